@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+namespace cristat {
+
+// Writes one line to standard error. Control characters are escaped, so a message may carry
+// users' text. Any thread may call.
+void Log(std::string_view message);
+
+// Logs a fault when it begins and when it ends, however often it is seen in between.
+// Not thread-safe.
+class FaultLog {
+ public:
+  void Failed(std::string_view subject, std::string_view cause);
+  void Succeeded(std::string_view subject);
+
+ private:
+  bool failing_ = false;
+};
+
+}  // namespace cristat
