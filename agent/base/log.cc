@@ -3,22 +3,23 @@
 #include <cstdio>
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 
 namespace cristat {
 
-void Log(std::string_view message) {
+void Log(absl::string_view message) {
   const std::string line = "cristat: " + Printable(message) + "\n";
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
-void FaultLog::Failed(std::string_view subject, std::string_view cause) {
-  if (!failing_) Log(std::string(subject).append(": ").append(cause));
+void FaultLog::Failed(absl::string_view subject, absl::string_view cause) {
+  if (!failing_) Log(absl::StrCat(subject, ": ", cause));
   failing_ = true;
 }
 
-void FaultLog::Succeeded(std::string_view subject) {
-  if (failing_) Log(std::string(subject).append(": working again"));
+void FaultLog::Succeeded(absl::string_view subject) {
+  if (failing_) Log(absl::StrCat(subject, ": working again"));
   failing_ = false;
 }
 

@@ -1,19 +1,19 @@
 #pragma once
 
-#include <string_view>
+#include "absl/strings/string_view.h"
 
 namespace cristat {
 
 // Writes one line to standard error. Control characters are escaped, so a message may carry
 // users' text. Any thread may call.
-void Log(std::string_view message);
+void Log(absl::string_view message);
 
 // Logs a fault when it begins and when it ends, however often it is seen in between.
 // Not thread-safe.
 class FaultLog {
  public:
-  void Failed(std::string_view subject, std::string_view cause);
-  void Succeeded(std::string_view subject);
+  void Failed(absl::string_view subject, absl::string_view cause);
+  void Succeeded(absl::string_view subject);
 
  private:
   bool failing_ = false;

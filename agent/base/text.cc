@@ -3,13 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
 namespace cristat {
 namespace {
 
 // The length of the character that starts `text`, or 0 if it is malformed (RFC 3629, section 4).
-size_t CharacterLength(std::string_view text) {
+size_t CharacterLength(absl::string_view text) {
   const auto byte = [text](size_t i) { return static_cast<uint8_t>(text[i]); };
   const uint8_t lead = byte(0);
   if (lead < 0x80) return 1;
@@ -28,18 +29,18 @@ size_t CharacterLength(std::string_view text) {
 
 }  // namespace
 
-std::string ValidUtf8(std::string_view text) {
+std::string ValidUtf8(absl::string_view text) {
   std::string valid;
   valid.reserve(text.size());
   while (!text.empty()) {
     const size_t length = CharacterLength(text);
-    valid.append(length == 0 ? "\uFFFD" : text.substr(0, length));
+    absl::StrAppend(&valid, length == 0 ? "\uFFFD" : text.substr(0, length));
     text.remove_prefix(length == 0 ? 1 : length);
   }
   return valid;
 }
 
-std::string Printable(std::string_view text) {
+std::string Printable(absl::string_view text) {
   const std::string valid = ValidUtf8(text);
   std::string printable;
   for (size_t i = 0; i < valid.size(); ++i) {

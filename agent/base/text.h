@@ -1,15 +1,16 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+
+#include "absl/strings/string_view.h"
 
 namespace cristat {
 
 // Replaces each byte that is not part of a UTF-8 character with U+FFFD. Protobuf, JSON and
 // Prometheus clients all reject a whole reply for one such byte.
-std::string ValidUtf8(std::string_view text);
+std::string ValidUtf8(absl::string_view text);
 
 // Valid UTF-8 with control characters written as \xNN: safe on one line of a terminal or log.
-std::string Printable(std::string_view text);
+std::string Printable(absl::string_view text);
 
 }  // namespace cristat

@@ -3,7 +3,8 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
+
+#include "absl/strings/string_view.h"
 
 namespace cristat::http {
 
@@ -16,7 +17,7 @@ struct Request {
 
 struct Response {
   unsigned status = 200;
-  std::string_view content_type = "text/plain; charset=utf-8";  // must outlive the server
+  absl::string_view content_type = "text/plain; charset=utf-8";  // must outlive the server
   std::shared_ptr<const std::string> body;  // shared with a cache, and sent without a copy
   bool gzipped = false;
 };
