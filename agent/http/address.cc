@@ -1,0 +1,54 @@
+#include "agent/http/address.h"
+
+#include <arpa/inet.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+
+namespace cristat::http {
+
+absl::StatusOr<ListenAddress> ParseListenAddress(absl::string_view text) {
+  const size_t colon = text.rfind(':');
+  if (colon == absl::string_view::npos || text.back() == ']' || absl::StrContains(text, '/')) {
+    return absl::InvalidArgumentError("expected HOST:PORT, such as 127.0.0.1:9100");
+  }
+  const absl::string_view digits = text.substr(colon + 1);
+  uint32_t port = 0;
+  if (!std::all_of(digits.begin(), digits.end(), absl::ascii_isdigit) ||
+      !absl::SimpleAtoi(digits, &port) || port == 0 || port > UINT16_MAX) {
+    return absl::InvalidArgumentError("the port must be a number from 1 to 65535");
+  }
+
+  absl::string_view host = text.substr(0, colon);
+  if (absl::StartsWith(host, "[") && absl::EndsWith(host, "]") && host.size() > 2) {
+    host = host.substr(1, host.size() - 2);
+  } else if (absl::StrContains(host, ':')) {
+    return absl::InvalidArgumentError("an IPv6 address goes in brackets, such as [::1]:9100");
+  }
+  ListenAddress address{
+      .ip = std::string(absl::EqualsIgnoreCase(host, "localhost") ? "127.0.0.1" : host),
+      .port = static_cast<uint16_t>(port)};
+  in_addr v4{};
+  in6_addr v6{};
+  if (inet_pton(AF_INET, address.ip.c_str(), &v4) == 1) {
+    address.loopback = ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+  } else if (inet_pton(AF_INET6, address.ip.c_str(), &v6) == 1) {
+    address.loopback = IN6_IS_ADDR_LOOPBACK(&v6);
+  } else if (!address.ip.empty()) {
+    return absl::InvalidArgumentError("the host must be an IP address, localhost or empty");
+  }
+  return address;
+}
+
+bool IsIpAddress(const std::string& host) {
+  in6_addr any{};
+  return inet_pton(AF_INET, host.c_str(), &any) == 1 ||
+         inet_pton(AF_INET6, host.c_str(), &any) == 1;
+}
+
+}  // namespace cristat::http

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace cristat::http {
+
+struct ListenAddress {
+  std::string ip;  // empty for every address
+  uint16_t port = 0;
+  bool loopback = false;
+};
+
+// Takes IPV4:PORT, [IPV6]:PORT, localhost:PORT or :PORT. Other names are refused: what they stand
+// for can change, and with it who can connect.
+absl::StatusOr<ListenAddress> ParseListenAddress(absl::string_view text);
+
+bool IsIpAddress(const std::string& host);
+
+}  // namespace cristat::http

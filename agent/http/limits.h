@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "agent/http/server.h"
+
+namespace cristat::http {
+
+using Clock = std::chrono::steady_clock;
+
+// docs/access.md states these. Counts apply to each address, so that remote callers cannot crowd
+// out local ones.
+struct Limits {
+  size_t header_bytes = 32 << 10;
+  size_t connections = 256;
+  size_t requests = 64;          // from the call of the handler to the last byte written
+  size_t body_bytes = 64 << 20;  // of the distinct bodies that clients are still reading
+  Clock::duration handshake_timeout = std::chrono::seconds(10);
+  Clock::duration read_timeout = std::chrono::seconds(10);
+  Clock::duration write_timeout = std::chrono::seconds(30);
+  Clock::duration idle_timeout = std::chrono::seconds(120);
+};
+
+// Server::Start with other limits than the default ones.
+absl::StatusOr<std::unique_ptr<Server>> StartServer(const Options& options, const Limits& limits,
+                                                    Handler handler);
+
+}  // namespace cristat::http

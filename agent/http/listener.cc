@@ -1,0 +1,398 @@
+#include "agent/http/listener.h"
+
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/write.hpp>
+#include <cstdint>
+#include <exception>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <sstream>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/http/headers.h"
+#include "agent/http/text_response.h"
+
+namespace cristat::http {
+namespace {
+
+namespace asio = boost::asio;
+namespace wire = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+constexpr size_t kReadBytes = 4096;
+constexpr auto kAcceptPause = std::chrono::milliseconds(100);
+constexpr auto kFaultMemory = std::chrono::seconds(10);
+constexpr auto kLinger = std::chrono::seconds(1);
+
+absl::string_view View(boost::beast::string_view text) { return {text.data(), text.size()}; }
+
+// Logs a fault that comes and goes with each connection as one episode.
+class OverloadLog {
+ public:
+  void Failed(absl::string_view subject, absl::string_view cause) {
+    log_.Failed(subject, cause);
+    last_failure_ = Clock::now();
+  }
+  void Succeeded(absl::string_view subject) {
+    if (Clock::now() - last_failure_ > kFaultMemory) log_.Succeeded(subject);
+  }
+
+ private:
+  FaultLog log_;
+  Clock::time_point last_failure_;
+};
+
+// Counts the bytes that slow readers keep alive. Readers of one cached body pay for it once.
+class BodyBudget {
+ public:
+  bool Reserve(const std::string& body, size_t limit) {
+    if (!readers_.contains(&body)) {
+      if (!readers_.empty() && bytes_ + body.size() > limit) return false;
+      bytes_ += body.size();
+    }
+    ++readers_[&body];
+    return true;
+  }
+  void Release(const std::string& body) {
+    if (--readers_[&body] > 0) return;
+    readers_.erase(&body);
+    bytes_ -= body.size();
+  }
+
+ private:
+  std::map<const std::string*, size_t> readers_;
+  size_t bytes_ = 0;
+};
+
+class Connection;
+
+// What the connections to one address share. Only the I/O thread changes it.
+struct Load {
+  explicit Load(Site served) : site(std::move(served)) {}
+
+  const Site site;
+  size_t connections = 0;
+  size_t requests = 0;
+  BodyBudget bodies;
+  std::list<Connection*> waiting;  // for their client to speak, the longest wait first
+};
+
+// Kept alive by the one operation that it has under way.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(tcp::socket socket, std::shared_ptr<Load> load)
+      : load_(std::move(load)), site_(load_->site), socket_(std::move(socket)), timer_(*site_.io) {
+    ++load_->connections;
+  }
+
+  ~Connection() {
+    Close();
+    EndRequest();
+  }
+
+  void Start() {
+    error_code ignored;
+    socket_.set_option(tcp::no_delay(true), ignored);
+    AwaitRequest(site_.limits.read_timeout);
+  }
+
+  void Close() {
+    if (!socket_.is_open()) return;
+    error_code ignored;
+    socket_.close(ignored);
+    StopWaiting();
+    --load_->connections;
+  }
+
+ private:
+  // A completion handler that goes on with `step`, unless the connection was closed meanwhile.
+  auto Then(void (Connection::*step)(size_t)) {
+    return [self = shared_from_this(), step](const error_code& error, size_t bytes = 0) {
+      if (!error && self->socket_.is_open()) (*self.*step)(bytes);
+    };
+  }
+
+  void CloseAfter(Clock::duration timeout) {
+    timer_.expires_after(timeout);
+    timer_.async_wait([weak = weak_from_this()](const error_code& error) {
+      const std::shared_ptr<Connection> self = weak.lock();
+      if (!error && self && self->timer_.expiry() <= Clock::now()) self->Close();
+    });
+  }
+
+  void WaitForClient(Clock::duration timeout) {
+    if (!place_) place_ = load_->waiting.insert(load_->waiting.end(), this);
+    CloseAfter(timeout);
+  }
+
+  void StopWaiting() {
+    if (place_) load_->waiting.erase(*place_);
+    place_.reset();
+  }
+
+  void AwaitRequest(Clock::duration timeout) {
+    parser_.emplace();
+    parser_->header_limit(site_.limits.header_bytes);
+    parser_->body_limit(UINT64_MAX);  // A body is never read; Route refuses it.
+    parsed_bytes_ = 0;
+    head_only_ = false;
+    keep_alive_ = false;
+    WaitForClient(timeout);
+    if (input_.size() == 0) return Read();
+    Parse(0);
+  }
+
+  void Read() { socket_.async_read_some(input_.prepare(kReadBytes), Then(&Connection::Parse)); }
+
+  void Parse(size_t bytes_read) {
+    input_.commit(bytes_read);
+    error_code error;
+    const size_t parsed = parser_->put(input_.data(), error);
+    input_.consume(parsed);
+    parsed_bytes_ += parsed;
+    // Beast's own limit leaves out the lines that it has already taken.
+    const bool incomplete = error == wire::error::need_more;
+    if (error == wire::error::header_limit ||
+        parsed_bytes_ + (incomplete ? input_.size() : 0) > site_.limits.header_bytes) {
+      return Send(TextResponse(
+          431, absl::StrCat("request header larger than ", site_.limits.header_bytes, " bytes")));
+    }
+    if (incomplete) {
+      if (std::exchange(idle_, false)) CloseAfter(site_.limits.read_timeout);
+      return Read();
+    }
+    if (error) return Send(TextResponse(400, absl::StrCat("not HTTP/1: ", error.message())));
+    Route();
+  }
+
+  void Route() {
+    StopWaiting();
+    timer_.expires_at(Clock::time_point::max());
+    const auto& header = parser_->get();
+    const bool has_body = !parser_->is_done();
+    head_only_ = header.method() == wire::verb::head;
+    keep_alive_ = header.keep_alive() && !has_body;
+    if (header.method() != wire::verb::get && !head_only_) {
+      return Send(TextResponse(405, "only GET and HEAD are allowed"));
+    }
+    if (has_body) return Send(TextResponse(400, "a request may not have a body"));
+    const absl::string_view target = View(header.target());
+    if (!absl::StartsWith(target, "/")) {
+      return Send(TextResponse(400, "the request target must be a path"));
+    }
+
+    const size_t mark = target.find('?');
+    request_.path = std::string(target.substr(0, mark));
+    request_.query = mark == absl::string_view::npos ? "" : std::string(target.substr(mark + 1));
+    std::string codings;
+    for (auto [it, end] = header.equal_range(wire::field::accept_encoding); it != end; ++it) {
+      absl::StrAppend(&codings, View(it->value()), ",");
+    }
+    request_.accepts_gzip = AcceptsGzip(codings);
+    CallHandler();
+  }
+
+  // Probes pass every limit on requests: one that failed under load would get the agent killed.
+  bool IsProbe() const { return request_.path == "/healthz" || request_.path == "/readyz"; }
+
+  void CallHandler() {
+    if (!IsProbe()) {
+      if (load_->requests >= site_.limits.requests) {
+        return Send(TextResponse(
+            503, absl::StrCat("busy: ", site_.limits.requests, " requests are in flight")));
+      }
+      ++load_->requests;
+      counted_ = true;
+    }
+    asio::post(*site_.handler_threads, [self = shared_from_this()]() mutable {
+      Response response = self->Answer();
+      asio::io_context& io = *self->site_.io;
+      // The reference moves along, so that the I/O thread is the one to destroy the connection.
+      asio::post(io, [self = std::move(self), response = std::move(response)]() mutable {
+        self->SendAnswer(std::move(response));
+      });
+    });
+  }
+
+  Response Answer() const {
+    try {
+      return (*site_.handler)(request_);
+    } catch (const std::exception& error) {
+      return TextResponse(500, error.what());
+    }
+  }
+
+  void SendAnswer(Response response) {
+    if (response.body && !head_only_ && !IsProbe()) {
+      reserved_ = load_->bodies.Reserve(*response.body, site_.limits.body_bytes);
+      if (!reserved_) response = TextResponse(503, "busy: too many replies are still being read");
+    }
+    Send(std::move(response));
+  }
+
+  std::string Header(const Response& response) const {
+    wire::response<wire::empty_body> header;
+    header.version(parser_->is_header_done() ? parser_->get().version() : 11);
+    header.result(response.status);
+    header.keep_alive(keep_alive_);
+    header.content_length(response.body ? response.body->size() : 0);
+    header.set(wire::field::content_type,
+               {response.content_type.data(), response.content_type.size()});
+    if (response.status == 200) header.set(wire::field::vary, "Accept-Encoding");
+    if (response.gzipped) header.set(wire::field::content_encoding, "gzip");
+    if (response.status == 401) header.set(wire::field::www_authenticate, "Bearer");
+    if (response.status == 405) header.set(wire::field::allow, "GET, HEAD");
+    if (response.status == 429 || response.status == 503) header.set(wire::field::retry_after, "1");
+    std::ostringstream text;
+    text << header.base();
+    return text.str();
+  }
+
+  void Send(Response response) {
+    header_ = Header(response);
+    body_ = std::move(response.body);
+    std::array<asio::const_buffer, 2> buffers{asio::buffer(header_)};
+    if (body_ && !head_only_) buffers[1] = asio::buffer(*body_);
+    // A refusal holds no request slot, so a client that does not read it may lose its connection.
+    if (counted_) {
+      CloseAfter(site_.limits.write_timeout);
+    } else {
+      WaitForClient(site_.limits.write_timeout);
+    }
+    // Left to itself, Asio offers the kernel 64 KiB at a time.
+    const auto all_at_once = [](const error_code& error, size_t) { return error ? 0 : SIZE_MAX; };
+    asio::async_write(socket_, buffers, all_at_once, Then(&Connection::Sent));
+  }
+
+  void Sent(size_t /*bytes*/) {
+    EndRequest();
+    StopWaiting();
+    if (keep_alive_) {
+      idle_ = true;
+      return AwaitRequest(site_.limits.idle_timeout);
+    }
+    // Closing with input unread resets the connection, which can cost the client its reply.
+    error_code ignored;
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    WaitForClient(kLinger);
+    input_.clear();
+    Drain(0);
+  }
+
+  void Drain(size_t /*bytes*/) {
+    socket_.async_read_some(input_.prepare(kReadBytes), Then(&Connection::Drain));
+  }
+
+  void EndRequest() {
+    if (std::exchange(counted_, false)) --load_->requests;
+    if (std::exchange(reserved_, false)) load_->bodies.Release(*body_);
+    body_.reset();
+  }
+
+  const std::shared_ptr<Load> load_;
+  const Site& site_;
+  tcp::socket socket_;
+  asio::steady_timer timer_;
+  std::optional<std::list<Connection*>::iterator> place_;  // in load_->waiting
+
+  boost::beast::flat_buffer input_;
+  std::optional<wire::request_parser<wire::empty_body>> parser_;
+  size_t parsed_bytes_ = 0;
+  bool idle_ = false;  // between a reply and the first byte of the next request
+  Request request_;
+  bool head_only_ = false;
+  bool keep_alive_ = false;
+
+  std::string header_;
+  std::shared_ptr<const std::string> body_;
+  bool counted_ = false;   // in load_->requests
+  bool reserved_ = false;  // in load_->bodies
+};
+
+class Acceptor : public std::enable_shared_from_this<Acceptor> {
+ public:
+  explicit Acceptor(Site site)
+      : load_(std::make_shared<Load>(std::move(site))),
+        acceptor_(*load_->site.io),
+        pause_(*load_->site.io) {}
+
+  error_code Bind(const ListenAddress& address) {
+    error_code error;
+    tcp::endpoint endpoint(asio::ip::make_address(address.ip.empty() ? "::" : address.ip),
+                           address.port);
+    acceptor_.open(endpoint.protocol(), error);
+    if (error && address.ip.empty()) {  // a kernel without IPv6
+      endpoint.address(asio::ip::address_v4::any());
+      acceptor_.open(endpoint.protocol(), error);
+    }
+    if (!error && endpoint.address().is_v6()) acceptor_.set_option(asio::ip::v6_only(false), error);
+    if (!error) acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
+    if (!error) acceptor_.bind(endpoint, error);
+    if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
+    return error;
+  }
+
+  void Accept() {
+    acceptor_.async_accept([self = shared_from_this()](const error_code& error, tcp::socket peer) {
+      if (error) return self->Pause(error);
+      self->Admit(std::move(peer));
+      self->Accept();
+    });
+  }
+
+ private:
+  // With no free descriptor the client stays in the backlog, and accept fails again at once.
+  void Pause(const error_code& error) {
+    log_.Failed(load_->site.name, absl::StrCat("cannot accept: ", error.message()));
+    pause_.expires_after(kAcceptPause);
+    pause_.async_wait([self = shared_from_this()](const error_code&) { self->Accept(); });
+  }
+
+  // At the limit a silent connection makes way, so that holding sockets open locks nobody out.
+  void Admit(tcp::socket peer) {
+    const Site& site = load_->site;
+    if (load_->connections < site.limits.connections) {
+      log_.Succeeded(site.name);
+    } else {
+      log_.Failed(site.name, absl::StrCat("at the limit of ", site.limits.connections,
+                                          " connections; closing those that have waited longest"));
+      if (load_->waiting.empty()) return;
+      load_->waiting.front()->Close();
+    }
+    std::make_shared<Connection>(std::move(peer), load_)->Start();
+  }
+
+  const std::shared_ptr<Load> load_;
+  tcp::acceptor acceptor_;
+  asio::steady_timer pause_;
+  OverloadLog log_;
+};
+
+}  // namespace
+
+absl::Status Listen(const ListenAddress& address, Site site) {
+  const auto acceptor = std::make_shared<Acceptor>(std::move(site));
+  if (const error_code error = acceptor->Bind(address)) {
+    return absl::UnavailableError(absl::StrCat("cannot listen: ", error.message()));
+  }
+  acceptor->Accept();
+  return absl::OkStatus();
+}
+
+}  // namespace cristat::http
