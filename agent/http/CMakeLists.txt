@@ -1,4 +1,10 @@
 find_package(Boost 1.81 REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HTTP_FORMATS REQUIRED IMPORTED_TARGET RapidJSON yaml-cpp)
 
-add_library(cristat_http STATIC address.cc headers.cc listener.cc server.cc)
-target_link_libraries(cristat_http PUBLIC cristat_base PRIVATE Boost::headers)
+add_library(cristat_http STATIC
+  address.cc api_client.cc api_config.cc gate.cc headers.cc listener.cc reviewer.cc reviews.cc
+  self_signed.cc server.cc source.cc tls.cc verdict_cache.cc)
+target_link_libraries(cristat_http PUBLIC cristat_base OpenSSL::SSL
+                                   PRIVATE Boost::headers PkgConfig::HTTP_FORMATS)

@@ -18,6 +18,16 @@ struct ListenAddress {
 // for can change, and with it who can connect.
 absl::StatusOr<ListenAddress> ParseListenAddress(absl::string_view text);
 
+struct HttpsUrl {
+  std::string authority;  // "[::1]:6443"
+  std::string host;       // "::1"
+  uint16_t port = 443;
+  std::string prefix;  // of every path: empty, or like "/k8s"
+};
+
+// Takes [https://]HOST[:PORT][/PREFIX]. Errors do not quote it, as it could hold a password.
+absl::StatusOr<HttpsUrl> ParseHttpsUrl(absl::string_view text);
+
 bool IsIpAddress(const std::string& host);
 
 }  // namespace cristat::http

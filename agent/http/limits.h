@@ -22,6 +22,13 @@ struct Limits {
   Clock::duration read_timeout = std::chrono::seconds(10);
   Clock::duration write_timeout = std::chrono::seconds(30);
   Clock::duration idle_timeout = std::chrono::seconds(120);
+
+  // For token reviews and access reviews, each.
+  size_t review_waiters = 64;  // requests
+  double reviews_per_second = 50;
+  double review_burst = 100;
+  size_t cached_verdicts = 1024;  // of each outcome
+  Clock::duration review_timeout = std::chrono::seconds(10);
 };
 
 // Server::Start with other limits than the default ones.

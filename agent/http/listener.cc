@@ -5,6 +5,7 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/write.hpp>
@@ -24,8 +25,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/http/gate.h"
 #include "agent/http/headers.h"
 #include "agent/http/text_response.h"
+#include "agent/http/tls.h"
 
 namespace cristat::http {
 namespace {
@@ -36,11 +39,15 @@ using asio::ip::tcp;
 using boost::system::error_code;
 
 constexpr size_t kReadBytes = 4096;
+constexpr size_t kEncryptBytes = 256 << 10;
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
 constexpr auto kFaultMemory = std::chrono::seconds(10);
 constexpr auto kLinger = std::chrono::seconds(1);
 
 absl::string_view View(boost::beast::string_view text) { return {text.data(), text.size()}; }
+
+// A completion condition. Left to itself, Asio offers the kernel 64 KiB at a time.
+size_t AllAtOnce(const error_code& error, size_t /*bytes*/) { return error ? 0 : SIZE_MAX; }
 
 // Logs a fault that comes and goes with each connection as one episode.
 class OverloadLog {
@@ -109,7 +116,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Start() {
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
-    AwaitRequest(site_.limits.read_timeout);
+    if (site_.gate == nullptr) return AwaitRequest(site_.limits.read_timeout);
+    Owned<SSL> session = site_.gate->NewSession();
+    if (!session) return;
+    tls_.emplace(socket_, session.release());
+    WaitForClient(site_.limits.handshake_timeout);
+    tls_->async_handshake(asio::ssl::stream_base::server,
+                          [self = shared_from_this()](const error_code& error) {
+                            if (self->socket_.is_open()) self->Greeted(error);
+                          });
   }
 
   void Close() {
@@ -146,6 +161,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     place_.reset();
   }
 
+  void Greeted(const error_code& error) {
+    if (!error) return AwaitRequest(site_.limits.read_timeout);
+    if (error.category() == asio::error::get_ssl_category() &&
+        ERR_GET_REASON(error.value()) == SSL_R_HTTP_REQUEST) {
+      tls_.reset();
+      Send(TextResponse(400, "this port speaks HTTPS"));
+    }
+  }
+
   void AwaitRequest(Clock::duration timeout) {
     parser_.emplace();
     parser_->header_limit(site_.limits.header_bytes);
@@ -158,7 +182,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Parse(0);
   }
 
-  void Read() { socket_.async_read_some(input_.prepare(kReadBytes), Then(&Connection::Parse)); }
+  void Read() {
+    if (tls_) return tls_->async_read_some(input_.prepare(kReadBytes), Then(&Connection::Parse));
+    socket_.async_read_some(input_.prepare(kReadBytes), Then(&Connection::Parse));
+  }
 
   void Parse(size_t bytes_read) {
     input_.commit(bytes_read);
@@ -205,10 +232,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
       absl::StrAppend(&codings, View(it->value()), ",");
     }
     request_.accepts_gzip = AcceptsGzip(codings);
-    CallHandler();
+
+    if (site_.gate == nullptr || IsProbe()) return CallHandler();
+    site_.gate->Check(tls_->native_handle(), BearerToken(View(header[wire::field::authorization])),
+                      request_.path, [self = shared_from_this()](std::optional<Response> refusal) {
+                        if (refusal) return self->Send(*std::move(refusal));
+                        self->CallHandler();
+                      });
   }
 
-  // Probes pass every limit on requests: one that failed under load would get the agent killed.
+  // Probes carry no credential, and pass the limits on requests: one that failed under load would
+  // get the agent killed.
   bool IsProbe() const { return request_.path == "/healthz" || request_.path == "/readyz"; }
 
   void CallHandler() {
@@ -248,7 +282,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::string Header(const Response& response) const {
     wire::response<wire::empty_body> header;
-    header.version(parser_->is_header_done() ? parser_->get().version() : 11);
+    header.version(parser_ && parser_->is_header_done() ? parser_->get().version() : 11);
     header.result(response.status);
     header.keep_alive(keep_alive_);
     header.content_length(response.body ? response.body->size() : 0);
@@ -258,7 +292,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (response.gzipped) header.set(wire::field::content_encoding, "gzip");
     if (response.status == 401) header.set(wire::field::www_authenticate, "Bearer");
     if (response.status == 405) header.set(wire::field::allow, "GET, HEAD");
-    if (response.status == 429 || response.status == 503) header.set(wire::field::retry_after, "1");
+    if (response.status == 503) header.set(wire::field::retry_after, "1");
     std::ostringstream text;
     text << header.base();
     return text.str();
@@ -267,17 +301,36 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Send(Response response) {
     header_ = Header(response);
     body_ = std::move(response.body);
-    std::array<asio::const_buffer, 2> buffers{asio::buffer(header_)};
-    if (body_ && !head_only_) buffers[1] = asio::buffer(*body_);
+    unsent_ = body_ && !head_only_ ? *body_ : absl::string_view();
     // A refusal holds no request slot, so a client that does not read it may lose its connection.
     if (counted_) {
       CloseAfter(site_.limits.write_timeout);
     } else {
       WaitForClient(site_.limits.write_timeout);
     }
-    // Left to itself, Asio offers the kernel 64 KiB at a time.
-    const auto all_at_once = [](const error_code& error, size_t) { return error ? 0 : SIZE_MAX; };
-    asio::async_write(socket_, buffers, all_at_once, Then(&Connection::Sent));
+    if (tls_) return WriteEncrypted(0);
+    Write(header_, unsent_, &Connection::Sent);
+  }
+
+  // Asio's TLS stream would make a system call for each record of 16 KiB, so this goes around it.
+  void WriteEncrypted(size_t /*bytes*/) {
+    if (!records_) records_.reset(BIO_new(BIO_s_mem()));
+    const absl::string_view part = unsent_.substr(0, kEncryptBytes);
+    unsent_.remove_prefix(part.size());
+    SSL* session = tls_->native_handle();
+    if (!records_ || BIO_reset(records_.get()) != 1 ||
+        !Encrypt(session, std::exchange(header_, ""), records_.get()) ||
+        !Encrypt(session, part, records_.get())) {
+      return Close();
+    }
+    Write(Contents(records_.get()), "",
+          unsent_.empty() ? &Connection::Sent : &Connection::WriteEncrypted);
+  }
+
+  void Write(absl::string_view first, absl::string_view second, void (Connection::*step)(size_t)) {
+    const std::array buffers{asio::const_buffer(first.data(), first.size()),
+                             asio::const_buffer(second.data(), second.size())};
+    asio::async_write(socket_, buffers, AllAtOnce, Then(step));
   }
 
   void Sent(size_t /*bytes*/) {
@@ -287,10 +340,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
       idle_ = true;
       return AwaitRequest(site_.limits.idle_timeout);
     }
-    // Closing with input unread resets the connection, which can cost the client its reply.
+    WaitForClient(kLinger);
+    if (!tls_) return Linger();
+    tls_->async_shutdown([self = shared_from_this()](const error_code&) { self->Linger(); });
+  }
+
+  // Closing with input unread resets the connection, which can cost the client its reply.
+  void Linger() {
     error_code ignored;
     socket_.shutdown(tcp::socket::shutdown_send, ignored);
-    WaitForClient(kLinger);
     input_.clear();
     Drain(0);
   }
@@ -303,11 +361,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (std::exchange(counted_, false)) --load_->requests;
     if (std::exchange(reserved_, false)) load_->bodies.Release(*body_);
     body_.reset();
+    records_.reset();
   }
 
   const std::shared_ptr<Load> load_;
   const Site& site_;
   tcp::socket socket_;
+  std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   asio::steady_timer timer_;
   std::optional<std::list<Connection*>::iterator> place_;  // in load_->waiting
 
@@ -321,6 +381,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::string header_;
   std::shared_ptr<const std::string> body_;
+  absl::string_view unsent_;  // of body_
+  Owned<BIO> records_;
   bool counted_ = false;   // in load_->requests
   bool reserved_ = false;  // in load_->bodies
 };
@@ -351,8 +413,8 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
   void Accept() {
     acceptor_.async_accept([self = shared_from_this()](const error_code& error, tcp::socket peer) {
       if (error) return self->Pause(error);
-      self->Admit(std::move(peer));
       self->Accept();
+      self->Admit(std::move(peer));
     });
   }
 

@@ -14,6 +14,8 @@ class thread_pool;
 
 namespace cristat::http {
 
+class Gate;
+
 // What a listener works with. All of it must last for as long as `io` runs.
 struct Site {
   std::string name;  // for the log: "--http 127.0.0.1:9100"
@@ -21,6 +23,7 @@ struct Site {
   boost::asio::io_context* io;  // run by one thread
   boost::asio::thread_pool* handler_threads;
   const Handler* handler;
+  Gate* gate;  // null for plain HTTP
 };
 
 // Accepts and serves HTTP/1 connections until `site.io` is destroyed.

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/http/errors.h"
+#include "agent/http/limits.h"
+#include "agent/http/source.h"
+
+namespace cristat::http {
+
+// A value made from files that may be replaced at any time. They are read again when the value is
+// used, at most once a second: that costs nothing while idle, and sees through renames and the
+// swapped links of a mounted Secret alike. Not thread-safe.
+template <typename Value>
+class Reloaded {
+ public:
+  using Texts = std::vector<std::string>;  // one for each source
+  using Parser = std::function<absl::StatusOr<Value>(const Texts&)>;
+
+  static absl::StatusOr<Reloaded> Load(std::string name, std::vector<Source> sources,
+                                       Parser parser) {
+    Reloaded loaded(std::move(name), std::move(sources), std::move(parser));
+    const absl::StatusOr<bool> changed = loaded.Refresh();
+    if (!changed.ok()) return About(loaded.name_, changed.status());
+    return loaded;
+  }
+
+  // The value from the last files that were valid.
+  const Value& Get(Clock::time_point now = Clock::now()) {
+    if (now < next_look_) return value_;
+    next_look_ = now + std::chrono::seconds(1);
+    const absl::StatusOr<bool> changed = Refresh();
+    if (!changed.ok()) {
+      faults_.Failed(name_, absl::StrCat(changed.status().message(), "; keeping the previous one"));
+    } else if (*changed) {
+      Log(absl::StrCat(name_, ": reloaded"));
+      faults_ = FaultLog();
+    } else {
+      faults_.Succeeded(name_);
+    }
+    return value_;
+  }
+
+ private:
+  Reloaded(std::string name, std::vector<Source> sources, Parser parser)
+      : name_(std::move(name)), sources_(std::move(sources)), parser_(std::move(parser)) {}
+
+  absl::StatusOr<bool> Refresh() {
+    Texts texts;
+    for (const Source& source : sources_) {
+      absl::StatusOr<std::string> text = source.Read();
+      if (!text.ok()) return text.status();
+      texts.push_back(*std::move(text));
+    }
+    if (texts == texts_) return false;
+    absl::StatusOr<Value> value = parser_(texts);
+    if (!value.ok()) return value.status();
+    value_ = *std::move(value);
+    texts_ = std::move(texts);
+    return true;
+  }
+
+  std::string name_;
+  std::vector<Source> sources_;
+  Parser parser_;
+  Texts texts_;
+  Value value_;
+  Clock::time_point next_look_;
+  FaultLog faults_;
+};
+
+}  // namespace cristat::http
