@@ -1,0 +1,28 @@
+"""The lab node's cgroup files, as a second opinion."""
+import contextlib
+import os
+import pathlib
+
+ROOT = pathlib.Path("/sys/fs/cgroup")
+V2 = (ROOT / "cgroup.controllers").exists()
+
+
+def folder(cgroup, v1_hierarchy):
+    return (ROOT if V2 else ROOT / v1_hierarchy) / cgroup.lstrip("/")
+
+
+def pressure_totals(cgroup, resource):
+    """{"some": microseconds, "full": microseconds}, or {} where the kernel keeps no PSI."""
+    try:
+        lines = (folder(cgroup, "unified") / f"{resource}.pressure").read_text().splitlines()
+    except OSError:
+        return {}
+    return {line.split()[0]: int(line.rpartition("=")[2]) for line in lines}
+
+
+def remove(cgroup):
+    """Removes an empty cgroup, with its children, from every hierarchy."""
+    for hierarchy in [ROOT] if V2 else ROOT.iterdir():
+        for path, _, _ in os.walk(hierarchy / cgroup.lstrip("/"), topdown=False):
+            with contextlib.suppress(FileNotFoundError):
+                os.rmdir(path)

@@ -1,0 +1,68 @@
+"""A child process that a test starts, disturbs and stops."""
+import pathlib
+import shutil
+import signal
+import subprocess
+import tempfile
+
+from support.wait import SLOWDOWN, until
+
+
+class Process:
+    """Runs `self.command` for the length of a `with` block, with a scratch folder and a log."""
+
+    def __init__(self, name, **popen_options):
+        self.name = name
+        self.folder = pathlib.Path(tempfile.mkdtemp(prefix=f"{name}."))
+        self.command = []
+        self.popen_options = popen_options
+        self.child = None
+
+    def is_up(self):
+        raise NotImplementedError
+
+    def start(self):
+        with open(self.folder / "log", "ab") as log:
+            self.child = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stdout=log,
+                                          stderr=log, **self.popen_options)
+        until(lambda: not self.running() or self.is_up(), f"{self.name} to start", seconds=30)
+        assert self.running(), f"{self.name} ended with status {self.child.returncode}"
+
+    def running(self):
+        return self.child is not None and self.child.poll() is None
+
+    def send(self, signal_number):
+        self.child.send_signal(signal_number)
+
+    def stop(self, signal_number=signal.SIGTERM):
+        """Returns the exit status. `start` brings the process back."""
+        child, self.child = self.child, None
+        child.send_signal(signal_number)
+        child.send_signal(signal.SIGCONT)
+        try:
+            return child.wait(10 * SLOWDOWN)
+        finally:
+            child.kill()
+
+    def log(self):
+        return (self.folder / "log").read_text(errors="replace")
+
+    def close(self):
+        if self.child:
+            self.stop()
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self.close()
+        finally:
+            # pytest shows this only beside a failure.
+            print(f"--- end of the log of {self.name}", *self.log().splitlines()[-20:], sep="\n")
+            shutil.rmtree(self.folder)
