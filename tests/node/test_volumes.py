@@ -1,0 +1,96 @@
+"""Persistent volumes are measured by statfs, and one that hangs harms nothing else."""
+import contextlib
+import os
+import pathlib
+import subprocess
+import time
+
+import pytest
+
+from support import MiB, parts
+from support.wait import SLOWDOWN, eventually, until
+from support.web import by_name
+
+
+@contextlib.contextmanager
+def mounted(folder, kind, options="rw", **popen_options):
+    folder.mkdir()
+    subprocess.run(["mount", "--internal-only", "-t", kind, "-o", options, kind, folder],
+                   check=True, **popen_options)
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--no-canonicalize", "--lazy", folder], check=True)
+
+
+@contextlib.contextmanager
+def hung_mount(folder, scratch):
+    """A FUSE mount that nobody answers. Gives a function that counts the calls stuck on it."""
+    if not os.path.exists("/dev/fuse"):
+        parts.lacking("needs /dev/fuse")
+    with mounted(scratch / "connections", "fusectl") as connections, \
+            open("/dev/fuse", "r+b", buffering=0) as device:
+        options = f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0"
+        with mounted(folder, "fuse", options, pass_fds=[device.fileno()]):
+            mounts = pathlib.Path("/proc/self/mountinfo").read_text().splitlines()
+            minor, = (line.split()[2].partition(":")[2] for line in mounts if str(folder) in line)
+            waiting = connections / minor / "waiting"
+            greeting = int(waiting.read_text())  # the kernel's own first request
+            try:
+                yield lambda: int(waiting.read_text()) - greeting
+            finally:
+                device.close()  # fails every call that still waits
+
+
+def volumes(cristat, pod):
+    return by_name(cristat.pod_summaries()[pod.name]["volume"])
+
+
+def test_a_persistent_volume(cristat, new_pod):
+    pod = new_pod("stateful")
+    pod.run("app")
+    pod.volume("csi", "not-mounted-yet").joinpath("mount").mkdir()
+    with mounted(pod.volume("csi", "data") / "mount", "tmpfs", "size=16m,nr_inodes=100") as folder:
+        (folder / "file").write_bytes(b"x" * 5 * MiB)
+
+        def check():
+            volume = volumes(cristat, pod)["data"]
+            del volume["time"]
+            assert volume == {"name": "data", "capacityBytes": 16 * MiB, "usedBytes": 5 * MiB,
+                              "availableBytes": 11 * MiB, "inodes": 100, "inodesUsed": 2,
+                              "inodesFree": 98}
+            # Counting it could get the pod evicted.
+            assert cristat.pod_summaries()[pod.name]["ephemeral-storage"]["usedBytes"] < MiB
+
+        eventually(check)
+        assert "usedBytes" not in volumes(cristat, pod).get("not-mounted-yet", {})
+
+
+@pytest.mark.parametrize("restart", [False, True], ids=["while-running", "at-start"])
+def test_a_hung_mount_costs_only_its_own_figures(cristat, new_pod, tmp_path, restart):
+    pod = new_pod("unlucky")
+    app = pod.run("app")
+    scratch = pod.volume("empty-dir", "scratch")
+    with mounted(pod.volume("csi", "sound") / "mount", "tmpfs", "size=16m") as sound, \
+            hung_mount(pod.volume("csi", "hung") / "mount", tmp_path) as stuck_calls:
+        until(stuck_calls, "cristat to touch the mount")
+        if restart:
+            assert cristat.stop() == 0
+            cristat.start()
+
+        for size in (MiB, 2 * MiB, 3 * MiB):
+            for folder in (sound, scratch, pathlib.Path(app.writable_layer())):
+                (folder / "file").write_bytes(b"x" * size)
+
+            def check():
+                asked = time.monotonic()
+                found = volumes(cristat, pod)
+                if time.monotonic() - asked > 2 * SLOWDOWN:
+                    pytest.fail("the summary waited for the mount")
+                assert "usedBytes" not in found.get("hung", {})
+                assert found["sound"]["usedBytes"] == size
+                assert found["scratch"]["usedBytes"] >= size
+                assert cristat.cri.containers()[app.id].writable_layer.used_bytes.value >= size
+
+            eventually(check)
+        assert stuck_calls() == 1
