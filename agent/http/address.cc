@@ -39,7 +39,7 @@ absl::StatusOr<HostAndPort> SplitHostAndPort(absl::string_view text) {
       !absl::SimpleAtoi(digits, &port) || port == 0 || port > UINT16_MAX) {
     return absl::InvalidArgumentError("the port must be a number from 1 to 65535");
   }
-  return HostAndPort{std::string(host), static_cast<uint16_t>(port)};
+  return HostAndPort{std::string{host}, static_cast<uint16_t>(port)};
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ absl::StatusOr<HttpsUrl> ParseHttpsUrl(absl::string_view text) {
   const absl::StatusOr<HostAndPort> parts =
       SplitHostAndPort(absl::StrCat(authority, HasPort(authority) ? "" : ":443"));
   if (!parts.ok()) return parts.status();
-  return HttpsUrl{.authority = std::string(authority),
+  return HttpsUrl{.authority = std::string{authority},
                   .host = parts->host,
                   .port = parts->port,
                   .prefix = std::string(absl::StripSuffix(text.substr(authority.size()), "/"))};

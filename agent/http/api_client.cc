@@ -41,7 +41,7 @@ absl::StatusOr<std::string> ParseToken(const std::vector<std::string>& texts) {
       token.size() > kMostTokenBytes) {
     return absl::InvalidArgumentError("expected one word of printable ASCII, of at most 32 KiB");
   }
-  return std::string(token);
+  return std::string{token};
 }
 
 class Call : public std::enable_shared_from_this<Call> {

@@ -225,8 +225,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
 
     const size_t mark = target.find('?');
-    request_.path = std::string(target.substr(0, mark));
-    request_.query = mark == absl::string_view::npos ? "" : std::string(target.substr(mark + 1));
+    request_.path = std::string{target.substr(0, mark)};
+    request_.query = mark == absl::string_view::npos ? "" : std::string{target.substr(mark + 1)};
     std::string codings;
     for (auto [it, end] = header.equal_range(wire::field::accept_encoding); it != end; ++it) {
       absl::StrAppend(&codings, View(it->value()), ",");

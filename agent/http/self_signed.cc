@@ -93,7 +93,7 @@ absl::StatusOr<std::string> SelfSignedPem(const std::string& node_name) {
       PEM_write_bio_PrivateKey(pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) != 1) {
     return absl::InternalError("cannot make a self-signed certificate");
   }
-  return std::string(Contents(pem.get()));
+  return std::string{Contents(pem.get())};
 }
 
 }  // namespace cristat::http

@@ -35,7 +35,8 @@ def wait_until(condition: Callable[[], object], seconds: float = 20) -> None:
 def free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in servers]
+        ports = [server.getsockname()[1] for server in servers]
+    return ports
 
 
 class Identity:
@@ -166,9 +167,9 @@ class Cluster:
             "subjects": [{"kind": kind, "name": subject}]})
 
     def allows(self, subject: str, kind: str = "User", **attributes: str) -> bool:
-        who = {"user": subject} if kind == "User" else {"groups": [subject]}
-        review = self.create("/apis/authorization.k8s.io/v1/subjectaccessreviews",
-                             {"spec": {**who, "resourceAttributes": attributes}})
+        spec: dict[str, object] = {"user": subject} if kind == "User" else {"groups": [subject]}
+        spec["resourceAttributes"] = attributes
+        review = self.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
         return bool(review["status"]["allowed"])
 
     def let_review(self, name: str, user: str) -> None:

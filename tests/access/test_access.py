@@ -28,8 +28,9 @@ STATS = ["/stats/summary", "/stats/summary?only_cpu_and_memory=true"]
 def api(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
     for program in "etcd", "kube-apiserver":
         if not shutil.which(program):
-            give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-            give_up(f"{program} is not on PATH")
+            if os.environ.get("CI") == "true":
+                pytest.fail(f"{program} is not on PATH")
+            pytest.skip(f"{program} is not on PATH")
     folder = tmp_path_factory.mktemp("api")
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, folder / "etcd", ignore_errors=True)

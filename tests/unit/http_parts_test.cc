@@ -35,7 +35,7 @@ using namespace std::chrono_literals;
 
 template <typename T>
 std::string Error(const absl::StatusOr<T>& result) {
-  return std::string(result.status().message());
+  return std::string{result.status().message()};
 }
 
 TEST(HttpAddressTest, TakesEveryForm) {
