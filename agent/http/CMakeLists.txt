@@ -8,3 +8,5 @@ add_library(cristat_http STATIC
   self_signed.cc server.cc source.cc tls.cc verdict_cache.cc)
 target_link_libraries(cristat_http PUBLIC cristat_base OpenSSL::SSL
                                    PRIVATE Boost::headers PkgConfig::HTTP_FORMATS)
+# GCC refuses Asio's fences under TSan. They add nothing here: work changes threads under a mutex.
+target_compile_definitions(cristat_http PRIVATE BOOST_ASIO_DISABLE_FENCED_BLOCK)
