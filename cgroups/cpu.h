@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "cgroups/layout.h"
+#include "cgroups/usage.h"
+#include "procfs/file_reader.h"
+
+namespace cristat::cgroups {
+
+// v2's cpu.stat
+std::optional<CpuUsage> ParseCpuStat(absl::string_view text);
+
+// Like every reader here, it is bound to one cgroup: once that is removed, reads fail with
+// FileReader::gone, even if its name is used again.
+class CpuReader {
+ public:
+  CpuReader(const Layout& layout, absl::string_view cgroup);
+
+  // On v1 throttling costs a second file, which is of no use without a quota.
+  std::optional<CpuUsage> ReadUsage(procfs::FileReader& reader, bool with_throttling);
+  std::optional<CpuModes> ReadModes(procfs::FileReader& reader) const;
+  CpuLimits ReadLimits(procfs::FileReader& reader) const;
+
+  const Folder& limits_folder() const { return cpu_; }
+
+ private:
+  Folder accounting_;
+  Folder cpu_;
+  procfs::KeptFile usage_;
+  procfs::KeptFile throttling_{"cpu.stat", procfs::KeptFile::kOftenMissing};
+};
+
+}  // namespace cristat::cgroups

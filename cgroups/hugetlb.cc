@@ -1,0 +1,46 @@
+#include "cgroups/hugetlb.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace cristat::cgroups {
+
+HugetlbReader::HugetlbReader(const Layout& layout, absl::string_view cgroup)
+    : folder_(layout.Locate(Controller::kHugetlb, cgroup)) {
+  procfs::ListDirectory(folder_.path, [this](int /*fd*/, procfs::DirectoryEntry entry) {
+    absl::string_view name = entry.name;  // hugetlb.2MB.current
+    if (procfs::TakeUntil(name, '.') != "hugetlb") return;
+    const absl::string_view page_size = procfs::TakeUntil(name, '.');
+    if (name == "current" || name == "usage_in_bytes") page_sizes_.emplace_back(page_size);
+  });
+  std::ranges::sort(page_sizes_);
+}
+
+std::optional<Hugetlb> HugetlbReader::Read(procfs::FileReader& reader) const {
+  Hugetlb all;
+  for (const std::string& page_size : page_sizes_) {
+    const auto file = [&](const char* name) {
+      return absl::StrCat("hugetlb.", page_size, ".", name);
+    };
+    const auto read = [&](const char* name, Count (*parser)(absl::string_view)) {
+      return reader.Parse(folder_.path, file(name), parser);
+    };
+    HugePages pages{.page_size = page_size};
+    pages.usage = read(folder_.v1() ? "usage_in_bytes" : "current", procfs::ParseCount);
+    if (!pages.usage) continue;
+    pages.limit = read(folder_.v1() ? "limit_in_bytes" : "max", procfs::ParseLimit);
+    if (folder_.v1()) {
+      pages.peak = read("max_usage_in_bytes", procfs::ParseCount);
+      pages.limit_hits = read("failcnt", procfs::ParseCount);
+    } else {
+      procfs::ParseKeyed(reader.Read(folder_.path, file("events")).value_or(""),
+                         {{"max", &pages.limit_hits}});
+    }
+    all.push_back(std::move(pages));
+  }
+  if (all.empty()) return std::nullopt;
+  return all;
+}
+
+}  // namespace cristat::cgroups

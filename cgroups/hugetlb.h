@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cgroups/layout.h"
+#include "cgroups/usage.h"
+#include "procfs/file_reader.h"
+
+namespace cristat::cgroups {
+
+class HugetlbReader {
+ public:
+  HugetlbReader(const Layout& layout, absl::string_view cgroup);
+
+  // One entry for each page size.
+  std::optional<Hugetlb> Read(procfs::FileReader& reader) const;
+
+ private:
+  Folder folder_;
+  std::vector<std::string> page_sizes_;
+};
+
+}  // namespace cristat::cgroups

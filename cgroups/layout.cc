@@ -1,0 +1,182 @@
+#include "cgroups/layout.h"
+
+#include <libcgroup.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "procfs/file_reader.h"
+#include "procfs/mounts.h"
+#include "procfs/process.h"
+
+namespace cristat::cgroups {
+namespace {
+
+struct Names {
+  absl::string_view v1;  // empty if v1 has no such thing
+  absl::string_view v2;  // empty if it needs no controller
+};
+
+// In the order of Controller.
+constexpr std::array<Names, kControllerCount> kNames = {{{"cpuacct", ""},
+                                                         {"cpu", "cpu"},
+                                                         {"memory", "memory"},
+                                                         {"blkio", "io"},
+                                                         {"pids", "pids"},
+                                                         {"hugetlb", "hugetlb"},
+                                                         {"", ""}}};
+
+bool IsV2(const std::string& folder) { return procfs::Exists(folder + "/cgroup.controllers"); }
+
+}  // namespace
+
+absl::StatusOr<Layout> Layout::Discover(const std::string& cgroup_root,
+                                        const std::string& proc_root) {
+  Layout layout;
+  if (cgroup_root == kDefaultRoot) layout.AddFromLibcgroup();
+  layout.AddFromMountTable(cgroup_root, proc_root);
+  layout.AddFromFolders(cgroup_root);
+  const std::optional<Hierarchy>& primary = layout.Find(layout.primary());
+  if (!primary) return absl::NotFoundError("no cgroup hierarchy is mounted there");
+
+  procfs::FileReader reader;
+  const auto init = reader.Read(proc_root, "1/cgroup");
+  if (init && absl::StrContains(*init, ":/..") && primary->root == "/" &&
+      cgroup_root == kDefaultRoot) {
+    return absl::FailedPreconditionError(
+        "it shows only this process's cgroup namespace: mount the host's cgroups and name them");
+  }
+  return layout;
+}
+
+void Layout::AddV1(absl::string_view controller, const std::string& mount_point) {
+  for (size_t i = 0; i < kControllerCount; ++i) {
+    const bool taken = hierarchies_[i] && hierarchies_[i]->version == Version::kV1;
+    if (!taken && !controller.empty() && kNames[i].v1 == controller) {
+      hierarchies_[i] = {Version::kV1, mount_point};
+    }
+  }
+}
+
+void Layout::AddV2(const std::string& mount_point) {
+  procfs::FileReader reader;
+  const std::vector<absl::string_view> available = absl::StrSplit(
+      reader.Read(mount_point, "cgroup.controllers").value_or(""), absl::ByAnyChar(" \n"));
+  for (size_t i = 0; i < kControllerCount; ++i) {
+    const absl::string_view needed = kNames[i].v2;
+    if (!hierarchies_[i] && (needed.empty() || std::ranges::count(available, needed) > 0)) {
+      hierarchies_[i] = {Version::kV2, mount_point};
+    }
+  }
+}
+
+void Layout::AddFromLibcgroup() {
+  if (cgroup_init() != 0) return;
+  void* iterator = nullptr;
+  cgroup_mount_point found{};
+  for (int error = cgroup_get_controller_begin(&iterator, &found); error == 0;
+       error = cgroup_get_controller_next(&iterator, &found)) {
+    // It also reports mounts elsewhere, and ones that a later mount has hidden.
+    const std::string mount_point = found.path;
+    if (!procfs::IsWithin(mount_point, kDefaultRoot)) continue;
+    if (IsV2(mount_point)) {
+      AddV2(mount_point);
+    } else if (procfs::Exists(mount_point + "/cgroup.procs")) {
+      AddV1(found.name, mount_point);
+    }
+  }
+  cgroup_get_controller_end(&iterator);
+}
+
+// libcgroup sees neither a host mounted elsewhere, nor a v2 mount without controllers, nor which
+// part of a hierarchy is mounted.
+void Layout::AddFromMountTable(const std::string& cgroup_root, const std::string& proc_root) {
+  procfs::FileReader reader;
+  std::vector<procfs::Mount> mounts =
+      procfs::ParseMounts(reader.Read(proc_root, "self/mountinfo").value_or(""));
+  std::erase_if(mounts, [&](const procfs::Mount& mount) {
+    return !absl::StartsWith(mount.type, "cgroup") ||
+           !procfs::IsWithin(mount.mount_point, cgroup_root) || !procfs::Exists(mount.mount_point);
+  });
+  for (const procfs::Mount& mount : mounts) {
+    if (IsV2(mount.mount_point)) {
+      AddV2(mount.mount_point);
+    } else {
+      for (absl::string_view option : absl::StrSplit(mount.super_options, ',')) {
+        AddV1(option, mount.mount_point);
+      }
+    }
+    for (auto& hierarchy : hierarchies_) {
+      if (hierarchy && hierarchy->mount_point == mount.mount_point) hierarchy->root = mount.root;
+    }
+  }
+}
+
+// For a tree that is not mounted where it was named: behind a link, or a copy.
+void Layout::AddFromFolders(const std::string& cgroup_root) {
+  if (IsV2(cgroup_root)) return AddV2(cgroup_root);
+  if (Find(primary())) return;
+  for (const std::string& name : procfs::Subdirectories(cgroup_root)) {
+    const std::string folder = absl::StrCat(cgroup_root, "/", name);
+    if (IsV2(folder)) {
+      AddV2(folder);
+    } else {
+      for (absl::string_view controller : absl::StrSplit(name, ',')) AddV1(controller, folder);
+    }
+  }
+}
+
+Folder Layout::Locate(Controller controller, absl::string_view cgroup) const {
+  const std::optional<Hierarchy>& hierarchy = Find(controller);
+  if (!hierarchy) return {};
+  return {hierarchy->version, absl::StrCat(hierarchy->mount_point, absl::StripSuffix(cgroup, "/"))};
+}
+
+Controller Layout::primary() const {
+  // A runtime on a hybrid machine need not use the v2 hierarchy at all.
+  for (const Version version : {Version::kV1, Version::kV2}) {
+    for (const Controller controller : {Controller::kCpuacct, Controller::kMemory}) {
+      if (Find(controller) && Find(controller)->version == version) return controller;
+    }
+  }
+  return Controller::kPids;
+}
+
+bool Layout::Exists(absl::string_view cgroup) const {
+  return absl::StartsWith(cgroup, "/") && !absl::StrContains(absl::StrCat(cgroup, "/"), "/../") &&
+         procfs::Exists(Locate(primary(), cgroup).path);
+}
+
+std::optional<std::string> Layout::CgroupOfProcess(absl::string_view text) const {
+  const Hierarchy& hierarchy = *Find(primary());
+  const absl::string_view controller =
+      hierarchy.version == Version::kV1 ? kNames[static_cast<size_t>(primary())].v1 : "";
+  auto path = procfs::ParseProcessCgroup(text, controller);
+  if (!path || !procfs::IsWithin(*path, hierarchy.root)) return std::nullopt;
+  path->remove_prefix(absl::StripSuffix(hierarchy.root, "/").size());
+  if (procfs::IsWithin(*path, "/..")) return std::nullopt;
+  return path->empty() ? "/" : std::string(*path);
+}
+
+absl::string_view Layout::Mode() const {
+  const auto uses = [this](Version version) {
+    return std::ranges::any_of(hierarchies_, [version](const auto& hierarchy) {
+      return hierarchy && hierarchy->version == version;
+    });
+  };
+  if (!uses(Version::kV1)) return "v2";
+  return uses(Version::kV2) ? "hybrid" : "v1";
+}
+
+std::vector<absl::string_view> Layout::MissingControllers() const {
+  std::vector<absl::string_view> missing;
+  for (size_t i = 0; i < kControllerCount; ++i) {
+    if (!hierarchies_[i]) missing.push_back(kNames[i].v1.empty() ? "pressure" : kNames[i].v1);
+  }
+  return missing;
+}
+
+}  // namespace cristat::cgroups

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace cristat::cgroups {
+
+inline constexpr absl::string_view kDefaultRoot = "/sys/fs/cgroup";
+
+// Named as on v1. On v2 kCpuacct and kPressure need no controller: every cgroup has their files.
+enum class Controller { kCpuacct, kCpu, kMemory, kBlkio, kPids, kHugetlb, kPressure };
+inline constexpr size_t kControllerCount = 7;
+
+enum class Version { kV1, kV2 };
+
+// A cgroup's folder in one hierarchy.
+struct Folder {
+  Version version = Version::kV2;
+  std::string path;  // empty if the machine lacks the controller
+
+  bool v1() const { return version == Version::kV1; }
+  explicit operator bool() const { return !path.empty(); }
+};
+
+struct Hierarchy {
+  Version version;
+  std::string mount_point;
+  std::string root = "/";  // the cgroup at the mount point, as /proc/PID/cgroup would name it
+};
+
+// Where each controller is mounted. A cgroup is named by its path below the mount points, such as
+// "/kubepods/pod1", which is the same in every hierarchy. Immutable.
+class Layout {
+ public:
+  // Asks libcgroup, then the mount table of `proc_root`, and then looks at the folders themselves,
+  // each time for what is still missing. Fails if `cgroup_root` holds no hierarchy.
+  static absl::StatusOr<Layout> Discover(const std::string& cgroup_root,
+                                         const std::string& proc_root);
+
+  const std::optional<Hierarchy>& Find(Controller controller) const {
+    return hierarchies_[static_cast<size_t>(controller)];
+  }
+
+  Folder Locate(Controller controller, absl::string_view cgroup) const;
+
+  // The controller whose hierarchy stands for all when asking which cgroups exist.
+  Controller primary() const;
+
+  bool Exists(absl::string_view cgroup) const;
+
+  // The cgroup named in the text of /proc/PID/cgroup. Nothing if that lies outside the mount, or
+  // if a cgroup namespace hides part of its path.
+  std::optional<std::string> CgroupOfProcess(absl::string_view text) const;
+
+  // "v1", "v2" or "hybrid"
+  absl::string_view Mode() const;
+
+  std::vector<absl::string_view> MissingControllers() const;
+
+ private:
+  void AddV1(absl::string_view controller, const std::string& mount_point);
+  void AddV2(const std::string& mount_point);
+  void AddFromLibcgroup();
+  void AddFromMountTable(const std::string& cgroup_root, const std::string& proc_root);
+  void AddFromFolders(const std::string& cgroup_root);
+
+  std::array<std::optional<Hierarchy>, kControllerCount> hierarchies_;
+};
+
+}  // namespace cristat::cgroups

@@ -1,0 +1,50 @@
+#include "cgroups/write_watch.h"
+
+#include <sys/inotify.h>
+
+#include <utility>
+
+#include "procfs/inotify.h"
+
+namespace cristat::cgroups {
+
+bool WriteWatch::Subscription::TakeWritten() {
+  return !writes_ || std::exchange(seen_, *writes_) != *writes_;
+}
+
+WriteWatch::Subscription WriteWatch::Subscribe(const Folder& folder) {
+  Subscription subscription;
+  if (!folder) {  // There is nothing that could be written.
+    subscription.writes_ = std::make_shared<uint64_t>(1);
+    return subscription;
+  }
+  if (!inotify_) inotify_ = procfs::OpenInotify();
+  const int watch = inotify_add_watch(inotify_.get(), folder.path.c_str(), IN_MODIFY);
+  if (watch < 0) return subscription;
+  // The kernel gives all who watch one folder the same number.
+  std::weak_ptr<uint64_t>& shared = writes_by_watch_[watch];
+  subscription.writes_ = shared.lock();
+  if (!subscription.writes_) {
+    subscription.writes_.reset(new uint64_t(1), [this, watch](const uint64_t* writes) {
+      inotify_rm_watch(inotify_.get(), watch);
+      writes_by_watch_.erase(watch);
+      delete writes;
+    });
+    shared = subscription.writes_;
+  }
+  return subscription;
+}
+
+void WriteWatch::Poll() {
+  if (!inotify_) return;
+  procfs::DrainInotify(inotify_, [this](const inotify_event& event) {
+    if ((event.mask & IN_Q_OVERFLOW) != 0) {
+      for (const auto& [watch, writes] : writes_by_watch_) ++*writes.lock();
+    } else if (const auto found = writes_by_watch_.find(event.wd);
+               found != writes_by_watch_.end()) {
+      ++*found->second.lock();
+    }
+  });
+}
+
+}  // namespace cristat::cgroups

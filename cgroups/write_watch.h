@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "cgroups/layout.h"
+#include "procfs/descriptor.h"
+#include "procfs/file_reader.h"
+
+namespace cristat::cgroups {
+
+// Tells when a file in a cgroup's folder was written. A limit changes in no other way, so it need
+// not be read in between. For one thread, and must outlive its subscriptions.
+class WriteWatch {
+ public:
+  class Subscription {
+   public:
+    // True the first time, after each write, and always where the kernel refused the watch.
+    bool TakeWritten();
+
+   private:
+    friend class WriteWatch;
+    std::shared_ptr<uint64_t> writes_;
+    uint64_t seen_ = 0;
+  };
+
+  Subscription Subscribe(const Folder& folder);
+
+  // Takes in the writes since the last call.
+  void Poll();
+
+ private:
+  procfs::Descriptor inotify_;
+  absl::flat_hash_map<int, std::weak_ptr<uint64_t>> writes_by_watch_;
+};
+
+// Limits that are read again only after a write to their folder.
+template <typename Limits>
+class WatchedLimits {
+ public:
+  WatchedLimits(WriteWatch& watch, const Folder& folder) : writes_(watch.Subscribe(folder)) {}
+
+  // Returns whether they have changed.
+  template <typename Read>
+  bool Refresh(const procfs::FileReader& reader, Read read) {
+    if (!writes_.TakeWritten() && !failed_) return false;
+    const uint64_t faults_before = reader.fault_count();
+    const Limits before = std::exchange(limits_, read());
+    failed_ = reader.fault_count() != faults_before;
+    return limits_ != before;
+  }
+
+  const Limits& get() const { return limits_; }
+
+ private:
+  WriteWatch::Subscription writes_;
+  Limits limits_;
+  bool failed_ = false;
+};
+
+}  // namespace cristat::cgroups

@@ -1,0 +1,145 @@
+#include "procfs/file_reader.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+
+namespace cristat::procfs {
+namespace {
+
+// Far above a mount table or a process list of the largest node.
+constexpr size_t kLargestFile = 64 << 20;
+constexpr uint8_t kReadsBetweenRetries = 15;
+
+// A removed cgroup gives ENODEV, an ended process ESRCH or EINVAL.
+bool MeansGone(int error) {
+  return error == ENOENT || error == ENODEV || error == ESRCH || error == EINVAL;
+}
+
+Descriptor Open(const char* path) { return Descriptor(open(path, O_RDONLY | O_CLOEXEC)); }
+
+}  // namespace
+
+void Faults::Add(absl::string_view subject, absl::string_view cause) {
+  if (count++ == 0) first = absl::StrCat(subject, ": ", cause);
+}
+
+void Faults::Add(const Faults& other) {
+  if (count == 0) first = other.first;
+  count += other.count;
+}
+
+std::optional<absl::string_view> FileReader::Read(absl::string_view directory,
+                                                  absl::string_view name) {
+  const Descriptor file = Open(Path(directory, name));
+  if (!file) return Fail(directory, name, errno);
+  const auto text = ReadAll(file.get(), /*many_records=*/true);
+  return text ? text : Fail(directory, name, errno);
+}
+
+std::optional<absl::string_view> FileReader::Read(absl::string_view directory, KeptFile& file) {
+  if (file.reads_to_skip_ > 0) {
+    --file.reads_to_skip_;
+    gone_ = true;
+    return std::nullopt;
+  }
+  const auto fail = [&](int error) {
+    file.descriptor_ = {};
+    file.budget_.reset();
+    const bool missing = error == ENOENT || error == EOPNOTSUPP;
+    if (missing && file.trait_ == KeptFile::kOftenMissing) {
+      file.reads_to_skip_ = kReadsBetweenRetries;
+    }
+    return Fail(directory, file.name_, error);
+  };
+  if (!file.descriptor_) {
+    file.descriptor_ = Open(Path(directory, file.name_));
+    struct stat status {};
+    if (!file.descriptor_ || fstat(file.descriptor_.get(), &status) != 0) return fail(errno);
+    if (file.inode_ != 0 && file.inode_ != status.st_ino) return fail(ENODEV);
+    file.inode_ = status.st_ino;
+    if (budget_ != nullptr && budget_->Take()) file.budget_.reset(budget_);
+  }
+  const auto text = ReadAll(file.descriptor_.get(), file.trait_ == KeptFile::kManyRecords);
+  if (!text) return fail(errno);
+  if (!file.budget_) file.descriptor_ = {};
+  return text;
+}
+
+const char* FileReader::Path(absl::string_view directory, absl::string_view name) {
+  path_.clear();
+  absl::StrAppend(&path_, directory, "/", name);
+  return path_.c_str();
+}
+
+std::optional<absl::string_view> FileReader::ReadAll(int fd, bool many_records) {
+  size_t size = 0;
+  while (true) {
+    const ssize_t count =
+        pread(fd, buffer_.data() + size, buffer_.size() - size, static_cast<off_t>(size));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return std::nullopt;
+    size += count;
+    if (size < buffer_.size()) {
+      if (count == 0 || !many_records) break;
+    } else if (size < kLargestFile) {
+      buffer_.resize(size * 2);
+    } else {
+      errno = EFBIG;
+      return std::nullopt;
+    }
+  }
+  gone_ = false;
+  return absl::string_view(buffer_.data(), size);
+}
+
+std::nullopt_t FileReader::Fail(absl::string_view directory, absl::string_view name, int error) {
+  gone_ = MeansGone(error);
+  // EOPNOTSUPP is how a kernel with pressure accounting switched off says so.
+  if (!gone_ && error != EOPNOTSUPP) {
+    faults_.Add(Path(directory, name), std::generic_category().message(error));
+  }
+  return std::nullopt;
+}
+
+void FileReader::ReportMalformed(absl::string_view directory, absl::string_view name) {
+  faults_.Add(Path(directory, name), "empty or malformed");
+}
+
+bool ListDirectory(const std::string& path,
+                   absl::FunctionRef<void(int fd, DirectoryEntry entry)> visit) {
+  const Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory) return false;
+  alignas(dirent64) char batch[8192];
+  ssize_t size = 0;
+  while ((size = getdents64(directory.get(), batch, sizeof batch)) > 0) {
+    for (ssize_t at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(batch + at);
+      at += entry->d_reclen;
+      const absl::string_view name = entry->d_name;
+      if (name == "." || name == "..") continue;
+      visit(directory.get(), {entry->d_name, entry->d_type == DT_DIR});
+    }
+  }
+  return size == 0;
+}
+
+std::vector<std::string> Subdirectories(const std::string& path) {
+  std::vector<std::string> names;
+  ListDirectory(path, [&](int /*fd*/, DirectoryEntry entry) {
+    if (entry.is_directory) names.emplace_back(entry.name);
+  });
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+}  // namespace cristat::procfs

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/string_view.h"
+#include "procfs/descriptor.h"
+
+namespace cristat::procfs {
+
+// A file that is read again and again. It is bound to the first inode found under its name: names
+// get reused, and a later file of that name counts as gone.
+class KeptFile {
+ public:
+  enum Trait : uint8_t {
+    kNone = 0,
+    // The kernel may stop a read short with more to come. Other files take one system call.
+    kManyRecords = 1,
+    // Many kernels lack it, so while it is missing it is only looked for now and then.
+    kOftenMissing = 2,
+  };
+
+  // `name` must outlive the object.
+  explicit KeptFile(const char* name, Trait trait = kNone) : name_(name), trait_(trait) {}
+
+  const char* name() const { return name_; }
+  bool is_open() const { return static_cast<bool>(descriptor_); }
+
+ private:
+  friend class FileReader;
+  struct ReturnToBudget {
+    void operator()(DescriptorBudget* budget) const { budget->Return(); }
+  };
+
+  const char* name_;
+  Trait trait_;
+  uint8_t reads_to_skip_ = 0;
+  Descriptor descriptor_;
+  std::unique_ptr<DescriptorBudget, ReturnToBudget> budget_;
+  uint64_t inode_ = 0;
+};
+
+// What went wrong, other than files that are simply not there.
+struct Faults {
+  uint64_t count = 0;
+  std::string first;
+
+  void Add(absl::string_view subject, absl::string_view cause);
+  void Add(const Faults& other);
+};
+
+// Reads kernel files into one reused buffer: the text is valid until the next read.
+// One per thread.
+class FileReader {
+ public:
+  // Kept files stay open as far as `budget` reaches. Without one, every read opens and closes.
+  explicit FileReader(DescriptorBudget* budget = nullptr) : budget_(budget) {}
+
+  std::optional<absl::string_view> Read(absl::string_view directory, absl::string_view name);
+  std::optional<absl::string_view> Read(absl::string_view directory, KeptFile& file);
+
+  // Reads and parses. Text that the parser rejects is a fault.
+  template <typename File, typename Parser>
+  auto Parse(absl::string_view directory, File&& file, Parser parser) {
+    const std::optional<absl::string_view> text = Read(directory, file);
+    decltype(parser(*text)) value;
+    if (text && !(value = parser(*text))) ReportMalformed(directory, NameOf(file));
+    return value;
+  }
+
+  // Whether the last read failed because the file is not there, or no longer the same file.
+  bool gone() const { return gone_; }
+
+  uint64_t fault_count() const { return faults_.count; }
+  Faults TakeFaults() { return std::exchange(faults_, {}); }
+
+ private:
+  static absl::string_view NameOf(const KeptFile& file) { return file.name(); }
+  static absl::string_view NameOf(absl::string_view name) { return name; }
+
+  const char* Path(absl::string_view directory, absl::string_view name);
+  std::optional<absl::string_view> ReadAll(int fd, bool many_records);
+  std::nullopt_t Fail(absl::string_view directory, absl::string_view name, int error);
+  void ReportMalformed(absl::string_view directory, absl::string_view name);
+
+  DescriptorBudget* budget_;
+  std::vector<char> buffer_ = std::vector<char>(8192);
+  std::string path_;
+  bool gone_ = false;
+  Faults faults_;
+};
+
+struct DirectoryEntry {
+  const char* name;
+  bool is_directory;
+};
+
+// Visits everything in a directory but "." and "..", without examining the entries themselves:
+// one of them may be a hung mount. `fd` is the open directory. False if it cannot be listed.
+bool ListDirectory(const std::string& path,
+                   absl::FunctionRef<void(int fd, DirectoryEntry entry)> visit);
+
+// The names of the directories in `path`, sorted.
+std::vector<std::string> Subdirectories(const std::string& path);
+
+bool Exists(const std::string& path);
+
+}  // namespace cristat::procfs

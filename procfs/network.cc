@@ -1,0 +1,76 @@
+#include "procfs/network.h"
+
+#include "absl/strings/ascii.h"
+#include "procfs/parse.h"
+
+namespace cristat::procfs {
+namespace {
+
+// Each direction has eight columns, of which these are the first four.
+std::optional<Traffic> TakeTraffic(absl::string_view& columns) {
+  const Count bytes = TakeCount(columns);
+  const Count packets = TakeCount(columns);
+  const Count errors = TakeCount(columns);
+  const Count dropped = TakeCount(columns);
+  SkipWords(columns, 4);
+  if (!bytes || !packets || !errors || !dropped) return std::nullopt;
+  return Traffic{*bytes, *packets, *errors, *dropped};
+}
+
+}  // namespace
+
+void ParseInterfaces(absl::string_view text, absl::FunctionRef<void(const Interface&)> visit) {
+  while (!text.empty()) {
+    const absl::string_view line = TakeLine(text);
+    // A name may hold a colon, and no blank need follow it: "bond0:1:12345 20 ...".
+    const size_t colon = line.rfind(':');
+    if (colon == absl::string_view::npos) continue;
+    const absl::string_view name = absl::StripAsciiWhitespace(line.substr(0, colon));
+    absl::string_view columns = line.substr(colon + 1);
+    const auto received = TakeTraffic(columns);
+    const auto sent = TakeTraffic(columns);
+    if (!name.empty() && received && sent) visit({std::string(name), *received, *sent});
+  }
+}
+
+// Iface Destination Gateway Flags RefCnt Use Metric Mask ...
+std::optional<std::string> ParseDefaultRoute(absl::string_view text) {
+  std::optional<std::string> best;
+  uint64_t best_metric = kUnlimited;
+  while (!text.empty()) {
+    absl::string_view line = TakeLine(text);
+    const absl::string_view name = TakeWord(line);
+    const absl::string_view destination = TakeWord(line);
+    SkipWords(line, 4);
+    const Count metric = TakeCount(line);
+    const bool is_default = destination == "00000000" && TakeWord(line) == "00000000";
+    if (is_default && name != "*" && metric && *metric < best_metric) {
+      best = std::string(name);
+      best_metric = *metric;
+    }
+  }
+  return best;
+}
+
+// destination prefix source prefix next-hop metric references use flags interface
+std::optional<std::string> ParseDefaultIpv6Route(absl::string_view text) {
+  std::optional<std::string> best;
+  absl::string_view best_metric;  // eight hexadecimal digits, so ordered as text
+  while (!text.empty()) {
+    absl::string_view line = TakeLine(text);
+    SkipWords(line, 1);
+    const bool is_default = TakeWord(line) == "00";
+    SkipWords(line, 3);
+    const absl::string_view metric = TakeWord(line);
+    SkipWords(line, 3);
+    const absl::string_view name = TakeWord(line);
+    // The kernel's own "unreachable" default route is on lo.
+    if (is_default && !name.empty() && name != "lo" && (!best || metric < best_metric)) {
+      best = std::string(name);
+      best_metric = metric;
+    }
+  }
+  return best;
+}
+
+}  // namespace cristat::procfs

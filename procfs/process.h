@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "procfs/file_reader.h"
+#include "procfs/parse.h"
+
+namespace cristat::procfs {
+
+// Times in /proc and cpuacct.stat are in USER_HZ, which is 100 on every current architecture.
+inline constexpr uint64_t kNanosecondsPerTick = 10'000'000;
+
+struct ProcessStat {
+  absl::string_view name;  // points into the parsed text
+  char state = '?';
+  uint64_t parent = 0;
+  Count cpu_ns;
+  Count threads;
+  Count started_ns;  // since boot
+  Count resident_pages;
+};
+
+// /proc/PID/stat. A process chooses its own name, which may hold blanks and parentheses.
+std::optional<ProcessStat> ParseProcessStat(absl::string_view text);
+
+// The soft limit on open files from /proc/PID/limits.
+Count ParseOpenFilesLimit(absl::string_view text);
+
+// The cgroup in /proc/PID/cgroup of the v1 hierarchy that has `controller`, or with "" of v2.
+std::optional<absl::string_view> ParseProcessCgroup(absl::string_view text,
+                                                    absl::string_view controller);
+
+struct OpenFiles {
+  uint64_t descriptors = 0;
+  uint64_t sockets = 0;
+  bool operator==(const OpenFiles&) const = default;
+};
+
+struct TaskStates {
+  uint64_t running = 0;
+  uint64_t sleeping = 0;
+  uint64_t stopped = 0;
+  uint64_t uninterruptible = 0;
+  bool operator==(const TaskStates&) const = default;
+};
+
+// In both, `process` is a folder such as "/proc/42", and one that has ended adds nothing.
+
+// False if the process may not be examined.
+bool AddOpenFiles(const std::string& process, OpenFiles& sum);
+
+void AddTaskStates(FileReader& reader, const std::string& process, TaskStates& sum);
+
+}  // namespace cristat::procfs

@@ -1,0 +1,110 @@
+#include "procfs/system.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "procfs/process.h"
+
+namespace cristat::procfs {
+namespace {
+
+template <size_t kCount>
+std::optional<std::array<uint64_t, kCount>> TakeCounts(absl::string_view& text) {
+  std::array<uint64_t, kCount> counts{};
+  for (uint64_t& count : counts) {
+    const Count parsed = TakeCount(text);
+    if (!parsed) return std::nullopt;
+    count = *parsed;
+  }
+  return counts;
+}
+
+}  // namespace
+
+std::optional<KernelStat> ParseKernelStat(absl::string_view text) {
+  absl::string_view totals = TakeLine(text);
+  if (TakeWord(totals) != "cpu") return std::nullopt;
+  const auto ticks = TakeCounts<7>(totals);
+  if (!ticks) return std::nullopt;
+  const auto [user, nice, system, idle, iowait, irq, softirq] = *ticks;
+  KernelStat stat{.user_ns = (user + nice) * kNanosecondsPerTick,
+                  .system_ns = (system + irq + softirq) * kNanosecondsPerTick};
+  ParseKeyed(text, {{"btime", &stat.boot_time_s}});
+  while (absl::StartsWith(TakeLine(text), "cpu")) ++stat.cpus;
+  return stat;
+}
+
+std::optional<MemoryInfo> ParseMemoryInfo(absl::string_view text) {
+  MemoryInfo info;
+  Count total, buffers, swap_free;
+  const std::initializer_list<KeyedField> fields = {{"MemTotal:", &total},
+                                                    {"Buffers:", &buffers},
+                                                    {"Cached:", &info.cache},
+                                                    {"AnonPages:", &info.anonymous},
+                                                    {"Mapped:", &info.mapped},
+                                                    {"Active(file):", &info.active_file},
+                                                    {"Inactive(file):", &info.inactive_file},
+                                                    {"SwapTotal:", &info.swap_total},
+                                                    {"SwapFree:", &swap_free}};
+  ParseKeyed(text, fields);
+  for (const KeyedField& field : fields) *field.value = Multiply(*field.value, 1024);
+  if (!total) return std::nullopt;
+  info.total = *total;
+  if (info.cache) *info.cache += buffers.value_or(0);
+  if (info.swap_total && swap_free) {
+    info.swap_used = *info.swap_total - std::min(*info.swap_total, *swap_free);
+  }
+  return info;
+}
+
+// 0.20 0.18 0.12 1/80 11206
+std::optional<Load> ParseLoad(absl::string_view text) {
+  const auto average1 = ParseDecimal(TakeWord(text));
+  const auto average5 = ParseDecimal(TakeWord(text));
+  const auto average15 = ParseDecimal(TakeWord(text));
+  TakeUntil(text, '/');
+  const Count tasks = TakeCount(text);
+  if (!average1 || !average5 || !average15 || !tasks) return std::nullopt;
+  return Load{*average1, *average5, *average15, *tasks};
+}
+
+std::vector<Disk> ParseDisks(absl::string_view text) {
+  std::vector<Disk> disks;
+  while (!text.empty()) {
+    absl::string_view line = TakeLine(text);
+    const auto number = TakeCounts<2>(line);
+    const absl::string_view name = TakeWord(line);
+    const auto columns = TakeCounts<11>(line);
+    if (!number || !columns) continue;
+    const auto& c = *columns;
+    disks.push_back(
+        {{static_cast<uint32_t>(number->front()), static_cast<uint32_t>(number->back())},
+         std::string(name),
+         {c[0], c[1], c[2], c[3]},
+         {c[4], c[5], c[6], c[7]},
+         c[8],
+         c[9],
+         c[10]});
+  }
+  return disks;
+}
+
+CpuTopology ParseCpuTopology(absl::string_view text) {
+  std::set<Count> sockets;
+  std::set<std::pair<Count, Count>> cores;
+  Count socket;
+  while (!text.empty()) {
+    absl::string_view value = TakeLine(text);
+    const absl::string_view key = absl::StripAsciiWhitespace(TakeUntil(value, ':'));
+    if (key == "physical id") sockets.insert(socket = ParseCount(value));
+    if (key == "core id") cores.emplace(socket, ParseCount(value));
+  }
+  if (sockets.empty() || cores.empty()) return {};
+  return {cores.size(), sockets.size()};
+}
+
+}  // namespace cristat::procfs

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "procfs/parse.h"
+
+// The files of /proc that describe the whole machine.
+namespace cristat::procfs {
+
+// /proc/stat
+struct KernelStat {
+  uint64_t user_ns = 0;    // with nice
+  uint64_t system_ns = 0;  // with interrupts
+  uint64_t cpus = 0;
+  Count boot_time_s;  // since the Unix epoch
+};
+std::optional<KernelStat> ParseKernelStat(absl::string_view text);
+
+// /proc/meminfo, in bytes
+struct MemoryInfo {
+  uint64_t total = 0;
+  Count anonymous;
+  Count cache;  // with buffers
+  Count mapped;
+  Count active_file;
+  Count inactive_file;
+  Count swap_total;
+  Count swap_used;
+};
+std::optional<MemoryInfo> ParseMemoryInfo(absl::string_view text);
+
+// /proc/loadavg
+struct Load {
+  double average1 = 0;
+  double average5 = 0;
+  double average15 = 0;
+  uint64_t tasks = 0;
+};
+std::optional<Load> ParseLoad(absl::string_view text);
+
+// A row of /proc/diskstats
+struct Disk {
+  struct Direction {
+    uint64_t completed = 0;
+    uint64_t merged = 0;
+    uint64_t sectors = 0;
+    uint64_t time_ms = 0;
+  };
+  DeviceNumber device;
+  std::string name;
+  Direction reads;
+  Direction writes;
+  uint64_t in_flight = 0;
+  uint64_t busy_ms = 0;
+  uint64_t weighted_ms = 0;
+};
+std::vector<Disk> ParseDisks(absl::string_view text);
+
+// /proc/cpuinfo. Unknown where it names no topology, as on Arm.
+struct CpuTopology {
+  Count cores;
+  Count sockets;
+};
+CpuTopology ParseCpuTopology(absl::string_view text);
+
+}  // namespace cristat::procfs
