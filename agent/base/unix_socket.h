@@ -1,0 +1,19 @@
+#pragma once
+
+#include <sys/un.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace cristat {
+
+inline constexpr size_t kLongestSocketPath = sizeof(sockaddr_un::sun_path) - 1;
+
+// `path` must not be longer than kLongestSocketPath.
+sockaddr_un UnixAddress(const std::string& path);
+
+// The ID of the process that listens at `path`, 0 if that is not known, or nothing if none does.
+std::optional<uint64_t> ListenerOf(const std::string& path);
+
+}  // namespace cristat

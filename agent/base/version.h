@@ -1,0 +1,7 @@
+#pragma once
+
+namespace cristat {
+
+inline constexpr const char* kVersion = CRISTAT_VERSION;
+
+}  // namespace cristat

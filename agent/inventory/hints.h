@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "agent/model/host.h"
+#include "agent/model/inventory.h"
+#include "procfs/descriptor.h"
+
+namespace cristat {
+
+// Notices that the runtime's lists are about to change, without asking the runtime: folders named
+// after a container come and go in the cgroup tree and in containerd's records. Each such event
+// is an expectation until an inventory bears it out. Not thread-safe.
+class Hints {
+ public:
+  explicit Hints(const Host& host);
+
+  // Readable when Poll has something to take in.
+  int fd() const { return inotify_.get(); }
+
+  // Returns whether there is a new expectation.
+  bool Poll();
+
+  bool ExpectsChange() const { return !expected_.empty(); }
+
+  // Drops the expectations that `inventory` has met, and those from before `expiry`. Only ones
+  // from before `taken_at` count as met, since a later event may not show in it.
+  void Compare(const Inventory& inventory, MonoTime taken_at, MonoTime expiry);
+
+  // Whether every start, end and removal gives a hint.
+  bool IsThorough() const { return watches_records_ && !missed_a_watch_; }
+
+ private:
+  enum class Expect { kListed, kRunning, kNotRunning, kNotListed };
+  struct Expectation {
+    Expect what;
+    MonoTime since;
+  };
+  struct Watched {
+    std::string path;
+    bool is_records;
+  };
+
+  bool Watch(const std::string& path, bool is_records);
+  void WatchCgroups(const std::string& path, bool is_new);
+  void WatchRecords(const std::string& layer_filesystem);
+  void Add(absl::string_view id, Expect what);
+
+  const Host& host_;
+  procfs::Descriptor inotify_;
+  absl::flat_hash_map<int, Watched> watched_;
+  absl::flat_hash_map<std::string, Expectation> expected_;
+  bool has_news_ = false;
+  bool watches_records_ = false;
+  bool missed_a_watch_ = false;
+};
+
+// The run of 64 hexadecimal digits in a name such as "crio-<id>.scope", or nothing.
+absl::string_view ContainerIdIn(absl::string_view name);
+
+}  // namespace cristat

@@ -1,0 +1,66 @@
+#include "agent/inventory/locator.h"
+
+#include <sys/stat.h>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "cgroups/paths.h"
+
+namespace cristat {
+
+std::string Locator::Cgroup(const std::string& id, const runtime::VerboseInfo& info) {
+  std::string named = cgroups::ExpandCgroupName(info.cgroup);
+  if (named != "/" && host_.layout.Exists(named)) return named;
+
+  // The OCI runtime put it somewhere else, as it does when it and kubelet use different drivers.
+  const auto text = reader_.Read(host_.proc_root, absl::StrCat(info.pid, "/cgroup"));
+  const std::string actual = host_.layout.CgroupOfProcess(text.value_or("")).value_or("");
+  // The ID proves that the process is still the container's, and marks the top of its cgroups.
+  const size_t id_at = actual.find(id);
+  if (id_at == std::string::npos) return "";
+  std::string top = actual.substr(0, actual.find('/', id_at));
+  return host_.layout.Exists(top) ? top : "";
+}
+
+std::string Locator::PodCgroup(const runtime::VerboseInfo& info,
+                               const std::string& pause_cgroup) const {
+  std::string named = cgroups::ExpandCgroupName(info.pod_cgroup);
+  const bool holds_containers = pause_cgroup.empty() || procfs::IsWithin(pause_cgroup, named);
+  return named != "/" && holds_containers && host_.layout.Exists(named) ? named : "";
+}
+
+std::string Locator::WritableLayer(const std::string& id, const runtime::VerboseInfo& info,
+                                   const std::string& layer_filesystem) {
+  if (!node_mounts_) node_mounts_ = procfs::ReadNodeMounts(reader_, host_.proc_root);
+  const std::string containerd_suffix = absl::StrCat("/", id, "/rootfs");
+  for (const procfs::Mount& mount : *node_mounts_) {
+    if (mount.type == "overlay" && mount.mount_point != "/" &&
+        (mount.mount_point == info.root_filesystem ||
+         absl::EndsWith(mount.mount_point, containerd_suffix))) {
+      return mount.Option("upperdir").value_or("");
+    }
+  }
+  // The runtime has a mount namespace of its own. A container may be able to change what is
+  // mounted in it, so its word counts only for a folder among the runtime's layers.
+  const auto text = reader_.Read(host_.proc_root, absl::StrCat(info.pid, "/mountinfo"));
+  for (const procfs::Mount& mount : procfs::ParseMounts(text.value_or(""))) {
+    if (mount.mount_point != "/" || mount.type != "overlay") continue;
+    std::string upper = mount.Option("upperdir").value_or("");
+    const bool among_layers = !layer_filesystem.empty() && !absl::StrContains(upper, "/..") &&
+                              procfs::IsWithin(upper, layer_filesystem);
+    return among_layers ? upper : "";
+  }
+  return "";
+}
+
+UnixNanos CreationTime(const Host& host, const std::string& cgroup) {
+  for (const auto controller : {host.layout.primary(), cgroups::Controller::kMemory}) {
+    struct stat status {};
+    if (stat(host.layout.Locate(controller, cgroup).path.c_str(), &status) == 0) {
+      return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+    }
+  }
+  return 0;
+}
+
+}  // namespace cristat

@@ -1,0 +1,247 @@
+#include "agent/inventory/runtime_source.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "agent/base/text.h"
+#include "agent/inventory/locator.h"
+#include "proto/cri.pb.h"
+
+namespace cristat {
+namespace {
+
+using runtime::Client;
+using runtime::kRuntimeService;
+using Pairs = google::protobuf::RepeatedPtrField<v1::Pair>;
+
+constexpr Duration kListTimeout = std::chrono::seconds(10);
+// A sandbox's status needs its shim, which may be stuck.
+constexpr Duration kStatusTimeout = std::chrono::seconds(3);
+constexpr Duration kRetryInterval = std::chrono::seconds(10);
+
+Labels ToLabels(const Pairs& pairs) {
+  Labels labels;
+  labels.reserve(pairs.size());
+  for (const v1::Pair& pair : pairs) {
+    labels.emplace_back(ValidUtf8(pair.key()), ValidUtf8(pair.value()));
+  }
+  std::ranges::sort(labels);
+  return labels;
+}
+
+template <typename Listed>
+Identity IdentityOf(const Listed& listed) {
+  return {.id = ValidUtf8(listed.id()),
+          .name = ValidUtf8(listed.metadata().name()),
+          .attempt = listed.metadata().attempt(),
+          .created_at = listed.created_at(),
+          .labels = ToLabels(listed.labels()),
+          .annotations = ToLabels(listed.annotations())};
+}
+
+runtime::VerboseInfo InfoIn(const Pairs& pairs) {
+  for (const v1::Pair& pair : pairs) {
+    if (pair.key() == "info") return runtime::ParseVerboseInfo(pair.value());
+  }
+  return {};
+}
+
+Container::State ToState(v1::ContainerState state) {
+  switch (state) {
+    case v1::CREATED:
+      return Container::State::kCreated;
+    case v1::RUNNING:
+      return Container::State::kRunning;
+    case v1::EXITED:
+      return Container::State::kExited;
+    default:
+      return Container::State::kUnknown;
+  }
+}
+
+std::string LayerFilesystem(const Client& client) {
+  const auto reply = client.Call<v1::ImageFilesystemsResponse>(runtime::kImageService,
+                                                               "ImageFsInfo", kStatusTimeout);
+  if (!reply.ok()) return "";
+  const auto& filesystems = reply->containers().empty() ? reply->images() : reply->containers();
+  return filesystems.empty() ? "" : filesystems[0].id().mount_point();
+}
+
+// Turns one pair of lists into pods.
+class Round {
+ public:
+  Round(const Host& host, const Client& client, const Inventory& previous, KeyMaker& keys,
+        bool retry, Inventory& next)
+      : client_(client), keys_(keys), retry_(retry), next_(next), locator_(host) {
+    for (const Pod& pod : previous.pods) {
+      known_sandboxes_[pod.sandbox->id] = pod.sandbox;
+      for (const auto& container : pod.containers) known_containers_[container->id] = container;
+    }
+  }
+
+  void AddSandboxes(const v1::ListSandboxesResponse& list) {
+    std::vector<Sandbox*> undescribed;
+    for (const v1::Sandbox& listed : list.items()) {
+      if (listed.id().empty() || pod_index_.contains(listed.id())) continue;
+      const bool ready = listed.state() == v1::READY;
+      std::shared_ptr<const Sandbox> sandbox = known_sandboxes_[listed.id()];
+      if (sandbox && sandbox->name.empty()) sandbox = nullptr;  // a stand-in; see PodOf
+      if (!sandbox || sandbox->pod.live != ready || (ready && !sandbox->described && retry_)) {
+        auto changed = std::make_shared<Sandbox>(sandbox ? *sandbox : NewSandbox(listed));
+        changed->pod.live = changed->pause.live = ready;
+        if (ready) undescribed.push_back(changed.get());
+        sandbox = std::move(changed);
+      }
+      pod_index_[listed.id()] = next_.pods.size();
+      next_.pods.push_back({std::move(sandbox)});
+    }
+    std::vector<std::string> requests;
+    requests.reserve(undescribed.size());
+    for (const Sandbox* sandbox : undescribed) {
+      requests.push_back(runtime::RequestFor(sandbox->id, /*verbose=*/true));
+    }
+    client_.CallEach(kRuntimeService, "PodSandboxStatus", requests, kStatusTimeout,
+                     [&](size_t i, const auto& reply) {
+                       const auto status = Client::Decode<v1::SandboxStatusResponse>(reply);
+                       if (status.ok()) Describe(*undescribed[i], *status);
+                     });
+  }
+
+  void AddContainers(const v1::ListContainersResponse& list) {
+    std::vector<std::pair<Container*, const Sandbox*>> undescribed;
+    std::vector<std::string> requests;
+    for (const v1::Container& listed : list.items()) {
+      if (listed.id().empty()) continue;
+      Pod& pod = PodOf(listed.sandbox_id());
+      const Container::State state = ToState(listed.state());
+      std::shared_ptr<const Container> container = known_containers_[listed.id()];
+      if (!container || container->state != state || (!container->described && retry_)) {
+        auto changed = std::make_shared<Container>(
+            container ? *container
+                      : Container{IdentityOf(listed), keys_.NewTarget(Role::kContainer)});
+        changed->state = state;
+        changed->target.live = state == Container::State::kRunning;
+        changed->described = !changed->target.live && state != Container::State::kExited;
+        if (!changed->described) {
+          undescribed.emplace_back(changed.get(), pod.sandbox.get());
+          requests.push_back(runtime::RequestFor(listed.id(), /*verbose=*/changed->target.live));
+        }
+        container = std::move(changed);
+      }
+      pod.containers.push_back(std::move(container));
+    }
+    client_.CallEach(kRuntimeService, "ContainerStatus", requests, kStatusTimeout,
+                     [&](size_t i, const auto& reply) {
+                       const auto status = Client::Decode<v1::ContainerStatusResponse>(reply);
+                       if (status.ok()) {
+                         Describe(*undescribed[i].first, *undescribed[i].second, *status);
+                       }
+                     });
+  }
+
+ private:
+  Sandbox NewSandbox(const v1::Sandbox& listed) {
+    Sandbox sandbox{IdentityOf(listed), keys_.NewTarget(Role::kPod), keys_.NewTarget(Role::kPause)};
+    sandbox.uid = ValidUtf8(listed.metadata().uid());
+    sandbox.namespace_name = ValidUtf8(listed.metadata().namespace_name());
+    sandbox.isolated = runtime::NamesIsolatingRuntime(listed.runtime_handler());
+    return sandbox;
+  }
+
+  // A container whose sandbox is not listed gets a nameless stand-in that is never ready.
+  Pod& PodOf(const std::string& sandbox_id) {
+    const auto [index, is_new] = pod_index_.try_emplace(sandbox_id, next_.pods.size());
+    if (is_new) {
+      std::shared_ptr<const Sandbox> sandbox = known_sandboxes_[sandbox_id];
+      if (!sandbox || !sandbox->name.empty()) {
+        v1::Sandbox unlisted;
+        unlisted.set_id(sandbox_id);
+        sandbox = std::make_shared<Sandbox>(NewSandbox(unlisted));
+      }
+      next_.pods.push_back({std::move(sandbox)});
+    }
+    return next_.pods[index->second];
+  }
+
+  void Describe(Sandbox& sandbox, const v1::SandboxStatusResponse& reply) {
+    const runtime::VerboseInfo info = InfoIn(reply.info());
+    sandbox.described = true;
+    sandbox.isolated |= info.isolated;
+    sandbox.image = ValidUtf8(info.image);
+    sandbox.log_folder = info.log_folder;
+    sandbox.host_network = reply.status().linux_status().namespaces().options().network() ==
+                           v1::SandboxStatusResponse::NODE;
+    sandbox.pause.pid = info.pid;
+    sandbox.pause.cgroup = sandbox.isolated ? "" : locator_.Cgroup(sandbox.id, info);
+    sandbox.pod.cgroup = locator_.PodCgroup(info, sandbox.pause.cgroup);
+  }
+
+  void Describe(Container& container, const Sandbox& sandbox,
+                const v1::ContainerStatusResponse& reply) {
+    container.described = true;
+    container.image = ValidUtf8(reply.status().image().image());
+    container.log_path = reply.status().log_path();
+    container.oom_killed = reply.status().reason() == "OOMKilled";
+    if (!container.target.live) return;
+    const runtime::VerboseInfo info = InfoIn(reply.info());
+    container.target.pid = info.pid;
+    if (sandbox.isolated || info.isolated) return;
+    container.target.cgroup = locator_.Cgroup(container.id, info);
+    container.writable_layer = locator_.WritableLayer(container.id, info, next_.layer_filesystem);
+  }
+
+  const Client& client_;
+  KeyMaker& keys_;
+  bool retry_;
+  Inventory& next_;
+  Locator locator_;
+  absl::flat_hash_map<std::string, std::shared_ptr<const Sandbox>> known_sandboxes_;
+  absl::flat_hash_map<std::string, std::shared_ptr<const Container>> known_containers_;
+  absl::flat_hash_map<std::string, size_t> pod_index_;
+};
+
+bool IsLayoutUnknown(const Inventory& inventory) {
+  bool looked_for_one = false;
+  for (const Pod& pod : inventory.pods) {
+    const Sandbox& sandbox = *pod.sandbox;
+    if (!sandbox.pod.cgroup.empty() || !sandbox.pause.cgroup.empty()) return false;
+    for (const auto& container : pod.containers) {
+      if (!container->target.cgroup.empty()) return false;
+      looked_for_one |= container->target.live && container->described && !sandbox.isolated;
+    }
+  }
+  return looked_for_one;
+}
+
+}  // namespace
+
+absl::StatusOr<Inventory> RuntimeSource::Load(const Inventory& previous, KeyMaker& keys) {
+  // Containers first: the sandbox of each then exists by the time sandboxes are listed.
+  const auto containers =
+      client_.Call<v1::ListContainersResponse>(kRuntimeService, "ListContainers", kListTimeout);
+  if (!containers.ok()) return containers.status();
+  const auto sandboxes =
+      client_.Call<v1::ListSandboxesResponse>(kRuntimeService, "ListPodSandbox", kListTimeout);
+  if (!sandboxes.ok()) return sandboxes.status();
+
+  const bool retry = MonoNow() >= next_retry_;
+  Inventory next;
+  next.layer_filesystem = previous.layer_filesystem;
+  if (next.layer_filesystem.empty() && retry) next.layer_filesystem = LayerFilesystem(client_);
+  Round round(host_, client_, previous, keys, retry, next);
+  round.AddSandboxes(*sandboxes);
+  round.AddContainers(*containers);
+  if (retry) next_retry_ = MonoNow() + kRetryInterval;
+
+  next.layout_unknown = IsLayoutUnknown(next);
+  if (next.layout_unknown) {
+    layout_log_.Failed("finding cgroups",
+                       "no container's was found, so the runtime's stats are used; "
+                       "is --cgroup-root the node's?");
+  } else {
+    layout_log_.Succeeded("finding cgroups");
+  }
+  return next;
+}
+
+}  // namespace cristat

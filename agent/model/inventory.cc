@@ -1,0 +1,58 @@
+#include "agent/model/inventory.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/string_view.h"
+
+namespace cristat {
+namespace {
+
+void ChooseRunning(Pod& pod) {
+  std::ranges::sort(pod.containers, [](const auto& a, const auto& b) {
+    return std::tie(a->name, b->created_at, a->id) < std::tie(b->name, a->created_at, b->id);
+  });
+  pod.running.clear();
+  for (const auto& container : pod.containers) {
+    const bool name_taken = !pod.running.empty() && pod.running.back()->name == container->name;
+    if (container->target.live && !name_taken) pod.running.push_back(container.get());
+  }
+}
+
+}  // namespace
+
+void Inventory::Index() {
+  // By name, and then the newest first.
+  std::ranges::sort(pods, [](const Pod& first, const Pod& second) {
+    const Sandbox& a = *first.sandbox;
+    const Sandbox& b = *second.sandbox;
+    return std::tie(a.namespace_name, a.name, b.created_at, a.id) <
+           std::tie(b.namespace_name, b.name, a.created_at, b.id);
+  });
+  liveness_ = {};
+  const auto add = [this](const Target& target) { liveness_.Emplace(target.key, target.live); };
+  for (const Group& group : groups) add(group.target);
+  for (const EndedContainer& gone : ended) liveness_.Emplace(gone.container->target.key, false);
+
+  absl::flat_hash_set<std::pair<absl::string_view, absl::string_view>> names;
+  for (Pod& pod : pods) {
+    const Sandbox& sandbox = *pod.sandbox;
+    ChooseRunning(pod);
+    pod.shown = (sandbox.pod.live || !pod.running.empty()) && !sandbox.name.empty() &&
+                names.emplace(sandbox.namespace_name, sandbox.name).second;
+    add(sandbox.pod);
+    add(sandbox.pause);
+    for (const auto& container : pod.containers) add(container->target);
+  }
+}
+
+bool Inventory::HasSameContent(const Inventory& other) const {
+  const auto content = [](const Inventory& i) {
+    return std::tie(i.pods, i.ended, i.groups, i.system_containers, i.layer_filesystem,
+                    i.layout_unknown);
+  };
+  return content(*this) == content(other);
+}
+
+}  // namespace cristat

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "agent/base/clock.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace cristat::runtime {
+
+inline constexpr absl::string_view kRuntimeService = "/runtime.v1.RuntimeService/";
+inline constexpr absl::string_view kImageService = "/runtime.v1.ImageService/";
+
+// Twice what kubelet and containerd accept, so that their limits are the ones that apply.
+inline constexpr int kLargestMessage = 32 << 20;
+// A runtime's error text, which can be long, travels as metadata.
+inline constexpr int kLargestMetadata = 1 << 20;
+
+// On cristat's own calls. A call that arrives with this process's mark has gone in a circle.
+inline constexpr absl::string_view kMarkHeader = "cristat-instance";
+const std::string& OwnMark();
+
+// A connection of its own to the runtime's socket, made again whenever it is lost.
+std::shared_ptr<grpc::Channel> Connect(const std::string& socket_path);
+
+// Makes cristat's own calls to the runtime. They block, and any thread may make them.
+class Client {
+ public:
+  explicit Client(std::string socket_path);
+
+  const std::string& socket_path() const { return socket_path_; }
+
+  // Sends `requests`, a few at a time, each with `timeout`, and passes on each reply as it comes.
+  void CallEach(absl::string_view service, absl::string_view method,
+                const std::vector<std::string>& requests, Duration timeout,
+                absl::FunctionRef<void(size_t, const absl::StatusOr<std::string>&)> take) const;
+
+  // For a method that needs nothing in its request.
+  template <typename Response>
+  absl::StatusOr<Response> Call(absl::string_view service, absl::string_view method,
+                                Duration timeout) const {
+    absl::StatusOr<Response> response;
+    CallEach(service, method, {""}, timeout,
+             [&](size_t, const auto& reply) { response = Decode<Response>(reply); });
+    return response;
+  }
+
+  template <typename Response>
+  static absl::StatusOr<Response> Decode(const absl::StatusOr<std::string>& reply) {
+    if (!reply.ok()) return reply.status();
+    Response response;
+    if (!response.ParseFromString(*reply)) return absl::InternalError("malformed reply");
+    return response;
+  }
+
+  // Makes the calls under way, and all later ones, fail soon. For shutting down.
+  void Close() { closed_ = true; }
+
+ private:
+  std::string socket_path_;
+  std::shared_ptr<grpc::Channel> channel_;
+  std::atomic<bool> closed_ = false;
+};
+
+// The request of the status and stats calls.
+std::string RequestFor(const std::string& id, bool verbose = false);
+
+}  // namespace cristat::runtime

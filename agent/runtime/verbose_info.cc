@@ -1,0 +1,84 @@
+#include "agent/runtime/verbose_info.h"
+
+#include <rapidjson/document.h>
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+
+#include "absl/strings/match.h"
+
+namespace cristat::runtime {
+namespace {
+
+using Path = std::initializer_list<const char*>;
+
+const rapidjson::Value* Find(const rapidjson::Value& document, Path path) {
+  const rapidjson::Value* value = &document;
+  for (const char* name : path) {
+    if (!value->IsObject()) return nullptr;
+    const auto member = value->FindMember(name);
+    if (member == value->MemberEnd()) return nullptr;
+    value = &member->value;
+  }
+  return value;
+}
+
+// The first of `paths` that leads to some text.
+std::string Text(const rapidjson::Value& document, std::initializer_list<Path> paths) {
+  for (const Path path : paths) {
+    const rapidjson::Value* value = Find(document, path);
+    if (value != nullptr && value->IsString() && value->GetStringLength() > 0) {
+      return value->GetString();
+    }
+  }
+  return "";
+}
+
+// Of any other shim of containerd it is not known that the host's cgroup tells the truth.
+bool IsPlainShim(absl::string_view type) {
+  return type.empty() || absl::StartsWith(type, "io.containerd.runc.") ||
+         type == "io.containerd.runtime.v1.linux";
+}
+
+}  // namespace
+
+bool NamesIsolatingRuntime(absl::string_view name) {
+  constexpr std::array<absl::string_view, 5> kMarks = {"kata", "runsc", "gvisor", "krun",
+                                                       "firecracker"};
+  return std::ranges::any_of(kMarks,
+                             [name](absl::string_view m) { return absl::StrContains(name, m); });
+}
+
+VerboseInfo ParseVerboseInfo(absl::string_view json) {
+  rapidjson::Document document;
+  if (document.Parse<rapidjson::kParseIterativeFlag>(json.data(), json.size()).HasParseError()) {
+    return {};
+  }
+  VerboseInfo info;
+  if (const auto* pid = Find(document, {"pid"}); pid != nullptr && pid->IsUint64()) {
+    info.pid = pid->GetUint64();
+  }
+  const auto crio = [&](const char* annotation) {
+    // Under containerd a pod's author can set these, so they count only where `config` is absent.
+    return Find(document, {"config"}) != nullptr
+               ? ""
+               : Text(document, {{"runtimeSpec", "annotations", annotation}});
+  };
+  const auto either = [](std::string first, std::string second) {
+    return first.empty() ? std::move(second) : std::move(first);
+  };
+  info.cgroup = Text(document, {{"runtimeSpec", "linux", "cgroupsPath"}});
+  info.pod_cgroup = either(Text(document, {{"config", "linux", "cgroup_parent"}}),
+                           crio("io.kubernetes.cri-o.CgroupParent"));
+  info.root_filesystem = Text(document, {{"runtimeSpec", "root", "path"}});
+  info.image = Text(document, {{"image"}});
+  info.log_folder = Text(document, {{"config", "log_directory"}});
+  info.isolated = !IsPlainShim(Text(document, {{"runtimeType"}})) ||
+                  NamesIsolatingRuntime(Text(document, {{"runtimeOptions", "binary_name"},
+                                                        {"runtimeOptions", "BinaryName"}})) ||
+                  NamesIsolatingRuntime(crio("io.kubernetes.cri-o.RuntimeHandler"));
+  return info;
+}
+
+}  // namespace cristat::runtime
