@@ -1,0 +1,216 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "agent/collectors/collector.h"
+#include "cgroups/write_watch.h"
+#include "procfs/mounts.h"
+
+namespace cristat {
+
+// When a cgroup whose last two readings were equal need not be read, because it cannot differ.
+enum class Rest {
+  // Its pod's reading has not changed. For counters, which the pod's include.
+  kWhilePodIsStill,
+  // That, and it has used no CPU. For gauges, where one container could make up for another.
+  kWhileIdleAndPodIsStill,
+  // It has used no CPU. For what only its own processes can change.
+  kWhileIdle,
+};
+
+enum class Targets { kAll, kPods, kNode };
+
+struct ProbeContext : CollectorContext {
+  procfs::FileReader& reader;
+  cgroups::WriteWatch& watch;
+
+  // Whether the processes below a target's cgroup are its own. When running alone they belong to
+  // containers of their own.
+  bool IncludesDescendants(const Target& target) const {
+    return runtime != nullptr && (target.role == Role::kContainer || target.role == Role::kPause);
+  }
+};
+
+// Sweeps the cgroups of an inventory with one Probe each:
+//
+//   struct Probe {
+//     using Reading = ...;  // what the kernel says; has ==
+//     using Value = ...;    // what is published
+//     static constexpr Rest kRest = ...;
+//     Probe(const ProbeContext&, const Target&);
+//     std::optional<Reading> Read();
+//
+//     Value Derive(const Reading&, MonoTime);     // optional if Value is made from Reading alone
+//     bool RefreshLimits();                       // optional; true if they may have changed
+//     bool MayRest(const Reading&) const;         // optional
+//     static void Add(Value& sum, const Value&);  // optional; for a pod without a cgroup
+//   };
+template <typename Probe>
+class CgroupCollector : public Collector {
+  using Reading = typename Probe::Reading;
+  using Value = typename Probe::Value;
+
+ public:
+  explicit CgroupCollector(const CollectorContext& context, Targets targets = Targets::kAll)
+      : reader_(context.NewReader()), context_{context, reader_, watch_}, targets_(targets) {}
+
+  Outcome Collect(const Inventory& inventory, Scope scope) override {
+    if (std::exchange(generation_, inventory.generation) != inventory.generation) {
+      entries_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+      table_.KeepIf([&](Key key) { return inventory.Has(key); });
+    }
+    scope_ = scope;
+    watch_.Poll();
+    if constexpr (Probe::kRest != Rest::kWhilePodIsStill) frame_ = context_.store.Latest();
+    if (targets_ != Targets::kNode) {
+      for (const Pod& pod : inventory.pods) VisitPod(pod);
+    }
+    if (targets_ != Targets::kPods) {
+      for (const Group& group : inventory.groups) Visit(group.target, nullptr, std::nullopt);
+    }
+    frame_.reset();
+    context_.store.Publish(table_, targets_ == Targets::kNode ? Supplier::kNode : Supplier::kMain);
+    return {reader_.TakeFaults()};
+  }
+
+ private:
+  struct Entry {
+    Entry(const ProbeContext& context, const Target& target) : probe(context, target) {}
+
+    Probe probe;
+    std::optional<Reading> last;
+    Count cpu_before_last;  // the cgroup's CPU counter as it was known before `last` was read
+    bool resting = false;
+    bool inside_pod = false;
+  };
+
+  void VisitPod(const Pod& pod) {
+    const Target& whole = pod.sandbox->pod;
+    const std::optional<Instant> still_at = Visit(whole, nullptr, std::nullopt);
+    Visit(pod.sandbox->pause, &whole, still_at);
+    for (const auto& container : pod.containers) Visit(container->target, &whole, still_at);
+    if constexpr (requires { &Probe::Add; }) {
+      if (whole.live && whole.cgroup.empty()) SumContainers(pod);
+    }
+  }
+
+  // Returns when the cgroup was read, if that showed no change.
+  std::optional<Instant> Visit(const Target& target, const Target* pod,
+                               const std::optional<Instant>& pod_still_at) {
+    if (!target.IsReadable()) return std::nullopt;
+    std::unique_ptr<Entry>* found = entries_.Find(target.key);
+    if (found != nullptr && scope_ == Scope::kNewcomers) return std::nullopt;
+    Entry* entry = found != nullptr ? found->get() : NewEntry(target, pod);
+
+    RefreshLimits(*entry);
+    if (const auto unchanged_at = KnownUnchanged(*entry, target, pod_still_at)) {
+      Record(*entry, target, *unchanged_at);
+      return std::nullopt;
+    }
+    Instant now = Instant::Now();
+    std::optional<Reading> reading = entry->probe.Read();
+    if (!reading && entry->last && reader_.gone()) {
+      // Another cgroup may have taken the name. It shares no history with this one.
+      entry = NewEntry(target, pod);
+      RefreshLimits(*entry);
+      now = Instant::Now();
+      reading = entry->probe.Read();
+      if (!reading) table_.Find(target.key)->vanished = true;
+    }
+    const bool still = reading && reading == entry->last;
+    entry->resting = still && MayRest(*entry);
+    if (!reading) return std::nullopt;
+    entry->last = std::move(reading);
+    if (const Sample<Cpu>* cpu = CpuOf(target)) entry->cpu_before_last = cpu->usage_ns;
+    Record(*entry, target, now);
+    return still ? std::optional(now) : std::nullopt;
+  }
+
+  // The latest moment at which the last reading is known to have held, if it need not be read.
+  std::optional<Instant> KnownUnchanged(const Entry& entry, const Target& target,
+                                        const std::optional<Instant>& pod_still_at) const {
+    if (!entry.resting) return std::nullopt;
+    if constexpr (Probe::kRest != Rest::kWhilePodIsStill) {
+      const Sample<Cpu>* cpu = CpuOf(target);
+      if (cpu == nullptr || cpu->usage_ns != entry.cpu_before_last) return std::nullopt;
+      // Only a recent CPU sample says that it is still idle.
+      const Instant now = Instant::Now();
+      const Duration age(now.wall - cpu->time);
+      if (age < Duration(0) || age > std::chrono::milliseconds(1500)) return std::nullopt;
+      if constexpr (Probe::kRest == Rest::kWhileIdle) {
+        if (cpu->time <= table_.Find(target.key)->time) return std::nullopt;
+        return Instant{cpu->time, now.mono - age};
+      }
+    }
+    return entry.inside_pod ? pod_still_at : std::nullopt;
+  }
+
+  Entry* NewEntry(const Target& target, const Target* pod) {
+    auto entry = std::make_unique<Entry>(context_, target);
+    entry->inside_pod = pod != nullptr && procfs::IsWithin(target.cgroup, pod->cgroup);
+    return entries_.Emplace(target.key, std::move(entry)).get();
+  }
+
+  const Sample<Cpu>* CpuOf(const Target& target) const {
+    return frame_ ? frame_->Find<Cpu>(target) : nullptr;
+  }
+
+  static void RefreshLimits(Entry& entry) {
+    if constexpr (requires { &Probe::RefreshLimits; }) {
+      if (entry.probe.RefreshLimits()) entry.resting = false;
+    }
+  }
+
+  static bool MayRest(const Entry& entry) {
+    if constexpr (requires { &Probe::MayRest; }) return entry.probe.MayRest(*entry.last);
+    return true;
+  }
+
+  void Record(Entry& entry, const Target& target, Instant time) {
+    if constexpr (requires { &Probe::Derive; }) {
+      table_.Emplace(target.key,
+                     Sample<Value>{entry.probe.Derive(*entry.last, time.mono), time.wall});
+    } else {
+      table_.Emplace(target.key, Sample<Value>{Value{*entry.last}, time.wall});
+    }
+  }
+
+  void SumContainers(const Pod& pod) {
+    std::optional<Sample<Value>> sum;
+    for (const auto& container : pod.containers) {
+      const Sample<Value>* part = table_.Find(container->target.key);
+      if (part == nullptr || !container->target.live || part->vanished) continue;
+      if (sum) {
+        Probe::Add(*sum, *part);
+        sum->time = std::max(sum->time, part->time);
+      } else {
+        sum = *part;
+      }
+    }
+    if (sum) {
+      table_.Emplace(pod.sandbox->pod.key, *sum);
+    } else if (Sample<Value>* earlier = table_.Find(pod.sandbox->pod.key)) {
+      earlier->vanished = true;
+    }
+  }
+
+  procfs::FileReader reader_;
+  cgroups::WriteWatch watch_;
+  const ProbeContext context_;
+  const Targets targets_;
+  uint64_t generation_ = 0;
+  SlotMap<std::unique_ptr<Entry>> entries_;
+  Table<Value> table_;
+
+  // During a sweep
+  Scope scope_ = Scope::kAll;
+  std::shared_ptr<const Frame> frame_;
+};
+
+// For Probe::Add: a sum is known only if each part is.
+inline void AddTo(Count& sum, Count part) {
+  sum = sum && part ? Count(*sum + *part) : std::nullopt;
+}
+
+}  // namespace cristat

@@ -1,0 +1,89 @@
+#include "cgroups/cpu.h"
+
+#include "agent/collectors/cgroup_collector.h"
+#include "agent/collectors/trend.h"
+#include "procfs/system.h"
+
+namespace cristat {
+namespace {
+
+class CpuProbe {
+ public:
+  using Reading = cgroups::CpuUsage;
+  using Value = Cpu;
+  static constexpr Rest kRest = Rest::kWhilePodIsStill;
+
+  CpuProbe(const ProbeContext& context, const Target& target)
+      : context_(context),
+        role_(target.role),
+        cgroup_(context.host.layout, target.cgroup),
+        limits_(context.watch, cgroup_.limits_folder()),
+        rate_(std::min<Duration>(context.period, std::chrono::seconds(1))) {}
+
+  bool RefreshLimits() {
+    return limits_.Refresh(context_.reader, [&] { return cgroup_.ReadLimits(context_.reader); });
+  }
+
+  std::optional<Reading> Read() {
+    const auto usage = cgroup_.ReadUsage(context_.reader, limits_.get().HasQuota());
+    if (usage || role_ != Role::kNode || !context_.reader.gone()) return usage;
+    // The v2 root has had a cpu.stat only since Linux 5.8.
+    const auto stat =
+        context_.reader.Parse(context_.host.proc_root, "stat", procfs::ParseKernelStat);
+    if (!stat) return std::nullopt;
+    return Reading{.usage_ns = stat->user_ns + stat->system_ns};
+  }
+
+  Cpu Derive(const Reading& reading, MonoTime time) {
+    Cpu cpu{reading, limits_.get(), rate_.Add(time, reading.usage_ns)};
+    if (!cpu.nano_cores || !rate_.is_whole()) return cpu;
+    if (context_.peaks) cpu.peak_nano_cores = peak_.Add(time, *cpu.nano_cores);
+    if (context_.reservation && role_ == Role::kPod) {
+      cpu.reserved_nano_cores = reservation_.Add(time, *cpu.nano_cores);
+    }
+    return cpu;
+  }
+
+  static void Add(Cpu& sum, const Cpu& part) {
+    Cpu both{{.usage_ns = sum.usage_ns + part.usage_ns}, {}, sum.nano_cores};
+    AddTo(both.nano_cores, part.nano_cores);
+    sum = both;
+  }
+
+ private:
+  const ProbeContext& context_;
+  Role role_;
+  cgroups::CpuReader cgroup_;
+  cgroups::WatchedLimits<cgroups::CpuLimits> limits_;
+  CpuRate rate_;
+  Peak peak_;
+  Reservation reservation_;
+};
+
+class CpuModesProbe {
+ public:
+  using Reading = CpuModes;
+  using Value = CpuModes;
+  static constexpr Rest kRest = Rest::kWhileIdle;
+
+  CpuModesProbe(const ProbeContext& context, const Target& target)
+      : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
+
+  std::optional<Reading> Read() { return cgroup_.ReadModes(reader_); }
+
+ private:
+  procfs::FileReader& reader_;
+  cgroups::CpuReader cgroup_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> MakeCpuCollector(const CollectorContext& context) {
+  return std::make_unique<CgroupCollector<CpuProbe>>(context);
+}
+
+std::unique_ptr<Collector> MakeCpuModesCollector(const CollectorContext& context) {
+  return std::make_unique<CgroupCollector<CpuModesProbe>>(context);
+}
+
+}  // namespace cristat

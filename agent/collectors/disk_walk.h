@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "agent/model/samples.h"
+#include "procfs/descriptor.h"
+
+namespace cristat {
+
+// Counts a folder as `du -sx` does, a piece at a time. It follows no link, stays on one filesystem,
+// and holds a bounded number of descriptors however deep the tree is: a container chooses all that.
+class DiskWalk {
+ public:
+  explicit DiskWalk(const std::string& path);
+
+  // Examines about `entries` more. Returns whether the walk has ended.
+  bool Advance(size_t entries);
+
+  // Nothing if the walk has failed; error() then has the errno.
+  std::optional<DiskUse> result() const { return error_ == 0 ? std::optional(use_) : std::nullopt; }
+  int error() const { return error_; }
+
+ private:
+  struct Level {
+    procfs::Descriptor folder;  // closed while the walk is far below
+    uint64_t inode = 0;
+    int64_t offset = 0;  // of the entries not yet listed
+    bool listed = false;
+    std::vector<std::string> subfolders;  // listed, and not yet entered
+  };
+
+  size_t ListMore(Level& level);
+  void Enter(const std::string& name);
+  void Leave();
+  void Count(const struct statx& status);
+  void FailUnlessGone(int error);
+
+  std::vector<Level> levels_;
+  procfs::DeviceNumber device_;
+  absl::flat_hash_set<uint64_t> linked_inodes_;
+  DiskUse use_;
+  int error_ = 0;
+};
+
+// The files directly in `folder`, without its subfolders. Nothing if it cannot be listed.
+std::optional<DiskUse> MeasureFiles(const std::string& folder);
+
+// Nothing if it does not exist.
+std::optional<DiskUse> MeasureFile(const std::string& path);
+
+}  // namespace cristat

@@ -1,0 +1,199 @@
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/text.h"
+#include "agent/collectors/collector.h"
+#include "agent/collectors/space_reader.h"
+#include "agent/collectors/volume_folders.h"
+#include "procfs/mounts.h"
+#include "proto/cri.pb.h"
+
+namespace cristat {
+namespace {
+
+constexpr Duration kRuntimeTimeout = std::chrono::seconds(2);
+
+// The `device` label that cAdvisor gives a mount, or nothing for a kind that it leaves out.
+std::string DeviceLabel(const procfs::Mount& mount) {
+  const std::string& type = mount.type;
+  if (type == "tmpfs") return mount.mount_point;
+  if (type == "overlay" || type.starts_with("nfs")) {
+    return absl::StrCat(mount.source, "_", mount.device.major, "-", mount.device.minor);
+  }
+  const bool is_disk = type.starts_with("ext") || type == "xfs" || type == "btrfs" || type == "zfs";
+  return is_disk ? mount.source : "";
+}
+
+// Those come and go by the hundred. A pod's volumes are reported with the pod.
+bool BelongsToWorkload(const procfs::Mount& mount, const Host& host) {
+  const bool is_virtual = mount.device.major == 0;
+  return is_virtual && (procfs::IsWithin(mount.mount_point, host.kubelet_root + "/pods") ||
+                        absl::StrContains(mount.mount_point, "/io.containerd.") ||
+                        absl::StrContains(mount.mount_point, "/containers/storage/overlay"));
+}
+
+// Measures whole filesystems: the node's, and pods' persistent volumes.
+class FilesystemsCollector : public Collector {
+ public:
+  explicit FilesystemsCollector(const CollectorContext& context)
+      : context_(context), host_(context.host) {}
+
+  Outcome Collect(const Inventory& inventory, Scope scope) override {
+    const bool has_newcomer = std::ranges::any_of(inventory.pods, [this](const Pod& pod) {
+      return pod.sandbox->pod.live && volumes_.Find(pod.sandbox->pod.key) == nullptr;
+    });
+    if (scope == Scope::kNewcomers && !has_newcomer) return {};
+
+    const std::vector<procfs::Mount> mounts = procfs::ReadNodeMounts(reader_, host_.proc_root);
+    if (scope == Scope::kAll) AskRuntime();
+    const std::vector<NamedMount> node_mounts = ChooseNodeMounts(mounts);
+    const std::vector<PodVolume> pod_volumes = ChoosePodVolumes(inventory, mounts);
+    const std::string kubelet_root = host_.root + host_.kubelet_root;
+
+    std::vector<std::string> paths = {kubelet_root, host_.root + "/", PathOf(images_),
+                                      PathOf(containers_)};
+    for (const NamedMount& mount : node_mounts) paths.push_back(mount.path);
+    for (const PodVolume& volume : pod_volumes) paths.push_back(volume.folder.path);
+    procfs::Faults faults;
+    space_.Refresh(paths, faults);
+
+    Sample<Filesystems> node{{.kubelet = space_.Find(kubelet_root),
+                              .images = Describe(images_, mounts),
+                              .containers = Describe(containers_, mounts),
+                              .mounted = Describe(node_mounts)},
+                             WallNow()};
+    if (!node.kubelet && context_.runtime == nullptr) node.kubelet = space_.Find(host_.root + "/");
+    Table<Filesystems> table;
+    table.Emplace(inventory.node().key, std::move(node));
+    context_.store.Publish(std::move(table));
+    PublishVolumes(inventory, pod_volumes);
+    faults.Add(reader_.TakeFaults());
+    return {faults};
+  }
+
+ private:
+  struct NamedMount {
+    std::string label;
+    std::string path;
+    procfs::DeviceNumber device;
+  };
+  struct PodVolume {
+    Key pod;
+    VolumeFolder folder;
+  };
+
+  // While the runtime does not answer, its last figures stay, with their own times.
+  void AskRuntime() {
+    if (context_.runtime == nullptr) return;
+    const auto reply = context_.runtime->Call<v1::ImageFilesystemsResponse>(
+        runtime::kImageService, "ImageFsInfo", kRuntimeTimeout);
+    if (!reply.ok() || reply->images().empty()) return;
+    images_ = reply->images(0);
+    containers_ = reply->containers().empty() ? images_ : reply->containers(0);
+  }
+
+  std::string PathOf(const v1::FilesystemUsage& filesystem) const {
+    const std::string& mount_point = filesystem.id().mount_point();
+    return mount_point.empty() ? "" : host_.root + mount_point;
+  }
+
+  std::vector<NamedMount> ChooseNodeMounts(const std::vector<procfs::Mount>& mounts) const {
+    std::vector<NamedMount> chosen;
+    absl::flat_hash_set<std::string> labels;
+    for (const procfs::Mount& mount : mounts) {
+      if (BelongsToWorkload(mount, host_)) continue;
+      std::string label = ValidUtf8(DeviceLabel(mount));
+      if (label.empty() || !labels.insert(label).second) continue;
+      chosen.push_back({std::move(label), host_.root + mount.mount_point, mount.device});
+    }
+    return chosen;
+  }
+
+  // Where nothing is mounted yet, statfs would describe the node's own disk.
+  std::vector<PodVolume> ChoosePodVolumes(const Inventory& inventory,
+                                          const std::vector<procfs::Mount>& mounts) const {
+    absl::flat_hash_set<absl::string_view> mounted, uids;
+    for (const procfs::Mount& mount : mounts) {
+      absl::string_view tail = PersistentVolumeTail(mount.mount_point);
+      if (tail.empty()) continue;
+      mounted.insert(tail);
+      uids.insert(procfs::TakeUntil(tail, '/'));
+    }
+    std::vector<PodVolume> chosen;
+    for (const Pod& pod : inventory.pods) {
+      if (!pod.sandbox->pod.live || !uids.contains(pod.sandbox->uid)) continue;
+      for (VolumeFolder& folder : ListVolumeFolders(host_, *pod.sandbox)) {
+        if (mounted.contains(PersistentVolumeTail(folder.path))) {
+          chosen.push_back({pod.sandbox->pod.key, std::move(folder)});
+        }
+      }
+    }
+    return chosen;
+  }
+
+  RuntimeFilesystem Describe(const v1::FilesystemUsage& told,
+                             const std::vector<procfs::Mount>& mounts) const {
+    RuntimeFilesystem filesystem{.space = space_.Find(PathOf(told))};
+    size_t longest = 0;
+    for (const procfs::Mount& mount : mounts) {
+      if (mount.mount_point.size() < longest ||
+          !procfs::IsWithin(told.id().mount_point(), mount.mount_point)) {
+        continue;
+      }
+      longest = mount.mount_point.size();
+      filesystem.device = ValidUtf8(DeviceLabel(mount));
+    }
+    if (told.has_used_bytes() && told.time() > 0) {
+      filesystem.use = {{told.used_bytes().value(), told.used_inodes().value()}, told.time()};
+    }
+    return filesystem;
+  }
+
+  std::vector<MountedFilesystem> Describe(const std::vector<NamedMount>& mounts) {
+    const std::vector<procfs::Disk> disks =
+        procfs::ParseDisks(reader_.Read(host_.proc_root, "diskstats").value_or(""));
+    std::vector<MountedFilesystem> described;
+    for (const NamedMount& mount : mounts) {
+      const std::optional<Sample<Space>> space = space_.Find(mount.path);
+      if (!space) continue;
+      const auto disk = std::ranges::find_if(disks, [&](const procfs::Disk& d) {
+        return d.device == mount.device || "/dev/" + d.name == mount.label;
+      });
+      described.push_back(
+          {mount.label, *space, disk != disks.end() ? std::optional(*disk) : std::nullopt});
+    }
+    return described;
+  }
+
+  void PublishVolumes(const Inventory& inventory, const std::vector<PodVolume>& pod_volumes) {
+    volumes_ = {};
+    for (const Pod& pod : inventory.pods) {
+      if (pod.sandbox->pod.live) volumes_.Emplace(pod.sandbox->pod.key);
+    }
+    for (const auto& [pod, folder] : pod_volumes) {
+      if (const auto space = space_.Find(folder.path)) {
+        volumes_.Find(pod)->volumes.push_back(
+            {ValidUtf8(folder.name), space->time, space->Use(), *space});
+      }
+    }
+    context_.store.Publish(volumes_);
+  }
+
+  const CollectorContext& context_;
+  const Host& host_;
+  procfs::FileReader reader_;
+  SpaceReader space_;
+  v1::FilesystemUsage images_;
+  v1::FilesystemUsage containers_;
+  Table<PersistentVolumes> volumes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> MakeFilesystemsCollector(const CollectorContext& context) {
+  return std::make_unique<FilesystemsCollector>(context);
+}
+
+}  // namespace cristat

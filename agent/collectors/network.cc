@@ -1,0 +1,134 @@
+#include "procfs/network.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/text.h"
+#include "agent/collectors/collector.h"
+#include "cgroups/paths.h"
+
+namespace cristat {
+namespace {
+
+// A pod that may manage its own network decides how many there are.
+constexpr size_t kMostPodInterfaces = 64;
+
+// The names that kubelet leaves out.
+bool IsIgnored(absl::string_view name) {
+  return std::ranges::any_of(std::array{"lo", "veth", "docker", "nerdctl"},
+                             [name](const char* p) { return absl::StartsWithIgnoreCase(name, p); });
+}
+
+std::optional<Network> ParseNetwork(absl::string_view text, absl::string_view default_name,
+                                    size_t most) {
+  Network network;
+  auto& interfaces = network.interfaces;
+  procfs::ParseInterfaces(text, [&](const procfs::Interface& row) {
+    if (IsIgnored(row.name) || (interfaces.size() >= most && row.name != default_name)) return;
+    procfs::Interface valid{ValidUtf8(row.name), row.received, row.sent};
+    // Two names that are not UTF-8 may have become the same.
+    if (std::ranges::count(interfaces, valid.name, &procfs::Interface::name) > 0) return;
+    const bool is_default = row.name == default_name;
+    interfaces.insert(is_default ? interfaces.begin() : interfaces.end(), std::move(valid));
+  });
+  return interfaces.empty() ? std::nullopt : std::optional(std::move(network));
+}
+
+class NetworkCollector : public Collector {
+ public:
+  explicit NetworkCollector(const CollectorContext& context)
+      : context_(context), reader_(&context.budget) {}
+
+  Outcome Collect(const Inventory& inventory, Scope scope) override {
+    // An open table keeps its network namespace alive.
+    tables_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+    samples_.KeepIf([&](Key key) { return inventory.Has(key); });
+    if (scope == Scope::kAll) ReadNode(inventory.node());
+    for (const Pod& pod : inventory.pods) {
+      const Target& target = pod.sandbox->pod;
+      if (!target.live) continue;
+      if (pod.sandbox->host_network) {
+        CopyUplink(inventory.node(), target);
+      } else if (scope == Scope::kAll || samples_.Find(target.key) == nullptr) {
+        ReadPod(pod);
+      }
+    }
+    context_.store.Publish(samples_);
+    return {reader_.TakeFaults()};
+  }
+
+ private:
+  static procfs::KeptFile NewTable() {
+    return procfs::KeptFile("net/dev", procfs::KeptFile::kManyRecords);
+  }
+
+  void ReadNode(const Target& node) {
+    // Process 1 is in the node's network namespace, wherever cristat is.
+    std::string process = context_.host.proc_root + "/1";
+    if (!procfs::Exists(process + "/net/dev")) process = context_.host.proc_root;
+    auto uplink = procfs::ParseDefaultRoute(reader_.Read(process, "net/route").value_or(""));
+    if (!uplink) {
+      uplink = procfs::ParseDefaultIpv6Route(reader_.Read(process, "net/ipv6_route").value_or(""));
+    }
+    const UnixNanos now = WallNow();
+    const auto text = reader_.Read(process, "net/dev");
+    if (auto network = ParseNetwork(text.value_or(""), uplink.value_or("eth0"), SIZE_MAX)) {
+      samples_.Emplace(node.key, Sample<Network>{*std::move(network), now});
+    }
+  }
+
+  // The node's other links are mostly those of other pods.
+  void CopyUplink(const Target& node, const Target& pod) {
+    if (const Sample<Network>* host = samples_.Find(node.key)) {
+      samples_.Emplace(pod.key, Sample<Network>{{{host->interfaces.front()}}, host->time});
+    }
+  }
+
+  // Once open, the table outlives the process through which it was found.
+  void ReadPod(const Pod& pod) {
+    const Sandbox& sandbox = *pod.sandbox;
+    procfs::KeptFile& table = tables_.FindOr(sandbox.pod.key, NewTable);
+    const auto read = [&](absl::string_view process) -> std::optional<Sample<Network>> {
+      const UnixNanos now = WallNow();
+      auto network =
+          ParseNetwork(reader_.Read(process, table).value_or(""), "eth0", kMostPodInterfaces);
+      if (!network) return std::nullopt;
+      return Sample<Network>{*std::move(network), now};
+    };
+    const auto read_through = [&](uint64_t pid, const std::string& id) {
+      const std::string process = absl::StrCat(context_.host.proc_root, "/", pid);
+      auto sample = pid != 0 ? read(process) : std::nullopt;
+      if (pid != 0 && !BelongsTo(process, id, sandbox)) sample.reset();
+      if (!sample || !table.is_open()) table = NewTable();
+      return sample;
+    };
+    auto sample = table.is_open() ? read("") : read_through(sandbox.pause.pid, sandbox.id);
+    for (const Container* container : pod.running) {
+      if (sample || table.is_open()) break;
+      sample = read_through(container->target.pid, container->id);
+    }
+    if (sample) samples_.Emplace(sandbox.pod.key, *std::move(sample));
+  }
+
+  // Process numbers get reused.
+  bool BelongsTo(const std::string& process, const std::string& id, const Sandbox& sandbox) {
+    const absl::string_view cgroups = reader_.Read(process, "cgroup").value_or("");
+    return absl::StrContains(cgroups, id) ||
+           (!sandbox.pod.cgroup.empty() &&
+            absl::StrContains(cgroups, cgroups::BaseName(sandbox.pod.cgroup)));
+  }
+
+  const CollectorContext& context_;
+  procfs::FileReader reader_;
+  SlotMap<procfs::KeptFile> tables_;
+  Table<Network> samples_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> MakeNetworkCollector(const CollectorContext& context) {
+  return std::make_unique<NetworkCollector>(context);
+}
+
+}  // namespace cristat

@@ -1,0 +1,185 @@
+// The figures that the host cannot tell, taken from the runtime one container at a time: a stuck
+// shim would fail a list of them all.
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "agent/collectors/collector.h"
+#include "agent/collectors/trend.h"
+#include "proto/cri.pb.h"
+
+namespace cristat {
+namespace {
+
+constexpr Duration kTimeout = std::chrono::seconds(1);
+constexpr Duration kRestAfterTimeout = std::chrono::seconds(10);
+// The runtime's answers are costly, so it is kept busy for a tenth of the time at most.
+constexpr int kRestPerSweep = 9;
+constexpr Duration kLongestRest = std::chrono::seconds(10);
+
+Count ToCount(bool present, const v1::Number& number) {
+  return present ? Count(number.value()) : std::nullopt;
+}
+
+class RuntimeCollector : public Collector {
+ public:
+  explicit RuntimeCollector(const CollectorContext& context) : context_(context) {}
+
+  Outcome Collect(const Inventory& inventory, Scope scope) final {
+    if (context_.runtime == nullptr) return {};
+    const MonoTime start = MonoNow();
+    const bool is_sweep = scope == Scope::kAll && start >= rest_until_;
+    const bool inventory_changed =
+        std::exchange(generation_, inventory.generation) != inventory.generation;
+    if (inventory_changed) {
+      not_before_.KeepIf([&](Key key) { return inventory.Has(key); });
+      Forget(inventory);
+    }
+
+    std::vector<const Container*> asked;
+    std::vector<std::string> requests;
+    for (const Pod& pod : inventory.pods) {
+      for (const auto& container : pod.containers) {
+        if (!Wants(*container)) continue;
+        const MonoTime* not_before = not_before_.Find(container->target.key);
+        if (not_before != nullptr && (!is_sweep || start < *not_before)) continue;
+        asked.push_back(container.get());
+        requests.push_back(runtime::RequestFor(container->id));
+      }
+    }
+    Outcome outcome;
+    MonoTime last_answer = start;
+    context_.runtime->CallEach(
+        runtime::kRuntimeService, "ContainerStats", requests, kTimeout,
+        [&](size_t i, const absl::StatusOr<std::string>& reply) {
+          const auto stats = runtime::Client::Decode<v1::ContainerStatsResponse>(reply);
+          const bool timed_out = absl::IsDeadlineExceeded(stats.status());
+          not_before_.Emplace(asked[i]->target.key, timed_out ? start + kRestAfterTimeout : start);
+          if (timed_out) {
+            return outcome.faults.Add(absl::StrCat("container ", asked[i]->id),
+                                      "the runtime does not answer");
+          }
+          last_answer = MonoNow();
+          if (stats.ok() && stats->items_size() == 1) Take(*asked[i], stats->items(0));
+        });
+    if (is_sweep) {
+      rest_until_ = last_answer + std::min((last_answer - start) * kRestPerSweep, kLongestRest);
+    }
+    if (!asked.empty() || inventory_changed) Publish(context_.store);
+    return outcome;
+  }
+
+ private:
+  virtual bool Wants(const Container& container) const = 0;
+  virtual void Take(const Container& container, const v1::ContainerStats& stats) = 0;
+  virtual void Forget(const Inventory& inventory) = 0;
+  virtual void Publish(Store& store) = 0;
+
+  const CollectorContext& context_;
+  uint64_t generation_ = 0;
+  SlotMap<MonoTime> not_before_;
+  MonoTime rest_until_;
+};
+
+// CPU and memory of containers that have no cgroup to read.
+class RuntimeUsageCollector : public RuntimeCollector {
+ public:
+  using RuntimeCollector::RuntimeCollector;
+
+ private:
+  bool Wants(const Container& container) const override { return container.NeedsRuntimeStats(); }
+
+  void Take(const Container& container, const v1::ContainerStats& stats) override {
+    const Key key = container.target.key;
+    if (const v1::CpuUsage& told = stats.cpu(); told.has_usage_ns() && told.time() > 0) {
+      const uint64_t usage_ns = told.usage_ns().value();
+      const Sample<Cpu>* last = cpu_.Find(key);
+      // A runtime that answers from a cache repeats itself.
+      if (last == nullptr || last->time != told.time()) {
+        CpuRate& rate = rates_.FindOr(key, [] { return CpuRate(std::chrono::seconds(1)); });
+        const Duration age(std::max<UnixNanos>(0, WallNow() - told.time()));
+        cpu_.Emplace(
+            key, Sample<Cpu>{{{usage_ns}, {}, rate.Add(MonoNow() - age, usage_ns)}, told.time()});
+      }
+    }
+    if (const v1::MemoryUsage& told = stats.memory(); told.has_working_set() && told.time() > 0) {
+      memory_.Emplace(key, Sample<Memory>{ToMemory(told, stats.swap()), told.time()});
+    }
+  }
+
+  // Works back from the runtime's results to the figures that they follow from.
+  static Memory ToMemory(const v1::MemoryUsage& told, const v1::SwapUsage& swap) {
+    Memory memory;
+    const uint64_t working_set = told.working_set().value();
+    memory.usage = std::max(working_set, told.usage().value());
+    memory.inactive_file = memory.usage - working_set;
+    memory.rss = ToCount(told.has_rss(), told.rss());
+    memory.own_page_faults = memory.page_faults =
+        ToCount(told.has_page_faults(), told.page_faults());
+    memory.own_major_page_faults = memory.major_page_faults =
+        ToCount(told.has_major_page_faults(), told.major_page_faults());
+    memory.swap = ToCount(swap.has_usage(), swap.usage());
+    // containerd says 0 for no limit, and wraps around above one.
+    const uint64_t available = told.available().value();
+    if (available > 0 && available < uint64_t{1} << 62) {
+      memory.limits.limit = working_set + available;
+    }
+    return memory;
+  }
+
+  void Forget(const Inventory& inventory) override {
+    const auto is_known = [&](Key key) { return inventory.Has(key); };
+    rates_.KeepIf(is_known);
+    cpu_.KeepIf(is_known);
+    memory_.KeepIf(is_known);
+  }
+
+  void Publish(Store& store) override {
+    store.Publish(cpu_, Supplier::kRuntime);
+    store.Publish(memory_, Supplier::kRuntime);
+  }
+
+  SlotMap<CpuRate> rates_;
+  Table<Cpu> cpu_;
+  Table<Memory> memory_;
+};
+
+// Writable layers that are not the upper folder of an overlay.
+class RuntimeLayerCollector : public RuntimeCollector {
+ public:
+  using RuntimeCollector::RuntimeCollector;
+
+ private:
+  bool Wants(const Container& container) const override {
+    return container.target.live && container.writable_layer.empty();
+  }
+
+  void Take(const Container& container, const v1::ContainerStats& stats) override {
+    const v1::FilesystemUsage& told = stats.writable_layer();
+    // Before its first walk containerd says 0 bytes, at time 0.
+    if (!told.has_used_bytes() || told.time() <= 0) return;
+    layers_.Emplace(container.target.key,
+                    Sample<WritableLayer>{{{told.used_bytes().value(), told.used_inodes().value()}},
+                                          told.time()});
+  }
+
+  void Forget(const Inventory& inventory) override {
+    layers_.KeepIf([&](Key key) { return inventory.Has(key); });
+  }
+
+  void Publish(Store& store) override { store.Publish(layers_, Supplier::kRuntime); }
+
+  Table<WritableLayer> layers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> MakeRuntimeUsageCollector(const CollectorContext& context) {
+  return std::make_unique<RuntimeUsageCollector>(context);
+}
+
+std::unique_ptr<Collector> MakeRuntimeLayerCollector(const CollectorContext& context) {
+  return std::make_unique<RuntimeLayerCollector>(context);
+}
+
+}  // namespace cristat

@@ -1,0 +1,82 @@
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "agent/collectors/cgroup_collector.h"
+#include "cgroups/pids.h"
+
+namespace cristat {
+namespace {
+
+// Looks into each process of a cgroup, which makes it the costliest probe.
+class TasksProbe {
+ public:
+  using Reading = Tasks;
+  using Value = Tasks;
+  static constexpr Rest kRest = Rest::kWhileIdle;
+
+  TasksProbe(const ProbeContext& context, const Target& target)
+      : context_(context),
+        first_pid_(target.pid),
+        with_descendants_(context.IncludesDescendants(target)),
+        cgroup_(context.host.layout, target.cgroup) {}
+
+  std::optional<Reading> Read() {
+    procfs::FileReader& reader = context_.reader;
+    absl::InlinedVector<uint64_t, 32> pids;
+    if (!cgroup_.VisitProcesses(reader, with_descendants_,
+                                [&](uint64_t p) { pids.push_back(p); })) {
+      return std::nullopt;
+    }
+    // A container always has a process; if none shows, this PID namespace cannot see them.
+    if (std::ranges::count(pids, 0) > 0 || (with_descendants_ && pids.empty())) return std::nullopt;
+
+    Tasks tasks{.open_files = procfs::OpenFiles()};
+    for (const uint64_t pid : pids) {
+      const std::string process = absl::StrCat(context_.host.proc_root, "/", pid);
+      procfs::AddTaskStates(reader, process, tasks.states);
+      if (tasks.open_files && !procfs::AddOpenFiles(process, *tasks.open_files)) {
+        tasks.open_files.reset();
+      }
+      if (pid == first_pid_) {
+        tasks.open_files_limit =
+            procfs::ParseOpenFilesLimit(reader.Read(process, "limits").value_or(""));
+      }
+    }
+    return tasks;
+  }
+
+  // A task that waits for a CPU or for a disk changes its state without using any CPU.
+  static bool MayRest(const Reading& reading) {
+    return reading.states.running + reading.states.uninterruptible == 0;
+  }
+
+  Tasks Derive(Tasks tasks, MonoTime time) {
+    const double kept = time_ ? std::exp(-InSeconds(time - *time_) / 10) : 0;
+    time_ = time;
+    const auto average = [kept](double& load, uint64_t now) {
+      load = load * kept + static_cast<double>(now) * (1 - kept);
+      return std::llround(load * 1000);
+    };
+    tasks.milli_load = average(load_, tasks.states.running);
+    tasks.milli_uninterruptible_load = average(uninterruptible_load_, tasks.states.uninterruptible);
+    return tasks;
+  }
+
+ private:
+  const ProbeContext& context_;
+  uint64_t first_pid_;
+  bool with_descendants_;
+  cgroups::PidsReader cgroup_;
+  std::optional<MonoTime> time_;
+  double load_ = 0;
+  double uninterruptible_load_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> MakeTasksCollector(const CollectorContext& context) {
+  return std::make_unique<CgroupCollector<TasksProbe>>(context);
+}
+
+}  // namespace cristat
