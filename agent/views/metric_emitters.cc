@@ -1,0 +1,247 @@
+#include "agent/views/metric_emitters.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+
+namespace cristat::emitters {
+namespace {
+
+std::string DeviceLabel(const Frame& frame, procfs::DeviceNumber number) {
+  if (const Sample<BlockDevices>* block = frame.FindOfNode<BlockDevices>()) {
+    const auto found = std::ranges::find(block->devices, number, &BlockDevices::Device::number);
+    if (found != block->devices.end()) return found->path;
+  }
+  return absl::StrCat(number.major, ":", number.minor);
+}
+
+}  // namespace
+
+Emit Throttling(Count cgroups::CpuUsage::*field, uint8_t decimals) {
+  return From<Cpu>([field](const Cpu& cpu) { return cpu.limits.HasQuota() ? cpu.*field : Count(); },
+                   decimals);
+}
+
+Emit PageFaults() {
+  return With<Memory>([](const Sample<Memory>& memory, SeriesSink& sink) {
+    // Kubelet gives both scopes the same count.
+    for (const absl::string_view scope : {"container", "hierarchy"}) {
+      Put(sink, memory.own_page_faults, 0, memory.time, {"pgfault", scope});
+      Put(sink, memory.own_major_page_faults, 0, memory.time, {"pgmajfault", scope});
+    }
+  });
+}
+
+Emit StallTime(std::optional<procfs::Pressure> Pressures::*resource, bool full) {
+  return From<Pressures>(
+      [resource, full](const Pressures& all) -> Count {
+        const std::optional<procfs::Pressure>& pressure = all.*resource;
+        if (!pressure || (full && !pressure->full)) return std::nullopt;
+        return full ? pressure->full->total_ns : pressure->some.total_ns;
+      },
+      kNano);
+}
+
+Emit Traffic(procfs::Traffic procfs::Interface::*direction, uint64_t procfs::Traffic::*field) {
+  return [direction, field](const Row& row, SeriesSink& sink) {
+    const Sample<Network>* network =
+        row.frame->Find<Network>(row.sandbox != nullptr ? row.sandbox->pod : *row.target);
+    if (network == nullptr) return;
+    for (const procfs::Interface& interface : network->interfaces) {
+      sink.Add({interface.*direction.*field}, network->time, {interface.name});
+    }
+  };
+}
+
+Emit TaskStates() {
+  return With<Tasks>([](const Sample<Tasks>& tasks, SeriesSink& sink) {
+    sink.Add({tasks.states.running}, tasks.time, {"running"});
+    sink.Add({tasks.states.sleeping}, tasks.time, {"sleeping"});
+    sink.Add({tasks.states.stopped}, tasks.time, {"stopped"});
+    sink.Add({tasks.states.uninterruptible}, tasks.time, {"uninterruptible"});
+  });
+}
+
+Emit OpenFiles(uint64_t procfs::OpenFiles::*field) {
+  return From<Tasks>([field](const Tasks& tasks) {
+    return tasks.open_files ? *tasks.open_files.*field : Count();
+  });
+}
+
+Emit HugePages(Count cgroups::HugePages::*field) {
+  return With<Hugetlb>([field](const Sample<Hugetlb>& hugetlb, SeriesSink& sink) {
+    for (const cgroups::HugePages& pages : hugetlb.page_sizes) {
+      if (pages.*field != kUnlimited) Put(sink, pages.*field, 0, hugetlb.time, {pages.page_size});
+    }
+  });
+}
+
+Emit DeviceIo(Count cgroups::DeviceIo::*of_cgroup, DiskField of_disk, uint8_t decimals) {
+  return [=](const Row& row, SeriesSink& sink) {
+    absl::InlinedVector<std::string, 2> given;
+    if (const Sample<BlockIo>* io = of_cgroup != nullptr ? row.Find<BlockIo>() : nullptr) {
+      for (const cgroups::DeviceIo& device : io->devices) {
+        if (!(device.*of_cgroup)) continue;
+        given.push_back(DeviceLabel(*row.frame, device.device));
+        sink.Add({*(device.*of_cgroup)}, io->time, {given.back()});
+      }
+    }
+    const Sample<Filesystems>* filesystems = row.frame->FindOfNode<Filesystems>();
+    if (row.kind != kNodeRow || of_disk == nullptr || filesystems == nullptr) return;
+    for (const MountedFilesystem& mounted : filesystems->mounted) {
+      if (std::ranges::count(given, mounted.device) > 0) continue;
+      // A filesystem without a disk, such as a tmpfs, does no block I/O.
+      sink.Add({mounted.disk ? of_disk(*mounted.disk) : 0, decimals}, filesystems->time,
+               {mounted.device});
+    }
+  };
+}
+
+Emit BlockOperations() {
+  return [](const Row& row, SeriesSink& sink) {
+    const Sample<BlockIo>* io = row.Find<BlockIo>();
+    if (io == nullptr) return;
+    for (const cgroups::DeviceIo& device : io->devices) {
+      const std::string label = DeviceLabel(*row.frame, device.device);
+      const std::string major = absl::StrCat(device.device.major);
+      const std::string minor = absl::StrCat(device.device.minor);
+      const auto put = [&](absl::string_view operation, Count bytes) {
+        Put(sink, bytes, 0, io->time, {label, major, minor, operation});
+      };
+      put("Read", device.read_bytes);
+      put("Write", device.written_bytes);
+      put("Sync", device.sync_bytes);
+      put("Async", device.async_bytes);
+      put("Discard", device.discarded_bytes);
+      put("Total", device.total_bytes);
+    }
+  };
+}
+
+Emit FilesystemSpace(uint64_t Space::*field) {
+  return [field](const Row& row, SeriesSink& sink) {
+    const Sample<Filesystems>* filesystems = row.frame->FindOfNode<Filesystems>();
+    if (filesystems == nullptr) return;
+    if (row.kind == kNodeRow) {
+      for (const MountedFilesystem& mounted : filesystems->mounted) {
+        sink.Add({mounted.space.*field}, mounted.space.time, {mounted.device});
+      }
+      return;
+    }
+    const RuntimeFilesystem& layers = filesystems->containers;
+    if (row.surface != kCri || !layers.space) return;
+    if (field != &Space::used) {
+      sink.Add({*layers.space.*field}, layers.space->time, {layers.device});
+    } else if (const Sample<WritableLayer>* layer = row.Find<WritableLayer>()) {
+      sink.Add({layer->bytes}, layer->time, {layers.device});
+    }
+  };
+}
+
+Emit StartTime() {
+  return [](const Row& row, SeriesSink& sink) {
+    if (row.created_at <= 0) return;
+    const auto ns = static_cast<uint64_t>(row.created_at);
+    sink.Add(row.surface == kResource ? Decimal{ns, kNano} : Decimal{ns / 1'000'000'000}, 0, {});
+  };
+}
+
+Emit LastSeen() {
+  return From<Cpu>(
+      [](const Sample<Cpu>& cpu) { return static_cast<uint64_t>(cpu.time / 1'000'000'000); });
+}
+
+// Kubelet gives a row's CPU and memory one timestamp, and metrics-server keeps only one. So a
+// working set that was read at about the same time is served under the CPU's, and then stays as it
+// is until that moves: Prometheus rejects a second value for one time.
+Emit WorkingSetBesideCpu() {
+  return [](const Row& row, SeriesSink& sink) {
+    constexpr UnixNanos kAboutTheSameTime = 1'200'000'000;
+    const Sample<Memory>* memory = row.Find<Memory>();
+    if (memory == nullptr) return;
+    const Sample<Cpu>* cpu = row.Find<Cpu>();
+    const bool together = cpu != nullptr && std::abs(cpu->time - memory->time) <= kAboutTheSameTime;
+    const UnixNanos time = together ? cpu->time : memory->time;
+    PairedWorkingSet& paired = *row.paired;
+    // A step back that is larger than pairing explains is a step of the clock.
+    if (time > paired.time || time < paired.time - kAboutTheSameTime) {
+      paired = {memory->WorkingSet(), time};
+    }
+    Put(sink, paired.bytes, 0, paired.time);
+  };
+}
+
+Emit OfMachine(Count (*get)(const Machine&)) {
+  return With<Machine>([get](const Machine& machine, SeriesSink& sink) {
+    Put(sink, get(machine), 0, 0, {machine.boot_id, machine.machine_id, machine.system_uuid});
+  });
+}
+
+Emit VersionInfo() {
+  return With<Machine>([](const Machine& machine, SeriesSink& sink) {
+    sink.Add({1}, 0, {"", "", "", machine.kernel_version, machine.os_version});
+  });
+}
+
+Emit ScrapeError() {
+  return [](const Row& row, SeriesSink& sink) {
+    sink.Add({row.frame->inventory->layout_unknown ? 1U : 0U}, 0, {});
+  };
+}
+
+Emit OomKillsByName(bool per_container) {
+  return [per_container](const Row& row, SeriesSink& sink) {
+    const Sample<OomKills>* kills = row.Find<OomKills>();
+    if (kills == nullptr) return;
+    std::map<std::array<absl::string_view, 3>, uint64_t> counts;
+    const auto add = [&](absl::string_view space, absl::string_view pod,
+                         absl::string_view container, uint64_t count) {
+      counts[{space, pod, per_container ? container : ""}] += count;
+    };
+    // A counter has to be seen at 0 for its first rise to show.
+    for (const Pod& pod : row.frame->inventory->pods) {
+      if (!pod.shown) continue;
+      for (const auto& container : pod.containers) {
+        add(pod.sandbox->namespace_name, pod.sandbox->name, container->name, 0);
+      }
+    }
+    for (const auto& entry : kills->entries) {
+      add(entry.namespace_name, entry.pod, entry.container, entry.count);
+    }
+    for (const auto& [names, count] : counts) {
+      if (per_container) {
+        sink.Add({count}, 0, {names[2], names[0], names[1]});
+      } else {
+        sink.Add({count}, 0, {names[0], names[1]});
+      }
+    }
+  };
+}
+
+Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t decimals) {
+  return [get, decimals](const Row& row, SeriesSink& sink) {
+    for (const SubsystemHealth& subsystem : row.health->subsystems) {
+      Put(sink, get(subsystem, row.health->now), decimals, 0, {subsystem.name});
+    }
+  };
+}
+
+Emit Calls() {
+  return [](const Row& row, SeriesSink& sink) {
+    const CallCounts& calls = *row.health->calls;
+    sink.Add({calls.answered}, 0, {"answered"});
+    sink.Add({calls.forwarded}, 0, {"forwarded"});
+    sink.Add({calls.handed_back}, 0, {"handed_back"});
+    sink.Add({calls.refused}, 0, {"refused"});
+  };
+}
+
+Emit OfProcess(Count OwnUsage::*field, uint8_t decimals) {
+  return [field, decimals](const Row& row, SeriesSink& sink) {
+    Put(sink, row.health->own.*field, decimals, 0);
+  };
+}
+
+}  // namespace cristat::emitters

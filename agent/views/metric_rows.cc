@@ -1,0 +1,92 @@
+#include "absl/strings/str_cat.h"
+#include "agent/base/text.h"
+#include "agent/views/metric.h"
+
+namespace cristat {
+namespace {
+
+bool GoesByCgroup(Surface surface) { return (surface & (kCadvisor | kCri)) != 0; }
+
+// One that has no cgroup to read is named as if it had.
+std::string CgroupLabel(const Row& row, const Identity* identity) {
+  if (!row.target->cgroup.empty() || identity == nullptr) return ValidUtf8(row.target->cgroup);
+  return ValidUtf8(absl::StrCat(row.sandbox->pod.cgroup, "/", identity->id));
+}
+
+Labels CadvisorLabels(const Row& row) {
+  const Identity* identity = row.container;
+  std::string image = row.container != nullptr ? row.container->image : "";
+  if (row.kind == kPauseRow) {
+    identity = row.sandbox;
+    image = row.sandbox->image;
+  }
+  const std::array<std::string, kCadvisorLabels.size()> values = {
+      row.container != nullptr ? row.container->name : "",
+      CgroupLabel(row, identity),
+      image,
+      identity != nullptr ? identity->id : "",
+      row.sandbox != nullptr ? row.sandbox->namespace_name : "",
+      row.sandbox != nullptr ? row.sandbox->name : ""};
+  Labels labels;
+  for (size_t i = 0; i < values.size(); ++i) labels.emplace_back(kCadvisorLabels[i], values[i]);
+  return labels;
+}
+
+}  // namespace
+
+std::vector<Row> RowsOf(const Frame& frame, Surface surface) {
+  const Inventory& inventory = *frame.inventory;
+  const bool by_cgroup = GoesByCgroup(surface);
+  std::vector<Row> rows;
+  rows.reserve(inventory.pods.size() * 4 + inventory.groups.size() + 1);
+  const auto add = [&](RowKind kind, const Target& target, UnixNanos created_at,
+                       const Sandbox* sandbox = nullptr, const Container* container = nullptr) {
+    if (kind != kEndedRow && (!target.live || frame.HasVanished(target))) return;
+    rows.push_back({&frame, surface, kind, &target, sandbox, container, created_at});
+  };
+  const auto add_container = [&](RowKind kind, const Sandbox& sandbox, const Container& container) {
+    add(kind, container.target, container.created_at, &sandbox, &container);
+  };
+
+  rows.push_back({&frame, surface, kMachineRow});
+  for (const Group& group : inventory.groups) {
+    const bool is_node = group.target.role == Role::kNode;
+    if (is_node || by_cgroup) add(is_node ? kNodeRow : kSystemRow, group.target, group.created_at);
+  }
+  for (const Pod& pod : inventory.pods) {
+    const Sandbox& sandbox = *pod.sandbox;
+    if (pod.shown && (!by_cgroup || !sandbox.pod.cgroup.empty())) {
+      add(kPodRow, sandbox.pod, sandbox.created_at, &sandbox);
+    }
+    if (by_cgroup) {
+      add(kPauseRow, sandbox.pause, sandbox.created_at, &sandbox);
+      for (const auto& container : pod.containers)
+        add_container(kContainerRow, sandbox, *container);
+    } else if (pod.shown) {
+      for (const Container* container : pod.running) {
+        add_container(kContainerRow, sandbox, *container);
+      }
+    }
+  }
+  if (surface == kOwn) {
+    for (const EndedContainer& ended : inventory.ended) {
+      add_container(kEndedRow, *ended.sandbox, *ended.container);
+    }
+  }
+  return rows;
+}
+
+Labels LabelsOf(const Row& row) {
+  if (row.kind == kMachineRow) return {};
+  if (GoesByCgroup(row.surface)) return CadvisorLabels(row);
+  Labels labels;
+  if (row.container != nullptr) labels.emplace_back("container", row.container->name);
+  if (row.kind == kEndedRow) labels.emplace_back("id", row.container->id);
+  if (row.sandbox != nullptr) {
+    labels.emplace_back("namespace", row.sandbox->namespace_name);
+    labels.emplace_back("pod", row.sandbox->name);
+  }
+  return labels;
+}
+
+}  // namespace cristat

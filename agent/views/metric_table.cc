@@ -1,0 +1,391 @@
+// Every metric that cristat serves. The Prometheus views, the CRI view and docs/metrics.md all
+// follow from this table; after a change, run `cristat metrics > docs/metrics.md`.
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "agent/views/metric.h"
+#include "agent/views/metric_emitters.h"
+
+namespace cristat {
+namespace {
+
+using namespace emitters;  // NOLINT(google-build-using-namespace): the table's vocabulary
+using Disk = procfs::Disk;
+using Io = cgroups::DeviceIo;
+using Link = procfs::Interface;
+
+constexpr uint8_t kCgroupRows = kNodeRow | kSystemRow | kPodRow | kPauseRow | kContainerRow;
+
+class TableBuilder {
+ public:
+  using LabelKeys = std::vector<absl::string_view>;
+
+  // Applies to the lines that follow.
+  void Section(uint8_t surfaces, uint8_t rows, absl::string_view group) {
+    section_ = {.surfaces = surfaces, .rows = rows, .group = group};
+  }
+
+  void Counter(absl::string_view name, absl::string_view help, Emit emit, LabelKeys labels = {}) {
+    Add(Metric::kCounter, name, help, std::move(emit), std::move(labels));
+  }
+
+  void Gauge(absl::string_view name, absl::string_view help, Emit emit, LabelKeys labels = {}) {
+    Add(Metric::kGauge, name, help, std::move(emit), std::move(labels));
+  }
+
+  std::vector<Metric> Take() { return std::move(metrics_); }
+
+ private:
+  void Add(Metric::Type type, absl::string_view name, absl::string_view help, Emit emit,
+           LabelKeys labels) {
+    metrics_.push_back({std::string(name), type, section_.surfaces, section_.rows, section_.group,
+                        help, std::move(labels), std::move(emit)});
+  }
+
+  Metric section_;
+  std::vector<Metric> metrics_;
+};
+
+void AddResourceMetrics(TableBuilder& t) {
+  for (const auto& [prefix, rows] :
+       {std::pair{"container", kContainerRow}, {"node", kNodeRow}, {"pod", kPodRow}}) {
+    t.Section(kResource, rows, "memory");
+    t.Gauge(absl::StrCat(prefix, "_memory_working_set_bytes"),
+            "Memory in use, less inactive page cache.", WorkingSetBesideCpu());
+    t.Gauge(absl::StrCat(prefix, "_swap_usage_bytes"), "Swap in use.", From<Memory>(&Memory::swap));
+    // Last, because metrics-server takes the time of its rate from the later line.
+    t.Section(kResource, rows, "cpu");
+    t.Counter(absl::StrCat(prefix, "_cpu_usage_seconds_total"), "CPU time used.",
+              From<Cpu>(&Cpu::usage_ns, kNano));
+  }
+  t.Section(kResource, kContainerRow, "memory");
+  t.Gauge("container_swap_limit_bytes",
+          "Limit on swap, or 0 for none. On cgroup v1 it includes the memory limit.",
+          From<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.swap_limit); }));
+  t.Section(kResource, kContainerRow, "");
+  t.Gauge("container_start_time_seconds", "When the container was created, since the Unix epoch.",
+          StartTime());
+  t.Section(kResource, kMachineRow, "");
+  t.Gauge("resource_scrape_error", "1 if the containers' cgroups cannot be found.", ScrapeError());
+}
+
+void AddCadvisorCpuAndMemory(TableBuilder& t) {
+  t.Section(kCadvisor | kCri, kCgroupRows, "");
+  t.Gauge("container_start_time_seconds", "When it was created, since the Unix epoch.",
+          StartTime());
+  t.Section(kCadvisor | kCri, kCgroupRows, "cpu");
+  t.Gauge("container_last_seen", "When it was last sampled, in seconds since the Unix epoch.",
+          LastSeen());
+  t.Counter("container_cpu_usage_seconds_total", "CPU time used.",
+            With<Cpu>([](auto& c, SeriesSink& sink) {
+              sink.Add({c.usage_ns, kNano}, c.time, {"total"});
+            }),
+            {"cpu"});
+  t.Counter("container_cpu_cfs_periods_total",
+            "Quota periods in which it could run. Only with a quota.", Throttling(&Cpu::periods));
+  t.Counter("container_cpu_cfs_throttled_periods_total",
+            "Quota periods in which it was throttled. Only with a quota.",
+            Throttling(&Cpu::throttled_periods));
+  t.Counter("container_cpu_cfs_throttled_seconds_total",
+            "Time for which it was throttled. Only with a quota.",
+            Throttling(&Cpu::throttled_ns, kNano));
+  t.Gauge("container_spec_cpu_period", "Length of a quota period, in microseconds.",
+          Setting<Cpu>([](auto& c) { return c.limits.period_us; }));
+  t.Gauge("container_spec_cpu_quota",
+          "CPU time allowed in each period, in microseconds. Only with a quota.",
+          Setting<Cpu>([](auto& c) { return c.limits.HasQuota() ? c.limits.quota_us : Count(); }));
+  t.Gauge("container_spec_cpu_shares", "CPU weight, in cgroup v1's shares.",
+          Setting<Cpu>([](auto& c) { return c.limits.shares; }));
+  t.Section(kCadvisor | kCri, kCgroupRows, "cpu-detail");
+  t.Counter("container_cpu_user_seconds_total", "CPU time used in user mode.",
+            From<CpuModes>(&CpuModes::user_ns, kNano));
+  t.Counter("container_cpu_system_seconds_total", "CPU time used in the kernel.",
+            From<CpuModes>(&CpuModes::system_ns, kNano));
+
+  t.Section(kCadvisor | kCri, kCgroupRows, "memory");
+  t.Gauge("container_memory_usage_bytes", "Memory in use, with all page cache.",
+          From<Memory>(&Memory::usage));
+  t.Gauge("container_memory_working_set_bytes", "Memory in use, less inactive page cache.",
+          From<Memory>(&Memory::WorkingSet));
+  t.Gauge("container_memory_rss", "Anonymous memory, in bytes.", From<Memory>(&Memory::rss));
+  t.Gauge("container_memory_cache", "Page cache, in bytes.", From<Memory>(&Memory::cache));
+  t.Gauge("container_memory_mapped_file", "Page cache that is mapped, in bytes.",
+          From<Memory>(&Memory::mapped_file));
+  t.Gauge("container_memory_swap", "Swap in use, in bytes.", From<Memory>(&Memory::swap));
+  t.Gauge("container_memory_total_active_file_bytes", "Page cache that was used recently.",
+          From<Memory>(&Memory::active_file));
+  t.Gauge("container_memory_total_inactive_file_bytes", "Page cache that is first to be reclaimed.",
+          From<Memory>(&Memory::inactive_file));
+  t.Counter("container_memory_failures_total", "Page faults.", PageFaults(),
+            {"failure_type", "scope"});
+  t.Counter("container_oom_events_total",
+            "Processes killed for lack of memory. It ends with the cgroup.",
+            From<Memory>(&Memory::oom_kills));
+  t.Gauge("container_spec_memory_limit_bytes", "Limit on memory, or 0 for none.",
+          Setting<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.limit); }));
+  t.Gauge("container_spec_memory_swap_limit_bytes",
+          "Limit on swap, or 0 for none. On cgroup v1 it includes the memory limit.",
+          Setting<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.swap_limit); }));
+  t.Gauge("container_spec_memory_reservation_limit_bytes",
+          "Memory kept from reclaim, or 0 for none.",
+          Setting<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.reservation); }));
+  t.Section(kCadvisor | kCri, kCgroupRows, "memory-detail");
+  t.Gauge("container_memory_max_usage_bytes", "The most memory that it has ever used.",
+          From<MemoryDetail>(&MemoryDetail::peak));
+  t.Gauge("container_memory_kernel_usage", "Kernel memory, in bytes.",
+          From<MemoryDetail>(&MemoryDetail::kernel));
+  t.Counter("container_memory_failcnt", "Times that it has reached its memory limit.",
+            From<MemoryDetail>(&MemoryDetail::limit_hits));
+
+  t.Section(kCadvisor | kCri, kCgroupRows, "pressure");
+  for (const auto& [name, resource] : {std::pair{"cpu", &Pressures::cpu},
+                                       {"memory", &Pressures::memory},
+                                       {"io", &Pressures::io}}) {
+    t.Counter(absl::StrCat("container_pressure_", name, "_waiting_seconds_total"),
+              "Time in which some task waited for the resource.",
+              StallTime(resource, /*full=*/false));
+    t.Counter(absl::StrCat("container_pressure_", name, "_stalled_seconds_total"),
+              "Time in which every task waited for the resource.",
+              StallTime(resource, /*full=*/true));
+  }
+}
+
+void AddCadvisorTasks(TableBuilder& t) {
+  t.Section(kCadvisor | kCri, kCgroupRows, "pids");
+  t.Gauge("container_processes",
+          "Processes. Those of containers are not counted again for their pod or node.",
+          From<Pids>(&Pids::processes));
+  t.Gauge("container_threads", "Threads.", From<Pids>(&Pids::threads));
+  t.Gauge("container_threads_max", "Limit on threads, or 0 for none.",
+          From<Pids>([](auto& p) { return ZeroIfUnlimited(p.thread_limit); }));
+  t.Section(kCadvisor | kCri, kCgroupRows, "tasks");
+  t.Gauge("container_file_descriptors", "Open files of its processes.",
+          OpenFiles(&procfs::OpenFiles::descriptors));
+  t.Gauge("container_sockets", "Open sockets of its processes.",
+          OpenFiles(&procfs::OpenFiles::sockets));
+  t.Gauge("container_ulimits_soft", "Soft limit of its first process.",
+          With<Tasks>([](auto& s, SeriesSink& sink) {
+            Put(sink, ZeroIfUnlimited(s.open_files_limit), 0, s.time, {"max_open_files"});
+          }),
+          {"ulimit"});
+  t.Gauge("container_tasks_state", "Threads of its processes in each state.", TaskStates(),
+          {"state"});
+  t.Gauge("container_cpu_load_average_10s", "Runnable threads, averaged over about 10 s.",
+          From<Tasks>(&Tasks::milli_load, kMilli));
+  t.Gauge("container_cpu_load_d_average_10s", "Uninterruptible threads, averaged over about 10 s.",
+          From<Tasks>(&Tasks::milli_uninterruptible_load, kMilli));
+}
+
+void AddCadvisorNetworkAndDisk(TableBuilder& t) {
+  t.Section(kCadvisor | kCri, kNodeRow | kPauseRow, "network");
+  for (const auto& [name, direction] :
+       {std::pair{"receive", &Link::received}, {"transmit", &Link::sent}}) {
+    const std::string prefix = absl::StrCat("container_network_", name);
+    t.Counter(prefix + "_bytes_total", "Bytes.", Traffic(direction, &procfs::Traffic::bytes),
+              {"interface"});
+    t.Counter(prefix + "_packets_total", "Packets.", Traffic(direction, &procfs::Traffic::packets),
+              {"interface"});
+    t.Counter(prefix + "_packets_dropped_total", "Packets dropped.",
+              Traffic(direction, &procfs::Traffic::dropped), {"interface"});
+    t.Counter(prefix + "_errors_total", "Errors.", Traffic(direction, &procfs::Traffic::errors),
+              {"interface"});
+  }
+  t.Section(kCadvisor | kCri, kCgroupRows, "io");
+  t.Counter("container_fs_reads_bytes_total", "Bytes read from a block device.",
+            DeviceIo(&Io::read_bytes, nullptr), {"device"});
+  t.Counter("container_fs_writes_bytes_total", "Bytes written to a block device.",
+            DeviceIo(&Io::written_bytes, nullptr), {"device"});
+  t.Counter("container_fs_reads_total", "Reads from a block device.",
+            DeviceIo(&Io::reads, [](const Disk& d) { return d.reads.completed; }), {"device"});
+  t.Counter("container_fs_writes_total", "Writes to a block device.",
+            DeviceIo(&Io::writes, [](const Disk& d) { return d.writes.completed; }), {"device"});
+  t.Counter("container_blkio_device_usage_total", "Bytes moved to or from a block device.",
+            BlockOperations(), {"device", "major", "minor", "operation"});
+  t.Section(kCadvisor | kCri, kNodeRow | kContainerRow, "disk");
+  t.Gauge("container_fs_usage_bytes",
+          "Space used on a filesystem. Through the CRI also by a container's writable layer.",
+          FilesystemSpace(&Space::used), {"device"});
+  t.Gauge("container_fs_limit_bytes", "Size of a filesystem.", FilesystemSpace(&Space::capacity),
+          {"device"});
+  t.Gauge("container_fs_inodes_total", "Inodes of a filesystem.", FilesystemSpace(&Space::inodes),
+          {"device"});
+  t.Gauge("container_fs_inodes_free", "Free inodes of a filesystem.",
+          FilesystemSpace(&Space::inodes_free), {"device"});
+  // Not through the CRI, whose conformance tests want a series of each metric in every pod.
+  t.Section(kCadvisor, kNodeRow, "disk");
+  t.Counter("container_fs_sector_reads_total", "Sectors read from a disk.",
+            DeviceIo(nullptr, [](const Disk& d) { return d.reads.sectors; }), {"device"});
+  t.Counter("container_fs_sector_writes_total", "Sectors written to a disk.",
+            DeviceIo(nullptr, [](const Disk& d) { return d.writes.sectors; }), {"device"});
+  t.Counter("container_fs_reads_merged_total", "Reads that were merged with another.",
+            DeviceIo(nullptr, [](const Disk& d) { return d.reads.merged; }), {"device"});
+  t.Counter("container_fs_writes_merged_total", "Writes that were merged with another.",
+            DeviceIo(nullptr, [](const Disk& d) { return d.writes.merged; }), {"device"});
+  t.Counter("container_fs_read_seconds_total", "Time taken by reads.",
+            DeviceIo(
+                nullptr, [](const Disk& d) { return d.reads.time_ms; }, kMilli),
+            {"device"});
+  t.Counter("container_fs_write_seconds_total", "Time taken by writes.",
+            DeviceIo(
+                nullptr, [](const Disk& d) { return d.writes.time_ms; }, kMilli),
+            {"device"});
+  t.Gauge("container_fs_io_current", "Requests in flight.",
+          DeviceIo(nullptr, [](const Disk& d) { return d.in_flight; }), {"device"});
+  t.Counter("container_fs_io_time_seconds_total", "Time in which a request was in flight.",
+            DeviceIo(
+                nullptr, [](const Disk& d) { return d.busy_ms; }, kMilli),
+            {"device"});
+  t.Counter("container_fs_io_time_weighted_seconds_total",
+            "Time in flight, summed over all requests.",
+            DeviceIo(
+                nullptr, [](const Disk& d) { return d.weighted_ms; }, kMilli),
+            {"device"});
+}
+
+void AddCadvisorMachine(TableBuilder& t) {
+  const TableBuilder::LabelKeys ids = {"boot_id", "machine_id", "system_uuid"};
+  t.Section(kCadvisor, kMachineRow, "");
+  t.Gauge("machine_cpu_cores", "Logical CPUs.", OfMachine([](const Machine& m) { return m.cpus; }),
+          ids);
+  t.Gauge("machine_cpu_physical_cores", "Physical cores.",
+          OfMachine([](const Machine& m) { return m.topology.cores; }), ids);
+  t.Gauge("machine_cpu_sockets", "CPU sockets.",
+          OfMachine([](const Machine& m) { return m.topology.sockets; }), ids);
+  t.Gauge("machine_memory_bytes", "Memory.", OfMachine([](const Machine& m) { return m.memory; }),
+          ids);
+  t.Gauge("machine_swap_bytes", "Swap.", OfMachine([](const Machine& m) { return m.swap; }), ids);
+  t.Gauge("machine_scrape_error", "1 if the machine's memory or CPUs are unknown.",
+          [](const Row& row, SeriesSink& sink) {
+            const auto* m = row.Find<Machine>();
+            sink.Add({m != nullptr && m->memory && m->cpus ? 0U : 1U}, 0, {});
+          });
+  t.Gauge("container_scrape_error", "1 if the containers' cgroups cannot be found.", ScrapeError());
+  t.Gauge("cadvisor_version_info", "Always 1. As in kubelet, only the kernel and the OS are named.",
+          VersionInfo(),
+          {"cadvisorRevision", "cadvisorVersion", "dockerVersion", "kernelVersion", "osVersion"});
+}
+
+void AddOwnMetrics(TableBuilder& t) {
+  for (const auto& [prefix, rows] :
+       {std::pair{"cristat_container", kContainerRow}, {"cristat_pod", kPodRow}}) {
+    t.Section(kOwn, rows, "peaks");
+    t.Gauge(absl::StrCat(prefix, "_cpu_peak_cores"),
+            "The highest one-second CPU rate of the last minute.",
+            From<Cpu>(&Cpu::peak_nano_cores, kNano));
+    t.Gauge(absl::StrCat(prefix, "_memory_peak_working_set_bytes"),
+            "The highest working set of the last minute.", From<Memory>(&Memory::peak_working_set));
+    t.Section(kOwn, rows, "memory");
+    t.Gauge(absl::StrCat(prefix, "_memory_working_set_bytes"),
+            "Memory in use, less inactive page cache.", From<Memory>(&Memory::WorkingSet));
+    t.Gauge(
+        absl::StrCat(prefix, "_memory_unreclaimable_bytes"),
+        "Memory in use, less active and inactive page cache and, on cgroup v2, reclaimable slab.",
+        From<Memory>(&Memory::Unreclaimable));
+    t.Section(kOwn, rows, "hugetlb");
+    t.Gauge(absl::StrCat(prefix, "_hugetlb_usage_bytes"), "Huge pages in use.",
+            HugePages(&cgroups::HugePages::usage), {"pagesize"});
+    t.Gauge(absl::StrCat(prefix, "_hugetlb_limit_bytes"), "Limit on huge pages. Only with one.",
+            HugePages(&cgroups::HugePages::limit), {"pagesize"});
+    t.Counter(absl::StrCat(prefix, "_hugetlb_limit_hits_total"),
+              "Times that the limit refused a huge page.",
+              HugePages(&cgroups::HugePages::limit_hits), {"pagesize"});
+  }
+  t.Section(kOwn, kPodRow, "reservation");
+  t.Gauge("cristat_pod_cpu_reservation_cores",
+          "CPU rate that follows a rise at once and a fall with a half-life of 5 min.",
+          From<Cpu>(&Cpu::reserved_nano_cores, kNano));
+  t.Gauge("cristat_pod_memory_reservation_bytes",
+          "Working set that follows a rise at once and a fall with a half-life of 5 min.",
+          From<Memory>(&Memory::reserved_bytes));
+  t.Section(kOwn, kPodRow, "");
+  t.Gauge("cristat_pod_host_network",
+          "1 if the pod's network series are those of the node's default interface.",
+          [](const Row& row, SeriesSink& sink) {
+            sink.Add({row.sandbox->host_network ? 1U : 0U}, 0, {});
+          });
+  t.Section(kOwn, kContainerRow, "disk");
+  t.Gauge("cristat_container_disk_usage_bytes", "Space used by the writable layer.",
+          From<WritableLayer>(&WritableLayer::bytes));
+  t.Gauge("cristat_container_disk_inodes", "Inodes used by the writable layer.",
+          From<WritableLayer>(&WritableLayer::inodes));
+  t.Section(kOwn, kMachineRow, "memory");
+  t.Counter(
+      "cristat_container_oom_kills_total",
+      "Processes killed for lack of memory, over all restarts. Kept for 10 min after the pod.",
+      OomKillsByName(/*per_container=*/true), {"container", "namespace", "pod"});
+  t.Counter("cristat_pod_oom_kills_total", "The same, summed over a pod's containers.",
+            OomKillsByName(/*per_container=*/false), {"namespace", "pod"});
+  t.Section(kOwn, kEndedRow, "cpu");
+  t.Counter("cristat_ended_container_cpu_usage_seconds_total",
+            "CPU time at the last sample before the container ended. Kept for 2 min.",
+            From<Cpu>(&Cpu::usage_ns, kNano));
+  t.Section(kOwn, kEndedRow, "memory");
+  t.Gauge("cristat_ended_container_memory_working_set_bytes",
+          "Working set at the last sample before the container ended. Kept for 2 min.",
+          From<Memory>(&Memory::WorkingSet));
+  t.Section(kOwn, kMachineRow, "");
+  t.Gauge("cristat_node_load", "The kernel's load average.",
+          With<NodeLoad>([](auto& load, SeriesSink& sink) {
+            for (const auto& [window, value] :
+                 {std::pair{"1m", load.average1}, {"5m", load.average5}, {"15m", load.average15}})
+              sink.Add({static_cast<uint64_t>(std::llround(value * 1000)), kMilli}, 0, {window});
+          }),
+          {"window"});
+}
+
+void AddHealthMetrics(TableBuilder& t) {
+  using Subsystem = const SubsystemHealth&;
+  t.Section(kOwn, kMachineRow, "");
+  t.Gauge("cristat_subsystem_age_seconds", "Time since its latest finished sweep began.",
+          PerSubsystem(
+              [](Subsystem s, MonoTime now) {
+                return s.last_sweep ? Count((now - *s.last_sweep).count()) : Count();
+              },
+              kNano),
+          {"subsystem"});
+  t.Gauge("cristat_subsystem_duration_seconds", "Time that its latest sweep took.",
+          PerSubsystem([](Subsystem s,
+                          MonoTime) { return s.last_sweep ? Count(s.duration.count()) : Count(); },
+                       kNano),
+          {"subsystem"});
+  t.Gauge("cristat_subsystem_period_seconds", "Time from one sweep to the next.",
+          PerSubsystem(
+              [](Subsystem s, MonoTime) {
+                return s.period > Duration(0) ? Count(s.period.count()) : Count();
+              },
+              kNano),
+          {"subsystem"});
+  t.Counter("cristat_subsystem_errors_total",
+            "Reads that failed, other than of things that have gone.",
+            PerSubsystem([](Subsystem s, MonoTime) { return Count(s.errors); }), {"subsystem"});
+  t.Counter("cristat_cri_calls_total",
+            "CRI calls: answered, forwarded, handed_back (stats that the runtime gave instead) or "
+            "refused.",
+            Calls(), {"outcome"});
+  t.Counter("process_cpu_seconds_total", "CPU time used by cristat.",
+            OfProcess(&OwnUsage::cpu_ns, kNano));
+  t.Gauge("process_resident_memory_bytes", "Resident memory of cristat.",
+          OfProcess(&OwnUsage::resident_bytes));
+  t.Gauge("process_open_fds", "Open files of cristat.", OfProcess(&OwnUsage::open_files));
+  t.Gauge("process_threads", "Threads of cristat.", OfProcess(&OwnUsage::threads));
+}
+
+}  // namespace
+
+const std::vector<Metric>& AllMetrics() {
+  static const auto* const metrics = [] {
+    TableBuilder table;
+    AddResourceMetrics(table);
+    AddCadvisorCpuAndMemory(table);
+    AddCadvisorTasks(table);
+    AddCadvisorNetworkAndDisk(table);
+    AddCadvisorMachine(table);
+    AddOwnMetrics(table);
+    AddHealthMetrics(table);
+    return new std::vector<Metric>(table.Take());
+  }();
+  return *metrics;
+}
+
+}  // namespace cristat

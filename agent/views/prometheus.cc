@@ -1,0 +1,152 @@
+#include "agent/views/prometheus.h"
+
+#include <rapidjson/internal/itoa.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "agent/views/output.h"
+
+namespace cristat {
+namespace {
+
+using rapidjson::internal::u64toa;
+
+void WriteLabel(absl::string_view name, absl::string_view value, Output& out) {
+  char* at = out.Reserve(name.size() + 2 * value.size() + 4);
+  at = std::copy(name.begin(), name.end(), at);
+  at = std::copy_n("=\"", 2, at);
+  for (const char c : value) {
+    if (c == '"' || c == '\\' || c == '\n') *at++ = '\\';
+    *at++ = c == '\n' ? 'n' : c;
+  }
+  out.Advance(std::copy_n("\",", 2, at));
+}
+
+// Needs 22 bytes.
+char* WriteDecimal(Decimal value, char* at) {
+  if (value.decimals == 0) return u64toa(value.units, at);
+  uint64_t one = 1;
+  for (int i = 0; i < value.decimals; ++i) one *= 10;
+  at = u64toa(value.units / one, at);
+  if (value.units % one == 0) return at;
+  // The leading 1 keeps the fraction's zeros, and becomes the point.
+  char* end = u64toa(one + value.units % one, at);
+  *at = '.';
+  while (end[-1] == '0') --end;
+  return end;
+}
+
+class TextSink final : public SeriesSink {
+ public:
+  TextSink(std::string& reply, bool with_times) : out_(reply), with_times_(with_times) {}
+
+  void BeginMetric(const Metric& metric) {
+    metric_ = &metric;
+    has_header_ = false;
+  }
+
+  void BeginRow(absl::string_view labels) { row_labels_ = labels; }
+
+  void Add(Decimal value, UnixNanos time, LabelValues labels) override {
+    if (!std::exchange(has_header_, true)) WriteHeader();
+    out_.Append(metric_->name);
+    if (!row_labels_.empty() || labels.size() > 0) {
+      out_.Append('{');
+      out_.Append(row_labels_);
+      auto name = metric_->labels.begin();
+      for (const absl::string_view label : labels) WriteLabel(*name++, label, out_);
+      out_.data()[out_.size() - 1] = '}';  // in place of the last comma
+    }
+    char* at = out_.Reserve(48);
+    *at++ = ' ';
+    at = WriteDecimal(value, at);
+    if (with_times_ && time > 0) {
+      *at++ = ' ';
+      at = u64toa(time / 1'000'000, at);
+    }
+    *at++ = '\n';
+    out_.Advance(at);
+  }
+
+ private:
+  void WriteHeader() {
+    out_.Append(absl::StrCat("# HELP ", metric_->name, " ", metric_->help, "\n# TYPE ",
+                             metric_->name,
+                             metric_->type == Metric::kCounter ? " counter\n" : " gauge\n"));
+  }
+
+  Output out_;
+  const bool with_times_;
+  const Metric* metric_ = nullptr;
+  bool has_header_ = false;
+  absl::string_view row_labels_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<CopiedLabel>> ParseCopiedLabels(const std::vector<std::string>& lists) {
+  std::vector<CopiedLabel> copied;
+  for (const std::string& list : lists) {
+    for (const absl::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+      CopiedLabel label{std::string(absl::StripAsciiWhitespace(item))};
+      label.name = "label_" + label.key;
+      std::ranges::replace_if(
+          label.name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+      const auto same = std::ranges::find(copied, label.name, &CopiedLabel::name);
+      if (same == copied.end()) {
+        copied.push_back(std::move(label));
+      } else if (same->key != label.key) {
+        return absl::InvalidArgumentError(absl::StrCat("--pod-labels ", label.key, ": it and ",
+                                                       same->key, " would both be ", label.name));
+      }
+    }
+  }
+  return copied;
+}
+
+void PrometheusEncoder::Encode(const Frame& frame, const Health* health, std::string& reply) {
+  states_.Forget(*frame.inventory);
+  std::vector<Row> rows = RowsOf(frame, surface_);
+  std::vector<absl::string_view> labels;
+  labels.reserve(rows.size());
+  for (Row& row : rows) {
+    RowState& state = StateOf(row);
+    row.health = health;
+    row.paired = &state.paired;
+    labels.emplace_back(state.labels);
+  }
+  TextSink sink(reply, /*with_times=*/surface_ != kOwn);
+  for (const Metric& metric : AllMetrics()) {
+    if ((metric.surfaces & surface_) == 0) continue;
+    sink.BeginMetric(metric);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if ((metric.rows & rows[i].kind) == 0) continue;
+      sink.BeginRow(labels[i]);
+      metric.emit(rows[i], sink);
+    }
+  }
+}
+
+PrometheusEncoder::RowState& PrometheusEncoder::StateOf(const Row& row) {
+  if (row.kind == kMachineRow) return machine_state_;
+  RowState& state = *states_.Get(row.target->key, [] { return std::make_unique<RowState>(); });
+  // Names never change, but the runtime may be late to tell an image or a cgroup.
+  if (state.kind == row.kind && state.is_final) return state;
+  state.kind = row.kind;
+  state.is_final = IsDescribed(row);
+
+  Output out(state.labels);
+  for (const auto& [name, value] : LabelsOf(row)) WriteLabel(name, value, out);
+  if (row.sandbox == nullptr) return state;
+  for (const CopiedLabel& copied : copied_) {
+    const Labels& all = row.sandbox->labels;
+    const auto found = std::ranges::find(all, copied.key, &Labels::value_type::first);
+    if (found != all.end()) WriteLabel(copied.name, found->second, out);
+  }
+  return state;
+}
+
+}  // namespace cristat

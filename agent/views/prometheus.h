@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "agent/views/metric.h"
+#include "agent/views/per_target.h"
+
+namespace cristat {
+
+// A pod label that is copied onto series.
+struct CopiedLabel {
+  std::string key;   // "app.kubernetes.io/name"
+  std::string name;  // "label_app_kubernetes_io_name"
+};
+
+// From comma-separated lists of keys. Fails if two would get the same name.
+absl::StatusOr<std::vector<CopiedLabel>> ParseCopiedLabels(const std::vector<std::string>& lists);
+
+// Encodes one surface in Prometheus's text format. Not thread-safe.
+class PrometheusEncoder {
+ public:
+  PrometheusEncoder(Surface surface, std::vector<CopiedLabel> copied)
+      : surface_(surface), copied_(std::move(copied)) {}
+
+  // kOwn needs `health`.
+  void Encode(const Frame& frame, const Health* health, std::string& reply);
+
+ private:
+  struct RowState {
+    bool is_final = false;
+    RowKind kind{};
+    std::string labels;  // encoded, each followed by a comma
+    PairedWorkingSet paired;
+  };
+
+  RowState& StateOf(const Row& row);
+
+  const Surface surface_;
+  const std::vector<CopiedLabel> copied_;
+  PerTarget<std::unique_ptr<RowState>> states_;
+  RowState machine_state_;
+};
+
+}  // namespace cristat

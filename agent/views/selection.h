@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/model/inventory.h"
+#include "proto/cri.pb.h"
+
+// CRI filters, as containerd applies them: every part must match, and the start of an ID stands
+// for that ID if it is the start of no other.
+namespace cristat {
+
+using LabelSelector = google::protobuf::RepeatedPtrField<v1::Pair>;
+
+struct SelectedContainer {
+  const Pod* pod;
+  const Container* container;
+};
+
+std::vector<SelectedContainer> SelectContainers(const Inventory& inventory, const std::string& id,
+                                                const std::string& sandbox_id,
+                                                const LabelSelector& labels);
+
+// Only those that are ready.
+std::vector<const Pod*> SelectPods(const Inventory& inventory, const std::string& id,
+                                   const LabelSelector& labels);
+
+}  // namespace cristat

@@ -1,0 +1,271 @@
+#include "agent/views/summary.h"
+
+#include <algorithm>
+
+#include "agent/views/json_writer.h"
+#include "agent/views/pod_totals.h"
+
+namespace cristat {
+namespace {
+
+template <typename T>
+const T* PointerTo(const std::optional<T>& value) {
+  return value ? &*value : nullptr;
+}
+
+class SummaryWriter {
+ public:
+  SummaryWriter(const Frame& frame, SummaryDetail detail, std::string& reply)
+      : frame_(frame),
+        full_(detail == SummaryDetail::kFull),
+        filesystems_(frame.FindOfNode<Filesystems>()),
+        json_(reply) {
+    if (filesystems_ == nullptr) return;
+    kubelet_space_ = PointerTo(filesystems_->kubelet);
+    layer_space_ = PointerTo(filesystems_->containers.space);
+  }
+
+  void Write(const std::string& node_name) {
+    json_.Object("", [&] {
+      json_.Object("node", [&] { WriteNode(node_name); });
+      json_.Array("pods", [&] {
+        for (const Pod& pod : frame_.inventory->pods) {
+          if (pod.shown) json_.Object("", [&] { WritePod(pod); });
+        }
+      });
+    });
+  }
+
+ private:
+  void WriteNode(const std::string& name) {
+    const Inventory& inventory = *frame_.inventory;
+    json_.Text("nodeName", name);
+    if (!inventory.system_containers.empty()) {
+      json_.Array("systemContainers", [&] {
+        for (const SystemContainer& system : inventory.system_containers) {
+          json_.Object("", [&] {
+            json_.Text("name", system.name);
+            json_.Time("startTime", system.started_at);
+            WriteUsage(inventory.groups[system.group].target);
+          });
+        }
+      });
+    }
+    const Sample<Machine>* machine = frame_.FindOfNode<Machine>();
+    if (machine != nullptr && machine->boot_time_s) {
+      json_.Time("startTime", static_cast<UnixNanos>(*machine->boot_time_s * 1'000'000'000));
+    }
+    WriteUsage(inventory.node());
+    if (!full_) return;
+
+    WriteNetwork(frame_.FindOfNode<Network>());
+    if (kubelet_space_ != nullptr) {
+      WriteFilesystem("fs", kubelet_space_->time, kubelet_space_->Use(), kubelet_space_);
+    }
+    if (filesystems_ != nullptr && filesystems_->images.space) {
+      json_.Object("runtime", [&] {
+        WriteRuntimeFilesystem("imageFs", filesystems_->images);
+        WriteRuntimeFilesystem("containerFs", filesystems_->containers);
+      });
+    }
+    if (const Sample<NodeLoad>* load = frame_.FindOfNode<NodeLoad>()) {
+      json_.Object("rlimit", [&] {
+        json_.Time("time", load->time);
+        json_.Integer("maxpid", load->task_limit);
+        json_.Integer("curproc", load->tasks);
+      });
+    }
+  }
+
+  void WritePod(const Pod& pod) {
+    const Sandbox& sandbox = *pod.sandbox;
+    json_.Object("podRef", [&] {
+      json_.Text("name", sandbox.name);
+      json_.Text("namespace", sandbox.namespace_name);
+      json_.Text("uid", sandbox.uid);
+    });
+    json_.Time("startTime", sandbox.created_at);
+    ephemeral_.reset();
+    json_.Array("containers", [&] {
+      for (const Container* container : pod.running) {
+        if (frame_.HasVanished(container->target)) continue;
+        json_.Object("", [&] { WriteContainer(*container); });
+      }
+    });
+    WriteUsage(sandbox.pod);
+    if (!full_) return;
+
+    WriteNetwork(frame_.Find<Network>(sandbox.pod));
+    WriteVolumes(frame_.Find<LocalVolumes>(sandbox.pod),
+                 frame_.Find<PersistentVolumes>(sandbox.pod));
+    if (const Sample<PodFiles>* files = frame_.Find<PodFiles>(sandbox.pod)) {
+      AddEphemeral(files->time, *files);
+    }
+    if (ephemeral_) {
+      WriteFilesystem("ephemeral-storage", ephemeral_->time, *ephemeral_, kubelet_space_);
+    }
+    if (const auto processes = CountProcesses(frame_, pod)) {
+      json_.Object("process_stats", [&] { json_.Integer("process_count", processes->count); });
+    }
+  }
+
+  void WriteContainer(const Container& container) {
+    json_.Text("name", container.name);
+    json_.Time("startTime", container.created_at);
+    WriteUsage(container.target);
+    if (!full_) return;
+    if (const Sample<WritableLayer>* layer = frame_.Find<WritableLayer>(container.target)) {
+      WriteFilesystem("rootfs", layer->time, *layer, layer_space_);
+      AddEphemeral(layer->time, *layer);
+    }
+    if (const Sample<Logs>* logs = frame_.Find<Logs>(container.target)) {
+      WriteFilesystem("logs", logs->time, *logs, kubelet_space_);
+      AddEphemeral(logs->time, *logs);
+    }
+  }
+
+  void WriteUsage(const Target& target) {
+    const Sample<Pressures>* pressures = frame_.Find<Pressures>(target);
+    if (const Sample<Cpu>* cpu = frame_.Find<Cpu>(target)) {
+      json_.Object("cpu", [&] {
+        json_.Time("time", cpu->time);
+        json_.Integer("usageNanoCores", cpu->nano_cores);
+        json_.Integer("usageCoreNanoSeconds", cpu->usage_ns);
+        if (pressures != nullptr) WritePressure(pressures->cpu);
+      });
+    }
+    const Sample<Memory>* memory = frame_.Find<Memory>(target);
+    if (memory != nullptr) {
+      json_.Object("memory", [&] {
+        json_.Time("time", memory->time);
+        json_.Integer("availableBytes", memory->Available());
+        json_.Integer("usageBytes", memory->usage);
+        json_.Integer("workingSetBytes", memory->WorkingSet());
+        json_.Integer("rssBytes", memory->rss);
+        json_.Integer("pageFaults", memory->own_page_faults);
+        json_.Integer("majorPageFaults", memory->own_major_page_faults);
+        if (pressures != nullptr) WritePressure(pressures->memory);
+      });
+    }
+    if (full_ && pressures != nullptr && pressures->io) {
+      json_.Object("io", [&] {
+        json_.Time("time", pressures->time);
+        WritePressure(pressures->io);
+      });
+    }
+    if (memory != nullptr && memory->swap) {
+      json_.Object("swap", [&] {
+        json_.Time("time", memory->time);
+        json_.Integer("swapAvailableBytes", memory->SwapAvailable());
+        json_.Integer("swapUsageBytes", memory->swap);
+      });
+    }
+  }
+
+  void WritePressure(const std::optional<procfs::Pressure>& pressure) {
+    if (!pressure) return;
+    json_.Object("psi", [&] {
+      if (pressure->full) json_.Object("full", [&] { WriteStall(*pressure->full); });
+      json_.Object("some", [&] { WriteStall(pressure->some); });
+    });
+  }
+
+  void WriteStall(const procfs::Stall& stall) {
+    // Kubelet gives microseconds, though its schema says nanoseconds.
+    json_.Integer("total", stall.total_ns / 1000);
+    json_.Decimal("avg10", stall.avg10);
+    json_.Decimal("avg60", stall.avg60);
+    json_.Decimal("avg300", stall.avg300);
+  }
+
+  void WriteNetwork(const Sample<Network>* network) {
+    if (network == nullptr) return;
+    json_.Object("network", [&] {
+      json_.Time("time", network->time);
+      WriteInterface(network->interfaces.front());
+      json_.Array("interfaces", [&] {
+        for (const procfs::Interface& interface : network->interfaces) {
+          json_.Object("", [&] { WriteInterface(interface); });
+        }
+      });
+    });
+  }
+
+  void WriteInterface(const procfs::Interface& interface) {
+    json_.Text("name", interface.name);
+    json_.Integer("rxBytes", interface.received.bytes);
+    json_.Integer("rxErrors", interface.received.errors);
+    json_.Integer("txBytes", interface.sent.bytes);
+    json_.Integer("txErrors", interface.sent.errors);
+  }
+
+  void WriteVolumes(const LocalVolumes* local, const PersistentVolumes* persistent) {
+    const auto write = [this](const Volume& volume) {
+      json_.Object("", [&] {
+        WriteFilesystemMembers(volume.time, &volume.use, PointerTo(volume.space));
+        json_.Text("name", volume.name);
+      });
+      if (volume.ephemeral) AddEphemeral(volume.time, volume.use);
+    };
+    const bool has_local = local != nullptr && !local->volumes.empty();
+    const bool has_persistent = persistent != nullptr && !persistent->volumes.empty();
+    if (!has_local && !has_persistent) return;
+    json_.Array("volume", [&] {
+      if (has_local) std::ranges::for_each(local->volumes, write);
+      if (has_persistent) std::ranges::for_each(persistent->volumes, write);
+    });
+  }
+
+  template <size_t kSize>
+  void WriteRuntimeFilesystem(const char (&key)[kSize], const RuntimeFilesystem& filesystem) {
+    if (!filesystem.space) return;
+    json_.Object(key, [&] {
+      WriteFilesystemMembers(filesystem.use ? filesystem.use->time : filesystem.space->time,
+                             PointerTo(filesystem.use), &*filesystem.space);
+    });
+  }
+
+  template <size_t kSize>
+  void WriteFilesystem(const char (&key)[kSize], UnixNanos time, const DiskUse& use,
+                       const Space* space) {
+    json_.Object(key, [&] { WriteFilesystemMembers(time, &use, space); });
+  }
+
+  void WriteFilesystemMembers(UnixNanos time, const DiskUse* use, const Space* space) {
+    json_.Time("time", time);
+    if (space != nullptr) {
+      json_.Integer("availableBytes", space->available);
+      json_.Integer("capacityBytes", space->capacity);
+      json_.Integer("inodesFree", space->inodes_free);
+      json_.Integer("inodes", space->inodes);
+    }
+    if (use != nullptr) {
+      json_.Integer("usedBytes", use->bytes);
+      json_.Integer("inodesUsed", use->inodes);
+    }
+  }
+
+  // A sum is as old as its oldest part.
+  void AddEphemeral(UnixNanos time, const DiskUse& use) {
+    if (!ephemeral_) ephemeral_ = {{}, time};
+    *ephemeral_ += use;
+    ephemeral_->time = std::min(ephemeral_->time, time);
+  }
+
+  const Frame& frame_;
+  const bool full_;
+  const Filesystems* const filesystems_;
+  const Sample<Space>* kubelet_space_ = nullptr;
+  const Sample<Space>* layer_space_ = nullptr;
+  JsonWriter json_;
+  std::optional<Sample<DiskUse>> ephemeral_;  // of the pod that is being written
+};
+
+}  // namespace
+
+void EncodeSummary(const Frame& frame, const std::string& node_name, SummaryDetail detail,
+                   std::string& reply) {
+  SummaryWriter(frame, detail, reply).Write(node_name);
+}
+
+}  // namespace cristat
