@@ -1,0 +1,42 @@
+#pragma once
+
+#include <grpcpp/generic/async_generic_service.h>
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "agent/cri/methods.h"
+
+namespace cristat::cri {
+
+// Adds to a total for as long as it lives.
+class Tally {
+ public:
+  Tally() = default;
+  Tally(std::atomic<int64_t>& total, int64_t amount) : total_(&total, Subtract{amount}) {
+    total += amount;
+  }
+
+ private:
+  struct Subtract {
+    int64_t amount;
+    void operator()(std::atomic<int64_t>* total) const { *total -= amount; }
+  };
+  std::unique_ptr<std::atomic<int64_t>, Subtract> total_{nullptr, Subtract{0}};
+};
+
+// A call that has come in. It lives for as long as a coroutine works on it.
+struct Call {
+  Tally alive;  // first, so that it is let go last
+  Tally in_flight;
+  Tally held_bytes;
+  Tally awaited_at_stop;
+
+  grpc::GenericServerContext context;
+  grpc::GenericServerAsyncReaderWriter stream{&context};
+  Method method;
+  std::optional<grpc::ByteBuffer> request;  // if it has been read already
+};
+
+}  // namespace cristat::cri

@@ -1,0 +1,142 @@
+#include "agent/cri/listener.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/base/thread.h"
+#include "agent/base/unix_socket.h"
+
+namespace cristat::cri {
+namespace {
+
+constexpr int kFirstInheritedFd = 3;
+
+absl::Status LastError(absl::string_view doing) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot ", doing, ": ", std::generic_category().message(errno)));
+}
+
+bool HasInheritedSocket() {
+  const char* pid = std::getenv("LISTEN_PID");
+  const char* count = std::getenv("LISTEN_FDS");
+  return pid != nullptr && count != nullptr && pid == absl::StrCat(getpid()) &&
+         absl::string_view(count) != "0";
+}
+
+absl::StatusOr<std::string> PathOfInherited() {
+  sockaddr_un address{};
+  socklen_t size = sizeof address - 1;
+  int listens = 0;
+  socklen_t listens_size = sizeof listens;
+  if (getsockname(kFirstInheritedFd, reinterpret_cast<sockaddr*>(&address), &size) != 0 ||
+      getsockopt(kFirstInheritedFd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &listens_size) != 0 ||
+      address.sun_family != AF_UNIX || listens == 0) {
+    return absl::FailedPreconditionError("LISTEN_FDS names no listening Unix socket");
+  }
+  fcntl(kFirstInheritedFd, F_SETFD, FD_CLOEXEC);
+  fcntl(kFirstInheritedFd, F_SETFL, O_NONBLOCK);
+  return std::string(address.sun_path);
+}
+
+// The lock settles which of two that start at once may remove a socket left by a killed one.
+absl::StatusOr<procfs::Descriptor> Claim(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) == 0 && !S_ISSOCK(status.st_mode)) {
+    return absl::AlreadyExistsError("it exists and is not a socket");
+  }
+  const std::string folder = std::filesystem::path(path).parent_path();
+  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) return LastError("make its folder");
+  if (ListenerOf(path)) return absl::AlreadyExistsError("already in use by another process");
+  procfs::Descriptor lock(
+      open((path + ".lock").c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (!lock) return LastError("make its lock file");
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    return absl::AlreadyExistsError("already in use by another cristat");
+  }
+  unlink(path.c_str());
+  return lock;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path) {
+  auto listener = std::make_unique<Listener>();
+  if (HasInheritedSocket()) {
+    absl::StatusOr<std::string> inherited = PathOfInherited();
+    if (!inherited.ok()) return inherited.status();
+    listener->path_ = *std::move(inherited);
+    listener->socket_ = procfs::Descriptor(kFirstInheritedFd);
+    return listener;
+  }
+  absl::StatusOr<procfs::Descriptor> lock = Claim(path);
+  if (!lock.ok()) return lock.status();
+  procfs::Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const sockaddr_un address = UnixAddress(path);
+  // The file is made with the mode that the socket has by then.
+  if (!socket || fchmod(socket.get(), 0600) != 0 ||
+      bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      listen(socket.get(), SOMAXCONN) != 0) {
+    return LastError("listen");
+  }
+  listener->path_ = path;
+  listener->lock_ = *std::move(lock);
+  listener->socket_ = std::move(socket);
+  return listener;
+}
+
+void Listener::Start(std::function<void(procfs::Descriptor)> take) {
+  thread_ = StartThread("cri-accept", [this, take = std::move(take)] { Accept(take); });
+}
+
+void Listener::Stop() {
+  stopping_ = true;
+  wakeup_.Signal();
+  if (thread_.joinable()) thread_.join();
+  if (lock_) unlink(path_.c_str());
+  socket_ = {};
+  lock_ = {};
+}
+
+void Listener::Accept(const std::function<void(procfs::Descriptor)>& take) {
+  constexpr absl::string_view kSubject = "accepting CRI connections";
+  FaultLog log;
+  while (!stopping_) {
+    procfs::Descriptor connection(
+        accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (connection && HasRoomFor(connection)) {
+      if (connections_.size() < kMostConnections / 2) log.Succeeded(kSubject);
+      take(std::move(connection));
+    } else if (connection) {
+      log.Failed(kSubject, absl::StrCat("the limit of ", kMostConnections, " is reached"));
+    } else if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) {
+      wakeup_.Wait(socket_.get(), MonoTime::max());
+    } else {  // Out of descriptors or memory. The caller waits in the queue.
+      log.Failed(kSubject, std::generic_category().message(errno));
+      wakeup_.Wait(-1, MonoNow() + std::chrono::milliseconds(50));
+    }
+  }
+}
+
+// gRPC does not say when it closes a connection, so look at what each number is now.
+bool Listener::HasRoomFor(const procfs::Descriptor& connection) {
+  struct stat status {};
+  std::erase_if(connections_, [&status](const Connection& earlier) {
+    return fstat(earlier.fd, &status) != 0 || status.st_ino != earlier.inode;
+  });
+  if (connections_.size() >= kMostConnections || fstat(connection.get(), &status) != 0) {
+    return false;
+  }
+  connections_.push_back({connection.get(), status.st_ino});
+  return true;
+}
+
+}  // namespace cristat::cri

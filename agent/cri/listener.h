@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "agent/base/wakeup.h"
+#include "procfs/descriptor.h"
+
+namespace cristat::cri {
+
+inline constexpr size_t kMostConnections = 256;
+
+// cristat's own Unix socket. gRPC would take the path over from whoever has it, and leave it open
+// to all for a moment.
+class Listener {
+ public:
+  // Takes the socket that systemd has passed, if any. Otherwise makes one at `path` that only its
+  // owner can use, unless another process serves there.
+  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& path);
+
+  ~Listener() { Stop(); }
+
+  const std::string& path() const { return path_; }
+
+  // Passes each new connection to `take`, on a thread of its own.
+  void Start(std::function<void(procfs::Descriptor)> take);
+
+  // Later connections fail, or with systemd's socket wait for the next cristat.
+  void Stop();
+
+ private:
+  struct Connection {
+    int fd;
+    uint64_t inode;
+  };
+
+  void Accept(const std::function<void(procfs::Descriptor)>& take);
+  bool HasRoomFor(const procfs::Descriptor& connection);
+
+  std::string path_;
+  procfs::Descriptor lock_;  // held only if the socket was made here
+  procfs::Descriptor socket_;
+  std::vector<Connection> connections_;
+  std::atomic<bool> stopping_ = false;
+  Wakeup wakeup_;
+  std::thread thread_;
+};
+
+}  // namespace cristat::cri

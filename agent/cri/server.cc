@@ -1,0 +1,238 @@
+#include "agent/cri/server.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
+
+#include "absl/strings/str_cat.h"
+#include "agent/cri/forwarder.h"
+#include "agent/cri/frame_waiter.h"
+#include "agent/cri/service.h"
+#include "agent/runtime/bytes.h"
+
+namespace cristat::cri {
+namespace {
+
+// Each kind of call has its own limit, so that no number of stats calls crowds out a pod's start.
+constexpr int64_t kMostAnsweredCalls = 1024;
+constexpr int64_t kMostForwardedCalls = 4096;
+constexpr int64_t kMostHeldReplyBytes = 256 << 20;
+constexpr size_t kMostBufferedBytes = 512 << 20;
+constexpr int kLargestReadOnlyRequest = 1 << 20;
+constexpr size_t kStreamMessageSize = 1 << 20;
+// Kubelet takes a runtime that is away for about 15 s to be down.
+constexpr Duration kDrainTime = std::chrono::seconds(10);
+
+// A message that points into `bytes`, and keeps them alive.
+grpc::ByteBuffer Borrow(const SharedBytes& bytes, size_t offset, size_t size) {
+  const grpc::Slice slice(
+      const_cast<char*>(bytes->data() + offset), size,
+      [](void* owner) { delete static_cast<SharedBytes*>(owner); }, new SharedBytes(bytes));
+  return {&slice, 1};
+}
+
+// The size of the whole items of a list, from `offset` on, that make one message of a stream.
+size_t NextStreamMessage(const std::string& list, size_t offset) {
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(list.data() + offset),
+                                            static_cast<int>(list.size() - offset));
+  int size = 0;
+  while (static_cast<size_t>(in.CurrentPosition()) < kStreamMessageSize && in.ReadTag() != 0 &&
+         in.ReadVarintSizeAsInt(&size)) {
+    in.Skip(size);
+  }
+  return in.CurrentPosition();
+}
+
+bool CarriesOwnMark(const Call& call) {
+  const auto [first, end] = call.context.client_metadata().equal_range(
+      {runtime::kMarkHeader.data(), runtime::kMarkHeader.size()});
+  return std::any_of(first, end, [](const auto& e) { return e.second == runtime::OwnMark(); });
+}
+
+void AwaitZero(const std::atomic<int64_t>& count, MonoTime deadline) {
+  while (count > 0 && MonoNow() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+}  // namespace
+
+class Server::Loop {
+ public:
+  Loop(ServerOptions options, Listener& listener, const CurrentFrame& current, const Store& store,
+       CallCounts& counts)
+      : options_(std::move(options)),
+        listener_(listener),
+        current_(current),
+        counts_(counts),
+        service_(store, {!options_.runtime_socket.empty(), options_.has_essentials}) {
+    grpc::ServerBuilder builder;
+    builder.RegisterAsyncGenericService(&generic_);
+    builder.SetMaxReceiveMessageSize(options_.read_only ? kLargestReadOnlyRequest
+                                                        : runtime::kLargestMessage);
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMostBufferedBytes));
+    builder.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kLargestMetadata);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+    queue_ = builder.AddCompletionQueue();
+    server_ = builder.BuildAndStart();
+    waiter_.emplace(current_, *queue_);
+    if (!options_.runtime_socket.empty()) {
+      forwarder_.emplace(options_.runtime_socket, *queue_, options_.on_containers_changed);
+    }
+    TakeNextCall();
+    thread_ = StartThread("cri", [this] {
+      void* tag = nullptr;
+      for (bool ok = false; queue_->Next(&tag, &ok);) static_cast<Completion*>(tag)->Finish(ok);
+    });
+    listener_.Start([this](procfs::Descriptor connection) {
+      grpc::AddInsecureChannelFromFd(server_.get(), connection.release());
+    });
+  }
+
+  ~Loop() {
+    listener_.Stop();
+    // Shutdown tells clients to make their next call elsewhere. It would then also wait for idle
+    // clients and endless streams, so those are cut once the calls that matter have ended.
+    const MonoTime deadline = MonoNow() + kDrainTime;
+    std::thread shutdown([this] { server_->Shutdown(); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    AwaitZero(awaited_at_stop_, deadline);
+    grpc_server_cancel_all_calls(server_->c_server());
+    shutdown.join();
+    AwaitZero(alive_, MonoTime::max());
+    waiter_.reset();
+    queue_->Shutdown();
+    thread_.join();
+  }
+
+ private:
+  Detached TakeNextCall() {
+    const auto call = std::make_shared<Call>();
+    call->alive = Tally(alive_, 1);
+    const bool arrived = co_await Operation([&](void* tag) {
+      generic_.RequestCall(&call->context, &call->stream, queue_.get(), queue_.get(), tag);
+    });
+    if (!arrived) co_return;
+    TakeNextCall();
+
+    const Method& method = call->method = FindMethod(call->context.method());
+    if (method.shape != Method::Shape::kEndlessStream) {
+      call->awaited_at_stop = Tally(awaited_at_stop_, 1);
+    }
+    const bool is_own = service_.Handles(method);
+    if (grpc::Status refusal = Admit(*call, is_own); !refusal.ok()) {
+      Refuse(call, std::move(refusal));
+      co_return;
+    }
+    if (method.shape == Method::Shape::kUnary || method.shape == Method::Shape::kServerStream) {
+      grpc::ByteBuffer& request = call->request.emplace();
+      if (!co_await Operation([&](void* tag) { call->stream.Read(&request, tag); })) {
+        Refuse(call, {grpc::INTERNAL, "cristat: the call has no request"});
+        co_return;
+      }
+    }
+    if (is_own) {
+      Answer(call);
+    } else if (options_.read_only &&
+               !IsHarmless(method, call->request ? runtime::ToString(*call->request) : "")) {
+      Refuse(call, {grpc::PERMISSION_DENIED,
+                    "cristat is read-only: this call could change something or reveal secrets"});
+    } else {
+      ++counts_.forwarded;
+      forwarder_->Forward(call);
+    }
+  }
+
+  grpc::Status Admit(Call& call, bool is_own) {
+    if (CarriesOwnMark(call)) {
+      options_.on_own_call();
+      return {grpc::FAILED_PRECONDITION, "it leads back to this cristat"};
+    }
+    if (!is_own && !forwarder_) {
+      return {grpc::UNIMPLEMENTED, "cristat runs without a container runtime, and only has stats"};
+    }
+    std::atomic<int64_t>& in_flight = is_own ? answered_in_flight_ : forwarded_in_flight_;
+    if (in_flight >= (is_own ? kMostAnsweredCalls : kMostForwardedCalls) ||
+        (is_own && held_bytes_ > kMostHeldReplyBytes)) {
+      return {grpc::RESOURCE_EXHAUSTED, "cristat has too many calls of this kind in flight"};
+    }
+    call.in_flight = Tally(in_flight, 1);
+    return grpc::Status::OK;
+  }
+
+  Detached Refuse(std::shared_ptr<Call> call, grpc::Status status) {
+    ++counts_.refused;
+    co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
+  }
+
+  Detached Answer(std::shared_ptr<Call> call) {
+    std::shared_ptr<const Frame> frame;
+    if (Service::NeedsFrame(call->method) && !(frame = current_.IfReady())) {
+      const auto wait = std::make_shared<FrameWaiter::Wait>();
+      co_await Operation([&](void* tag) { waiter_->Start(wait, tag); });
+      frame = wait->frame;
+    }
+    const Service::Reply reply =
+        service_.Answer(call->method, runtime::ToString(*call->request), frame.get());
+    const bool is_stats =
+        call->method.IsStats() && call->method.answer != Method::Answer::kDescriptors;
+    if (!reply) {
+      ++counts_.handed_back;
+      forwarder_->Forward(std::move(call));
+    } else {
+      ++counts_.answered;
+      Send(std::move(call), *reply);
+    }
+    if (is_stats) options_.on_stats_call();
+  }
+
+  Detached Send(std::shared_ptr<Call> call, absl::StatusOr<SharedBytes> reply) {
+    const grpc::Status status(static_cast<grpc::StatusCode>(reply.status().code()),
+                              std::string{reply.status().message()});
+    const size_t total = reply.ok() ? (*reply)->size() : 0;
+    call->held_bytes = Tally(held_bytes_, static_cast<int64_t>(total));
+    if (reply.ok() && call->method.shape == Method::Shape::kUnary) {
+      const grpc::ByteBuffer message = Borrow(*reply, 0, total);
+      co_await Operation([&](void* tag) { call->stream.WriteAndFinish(message, {}, status, tag); });
+      co_return;
+    }
+    for (size_t offset = 0; offset < total;) {
+      const size_t size = NextStreamMessage(**reply, offset);
+      const grpc::ByteBuffer message = Borrow(*reply, offset, size);
+      offset += size;
+      if (!co_await Operation([&](void* tag) { call->stream.Write(message, tag); })) break;
+    }
+    co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
+  }
+
+  const ServerOptions options_;
+  Listener& listener_;
+  const CurrentFrame& current_;
+  CallCounts& counts_;
+  Service service_;
+
+  std::atomic<int64_t> alive_ = 0;
+  std::atomic<int64_t> awaited_at_stop_ = 0;
+  std::atomic<int64_t> answered_in_flight_ = 0;
+  std::atomic<int64_t> forwarded_in_flight_ = 0;
+  std::atomic<int64_t> held_bytes_ = 0;
+
+  grpc::AsyncGenericService generic_;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  std::unique_ptr<grpc::Server> server_;
+  std::optional<FrameWaiter> waiter_;
+  std::optional<Forwarder> forwarder_;
+  std::thread thread_;
+};
+
+Server::Server(ServerOptions options, Listener& listener, const CurrentFrame& current,
+               const Store& store, CallCounts& counts)
+    : loop_(std::make_unique<Loop>(std::move(options), listener, current, store, counts)) {}
+
+Server::~Server() = default;
+
+}  // namespace cristat::cri

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "agent/cri/methods.h"
+#include "agent/model/store.h"
+#include "agent/views/cached.h"
+#include "agent/views/cri_stats.h"
+
+namespace cristat::cri {
+
+// Decides what cristat says to the calls that it can answer. For one thread.
+class Service {
+ public:
+  // Nothing means that the runtime should answer.
+  using Reply = std::optional<absl::StatusOr<SharedBytes>>;
+
+  struct Options {
+    bool has_runtime = true;
+    bool has_essentials = true;  // neither CPU nor memory is switched off
+  };
+
+  Service(const Store& store, Options options);
+
+  bool Handles(const Method& method) const {
+    return method.IsStats() || (!options_.has_runtime && method.answer != Method::Answer::kNone);
+  }
+
+  static bool NeedsFrame(const Method& method);
+
+  // `frame` is null if there is none that is up to date.
+  Reply Answer(const Method& method, const std::string& request, const Frame* frame);
+
+ private:
+  Reply AnswerFrom(const Frame& frame, Method::Answer answer, const std::string& request);
+  Reply OneContainer(const Frame& frame, const v1::IdRequest& request);
+  Reply OnePod(const Frame& frame, const v1::IdRequest& request);
+  Reply Containers(const Frame& frame, const v1::ContainerStatsRequest::Filter& filter);
+  Reply Pods(const Frame& frame, const v1::SandboxStatsRequest::Filter& filter);
+  Reply RuntimeOr(absl::Status status) const;
+
+  const Store& store_;
+  const Options options_;
+  const SharedBytes descriptors_;
+  CriStatsEncoder encoder_;
+  Cached all_containers_;
+  Cached all_pods_;
+  Cached metrics_;
+};
+
+}  // namespace cristat::cri

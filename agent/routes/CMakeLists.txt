@@ -1,0 +1,2 @@
+add_library(cristat_routes routes.cc)
+target_link_libraries(cristat_routes PUBLIC cristat_inventory cristat_views)

@@ -1,0 +1,129 @@
+#include "agent/routes/routes.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "agent/base/text.h"
+#include "agent/views/gzip.h"
+#include "agent/views/summary.h"
+#include "procfs/process.h"
+
+namespace cristat {
+namespace {
+
+constexpr absl::string_view kJson = "application/json";
+constexpr absl::string_view kPrometheus = "text/plain; version=0.0.4; charset=utf-8";
+constexpr const char* kNotYetKnown = "waiting for the first list of containers\n";
+
+constexpr const char* kIndex =
+    "/stats/summary\n/metrics\n/metrics/resource\n/metrics/cadvisor\n/healthz\n/readyz\n";
+
+http::Response Text(unsigned status, std::string text) {
+  return {.status = status, .body = std::make_shared<std::string>(std::move(text))};
+}
+
+// Like kubelet, only for this exact value, given once.
+bool WantsOnlyCpuAndMemory(absl::string_view query) {
+  int given = 0;
+  bool is_true = false;
+  for (absl::string_view value : absl::StrSplit(query, '&')) {
+    if (procfs::TakeUntil(value, '=') != "only_cpu_and_memory") continue;
+    ++given;
+    is_true = value == "true";
+  }
+  return given == 1 && is_true;
+}
+
+OwnUsage ReadOwnUsage() {
+  OwnUsage own;
+  procfs::FileReader reader;
+  if (const auto stat = reader.Parse("/proc/self", "stat", procfs::ParseProcessStat)) {
+    own = {.cpu_ns = stat->cpu_ns,
+           .resident_bytes = procfs::Multiply(stat->resident_pages, getpagesize()),
+           .threads = stat->threads};
+  }
+  uint64_t open_files = 0;
+  if (procfs::ListDirectory("/proc/self/fd", [&](int, procfs::DirectoryEntry) { ++open_files; })) {
+    own.open_files = open_files - 1;  // One is the listing's own.
+  }
+  return own;
+}
+
+}  // namespace
+
+Routes::Routes(const CurrentFrame& current, const Store& store, const CallCounts& calls,
+               const std::string& node_name, const std::vector<CopiedLabel>& copied_labels)
+    : current_(current),
+      store_(store),
+      calls_(calls),
+      node_name_(ValidUtf8(node_name)),
+      // metrics-server would take a label such as label_pod for the pod's name.
+      resource_encoder_(kResource, {}),
+      cadvisor_encoder_(kCadvisor, copied_labels),
+      own_encoder_(kOwn, copied_labels) {}
+
+http::Response Routes::Handle(const http::Request& request) {
+  const std::string& path = request.path;
+  if (path == "/stats/summary") {
+    const bool is_short = WantsOnlyCpuAndMemory(request.query);
+    return Serve(is_short ? short_summary_ : summary_, kJson, /*gzip=*/false,
+                 [&](const Frame& frame, std::string& out) {
+                   EncodeSummary(frame, node_name_,
+                                 is_short ? SummaryDetail::kCpuAndMemory : SummaryDetail::kFull,
+                                 out);
+                 });
+  }
+  const auto serve_metrics = [&](Page& page, PrometheusEncoder& encoder) {
+    return Serve(
+        page, kPrometheus, request.accepts_gzip,
+        [&](const Frame& frame, std::string& out) { encoder.Encode(frame, nullptr, out); });
+  };
+  if (path == "/metrics/resource") return serve_metrics(resource_, resource_encoder_);
+  if (path == "/metrics/cadvisor") return serve_metrics(cadvisor_, cadvisor_encoder_);
+  if (path == "/metrics") return ServeOwnMetrics(request.accepts_gzip);
+  if (path == "/healthz") return Text(200, "ok");
+  if (path == "/readyz") return Readiness();
+  if (path == "/") return Text(200, kIndex);
+  return Text(404, std::string("not found; the paths are\n") + kIndex);
+}
+
+http::Response Routes::Serve(Page& page, absl::string_view content_type, bool gzip, Encode encode) {
+  // While the runtime is away, the containers that are known still have fresh figures.
+  std::shared_ptr<const Frame> frame = current_.Await();
+  if (!frame) frame = store_.Latest();
+  if (frame->inventory->generation == 0) return Text(503, kNotYetKnown);
+
+  SharedBytes body = page.plain.Get(frame->version, [&](std::string& out) { encode(*frame, out); });
+  if (gzip) body = page.gzipped.Get(frame->version, [&](std::string& out) { Gzip(*body, out); });
+  return {200, content_type, std::move(body), gzip};
+}
+
+// Never cached and never refused: it is where one looks when all else has stopped.
+http::Response Routes::ServeOwnMetrics(bool gzip) {
+  std::shared_ptr<const Frame> frame = current_.Await();
+  if (!frame) frame = store_.Latest();
+  Health health{.subsystems = store_.Subsystems(), .calls = &calls_, .own = ReadOwnUsage()};
+  health.now = MonoNow();
+  auto body = std::make_shared<std::string>();
+  {
+    const std::lock_guard lock(own_mutex_);
+    own_encoder_.Encode(*frame, &health, *body);
+  }
+  if (gzip) Gzip(std::string(std::move(*body)), *body);
+  return {200, kPrometheus, std::move(body), gzip};
+}
+
+http::Response Routes::Readiness() const {
+  const std::shared_ptr<const Frame> frame = store_.Latest();
+  if (frame->inventory->generation == 0) return Text(503, kNotYetKnown);
+  if (store_.IsStalled()) return Text(503, "CPU or memory sampling has stalled\n");
+  const bool has_swept = std::ranges::all_of(
+      store_.Subsystems(), [](const SubsystemHealth& s) { return s.last_sweep.has_value(); });
+  if (!has_swept && !store_.LatestComplete()) return Text(503, "waiting for the first sweep\n");
+  return Text(200, "ok");
+}
+
+}  // namespace cristat
