@@ -8,6 +8,9 @@ from support.pods import BURN, hold
 from support.wait import eventually
 
 BASE_LABELS = {"container", "id", "image", "name", "namespace", "pod"}
+# critest expects these of each container; kubelet's own endpoint has them only for the node.
+ONLY_IN_CRI = {"container_fs_usage_bytes", "container_fs_limit_bytes", "container_fs_inodes_free",
+               "container_fs_inodes_total"}
 
 
 def descriptors_of(cristat):
@@ -54,7 +57,7 @@ def test_they_are_the_series_of_the_cadvisor_endpoint(cristat, new_pod):
         assert [c.id for entry in pods if entry.id == pod.id for c in entry.containers
                 if c.id != pod.id] == [app.id]
         ours = {key: metric for key, metric in series_of(cristat, pods).items()
-                if ("pod", "measured") in key[1]}
+                if ("pod", "measured") in key[1] and metric.name not in ONLY_IN_CRI}
         assert ours.keys() == {key for key in scrape.series if ("pod", "measured") in key[1]}
         compared = set()
         for key, metric in ours.items():

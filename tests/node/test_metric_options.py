@@ -83,8 +83,6 @@ def watching_reads(folders):
 def test_a_group_that_is_off_is_not_read(start_cristat, app, cristat):
     folders = {cgroups.folder(app.cgroup, name) for name in ("memory", "pids", "blkio")}
     optional = ("pids.", "blkio.", "io.stat")
-    with watching_reads(folders) as names:
-        until(lambda: "pids.current" in names(), "the usual reads, to prove the watch")
     cristat.stop()
     try:
         with watching_reads(folders) as names:
@@ -95,7 +93,9 @@ def test_a_group_that_is_off_is_not_read(start_cristat, app, cristat):
             assert "memory.stat" in names()
             assert [name for name in names() if name.startswith(optional)] == []
     finally:
-        cristat.start()
+        with watching_reads(folders) as names:
+            cristat.start()
+            until(lambda: "pids.current" in names(), "the usual reads, which prove the watch")
 
 
 def test_chosen_pod_labels_are_copied(start_cristat, app):

@@ -1,5 +1,6 @@
 """CRI stats are right: against a known load, against containerd, and against the kernel."""
 import contextlib
+import os
 import socket
 import statistics
 import threading
@@ -212,6 +213,17 @@ def test_swap(cristat, new_pod):
         assert swap.available_bytes.value == 128 * MiB - swap.usage_bytes.value
 
     eventually(check)
+
+
+def test_memory_that_an_idle_container_loses_is_seen_in_the_next_sample(cristat, new_pod):
+    container = new_pod("sleeping").run("app", """
+        dd if=/dev/zero of=/tmp/file bs=1M count=32 conv=fsync; echo ready; exec sleep 9999""")
+    container.wait_for_output("ready")
+    for _ in range(2):  # long enough to be known as idle
+        assert fresh(lambda: stats_of(cristat, container).memory)["usage_bytes"] > 32 * MiB
+    with open(f"{container.writable_layer()}/tmp/file") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    assert fresh(lambda: stats_of(cristat, container).memory)["usage_bytes"] < 8 * MiB
 
 
 def test_the_writable_layer_equals_du(cristat, new_pod, tmp_path):

@@ -20,8 +20,8 @@ CADVISOR, RESOURCE = "/metrics/cadvisor", "/metrics/resource"
 PATHS = [CADVISOR, RESOURCE, SUMMARY, BRIEF_SUMMARY]
 
 # Every way in which cristat departs from kubelet. `pattern` is searched for in a figure's name;
-# `applies` is given kubelet's value.
-Departure = collections.namedtuple("Departure", "pattern applies reason")
+# `applies` is given kubelet's value; `paths` are the endpoints concerned.
+Departure = collections.namedtuple("Departure", "pattern applies reason paths", defaults=[PATHS])
 NEVER_MEASURED = "kubelet prints a 0 that it never measured; cristat measures it or leaves it out"
 DEPARTURES = [
     Departure(r"^container_tasks_state", lambda value: value == 0, NEVER_MEASURED),
@@ -31,6 +31,10 @@ DEPARTURES = [
     Departure(r"^container_memory_(failcnt|kernel_usage)",
               lambda value: value == 0 and cgroups.V2, NEVER_MEASURED),
     Departure(r'^container_threads(_max)?\{.*id="/"', lambda value: value == 0, NEVER_MEASURED),
+    Departure(r"^machine_nvm_", lambda value: value == 0, NEVER_MEASURED),
+    # On these two paths kubelet takes a container's swap from containerd, which gives none.
+    Departure(r"^container_swap_|\.containers\[.*\.swap\.", lambda value: value == 0,
+              NEVER_MEASURED, paths=[RESOURCE, BRIEF_SUMMARY]),
     Departure(r'^container_fs_\w+_seconds_total\{.*id="/"', lambda value: value > 0,
               "cAdvisor divides milliseconds by 1e9; cristat gives true seconds"),
     Departure(r'^container_network_.*interface="(?!eth0").*pod="on-host'
@@ -141,7 +145,8 @@ def test_every_figure_of_kubelets_is_there_and_agrees(readings, path):
         assert any(container in name for name in theirs), "kubelet's own answer is incomplete"
     assert_none([
         f"{name} {found}" for name, figure in theirs.items()
-        if not any(re.search(d.pattern, name) and d.applies(figure.value) for d in DEPARTURES)
+        if not any(path in d.paths and re.search(d.pattern, name) and d.applies(figure.value)
+                   for d in DEPARTURES)
         and (found := difference(name, figure, history))])
 
 

@@ -43,7 +43,7 @@ class Cristat(Process, WebServer):
         self.up_when = up_when
         binary = BINARY
         if user is not None:
-            binary = shutil.copy(BINARY, self.folder)  # the build may be in a private home
+            binary = shutil.copy(BINARY, self.folder / "copy")  # the build may be in a private home
             os.chown(self.folder, user, user)
             self.popen_options.update(user=user, group=user, extra_groups=[], cwd=self.folder)
         self.command = [

@@ -27,10 +27,14 @@ def limits(millicores=0, memory=0, swap=0):
 
 
 class Pod:
-    def __init__(self, cri, name, namespace="lab", labels=None, host_network=False):
+    def __init__(self, cri, name, namespace="lab", labels=None, host_network=False, handler=""):
+        """`handler` is one of those in tests/lab/containerd."""
         self.cri, self.name, self.namespace = cri, name, namespace
         self.uid = str(uuid.uuid4())
         self.cgroup = f"/kubepods/burstable/pod{self.uid}"
+        if handler.endswith("-systemd"):
+            self.cgroup = ("/kubepods.slice/kubepods-burstable.slice/"
+                           f"kubepods-burstable-pod{self.uid.replace('-', '_')}.slice")
         self.folder = pathlib.Path("/var/lib/kubelet/pods", self.uid)
         self.log_folder = pathlib.Path("/var/log/pods", f"{namespace}_{name}_{self.uid}")
         self.identity = {"io.kubernetes.pod.name": name, "io.kubernetes.pod.namespace": namespace,
@@ -46,7 +50,7 @@ class Pod:
         }
         self.folder.mkdir(parents=True)
         self.log_folder.mkdir(parents=True)
-        self.id = cri.RunPodSandbox(plan=self.plan).id
+        self.id = cri.RunPodSandbox(plan=self.plan, handler=handler).id
 
     def create(self, name, script=IDLE, **options):
         return Container(self, name, script, **options)
