@@ -179,7 +179,8 @@ absl::Status Serve(ServeOptions options) {
                   {options.kubelet_cgroups, options.runtime_cgroups, options.system_cgroups}, store,
                   [&] { scheduler.InventoryChanged(); });
   const CurrentFrame current(tracker, store);
-  Routes routes(current, store, calls, options.http.node_name, settings->copied_labels);
+  Routes routes(current, store, calls, runtime.get(), options.http.node_name,
+                settings->copied_labels);
   const auto http = http::Server::Start(
       options.http, [&](const http::Request& request) { return routes.Handle(request); });
   if (!http.ok()) return http.status();

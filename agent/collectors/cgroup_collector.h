@@ -119,7 +119,7 @@ class CgroupCollector : public Collector {
       if (!reading) table_.Find(target.key)->vanished = true;
     }
     const bool still = reading && reading == entry->last;
-    entry->resting = still && MayRest(*entry);
+    entry->resting = still && context_.skips_unchanged && MayRest(*entry);
     if (!reading) return std::nullopt;
     entry->last = std::move(reading);
     if (const Sample<Cpu>* cpu = CpuOf(target)) entry->cpu_before_last = cpu->usage_ns;

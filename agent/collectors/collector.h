@@ -20,6 +20,7 @@ struct CollectorContext {
   Duration period{};
   bool peaks = true;
   bool reservation = true;
+  bool skips_unchanged = true;  // off only to measure the cost of a node where nothing is idle
 
   // An open file holds 5 KiB of kernel memory, which only pays where it is read often.
   procfs::FileReader NewReader() const {

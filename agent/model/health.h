@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,7 @@ struct Health {
   MonoTime now;
   std::vector<SubsystemHealth> subsystems;
   const CallCounts* calls = nullptr;
+  std::map<std::string, uint64_t> own_calls;  // to the runtime, by method
   OwnUsage own;
 };
 

@@ -55,10 +55,12 @@ OwnUsage ReadOwnUsage() {
 }  // namespace
 
 Routes::Routes(const CurrentFrame& current, const Store& store, const CallCounts& calls,
-               const std::string& node_name, const std::vector<CopiedLabel>& copied_labels)
+               const runtime::Client* runtime, const std::string& node_name,
+               const std::vector<CopiedLabel>& copied_labels)
     : current_(current),
       store_(store),
       calls_(calls),
+      runtime_(runtime),
       node_name_(ValidUtf8(node_name)),
       // metrics-server would take a label such as label_pod for the pod's name.
       resource_encoder_(kResource, {}),
@@ -106,6 +108,7 @@ http::Response Routes::ServeOwnMetrics(bool gzip) {
   std::shared_ptr<const Frame> frame = current_.Await();
   if (!frame) frame = store_.Latest();
   Health health{.subsystems = store_.Subsystems(), .calls = &calls_, .own = ReadOwnUsage()};
+  if (runtime_ != nullptr) health.own_calls = runtime_->CallsMade();
   health.now = MonoNow();
   auto body = std::make_shared<std::string>();
   {

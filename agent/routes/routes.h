@@ -15,7 +15,8 @@ namespace cristat {
 class Routes {
  public:
   Routes(const CurrentFrame& current, const Store& store, const CallCounts& calls,
-         const std::string& node_name, const std::vector<CopiedLabel>& copied_labels);
+         const runtime::Client* runtime, const std::string& node_name,
+         const std::vector<CopiedLabel>& copied_labels);
 
   http::Response Handle(const http::Request& request);
 
@@ -33,6 +34,7 @@ class Routes {
   const CurrentFrame& current_;
   const Store& store_;
   const CallCounts& calls_;
+  const runtime::Client* runtime_;  // null when running alone
   const std::string node_name_;
 
   Page summary_;

@@ -73,6 +73,10 @@ void Client::CallEach(
     Duration timeout,
     absl::FunctionRef<void(size_t, const absl::StatusOr<std::string>&)> take) const {
   if (requests.empty()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    calls_made_[std::string{method}] += requests.size();
+  }
   const std::string path = absl::StrCat(service, method);
   grpc::GenericStub stub(channel_);
   grpc::CompletionQueue queue;
@@ -99,6 +103,11 @@ void Client::CallEach(
     take(finished->index, finished->Result());
     pending.remove_if([finished](const PendingCall& call) { return &call == finished; });
   }
+}
+
+std::map<std::string, uint64_t> Client::CallsMade() const {
+  const std::lock_guard lock(mutex_);
+  return calls_made_;
 }
 
 std::string RequestFor(const std::string& id, bool verbose) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -61,6 +63,9 @@ class Client {
     return response;
   }
 
+  // How many calls of each method have been made.
+  std::map<std::string, uint64_t> CallsMade() const;
+
   // Makes the calls under way, and all later ones, fail soon. For shutting down.
   void Close() { closed_ = true; }
 
@@ -68,6 +73,8 @@ class Client {
   std::string socket_path_;
   std::shared_ptr<grpc::Channel> channel_;
   std::atomic<bool> closed_ = false;
+  mutable std::mutex mutex_;  // guards the next
+  mutable std::map<std::string, uint64_t> calls_made_;
 };
 
 // The request of the status and stats calls.

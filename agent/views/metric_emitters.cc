@@ -238,6 +238,12 @@ Emit Calls() {
   };
 }
 
+Emit OwnCalls() {
+  return [](const Row& row, SeriesSink& sink) {
+    for (const auto& [method, count] : row.health->own_calls) sink.Add({count}, 0, {method});
+  };
+}
+
 Emit OfProcess(Count OwnUsage::*field, uint8_t decimals) {
   return [field, decimals](const Row& row, SeriesSink& sink) {
     Put(sink, row.health->own.*field, decimals, 0);

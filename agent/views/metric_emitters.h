@@ -72,6 +72,7 @@ Emit ScrapeError();
 Emit OomKillsByName(bool per_container);
 Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t decimals = 0);
 Emit Calls();
+Emit OwnCalls();
 Emit OfProcess(Count OwnUsage::*field, uint8_t decimals = 0);
 
 }  // namespace cristat::emitters

@@ -363,6 +363,8 @@ void AddHealthMetrics(TableBuilder& t) {
             "CRI calls: answered, forwarded, handed_back (stats that the runtime gave instead) or "
             "refused.",
             Calls(), {"outcome"});
+  t.Counter("cristat_runtime_calls_total",
+            "Calls that cristat made to the runtime for its own sake.", OwnCalls(), {"method"});
   t.Counter("process_cpu_seconds_total", "CPU time used by cristat.",
             OfProcess(&OwnUsage::cpu_ns, kNano));
   t.Gauge("process_resident_memory_bytes", "Resident memory of cristat.",

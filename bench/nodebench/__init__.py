@@ -1,0 +1,1 @@
+"""Measures cristat beside its peers on a lab node. Started by bench/run."""

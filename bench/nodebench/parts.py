@@ -1,0 +1,104 @@
+"""The programs under measurement, and what the kernel says they use."""
+
+import contextlib
+import os
+import resource
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BUILD = REPOSITORY / "build"
+LAB = REPOSITORY / "tests" / "lab"
+CGROUPS = Path("/sys/fs/cgroup")
+IS_V2 = (CGROUPS / "cgroup.controllers").exists()
+CONTAINERD = "/run/containerd/containerd.sock"
+CRISTAT = "/run/cristat/cristat.sock"
+CRISTAT_PORT = 10275
+KUBELET_PORT = 10255
+
+
+def scratch() -> Path:
+    return Path(os.environ["NODE"])
+
+
+def say(text: str) -> None:
+    print(f"... {text}", flush=True)
+
+
+def raise_descriptor_limit() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def wait_until(what: str, condition: Callable[[], bool], seconds: float = 180) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError):
+            if condition():
+                return
+        time.sleep(0.2)
+    raise TimeoutError(f"gave up waiting for {what}")
+
+
+@contextlib.contextmanager
+def running(name: str, command: Sequence[str | Path]) -> Iterator[int]:
+    """Runs a command for the length of the block, and gives its process ID."""
+    with open(scratch() / f"{name}.log", "ab") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+    try:
+        yield process.pid
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def processes_named(prefix: str) -> list[int]:
+    """Within the lab node, which has a process namespace of its own."""
+    pids = []
+    for comm in Path("/proc").glob("[0-9]*/comm"):
+        with contextlib.suppress(OSError):
+            if comm.read_text().startswith(prefix):
+                pids.append(int(comm.parent.name))
+    return pids
+
+
+def cpu_seconds(pids: Sequence[int]) -> float:
+    """From each process's CPU clock, which counts nanoseconds where /proc counts 10 ms."""
+    return sum(time.clock_gettime((~pid << 3) | 2) for pid in pids)
+
+
+def keyed_value(path: Path, key: str) -> int:
+    for line in path.read_text().splitlines():
+        if line.split()[0] == key:
+            return int(line.split()[1])
+    raise KeyError(f"{path} has no {key}")
+
+
+def resident_bytes(pid: int) -> int:
+    return keyed_value(Path(f"/proc/{pid}/status"), "VmRSS:") * 1024
+
+
+class Cristat:
+    """cristat with its default periods, in a memory cgroup of its own."""
+
+    def __init__(self, pid: int, cgroup: Path) -> None:
+        self.pid = pid
+        self.cgroup = cgroup
+
+    def working_set(self) -> int:
+        usage = self.cgroup / ("memory.current" if IS_V2 else "memory.usage_in_bytes")
+        inactive = keyed_value(self.cgroup / "memory.stat", "inactive_file")
+        return int(usage.read_text()) - inactive
+
+
+@contextlib.contextmanager
+def cristat(runtime: str) -> Iterator[Cristat]:
+    cgroup = (CGROUPS if IS_V2 else CGROUPS / "memory") / f"cristat-{time.monotonic_ns()}"
+    cgroup.mkdir()
+    command: list[str | Path] = [
+        "sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup, BUILD / "cristat", "serve",
+        f"--runtime-endpoint=unix://{runtime}", f"--http=127.0.0.1:{CRISTAT_PORT}"]
+    with running("cristat", command) as pid:
+        yield Cristat(pid, cgroup)

@@ -1,0 +1,117 @@
+"""cristat beside containerd and kubelet's cAdvisor, on a node of real pods."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+
+from . import cost, parts, timing
+from .parts import CONTAINERD, CRISTAT, CRISTAT_PORT, KUBELET_PORT, LAB, say
+from .report import Row
+
+ROUNDS = 9
+SCRAPES = 4
+SETTLE_S = 20
+# docs/kubelet.md explains them.
+INLINE_FLAGS = [f"--container-runtime-endpoint=unix://{CRISTAT}", "--housekeeping-interval=5m",
+                "--feature-gates=PodAndContainerStatsFromCRI=true"]
+
+
+def cri_rows(containers: int) -> Iterator[Row]:
+    for method in "ListContainerStats", "ListPodSandboxStats":
+        say(method)
+        own, peer = timing.time_calls([CRISTAT, CONTAINERD], method, ROUNDS, timing.PAUSE_S)
+        [crowded] = timing.time_calls([CRISTAT], method, rounds=200, callers=16)
+        peer.require(containers)
+        for calls in own, crowded:
+            calls.require(containers, timing.OLDEST_ALLOWED_S)
+        yield Row(f"`{method}`", own.median(), "containerd", peer.median(), "ms", 1 / 200)
+        yield Row(f"`{method}`, 16 callers, 99th percentile",
+                  timing.percentile(crowded.seconds, 0.99), "containerd, one caller",
+                  peer.median(), "ms", 1 / 30)
+    through, direct = timing.time_calls([CRISTAT, CONTAINERD], "Version", 1000, pause_s=0.002)
+    yield Row("Time added to a forwarded call", through.median() - direct.median(),
+              "containerd's `Version`", direct.median(), "ms", 1)
+
+
+def http_rows(containers: int) -> Iterator[Row]:
+    for path, times in ("/stats/summary", 100), ("/metrics/resource", 100), ("/metrics/cadvisor", 30):
+        say(path)
+        own, peer = timing.time_requests([CRISTAT_PORT, KUBELET_PORT], path, ROUNDS)
+        own.require(containers, timing.OLDEST_ALLOWED_S)
+        peer.require(containers)
+        yield Row(f"`{path}`", own.median(), "kubelet", peer.median(), "ms", 1 / times)
+
+
+def age_rows() -> Iterator[Row]:
+    say("the age of samples")
+    for what, spinners in ("idle", 0), ("every core busy", os.cpu_count() or 1):
+        with contextlib.ExitStack() as stack:
+            for _ in range(spinners):
+                stack.enter_context(
+                    parts.running("spin", ["timeout", "60", "sh", "-c", "while :; do :; done"]))
+            age = timing.percentile(timing.watch_ages(12), 0.99)
+        yield Row(f"Age of a sample, 99th percentile, {what}", age, "the period", 1, "s", 1.2)
+
+
+def sweep_rows(runtime: str) -> Iterator[Row]:
+    say("the sweep")
+    sweeps = timing.time_sweeps(runtime)
+    floor = f"`pread` of its {sweeps.files:,} files"
+    yield Row("CPU and memory sweep, reading all", sweeps.reading_all, floor, sweeps.bare_loop,
+              "ms", 1.5)
+    yield Row("CPU and memory sweep, skipping idle cgroups", sweeps.skipping_idle, "the same",
+              sweeps.bare_loop, "ms")
+
+
+def side_cost(kubelet: int, cristat: parts.Cristat) -> tuple[list[Row], float]:
+    """The rows, and the cores that the node would use without cristat."""
+    say("CPU and memory in side mode")
+    own_metrics = timing.Scraper(CRISTAT_PORT)
+    calls_before = cost.calls_to_runtime(own_metrics)
+    cores = cost.cores_under_scrapes(
+        {"kubelet": [kubelet], "runtime": cost.runtime_processes(), "cristat": [cristat.pid]},
+        [CRISTAT_PORT, KUBELET_PORT], SCRAPES)
+    caused = cost.runtime_seconds_for(calls_before, cost.calls_to_runtime(own_metrics))
+    caused /= SCRAPES * cost.SCRAPE_INTERVAL_S
+    rows = [Row("CPU in side mode, with its calls to the runtime", cores["cristat"] + caused,
+                "kubelet", cores["kubelet"], "m", 1 / 10),
+            Row("Memory, as its cgroup's working set", cristat.working_set(), "kubelet's RSS",
+                parts.resident_bytes(kubelet), "MiB", 1 / 3)]
+    return rows, cores["kubelet"] + cores["runtime"] - caused
+
+
+def inline_cost(containers: int, stock_cores: float) -> Row:
+    say("CPU inline")
+    # cristat measures the writable layers, so containerd need not.
+    os.kill(int(subprocess.check_output(["pidof", "containerd"])), signal.SIGTERM)
+    parts.wait_until("containerd to stop", lambda: not parts.processes_named("containerd\n"))
+    with (parts.running("containerd", ["env", "STATS_COLLECT_PERIOD=3600", LAB / "containerd"]),
+          parts.cristat(CONTAINERD) as cristat):
+        timing.await_containers(CRISTAT_PORT, "/stats/summary", containers)
+        with parts.running("kubelet", [LAB / "kubelet", *INLINE_FLAGS]) as kubelet:
+            timing.await_containers(KUBELET_PORT, "/stats/summary", containers)
+            time.sleep(SETTLE_S)
+            cores = cost.cores_under_scrapes(
+                {"kubelet": [kubelet], "runtime": cost.runtime_processes(),
+                 "cristat": [cristat.pid]}, [CRISTAT_PORT], SCRAPES)
+    say(", ".join(f"{name} {used * 1000:.1f} m" for name, used in cores.items()))
+    return Row("CPU of kubelet, runtime, shims and cristat, inline", sum(cores.values()),
+               "the stock node", stock_cores, "m", 1 / 2)
+
+
+def measure(pods: int) -> list[Row]:
+    containers = 2 * pods
+    with parts.running("kubelet", [LAB / "kubelet"]) as kubelet:
+        say(f"starting {pods} pods")
+        subprocess.run([LAB / "pods", str(pods)], check=True)
+        with parts.cristat(CONTAINERD) as cristat:
+            for port in CRISTAT_PORT, KUBELET_PORT:
+                timing.await_containers(port, "/metrics/cadvisor", containers)
+            time.sleep(SETTLE_S)
+            cost_rows, stock_cores = side_cost(kubelet, cristat)
+            rows = [*cri_rows(containers), *http_rows(containers), *age_rows()]
+        rows += sweep_rows(CONTAINERD)
+    return [*rows, *cost_rows, inline_cost(containers, stock_cores)]
