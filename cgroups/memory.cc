@@ -34,11 +34,13 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version) {
   return memory;
 }
 
-MemoryReader::MemoryReader(const Layout& layout, absl::string_view cgroup)
+MemoryReader::MemoryReader(const Layout& layout, absl::string_view cgroup, bool own_kills_only)
     : folder_(layout.Locate(Controller::kMemory, cgroup)),
       is_root_(cgroup == "/"),
       usage_(folder_.v1() ? "memory.usage_in_bytes" : "memory.current"),
-      events_(folder_.v1() ? "memory.oom_control" : "memory.events",
+      events_(folder_.v1()     ? "memory.oom_control"
+              : own_kills_only ? "memory.events.local"
+                               : "memory.events",
               procfs::KeptFile::kOftenMissing) {}
 
 std::optional<MemoryUsage> MemoryReader::ReadUsage(procfs::FileReader& reader) {

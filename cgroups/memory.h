@@ -13,7 +13,8 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version);
 
 class MemoryReader {
  public:
-  MemoryReader(const Layout& layout, absl::string_view cgroup);
+  // With `own_kills_only`, v2 counts OOM kills as v1 does: without those in descendants.
+  MemoryReader(const Layout& layout, absl::string_view cgroup, bool own_kills_only = false);
 
   std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader);
   std::optional<MemoryDetail> ReadDetail(procfs::FileReader& reader) const;

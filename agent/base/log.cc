@@ -1,5 +1,9 @@
 #include "agent/base/log.h"
 
+#include <poll.h>
+#include <unistd.h>
+
+#include <climits>
 #include <cstdio>
 #include <string>
 
@@ -9,7 +13,10 @@
 namespace cristat {
 
 void Log(absl::string_view message) {
-  const std::string line = "cristat: " + Printable(message) + "\n";
+  // A pipe that polls as writable takes this much without blocking.
+  const std::string line =
+      ValidUtf8(("cristat: " + Printable(message)).substr(0, PIPE_BUF - 16)) + "\n";
+  if (pollfd output{STDERR_FILENO, POLLOUT}; poll(&output, 1, 0) == 0) return;
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

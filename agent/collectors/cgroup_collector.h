@@ -87,12 +87,21 @@ class CgroupCollector : public Collector {
 
   void VisitPod(const Pod& pod) {
     const Target& whole = pod.sandbox->pod;
+    // A first reading of the pod hides what its containers have done since they were last read.
+    if (whole.IsReadable() && entries_.Find(whole.key) == nullptr) {
+      Wake(pod.sandbox->pause);
+      for (const auto& container : pod.containers) Wake(container->target);
+    }
     const std::optional<Instant> still_at = Visit(whole, nullptr, std::nullopt);
     Visit(pod.sandbox->pause, &whole, still_at);
     for (const auto& container : pod.containers) Visit(container->target, &whole, still_at);
     if constexpr (requires { &Probe::Add; }) {
       if (whole.live && whole.cgroup.empty()) SumContainers(pod);
     }
+  }
+
+  void Wake(const Target& target) {
+    if (std::unique_ptr<Entry>* entry = entries_.Find(target.key)) (*entry)->resting = false;
   }
 
   // Returns when the cgroup was read, if that showed no change.

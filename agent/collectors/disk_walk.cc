@@ -11,6 +11,9 @@ namespace cristat {
 namespace {
 
 constexpr size_t kLevelsHeldOpen = 16;
+constexpr size_t kMostLevels = 50'000;
+constexpr uint64_t kMostEntries = 20'000'000;
+constexpr size_t kMostLinkedInodes = 500'000;
 constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 constexpr uint64_t kBlockSize = 512;
 
@@ -52,7 +55,8 @@ bool DiskWalk::Advance(size_t entries) {
       Leave();
     }
   }
-  return levels_.empty() || error_ != 0;
+  was_cut_short_ = levels_.size() > kMostLevels || entries_ > kMostEntries;
+  return levels_.empty() || error_ != 0 || was_cut_short_;
 }
 
 size_t DiskWalk::ListMore(Level& level) {
@@ -108,7 +112,15 @@ void DiskWalk::Leave() {
 
 void DiskWalk::Count(const struct statx& status) {
   const bool may_recur = status.stx_nlink > 1 && !S_ISDIR(status.stx_mode);
-  if (may_recur && !linked_inodes_.insert(status.stx_ino).second) return;
+  ++entries_;
+  if (may_recur && linked_inodes_.contains(status.stx_ino)) return;
+  if (may_recur && linked_inodes_.size() >= kMostLinkedInodes) {
+    // With no room to remember it, each of its names counts for a share.
+    use_ += {status.stx_blocks * kBlockSize / status.stx_nlink,
+             entries_ % status.stx_nlink == 0 ? 1U : 0U};
+    return;
+  }
+  if (may_recur) linked_inodes_.insert(status.stx_ino);
   use_.bytes += status.stx_blocks * kBlockSize;
   ++use_.inodes;
 }

@@ -25,6 +25,10 @@ class DiskWalk {
   std::optional<DiskUse> result() const { return error_ == 0 ? std::optional(use_) : std::nullopt; }
   int error() const { return error_; }
 
+  // Whether it ended at its bound on depth or entries, so that the result is only a lower bound.
+  // A container could otherwise keep a walk going for ever, by digging ahead of it.
+  bool was_cut_short() const { return was_cut_short_; }
+
  private:
   struct Level {
     procfs::Descriptor folder;  // closed while the walk is far below
@@ -44,7 +48,9 @@ class DiskWalk {
   procfs::DeviceNumber device_;
   absl::flat_hash_set<uint64_t> linked_inodes_;
   DiskUse use_;
+  uint64_t entries_ = 0;
   int error_ = 0;
+  bool was_cut_short_ = false;
 };
 
 // The files directly in `folder`, without its subfolders. Nothing if it cannot be listed.

@@ -16,7 +16,7 @@ class MemoryProbe {
   MemoryProbe(const ProbeContext& context, const Target& target)
       : context_(context),
         role_(target.role),
-        cgroup_(context.host.layout, target.cgroup),
+        cgroup_(context.host.layout, target.cgroup, /*own_kills_only=*/role_ != Role::kContainer),
         limits_(context.watch, cgroup_.limits_folder()) {}
 
   bool RefreshLimits() {

@@ -38,6 +38,7 @@ class OomKillsCollector : public Collector {
   struct Total {
     uint64_t count = 0;
     MonoTime pod_seen_at;
+    Labels pod_labels;
   };
 
   bool Tally(const Frame& frame, const Sandbox& sandbox, const Container& container, MonoTime now) {
@@ -51,6 +52,7 @@ class OomKillsCollector : public Collector {
     Total& total = totals_[{sandbox.namespace_name, sandbox.name, container.name}];
     total.count += kills - std::exchange(counted, kills);
     total.pod_seen_at = now;
+    total.pod_labels = sandbox.labels;
     return true;
   }
 
@@ -78,7 +80,7 @@ class OomKillsCollector : public Collector {
     Table<OomKills> table;
     Sample<OomKills>& sample = table.Emplace(node, Sample<OomKills>{{}, WallNow()});
     for (const auto& [names, total] : totals_) {
-      sample.entries.push_back({names[0], names[1], names[2], total.count});
+      sample.entries.push_back({names[0], names[1], names[2], total.count, total.pod_labels});
     }
     store_.Publish(std::move(table));
   }

@@ -38,10 +38,11 @@ class TasksProbe {
       if (tasks.open_files && !procfs::AddOpenFiles(process, *tasks.open_files)) {
         tasks.open_files.reset();
       }
-      if (pid == first_pid_) {
-        tasks.open_files_limit =
-            procfs::ParseOpenFilesLimit(reader.Read(process, "limits").value_or(""));
-      }
+    }
+    // Process 1 stands for the node. Any other number may have been reused.
+    if (first_pid_ == 1 || std::ranges::count(pids, first_pid_) > 0) {
+      const auto limits = reader.Read(context_.host.proc_root, absl::StrCat(first_pid_, "/limits"));
+      tasks.open_files_limit = procfs::ParseOpenFilesLimit(limits.value_or(""));
     }
     return tasks;
   }

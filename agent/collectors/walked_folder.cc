@@ -35,6 +35,7 @@ bool WalkedFolder::TakeTurn() {
   due_ = false;
   if (is_long_) rest_until_ = MonoNow() + spent_ * kRestPerWalk;
   const std::optional<DiskUse> use = walk_->result();
+  if (walk_->was_cut_short()) turns_.faults.Add(path_, "too large or too deep to be counted whole");
   if (use) {
     last_ = {*use, started_at_};
   } else if (walk_->error() != ENOENT) {

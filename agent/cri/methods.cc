@@ -64,7 +64,9 @@ const Methods& ImageMethods() {
 template <typename Request>
 bool IsTerse(const std::string& bytes) {
   Request request;
-  return request.ParseFromString(bytes) && !request.verbose();
+  // Only the plain encoding: parsers disagree on odd ones, and the runtime's is another.
+  return request.ParseFromString(bytes) && !request.verbose() &&
+         request.SerializeAsString() == bytes;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "agent/inventory/hints.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "absl/strings/ascii.h"
@@ -14,6 +15,13 @@ namespace {
 
 // Stands for whatever events were lost; any inventory taken afterwards meets it.
 constexpr absl::string_view kLostEvents = "";
+
+constexpr absl::string_view kCriFolder = "io.containerd.grpc.v1.cri";
+
+// Named after a container without being it: CRI-O's monitor, or systemd's unit for a mount.
+bool IsBystander(absl::string_view name) {
+  return absl::StrContains(name, "conmon") || absl::EndsWith(name, ".mount");
+}
 
 }  // namespace
 
@@ -31,34 +39,48 @@ Hints::Hints(const Host& host) : host_(host), inotify_(procfs::OpenInotify()) {
   WatchCgroups(host.layout.Locate(host.layout.primary(), "/").path, /*is_new=*/false);
 }
 
-bool Hints::Watch(const std::string& path, bool is_records) {
+bool Hints::Watch(const std::string& path, Holds holds) {
   const int watch = inotify_add_watch(fd(), path.c_str(), IN_CREATE | IN_DELETE | IN_ONLYDIR);
-  if (watch >= 0) watched_[watch] = {path, is_records};
+  if (watch >= 0) watched_[watch] = {path, holds};
   if (watch < 0 && errno != ENOENT) missed_a_watch_ = true;
   return watch >= 0;
+}
+
+// The kernel may keep the watch of a removed cgroup for ever.
+void Hints::Unwatch(const std::string& path) {
+  absl::erase_if(watched_, [&](const auto& entry) {
+    if (entry.second.path != path) return false;
+    inotify_rm_watch(fd(), entry.first);
+    return true;
+  });
 }
 
 // Everything down to the containers, and nothing inside them.
 void Hints::WatchCgroups(const std::string& path, bool is_new) {
   const absl::string_view name = cgroups::BaseName(path);
+  if (IsBystander(name)) return;
   if (const absl::string_view id = ContainerIdIn(name); !id.empty()) {
-    if (is_new && !absl::StrContains(name, "conmon")) Add(id, Expect::kRunning);
-  } else if (Watch(path, /*is_records=*/false)) {
+    if (is_new) Add(id, Expect::kRunning);
+  } else if (Watch(path, Holds::kCgroups)) {
     for (const std::string& child : procfs::Subdirectories(path)) {
       WatchCgroups(absl::StrCat(path, "/", child), is_new);
     }
   }
 }
 
-// Creating and removing a container touch no cgroup. containerd keeps a folder for each beside its
-// snapshots, once it has had a first one.
-void Hints::WatchRecords(const std::string& layer_filesystem) {
-  if (watches_records_ || layer_filesystem.empty()) return;
-  const std::string records =
-      absl::StrCat(host_.root, cgroups::ParentOf(layer_filesystem), "/io.containerd.grpc.v1.cri/");
-  watches_records_ = Watch(records + "containers", /*is_records=*/true) &&
-                     Watch(records + "sandboxes", /*is_records=*/true);
-  if (watches_records_) Add(kLostEvents, Expect::kNotListed);
+// Creating and removing a container touch no cgroup, but containerd keeps a folder for each. It
+// makes the folders above those when it first needs them.
+void Hints::WatchRecords() {
+  const std::string cri = absl::StrCat(runtime_root_, "/", kCriFolder);
+  if (!Watch(runtime_root_, Holds::kWayToRecords)) return runtime_root_.clear();
+  if (!Watch(cri, Holds::kWayToRecords)) return;
+  for (const std::string& records : {cri + "/containers", cri + "/sandboxes"}) {
+    const size_t watches_before = watched_.size();
+    if (!Watch(records, Holds::kRecords) || watched_.size() == watches_before) continue;
+    for (const std::string& id : procfs::Subdirectories(records)) {
+      if (!expected_.contains(id)) Add(id, Expect::kListed);
+    }
+  }
 }
 
 void Hints::Add(absl::string_view id, Expect what) {
@@ -67,44 +89,53 @@ void Hints::Add(absl::string_view id, Expect what) {
 }
 
 bool Hints::Poll() {
-  procfs::DrainInotify(inotify_, [this](const inotify_event& event) {
-    if ((event.mask & IN_Q_OVERFLOW) != 0) {
-      WatchCgroups(host_.layout.Locate(host_.layout.primary(), "/").path, /*is_new=*/false);
-      Add(kLostEvents, Expect::kNotListed);
-    }
-    const auto found = watched_.find(event.wd);
-    if (found == watched_.end()) return;
-    const bool is_records = found->second.is_records;
-    if ((event.mask & IN_IGNORED) != 0) {
-      watches_records_ &= !is_records;
-      watched_.erase(found);
-      return;
-    }
-    if ((event.mask & IN_ISDIR) == 0) return;
-    const bool created = (event.mask & IN_CREATE) != 0;
-    const absl::string_view id = ContainerIdIn(event.name);
-    const std::string path = absl::StrCat(found->second.path, "/", event.name);
-    if (is_records) {
-      if (!id.empty()) Add(id, created ? Expect::kListed : Expect::kNotListed);
-    } else if (created) {
-      WatchCgroups(path, /*is_new=*/true);
-    } else if (!id.empty()) {
-      Add(id, Expect::kNotRunning);
-    } else {
-      // The kernel may keep the watch of a removed cgroup for ever.
-      absl::erase_if(watched_, [&](const auto& entry) {
-        if (entry.second.path != path) return false;
-        inotify_rm_watch(fd(), entry.first);
-        return true;
-      });
-      WatchCgroups(path, /*is_new=*/true);  // it may be back already
-    }
-  });
+  procfs::DrainInotify(inotify_, [this](const inotify_event& event) { Handle(event); });
   return std::exchange(has_news_, false);
 }
 
+void Hints::Handle(const inotify_event& event) {
+  if ((event.mask & IN_Q_OVERFLOW) != 0) {
+    WatchCgroups(host_.layout.Locate(host_.layout.primary(), "/").path, /*is_new=*/false);
+    runtime_root_.clear();
+    Add(kLostEvents, Expect::kNotListed);
+  }
+  const auto found = watched_.find(event.wd);
+  if (found == watched_.end()) return;
+  if ((event.mask & IN_IGNORED) != 0) {
+    if (found->second.path == runtime_root_) runtime_root_.clear();
+    watched_.erase(found);
+    return;
+  }
+  if ((event.mask & IN_ISDIR) == 0 || IsBystander(event.name)) return;
+  const bool created = (event.mask & IN_CREATE) != 0;
+  const absl::string_view id = ContainerIdIn(event.name);
+  const std::string path = absl::StrCat(found->second.path, "/", event.name);
+  switch (found->second.holds) {
+    case Holds::kWayToRecords:
+      if (created && !runtime_root_.empty()) WatchRecords();
+      break;
+    case Holds::kRecords:
+      if (!id.empty()) Add(id, created ? Expect::kListed : Expect::kNotListed);
+      break;
+    case Holds::kCgroups:
+      if (!created && !id.empty()) return Add(id, Expect::kNotRunning);
+      if (!created) Unwatch(path);
+      WatchCgroups(path, /*is_new=*/true);  // One that was removed may be back already.
+      break;
+  }
+}
+
 void Hints::Compare(const Inventory& inventory, MonoTime taken_at, MonoTime expiry) {
-  WatchRecords(inventory.layer_filesystem);
+  const std::string& layers = inventory.layer_filesystem;
+  const std::string root = absl::StrCat(host_.root, cgroups::ParentOf(layers));
+  if (root != runtime_root_ && absl::StartsWith(cgroups::BaseName(layers), "io.containerd.")) {
+    runtime_root_ = root;
+    WatchRecords();
+  }
+  // A node that is itself a container may have all its pods below a folder with an ID.
+  sees_pods_ = std::ranges::all_of(inventory.pods, [](const Pod& pod) {
+    return ContainerIdIn(pod.sandbox->pod.cgroup).empty();
+  });
   if (expected_.empty()) return;
   absl::flat_hash_map<absl::string_view, bool> is_running;
   for (const Pod& pod : inventory.pods) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/inotify.h>
+
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
@@ -29,7 +31,7 @@ class Hints {
   void Compare(const Inventory& inventory, MonoTime taken_at, MonoTime expiry);
 
   // Whether every start, end and removal gives a hint.
-  bool IsThorough() const { return watches_records_ && !missed_a_watch_; }
+  bool IsThorough() const { return !runtime_root_.empty() && sees_pods_ && !missed_a_watch_; }
 
  private:
   enum class Expect { kListed, kRunning, kNotRunning, kNotListed };
@@ -37,14 +39,17 @@ class Hints {
     Expect what;
     MonoTime since;
   };
+  enum class Holds { kCgroups, kWayToRecords, kRecords };
   struct Watched {
     std::string path;
-    bool is_records;
+    Holds holds;
   };
 
-  bool Watch(const std::string& path, bool is_records);
+  bool Watch(const std::string& path, Holds holds);
   void WatchCgroups(const std::string& path, bool is_new);
-  void WatchRecords(const std::string& layer_filesystem);
+  void WatchRecords();
+  void Handle(const inotify_event& event);
+  void Unwatch(const std::string& path);
   void Add(absl::string_view id, Expect what);
 
   const Host& host_;
@@ -52,7 +57,8 @@ class Hints {
   absl::flat_hash_map<int, Watched> watched_;
   absl::flat_hash_map<std::string, Expectation> expected_;
   bool has_news_ = false;
-  bool watches_records_ = false;
+  std::string runtime_root_;  // containerd's, once it is watched
+  bool sees_pods_ = true;
   bool missed_a_watch_ = false;
 };
 

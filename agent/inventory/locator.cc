@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "cgroups/paths.h"
 
 namespace cristat {
@@ -46,8 +47,11 @@ std::string Locator::WritableLayer(const std::string& id, const runtime::Verbose
   for (const procfs::Mount& mount : procfs::ParseMounts(text.value_or(""))) {
     if (mount.mount_point != "/" || mount.type != "overlay") continue;
     std::string upper = mount.Option("upperdir").value_or("");
-    const bool among_layers = !layer_filesystem.empty() && !absl::StrContains(upper, "/..") &&
-                              procfs::IsWithin(upper, layer_filesystem);
+    // CRI-O names "overlay-images" or "overlay-containers", and keeps the layers in "overlay".
+    const absl::string_view layers =
+        absl::StripSuffix(absl::StripSuffix(layer_filesystem, "-images"), "-containers");
+    const bool among_layers =
+        !layers.empty() && !absl::StrContains(upper, "/..") && procfs::IsWithin(upper, layers);
     return among_layers ? upper : "";
   }
   return "";

@@ -107,11 +107,11 @@ void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyMaker
 
 std::optional<NodeGroups::Daemon> NodeGroups::Examine(uint64_t pid) {
   const std::string process = absl::StrCat(host_.proc_root, "/", pid);
-  const auto stat = reader_.Parse(process, "stat", procfs::ParseProcessStat);
-  if (!stat || !stat->started_ns || stat->state == 'Z') return std::nullopt;
   const auto cgroup = host_.layout.CgroupOfProcess(reader_.Read(process, "cgroup").value_or(""));
   // Any container can call its process "kubelet".
   if (!cgroup || !ContainerIdIn(*cgroup).empty()) return std::nullopt;
+  const auto stat = reader_.Parse(process, "stat", procfs::ParseProcessStat);
+  if (!stat || !stat->started_ns || stat->state == 'Z') return std::nullopt;
   return Daemon{pid, *stat->started_ns, boot_time_ + static_cast<int64_t>(*stat->started_ns),
                 *cgroup};
 }

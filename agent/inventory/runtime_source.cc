@@ -219,15 +219,20 @@ absl::StatusOr<Inventory> RuntimeSource::Load(const Inventory& previous, KeyMake
   // Containers first: the sandbox of each then exists by the time sandboxes are listed.
   const auto containers =
       client_.Call<v1::ListContainersResponse>(kRuntimeService, "ListContainers", kListTimeout);
-  if (!containers.ok()) return containers.status();
+  if (!containers.ok()) {
+    next_retry_ = {};
+    return containers.status();
+  }
   const auto sandboxes =
       client_.Call<v1::ListSandboxesResponse>(kRuntimeService, "ListPodSandbox", kListTimeout);
   if (!sandboxes.ok()) return sandboxes.status();
 
   const bool retry = MonoNow() >= next_retry_;
   Inventory next;
-  next.layer_filesystem = previous.layer_filesystem;
-  if (next.layer_filesystem.empty() && retry) next.layer_filesystem = LayerFilesystem(client_);
+  // A runtime may come back with another root. Naming a folder that is gone fails kubelet's
+  // summary.
+  if (retry) next.layer_filesystem = LayerFilesystem(client_);
+  if (next.layer_filesystem.empty()) next.layer_filesystem = previous.layer_filesystem;
   Round round(host_, client_, previous, keys, retry, next);
   round.AddSandboxes(*sandboxes);
   round.AddContainers(*containers);

@@ -133,15 +133,18 @@ void Tracker::Run() {
       if (!status.ok()) ++health.errors;
     });
 
+    if (status.ok()) {
+      log_.Succeeded(subject_);
+    } else if (!absl::IsCancelled(status)) {
+      log_.Failed(subject_, status.message());
+    }
+
     lock.lock();
     last_end_ = end;
     finished_ = started_;
     if (status.ok()) {
       succeeded_ = started_;
       if (hints_) hints_->Compare(*store_.Latest()->inventory, start, start - kHintLifetime);
-      log_.Succeeded(subject_);
-    } else if (!stopping_) {
-      log_.Failed(subject_, status.message());
     }
     finished_one_.notify_all();
   }

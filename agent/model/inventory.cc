@@ -10,13 +10,16 @@ namespace cristat {
 namespace {
 
 void ChooseRunning(Pod& pod) {
+  // Earlier attempts first: before it lowers a memory limit, kubelet fills in the missing figures
+  // of only the first container of each name, and refuses if any is left without.
   std::ranges::sort(pod.containers, [](const auto& a, const auto& b) {
-    return std::tie(a->name, b->created_at, a->id) < std::tie(b->name, a->created_at, b->id);
+    return std::tie(a->name, a->created_at, a->id) < std::tie(b->name, b->created_at, b->id);
   });
   pod.running.clear();
   for (const auto& container : pod.containers) {
-    const bool name_taken = !pod.running.empty() && pod.running.back()->name == container->name;
-    if (container->target.live && !name_taken) pod.running.push_back(container.get());
+    if (!container->target.live) continue;
+    if (!pod.running.empty() && pod.running.back()->name == container->name) pod.running.pop_back();
+    pod.running.push_back(container.get());
   }
 }
 

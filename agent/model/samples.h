@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "agent/base/clock.h"
+#include "agent/model/inventory.h"
 #include "cgroups/usage.h"
 #include "procfs/network.h"
 #include "procfs/process.h"
@@ -168,6 +169,7 @@ struct OomKills {
     std::string pod;
     std::string container;
     uint64_t count = 0;
+    Labels pod_labels;
     bool operator==(const Entry&) const = default;
   };
   std::vector<Entry> entries;  // sorted by the three names; none has a count of 0

@@ -41,6 +41,12 @@ bool IsPlainShim(absl::string_view type) {
          type == "io.containerd.runtime.v1.linux";
 }
 
+// CRI-O also names it in an annotation, but a pod's author can overwrite that.
+std::string ParentIn(const std::string& cgroup) {
+  const bool is_path = cgroup.starts_with('/');  // or else "slice:prefix:name"
+  return cgroup.substr(0, is_path ? cgroup.rfind('/') : cgroup.find(':'));
+}
+
 }  // namespace
 
 bool NamesIsolatingRuntime(absl::string_view name) {
@@ -59,25 +65,20 @@ VerboseInfo ParseVerboseInfo(absl::string_view json) {
   if (const auto* pid = Find(document, {"pid"}); pid != nullptr && pid->IsUint64()) {
     info.pid = pid->GetUint64();
   }
-  const auto crio = [&](const char* annotation) {
-    // Under containerd a pod's author can set these, so they count only where `config` is absent.
-    return Find(document, {"config"}) != nullptr
-               ? ""
-               : Text(document, {{"runtimeSpec", "annotations", annotation}});
-  };
-  const auto either = [](std::string first, std::string second) {
-    return first.empty() ? std::move(second) : std::move(first);
-  };
+  const bool is_containerd = Find(document, {"config"}) != nullptr;
   info.cgroup = Text(document, {{"runtimeSpec", "linux", "cgroupsPath"}});
-  info.pod_cgroup = either(Text(document, {{"config", "linux", "cgroup_parent"}}),
-                           crio("io.kubernetes.cri-o.CgroupParent"));
+  info.pod_cgroup = is_containerd ? Text(document, {{"config", "linux", "cgroup_parent"}})
+                                  : ParentIn(info.cgroup);
   info.root_filesystem = Text(document, {{"runtimeSpec", "root", "path"}});
   info.image = Text(document, {{"image"}});
   info.log_folder = Text(document, {{"config", "log_directory"}});
-  info.isolated = !IsPlainShim(Text(document, {{"runtimeType"}})) ||
-                  NamesIsolatingRuntime(Text(document, {{"runtimeOptions", "binary_name"},
-                                                        {"runtimeOptions", "BinaryName"}})) ||
-                  NamesIsolatingRuntime(crio("io.kubernetes.cri-o.RuntimeHandler"));
+  info.isolated =
+      !IsPlainShim(Text(document, {{"runtimeType"}})) ||
+      NamesIsolatingRuntime(
+          Text(document, {{"runtimeOptions", "binary_name"}, {"runtimeOptions", "BinaryName"}})) ||
+      (!is_containerd &&
+       NamesIsolatingRuntime(
+           Text(document, {{"runtimeSpec", "annotations", "io.kubernetes.cri-o.RuntimeHandler"}})));
   return info;
 }
 

@@ -20,8 +20,9 @@ class RowWriter final : public SeriesSink {
     }
   }
 
-  void Write() {
+  void Write(bool lean) {
     for (const Metric& metric : AllMetrics()) {
+      if (lean && row_.kind == kPauseRow && metric.group != "network") continue;
       metric_ = &metric;
       if ((metric.surfaces & kCri) != 0 && (metric.rows & row_.kind) != 0) metric.emit(row_, *this);
     }
@@ -50,19 +51,31 @@ class RowWriter final : public SeriesSink {
   const Metric* metric_ = nullptr;
 };
 
-void WriteEntry(std::span<const Row> rows, WireWriter& out) {
+void WriteEntry(std::span<const Row> rows, bool lean, WireWriter& out) {
   if (const Sandbox* sandbox = rows.front().sandbox) {
     out.Bytes(v1::SandboxMetrics::kIdFieldNumber, sandbox->id);
   }
   for (const Row& row : rows) {
     if (row.container == nullptr) {
-      RowWriter(row, v1::SandboxMetrics::kMetricsFieldNumber, out).Write();
+      RowWriter(row, v1::SandboxMetrics::kMetricsFieldNumber, out).Write(lean);
       continue;
     }
     out.Message(v1::SandboxMetrics::kContainersFieldNumber, [&] {
       out.Bytes(v1::ContainerMetrics::kIdFieldNumber, row.container->id);
-      RowWriter(row, v1::ContainerMetrics::kMetricsFieldNumber, out).Write();
+      RowWriter(row, v1::ContainerMetrics::kMetricsFieldNumber, out).Write(lean);
     });
+  }
+}
+
+void WriteEntries(const std::vector<Row>& rows, bool lean, std::string& reply) {
+  WireWriter out(reply);
+  for (auto first = rows.begin(); first != rows.end();) {
+    const auto end = std::find_if(first, rows.end(),
+                                  [&](const Row& row) { return row.sandbox != first->sandbox; });
+    out.Message(v1::SandboxMetricsResponse::kItemsFieldNumber, [&] {
+      WriteEntry({first, end}, lean, out);
+    });
+    first = end;
   }
 }
 
@@ -82,16 +95,11 @@ std::string EncodeMetricDescriptors() {
 }
 
 void EncodeCriMetrics(const Frame& frame, std::string& reply) {
+  constexpr size_t kKubeletLimit = 16 << 20;
   const std::vector<Row> rows = RowsOf(frame, kCri);
-  WireWriter out(reply);
-  for (auto first = rows.begin(); first != rows.end();) {
-    const auto end = std::find_if(first, rows.end(),
-                                  [&](const Row& row) { return row.sandbox != first->sandbox; });
-    out.Message(v1::SandboxMetricsResponse::kItemsFieldNumber, [&] {
-      WriteEntry({first, end}, out);
-    });
-    first = end;
-  }
+  WriteEntries(rows, /*lean=*/false, reply);
+  // Kubelet would drop them all, so give up the pause containers' own, which say the least.
+  if (reply.size() > kKubeletLimit) WriteEntries(rows, /*lean=*/true, reply);
 }
 
 }  // namespace cristat

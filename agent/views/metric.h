@@ -86,6 +86,9 @@ class SeriesSink {
   // `time` is 0 for a series without a timestamp.
   virtual void Add(Decimal value, UnixNanos time, LabelValues labels) = 0;
 
+  // For the series that follow, when they are about a pod that is not the row's.
+  virtual void UsePodLabels(const Labels& /*labels*/) {}
+
  protected:
   ~SeriesSink() = default;
 };

@@ -195,22 +195,31 @@ Emit OomKillsByName(bool per_container) {
   return [per_container](const Row& row, SeriesSink& sink) {
     const Sample<OomKills>* kills = row.Find<OomKills>();
     if (kills == nullptr) return;
-    std::map<std::array<absl::string_view, 3>, uint64_t> counts;
-    const auto add = [&](absl::string_view space, absl::string_view pod,
-                         absl::string_view container, uint64_t count) {
-      counts[{space, pod, per_container ? container : ""}] += count;
+    struct Total {
+      uint64_t count = 0;
+      const Labels* pod_labels = nullptr;
     };
+    std::map<std::array<absl::string_view, 3>, Total> totals;
+    const auto total_of = [&](absl::string_view space, absl::string_view pod,
+                              absl::string_view container) -> Total& {
+      return totals[{space, pod, per_container ? container : ""}];
+    };
+    for (const auto& entry : kills->entries) {
+      Total& total = total_of(entry.namespace_name, entry.pod, entry.container);
+      total = {total.count + entry.count, &entry.pod_labels};
+    }
     // A counter has to be seen at 0 for its first rise to show.
     for (const Pod& pod : row.frame->inventory->pods) {
       if (!pod.shown) continue;
+      const Sandbox& sandbox = *pod.sandbox;
       for (const auto& container : pod.containers) {
-        add(pod.sandbox->namespace_name, pod.sandbox->name, container->name, 0);
+        total_of(sandbox.namespace_name, sandbox.name, container->name).pod_labels =
+            &sandbox.labels;
       }
     }
-    for (const auto& entry : kills->entries) {
-      add(entry.namespace_name, entry.pod, entry.container, entry.count);
-    }
-    for (const auto& [names, count] : counts) {
+    for (const auto& [names, total] : totals) {
+      const uint64_t count = total.count;
+      sink.UsePodLabels(*total.pod_labels);
       if (per_container) {
         sink.Add({count}, 0, {names[2], names[0], names[1]});
       } else {

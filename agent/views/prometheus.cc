@@ -25,6 +25,13 @@ void WriteLabel(absl::string_view name, absl::string_view value, Output& out) {
   out.Advance(std::copy_n("\",", 2, at));
 }
 
+void WriteCopiedLabels(const std::vector<CopiedLabel>& copied, const Labels& all, Output& out) {
+  for (const CopiedLabel& label : copied) {
+    const auto found = std::ranges::find(all, label.key, &Labels::value_type::first);
+    if (found != all.end()) WriteLabel(label.name, found->second, out);
+  }
+}
+
 // Needs 22 bytes.
 char* WriteDecimal(Decimal value, char* at) {
   if (value.decimals == 0) return u64toa(value.units, at);
@@ -41,7 +48,8 @@ char* WriteDecimal(Decimal value, char* at) {
 
 class TextSink final : public SeriesSink {
  public:
-  TextSink(std::string& reply, bool with_times) : out_(reply), with_times_(with_times) {}
+  TextSink(std::string& reply, const std::vector<CopiedLabel>& copied, bool with_times)
+      : out_(reply), copied_(copied), with_times_(with_times) {}
 
   void BeginMetric(const Metric& metric) {
     metric_ = &metric;
@@ -49,6 +57,14 @@ class TextSink final : public SeriesSink {
   }
 
   void BeginRow(absl::string_view labels) { row_labels_ = labels; }
+
+  void UsePodLabels(const Labels& labels) override {
+    {
+      Output out(pod_labels_);
+      WriteCopiedLabels(copied_, labels, out);
+    }
+    row_labels_ = pod_labels_;
+  }
 
   void Add(Decimal value, UnixNanos time, LabelValues labels) override {
     if (!std::exchange(has_header_, true)) WriteHeader();
@@ -79,10 +95,12 @@ class TextSink final : public SeriesSink {
   }
 
   Output out_;
+  const std::vector<CopiedLabel>& copied_;
   const bool with_times_;
   const Metric* metric_ = nullptr;
   bool has_header_ = false;
   absl::string_view row_labels_;
+  std::string pod_labels_;
 };
 
 }  // namespace
@@ -118,7 +136,7 @@ void PrometheusEncoder::Encode(const Frame& frame, const Health* health, std::st
     row.paired = &state.paired;
     labels.emplace_back(state.labels);
   }
-  TextSink sink(reply, /*with_times=*/surface_ != kOwn);
+  TextSink sink(reply, copied_, /*with_times=*/surface_ != kOwn);
   for (const Metric& metric : AllMetrics()) {
     if ((metric.surfaces & surface_) == 0) continue;
     sink.BeginMetric(metric);
@@ -140,12 +158,7 @@ PrometheusEncoder::RowState& PrometheusEncoder::StateOf(const Row& row) {
 
   Output out(state.labels);
   for (const auto& [name, value] : LabelsOf(row)) WriteLabel(name, value, out);
-  if (row.sandbox == nullptr) return state;
-  for (const CopiedLabel& copied : copied_) {
-    const Labels& all = row.sandbox->labels;
-    const auto found = std::ranges::find(all, copied.key, &Labels::value_type::first);
-    if (found != all.end()) WriteLabel(copied.name, found->second, out);
-  }
+  if (row.sandbox != nullptr) WriteCopiedLabels(copied_, row.sandbox->labels, out);
   return state;
 }
 

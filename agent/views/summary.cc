@@ -52,7 +52,9 @@ class SummaryWriter {
       });
     }
     const Sample<Machine>* machine = frame_.FindOfNode<Machine>();
-    if (machine != nullptr && machine->boot_time_s) {
+    if (!full_) {  // Kubelet's two forms differ in this.
+      json_.Time("startTime", inventory.groups.front().created_at);
+    } else if (machine != nullptr && machine->boot_time_s) {
       json_.Time("startTime", static_cast<UnixNanos>(*machine->boot_time_s * 1'000'000'000));
     }
     WriteUsage(inventory.node());
