@@ -15,7 +15,17 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werr
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include_directories(${PROJECT_SOURCE_DIR})
 
-option(BUILD_TESTING "Build the tests and benchmarks" ON)
+option(BUILD_TESTING "Build the tests and benchmarks" OFF)
+set(SANITIZE "" CACHE STRING "address (with undefined behaviour), thread, or empty")
+if(SANITIZE)
+  set(sanitizers -fsanitize=${SANITIZE})
+  if(SANITIZE STREQUAL address)
+    list(APPEND sanitizers -fsanitize=undefined -fno-sanitize-recover=all)
+  endif()
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")  # builds in half the time
+  add_compile_options(${sanitizers})
+  add_link_options(${sanitizers})
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

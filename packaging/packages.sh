@@ -1,0 +1,62 @@
+# shellcheck shell=bash disable=SC2034
+# What ./dev needs, by Debian 12's package names, and how it gets it.
+
+build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler libprotobuf-dev libgrpc++-dev
+  libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev libcli11-dev libdeflate-dev libssl-dev
+  libyaml-cpp-dev rapidjson-dev)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang libclang-rt-14-dev
+  python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography
+  python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2
+  iptables procps qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
+  systemd dbus)
+lint_packages=(git clang-format clang-tidy shellcheck python3-flake8 python3-mypy)
+
+kubernetes_version=1.34.3
+
+fail() {
+  echo "dev: $*" >&2
+  exit 1
+}
+
+need_packages() { # NAME...
+  local name missing=() as_root=()
+  if ! grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
+    echo "dev: this is not Debian 12, so install what stands for these yourself: $*" >&2
+    return
+  fi
+  for name in "$@"; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+  done
+  if ((${#missing[@]} == 0)); then return; fi
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "dev: installing ${missing[*]}"
+  "${as_root[@]}" bash -ec '
+    # The tests start their own containerd, etcd and Prometheus: no package may start a service.
+    if [[ ! -e /usr/sbin/policy-rc.d ]]; then
+      trap "rm -f /usr/sbin/policy-rc.d" EXIT
+      printf "#!/bin/sh\nexit 101\n" >/usr/sbin/policy-rc.d
+      chmod +x /usr/sbin/policy-rc.d
+    fi
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+  ' install "${missing[@]}"
+}
+
+# Debian has no kubelet or API server. Tests that need them are skipped without them.
+need_kubernetes() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/cristat/kubernetes-$kubernetes_version
+  if command -v kubelet >/dev/null && command -v kube-apiserver >/dev/null; then return; fi
+  if [[ ! -x $prefix/bin/kubelet || ! -x $prefix/bin/kube-apiserver ]]; then
+    if ! command -v micromamba >/dev/null; then
+      echo "dev: kubelet and kube-apiserver are not on PATH, nor is micromamba to install them" >&2
+      return
+    fi
+    echo "dev: installing Kubernetes $kubernetes_version from conda-forge"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+      kubernetes-{node,server,client}="$kubernetes_version"
+  fi
+  export PATH=$PATH:$prefix/bin
+}
