@@ -36,7 +36,11 @@ PidsReader::PidsReader(const Layout& layout, absl::string_view cgroup)
       members_(layout.Locate(layout.primary(), cgroup)) {}
 
 Count PidsReader::ReadThreads(procfs::FileReader& reader) {
-  return pids_ ? reader.Parse(pids_.path, threads_, procfs::ParseCount) : std::nullopt;
+  if (!pids_) return std::nullopt;
+  const Count threads = reader.Parse(pids_.path, threads_, procfs::ParseCount);
+  had_threads_ |= threads.has_value();
+  removed_ = had_threads_ && !threads && reader.gone();
+  return threads;
 }
 
 Count PidsReader::ReadLimit(procfs::FileReader& reader) const {
@@ -46,7 +50,7 @@ Count PidsReader::ReadLimit(procfs::FileReader& reader) const {
 bool PidsReader::VisitProcesses(procfs::FileReader& reader, bool with_descendants,
                                 absl::FunctionRef<void(uint64_t pid)> visit) const {
   int descendants_left = with_descendants ? kMostDescendants : 0;
-  return VisitFolder(reader, members_.path, descendants_left, visit);
+  return !removed_ && VisitFolder(reader, members_.path, descendants_left, visit);
 }
 
 }  // namespace cristat::cgroups

@@ -19,7 +19,8 @@ class PidsReader {
 
   // Visits the cgroup's processes, and if asked those of its descendants, where crun
   // puts a container's. A process outside the caller's PID namespace is listed as 0 on v2, and
-  // not at all on v1. False if the cgroup cannot be read. `visit` must not use `reader`.
+  // not at all on v1. False if the cgroup cannot be read, or if ReadThreads has found it removed:
+  // the processes under its name would be another's. `visit` must not use `reader`.
   bool VisitProcesses(procfs::FileReader& reader, bool with_descendants,
                       absl::FunctionRef<void(uint64_t pid)> visit) const;
 
@@ -29,6 +30,8 @@ class PidsReader {
   Folder pids_;
   Folder members_;
   procfs::KeptFile threads_{"pids.current", procfs::KeptFile::kOftenMissing};
+  bool had_threads_ = false;
+  bool removed_ = false;
 };
 
 }  // namespace cristat::cgroups
