@@ -1,0 +1,356 @@
+// Every parser that cristat has of its own, with what must hold whatever it is given.
+// FUZZ_TARGET names the one to run, and seeds/ has a first input under each name.
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "agent/base/text.h"
+#include "agent/collectors/registry.h"
+#include "agent/collectors/volume_folders.h"
+#include "agent/http/address.h"
+#include "agent/http/headers.h"
+#include "agent/inventory/hints.h"
+#include "agent/runtime/verbose_info.h"
+#include "cgroups/block_io.h"
+#include "cgroups/cpu.h"
+#include "cgroups/memory.h"
+#include "cgroups/paths.h"
+#include "procfs/mounts.h"
+#include "procfs/network.h"
+#include "procfs/pressure.h"
+#include "procfs/process.h"
+#include "procfs/system.h"
+
+#define MUST(condition) Require(static_cast<bool>(condition), #condition)
+
+namespace cristat {
+namespace {
+
+using absl::StrCat;
+using absl::StrContains;
+using Text = absl::string_view;
+
+void Require(bool holds, const char* condition) {
+  if (holds) return;
+  std::fprintf(stderr, "does not hold: %s\n", condition);
+  std::abort();
+}
+
+bool PointsInto(Text part, Text whole) {
+  return part.empty() || (part.begin() >= whole.begin() && part.end() <= whole.end());
+}
+
+size_t LinesOf(Text text) { return std::count(text.begin(), text.end(), '\n') + 1; }
+
+bool IsPlain(double value) { return std::isfinite(value) && value >= 0; }
+
+// By the C library. UTF-16 holds neither surrogates nor anything past U+10FFFF.
+bool IsUtf8(std::string text) {
+  static iconv_t converter = iconv_open("UTF-16LE", "UTF-8");
+  std::string wide(text.size() * 2, '\0');
+  char* from = text.data();
+  char* to = wide.data();
+  size_t left = text.size();
+  size_t room = wide.size();
+  iconv(converter, &from, &left, &to, &room);
+  return left == 0;
+}
+
+void Numbers(Text text) {
+  const Count count = procfs::ParseCount(text);
+  const Count limit = procfs::ParseLimit(text);
+  if (StrContains(text, '-')) {
+    MUST(count.value_or(0) == 0);
+  } else if (uint64_t theirs = 0; !StrContains(text, '+')) {
+    MUST(count == (absl::SimpleAtoi(text, &theirs) ? Count(theirs) : Count()));
+  }
+  MUST(!limit || limit == kUnlimited || (limit == count && limit <= uint64_t{1} << 62));
+  MUST(IsPlain(procfs::ParseDecimal(text).value_or(0)));
+  if (const auto device = procfs::ParseDeviceNumber(text)) {
+    MUST(procfs::ParseDeviceNumber(StrCat(device->major, ":", device->minor)) == device);
+  }
+}
+
+void Mounts(Text text) {
+  const std::vector<procfs::Mount> mounts = procfs::ParseMounts(text);
+  MUST(mounts.size() <= LinesOf(text));
+  for (const procfs::Mount& mount : mounts) {
+    MUST(!mount.type.empty());
+    MUST(mount.Option("upperdir").value_or("").size() <= mount.super_options.size());
+  }
+  // Whatever a folder is called, it comes back from the kernel's escaping as it was.
+  std::string escaped;
+  for (const char c : text) {
+    if (StrContains(" \t\n\\,=", c)) {
+      absl::StrAppendFormat(&escaped, "\\%03o", c);
+    } else {
+      escaped.push_back(c);
+    }
+  }
+  const auto own = procfs::ParseMounts(
+      StrCat("1 1 0:9 / /", escaped, " rw - overlay none rw,upperdir=", escaped, ",xino=off\n"));
+  MUST(own.size() == 1 && own[0].mount_point == StrCat("/", text));
+  MUST(own[0].Option("upperdir") == text);
+}
+
+void Interfaces(Text text) {
+  size_t rows = 0;
+  procfs::ParseInterfaces(text, [&](const procfs::Interface& row) {
+    ++rows;
+    MUST(!row.name.empty() && StrContains(text, row.name));
+    const auto columns = [](const procfs::Traffic& t) {
+      return StrCat(t.bytes, " ", t.packets, " ", t.errors, " ", t.dropped, " 0 0 0 0 ");
+    };
+    bool comes_back = false;
+    procfs::ParseInterfaces(StrCat(row.name, ":", columns(row.received), columns(row.sent)),
+                            [&](const procfs::Interface& again) { comes_back = again == row; });
+    MUST(comes_back);
+  });
+  MUST(rows <= LinesOf(text));
+}
+
+void Routes(Text text) {
+  const auto v4 = procfs::ParseDefaultRoute(text);
+  const auto v6 = procfs::ParseDefaultIpv6Route(text);
+  for (const auto& name : {v4, v6}) MUST(!name || (!name->empty() && StrContains(text, *name)));
+  MUST(v4 != "*" && v6 != "lo");
+}
+
+void Pressure(Text text) {
+  const auto pressure = procfs::ParsePressure(text);
+  if (!pressure) return;
+  for (const procfs::Stall& stall : {pressure->some, pressure->full.value_or(pressure->some)}) {
+    MUST(IsPlain(stall.avg10) && IsPlain(stall.avg60) && IsPlain(stall.avg300));
+    MUST(stall.total_ns % 1000 == 0);
+  }
+}
+
+void ProcessStat(Text text) {
+  if (const auto stat = procfs::ParseProcessStat(text)) {
+    MUST(PointsInto(stat->name, text));
+    MUST(stat->started_ns.value_or(0) % procfs::kNanosecondsPerTick == 0);
+  }
+  // Whatever a process calls itself, the fields after its name are the kernel's.
+  const std::string line = StrCat("42 (", text, ") S 7 0 0 0 0 0 0 0 0 0 1 2 0 0 0 0 5 0 9 0 8\n");
+  const auto own = procfs::ParseProcessStat(line);
+  MUST(own && own->name == text && own->state == 'S' && own->parent == 7 && own->threads == 5U);
+}
+
+void ProcessFiles(Text text) {
+  MUST(!procfs::ParseOpenFilesLimit(text) || StrContains(text, "Max open files"));
+  for (const Text controller : {"", "cpuacct"}) {
+    const auto cgroup = procfs::ParseProcessCgroup(text, controller);
+    MUST(!cgroup || (!cgroup->empty() && PointsInto(*cgroup, text) && !StrContains(*cgroup, '\n')));
+  }
+}
+
+void KernelStat(Text text) {
+  if (const auto stat = procfs::ParseKernelStat(text)) MUST(stat->cpus < LinesOf(text));
+}
+
+void MemoryInfo(Text text) {
+  const auto info = procfs::ParseMemoryInfo(text);
+  MUST(!info || (info->total % 1024 == 0 && info->swap_used <= info->swap_total));
+}
+
+void Load(Text text) {
+  const auto load = procfs::ParseLoad(text);
+  MUST(!load || (IsPlain(load->average1) && IsPlain(load->average5) && IsPlain(load->average15)));
+}
+
+void Disks(Text text) {
+  const std::vector<procfs::Disk> disks = procfs::ParseDisks(text);
+  MUST(disks.size() <= LinesOf(text));
+  for (const procfs::Disk& disk : disks) MUST(!disk.name.empty() && StrContains(text, disk.name));
+}
+
+void CpuTopology(Text text) {
+  const procfs::CpuTopology topology = procfs::ParseCpuTopology(text);
+  MUST(topology.cores.has_value() == topology.sockets.has_value());
+  MUST(topology.cores != 0U && topology.sockets != 0U && topology.cores <= LinesOf(text));
+}
+
+void CpuStat(Text text) {
+  const auto cpu = cgroups::ParseCpuStat(text);
+  MUST(!cpu || (cpu->usage_ns % 1000 == 0 && cpu->throttled_ns.value_or(0) % 1000 == 0));
+  MUST(cgroups::ParseCpuStat(StrCat("usage_usec_of_a_later_kernel 1\n", text)) == cpu);
+}
+
+void MemoryStat(Text text) {
+  for (const auto version : {cgroups::Version::kV1, cgroups::Version::kV2}) {
+    cgroups::MemoryUsage memory = cgroups::ParseMemoryStat(text, version);
+    MUST(cgroups::ParseMemoryStat(StrCat(text, "\nfile_of_a_later_kernel 1\n"), version) == memory);
+    memory.usage = 1000;
+    MUST(memory.WorkingSet() <= memory.usage && memory.Unreclaimable() <= memory.WorkingSet());
+  }
+}
+
+void BlockIo(Text text) {
+  for (const auto parse :
+       {cgroups::ParseIoStat, cgroups::ParseServicedBytes, cgroups::ParseServicedOperations}) {
+    cgroups::BlockIo io;
+    parse(text, io);
+    for (const cgroups::DeviceIo& row : io) {
+      MUST(row != cgroups::DeviceIo{row.device});
+      MUST(std::count_if(io.begin(), io.end(), [&](auto& r) { return r.device == row.device; }) ==
+           1);
+    }
+    cgroups::BlockIo twice = io;
+    parse(text, twice);
+    MUST(twice == io);
+  }
+}
+
+void CgroupName(Text text) {
+  if (text.size() > 512) return;  // A slice's path grows with the square of its name.
+  const std::string path = cgroups::ExpandCgroupName(text);
+  if (path.empty()) return;
+  MUST(path.front() == '/' && procfs::IsWithin(path, "/"));
+  MUST(procfs::IsWithin(path, cgroups::ParentOf(path)));
+  MUST(absl::EndsWith(path, cgroups::BaseName(path)));
+  MUST(cgroups::ExpandCgroupName(path) == path);
+}
+
+void VerboseInfo(Text text) {
+  const runtime::VerboseInfo info = runtime::ParseVerboseInfo(text);
+  for (const std::string& told :
+       {info.cgroup, info.pod_cgroup, info.root_filesystem, info.image, info.log_folder}) {
+    MUST(!StrContains(told, '\0'));  // A system call would see less of a path than was checked.
+    MUST(told.empty() || StrContains(text, '{'));
+  }
+  // Nothing is taken from a container's environment, whatever it holds.
+  std::string json = R"({"pid":7,"runtimeSpec":{"process":{"env":[")";
+  for (const char c : text) absl::StrAppendFormat(&json, "\\u%04x", static_cast<uint8_t>(c));
+  const runtime::VerboseInfo own = runtime::ParseVerboseInfo(json + R"("]}}})");
+  MUST(own.pid == 7 && own.cgroup.empty() && own.image.empty() && !own.isolated);
+}
+
+void ContainerId(Text text) {
+  const Text id = ContainerIdIn(text);
+  MUST(id.empty() || id.size() == 64);
+  MUST(PointsInto(id, text) && std::all_of(id.begin(), id.end(), absl::ascii_isxdigit));
+  const std::string own(64, 'c');
+  MUST(ContainerIdIn(StrCat(text, "-", own, ".scope")) == (id.empty() ? own : id));
+}
+
+void Periods(Text text) {
+  const std::string list(text);
+  for (const auto& plan : {Plan::Parse({list}, {}), Plan::Parse({}, {list})}) {
+    if (!plan.ok()) {
+      MUST(absl::StartsWith(plan.status().message(), "--"));
+      continue;
+    }
+    for (const Plan::Entry& entry : plan->entries()) {
+      MUST(entry.period >= std::chrono::milliseconds(10) && entry.period <= std::chrono::hours(24));
+    }
+  }
+}
+
+void Utf8(Text text) {
+  const std::string valid = ValidUtf8(text);
+  MUST(IsUtf8(valid));
+  MUST((valid == text) == IsUtf8(std::string(text)));
+  const std::string printable = Printable(text);
+  MUST(IsUtf8(printable) && Printable(printable) == printable);
+  MUST(std::none_of(printable.begin(), printable.end(), absl::ascii_iscntrl));
+}
+
+void VolumeTail(Text text) {
+  const Text tail = PersistentVolumeTail(text);
+  if (tail.empty()) return;
+  MUST(absl::EndsWith(text, StrCat("/pods/", tail)) && StrContains(tail, "/volumes/"));
+  MUST(PersistentVolumeTail(StrCat("/another/root/pods/", tail)) == tail);
+}
+
+void ListenAddress(Text text) {
+  if (StrContains(text, '\0')) return;  // No flag can hold one.
+  const auto address = http::ParseListenAddress(text);
+  if (!address.ok()) return;
+  MUST(address->port != 0 && (address->ip.empty() || http::IsIpAddress(address->ip)));
+  MUST(!address->loopback || absl::StartsWith(address->ip, "127.") ||
+       StrContains(address->ip, ':'));
+}
+
+void HttpsUrl(Text text) {
+  const auto url = http::ParseHttpsUrl(text);
+  if (!url.ok()) return;
+  // These go into a request's first line and its Host header.
+  const std::string sent = url->authority + url->prefix;
+  MUST(std::all_of(sent.begin(), sent.end(), absl::ascii_isgraph) && !StrContains(sent, '@'));
+  MUST(url->port != 0 && !url->host.empty() && StrContains(url->authority, url->host));
+  MUST(url->prefix.empty() || url->prefix.front() == '/');
+}
+
+void Headers(Text text) {
+  const Text token = http::BearerToken(text);
+  MUST(PointsInto(token, text) && std::all_of(token.begin(), token.end(), absl::ascii_isgraph));
+  MUST(!http::AcceptsGzip(text) || StrContains(absl::AsciiStrToLower(text), "gzip") ||
+       StrContains(text, '*'));
+  MUST(!http::AcceptsGzip(StrCat("gzip;q=0,", text)));
+}
+
+struct FuzzTarget {
+  const char* name;
+  void (*run)(Text);
+};
+
+constexpr FuzzTarget kTargets[] = {
+    {"numbers", Numbers},
+    {"mounts", Mounts},
+    {"interfaces", Interfaces},
+    {"routes", Routes},
+    {"pressure", Pressure},
+    {"process-stat", ProcessStat},
+    {"process-files", ProcessFiles},
+    {"kernel-stat", KernelStat},
+    {"memory-info", MemoryInfo},
+    {"load", Load},
+    {"disks", Disks},
+    {"cpu-topology", CpuTopology},
+    {"cpu-stat", CpuStat},
+    {"memory-stat", MemoryStat},
+    {"block-io", BlockIo},
+    {"cgroup-name", CgroupName},
+    {"verbose-info", VerboseInfo},
+    {"container-id", ContainerId},
+    {"periods", Periods},
+    {"utf8", Utf8},
+    {"volume-tail", VolumeTail},
+    {"listen-address", ListenAddress},
+    {"https-url", HttpsUrl},
+    {"headers", Headers},
+};
+
+void (*chosen)(Text) = nullptr;
+
+}  // namespace
+
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  const Text name = absl::NullSafeStringView(std::getenv("FUZZ_TARGET"));
+  for (const FuzzTarget& target : kTargets) {
+    if (name == target.name) chosen = target.run;
+    if (name == "list") std::puts(target.name);
+  }
+  if (name == "list") std::exit(0);
+  if (chosen != nullptr) return 0;
+  std::fputs("FUZZ_TARGET must name a target, or be \"list\"\n", stderr);
+  std::exit(2);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  chosen({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
+
+}  // namespace cristat
