@@ -1,0 +1,106 @@
+"""CRI-O, by a stand-in that has real cgroups, overlays and network namespaces."""
+import os
+
+import pytest
+
+from support import SECOND, MiB, cgroups, crio, disk
+from support.health import assert_fresh, errors, measured, own_answer
+from support.pods import hold
+from support.wait import eventually, until
+from support.web import by_name
+
+BRISK = "--period=network=500ms,pids=500ms,disk=500ms"
+PING = "ping -q -c 3 -i 0.01 -W 1 -w 1 -s 1000 198.51.100.1 >/dev/null"
+
+
+@pytest.fixture(params=["cgroupfs", "systemd"])
+def runtime(request):
+    with crio.Crio(request.param) as running:
+        yield running
+
+
+def memory_usage(cgroup):
+    name = "memory.current" if cgroups.V2 else "memory.usage_in_bytes"
+    return int((cgroups.folder(cgroup, "memory") / name).read_text())
+
+
+@pytest.mark.parametrize("keeps_pause", [False, True], ids=["pause-dropped", "pause-kept"])
+def test_the_figures_are_the_kernels(runtime, start_cristat, keeps_pause):
+    pod = runtime.add_pod("web", keeps_pause=keeps_pause)
+    large = pod.run("large", "dd if=/dev/zero of=/tmp/file bs=1M count=3 conv=fsync; "
+                    + hold(24, then=f"{PING}; echo ready; exec sleep 9999"))
+    small = pod.run("small", "echo ready; exec sleep 9999")
+    for container in (large, small):
+        container.wait_for_output("ready")
+    cristat = start_cristat(BRISK, runtime=crio.SOCKET)
+
+    def check():
+        whole = own_answer(cristat, cristat.cri.pods)[pod.id].linux
+        listed = own_answer(cristat, cristat.cri.containers)
+        assert measured(listed) == listed.keys() == {large.id, small.id}  # and no conmon
+        assert {c.attributes.id for c in whole.containers} == listed.keys()
+        assert 24 * MiB < listed[large.id].memory.rss_bytes.value < 28 * MiB
+        assert listed[small.id].memory.rss_bytes.value < 2 * MiB
+        assert whole.memory.usage_bytes.value == pytest.approx(memory_usage(pod.cgroup), rel=0.02)
+        assert whole.process.process_count.value == 4  # a shell, dd and sleep; and sleep
+        assert whole.network.default_interface.name == "eth0"
+        assert 3000 < whole.network.default_interface.tx_bytes.value < 10_000
+        for container in (large, small):
+            layer = listed[container.id].writable_layer
+            assert layer.used_bytes.value == disk.used_bytes(container.writable_layer)
+            # CRI-O's own choice vanishes with the container, and then fails kubelet's summary.
+            assert layer.fs_id.mountpoint == f"{crio.STORAGE}/overlay-images"
+
+    eventually(check, seconds=5)
+    assert by_name(cristat.pod_summaries()["web"]["containers"]).keys() == {"large", "small"}
+    assert errors(cristat.scrape()) == 0
+
+
+def test_the_very_next_call_sees_each_change(runtime, start_cristat):
+    cristat = start_cristat("--period=cpu=1m,memory=1m", runtime=crio.SOCKET)
+    assert cristat.cri.containers() == {}
+    pod = runtime.add_pod("changing")
+    app = pod.run("app", "exec sleep 9999")
+    assert measured(own_answer(cristat, cristat.cri.containers)) == {app.id}
+    assert own_answer(cristat, cristat.cri.pods).keys() == {pod.id}
+    app.stop()
+    assert measured(own_answer(cristat, cristat.cri.containers)) == set()
+
+
+def test_the_network_is_counted_on_when_the_first_container_ends(runtime, start_cristat):
+    pod = runtime.add_pod("pauseless")
+    first = pod.run("first", "exec sleep 9999")
+    cristat = start_cristat(BRISK, runtime=crio.SOCKET)
+
+    def sent():
+        return cristat.cri.pods()[pod.id].linux.network.default_interface.tx_bytes.value
+
+    until(lambda: cristat.cri.pods()[pod.id].linux.HasField("network"), "the network")
+    first.stop()
+    before = sent()
+    pod.run("second", f"{PING}; exec sleep 9999")
+    until(lambda: sent() > before + 3000, "the second container's traffic")
+
+
+@pytest.mark.parametrize("handler, has_cgroup", [("kata", True), ("", False)],
+                         ids=["named-with-empty-cgroup", "default-without-cgroup"])
+def test_a_container_in_a_vm_gets_crios_figures(runtime, start_cristat, handler, has_cgroup):
+    plain = runtime.add_pod("plain").run("app", "exec sleep 9999")
+    guest = runtime.add_pod("in-a-vm", handler, keeps_pause=True).run(
+        "app", "", guest_usage=(7 * SECOND, 80 * MiB), has_cgroup=has_cgroup)
+    cristat = start_cristat(runtime=crio.SOCKET)
+    listed = own_answer(cristat, cristat.cri.containers)
+    assert measured(listed) == {plain.id, guest.id}
+    assert listed[guest.id].cpu.usage_core_nano_seconds.value == 7 * SECOND
+    assert listed[guest.id].memory.working_set_bytes.value == 80 * MiB
+    assert cristat.pod_summaries()["in-a-vm"]["containers"][0]["memory"]["workingSetBytes"] == \
+        80 * MiB
+    assert_fresh(cristat, plain, guest)
+
+
+@pytest.mark.parametrize("runtime", ["systemd"], indirect=True)
+def test_it_is_found_without_being_named(runtime, start_cristat, tmp_path):
+    (tmp_path / "run").mkdir()
+    os.symlink(crio.SOCKET.parent, tmp_path / "run/crio")  # a node without containerd
+    cristat = start_cristat(f"--host-root={tmp_path}", runtime="auto")
+    assert cristat.cri.Version().runtime_name == "cri-o"
