@@ -34,16 +34,15 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version) {
   return memory;
 }
 
-MemoryReader::MemoryReader(const Layout& layout, absl::string_view cgroup, bool own_kills_only)
+MemoryReader::MemoryReader(const Layout& layout, absl::string_view cgroup)
     : folder_(layout.Locate(Controller::kMemory, cgroup)),
       is_root_(cgroup == "/"),
       usage_(folder_.v1() ? "memory.usage_in_bytes" : "memory.current"),
-      events_(folder_.v1()     ? "memory.oom_control"
-              : own_kills_only ? "memory.events.local"
-                               : "memory.events",
+      events_(folder_.v1() ? "memory.oom_control" : "memory.events",
               procfs::KeptFile::kOftenMissing) {}
 
-std::optional<MemoryUsage> MemoryReader::ReadUsage(procfs::FileReader& reader) {
+std::optional<MemoryUsage> MemoryReader::ReadUsage(procfs::FileReader& reader,
+                                                   bool with_oom_kills) {
   if (!folder_) return std::nullopt;
   Count usage = reader.Parse(folder_.path, usage_, ParseCount);
   const bool is_v2_root = !usage && is_root_ && !folder_.v1() && reader.gone();
@@ -59,7 +58,9 @@ std::optional<MemoryUsage> MemoryReader::ReadUsage(procfs::FileReader& reader) {
   }
   memory->usage = *usage;
   if (!folder_.v1()) memory->swap = reader.Parse(folder_.path, swap_, ParseCount);
-  ParseKeyed(reader.Read(folder_.path, events_).value_or(""), {{"oom_kill", &memory->oom_kills}});
+  if (with_oom_kills) {
+    ParseKeyed(reader.Read(folder_.path, events_).value_or(""), {{"oom_kill", &memory->oom_kills}});
+  }
   return memory;
 }
 
@@ -77,6 +78,9 @@ std::optional<MemoryDetail> MemoryReader::ReadDetail(procfs::FileReader& reader)
                {{"max", &detail.limit_hits}});
     ParseKeyed(reader.Read(folder_.path, "memory.stat").value_or(""), {{"kernel", &detail.kernel}});
   }
+  ParseKeyed(reader.Read(folder_.path, folder_.v1() ? "memory.oom_control" : "memory.events.local")
+                 .value_or(""),
+             {{"oom_kill", &detail.own_oom_kills}});
   if (detail == MemoryDetail{}) return std::nullopt;
   return detail;
 }

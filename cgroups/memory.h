@@ -13,10 +13,10 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version);
 
 class MemoryReader {
  public:
-  // With `own_kills_only`, v2 counts OOM kills as v1 does: without those in descendants.
-  MemoryReader(const Layout& layout, absl::string_view cgroup, bool own_kills_only = false);
+  MemoryReader(const Layout& layout, absl::string_view cgroup);
 
-  std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader);
+  // OOM kills cost a further file, which is of little use where no process runs.
+  std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader, bool with_oom_kills = true);
   std::optional<MemoryDetail> ReadDetail(procfs::FileReader& reader) const;
   MemoryLimits ReadLimits(procfs::FileReader& reader) const;
 

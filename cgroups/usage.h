@@ -78,6 +78,7 @@ struct MemoryDetail {
   Count peak;
   Count kernel;
   Count limit_hits;
+  Count own_oom_kills;  // without the descendants
   bool operator==(const MemoryDetail&) const = default;
 };
 

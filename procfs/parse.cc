@@ -10,7 +10,8 @@
 namespace cristat::procfs {
 namespace {
 
-bool IsBlank(char c) { return c == ' ' || c == '\t' || c == '\n'; }
+// A lambda, because a function passed to an algorithm is not inlined.
+constexpr auto kIsBlank = [](char c) { return c == ' ' || c == '\t' || c == '\n'; };
 
 template <typename Number>
 std::optional<Number> ParseWhole(absl::string_view text) {
@@ -23,8 +24,8 @@ std::optional<Number> ParseWhole(absl::string_view text) {
 }  // namespace
 
 absl::string_view TakeWord(absl::string_view& text) {
-  const char* begin = std::find_if_not(text.begin(), text.end(), IsBlank);
-  const char* end = std::find_if(begin, text.end(), IsBlank);
+  const char* begin = std::find_if_not(text.begin(), text.end(), kIsBlank);
+  const char* end = std::find_if(begin, text.end(), kIsBlank);
   text.remove_prefix(end - text.begin());
   return {begin, static_cast<size_t>(end - begin)};
 }
@@ -61,9 +62,12 @@ Count Multiply(Count count, uint64_t factor) {
 void ParseKeyed(absl::string_view text, std::initializer_list<KeyedField> fields) {
   while (!text.empty()) {
     absl::string_view line = TakeLine(text);
-    const absl::string_view key = TakeWord(line);
     for (const KeyedField& field : fields) {
-      if (field.key != key) continue;
+      // Most lines are of no interest, and fail on one of these two characters.
+      const size_t size = field.key.size();
+      if (line.size() <= size || !kIsBlank(line[size]) || line.front() != field.key.front() ||
+          !absl::ConsumePrefix(&line, field.key))
+        continue;
       *field.value = TakeCount(line);
       break;
     }

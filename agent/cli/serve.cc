@@ -121,6 +121,8 @@ sigset_t PrepareProcess() {
   signal(SIGPIPE, SIG_IGN);
   // Each further arena keeps free memory of its own, and the threads mostly sleep.
   mallopt(M_ARENA_MAX, 2);
+  // The CRI thread is always polling, so gRPC need not wake up to do it.
+  setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "0", /*overwrite=*/0);
   // gRPC quotes headers that it finds fault with, and those may hold tokens.
   gpr_set_log_function([](gpr_log_func_args* entry) {
     if (absl::StartsWithIgnoreCase(entry->message, "assertion failed")) {
@@ -199,8 +201,8 @@ absl::Status Serve(ServeOptions options) {
                           **listener, current, store, calls);
     Announce(options, *settings, (*listener)->path());
     tracker.Start();
-    int received = 0;
-    sigwait(&stop_signals, &received);
+    const timespec interval{.tv_sec = 2};
+    while (sigtimedwait(&stop_signals, nullptr, &interval) < 0) scheduler.LogStalls();
   }
   if (runtime) runtime->Close();
   if (leads_back) return LeadsBack(options);

@@ -13,7 +13,7 @@ namespace cristat {
 enum class Rest {
   // Its pod's reading has not changed. For counters, which the pod's include.
   kWhilePodIsStill,
-  // That, and it has used no CPU. For gauges, where one container could make up for another.
+  // That, and the pod has used no CPU. For gauges, where one container could make up for another.
   kWhileIdleAndPodIsStill,
   // It has used no CPU. For what only its own processes can change.
   kWhileIdle,
@@ -63,6 +63,7 @@ class CgroupCollector : public Collector {
     scope_ = scope;
     watch_.Poll();
     if constexpr (Probe::kRest != Rest::kWhilePodIsStill) frame_ = context_.store.Latest();
+    started_ = Instant::Now();
     if (targets_ != Targets::kNode) {
       for (const Pod& pod : inventory.pods) VisitPod(pod);
     }
@@ -80,8 +81,9 @@ class CgroupCollector : public Collector {
 
     Probe probe;
     std::optional<Reading> last;
-    Count cpu_before_last;  // the cgroup's CPU counter as it was known before `last` was read
+    Count cpu_before_last;  // the witness's CPU counter, as known before `last` was read
     bool resting = false;
+    bool was_missing = false;
     bool inside_pod = false;
   };
 
@@ -112,44 +114,47 @@ class CgroupCollector : public Collector {
     if (found != nullptr && scope_ == Scope::kNewcomers) return std::nullopt;
     Entry* entry = found != nullptr ? found->get() : NewEntry(target, pod);
 
+    const Sample<Cpu>* witness =
+        CpuOf(Probe::kRest == Rest::kWhileIdle || pod == nullptr ? target : *pod);
     RefreshLimits(*entry);
-    if (const auto unchanged_at = KnownUnchanged(*entry, target, pod_still_at)) {
+    if (const auto unchanged_at = KnownUnchanged(*entry, target, witness, pod_still_at)) {
       Record(*entry, target, *unchanged_at);
       return std::nullopt;
     }
     Instant now = Instant::Now();
     std::optional<Reading> reading = entry->probe.Read();
-    if (!reading && entry->last && reader_.gone()) {
+    if (!reading && reader_.gone() && (entry->last || !entry->was_missing)) {
       // Another cgroup may have taken the name. It shares no history with this one.
       entry = NewEntry(target, pod);
       RefreshLimits(*entry);
       now = Instant::Now();
       reading = entry->probe.Read();
-      if (!reading) table_.Find(target.key)->vanished = true;
+      if (Sample<Value>* last = table_.Find(target.key); last != nullptr && !reading)
+        last->vanished = reader_.gone();
     }
+    entry->was_missing = !reading && reader_.gone();
     const bool still = reading && reading == entry->last;
     entry->resting = still && context_.skips_unchanged && MayRest(*entry);
     if (!reading) return std::nullopt;
     entry->last = std::move(reading);
-    if (const Sample<Cpu>* cpu = CpuOf(target)) entry->cpu_before_last = cpu->usage_ns;
+    if (witness != nullptr) entry->cpu_before_last = witness->usage_ns;
     Record(*entry, target, now);
     return still ? std::optional(now) : std::nullopt;
   }
 
   // The latest moment at which the last reading is known to have held, if it need not be read.
   std::optional<Instant> KnownUnchanged(const Entry& entry, const Target& target,
+                                        const Sample<Cpu>* cpu,
                                         const std::optional<Instant>& pod_still_at) const {
     if (!entry.resting) return std::nullopt;
     if constexpr (Probe::kRest != Rest::kWhilePodIsStill) {
-      const Sample<Cpu>* cpu = CpuOf(target);
       if (cpu == nullptr || cpu->usage_ns != entry.cpu_before_last) return std::nullopt;
       // Only a recent CPU sample says that it is still idle.
-      const Instant now = Instant::Now();
-      const Duration age(now.wall - cpu->time);
+      const Duration age(started_.wall - cpu->time);
       if (age < Duration(0) || age > std::chrono::milliseconds(1500)) return std::nullopt;
       if constexpr (Probe::kRest == Rest::kWhileIdle) {
         if (cpu->time <= table_.Find(target.key)->time) return std::nullopt;
-        return Instant{cpu->time, now.mono - age};
+        return Instant{cpu->time, started_.mono - age};
       }
     }
     return entry.inside_pod ? pod_still_at : std::nullopt;
@@ -192,7 +197,7 @@ class CgroupCollector : public Collector {
       if (part == nullptr || !container->target.live || part->vanished) continue;
       if (sum) {
         Probe::Add(*sum, *part);
-        sum->time = std::max(sum->time, part->time);
+        sum->time = std::min(sum->time, part->time);
       } else {
         sum = *part;
       }
@@ -214,6 +219,7 @@ class CgroupCollector : public Collector {
 
   // During a sweep
   Scope scope_ = Scope::kAll;
+  Instant started_;
   std::shared_ptr<const Frame> frame_;
 };
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <limits>
 
 #include "procfs/file_reader.h"
 
@@ -71,6 +72,8 @@ size_t DiskWalk::ListMore(Level& level) {
     const auto* entry = reinterpret_cast<const dirent64*>(batch + at);
     at += entry->d_reclen;
     level.offset = entry->d_off;
+    // That is how ext4 marks the last entry, which saves the call that would find none.
+    level.listed = level.offset == std::numeric_limits<int64_t>::max();
     const absl::string_view name = entry->d_name;
     if (name == "." || name == "..") continue;
     struct statx status {};

@@ -16,7 +16,7 @@ class MemoryProbe {
   MemoryProbe(const ProbeContext& context, const Target& target)
       : context_(context),
         role_(target.role),
-        cgroup_(context.host.layout, target.cgroup, /*own_kills_only=*/role_ != Role::kContainer),
+        cgroup_(context.host.layout, target.cgroup),
         limits_(context.watch, cgroup_.limits_folder()) {}
 
   bool RefreshLimits() {
@@ -24,7 +24,8 @@ class MemoryProbe {
   }
 
   std::optional<Reading> Read() {
-    std::optional<Reading> usage = cgroup_.ReadUsage(context_.reader);
+    std::optional<Reading> usage =
+        cgroup_.ReadUsage(context_.reader, /*with_oom_kills=*/role_ == Role::kContainer);
     if (role_ != Role::kNode) return usage;
 
     const bool has_no_source = !usage && (!cgroup_.limits_folder() || context_.reader.gone());

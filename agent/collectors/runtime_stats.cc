@@ -36,11 +36,13 @@ class RuntimeCollector : public Collector {
       Forget(inventory);
     }
 
+    // Only a complete frame shows what the other collectors have failed to read.
+    const std::shared_ptr<const Frame> frame = is_sweep ? context_.store.LatestComplete() : nullptr;
     std::vector<const Container*> asked;
     std::vector<std::string> requests;
     for (const Pod& pod : inventory.pods) {
       for (const auto& container : pod.containers) {
-        if (!Wants(*container)) continue;
+        if (!Wants(*container, frame.get())) continue;
         const MonoTime* not_before = not_before_.Find(container->target.key);
         if (not_before != nullptr && (!is_sweep || start < *not_before)) continue;
         asked.push_back(container.get());
@@ -70,7 +72,7 @@ class RuntimeCollector : public Collector {
   }
 
  private:
-  virtual bool Wants(const Container& container) const = 0;
+  virtual bool Wants(const Container& container, const Frame* frame) const = 0;
   virtual void Take(const Container& container, const v1::ContainerStats& stats) = 0;
   virtual void Forget(const Inventory& inventory) = 0;
   virtual void Publish(Store& store) = 0;
@@ -81,13 +83,21 @@ class RuntimeCollector : public Collector {
   MonoTime rest_until_;
 };
 
-// CPU and memory of containers that have no cgroup to read.
+// CPU and memory of containers that have no cgroup, or one that cannot be read.
 class RuntimeUsageCollector : public RuntimeCollector {
  public:
-  using RuntimeCollector::RuntimeCollector;
+  explicit RuntimeUsageCollector(const CollectorContext& context)
+      : RuntimeCollector(context),
+        has_memory_controller_(context.host.layout.Find(cgroups::Controller::kMemory)) {}
 
  private:
-  bool Wants(const Container& container) const override { return container.NeedsRuntimeStats(); }
+  bool Wants(const Container& container, const Frame* frame) const override {
+    const Target& target = container.target;
+    return container.NeedsRuntimeStats() ||
+           (frame != nullptr && target.live &&
+            (frame->IsUnread<Cpu>(target) ||
+             (has_memory_controller_ && frame->IsUnread<Memory>(target))));
+  }
 
   void Take(const Container& container, const v1::ContainerStats& stats) override {
     const Key key = container.target.key;
@@ -139,6 +149,7 @@ class RuntimeUsageCollector : public RuntimeCollector {
     store.Publish(memory_, Supplier::kRuntime);
   }
 
+  const bool has_memory_controller_;
   SlotMap<CpuRate> rates_;
   Table<Cpu> cpu_;
   Table<Memory> memory_;
@@ -150,7 +161,7 @@ class RuntimeLayerCollector : public RuntimeCollector {
   using RuntimeCollector::RuntimeCollector;
 
  private:
-  bool Wants(const Container& container) const override {
+  bool Wants(const Container& container, const Frame* /*frame*/) const override {
     return container.target.live && container.writable_layer.empty();
   }
 

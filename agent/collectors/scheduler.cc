@@ -12,6 +12,8 @@ namespace {
 
 constexpr Duration kHurriedDelay = std::chrono::milliseconds(500);
 constexpr MonoTime kNever = MonoTime::max();
+// A fault that comes and goes is logged as one, until it has stayed away for this long.
+constexpr Duration kRecoveryTime = std::chrono::minutes(1);
 
 }  // namespace
 
@@ -52,6 +54,17 @@ class Scheduler::Lane {
     changed_.notify_one();
   }
 
+  void LogStall(MonoTime now) {
+    constexpr Duration kLooksStuck = std::chrono::seconds(3);
+    const MonoTime since = busy_since_;
+    if (since != kNever && now - since > kLooksStuck) {
+      stall_log_.Failed(registration_.name, "a sweep is stuck, so its figures are growing old");
+      last_stall_ = now;
+    } else if (now - last_stall_ > kRecoveryTime) {
+      stall_log_.Succeeded(registration_.name);
+    }
+  }
+
  private:
   template <typename Change>
   void Notify(Change change) {
@@ -87,7 +100,9 @@ class Scheduler::Lane {
   std::optional<Duration> Collect(Scope scope, MonoTime start) {
     const std::shared_ptr<const Inventory> inventory = context_.store.Latest()->inventory;
     if (inventory->generation == 0) return std::nullopt;
+    busy_since_ = start;
     const Outcome outcome = collector_->Collect(*inventory, scope);
+    busy_since_ = kNever;
     has_swept_ = true;
     context_.store.UpdateHealth(health_index_, [&](SubsystemHealth& health) {
       health.generation = inventory->generation;
@@ -100,9 +115,7 @@ class Scheduler::Lane {
     return outcome.resume_after;
   }
 
-  // A fault that comes and goes is logged as one, until it has stayed away for a while.
   void Report(const procfs::Faults& faults, Scope scope, MonoTime now) {
-    constexpr Duration kRecoveryTime = std::chrono::minutes(1);
     if (faults.count > 0) {
       log_.Failed(registration_.name, faults.first);
       last_fault_ = now;
@@ -120,6 +133,10 @@ class Scheduler::Lane {
   bool has_swept_ = false;
   FaultLog log_;
   MonoTime last_fault_;
+
+  std::atomic<MonoTime> busy_since_ = kNever;
+  FaultLog stall_log_;  // this and the next are for LogStall
+  MonoTime last_stall_;
 
   std::mutex mutex_;  // guards the next five
   std::condition_variable changed_;
@@ -148,6 +165,10 @@ Scheduler::~Scheduler() {
 
 void Scheduler::InventoryChanged() {
   for (const auto& lane : lanes_) lane->InventoryChanged();
+}
+
+void Scheduler::LogStalls() {
+  for (const auto& lane : lanes_) lane->LogStall(MonoNow());
 }
 
 void Scheduler::Hurry() {

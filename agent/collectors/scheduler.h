@@ -27,6 +27,9 @@ class Scheduler {
   // a second apart, and fails if the timestamp has not moved.
   void Hurry();
 
+  // Logs each collector that has become stuck. Call it now and then, from one thread.
+  void LogStalls();
+
  private:
   class Lane;
   std::vector<std::unique_ptr<Lane>> lanes_;

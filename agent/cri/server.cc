@@ -10,6 +10,7 @@
 #include "agent/cri/forwarder.h"
 #include "agent/cri/frame_waiter.h"
 #include "agent/cri/service.h"
+#include "agent/cri/turns.h"
 #include "agent/runtime/bytes.h"
 
 namespace cristat::cri {
@@ -21,6 +22,7 @@ constexpr int64_t kMostForwardedCalls = 4096;
 constexpr int64_t kMostHeldReplyBytes = 256 << 20;
 constexpr size_t kMostBufferedBytes = 512 << 20;
 constexpr int kLargestReadOnlyRequest = 1 << 20;
+constexpr size_t kLargestStatsRequest = 64 << 10;
 constexpr size_t kStreamMessageSize = 1 << 20;
 // Kubelet takes a runtime that is away for about 15 s to be down.
 constexpr Duration kDrainTime = std::chrono::seconds(10);
@@ -79,15 +81,14 @@ class Server::Loop {
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
+    events_.emplace(*queue_);
+    read_turns_.emplace(*queue_, alive_);
     waiter_.emplace(current_, *queue_);
     if (!options_.runtime_socket.empty()) {
       forwarder_.emplace(options_.runtime_socket, *queue_, options_.on_containers_changed);
     }
     TakeNextCall();
-    thread_ = StartThread("cri", [this] {
-      void* tag = nullptr;
-      for (bool ok = false; queue_->Next(&tag, &ok);) static_cast<Completion*>(tag)->Finish(ok);
-    });
+    thread_ = StartThread("cri", [this] { events_->Run(); });
     listener_.Start([this](procfs::Descriptor connection) {
       grpc::AddInsecureChannelFromFd(server_.get(), connection.release());
     });
@@ -130,7 +131,17 @@ class Server::Loop {
     }
     if (method.shape == Method::Shape::kUnary || method.shape == Method::Shape::kServerStream) {
       grpc::ByteBuffer& request = call->request.emplace();
-      if (!co_await Operation([&](void* tag) { call->stream.Read(&request, tag); })) {
+      const bool takes_turns = is_own || options_.read_only;
+      if (takes_turns && read_turns_->IsFull()) co_await read_turns_->Wait();
+      if (takes_turns) read_turns_->Begin(*call);
+      const bool has_request =
+          co_await Operation([&](void* tag) { call->stream.Read(&request, tag); });
+      if (takes_turns) read_turns_->End(*call);
+      if (is_own && request.Length() > kLargestStatsRequest) {
+        Refuse(call, {grpc::RESOURCE_EXHAUSTED, "cristat: a stats request has at most 64 KiB"});
+        co_return;
+      }
+      if (!has_request) {
         Refuse(call, {grpc::INTERNAL, "cristat: the call has no request"});
         co_return;
       }
@@ -156,8 +167,7 @@ class Server::Loop {
       return {grpc::UNIMPLEMENTED, "cristat runs without a container runtime, and only has stats"};
     }
     std::atomic<int64_t>& in_flight = is_own ? answered_in_flight_ : forwarded_in_flight_;
-    if (in_flight >= (is_own ? kMostAnsweredCalls : kMostForwardedCalls) ||
-        (is_own && held_bytes_ > kMostHeldReplyBytes)) {
+    if (in_flight >= (is_own ? kMostAnsweredCalls : kMostForwardedCalls)) {
       return {grpc::RESOURCE_EXHAUSTED, "cristat has too many calls of this kind in flight"};
     }
     call.in_flight = Tally(in_flight, 1);
@@ -170,11 +180,17 @@ class Server::Loop {
   }
 
   Detached Answer(std::shared_ptr<Call> call) {
+    co_await events_->Yield();
     std::shared_ptr<const Frame> frame;
     if (Service::NeedsFrame(call->method) && !(frame = current_.IfReady())) {
       const auto wait = std::make_shared<FrameWaiter::Wait>();
       co_await Operation([&](void* tag) { waiter_->Start(wait, tag); });
       frame = wait->frame;
+      co_await events_->Yield();
+    }
+    if (held_bytes_ > kMostHeldReplyBytes) {
+      Refuse(call, {grpc::RESOURCE_EXHAUSTED, "cristat holds too many replies that nobody reads"});
+      co_return;
     }
     const Service::Reply reply =
         service_.Answer(call->method, runtime::ToString(*call->request), frame.get());
@@ -224,6 +240,8 @@ class Server::Loop {
   grpc::AsyncGenericService generic_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
+  std::optional<EventLoop> events_;
+  std::optional<ReadTurns> read_turns_;
   std::optional<FrameWaiter> waiter_;
   std::optional<Forwarder> forwarder_;
   std::thread thread_;

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "agent/base/text.h"
 #include "agent/inventory/locator.h"
+#include "cgroups/paths.h"
 #include "proto/cri.pb.h"
 
 namespace cristat {
@@ -17,6 +20,8 @@ using Pairs = google::protobuf::RepeatedPtrField<v1::Pair>;
 constexpr Duration kListTimeout = std::chrono::seconds(10);
 // A sandbox's status needs its shim, which may be stuck.
 constexpr Duration kStatusTimeout = std::chrono::seconds(3);
+// Stats calls wait for the inventory, so one that has failed before gets less time.
+constexpr Duration kRetryTimeout = std::chrono::milliseconds(250);
 constexpr Duration kRetryInterval = std::chrono::seconds(10);
 
 Labels ToLabels(const Pairs& pairs) {
@@ -80,7 +85,7 @@ class Round {
   }
 
   void AddSandboxes(const v1::ListSandboxesResponse& list) {
-    std::vector<Sandbox*> undescribed;
+    std::vector<Sandbox*> untried, retried;
     for (const v1::Sandbox& listed : list.items()) {
       if (listed.id().empty() || pod_index_.contains(listed.id())) continue;
       const bool ready = listed.state() == v1::READY;
@@ -89,22 +94,14 @@ class Round {
       if (!sandbox || sandbox->pod.live != ready || (ready && !sandbox->described && retry_)) {
         auto changed = std::make_shared<Sandbox>(sandbox ? *sandbox : NewSandbox(listed));
         changed->pod.live = changed->pause.live = ready;
-        if (ready) undescribed.push_back(changed.get());
+        if (ready) (sandbox && sandbox->pod.live ? retried : untried).push_back(changed.get());
         sandbox = std::move(changed);
       }
       pod_index_[listed.id()] = next_.pods.size();
       next_.pods.push_back({std::move(sandbox)});
     }
-    std::vector<std::string> requests;
-    requests.reserve(undescribed.size());
-    for (const Sandbox* sandbox : undescribed) {
-      requests.push_back(runtime::RequestFor(sandbox->id, /*verbose=*/true));
-    }
-    client_.CallEach(kRuntimeService, "PodSandboxStatus", requests, kStatusTimeout,
-                     [&](size_t i, const auto& reply) {
-                       const auto status = Client::Decode<v1::SandboxStatusResponse>(reply);
-                       if (status.ok()) Describe(*undescribed[i], *status);
-                     });
+    DescribeEach(untried, kStatusTimeout);
+    DescribeEach(retried, kRetryTimeout);
   }
 
   void AddContainers(const v1::ListContainersResponse& list) {
@@ -139,6 +136,23 @@ class Round {
                      });
   }
 
+  // The runtime cannot describe a sandbox whose shim is stuck, but its containers show its cgroup.
+  void InferPodCgroups() {
+    for (Pod& pod : next_.pods) {
+      if (pod.sandbox->described || !pod.sandbox->pod.live || !pod.sandbox->pod.cgroup.empty())
+        continue;
+      for (const auto& container : pod.containers) {
+        const absl::string_view parent = cgroups::ParentOf(container->target.cgroup);
+        if (!absl::StrContains(absl::StrReplaceAll(parent, {{"_", "-"}}), "pod" + pod.sandbox->uid))
+          continue;
+        auto changed = std::make_shared<Sandbox>(*pod.sandbox);
+        changed->pod.cgroup = std::string{parent};
+        pod.sandbox = std::move(changed);
+        break;
+      }
+    }
+  }
+
  private:
   Sandbox NewSandbox(const v1::Sandbox& listed) {
     Sandbox sandbox{IdentityOf(listed), keys_.NewTarget(Role::kPod), keys_.NewTarget(Role::kPause)};
@@ -161,6 +175,19 @@ class Round {
       next_.pods.push_back({std::move(sandbox)});
     }
     return next_.pods[index->second];
+  }
+
+  void DescribeEach(const std::vector<Sandbox*>& undescribed, Duration timeout) {
+    std::vector<std::string> requests;
+    requests.reserve(undescribed.size());
+    for (const Sandbox* sandbox : undescribed) {
+      requests.push_back(runtime::RequestFor(sandbox->id, /*verbose=*/true));
+    }
+    client_.CallEach(kRuntimeService, "PodSandboxStatus", requests, timeout,
+                     [&](size_t i, const auto& reply) {
+                       const auto status = Client::Decode<v1::SandboxStatusResponse>(reply);
+                       if (status.ok()) Describe(*undescribed[i], *status);
+                     });
   }
 
   void Describe(Sandbox& sandbox, const v1::SandboxStatusResponse& reply) {
@@ -236,6 +263,7 @@ absl::StatusOr<Inventory> RuntimeSource::Load(const Inventory& previous, KeyMake
   Round round(host_, client_, previous, keys, retry, next);
   round.AddSandboxes(*sandboxes);
   round.AddContainers(*containers);
+  round.InferPodCgroups();
   if (retry) next_retry_ = MonoNow() + kRetryInterval;
 
   next.layout_unknown = IsLayoutUnknown(next);

@@ -49,6 +49,14 @@ class Frame {
     return inventory->groups.empty() ? nullptr : FindLast<Value>(inventory->node().key);
   }
 
+  // Whether the main collector of `Value` runs, and has never managed to read the target.
+  template <typename Value>
+  bool IsUnread(const Target& target) const {
+    if (kIndex<Value> >= tables_.size()) return false;
+    const auto* table = static_cast<const Table<Value>*>(tables_[kIndex<Value>].front().get());
+    return table != nullptr && table->Find(target.key) == nullptr;
+  }
+
   // Whether it ended after the inventory was taken.
   bool HasVanished(const Target& target) const {
     const auto* cpu = FindLast<Cpu>(target.key);

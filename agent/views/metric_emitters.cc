@@ -34,6 +34,15 @@ Emit PageFaults() {
   });
 }
 
+// A kill counts on one row only, so that a sum over all rows is right.
+Emit OomEvents() {
+  return [of_container = From<Memory>(&Memory::oom_kills),
+          of_other = From<MemoryDetail>(&MemoryDetail::own_oom_kills)](const Row& row,
+                                                                       SeriesSink& sink) {
+    (row.kind == kContainerRow ? of_container : of_other)(row, sink);
+  };
+}
+
 Emit StallTime(std::optional<procfs::Pressure> Pressures::*resource, bool full) {
   return From<Pressures>(
       [resource, full](const Pressures& all) -> Count {

@@ -49,6 +49,7 @@ inline Count ZeroIfUnlimited(Count limit) { return limit == kUnlimited ? 0 : lim
 
 Emit Throttling(Count cgroups::CpuUsage::*field, uint8_t decimals = 0);
 Emit PageFaults();
+Emit OomEvents();
 Emit StallTime(std::optional<procfs::Pressure> Pressures::*resource, bool full);
 Emit Traffic(procfs::Traffic procfs::Interface::*direction, uint64_t procfs::Traffic::*field);
 Emit TaskStates();

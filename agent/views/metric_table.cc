@@ -120,8 +120,7 @@ void AddCadvisorCpuAndMemory(TableBuilder& t) {
   t.Counter("container_memory_failures_total", "Page faults.", PageFaults(),
             {"failure_type", "scope"});
   t.Counter("container_oom_events_total",
-            "Processes killed for lack of memory. It ends with the cgroup.",
-            From<Memory>(&Memory::oom_kills));
+            "Processes killed for lack of memory. It ends with the cgroup.", OomEvents());
   t.Gauge("container_spec_memory_limit_bytes", "Limit on memory, or 0 for none.",
           Setting<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.limit); }));
   t.Gauge("container_spec_memory_swap_limit_bytes",

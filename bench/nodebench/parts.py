@@ -13,6 +13,9 @@ BUILD = REPOSITORY / "build"
 LAB = REPOSITORY / "tests" / "lab"
 CGROUPS = Path("/sys/fs/cgroup")
 IS_V2 = (CGROUPS / "cgroup.controllers").exists()
+HIERARCHIES = [CGROUPS] if IS_V2 else [
+    folder for folder in CGROUPS.iterdir() if not folder.is_symlink()
+    and {"cpu", "cpuacct", "memory", "blkio", "pids", "unified"} & set(folder.name.split(","))]
 CONTAINERD = "/run/containerd/containerd.sock"
 CRISTAT = "/run/cristat/cristat.sock"
 CRISTAT_PORT = 10275
@@ -81,7 +84,7 @@ def resident_bytes(pid: int) -> int:
 
 
 class Cristat:
-    """cristat with its default periods, in a memory cgroup of its own."""
+    """cristat with its default periods, in a cgroup of its own, as a service or a pod is."""
 
     def __init__(self, pid: int, cgroup: Path) -> None:
         self.pid = pid
@@ -95,10 +98,12 @@ class Cristat:
 
 @contextlib.contextmanager
 def cristat(runtime: str) -> Iterator[Cristat]:
-    cgroup = (CGROUPS if IS_V2 else CGROUPS / "memory") / f"cristat-{time.monotonic_ns()}"
-    cgroup.mkdir()
+    name = f"cristat-{time.monotonic_ns()}"
+    for hierarchy in HIERARCHIES:
+        (hierarchy / name).mkdir()
+    join = "".join(f"echo $$ >{hierarchy / name}/cgroup.procs; " for hierarchy in HIERARCHIES)
     command: list[str | Path] = [
-        "sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup, BUILD / "cristat", "serve",
+        "sh", "-ec", join + 'exec "$0" "$@"', BUILD / "cristat", "serve",
         f"--runtime-endpoint=unix://{runtime}", f"--http=127.0.0.1:{CRISTAT_PORT}"]
     with running("cristat", command) as pid:
-        yield Cristat(pid, cgroup)
+        yield Cristat(pid, (CGROUPS if IS_V2 else CGROUPS / "memory") / name)

@@ -15,14 +15,11 @@ from typing import Any
 
 import grpc
 
-from .parts import CGROUPS, IS_V2, REPOSITORY, scratch
+from .parts import CGROUPS, HIERARCHIES, IS_V2, REPOSITORY, scratch
 
 SOCKET = "/run/stand-in.sock"
 ROOT = Path("/var/lib/stand-in")
 SNAPSHOTS = "io.containerd.snapshotter.v1.overlayfs"
-HIERARCHIES = [CGROUPS] if IS_V2 else [
-    folder for folder in CGROUPS.iterdir() if not folder.is_symlink()
-    and {"cpu", "cpuacct", "memory", "blkio", "pids", "unified"} & set(folder.name.split(","))]
 
 
 def load_messages() -> Any:
