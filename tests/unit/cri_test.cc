@@ -257,7 +257,7 @@ TEST_F(CriAnswers, EveryPartOfAFilterMustMatch) {
 TEST_F(CriAnswers, AListIsEncodedOnceForEachFrameAndStaysAsItWas) {
   Sweep();
   const SharedBytes first = **Ask("ListContainerStats");
-  const std::string copy = *first;
+  const std::string copy(first->data(), first->size());
   EXPECT_EQ(**Ask("StreamContainerStats"), first);
   for (const Container* container : {&a_, &b_}) {
     node_.Unlist(*container);

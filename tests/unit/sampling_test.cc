@@ -172,6 +172,15 @@ TEST_P(AnyNode, ACgroupThatComesBackLaterIsReadAgain) {
   EXPECT_EQ(Of<Memory>(a_).Available(), 7993);
 }
 
+TEST_P(AnyNode, ACgroupMadeAgainBeforeItsFirstGoodReadIsRead) {
+  Write(a_, CpuUsage(), "");
+  Sweep();
+  node_.RemoveCgroup(a_.target.cgroup);
+  node_.MakeCgroup(a_.target.cgroup, {.cpu_ns = 1000});
+  Sweep(2);
+  EXPECT_EQ(Of<Cpu>(a_).usage_ns, 1000);
+}
+
 TEST_P(AnyNode, SamplingKeepsNoMoreDescriptorsThanItsBudget) {
   constexpr size_t kInotifyInstances = 4;
   const size_t before = OpenDescriptors();
@@ -289,6 +298,17 @@ TEST_F(Sampling, APodThatCannotBeReadVouchesForNoContainer) {
   Sweep(3);
   node_.Set(a_, {.cpu_ns = kBillion});
   node_.Write(pod_.pod.cgroup, "cpu.stat", "");
+  Sweep();
+  EXPECT_EQ(Of<Cpu>(a_).usage_ns, kBillion);
+}
+
+TEST_F(Sampling, APodWhoseCgroupIsFoundLateHidesNothingThatCameBefore) {
+  const std::string cgroup = std::exchange(pod_.pod.cgroup, "");
+  Sweep(3);
+  node_.Set(a_, {.cpu_ns = kBillion});
+  pod_.pod.cgroup = cgroup;
+  node_.Publish();
+  node_.Sweep({MakeCpuCollector}, Scope::kNewcomers);
   Sweep();
   EXPECT_EQ(Of<Cpu>(a_).usage_ns, kBillion);
 }

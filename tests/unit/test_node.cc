@@ -349,8 +349,9 @@ procfs::Faults Node::Sweep(std::initializer_list<CollectorFactory*> factories, S
 }
 
 void Node::AddRuntime() {
-  runtime_ = std::make_unique<runtime::Client>(tree.Path("runtime.sock"));
-  context.runtime = runtime_.get();
+  // One for all tests: gRPC's shutdown would close descriptors while another test counts them.
+  static const auto* const client = new runtime::Client(tree.Path("runtime.sock"));
+  context.runtime = client;
 }
 
 }  // namespace cristat::test
@@ -360,6 +361,11 @@ void Node::AddRuntime() {
 // A sanitizer has replaced the allocator itself, and calls this.
 extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, size_t /*size*/) {
   ++cristat::test::allocations;
+}
+
+// Debian's gRPC and Abseil are not built for TSan, which therefore misses their locks.
+extern "C" const char* __tsan_default_suppressions() {
+  return "race:libgrpc_unsecure.so\nrace:libgpr.so\nrace:libabsl_graphcycles_internal.so\n";
 }
 
 #else

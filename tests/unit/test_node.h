@@ -160,7 +160,6 @@ class Node {
   std::map<std::string, std::map<std::string, Usage>> usage_by_parent_;
   uint32_t targets_ = 1;
   int removals_ = 0;
-  std::unique_ptr<runtime::Client> runtime_;
   std::map<CollectorFactory*, std::unique_ptr<Collector>> collectors_;
 };
 
