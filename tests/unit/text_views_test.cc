@@ -325,9 +325,9 @@ TEST(CopiedLabels, TwoKeysMayNotGetOneName) {
 }
 
 TEST(MetricReference, IsWhatTheDocsHold) {
-  EXPECT_EQ(procfs::FileReader().Read(CRISTAT_SOURCE_DIR, "docs/metrics.md").value_or(""),
-            MetricReference())
-      << "run: cristat metrics > docs/metrics.md";
+  const std::string page{
+      procfs::FileReader().Read(CRISTAT_SOURCE_DIR, "docs/metrics.md").value_or("")};
+  EXPECT_EQ(page, MetricReference()) << "run: cristat metrics > docs/metrics.md";
 }
 
 }  // namespace
