@@ -33,6 +33,7 @@ def test_twenty_kills_while_pods_come_and_go(containerd, api):
         first_ids = until(api.running, "the steady pod to run", seconds=40)
         became_ready = api.node_condition()["lastTransitionTime"]
 
+        # Only a container that has run counts. A kill can cut a start short, which kubelet repeats.
         def observe():
             running = api.running()
             for name, container_id in running.items():

@@ -200,11 +200,12 @@ def test_no_free_descriptor(start_cristat, new_pod):
     assert listed_meanwhile == everything
 
 
-@pytest.mark.parametrize("grow, size", [(large_layers.add_levels, 10_000),
-                                        (large_layers.add_files, 100_000)], ids=["deep", "wide"])
+@pytest.mark.parametrize("grow, size", [(large_layers.many_levels, 10_000),
+                                        (large_layers.many_files, 100_000)],
+                         ids=["deep", "wide"])
 def test_a_large_writable_layer(start_cristat, new_pod, grow, size):
     large, neighbour = new_pod("hoarder").run("app"), new_pod("neighbour").run("app")
     cristat = start_cristat("--period=disk=1s", runtime=SOCKET)
-    with large_layers.hoard(large, grow, size):
+    with grow(large, size):
         large_layers.assert_measured_without_harm(cristat, large, neighbour)
         assert_reported(cristat, "disk", large.writable_layer())

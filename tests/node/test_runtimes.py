@@ -27,10 +27,8 @@ def assert_agree(ours, theirs):
 def test_the_figures_are_containerds(containerd, cristat, new_pod, handler):
     if handler.startswith("crun"):
         parts.program("crun", "crun")
-    if handler == "crun" and not cgroups.V2:
-        controllers = cgroups.ROOT / "unified/cgroup.controllers"
-        if controllers.exists() and controllers.read_text().strip():
-            pytest.skip("crun refuses a machine with controllers in both cgroup v1 and v2")
+        if not cgroups.suit_crun():
+            pytest.skip(cgroups.suit_crun.__doc__)
     pod = new_pod("web", handler=handler)
     writes = "dd if=/dev/zero of=/tmp/file bs=1M count=2 conv=fsync"
     large = pod.run("large", f"{writes}; {hold(24, then=f'echo ready; {IDLE}')}", memory=128 * MiB)

@@ -20,6 +20,12 @@ def pressure_totals(cgroup, resource):
     return {line.split()[0]: int(line.rpartition("=")[2]) for line in lines}
 
 
+def suit_crun():
+    """crun refuses a machine with controllers in both cgroup v1 and v2."""
+    controllers = ROOT / "unified/cgroup.controllers"
+    return not controllers.exists() or not controllers.read_text().strip()
+
+
 def remove(cgroup):
     """Removes an empty cgroup, with its children, from every hierarchy."""
     for hierarchy in [ROOT] if V2 else ROOT.iterdir():

@@ -8,7 +8,7 @@ from support.health import errors, measured
 from support.pods import Pod
 from support.wait import eventually, until
 
-PODS = 4
+PODS = 8
 Held = collections.namedtuple("Held", "descriptors watches threads dying_cgroups heap_bytes")
 
 
@@ -28,10 +28,10 @@ def held_by(pid):
                 dying_cgroups(), footprint.heap_bytes(pid))
 
 
-def start_and_end(cristat, count):
+def start_and_end(cristat, count, handler):
     """Each container is measured while it runs, so that cristat does open its files."""
     def work(lane):
-        with Pod(cristat.cri, f"churn-{lane}") as pod:
+        with Pod(cristat.cri, f"churn-{lane}", handler=handler) as pod:
             for number in range(lane, count, PODS):
                 container = pod.run(f"job-{number}")
                 assert measured(cristat.cri.containers(id=container.id)) == {container.id}
@@ -43,7 +43,7 @@ def start_and_end(cristat, count):
     until(lambda: not cristat.cri.containers() and not cristat.cri.pods(), "an empty node")
 
 
-def assert_nothing_leaks(cristat, count):
+def assert_nothing_leaks(cristat, count, handler=""):
     """Returns what is held after the first third, which fills every cache, and at the end."""
     pid = cristat.child.pid
 
@@ -51,9 +51,9 @@ def assert_nothing_leaks(cristat, count):
         assert not any("/pod" in path for path in footprint.open_files(pid))
         return held_by(pid)
 
-    start_and_end(cristat, count // 3)
+    start_and_end(cristat, count // 3, handler)
     before = eventually(settled)
-    start_and_end(cristat, count - count // 3)
+    start_and_end(cristat, count - count // 3, handler)
 
     def check():
         after = settled()

@@ -14,34 +14,36 @@ from support.wait import SLOWDOWN, eventually
 FILES_PER_FOLDER = 50_000
 
 
-def add_files(folder, count):
-    for first in range(0, count, FILES_PER_FOLDER):
-        os.mkdir(f"{folder}/{first}")
-        for number in range(first, min(count, first + FILES_PER_FOLDER)):
-            os.mknod(f"{folder}/{first}/{number}")
-
-
-def add_levels(folder, count):
-    """With a file at each level. The deepest path is far longer than the kernel takes."""
-    here = os.open(folder, os.O_DIRECTORY)
-    for _ in range(count):
-        os.mknod("file", dir_fd=here)
-        os.mkdir("deeper", dir_fd=here)
-        above, here = here, os.open("deeper", os.O_DIRECTORY, dir_fd=here)
-        os.close(above)
-    os.close(here)
-
-
 @contextlib.contextmanager
-def hoard(container, grow, size):
+def many_files(container, count):
     """Fills the layer from outside, and empties it again, which containerd is slow to do."""
     folder = f"{container.writable_layer()}/hoard"
-    os.mkdir(folder)
     try:
-        grow(folder, size)
+        for first in range(0, count, FILES_PER_FOLDER):
+            os.makedirs(f"{folder}/{first}")
+            for number in range(first, min(count, first + FILES_PER_FOLDER)):
+                os.mknod(f"{folder}/{first}/{number}")
         yield
     finally:
         subprocess.run(["rm", "-rf", folder], check=True)
+
+
+@contextlib.contextmanager
+def many_levels(container, count):
+    """On a tmpfs over the layer: a disk that discards takes half a minute to free the folders."""
+    folder = container.writable_layer()
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
+    try:
+        here = os.open(folder, os.O_DIRECTORY)
+        for _ in range(count):
+            os.mknod("file", dir_fd=here)
+            os.mkdir("deeper", dir_fd=here)
+            above, here = here, os.open("deeper", os.O_DIRECTORY, dir_fd=here)
+            os.close(above)
+        os.close(here)
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def assert_measured_without_harm(cristat, large, neighbour, seconds=60):
