@@ -3,12 +3,14 @@ import collections
 import concurrent.futures
 import contextlib
 
-from support import MiB, cgroups, footprint
+from support import KiB, MiB, cgroups, footprint
 from support.health import errors, measured
 from support.pods import Pod
 from support.wait import eventually, until
 
 PODS = 8
+# cristat keeps the last figures of this many containers that have ended.
+MOST_ENDED, BYTES_PER_ENDED = 1000, 10 * KiB
 Held = collections.namedtuple("Held", "descriptors watches threads dying_cgroups heap_bytes")
 
 
@@ -44,7 +46,7 @@ def start_and_end(cristat, count, handler):
 
 
 def assert_nothing_leaks(cristat, count, handler=""):
-    """Returns what is held after the first third, which fills every cache, and at the end."""
+    """Returns what is held after the first third of the starts, and at the end."""
     pid = cristat.child.pid
 
     def settled():
@@ -54,13 +56,14 @@ def assert_nothing_leaks(cristat, count, handler=""):
     start_and_end(cristat, count // 3, handler)
     before = eventually(settled)
     start_and_end(cristat, count - count // 3, handler)
+    newly_kept = min(count, MOST_ENDED) - min(count // 3, MOST_ENDED)
 
     def check():
         after = settled()
         assert after.descriptors <= before.descriptors and after.watches <= before.watches
         assert after.threads <= before.threads + 2  # gRPC starts some when it first needs them
         assert after.dying_cgroups <= before.dying_cgroups + 10
-        assert after.heap_bytes < before.heap_bytes + 3 * MiB
+        assert after.heap_bytes < before.heap_bytes + newly_kept * BYTES_PER_ENDED + 3 * MiB
         return after
 
     after = eventually(check)
