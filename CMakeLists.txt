@@ -8,7 +8,6 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-# Debian's Abseil and gRPC are built with NDEBUG, which changes the layout of their types.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 add_compile_definitions(NDEBUG)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)

@@ -117,6 +117,7 @@ void Print(const TimedCall& call) {
 
 int main(int argc, char** argv) {
   absl::ParseCommandLine(argc, argv);
+  cristat::runtime::ConfigureGrpc();
   std::vector<std::vector<cristat::TimedCall>> calls(absl::GetFlag(FLAGS_callers));
   {
     std::vector<std::jthread> callers;

@@ -16,7 +16,7 @@ using UnixNanos = int64_t;
 inline MonoTime MonoNow() { return std::chrono::steady_clock::now(); }
 
 inline UnixNanos WallNow() {
-  return Duration(std::chrono::system_clock::now().time_since_epoch()).count();
+  return Duration{std::chrono::system_clock::now().time_since_epoch()}.count();
 }
 
 // One moment on both clocks.

@@ -4,8 +4,6 @@
 
 #include <cerrno>
 
-#include "procfs/descriptor.h"
-
 namespace cristat {
 
 sockaddr_un UnixAddress(const std::string& path) {
@@ -14,10 +12,17 @@ sockaddr_un UnixAddress(const std::string& path) {
   return address;
 }
 
-std::optional<uint64_t> ListenerOf(const std::string& path) {
-  const procfs::Descriptor client(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+procfs::Descriptor ConnectTo(const std::string& path) {
+  procfs::Descriptor client(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const sockaddr_un address = UnixAddress(path);
-  if (connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+  if (client && connect(client.get(), generic, sizeof address) == 0) return client;
+  return {};
+}
+
+std::optional<uint64_t> ListenerOf(const std::string& path) {
+  const procfs::Descriptor client = ConnectTo(path);
+  if (!client) {
     if (errno == EAGAIN) return 0;  // it listens, and its queue is full
     return std::nullopt;
   }

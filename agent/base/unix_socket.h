@@ -6,12 +6,17 @@
 #include <optional>
 #include <string>
 
+#include "procfs/descriptor.h"
+
 namespace cristat {
 
 inline constexpr size_t kLongestSocketPath = sizeof(sockaddr_un::sun_path) - 1;
 
 // `path` must not be longer than kLongestSocketPath.
 sockaddr_un UnixAddress(const std::string& path);
+
+// Never blocks, and nor does the socket. On failure errno says why.
+procfs::Descriptor ConnectTo(const std::string& path);
 
 // The ID of the process that listens at `path`, 0 if that is not known, or nothing if none does.
 std::optional<uint64_t> ListenerOf(const std::string& path);

@@ -1,6 +1,5 @@
 #include "agent/cli/serve.h"
 
-#include <grpc/support/log.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -9,7 +8,6 @@
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
@@ -121,14 +119,7 @@ sigset_t PrepareProcess() {
   signal(SIGPIPE, SIG_IGN);
   // Each further arena keeps free memory of its own, and the threads mostly sleep.
   mallopt(M_ARENA_MAX, 2);
-  // The CRI thread is always polling, so gRPC need not wake up to do it.
-  setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "0", /*overwrite=*/0);
-  // gRPC quotes headers that it finds fault with, and those may hold tokens.
-  gpr_set_log_function([](gpr_log_func_args* entry) {
-    if (absl::StartsWithIgnoreCase(entry->message, "assertion failed")) {
-      Log(absl::StrCat(entry->file, ":", entry->line, ": ", entry->message));
-    }
-  });
+  runtime::ConfigureGrpc();
   return stop;
 }
 

@@ -72,7 +72,8 @@ class CgroupCollector : public Collector {
     }
     frame_.reset();
     context_.store.Publish(table_, targets_ == Targets::kNode ? Supplier::kNode : Supplier::kMain);
-    return {reader_.TakeFaults()};
+    faults_.Add(reader_.TakeFaults());
+    return {std::exchange(faults_, {})};
   }
 
  private:
@@ -125,10 +126,15 @@ class CgroupCollector : public Collector {
     std::optional<Reading> reading = entry->probe.Read();
     if (!reading && reader_.gone() && (entry->last || !entry->was_missing)) {
       // Another cgroup may have taken the name. It shares no history with this one.
+      const bool was_read = entry->last.has_value();
       entry = NewEntry(target, pod);
       RefreshLimits(*entry);
       now = Instant::Now();
       reading = entry->probe.Read();
+      // That is how a service restarts, but no runtime does it to a container.
+      if (reading && was_read && context_.IncludesDescendants(target)) {
+        faults_.Add(target.cgroup, "replaced while its container ran, so its counters start again");
+      }
       if (Sample<Value>* last = table_.Find(target.key); last != nullptr && !reading)
         last->vanished = reader_.gone();
     }
@@ -220,6 +226,7 @@ class CgroupCollector : public Collector {
   // During a sweep
   Scope scope_ = Scope::kAll;
   Instant started_;
+  procfs::Faults faults_;
   std::shared_ptr<const Frame> frame_;
 };
 

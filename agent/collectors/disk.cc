@@ -152,7 +152,7 @@ class DiskCollector : public Collector {
     const std::string path = context_.host.root + container.log_path;
     const absl::string_view folder = cgroups::ParentOf(path);
     const UnixNanos now = WallNow();
-    const auto use = cgroups::BaseName(folder) == container.name ? MeasureFiles(std::string(folder))
+    const auto use = cgroups::BaseName(folder) == container.name ? MeasureFiles(std::string{folder})
                                                                  : MeasureFile(path);
     if (use) logs_.Emplace(container.target.key, Sample<Logs>{{*use}, now});
     changed_ = true;
@@ -210,7 +210,7 @@ class DiskCollector : public Collector {
 
   const CollectorContext& context_;
   uint64_t generation_ = 0;
-  WalkTurns turns_;
+  WalkTurns turns_{context_.period};
   SlotMap<ContainerState> containers_;
   SlotMap<PodState> pods_;
   size_t next_pod_ = 0;

@@ -58,6 +58,11 @@ class FilesystemsCollector : public Collector {
     for (const PodVolume& volume : pod_volumes) paths.push_back(volume.folder.path);
     procfs::Faults faults;
     space_.Refresh(paths, faults);
+    for (const std::string& path : {kubelet_root, PathOf(containers_)}) {
+      const auto space = space_.Find(path);
+      if (space && space->capacity > 0 && space->available == 0)
+        faults.Add(path, "its disk is full");
+    }
 
     Sample<Filesystems> node{{.kubelet = space_.Find(kubelet_root),
                               .images = Describe(images_, mounts),

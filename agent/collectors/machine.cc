@@ -1,6 +1,9 @@
 #include <sys/utsname.h>
 
+#include <cmath>
+
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "agent/base/text.h"
 #include "agent/collectors/collector.h"
@@ -29,7 +32,9 @@ class MachineCollector : public Collector {
       Publish(Describe());
       described_at_ = MonoNow();
     }
-    return {reader_.TakeFaults()};
+    Outcome outcome{reader_.TakeFaults()};
+    CheckClock(outcome.faults);
+    return outcome;
   }
 
  private:
@@ -38,6 +43,16 @@ class MachineCollector : public Collector {
     Table<Value> table;
     table.Emplace(node_, Sample<Value>{std::move(value), time_});
     context_.store.Publish(std::move(table));
+  }
+
+  // Rates and schedules do not mind a step, but clients see it in the timestamps.
+  void CheckClock(procfs::Faults& faults) {
+    const Instant before = std::exchange(clocks_, Instant::Now());
+    const Duration step = Duration{clocks_.wall - before.wall} - (clocks_.mono - before.mono);
+    if (std::chrono::abs(step) > std::chrono::seconds(2)) {
+      faults.Add("the clock",
+                 absl::StrCat("it has stepped by ", std::llround(InSeconds(step)), " s"));
+    }
   }
 
   Count ReadTaskLimit() {
@@ -102,6 +117,7 @@ class MachineCollector : public Collector {
   const CollectorContext& context_;
   const Host& host_;
   procfs::FileReader reader_;
+  Instant clocks_ = Instant::Now();
   Key node_;
   UnixNanos time_ = 0;
   std::optional<MonoTime> described_at_;

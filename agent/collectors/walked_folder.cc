@@ -17,7 +17,7 @@ bool WalkedFolder::TakeTurn() {
   if (is_first_turn && (!due_ || (is_long_ && turns_.walks >= kMostLongWalks))) return false;
   const MonoTime start = MonoNow();
   if (is_first_turn) {
-    started_at_ = WallNow();
+    started_at_ = Instant::Now();
     spent_ = {};
     walk_ = std::make_unique<DiskWalk>(path_);
     ++turns_.walks;
@@ -35,9 +35,13 @@ bool WalkedFolder::TakeTurn() {
   due_ = false;
   if (is_long_) rest_until_ = MonoNow() + spent_ * kRestPerWalk;
   const std::optional<DiskUse> use = walk_->result();
-  if (walk_->was_cut_short()) turns_.faults.Add(path_, "too large or too deep to be counted whole");
+  if (walk_->was_cut_short()) {
+    turns_.faults.Add(path_, "too large or too deep to be counted whole");
+  } else if (rest_until_ - started_at_.mono > turns_.period) {
+    turns_.faults.Add(path_, "too large to be counted once in each period");
+  }
   if (use) {
-    last_ = {*use, started_at_};
+    last_ = {*use, started_at_.wall};
   } else if (walk_->error() != ENOENT) {
     turns_.faults.Add(path_, std::generic_category().message(walk_->error()));
   }

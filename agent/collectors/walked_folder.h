@@ -11,6 +11,7 @@ namespace cristat {
 
 // What the folders of one thread share. Must outlive them.
 struct WalkTurns {
+  Duration period = Duration::max();
   size_t walks = 0;         // under way
   bool unfinished = false;  // set when a folder wants another turn soon
   procfs::Faults faults;
@@ -40,7 +41,7 @@ class WalkedFolder {
   bool due_ = true;
   bool is_long_ = false;  // its last walk did not end in one turn
   std::unique_ptr<DiskWalk> walk_;
-  UnixNanos started_at_ = 0;
+  Instant started_at_;
   Duration spent_{};
   MonoTime rest_until_;
   std::optional<Sample<DiskUse>> last_;

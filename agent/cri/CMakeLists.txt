@@ -1,2 +1,2 @@
-add_library(cristat_cri forwarder.cc listener.cc methods.cc server.cc service.cc)
+add_library(cristat_cri forwarder.cc listener.cc methods.cc server.cc service.cc upstream.cc)
 target_link_libraries(cristat_cri PUBLIC cristat_collectors cristat_inventory cristat_views)

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "agent/cri/async.h"
 #include "agent/cri/methods.h"
 
 namespace cristat::cri {
@@ -38,5 +39,10 @@ struct Call {
   Method method;
   std::optional<grpc::ByteBuffer> request;  // if it has been read already
 };
+
+// Ends a call that has sent nothing yet.
+inline Detached Fail(std::shared_ptr<Call> call, grpc::Status status) {
+  co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
+}
 
 }  // namespace cristat::cri

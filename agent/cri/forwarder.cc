@@ -1,13 +1,9 @@
 #include "agent/cri/forwarder.h"
 
-#include <grpcpp/channel.h>
-
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "agent/runtime/client.h"
-
 namespace cristat::cri {
 namespace {
 
@@ -64,10 +60,12 @@ struct Forwarder::Relay {
 
 Forwarder::Forwarder(const std::string& socket_path, grpc::CompletionQueue& queue,
                      std::function<void()> on_change)
-    : stub_(runtime::Connect(socket_path)), queue_(queue), on_change_(std::move(on_change)) {}
+    : runtime_(socket_path), queue_(queue), on_change_(std::move(on_change)) {}
 
 void Forwarder::Forward(std::shared_ptr<Call> call) {
-  if (call->method.shape == Method::Shape::kUnary && call->request) {
+  if (grpc::Status status = runtime_.Connect(); !status.ok()) {
+    Fail(std::move(call), std::move(status));
+  } else if (call->method.shape == Method::Shape::kUnary && call->request) {
     ForwardUnary(std::move(call));
   } else {
     ForwardStream(std::move(call));
@@ -77,12 +75,13 @@ void Forwarder::Forward(std::shared_ptr<Call> call) {
 // The same as a stream of one message each way, in one write each way instead of three.
 Detached Forwarder::ForwardUnary(std::shared_ptr<Call> call) {
   const auto context = UpstreamContext(*call);
-  const auto upstream =
-      stub_.PrepareUnaryCall(context.get(), call->context.method(), *call->request, &queue_);
+  const auto upstream = runtime_.stub().PrepareUnaryCall(context.get(), call->context.method(),
+                                                         *call->request, &queue_);
   grpc::ByteBuffer reply;
   grpc::Status status;
   upstream->StartCall();
   co_await Operation([&](void* tag) { upstream->Finish(&reply, &status, tag); });
+  runtime_.Note(status);
   if (call->method.effect == Method::Effect::kChangesContainers) on_change_();
 
   CopyHeaders(*context, *call);
@@ -98,7 +97,8 @@ Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
   const auto relay = std::make_shared<Relay>();
   relay->call = call;
   relay->context = UpstreamContext(*call);
-  relay->upstream = stub_.PrepareCall(relay->context.get(), call->context.method(), &queue_);
+  relay->upstream =
+      runtime_.stub().PrepareCall(relay->context.get(), call->context.method(), &queue_);
   auto& upstream = *relay->upstream;
 
   bool open = co_await Operation([&](void* tag) { upstream.StartCall(tag); });
@@ -119,6 +119,7 @@ Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
   relay->ended = true;
   grpc::Status status;
   co_await Operation([&](void* tag) { upstream.Finish(&status, tag); });
+  runtime_.Note(status);
   CopyTrailers(*relay->context, *call);
   co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
 }

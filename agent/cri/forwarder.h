@@ -1,13 +1,12 @@
 #pragma once
 
-#include <grpcpp/generic/generic_stub.h>
-
 #include <functional>
 #include <memory>
 #include <string>
 
 #include "agent/cri/async.h"
 #include "agent/cri/call.h"
+#include "agent/cri/upstream.h"
 
 namespace cristat::cri {
 
@@ -28,7 +27,7 @@ class Forwarder {
   Detached ForwardStream(std::shared_ptr<Call> call);
   static Detached RelayRequests(std::shared_ptr<Relay> relay);
 
-  grpc::GenericStub stub_;
+  Upstream runtime_;
   grpc::CompletionQueue& queue_;
   std::function<void()> on_change_;
 };

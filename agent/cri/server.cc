@@ -174,9 +174,9 @@ class Server::Loop {
     return grpc::Status::OK;
   }
 
-  Detached Refuse(std::shared_ptr<Call> call, grpc::Status status) {
+  void Refuse(std::shared_ptr<Call> call, grpc::Status status) {
     ++counts_.refused;
-    co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
+    Fail(std::move(call), std::move(status));
   }
 
   Detached Answer(std::shared_ptr<Call> call) {

@@ -30,7 +30,7 @@ std::string FindPodsRoot(const Host& host, const Inventory& inventory) {
     if (!pod.sandbox->pod.live) continue;
     for (absl::string_view cgroup = pod.sandbox->pod.cgroup; cgroup.size() > 1;
          cgroup = cgroups::ParentOf(cgroup)) {
-      if (IsPodsRoot(cgroup)) return std::string(cgroup);
+      if (IsPodsRoot(cgroup)) return std::string{cgroup};
     }
   }
   for (const char* usual : {"/kubepods.slice", "/kubepods"}) {

@@ -3,11 +3,15 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
+#include <cstdlib>
 #include <list>
 
 #include "absl/random/random.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/synchronization/mutex.h"
+#include "agent/base/log.h"
 #include "agent/runtime/bytes.h"
 #include "proto/cri.pb.h"
 
@@ -43,7 +47,20 @@ const std::string& OwnMark() {
   return *mark;
 }
 
-std::shared_ptr<grpc::Channel> Connect(const std::string& socket_path) {
+void ConfigureGrpc() {
+  // Debian's Abseil checks the order of locks each time that gRPC takes one.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // The CRI thread is always polling, so gRPC need not wake up to do it.
+  setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "0", /*overwrite=*/0);
+  // gRPC quotes headers that it finds fault with, and those may hold tokens.
+  gpr_set_log_function([](gpr_log_func_args* entry) {
+    if (absl::StartsWithIgnoreCase(entry->message, "assertion failed")) {
+      Log(absl::StrCat(entry->file, ":", entry->line, ": ", entry->message));
+    }
+  });
+}
+
+grpc::ChannelArguments ChannelArguments() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kLargestMessage);
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kLargestMetadata);
@@ -59,10 +76,14 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& socket_path) {
   // A local socket needs no probing of its bandwidth.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 1 << 20);
+  return arguments;
+}
+
+std::shared_ptr<grpc::Channel> Connect(const std::string& socket_path) {
   const std::string uri_path =
       absl::StrReplaceAll(socket_path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {",", "%2C"}});
   return grpc::CreateCustomChannel("unix:" + uri_path, grpc::InsecureChannelCredentials(),
-                                   arguments);
+                                   ChannelArguments());
 }
 
 Client::Client(std::string socket_path)
@@ -86,7 +107,7 @@ void Client::CallEach(
       PendingCall& call = pending.emplace_back();
       call.index = next;
       call.context.set_deadline(After(timeout));
-      call.context.AddMetadata(std::string(kMarkHeader), OwnMark());
+      call.context.AddMetadata(std::string{kMarkHeader}, OwnMark());
       call.reader = stub.PrepareUnaryCall(&call.context, path, ToBuffer(requests[next++]), &queue);
       call.reader->StartCall();
       call.reader->Finish(&call.reply, &call.status, &call);

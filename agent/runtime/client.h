@@ -14,7 +14,8 @@
 
 namespace grpc {
 class Channel;
-}
+class ChannelArguments;
+}  // namespace grpc
 
 namespace cristat::runtime {
 
@@ -29,6 +30,11 @@ inline constexpr int kLargestMetadata = 1 << 20;
 // On cristat's own calls. A call that arrives with this process's mark has gone in a circle.
 inline constexpr absl::string_view kMarkHeader = "cristat-instance";
 const std::string& OwnMark();
+
+// Call once, before gRPC is used.
+void ConfigureGrpc();
+
+grpc::ChannelArguments ChannelArguments();
 
 // A connection of its own to the runtime's socket, made again whenever it is lost.
 std::shared_ptr<grpc::Channel> Connect(const std::string& socket_path);

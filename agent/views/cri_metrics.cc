@@ -87,9 +87,9 @@ std::string EncodeMetricDescriptors() {
     if ((metric.surfaces & kCri) == 0) continue;
     v1::MetricDescriptor& descriptor = *response.add_items();
     descriptor.set_name(metric.name);
-    descriptor.set_help(std::string(metric.help));
-    for (const absl::string_view key : kCadvisorLabels) descriptor.add_label_keys(std::string(key));
-    for (const absl::string_view key : metric.labels) descriptor.add_label_keys(std::string(key));
+    descriptor.set_help(std::string{metric.help});
+    for (const absl::string_view key : kCadvisorLabels) descriptor.add_label_keys(std::string{key});
+    for (const absl::string_view key : metric.labels) descriptor.add_label_keys(std::string{key});
   }
   return response.SerializeAsString();
 }

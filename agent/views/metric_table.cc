@@ -39,7 +39,7 @@ class TableBuilder {
  private:
   void Add(Metric::Type type, absl::string_view name, absl::string_view help, Emit emit,
            LabelKeys labels) {
-    metrics_.push_back({std::string(name), type, section_.surfaces, section_.rows, section_.group,
+    metrics_.push_back({std::string{name}, type, section_.surfaces, section_.rows, section_.group,
                         help, std::move(labels), std::move(emit)});
   }
 
@@ -356,7 +356,7 @@ void AddHealthMetrics(TableBuilder& t) {
               kNano),
           {"subsystem"});
   t.Counter("cristat_subsystem_errors_total",
-            "Reads that failed, other than of things that have gone.",
+            "Faults that it has met. The log names the first of each spell.",
             PerSubsystem([](Subsystem s, MonoTime) { return Count(s.errors); }), {"subsystem"});
   t.Counter("cristat_cri_calls_total",
             "CRI calls: answered, forwarded, handed_back (stats that the runtime gave instead) or "
