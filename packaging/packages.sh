@@ -6,7 +6,7 @@ build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler libprotobuf-d
   libyaml-cpp-dev rapidjson-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang libclang-rt-14-dev
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography
-  python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2
+  python3-h2 containerd runc crun runsc containernetworking-plugins busybox-static iproute2
   iptables procps qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
   systemd dbus)
 lint_packages=(git clang-format clang-tidy shellcheck python3-flake8 python3-mypy)
