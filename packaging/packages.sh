@@ -2,7 +2,7 @@
 # What ./dev needs, by Debian 12's package names, and how it gets it.
 
 build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler libprotobuf-dev libgrpc++-dev
-  libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev libcli11-dev libdeflate-dev libssl-dev
+  libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev libcli11-dev libisal-dev libssl-dev
   libyaml-cpp-dev rapidjson-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang libclang-rt-14-dev
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography

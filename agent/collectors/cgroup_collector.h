@@ -44,6 +44,7 @@ struct ProbeContext : CollectorContext {
 //     Value Derive(const Reading&, MonoTime);     // optional if Value is made from Reading alone
 //     bool RefreshLimits();                       // optional; true if they may have changed
 //     bool MayRest(const Reading&) const;         // optional
+//     bool SitsOut();                             // optional; keeps the last sample and its time
 //     static void Add(Value& sum, const Value&);  // optional; for a pod without a cgroup
 //   };
 template <typename Probe>
@@ -114,6 +115,9 @@ class CgroupCollector : public Collector {
     std::unique_ptr<Entry>* found = entries_.Find(target.key);
     if (found != nullptr && scope_ == Scope::kNewcomers) return std::nullopt;
     Entry* entry = found != nullptr ? found->get() : NewEntry(target, pod);
+    if constexpr (requires { &Probe::SitsOut; }) {
+      if (entry->probe.SitsOut()) return std::nullopt;
+    }
 
     const Sample<Cpu>* witness =
         CpuOf(Probe::kRest == Rest::kWhileIdle || pod == nullptr ? target : *pod);

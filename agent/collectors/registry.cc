@@ -25,7 +25,7 @@ constexpr Registration kCollectors[] = {
     {"cpu-detail", MakeCpuModesCollector, 10s, "cpu"},
     {"memory-detail", MakeMemoryDetailCollector, 10s, "memory"},
     {"hugetlb", MakeHugetlbCollector, 10s, "memory"},
-    {"tasks", MakeTasksCollector, 10s, "pids"},
+    {"tasks", MakeTasksCollector, 15s, "pids"},
     {"node-memory", MakeNodeMemoryCollector, 0s, "memory", kInternal},
     {"oom-kills", MakeOomKillsCollector, 1s, "memory", kInternal},
     {"filesystems", MakeFilesystemsCollector, 0s, "disk", kInternal},

@@ -8,6 +8,8 @@
 namespace cristat {
 namespace {
 
+constexpr uint64_t kManyThreadsAndFiles = 2000;
+
 // Looks into each process of a cgroup, which makes it the costliest probe.
 class TasksProbe {
  public:
@@ -20,6 +22,9 @@ class TasksProbe {
         first_pid_(target.pid),
         with_descendants_(context.IncludesDescendants(target)),
         cgroup_(context.host.layout, target.cgroup) {}
+
+  // A cgroup with thousands of threads or files is read in every third sweep.
+  bool SitsOut() { return sweeps_to_sit_out_ > 0 && sweeps_to_sit_out_-- > 0; }
 
   std::optional<Reading> Read() {
     procfs::FileReader& reader = context_.reader;
@@ -39,6 +44,11 @@ class TasksProbe {
         tasks.open_files.reset();
       }
     }
+    const procfs::TaskStates& states = tasks.states;
+    const uint64_t looked_at = states.running + states.sleeping + states.stopped +
+                               states.uninterruptible +
+                               (tasks.open_files ? tasks.open_files->descriptors : 0);
+    if (looked_at > kManyThreadsAndFiles) sweeps_to_sit_out_ = 2;
     // Process 1 stands for the node. Any other number may have been reused.
     if (first_pid_ == 1 || std::ranges::count(pids, first_pid_) > 0) {
       const auto limits = reader.Read(context_.host.proc_root, absl::StrCat(first_pid_, "/limits"));
@@ -69,6 +79,7 @@ class TasksProbe {
   uint64_t first_pid_;
   bool with_descendants_;
   cgroups::PidsReader cgroup_;
+  int sweeps_to_sit_out_ = 0;
   std::optional<MonoTime> time_;
   double load_ = 0;
   double uninterruptible_load_ = 0;

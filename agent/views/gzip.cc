@@ -1,22 +1,35 @@
 #include "agent/views/gzip.h"
 
-#include <libdeflate.h>
+#include <isa-l/igzip_lib.h>
 
+#include <cstdlib>
 #include <memory>
-#include <new>
+
+#include "agent/views/output.h"
 
 namespace cristat {
 
+// ISA-L, because compressing is the largest part of what a scrape costs.
 void Gzip(const std::string& plain, std::string& compressed) {
-  constexpr int kFastestLevel = 1;
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
-      libdeflate_alloc_compressor(kFastestLevel), libdeflate_free_compressor);
-  if (!compressor) throw std::bad_alloc();
-  // Room for the worst case, of which only the pages that are written take any memory.
-  const size_t room = libdeflate_gzip_compress_bound(compressor.get(), plain.size());
-  const auto scratch = std::make_unique_for_overwrite<char[]>(room);
-  compressed.assign(scratch.get(), libdeflate_gzip_compress(compressor.get(), plain.data(),
-                                                            plain.size(), scratch.get(), room));
+  constexpr uint32_t kStep = 64 << 10;
+  const auto stream = std::make_unique<isal_zstream>();
+  const auto scratch = std::make_unique_for_overwrite<uint8_t[]>(ISAL_DEF_LVL1_DEFAULT);
+  isal_deflate_init(stream.get());
+  stream->level = 1;
+  stream->level_buf = scratch.get();
+  stream->level_buf_size = ISAL_DEF_LVL1_DEFAULT;
+  stream->gzip_flag = IGZIP_GZIP;
+  stream->next_in = reinterpret_cast<uint8_t*>(const_cast<char*>(plain.data()));
+  stream->avail_in = static_cast<uint32_t>(plain.size());
+  stream->end_of_stream = 1;
+
+  Output out(compressed);
+  while (stream->internal_state.state != ZSTATE_END) {
+    stream->next_out = reinterpret_cast<uint8_t*>(out.Reserve(kStep));
+    stream->avail_out = kStep;
+    if (isal_deflate(stream.get()) != COMP_OK) std::abort();  // only for wrong settings
+    out.Advance(reinterpret_cast<char*>(stream->next_out));
+  }
 }
 
 }  // namespace cristat

@@ -31,9 +31,10 @@ def cri_rows(containers: int) -> Iterator[Row]:
         yield Row(f"`{method}`, 16 callers, 99th percentile",
                   timing.percentile(crowded.seconds, 0.99), "containerd, one caller",
                   peer.median(), "ms", 1 / 30)
-    through, direct = timing.time_calls([CRISTAT, CONTAINERD], "Version", 1000, pause_s=0.002)
-    yield Row("Time added to a forwarded call", through.median() - direct.median(),
-              "containerd's `Version`", direct.median(), "ms", 1)
+    for what, pause_s in ("back to back", 0), ("2 ms apart", 0.002):
+        through, direct = timing.time_calls([CRISTAT, CONTAINERD], "Version", 1000, pause_s)
+        yield Row(f"Time added to a forwarded call, {what}", through.median() - direct.median(),
+                  "containerd's `Version`", direct.median(), "ms", 1)
 
 
 def http_rows(containers: int) -> Iterator[Row]:
