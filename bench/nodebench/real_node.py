@@ -38,7 +38,8 @@ def cri_rows(containers: int) -> Iterator[Row]:
 
 
 def http_rows(containers: int) -> Iterator[Row]:
-    for path, times in ("/stats/summary", 100), ("/metrics/resource", 100), ("/metrics/cadvisor", 30):
+    targets = {"/stats/summary": 100, "/metrics/resource": 100, "/metrics/cadvisor": 30}
+    for path, times in targets.items():
         say(path)
         own, peer = timing.time_requests([CRISTAT_PORT, KUBELET_PORT], path, ROUNDS)
         own.require(containers, timing.OLDEST_ALLOWED_S)

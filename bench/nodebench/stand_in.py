@@ -23,7 +23,7 @@ SNAPSHOTS = "io.containerd.snapshotter.v1.overlayfs"
 
 
 def load_messages() -> Any:
-    subprocess.run(["protoc", f"--python_out={scratch()}", f"-I{REPOSITORY / 'proto'}", "cri.proto"],
+    subprocess.run(["protoc", f"--python_out={scratch()}", f"-I{REPOSITORY}/proto", "cri.proto"],
                    check=True)
     sys.path.append(str(scratch()))
     return importlib.import_module("cri_pb2")

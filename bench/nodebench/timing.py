@@ -69,9 +69,10 @@ class Scraper:
         self.seconds = 0.0
 
     def get(self, path: str, gzip: bool = False) -> bytes:
+        headers = {"Accept-Encoding": "gzip"} if gzip else {}
         start = time.perf_counter()
         try:
-            self.connection.request("GET", path, headers={"Accept-Encoding": "gzip"} if gzip else {})
+            self.connection.request("GET", path, headers=headers)
             response = self.connection.getresponse()
         except OSError:
             self.connection.close()
