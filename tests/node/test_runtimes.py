@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from support import MiB, cgroups, parts, shims
-from support.cri import figures
+from support.cri import figures, messages
 from support.health import assert_fresh, errors, measured, own_answer
 from support.pods import IDLE, hold
 from support.wait import eventually, until
@@ -19,7 +19,8 @@ COMPARED = {"cpu.usage_core_nano_seconds", "memory.usage_bytes", "memory.working
 def assert_agree(ours, theirs):
     ours, theirs = figures(ours), figures(theirs)
     for name in COMPARED:
-        assert ours[name] == pytest.approx(theirs[name], rel=0.02) and ours[name] > 0, name
+        assert ours[name] == pytest.approx(theirs[name], rel=0.02) and ours[name] > 0, \
+            f"{name} of {ours} and {theirs}"
 
 
 @pytest.mark.parametrize("handler", ["crun", pytest.param("runc-systemd", marks=SYSTEMD),
@@ -48,7 +49,7 @@ def test_the_figures_are_containerds(containerd, cristat, new_pod, handler):
         assert whole.process.process_count.value == 4  # a shell, dd and sleep; and sleep
         assert whole.network.default_interface.name == "eth0"
 
-    eventually(check)
+    eventually(check, seconds=5)
     # Only what cristat read from a cgroup has its path, and it is the top one of the container's.
     folder = f"cri-containerd-{large.id}.scope" if "systemd" in handler else large.id
     assert cristat.scrape("/metrics/cadvisor").one(
@@ -65,8 +66,11 @@ def sandboxed_pod(containerd, new_pod):
     yield pod
     # The shim would never see the containers end; see tests/lab/runsc-as-runc.
     os.kill(shims.by_pod_id()[pod.id], signal.SIGKILL)
+    until(lambda: all(item.state == messages.EXITED for item in
+                      containerd.cri.ListContainers().items if item.pod_id == pod.id),
+          "containerd to clear up after the shim")
     until(lambda: all(item.stopped for item in containerd.cri.ListPodSandbox().items
-                      if item.id == pod.id), "containerd to clear up after the shim")
+                      if item.id == pod.id), "the sandbox to stop")
 
 
 def test_gvisor_gets_the_runtimes_figures_beside_the_others(containerd, cristat, new_pod,

@@ -118,8 +118,10 @@ def test_read_only_lets_through(send_read_only, path):
     IMAGE_SERVICE + "ImageStatus"])
 @pytest.mark.parametrize("request_", [
     ID + VERBOSE, VERBOSE + ID, ID + TERSE + VERBOSE, ID + b"\x10\x02", ID + b"\x90\x00\x81\x00",
-    ID + b"\x10\x80\x80\x80\x80\x10", ID + b"\x90\x80\x80\x80\x80\x00\x01", ID + VERBOSE + b"\xff"],
-    ids=["plain", "first", "repeated", "two", "padded", "bit-32", "long-tag", "malformed"])
+    ID + b"\x10\x80\x80\x80\x80\x10", ID + b"\x90\x80\x80\x80\x80\x00\x01", ID + VERBOSE + b"\xff",
+    ID + VERBOSE + b"\x90\x80\x80\x80\x10\x00"],  # some parsers cut this tag to that of `verbose`
+    ids=["plain", "first", "repeated", "two", "padded", "bit-32", "long-tag", "malformed",
+         "undone-by-a-wide-tag"])
 def test_read_only_refuses_verbose_however_it_is_written(send_read_only, path, request_):
     assert send_read_only(path, request_) == REFUSED
 
