@@ -151,6 +151,7 @@ bool Layout::Exists(absl::string_view cgroup) const {
 }
 
 std::optional<std::string> Layout::CgroupOfProcess(absl::string_view text) const {
+  if (!Find(primary())) return std::nullopt;
   const Hierarchy& hierarchy = *Find(primary());
   const absl::string_view controller =
       hierarchy.version == Version::kV1 ? kNames[static_cast<size_t>(primary())].v1 : "";
@@ -158,7 +159,7 @@ std::optional<std::string> Layout::CgroupOfProcess(absl::string_view text) const
   if (!path || !procfs::IsWithin(*path, hierarchy.root)) return std::nullopt;
   path->remove_prefix(absl::StripSuffix(hierarchy.root, "/").size());
   if (procfs::IsWithin(*path, "/..")) return std::nullopt;
-  return path->empty() ? "/" : std::string(*path);
+  return path->empty() ? "/" : std::string{*path};
 }
 
 absl::string_view Layout::Mode() const {
@@ -167,7 +168,7 @@ absl::string_view Layout::Mode() const {
       return hierarchy && hierarchy->version == version;
     });
   };
-  if (!uses(Version::kV1)) return "v2";
+  if (!uses(Version::kV1)) return uses(Version::kV2) ? "v2" : "unknown";
   return uses(Version::kV2) ? "hybrid" : "v1";
 }
 

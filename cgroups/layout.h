@@ -57,7 +57,7 @@ class Layout {
   // if a cgroup namespace hides part of its path.
   std::optional<std::string> CgroupOfProcess(absl::string_view text) const;
 
-  // "v1", "v2" or "hybrid"
+  // "v1", "v2" or "hybrid"; "unknown" for a layout that was not discovered, and has nothing.
   absl::string_view Mode() const;
 
   std::vector<absl::string_view> MissingControllers() const;

@@ -50,7 +50,8 @@ absl::StatusOr<std::string> Folder(absl::string_view flag, const std::string& pa
   return folder == "/" ? "" : folder.string();
 }
 
-absl::StatusOr<Host> FindHost(const ServeOptions& options) {
+// Cgroups that are not understood leave the layout empty, and set `layout_error`.
+absl::StatusOr<Host> FindHost(const ServeOptions& options, absl::Status& layout_error) {
   const auto cgroup_root = Folder("--cgroup-root", options.cgroup_root);
   const auto proc_root = Folder("--proc-root", options.proc_root);
   const auto host_root = Folder("--host-root", options.host_root);
@@ -70,8 +71,8 @@ absl::StatusOr<Host> FindHost(const ServeOptions& options) {
     }
   }
   absl::StatusOr<cgroups::Layout> layout = cgroups::Layout::Discover(*cgroup_root, *proc_root);
-  if (!layout.ok()) return Blame("--cgroup-root", options.cgroup_root, layout.status());
-  return Host{*std::move(layout), *proc_root, *host_root,
+  if (!layout.ok()) layout_error = Blame("--cgroup-root", options.cgroup_root, layout.status());
+  return Host{layout.value_or(cgroups::Layout()), *proc_root, *host_root,
               std::string{absl::StripSuffix(options.kubelet_root, "/")}};
 }
 
@@ -82,11 +83,17 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options) {
   if (!copied_labels.ok()) return copied_labels.status();
   const auto listen_path = ChooseListenPath(options.listen);
   if (!listen_path.ok()) return listen_path.status();
-  const auto host = FindHost(options);
+  absl::Status layout_error;
+const auto host = FindHost(options, layout_error);
   if (!host.ok()) return host.status();
   const auto runtime_path = ChooseRuntimePath(options.runtime_endpoint, host->root);
   if (!runtime_path.ok()) return runtime_path.status();
-  return Settings{*plan, *copied_labels, *host, *listen_path, *runtime_path};
+  if (!layout_error.ok()) {
+ if (runtime_path->empty()) return layout_error;
+ // Kubelet may depend on this process to reach the runtime at all.
+ Log(absl::StrCat(layout_error.message(), "; the runtime's stats are used instead"));
+}
+return Settings{*plan, *copied_labels, *host, *listen_path, *runtime_path};
 }
 
 // As kubelet names the node by default.

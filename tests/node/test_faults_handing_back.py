@@ -81,6 +81,14 @@ def test_an_unknown_layout(start_cristat, new_pod, tmp_path):
     assert len(complaints(cristat, "--cgroup-root")) == 1
 
 
+def test_no_cgroups_at_all(start_cristat, new_pod, tmp_path):
+    pod = new_pod("bare")
+    app = pod.run("app")
+    cristat = start_cristat(f"--cgroup-root={tmp_path}", runtime=SOCKET)
+    assert_all_are_handed_back(cristat, pod, app)
+    assert len(complaints(cristat, str(tmp_path))) == 1
+
+
 def test_a_stalled_collector(start_cristat, new_pod, view):
     pod = new_pod("stalled")
     busy = pod.run("busy", BURN, millicores=100)
