@@ -28,7 +28,7 @@ std::string ExpandSlice(absl::string_view slice) {
 std::string ExpandCgroupName(absl::string_view name) {
   if (absl::StartsWith(name, "/")) {
     while (name.size() > 1 && name.back() == '/') name.remove_suffix(1);
-    return std::string(name);
+    return std::string{name};
   }
   const std::vector<absl::string_view> parts = absl::StrSplit(name, ':');
   if (parts.size() == 1 && absl::EndsWith(name, ".slice")) {

@@ -40,7 +40,7 @@ std::optional<Mount> ParseMount(absl::string_view line) {
   }
   mount.type = Unescape(next());
   mount.source = Unescape(next());
-  mount.super_options = std::string(line);
+  mount.super_options = std::string{line};
   if (mount.type.empty()) return std::nullopt;
   return mount;
 }

@@ -29,7 +29,7 @@ void ParseInterfaces(absl::string_view text, absl::FunctionRef<void(const Interf
     absl::string_view columns = line.substr(colon + 1);
     const auto received = TakeTraffic(columns);
     const auto sent = TakeTraffic(columns);
-    if (!name.empty() && received && sent) visit({std::string(name), *received, *sent});
+    if (!name.empty() && received && sent) visit({std::string{name}, *received, *sent});
   }
 }
 
@@ -45,7 +45,7 @@ std::optional<std::string> ParseDefaultRoute(absl::string_view text) {
     const Count metric = TakeCount(line);
     const bool is_default = destination == "00000000" && TakeWord(line) == "00000000";
     if (is_default && name != "*" && metric && *metric < best_metric) {
-      best = std::string(name);
+      best = std::string{name};
       best_metric = *metric;
     }
   }
@@ -66,7 +66,7 @@ std::optional<std::string> ParseDefaultIpv6Route(absl::string_view text) {
     const absl::string_view name = TakeWord(line);
     // The kernel's own "unreachable" default route is on lo.
     if (is_default && !name.empty() && name != "lo" && (!best || metric < best_metric)) {
-      best = std::string(name);
+      best = std::string{name};
       best_metric = metric;
     }
   }

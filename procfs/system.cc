@@ -83,7 +83,7 @@ std::vector<Disk> ParseDisks(absl::string_view text) {
     const auto& c = *columns;
     disks.push_back(
         {{static_cast<uint32_t>(number->front()), static_cast<uint32_t>(number->back())},
-         std::string(name),
+         std::string{name},
          {c[0], c[1], c[2], c[3]},
          {c[4], c[5], c[6], c[7]},
          c[8],

@@ -135,12 +135,14 @@ class CgroupCollector : public Collector {
       RefreshLimits(*entry);
       now = Instant::Now();
       reading = entry->probe.Read();
-      // That is how a service restarts, but no runtime does it to a container.
-      if (reading && was_read && context_.IncludesDescendants(target)) {
-        faults_.Add(target.cgroup, "replaced while its container ran, so its counters start again");
+      if (Sample<Value>* last = table_.Find(target.key)) {
+        last->vanished |= reading ? was_read : reader_.gone();
       }
-      if (Sample<Value>* last = table_.Find(target.key); last != nullptr && !reading)
-        last->vanished = reader_.gone();
+    }
+    // That is how a service restarts, but no runtime does it to a container.
+    if (const Sample<Value>* last = table_.Find(target.key);
+        reading && last != nullptr && last->vanished && context_.IncludesDescendants(target)) {
+      faults_.Add(target.cgroup, "replaced while its container ran, so its counters start again");
     }
     entry->was_missing = !reading && reader_.gone();
     const bool still = reading && reading == entry->last;

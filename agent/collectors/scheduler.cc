@@ -92,7 +92,10 @@ class Scheduler::Lane {
       lock.lock();
       if (resume_after) catch_up_at_ = std::min(catch_up_at_, end + *resume_after);
       if (scope == Scope::kAll && has_swept_) {
-        sweep_at_ = NextSweep(epoch_, context_.period, start, end);
+        // One that was stuck for an hour must not rest for another.
+        const bool is_essential = (registration_.traits & Registration::kEssential) != 0;
+        const Duration longest_rest = std::chrono::seconds(is_essential ? 1 : 30);
+        sweep_at_ = NextSweep(epoch_, context_.period, std::max(start, end - longest_rest), end);
       }
     }
   }

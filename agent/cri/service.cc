@@ -1,5 +1,7 @@
 #include "agent/cri/service.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/base/version.h"
@@ -38,6 +40,17 @@ SharedBytes OwnStatus() {
   return Share(status.SerializeAsString());
 }
 
+// Kubelet would report zeros for it. The runtime's figures stand in from the next sweep on.
+bool HasUnreadContainer(const Frame& frame) {
+  return std::ranges::any_of(frame.inventory->pods, [&](const Pod& pod) {
+    return std::ranges::any_of(pod.running, [&](const Container* container) {
+      const Target& target = container->target;
+      return target.IsReadable() && frame.FindLast<Cpu>(target.key) == nullptr &&
+             frame.FindLast<Memory>(target.key) == nullptr;
+    });
+  });
+}
+
 absl::Status NotFound(absl::string_view what, const std::string& id) {
   constexpr size_t kLongestQuoted = 128;
   return absl::NotFoundError(absl::StrCat("no single running ", what, " has the ID \"",
@@ -70,7 +83,7 @@ Service::Reply Service::Answer(const Method& method, const std::string& request,
     return AnswerFrom(frame != nullptr ? *frame : *latest, method.answer, request);
   }
   if (frame == nullptr || frame->inventory->layout_unknown || !options_.has_essentials ||
-      store_.IsStalled()) {
+      store_.IsStalled() || HasUnreadContainer(*frame)) {
     return std::nullopt;
   }
   return AnswerFrom(*frame, method.answer, request);

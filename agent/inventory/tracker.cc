@@ -129,7 +129,7 @@ void Tracker::Run() {
     const MonoTime end = MonoNow();
     store_.UpdateHealth(health_index_, [&](SubsystemHealth& health) {
       health.duration = end - start;
-      if (status.ok()) health.last_sweep = start;
+      if (status.ok()) health.last_sweep = end;  // A runtime that was slow tells what is so now.
       if (!status.ok()) ++health.errors;
     });
 

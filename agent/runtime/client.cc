@@ -51,7 +51,7 @@ void ConfigureGrpc() {
   // Debian's Abseil checks the order of locks each time that gRPC takes one.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   // The CRI thread is always polling, so gRPC need not wake up to do it.
-  setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "0", /*overwrite=*/0);
+  setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "0", /*overwrite=*/1);
   // gRPC quotes headers that it finds fault with, and those may hold tokens.
   gpr_set_log_function([](gpr_log_func_args* entry) {
     if (absl::StartsWithIgnoreCase(entry->message, "assertion failed")) {

@@ -80,7 +80,7 @@ def test_hung(containerd, start_cristat, new_pod):
             grpc.StatusCode.DEADLINE_EXCEEDED
         for _ in range(3):
             assert_fresh(cristat, busy, idle)
-        assert age(cristat.scrape(), "inventory") > 2
+        until(lambda: age(cristat.scrape(), "inventory") > 2, "the inventory to grow old")
         assert_reported(cristat, "inventory", SOCKET)
         assert_fresh(cristat, busy, idle)
     assert_whole_within_2_s(cristat, busy, idle)

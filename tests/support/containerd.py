@@ -39,7 +39,13 @@ class Containerd:
     def start(self):
         # As an orphan, like the first one, so that the node's init reaps it.
         subprocess.run(["setsid", "--fork", LAB / "containerd"], check=True)
-        until(self.cri.answers, "containerd to answer")
+        until(self._reconnects, "containerd to answer")
+
+    def _reconnects(self):
+        # An idle channel can take five seconds to notice that the server is back.
+        self.cri.close()
+        self.cri = Cri(SOCKET)
+        return self.cri.answers()
 
     def remove_all_pods(self):
         for pod in self.cri.ListPodSandbox().items:
