@@ -80,6 +80,15 @@ def test_a_cgroup_that_vanishes_and_is_reused(start_cristat, new_pod, gap):
     assert_reported(cristat, "cpu", "cpu: ", app.id)
 
 
+def sampling_seconds(pid):
+    """Not of the whole process: libfaketime leaves the kernel's clock alone, so a wait that gRPC
+    hands to the kernel as a wall-clock time ends at once, as it would not after a real step."""
+    threads = [task for task in pathlib.Path(f"/proc/{pid}/task").iterdir()
+               if (task / "comm").read_text() in ("cpu\n", "memory\n")]
+    assert len(threads) == 2
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in threads) / SECOND
+
+
 @pytest.mark.parametrize("step", [86400, -3600], ids=["a-day-ahead", "an-hour-back"])
 def test_a_step_of_the_clock(start_cristat, new_pod, tmp_path, step):
     library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1") or \
@@ -95,12 +104,12 @@ def test_a_step_of_the_clock(start_cristat, new_pod, tmp_path, step):
 
     draft.write_text(f"{step:+}\n")
     draft.rename(offset)
-    since, used = time.monotonic(), footprint.cpu_seconds(cristat.child.pid)
+    since, used = time.monotonic(), sampling_seconds(cristat.child.pid)
     rates = [cpu.usage_nano_cores.value / SECOND for cpu in cpu_samples(cristat, busy, 5)]
     assert 0 < min(rates) and max(rates) < 0.5
     assert statistics.median(rates) == pytest.approx(0.25, rel=0.3)
     assert time.monotonic() - since > 1, "it is catching up on sweeps"
-    assert footprint.cpu_seconds(cristat.child.pid) - used < (time.monotonic() - since) / 2
+    assert sampling_seconds(cristat.child.pid) - used < (time.monotonic() - since) / 2
     assert_fresh(cristat, busy, idle, clock=lambda: time.time() + step)
     assert cristat.cri.Version().runtime_name == "containerd"
     assert pod.run("later").id in measured(own_answer(cristat, cristat.cri.containers))

@@ -92,7 +92,8 @@ def test_memory_of_the_known_load(cristat, worker):
     memory = stats_of(cristat, worker).memory
     assert 64 * MiB <= memory.rss_bytes.value < 67 * MiB
     assert 64 * MiB <= memory.working_set_bytes.value < 72 * MiB
-    assert 96 * MiB <= memory.usage_bytes.value < 104 * MiB  # with the file's cached pages
+    # With as many of the file's 32 MiB as the kernel has chosen to keep in its cache.
+    assert memory.working_set_bytes.value <= memory.usage_bytes.value < 104 * MiB
     assert memory.available_bytes.value == LIMIT - memory.working_set_bytes.value
 
 

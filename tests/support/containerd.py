@@ -43,8 +43,7 @@ class Containerd:
 
     def _reconnects(self):
         # An idle channel can take five seconds to notice that the server is back.
-        self.cri.close()
-        self.cri = Cri(SOCKET)
+        self.cri.reconnect()
         return self.cri.answers()
 
     def remove_all_pods(self):

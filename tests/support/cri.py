@@ -37,7 +37,15 @@ class Cri:
     """
 
     def __init__(self, socket):
-        self.channel = grpc.insecure_channel(f"unix://{socket}", options=MESSAGE_LIMITS + [
+        self.socket = socket
+        self._connect()
+
+    def reconnect(self):
+        self.channel.close()
+        self._connect()
+
+    def _connect(self):
+        self.channel = grpc.insecure_channel(f"unix://{self.socket}", options=MESSAGE_LIMITS + [
             ("grpc.enable_http_proxy", 0),
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.initial_reconnect_backoff_ms", 100),
