@@ -16,10 +16,11 @@ COMPARED = {"cpu.usage_core_nano_seconds", "memory.usage_bytes", "memory.working
             "memory.rss_bytes", "memory.page_faults"}
 
 
-def assert_agree(ours, theirs):
+def assert_agree(ours, theirs, extra_bytes=0):
     ours, theirs = figures(ours), figures(theirs)
     for name in COMPARED:
-        assert ours[name] == pytest.approx(theirs[name], rel=0.02) and ours[name] > 0, \
+        slack = theirs[name] * 0.02 + (extra_bytes if name.endswith("_bytes") else 0)
+        assert ours[name] == pytest.approx(theirs[name], abs=slack) and ours[name] > 0, \
             f"{name} of {ours} and {theirs}"
 
 
@@ -42,7 +43,9 @@ def test_the_figures_are_containerds(containerd, cristat, new_pod, handler):
         whole = own_answer(cristat, cristat.cri.pods)[pod.id].linux
         assert_agree(whole, containerd.cri.PodSandboxStats(id=pod.id).stats.linux)
         for container in (large, small):
-            assert_agree(listed[container.id], containerd.cri.ContainerStats(id=container.id).stats)
+            # containerd reads crun's inner cgroup, and so misses what the scope itself holds.
+            assert_agree(listed[container.id], containerd.cri.ContainerStats(id=container.id).stats,
+                         extra_bytes=MiB // 16 if handler == "crun-systemd" else 0)
         memory = listed[large.id].memory
         assert memory.available_bytes.value + memory.working_set_bytes.value == 128 * MiB
         assert listed[large.id].writable_layer.used_bytes.value > 2 * MiB
