@@ -84,16 +84,16 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options) {
   const auto listen_path = ChooseListenPath(options.listen);
   if (!listen_path.ok()) return listen_path.status();
   absl::Status layout_error;
-const auto host = FindHost(options, layout_error);
+  const auto host = FindHost(options, layout_error);
   if (!host.ok()) return host.status();
   const auto runtime_path = ChooseRuntimePath(options.runtime_endpoint, host->root);
   if (!runtime_path.ok()) return runtime_path.status();
   if (!layout_error.ok()) {
- if (runtime_path->empty()) return layout_error;
- // Kubelet may depend on this process to reach the runtime at all.
- Log(absl::StrCat(layout_error.message(), "; the runtime's stats are used instead"));
-}
-return Settings{*plan, *copied_labels, *host, *listen_path, *runtime_path};
+    if (runtime_path->empty()) return layout_error;
+    // Kubelet may depend on this process to reach the runtime at all.
+    Log(absl::StrCat(layout_error.message(), "; the runtime's stats are used instead"));
+  }
+  return Settings{*plan, *copied_labels, *host, *listen_path, *runtime_path};
 }
 
 // As kubelet names the node by default.
