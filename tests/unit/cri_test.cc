@@ -124,6 +124,7 @@ class CriAnswers : public testing::Test {
 };
 
 TEST_F(CriAnswers, EveryFieldOfAContainerHoldsItsFigure) {
+  b_.target.live = c_.target.live = false;  // Running without figures, they would be handed back.
   a_.attempt = 2;
   a_.annotations = {{"note", std::string(20'000, 'x')}};
   node_.rest.layer_filesystem = "/layers";
