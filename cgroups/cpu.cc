@@ -69,7 +69,10 @@ CpuLimits CpuReader::ReadLimits(procfs::FileReader& reader) const {
   limits.period_us = procfs::TakeCount(max);
   // Weights 1 to 10000 stand for shares 2 to 262144.
   const Count weight = reader.Parse(cpu_.path, "cpu.weight", ParseCount);
-  if (weight >= 1U && weight <= 10000U) limits.shares = 2 + (*weight - 1) * 262142 / 9999;
+  if (weight >= 1U && weight <= 10000U) {
+    limits.weight = weight;
+    limits.shares = 2 + (*weight - 1) * 262142 / 9999;
+  }
   return limits;
 }
 

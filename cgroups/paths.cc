@@ -49,4 +49,9 @@ absl::string_view ParentOf(absl::string_view path) {
 
 absl::string_view BaseName(absl::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+absl::string_view WithoutCrunChild(absl::string_view path) {
+  const absl::string_view parent = ParentOf(path);
+  return BaseName(path) == kCrunChild && absl::EndsWith(parent, ".scope") ? parent : path;
+}
+
 }  // namespace cristat::cgroups

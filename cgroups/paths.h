@@ -18,4 +18,10 @@ absl::string_view ParentOf(absl::string_view path);
 
 absl::string_view BaseName(absl::string_view path);
 
+// The cgroup that crun makes inside a container's systemd scope.
+inline constexpr const char* kCrunChild = "container";
+
+// "/a.scope/container" gives "/a.scope", by which kubelet knows the container. Others stay.
+absl::string_view WithoutCrunChild(absl::string_view path);
+
 }  // namespace cristat::cgroups

@@ -18,7 +18,7 @@ using procfs::kUnlimited;
 
 struct CpuUsage {
   uint64_t usage_ns = 0;
-  Count periods;
+  Count periods;  // this and the rest are of the cgroup's own quota
   Count throttled_periods;
   Count throttled_ns;
   bool operator==(const CpuUsage&) const = default;
@@ -33,7 +33,8 @@ struct CpuModes {
 struct CpuLimits {
   Count quota_us;  // may be kUnlimited
   Count period_us;
-  Count shares;
+  Count shares;  // on v2 worked out from the weight, as cAdvisor does
+  Count weight;  // v2 only
   bool HasQuota() const { return quota_us && *quota_us != kUnlimited; }
   bool operator==(const CpuLimits&) const = default;
 };

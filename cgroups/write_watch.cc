@@ -35,11 +35,17 @@ WriteWatch::Subscription WriteWatch::Subscribe(const Folder& folder) {
   return subscription;
 }
 
+void WriteWatch::NoteAllWritten() {
+  all_noted_at_ = std::chrono::steady_clock::now();
+  for (const auto& [watch, writes] : writes_by_watch_) ++*writes.lock();
+}
+
 void WriteWatch::Poll() {
   if (!inotify_) return;
+  if (std::chrono::steady_clock::now() - all_noted_at_ >= std::chrono::minutes(5)) NoteAllWritten();
   procfs::DrainInotify(inotify_, [this](const inotify_event& event) {
     if ((event.mask & IN_Q_OVERFLOW) != 0) {
-      for (const auto& [watch, writes] : writes_by_watch_) ++*writes.lock();
+      NoteAllWritten();
     } else if (const auto found = writes_by_watch_.find(event.wd);
                found != writes_by_watch_.end()) {
       ++*found->second.lock();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -11,8 +12,9 @@
 
 namespace cristat::cgroups {
 
-// Tells when a file in a cgroup's folder was written. A limit changes in no other way, so it need
-// not be read in between. For one thread, and must outlive its subscriptions.
+// Tells when a file in a cgroup's folder was written, so that a limit need not be read in between.
+// Switching a controller in the parent changes limits without a write, so every five minutes all
+// count as written. For one thread, and must outlive its subscriptions.
 class WriteWatch {
  public:
   class Subscription {
@@ -32,7 +34,10 @@ class WriteWatch {
   void Poll();
 
  private:
+  void NoteAllWritten();
+
   procfs::Descriptor inotify_;
+  std::chrono::steady_clock::time_point all_noted_at_ = std::chrono::steady_clock::now();
   absl::flat_hash_map<int, std::weak_ptr<uint64_t>> writes_by_watch_;
 };
 

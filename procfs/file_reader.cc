@@ -47,7 +47,7 @@ std::optional<absl::string_view> FileReader::Read(absl::string_view directory,
 std::optional<absl::string_view> FileReader::Read(absl::string_view directory, KeptFile& file) {
   if (file.reads_to_skip_ > 0) {
     --file.reads_to_skip_;
-    gone_ = true;
+    gone_ = file.gone_;
     return std::nullopt;
   }
   const auto fail = [&](int error) {
@@ -56,6 +56,7 @@ std::optional<absl::string_view> FileReader::Read(absl::string_view directory, K
     const bool missing = error == ENOENT || error == EOPNOTSUPP;
     if (missing && file.trait_ == KeptFile::kOftenMissing) {
       file.reads_to_skip_ = kReadsBetweenRetries;
+      file.gone_ = MeansGone(error);
     }
     return Fail(directory, file.name_, error);
   };

@@ -39,6 +39,7 @@ class KeptFile {
   const char* name_;
   Trait trait_;
   uint8_t reads_to_skip_ = 0;
+  bool gone_ = false;  // what the skipped reads say
   Descriptor descriptor_;
   std::unique_ptr<DescriptorBudget, ReturnToBudget> budget_;
   uint64_t inode_ = 0;

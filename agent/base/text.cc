@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 
 namespace cristat {
 namespace {
@@ -55,6 +57,16 @@ std::string Printable(absl::string_view text) {
     }
   }
   return printable;
+}
+
+std::vector<absl::string_view> ListItems(const std::vector<std::string>& lists) {
+  std::vector<absl::string_view> items;
+  for (const std::string& list : lists) {
+    for (absl::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+      items.push_back(absl::StripAsciiWhitespace(item));
+    }
+  }
+  return items;
 }
 
 }  // namespace cristat

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 
@@ -12,5 +13,8 @@ std::string ValidUtf8(absl::string_view text);
 
 // Valid UTF-8 with control characters written as \xNN: safe on one line of a terminal or log.
 std::string Printable(absl::string_view text);
+
+// The items of a flag that takes commas and can be repeated, without blanks.
+std::vector<absl::string_view> ListItems(const std::vector<std::string>& lists);
 
 }  // namespace cristat

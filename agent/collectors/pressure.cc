@@ -22,14 +22,12 @@ class PressureProbe {
         cgroup_(context.host.layout, target.cgroup) {}
 
   std::optional<Reading> Read() {
-    const std::optional<Pressures> own = cgroup_.Read(context_.reader);
-    if (own || !is_node_) return own;
-    const auto machine = [this](const char* name) {
-      return context_.reader.Parse(context_.host.proc_root, name, procfs::ParsePressure);
-    };
-    const Pressures all{machine("pressure/cpu"), machine("pressure/memory"),
-                        machine("pressure/io")};
-    return all == Pressures{} ? std::nullopt : std::optional(all);
+    std::optional<Pressures> reading = cgroup_.Read(context_.reader);
+    if (!is_node_) return reading;
+    if (!reading) reading = ReadMachine();
+    // For a whole machine the kernel leaves this one undefined, and prints zeros.
+    if (reading && reading->cpu && reading->cpu->full == procfs::Stall{}) reading->cpu->full.reset();
+    return reading;
   }
 
   static bool MayRest(const Reading& reading) {
@@ -37,6 +35,14 @@ class PressureProbe {
   }
 
  private:
+  std::optional<Pressures> ReadMachine() const {
+    const auto read = [this](const char* name) {
+      return context_.reader.Parse(context_.host.proc_root, name, procfs::ParsePressure);
+    };
+    const Pressures all{read("pressure/cpu"), read("pressure/memory"), read("pressure/io")};
+    return all == Pressures{} ? std::nullopt : std::optional(all);
+  }
+
   const ProbeContext& context_;
   bool is_node_;
   cgroups::PressureReader cgroup_;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "agent/base/text.h"
 
 namespace cristat {
 namespace {
@@ -47,17 +47,7 @@ std::vector<std::string> SettableNames() {
   return names;
 }
 
-std::vector<std::string> Items(const std::vector<std::string>& lists) {
-  std::vector<std::string> items;
-  for (const std::string& list : lists) {
-    for (absl::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-      items.emplace_back(absl::StripAsciiWhitespace(item));
-    }
-  }
-  return items;
-}
-
-absl::Status AddPeriod(const std::string& item, Periods& periods) {
+absl::Status AddPeriod(absl::string_view item, Periods& periods) {
   const auto fail = [&](absl::string_view why) {
     return absl::InvalidArgumentError(absl::StrCat("--period ", item, ": ", why));
   };
@@ -88,17 +78,17 @@ absl::StatusOr<Plan> Plan::Parse(const std::vector<std::string>& periods,
                                  const std::vector<std::string>& disabled) {
   Plan plan;
   Periods chosen;
-  for (const std::string& item : Items(periods)) {
+  for (const absl::string_view item : ListItems(periods)) {
     if (absl::Status status = AddPeriod(item, chosen); !status.ok()) return status;
   }
   const std::vector<std::string> names = SettableNames();
-  for (const std::string& group : Items(disabled)) {
+  for (const absl::string_view group : ListItems(disabled)) {
     if (group == "peaks") {
       plan.peaks_ = false;
     } else if (group == "reservation") {
       plan.reservation_ = false;
     } else if (std::ranges::count(names, group) > 0) {
-      chosen[group] = std::nullopt;
+      chosen[std::string{group}] = std::nullopt;
     } else {
       return absl::InvalidArgumentError(
           absl::StrCat("--disable-metrics ", group, ": the groups are ", absl::StrJoin(names, ", "),

@@ -47,9 +47,9 @@ bool Hints::Watch(const std::string& path, Holds holds) {
 }
 
 // The kernel may keep the watch of a removed cgroup for ever.
-void Hints::Unwatch(const std::string& path) {
+void Hints::UnwatchIf(absl::FunctionRef<bool(const std::string&)> is_removed) {
   absl::erase_if(watched_, [&](const auto& entry) {
-    if (entry.second.path != path) return false;
+    if (!is_removed(entry.second.path)) return false;
     inotify_rm_watch(fd(), entry.first);
     return true;
   });
@@ -95,6 +95,7 @@ bool Hints::Poll() {
 
 void Hints::Handle(const inotify_event& event) {
   if ((event.mask & IN_Q_OVERFLOW) != 0) {
+    UnwatchIf([](const std::string& path) { return !procfs::Exists(path); });
     WatchCgroups(host_.layout.Locate(host_.layout.primary(), "/").path, /*is_new=*/false);
     runtime_root_.clear();
     Add(kLostEvents, Expect::kNotListed);
@@ -119,7 +120,7 @@ void Hints::Handle(const inotify_event& event) {
       break;
     case Holds::kCgroups:
       if (!created && !id.empty()) return Add(id, Expect::kNotRunning);
-      if (!created) Unwatch(path);
+      if (!created) UnwatchIf([&](const std::string& watched) { return watched == path; });
       WatchCgroups(path, /*is_new=*/true);  // One that was removed may be back already.
       break;
   }

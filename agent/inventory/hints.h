@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "agent/model/host.h"
 #include "agent/model/inventory.h"
 #include "procfs/descriptor.h"
@@ -49,7 +50,7 @@ class Hints {
   void WatchCgroups(const std::string& path, bool is_new);
   void WatchRecords();
   void Handle(const inotify_event& event);
-  void Unwatch(const std::string& path);
+  void UnwatchIf(absl::FunctionRef<bool(const std::string& path)> is_removed);
   void Add(absl::string_view id, Expect what);
 
   const Host& host_;

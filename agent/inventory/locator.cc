@@ -10,6 +10,17 @@
 namespace cristat {
 
 std::string Locator::Cgroup(const std::string& id, const runtime::VerboseInfo& info) {
+  std::string top = TopCgroup(id, info);
+  // Under systemd, crun leaves the scope empty and puts the processes and limits in one child.
+  if (!top.ends_with(".scope")) return top;
+  const std::string folder = host_.layout.Locate(host_.layout.primary(), top).path;
+  const bool holds_only_child =
+      procfs::Subdirectories(folder) == std::vector<std::string>{cgroups::kCrunChild} &&
+      reader_.Read(folder, "cgroup.procs") == absl::string_view("");
+  return holds_only_child ? absl::StrCat(top, "/", cgroups::kCrunChild) : top;
+}
+
+std::string Locator::TopCgroup(const std::string& id, const runtime::VerboseInfo& info) {
   std::string named = cgroups::ExpandCgroupName(info.cgroup);
   if (named != "/" && host_.layout.Exists(named)) return named;
 

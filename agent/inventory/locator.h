@@ -28,6 +28,8 @@ class Locator {
                             const std::string& layer_filesystem);
 
  private:
+  std::string TopCgroup(const std::string& id, const runtime::VerboseInfo& info);
+
   const Host& host_;
   procfs::FileReader reader_;
   std::optional<std::vector<procfs::Mount>> node_mounts_;

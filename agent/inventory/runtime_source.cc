@@ -142,7 +142,7 @@ class Round {
       if (pod.sandbox->described || !pod.sandbox->pod.live || !pod.sandbox->pod.cgroup.empty())
         continue;
       for (const auto& container : pod.containers) {
-        const absl::string_view parent = cgroups::ParentOf(container->target.cgroup);
+        const absl::string_view parent = cgroups::ParentOf(cgroups::WithoutCrunChild(container->target.cgroup));
         if (!absl::StrContains(absl::StrReplaceAll(parent, {{"_", "-"}}), "pod" + pod.sandbox->uid))
           continue;
         auto changed = std::make_shared<Sandbox>(*pod.sandbox);
@@ -212,6 +212,7 @@ class Round {
     if (!container.target.live) return;
     const runtime::VerboseInfo info = InfoIn(reply.info());
     container.target.pid = info.pid;
+    container.cpu_shares = info.cpu_shares;
     if (sandbox.isolated || info.isolated) return;
     container.target.cgroup = locator_.Cgroup(container.id, info);
     container.writable_layer = locator_.WritableLayer(container.id, info, next_.layer_filesystem);

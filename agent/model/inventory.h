@@ -47,6 +47,7 @@ struct Container : Identity {
   std::string image;
   std::string writable_layer;  // a folder, if it is known
   std::string log_path;
+  uint64_t cpu_shares = 0;  // as the runtime was asked for them, if that is known
   bool oom_killed = false;
   bool described = false;  // the runtime has told all it can about the present state
 

@@ -24,6 +24,11 @@ const rapidjson::Value* Find(const rapidjson::Value& document, Path path) {
   return value;
 }
 
+uint64_t Number(const rapidjson::Value& document, Path path) {
+  const rapidjson::Value* value = Find(document, path);
+  return value != nullptr && value->IsUint64() ? value->GetUint64() : 0;
+}
+
 // The first of `paths` that leads to some text.
 std::string Text(const rapidjson::Value& document, std::initializer_list<Path> paths) {
   for (const Path path : paths) {
@@ -62,9 +67,8 @@ VerboseInfo ParseVerboseInfo(absl::string_view json) {
     return {};
   }
   VerboseInfo info;
-  if (const auto* pid = Find(document, {"pid"}); pid != nullptr && pid->IsUint64()) {
-    info.pid = pid->GetUint64();
-  }
+  info.pid = Number(document, {"pid"});
+  info.cpu_shares = Number(document, {"runtimeSpec", "linux", "resources", "cpu", "shares"});
   const bool is_containerd = Find(document, {"config"}) != nullptr;
   info.cgroup = Text(document, {{"runtimeSpec", "linux", "cgroupsPath"}});
   info.pod_cgroup = is_containerd ? Text(document, {{"config", "linux", "cgroup_parent"}})

@@ -17,6 +17,7 @@ struct VerboseInfo {
   std::string image;       // of a sandbox
   std::string log_folder;  // of a sandbox
   bool isolated = false;   // it runs in a VM or under a user-space kernel
+  uint64_t cpu_shares = 0;
 };
 
 VerboseInfo ParseVerboseInfo(absl::string_view json);

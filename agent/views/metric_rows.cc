@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/views/metric.h"
+#include "cgroups/paths.h"
 
 namespace cristat {
 namespace {
@@ -9,7 +10,9 @@ bool GoesByCgroup(Surface surface) { return (surface & (kCadvisor | kCri)) != 0;
 
 // One that has no cgroup to read is named as if it had.
 std::string CgroupLabel(const Row& row, const Identity* identity) {
-  if (!row.target->cgroup.empty() || identity == nullptr) return ValidUtf8(row.target->cgroup);
+  const std::string& cgroup = row.target->cgroup;
+  if (identity == nullptr) return ValidUtf8(cgroup);
+  if (!cgroup.empty()) return ValidUtf8(cgroups::WithoutCrunChild(cgroup));
   return ValidUtf8(absl::StrCat(row.sandbox->pod.cgroup, "/", identity->id));
 }
 

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "agent/base/text.h"
 #include "agent/views/output.h"
 
 namespace cristat {
@@ -107,9 +107,8 @@ class TextSink final : public SeriesSink {
 
 absl::StatusOr<std::vector<CopiedLabel>> ParseCopiedLabels(const std::vector<std::string>& lists) {
   std::vector<CopiedLabel> copied;
-  for (const std::string& list : lists) {
-    for (const absl::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-      CopiedLabel label{std::string(absl::StripAsciiWhitespace(item))};
+  for (const absl::string_view item : ListItems(lists)) {
+      CopiedLabel label{std::string{item}};
       label.name = "label_" + label.key;
       std::ranges::replace_if(
           label.name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
@@ -120,7 +119,6 @@ absl::StatusOr<std::vector<CopiedLabel>> ParseCopiedLabels(const std::vector<std
         return absl::InvalidArgumentError(absl::StrCat("--pod-labels ", label.key, ": it and ",
                                                        same->key, " would both be ", label.name));
       }
-    }
   }
   return copied;
 }

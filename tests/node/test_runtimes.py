@@ -7,7 +7,7 @@ import pytest
 from support import MiB, cgroups, parts, shims
 from support.cri import figures, messages
 from support.health import assert_fresh, errors, measured, own_answer
-from support.pods import IDLE, hold
+from support.pods import BURN, IDLE, hold
 from support.wait import eventually, until
 from support.web import by_name
 
@@ -16,11 +16,10 @@ COMPARED = {"cpu.usage_core_nano_seconds", "memory.usage_bytes", "memory.working
             "memory.rss_bytes", "memory.page_faults"}
 
 
-def assert_agree(ours, theirs, extra_bytes=0):
+def assert_agree(ours, theirs):
     ours, theirs = figures(ours), figures(theirs)
     for name in COMPARED:
-        slack = theirs[name] * 0.02 + (extra_bytes if name.endswith("_bytes") else 0)
-        assert ours[name] == pytest.approx(theirs[name], abs=slack) and ours[name] > 0, \
+        assert ours[name] == pytest.approx(theirs[name], rel=0.02) and ours[name] > 0, \
             f"{name} of {ours} and {theirs}"
 
 
@@ -43,12 +42,8 @@ def test_the_figures_are_containerds(containerd, cristat, new_pod, handler):
         whole = own_answer(cristat, cristat.cri.pods)[pod.id].linux
         assert_agree(whole, containerd.cri.PodSandboxStats(id=pod.id).stats.linux)
         for container in (large, small):
-            # containerd reads crun's inner cgroup, and so misses what the scope itself holds.
-            assert_agree(listed[container.id], containerd.cri.ContainerStats(id=container.id).stats,
-                         extra_bytes=MiB // 16 if handler == "crun-systemd" else 0)
+            assert_agree(listed[container.id], containerd.cri.ContainerStats(id=container.id).stats)
         memory = listed[large.id].memory
-        if handler == "crun-systemd" and not memory.HasField("available_bytes"):
-            pytest.xfail("crun sets the limit on its inner cgroup, where cristat does not look")
         assert memory.available_bytes.value + memory.working_set_bytes.value == 128 * MiB
         assert listed[large.id].writable_layer.used_bytes.value > 2 * MiB
         assert whole.process.process_count.value == 4  # a shell, dd and sleep; and sleep
@@ -61,6 +56,14 @@ def test_the_figures_are_containerds(containerd, cristat, new_pod, handler):
         "container_memory_cache", name=large.id).labels["id"] == f"{pod.cgroup}/{folder}"
     small.stop()
     assert measured(own_answer(cristat, cristat.cri.containers)) == {large.id}
+    capped = pod.run("capped", BURN, millicores=200)
+
+    def check_quota():
+        scrape = cristat.scrape("/metrics/cadvisor")
+        assert scrape.value("container_spec_cpu_quota", name=capped.id) == 20_000
+        assert scrape.value("container_cpu_cfs_throttled_periods_total", name=capped.id) > 0
+
+    eventually(check_quota)
     assert errors(cristat.scrape()) == 0
 
 

@@ -133,9 +133,23 @@ TEST_P(Drivers, GiveTheSameFigures) {
 
 TEST(Locator, TakesTheTopOfAContainersCgroupsAndNotTheLevelOfItsProcess) {
   Node node;
-  node.MakeCgroup(WithId("/pod/crio-ID.scope/container"));
-  node.tree.Write("proc/42/cgroup", WithId("0::/pod/crio-ID.scope/container\n"));
+  node.MakeCgroup(WithId("/pod/crio-ID.scope/init.scope"));
+  node.tree.Write("proc/42/cgroup", WithId("0::/pod/crio-ID.scope/init.scope\n"));
   EXPECT_EQ(Locator(node.host).Cgroup(Id(), {.pid = 42}), WithId("/pod/crio-ID.scope"));
+}
+
+TEST(Locator, TakesCrunsInnerCgroupOnlyWhileTheScopeHoldsNothingElse) {
+  Node node;
+  const std::string scope = WithId("/pod/crio-ID.scope");
+  const auto found = [&] { return Locator(node.host).Cgroup(Id(), {.cgroup = scope}); };
+  node.MakeCgroup(scope + "/container");
+  node.Write(scope, "cgroup.procs", "");
+  EXPECT_EQ(found(), scope + "/container");
+  node.Write(scope, "cgroup.procs", "42\n");
+  EXPECT_EQ(found(), scope);
+  node.Write(scope, "cgroup.procs", "");
+  node.MakeCgroup(scope + "/other");
+  EXPECT_EQ(found(), scope);
 }
 
 TEST(Locator, NeverTakesTheCgroupOfAnother) {

@@ -290,7 +290,7 @@ TEST_F(V2Files, ThrottlingAndCpuLimits) {
   auto cpu = Open<cgroups::CpuReader>();
   EXPECT_EQ(cpu.ReadUsage(reader_, true), (cgroups::CpuUsage{5000, 10, 4, 9000}));
   EXPECT_EQ(cpu.ReadModes(reader_), (CpuModes{3000, 2000}));
-  EXPECT_EQ(cpu.ReadLimits(reader_), (cgroups::CpuLimits{25000, 100000, 262144}));
+  EXPECT_EQ(cpu.ReadLimits(reader_), (cgroups::CpuLimits{25000, 100000, 262144, 10000}));
 }
 
 TEST_F(V1Files, SwapDoesNotIncludeMemory) {

@@ -384,6 +384,38 @@ TEST_F(Sampling, PressureThatIsSwitchedOffIsAbsentAndNoFault) {
   EXPECT_EQ(Of<Memory>(a_).time, WallNow());
 }
 
+TEST_F(Sampling, PressureThatIsSwitchedOffIsSeldomLookedFor) {
+  int reads = 0;
+  const ReadHook switched_off([&](absl::string_view path) {
+    const bool is_pressure = absl::EndsWith(path, ".pressure");
+    reads += is_pressure && absl::StrContains(path, a_.target.cgroup + "/cpu");
+    return is_pressure ? EOPNOTSUPP : 0;
+  });
+  Sweep(32);
+  EXPECT_EQ(reads, 2);
+}
+
+TEST_F(Sampling, TheNodesUndefinedCpuPressureIsAbsent) {
+  const std::string zeros = "avg10=0.00 avg60=0.00 avg300=0.00 total=0\n";
+  node_.tree.Write("cgroup/cpu.pressure", "some " + zeros + "full " + zeros);
+  Write(a_, "cpu.pressure", "some " + zeros + "full " + zeros);
+  Sweep();
+  EXPECT_FALSE(node_.Get<Pressures>(node_.root).cpu.value().full);
+  EXPECT_TRUE(Of<Pressures>(a_).cpu.value().full);
+}
+
+TEST_F(Sampling, ALimitThatChangesWithoutAWriteShowsWithinFiveMinutes) {
+  Write(a_, "memory.max", "4000\n");
+  Sweep(3);
+  node_.tree.Write("unwatched", "8000\n");
+  node_.tree.Move("unwatched", node_.PathOf(a_.target.cgroup, "memory.max"));
+  Sweep();
+  ASSERT_EQ(Of<Memory>(a_).limits.limit, 4000);
+  clock_.Advance(5min);
+  Sweep();
+  EXPECT_EQ(Of<Memory>(a_).limits.limit, 8000);
+}
+
 TEST_F(Sampling, WithoutAMemoryControllerOnlyTheContainersMemoryIsAbsent) {
   node_.tree.Write("cgroup/cgroup.controllers", "cpu pids\n");
   node_.tree.Write("proc/meminfo", "MemTotal: 10 kB\nCached: 2 kB\nAnonPages: 3 kB\n");

@@ -363,11 +363,6 @@ extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, size_t 
   ++cristat::test::allocations;
 }
 
-// Debian's gRPC and Abseil are not built for TSan, which therefore misses their locks.
-extern "C" const char* __tsan_default_suppressions() {
-  return "race:libgrpc_unsecure.so\nrace:libgpr.so\nrace:libabsl_graphcycles_internal.so\n";
-}
-
 #else
 
 void* operator new(size_t size) {
