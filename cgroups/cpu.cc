@@ -1,5 +1,8 @@
 #include "cgroups/cpu.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "procfs/process.h"
 
 namespace cristat::cgroups {
@@ -21,6 +24,15 @@ std::optional<CpuUsage> ParseCpuStat(absl::string_view text) {
   cpu.usage_ns = *usage_ns;
   cpu.throttled_ns = Multiply(throttled_us, 1000);
   return cpu;
+}
+
+bool IsWeightOf(uint64_t shares, uint64_t weight) {
+  shares = std::clamp<uint64_t>(shares, 2, 262144);
+  if (weight == 1 + (shares - 2) * 9999 / 262142) return true;
+  // Newer runtimes use a curve that takes the default 1024 to the default 100.
+  const double l = std::log2(static_cast<double>(shares));
+  const double curved = std::pow(10, (l * l + 125 * l) / 612 - 7.0 / 34);
+  return std::abs(static_cast<double>(weight) - curved) < 1.001;
 }
 
 CpuReader::CpuReader(const Layout& layout, absl::string_view cgroup)

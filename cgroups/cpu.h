@@ -11,6 +11,9 @@ namespace cristat::cgroups {
 // v2's cpu.stat
 std::optional<CpuUsage> ParseCpuStat(absl::string_view text);
 
+// Whether an OCI runtime may have made this v2 weight of these shares.
+bool IsWeightOf(uint64_t shares, uint64_t weight);
+
 // Like every reader here, it is bound to one cgroup: once that is removed, reads fail with
 // FileReader::gone, even if its name is used again.
 class CpuReader {

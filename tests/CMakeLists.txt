@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cc)
 add_executable(cristat-unit-tests ${unit_tests})
-target_link_libraries(cristat-unit-tests PRIVATE cristat_serve GTest::gmock GTest::gtest_main)
+target_link_libraries(cristat-unit-tests PRIVATE cristat_commands GTest::gmock GTest::gtest_main)
 target_compile_definitions(cristat-unit-tests PRIVATE CRISTAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # Optimizing the tests takes far longer than running them.
 target_compile_options(cristat-unit-tests PRIVATE -O0)

@@ -59,6 +59,18 @@ std::string Printable(absl::string_view text) {
   return printable;
 }
 
+std::string PrintableAscii(absl::string_view text) {
+  std::string printable;
+  for (const char c : text) {
+    if (absl::ascii_isprint(c)) {
+      printable.push_back(c);
+    } else {
+      absl::StrAppendFormat(&printable, "\\x%02x", static_cast<uint8_t>(c));
+    }
+  }
+  return printable;
+}
+
 std::vector<absl::string_view> ListItems(const std::vector<std::string>& lists) {
   std::vector<absl::string_view> items;
   for (const std::string& list : lists) {

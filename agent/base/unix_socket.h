@@ -18,7 +18,8 @@ sockaddr_un UnixAddress(const std::string& path);
 // Never blocks, and nor does the socket. On failure errno says why.
 procfs::Descriptor ConnectTo(const std::string& path);
 
-// The ID of the process that listens at `path`, 0 if that is not known, or nothing if none does.
+// The ID of the process that listens at `path`, 0 if that is not known, or nothing if none does:
+// errno then says why.
 std::optional<uint64_t> ListenerOf(const std::string& path);
 
 }  // namespace cristat

@@ -1,8 +1,14 @@
 find_package(CLI11 REQUIRED)
 
-add_library(cristat_serve endpoints.cc serve.cc)
-target_link_libraries(cristat_serve PUBLIC cristat_cri cristat_routes cristat_http)
+add_library(cristat_commands agent_client.cc check.cc endpoints.cc help_files.cc node.cc sampler.cc
+                             serve.cc top.cc)
+target_link_libraries(cristat_commands PUBLIC cristat_check cristat_cri cristat_routes cristat_http
+                                              cristat_top)
 
-add_executable(cristat main.cc)
-target_link_libraries(cristat PRIVATE cristat_serve CLI11::CLI11)
-install(TARGETS cristat)
+add_library(cristat_main OBJECT command_line.cc main.cc)
+target_link_libraries(cristat_main PUBLIC cristat_commands PRIVATE CLI11::CLI11)
+# It runs once, and optimizing CLI11 takes longer than any other file.
+target_compile_options(cristat_main PRIVATE -O0)
+
+add_executable(cristat)
+target_link_libraries(cristat PRIVATE cristat_main)

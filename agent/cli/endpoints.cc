@@ -19,21 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint) {
-  absl::string_view path = endpoint;
-  if (!absl::ConsumePrefix(&path, "unix://")) absl::ConsumePrefix(&path, "unix:");
-  const auto fail = [&](absl::string_view why) {
-    return absl::InvalidArgumentError(absl::StrCat(flag, " ", endpoint, ": ", why));
-  };
-  if (!absl::StartsWith(path, "/") || absl::EndsWith(path, "/")) {
-    return fail("expected a Unix socket, as unix:///absolute/path");
-  }
-  if (path.size() > kLongestSocketPath) {
-    return fail(absl::StrCat("a socket's path has at most ", kLongestSocketPath, " bytes"));
-  }
-  return std::string{path};
-}
-
 // Anyone can make a folder of that name first.
 absl::StatusOr<std::string> PrivateTemporaryFolder() {
   const char* base = std::getenv("TMPDIR");
@@ -49,10 +34,19 @@ absl::StatusOr<std::string> PrivateTemporaryFolder() {
   return folder;
 }
 
+constexpr const char* kUsualRuntimes[] = {"/run/containerd/containerd.sock",
+                                          "/run/k3s/containerd/containerd.sock",
+                                          "/run/crio/crio.sock"};
+
+absl::Status Greet(const std::string& path) {
+  return runtime::Client(path)
+      .Call<v1::VersionResponse>(runtime::kRuntimeService, "Version", std::chrono::seconds(2))
+      .status();
+}
+
 std::string FindRuntime(const std::string& host_root) {
   std::string silent;
-  for (const char* usual : {"/run/containerd/containerd.sock",
-                            "/run/k3s/containerd/containerd.sock", "/run/crio/crio.sock"}) {
+  for (const char* usual : kUsualRuntimes) {
     std::string path = host_root + usual;
     std::error_code ignored;
     if (!fs::is_socket(path, ignored)) continue;
@@ -60,10 +54,9 @@ std::string FindRuntime(const std::string& host_root) {
       Log(absl::StrCat("passing over ", path, ", which this user may not use"));
       continue;
     }
-    const auto version = runtime::Client(path).Call<v1::VersionResponse>(
-        runtime::kRuntimeService, "Version", std::chrono::seconds(2));
-    if (version.ok()) return path;
-    if (absl::IsUnimplemented(version.status())) {  // as in the containerd that Docker runs
+    const absl::Status answer = Greet(path);
+    if (answer.ok()) return path;
+    if (absl::IsUnimplemented(answer)) {  // as in the containerd that Docker runs
       Log(absl::StrCat("passing over ", path, ", which does not serve CRI v1"));
     } else if (silent.empty()) {
       silent = path;  // It may be restarting.
@@ -74,9 +67,24 @@ std::string FindRuntime(const std::string& host_root) {
 
 }  // namespace
 
+absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint) {
+  absl::string_view path = endpoint;
+  if (!absl::ConsumePrefix(&path, "unix://")) absl::ConsumePrefix(&path, "unix:");
+  const auto fail = [&](absl::string_view why) {
+    return absl::InvalidArgumentError(absl::StrCat(flag, " ", endpoint, ": ", why));
+  };
+  if (!absl::StartsWith(path, "/") || absl::EndsWith(path, "/")) {
+    return fail("expected a Unix socket, as unix:///absolute/path");
+  }
+  if (path.size() > kLongestSocketPath) {
+    return fail(absl::StrCat("a socket's path has at most ", kLongestSocketPath, " bytes"));
+  }
+  return std::string{path};
+}
+
 absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint) {
   if (!endpoint.empty()) return SocketPath("--listen", endpoint);
-  if (geteuid() == 0) return "/run/cristat/cristat.sock";
+  if (geteuid() == 0) return kRootsSocket;
   const char* runtime_folder = std::getenv("XDG_RUNTIME_DIR");
   if (runtime_folder != nullptr && access(runtime_folder, W_OK) == 0) {
     return SocketPath("--listen", absl::StrCat(runtime_folder, "/cristat/cristat.sock"));
@@ -88,7 +96,7 @@ absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint) {
 absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint,
                                               const std::string& host_root) {
   if (endpoint == "none") return "";
-  if (endpoint == "auto") return FindRuntime(host_root);
+  if (endpoint == "auto" || endpoint == "wait") return FindRuntime(host_root);
   absl::StatusOr<std::string> path = SocketPath("--runtime-endpoint", endpoint);
   if (!path.ok()) return path;
   // One that is missing is waited for; these will not mend themselves.
@@ -103,6 +111,14 @@ absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint,
         absl::StrCat("--runtime-endpoint ", endpoint, ": this user may not use it"));
   }
   return path;
+}
+
+std::string FindAnsweringRuntime(const std::string& host_root) {
+  for (const char* usual : kUsualRuntimes) {
+    std::string path = host_root + usual;
+    if (ListenerOf(path) && Greet(path).ok()) return path;
+  }
+  return "";
 }
 
 bool IsSameSocket(const std::string& first, const std::string& second) {

@@ -6,13 +6,21 @@
 
 namespace cristat {
 
+inline constexpr const char* kRootsSocket = "/run/cristat/cristat.sock";
+
+// The path in "unix:///path". An error names `flag`.
+absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint);
+
 // The path for --listen, which may be empty for the default.
 absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint);
 
 // The path for --runtime-endpoint, or "" to run alone. `host_root` goes before the paths that
-// `auto` tries.
+// `auto` tries. `wait` is taken for `auto`.
 absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint,
                                               const std::string& host_root);
+
+// The first of those paths on which a runtime answers now, or "".
+std::string FindAnsweringRuntime(const std::string& host_root);
 
 // Whether two paths name one socket, even if it does not exist yet.
 bool IsSameSocket(const std::string& first, const std::string& second);

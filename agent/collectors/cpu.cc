@@ -7,6 +7,16 @@
 namespace cristat {
 namespace {
 
+std::optional<float> ThrottledRatio(const cgroups::CpuUsage& before, const cgroups::CpuUsage& now) {
+  if (!before.periods || !before.throttled_periods || now.periods < before.periods ||
+      now.throttled_periods < before.throttled_periods) {
+    return std::nullopt;
+  }
+  const auto throttled = static_cast<float>(*now.throttled_periods - *before.throttled_periods);
+  const auto periods = static_cast<float>(*now.periods - *before.periods);
+  return periods == 0 ? 0 : std::min(throttled / periods, 1.0F);
+}
+
 class CpuProbe {
  public:
   using Reading = cgroups::CpuUsage;
@@ -36,6 +46,7 @@ class CpuProbe {
 
   Cpu Derive(const Reading& reading, MonoTime time) {
     Cpu cpu{reading, limits_.get(), rate_.Add(time, reading.usage_ns)};
+    cpu.throttled_ratio = ThrottledRatio(std::exchange(before_, reading), reading);
     if (!cpu.nano_cores || !rate_.is_whole()) return cpu;
     if (context_.peaks) cpu.peak_nano_cores = peak_.Add(time, *cpu.nano_cores);
     if (context_.reservation && role_ == Role::kPod) {
@@ -55,6 +66,7 @@ class CpuProbe {
   Role role_;
   cgroups::CpuReader cgroup_;
   cgroups::WatchedLimits<cgroups::CpuLimits> limits_;
+  Reading before_;
   CpuRate rate_;
   Peak peak_;
   Reservation reservation_;

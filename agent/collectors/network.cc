@@ -35,6 +35,18 @@ std::optional<Network> ParseNetwork(absl::string_view text, absl::string_view de
   return interfaces.empty() ? std::nullopt : std::optional(std::move(network));
 }
 
+std::optional<Network::BytesPerSecond> RateBetween(const Network& before, const Network& after) {
+  const procfs::Interface& from = before.interfaces.front();
+  const procfs::Interface& to = after.interfaces.front();
+  const double seconds = InSeconds(after.read_at - before.read_at);
+  if (seconds <= 0 || to.name != from.name || to.received.bytes < from.received.bytes ||
+      to.sent.bytes < from.sent.bytes) {
+    return std::nullopt;
+  }
+  return {{static_cast<double>(to.received.bytes - from.received.bytes) / seconds,
+           static_cast<double>(to.sent.bytes - from.sent.bytes) / seconds}};
+}
+
 class NetworkCollector : public Collector {
  public:
   explicit NetworkCollector(const CollectorContext& context)
@@ -74,8 +86,14 @@ class NetworkCollector : public Collector {
     const UnixNanos now = WallNow();
     const auto text = reader_.Read(process, "net/dev");
     if (auto network = ParseNetwork(text.value_or(""), uplink.value_or("eth0"), SIZE_MAX)) {
-      samples_.Emplace(node.key, Sample<Network>{*std::move(network), now});
+      Record(node.key, {*std::move(network), now});
     }
+  }
+
+  void Record(Key key, Sample<Network> sample) {
+    sample.read_at = MonoNow();
+    if (const Network* before = samples_.Find(key)) sample.rate = RateBetween(*before, sample);
+    samples_.Emplace(key, std::move(sample));
   }
 
   // The node's other links are mostly those of other pods.
@@ -108,7 +126,7 @@ class NetworkCollector : public Collector {
       if (sample || table.is_open()) break;
       sample = read_through(container->target.pid, container->id);
     }
-    if (sample) samples_.Emplace(sandbox.pod.key, *std::move(sample));
+    if (sample) Record(sandbox.pod.key, *std::move(sample));
   }
 
   // Process numbers get reused.

@@ -72,6 +72,9 @@ bool IsTerse(const std::string& bytes) {
 }  // namespace
 
 Method FindMethod(absl::string_view path) {
+  if (absl::ConsumePrefix(&path, runtime::kAgentService)) {
+    return path == "Overview" ? Method{kUnary, kReads, Answer::kOverview} : Method();
+  }
   const Methods* methods = absl::ConsumePrefix(&path, runtime::kRuntimeService) ? &RuntimeMethods()
                            : absl::ConsumePrefix(&path, runtime::kImageService) ? &ImageMethods()
                                                                                 : nullptr;

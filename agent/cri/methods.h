@@ -18,6 +18,7 @@ struct Method {
     kPods,
     kDescriptors,
     kMetrics,
+    kOverview,
     // Only when there is no runtime:
     kVersion,
     kStatus,

@@ -69,7 +69,8 @@ class Server::Loop {
         listener_(listener),
         current_(current),
         counts_(counts),
-        service_(store, {!options_.runtime_socket.empty(), options_.has_essentials}) {
+        service_(store,
+                 {!options_.runtime_socket.empty(), options_.has_essentials, options_.agent}) {
     grpc::ServerBuilder builder;
     builder.RegisterAsyncGenericService(&generic_);
     builder.SetMaxReceiveMessageSize(options_.read_only ? kLargestReadOnlyRequest
@@ -194,8 +195,9 @@ class Server::Loop {
     }
     const Service::Reply reply =
         service_.Answer(call->method, runtime::ToString(*call->request), frame.get());
-    const bool is_stats =
-        call->method.IsStats() && call->method.answer != Method::Answer::kDescriptors;
+    const bool is_stats = call->method.IsStats() &&
+                          call->method.answer != Method::Answer::kDescriptors &&
+                          call->method.answer != Method::Answer::kOverview;
     if (!reply) {
       ++counts_.handed_back;
       forwarder_->Forward(std::move(call));

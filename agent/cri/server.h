@@ -7,6 +7,7 @@
 #include "agent/cri/listener.h"
 #include "agent/inventory/current_frame.h"
 #include "agent/model/health.h"
+#include "agent/views/overview.h"
 
 namespace cristat::cri {
 
@@ -14,6 +15,7 @@ struct ServerOptions {
   std::string runtime_socket;  // empty when running alone
   bool has_essentials = true;
   bool read_only = false;
+  AgentFacts agent;
 
   // Called on the server's thread, so each must be quick.
   std::function<void()> on_stats_call;

@@ -60,7 +60,7 @@ absl::Status NotFound(absl::string_view what, const std::string& id) {
 }  // namespace
 
 Service::Service(const Store& store, Options options)
-    : store_(store), options_(options), descriptors_(Share(EncodeMetricDescriptors())) {}
+    : store_(store), options_(std::move(options)), descriptors_(Share(EncodeMetricDescriptors())) {}
 
 bool Service::NeedsFrame(const Method& method) {
   return method.answer != Kind::kDescriptors && method.answer != Kind::kVersion &&
@@ -75,7 +75,8 @@ Service::Reply Service::Answer(const Method& method, const std::string& request,
   if (method.answer == Kind::kNothingListed) return Share("");
 
   // The runtime's metrics would not fit cristat's descriptors, so those are never left to it.
-  if (method.answer == Kind::kMetrics || !options_.has_runtime) {
+  if (method.answer == Kind::kMetrics || method.answer == Kind::kOverview ||
+      !options_.has_runtime) {
     const std::shared_ptr<const Frame> latest = store_.Latest();
     if (latest->inventory->generation == 0) {
       return absl::UnavailableError("cristat has not yet learned which containers exist");
@@ -113,6 +114,8 @@ Service::Reply Service::AnswerFrom(const Frame& frame, Kind answer, const std::s
       return with(v1::ListSandboxesRequest(), [&](const auto& r) {
         return Share(EncodeSandboxList(*frame.inventory, r.filter()));
       });
+    case Kind::kOverview:
+      return Share(MakeOverview(frame, options_.agent, store_.IsStalled()).SerializeAsString());
     default:
       return metrics_.Get(frame.version, [&](std::string& out) { EncodeCriMetrics(frame, out); });
   }

@@ -8,6 +8,7 @@
 #include "agent/model/store.h"
 #include "agent/views/cached.h"
 #include "agent/views/cri_stats.h"
+#include "agent/views/overview.h"
 
 namespace cristat::cri {
 
@@ -20,6 +21,7 @@ class Service {
   struct Options {
     bool has_runtime = true;
     bool has_essentials = true;  // neither CPU nor memory is switched off
+    AgentFacts agent;
   };
 
   Service(const Store& store, Options options);

@@ -33,6 +33,7 @@ struct Cpu : cgroups::CpuUsage {
   Count nano_cores;
   Count peak_nano_cores;
   Count reserved_nano_cores;
+  std::optional<float> throttled_ratio;  // of the quota periods since the sample before
 };
 
 struct Memory : cgroups::MemoryUsage {
@@ -71,7 +72,13 @@ struct Tasks {
 
 // Of a pod or the node. Never empty, and the default interface is first.
 struct Network {
+  struct BytesPerSecond {
+    double received = 0;
+    double sent = 0;
+  };
   absl::InlinedVector<procfs::Interface, 1> interfaces;
+  std::optional<BytesPerSecond> rate;  // of the default interface, since the sample before
+  MonoTime read_at;
 };
 
 struct DiskUse {

@@ -21,6 +21,7 @@ namespace cristat::runtime {
 
 inline constexpr absl::string_view kRuntimeService = "/runtime.v1.RuntimeService/";
 inline constexpr absl::string_view kImageService = "/runtime.v1.ImageService/";
+inline constexpr absl::string_view kAgentService = "/cristat.v1.Agent/";
 
 // Twice what kubelet and containerd accept, so that their limits are the ones that apply.
 inline constexpr int kLargestMessage = 32 << 20;

@@ -22,6 +22,7 @@
 #include "agent/http/headers.h"
 #include "agent/inventory/hints.h"
 #include "agent/runtime/verbose_info.h"
+#include "agent/top/keys.h"
 #include "cgroups/block_io.h"
 #include "cgroups/cpu.h"
 #include "cgroups/memory.h"
@@ -300,6 +301,12 @@ void Headers(Text text) {
   MUST(!http::AcceptsGzip(StrCat("gzip;q=0,", text)));
 }
 
+void Keys(Text text) {
+  const std::vector<int> keys = top::ParseKeys(text);
+  MUST(StrContains(text, '\x1b') ? keys.size() <= text.size() : keys.size() == text.size());
+  MUST(std::all_of(keys.begin(), keys.end(), [](int key) { return key >= 0 && key <= top::kEnd; }));
+}
+
 struct FuzzTarget {
   const char* name;
   void (*run)(Text);
@@ -330,6 +337,7 @@ constexpr FuzzTarget kTargets[] = {
     {"listen-address", ListenAddress},
     {"https-url", HttpsUrl},
     {"headers", Headers},
+    {"keys", Keys},
 };
 
 void (*chosen)(Text) = nullptr;

@@ -1,0 +1,121 @@
+#include "agent/check/node.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cgroups/pressure.h"
+#include "procfs/file_reader.h"
+
+namespace cristat::check {
+namespace {
+
+using absl::StrCat;
+using cgroups::Controller;
+using enum Verdict;
+
+bool IsDenied(bool succeeded) { return !succeeded && (errno == EACCES || errno == EPERM); }
+
+}  // namespace
+
+Finding Cgroups(const cgroups::Layout& layout, const absl::Status& layout_error) {
+  if (!layout_error.ok()) {
+    return {kFailure, std::string{layout_error.message()},
+            "Mount the node's /sys/fs/cgroup, and name that folder with --cgroup-root."};
+  }
+  std::vector<absl::string_view> missing = layout.MissingControllers();
+  std::erase(missing, "pressure");
+  if (missing.empty()) return {kOk, StrCat(layout.Mode(), ", with every controller")};
+  const std::string seen = StrCat(layout.Mode(), ", without ", absl::StrJoin(missing, ", "));
+  if (missing == std::vector<absl::string_view>{"hugetlb"}) return {kOk, seen};
+  const bool has_essentials = layout.Find(Controller::kCpuacct) && layout.Find(Controller::kCpu) &&
+                              layout.Find(Controller::kMemory);
+  return {has_essentials ? kWarning : kFailure, seen,
+          "Take cgroup_disable= off the kernel's command line, or add cgroup_enable=NAME, and "
+          "reboot. In a container, have the parent cgroup hand the controller down."};
+}
+
+Finding Pressure(const Host& host) {
+  procfs::FileReader reader;
+  if (cgroups::PressureReader(host.layout, "/").Read(reader)) return {kOk, "for every cgroup"};
+  if (!reader.Read(host.proc_root, "pressure/cpu")) {
+    return {kWarning, "the kernel gives no PSI, so there are no pressure figures",
+            "Use a kernel with CONFIG_PSI, boot it with psi=1, and use cgroup v2."};
+  }
+  // The root cgroup has had pressure files only since Linux 5.2.
+  if (host.layout.Find(Controller::kPressure)) return {kOk, "for every cgroup"};
+  return {kWarning, "only for the whole node, because cgroup v1 has none",
+          "Boot with systemd.unified_cgroup_hierarchy=1."};
+}
+
+Finding Permissions(const Host& host) {
+  std::vector<std::string> denied;
+  for (const std::string& folder :
+       {StrCat(host.root, host.kubelet_root, "/pods"), host.root + "/var/log/pods",
+        host.root + "/var/lib/containerd", host.root + "/var/lib/containers/storage"}) {
+    if (IsDenied(procfs::ListDirectory(folder, [](int, procfs::DirectoryEntry) {}))) {
+      denied.push_back(folder);
+    }
+  }
+  std::array<char, 1> target{};
+  const std::string link = host.proc_root + "/1/exe";
+  if (IsDenied(readlink(link.c_str(), target.data(), target.size()) >= 0)) {
+    denied.emplace_back("other users' processes");
+  }
+  if (denied.empty()) return {kOk, "may read the node's processes and files"};
+  return {kFailure, StrCat("may not read ", absl::StrJoin(denied, ", ")),
+          "Run it as root. In a container, add the capabilities DAC_READ_SEARCH and SYS_PTRACE."};
+}
+
+Finding CgroupDriver(const Inventory& inventory) {
+  size_t running = 0, lost = 0, under_systemd = 0, mismatched = 0;
+  for (const Pod& pod : inventory.pods) {
+    if (pod.sandbox->isolated) continue;
+    for (const Container* container : pod.running) {
+      const std::string& cgroup = container->target.cgroup;
+      ++running;
+      lost += cgroup.empty();
+      under_systemd += absl::StrContains(cgroup, ".scope");
+      // runc has taken "slice:prefix:name" for the name of a folder.
+      mismatched += absl::StrContains(cgroup, ".slice:");
+    }
+  }
+  if (running == 0) return {kSkipped, "no container is running"};
+  if (mismatched > 0) {
+    return {kFailure,
+            StrCat("kubelet uses systemd and the runtime cgroupfs, so ", mismatched, " of ",
+                   running, " containers lie outside their pod's cgroup"),
+            "Set SystemdCgroup = true for containerd, or cgroup_manager = \"systemd\" for CRI-O, "
+            "restart it, and recreate the pods."};
+  }
+  if (lost > 0) {
+    return {lost == running ? kFailure : kWarning,
+            StrCat("no cgroup was found for ", lost, " of ", running, " containers"),
+            "The runtime's slower figures stand in for them. See that --cgroup-root and "
+            "--proc-root are the node's, and that cristat shares the node's process IDs."};
+  }
+  return {kOk, StrCat(under_systemd > 0 ? "systemd" : "cgroupfs", ", with the cgroups of ", running,
+                      " of ", running, " containers found")};
+}
+
+Finding Descriptors(const Inventory& inventory, uint64_t limit, const std::string& whose) {
+  constexpr uint64_t kFewest = 256;
+  constexpr uint64_t kForConnections = 1024;
+  constexpr uint64_t kForEachCgroup = 6;
+  constexpr uint64_t kCgroupsOfAFullNode = 110 * 4;
+  uint64_t cgroups = 0;
+  for (const Pod& pod : inventory.pods) cgroups += 2 + pod.running.size();
+  const uint64_t wanted = kForConnections + kForEachCgroup * std::max(cgroups, kCgroupsOfAFullNode);
+  const std::string seen = StrCat(whose, " limit is ", limit);
+  if (limit >= wanted) return {kOk, seen};
+  return {limit < kFewest ? kFailure : kWarning,
+          StrCat(seen, limit < kFewest ? ", too few for kubelet's connections and the disk walks"
+                                       : ", so on a full node files are opened for each read"),
+          StrCat("Raise the hard limit to ", wanted, " or more: LimitNOFILE= in a unit.")};
+}
+
+}  // namespace cristat::check

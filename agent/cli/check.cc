@@ -1,0 +1,122 @@
+#include "agent/cli/check.h"
+
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "agent/base/text.h"
+#include "agent/check/agreement.h"
+#include "agent/check/node.h"
+#include "agent/cli/agent_client.h"
+#include "agent/cli/endpoints.h"
+#include "agent/cli/sampler.h"
+#include "proto/cri.pb.h"
+
+namespace cristat {
+namespace {
+
+using namespace std::chrono_literals;
+using absl::StrCat;
+using check::Finding;
+using enum check::Verdict;
+
+class Report {
+ public:
+  void Add(absl::string_view subject, const Finding& finding) {
+    constexpr const char* kVerdicts[] = {"ok", "skip", "warn", "FAIL"};
+    std::cout << absl::StrFormat("%-5s %-12s %s\n", kVerdicts[static_cast<size_t>(finding.verdict)],
+                                 subject, Printable(finding.seen));
+    if (!finding.advice.empty()) std::cout << std::string(19, ' ') << finding.advice << "\n";
+    std::cout.flush();
+    is_ready_ &= finding.verdict != kFailure;
+  }
+
+  bool is_ready() const { return is_ready_; }
+
+ private:
+  bool is_ready_ = true;
+};
+
+Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::string>& path) {
+  if (endpoint == "none") return {kSkipped, "--runtime-endpoint is none"};
+  if (!path.ok()) {
+    return {kFailure, std::string{path.status().message()},
+            "Run it as root, and name the runtime's socket."};
+  }
+  if (path->empty()) {
+    return {kFailure,
+            "none that this user may use is on the usual socket of containerd, k3s or CRI-O",
+            "Start the runtime and run this as root, or name its socket with --runtime-endpoint. "
+            "For a machine without containers, give --runtime-endpoint none."};
+  }
+  const auto version =
+      runtime::Client(*path).Call<v1::VersionResponse>(runtime::kRuntimeService, "Version", 5s);
+  if (version.ok()) {
+    return {kOk,
+            StrCat(version->runtime_name(), " ", version->runtime_version(), " on unix://", *path)};
+  }
+  if (absl::IsUnimplemented(version.status())) {
+    return {kFailure, StrCat("unix://", *path, " does not serve CRI v1"),
+            "Take \"cri\" out of containerd's disabled_plugins, and use containerd 1.6 or later."};
+  }
+  return {kFailure, StrCat("unix://", *path, ": ", version.status().message()),
+          "Start the runtime, or see its log."};
+}
+
+Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<v1::Overview>& overview) {
+  if (agent == nullptr) return {kSkipped, "none is running"};
+  if (!overview.ok()) {
+    return {kFailure, StrCat(agent->endpoint(), ": ", overview.status().message()),
+            "See its log: journalctl -u cristat, or kubectl logs."};
+  }
+  const std::string seen = StrCat("cristat ", overview->version(), " on ", agent->endpoint());
+  if (!overview->stalled()) return {kOk, seen};
+  return {kFailure, seen + " has stalled", "Its log names the subsystem. Restart it."};
+}
+
+}  // namespace
+
+absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions& node_options) {
+  absl::StatusOr<FoundNode> node = FindNode(node_options);
+  if (!node.ok()) return node.status();
+  const auto runtime_path = ChooseRuntimePath(node_options.runtime_endpoint, node->host.root);
+  if (absl::IsInvalidArgument(runtime_path.status())) return runtime_path.status();
+  const auto agent = AgentClient::Find(agent_endpoint);
+  if (!agent.ok()) return agent.status();
+
+  Report report;
+  report.Add("cgroups", check::Cgroups(node->host.layout, node->layout_error));
+  report.Add("pressure", check::Pressure(node->host));
+  report.Add("permissions", check::Permissions(node->host));
+  const Finding runtime = CheckRuntime(node_options.runtime_endpoint, runtime_path);
+  report.Add("runtime", runtime);
+  const bool has_runtime = runtime.verdict == kOk;
+  const Finding needs_runtime{kSkipped, "needs the runtime"};
+
+  node->runtime_path = has_runtime ? *runtime_path : "";
+  Sampler sampler(*std::move(node), Plan());  // for the inventory alone
+  if (!has_runtime) {
+    report.Add("driver", needs_runtime);
+  } else if (sampler.tracker.Start(); sampler.store.AwaitComplete(MonoNow() + 30s)) {
+    report.Add("driver", check::CgroupDriver(*sampler.store.Latest()->inventory));
+  } else {
+    report.Add("driver", {kFailure, "the runtime lists no containers", "See the runtime's log."});
+  }
+
+  const auto fetch = [&] { return (*agent)->Fetch(); };
+  const absl::StatusOr<v1::Overview> overview = *agent ? fetch() : absl::NotFoundError("");
+  const std::shared_ptr<const Inventory> inventory = sampler.store.Latest()->inventory;
+  report.Add("descriptors",
+             overview.ok()
+                 ? check::Descriptors(*inventory, overview->descriptor_limit(), "the agent's")
+                 : check::Descriptors(*inventory, sampler.facts.descriptor_limit, "the"));
+  report.Add("agent", CheckAgent(agent->get(), overview));
+  report.Add("figures", !overview.ok() ? Finding{kSkipped, "needs an agent"}
+                        : has_runtime  ? check::Agreement(fetch, *sampler.runtime)
+                                       : needs_runtime);
+  std::cout << (report.is_ready() ? "\nThis node is ready.\n" : "\nThis node is not ready.\n")
+            << std::flush;
+  return report.is_ready();
+}
+
+}  // namespace cristat

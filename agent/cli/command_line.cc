@@ -1,0 +1,186 @@
+#include "agent/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <deque>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "agent/base/version.h"
+#include "agent/collectors/registry.h"
+
+namespace cristat {
+namespace {
+
+// Declares the flags of one command, both to the parser and for the help files.
+class Flags {
+ public:
+  Flags(CLI::App& app, std::deque<CommandHelp>& help, const char* name, const char* text)
+      : command_(*app.add_subcommand(name, text)),
+        help_(help.emplace_back(CommandHelp{name, text})) {}
+
+  void Group(const char* group) { group_ = group; }
+
+  // One that can also be set in the environment.
+  template <typename Value>
+  void Add(const std::string& name, const char* type, Value& value, const std::string& text) {
+    const std::string variable =
+        "CRISTAT_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
+    Declare({.name = name, .type = type, .text = text, .variable = variable}, value);
+  }
+
+  template <typename Value>
+  void Declare(FlagHelp flag, Value& value) {
+    const std::string names = flag.name.empty() ? flag.type
+                              : flag.letter.empty()
+                                  ? "--" + flag.name
+                                  : absl::StrCat("-", flag.letter, ",--", flag.name);
+    CLI::Option* option = nullptr;
+    if constexpr (std::is_same_v<Value, bool>) {
+      option = command_.add_flag(names, value, flag.text);
+    } else {
+      option = command_.add_option(names, value, flag.text)
+                   ->type_name(flag.type)
+                   ->allow_extra_args(false);
+    }
+    if constexpr (std::is_same_v<Value, std::string>) {
+      flag.default_value = value;
+      option->default_str(value)->required(flag.name.empty());
+      if (!flag.name.empty()) option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+      if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
+    }
+    option->group(group_)->envname(flag.variable);
+    help_.flags.push_back(std::move(flag));
+  }
+
+ private:
+  CLI::App& command_;
+  CommandHelp& help_;
+  std::string group_ = "Options";
+};
+
+void AddServeFlags(Flags& flags, ServeOptions& o) {
+  flags.Group("CRI");
+  flags.Add(
+      "listen", "ENDPOINT", o.listen,
+      "cristat's socket; for root unix:///run/cristat/cristat.sock, else one of the user's own");
+  flags.Add("read-only", "", o.read_only, "refuse calls that change anything or reveal secrets");
+
+  flags.Group("HTTP");
+  flags.Add("http", "HOST:PORT", o.http.http, "serve plain HTTP, such as on 127.0.0.1:10275");
+  flags.Add("http-allow-remote", "", o.http.http_allow_remote,
+            "let --http listen off loopback, open to anyone who can reach it");
+  flags.Add("https", "HOST:PORT", o.http.https,
+            "serve TLS with kubelet's access checks, such as on :10270");
+  flags.Add("tls-cert-file", "FILE", o.http.tls_cert_file,
+            "serving certificate; self-signed if not given");
+  flags.Add("tls-private-key-file", "FILE", o.http.tls_private_key_file, "its key");
+  flags.Add("client-ca-file", "FILE", o.http.client_ca_file,
+            "accept client certificates signed by these");
+  flags.Add("kubeconfig", "FILE", o.http.kubeconfig,
+            "how to reach the API server; in a pod, its service account if not given");
+
+  flags.Group("Sampling");
+  flags.Add("period", "SUBSYSTEM=PERIOD,...", o.periods,
+            "how often to read each, or off; by default " + Plan::DescribeDefaults());
+  flags.Add("disable-metrics", "GROUP,...", o.disabled_metrics,
+            "switch off subsystems, peaks or reservation");
+  flags.Add("pod-labels", "KEY,...", o.pod_labels,
+            "copy these pod labels onto series, as label_KEY");
+}
+
+void AddNodeFlags(Flags& flags, NodeOptions& o) {
+  flags.Group("The node");
+  flags.Add(
+      "runtime-endpoint", "ENDPOINT", o.runtime_endpoint,
+      "the runtime's socket; auto to look for one, wait to look until there is one, or none to "
+      "report this machine's cgroups");
+  flags.Add("node-name", "NAME", o.name, "the host name if not given");
+  flags.Add("cgroup-root", "FOLDER", o.cgroup_root, "where the node's cgroups are mounted");
+  flags.Add("proc-root", "FOLDER", o.proc_root, "where the node's /proc is mounted");
+  flags.Add("host-root", "FOLDER", o.host_root, "where the node's / is mounted");
+  flags.Add("kubelet-root", "FOLDER", o.kubelet_root, "kubelet's --root-dir");
+}
+
+void AddSystemFlags(Flags& flags, SystemCgroups& o) {
+  flags.Add("kubelet-cgroups", "CGROUP", o.kubelet, "kubelet's; that of its process if not given");
+  flags.Add("runtime-cgroups", "CGROUP", o.runtime,
+            "the runtime's; that of its process if not given");
+  flags.Add("system-cgroups", "CGROUP", o.system, "report this one as the system container misc");
+}
+
+void AddAgentFlag(Flags& flags, std::string& agent) {
+  flags.Add("agent", "ENDPOINT", agent,
+            "a running cristat's socket, auto to look for one, or none");
+}
+
+void AddTopFlags(Flags& flags, TopOptions& o) {
+  flags.Declare({.name = "once", .text = "print one table and end, as it does in a pipe"}, o.once);
+  flags.Declare({.name = "output",
+                 .letter = "o",
+                 .type = "FORMAT",
+                 .text = "json prints one document and ends",
+                 .choices = {"table", "json"}},
+                o.output);
+  flags.Declare(
+      {.name = "sort", .type = "COLUMN", .text = "the largest comes first", .choices = SortNames()},
+      o.sort);
+  flags.Declare({.name = "reverse", .text = "sort the other way round"}, o.reverse);
+  flags.Declare({.name = "fold",
+                 .type = "LEVEL",
+                 .text = "the finest things to list",
+                 .choices = FoldNames()},
+                o.fold);
+  flags.Declare({.name = "filter",
+                 .type = "TEXT",
+                 .text = "list only what has this in its NAMESPACE/POD/CONTAINER"},
+                o.filter);
+}
+
+}  // namespace
+
+absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
+  CLI::App app("Container stats for kubelet, crictl, metrics-server and Prometheus.", "cristat");
+  app.set_version_flag("--version", absl::StrCat("cristat ", kVersion));
+  app.require_subcommand(0, 1);
+  CommandLine line;
+  std::deque<CommandHelp> help;
+
+  Flags serve(app, help, "serve", "Run the agent");
+  AddServeFlags(serve, line.serve);
+  AddNodeFlags(serve, line.node);
+  AddSystemFlags(serve, line.node.system_cgroups);
+
+  Flags top(app, help, "top", "Watch the node, its pods and their containers");
+  AddTopFlags(top, line.top);
+  AddAgentFlag(top, line.top.agent);
+  AddNodeFlags(top, line.node);
+
+  Flags check(app, help, "check", "Say whether this node is ready, and what to do if it is not");
+  AddAgentFlag(check, line.top.agent);
+  AddNodeFlags(check, line.node);
+
+  const Flags metrics(app, help, "metrics", "Print the reference of all metrics");
+  const Flags manual(app, help, "manual", "Print the manual page, in roff");
+  Flags(app, help, "completion", "Print a shell's completion script")
+      .Declare({.type = "SHELL", .text = "the shell", .choices = {"bash", "zsh", "fish"}},
+               line.shell);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return CommandLine();
+  } catch (const CLI::ParseError& error) {
+    return absl::InvalidArgumentError(absl::StrCat(error.what(), " (see --help)"));
+  }
+  if (app.get_subcommands().empty()) {
+    return absl::InvalidArgumentError(
+        "expected a command, such as serve, top or check (see --help)");
+  }
+  line.command = app.get_subcommands().front()->get_name();
+  line.help.assign(help.begin(), help.end());
+  return line;
+}
+
+}  // namespace cristat

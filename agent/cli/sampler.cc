@@ -1,0 +1,49 @@
+#include "agent/cli/sampler.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+namespace cristat {
+namespace {
+
+uint64_t RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, 1 << 20);
+  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+int64_t DescriptorsForSampling(uint64_t limit) {
+  constexpr int64_t kForConnectionsAndWalks = 768;
+  constexpr int64_t kBareMinimum = 64;
+  const auto most = static_cast<int64_t>(limit);
+  return std::max({most - kForConnectionsAndWalks, (most - kBareMinimum) / 4, int64_t{0}});
+}
+
+}  // namespace
+
+Sampler::Sampler(FoundNode found, const Plan& plan)
+    : node(std::move(found)),
+      facts{node.name, node.runtime_path.empty(), RaiseDescriptorLimit()},
+      budget(DescriptorsForSampling(facts.descriptor_limit)),
+      runtime(facts.alone ? nullptr : std::make_unique<runtime::Client>(node.runtime_path)),
+      scheduler(plan, {node.host, store, budget, runtime.get()}),
+      tracker(node.host, runtime.get(), node.system_cgroups, store,
+              [this] { scheduler.InventoryChanged(); }) {}
+
+Sampler::~Sampler() {
+  if (runtime) runtime->Close();
+}
+
+void ExitSoon(int status) {
+  static std::atomic<int> exit_status;
+  exit_status = status;
+  signal(SIGALRM, [](int) { _exit(exit_status); });
+  alarm(3);
+}
+
+}  // namespace cristat

@@ -1,0 +1,190 @@
+#include "agent/views/overview.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "agent/base/text.h"
+#include "agent/base/version.h"
+#include "cgroups/cpu.h"
+
+namespace cristat {
+namespace {
+
+using Entry = v1::Overview::Entry;
+
+// Kubelet turns a request into shares, and gives a container without one the lowest there are.
+std::optional<double> RequestOf(const Container& container, const cgroups::CpuLimits& limits) {
+  constexpr uint64_t kLowestShares = 2;
+  if (container.cpu_shares == 0) return std::nullopt;
+  // A weight is too coarse to go back from. It shows only whether the first shares still hold.
+  if (limits.weight && !cgroups::IsWeightOf(container.cpu_shares, *limits.weight)) {
+    return std::nullopt;
+  }
+  const uint64_t shares = limits.weight ? container.cpu_shares : limits.shares.value_or(0);
+  if (shares <= kLowestShares) return std::nullopt;
+  return std::ceil(static_cast<double>(shares) * 1000 / 1024) / 1000;
+}
+
+void AddDisk(v1::Figures& figures, const DiskUse* use) {
+  if (use != nullptr) figures.set_disk_bytes(figures.disk_bytes() + use->bytes);
+}
+
+class Builder {
+ public:
+  explicit Builder(const Frame& frame) : frame_(frame), oom_kills_(frame.FindOfNode<OomKills>()) {}
+
+  void FillNode(Entry& entry, bool alone) const {
+    v1::Figures parts;
+    for (const Pod& pod : frame_.inventory->pods) {
+      if (!pod.shown || frame_.HasVanished(pod.sandbox->pod)) continue;
+      Entry& child = *entry.add_children();
+      FillPod(child, pod, alone);
+      Accumulate(parts, child.figures());
+    }
+    if (frame_.inventory->groups.empty()) return;
+    v1::Figures& figures = *entry.mutable_figures();
+    FillUsage(figures, frame_.inventory->node());
+    FillNetwork(figures, frame_.inventory->node());
+    if (parts.has_cpu_request_cores()) figures.set_cpu_request_cores(parts.cpu_request_cores());
+    FillOomKills(figures, [](const OomKills::Entry&) { return true; });
+    if (const Machine* machine = frame_.FindOfNode<Machine>(); machine && machine->cpus) {
+      figures.set_cpu_limit_cores(static_cast<double>(*machine->cpus));
+    }
+    if (const Filesystems* disks = frame_.FindOfNode<Filesystems>(); disks && disks->kubelet) {
+      figures.set_disk_bytes(disks->kubelet->used);
+      figures.set_disk_limit_bytes(disks->kubelet->capacity);
+    }
+  }
+
+ private:
+  void FillPod(Entry& entry, const Pod& pod, bool alone) const {
+    const Sandbox& sandbox = *pod.sandbox;
+    entry.set_namespace_name(sandbox.namespace_name);
+    entry.set_name(sandbox.name);
+    entry.set_id(sandbox.id);
+    v1::Figures parts;
+    for (const Container* container : pod.running) {
+      if (frame_.HasVanished(container->target)) continue;
+      Entry& child = *entry.add_children();
+      FillContainer(child, sandbox, *container);
+      Accumulate(parts, child.figures());
+    }
+    v1::Figures& figures = *entry.mutable_figures();
+    if (alone && !entry.children().empty()) {  // The cgroup is its own only container.
+      figures = entry.children(0).figures();
+      return entry.clear_children();
+    }
+    FillUsage(figures, sandbox.pod);
+    if (parts.has_cpu_request_cores()) figures.set_cpu_request_cores(parts.cpu_request_cores());
+    if (parts.has_throttled_ratio()) {
+      figures.set_throttled_ratio(std::max(figures.throttled_ratio(), parts.throttled_ratio()));
+    }
+    if (!sandbox.host_network) FillNetwork(figures, sandbox.pod);
+    if (parts.has_disk_bytes()) figures.set_disk_bytes(parts.disk_bytes());
+    AddDisk(figures, frame_.Find<PodFiles>(sandbox.pod));
+    if (const LocalVolumes* local = frame_.Find<LocalVolumes>(sandbox.pod)) {
+      for (const Volume& volume : local->volumes) {
+        if (volume.ephemeral) AddDisk(figures, &volume.use);
+      }
+    }
+    FillOomKills(figures, [&](const OomKills::Entry& kills) { return IsOf(kills, sandbox); });
+  }
+
+  void FillContainer(Entry& entry, const Sandbox& sandbox, const Container& container) const {
+    entry.set_name(container.name);
+    entry.set_id(container.id);
+    v1::Figures& figures = *entry.mutable_figures();
+    FillUsage(figures, container.target);
+    if (const Cpu* cpu = frame_.Find<Cpu>(container.target)) {
+      if (const auto cores = RequestOf(container, cpu->limits))
+        figures.set_cpu_request_cores(*cores);
+    }
+    AddDisk(figures, frame_.Find<WritableLayer>(container.target));
+    AddDisk(figures, frame_.Find<Logs>(container.target));
+    FillOomKills(figures, [&](const OomKills::Entry& kills) {
+      return IsOf(kills, sandbox) && kills.container == container.name;
+    });
+  }
+
+  void FillUsage(v1::Figures& figures, const Target& target) const {
+    if (const Sample<Cpu>* cpu = frame_.Find<Cpu>(target)) {
+      figures.set_cpu_time(cpu->time);
+      figures.set_cpu_usage_ns(cpu->usage_ns);
+      if (cpu->nano_cores) figures.set_cpu_cores(static_cast<double>(*cpu->nano_cores) / 1e9);
+      if (cpu->limits.HasQuota() && cpu->limits.period_us > 0U) {
+        figures.set_cpu_limit_cores(static_cast<double>(*cpu->limits.quota_us) /
+                                    static_cast<double>(*cpu->limits.period_us));
+        if (cpu->throttled_ratio) figures.set_throttled_ratio(*cpu->throttled_ratio);
+      }
+    }
+    if (const Memory* memory = frame_.Find<Memory>(target)) {
+      if (const Count bytes = memory->WorkingSet()) figures.set_working_set_bytes(*bytes);
+      if (const Count limit = memory->limits.limit; limit && limit != kUnlimited) {
+        figures.set_memory_limit_bytes(*limit);
+      }
+    }
+    if (const Pressures* waits = frame_.Find<Pressures>(target)) {
+      if (waits->cpu) figures.set_cpu_pressure_ratio(waits->cpu->some.avg10 / 100);
+      if (waits->memory) figures.set_memory_pressure_ratio(waits->memory->some.avg10 / 100);
+      if (waits->io) figures.set_io_pressure_ratio(waits->io->some.avg10 / 100);
+    }
+  }
+
+  void FillNetwork(v1::Figures& figures, const Target& target) const {
+    if (const Network* network = frame_.Find<Network>(target); network && network->rate) {
+      figures.set_received_bytes_per_second(network->rate->received);
+      figures.set_sent_bytes_per_second(network->rate->sent);
+    }
+  }
+
+  static bool IsOf(const OomKills::Entry& kills, const Sandbox& sandbox) {
+    return kills.pod == sandbox.name && kills.namespace_name == sandbox.namespace_name;
+  }
+
+  template <typename Predicate>
+  void FillOomKills(v1::Figures& figures, Predicate counts) const {
+    if (oom_kills_ == nullptr) return;
+    uint64_t total = 0;
+    for (const OomKills::Entry& kills : oom_kills_->entries)
+      total += counts(kills) ? kills.count : 0;
+    figures.set_oom_kills(total);
+  }
+
+  const Frame& frame_;
+  const OomKills* oom_kills_;
+};
+
+}  // namespace
+
+v1::Overview MakeOverview(const Frame& frame, const AgentFacts& agent, bool stalled) {
+  v1::Overview overview;
+  overview.set_version(kVersion);
+  overview.set_alone(agent.alone);
+  overview.set_stalled(stalled);
+  overview.set_descriptor_limit(agent.descriptor_limit);
+  overview.mutable_node()->set_name(ValidUtf8(agent.node_name));
+  Builder(frame).FillNode(*overview.mutable_node(), agent.alone);
+  return overview;
+}
+
+void Accumulate(v1::Figures& whole, const v1::Figures& part) {
+#define CRISTAT_SUM(field) \
+  if (part.has_##field()) whole.set_##field(whole.field() + part.field())
+#define CRISTAT_WORST(field) \
+  if (part.has_##field()) whole.set_##field(std::max(whole.field(), part.field()))
+  CRISTAT_SUM(cpu_cores);
+  CRISTAT_SUM(cpu_request_cores);
+  CRISTAT_SUM(working_set_bytes);
+  CRISTAT_SUM(disk_bytes);
+  CRISTAT_SUM(received_bytes_per_second);
+  CRISTAT_SUM(sent_bytes_per_second);
+  CRISTAT_SUM(oom_kills);
+  CRISTAT_WORST(throttled_ratio);
+  CRISTAT_WORST(cpu_pressure_ratio);
+  CRISTAT_WORST(memory_pressure_ratio);
+  CRISTAT_WORST(io_pressure_ratio);
+#undef CRISTAT_SUM
+#undef CRISTAT_WORST
+}
+
+}  // namespace cristat
