@@ -1,0 +1,118 @@
+{{- $env := dict
+  "LISTEN" "unix:///run/cristat-daemonset/cristat.sock"
+  "READ_ONLY" "true"
+  "RUNTIME_ENDPOINT" (printf "unix:///host%s" (include "cristat.runtimeSocket" .))
+  "HTTPS" (printf ":%d" (int .Values.port))
+  "HOST_ROOT" "/host"
+  "CGROUP_ROOT" "/host/sys/fs/cgroup"
+  "KUBELET_ROOT" .Values.kubeletRoot
+  "PERIOD" (join "," .Values.periods)
+  "DISABLE_METRICS" (join "," .Values.disableMetrics)
+  "POD_LABELS" (join "," .Values.podLabels) }}
+{{- $pki := "" }}
+{{- $certificate := list "" "" }}
+{{- if eq .Values.tls.source "secret" }}
+  {{- $certificate = list "/tls/tls.crt" "/tls/tls.key" }}
+{{- else if and (eq .Values.tls.source "kubelet") (eq .Values.runtime "k3s") }}
+  {{- $stem := "/host/var/lib/rancher/k3s/agent/serving-kubelet" }}
+  {{- $certificate = list (print $stem ".crt") (print $stem ".key") }}
+{{- else if eq .Values.tls.source "kubelet" }}
+  {{- $pki = print .Values.kubeletRoot "/pki" }}
+  {{- $both := print $pki "/kubelet-server-current.pem" }}
+  {{- $certificate = list $both $both }}
+{{- end }}
+{{- $_ := set $env "TLS_CERT_FILE" (first $certificate) }}
+{{- $_ := set $env "TLS_PRIVATE_KEY_FILE" (last $certificate) }}
+{{- $readsProcesses := not (or (has "tasks" .Values.disableMetrics) (has "pids" .Values.disableMetrics)) -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "cristat.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "cristat.labels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "cristat.labels" . | nindent 6 }}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: {{ .Values.maxUnavailable }}}
+  template:
+    metadata:
+      labels: {{- include "cristat.labels" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "cristat.name" . }}
+      priorityClassName: {{ .Values.priorityClassName | quote }}
+      hostPID: true  # for each pod's network, and its processes
+      hostNetwork: true  # metrics-server dials the node's address
+      enableServiceLinks: false  # a Service called cristat would set CRISTAT_ variables
+      tolerations: {{- toYaml .Values.tolerations | nindent 6 }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 6 }}
+      {{- end }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:  # one term, so that all must hold
+            - matchExpressions:
+              - {key: kubernetes.io/os, operator: In, values: [linux]}
+              - {key: type, operator: NotIn, values: [virtual-kubelet]}
+              - {key: virtualization, operator: NotIn, values: [virtualnode2]}
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+      containers:
+      - name: cristat
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        env:  # not flags, so that `cristat top` and `cristat check` in the pod have them too
+        - {name: CRISTAT_NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        {{- range $name, $value := $env }}
+        {{- if $value }}
+        - {name: CRISTAT_{{ $name }}, value: {{ $value | quote }}}
+        {{- end }}
+        {{- end }}
+        ports:
+        - {name: https, containerPort: {{ int .Values.port }}}
+        readinessProbe:
+          httpGet: {scheme: HTTPS, port: https, path: /readyz}
+          periodSeconds: 10
+          timeoutSeconds: 5
+        livenessProbe:  # patient, because an overloaded node needs its figures most
+          httpGet: {scheme: HTTPS, port: https, path: /healthz}
+          periodSeconds: 20
+          timeoutSeconds: 10
+          failureThreshold: 6
+        resources: {{- toYaml .Values.resources | nindent 10 }}
+        securityContext:
+          runAsUser: 0  # the runtime's socket is root's
+          privileged: false
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          seccompProfile: {type: RuntimeDefault}
+          capabilities:
+            drop: [ALL]
+            add:
+            - DAC_READ_SEARCH  # to count files that belong to other users
+            {{- if $readsProcesses }}
+            - SYS_PTRACE  # to see which of a process's files are sockets
+            {{- end }}
+        volumeMounts:
+        - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+        - {name: socket, mountPath: /run/cristat-daemonset}
+        {{- if $pki }}
+        # At the same path, because the current certificate is an absolute link.
+        - {name: tls, mountPath: {{ $pki | quote }}, readOnly: true}
+        {{- else if eq .Values.tls.source "secret" }}
+        - {name: tls, mountPath: /tls, readOnly: true}
+        {{- end }}
+      volumes:
+      - {name: host, hostPath: {path: /, type: Directory}}
+      - {name: socket, hostPath: {path: /run/cristat-daemonset, type: DirectoryOrCreate}}
+      {{- if $pki }}
+      - {name: tls, hostPath: {path: {{ $pki | quote }}, type: Directory}}
+      {{- else if eq .Values.tls.source "secret" }}
+      - {name: tls, secret: {secretName: {{ required "tls.source is secret, so tls.secretName is needed" .Values.tls.secretName | quote }}}}
+      {{- end }}

@@ -1,0 +1,60 @@
+{{- if .Values.podMonitor.enabled }}
+{{- $name := include "cristat.name" . }}
+{{- $tls := .Values.podMonitor.tlsConfig }}
+{{- if and (not $tls) (eq .Values.tls.source "kubelet") }}
+  {{- $tls = dict "ca" (dict "configMap" (dict "name" "kube-root-ca.crt" "key" "ca.crt")) }}
+{{- else if and (not $tls) (eq .Values.tls.source "secret") }}
+  {{- $tls = dict "ca" (dict "secret" (dict "name" .Values.tls.secretName "key" "ca.crt")) }}
+{{- else if not $tls }}
+  {{- $tls = dict "insecureSkipVerify" true }}
+{{- end }}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "cristat.labels" . | nindent 4 }}
+    {{- with .Values.podMonitor.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  selector:
+    matchLabels: {{- include "cristat.labels" . | nindent 6 }}
+  podMetricsEndpoints:
+  {{- range list "/metrics/cadvisor" "/metrics" }}
+  - port: https
+    scheme: https
+    path: {{ . }}
+    interval: {{ $.Values.podMonitor.interval }}
+    honorLabels: true
+    honorTimestamps: true
+    authorization:
+      credentials: {name: {{ $.Values.podMonitor.tokenSecretName | default (print $name "-scraper") | quote }}, key: token}
+    tlsConfig: {{- toYaml $tls | nindent 6 }}
+    relabelings:
+    - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
+    - {sourceLabels: [__metrics_path__], targetLabel: metrics_path}
+    - {targetLabel: job, replacement: cristat}
+    # Or else the node's series, which have none, would get those of cristat's own pod.
+    - {action: labeldrop, regex: namespace|pod|container|endpoint}
+  {{- end }}
+{{- if include "cristat.makesScraper" . }}
+---
+# A PodMonitor can take a token only from a Secret.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}-scraper
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "cristat.labels" . | nindent 4 }}
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: {{ $name }}-scraper
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "cristat.labels" . | nindent 4 }}
+  annotations: {kubernetes.io/service-account.name: {{ $name }}-scraper}
+{{- end }}
+{{- end }}

@@ -1,0 +1,42 @@
+{{- $name := include "cristat.name" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "cristat.labels" . | nindent 4 }}
+---
+# All that cristat may do: ask who a client is, and what it may do.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "cristat.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
+subjects:
+- {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-reader
+  labels: {{- include "cristat.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [""], resources: [nodes/metrics, nodes/stats], verbs: [get]}
+{{- $readers := .Values.readers }}
+{{- if include "cristat.makesScraper" . }}
+{{- $readers = append $readers (dict "namespace" .Release.Namespace "name" (printf "%s-scraper" $name)) }}
+{{- end }}
+{{- if $readers }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-reader
+  labels: {{- include "cristat.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-reader}
+subjects:
+{{- range $readers }}
+- {kind: ServiceAccount, namespace: {{ .namespace | quote }}, name: {{ .name | quote }}}
+{{- end }}
+{{- end }}

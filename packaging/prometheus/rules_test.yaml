@@ -1,0 +1,126 @@
+# promtool test rules rules_test.yaml
+rule_files: [rules.yaml]
+evaluation_interval: 15s
+tests:
+- name: each container counts once, whatever else has its name
+  interval: 15s
+  input_series:
+  - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p",container="c",name="1"}', values: 0+7.5x20}
+  - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p",container="d",name="2"}', values: 0+3.75x20}
+  - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p"}', values: 0+11.25x20}
+  - {series: 'container_cpu_usage_seconds_total{job="kubelet",node="n",namespace="a",pod="p",container="c"}', values: 0+15x20}
+  promql_expr_test:
+  - expr: namespace:cristat_cpu_cores:rate1m
+    eval_time: 3m
+    exp_samples: [{labels: 'namespace:cristat_cpu_cores:rate1m{namespace="a"}', value: 0.75}]
+
+- name: a restarted container neither doubles nor lingers
+  interval: 15s
+  input_series:
+  - {series: 'container_memory_working_set_bytes{job="cristat",pod="p",container="c",name="old"}', values: 900x4}
+  - {series: 'container_memory_working_set_bytes{job="cristat",pod="p",container="c",name="new"}', values: _x5 100x20}
+  - {series: 'container_spec_memory_limit_bytes{job="cristat",pod="p",container="c",name="new"}', values: _x5 400x20}
+  - {series: 'container_memory_working_set_bytes{job="cristat",pod="p",container="unlimited"}', values: 7x20}
+  - {series: 'container_spec_memory_limit_bytes{job="cristat",pod="p",container="unlimited"}', values: 0x20}
+  promql_expr_test:
+  - {expr: 'sum(container:cristat_working_set_bytes:last1m)', eval_time: 90s, exp_samples: [{value: 907}]}
+  - {expr: 'sum(container:cristat_working_set_bytes:last1m)', eval_time: 135s, exp_samples: [{value: 107}]}
+  - {expr: 'sum(container:cristat_memory_limit_ratio:last1m)', eval_time: 3m, exp_samples: [{value: 0.25}]}
+
+- name: a pod on the host's network has no traffic of its own
+  interval: 15s
+  input_series:
+  - {series: 'container_network_receive_bytes_total{job="cristat",pod="p"}', values: 0+150x20}
+  - {series: 'container_network_transmit_bytes_total{job="cristat",pod="p"}', values: 0+300x20}
+  - {series: 'container_network_receive_bytes_total{job="cristat",pod="host"}', values: 0+9000x20}
+  - {series: 'container_network_transmit_bytes_total{job="cristat",pod="host"}', values: 0+9000x20}
+  - {series: 'cristat_pod_host_network{job="cristat",pod="p"}', values: 0x20}
+  - {series: 'cristat_pod_host_network{job="cristat",pod="host"}', values: 1x20}
+  promql_expr_test:
+  - {expr: 'sum(pod:cristat_received_bytes:rate1m)', eval_time: 3m, exp_samples: [{value: 10}]}
+  - {expr: 'sum(pod:cristat_sent_bytes:rate1m)', eval_time: 3m, exp_samples: [{value: 20}]}
+
+- name: down, and stale
+  interval: 15s
+  input_series:
+  - {series: 'up{job="cristat",node="n",metrics_path="/metrics"}', values: 1x3 0x20}
+  - {series: 'up{job="cristat",node="n",metrics_path="/metrics/cadvisor"}', values: 1x3 0x20}
+  - {series: 'up{job="cristat",node="restarted"}', values: 1x3 0x2 1x20}
+  - {series: 'cristat_subsystem_age_seconds{job="cristat",node="m",subsystem="cpu"}', values: 0+15x20}
+  - {series: 'cristat_subsystem_period_seconds{job="cristat",node="m",subsystem="cpu"}', values: 1x20}
+  - {series: 'cristat_subsystem_age_seconds{job="cristat",node="m",subsystem="disk"}', values: 35x20}
+  - {series: 'cristat_subsystem_period_seconds{job="cristat",node="m",subsystem="disk"}', values: 10x20}
+  alert_rule_test:
+  - {alertname: CristatDown, eval_time: 2m}
+  - alertname: CristatDown
+    eval_time: 4m
+    exp_alerts:
+    - exp_labels: {severity: critical, node: "n"}
+      exp_annotations: {summary: 'cristat on n does not answer, so its pods have no metrics.'}
+  - {alertname: CristatFiguresStale, eval_time: 1m}
+  - alertname: CristatFiguresStale
+    eval_time: 3m
+    exp_alerts:
+    - exp_labels: {severity: warning, node: m, subsystem: cpu}
+      exp_annotations: {summary: The cpu figures of m are 3m 0s old.}
+
+- name: throttling
+  interval: 15s
+  input_series:
+  - {series: 'container_cpu_cfs_periods_total{job="cristat",namespace="a",pod="p",container="c"}', values: 0+150x80}
+  - {series: 'container_cpu_cfs_throttled_periods_total{job="cristat",namespace="a",pod="p",container="c"}', values: 0+75x80}
+  - {series: 'container_cpu_cfs_periods_total{job="cristat",namespace="a",pod="p",container="mild"}', values: 0+150x80}
+  - {series: 'container_cpu_cfs_throttled_periods_total{job="cristat",namespace="a",pod="p",container="mild"}', values: 0+15x80}
+  - {series: 'container_cpu_cfs_periods_total{job="cristat",namespace="a",pod="idle",container="c"}', values: 5x80}
+  - {series: 'container_cpu_cfs_throttled_periods_total{job="cristat",namespace="a",pod="idle",container="c"}', values: 5x80}
+  promql_expr_test:
+  - expr: sum by (pod) (pod:cristat_cpu_throttled_ratio:rate1m)
+    eval_time: 3m
+    exp_samples: [{labels: '{pod="p"}', value: 0.5}, {labels: '{pod="idle"}', value: 0}]
+  alert_rule_test:
+  - {alertname: ContainerThrottled, eval_time: 10m}
+  - alertname: ContainerThrottled
+    eval_time: 18m
+    exp_alerts:
+    - exp_labels: {severity: info, namespace: a, pod: p, container: c}
+      exp_annotations: {summary: a/p/c reaches its CPU limit in 50% of its periods.}
+
+- name: the first OOM kill and a later one, but not a failed scrape
+  interval: 1m
+  input_series:
+  - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="c"}', values: _x5 1x14 stale 1x18 2x20}
+  alert_rule_test:
+  - {alertname: ContainerOomKilled, eval_time: 4m}
+  - alertname: ContainerOomKilled
+    eval_time: 6m
+    exp_alerts: &killed
+    - exp_labels: {severity: warning, namespace: a, pod: p, container: c}
+      exp_annotations: {summary: A process of a/p/c was killed for lack of memory.}
+  - {alertname: ContainerOomKilled, eval_time: 18m}
+  - {alertname: ContainerOomKilled, eval_time: 30m}
+  - {alertname: ContainerOomKilled, eval_time: 42m, exp_alerts: *killed}
+  - {alertname: ContainerOomKilled, eval_time: 55m}
+
+- name: pressure
+  interval: 15s
+  input_series:
+  - {series: 'container_pressure_cpu_waiting_seconds_total{job="cristat",node="n",id="/"}', values: 0+7.5x60}
+  - {series: 'container_pressure_memory_waiting_seconds_total{job="cristat",node="n",id="/"}', values: 0+7.5x60}
+  - {series: 'container_pressure_io_waiting_seconds_total{job="cristat",node="n",id="/"}', values: 0+1.5x60}
+  - {series: 'container_pressure_cpu_waiting_seconds_total{job="cristat",namespace="a",pod="p"}', values: 0+7.5x60}
+  - {series: 'container_pressure_memory_waiting_seconds_total{job="cristat",namespace="a",pod="p"}', values: 0+3.75x60}
+  - {series: 'container_pressure_memory_waiting_seconds_total{job="cristat",namespace="a",pod="p",name="1"}', values: 0+15x60}
+  promql_expr_test:
+  - {expr: 'sum(pod:cristat_cpu_pressure_ratio:rate1m)', eval_time: 3m, exp_samples: [{value: 0.5}]}
+  alert_rule_test:
+  - {alertname: NodeUnderPressure, eval_time: 8m}
+  - alertname: NodeUnderPressure
+    eval_time: 12m
+    exp_alerts:
+    - exp_labels: {severity: warning, node: "n", resource: memory}
+      exp_annotations: {summary: On n some task waits for memory 50% of the time.}
+  - alertname: PodUnderMemoryPressure
+    eval_time: 8m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: a, pod: p}
+      exp_annotations: {summary: a/p waits for memory 25% of the time.}
