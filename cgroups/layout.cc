@@ -1,13 +1,12 @@
 #include "cgroups/layout.h"
 
-#include <libcgroup.h>
-
 #include <algorithm>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "cgroups/libcgroup.h"
 #include "procfs/file_reader.h"
 #include "procfs/mounts.h"
 #include "procfs/process.h"
@@ -74,21 +73,14 @@ void Layout::AddV2(const std::string& mount_point) {
 }
 
 void Layout::AddFromLibcgroup() {
-  if (cgroup_init() != 0) return;
-  void* iterator = nullptr;
-  cgroup_mount_point found{};
-  for (int error = cgroup_get_controller_begin(&iterator, &found); error == 0;
-       error = cgroup_get_controller_next(&iterator, &found)) {
-    // It also reports mounts elsewhere, and ones that a later mount has hidden.
-    const std::string mount_point = found.path;
+  for (const auto& [controller, mount_point] : MountsByLibcgroup()) {
     if (!procfs::IsWithin(mount_point, kDefaultRoot)) continue;
     if (IsV2(mount_point)) {
       AddV2(mount_point);
     } else if (procfs::Exists(mount_point + "/cgroup.procs")) {
-      AddV1(found.name, mount_point);
+      AddV1(controller, mount_point);
     }
   }
-  cgroup_get_controller_end(&iterator);
 }
 
 // libcgroup sees neither a host mounted elsewhere, nor a v2 mount without controllers, nor which

@@ -16,6 +16,7 @@ install(FILES ${help}/cristat.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${help}/cristat DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES ${help}/_cristat DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(FILES ${help}/cristat.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+install(DIRECTORY systemd/ DESTINATION lib/systemd/system)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 
@@ -30,11 +31,10 @@ find_library(absl_base_library absl_base REQUIRED)
 cmake_path(GET absl_base_library PARENT_PATH absl_folder)
 file(GLOB absl_archives ${absl_folder}/libabsl_*.a)
 list(FILTER absl_archives EXCLUDE REGEX "test|mock|matchers|leak_check")
-add_executable(cristat-static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:cristat_main>)
+add_executable(cristat-static EXCLUDE_FROM_ALL static_parts.cc $<TARGET_OBJECTS:cristat_main>)
 add_dependencies(cristat-static cristat_main ${parts})
-set_target_properties(cristat-static PROPERTIES LINKER_LANGUAGE CXX)
 target_link_options(cristat-static PRIVATE -static-pie -s LINKER:--gc-sections,-z,relro,-z,now)
 target_link_libraries(
   cristat-static PRIVATE -Wl,--start-group ${own_archives} -lgrpc++_unsecure -lgrpc_unsecure -lgpr
-  -lupb -laddress_sorting -lprotobuf -lre2 -lcares -lz -lssl -lcrypto -lyaml-cpp -lisal -lcgroup
+  -lupb -laddress_sorting -lprotobuf -lre2 -lcares -lz -lssl -lcrypto -lyaml-cpp -ldeflate
   ${absl_archives} -Wl,--end-group)

@@ -4,11 +4,12 @@
 build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler libprotobuf-dev libgrpc++-dev
   libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev libcli11-dev libisal-dev libssl-dev
   libyaml-cpp-dev rapidjson-dev)
+static_packages=(libdeflate-dev libc-ares-dev libre2-dev zlib1g-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang libclang-rt-14-dev
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography
-  python3-h2 containerd runc crun runsc containernetworking-plugins busybox-static iproute2
+  python3-h2 python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2
   iptables procps qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
-  systemd dbus)
+  systemd dbus tmux man-db zsh fish)
 lint_packages=(git clang-format clang-tidy shellcheck python3-flake8 python3-mypy)
 
 kubernetes_version=1.34.3
@@ -45,18 +46,17 @@ need_packages() { # NAME...
   ' install "${missing[@]}"
 }
 
-# Debian has no kubelet or API server. Tests that need them are skipped without them.
+# Debian has no Kubernetes or Helm, and its Prometheus cannot discover nodes. Tests that need them
+# are skipped without them.
 need_kubernetes() {
   local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/cristat/kubernetes-$kubernetes_version
-  if command -v kubelet >/dev/null && command -v kube-apiserver >/dev/null; then return; fi
-  if [[ ! -x $prefix/bin/kubelet || ! -x $prefix/bin/kube-apiserver ]]; then
-    if ! command -v micromamba >/dev/null; then
-      echo "dev: kubelet and kube-apiserver are not on PATH, nor is micromamba to install them" >&2
-      return
-    fi
-    echo "dev: installing Kubernetes $kubernetes_version from conda-forge"
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-      kubernetes-{node,server,client}="$kubernetes_version"
-  fi
   export PATH=$PATH:$prefix/bin
+  if [[ -x $prefix/bin/kubelet && -x $prefix/bin/helm && -x $prefix/bin/prometheus ]]; then return; fi
+  if ! command -v micromamba >/dev/null; then
+    echo "dev: there is no micromamba, so Kubernetes and Helm must be on PATH" >&2
+    return
+  fi
+  echo "dev: installing Kubernetes $kubernetes_version, Helm and Prometheus from conda-forge"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    kubernetes-{node,server,client}="$kubernetes_version" kubernetes-helm=4.2.0 prometheus=2.34.0
 }

@@ -1,15 +1,13 @@
 #include "agent/check/node.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cgroups/pressure.h"
 #include "procfs/file_reader.h"
+#include "procfs/process.h"
 
 namespace cristat::check {
 namespace {
@@ -52,23 +50,31 @@ Finding Pressure(const Host& host) {
           "Boot with systemd.unified_cgroup_hierarchy=1."};
 }
 
-Finding Permissions(const Host& host) {
+Finding Permissions(const Host& host, const Inventory& inventory) {
   std::vector<std::string> denied;
   for (const std::string& folder :
-       {StrCat(host.root, host.kubelet_root, "/pods"), host.root + "/var/log/pods",
-        host.root + "/var/lib/containerd", host.root + "/var/lib/containers/storage"}) {
+       {host.proc_root + "/1/fd", StrCat(host.root, host.kubelet_root, "/pods"),
+        host.root + "/var/log/pods", host.root + inventory.layer_filesystem}) {
     if (IsDenied(procfs::ListDirectory(folder, [](int, procfs::DirectoryEntry) {}))) {
       denied.push_back(folder);
     }
   }
-  std::array<char, 1> target{};
-  const std::string link = host.proc_root + "/1/exe";
-  if (IsDenied(readlink(link.c_str(), target.data(), target.size()) >= 0)) {
-    denied.emplace_back("other users' processes");
+  if (!denied.empty()) {
+    return {kFailure, StrCat("may not read ", absl::StrJoin(denied, ", ")),
+            "Run it as root. In a container, add the capability DAC_READ_SEARCH."};
   }
-  if (denied.empty()) return {kOk, "may read the node's processes and files"};
-  return {kFailure, StrCat("may not read ", absl::StrJoin(denied, ", ")),
-          "Run it as root. In a container, add the capabilities DAC_READ_SEARCH and SYS_PTRACE."};
+  const auto hides_its_files = [&](const Container* container) {
+    procfs::OpenFiles files;
+    const uint64_t pid = container->target.pid;
+    return pid != 0 && !procfs::AddOpenFiles(StrCat(host.proc_root, "/", pid), files);
+  };
+  if (std::ranges::any_of(inventory.pods, [&](const Pod& pod) {
+        return std::ranges::any_of(pod.running, hides_its_files);
+      })) {
+    return {kWarning, "may not count every container's open files and sockets",
+            "Add the capability SYS_PTRACE, or do without those two series."};
+  }
+  return {kOk, "may read the node's processes and files"};
 }
 
 Finding CgroupDriver(const Inventory& inventory) {

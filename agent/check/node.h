@@ -13,7 +13,7 @@ Finding Cgroups(const cgroups::Layout& layout, const absl::Status& layout_error)
 Finding Pressure(const Host& host);
 
 // Of this process.
-Finding Permissions(const Host& host);
+Finding Permissions(const Host& host, const Inventory& inventory);
 
 // Whether kubelet and the runtime name cgroups in one way, and each container's was found.
 Finding CgroupDriver(const Inventory& inventory);

@@ -46,8 +46,7 @@ Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::stri
   if (path->empty()) {
     return {kFailure,
             "none that this user may use is on the usual socket of containerd, k3s or CRI-O",
-            "Start the runtime and run this as root, or name its socket with --runtime-endpoint. "
-            "For a machine without containers, give --runtime-endpoint none."};
+            "Start it and run this as root, or give --runtime-endpoint its socket, or none."};
   }
   const auto version =
       runtime::Client(*path).Call<v1::VersionResponse>(runtime::kRuntimeService, "Version", 5s);
@@ -87,7 +86,6 @@ absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions&
   Report report;
   report.Add("cgroups", check::Cgroups(node->host.layout, node->layout_error));
   report.Add("pressure", check::Pressure(node->host));
-  report.Add("permissions", check::Permissions(node->host));
   const Finding runtime = CheckRuntime(node_options.runtime_endpoint, runtime_path);
   report.Add("runtime", runtime);
   const bool has_runtime = runtime.verdict == kOk;
@@ -106,6 +104,7 @@ absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions&
   const auto fetch = [&] { return (*agent)->Fetch(); };
   const absl::StatusOr<v1::Overview> overview = *agent ? fetch() : absl::NotFoundError("");
   const std::shared_ptr<const Inventory> inventory = sampler.store.Latest()->inventory;
+  report.Add("permissions", check::Permissions(sampler.node.host, *inventory));
   report.Add("descriptors",
              overview.ok()
                  ? check::Descriptors(*inventory, overview->descriptor_limit(), "the agent's")

@@ -139,11 +139,12 @@ class CgroupCollector : public Collector {
         last->vanished |= reading ? was_read : reader_.gone();
       }
     }
-    // That is how a service restarts, but no runtime does it to a container. Pressure files come
-    // and go by themselves.
-    if (const Sample<Value>* last = table_.Find(target.key);
-        !std::is_same_v<Value, Pressures> && reading && last != nullptr && last->vanished &&
-        context_.IncludesDescendants(target)) {
+    // That is how a service restarts, but no runtime does it to a container. Other subsystems'
+    // files can go and seem to return while the cgroup stays, or is taken apart.
+    constexpr bool kProvesReplacement = std::is_same_v<Value, Cpu> || std::is_same_v<Value, Memory>;
+    if (const Sample<Value>* last = table_.Find(target.key); kProvesReplacement && reading &&
+                                                             last != nullptr && last->vanished &&
+                                                             context_.IncludesDescendants(target)) {
       faults_.Add(target.cgroup, "replaced while its container ran, so its counters start again");
     }
     entry->was_missing = !reading && reader_.gone();

@@ -10,6 +10,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = REPOSITORY / "build"
+BINARY = Path(os.environ.get("CRISTAT", BUILD / "cristat"))
 LAB = REPOSITORY / "tests" / "lab"
 CGROUPS = Path("/sys/fs/cgroup")
 IS_V2 = (CGROUPS / "cgroup.controllers").exists()
@@ -103,7 +104,7 @@ def cristat(runtime: str) -> Iterator[Cristat]:
         (hierarchy / name).mkdir()
     join = "".join(f"echo $$ >{hierarchy / name}/cgroup.procs; " for hierarchy in HIERARCHIES)
     command: list[str | Path] = [
-        "sh", "-ec", join + 'exec "$0" "$@"', BUILD / "cristat", "serve",
+        "sh", "-ec", join + 'exec "$0" "$@"', BINARY, "serve",
         f"--runtime-endpoint=unix://{runtime}", f"--http=127.0.0.1:{CRISTAT_PORT}"]
     with running("cristat", command) as pid:
         yield Cristat(pid, (CGROUPS if IS_V2 else CGROUPS / "memory") / name)

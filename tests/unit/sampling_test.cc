@@ -338,6 +338,18 @@ TEST_F(Sampling, PressureIsReadUntilItsAveragesHaveFallen) {
   EXPECT_EQ(Of<Pressures>(a_).io.value().some.total_ns, 5000);
 }
 
+TEST(AV1CgroupBeingRemoved, IsNoFaultWhileOnlySomeOfItsFoldersAreGone) {
+  Node node(Version::kV1);
+  node.AddRuntime();
+  const Target& target = node.AddContainer(node.AddPod("web"), "a").target;
+  node.Sweep({MakePidsCollector});
+  const ReadHook removed([&](absl::string_view path) {
+    return path == node.PathOf(target.cgroup, "pids.current") ? ENODEV : 0;
+  });
+  EXPECT_EQ(node.Sweep({MakePidsCollector}).count, 0);
+  EXPECT_FALSE(node.Get<Pids>(target).threads);
+}
+
 TEST(BlockIoOfOldKernels, DoesNotRestBecauseThePodLeavesItsContainersOut) {
   Node node(Version::kV1);
   const Sandbox& pod = node.AddPod("web");
