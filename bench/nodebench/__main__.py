@@ -5,15 +5,18 @@ import os
 import platform
 import subprocess
 
-from . import parts, real_node, report, scale, stand_in
+from . import autoscaler, fleet, parts, real_node, report, scale, stand_in
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["node", "scale", "sweep"])
+    parser.add_argument("part", choices=["node", "scale", "sweep", "hpa", "fleet"])
     parser.add_argument("pods", type=int)
     arguments = parser.parse_args()
     parts.raise_descriptor_limit()
+    if arguments.part in ("hpa", "fleet"):
+        (autoscaler.measure if arguments.part == "hpa" else fleet.measure)()
+        return
     title = (f"{arguments.pods} pods of 2 containers; {os.cpu_count()} cores, Linux "
              f"{platform.release()}, cgroup {'v2' if parts.IS_V2 else 'v1'}")
     if arguments.part == "node":

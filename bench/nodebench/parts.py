@@ -10,7 +10,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = REPOSITORY / "build"
-BINARY = Path(os.environ.get("CRISTAT", BUILD / "cristat"))
+BINARY = Path(os.environ.get("CRISTAT", BUILD / "cristat")).resolve()
 LAB = REPOSITORY / "tests" / "lab"
 CGROUPS = Path("/sys/fs/cgroup")
 IS_V2 = (CGROUPS / "cgroup.controllers").exists()

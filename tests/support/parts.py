@@ -1,5 +1,6 @@
 """What happens to a test whose real part is missing."""
 import os
+import pathlib
 import shutil
 
 import pytest
@@ -19,3 +20,9 @@ def program(name, package):
 def optional_program(name):
     """For programs that no package provides: their tests are skipped in CI too."""
     return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+
+
+def package(pattern):
+    """A file of `./dev package`."""
+    found = list((pathlib.Path(__file__).parents[2] / "dist").glob(pattern))
+    return found[0] if found else lacking(f"needs dist/{pattern}, from ./dev package")

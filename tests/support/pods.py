@@ -27,7 +27,8 @@ def limits(millicores=0, memory=0, swap=0):
 
 
 class Pod:
-    def __init__(self, cri, name, namespace="lab", labels=None, host_network=False, handler=""):
+    def __init__(self, cri, name, namespace="lab", labels=None, host_network=False, handler="",
+                 cgroup_parent=None):
         """`handler` is one of those in tests/lab/containerd."""
         self.cri, self.name, self.namespace = cri, name, namespace
         self.uid = str(uuid.uuid4())
@@ -46,7 +47,8 @@ class Pod:
             "log_directory": str(self.log_folder),
             "labels": self.identity | (labels or {}),
             "annotations": {"note": "of the pod"},
-            "linux": {"cgroup_parent": self.cgroup, "security": {"namespaces": self.namespaces}},
+            "linux": {"cgroup_parent": cgroup_parent or self.cgroup,
+                      "security": {"namespaces": self.namespaces}},
         }
         self.folder.mkdir(parents=True)
         self.log_folder.mkdir(parents=True)

@@ -344,7 +344,7 @@ TEST(AV1CgroupBeingRemoved, IsNoFaultWhileOnlySomeOfItsFoldersAreGone) {
   const Target& target = node.AddContainer(node.AddPod("web"), "a").target;
   node.Sweep({MakePidsCollector});
   const ReadHook removed([&](absl::string_view path) {
-    return path == node.PathOf(target.cgroup, "pids.current") ? ENODEV : 0;
+    return absl::EndsWith(path, node.PathOf(target.cgroup, "pids.current")) ? ENODEV : 0;
   });
   EXPECT_EQ(node.Sweep({MakePidsCollector}).count, 0);
   EXPECT_FALSE(node.Get<Pids>(target).threads);
@@ -397,6 +397,7 @@ TEST_F(Sampling, PressureThatIsSwitchedOffIsAbsentAndNoFault) {
 }
 
 TEST_F(Sampling, PressureThatIsSwitchedOffIsSeldomLookedFor) {
+  Write(a_, "cpu.pressure", "");
   int reads = 0;
   const ReadHook switched_off([&](absl::string_view path) {
     const bool is_pressure = absl::EndsWith(path, ".pressure");

@@ -1,0 +1,66 @@
+"""The shipped scrape settings, rules and dashboard, in a real Prometheus, with the lean values."""
+import json
+import re
+
+import pytest
+
+from support import cgroups
+from support.control_plane import PACKAGING, apply, helm, namespace, other_node, pod, uninstall
+from support.kubelet import container
+from support.pipelines import ClusterPrometheus, shipped
+from support.pods import BURN, IDLE
+from support.wait import eventually, until
+
+DASHBOARD = json.loads((PACKAGING / "grafana/cristat.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def prometheus():
+    uninstall()
+    with namespace("busy") as where, ClusterPrometheus() as server:
+        apply(pod(where, "capped", container("app", BURN, resources={"limits": {"cpu": "50m"}})),
+              pod(where, "greedy", container("app", f"dd if=/dev/zero bs=64M count=1; {IDLE}",
+                                             resources={"limits": {"memory": "16Mi"}})))
+        helm("install", f"--values={PACKAGING}/chart/values-lean.yaml")
+        yield server
+    uninstall()
+
+
+def assert_each_gives_series(prometheus, queries):
+    if not cgroups.pressure_totals("/", "cpu"):
+        queries = [query for query in queries if "pressure" not in query]
+
+    def check():
+        assert [query for query in queries if not prometheus.query(query)] == []
+
+    eventually(check, seconds=60)
+
+
+def test_every_recording_rule_gives_series(prometheus):
+    records, _ = shipped("prometheus/rules.yaml")["groups"]
+    assert_each_gives_series(prometheus, [rule["record"] for rule in records["rules"]])
+
+
+def test_every_query_of_the_dashboard_gives_series(prometheus):
+    queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+    queries += [re.fullmatch(r"label_values\((.*), \w+\)", variable["query"])[1]
+                for variable in DASHBOARD["templating"]["list"] if variable["type"] == "query"]
+    assert_each_gives_series(prometheus, [
+        query.replace("$node", "lab-node").replace("$namespace", "busy") for query in queries])
+
+
+def test_the_alerts_that_have_cause_and_no_others(prometheus):
+    def check():
+        alerts = prometheus.query('count by (alertname, pod) (ALERTS{alertname!~".*Pressure"})')
+        assert alerts.keys() == {("ContainerOomKilled", "greedy"), ("ContainerThrottled", "capped")}
+
+    eventually(check, seconds=40)
+
+
+def test_each_node_is_scraped_through_cristat_or_kubelet_and_never_both(prometheus):
+    status = {"addresses": [{"type": "InternalIP", "address": "192.0.2.3"}],
+              "daemonEndpoints": {"kubeletEndpoint": {"Port": 1}}}
+    with other_node("virtual", {"type": "virtual-kubelet"}, status=status):
+        until(lambda: prometheus.query('up{node="virtual"}'), "the node to be found", seconds=30)
+        assert prometheus.query("count by (job, node) (up)") == {
+            ("cristat", "lab-node"): 2, ("kubelet-resource", "virtual"): 1}

@@ -1,0 +1,105 @@
+"""The .deb under systemd: installed, put in front of kubelet's runtime, upgraded and removed."""
+import contextlib
+import os
+import pathlib
+import subprocess
+
+import pytest
+
+from support import MiB, parts
+from support.cri import Cri, messages
+from support.health import errors
+from support.kubelet import STATS_FROM_CRI, Kubelet, container
+from support.wait import eventually, until
+from support.web import WebServer, by_name
+
+pytestmark = pytest.mark.systemd
+SOCKET = "/run/cristat/cristat.sock"
+
+
+def run(*command, status=0):
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert result.returncode == status, result.stdout
+    return result.stdout
+
+
+class Service(WebServer):
+    port = 10275
+
+    def pid(self):
+        return int(run("systemctl", "show", "--value", "-p", "MainPID", "cristat.service"))
+
+    def calls(self, outcome):
+        return self.scrape().value("cristat_cri_calls_total", outcome=outcome)
+
+
+@pytest.fixture
+def package():
+    if "LAB_SLOWDOWN" not in os.environ:
+        parts.lacking("it installs a package, so it needs the lab's machine: use `tests/run systemd`")
+    # The node's /var/lib is empty, and the machine that its files come from may forbid services.
+    for folder in "updates", "info":
+        pathlib.Path("/var/lib/dpkg", folder).mkdir(parents=True)
+    pathlib.Path("/var/lib/dpkg/status").touch()
+    pathlib.Path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)
+    return parts.package("cristat_*.deb")
+
+
+def restart(kubelet, *flags):
+    kubelet.stop()
+    kubelet.command[1:] = flags
+    kubelet.start()
+
+
+def test_kubelet_goes_inline_and_back_and_no_pod_restarts(containerd, package):
+    def containers():
+        return {(item.id, item.state) for item in containerd.cri.ListContainers().items}
+
+    service = Service()
+    with Kubelet(containerd) as kubelet:
+        name = kubelet.add_pod("web", container(
+            "app", "mkdir -m 700 /tmp/own; dd if=/dev/zero of=/tmp/own/file bs=1M count=2; "
+            "exec httpd -f -p 8080", securityContext={"runAsUser": 1000},
+            volumeMounts=[{"name": "tmp", "mountPath": "/tmp"}],
+            resources={"requests": {"cpu": "150m"}}), volumes=[{"name": "tmp", "emptyDir": {}}])
+        kubelet.wait_until_ready(name)
+        at_first = containers()
+        assert [state for _, state in at_first] == [messages.RUNNING]
+
+        run("dpkg", "--install", package)
+        assert run("systemctl", "is-active", "cristat.socket", "cristat").split() == ["active"] * 2
+        assert run("systemctl", "is-enabled", "cristat.socket", "cristat").split() == ["enabled"] * 2
+        with open("/etc/default/cristat", "a") as settings:
+            settings.write(f"CRISTAT_HTTP=127.0.0.1:{service.port}\n")
+        run("systemctl", "restart", "cristat")
+        until(lambda: service.status("/readyz") == 200, "the service")
+        assert service.calls("forwarded") == 0, "the package has changed kubelet"
+        status = pathlib.Path(f"/proc/{service.pid()}/status").read_text()
+        assert "CapEff:\t0000000000080004" in status and "Seccomp:\t2" in status
+
+        def check_figures():
+            assert by_name(service.pod_summaries()[name]["volume"])["tmp"]["usedBytes"] > 2 * MiB
+            assert service.scrape("/metrics/cadvisor").value("container_sockets", container="app") == 1
+
+        eventually(check_figures)
+        assert errors(service.scrape()) == 0
+        assert "agree with the runtime's for 1 of 1" in run("cristat", "check")
+        assert '"cpuRequestCores":0.15,' in run("cristat", "top", "-o", "json")
+
+        restart(kubelet, f"--container-runtime-endpoint=unix://{SOCKET}", STATS_FROM_CRI)
+        until(lambda: name in kubelet.pod_summaries(), "kubelet to report the pod")
+        assert service.calls("forwarded") > 0 and service.calls("answered") > 0
+        before_upgrade, socket_inode = service.pid(), os.stat(SOCKET).st_ino
+        run("dpkg", "--install", package)
+        with contextlib.closing(Cri(SOCKET)) as cri:
+            assert cri.Version().runtime_name == "containerd"  # it waits, and does not fail
+        assert service.pid() != before_upgrade and os.stat(SOCKET).st_ino == socket_inode
+        assert "Point kubelet back" in run("dpkg", "--remove", "cristat", status=1)
+        until(lambda: name in kubelet.pod_summaries(), "kubelet to report the pod")
+
+        restart(kubelet)
+        run("dpkg", "--purge", "cristat")
+        assert service.status("/healthz") is None
+        assert not list(pathlib.Path("/etc").glob("systemd/system/*/cristat*"))
+        kubelet.wait_until_ready(name)
+        assert containers() == at_first

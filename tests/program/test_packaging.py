@@ -1,0 +1,128 @@
+"""What is installed and shipped, as far as that needs no node."""
+import gzip
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from support import cristat as harness
+from support import parts
+from support.control_plane import PACKAGING, REPOSITORY, run
+from support.cristat import run_to_end
+from support.terminal import Terminal
+
+
+def render(*settings):
+    text = run(parts.program("helm", "conda-forge"), "template", "cristat", PACKAGING / "chart",
+               *(f"--set={setting}" for setting in settings))
+    return {(item["kind"], item["metadata"]["name"]): item for item in yaml.safe_load_all(text)}
+
+
+def environment(*settings):
+    only, = render(*settings)["DaemonSet", "cristat"]["spec"]["template"]["spec"]["containers"]
+    return {entry["name"]: entry.get("value") for entry in only["env"]}
+
+
+def test_the_manifests_are_the_charts():
+    parts.program("helm", "conda-forge")
+    assert run(PACKAGING / "make-manifests") == (PACKAGING / "manifests/cristat.yaml").read_text()
+
+
+def test_the_chart_has_the_programs_version():
+    chart = yaml.safe_load((PACKAGING / "chart/Chart.yaml").read_text())
+    assert run_to_end("--version").stdout == f"cristat {chart['appVersion']}\n"
+
+
+@pytest.mark.parametrize("setting, socket", [
+    ("runtime=containerd", "/run/containerd/containerd.sock"),
+    ("runtime=k3s", "/run/k3s/containerd/containerd.sock"),
+    ("runtime=crio", "/run/crio/crio.sock"),
+    ("runtimeSocket=/var/run/other.sock", "/run/other.sock")])
+def test_one_value_selects_the_runtime(setting, socket):
+    assert environment(setting)["CRISTAT_RUNTIME_ENDPOINT"] == f"unix:///host{socket}"
+
+
+def test_each_variable_of_the_chart_and_the_package_is_a_flag():
+    names = {*environment("periods={cpu=2s}", "disableMetrics={io}", "podLabels={app}",
+                          "tls.source=secret", "tls.secretName=x"),
+             *re.findall(r"CRISTAT_\w+", (PACKAGING / "debian/default").read_text())}
+    assert names <= set(re.findall(r"CRISTAT_\w+", run_to_end("serve", "--help").stdout))
+
+
+@pytest.mark.parametrize("setting, culprit", [
+    ("runtime=docker", "runtime"), ("prot=1", "prot"), ("tls.source=secret", "tls.secretName")])
+def test_a_wrong_value_is_named(setting, culprit):
+    with pytest.raises(AssertionError, match=f"Error: (.|\n)*{culprit}"):
+        render(setting)
+
+
+def test_the_pod_monitor_has_a_token_that_may_read():
+    items = render("podMonitor.enabled=true")
+    for endpoint in items["PodMonitor", "cristat"]["spec"]["podMetricsEndpoints"]:
+        assert endpoint["honorLabels"]
+        secret = items["Secret", endpoint["authorization"]["credentials"]["name"]]
+        reader, = items["ClusterRoleBinding", "cristat-reader"]["subjects"]
+        assert reader["name"] == secret["metadata"]["annotations"]["kubernetes.io/service-account.name"]
+
+
+def test_the_rules_pass_their_own_tests():
+    promtool = parts.program("promtool", "Debian's prometheus")
+    assert "SUCCESS" in run(promtool, "test", "rules", PACKAGING / "prometheus/rules_test.yaml")
+
+
+def test_the_static_binary_needs_nothing_else(start_cristat, monkeypatch):
+    binary = parts.package("cristat")
+    assert "statically linked" in subprocess.getoutput(f"ldd {binary}")
+    ordinary = json.loads(run_to_end("top", "-o", "json", "--runtime-endpoint=none").stdout)
+    monkeypatch.setattr(harness, "BINARY", binary)
+    static = start_cristat()
+    assert static.summary()["node"]["memory"]["usageBytes"] > ordinary["node"]["workingSetBytes"] / 2
+    page = gzip.decompress(static.get("/metrics/cadvisor", {"Accept-Encoding": "gzip"}).body)
+    assert b"\ncontainer_cpu_usage_seconds_total{" in page and page.endswith(b"\n")
+
+
+def test_an_installed_copy_runs(tmp_path):
+    parts.package("cristat")  # and so the help files have been built
+    run("cmake", "--install", REPOSITORY / "build", "--prefix", tmp_path)
+    assert "CPU/LIM" in run("env", "-C", "/", tmp_path / "bin/cristat", "top", "--agent=none")
+    assert (tmp_path / "share/man/man1/cristat.1").read_text() == run_to_end("manual").stdout
+
+
+def test_the_manual_has_every_flag():
+    shown = subprocess.run([parts.program("man", "man-db"), "--warnings", "-l", "-"], text=True,
+                           input=run_to_end("manual").stdout, capture_output=True,
+                           env={"MANWIDTH": "200", "PATH": "/usr/bin:/bin"})
+    assert shown.stderr == ""
+    for command in "serve", "top", "check":
+        flags = set(re.findall(r"--[a-z-]+", run_to_end(command, "--help").stdout)) - {"--help"}
+        assert flags <= set(re.findall(r"--[a-z-]+", shown.stdout))
+
+
+COMPLETE = {
+    "bash": 'source "$0"; read -ra COMP_WORDS <<<"$1"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); '
+            '_cristat; printf "%s\\n" "${COMPREPLY[@]}"',
+    "fish": 'source $argv[1]; complete -C $argv[2] | cut -f1'}
+
+
+@pytest.mark.parametrize("shell", COMPLETE)
+@pytest.mark.parametrize("typed, offered", [
+    ("cristat c", {"check", "completion"}), ("cristat serve --read", {"--read-only"}),
+    ("cristat top --fold n", {"namespace"}), ("cristat top -o j", {"json"}),
+    ("cristat completion z", {"zsh"})])
+def test_completion(tmp_path, shell, typed, offered):
+    script = tmp_path / "script"
+    script.write_text(run_to_end("completion", shell).stdout)
+    output = run("env", f"HOME={tmp_path}", parts.program(shell, shell), "-c", COMPLETE[shell],
+                 script, typed)
+    assert set(output.split()) == offered
+
+
+def test_completion_in_zsh(tmp_path):
+    (tmp_path / "_cristat").write_text(run_to_end("completion", "zsh").stdout)
+    (tmp_path / ".zshrc").write_text(f"fpath+=({tmp_path}); autoload compinit; compinit -u; PS1=ready:")
+    with Terminal(tmp_path, "env", f"ZDOTDIR={tmp_path}", parts.program("zsh", "zsh")) as terminal:
+        terminal.wait_for("ready:")
+        terminal.press("cristat t", "Tab", "--fo", "Tab", "n", "Tab")
+        terminal.wait_for("cristat top --fold=namespace")
