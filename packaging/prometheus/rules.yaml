@@ -82,12 +82,12 @@ groups:
     labels: {severity: info}
     annotations:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} reaches its CPU limit in {{ $value | humanizePercentage }} of its periods.'
-  # The series begins with the first kill, which `increase` alone would miss.
+  # A kill may come before the first scrape, where `increase` alone would miss it.
   - alert: ContainerOomKilled
     expr: |
       max by (node, namespace, pod, container) (
         increase(cristat_container_oom_kills_total{job="cristat"}[10m]) > 0
-        or (cristat_container_oom_kills_total{job="cristat"}
+        or (cristat_container_oom_kills_total{job="cristat"} > 0
             unless last_over_time(cristat_container_oom_kills_total[10m] offset 10m)))
     labels: {severity: warning}
     annotations:

@@ -89,6 +89,7 @@ tests:
   interval: 1m
   input_series:
   - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="c"}', values: _x5 1x14 stale 1x18 2x20}
+  - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="spared"}', values: 0x60}
   alert_rule_test:
   - {alertname: ContainerOomKilled, eval_time: 4m}
   - alertname: ContainerOomKilled

@@ -52,7 +52,7 @@ def test_every_query_of_the_dashboard_gives_series(prometheus):
 def test_the_alerts_that_have_cause_and_no_others(prometheus):
     def check():
         alerts = prometheus.query('count by (alertname, pod) (ALERTS{alertname!~".*Pressure"})')
-        assert alerts.keys() == {("ContainerOomKilled", "greedy"), ("ContainerThrottled", "capped")}
+        assert set(alerts) == {("ContainerOomKilled", "greedy"), ("ContainerThrottled", "capped")}
 
     eventually(check, seconds=40)
 
