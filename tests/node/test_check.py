@@ -76,7 +76,7 @@ def test_drivers_that_differ(containerd):
 
 def test_a_user_who_is_not_root():
     copy = shutil.copy(BINARY, "/run/cristat-copy")  # the build may be in a private home
-    status, found = check(under=["setpriv", "--reuid=65534"], binary=copy)
+    status, found = check(under=["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"], binary=copy)
     assert status == 1
     assert found["permissions"].startswith("FAIL") and found["runtime"].startswith("FAIL")
 
