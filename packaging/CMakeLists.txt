@@ -16,7 +16,10 @@ install(FILES ${help}/cristat.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${help}/cristat DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES ${help}/_cristat DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(FILES ${help}/cristat.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
-install(DIRECTORY systemd/ DESTINATION lib/systemd/system)
+# The prefix is known only when installing.
+install(CODE "configure_file([[${CMAKE_CURRENT_SOURCE_DIR}/systemd/cristat.service.in]]
+                             [[${help}/cristat.service]] @ONLY)")
+install(FILES systemd/cristat.socket ${help}/cristat.service DESTINATION lib/systemd/system)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 

@@ -69,6 +69,7 @@ std::optional<absl::string_view> ParseProcessCgroup(absl::string_view text,
 bool AddOpenFiles(const std::string& process, OpenFiles& sum) {
   bool denied = false;
   const bool listed = ListDirectory(process + "/fd", [&](int fd, DirectoryEntry entry) {
+    if (denied) return;  // A security module may log each refusal.
     constexpr absl::string_view kSocket = "socket:";
     char target[kSocket.size()];
     const ssize_t size = readlinkat(fd, entry.name, target, sizeof target);

@@ -44,6 +44,13 @@ absl::StatusOr<v1::Overview> AskAgent(const FetchOverview& agent) {
   }
 }
 
+// A gauge says nothing of another moment.
+bool CanCompareMemory(const v1::Figures* ours, const v1::ContainerStats& before,
+                      const v1::ContainerStats& after) {
+  return ours != nullptr && ours->has_working_set_bytes() && before.memory().has_working_set() &&
+         after.memory().has_working_set() && ours->memory_time() >= before.memory().time();
+}
+
 // Empty if there is none.
 std::string Difference(const v1::Figures* ours, const v1::ContainerStats& before,
                        const v1::ContainerStats& after) {
@@ -60,7 +67,7 @@ std::string Difference(const v1::Figures* ours, const v1::ContainerStats& before
   const auto [low, high] =
       std::minmax({before.memory().working_set().value(), after.memory().working_set().value()});
   const uint64_t slack = high / 10 + (1 << 20);
-  if (ours->has_working_set_bytes() &&
+  if (CanCompareMemory(ours, before, after) &&
       (ours->working_set_bytes() + slack < low || ours->working_set_bytes() > high + slack)) {
     return absl::StrFormat("has a working set of %d bytes by the agent, and %d by the runtime",
                            ours->working_set_bytes(), after.memory().working_set().value());
@@ -76,7 +83,7 @@ Finding RuntimeFailed(const absl::Status& status) {
 }  // namespace
 
 Finding Agreement(const FetchOverview& agent, const runtime::Client& runtime) {
-  size_t compared = 0;
+  size_t compared = 0, with_memory = 0;
   ById<std::string> differences;
   for (int round = 0; round < kRounds && (round == 0 || !differences.empty()); ++round) {
     const auto before = AskRuntime(runtime);
@@ -97,6 +104,7 @@ Finding Agreement(const FetchOverview& agent, const runtime::Client& runtime) {
     for (const auto& [id, first] : *before) {
       if (!after->contains(id) || (round > 0 && !differences.contains(id))) continue;
       compared += round == 0;
+      with_memory += round == 0 && CanCompareMemory(ours[id], first, after->at(id));
       if (const std::string how = Difference(ours[id], first, after->at(id)); !how.empty()) {
         lasting[id] =
             StrCat(first.attributes().metadata().name(), " (", id.substr(0, 13), ") ", how);
@@ -106,6 +114,11 @@ Finding Agreement(const FetchOverview& agent, const runtime::Client& runtime) {
   }
   if (compared == 0) return {kSkipped, "no container is running"};
   const std::string of_all = StrCat(" of ", compared, " containers");
+  if (differences.empty() && with_memory < compared) {
+    return {kWarning,
+            StrCat("CPU agrees, but memory could be compared for only ", with_memory, of_all),
+            "One side has no recent figure. See the agent's --period, and its log."};
+  }
   if (differences.empty()) {
     return {kOk, StrCat("CPU and memory agree with the runtime's for ", compared, of_all)};
   }

@@ -16,8 +16,6 @@ using absl::StrCat;
 using cgroups::Controller;
 using enum Verdict;
 
-bool IsDenied(bool succeeded) { return !succeeded && (errno == EACCES || errno == EPERM); }
-
 }  // namespace
 
 Finding Cgroups(const cgroups::Layout& layout, const absl::Status& layout_error) {
@@ -51,17 +49,22 @@ Finding Pressure(const Host& host) {
 }
 
 Finding Permissions(const Host& host, const Inventory& inventory) {
-  std::vector<std::string> denied;
+  std::vector<std::string> denied, missing;
   for (const std::string& folder :
        {host.proc_root + "/1/fd", StrCat(host.root, host.kubelet_root, "/pods"),
-        host.root + "/var/log/pods", host.root + inventory.layer_filesystem}) {
-    if (IsDenied(procfs::ListDirectory(folder, [](int, procfs::DirectoryEntry) {}))) {
-      denied.push_back(folder);
-    }
+        host.root + "/var/log/pods",
+        StrCat(host.root, inventory.layer_filesystem.empty() ? "/" : inventory.layer_filesystem)}) {
+    if (procfs::ListDirectory(folder, [](int, procfs::DirectoryEntry) {})) continue;
+    (errno == EACCES || errno == EPERM ? denied : missing).push_back(folder);
   }
   if (!denied.empty()) {
     return {kFailure, StrCat("may not read ", absl::StrJoin(denied, ", ")),
             "Run it as root. In a container, add the capability DAC_READ_SEARCH."};
+  }
+  if (!missing.empty() && !inventory.pods.empty()) {
+    return {kWarning,
+            StrCat("disk figures are missing, for lack of ", absl::StrJoin(missing, ", ")),
+            "Give --host-root the node's /, and --kubelet-root the real path of kubelet's folder."};
   }
   const auto hides_its_files = [&](const Container* container) {
     procfs::OpenFiles files;

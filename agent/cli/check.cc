@@ -78,15 +78,21 @@ Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<v1::Overview>&
 absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions& node_options) {
   absl::StatusOr<FoundNode> node = FindNode(node_options);
   if (!node.ok()) return node.status();
-  const auto runtime_path = ChooseRuntimePath(node_options.runtime_endpoint, node->host.root);
-  if (absl::IsInvalidArgument(runtime_path.status())) return runtime_path.status();
   const auto agent = AgentClient::Find(agent_endpoint);
   if (!agent.ok()) return agent.status();
+  const auto fetch = [&] { return (*agent)->Fetch(); };
+  const absl::StatusOr<v1::Overview> overview = *agent ? fetch() : absl::NotFoundError("");
+  std::string endpoint = node_options.runtime_endpoint;
+  if (endpoint == "auto" && overview.ok() && !overview->runtime_socket().empty()) {
+    endpoint = StrCat("unix://", node->host.root, overview->runtime_socket());
+  }
+  const auto runtime_path = ChooseRuntimePath(endpoint, node->host.root);
+  if (absl::IsInvalidArgument(runtime_path.status())) return runtime_path.status();
 
   Report report;
   report.Add("cgroups", check::Cgroups(node->host.layout, node->layout_error));
   report.Add("pressure", check::Pressure(node->host));
-  const Finding runtime = CheckRuntime(node_options.runtime_endpoint, runtime_path);
+  const Finding runtime = CheckRuntime(endpoint, runtime_path);
   report.Add("runtime", runtime);
   const bool has_runtime = runtime.verdict == kOk;
   const Finding needs_runtime{kSkipped, "needs the runtime"};
@@ -101,8 +107,6 @@ absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions&
     report.Add("driver", {kFailure, "the runtime lists no containers", "See the runtime's log."});
   }
 
-  const auto fetch = [&] { return (*agent)->Fetch(); };
-  const absl::StatusOr<v1::Overview> overview = *agent ? fetch() : absl::NotFoundError("");
   const std::shared_ptr<const Inventory> inventory = sampler.store.Latest()->inventory;
   report.Add("permissions", check::Permissions(sampler.node.host, *inventory));
   report.Add("descriptors",

@@ -113,12 +113,19 @@ absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint,
   return path;
 }
 
-std::string FindAnsweringRuntime(const std::string& host_root) {
+absl::StatusOr<std::string> FindAnsweringRuntime(const std::string& host_root) {
+  std::string found;
   for (const char* usual : kUsualRuntimes) {
-    std::string path = host_root + usual;
-    if (ListenerOf(path) && Greet(path).ok()) return path;
+    const std::string path = host_root + usual;
+    if (!ListenerOf(path) || IsSameSocket(path, found) || !Greet(path).ok()) continue;
+    // Given the wrong one, kubelet would start every pod a second time.
+    if (!found.empty()) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "--runtime-endpoint wait: both ", found, " and ", path, " answer, so name kubelet's"));
+    }
+    found = path;
   }
-  return "";
+  return found;
 }
 
 bool IsSameSocket(const std::string& first, const std::string& second) {

@@ -19,8 +19,8 @@ absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint);
 absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint,
                                               const std::string& host_root);
 
-// The first of those paths on which a runtime answers now, or "".
-std::string FindAnsweringRuntime(const std::string& host_root);
+// The one of those paths on which a runtime answers now, or "". An error if there are several.
+absl::StatusOr<std::string> FindAnsweringRuntime(const std::string& host_root);
 
 // Whether two paths name one socket, even if it does not exist yet.
 bool IsSameSocket(const std::string& first, const std::string& second);

@@ -5,6 +5,8 @@
 
 #include <csignal>
 
+#include "absl/strings/strip.h"
+
 namespace cristat {
 namespace {
 
@@ -28,7 +30,8 @@ int64_t DescriptorsForSampling(uint64_t limit) {
 
 Sampler::Sampler(FoundNode found, const Plan& plan)
     : node(std::move(found)),
-      facts{node.name, node.runtime_path.empty(), RaiseDescriptorLimit()},
+      facts{node.name, node.runtime_path.empty(), RaiseDescriptorLimit(),
+            std::string{absl::StripPrefix(node.runtime_path, node.host.root)}},
       budget(DescriptorsForSampling(facts.descriptor_limit)),
       runtime(facts.alone ? nullptr : std::make_unique<runtime::Client>(node.runtime_path)),
       scheduler(plan, {node.host, store, budget, runtime.get()}),

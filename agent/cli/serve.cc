@@ -30,15 +30,15 @@ absl::Status LeadsBack(const NodeOptions& options) {
                absl::InvalidArgumentError("it leads back to cristat itself"));
 }
 
-// Empty if a signal came first.
-std::string AwaitRuntime(const std::string& host_root, const sigset_t& stop_signals) {
-  std::string path = FindAnsweringRuntime(host_root);
-  if (path.empty()) Log("waiting for containerd, k3s or CRI-O to answer on its usual socket");
+absl::StatusOr<std::string> AwaitRuntime(const std::string& host_root,
+                                         const sigset_t& stop_signals) {
   const timespec interval{.tv_nsec = 500'000'000};
-  while (path.empty() && sigtimedwait(&stop_signals, nullptr, &interval) < 0) {
-    path = FindAnsweringRuntime(host_root);
+  for (bool is_first = true;; is_first = false) {
+    absl::StatusOr<std::string> path = FindAnsweringRuntime(host_root);
+    if (!path.ok() || !path->empty()) return path;
+    if (is_first) Log("waiting for containerd, k3s or CRI-O to answer on its usual socket");
+    if (sigtimedwait(&stop_signals, nullptr, &interval) >= 0) return absl::CancelledError("");
   }
-  return path;
 }
 
 // Cancelled if it is told to stop meanwhile.
@@ -52,14 +52,11 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   if (!listen_path.ok()) return listen_path.status();
   absl::StatusOr<FoundNode> node = FindNode(node_options);
   if (!node.ok()) return node.status();
-  if (node_options.runtime_endpoint == "wait") {
-    node->runtime_path = AwaitRuntime(node->host.root, stop_signals);
-    if (node->runtime_path.empty()) return absl::CancelledError();
-  } else {
-    const auto runtime_path = ChooseRuntimePath(node_options.runtime_endpoint, node->host.root);
-    if (!runtime_path.ok()) return runtime_path.status();
-    node->runtime_path = *runtime_path;
-  }
+  const auto runtime_path = node_options.runtime_endpoint == "wait"
+                                ? AwaitRuntime(node->host.root, stop_signals)
+                                : ChooseRuntimePath(node_options.runtime_endpoint, node->host.root);
+  if (!runtime_path.ok()) return runtime_path.status();
+  node->runtime_path = *runtime_path;
   if (!node->layout_error.ok()) {
     if (node->runtime_path.empty()) return node->layout_error;
     // Kubelet may depend on this process to reach the runtime at all.
@@ -119,9 +116,14 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   CallCounts calls;
   Routes routes(sampler.current, sampler.store, calls, sampler.runtime.get(), sampler.node.name,
                 settings->copied_labels);
-  const auto http = http::Server::Start(
-      options.http, [&](const http::Request& request) { return routes.Handle(request); });
-  if (!http.ok()) return http.status();
+  const auto start_http = [&] {
+    return http::Server::Start(
+        options.http, [&](const http::Request& request) { return routes.Handle(request); });
+  };
+  auto http = start_http();
+  // As a service it may be kubelet's only way to the runtime, and kubelet writes the certificate.
+  if (!http.ok() && !(*listener)->is_inherited()) return http.status();
+  FaultLog http_log;
 
   std::atomic<bool> leads_back = false;
   {
@@ -139,7 +141,12 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     Announce(options, sampler.node, (*listener)->path());
     sampler.tracker.Start();
     const timespec interval{.tv_sec = 2};
-    while (sigtimedwait(&stop_signals, nullptr, &interval) < 0) sampler.scheduler.LogStalls();
+    while (sigtimedwait(&stop_signals, nullptr, &interval) < 0) {
+      sampler.scheduler.LogStalls();
+      if (http.ok()) continue;
+      http_log.Failed("serving HTTP", http.status().message());
+      if ((http = start_http()).ok()) http_log.Succeeded("serving HTTP");
+    }
   }
   if (sampler.runtime) sampler.runtime->Close();
   if (leads_back) return LeadsBack(node_options);

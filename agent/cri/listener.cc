@@ -47,6 +47,11 @@ absl::StatusOr<std::string> PathOfInherited() {
   return std::string(address.sun_path);
 }
 
+uint64_t InodeOf(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
 // The lock settles which of two that start at once may remove a socket left by a killed one.
 absl::StatusOr<procfs::Descriptor> Claim(const std::string& path) {
   struct stat status {};
@@ -88,6 +93,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
     return LastError("listen");
   }
   listener->path_ = path;
+  listener->inode_ = InodeOf(path);
   listener->lock_ = *std::move(lock);
   listener->socket_ = std::move(socket);
   return listener;
@@ -101,7 +107,8 @@ void Listener::Stop() {
   stopping_ = true;
   wakeup_.Signal();
   if (thread_.joinable()) thread_.join();
-  if (lock_) unlink(path_.c_str());
+  // systemd may have put a socket of its own there since.
+  if (lock_ && InodeOf(path_) == inode_) unlink(path_.c_str());
   socket_ = {};
   lock_ = {};
 }

@@ -25,6 +25,7 @@ class Listener {
   ~Listener() { Stop(); }
 
   const std::string& path() const { return path_; }
+  bool is_inherited() const { return !lock_; }
 
   // Passes each new connection to `take`, on a thread of its own.
   void Start(std::function<void(procfs::Descriptor)> take);
@@ -42,6 +43,7 @@ class Listener {
   bool HasRoomFor(const procfs::Descriptor& connection);
 
   std::string path_;
+  uint64_t inode_ = 0;
   procfs::Descriptor lock_;  // held only if the socket was made here
   procfs::Descriptor socket_;
   std::vector<Connection> connections_;

@@ -31,6 +31,16 @@ sigset_t Signals() {
   return signals;
 }
 
+// Unlike SIGSTOP, this does nothing where there is no shell to resume it.
+void Suspend() {
+  sigset_t suspend{};
+  sigemptyset(&suspend);
+  sigaddset(&suspend, SIGTSTP);
+  raise(SIGTSTP);
+  pthread_sigmask(SIG_UNBLOCK, &suspend, nullptr);
+  pthread_sigmask(SIG_BLOCK, &suspend, nullptr);
+}
+
 void Write(absl::string_view text, std::FILE* file = stdout) {
   std::fwrite(text.data(), 1, text.size(), file);
   std::fflush(file);
@@ -108,7 +118,7 @@ std::optional<std::vector<int>> Terminal::AwaitKeys(MonoTime deadline) {
   if (signalfd_siginfo got{}; fds[1].revents != 0 && read(fds[1].fd, &got, sizeof got) > 0) {
     if (got.ssi_signo == SIGTSTP) {
       Leave();
-      raise(SIGSTOP);
+      Suspend();
       Enter();
     } else if (got.ssi_signo != SIGWINCH) {
       return std::nullopt;

@@ -25,8 +25,10 @@ std::optional<double> RequestOf(const Container& container, const cgroups::CpuLi
   return std::ceil(static_cast<double>(shares) * 1000 / 1024) / 1000;
 }
 
+// Only to a figure that has the writable layers, which are most of it.
 void AddDisk(v1::Figures& figures, const DiskUse* use) {
-  if (use != nullptr) figures.set_disk_bytes(figures.disk_bytes() + use->bytes);
+  if (use != nullptr && figures.has_disk_bytes())
+    figures.set_disk_bytes(figures.disk_bytes() + use->bytes);
 }
 
 class Builder {
@@ -80,7 +82,11 @@ class Builder {
       figures.set_throttled_ratio(std::max(figures.throttled_ratio(), parts.throttled_ratio()));
     }
     if (!sandbox.host_network) FillNetwork(figures, sandbox.pod);
-    if (parts.has_disk_bytes()) figures.set_disk_bytes(parts.disk_bytes());
+    if (std::ranges::all_of(entry.children(),
+                            [](const Entry& child) { return child.figures().has_disk_bytes(); }) &&
+        parts.has_disk_bytes()) {
+      figures.set_disk_bytes(parts.disk_bytes());
+    }
     AddDisk(figures, frame_.Find<PodFiles>(sandbox.pod));
     if (const LocalVolumes* local = frame_.Find<LocalVolumes>(sandbox.pod)) {
       for (const Volume& volume : local->volumes) {
@@ -99,7 +105,9 @@ class Builder {
       if (const auto cores = RequestOf(container, cpu->limits))
         figures.set_cpu_request_cores(*cores);
     }
-    AddDisk(figures, frame_.Find<WritableLayer>(container.target));
+    if (const DiskUse* layer = frame_.Find<WritableLayer>(container.target)) {
+      figures.set_disk_bytes(layer->bytes);
+    }
     AddDisk(figures, frame_.Find<Logs>(container.target));
     FillOomKills(figures, [&](const OomKills::Entry& kills) {
       return IsOf(kills, sandbox) && kills.container == container.name;
@@ -117,7 +125,8 @@ class Builder {
         if (cpu->throttled_ratio) figures.set_throttled_ratio(*cpu->throttled_ratio);
       }
     }
-    if (const Memory* memory = frame_.Find<Memory>(target)) {
+    if (const Sample<Memory>* memory = frame_.Find<Memory>(target)) {
+      figures.set_memory_time(memory->time);
       if (const Count bytes = memory->WorkingSet()) figures.set_working_set_bytes(*bytes);
       if (const Count limit = memory->limits.limit; limit && limit != kUnlimited) {
         figures.set_memory_limit_bytes(*limit);
@@ -147,7 +156,7 @@ class Builder {
     uint64_t total = 0;
     for (const OomKills::Entry& kills : oom_kills_->entries)
       total += counts(kills) ? kills.count : 0;
-    figures.set_oom_kills(total);
+    if (total > 0 || figures.has_memory_time()) figures.set_oom_kills(total);
   }
 
   const Frame& frame_;
@@ -160,6 +169,7 @@ v1::Overview MakeOverview(const Frame& frame, const AgentFacts& agent, bool stal
   v1::Overview overview;
   overview.set_version(kVersion);
   overview.set_alone(agent.alone);
+  overview.set_runtime_socket(agent.runtime_socket);
   overview.set_stalled(stalled);
   overview.set_descriptor_limit(agent.descriptor_limit);
   overview.mutable_node()->set_name(ValidUtf8(agent.node_name));

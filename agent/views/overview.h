@@ -12,6 +12,7 @@ struct AgentFacts {
   std::string node_name;
   bool alone = false;
   uint64_t descriptor_limit = 0;
+  std::string runtime_socket;  // its path on the node
 };
 
 // The node, its running pods and their running containers, with rates already worked out.

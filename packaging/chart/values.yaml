@@ -32,6 +32,11 @@ resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {cpu: 500m, memory: 256Mi}
 
+# Of the container's securityContext. SELinux's usual type may read nothing of the node.
+confinement:
+  seccompProfile: {type: RuntimeDefault}
+  seLinuxOptions: {type: spc_t}
+
 priorityClassName: system-node-critical
 tolerations: [{operator: Exists}]
 nodeSelector: {}  # Windows and virtual nodes are left out in any case

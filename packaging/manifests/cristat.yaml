@@ -104,7 +104,10 @@ spec:
           privileged: false
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
-          seccompProfile: {type: RuntimeDefault}
+          seLinuxOptions:
+            type: spc_t
+          seccompProfile:
+            type: RuntimeDefault
           capabilities:
             drop: [ALL]
             add:

@@ -1,4 +1,4 @@
-# For series with job="cristat" and a `node` label, scraped every 30 s or more often.
+# For series with job="cristat" and a `node` label, scraped every 20 s or more often.
 #
 # A sample with a timestamp of its own lingers for five minutes after its container has gone, so each
 # rule looks back one minute only. After a restart, `max` keeps old and new from adding up.
@@ -82,11 +82,11 @@ groups:
     labels: {severity: info}
     annotations:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} reaches its CPU limit in {{ $value | humanizePercentage }} of its periods.'
-  # A kill may come before the first scrape, where `increase` alone would miss it.
+  # `increase` would miss a kill before the first scrape, and take a restart of cristat for one.
   - alert: ContainerOomKilled
     expr: |
       max by (node, namespace, pod, container) (
-        increase(cristat_container_oom_kills_total{job="cristat"}[10m]) > 0
+        cristat_container_oom_kills_total{job="cristat"} > min_over_time(cristat_container_oom_kills_total[10m])
         or (cristat_container_oom_kills_total{job="cristat"} > 0
             unless last_over_time(cristat_container_oom_kills_total[10m] offset 10m)))
     labels: {severity: warning}

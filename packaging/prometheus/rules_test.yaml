@@ -85,10 +85,10 @@ tests:
     - exp_labels: {severity: info, namespace: a, pod: p, container: c}
       exp_annotations: {summary: a/p/c reaches its CPU limit in 50% of its periods.}
 
-- name: the first OOM kill and a later one, but not a failed scrape
+- name: the first OOM kill and a later one, but not a failed scrape or a restart of cristat
   interval: 1m
   input_series:
-  - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="c"}', values: _x5 1x14 stale 1x18 2x20}
+  - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="c"}', values: _x5 1x14 stale 1x18 3x12 1x10}
   - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="spared"}', values: 0x60}
   alert_rule_test:
   - {alertname: ContainerOomKilled, eval_time: 4m}

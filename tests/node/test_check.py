@@ -55,6 +55,21 @@ def test_an_agent_that_reads_the_wrong_cgroups(start_cristat, app, tmp_path):
     assert status == 1 and found["figures"].startswith("FAIL") and "5000 ns" in found["figures"]
 
 
+def test_an_agent_without_memory_figures_is_not_said_to_agree(start_cristat):
+    agent = start_cristat("--period=memory=off", runtime=SOCKET)
+    assert check(f"--agent={agent.endpoint}")[1]["figures"].startswith("warn CPU agrees")
+
+
+def test_it_takes_the_runtime_that_the_agent_has(start_cristat, tmp_path):
+    (tmp_path / "other.sock").symlink_to(SOCKET)
+    agent = start_cristat(runtime=tmp_path / "other.sock")
+    assert "other.sock" in check(f"--agent={agent.endpoint}")[1]["runtime"]
+
+
+def test_a_wrong_kubelet_root():
+    assert check("--kubelet-root=/absent")[1]["permissions"].startswith("warn disk figures")
+
+
 def test_a_missing_controller(tmp_path):
     (tmp_path / "cgroup.controllers").write_text("cpu io pids\n")
     status, found = check(f"--cgroup-root={tmp_path}")

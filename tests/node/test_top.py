@@ -106,5 +106,7 @@ def test_no_color_an_agent_that_goes_and_comes_and_an_interrupt(start_cristat, t
         assert "shop/api" in names(terminal)
         cristat.start()
         terminal.wait_for("pods 3")
+        terminal.press("C-z", "f")  # no shell could resume it
+        terminal.wait_for("fold: pod")
         terminal.press("C-c")
         terminal.wait_for("ended with 0")

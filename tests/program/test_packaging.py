@@ -59,7 +59,7 @@ def test_a_wrong_value_is_named(setting, culprit):
 
 
 def test_the_pod_monitor_has_a_token_that_may_read():
-    items = render("podMonitor.enabled=true")
+    items = render("podMonitor.enabled=true", "readers=null")
     for endpoint in items["PodMonitor", "cristat"]["spec"]["podMetricsEndpoints"]:
         assert endpoint["honorLabels"]
         secret = items["Secret", endpoint["authorization"]["credentials"]["name"]]
@@ -87,6 +87,7 @@ def test_an_installed_copy_runs(tmp_path):
     parts.package("cristat")  # and so the help files have been built
     run("cmake", "--install", REPOSITORY / "build", "--prefix", tmp_path)
     assert "CPU/LIM" in run("env", "-C", "/", tmp_path / "bin/cristat", "top", "--agent=none")
+    assert f"={tmp_path}/bin/cristat serve" in (tmp_path / "lib/systemd/system/cristat.service").read_text()
     assert (tmp_path / "share/man/man1/cristat.1").read_text() == run_to_end("manual").stdout
 
 

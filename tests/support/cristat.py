@@ -10,6 +10,7 @@ from support.wait import SLOWDOWN
 from support.web import WebServer, free_port
 
 BINARY = os.environ.get("CRISTAT") or str(pathlib.Path(__file__).parents[2] / "build/cristat")
+KEYWORDS = ("none", "auto", "wait")
 
 
 def _environment(additions):
@@ -26,7 +27,7 @@ def run_to_end(*arguments, env=None):
 class Cristat(Process, WebServer):
     """`cristat serve` on a socket and a port of its own. `self.cri` is a client of the socket.
 
-    runtime: the runtime's socket path, or "none" or "auto".
+    runtime: the runtime's socket path, or one of KEYWORDS.
     up_when: the path whose status 200 ends `start`.
     user:    a numeric ID to run as. It takes root to change user.
     listen:  False leaves the choice of socket to cristat.
@@ -48,7 +49,7 @@ class Cristat(Process, WebServer):
             self.popen_options.update(user=user, group=user, extra_groups=[], cwd=self.folder)
         self.command = [
             binary, "serve", f"--http={address}:{self.port}",
-            f"--runtime-endpoint={runtime if runtime in ('none', 'auto') else f'unix://{runtime}'}",
+            f"--runtime-endpoint={runtime if runtime in KEYWORDS else f'unix://{runtime}'}",
             *([f"--listen={self.endpoint}"] if listen else []), *flags]
 
     def is_up(self):

@@ -48,6 +48,18 @@ TEST_F(Overview, TheLowestSharesAreNoRequest) {
   EXPECT_FALSE(OfApp().has_cpu_request_cores());
 }
 
+TEST_F(Overview, OomKillsAndDiskAreUnknownWithoutTheirSources) {
+  node_.Publish();
+  Table<Logs> logs;
+  logs.Emplace(app_.target.key, Sample<Logs>{{{.bytes = 5}}});
+  node_.store.Publish(std::move(logs));
+  node_.Sweep({MakeOomKillsCollector});
+  EXPECT_FALSE(OfApp().has_oom_kills());
+  EXPECT_FALSE(OfApp().has_disk_bytes());
+  node_.Sweep({MakeMemoryCollector});
+  EXPECT_TRUE(OfApp().has_oom_kills());
+}
+
 TEST_F(Overview, ThrottlingIsThatSinceTheSampleBefore) {
   node_.Write(app_.target.cgroup, "cpu.max", "50000 100000\n");
   node_.Write(app_.target.cgroup, "cpu.stat", "usage_usec 1\nnr_periods 100\nnr_throttled 100\n");
@@ -135,8 +147,9 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
   top::Screen screen({}, junk(), /*colour=*/false);
   screen.Update(overview, MonoNow());
   for (int i = 0; i < 300; ++i) {
-    constexpr int kKeys[] = {'f', 'r', '/', 'a', 0xFF, top::kEscape, top::kEnter, top::kRight,
-                             top::kEnd, top::kUp, top::kPageUp, top::kBackspace};
+    constexpr int kKeys[] = {'f',       'r',          '/',          'a',
+                             0xFF,      top::kEscape, top::kEnter,  top::kRight,
+                             top::kEnd, top::kUp,     top::kPageUp, top::kBackspace};
     screen.Press(kKeys[random() % std::size(kKeys)]);
     const top::Size size{random() % 200, random() % 30};
     const std::vector<std::string> lines = screen.Draw(size);

@@ -91,7 +91,9 @@ spec:
           privileged: false
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
-          seccompProfile: {type: RuntimeDefault}
+          {{- with .Values.confinement }}
+          {{- toYaml . | nindent 10 }}
+          {{- end }}
           capabilities:
             drop: [ALL]
             add:

@@ -23,7 +23,7 @@ metadata:
   labels: {{- include "cristat.labels" . | nindent 4 }}
 rules:
 - {apiGroups: [""], resources: [nodes/metrics, nodes/stats], verbs: [get]}
-{{- $readers := .Values.readers }}
+{{- $readers := .Values.readers | default list }}
 {{- if include "cristat.makesScraper" . }}
 {{- $readers = append $readers (dict "namespace" .Release.Namespace "name" (printf "%s-scraper" $name)) }}
 {{- end }}
