@@ -26,7 +26,8 @@ class PressureProbe {
     if (!is_node_) return reading;
     if (!reading) reading = ReadMachine();
     // For a whole machine the kernel leaves this one undefined, and prints zeros.
-    if (reading && reading->cpu && reading->cpu->full == procfs::Stall{}) reading->cpu->full.reset();
+    if (reading && reading->cpu && reading->cpu->full == procfs::Stall{})
+      reading->cpu->full.reset();
     return reading;
   }
 

@@ -142,7 +142,8 @@ class Round {
       if (pod.sandbox->described || !pod.sandbox->pod.live || !pod.sandbox->pod.cgroup.empty())
         continue;
       for (const auto& container : pod.containers) {
-        const absl::string_view parent = cgroups::ParentOf(cgroups::WithoutCrunChild(container->target.cgroup));
+        const absl::string_view parent =
+            cgroups::ParentOf(cgroups::WithoutCrunChild(container->target.cgroup));
         if (!absl::StrContains(absl::StrReplaceAll(parent, {{"_", "-"}}), "pod" + pod.sandbox->uid))
           continue;
         auto changed = std::make_shared<Sandbox>(*pod.sandbox);
