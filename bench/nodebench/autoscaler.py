@@ -39,7 +39,8 @@ def deployment(name: str) -> object:
             "containers": [{"name": "app", "image": "lab.test/busybox:1",
                             "command": ["sh", "-c", SCRIPT],
                             "volumeMounts": [{"name": "step", "mountPath": "/step"}],
-                            "resources": {"requests": {"cpu": "20m"}, "limits": {"cpu": "40m"}}}]}}}}
+                            "resources": {"requests": {"cpu": "20m"},
+                                          "limits": {"cpu": "40m"}}}]}}}}
 
 
 def autoscaler(name: str) -> object:
@@ -95,7 +96,7 @@ def time_steps(names: list[str]) -> list[float]:
 
 
 def measure_chain(number: int, chain: Chain) -> list[float]:
-    parts.say(f"{chain.source}, scraped every {chain.resolution_s} s, synced every {chain.sync_s} s")
+    parts.say(f"{chain.source}, scraped each {chain.resolution_s} s, synced each {chain.sync_s} s")
     names = [f"chain-{number}-{step}" for step in range(STEPS)]
     for name in names:
         os.mkfifo(parts.scratch() / name)

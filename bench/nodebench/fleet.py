@@ -84,7 +84,7 @@ def prometheus(port: int) -> Iterator[int]:
             {"job_name": path, "metrics_path": path, "scheme": "https",
              "tls_config": {"insecure_skip_verify": True},
              "static_configs": [{"targets": [f"{address}:{port + COPIES}"],
-                                 "labels": {"job": "cristat", "node": address, "metrics_path": path}}
+                                 "labels": {"job": "cristat", "node": address, "path": path}}
                                 for address in ADDRESSES]} for path in PROMETHEUS_PATHS]}))
     with parts.running("prometheus", [
             "prometheus", f"--config.file={config}", f"--storage.tsdb.path={config}.data",
@@ -105,17 +105,17 @@ class Reader:
         series = len(re.findall(rb"^\w", plain, re.MULTILINE))
         memory = parts.resident_bytes(self.pid)
         times = LARGEST_CLUSTER / NODES
-        return (f"| {self.name} | {series:,} | {len(plain) / 1024:,.0f} KiB | {wire / 1024:,.0f} KiB "
-                f"| {cores * 1000:.0f} m | {memory / 2**20:,.0f} MiB "
+        return (f"| {self.name} | {series:,} | {len(plain) / 1024:,.0f} KiB "
+                f"| {wire / 1024:,.0f} KiB | {cores * 1000:.0f} m | {memory / 2**20:,.0f} MiB "
                 f"| {series * LARGEST_CLUSTER / 1e6:.1f} million "
-                f"| {wire * LARGEST_CLUSTER / INTERVAL_S / 1e6:.1f} MB/s | {cores * times:.1f} cores "
-                f"| {memory * times / 2**30:.0f} GiB |")
+                f"| {wire * LARGEST_CLUSTER / INTERVAL_S / 1e6:.1f} MB/s "
+                f"| {cores * times:.1f} cores | {memory * times / 2**30:.0f} GiB |")
 
 
 def require_all_scraped(ports: list[int]) -> None:
     for port in ports:
-        result = json.loads(fetch(port + 2 * COPIES, "/api/v1/query?query=sum(up)"))["data"]["result"]
-        if float(result[0]["value"][1]) != NODES * len(PROMETHEUS_PATHS):
+        reply = json.loads(fetch(port + 2 * COPIES, "/api/v1/query?query=sum(up)"))
+        if float(reply["data"]["result"][0]["value"][1]) != NODES * len(PROMETHEUS_PATHS):
             raise RuntimeError("Prometheus has not scraped every node")
     nodes = json.loads(cluster.run("kubectl", "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes"))
     if len(nodes["items"]) != NODES:

@@ -39,7 +39,8 @@ def serving(per_second):
         "app", "httpd -p 8080 -h /tmp; while :; do "
         f"echo http_requests_total $(($(date +%s) * {per_second})) >/tmp/new; "
         "mv /tmp/new /tmp/metrics; sleep 1; done",
-        ports=[{"containerPort": 8080}], resources={"requests": {"cpu": "1m"}, "limits": {"cpu": "1"}})
+        ports=[{"containerPort": 8080}],
+        resources={"requests": {"cpu": "1m"}, "limits": {"cpu": "1"}})
 
 
 def burning(millicores):

@@ -21,9 +21,9 @@ PRIVATE_FILE = "mkdir -m 700 /data/own && dd if=/dev/zero of=/data/own/file bs=1
 
 
 def containers_of(where):
-    return {item["metadata"]["name"]: [(status["containerID"], status["restartCount"], status["ready"])
-                                       for status in item["status"]["containerStatuses"]]
-            for item in get("pods", "-n", where)["items"]}
+    return {status["containerID"]: (status["restartCount"], status["ready"])
+            for item in get("pods", "-n", where)["items"]
+            for status in item["status"]["containerStatuses"]}
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,8 @@ def test_it_reports_every_pod_with_network_and_disk(token):
         pods = by_name(summary["pods"])
         assert pods.keys() == {item["metadata"]["name"] for item in get("pods", "-A")["items"]}
         for entry in pods.values():
-            assert entry["network"]["name"] == "eth0" and entry["ephemeral-storage"]["usedBytes"] > 0
+            assert entry["network"]["name"] == "eth0"
+            assert entry["ephemeral-storage"]["usedBytes"] > 0
             for part in entry["containers"]:
                 assert part["memory"]["workingSetBytes"] > 0 and part["rootfs"]["usedBytes"] > 0
         assert pods["web"]["network"]["txBytes"] > 0
@@ -115,11 +116,11 @@ def test_it_keeps_off_virtual_and_windows_nodes(token):
     def taint(key, value):
         return [{"key": key, "value": value, "effect": "NoSchedule"}]
 
-    fargate = "eks.amazonaws.com/compute-type"
+    fargate, provider = "eks.amazonaws.com/compute-type", "virtual-kubelet.io/provider"
     with contextlib.ExitStack() as nodes:
         for name, labels, taints in [
-            ("virtual", {"type": "virtual-kubelet"}, taint("virtual-kubelet.io/provider", "azure")),
-            ("virtual-2", {"virtualization": "virtualnode2"}, taint("virtual-kubelet.io/provider", "")),
+            ("virtual", {"type": "virtual-kubelet"}, taint(provider, "azure")),
+            ("virtual-2", {"virtualization": "virtualnode2"}, taint(provider, "")),
             ("fargate", {fargate: "fargate"}, taint(fargate, "fargate")),
             ("windows", {"kubernetes.io/os": "windows"}, taint("os", "windows")),
             ("tainted", {}, taint("dedicated", "gpu")),  # last, so the others have been considered
@@ -140,9 +141,9 @@ def test_it_keeps_off_virtual_and_windows_nodes(token):
 
 @pytest.mark.parametrize("kept", ["SYS_PTRACE", "DAC_READ_SEARCH"])
 def test_each_capability_is_needed(token, kept):
-    kubectl("-n", "kube-system", "patch", "daemonset/cristat", "--field-manager=helm", "--type=json",
-            "-p", json.dumps([{"op": "replace", "value": [kept], "path":
-                               "/spec/template/spec/containers/0/securityContext/capabilities/add"}]))
+    path = "/spec/template/spec/containers/0/securityContext/capabilities/add"
+    kubectl("-n", "kube-system", "patch", "daemonset/cristat", "--type=json",
+            "-p", json.dumps([{"op": "replace", "path": path, "value": [kept]}]))
     kubectl("-n", "kube-system", "rollout", "status", "daemonset/cristat", "--timeout=60s")
     if kept == "SYS_PTRACE":
         until(lambda: errors(Scrape(read(token, "/metrics")), "disk"), "the walk to be refused")

@@ -31,7 +31,8 @@ def kubelet(request):
 def scaled(where, switch, resource, script, target):
     app = container("app", f"while :; do [ -e /switch/on ] && {{ {script}; }}; sleep 1; done",
                     volumeMounts=[{"name": "switch", "mountPath": "/switch"}],
-                    resources={"requests": {"cpu": "50m", "memory": "40Mi"}, "limits": {"cpu": "100m"}})
+                    resources={"requests": {"cpu": "50m", "memory": "40Mi"},
+                               "limits": {"cpu": "100m"}})
     metric = {"type": "Resource", "resource": {
         "name": resource, "target": {"type": "Utilization", "averageUtilization": target}}}
     return (deployment(where, resource, app,
@@ -44,7 +45,8 @@ def test_top_works_and_autoscalers_go_up_and_down(kubelet, serve_api):
     switch.mkdir()
     with MetricsServer() as server, namespace(kubelet) as where:
         apply(*scaled(where, switch, "cpu", f"{WHILE_ON} :; done", target=80),
-              *scaled(where, switch, "memory", hold(30, then=f"{WHILE_ON} sleep 1; done"), target=40))
+              *scaled(where, switch, "memory", hold(30, then=f"{WHILE_ON} sleep 1; done"),
+                      target=40))
         serve_api(server, "v1beta1.metrics.k8s.io")
 
         def check_top():

@@ -19,7 +19,7 @@ def app(containerd):
 def check(*flags, under=(), binary=BINARY):
     """The exit status, and each subject's verdict and text with its advice."""
     result = subprocess.run([*under, binary, "check", *flags], capture_output=True, text=True)
-    found = re.findall(r"^(ok|skip|warn|FAIL) +(\w+) +(.*)\n( {19}.*)?", result.stdout, re.MULTILINE)
+    found = re.findall(r"(?m)^(ok|skip|warn|FAIL) +(\w+) +(.*)\n( {19}.*)?", result.stdout)
     for verdict, _, _, advice in found:
         assert bool(advice) == (verdict in ("warn", "FAIL")), result.stdout
     assert result.stdout.endswith("is ready.\n") == (result.returncode == 0)
@@ -91,7 +91,8 @@ def test_drivers_that_differ(containerd):
 
 def test_a_user_who_is_not_root():
     copy = shutil.copy(BINARY, "/run/cristat-copy")  # the build may be in a private home
-    status, found = check(under=["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"], binary=copy)
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    status, found = check(under=as_nobody, binary=copy)
     assert status == 1
     assert found["permissions"].startswith("FAIL") and found["runtime"].startswith("FAIL")
 

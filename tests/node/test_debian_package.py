@@ -36,7 +36,7 @@ class Service(WebServer):
 @pytest.fixture
 def package():
     if "LAB_SLOWDOWN" not in os.environ:
-        parts.lacking("it installs a package, so it needs the lab's machine: use `tests/run systemd`")
+        parts.lacking("it installs a package, so needs the lab's VM: use `tests/run systemd`")
     # The node's /var/lib is empty, and the machine that its files come from may forbid services.
     for folder in "updates", "info":
         pathlib.Path("/var/lib/dpkg", folder).mkdir(parents=True)
@@ -67,8 +67,8 @@ def test_kubelet_goes_inline_and_back_and_no_pod_restarts(containerd, package):
         assert [state for _, state in at_first] == [messages.RUNNING]
 
         run("dpkg", "--install", package)
-        assert run("systemctl", "is-active", "cristat.socket", "cristat").split() == ["active"] * 2
-        assert run("systemctl", "is-enabled", "cristat.socket", "cristat").split() == ["enabled"] * 2
+        for state in "active", "enabled":
+            assert run("systemctl", f"is-{state}", "cristat.socket", "cristat") == f"{state}\n" * 2
         with open("/etc/default/cristat", "a") as settings:
             settings.write(f"CRISTAT_HTTP=127.0.0.1:{service.port}\n")
         run("systemctl", "restart", "cristat")
@@ -79,7 +79,8 @@ def test_kubelet_goes_inline_and_back_and_no_pod_restarts(containerd, package):
 
         def check_figures():
             assert by_name(service.pod_summaries()[name]["volume"])["tmp"]["usedBytes"] > 2 * MiB
-            assert service.scrape("/metrics/cadvisor").value("container_sockets", container="app") == 1
+            scrape = service.scrape("/metrics/cadvisor")
+            assert scrape.value("container_sockets", container="app") == 1
 
         eventually(check_figures)
         assert errors(service.scrape()) == 0

@@ -36,8 +36,10 @@ def top(*flags):
 @pytest.mark.v2
 @pytest.mark.parametrize("source", ["agent", "itself"])
 def test_the_figures(cristat, source):
+    agent = cristat.endpoint if source == "agent" else "none"
+
     def check():
-        whole = json.loads(top("-o", "json", f"--agent={cristat.endpoint if source == 'agent' else 'none'}"))
+        whole = json.loads(top("-o", "json", f"--agent={agent}"))
         pods = by_name(whole["pods"])
         server = by_name(pods["api"]["containers"])["server"]
         assert server["cpuCores"] == pytest.approx(0.2, rel=0.2)
@@ -46,10 +48,11 @@ def test_the_figures(cristat, source):
         assert ("cpuPressureRatio" in server) == bool(cgroups.pressure_totals("/", "cpu"))
         assert pods["api"]["txBytesPerSecond"] == pytest.approx(10_000, rel=0.25)
         store, = pods["cache"]["containers"]
-        assert 32 * MiB < store["workingSetBytes"] < 40 * MiB and store["memoryLimitBytes"] == 64 * MiB
+        assert 32 * MiB < store["workingSetBytes"] < 40 * MiB
+        assert store["memoryLimitBytes"] == 64 * MiB
         assert 2 * MiB < store["diskBytes"] <= pods["cache"]["diskBytes"] < 3 * MiB
         assert "cpuLimitCores" not in store and "throttledRatio" not in store
-        assert (pods["batch"]["oomKills"], pods["api"]["oomKills"], whole["node"]["oomKills"]) == (1, 0, 1)
+        assert [it["oomKills"] for it in (pods["batch"], pods["api"], whole["node"])] == [1, 0, 1]
 
     eventually(check)
 
@@ -74,7 +77,7 @@ def test_keys_resizing_and_leaving(cristat, tmp_path):
         terminal.wait_for("pods 3  containers 4")
         terminal.wait_for("█")
         assert names(terminal)[:3] == ["shop/api", "server", "pinger"]
-        assert "\x1b[1;31m" in "".join(terminal.lines("-e")).replace("\x1b[1m\x1b[31m", "\x1b[1;31m")
+        assert "31m" in terminal.lines("-e")[3].replace(" 31m", ""), "throttling is not red"
         terminal.press("f", "Left")
         expect("jobs/batch", "shop/api", "shop/cache")
         terminal.press("r", "/", "SHOP", "Enter")

@@ -64,7 +64,8 @@ def test_the_pod_monitor_has_a_token_that_may_read():
         assert endpoint["honorLabels"]
         secret = items["Secret", endpoint["authorization"]["credentials"]["name"]]
         reader, = items["ClusterRoleBinding", "cristat-reader"]["subjects"]
-        assert reader["name"] == secret["metadata"]["annotations"]["kubernetes.io/service-account.name"]
+        assert secret["metadata"]["annotations"] == {
+            "kubernetes.io/service-account.name": reader["name"]}
 
 
 def test_the_rules_pass_their_own_tests():
@@ -78,7 +79,8 @@ def test_the_static_binary_needs_nothing_else(start_cristat, monkeypatch):
     ordinary = json.loads(run_to_end("top", "-o", "json", "--runtime-endpoint=none").stdout)
     monkeypatch.setattr(harness, "BINARY", binary)
     static = start_cristat()
-    assert static.summary()["node"]["memory"]["usageBytes"] > ordinary["node"]["workingSetBytes"] / 2
+    assert static.summary()["node"]["memory"]["workingSetBytes"] == pytest.approx(
+        ordinary["node"]["workingSetBytes"], rel=0.5)
     page = gzip.decompress(static.get("/metrics/cadvisor", {"Accept-Encoding": "gzip"}).body)
     assert b"\ncontainer_cpu_usage_seconds_total{" in page and page.endswith(b"\n")
 
@@ -87,7 +89,8 @@ def test_an_installed_copy_runs(tmp_path):
     parts.package("cristat")  # and so the help files have been built
     run("cmake", "--install", REPOSITORY / "build", "--prefix", tmp_path)
     assert "CPU/LIM" in run("env", "-C", "/", tmp_path / "bin/cristat", "top", "--agent=none")
-    assert f"={tmp_path}/bin/cristat serve" in (tmp_path / "lib/systemd/system/cristat.service").read_text()
+    unit = tmp_path / "lib/systemd/system/cristat.service"
+    assert f"={tmp_path}/bin/cristat serve" in unit.read_text()
     assert (tmp_path / "share/man/man1/cristat.1").read_text() == run_to_end("manual").stdout
 
 
@@ -122,7 +125,8 @@ def test_completion(tmp_path, shell, typed, offered):
 
 def test_completion_in_zsh(tmp_path):
     (tmp_path / "_cristat").write_text(run_to_end("completion", "zsh").stdout)
-    (tmp_path / ".zshrc").write_text(f"fpath+=({tmp_path}); autoload compinit; compinit -u; PS1=ready:")
+    (tmp_path / ".zshrc").write_text(
+        f"fpath+=({tmp_path}); autoload compinit; compinit -u; PS1=ready:")
     with Terminal(tmp_path, "env", f"ZDOTDIR={tmp_path}", parts.program("zsh", "zsh")) as terminal:
         terminal.wait_for("ready:")
         terminal.press("cristat t", "Tab", "--fo", "Tab", "n", "Tab")

@@ -132,4 +132,5 @@ def limit_hits():
     folder = cgroups.folder("/kubepods", "memory")
     if cgroups.V2:
         return int((folder / "memory.events.local").read_text().split("max ")[1].split()[0])
-    return sum(int(file.read_text()) for file in folder.glob("memory.*failcnt") if "kmem" not in file.name)
+    return sum(int(file.read_text()) for file in folder.glob("memory.*failcnt")
+               if "kmem" not in file.name)

@@ -66,7 +66,8 @@ def https(port, path, token=None, as_admin=False):
         context.load_cert_chain(pki("admin.crt"), pki("admin.key"))
     with contextlib.closing(http.client.HTTPSConnection(NODE_IP, port, context=context,
                                                         timeout=10)) as connection:
-        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        connection.request("GET", path, headers=headers)
         reply = connection.getresponse()
         return Reply(reply.status, reply.read().decode())
 
@@ -117,7 +118,8 @@ def autoscaler(where, name, metrics, most):
     """It scales down at once, where the default waits for five minutes."""
     return {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler",
             "metadata": {"namespace": where, "name": name},
-            "spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
+            "spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment",
+                                        "name": name},
                      "maxReplicas": most, "metrics": metrics,
                      "behavior": {"scaleDown": {"stabilizationWindowSeconds": 0}}}}
 

@@ -11,7 +11,8 @@ class Terminal:
 
     def __init__(self, folder, *command, width=140, height=20):
         self.tmux = [parts.program("tmux", "tmux"), "-u", "-f", "/dev/null", "-S", folder / "tmux"]
-        script = f"trap : INT; {shlex.join(map(str, command))}; echo ended with $?; stty -a; exec sleep 600"
+        script = (f"trap : INT; {shlex.join(map(str, command))}; "
+                  "echo ended with $?; stty -a; exec sleep 600")
         self.run("new-session", "-d", "-x", width, "-y", height, "sh", "-c", script)
 
     def run(self, *arguments):
