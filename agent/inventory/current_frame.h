@@ -17,11 +17,11 @@ class CurrentFrame {
     return tracker_.IsSettled() ? store_.LatestComplete() : nullptr;
   }
 
-  // Null if it cannot be had in time.
-  std::shared_ptr<const Frame> Await() const {
-    // Half of what crictl allows a call, which leaves the other half for the runtime to answer in.
-    const MonoTime deadline = MonoNow() + std::chrono::seconds(1);
-    if (!tracker_.IsSettled() && !tracker_.Refresh(deadline)) return nullptr;
+  // Null if it cannot be had in time. The default is half of what crictl allows a call, which
+  // leaves the other half for the runtime to answer in.
+  std::shared_ptr<const Frame> Await(Duration patience = std::chrono::seconds(1)) const {
+    const MonoTime deadline = MonoNow() + patience;
+    if (!tracker_.IsSettled() && !tracker_.Refresh(patience)) return nullptr;
     return store_.IsStalled() ? store_.LatestComplete() : store_.AwaitComplete(deadline);
   }
 

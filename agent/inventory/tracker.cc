@@ -19,7 +19,7 @@ constexpr Duration kIntervalAfterFailure = milliseconds(400);
 constexpr Duration kShortestInterval = milliseconds(100);
 // Other programs, such as Docker, also name cgroups by an ID. The runtime will never list those.
 constexpr Duration kHintLifetime = seconds(20);
-constexpr Duration kLooksHung = seconds(1);
+constexpr Duration kPatienceAfterFailure = seconds(1);
 
 constexpr Duration kEndedLifetime = std::chrono::minutes(2);
 constexpr ptrdiff_t kMostEnded = 1000;
@@ -82,10 +82,12 @@ bool Tracker::IsSettled() {
   return succeeded_ >= needed_ && !(hints_ && hints_->ExpectsChange());
 }
 
-bool Tracker::Refresh(MonoTime deadline) {
+bool Tracker::Refresh(Duration patience) {
   std::unique_lock lock(mutex_);
-  const bool under_way = started_ > finished_;
-  if (under_way && (succeeded_ < finished_ || MonoNow() - last_start_ > kLooksHung)) return false;
+  const bool has_failed = succeeded_ < finished_;
+  if (started_ > finished_ && (has_failed || MonoNow() - last_start_ > patience)) return false;
+  const MonoTime deadline =
+      MonoNow() + (has_failed ? std::min(patience, kPatienceAfterFailure) : patience);
   const uint64_t attempt = awaited_ = started_ + 1;
   wakeup_.Signal();
   finished_one_.wait_until(lock, deadline, [&] { return finished_ >= attempt; });

@@ -30,9 +30,9 @@ class Tracker {
   // Whether nothing suggests that the inventory is out of date. Costs one system call.
   bool IsSettled();
 
-  // Takes the inventory again, and says whether that succeeded by `deadline`. It does not wait
-  // for a runtime that is known not to answer.
-  bool Refresh(MonoTime deadline);
+  // Takes the inventory again, and says whether that succeeded within `patience`. It does not wait
+  // for a runtime that has already taken longer, and only briefly for one that has failed.
+  bool Refresh(Duration patience);
 
   // For one who knows that the runtime has changed something.
   void NoteChange();

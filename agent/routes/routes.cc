@@ -93,8 +93,9 @@ http::Response Routes::Handle(const http::Request& request) {
 }
 
 http::Response Routes::Serve(Page& page, absl::string_view content_type, bool gzip, Encode encode) {
+  // An overloaded runtime takes seconds to describe a burst of new pods, and scrapers allow ten.
+  std::shared_ptr<const Frame> frame = current_.Await(std::chrono::seconds(4));
   // While the runtime is away, the containers that are known still have fresh figures.
-  std::shared_ptr<const Frame> frame = current_.Await();
   if (!frame) frame = store_.Latest();
   if (frame->inventory->generation == 0) return Text(503, kNotYetKnown);
 

@@ -75,7 +75,7 @@ def agent_and_copies(port: int, disabled: list[str]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def prometheus(port: int) -> Iterator[int]:
+def prometheus(port: int, keep: str) -> Iterator[int]:
     config = parts.scratch() / f"prometheus-{port}.json"
     config.write_text(json.dumps({
         "global": {"scrape_interval": f"{INTERVAL_S}s", "evaluation_interval": f"{INTERVAL_S}s"},
@@ -83,6 +83,8 @@ def prometheus(port: int) -> Iterator[int]:
         "scrape_configs": [
             {"job_name": path, "metrics_path": path, "scheme": "https",
              "tls_config": {"insecure_skip_verify": True},
+             "metric_relabel_configs": [
+                 {"action": "keep", "source_labels": ["__name__"], "regex": keep}],
              "static_configs": [{"targets": [f"{address}:{port + COPIES}"],
                                  "labels": {"job": "cristat", "node": address, "path": path}}
                                 for address in ADDRESSES]} for path in PROMETHEUS_PATHS]}))
@@ -98,11 +100,12 @@ class Reader:
     pid: int
     port: int
     paths: list[str]
+    keep: str = r"\w+"
 
     def row(self, cores: float) -> str:
         plain = b"".join(fetch(self.port, path) for path in self.paths)
         wire = sum(len(fetch(self.port, path, "gzip")) for path in self.paths)
-        series = len(re.findall(rb"^\w", plain, re.MULTILINE))
+        series = len(re.findall(f"(?m)^(?:{self.keep})[ {{]", plain.decode()))
         memory = parts.resident_bytes(self.pid)
         times = LARGEST_CLUSTER / NODES
         return (f"| {self.name} | {series:,} | {len(plain) / 1024:,.0f} KiB "
@@ -130,14 +133,15 @@ def measure() -> None:
                      "status": {"addresses": [{"type": "InternalIP", "address": address}]}}
                     for number, address in enumerate(ADDRESSES)])
     lean = yaml.safe_load((REPOSITORY / "packaging/chart/values-lean.yaml").read_text())
+    keep = "|".join(lean["podMonitor"]["keepMetrics"])
     full_port, lean_port = 11000, 11001
     with (agent_and_copies(full_port, []), agent_and_copies(lean_port, lean["disableMetrics"]),
-          prometheus(full_port) as of_full, prometheus(lean_port) as of_lean,
+          prometheus(full_port, ".+") as of_full, prometheus(lean_port, keep) as of_lean,
           cluster.metrics_server(full_port + COPIES, INTERVAL_S, "--kubelet-insecure-tls",
                                  "--node-selector=copy") as metrics_server):
         readers = [Reader("metrics-server", metrics_server, full_port, ["/metrics/resource"]),
                    Reader("Prometheus, all groups", of_full, full_port, PROMETHEUS_PATHS),
-                   Reader("Prometheus, lean", of_lean, lean_port, PROMETHEUS_PATHS)]
+                   Reader("Prometheus, lean", of_lean, lean_port, PROMETHEUS_PATHS, keep)]
         cluster.run(LAB / "cluster", "serve", "v1beta1.metrics.k8s.io",
                     str(cluster.METRICS_SERVER_PORT))
         time.sleep(WARM_UP_S)

@@ -2,3 +2,13 @@
 # docs/scale.md says what that saves.
 disableMetrics: [cpu-detail, memory-detail, hugetlb, io, pids, tasks, reservation]
 maxUnavailable: 5%
+podMonitor:
+  keepMetrics:
+  - container_cpu_(usage_seconds|cfs_periods|cfs_throttled_periods)_total
+  - container_(memory_working_set|spec_memory_limit)_bytes
+  - container_pressure_.+_waiting_seconds_total
+  - container_network_(receive|transmit)_bytes_total
+  - cristat_container_(cpu_peak_cores|disk_usage_bytes|oom_kills_total)
+  - cristat_(pod_host_network|subsystem_.+)
+  - machine_(cpu_cores|memory_bytes)
+  - process_.+

@@ -48,6 +48,7 @@ podMonitor:
   enabled: false
   interval: 15s
   labels: {}  # kube-prometheus-stack selects {release: NAME}
+  keepMetrics: []  # patterns of the names that Prometheus stores; all if empty
   # Holds the `token` of a reader. If empty, the chart makes a reader with a lasting token.
   tokenSecretName: ""
   tlsConfig: {}  # if empty, it follows from tls.source

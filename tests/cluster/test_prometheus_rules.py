@@ -17,7 +17,8 @@ DASHBOARD = json.loads((PACKAGING / "grafana/cristat.json").read_text())
 @pytest.fixture(scope="module")
 def prometheus():
     uninstall()
-    with namespace("busy") as where, ClusterPrometheus() as server:
+    keep = shipped("chart/values-lean.yaml")["podMonitor"]["keepMetrics"]
+    with namespace("busy") as where, ClusterPrometheus(keep=keep) as server:
         apply(pod(where, "capped", container("app", BURN, resources={"limits": {"cpu": "50m"}})),
               pod(where, "greedy", container("app", f"dd if=/dev/zero bs=64M count=1; {IDLE}",
                                              resources={"limits": {"memory": "16Mi"}})))

@@ -100,6 +100,15 @@ def test_slow(start_cristat, new_pod, tmp_path):
         assert_whole_within_2_s(cristat, old, new)
 
 
+def test_a_scrape_waits_for_a_slow_runtime_to_describe_a_new_pod(start_cristat, new_pod, tmp_path):
+    with Proxy(tmp_path / "slow.sock", SOCKET) as proxy:
+        cristat = start_cristat(runtime=proxy.socket)
+        proxy.delay = 0.25  # of each reply, of which an inventory needs several in turn
+        new_pod("new").run("app")
+        assert cristat.scrape("/metrics/resource").find("container_cpu_usage_seconds_total",
+                                                        pod="new")
+
+
 def test_the_runtimes_errors_are_passed_on_as_they_are(containerd, cristat):
     def failure(source, method):
         with pytest.raises(grpc.RpcError) as raised:

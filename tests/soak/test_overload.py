@@ -1,6 +1,7 @@
 """Whether pods keep their metrics while every core is busy, memory is short and pods restart."""
 import collections
 import concurrent.futures
+import functools
 import json
 import os
 import pathlib
@@ -9,8 +10,8 @@ import time
 
 from support import MiB, cgroups, control_plane, parts
 from support.containerd import Containerd
-from support.control_plane import (CRISTAT_PORT, KUBELET_PORT, account, apply, deployment, get,
-                                   helm, https, kubectl, namespace)
+from support.control_plane import (CRISTAT_PORT, KUBELET_PORT, account, apply, get, helm,
+                                   https, kubectl, namespace)
 from support.cri import messages
 from support.kubelet import container
 from support.metrics import Scrape
@@ -28,6 +29,7 @@ def workload(where):
     small = {"requests": {"cpu": "50m", "memory": "8Mi"}}
     thrash = ("dd if=/dev/zero of=/tmp/file bs=1M count=300; "
               "while :; do cat /tmp/file >/dev/null; sleep 2; done")
+    deployment = functools.partial(control_plane.deployment, tolerations=[{"operator": "Exists"}])
     return [
         deployment(where, "steady", container("app", BURN, resources=small),
                    container("sidecar", resources=small), replicas=6),
@@ -59,11 +61,18 @@ def in_api(server):
             for item in json.loads(reply.text).get("items", []) for part in item["containers"]}
 
 
-def or_nothing(ask):
+def running_by_the_api():
+    """The container of a pod that was deleted outlives it by a moment."""
+    items = json.loads(https(443, "/api/v1/pods", as_admin=True).text)["items"]
+    return {item["metadata"]["name"] for item in items if item["status"]["phase"] == "Running"}
+
+
+def timed(ask):
+    began = time.monotonic()
     try:
-        return ask()
+        return ask(), time.monotonic() - began
     except OSError:  # such as no answer within metrics-server's 10 s
-        return set()
+        return set(), time.monotonic() - began
 
 
 def test_no_running_pod_loses_its_metrics(capsys):
@@ -88,23 +97,27 @@ def test_no_running_pod_loses_its_metrics(capsys):
         until(lambda: all(ask() for ask, _ in sources.values()), "the first metrics", seconds=90)
         apply(*workload(where))
         expected, missing = collections.Counter(), collections.defaultdict(list)
+        slowest = collections.Counter()
         seen, changed_at, last, choice = {}, {}, {}, random.Random(1)
         began, idle_before = time.monotonic(), idle_seconds()
         for round_number in range(int(os.environ["SOAK_SECONDS"]) // 2):
             time.sleep(max(0, began + 2 * round_number - time.monotonic()))
             before, asked = running(cri), time.monotonic()
-            answers = dict(zip(sources, pool.map(or_nothing, (ask for ask, _ in sources.values()))))
-            after = running(cri)
+            answers = dict(zip(sources, pool.map(timed, (ask for ask, _ in sources.values()))))
+            after, listed = running(cri), running_by_the_api()
             seen |= before
             # metrics-server drops a whole pod while one of its containers is new.
             changed_at |= {pod: asked for id, (pod, _) in before.items() if id not in last}
             last = before
             lasting = {names for id, names in before.items() if id in after}
             for source, (_, least_age) in sources.items():
-                due = {names for names in lasting if asked - changed_at[names[0]] >= least_age}
+                answer, seconds = answers[source]
+                due = {(pod, name) for pod, name in lasting if not least_age
+                       or (pod in listed and asked - changed_at[pod] >= least_age)}
+                slowest[source] = max(slowest[source], seconds)
                 expected[source] += len({pod for pod, _ in due})
-                missing[source] += {(pod, round(asked - changed_at[pod]))
-                                    for pod, _ in due - answers[source]}
+                missing[source] += {f"{pod}, {asked - changed_at[pod]:.0f} s old, asked for "
+                                    f"{seconds:.2f} s" for pod, _ in due - answer}
             if round_number % 4 == 3 and (victims := [p for p, _ in lasting if "replaced" in p]):
                 pool.submit(kubectl, "delete", "pod", "-n", where, choice.choice(sorted(victims)))
 
@@ -116,8 +129,8 @@ def test_no_running_pod_loses_its_metrics(capsys):
                   f"{len(seen)} containers ran, and pods reached their memory limit "
                   f"{limit_hits()} times.")
             for source in sources:
-                print(f"{source:32} missed {len(missing[source]):4} of {expected[source]} pods due",
-                      *missing[source][:3])
+                print(f"{source:32} missed {len(missing[source]):4} of {expected[source]} pods due, "
+                      f"and took at most {slowest[source]:.1f} s", *missing[source][:8], sep="\n  ")
     assert idle < 0.1 and limit_hits() > 0, "the node was not overloaded"
     assert own["status"]["containerStatuses"][0]["restartCount"] == 0
     assert not {source: pods for source, pods in missing.items() if pods and "cristat" in source}

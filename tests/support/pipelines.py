@@ -31,11 +31,14 @@ def _prometheus_with_discovery():
 class ClusterPrometheus(Prometheus):
     """It finds the cluster as it would from a pod. Only its intervals are shorter than shipped."""
 
-    def __init__(self, *more_jobs):
+    def __init__(self, *more_jobs, keep=(".+",)):
         super().__init__({}, "2s")
         self.command[0] = _prometheus_with_discovery()
         config = shipped("prometheus/prometheus.yaml")
         config["global"] = {"scrape_interval": "2s", "evaluation_interval": "2s"}
+        for job in config["scrape_configs"]:
+            job["metric_relabel_configs"] = [
+                {"action": "keep", "source_labels": ["__name__"], "regex": "|".join(keep)}]
         config["scrape_configs"] += more_jobs
         (self.folder / "config.yaml").write_text(json.dumps(config))
         shutil.copy(PACKAGING / "prometheus/rules.yaml", self.folder)

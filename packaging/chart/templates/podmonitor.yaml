@@ -37,6 +37,10 @@ spec:
     - {targetLabel: job, replacement: cristat}
     # Or else the node's series, which have none, would get those of cristat's own pod.
     - {action: labeldrop, regex: namespace|pod|container|endpoint}
+    {{- with $.Values.podMonitor.keepMetrics }}
+    metricRelabelings:
+    - {action: keep, sourceLabels: [__name__], regex: {{ join "|" . | quote }}}
+    {{- end }}
   {{- end }}
 {{- if include "cristat.makesScraper" . }}
 ---
