@@ -97,7 +97,8 @@ def test_slow(start_cristat, new_pod, tmp_path):
         assert cristat.cri.Version().runtime_name == "containerd"
         until(lambda: "new" in cristat.pod_summaries(), "the new pod to reach HTTP")
         proxy.delay = 0
-        assert_whole_within_2_s(cristat, old, new)
+        assert eventually(lambda: measured(own_answer(cristat, cristat.cri.containers)),
+                          seconds=2) == {old.id, new.id}
 
 
 def test_a_scrape_waits_for_a_slow_runtime_to_describe_a_new_pod(start_cristat, new_pod, tmp_path):
