@@ -55,6 +55,10 @@ class Copy(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def handle(self) -> None:
+        with contextlib.suppress(OSError):  # The readers are stopped in mid-scrape.
+            super().handle()
+
     def log_message(self, *_: object) -> None:
         pass
 
