@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <deque>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -145,20 +146,22 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   app.require_subcommand(0, 1);
   CommandLine line;
   std::deque<CommandHelp> help;
+  // CLI11 applies the variables of every command, so two must not share a value.
+  std::map<std::string, NodeOptions> nodes;
 
   Flags serve(app, help, "serve", "Run the agent");
   AddServeFlags(serve, line.serve);
-  AddNodeFlags(serve, line.node);
-  AddSystemFlags(serve, line.node.system_cgroups);
+  AddNodeFlags(serve, nodes["serve"]);
+  AddSystemFlags(serve, nodes["serve"].system_cgroups);
 
   Flags top(app, help, "top", "Watch the node, its pods and their containers");
   AddTopFlags(top, line.top);
   AddAgentFlag(top, line.top.agent);
-  AddNodeFlags(top, line.node);
+  AddNodeFlags(top, nodes["top"]);
 
   Flags check(app, help, "check", "Say whether this node is ready, and what to do if it is not");
-  AddAgentFlag(check, line.top.agent);
-  AddNodeFlags(check, line.node);
+  AddAgentFlag(check, line.checked_agent);
+  AddNodeFlags(check, nodes["check"]);
 
   const Flags metrics(app, help, "metrics", "Print the reference of all metrics");
   const Flags manual(app, help, "manual", "Print the manual page, in roff");
@@ -179,6 +182,7 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
         "expected a command, such as serve, top or check (see --help)");
   }
   line.command = app.get_subcommands().front()->get_name();
+  line.node = nodes[line.command];
   line.help.assign(help.begin(), help.end());
   return line;
 }

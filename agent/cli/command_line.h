@@ -14,7 +14,8 @@ struct CommandLine {
   std::string command;  // empty if --help or --version has been answered
   NodeOptions node;
   ServeOptions serve;
-  TopOptions top;  // `check` shares its --agent
+  TopOptions top;
+  std::string checked_agent = "auto";
   std::string shell;
   std::vector<CommandHelp> help;
 };

@@ -34,7 +34,7 @@ int Main(int argc, char** argv) {
   runtime::ConfigureGrpc();
   if (line->command == "serve") return ExitStatus(Serve(line->serve, line->node));
   if (line->command == "top") return ExitStatus(Top(line->top, line->node));
-  const absl::StatusOr<bool> is_ready = Check(line->top.agent, line->node);
+  const absl::StatusOr<bool> is_ready = Check(line->checked_agent, line->node);
   return is_ready.ok() && !*is_ready ? kFailure : ExitStatus(is_ready.status());
 }
 

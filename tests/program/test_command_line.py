@@ -57,6 +57,19 @@ def test_a_wrong_variable_is_named(serve):
     assert_refused(serve(env={"CRISTAT_PERIOD": "gpu=1s"}), [USAGE], "gpu")
 
 
+@pytest.mark.parametrize("command", ["top", "check"])
+def test_the_flag_wins_in_every_command(command):
+    result = run_to_end(command, "--agent=none", "--runtime-endpoint=none",
+                        env={"CRISTAT_AGENT": "wrong", "CRISTAT_RUNTIME_ENDPOINT": "wrong"})
+    assert result.returncode != USAGE and result.stdout
+
+
+@pytest.mark.parametrize("flag, culprit", [
+    ("--sort=colour", "colour"), ("--fold=node", "node"), ("-oyaml", "yaml"), ("--agent=x", "x")])
+def test_a_wrong_flag_of_top_is_named(flag, culprit):
+    assert_refused(run_to_end("top", flag), [USAGE], culprit)
+
+
 def test_a_wrong_command_is_named():
     assert_refused(run_to_end("swerve"), [USAGE], "swerve")
 

@@ -129,7 +129,7 @@ def test_no_running_pod_loses_its_metrics(capsys):
                   f"{len(seen)} containers ran, and pods reached their memory limit "
                   f"{limit_hits()} times.")
             for source in sources:
-                print(f"{source:32} missed {len(missing[source]):4} of {expected[source]} pods due, "
+                print(f"{source:32} missed {len(missing[source]):4} of {expected[source]} pods, "
                       f"and took at most {slowest[source]:.1f} s", *missing[source][:8], sep="\n  ")
     assert idle < 0.1 and limit_hits() > 0, "the node was not overloaded"
     assert own["status"]["containerStatuses"][0]["restartCount"] == 0
