@@ -19,7 +19,7 @@ class FrameWaiter {
   struct Wait {
     grpc::Alarm alarm;
     void* tag = nullptr;
-    std::shared_ptr<const Frame> frame;  // null if none could be had
+    std::shared_ptr<const Frame> frame;  // guarded by the waiter's mutex
   };
 
   FrameWaiter(const CurrentFrame& current, grpc::CompletionQueue& queue)
@@ -34,12 +34,18 @@ class FrameWaiter {
     thread_.join();
   }
 
-  // Fills in `wait.frame`, and then puts `tag` on the queue.
+  // Puts `tag` on the queue when the wait is over.
   void Start(std::shared_ptr<Wait> wait, void* tag) {
     wait->tag = tag;
     const std::lock_guard lock(mutex_);
     waiting_.push_back(std::move(wait));
     changed_.notify_one();
+  }
+
+  // Null if none could be had. The queue already orders this, but TSan cannot see inside it.
+  std::shared_ptr<const Frame> Result(Wait& wait) {
+    const std::lock_guard lock(mutex_);
+    return std::move(wait.frame);
   }
 
  private:
@@ -51,8 +57,10 @@ class FrameWaiter {
       const std::vector<std::shared_ptr<Wait>> waits = std::exchange(waiting_, {});
       lock.unlock();
       const std::shared_ptr<const Frame> frame = current_.Await();
+      lock.lock();
+      for (const auto& wait : waits) wait->frame = frame;
+      lock.unlock();
       for (const auto& wait : waits) {
-        wait->frame = frame;
         wait->alarm.Set(&queue_, gpr_time_0(GPR_CLOCK_MONOTONIC), wait->tag);
       }
     }

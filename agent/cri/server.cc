@@ -186,7 +186,7 @@ class Server::Loop {
     if (Service::NeedsFrame(call->method) && !(frame = current_.IfReady())) {
       const auto wait = std::make_shared<FrameWaiter::Wait>();
       co_await Operation([&](void* tag) { waiter_->Start(wait, tag); });
-      frame = wait->frame;
+      frame = waiter_->Result(*wait);
       co_await events_->Yield();
     }
     if (held_bytes_ > kMostHeldReplyBytes) {
