@@ -13,7 +13,8 @@ using v1::Figures;
 
 template <typename Number>
 Value If(bool known, Number number) {
-  return known && std::isfinite(number) ? Value(static_cast<double>(number)) : std::nullopt;
+  if (!known || !std::isfinite(number)) return std::nullopt;
+  return static_cast<double>(number);
 }
 
 Value Cpu(const Figures& f) { return If(f.has_cpu_cores(), f.cpu_cores()); }
