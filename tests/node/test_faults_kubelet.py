@@ -68,7 +68,9 @@ def test_twenty_kills_while_pods_come_and_go(containerd, api):
             app, = (item for item in containerd.cri.ListContainers().items
                     if item.state == messages.RUNNING)
             assert first_ids["steady"].endswith(app.id)
-            assert shims.by_pod_id().keys() == {sandbox.id}
+            # containerd can leave an empty shim behind; see docs/faults.md.
+            assert [pod for pod, pid in shims.by_pod_id().items()
+                    if shims.runs_anything(pid)] == [sandbox.id]
             assert [path.name for path in cgroups.folder("/kubepods", "memory").rglob("pod*")] == \
                 [f"pod{sandbox.metadata.uid}"]
             assert kubelet.pod_summaries().keys() == cristat.pod_summaries().keys() == {"steady"}

@@ -16,6 +16,10 @@ def by_pod_id():
     return found
 
 
+def runs_anything(pid):
+    return any(task.read_text() for task in pathlib.Path(f"/proc/{pid}").glob("task/*/children"))
+
+
 @contextlib.contextmanager
 def frozen(pid):
     os.kill(pid, signal.SIGSTOP)
