@@ -10,7 +10,6 @@
 #include "agent/cli/agent_client.h"
 #include "agent/cli/endpoints.h"
 #include "agent/cli/sampler.h"
-#include "proto/cri.pb.h"
 
 namespace cristat {
 namespace {
@@ -48,8 +47,7 @@ Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::stri
             "none that this user may use is on the usual socket of containerd, k3s or CRI-O",
             "Start it and run this as root, or give --runtime-endpoint its socket, or none."};
   }
-  const auto version =
-      runtime::Client(*path).Call<v1::VersionResponse>(runtime::kRuntimeService, "Version", 5s);
+  const auto version = Greet(*path, 5s);
   if (version.ok()) {
     return {kOk,
             StrCat(version->runtime_name(), " ", version->runtime_version(), " on unix://", *path)};

@@ -12,7 +12,6 @@
 #include "agent/base/log.h"
 #include "agent/base/unix_socket.h"
 #include "agent/runtime/client.h"
-#include "proto/cri.pb.h"
 
 namespace cristat {
 namespace {
@@ -38,12 +37,6 @@ constexpr const char* kUsualRuntimes[] = {"/run/containerd/containerd.sock",
                                           "/run/k3s/containerd/containerd.sock",
                                           "/run/crio/crio.sock"};
 
-absl::Status Greet(const std::string& path) {
-  return runtime::Client(path)
-      .Call<v1::VersionResponse>(runtime::kRuntimeService, "Version", std::chrono::seconds(2))
-      .status();
-}
-
 std::string FindRuntime(const std::string& host_root) {
   std::string silent;
   for (const char* usual : kUsualRuntimes) {
@@ -54,7 +47,7 @@ std::string FindRuntime(const std::string& host_root) {
       Log(absl::StrCat("passing over ", path, ", which this user may not use"));
       continue;
     }
-    const absl::Status answer = Greet(path);
+    const absl::Status answer = Greet(path).status();
     if (answer.ok()) return path;
     if (absl::IsUnimplemented(answer)) {  // as in the containerd that Docker runs
       Log(absl::StrCat("passing over ", path, ", which does not serve CRI v1"));
@@ -66,6 +59,11 @@ std::string FindRuntime(const std::string& host_root) {
 }
 
 }  // namespace
+
+absl::StatusOr<v1::VersionResponse> Greet(const std::string& path, Duration timeout) {
+  return runtime::Client(path).Call<v1::VersionResponse>(runtime::kRuntimeService, "Version",
+                                                         timeout);
+}
 
 absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint) {
   absl::string_view path = endpoint;

@@ -3,10 +3,16 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "agent/base/clock.h"
+#include "proto/cri.pb.h"
 
 namespace cristat {
 
 inline constexpr const char* kRootsSocket = "/run/cristat/cristat.sock";
+
+// Asks the runtime on that socket what it is.
+absl::StatusOr<v1::VersionResponse> Greet(const std::string& path,
+                                          Duration timeout = std::chrono::seconds(2));
 
 // The path in "unix:///path". An error names `flag`.
 absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint);

@@ -42,10 +42,8 @@ Sampler::~Sampler() {
   if (runtime) runtime->Close();
 }
 
-void ExitSoon(int status) {
-  static std::atomic<int> exit_status;
-  exit_status = status;
-  signal(SIGALRM, [](int) { _exit(exit_status); });
+void ExitSoon() {
+  signal(SIGALRM, [](int) { _exit(0); });
   alarm(3);
 }
 

@@ -25,8 +25,8 @@ struct Sampler {
   const CurrentFrame current{tracker, store};
 };
 
-// Ends the process with `status` soon, whatever its threads do: a collector may be stuck in the
+// Ends the process with status 0 soon, whatever its threads do: a collector may be stuck in the
 // kernel, and its Sampler would wait for it.
-void ExitSoon(int status);
+void ExitSoon();
 
 }  // namespace cristat

@@ -148,9 +148,10 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
       if ((http = start_http()).ok()) http_log.Succeeded("serving HTTP");
     }
   }
+  // Before the HTTP server stops, which waits for requests that may be waiting for the runtime.
   if (sampler.runtime) sampler.runtime->Close();
   if (leads_back) return LeadsBack(node_options);
-  ExitSoon(0);
+  ExitSoon();
   return absl::OkStatus();
 }
 

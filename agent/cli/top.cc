@@ -38,8 +38,7 @@ class Feed {
 
   absl::StatusOr<v1::Overview> Fetch() {
     if (agent_) return agent_->Fetch();
-    std::shared_ptr<const Frame> frame = sampler_->current.Await();
-    if (!frame) frame = sampler_->store.Latest();
+    const std::shared_ptr<const Frame> frame = sampler_->current.AwaitOrLatest();
     if (frame->inventory->generation == 0) {
       return absl::UnavailableError(
           absl::StrCat("unix://", sampler_->node.runtime_path, " gives no list of containers"));
@@ -123,7 +122,7 @@ absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
     std::cout << (as_json ? top::AsJson(node, by_namespace) : top::AsTable(node)) << std::flush;
     if (!std::cout) return absl::UnavailableError("cannot write to standard output");
   }
-  ExitSoon(0);
+  ExitSoon();
   return absl::OkStatus();
 }
 

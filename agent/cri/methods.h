@@ -47,6 +47,11 @@ struct Method {
   Answer answer = Answer::kNone;
 
   bool IsStats() const { return answer != Answer::kNone && answer < Answer::kVersion; }
+
+  // Whether its caller may ask again in a second, and expect a newer sample by then.
+  bool HurriesSampling() const {
+    return IsStats() && answer != Answer::kDescriptors && answer != Answer::kOverview;
+  }
 };
 
 // `path` is such as "/runtime.v1.RuntimeService/Version".

@@ -69,8 +69,7 @@ class Server::Loop {
         listener_(listener),
         current_(current),
         counts_(counts),
-        service_(store,
-                 {!options_.runtime_socket.empty(), options_.has_essentials, options_.agent}) {
+        service_(store, {options_.has_essentials, options_.agent}) {
     grpc::ServerBuilder builder;
     builder.RegisterAsyncGenericService(&generic_);
     builder.SetMaxReceiveMessageSize(options_.read_only ? kLargestReadOnlyRequest
@@ -195,9 +194,7 @@ class Server::Loop {
     }
     const Service::Reply reply =
         service_.Answer(call->method, runtime::ToString(*call->request), frame.get());
-    const bool is_stats = call->method.IsStats() &&
-                          call->method.answer != Method::Answer::kDescriptors &&
-                          call->method.answer != Method::Answer::kOverview;
+    const bool hurries = call->method.HurriesSampling();
     if (!reply) {
       ++counts_.handed_back;
       forwarder_->Forward(std::move(call));
@@ -205,7 +202,7 @@ class Server::Loop {
       ++counts_.answered;
       Send(std::move(call), *reply);
     }
-    if (is_stats) options_.on_stats_call();
+    if (hurries) options_.on_stats_call();
   }
 
   Detached Send(std::shared_ptr<Call> call, absl::StatusOr<SharedBytes> reply) {

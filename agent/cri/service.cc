@@ -75,8 +75,7 @@ Service::Reply Service::Answer(const Method& method, const std::string& request,
   if (method.answer == Kind::kNothingListed) return Share("");
 
   // The runtime's metrics would not fit cristat's descriptors, so those are never left to it.
-  if (method.answer == Kind::kMetrics || method.answer == Kind::kOverview ||
-      !options_.has_runtime) {
+  if (method.answer == Kind::kMetrics || method.answer == Kind::kOverview || options_.agent.alone) {
     const std::shared_ptr<const Frame> latest = store_.Latest();
     if (latest->inventory->generation == 0) {
       return absl::UnavailableError("cristat has not yet learned which containers exist");
@@ -130,7 +129,7 @@ Service::Reply Service::OneContainer(const Frame& frame, const v1::IdRequest& re
   const Target& target = selected.front().container->target;
   const bool has_sample =
       frame.Find<Cpu>(target) != nullptr || frame.Find<Memory>(target) != nullptr;
-  if (frame.HasVanished(target) || (!has_sample && options_.has_runtime)) {
+  if (frame.HasVanished(target) || (!has_sample && !options_.agent.alone)) {
     return RuntimeOr(NotFound("container", request.id()));
   }
   return EncodeOnce([&](std::string& out) { encoder_.EncodeContainers(frame, selected, out); });
@@ -165,7 +164,7 @@ Service::Reply Service::Pods(const Frame& frame, const v1::SandboxStatsRequest::
 }
 
 Service::Reply Service::RuntimeOr(absl::Status status) const {
-  if (options_.has_runtime) return std::nullopt;
+  if (!options_.agent.alone) return std::nullopt;
   return status;
 }
 

@@ -19,7 +19,6 @@ class Service {
   using Reply = std::optional<absl::StatusOr<SharedBytes>>;
 
   struct Options {
-    bool has_runtime = true;
     bool has_essentials = true;  // neither CPU nor memory is switched off
     AgentFacts agent;
   };
@@ -27,7 +26,7 @@ class Service {
   Service(const Store& store, Options options);
 
   bool Handles(const Method& method) const {
-    return method.IsStats() || (!options_.has_runtime && method.answer != Method::Answer::kNone);
+    return method.IsStats() || (options_.agent.alone && method.answer != Method::Answer::kNone);
   }
 
   static bool NeedsFrame(const Method& method);

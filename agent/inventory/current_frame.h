@@ -17,15 +17,23 @@ class CurrentFrame {
     return tracker_.IsSettled() ? store_.LatestComplete() : nullptr;
   }
 
-  // Null if it cannot be had in time. The default is half of what crictl allows a call, which
-  // leaves the other half for the runtime to answer in.
-  std::shared_ptr<const Frame> Await(Duration patience = std::chrono::seconds(1)) const {
+  // Null if it cannot be had in time.
+  std::shared_ptr<const Frame> Await(Duration patience = kPatience) const {
     const MonoTime deadline = MonoNow() + patience;
     if (!tracker_.IsSettled() && !tracker_.Refresh(patience)) return nullptr;
     return store_.IsStalled() ? store_.LatestComplete() : store_.AwaitComplete(deadline);
   }
 
+  // Never null. While the runtime is away, the containers that are known still have fresh figures.
+  std::shared_ptr<const Frame> AwaitOrLatest(Duration patience = kPatience) const {
+    std::shared_ptr<const Frame> frame = Await(patience);
+    return frame ? frame : store_.Latest();
+  }
+
  private:
+  // Half of what crictl allows a call, which leaves the other half for the runtime to answer in.
+  static constexpr Duration kPatience = std::chrono::seconds(1);
+
   Tracker& tracker_;
   const Store& store_;
 };

@@ -94,9 +94,7 @@ http::Response Routes::Handle(const http::Request& request) {
 
 http::Response Routes::Serve(Page& page, absl::string_view content_type, bool gzip, Encode encode) {
   // An overloaded runtime takes seconds to describe a burst of new pods, and scrapers allow ten.
-  std::shared_ptr<const Frame> frame = current_.Await(std::chrono::seconds(4));
-  // While the runtime is away, the containers that are known still have fresh figures.
-  if (!frame) frame = store_.Latest();
+  const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest(std::chrono::seconds(4));
   if (frame->inventory->generation == 0) return Text(503, kNotYetKnown);
 
   SharedBytes body = page.plain.Get(frame->version, [&](std::string& out) { encode(*frame, out); });
@@ -106,8 +104,7 @@ http::Response Routes::Serve(Page& page, absl::string_view content_type, bool gz
 
 // Never cached and never refused: it is where one looks when all else has stopped.
 http::Response Routes::ServeOwnMetrics(bool gzip) {
-  std::shared_ptr<const Frame> frame = current_.Await();
-  if (!frame) frame = store_.Latest();
+  const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest();
   Health health{.subsystems = store_.Subsystems(), .calls = &calls_, .own = ReadOwnUsage()};
   if (runtime_ != nullptr) health.own_calls = runtime_->CallsMade();
   health.now = MonoNow();

@@ -7,11 +7,12 @@ import pytest
 
 from support import MiB, parts
 from support.control_plane import (CRISTAT_PORT, PACKAGING, account, apply, await_ready, get, helm,
-                                   https, kubectl, namespace, other_node, pod, run, uninstall)
+                                   https, kubectl, namespace, other_node, pod, uninstall)
 from support.cri import Cri, status_of
 from support.health import errors, measured
 from support.kubelet import container
 from support.metrics import Scrape
+from support.process import run
 from support.wait import eventually, until
 from support.web import by_name
 

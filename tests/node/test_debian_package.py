@@ -2,7 +2,6 @@
 import contextlib
 import os
 import pathlib
-import subprocess
 
 import pytest
 
@@ -10,17 +9,12 @@ from support import MiB, parts
 from support.cri import Cri, messages
 from support.health import errors
 from support.kubelet import STATS_FROM_CRI, Kubelet, container
+from support.process import run
 from support.wait import eventually, until
 from support.web import WebServer, by_name
 
 pytestmark = pytest.mark.systemd
 SOCKET = "/run/cristat/cristat.sock"
-
-
-def run(*command, status=0):
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert result.returncode == status, result.stdout
-    return result.stdout
 
 
 class Service(WebServer):

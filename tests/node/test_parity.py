@@ -96,8 +96,13 @@ def readings(containerd, cristat):
     def all_sampled_after(moment, source):
         for path in PATHS:
             ours[path].append(read(cristat, path))
-        figures = ours[CADVISOR][-1] if source is cristat else read(source, CADVISOR)
-        return all(f.timestamp > moment for f in figures.values() if f.timestamp)
+        # Kubelet's own cgroup is in the summary alone.
+        series, summary = (ours[path][-1] if source is cristat else read(source, path)
+                           for path in (CADVISOR, SUMMARY))
+        times = [figure.timestamp for figure in series.values() if figure.timestamp]
+        times += [figure.value for name, figure in summary.items()
+                  if name.endswith((".cpu.time", ".memory.time"))]
+        return min(times) > moment
 
     with busy_kubelet(containerd) as kubelet:
         until(lambda: len(cristat.pod_summaries()) == 3, "cristat to see the pods")

@@ -9,8 +9,9 @@ import yaml
 
 from support import cristat as harness
 from support import parts
-from support.control_plane import PACKAGING, REPOSITORY, run
+from support.control_plane import PACKAGING, REPOSITORY
 from support.cristat import run_to_end
+from support.process import run
 from support.terminal import Terminal
 
 

@@ -5,11 +5,11 @@ import http.client
 import json
 import os
 import ssl
-import subprocess
 
 from support import parts
 from support.containerd import LAB, node_folder
 from support.kubelet import NODE_NAME
+from support.process import run
 from support.wait import until
 
 REPOSITORY = LAB.parents[1]
@@ -17,13 +17,6 @@ PACKAGING = REPOSITORY / "packaging"
 NODE_IP, SPARE_IP = "192.0.2.2", "192.0.2.3"
 CRISTAT_PORT, KUBELET_PORT = 10270, 10250
 Reply = collections.namedtuple("Reply", "status text")
-
-
-def run(*command, stdin=None):
-    result = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True,
-                            timeout=180)
-    assert result.returncode == 0, f"{command}: {result.stdout}{result.stderr}"
-    return result.stdout
 
 
 def kubectl(*arguments, stdin=None):

@@ -1,4 +1,4 @@
-"""A child process that a test starts, disturbs and stops."""
+"""Child processes: those that end by themselves, and those that a test disturbs and stops."""
 import pathlib
 import shutil
 import signal
@@ -6,6 +6,14 @@ import subprocess
 import tempfile
 
 from support.wait import SLOWDOWN, until
+
+
+def run(*command, stdin=None, status=0):
+    """What the command printed: to standard output, or to standard error if it is to fail."""
+    result = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True,
+                            timeout=180 * SLOWDOWN)
+    assert result.returncode == status, f"{command}: {result.stdout}{result.stderr}"
+    return result.stderr if status else result.stdout
 
 
 class Process:

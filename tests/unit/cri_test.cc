@@ -112,7 +112,9 @@ class CriAnswers : public testing::Test {
         "ListPodSandboxStats", Filtered<v1::SandboxStatsRequest>(id, labels).SerializeAsString()));
   }
 
-  void RunAlone() { service_.emplace(node_.store, cri::Service::Options{.has_runtime = false}); }
+  void RunAlone() {
+    service_.emplace(node_.store, cri::Service::Options{.agent = {.alone = true}});
+  }
 
   Node node_;
   Sandbox& web_ = node_.AddPod("web");
