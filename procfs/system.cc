@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "procfs/process.h"
 
 namespace cristat::procfs {
@@ -105,6 +106,15 @@ CpuTopology ParseCpuTopology(absl::string_view text) {
   }
   if (sockets.empty() || cores.empty()) return {};
   return {cores.size(), sockets.size()};
+}
+
+absl::string_view ParseOsName(absl::string_view text) {
+  while (!text.empty()) {
+    absl::string_view line = TakeLine(text);
+    if (absl::ConsumePrefix(&line, "PRETTY_NAME="))
+      return absl::StripSuffix(absl::StripPrefix(line, "\""), "\"");
+  }
+  return "";
 }
 
 }  // namespace cristat::procfs

@@ -67,4 +67,7 @@ struct CpuTopology {
 };
 CpuTopology ParseCpuTopology(absl::string_view text);
 
+// The PRETTY_NAME in os-release, or "".
+absl::string_view ParseOsName(absl::string_view text);
+
 }  // namespace cristat::procfs

@@ -21,13 +21,14 @@ void Log(absl::string_view message) {
 }
 
 void FaultLog::Failed(absl::string_view subject, absl::string_view cause) {
-  if (!failing_) Log(absl::StrCat(subject, ": ", cause));
-  failing_ = true;
+  if (!failed_at_) Log(absl::StrCat(subject, ": ", cause));
+  failed_at_ = MonoNow();
 }
 
 void FaultLog::Succeeded(absl::string_view subject) {
-  if (failing_) Log(absl::StrCat(subject, ": working again"));
-  failing_ = false;
+  if (!failed_at_ || MonoNow() - *failed_at_ < recovery_) return;
+  Log(absl::StrCat(subject, ": working again"));
+  failed_at_.reset();
 }
 
 }  // namespace cristat

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "absl/strings/string_view.h"
+#include "agent/base/clock.h"
 
 namespace cristat {
 
@@ -13,11 +16,19 @@ void Log(absl::string_view message);
 // Not thread-safe.
 class FaultLog {
  public:
+  FaultLog() = default;
+  // A fault that comes and goes counts as one, until it has stayed away for `recovery`.
+  explicit FaultLog(Duration recovery) : recovery_(recovery) {}
+
   void Failed(absl::string_view subject, absl::string_view cause);
   void Succeeded(absl::string_view subject);
 
  private:
-  bool failing_ = false;
+  Duration recovery_{};
+  std::optional<MonoTime> failed_at_;
 };
+
+// What docs/faults.md promises for a subsystem.
+inline constexpr Duration kRecoveryTime = std::chrono::minutes(1);
 
 }  // namespace cristat

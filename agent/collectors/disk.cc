@@ -11,6 +11,7 @@
 #include "agent/collectors/volume_folders.h"
 #include "agent/collectors/walked_folder.h"
 #include "cgroups/paths.h"
+#include "procfs/mounts.h"
 
 namespace cristat {
 namespace {
@@ -32,6 +33,11 @@ bool IsInMemory(const std::string& path) {
          (status.f_type == TMPFS_MAGIC || status.f_type == HUGETLBFS_MAGIC);
 }
 
+bool IsLocal(const procfs::Mount& mount) {
+  const bool is_on_disk = mount.device.major != 0 && mount.type != "fuseblk";
+  return is_on_disk || mount.type == "tmpfs" || mount.type == "hugetlbfs";
+}
+
 struct ContainerState {
   std::unique_ptr<WalkedFolder> layer;
   bool live = true;
@@ -40,7 +46,10 @@ struct ContainerState {
 
 struct VolumeState {
   VolumeFolder folder;
-  std::unique_ptr<WalkedFolder> walked;
+  procfs::DeviceNumber device;
+  std::unique_ptr<WalkedFolder> walked;  // null if it might hang
+  std::optional<Space> space;
+  bool ephemeral = false;
 };
 
 struct PodState {
@@ -73,6 +82,7 @@ class DiskCollector : public Collector {
       next_pod_ = (next_pod_ + 1) % inventory.pods.size();
       VisitPod(inventory.pods[next_pod_]);
     }
+    mounts_.reset();
     if (std::exchange(changed_, false)) Publish();
     Outcome outcome{std::exchange(turns_.faults, {})};
     if (turns_.unfinished) outcome.resume_after = (MonoNow() - start) * kRestPerBurst;
@@ -121,7 +131,8 @@ class DiskCollector : public Collector {
       MeasurePodFiles(sandbox);
       ListVolumes(sandbox, state);
     }
-    for (VolumeState& volume : state.volumes) volumes_changed |= volume.walked->TakeTurn();
+    for (VolumeState& volume : state.volumes)
+      volumes_changed |= volume.walked && volume.walked->TakeTurn();
     if (volumes_changed) ReportVolumes(sandbox, state);
   }
 
@@ -171,31 +182,48 @@ class DiskCollector : public Collector {
     changed_ = true;
   }
 
+  // A privileged container can mount a network filesystem over its volume, as FUSE sidecars do.
+  bool MightHang(const VolumeState& volume) {
+    const std::string parent{cgroups::ParentOf(volume.folder.path)};
+    if (DeviceAt(parent.c_str()) == volume.device) return false;
+    if (!mounts_) {
+      procfs::FileReader reader;
+      mounts_ = procfs::ReadNodeMounts(reader, context_.host.proc_root);
+    }
+    const auto mount = std::ranges::find(*mounts_, volume.device, &procfs::Mount::device);
+    return mount != mounts_->end() && !IsLocal(*mount);
+  }
+
   void ListVolumes(const Sandbox& sandbox, PodState& state) {
     std::vector<VolumeState> volumes;
     for (VolumeFolder& folder : ListVolumeFolders(context_.host, sandbox)) {
       if (folder.kind == VolumeFolder::Kind::kPersistent) continue;
-      const auto known = std::ranges::find_if(
-          state.volumes, [&](const VolumeState& v) { return v.folder.path == folder.path; });
-      auto walked = known != state.volumes.end()
-                        ? std::move(known->walked)
-                        : std::make_unique<WalkedFolder>(folder.path, turns_);
-      walked->MarkDue();
-      volumes.push_back({std::move(folder), std::move(walked)});
+      const auto device = DeviceAt(folder.path.c_str()).value_or(procfs::DeviceNumber());
+      const auto known = std::ranges::find_if(state.volumes, [&](const VolumeState& v) {
+        return v.folder.path == folder.path && v.device == device;
+      });
+      VolumeState& volume = volumes.emplace_back(known != state.volumes.end()
+                                                     ? std::move(*known)
+                                                     : VolumeState{std::move(folder), device});
+      const std::string& path = volume.folder.path;
+      if (!volume.walked && MightHang(volume)) continue;
+      if (!volume.walked) volume.walked = std::make_unique<WalkedFolder>(path, turns_);
+      volume.walked->MarkDue();
+      volume.space = MeasureSpace(path);
+      volume.ephemeral = volume.folder.kind == VolumeFolder::Kind::kScratch && !IsInMemory(path);
     }
     state.volumes = std::move(volumes);
   }
 
   void ReportVolumes(const Sandbox& sandbox, const PodState& state) {
     Sample<LocalVolumes> sample;
-    for (const auto& [folder, walked] : state.volumes) {
-      if (!walked->last()) continue;
-      sample.volumes.push_back(
-          {.name = ValidUtf8(folder.name),
-           .time = walked->last()->time,
-           .use = *walked->last(),
-           .space = MeasureSpace(folder.path),
-           .ephemeral = folder.kind == VolumeFolder::Kind::kScratch && !IsInMemory(folder.path)});
+    for (const VolumeState& volume : state.volumes) {
+      if (!volume.walked || !volume.walked->last()) continue;
+      sample.volumes.push_back({.name = ValidUtf8(volume.folder.name),
+                                .time = volume.walked->last()->time,
+                                .use = *volume.walked->last(),
+                                .space = volume.space,
+                                .ephemeral = volume.ephemeral});
     }
     volumes_.Emplace(sandbox.pod.key, std::move(sample));
     changed_ = true;
@@ -213,6 +241,7 @@ class DiskCollector : public Collector {
   WalkTurns turns_{context_.period};
   SlotMap<ContainerState> containers_;
   SlotMap<PodState> pods_;
+  std::optional<std::vector<procfs::Mount>> mounts_;  // read at most once in a burst
   size_t next_pod_ = 0;
   bool changed_ = false;
 

@@ -19,9 +19,11 @@ constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 constexpr uint64_t kBlockSize = 512;
 
 // DONT_SYNC keeps a dead network filesystem that is mounted inside from hanging the call.
+constexpr int kStatFlags =
+    AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC | AT_EMPTY_PATH;
+
 bool Examine(int folder, const char* name, struct statx& status) {
-  constexpr int kFlags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC | AT_EMPTY_PATH;
-  return statx(folder, name, kFlags, STATX_TYPE | STATX_NLINK | STATX_INO | STATX_BLOCKS,
+  return statx(folder, name, kStatFlags, STATX_TYPE | STATX_NLINK | STATX_INO | STATX_BLOCKS,
                &status) == 0;
 }
 
@@ -78,7 +80,9 @@ size_t DiskWalk::ListMore(Level& level) {
     if (name == "." || name == "..") continue;
     struct statx status {};
     if (!Examine(level.folder.get(), entry->d_name, status)) {
-      FailUnlessGone(errno);
+      const int error = errno;
+      if (DeviceAt(entry->d_name, level.folder.get()).value_or(device_) == device_)
+        FailUnlessGone(error);
     } else if (DeviceOf(status) == device_) {
       Count(status);
       if (S_ISDIR(status.stx_mode)) level.subfolders.emplace_back(name);
@@ -135,6 +139,12 @@ void DiskWalk::FailUnlessGone(int error) {
       error != ENOTCONN) {
     error_ = error;
   }
+}
+
+std::optional<procfs::DeviceNumber> DeviceAt(const char* path, int folder) {
+  struct statx status {};
+  if (statx(folder, path, kStatFlags, 0, &status) != 0) return std::nullopt;
+  return DeviceOf(status);
 }
 
 std::optional<DiskUse> MeasureFiles(const std::string& folder) {

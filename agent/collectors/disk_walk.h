@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstdint>
@@ -52,6 +53,9 @@ class DiskWalk {
   int error_ = 0;
   bool was_cut_short_ = false;
 };
+
+// Never hangs on a dead mount, and works on another user's FUSE mount too.
+std::optional<procfs::DeviceNumber> DeviceAt(const char* path, int folder = AT_FDCWD);
 
 // The files directly in `folder`, without its subfolders. Nothing if it cannot be listed.
 std::optional<DiskUse> MeasureFiles(const std::string& folder);

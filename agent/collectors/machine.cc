@@ -85,12 +85,7 @@ class MachineCollector : public Collector {
   std::string ReadOsVersion() {
     auto text = reader_.Read(host_.root, "etc/os-release");
     if (!text) text = reader_.Read(host_.root, "usr/lib/os-release");
-    while (text && !text->empty()) {
-      absl::string_view line = procfs::TakeLine(*text);
-      if (!absl::ConsumePrefix(&line, "PRETTY_NAME=")) continue;
-      return ValidUtf8(absl::StripSuffix(absl::StripPrefix(line, "\""), "\""));
-    }
-    return "";
+    return ValidUtf8(procfs::ParseOsName(text.value_or("")));
   }
 
   Machine Describe() {

@@ -13,7 +13,9 @@ namespace {
 
 constexpr Duration kTimeout = std::chrono::seconds(1);
 constexpr Duration kRestAfterTimeout = std::chrono::seconds(10);
-// The runtime's answers are costly, so it is kept busy for a tenth of the time at most.
+// Calls about a container that has just ended fail too, until the inventory shows that.
+constexpr Duration kToleratedFailure = std::chrono::seconds(3);
+// The runtime's answers are costly, so a sweep is followed by a rest.
 constexpr int kRestPerSweep = 9;
 constexpr Duration kLongestRest = std::chrono::seconds(10);
 
@@ -33,6 +35,7 @@ class RuntimeCollector : public Collector {
         std::exchange(generation_, inventory.generation) != inventory.generation;
     if (inventory_changed) {
       not_before_.KeepIf([&](Key key) { return inventory.Has(key); });
+      failing_since_.KeepIf([&](Key key) { return inventory.Has(key); });
       Forget(inventory);
     }
 
@@ -56,13 +59,22 @@ class RuntimeCollector : public Collector {
         [&](size_t i, const absl::StatusOr<std::string>& reply) {
           const auto stats = runtime::Client::Decode<v1::ContainerStatsResponse>(reply);
           const bool timed_out = absl::IsDeadlineExceeded(stats.status());
-          not_before_.Emplace(asked[i]->target.key, timed_out ? start + kRestAfterTimeout : start);
-          if (timed_out) {
-            return outcome.faults.Add(absl::StrCat("container ", asked[i]->id),
-                                      "the runtime does not answer");
+          const Key key = asked[i]->target.key;
+          not_before_.Emplace(key, timed_out ? start + kRestAfterTimeout : start);
+          if (!timed_out) last_answer = MonoNow();
+          NoteAsked(key);
+          auto& failing_since =
+              failing_since_.FindOr(key, [] { return std::optional<MonoTime>(); });
+          if (stats.ok() && stats->items_size() == 1) {
+            failing_since.reset();
+            return Take(*asked[i], stats->items(0));
           }
-          last_answer = MonoNow();
-          if (stats.ok() && stats->items_size() == 1) Take(*asked[i], stats->items(0));
+          failing_since = failing_since.value_or(start);
+          if (timed_out || start - *failing_since >= kToleratedFailure) {
+            outcome.faults.Add(
+                absl::StrCat("container ", asked[i]->id),
+                timed_out ? "the runtime does not answer" : "the runtime gives no stats");
+          }
         });
     if (is_sweep) {
       rest_until_ = last_answer + std::min((last_answer - start) * kRestPerSweep, kLongestRest);
@@ -74,12 +86,14 @@ class RuntimeCollector : public Collector {
  private:
   virtual bool Wants(const Container& container, const Frame* frame) const = 0;
   virtual void Take(const Container& container, const v1::ContainerStats& stats) = 0;
+  virtual void NoteAsked(Key /*key*/) {}
   virtual void Forget(const Inventory& inventory) = 0;
   virtual void Publish(Store& store) = 0;
 
   const CollectorContext& context_;
   uint64_t generation_ = 0;
   SlotMap<MonoTime> not_before_;
+  SlotMap<std::optional<MonoTime>> failing_since_;
   MonoTime rest_until_;
 };
 
@@ -137,22 +151,27 @@ class RuntimeUsageCollector : public RuntimeCollector {
     return memory;
   }
 
+  void NoteAsked(Key key) override { asked_.Emplace(key); }
+
   void Forget(const Inventory& inventory) override {
     const auto is_known = [&](Key key) { return inventory.Has(key); };
     rates_.KeepIf(is_known);
     cpu_.KeepIf(is_known);
     memory_.KeepIf(is_known);
+    asked_.KeepIf(is_known);
   }
 
   void Publish(Store& store) override {
     store.Publish(cpu_, Supplier::kRuntime);
     store.Publish(memory_, Supplier::kRuntime);
+    store.Publish(asked_);
   }
 
   const bool has_memory_controller_;
   SlotMap<CpuRate> rates_;
   Table<Cpu> cpu_;
   Table<Memory> memory_;
+  Table<AskedOfRuntime> asked_;
 };
 
 // Writable layers that are not the upper folder of an overlay.

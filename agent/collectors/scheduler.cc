@@ -12,8 +12,6 @@ namespace {
 
 constexpr Duration kHurriedDelay = std::chrono::milliseconds(500);
 constexpr MonoTime kNever = MonoTime::max();
-// A fault that comes and goes is logged as one, until it has stayed away for this long.
-constexpr Duration kRecoveryTime = std::chrono::minutes(1);
 
 }  // namespace
 
@@ -59,8 +57,7 @@ class Scheduler::Lane {
     const MonoTime since = busy_since_;
     if (since != kNever && now - since > kLooksStuck) {
       stall_log_.Failed(registration_.name, "a sweep is stuck, so its figures are growing old");
-      last_stall_ = now;
-    } else if (now - last_stall_ > kRecoveryTime) {
+    } else {
       stall_log_.Succeeded(registration_.name);
     }
   }
@@ -114,17 +111,12 @@ class Scheduler::Lane {
       health.last_sweep = start;
       health.duration = MonoNow() - start;
     });
-    Report(outcome.faults, scope, start);
-    return outcome.resume_after;
-  }
-
-  void Report(const procfs::Faults& faults, Scope scope, MonoTime now) {
-    if (faults.count > 0) {
-      log_.Failed(registration_.name, faults.first);
-      last_fault_ = now;
-    } else if (scope == Scope::kAll && now - last_fault_ > kRecoveryTime) {
+    if (outcome.faults.count > 0) {
+      log_.Failed(registration_.name, outcome.faults.first);
+    } else if (scope == Scope::kAll) {
       log_.Succeeded(registration_.name);
     }
+    return outcome.resume_after;
   }
 
   // For the thread alone.
@@ -134,12 +126,10 @@ class Scheduler::Lane {
   const std::unique_ptr<Collector> collector_;
   const size_t health_index_;
   bool has_swept_ = false;
-  FaultLog log_;
-  MonoTime last_fault_;
+  FaultLog log_{kRecoveryTime};
 
   std::atomic<MonoTime> busy_since_ = kNever;
-  FaultLog stall_log_;  // this and the next are for LogStall
-  MonoTime last_stall_;
+  FaultLog stall_log_{kRecoveryTime};  // for LogStall
 
   std::mutex mutex_;  // guards the next five
   std::condition_variable changed_;

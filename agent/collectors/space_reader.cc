@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <system_error>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -28,14 +29,22 @@ std::optional<Space> MeasureSpace(const std::string& path) {
 }
 
 struct SpaceReader::Shared {
-  // Takes paths from the queue until there are none, or until another helper has taken over.
+  // Takes paths from the queue until it is dismissed. It stays between refreshes, because a node
+  // that has run out of process IDs could not start another.
   void Help(uint64_t own_number) {
     std::unique_lock lock(mutex);
-    while (helper == own_number && !queue.empty()) {
+    while (helper == own_number) {
+      if (queue.empty()) {
+        is_working = false;
+        changed.notify_all();
+        changed.wait(lock, [&] { return is_working || helper != own_number; });
+        continue;
+      }
       const std::string path = std::move(queue.back());
       queue.pop_back();
       in_flight.insert(path);
       last_start = MonoNow();
+      measuring = own_number;
       lock.unlock();
       const UnixNanos time = WallNow();
       const std::optional<Space> space = measure(path);
@@ -47,23 +56,41 @@ struct SpaceReader::Shared {
         results.erase(path);
       }
     }
-    if (helper == own_number) helper = 0;
-    helper_done.notify_one();
   }
 
   Measure measure;
   std::mutex mutex;  // guards all below
-  std::condition_variable helper_done;
+  std::condition_variable changed;
   std::vector<std::string> queue;
   absl::flat_hash_set<std::string> in_flight;
   absl::flat_hash_map<std::string, Sample<Space>> results;
   uint64_t helpers_started = 0;
-  uint64_t helper = 0;  // the number of the one in charge, if any
+  uint64_t helper = 0;     // the number of the one in charge, if any
+  uint64_t measuring = 0;  // the latest that began a call in this refresh
+  bool is_working = false;
   MonoTime last_start;
 };
 
 SpaceReader::SpaceReader(Measure measure) : shared_(std::make_shared<Shared>()) {
   shared_->measure = std::move(measure);
+}
+
+SpaceReader::~SpaceReader() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->helper = 0;
+  shared_->changed.notify_all();
+}
+
+bool SpaceReader::StartHelper(procfs::Faults& faults) {
+  const uint64_t number = ++shared_->helpers_started;
+  try {
+    StartThread("statfs", [own = shared_, number] { own->Help(number); }).detach();
+  } catch (const std::system_error& error) {
+    faults.Add("starting a thread", error.code().message());
+    return false;
+  }
+  shared_->helper = number;
+  return true;
 }
 
 void SpaceReader::Refresh(const std::vector<std::string>& paths, procfs::Faults& faults) {
@@ -74,15 +101,18 @@ void SpaceReader::Refresh(const std::vector<std::string>& paths, procfs::Faults&
   for (const std::string& path : wanted) {
     if (!shared.in_flight.contains(path)) shared.queue.push_back(path);
   }
-  while (!shared.queue.empty()) {
-    shared.helper = ++shared.helpers_started;
+  while (!shared.queue.empty() && (shared.helper != 0 || StartHelper(faults))) {
+    shared.is_working = true;
+    shared.measuring = 0;
     shared.last_start = MonoNow();
-    StartThread("statfs", [own = shared_, number = shared.helper] { own->Help(number); }).detach();
-    while (shared.helper != 0 && MonoNow() < shared.last_start + kPatience) {
-      shared.helper_done.wait_until(lock, shared.last_start + kPatience);
+    shared.changed.notify_all();
+    while (shared.is_working && MonoNow() < shared.last_start + kPatience) {
+      shared.changed.wait_until(lock, shared.last_start + kPatience);
     }
+    // One that is merely waiting for a core is kept.
+    if (shared.is_working && shared.measuring == shared.helper) shared.helper = 0;
   }
-  shared.helper = 0;
+  shared.queue.clear();
   for (const std::string& path : shared.in_flight) faults.Add(path, "the mount does not answer");
 }
 

@@ -21,6 +21,7 @@ class SpaceReader {
   using Measure = std::function<std::optional<Space>(const std::string&)>;
 
   explicit SpaceReader(Measure measure = MeasureSpace);
+  ~SpaceReader();
 
   // Measures each path that is not still being measured, and forgets all other paths.
   // A call that has not returned is a fault.
@@ -31,6 +32,8 @@ class SpaceReader {
 
  private:
   struct Shared;
+  bool StartHelper(procfs::Faults& faults);  // with the lock held
+
   std::shared_ptr<Shared> shared_;  // helpers may outlive this object
 };
 

@@ -1,24 +1,11 @@
 #include "agent/cri/forwarder.h"
 
-#include <algorithm>
+#include "agent/cri/metadata.h"
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 namespace cristat::cri {
 namespace {
 
 using Metadata = std::multimap<grpc::string_ref, grpc::string_ref>;
-
-// gRPC writes its own headers itself, and aborts the process when given an illegal one.
-bool MayPassOn(absl::string_view key, absl::string_view value) {
-  const auto is_key_character = [](char c) {
-    return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-' || c == '_' || c == '.';
-  };
-  return !key.empty() && std::ranges::all_of(key, is_key_character) && key != "user-agent" &&
-         key != "content-type" && key != "te" && key != "host" &&
-         (!absl::StartsWith(key, "grpc-") || key == "grpc-trace-bin" || key == "grpc-tags-bin") &&
-         (absl::EndsWith(key, "-bin") || std::ranges::all_of(value, absl::ascii_isprint));
-}
 
 // Returns whether there was any.
 template <typename Context, typename Add>

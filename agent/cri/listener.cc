@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -19,6 +20,10 @@ namespace cristat::cri {
 namespace {
 
 constexpr int kFirstInheritedFd = 3;
+constexpr size_t kMostConnections = 256;
+// Past that, a few are kept for processes that have few, so that a leak cannot lock kubelet out.
+constexpr size_t kSpareConnections = 32;
+constexpr ptrdiff_t kFewConnections = 4;
 
 absl::Status LastError(absl::string_view doing) {
   return absl::UnavailableError(
@@ -115,12 +120,12 @@ void Listener::Stop() {
 
 void Listener::Accept(const std::function<void(procfs::Descriptor)>& take) {
   constexpr absl::string_view kSubject = "accepting CRI connections";
-  FaultLog log;
+  FaultLog log(kRecoveryTime);
   while (!stopping_) {
     procfs::Descriptor connection(
         accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (connection && HasRoomFor(connection)) {
-      if (connections_.size() < kMostConnections / 2) log.Succeeded(kSubject);
+      if (connections_.size() < kMostConnections) log.Succeeded(kSubject);
       take(std::move(connection));
     } else if (connection) {
       log.Failed(kSubject, absl::StrCat("the limit of ", kMostConnections, " is reached"));
@@ -139,10 +144,16 @@ bool Listener::HasRoomFor(const procfs::Descriptor& connection) {
   std::erase_if(connections_, [&status](const Connection& earlier) {
     return fstat(earlier.fd, &status) != 0 || status.st_ino != earlier.inode;
   });
-  if (connections_.size() >= kMostConnections || fstat(connection.get(), &status) != 0) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  const bool has_few =
+      std::ranges::count(connections_, peer.pid, &Connection::peer) < kFewConnections;
+  if (connections_.size() >= kMostConnections + (has_few ? kSpareConnections : 0) ||
+      fstat(connection.get(), &status) != 0) {
     return false;
   }
-  connections_.push_back({connection.get(), status.st_ino});
+  connections_.push_back({connection.get(), status.st_ino, peer.pid});
   return true;
 }
 

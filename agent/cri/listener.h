@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <memory>
 #include <string>
@@ -11,8 +13,6 @@
 #include "procfs/descriptor.h"
 
 namespace cristat::cri {
-
-inline constexpr size_t kMostConnections = 256;
 
 // cristat's own Unix socket. gRPC would take the path over from whoever has it, and leave it open
 // to all for a moment.
@@ -37,6 +37,7 @@ class Listener {
   struct Connection {
     int fd;
     uint64_t inode;
+    pid_t peer;  // 0 for one in a PID namespace that this process cannot see
   };
 
   void Accept(const std::function<void(procfs::Descriptor)>& take);

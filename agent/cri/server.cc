@@ -6,6 +6,8 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "agent/cri/forwarder.h"
 #include "agent/cri/frame_waiter.h"
@@ -20,6 +22,7 @@ namespace {
 constexpr int64_t kMostAnsweredCalls = 1024;
 constexpr int64_t kMostForwardedCalls = 4096;
 constexpr int64_t kMostHeldReplyBytes = 256 << 20;
+constexpr Duration kTimeToReadReply = std::chrono::seconds(5);
 constexpr size_t kMostBufferedBytes = 512 << 20;
 constexpr int kLargestReadOnlyRequest = 1 << 20;
 constexpr size_t kLargestStatsRequest = 64 << 10;
@@ -89,6 +92,11 @@ class Server::Loop {
     }
     TakeNextCall();
     thread_ = StartThread("cri", [this] { events_->Run(); });
+    // Started now, because by then the node may have run out of process IDs.
+    shutdown_ = StartThread("cri-stop", [this] {
+      stopping_.wait(false);
+      server_->Shutdown();
+    });
     listener_.Start([this](procfs::Descriptor connection) {
       grpc::AddInsecureChannelFromFd(server_.get(), connection.release());
     });
@@ -99,11 +107,12 @@ class Server::Loop {
     // Shutdown tells clients to make their next call elsewhere. It would then also wait for idle
     // clients and endless streams, so those are cut once the calls that matter have ended.
     const MonoTime deadline = MonoNow() + kDrainTime;
-    std::thread shutdown([this] { server_->Shutdown(); });
+    stopping_ = true;
+    stopping_.notify_one();
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     AwaitZero(awaited_at_stop_, deadline);
     grpc_server_cancel_all_calls(server_->c_server());
-    shutdown.join();
+    shutdown_.join();
     AwaitZero(alive_, MonoTime::max());
     waiter_.reset();
     queue_->Shutdown();
@@ -188,6 +197,7 @@ class Server::Loop {
       frame = waiter_->Result(*wait);
       co_await events_->Yield();
     }
+    if (held_bytes_ > kMostHeldReplyBytes && CancelUnreadReplies()) co_await events_->Yield();
     if (held_bytes_ > kMostHeldReplyBytes) {
       Refuse(call, {grpc::RESOURCE_EXHAUSTED, "cristat holds too many replies that nobody reads"});
       co_return;
@@ -205,11 +215,24 @@ class Server::Loop {
     if (hurries) options_.on_stats_call();
   }
 
+  // So that one client that has stopped reading cannot keep stats from kubelet.
+  bool CancelUnreadReplies() {
+    bool any = false;
+    for (const auto& [call, since] : sending_) {
+      if (MonoNow() - since < kTimeToReadReply) continue;
+      call->context.TryCancel();
+      any = true;
+    }
+    return any;
+  }
+
   Detached Send(std::shared_ptr<Call> call, absl::StatusOr<SharedBytes> reply) {
     const grpc::Status status(static_cast<grpc::StatusCode>(reply.status().code()),
                               std::string{reply.status().message()});
     const size_t total = reply.ok() ? (*reply)->size() : 0;
     call->held_bytes = Tally(held_bytes_, static_cast<int64_t>(total));
+    sending_[call.get()] = MonoNow();
+    const absl::Cleanup sent = [this, key = call.get()] { sending_.erase(key); };
     if (reply.ok() && call->method.shape == Method::Shape::kUnary) {
       const grpc::ByteBuffer message = Borrow(*reply, 0, total);
       co_await Operation([&](void* tag) { call->stream.WriteAndFinish(message, {}, status, tag); });
@@ -243,7 +266,10 @@ class Server::Loop {
   std::optional<ReadTurns> read_turns_;
   std::optional<FrameWaiter> waiter_;
   std::optional<Forwarder> forwarder_;
+  absl::flat_hash_map<Call*, MonoTime> sending_;
+  std::atomic<bool> stopping_ = false;
   std::thread thread_;
+  std::thread shutdown_;
 };
 
 Server::Server(ServerOptions options, Listener& listener, const CurrentFrame& current,

@@ -40,12 +40,14 @@ SharedBytes OwnStatus() {
   return Share(status.SerializeAsString());
 }
 
-// Kubelet would report zeros for it. The runtime's figures stand in from the next sweep on.
+// Kubelet would report zeros for it. The runtime's figures stand in from the next sweep on. One
+// that only the runtime can measure, and has failed to, would just fail the runtime's list too.
 bool HasUnreadContainer(const Frame& frame) {
   return std::ranges::any_of(frame.inventory->pods, [&](const Pod& pod) {
     return std::ranges::any_of(pod.running, [&](const Container* container) {
       const Target& target = container->target;
-      return target.IsReadable() && frame.FindLast<Cpu>(target.key) == nullptr &&
+      return (target.IsReadable() || frame.FindLast<AskedOfRuntime>(target.key) == nullptr) &&
+             frame.FindLast<Cpu>(target.key) == nullptr &&
              frame.FindLast<Memory>(target.key) == nullptr;
     });
   });

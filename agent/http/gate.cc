@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "agent/http/api_config.h"
 #include "agent/http/errors.h"
 #include "agent/http/self_signed.h"
+#include "agent/http/target.h"
 #include "agent/http/text_response.h"
 #include "agent/http/tls.h"
 
@@ -75,18 +74,6 @@ Response Undecided(const absl::Status& failure, unsigned status, absl::string_vi
 }
 
 }  // namespace
-
-absl::string_view Subresource(absl::string_view path) {
-  if (absl::StrContains(path, "..") || absl::StrContains(path, '%')) return "proxy";
-  for (const absl::string_view name : {"stats", "metrics"}) {
-    absl::string_view rest = path;
-    if (absl::ConsumePrefix(&rest, "/") && absl::ConsumePrefix(&rest, name) &&
-        (rest.empty() || rest.front() == '/')) {
-      return name;
-    }
-  }
-  return "proxy";
-}
 
 absl::StatusOr<std::unique_ptr<Gate>> Gate::Create(boost::asio::io_context& io,
                                                    const Options& options, const Limits& limits) {

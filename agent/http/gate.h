@@ -17,10 +17,6 @@
 
 namespace cristat::http {
 
-// The subresource of the node that guards `path`. Like kubelet, it asks for the most powerful one,
-// "proxy", for whatever is not plainly stats or metrics.
-absl::string_view Subresource(absl::string_view path);
-
 // Decides who is served on the HTTPS address, as kubelet does. For the I/O thread alone.
 class Gate {
  public:

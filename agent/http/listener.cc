@@ -49,22 +49,6 @@ absl::string_view View(boost::beast::string_view text) { return {text.data(), te
 // A completion condition. Left to itself, Asio offers the kernel 64 KiB at a time.
 size_t AllAtOnce(const error_code& error, size_t /*bytes*/) { return error ? 0 : SIZE_MAX; }
 
-// Logs a fault that comes and goes with each connection as one episode.
-class OverloadLog {
- public:
-  void Failed(absl::string_view subject, absl::string_view cause) {
-    log_.Failed(subject, cause);
-    last_failure_ = Clock::now();
-  }
-  void Succeeded(absl::string_view subject) {
-    if (Clock::now() - last_failure_ > kFaultMemory) log_.Succeeded(subject);
-  }
-
- private:
-  FaultLog log_;
-  Clock::time_point last_failure_;
-};
-
 // Counts the bytes that slow readers keep alive. Readers of one cached body pay for it once.
 class BodyBudget {
  public:
@@ -443,7 +427,7 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
   const std::shared_ptr<Load> load_;
   tcp::acceptor acceptor_;
   asio::steady_timer pause_;
-  OverloadLog log_;
+  FaultLog log_{kFaultMemory};
 };
 
 }  // namespace

@@ -100,8 +100,8 @@ class Round {
       pod_index_[listed.id()] = next_.pods.size();
       next_.pods.push_back({std::move(sandbox)});
     }
-    DescribeEach(untried, kStatusTimeout);
-    DescribeEach(retried, kRetryTimeout);
+    DescribeEach(untried, /*is_retry=*/false);
+    DescribeEach(retried, /*is_retry=*/true);
   }
 
   void AddContainers(const v1::ListContainersResponse& list) {
@@ -130,9 +130,11 @@ class Round {
     client_.CallEach(kRuntimeService, "ContainerStatus", requests, kStatusTimeout,
                      [&](size_t i, const auto& reply) {
                        const auto status = Client::Decode<v1::ContainerStatusResponse>(reply);
-                       if (status.ok()) {
-                         Describe(*undescribed[i].first, *undescribed[i].second, *status);
-                       }
+                       const auto [container, sandbox] = undescribed[i];
+                       if (status.ok()) return Describe(*container, *sandbox, *status);
+                       const auto& known = known_containers_[container->id];
+                       NoteGap("container " + container->id, status.status(),
+                               /*is_retry=*/known && known->state == container->state);
                      });
   }
 
@@ -154,7 +156,15 @@ class Round {
     }
   }
 
+  const Source::Gaps& gaps() const { return gaps_; }
+
  private:
+  // Any other failure may only mean that it was removed after it was listed.
+  void NoteGap(const std::string& subject, const absl::Status& failure, bool is_retry) {
+    gaps_.are_new |= !is_retry;
+    if (absl::IsDeadlineExceeded(failure)) gaps_.faults.Add(subject, "no status in time");
+  }
+
   Sandbox NewSandbox(const v1::Sandbox& listed) {
     Sandbox sandbox{IdentityOf(listed), keys_.NewTarget(Role::kPod), keys_.NewTarget(Role::kPause)};
     sandbox.uid = ValidUtf8(listed.metadata().uid());
@@ -178,16 +188,17 @@ class Round {
     return next_.pods[index->second];
   }
 
-  void DescribeEach(const std::vector<Sandbox*>& undescribed, Duration timeout) {
+  void DescribeEach(const std::vector<Sandbox*>& undescribed, bool is_retry) {
     std::vector<std::string> requests;
     requests.reserve(undescribed.size());
     for (const Sandbox* sandbox : undescribed) {
       requests.push_back(runtime::RequestFor(sandbox->id, /*verbose=*/true));
     }
-    client_.CallEach(kRuntimeService, "PodSandboxStatus", requests, timeout,
-                     [&](size_t i, const auto& reply) {
+    client_.CallEach(kRuntimeService, "PodSandboxStatus", requests,
+                     is_retry ? kRetryTimeout : kStatusTimeout, [&](size_t i, const auto& reply) {
                        const auto status = Client::Decode<v1::SandboxStatusResponse>(reply);
-                       if (status.ok()) Describe(*undescribed[i], *status);
+                       if (status.ok()) return Describe(*undescribed[i], *status);
+                       NoteGap("pod sandbox " + undescribed[i]->id, status.status(), is_retry);
                      });
   }
 
@@ -224,6 +235,7 @@ class Round {
   bool retry_;
   Inventory& next_;
   Locator locator_;
+  Source::Gaps gaps_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Sandbox>> known_sandboxes_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Container>> known_containers_;
   absl::flat_hash_map<std::string, size_t> pod_index_;
@@ -266,7 +278,10 @@ absl::StatusOr<Inventory> RuntimeSource::Load(const Inventory& previous, KeyMake
   round.AddSandboxes(*sandboxes);
   round.AddContainers(*containers);
   round.InferPodCgroups();
+  gaps_ = round.gaps();
   if (retry) next_retry_ = MonoNow() + kRetryInterval;
+  // If the runtime hangs, the next lists wait for its return, and the rest follows at once.
+  if (gaps_.are_new) next_retry_ = {};
 
   next.layout_unknown = IsLayoutUnknown(next);
   if (next.layout_unknown) {

@@ -14,12 +14,14 @@ class RuntimeSource : public Source {
   RuntimeSource(const Host& host, const runtime::Client& client) : host_(host), client_(client) {}
 
   absl::StatusOr<Inventory> Load(const Inventory& previous, KeyMaker& keys) override;
+  Gaps gaps() const override { return gaps_; }
 
  private:
   const Host& host_;
   const runtime::Client& client_;
   MonoTime next_retry_;  // for details that the runtime failed to give
-  FaultLog layout_log_;
+  Gaps gaps_;
+  FaultLog layout_log_{kRecoveryTime};
 };
 
 }  // namespace cristat

@@ -2,6 +2,7 @@
 
 #include "absl/status/statusor.h"
 #include "agent/model/inventory.h"
+#include "procfs/file_reader.h"
 
 namespace cristat {
 
@@ -30,6 +31,13 @@ class Source {
   // Fills `pods`, `layer_filesystem` and `layout_unknown`. A sandbox or container that has not
   // changed is the same object as in `previous`, and one that has keeps its keys.
   virtual absl::StatusOr<Inventory> Load(const Inventory& previous, KeyMaker& keys) = 0;
+
+  // What the last Load that succeeded could not find out.
+  struct Gaps {
+    procfs::Faults faults;
+    bool are_new = false;  // so another try is worth making at once
+  };
+  virtual Gaps gaps() const { return {}; }
 };
 
 }  // namespace cristat

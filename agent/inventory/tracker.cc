@@ -104,6 +104,7 @@ void Tracker::NoteChange() {
 MonoTime Tracker::NextDue() const {
   if (started_ == 0 || awaited_ > started_) return {};
   if (succeeded_ < finished_) return last_end_ + kIntervalAfterFailure;
+  if (has_new_gaps_) return last_end_ + kShortestInterval;
   if (succeeded_ < needed_ || (hints_ && hints_->ExpectsChange())) {
     // The longer an expectation has gone unmet, the less often the runtime is asked.
     return last_end_ +
@@ -129,13 +130,16 @@ void Tracker::Run() {
 
     const absl::Status status = TakeInventory();
     const MonoTime end = MonoNow();
+    const Source::Gaps gaps = status.ok() ? source_->gaps() : Source::Gaps();
     store_.UpdateHealth(health_index_, [&](SubsystemHealth& health) {
       health.duration = end - start;
       if (status.ok()) health.last_sweep = end;  // A runtime that was slow tells what is so now.
-      if (!status.ok()) ++health.errors;
+      health.errors += status.ok() ? gaps.faults.count : 1;
     });
 
-    if (status.ok()) {
+    if (gaps.faults.count > 0) {
+      log_.Failed(subject_, gaps.faults.first);
+    } else if (status.ok()) {
       log_.Succeeded(subject_);
     } else if (!absl::IsCancelled(status)) {
       log_.Failed(subject_, status.message());
@@ -143,6 +147,7 @@ void Tracker::Run() {
 
     lock.lock();
     last_end_ = end;
+    has_new_gaps_ = gaps.are_new;
     finished_ = started_;
     if (status.ok()) {
       succeeded_ = started_;

@@ -50,7 +50,7 @@ class Tracker {
   std::function<void()> on_change_;
   size_t health_index_;
   uint64_t last_serial_ = 0;
-  FaultLog log_;
+  FaultLog log_{kRecoveryTime};
 
   Wakeup wakeup_;
   std::mutex mutex_;  // guards all below
@@ -61,6 +61,7 @@ class Tracker {
   uint64_t succeeded_ = 0;  // the latest attempt that did
   uint64_t needed_ = 1;     // the earliest attempt that can show every noted change
   uint64_t awaited_ = 0;
+  bool has_new_gaps_ = false;
   MonoTime last_start_;
   MonoTime last_end_;
   MonoTime last_news_;

@@ -96,6 +96,9 @@ struct WritableLayer : DiskUse {};
 struct Logs : DiskUse {};
 struct PodFiles : DiskUse {};  // the hosts file, and logs that belong to no container
 
+// The runtime has been asked for a container's usage, whatever came of it.
+struct AskedOfRuntime {};
+
 // Of a whole filesystem.
 struct Space {
   uint64_t capacity = 0;

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "agent/base/text.h"
+#include "agent/http/target.h"
 #include "agent/views/gzip.h"
 #include "agent/views/summary.h"
 #include "procfs/process.h"
@@ -23,18 +23,6 @@ constexpr const char* kIndex =
 
 http::Response Text(unsigned status, std::string text) {
   return {.status = status, .body = std::make_shared<std::string>(std::move(text))};
-}
-
-// Like kubelet, only for this exact value, given once.
-bool WantsOnlyCpuAndMemory(absl::string_view query) {
-  int given = 0;
-  bool is_true = false;
-  for (absl::string_view value : absl::StrSplit(query, '&')) {
-    if (procfs::TakeUntil(value, '=') != "only_cpu_and_memory") continue;
-    ++given;
-    is_true = value == "true";
-  }
-  return given == 1 && is_true;
 }
 
 OwnUsage ReadOwnUsage() {
@@ -70,7 +58,7 @@ Routes::Routes(const CurrentFrame& current, const Store& store, const CallCounts
 http::Response Routes::Handle(const http::Request& request) {
   const std::string& path = request.path;
   if (path == "/stats/summary") {
-    const bool is_short = WantsOnlyCpuAndMemory(request.query);
+    const bool is_short = http::IsSwitchedOn(request.query, "only_cpu_and_memory");
     return Serve(is_short ? short_summary_ : summary_, kJson, /*gzip=*/false,
                  [&](const Frame& frame, std::string& out) {
                    EncodeSummary(frame, node_name_,

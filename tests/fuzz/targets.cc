@@ -1,4 +1,4 @@
-// Every parser that cristat has of its own, with what must hold whatever it is given.
+// The parsers that cristat has of its own, with what must hold whatever they are given.
 // FUZZ_TARGET names the one to run, and seeds/ has a first input under each name.
 
 #include <iconv.h>
@@ -18,8 +18,10 @@
 #include "agent/base/text.h"
 #include "agent/collectors/registry.h"
 #include "agent/collectors/volume_folders.h"
+#include "agent/cri/metadata.h"
 #include "agent/http/address.h"
 #include "agent/http/headers.h"
+#include "agent/http/target.h"
 #include "agent/inventory/hints.h"
 #include "agent/runtime/verbose_info.h"
 #include "agent/top/keys.h"
@@ -301,6 +303,32 @@ void Headers(Text text) {
   MUST(!http::AcceptsGzip(StrCat("gzip;q=0,", text)));
 }
 
+void RequestTarget(Text text) {
+  const Text subresource = http::Subresource(text);
+  MUST(subresource == "proxy" ||
+       absl::StartsWith(StrCat(text, "/"), StrCat("/", subresource, "/")));
+  MUST(http::Subresource(StrCat(text, "/..")) == "proxy");
+  const bool is_on = http::IsSwitchedOn(text, "brief");
+  MUST(!is_on || StrContains(StrCat("&", text, "&"), "&brief=true&"));
+  MUST(!is_on || !http::IsSwitchedOn(StrCat(text, "&brief=true"), "brief"));
+}
+
+// By gRPC's rules for a header, the breach of which aborts the process.
+void Metadata(Text text) {
+  const Text key = procfs::TakeUntil(text, '\n');
+  if (!cri::MayPassOn(key, text)) return;
+  MUST(!key.empty() &&
+       key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == Text::npos);
+  MUST(absl::EndsWith(key, "-bin") ||
+       std::all_of(text.begin(), text.end(), [](char c) { return c >= 0x20 && c <= 0x7e; }));
+}
+
+void OsName(Text text) {
+  const Text name = procfs::ParseOsName(text);
+  MUST(PointsInto(name, text) && !StrContains(name, '\n'));
+  MUST(name.empty() || StrContains(text, "PRETTY_NAME="));
+}
+
 void Keys(Text text) {
   const std::vector<int> keys = top::ParseKeys(text);
   MUST(StrContains(text, '\x1b') ? keys.size() <= text.size() : keys.size() == text.size());
@@ -337,6 +365,9 @@ constexpr FuzzTarget kTargets[] = {
     {"listen-address", ListenAddress},
     {"https-url", HttpsUrl},
     {"headers", Headers},
+    {"request-target", RequestTarget},
+    {"metadata", Metadata},
+    {"os-name", OsName},
     {"keys", Keys},
 };
 

@@ -75,7 +75,7 @@ def test_twenty_kills_while_pods_come_and_go(containerd, api):
                 [f"pod{sandbox.metadata.uid}"]
             assert kubelet.pod_summaries().keys() == cristat.pod_summaries().keys() == {"steady"}
 
-        eventually(assert_only_the_steady_pod_is_left)
+        eventually(assert_only_the_steady_pod_is_left, also=[ValueError, FileNotFoundError])
         assert api.pods()["steady"]["status"]["containerStatuses"][0]["restartCount"] == 0
         assert api.node_condition()["lastTransitionTime"] == became_ready
         reasons = {event["reason"] for event in api.get("/api/v1/events")["items"]}

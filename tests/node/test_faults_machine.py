@@ -19,6 +19,7 @@ from support.health import (assert_fresh, assert_reported, complaints, errors, m
 from support.metrics import Scrape
 from support.pods import BURN
 from support.wait import SLOWDOWN, until
+from support.web import unix_seconds
 
 
 def cpu_samples(cristat, container, count):
@@ -70,7 +71,7 @@ def test_a_cgroup_that_vanishes_and_is_reused(start_cristat, new_pod, gap):
             assert_fresh(cristat, neighbour)
             assert measured(cristat.cri.pods()) == {pod.id}
             gone = cristat.cri.containers().get(app.id)
-            assert gone is None or gone.memory.timestamp < time.time_ns() - SECOND / 5
+            assert gone is None or 0 < gone.memory.timestamp < time.time_ns() - SECOND / 5
         reused_at = time.time_ns()
 
     assert_fresh(cristat, app, neighbour)
@@ -209,7 +210,37 @@ def test_no_free_descriptor(start_cristat, new_pod):
     assert listed_meanwhile == everything
 
 
-@pytest.mark.parametrize("grow, size", [(large_layers.many_levels, 10_000),
+@contextlib.contextmanager
+def no_free_process_id(pid):
+    """As on a node with a fork bomb."""
+    folder = cgroups.folder("/no-more-threads", "pids")
+    folder.mkdir()
+    (folder / "cgroup.procs").write_text(str(pid))
+    (folder / "pids.max").write_text("1")
+    try:
+        yield
+    finally:
+        (folder / "pids.max").write_text("max")
+        move_processes(folder, cgroups.folder("/init" if cgroups.V2 else "/", "pids"))
+        folder.rmdir()
+
+
+def test_no_free_process_id(start_cristat, new_pod):
+    app = new_pod("crowded").run("app")
+    cristat = start_cristat("--period=disk=1s", runtime=SOCKET)
+    until(lambda: "fs" in cristat.summary()["node"], "the node's disk")
+    with no_free_process_id(cristat.child.pid):
+        since = time.time()
+        newcomer = new_pod("newcomer").run("app")
+        assert measured(own_answer(cristat, cristat.cri.containers)) == {app.id, newcomer.id}
+        until(lambda: unix_seconds(cristat.summary()["node"]["fs"]["time"]) > since + 1,
+              "a new figure for the disk")
+        assert_fresh(cristat, app, newcomer)
+        assert cristat.cri.Version().runtime_name == "containerd"
+        assert cristat.stop() == 0
+
+
+@pytest.mark.parametrize("grow, size", [(large_layers.many_levels, 20_000),
                                         (large_layers.many_files, 100_000)],
                          ids=["deep", "wide"])
 def test_a_large_writable_layer(start_cristat, new_pod, grow, size):

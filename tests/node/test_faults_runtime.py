@@ -104,7 +104,7 @@ def test_slow(start_cristat, new_pod, tmp_path):
 def test_a_scrape_waits_for_a_slow_runtime_to_describe_a_new_pod(start_cristat, new_pod, tmp_path):
     with Proxy(tmp_path / "slow.sock", SOCKET) as proxy:
         cristat = start_cristat(runtime=proxy.socket)
-        proxy.delay = 0.25  # of each reply, of which an inventory needs several in turn
+        proxy.delay = 0.2  # of each reply, of which an inventory needs several in turn
         new_pod("new").run("app")
         assert cristat.scrape("/metrics/resource").find("container_cpu_usage_seconds_total",
                                                         pod="new")

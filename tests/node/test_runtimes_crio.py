@@ -1,11 +1,15 @@
 """CRI-O, by a stand-in that has real cgroups, overlays and network namespaces."""
 import os
+import threading
+import time
 
 import pytest
 
 from support import SECOND, MiB, cgroups, crio, disk
-from support.health import assert_fresh, errors, measured, own_answer
+from support.cri import RUNTIME_SERVICE
+from support.health import assert_fresh, assert_reported, errors, measured, own_answer
 from support.pods import hold
+from support.stand_in import replying
 from support.wait import eventually, until
 from support.web import by_name
 
@@ -96,6 +100,50 @@ def test_a_container_in_a_vm_gets_crios_figures(runtime, start_cristat, handler,
     assert cristat.pod_summaries()["in-a-vm"]["containers"][0]["memory"]["workingSetBytes"] == \
         80 * MiB
     assert_fresh(cristat, plain, guest)
+
+
+def delay(runtime, method, wait):
+    """Has the runtime call `wait` before each answer of `method`."""
+    answer = runtime.methods[RUNTIME_SERVICE + method]
+
+    def slowly(*call):
+        wait()
+        yield from answer(*call)
+
+    runtime.methods[RUNTIME_SERVICE + method] = slowly
+
+
+@pytest.mark.parametrize("runtime", ["systemd"], indirect=True)
+def test_a_new_container_in_a_vm_is_never_listed_without_figures(runtime, start_cristat):
+    runtime.methods[RUNTIME_SERVICE + "ListContainerStats"] = replying(b"")
+    delay(runtime, "ContainerStats", lambda: time.sleep(0.6))
+    cristat = start_cristat(runtime=crio.SOCKET)
+    guest = runtime.add_pod("in-a-vm", "kata", keeps_pause=True).run(
+        "app", "", guest_usage=(7 * SECOND, 80 * MiB))
+    assert measured(until(cristat.cri.containers, "its own answer")) == {guest.id}
+
+
+@pytest.mark.parametrize("runtime", ["systemd"], indirect=True)
+def test_a_vm_that_gives_no_stats_is_reported_and_fails_no_list(runtime, start_cristat):
+    plain = runtime.add_pod("plain").run("app", "exec sleep 9999")
+    guest = runtime.add_pod("in-a-vm", "kata", keeps_pause=True).run("app", "", guest_usage=())
+    cristat = start_cristat("--period=disk=off", runtime=crio.SOCKET)
+    assert_reported(cristat, "runtime-usage", guest.id)
+    assert measured(own_answer(cristat, cristat.cri.containers)) == {plain.id}
+
+
+@pytest.mark.parametrize("runtime", ["systemd"], indirect=True)
+def test_a_hang_between_the_lists_and_a_status(runtime, start_cristat):
+    pod = runtime.add_pod("unlucky")
+    cristat = start_cristat(runtime=crio.SOCKET)
+    has_hung, is_back = threading.Event(), threading.Event()
+    delay(runtime, "ContainerStatus", lambda: has_hung.set() or is_back.wait(30))
+    delay(runtime, "ListContainers", lambda: has_hung.is_set() and is_back.wait(30))
+    app = pod.run("app", "exec sleep 9999")
+    until(lambda: errors(cristat.scrape(), "inventory"), "the status call to time out")
+    is_back.set()
+    until(lambda: cristat.scrape("/metrics/cadvisor").find("container_cpu_usage_seconds_total",
+                                                           name=app.id), "its figures", seconds=2)
 
 
 @pytest.mark.parametrize("runtime", ["systemd"], indirect=True)

@@ -22,8 +22,9 @@ def pods(containerd):
         api.run("pinger", "ping -i 0.1 -s 958 198.18.0.1 >/dev/null")
         cache.run("store", "dd if=/dev/zero of=/tmp/file bs=1M count=2 conv=fsync; " +
                   hold(32, then=f"echo ready; {IDLE}"), memory=64 * MiB).wait_for_output("ready")
-        batch.run("greedy", "dd if=/dev/zero bs=64M count=1", memory=16 * MiB).wait_for_exit()
-        batch.run("greedy", attempt=1)
+        batch.run("greedy", "true").wait_for_exit()
+        batch.run("greedy", f"dd if=/dev/zero bs=64M count=1; echo ready; {IDLE}", attempt=1,
+                  memory=16 * MiB).wait_for_output("ready")
         yield
 
 

@@ -1,4 +1,4 @@
-"""Persistent volumes are measured by statfs, and one that hangs harms nothing else."""
+"""Persistent volumes are measured by statfs, and a mount that hangs harms nothing else."""
 import contextlib
 import os
 import pathlib
@@ -8,13 +8,15 @@ import time
 import pytest
 
 from support import MiB, parts
+from support.containerd import SOCKET
+from support.health import assert_reported, errors
 from support.wait import SLOWDOWN, eventually, until
 from support.web import by_name
 
 
 @contextlib.contextmanager
 def mounted(folder, kind, options="rw", **popen_options):
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     subprocess.run(["mount", "--internal-only", "-t", kind, "-o", options, kind, folder],
                    check=True, **popen_options)
     try:
@@ -24,20 +26,19 @@ def mounted(folder, kind, options="rw", **popen_options):
 
 
 @contextlib.contextmanager
-def hung_mount(folder, scratch):
+def hung_mount(folder, scratch, owner=0):
     """A FUSE mount that nobody answers. Gives a function that counts the calls stuck on it."""
     if not os.path.exists("/dev/fuse"):
         parts.lacking("needs /dev/fuse")
     with mounted(scratch / "connections", "fusectl") as connections, \
             open("/dev/fuse", "r+b", buffering=0) as device:
-        options = f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0"
+        options = f"fd={device.fileno()},rootmode=40000,user_id={owner},group_id=0"
         with mounted(folder, "fuse", options, pass_fds=[device.fileno()]):
             mounts = pathlib.Path("/proc/self/mountinfo").read_text().splitlines()
             minor, = (line.split()[2].partition(":")[2] for line in mounts if str(folder) in line)
             waiting = connections / minor / "waiting"
-            greeting = int(waiting.read_text())  # the kernel's own first request
             try:
-                yield lambda: int(waiting.read_text()) - greeting
+                yield lambda: int(waiting.read_text()) - 1  # the kernel's own first request
             finally:
                 device.close()  # fails every call that still waits
 
@@ -94,3 +95,25 @@ def test_a_hung_mount_costs_only_its_own_figures(cristat, new_pod, tmp_path, res
 
             eventually(check)
         assert stuck_calls() == 1
+        assert_reported(cristat, "filesystems", pod.uid, "does not answer")
+
+
+def test_a_network_filesystem_on_or_in_an_empty_dir_is_never_touched(start_cristat, new_pod,
+                                                                     tmp_path_factory):
+    pod = new_pod("with-sidecar")
+    app = pod.run("app")
+    bucket, scratch = (pod.volume("empty-dir", name) for name in ("bucket", "scratch"))
+    with hung_mount(bucket, tmp_path_factory.mktemp("on")) as calls_on, \
+            hung_mount(scratch / "inner", tmp_path_factory.mktemp("in"), owner=1000) as calls_in:
+        cristat = start_cristat("--period=disk=1s", runtime=SOCKET)
+        for size in (MiB, 2 * MiB):
+            for folder in (scratch, pathlib.Path(app.writable_layer())):
+                (folder / "file").write_bytes(b"x" * size)
+
+            def check():
+                assert volumes(cristat, pod).keys() == {"scratch"}
+                assert volumes(cristat, pod)["scratch"]["usedBytes"] >= size
+                assert cristat.cri.containers()[app.id].writable_layer.used_bytes.value >= size
+
+            eventually(check)
+        assert (calls_on(), calls_in(), errors(cristat.scrape())) == (0, 0, 0)

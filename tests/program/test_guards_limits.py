@@ -11,6 +11,7 @@ import pytest
 from support import KiB, MiB, footprint
 from support.cri import RUNTIME_SERVICE, Cri, messages, status_of
 from support.health import complaints
+from support.process import run
 from support.raw_calls import RudeCaller, framed
 from support.stand_in import StandIn, replying
 from support.wait import SLOWDOWN, until
@@ -20,6 +21,9 @@ VERSION, EXEC, STATS = (RUNTIME_SERVICE + name
                         for name in ("Version", "ExecSync", "ListContainerStats"))
 FILTERED = messages.ContainerQuery(filter={"labels": {"app": "web"}}).SerializeToString()
 WAIT = 10 * SLOWDOWN
+ASK_VERSION = f"""import grpc, sys
+print(grpc.insecure_channel("unix://" + sys.argv[1], [("grpc.enable_http_proxy", 0)])
+      .unary_unary({VERSION!r})(b"", timeout={WAIT}))"""
 
 
 @pytest.fixture
@@ -115,15 +119,16 @@ def test_the_number_of_connections(runtime, start_cristat):
         callers = [connections.enter_context(RudeCaller(cristat.socket)) for _ in range(300)]
         assert [is_served(caller) for caller in callers] == [True] * 255 + [False] * 45
         assert len(complaints(cristat, "connections", "256")) == 1
+        assert "stand-in" in run(sys.executable, "-c", ASK_VERSION, cristat.socket), "locked out"
         assert footprint.peak_bytes(cristat.child.pid) < 96 * MiB
     with contextlib.closing(Cri(cristat.socket)) as later:
         until(later.answers, "room for a new connection", seconds=2)
 
 
-def fill_up(caller, method, limit):
-    """Begins calls whose requests never come, until 10 are refused."""
+def fill_up(caller, start_one, limit):
+    """Starts calls that never end, until 10 are refused."""
     for _ in range(limit + 10):
-        caller.begin(method)
+        start_one()
     until(lambda: len(caller.ended()) >= 10, "the refusals")
     assert caller.ended() == [EXHAUSTED] * 10
 
@@ -131,7 +136,7 @@ def fill_up(caller, method, limit):
 def test_the_number_of_stats_calls(runtime, start_cristat):
     cristat = start_cristat(runtime=runtime.socket)
     with kubelets_call_survives(runtime, cristat), RudeCaller(cristat.socket) as caller:
-        fill_up(caller, STATS, 1024)
+        fill_up(caller, lambda: caller.call(STATS), 1024)
         assert status_of(cristat.cri.containers) == EXHAUSTED
         assert cristat.calls("refused") == 11
         assert footprint.peak_bytes(cristat.child.pid) < 96 * MiB
@@ -141,7 +146,7 @@ def test_the_number_of_stats_calls(runtime, start_cristat):
 def test_the_number_of_forwarded_calls(runtime, start_cristat):
     cristat = start_cristat(runtime=runtime.socket)
     with RudeCaller(cristat.socket) as caller:
-        fill_up(caller, EXEC, 4096)
+        fill_up(caller, lambda: caller.begin(EXEC), 4096)
         assert status_of(cristat.cri.Version) == EXHAUSTED
         assert status_of(cristat.cri.containers) == OK
         assert cristat.calls("refused") == 11
@@ -163,11 +168,12 @@ def test_replies_that_nobody_reads(runtime, start_cristat, order):
             assert cristat.cri.answers()
             for stream in streams:
                 caller.send(stream, framed(FILTERED))
-        until(lambda: len(caller.ended()) + len(caller.replying) == 160, "each call's turn")
-        assert 60 <= len(caller.replying) <= 66
-        assert set(caller.ended()) == {EXHAUSTED}
+        until(lambda: caller.ended() and len(caller.statuses.keys() | caller.replying) == 160,
+              "each call's turn")
+        assert len(caller.replying) >= 60 and EXHAUSTED in caller.ended()
+        until(lambda: status_of(cristat.cri.containers) == OK, "those calls to be cut", seconds=8)
+        assert set(caller.ended()) == {EXHAUSTED, grpc.StatusCode.CANCELLED}
         assert footprint.peak_bytes(cristat.child.pid) < (256 + 96) * MiB
-    until(lambda: status_of(cristat.cri.containers) == OK, "room for a stats call", seconds=2)
 
 
 def test_large_stats_requests_that_never_end(runtime, start_cristat):

@@ -1,6 +1,5 @@
 """What is installed and shipped, as far as that needs no node."""
 import gzip
-import json
 import re
 import subprocess
 
@@ -13,6 +12,7 @@ from support.control_plane import PACKAGING, REPOSITORY
 from support.cristat import run_to_end
 from support.process import run
 from support.terminal import Terminal
+from support.wait import eventually
 
 
 def render(*settings):
@@ -77,11 +77,15 @@ def test_the_rules_pass_their_own_tests():
 def test_the_static_binary_needs_nothing_else(start_cristat, monkeypatch):
     binary = parts.package("cristat")
     assert "statically linked" in subprocess.getoutput(f"ldd {binary}")
-    ordinary = json.loads(run_to_end("top", "-o", "json", "--runtime-endpoint=none").stdout)
+    ordinary = start_cristat()
     monkeypatch.setattr(harness, "BINARY", binary)
     static = start_cristat()
-    assert static.summary()["node"]["memory"]["workingSetBytes"] == pytest.approx(
-        ordinary["node"]["workingSetBytes"], rel=0.5)
+
+    def check():
+        first, second = (it.summary()["node"]["memory"] for it in (static, ordinary))
+        assert first["workingSetBytes"] == pytest.approx(second["workingSetBytes"], rel=0.2)
+
+    eventually(check)
     page = gzip.decompress(static.get("/metrics/cadvisor", {"Accept-Encoding": "gzip"}).body)
     assert b"\ncontainer_cpu_usage_seconds_total{" in page and page.endswith(b"\n")
 

@@ -17,7 +17,11 @@ def by_pod_id():
 
 
 def runs_anything(pid):
-    return any(task.read_text() for task in pathlib.Path(f"/proc/{pid}").glob("task/*/children"))
+    for children in pathlib.Path(f"/proc/{pid}").glob("task/*/children"):
+        with contextlib.suppress(OSError):  # ended meanwhile
+            if children.read_text():
+                return True
+    return False
 
 
 @contextlib.contextmanager

@@ -6,14 +6,17 @@ import time
 SLOWDOWN = int(os.environ.get("LAB_SLOWDOWN", "1"))
 
 
-def eventually(check, seconds=20):
-    """Repeats `check` until its assertions hold, and returns its result."""
+def eventually(check, seconds=20, also=()):
+    """Repeats `check` until its assertions hold, and returns its result.
+
+    `also` are further exceptions that only mean "not yet".
+    """
     deadline = time.monotonic() + seconds * SLOWDOWN
     while True:
         started = time.monotonic()
         try:
             return check()
-        except (AssertionError, KeyError):
+        except (AssertionError, KeyError, *also):
             if time.monotonic() > deadline:
                 raise
         time.sleep(max(0.05, time.monotonic() - started))  # leave the CPU to what is awaited

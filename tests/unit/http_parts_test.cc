@@ -13,11 +13,11 @@
 #include "absl/strings/str_cat.h"
 #include "agent/http/address.h"
 #include "agent/http/api_config.h"
-#include "agent/http/gate.h"
 #include "agent/http/headers.h"
 #include "agent/http/reloaded.h"
 #include "agent/http/reviews.h"
 #include "agent/http/self_signed.h"
+#include "agent/http/target.h"
 #include "agent/http/tls.h"
 #include "agent/http/verdict_cache.h"
 
