@@ -26,6 +26,9 @@ class NodeGroups {
   // Fills `groups` and `system_containers`.
   void AddTo(Inventory& inventory, const Inventory& previous, KeyMaker& keys);
 
+  // Whether a search for kubelet was put off, because the last had only just been made.
+  bool OwesSearch() const { return changed_since_search_ && !kubelet_; }
+
  private:
   struct Daemon {
     uint64_t pid = 0;

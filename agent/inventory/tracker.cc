@@ -110,7 +110,8 @@ MonoTime Tracker::NextDue() const {
     return last_end_ +
            std::clamp<Duration>(last_end_ - last_news_, kShortestInterval, kIntervalWithoutHints);
   }
-  return last_end_ + (hints_ && hints_->IsThorough() ? kIntervalWithHints : kIntervalWithoutHints);
+  const bool can_wait = hints_ && hints_->IsThorough() && !node_groups_.OwesSearch();
+  return last_end_ + (can_wait ? kIntervalWithHints : kIntervalWithoutHints);
 }
 
 void Tracker::Run() {

@@ -12,7 +12,7 @@ import pytest
 from support import SECOND, KiB, cgroups
 from support.busy_node import busy_kubelet
 from support.wait import SLOWDOWN, until
-from support.web import unix_seconds
+from support.web import by_name, unix_seconds
 
 pytestmark = pytest.mark.v2
 SUMMARY, BRIEF_SUMMARY = "/stats/summary", "/stats/summary?only_cpu_and_memory=true"
@@ -96,16 +96,14 @@ def readings(containerd, cristat):
     def all_sampled_after(moment, source):
         for path in PATHS:
             ours[path].append(read(cristat, path))
-        # Kubelet's own cgroup is in the summary alone.
-        series, summary = (ours[path][-1] if source is cristat else read(source, path)
-                           for path in (CADVISOR, SUMMARY))
-        times = [figure.timestamp for figure in series.values() if figure.timestamp]
-        times += [figure.value for name, figure in summary.items()
-                  if name.endswith((".cpu.time", ".memory.time"))]
-        return min(times) > moment
+        figures = ours[CADVISOR][-1] if source is cristat else read(source, CADVISOR)
+        return all(f.timestamp > moment for f in figures.values() if f.timestamp)
 
     with busy_kubelet(containerd) as kubelet:
         until(lambda: len(cristat.pod_summaries()) == 3, "cristat to see the pods")
+        # Even if all of them came within a second of its last search.
+        until(lambda: "kubelet" in by_name(cristat.summary()["node"]["systemContainers"]),
+              "cristat to find kubelet", seconds=5)
         start = time.time()
         # An idle cgroup waits up to 15 s for kubelet, and a disk figure 10 s for containerd.
         until(lambda: all_sampled_after(start + 1, kubelet) and time.time() > start + 12,

@@ -2,6 +2,7 @@
 import collections
 import concurrent.futures
 import contextlib
+import pathlib
 
 from support import KiB, MiB, cgroups, footprint
 from support.health import errors, measured
@@ -11,18 +12,22 @@ from support.wait import eventually, until
 PODS = 8
 # cristat keeps the last figures of this many containers that have ended.
 MOST_ENDED, BYTES_PER_ENDED = 1000, 10 * KiB
+RECLAIM = "memory.reclaim" if cgroups.V2 else "memory.force_empty"
 Held = collections.namedtuple("Held", "descriptors watches threads dying_cgroups heap_bytes")
 
 
 def dying_cgroups():
-    """On the lab node. Only cgroup v2 counts them, so with v1 alone this is always 0."""
-    root = cgroups.folder("/", "unified")
+    """On the lab node. v1 has only a count of the whole machine's, dying or not."""
     with contextlib.suppress(OSError):  # cached files keep a memory cgroup too
-        (root / "memory.reclaim").write_text("1G")
+        (cgroups.folder("/", "memory") / RECLAIM).write_text("1G")
+    count = 0
+    if not cgroups.V2:
+        words = pathlib.Path("/proc/cgroups").read_text().split()
+        count += int(words[words.index("memory") + 2])
     with contextlib.suppress(FileNotFoundError):
-        words = (root / "cgroup.stat").read_text().split()
-        return int(words[words.index("nr_dying_descendants") + 1])
-    return 0
+        words = (cgroups.folder("/", "unified") / "cgroup.stat").read_text().split()
+        count += int(words[words.index("nr_dying_descendants") + 1])
+    return count
 
 
 def held_by(pid):
