@@ -29,8 +29,8 @@ std::optional<Space> MeasureSpace(const std::string& path) {
 }
 
 struct SpaceReader::Shared {
-  // Takes paths from the queue until it is dismissed. It stays between refreshes, because a node
-  // that has run out of process IDs could not start another.
+  // Takes paths from the queue until another has taken over. It stays between refreshes, because a
+  // node that has run out of process IDs could not start a new one.
   void Help(uint64_t own_number) {
     std::unique_lock lock(mutex);
     while (helper == own_number) {
@@ -49,6 +49,7 @@ struct SpaceReader::Shared {
       const UnixNanos time = WallNow();
       const std::optional<Space> space = measure(path);
       lock.lock();
+      if (measuring == own_number) measuring = 0;
       in_flight.erase(path);
       if (space) {
         results[path] = {*space, time};
@@ -66,7 +67,7 @@ struct SpaceReader::Shared {
   absl::flat_hash_map<std::string, Sample<Space>> results;
   uint64_t helpers_started = 0;
   uint64_t helper = 0;     // the number of the one in charge, if any
-  uint64_t measuring = 0;  // the latest that began a call in this refresh
+  uint64_t measuring = 0;  // the latest to begin a call, until that returns
   bool is_working = false;
   MonoTime last_start;
 };
@@ -101,16 +102,15 @@ void SpaceReader::Refresh(const std::vector<std::string>& paths, procfs::Faults&
   for (const std::string& path : wanted) {
     if (!shared.in_flight.contains(path)) shared.queue.push_back(path);
   }
-  while (!shared.queue.empty() && (shared.helper != 0 || StartHelper(faults))) {
+  while (!shared.queue.empty()) {
+    const bool is_stuck = shared.measuring == shared.helper;
+    if ((shared.helper == 0 || is_stuck) && !StartHelper(faults)) break;
     shared.is_working = true;
-    shared.measuring = 0;
     shared.last_start = MonoNow();
     shared.changed.notify_all();
     while (shared.is_working && MonoNow() < shared.last_start + kPatience) {
       shared.changed.wait_until(lock, shared.last_start + kPatience);
     }
-    // One that is merely waiting for a core is kept.
-    if (shared.is_working && shared.measuring == shared.helper) shared.helper = 0;
   }
   shared.queue.clear();
   for (const std::string& path : shared.in_flight) faults.Add(path, "the mount does not answer");
