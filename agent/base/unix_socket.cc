@@ -4,7 +4,26 @@
 
 #include <cerrno>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
 namespace cristat {
+
+absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint) {
+  absl::string_view path = endpoint;
+  if (!absl::ConsumePrefix(&path, "unix://")) absl::ConsumePrefix(&path, "unix:");
+  const auto fail = [&](absl::string_view why) {
+    return absl::InvalidArgumentError(absl::StrCat(flag, " ", endpoint, ": ", why));
+  };
+  if (!absl::StartsWith(path, "/") || absl::EndsWith(path, "/")) {
+    return fail("expected a Unix socket, as unix:///absolute/path");
+  }
+  if (path.size() > kLongestSocketPath) {
+    return fail(absl::StrCat("a socket's path has at most ", kLongestSocketPath, " bytes"));
+  }
+  return std::string{path};
+}
 
 sockaddr_un UnixAddress(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};

@@ -6,11 +6,16 @@
 #include <optional>
 #include <string>
 
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "procfs/descriptor.h"
 
 namespace cristat {
 
 inline constexpr size_t kLongestSocketPath = sizeof(sockaddr_un::sun_path) - 1;
+
+// The path in "unix:///path". An error names `flag`.
+absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint);
 
 // `path` must not be longer than kLongestSocketPath.
 sockaddr_un UnixAddress(const std::string& path);

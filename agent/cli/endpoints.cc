@@ -6,9 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "agent/base/log.h"
 #include "agent/base/unix_socket.h"
 #include "agent/runtime/client.h"
@@ -63,21 +61,6 @@ std::string FindRuntime(const std::string& host_root) {
 absl::StatusOr<v1::VersionResponse> Greet(const std::string& path, Duration timeout) {
   return runtime::Client(path).Call<v1::VersionResponse>(runtime::kRuntimeService, "Version",
                                                          timeout);
-}
-
-absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint) {
-  absl::string_view path = endpoint;
-  if (!absl::ConsumePrefix(&path, "unix://")) absl::ConsumePrefix(&path, "unix:");
-  const auto fail = [&](absl::string_view why) {
-    return absl::InvalidArgumentError(absl::StrCat(flag, " ", endpoint, ": ", why));
-  };
-  if (!absl::StartsWith(path, "/") || absl::EndsWith(path, "/")) {
-    return fail("expected a Unix socket, as unix:///absolute/path");
-  }
-  if (path.size() > kLongestSocketPath) {
-    return fail(absl::StrCat("a socket's path has at most ", kLongestSocketPath, " bytes"));
-  }
-  return std::string{path};
 }
 
 absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint) {

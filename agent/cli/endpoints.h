@@ -14,9 +14,6 @@ inline constexpr const char* kRootsSocket = "/run/cristat/cristat.sock";
 absl::StatusOr<v1::VersionResponse> Greet(const std::string& path,
                                           Duration timeout = std::chrono::seconds(2));
 
-// The path in "unix:///path". An error names `flag`.
-absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint);
-
 // The path for --listen, which may be empty for the default.
 absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint);
 

@@ -3,20 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "agent/views/copied_labels.h"
 #include "agent/views/metric.h"
 #include "agent/views/per_target.h"
 
 namespace cristat {
-
-// A pod label that is copied onto series.
-struct CopiedLabel {
-  std::string key;   // "app.kubernetes.io/name"
-  std::string name;  // "label_app_kubernetes_io_name"
-};
-
-// From comma-separated lists of keys. Fails if two would get the same name.
-absl::StatusOr<std::vector<CopiedLabel>> ParseCopiedLabels(const std::vector<std::string>& lists);
 
 // Encodes one surface in Prometheus's text format. Not thread-safe.
 class PrometheusEncoder {

@@ -16,15 +16,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/base/text.h"
+#include "agent/base/unix_socket.h"
 #include "agent/collectors/registry.h"
 #include "agent/collectors/volume_folders.h"
 #include "agent/cri/metadata.h"
 #include "agent/http/address.h"
 #include "agent/http/headers.h"
+#include "agent/http/reviews.h"
 #include "agent/http/target.h"
 #include "agent/inventory/hints.h"
 #include "agent/runtime/verbose_info.h"
 #include "agent/top/keys.h"
+#include "agent/views/copied_labels.h"
 #include "cgroups/block_io.h"
 #include "cgroups/cpu.h"
 #include "cgroups/memory.h"
@@ -260,6 +263,33 @@ void Periods(Text text) {
   }
 }
 
+void PodLabels(Text text) {
+  const std::string list(text);
+  const auto copied = ParseCopiedLabels({list});
+  if (!copied.ok()) return;
+  // Prometheus rejects a whole scrape for one name that is malformed or repeated.
+  for (const CopiedLabel& label : *copied) {
+    MUST(!label.key.empty() && StrContains(text, label.key));
+    MUST(absl::StartsWith(label.name, "label_"));
+    MUST(
+        std::ranges::all_of(label.name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; }));
+    MUST(std::count_if(copied->begin(), copied->end(),
+                       [&](auto& other) { return other.name == label.name; }) == 1);
+  }
+  MUST(ParseCopiedLabels({list, list})->size() == copied->size());
+}
+
+void Endpoint(Text text) {
+  if (StrContains(text, '\0')) return;  // No flag can hold one.
+  const auto path = SocketPath("--listen", text);
+  if (!path.ok()) {
+    MUST(absl::StartsWith(path.status().message(), "--listen "));
+    return;
+  }
+  MUST(path->front() == '/' && absl::EndsWith(text, *path));
+  MUST(*path == UnixAddress(*path).sun_path);  // The kernel is given all of it.
+}
+
 void Utf8(Text text) {
   const std::string valid = ValidUtf8(text);
   MUST(IsUtf8(valid));
@@ -313,6 +343,20 @@ void RequestTarget(Text text) {
   MUST(!is_on || !http::IsSwitchedOn(StrCat(text, "&brief=true"), "brief"));
 }
 
+void Reviews(Text text) {
+  const auto token = http::ParseTokenReview(text);
+  const auto access = http::ParseAccessReview(text);
+  for (const auto& verdict : {token, access}) {
+    MUST(!verdict.ok() || !verdict->granted || StrContains(text, "true"));
+  }
+  MUST(!token.ok() || token->granted != token->user.name.empty());
+  MUST(http::RefusalMessage(text).size() <= text.size());
+  // Whatever a caller sends or is called, it stays inside its string, and grants nothing.
+  MUST(!http::ParseTokenReview(http::TokenReview(text)).ok());
+  MUST(
+      !http::ParseAccessReview(http::AccessReview({.name = std::string(text)}, "n", "stats")).ok());
+}
+
 // By gRPC's rules for a header, the breach of which aborts the process.
 void Metadata(Text text) {
   const Text key = procfs::TakeUntil(text, '\n');
@@ -360,12 +404,15 @@ constexpr FuzzTarget kTargets[] = {
     {"verbose-info", VerboseInfo},
     {"container-id", ContainerId},
     {"periods", Periods},
+    {"pod-labels", PodLabels},
+    {"endpoint", Endpoint},
     {"utf8", Utf8},
     {"volume-tail", VolumeTail},
     {"listen-address", ListenAddress},
     {"https-url", HttpsUrl},
     {"headers", Headers},
     {"request-target", RequestTarget},
+    {"reviews", Reviews},
     {"metadata", Metadata},
     {"os-name", OsName},
     {"keys", Keys},
