@@ -47,9 +47,10 @@ def volumes(cristat, pod):
     return by_name(cristat.pod_summaries()[pod.name]["volume"])
 
 
-def test_a_persistent_volume(cristat, new_pod):
+def test_a_persistent_volume(start_cristat, new_pod):
     pod = new_pod("stateful")
     pod.run("app")
+    cristat = start_cristat("--period=disk=1s", runtime=SOCKET)
     pod.volume("csi", "not-mounted-yet").joinpath("mount").mkdir()
     with mounted(pod.volume("csi", "data") / "mount", "tmpfs", "size=16m,nr_inodes=100") as folder:
         (folder / "file").write_bytes(b"x" * 5 * MiB)
@@ -68,16 +69,19 @@ def test_a_persistent_volume(cristat, new_pod):
 
 
 @pytest.mark.parametrize("restart", [False, True], ids=["while-running", "at-start"])
-def test_a_hung_mount_costs_only_its_own_figures(cristat, new_pod, tmp_path, restart):
+def test_a_hung_mount_costs_only_its_own_figures(start_cristat, new_pod, tmp_path, restart):
     pod = new_pod("unlucky")
     app = pod.run("app")
     scratch = pod.volume("empty-dir", "scratch")
+    # At exit, LeakSanitizer halts every thread, and would wait for ever for one that is stuck.
+    cristat = start_cristat("--period=disk=1s", runtime=SOCKET,
+                            env={"LSAN_OPTIONS": "detect_leaks=0"} if restart else None)
     with mounted(pod.volume("csi", "sound") / "mount", "tmpfs", "size=16m") as sound, \
             hung_mount(pod.volume("csi", "hung") / "mount", tmp_path) as stuck_calls:
         until(stuck_calls, "cristat to touch the mount")
         if restart:
             assert cristat.stop() == 0
-            cristat.start()
+            cristat = start_cristat("--period=disk=1s", runtime=SOCKET)  # with a log of its own
 
         for size in (MiB, 2 * MiB, 3 * MiB):
             for folder in (sound, scratch, pathlib.Path(app.writable_layer())):
