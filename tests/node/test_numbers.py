@@ -217,13 +217,13 @@ def test_swap(cristat, new_pod):
 
 
 def test_memory_that_an_idle_container_loses_is_seen_in_the_next_sample(cristat, new_pod):
+    # In tmpfs, because the kernel may drop a cached file's pages whenever it likes.
     container = new_pod("sleeping").run("app", """
-        dd if=/dev/zero of=/tmp/file bs=1M count=32 conv=fsync; echo ready; exec sleep 9999""")
+        dd if=/dev/zero of=/dev/shm/file bs=1M count=32; echo ready; exec sleep 9999""")
     container.wait_for_output("ready")
     for _ in range(2):  # long enough to be known as idle
         assert fresh(lambda: stats_of(cristat, container).memory)["usage_bytes"] > 32 * MiB
-    with open(f"{container.writable_layer()}/tmp/file") as file:
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    os.remove(f"/proc/{container.pid()}/root/dev/shm/file")
     assert fresh(lambda: stats_of(cristat, container).memory)["usage_bytes"] < 8 * MiB
 
 

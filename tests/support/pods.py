@@ -122,10 +122,12 @@ class Container:
         until(lambda: self.status().state == messages.EXITED, f"{self.name} to end")
         return self.status().exit_code
 
+    def pid(self):
+        return json.loads(self.cri.ContainerStatus(id=self.id, verbose=True).info["info"])["pid"]
+
     def writable_layer(self):
         """The folder on the node that takes the container's writes."""
-        pid = json.loads(self.cri.ContainerStatus(id=self.id, verbose=True).info["info"])["pid"]
-        mounts = pathlib.Path(f"/proc/{pid}/mounts").read_text()
+        mounts = pathlib.Path(f"/proc/{self.pid()}/mounts").read_text()
         return mounts.partition("upperdir=")[2].partition(",")[0]
 
     def stop(self):
