@@ -5,19 +5,28 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-runtime: containerd  # containerd, k3s or crio
-runtimeSocket: ""  # its path on the node, if that is not the usual one
-kubeletRoot: /var/lib/kubelet  # its real path, without links
+# containerd, crio, k3s, rke2, k0s or microk8s. It gives the defaults of the next two, which are paths
+# on the node and may lead through its links.
+runtime: containerd
+runtimeSocket: ""
+kubeletRoot: ""  # kubelet's --root-dir; if it is wrong, cristat learns it from the containers' mounts
 
 # Of HTTPS, on every address of the node.
 port: 10270
 
 tls:
   # selfSigned: clients must skip verification.
-  # kubelet:    kubelet's own serving certificate, which needs its serverTLSBootstrap except on k3s.
+  # kubelet:    kubelet's own serving certificate. Except on k3s, rke2 and microk8s it needs kubelet's
+  #             serverTLSBootstrap, and the pod is not ready until kubelet has it.
   # secret:     the kubernetes.io/tls Secret named below, which must cover every node's address.
   source: selfSigned
   secretName: ""
+  kubeletCertDir: ""  # kubelet's --cert-dir, spelled the same; pki in kubeletRoot if empty
+  # The authority for client certificates.
+  # cluster: the service account's ca.crt; on k3s and rke2 with source kubelet, their client-ca.crt.
+  # none:    only tokens count.
+  # /PATH:   that file of the node, by a path with no absolute link in it.
+  clientCA: cluster
 
 # Service accounts that may read the figures, each as {namespace: NAMESPACE, name: NAME}.
 # Whoever may already read kubelet's need not be listed.
@@ -26,6 +35,11 @@ readers: []
 periods: []  # such as [cpu=500ms, disk=30s]
 disableMetrics: []  # see values-lean.yaml
 podLabels: []  # the keys of pod labels to copy onto series
+
+# Further flags of `cristat serve`, such as [--system-cgroups=/system.slice]. `cristat top` and
+# `cristat check` in the pod do not see them.
+extraArgs: []
+extraEnv: []  # as in a container's env; one with the name of a variable of the chart replaces it
 
 # docs/install.md says how these follow from the benchmark.
 resources:
@@ -36,6 +50,9 @@ resources:
 confinement:
   seccompProfile: {type: RuntimeDefault}
   seLinuxOptions: {type: spc_t}
+  # If empty, it is Unconfined while the group `tasks` is on, because the runtime's profile denies and
+  # logs each look at an unconfined process. Before Kubernetes 1.30 it becomes the annotation.
+  appArmorProfile: {}
 
 priorityClassName: system-node-critical
 tolerations: [{operator: Exists}]

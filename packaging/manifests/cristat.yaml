@@ -51,6 +51,8 @@ spec:
       labels:
         app.kubernetes.io/name: cristat
         app.kubernetes.io/instance: "cristat"
+      annotations:
+        container.apparmor.security.beta.kubernetes.io/cristat: unconfined
     spec:
       serviceAccountName: cristat
       priorityClassName: "system-node-critical"
@@ -75,6 +77,7 @@ spec:
         env:  # not flags, so that `cristat top` and `cristat check` in the pod have them too
         - {name: CRISTAT_NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
         - {name: CRISTAT_CGROUP_ROOT, value: "/host/sys/fs/cgroup"}
+        - {name: CRISTAT_CLIENT_CA_FILE, value: "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"}
         - {name: CRISTAT_HOST_ROOT, value: "/host"}
         - {name: CRISTAT_HTTPS, value: ":10270"}
         - {name: CRISTAT_KUBELET_ROOT, value: "/var/lib/kubelet"}

@@ -1,13 +1,16 @@
 """The chart and the plain manifests, with the built image, on a real cluster."""
 import contextlib
 import json
+import pathlib
+import shutil
 
 import grpc
 import pytest
 
 from support import MiB, parts
-from support.control_plane import (CRISTAT_PORT, PACKAGING, account, apply, await_ready, get, helm,
-                                   https, kubectl, namespace, other_node, pod, uninstall)
+from support.control_plane import (CRISTAT_PORT, KUBELET_PORT, PACKAGING, account, apply,
+                                   await_ready, get, helm, https, kubectl, namespace, other_node,
+                                   pod, uninstall)
 from support.cri import Cri, status_of
 from support.health import errors, measured
 from support.kubelet import container
@@ -69,6 +72,16 @@ def in_pod(*arguments):
     return kubectl("-n", "kube-system", "exec", "daemonset/cristat", "--", "cristat", *arguments)
 
 
+def own_pod():
+    items = get("pods", "-n", "kube-system")["items"]
+    assert len(items) == 1
+    return items[0]
+
+
+def app_armor_profile():
+    return own_pod()["spec"]["containers"][0]["securityContext"].get("appArmorProfile")
+
+
 def test_it_reports_every_pod_with_network_and_disk(token):
     def check():
         summary = json.loads(read(token, "/stats/summary"))
@@ -92,6 +105,16 @@ def test_nobody_else_may_read(token):
     for path in "/stats/summary", "/metrics/resource":
         assert https(CRISTAT_PORT, path, account("stranger")).status == 403
         assert https(CRISTAT_PORT, path).status == 401
+
+
+def test_a_client_certificate_that_kubelet_accepts(token):
+    for port in KUBELET_PORT, CRISTAT_PORT:
+        for path in "/stats/summary", "/metrics/resource":
+            assert https(port, path, as_admin=True).status == 200
+
+
+def test_it_runs_unconfined_by_app_armor(token):
+    assert app_armor_profile() == {"type": "Unconfined"}
 
 
 def test_its_socket_gives_the_host_stats_and_nothing_more(token):
@@ -166,9 +189,53 @@ def test_an_upgrade_and_an_uninstall_disturb_no_other_pod(token, neighbours):
     assert "cristat" not in kubectl("get", "clusterroles,clusterrolebindings,serviceaccounts", "-A")
 
 
+def test_extra_flags_and_variables_and_no_client_authority(token):
+    uninstall()
+    helm("install", READER, "--set=tls.clientCA=none", "--set=extraArgs={--pod-labels=app}",
+         "--set=disableMetrics={io}",
+         "--set=extraEnv[0].name=CRISTAT_DISABLE_METRICS,extraEnv[0].value=pids")
+
+    def check():
+        scrape = Scrape(read(token, "/metrics/cadvisor"))
+        assert scrape.find("container_memory_rss", label_app="web")
+        assert "container_threads" not in scrape.names
+
+    eventually(check)
+    assert https(CRISTAT_PORT, "/stats/summary", as_admin=True).status == 401
+
+
+def test_it_waits_unready_for_kubelets_certificate(token):
+    def status():
+        return own_pod()["status"]["containerStatuses"][0]
+
+    def events():
+        return kubectl("get", "events", "-n", "kube-system", "-o=jsonpath={.items[*].message}",
+                       f"--field-selector=involvedObject.uid={own_pod()['metadata']['uid']}")
+
+    folder = pathlib.Path("/var/lib/no-certificate-yet")  # in the lab node's /var/lib
+    assert not folder.exists()
+    uninstall()
+    try:
+        run("helm", "install", "cristat", PACKAGING / "chart", "--namespace=kube-system", READER,
+            f"--set=tls.source=kubelet,tls.kubeletCertDir={folder}")
+        until(lambda: "statuscode: 503" in events(), "the probe to be refused", seconds=60)
+        assert "serverTLSBootstrap" in kubectl("logs", "-n", "kube-system", "daemonset/cristat")
+        assert "running" in status()["state"] and not status()["ready"]
+
+        shutil.copy("/var/lib/kubelet/pki/kubelet-server-current.pem", folder / "new")
+        (folder / "new").rename(folder / "kubelet-server-current.pem")
+        until(lambda: status()["ready"], "the pod to be ready", seconds=40)
+        assert status()["restartCount"] == 0
+        read(token, "/stats/summary")  # verified by the cluster's authority
+    finally:
+        uninstall()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def test_the_plain_manifests(token):
     uninstall()
     kubectl("apply", "-k", PACKAGING / "manifests")
     kubectl("-n", "kube-system", "rollout", "status", "daemonset/cristat", "--timeout=60s")
     assert "shop/web/app" in in_pod("top")
+    assert app_armor_profile() == {"type": "Unconfined"}  # the API server has read the annotation
     kubectl("delete", "-k", PACKAGING / "manifests", "--cascade=foreground")

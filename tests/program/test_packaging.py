@@ -13,17 +13,41 @@ from support.cristat import run_to_end
 from support.process import run
 from support.terminal import Terminal
 from support.wait import eventually
+from support.web import by_name
+
+APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/cristat"
+CLUSTER_CA = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"
 
 
-def render(*settings):
-    text = run(parts.program("helm", "conda-forge"), "template", "cristat", PACKAGING / "chart",
-               *(f"--set={setting}" for setting in settings))
+def helm(*arguments):
+    return run(parts.program("helm", "conda-forge"), *arguments)
+
+
+def render(*settings, chart=PACKAGING / "chart", kubernetes="1.34.0"):
+    text = helm("template", "cristat", chart, f"--kube-version={kubernetes}",
+                *(f"--set={setting}" for setting in settings))
     return {(item["kind"], item["metadata"]["name"]): item for item in yaml.safe_load_all(text)}
 
 
+def notes(*settings):
+    return helm("install", "cristat", PACKAGING / "chart", "--dry-run=client",
+                *(f"--set={setting}" for setting in settings)).partition("\nNOTES:\n")[2]
+
+
+def pod_template(*settings, **options):
+    return render(*settings, **options)["DaemonSet", "cristat"]["spec"]["template"]
+
+
+def container(*settings):
+    only, = pod_template(*settings)["spec"]["containers"]
+    return only
+
+
 def environment(*settings):
-    only, = render(*settings)["DaemonSet", "cristat"]["spec"]["template"]["spec"]["containers"]
-    return {entry["name"]: entry.get("value") for entry in only["env"]}
+    entries = container(*settings)["env"]
+    result = {entry["name"]: entry.get("value") for entry in entries}
+    assert len(result) == len(entries), "a variable is listed twice"
+    return result
 
 
 def test_the_manifests_are_the_charts():
@@ -40,9 +64,78 @@ def test_the_chart_has_the_programs_version():
     ("runtime=containerd", "/run/containerd/containerd.sock"),
     ("runtime=k3s", "/run/k3s/containerd/containerd.sock"),
     ("runtime=crio", "/run/crio/crio.sock"),
+    ("runtime=rke2", "/run/k3s/containerd/containerd.sock"),
+    ("runtime=k0s", "/run/k0s/containerd.sock"),
+    ("runtime=microk8s", "/var/snap/microk8s/common/run/containerd.sock"),
     ("runtimeSocket=/var/run/other.sock", "/run/other.sock")])
 def test_one_value_selects_the_runtime(setting, socket):
     assert environment(setting)["CRISTAT_RUNTIME_ENDPOINT"] == f"unix:///host{socket}"
+
+
+@pytest.mark.parametrize("settings, root, certificate", [
+    ("runtime=containerd", "/var/lib/kubelet", "/var/lib/kubelet/pki/kubelet-server-current.pem"),
+    ("runtime=k3s", "/var/lib/kubelet", "/host/var/lib/rancher/k3s/agent/serving-kubelet.crt"),
+    ("runtime=rke2", "/var/lib/kubelet", "/host/var/lib/rancher/rke2/agent/serving-kubelet.crt"),
+    ("runtime=k0s", "/var/lib/k0s/kubelet", "/var/lib/k0s/kubelet/pki/kubelet-server-current.pem"),
+    ("runtime=microk8s", "/var/snap/microk8s/common/var/lib/kubelet",
+     "/host/var/snap/microk8s/current/certs/kubelet.crt"),
+    ("runtime=k0s,kubeletRoot=/data", "/data", "/data/pki/kubelet-server-current.pem"),
+    ("kubeletRoot=/data,tls.kubeletCertDir=/pki/", "/data", "/pki/kubelet-server-current.pem")])
+def test_kubelets_folder_and_certificate(settings, root, certificate):
+    found = environment(settings, "tls.source=kubelet")
+    assert found["CRISTAT_KUBELET_ROOT"] == root
+    assert found["CRISTAT_TLS_CERT_FILE"] == certificate
+    assert found["CRISTAT_TLS_PRIVATE_KEY_FILE"] == certificate.replace(".crt", ".key")
+
+
+def test_a_missing_certificate_keeps_no_pod_from_starting():
+    volumes = by_name(pod_template("tls.source=kubelet")["spec"]["volumes"])
+    assert volumes["tls"]["hostPath"] == {"path": "/var/lib/kubelet/pki",
+                                          "type": "DirectoryOrCreate"}
+    assert "serverTLSBootstrap" in notes("tls.source=kubelet")
+    assert "serverTLSBootstrap" not in notes() + notes("tls.source=kubelet", "runtime=k3s")
+
+
+@pytest.mark.parametrize("settings, authority", [
+    ("runtime=containerd", CLUSTER_CA), ("tls.clientCA=none", None),
+    ("tls.clientCA=/etc/kubernetes/pki/ca.crt", "/host/etc/kubernetes/pki/ca.crt"),
+    ("runtime=k3s", CLUSTER_CA), ("runtime=k3s,tls.source=kubelet,tls.clientCA=none", None),
+    ("runtime=k3s,tls.source=kubelet", "/host/var/lib/rancher/k3s/agent/client-ca.crt"),
+    ("runtime=rke2,tls.source=kubelet", "/host/var/lib/rancher/rke2/agent/client-ca.crt")])
+def test_the_authority_for_clients(settings, authority):
+    assert environment(settings).get("CRISTAT_CLIENT_CA_FILE") == authority
+
+
+def test_the_notes_name_an_authority_that_is_not_taken_by_itself():
+    assert "tls.clientCA=/var/lib/rancher/k3s/agent/client-ca.crt" in notes("runtime=k3s")
+    assert "clientCA" not in notes() + notes("runtime=k3s", "tls.source=kubelet")
+
+
+def test_extra_flags_and_variables():
+    assert "args" not in container()
+    assert container("extraArgs={--system-cgroups=/a}")["args"] == ["serve", "--system-cgroups=/a"]
+    extra = {"TZ": "UTC", "CRISTAT_CGROUP_ROOT": "/elsewhere", "CRISTAT_NODE_NAME": "other"}
+    assert environment(*(f"extraEnv[{place}].name={name},extraEnv[{place}].value={value}"
+                         for place, (name, value) in enumerate(extra.items()))
+                       ) == environment() | extra
+
+
+@pytest.mark.parametrize("kubernetes, setting, field, annotation", [
+    ("1.30.0-gke.1", "runtime=containerd", {"type": "Unconfined"}, None),
+    ("1.29.9+k3s1", "runtime=k3s", None, "unconfined"),
+    ("1.30.0", "disableMetrics={tasks}", None, None),
+    ("1.29.0", "disableMetrics={tasks}", None, None),
+    ("1.30.0", "confinement.appArmorProfile.type=RuntimeDefault", {"type": "RuntimeDefault"}, None),
+    ("1.29.0", "confinement.appArmorProfile.type=Localhost,"
+               "confinement.appArmorProfile.localhostProfile=own", None, "localhost/own"),
+    ("1.30.0", "podAnnotations." + APP_ARMOR.replace(".", r"\.") + "=runtime/default",
+     None, "runtime/default")])
+def test_app_armor_lets_it_look_at_every_process(kubernetes, setting, field, annotation):
+    template = pod_template(setting, kubernetes=kubernetes)
+    context = template["spec"]["containers"][0]["securityContext"]
+    assert context.get("appArmorProfile") == field
+    assert template["metadata"].get("annotations", {}).get(APP_ARMOR) == annotation
+    assert context["seccompProfile"] == {"type": "RuntimeDefault"}
 
 
 def test_each_variable_of_the_chart_and_the_package_is_a_flag():
@@ -53,7 +146,8 @@ def test_each_variable_of_the_chart_and_the_package_is_a_flag():
 
 
 @pytest.mark.parametrize("setting, culprit", [
-    ("runtime=docker", "runtime"), ("prot=1", "prot"), ("tls.source=secret", "tls.secretName")])
+    ("runtime=docker", "runtime"), ("prot=1", "prot"), ("tls.source=secret", "tls.secretName"),
+    ("tls.clientCA=ca.crt", "clientCA"), ("extraEnv[0].value=x", "extraEnv")])
 def test_a_wrong_value_is_named(setting, culprit):
     with pytest.raises(AssertionError, match=f"Error: (.|\n)*{culprit}"):
         render(setting)

@@ -7,10 +7,62 @@ app.kubernetes.io/name: cristat
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{- define "cristat.runtimeSocket" -}}
-{{- $usual := dict "containerd" "/run/containerd/containerd.sock" "k3s" "/run/k3s/containerd/containerd.sock" "crio" "/run/crio/crio.sock" -}}
-{{- /* /var/run is a link to /run, which under /host would lead into the container. */ -}}
-{{ regexReplaceAll "^/var/run/" (.Values.runtimeSocket | default (get $usual .Values.runtime)) "/run/" }}
+{{- /*
+Where each runtime or distribution keeps things on the node. `serving` is kubelet's certificate and
+key, less .crt and .key, where kubelet does not ask the cluster for them. `clientCA` is kubelet's
+authority for clients, where that is not the one of the service accounts.
+*/}}
+{{- define "cristat.layouts" -}}
+containerd:
+  socket: /run/containerd/containerd.sock
+crio:
+  socket: /run/crio/crio.sock
+k3s:
+  socket: /run/k3s/containerd/containerd.sock
+  serving: /var/lib/rancher/k3s/agent/serving-kubelet
+  clientCA: /var/lib/rancher/k3s/agent/client-ca.crt
+rke2:
+  socket: /run/k3s/containerd/containerd.sock
+  serving: /var/lib/rancher/rke2/agent/serving-kubelet
+  clientCA: /var/lib/rancher/rke2/agent/client-ca.crt
+k0s:
+  socket: /run/k0s/containerd.sock
+  kubeletRoot: /var/lib/k0s/kubelet
+microk8s:
+  socket: /var/snap/microk8s/common/run/containerd.sock
+  kubeletRoot: /var/snap/microk8s/common/var/lib/kubelet
+  serving: /var/snap/microk8s/current/certs/kubelet
+{{- end }}
+
+{{- define "cristat.layout" -}}
+{{ get (include "cristat.layouts" . | fromYaml) .Values.runtime | toYaml }}
+{{- end }}
+
+{{- define "cristat.kubeletRoot" -}}
+{{ coalesce .Values.kubeletRoot (include "cristat.layout" . | fromYaml).kubeletRoot "/var/lib/kubelet" }}
+{{- end }}
+
+{{- /* The folder of the certificate that kubelet asks the cluster for, if that one is served. */}}
+{{- define "cristat.kubeletPki" -}}
+{{- if and (eq .Values.tls.source "kubelet") (not (include "cristat.layout" . | fromYaml).serving) -}}
+{{ .Values.tls.kubeletCertDir | default (print (include "cristat.kubeletRoot" .) "/pki") | clean }}
+{{- end }}
+{{- end }}
+
+{{- /*
+As the pod sees it. A missing file stops the agent, and a distribution's folder can be moved, so its
+authority is taken only where the pod needs that folder anyway.
+*/}}
+{{- define "cristat.clientCA" -}}
+{{- $wanted := .Values.tls.clientCA | default "cluster" }}
+{{- $own := (include "cristat.layout" . | fromYaml).clientCA }}
+{{- if hasPrefix "/" $wanted -}}
+/host{{ $wanted }}
+{{- else if and (eq $wanted "cluster") $own (eq .Values.tls.source "kubelet") -}}
+/host{{ $own }}
+{{- else if eq $wanted "cluster" -}}
+/var/run/secrets/kubernetes.io/serviceaccount/ca.crt
+{{- end }}
 {{- end }}
 
 {{- define "cristat.makesScraper" -}}

@@ -1,29 +1,53 @@
+{{- $layout := include "cristat.layout" . | fromYaml }}
+{{- $socket := regexReplaceAll "^/var/run/" (.Values.runtimeSocket | default $layout.socket) "/run/" }}
 {{- $env := dict
   "LISTEN" "unix:///run/cristat-daemonset/cristat.sock"
   "READ_ONLY" "true"
-  "RUNTIME_ENDPOINT" (printf "unix:///host%s" (include "cristat.runtimeSocket" .))
+  "RUNTIME_ENDPOINT" (print "unix:///host" $socket)
   "HTTPS" (printf ":%d" (int .Values.port))
+  "CLIENT_CA_FILE" (include "cristat.clientCA" .)
   "HOST_ROOT" "/host"
   "CGROUP_ROOT" "/host/sys/fs/cgroup"
-  "KUBELET_ROOT" .Values.kubeletRoot
+  "KUBELET_ROOT" (include "cristat.kubeletRoot" .)
   "PERIOD" (join "," .Values.periods)
   "DISABLE_METRICS" (join "," .Values.disableMetrics)
   "POD_LABELS" (join "," .Values.podLabels) }}
-{{- $pki := "" }}
+{{- $pki := include "cristat.kubeletPki" . }}
 {{- $certificate := list "" "" }}
 {{- if eq .Values.tls.source "secret" }}
   {{- $certificate = list "/tls/tls.crt" "/tls/tls.key" }}
-{{- else if and (eq .Values.tls.source "kubelet") (eq .Values.runtime "k3s") }}
-  {{- $stem := "/host/var/lib/rancher/k3s/agent/serving-kubelet" }}
-  {{- $certificate = list (print $stem ".crt") (print $stem ".key") }}
-{{- else if eq .Values.tls.source "kubelet" }}
-  {{- $pki = print .Values.kubeletRoot "/pki" }}
+{{- else if $pki }}
   {{- $both := print $pki "/kubelet-server-current.pem" }}
   {{- $certificate = list $both $both }}
+{{- else if eq .Values.tls.source "kubelet" }}
+  {{- $certificate = list (print "/host" $layout.serving ".crt") (print "/host" $layout.serving ".key") }}
 {{- end }}
 {{- $_ := set $env "TLS_CERT_FILE" (first $certificate) }}
 {{- $_ := set $env "TLS_PRIVATE_KEY_FILE" (last $certificate) }}
-{{- $readsProcesses := not (or (has "tasks" .Values.disableMetrics) (has "pids" .Values.disableMetrics)) -}}
+{{- /* Server-side apply refuses a variable that is listed twice. */}}
+{{- $replaced := list }}
+{{- range .Values.extraEnv }}
+  {{- $replaced = append $replaced .name }}
+{{- end }}
+{{- $readsProcesses := not (or (has "tasks" .Values.disableMetrics) (has "pids" .Values.disableMetrics)) }}
+{{- /*
+The runtimes' AppArmor profiles deny, and log, each look at a process of another profile.
+Kubernetes takes the profile from a field since 1.30, and from an annotation before that.
+*/}}
+{{- $confinement := .Values.confinement | default dict | deepCopy }}
+{{- $annotations := .Values.podAnnotations | default dict | deepCopy }}
+{{- $appArmorKey := "container.apparmor.security.beta.kubernetes.io/cristat" }}
+{{- if and $readsProcesses (not $confinement.appArmorProfile) (not (hasKey $annotations $appArmorKey)) }}
+  {{- $_ := set $confinement "appArmorProfile" (dict "type" "Unconfined") }}
+{{- end }}
+{{- $profile := $confinement.appArmorProfile }}
+{{- if not $profile }}
+  {{- $_ := unset $confinement "appArmorProfile" }}
+{{- else if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
+  {{- $names := dict "Unconfined" "unconfined" "RuntimeDefault" "runtime/default" "Localhost" (print "localhost/" $profile.localhostProfile) }}
+  {{- $_ := set $annotations $appArmorKey (get $names $profile.type) }}
+  {{- $_ := unset $confinement "appArmorProfile" }}
+{{- end -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -38,7 +62,7 @@ spec:
   template:
     metadata:
       labels: {{- include "cristat.labels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -67,12 +91,20 @@ spec:
       - name: cristat
         image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
         imagePullPolicy: {{ .Values.image.pullPolicy }}
+        {{- with .Values.extraArgs }}
+        args: {{- prepend . "serve" | toYaml | nindent 8 }}
+        {{- end }}
         env:  # not flags, so that `cristat top` and `cristat check` in the pod have them too
+        {{- if not (has "CRISTAT_NODE_NAME" $replaced) }}
         - {name: CRISTAT_NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        {{- end }}
         {{- range $name, $value := $env }}
-        {{- if $value }}
+        {{- if and $value (not (has (print "CRISTAT_" $name) $replaced)) }}
         - {name: CRISTAT_{{ $name }}, value: {{ $value | quote }}}
         {{- end }}
+        {{- end }}
+        {{- with .Values.extraEnv }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
         ports:
         - {name: https, containerPort: {{ int .Values.port }}}
@@ -91,7 +123,7 @@ spec:
           privileged: false
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
-          {{- with .Values.confinement }}
+          {{- with $confinement }}
           {{- toYaml . | nindent 10 }}
           {{- end }}
           capabilities:
@@ -114,7 +146,8 @@ spec:
       - {name: host, hostPath: {path: /, type: Directory}}
       - {name: socket, hostPath: {path: /run/cristat-daemonset, type: DirectoryOrCreate}}
       {{- if $pki }}
-      - {name: tls, hostPath: {path: {{ $pki | quote }}, type: Directory}}
+      # Made if it is missing, so that the pod starts and says what it waits for.
+      - {name: tls, hostPath: {path: {{ $pki | quote }}, type: DirectoryOrCreate}}
       {{- else if eq .Values.tls.source "secret" }}
       - {name: tls, secret: {secretName: {{ required "tls.source is secret, so tls.secretName is needed" .Values.tls.secretName | quote }}}}
       {{- end }}
