@@ -9,6 +9,6 @@ podMonitor:
   - container_pressure_.+_waiting_seconds_total
   - container_network_(receive|transmit)_bytes_total
   - cristat_container_(cpu_peak_cores|disk_usage_bytes|oom_kills_total)
-  - cristat_(pod_host_network|subsystem_.+)
+  - cristat_(build_info|pod_host_network|problem|problems_total|subsystem_.+)
   - machine_(cpu_cores|memory_bytes)
   - process_.+

@@ -65,7 +65,27 @@ podMonitor:
   enabled: false
   interval: 15s
   labels: {}  # kube-prometheus-stack selects {release: NAME}
+  # Of /metrics/cadvisor: cristat, or kubelet for kube-prometheus's dashboards and rules. Drop kubelet's
+  # own scrape of that path, as docs/prometheus.md shows. The job of /metrics is always cristat.
+  job: cristat
+  # Either of these ends a dead container's series at the next scrape, and not 5 minutes later.
+  trackTimestampsStaleness: true  # needs Prometheus 2.48 and operator 0.70
+  honorTimestamps: true  # false works with any version, and dates each sample by its scrape
   keepMetrics: []  # patterns of the names that Prometheus stores; all if empty
+  # For both paths, after the chart's own. The shipped rules need job, instance and node.
+  relabelings: []
+  metricRelabelings: []
   # Holds the `token` of a reader. If empty, the chart makes a reader with a lasting token.
   tokenSecretName: ""
   tlsConfig: {}  # if empty, it follows from tls.source
+
+# files/rules.yaml, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}  # kube-prometheus-stack selects {release: NAME}
+
+# files/cristat.json in a ConfigMap, for Grafana's sidecar. It needs the rules.
+dashboard:
+  enabled: false
+  namespace: ""  # the release's if empty
+  labels: {grafana_dashboard: "1"}

@@ -29,7 +29,8 @@ externalRules:
   metricsQuery: sum by (namespace) (<<.Series>>{<<.LabelMatchers>>})
 
 # metrics.k8s.io, if its APIService names the adapter in place of metrics-server. The series are
-# cristat's where it runs, and kubelet's on the other nodes.
+# cristat's where it runs, and kubelet's on the other nodes. The job kubelet, which the chart can give
+# to cristat, counts only where those jobs have nothing.
 resourceRules:
   window: 30s
   cpu:
@@ -42,17 +43,25 @@ resourceRules:
     containerQuery: |
       max by (<<.GroupBy>>) (
         irate(container_cpu_usage_seconds_total{job=~"cristat|kubelet-resource", container!="", <<.LabelMatchers>>}[1m]))
+      or max by (<<.GroupBy>>) (
+        irate(container_cpu_usage_seconds_total{job="kubelet", container!="", <<.LabelMatchers>>}[1m]))
     nodeQuery: |
       max by (<<.GroupBy>>) (
         irate(container_cpu_usage_seconds_total{job="cristat", id="/", <<.LabelMatchers>>}[1m])
         or irate(node_cpu_usage_seconds_total{job="kubelet-resource", <<.LabelMatchers>>}[1m]))
+      or max by (<<.GroupBy>>) (
+        irate(container_cpu_usage_seconds_total{job="kubelet", id="/", <<.LabelMatchers>>}[1m]))
   memory:
     containerLabel: container
     resources: *of_pods_and_nodes
     containerQuery: |
       max by (<<.GroupBy>>) (
         last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet-resource", container!="", <<.LabelMatchers>>}[1m]))
+      or max by (<<.GroupBy>>) (
+        last_over_time(container_memory_working_set_bytes{job="kubelet", container!="", <<.LabelMatchers>>}[1m]))
     nodeQuery: |
       max by (<<.GroupBy>>) (
         last_over_time(container_memory_working_set_bytes{job="cristat", id="/", <<.LabelMatchers>>}[1m])
         or last_over_time(node_memory_working_set_bytes{job="kubelet-resource", <<.LabelMatchers>>}[1m]))
+      or max by (<<.GroupBy>>) (
+        last_over_time(container_memory_working_set_bytes{job="kubelet", id="/", <<.LabelMatchers>>}[1m]))

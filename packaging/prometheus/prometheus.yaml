@@ -9,6 +9,9 @@ rule_files: [rules.yaml]
 scrape_configs:
 - job_name: cristat-cadvisor
   metrics_path: /metrics/cadvisor
+  # Or else a dead container's series linger for 5 minutes. With Prometheus 2.48 or later, rates are
+  # more exact with `track_timestamps_staleness: true` in place of this line.
+  honor_timestamps: false
   scheme: https
   kubernetes_sd_configs: &nodes
   - role: node

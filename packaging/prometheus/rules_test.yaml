@@ -5,18 +5,29 @@ tests:
 - name: each container counts once, whatever else has its name
   interval: 15s
   input_series:
+  - &up {series: 'up{job="cristat"}', values: 1x80}
   - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p",container="c",name="1"}', values: 0+7.5x20}
   - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p",container="d",name="2"}', values: 0+3.75x20}
   - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p"}', values: 0+11.25x20}
-  - {series: 'container_cpu_usage_seconds_total{job="kubelet",node="n",namespace="a",pod="p",container="c"}', values: 0+15x20}
+  - {series: 'container_cpu_usage_seconds_total{job="kubelet",instance="n:10250",node="n",namespace="a",pod="p",container="c"}', values: 0+15x20}
   promql_expr_test:
   - expr: namespace:cristat_cpu_cores:rate1m
     eval_time: 3m
     exp_samples: [{labels: 'namespace:cristat_cpu_cores:rate1m{namespace="a"}', value: 0.75}]
 
+- name: a pod that is replaced under its name with other labels counts once, also while cristat is replaced
+  interval: 15s
+  input_series:
+  - {series: 'up{job="cristat"}', values: 1x11 stale}
+  - {series: 'container_cpu_usage_seconds_total{job="cristat",namespace="a",pod="p",container="c",label_v="1"}', values: 0+7.5x20}
+  - {series: 'container_cpu_usage_seconds_total{job="cristat",namespace="a",pod="p",container="c",label_v="2"}', values: 0+3.75x20}
+  promql_expr_test:
+  - {expr: 'sum(namespace:cristat_cpu_cores:rate1m)', eval_time: 195s, exp_samples: [{value: 0.5}]}
+
 - name: a restarted container neither doubles nor lingers
   interval: 15s
   input_series:
+  - *up
   - {series: 'container_memory_working_set_bytes{job="cristat",pod="p",container="c",name="old"}', values: 900x4}
   - {series: 'container_memory_working_set_bytes{job="cristat",pod="p",container="c",name="new"}', values: _x5 100x20}
   - {series: 'container_spec_memory_limit_bytes{job="cristat",pod="p",container="c",name="new"}', values: _x5 400x20}
@@ -30,6 +41,7 @@ tests:
 - name: a pod on the host's network has no traffic of its own
   interval: 15s
   input_series:
+  - *up
   - {series: 'container_network_receive_bytes_total{job="cristat",pod="p"}', values: 0+150x20}
   - {series: 'container_network_transmit_bytes_total{job="cristat",pod="p"}', values: 0+300x20}
   - {series: 'container_network_receive_bytes_total{job="cristat",pod="host"}', values: 0+9000x20}
@@ -64,9 +76,41 @@ tests:
     - exp_labels: {severity: warning, node: m, subsystem: cpu}
       exp_annotations: {summary: The cpu figures of m are 3m 0s old.}
 
+- name: down under the job kubelet, but not when kubelet is
+  interval: 15s
+  input_series:
+  - {series: 'up{job="cristat",instance="n:10270",node="n",metrics_path="/metrics"}', values: 1x20}
+  - {series: 'up{job="kubelet",instance="n:10270",node="n",metrics_path="/metrics/cadvisor"}', values: 0x20}
+  - {series: 'up{job="cristat",instance="m:10270",node="m",metrics_path="/metrics"}', values: 1x20}
+  - {series: 'up{job="kubelet",instance="m:10250",node="m",metrics_path="/metrics"}', values: 0x20}
+  - {series: 'up{job="kubelet",instance="m:10250",node="m",metrics_path="/metrics/cadvisor"}', values: 0x20}
+  alert_rule_test:
+  - alertname: CristatDown
+    eval_time: 3m
+    exp_alerts:
+    - exp_labels: {severity: critical, node: "n"}
+      exp_annotations: {summary: 'cristat on n does not answer, so its pods have no metrics.'}
+
+- name: a problem that lasts, unless it is a trait of the kernel
+  interval: 1m
+  input_series:
+  - {series: 'cristat_problem{job="cristat",node="n",kind="lasting"}', values: 0 1x7 0x3}
+  - {series: 'cristat_problem{job="cristat",node="n",kind="passing"}', values: 1x3 0 1x3 0x3}
+  - {series: 'cristat_problem{job="cristat",node="n",kind="absent"}', values: 0x12}
+  - {series: 'cristat_problem{job="cristat",node="n",kind="block-io"}', values: 1x12}
+  alert_rule_test:
+  - {alertname: CristatProblem, eval_time: 345s}
+  - alertname: CristatProblem
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {severity: warning, node: "n", kind: lasting}
+      exp_annotations: {summary: 'cristat on n has the problem lasting. Its log and `cristat check` say more.'}
+  - {alertname: CristatProblem, eval_time: 10m}
+
 - name: throttling
   interval: 15s
   input_series:
+  - *up
   - {series: 'container_cpu_cfs_periods_total{job="cristat",namespace="a",pod="p",container="c"}', values: 0+150x80}
   - {series: 'container_cpu_cfs_throttled_periods_total{job="cristat",namespace="a",pod="p",container="c"}', values: 0+75x80}
   - {series: 'container_cpu_cfs_periods_total{job="cristat",namespace="a",pod="p",container="mild"}', values: 0+150x80}
@@ -88,14 +132,14 @@ tests:
 - name: the first OOM kill and a later one, but not a failed scrape or a restart of cristat
   interval: 1m
   input_series:
-  - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="c"}', values: _x5 1x14 stale 1x18 3x12 1x10}
+  - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="c",label_team="blue"}', values: _x5 1x14 stale 1x18 3x12 1x10}
   - {series: 'cristat_container_oom_kills_total{job="cristat",namespace="a",pod="p",container="spared"}', values: 0x60}
   alert_rule_test:
   - {alertname: ContainerOomKilled, eval_time: 4m}
   - alertname: ContainerOomKilled
     eval_time: 6m
     exp_alerts: &killed
-    - exp_labels: {severity: warning, namespace: a, pod: p, container: c}
+    - exp_labels: {severity: warning, namespace: a, pod: p, container: c, label_team: blue}
       exp_annotations: {summary: A process of a/p/c was killed for lack of memory.}
   - {alertname: ContainerOomKilled, eval_time: 18m}
   - {alertname: ContainerOomKilled, eval_time: 30m}
@@ -105,6 +149,7 @@ tests:
 - name: pressure
   interval: 15s
   input_series:
+  - *up
   - {series: 'container_pressure_cpu_waiting_seconds_total{job="cristat",node="n",id="/"}', values: 0+7.5x60}
   - {series: 'container_pressure_memory_waiting_seconds_total{job="cristat",node="n",id="/"}', values: 0+7.5x60}
   - {series: 'container_pressure_io_waiting_seconds_total{job="cristat",node="n",id="/"}', values: 0+1.5x60}

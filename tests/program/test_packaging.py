@@ -1,7 +1,11 @@
 """What is installed and shipped, as far as that needs no node."""
 import gzip
+import http.server
+import json
 import re
 import subprocess
+import threading
+import time
 
 import pytest
 import yaml
@@ -10,9 +14,10 @@ from support import cristat as harness
 from support import parts
 from support.control_plane import PACKAGING, REPOSITORY
 from support.cristat import run_to_end
+from support.pipelines import LoopbackPrometheus, jobs_of, shipped
 from support.process import run
 from support.terminal import Terminal
-from support.wait import eventually
+from support.wait import eventually, until
 from support.web import by_name
 
 APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/cristat"
@@ -147,7 +152,8 @@ def test_each_variable_of_the_chart_and_the_package_is_a_flag():
 
 @pytest.mark.parametrize("setting, culprit", [
     ("runtime=docker", "runtime"), ("prot=1", "prot"), ("tls.source=secret", "tls.secretName"),
-    ("tls.clientCA=ca.crt", "clientCA"), ("extraEnv[0].value=x", "extraEnv")])
+    ("tls.clientCA=ca.crt", "clientCA"), ("extraEnv[0].value=x", "extraEnv"),
+    ("podMonitor.job=cadvisor", "job")])
 def test_a_wrong_value_is_named(setting, culprit):
     with pytest.raises(AssertionError, match=f"Error: (.|\n)*{culprit}"):
         render(setting)
@@ -161,6 +167,159 @@ def test_the_pod_monitor_has_a_token_that_may_read():
         reader, = items["ClusterRoleBinding", "cristat-reader"]["subjects"]
         assert secret["metadata"]["annotations"] == {
             "kubernetes.io/service-account.name": reader["name"]}
+
+
+class StandInAgent(http.server.BaseHTTPRequestHandler):
+    """One pod, whose container uses a quarter of a core until `self.server.alive` is false."""
+
+    def do_GET(self):
+        now = time.time()
+        pod = 'namespace="shop",pod="web",label_team="blue"'
+        app = f'{pod},container="app",id="/web/1",image="shop",name="1"'
+        pause = f'{pod},container="",id="/web/0",image="pause",name="0",interface="eth0"'
+        series = {f'container_cpu_usage_seconds_total{{{app},cpu="total"}}': now / 4,
+                  f"container_memory_working_set_bytes{{{app}}}": 100,
+                  f"container_spec_memory_limit_bytes{{{app}}}": 400,
+                  f"container_cpu_cfs_periods_total{{{app}}}": now * 10,
+                  f"container_cpu_cfs_throttled_periods_total{{{app}}}": now
+                  } if self.server.alive else {}
+        series |= {'container_cpu_usage_seconds_total{id="/",cpu="total"}': now,
+                   'container_memory_working_set_bytes{id="/"}': 1000,
+                   "machine_cpu_cores": 2, "machine_memory_bytes": 4000}
+        for way in "receive", "transmit":
+            series[f"container_network_{way}_bytes_total{{{pause}}}"] = now
+        for resource in "cpu", "memory", "io":
+            for row in 'id="/"', f'{pod},id="/web"':
+                series[f"container_pressure_{resource}_waiting_seconds_total{{{row}}}"] = now / 100
+        page = "".join(f"{name} {value} {now * 1000:.0f}\n" for name, value in series.items())
+        if self.path == "/metrics":
+            page = ('cristat_build_info{version="1"} 1\nprocess_start_time_seconds 1\n'
+                    'cristat_problem{kind="a"} 0\ncristat_problems_total{kind="a"} 0\n'
+                    'cristat_node_load{window="1m"} 0\n')
+        self.send_response(200)
+        self.send_header("Content-Type", "text/plain; version=0.0.4")
+        self.end_headers()
+        self.wfile.write(page.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def agent():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), StandInAgent) as server:
+        server.alive = True
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def pod_monitor(*settings):
+    return render("podMonitor.enabled=true", *settings)["PodMonitor", "cristat"]
+
+
+def scraping(agent, *settings):
+    """Without timestamps, so that any version of Prometheus will do."""
+    return LoopbackPrometheus(
+        jobs_of(pod_monitor("podMonitor.honorTimestamps=false", *settings), agent.server_port))
+
+
+@pytest.mark.parametrize("settings, job", [((), "cristat"),
+                                           (("podMonitor.job=kubelet",), "kubelet")])
+def test_whatever_is_shipped_works_with_either_job(agent, settings, job):
+    target = {"node": "node-1", "instance": f"127.0.0.1:{agent.server_port}"}
+    cadvisor = target | {"job": job, "metrics_path": "/metrics/cadvisor"}
+    pod = {"node": "node-1", "namespace": "shop", "pod": "web", "label_team": "blue"}
+    app = pod | {"container": "app"}
+    wanted = {"instance": [{"instance": target["instance"]}], "container": [app], "pod": [pod],
+              "namespace": [{"namespace": "shop"}],
+              "node": [{"node": "node-1", "resource": name} for name in ("cpu", "io", "memory")]}
+    panels = {panel["title"]: panel["targets"][0]["expr"].replace("$node", "node-1")
+              for panel in json.loads((PACKAGING / "grafana/cristat.json").read_text())["panels"]}
+    adapter = shipped("prometheus-adapter/config.yaml")["resourceRules"]
+
+    def value(query):
+        query = query.replace("<<.GroupBy>>", "node").replace("<<.LabelMatchers>>", 'node="node-1"')
+        return prometheus.query(query)["node-1", ]
+
+    def check():
+        # kube-prometheus takes job="kubelet" with metrics_path="/metrics" for kubelet itself.
+        assert prometheus.labels('up{metrics_path="/metrics"}') == [
+            target | {"job": "cristat", "metrics_path": "/metrics"}]
+        assert prometheus.labels("machine_cpu_cores") == [cadvisor]
+        assert prometheus.labels('container_memory_working_set_bytes{image!=""}') == [
+            cadvisor | app | {"id": "/web/1", "image": "shop", "name": "1"}]
+        for rule in shipped("prometheus/rules.yaml")["groups"][0]["rules"]:
+            found = sorted(prometheus.labels(rule["record"]), key=str)
+            assert found == wanted[rule["record"].partition(":")[0]], rule["record"]
+        assert value(panels["Node CPU"]) > 0 and value(panels["Node memory"]) == 0.25
+        assert [value(adapter[resource][query]) for resource in ("cpu", "memory")
+                for query in ("containerQuery", "nodeQuery")
+                ] == pytest.approx([0.25, 1, 100, 1000], rel=0.1)
+
+    with scraping(agent, *settings) as prometheus:
+        eventually(check, seconds=30)
+
+
+def test_relabelings_apply_after_the_lean_values(agent):
+    keep = ",".join(shipped("chart/values-lean.yaml")["podMonitor"]["keepMetrics"])
+    with scraping(agent, f"podMonitor.keepMetrics={{{keep}}}",
+                  "podMonitor.relabelings[0].sourceLabels={node}",
+                  "podMonitor.relabelings[0].targetLabel=host",
+                  "podMonitor.metricRelabelings[0].action=labeldrop",
+                  "podMonitor.metricRelabelings[0].regex=image") as prometheus:
+        until(lambda: prometheus.query("sum(up) == 2"), "both paths to be scraped", seconds=30)
+        own = prometheus.query('{__name__=~"(cristat|process)_.+", host="node-1"}')
+        assert {name for name, *_ in own} == {"cristat_build_info", "process_start_time_seconds",
+                                              "cristat_problem", "cristat_problems_total"}
+        app, = prometheus.labels('container_memory_working_set_bytes{container="app"}')
+        assert app["host"] == "node-1" and "image" not in app
+
+
+@pytest.mark.parametrize("settings, honored, tracked", [
+    ((), True, True), (("podMonitor.honorTimestamps=false",), False, None),
+    (("podMonitor.trackTimestampsStaleness=false",), True, None)])
+def test_staleness_is_tracked_or_else_unnamed_for_older_operators(settings, honored, tracked):
+    for endpoint in pod_monitor(*settings)["spec"]["podMetricsEndpoints"]:
+        assert endpoint["honorTimestamps"] is honored
+        assert endpoint.get("trackTimestampsStaleness") is tracked
+
+
+@pytest.mark.parametrize("way", ["chart", "chart without timestamps", "prometheus.yaml"])
+def test_a_dead_container_does_not_linger(agent, way):
+    jobs = jobs_of(pod_monitor(f"podMonitor.honorTimestamps={str(way == 'chart').lower()}"),
+                   agent.server_port)
+    if way == "chart":
+        program = parts.program("prometheus", "Debian's prometheus")
+        version = subprocess.getoutput(f"{program} --version")
+        if tuple(map(int, re.search(r"version (\d+)\.(\d+)", version).groups())) < (2, 48):
+            pytest.skip("needs Prometheus 2.48, which Debian 12 lacks")
+    elif way == "prometheus.yaml":
+        job = shipped("prometheus/prometheus.yaml")["scrape_configs"][0]
+        del job["kubernetes_sd_configs"], job["authorization"], job["tls_config"], job["scheme"]
+        jobs = [job | {"relabel_configs": [],
+                       "static_configs": [{"targets": [f"127.0.0.1:{agent.server_port}"]}]}]
+    used = 'container_memory_working_set_bytes{container="app"}'
+    with LoopbackPrometheus(jobs) as prometheus:
+        until(lambda: prometheus.query(used), "the container to show", seconds=30)
+        agent.alive = False
+        until(lambda: not prometheus.query(used), "the container to go", seconds=10)
+        assert prometheus.query("machine_cpu_cores")
+
+
+def test_the_packaged_chart_has_the_rules_and_the_dashboard(tmp_path):
+    assert not {kind for kind, _ in render()} & {"PrometheusRule", "ConfigMap"}
+    helm("package", PACKAGING / "chart", "--destination", tmp_path)
+    items = render("prometheusRule.enabled=true", "prometheusRule.labels.release=stack",
+                   "dashboard.enabled=true", "dashboard.namespace=monitoring",
+                   chart=next(tmp_path.glob("*.tgz")))
+    rules, dashboard = items["PrometheusRule", "cristat"], items["ConfigMap", "cristat-dashboard"]
+    assert rules["spec"] == shipped("prometheus/rules.yaml")
+    assert rules["metadata"]["labels"]["release"] == "stack"
+    assert json.loads(dashboard["data"]["cristat.json"]) == json.loads(
+        (PACKAGING / "grafana/cristat.json").read_text())
+    assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"
+    assert dashboard["metadata"]["namespace"] == "monitoring"
 
 
 def test_the_rules_pass_their_own_tests():

@@ -1,9 +1,11 @@
-"""Prometheus, metrics-server and prometheus-adapter on the lab's cluster, set up as shipped."""
+"""Prometheus, metrics-server and prometheus-adapter, set up as shipped."""
 import json
 import os
 import pathlib
+import re
 import shutil
 import subprocess
+import urllib.parse
 
 import yaml
 
@@ -54,6 +56,42 @@ class ClusterPrometheus(Prometheus):
                     "--serviceaccount=default:prometheus")
         self.popen_options["env"] = {"KUBERNETES_SERVICE_HOST": "198.19.0.1",
                                      "KUBERNETES_SERVICE_PORT": "443"}
+
+
+def _in_snake_case(settings):
+    return {re.sub("([A-Z])", r"_\1", name).lower(): value for name, value in settings.items()}
+
+
+def jobs_of(pod_monitor, port):
+    """What the Prometheus Operator makes of it, for a pod that serves plain HTTP on loopback."""
+    target = {"targets": [f"127.0.0.1:{port}"],
+              "labels": {"__meta_kubernetes_pod_node_name": "node-1", "namespace": "kube-system",
+                         "pod": "cristat-abcde", "container": "cristat", "endpoint": "https",
+                         "job": "kube-system/cristat"}}
+    switches = "honorLabels", "honorTimestamps", "trackTimestampsStaleness"
+    return [{"job_name": endpoint["path"], "metrics_path": endpoint["path"],
+             "static_configs": [target],
+             "relabel_configs": [*map(_in_snake_case, endpoint["relabelings"])],
+             "metric_relabel_configs": [*map(_in_snake_case,
+                                             endpoint.get("metricRelabelings", []))],
+             **_in_snake_case({name: endpoint[name] for name in switches if name in endpoint})}
+            for endpoint in pod_monitor["spec"]["podMetricsEndpoints"]]
+
+
+class LoopbackPrometheus(Prometheus):
+    """With the shipped rules. It scrapes and evaluates twice a second."""
+
+    def __init__(self, jobs):
+        super().__init__({}, "500ms")
+        (self.folder / "config.yaml").write_text(json.dumps({
+            "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
+            "rule_files": [str(PACKAGING / "prometheus/rules.yaml")], "scrape_configs": jobs}))
+
+    def labels(self, expression):
+        """Those of each series, but its name."""
+        reply = self.text("/api/v1/query?" + urllib.parse.urlencode({"query": expression}))
+        return [{name: value for name, value in row["metric"].items() if name != "__name__"}
+                for row in json.loads(reply)["data"]["result"]]
 
 
 class ApiServer(Process):

@@ -8,6 +8,14 @@
 {{- else if not $tls }}
   {{- $tls = dict "insecureSkipVerify" true }}
 {{- end }}
+{{- $timestamps := dig "honorTimestamps" true .Values.podMonitor }}
+{{- $metricRelabelings := .Values.podMonitor.metricRelabelings | default list }}
+{{- with .Values.podMonitor.keepMetrics }}
+  {{- $keep := dict "action" "keep" "sourceLabels" (list "__name__") "regex" (join "|" .) }}
+  {{- $metricRelabelings = prepend $metricRelabelings $keep }}
+{{- end }}
+{{- /* With job="kubelet", the `up` and process_ series of /metrics would pass for kubelet's own. */}}
+{{- $jobs := dict "/metrics/cadvisor" (.Values.podMonitor.job | default "cristat") "/metrics" "cristat" }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
@@ -27,19 +35,24 @@ spec:
     path: {{ . }}
     interval: {{ $.Values.podMonitor.interval }}
     honorLabels: true
-    honorTimestamps: true
+    honorTimestamps: {{ $timestamps }}
+    {{- if and $timestamps (dig "trackTimestampsStaleness" true $.Values.podMonitor) }}
+    trackTimestampsStaleness: true
+    {{- end }}
     authorization:
       credentials: {name: {{ $.Values.podMonitor.tokenSecretName | default (print $name "-scraper") | quote }}, key: token}
     tlsConfig: {{- toYaml $tls | nindent 6 }}
     relabelings:
     - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
     - {sourceLabels: [__metrics_path__], targetLabel: metrics_path}
-    - {targetLabel: job, replacement: cristat}
+    - {targetLabel: job, replacement: {{ get $jobs . }}}
     # Or else the node's series, which have none, would get those of cristat's own pod.
     - {action: labeldrop, regex: namespace|pod|container|endpoint}
-    {{- with $.Values.podMonitor.keepMetrics }}
-    metricRelabelings:
-    - {action: keep, sourceLabels: [__name__], regex: {{ join "|" . | quote }}}
+    {{- with $.Values.podMonitor.relabelings }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+    {{- with $metricRelabelings }}
+    metricRelabelings: {{- toYaml . | nindent 4 }}
     {{- end }}
   {{- end }}
 {{- if include "cristat.makesScraper" . }}

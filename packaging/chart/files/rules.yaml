@@ -1,0 +1,145 @@
+# For series with a `node` label, scraped every 20 s or more often. Those of /metrics have
+# job="cristat", and those of /metrics/cadvisor that or job="kubelet".
+#
+# A sample with a timestamp of its own can linger for five minutes after its container has gone, so
+# each rule looks back one minute only. After a restart, `max` keeps old and new from adding up.
+# `without` keeps the copied pod labels, whose names are not known here.
+groups:
+- name: cristat.records
+  rules:
+  # It tells cristat's series of the job kubelet from kubelet's own, and bridges an upgrade.
+  - record: instance:cristat_up:last1m
+    expr: max by (instance) (last_over_time(up{job="cristat"}[1m]))
+
+  - record: container:cristat_cpu_cores:rate1m
+    expr: |
+      max without (job, instance, metrics_path, id, image, name, cpu) (
+        rate(container_cpu_usage_seconds_total{job=~"cristat|kubelet", container!=""}[1m])
+        and on (instance) instance:cristat_up:last1m)
+  - record: container:cristat_working_set_bytes:last1m
+    expr: |
+      max without (job, instance, metrics_path, id, image, name) (
+        last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet", container!=""}[1m])
+        and on (instance) instance:cristat_up:last1m)
+  - record: container:cristat_memory_limit_ratio:last1m
+    expr: |
+      max without (job, instance, metrics_path, id, image, name) (
+        last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet", container!=""}[1m])
+        / (last_over_time(container_spec_memory_limit_bytes{job=~"cristat|kubelet"}[1m]) > 0)
+        and on (instance) instance:cristat_up:last1m)
+  # 0 and not NaN for one that has a quota and has not run.
+  - record: container:cristat_cpu_throttled_ratio:rate1m
+    expr: |
+      max without (job, instance, metrics_path, id, image, name) (
+        rate(container_cpu_cfs_throttled_periods_total{job=~"cristat|kubelet", container!=""}[1m])
+        / clamp_min(rate(container_cpu_cfs_periods_total{job=~"cristat|kubelet"}[1m]), 1e-9)
+        and on (instance) instance:cristat_up:last1m)
+  - record: pod:cristat_cpu_throttled_ratio:rate1m
+    expr: max without (container) (container:cristat_cpu_throttled_ratio:rate1m)
+  # A pod that is replaced under its name, with other labels, counts once.
+  - record: namespace:cristat_cpu_cores:rate1m
+    expr: |
+      sum by (namespace) (
+        max by (node, namespace, pod, container) (container:cristat_cpu_cores:rate1m))
+
+  # The row of a pod's own cgroup has a pod and no name.
+  - record: pod:cristat_cpu_pressure_ratio:rate1m
+    expr: |
+      max without (job, instance, metrics_path, id) (
+        rate(container_pressure_cpu_waiting_seconds_total{job=~"cristat|kubelet", pod!="", name=""}[1m])
+        and on (instance) instance:cristat_up:last1m)
+  - record: pod:cristat_memory_pressure_ratio:rate1m
+    expr: |
+      max without (job, instance, metrics_path, id) (
+        rate(container_pressure_memory_waiting_seconds_total{job=~"cristat|kubelet", pod!="", name=""}[1m])
+        and on (instance) instance:cristat_up:last1m)
+  - record: node:cristat_pressure_ratio:rate1m
+    labels: {resource: cpu}
+    expr: |
+      max by (node) (
+        rate(container_pressure_cpu_waiting_seconds_total{job=~"cristat|kubelet", id="/"}[1m])
+        and on (instance) instance:cristat_up:last1m)
+  - record: node:cristat_pressure_ratio:rate1m
+    labels: {resource: memory}
+    expr: |
+      max by (node) (
+        rate(container_pressure_memory_waiting_seconds_total{job=~"cristat|kubelet", id="/"}[1m])
+        and on (instance) instance:cristat_up:last1m)
+  - record: node:cristat_pressure_ratio:rate1m
+    labels: {resource: io}
+    expr: |
+      max by (node) (
+        rate(container_pressure_io_waiting_seconds_total{job=~"cristat|kubelet", id="/"}[1m])
+        and on (instance) instance:cristat_up:last1m)
+
+  # A pod on the host's network would show the whole node's traffic.
+  - record: pod:cristat_received_bytes:rate1m
+    expr: |
+      sum without (job, instance, metrics_path, id, image, name, container, interface) (
+        rate(container_network_receive_bytes_total{job=~"cristat|kubelet", pod!=""}[1m])
+        and on (instance) instance:cristat_up:last1m)
+      unless on (node, namespace, pod) cristat_pod_host_network == 1
+  - record: pod:cristat_sent_bytes:rate1m
+    expr: |
+      sum without (job, instance, metrics_path, id, image, name, container, interface) (
+        rate(container_network_transmit_bytes_total{job=~"cristat|kubelet", pod!=""}[1m])
+        and on (instance) instance:cristat_up:last1m)
+      unless on (node, namespace, pod) cristat_pod_host_network == 1
+
+- name: cristat.alerts
+  rules:
+  - alert: CristatDown
+    expr: |
+      min by (node) (
+        up{job="cristat"}
+        or (up{job="kubelet", metrics_path="/metrics/cadvisor"} and on (instance) up{job="cristat"})) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: 'cristat on {{ $labels.node }} does not answer, so its pods have no metrics.'
+  - alert: CristatFiguresStale
+    expr: |
+      max by (node, subsystem) (
+        cristat_subsystem_age_seconds{job="cristat"} > 3 * cristat_subsystem_period_seconds + 10)
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: 'The {{ $labels.subsystem }} figures of {{ $labels.node }} are {{ $value | humanizeDuration }} old.'
+  # Some kernels never count block I/O, and nobody can act on that.
+  - alert: CristatProblem
+    expr: max by (node, kind) (cristat_problem{job="cristat", kind!="block-io"}) == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: 'cristat on {{ $labels.node }} has the problem {{ $labels.kind }}. Its log and `cristat check` say more.'
+  - alert: ContainerThrottled
+    expr: container:cristat_cpu_throttled_ratio:rate1m > 0.25
+    for: 15m
+    labels: {severity: info}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} reaches its CPU limit in {{ $value | humanizePercentage }} of its periods.'
+  # `increase` would miss a kill before the first scrape, and take a restart of cristat for one.
+  - alert: ContainerOomKilled
+    expr: |
+      max without (job, instance, metrics_path) (
+        cristat_container_oom_kills_total{job="cristat"} > min_over_time(cristat_container_oom_kills_total[10m])
+        or (cristat_container_oom_kills_total{job="cristat"} > 0
+            unless last_over_time(cristat_container_oom_kills_total[10m] offset 10m)))
+    labels: {severity: warning}
+    annotations:
+      summary: 'A process of {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} was killed for lack of memory.'
+  - alert: PodUnderMemoryPressure
+    expr: pod:cristat_memory_pressure_ratio:rate1m > 0.1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} waits for memory {{ $value | humanizePercentage }} of the time.'
+  # Some waiting for a CPU is normal on a node that is well used.
+  - alert: NodeUnderPressure
+    expr: |
+      node:cristat_pressure_ratio:rate1m{resource="cpu"} > 0.8
+      or node:cristat_pressure_ratio:rate1m{resource!="cpu"} > 0.25
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: 'On {{ $labels.node }} some task waits for {{ $labels.resource }} {{ $value | humanizePercentage }} of the time.'
