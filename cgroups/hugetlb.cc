@@ -7,17 +7,22 @@
 namespace cristat::cgroups {
 
 HugetlbReader::HugetlbReader(const Layout& layout, absl::string_view cgroup)
-    : folder_(layout.Locate(Controller::kHugetlb, cgroup)) {
-  procfs::ListDirectory(folder_.path, [this](int /*fd*/, procfs::DirectoryEntry entry) {
-    absl::string_view name = entry.name;  // hugetlb.2MB.current
-    if (procfs::TakeUntil(name, '.') != "hugetlb") return;
-    const absl::string_view page_size = procfs::TakeUntil(name, '.');
-    if (name == "current" || name == "usage_in_bytes") page_sizes_.emplace_back(page_size);
-  });
+    : folder_(layout.Locate(Controller::kHugetlb, cgroup)) {}
+
+void HugetlbReader::FindPageSizes() {
+  page_sizes_.clear();
+  knows_page_sizes_ =
+      procfs::ListDirectory(folder_.path, [this](int /*fd*/, procfs::DirectoryEntry entry) {
+        absl::string_view name = entry.name;  // hugetlb.2MB.current
+        if (procfs::TakeUntil(name, '.') != "hugetlb") return;
+        const absl::string_view page_size = procfs::TakeUntil(name, '.');
+        if (name == "current" || name == "usage_in_bytes") page_sizes_.emplace_back(page_size);
+      });
   std::ranges::sort(page_sizes_);
 }
 
-std::optional<Hugetlb> HugetlbReader::Read(procfs::FileReader& reader) const {
+std::optional<Hugetlb> HugetlbReader::Read(procfs::FileReader& reader) {
+  if (folder_ && !knows_page_sizes_) FindPageSizes();
   Hugetlb all;
   for (const std::string& page_size : page_sizes_) {
     const auto file = [&](const char* name) {

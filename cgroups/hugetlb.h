@@ -15,11 +15,14 @@ class HugetlbReader {
   HugetlbReader(const Layout& layout, absl::string_view cgroup);
 
   // One entry for each page size.
-  std::optional<Hugetlb> Read(procfs::FileReader& reader) const;
+  std::optional<Hugetlb> Read(procfs::FileReader& reader);
 
  private:
+  void FindPageSizes();
+
   Folder folder_;
   std::vector<std::string> page_sizes_;
+  bool knows_page_sizes_ = false;
 };
 
 }  // namespace cristat::cgroups

@@ -111,7 +111,7 @@ void Layout::AddFromMountTable(const std::string& cgroup_root, const std::string
 void Layout::AddFromFolders(const std::string& cgroup_root) {
   if (IsV2(cgroup_root)) return AddV2(cgroup_root);
   if (Find(primary())) return;
-  for (const std::string& name : procfs::Subdirectories(cgroup_root)) {
+  for (const std::string& name : procfs::FileReader().Subdirectories(cgroup_root)) {
     const std::string folder = absl::StrCat(cgroup_root, "/", name);
     if (IsV2(folder)) {
       AddV2(folder);
@@ -135,6 +135,14 @@ Controller Layout::primary() const {
     }
   }
   return Controller::kPids;
+}
+
+std::set<std::string> Layout::MountPointsOf(std::initializer_list<Controller> controllers) const {
+  std::set<std::string> mount_points;
+  for (const Controller controller : controllers) {
+    if (const auto& found = Find(controller)) mount_points.insert(found->mount_point);
+  }
+  return mount_points;
 }
 
 bool Layout::Exists(absl::string_view cgroup) const {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <initializer_list>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,6 +52,9 @@ class Layout {
 
   // The controller whose hierarchy stands for all when asking which cgroups exist.
   Controller primary() const;
+
+  // On v2 all controllers share one mount point.
+  std::set<std::string> MountPointsOf(std::initializer_list<Controller> controllers) const;
 
   bool Exists(absl::string_view cgroup) const;
 

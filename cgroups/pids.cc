@@ -1,6 +1,6 @@
 #include "cgroups/pids.h"
 
-#include <sys/stat.h>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 
@@ -8,23 +8,14 @@ namespace cristat::cgroups {
 namespace {
 
 // A container that manages its own cgroups decides how many there are.
-constexpr int kMostDescendants = 1024;
+constexpr size_t kMostDescendants = 10'000;
 
-bool VisitFolder(procfs::FileReader& reader, const std::string& folder, int& descendants_left,
-                 absl::FunctionRef<void(uint64_t pid)> visit) {
+bool VisitOwnProcesses(procfs::FileReader& reader, const std::string& folder,
+                       absl::FunctionRef<void(uint64_t pid)> visit) {
   auto text = reader.Read(folder, "cgroup.procs");
   if (!text) return false;
   while (!text->empty()) {
     if (const Count pid = procfs::ParseCount(procfs::TakeLine(*text))) visit(*pid);
-  }
-  // A folder has two links, and one more for each folder in it.
-  struct stat status {};
-  if (descendants_left <= 0 || stat(folder.c_str(), &status) != 0 || status.st_nlink == 2) {
-    return true;
-  }
-  for (const std::string& child : procfs::Subdirectories(folder)) {
-    if (descendants_left-- <= 0) break;
-    VisitFolder(reader, absl::StrCat(folder, "/", child), descendants_left, visit);
   }
   return true;
 }
@@ -47,10 +38,29 @@ Count PidsReader::ReadLimit(procfs::FileReader& reader) const {
   return pids_ ? reader.Parse(pids_.path, "pids.max", procfs::ParseLimit) : std::nullopt;
 }
 
-bool PidsReader::VisitProcesses(procfs::FileReader& reader, bool with_descendants,
-                                absl::FunctionRef<void(uint64_t pid)> visit) const {
-  int descendants_left = with_descendants ? kMostDescendants : 0;
-  return !removed_ && VisitFolder(reader, members_.path, descendants_left, visit);
+PidsReader::Visited PidsReader::VisitProcesses(procfs::FileReader& reader, bool with_descendants,
+                                               absl::FunctionRef<void(uint64_t pid)> visit) {
+  if (removed_ || !VisitOwnProcesses(reader, members_.path, visit)) return Visited::kNone;
+  descendants_ = 0;
+  if (!with_descendants || !procfs::HasSubdirectories(members_.path)) return Visited::kAll;
+
+  const uint64_t faults_before = reader.fault_count();
+  for (std::vector<std::string> parents = {members_.path}; !parents.empty();) {
+    const std::string parent = std::move(parents.back());
+    parents.pop_back();
+    const std::vector<std::string> children = reader.Subdirectories(parent);
+    if ((descendants_ += children.size()) > kMostDescendants) {
+      reader.AddFault(members_.path, absl::StrCat("it has over ", kMostDescendants,
+                                                  " cgroups, so its processes are not counted"));
+      break;
+    }
+    for (const std::string& child : children) {
+      std::string folder = absl::StrCat(parent, "/", child);
+      VisitOwnProcesses(reader, folder, visit);
+      if (procfs::HasSubdirectories(folder)) parents.push_back(std::move(folder));
+    }
+  }
+  return reader.fault_count() == faults_before ? Visited::kAll : Visited::kSome;
 }
 
 }  // namespace cristat::cgroups

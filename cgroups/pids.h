@@ -17,12 +17,20 @@ class PidsReader {
   // May be kUnlimited.
   Count ReadLimit(procfs::FileReader& reader) const;
 
+  enum class Visited {
+    kNone,  // The cgroup cannot be read, or has been removed and its name may be another's.
+    kSome,  // A descendant could not be read, or there are too many. That is a fault of `reader`.
+    kAll,
+  };
+
   // Visits the cgroup's processes, and if asked those of its descendants, where crun
   // puts a container's. A process outside the caller's PID namespace is listed as 0 on v2, and
-  // not at all on v1. False if the cgroup cannot be read, or if ReadThreads has found it removed:
-  // the processes under its name would be another's. `visit` must not use `reader`.
-  bool VisitProcesses(procfs::FileReader& reader, bool with_descendants,
-                      absl::FunctionRef<void(uint64_t pid)> visit) const;
+  // not at all on v1. `visit` must not use `reader`.
+  Visited VisitProcesses(procfs::FileReader& reader, bool with_descendants,
+                         absl::FunctionRef<void(uint64_t pid)> visit);
+
+  // How many cgroups the last visit found inside this one.
+  size_t descendants() const { return descendants_; }
 
   const Folder& limits_folder() const { return pids_; }
 
@@ -32,6 +40,7 @@ class PidsReader {
   procfs::KeptFile threads_{"pids.current", procfs::KeptFile::kOftenMissing};
   bool had_threads_ = false;
   bool removed_ = false;
+  size_t descendants_ = 0;
 };
 
 }  // namespace cristat::cgroups

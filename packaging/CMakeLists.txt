@@ -40,4 +40,4 @@ target_link_options(cristat-static PRIVATE -static-pie -s LINKER:--gc-sections,-
 target_link_libraries(
   cristat-static PRIVATE -Wl,--start-group ${own_archives} -lgrpc++_unsecure -lgrpc_unsecure -lgpr
   -lupb -laddress_sorting -lprotobuf -lre2 -lcares -lz -lssl -lcrypto -lyaml-cpp -ldeflate
-  ${absl_archives} -Wl,--end-group)
+  -lboost_url  ${absl_archives} -Wl,--end-group)

@@ -25,6 +25,15 @@ bool MeansGone(int error) {
 
 Descriptor Open(const char* path) { return Descriptor(open(path, O_RDONLY | O_CLOEXEC)); }
 
+// Some filesystems, such as an old XFS, leave the type out of their listings.
+bool IsDirectory(int directory, const dirent64& entry) {
+  if (entry.d_type != DT_UNKNOWN) return entry.d_type == DT_DIR;
+  struct statx status {};
+  return statx(directory, entry.d_name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
+               STATX_TYPE, &status) == 0 &&
+         S_ISDIR(status.stx_mode);
+}
+
 }  // namespace
 
 void Faults::Add(absl::string_view subject, absl::string_view cause) {
@@ -103,6 +112,7 @@ std::optional<absl::string_view> FileReader::ReadAll(int fd, bool many_records) 
 
 std::nullopt_t FileReader::Fail(absl::string_view directory, absl::string_view name, int error) {
   gone_ = MeansGone(error);
+  ran_short_ |= error == EMFILE || error == ENFILE || error == ENOMEM;
   // EOPNOTSUPP is how a kernel with pressure accounting switched off says so.
   if (!gone_ && error != EOPNOTSUPP) {
     faults_.Add(Path(directory, name), std::generic_category().message(error));
@@ -126,19 +136,27 @@ bool ListDirectory(const std::string& path,
       at += entry->d_reclen;
       const absl::string_view name = entry->d_name;
       if (name == "." || name == "..") continue;
-      visit(directory.get(), {entry->d_name, entry->d_type == DT_DIR});
+      visit(directory.get(), {entry->d_name, IsDirectory(directory.get(), *entry)});
     }
   }
   return size == 0;
 }
 
-std::vector<std::string> Subdirectories(const std::string& path) {
+std::vector<std::string> FileReader::Subdirectories(const std::string& path) {
   std::vector<std::string> names;
-  ListDirectory(path, [&](int /*fd*/, DirectoryEntry entry) {
+  const bool listed = ListDirectory(path, [&](int /*fd*/, DirectoryEntry entry) {
     if (entry.is_directory) names.emplace_back(entry.name);
   });
+  gone_ = false;
+  if (!listed) Fail(path, "", errno);
   std::sort(names.begin(), names.end());
   return names;
+}
+
+bool HasSubdirectories(const std::string& path) {
+  // A folder has two links, and one more for each folder in it.
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && status.st_nlink != 2;
 }
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

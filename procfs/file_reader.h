@@ -73,9 +73,16 @@ class FileReader {
     return value;
   }
 
+  // The names of the directories in `path`, sorted. One that cannot be listed is a fault.
+  std::vector<std::string> Subdirectories(const std::string& path);
+
   // Whether the last read failed because the file is not there, or no longer the same file.
   bool gone() const { return gone_; }
 
+  // Whether any read has failed for lack of descriptors or memory, and so may succeed later.
+  bool ran_short() const { return ran_short_; }
+
+  void AddFault(absl::string_view subject, absl::string_view cause) { faults_.Add(subject, cause); }
   uint64_t fault_count() const { return faults_.count; }
   Faults TakeFaults() { return std::exchange(faults_, {}); }
 
@@ -92,6 +99,7 @@ class FileReader {
   std::vector<char> buffer_ = std::vector<char>(8192);
   std::string path_;
   bool gone_ = false;
+  bool ran_short_ = false;
   Faults faults_;
 };
 
@@ -105,8 +113,8 @@ struct DirectoryEntry {
 bool ListDirectory(const std::string& path,
                    absl::FunctionRef<void(int fd, DirectoryEntry entry)> visit);
 
-// The names of the directories in `path`, sorted.
-std::vector<std::string> Subdirectories(const std::string& path);
+// Whether a cgroup has cgroups in it. This takes one system call and no descriptor.
+bool HasSubdirectories(const std::string& path);
 
 bool Exists(const std::string& path);
 

@@ -1,6 +1,7 @@
 #include "procfs/mounts.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "absl/strings/strip.h"
 
@@ -65,7 +66,9 @@ std::vector<Mount> ParseMounts(absl::string_view text) {
 
 std::vector<Mount> ReadNodeMounts(FileReader& reader, const std::string& proc_root) {
   auto text = reader.Read(proc_root, "1/mountinfo");
-  if (!text) text = reader.Read(proc_root, "self/mountinfo");
+  if (!text && (reader.gone() || errno == EACCES || errno == EPERM)) {
+    text = reader.Read(proc_root, "self/mountinfo");
+  }
   return ParseMounts(text.value_or(""));
 }
 

@@ -80,16 +80,21 @@ bool AddOpenFiles(const std::string& process, OpenFiles& sum) {
   return !denied && (listed || errno == ENOENT || errno == ESRCH);
 }
 
-void AddTaskStates(FileReader& reader, const std::string& process, TaskStates& sum) {
+bool AddTaskStates(FileReader& reader, const std::string& process, TaskStates& sum) {
+  const uint64_t faults_before = reader.fault_count();
   const auto stat = reader.Parse(process, "stat", ParseProcessStat);
-  if (!stat) return;
-  if (stat->threads <= 1U) return AddState(stat->state, sum);
+  if (!stat) return reader.fault_count() == faults_before;
+  if (stat->threads <= 1U) {
+    AddState(stat->state, sum);
+    return true;
+  }
   std::string file;
-  ListDirectory(process + "/task", [&](int /*fd*/, DirectoryEntry entry) {
+  const bool listed = ListDirectory(process + "/task", [&](int /*fd*/, DirectoryEntry entry) {
     file.clear();
     absl::StrAppend(&file, "task/", entry.name, "/stat");
     if (const auto task = reader.Parse(process, file, ParseProcessStat)) AddState(task->state, sum);
   });
+  return (listed || errno == ENOENT || errno == ESRCH) && reader.fault_count() == faults_before;
 }
 
 }  // namespace cristat::procfs

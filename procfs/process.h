@@ -48,10 +48,8 @@ struct TaskStates {
 };
 
 // In both, `process` is a folder such as "/proc/42", and one that has ended adds nothing.
-
-// False if the process may not be examined.
+// They return false if the process could not be examined, and `sum` is then only a part.
 bool AddOpenFiles(const std::string& process, OpenFiles& sum);
-
-void AddTaskStates(FileReader& reader, const std::string& process, TaskStates& sum);
+bool AddTaskStates(FileReader& reader, const std::string& process, TaskStates& sum);
 
 }  // namespace cristat::procfs

@@ -1,6 +1,7 @@
 #include "agent/check/node.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -15,6 +16,17 @@ namespace {
 using absl::StrCat;
 using cgroups::Controller;
 using enum Verdict;
+
+// Kubelet's podLogsDir has a folder for each pod, and that one for each container.
+std::string LogFolder(const Inventory& inventory) {
+  for (const Pod& pod : inventory.pods) {
+    for (const Container* container : pod.running) {
+      const std::filesystem::path log = container->log_path;
+      if (log.is_absolute()) return log.parent_path().parent_path().parent_path();
+    }
+  }
+  return "/var/log/pods";
+}
 
 }  // namespace
 
@@ -49,11 +61,13 @@ Finding Pressure(const Host& host) {
 }
 
 Finding Permissions(const Host& host, const Inventory& inventory) {
+  const std::string& kubelet_root =
+      inventory.kubelet_root.empty() ? host.kubelet_root : inventory.kubelet_root;
   std::vector<std::string> denied, missing;
   for (const std::string& folder :
-       {host.proc_root + "/1/fd", StrCat(host.root, host.kubelet_root, "/pods"),
-        host.root + "/var/log/pods",
-        StrCat(host.root, inventory.layer_filesystem.empty() ? "/" : inventory.layer_filesystem)}) {
+       {host.proc_root + "/1/fd", host.Reach(kubelet_root + "/pods"),
+        host.Reach(LogFolder(inventory)),
+        host.Reach(inventory.layer_filesystem.empty() ? "/" : inventory.layer_filesystem)}) {
     if (procfs::ListDirectory(folder, [](int, procfs::DirectoryEntry) {})) continue;
     (errno == EACCES || errno == EPERM ? denied : missing).push_back(folder);
   }
@@ -64,7 +78,7 @@ Finding Permissions(const Host& host, const Inventory& inventory) {
   if (!missing.empty() && !inventory.pods.empty()) {
     return {kWarning,
             StrCat("disk figures are missing, for lack of ", absl::StrJoin(missing, ", ")),
-            "Give --host-root the node's /, and --kubelet-root the real path of kubelet's folder."};
+            "Give --host-root the node's /, and --kubelet-root kubelet's --root-dir."};
   }
   const auto hides_its_files = [&](const Container* container) {
     procfs::OpenFiles files;

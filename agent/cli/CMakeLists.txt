@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-add_library(cristat_commands agent_client.cc check.cc endpoints.cc help_files.cc node.cc sampler.cc
-                             serve.cc top.cc)
+add_library(cristat_commands agent_client.cc check.cc endpoints.cc help_files.cc kubelet_mode.cc
+                             node.cc process.cc sampler.cc serve.cc spelling.cc top.cc watchdog.cc)
 target_link_libraries(cristat_commands PUBLIC cristat_check cristat_cri cristat_routes cristat_http
                                               cristat_top)
 

@@ -4,7 +4,6 @@
 #include <system_error>
 #include <vector>
 
-#include "agent/base/log.h"
 #include "agent/base/unix_socket.h"
 #include "agent/cli/endpoints.h"
 
@@ -35,9 +34,15 @@ absl::StatusOr<std::unique_ptr<AgentClient>> AgentClient::Find(const std::string
   }
   for (const std::string& path : UsualSockets()) {
     if (ListenerOf(path)) return std::make_unique<AgentClient>(path);
-    if (errno == EACCES) Log("passing over " + path + ", which this user may not use");
   }
   return nullptr;
+}
+
+std::string AgentClient::FindForbidden() {
+  for (const std::string& path : UsualSockets()) {
+    if (!ListenerOf(path) && errno == EACCES) return path;
+  }
+  return "";
 }
 
 absl::StatusOr<v1::Overview> AgentClient::Fetch() const {

@@ -1,14 +1,14 @@
 #include "agent/cli/check.h"
 
-#include <iostream>
-
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "agent/base/text.h"
+#include "agent/base/problems.h"
 #include "agent/check/agreement.h"
 #include "agent/check/node.h"
+#include "agent/check/report.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/endpoints.h"
+#include "agent/cli/kubelet_mode.h"
+#include "agent/cli/process.h"
 #include "agent/cli/sampler.h"
 
 namespace cristat {
@@ -19,23 +19,6 @@ using absl::StrCat;
 using check::Finding;
 using enum check::Verdict;
 
-class Report {
- public:
-  void Add(absl::string_view subject, const Finding& finding) {
-    constexpr const char* kVerdicts[] = {"ok", "skip", "warn", "FAIL"};
-    std::cout << absl::StrFormat("%-5s %-12s %s\n", kVerdicts[static_cast<size_t>(finding.verdict)],
-                                 subject, Printable(finding.seen));
-    if (!finding.advice.empty()) std::cout << std::string(19, ' ') << finding.advice << "\n";
-    std::cout.flush();
-    is_ready_ &= finding.verdict != kFailure;
-  }
-
-  bool is_ready() const { return is_ready_; }
-
- private:
-  bool is_ready_ = true;
-};
-
 Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::string>& path) {
   if (endpoint == "none") return {kSkipped, "--runtime-endpoint is none"};
   if (!path.ok()) {
@@ -43,8 +26,7 @@ Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::stri
             "Run it as root, and name the runtime's socket."};
   }
   if (path->empty()) {
-    return {kFailure,
-            "none that this user may use is on the usual socket of containerd, k3s or CRI-O",
+    return {kFailure, "none that this user may use is on kubelet's socket or a usual one",
             "Start it and run this as root, or give --runtime-endpoint its socket, or none."};
   }
   const auto version = Greet(*path, 5s);
@@ -61,7 +43,13 @@ Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::stri
 }
 
 Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<v1::Overview>& overview) {
-  if (agent == nullptr) return {kSkipped, "none is running"};
+  if (agent == nullptr) {
+    const std::string forbidden = AgentClient::FindForbidden();
+    if (forbidden.empty()) return {kSkipped, "none is running"};
+    return {kWarning,
+            StrCat("one may be running on unix://", forbidden, ", which this user may not use"),
+            "Run this as root."};
+  }
   if (!overview.ok()) {
     return {kFailure, StrCat(agent->endpoint(), ": ", overview.status().message()),
             "See its log: journalctl -u cristat, or kubectl logs."};
@@ -71,12 +59,35 @@ Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<v1::Overview>&
   return {kFailure, seen + " has stalled", "Its log names the subsystem. Restart it."};
 }
 
+// Adds the agent's problems, and those that this process has with its own settings.
+void AddProblems(const absl::StatusOr<v1::Overview>& overview, check::Report& report) {
+  const ProblemState variables = AllProblems()[static_cast<size_t>(Problem::kVariables)];
+  bool owes_variables = variables.is_present;
+  if (overview.ok()) {
+    if (overview->problems().empty()) report.Add("problems", {kOk, "the agent reports none"});
+    for (const v1::Overview::Problem& problem : overview->problems()) {
+      report.Add(problem.kind(),
+                 {problem.is_failure() ? kFailure : kWarning, problem.detail(), problem.advice()});
+      owes_variables &= problem.detail() != variables.detail;
+    }
+  }
+  if (owes_variables) {
+    report.Add(variables.kind.name,
+               {kWarning, variables.detail, std::string{variables.kind.advice}});
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions& node_options) {
+absl::StatusOr<bool> Check(const CheckOptions& options, const NodeOptions& node_options) {
+  const absl::Status resources = CheckResources(Sampler::ThreadsFor(Plan()));
+  if (!resources.ok()) return resources;
   absl::StatusOr<FoundNode> node = FindNode(node_options);
   if (!node.ok()) return node.status();
-  const auto agent = AgentClient::Find(agent_endpoint);
+  // A node may have a second agent, from the chart. The one that kubelet depends on comes first.
+  const KubeletMode mode = FindKubeletMode(node->host);
+  const bool takes_kubelets = options.agent == "auto" && !mode.agent_socket.empty();
+  const auto agent = AgentClient::Find(takes_kubelets ? mode.agent_socket : options.agent);
   if (!agent.ok()) return agent.status();
   const auto fetch = [&] { return (*agent)->Fetch(); };
   const absl::StatusOr<v1::Overview> overview = *agent ? fetch() : absl::NotFoundError("");
@@ -84,10 +95,11 @@ absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions&
   if (endpoint == "auto" && overview.ok() && !overview->runtime_socket().empty()) {
     endpoint = StrCat("unix://", node->host.root, overview->runtime_socket());
   }
-  const auto runtime_path = ChooseRuntimePath(endpoint, node->host.root);
+  const auto runtime_path = ChooseRuntimePath(endpoint, node->host);
   if (absl::IsInvalidArgument(runtime_path.status())) return runtime_path.status();
 
-  Report report;
+  check::Report report(options.output == "json");
+  report.Add("kubelet", mode.finding);
   report.Add("cgroups", check::Cgroups(node->host.layout, node->layout_error));
   report.Add("pressure", check::Pressure(node->host));
   const Finding runtime = CheckRuntime(endpoint, runtime_path);
@@ -112,12 +124,11 @@ absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions&
                  ? check::Descriptors(*inventory, overview->descriptor_limit(), "the agent's")
                  : check::Descriptors(*inventory, sampler.facts.descriptor_limit, "the"));
   report.Add("agent", CheckAgent(agent->get(), overview));
+  AddProblems(overview, report);
   report.Add("figures", !overview.ok() ? Finding{kSkipped, "needs an agent"}
                         : has_runtime  ? check::Agreement(fetch, *sampler.runtime)
                                        : needs_runtime);
-  std::cout << (report.is_ready() ? "\nThis node is ready.\n" : "\nThis node is not ready.\n")
-            << std::flush;
-  return report.is_ready();
+  return report.Finish(mode.name);
 }
 
 }  // namespace cristat

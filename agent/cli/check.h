@@ -7,8 +7,13 @@
 
 namespace cristat {
 
+// The flags of `cristat check`, as given.
+struct CheckOptions {
+  std::string agent = "auto";
+  std::string output = "text";
+};
+
 // Prints a finding for each thing that cristat needs, and returns whether the node is ready.
-// `agent_endpoint` is the value of --agent.
-absl::StatusOr<bool> Check(const std::string& agent_endpoint, const NodeOptions& node_options);
+absl::StatusOr<bool> Check(const CheckOptions& options, const NodeOptions& node_options);
 
 }  // namespace cristat

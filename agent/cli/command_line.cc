@@ -1,13 +1,17 @@
 #include "agent/cli/command_line.h"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <deque>
 #include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "agent/base/version.h"
+#include "agent/cli/spelling.h"
 #include "agent/collectors/registry.h"
 
 namespace cristat {
@@ -138,6 +142,49 @@ void AddTopFlags(Flags& flags, TopOptions& o) {
                 o.filter);
 }
 
+std::string NameIn(const std::string& assignment) {
+  return assignment.substr(0, assignment.find('='));
+}
+
+// CLI11 wants them in reverse. Like kubelet, this takes underscores in a flag's name for dashes.
+std::vector<std::string> Arguments(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& argument = arguments.emplace_back(argv[i]);
+    if (!argument.starts_with("--")) continue;
+    std::replace(argument.begin(), argument.begin() + std::ssize(NameIn(argument)), '_', '-');
+  }
+  return arguments;
+}
+
+std::string DescribeUnexpected(const CLI::App& app, const std::deque<CommandHelp>& help) {
+  std::vector<std::string> known;
+  for (const CommandHelp& command : help) {
+    if (app.get_subcommands().empty()) known.push_back(command.name);
+    if (!app.got_subcommand(command.name)) continue;
+    for (const FlagHelp& flag : command.flags) known.push_back("--" + flag.name);
+  }
+  const std::vector<std::string> unexpected = app.remaining(/*recurse=*/true);
+  const std::string suggestion = unexpected.empty() ? "" : Suggestion(NameIn(unexpected[0]), known);
+  return absl::StrCat("unexpected: ", absl::StrJoin(unexpected, " "),
+                      suggestion.empty() ? " (see --help)" : suggestion);
+}
+
+// Their values are left out, because they may be secrets.
+std::string DescribeUnknownVariables(const std::deque<CommandHelp>& help) {
+  std::vector<std::string> known;
+  for (const CommandHelp& command : help) {
+    for (const FlagHelp& flag : command.flags) known.push_back(flag.variable);
+  }
+  std::vector<std::string> unknown;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string name = NameIn(*entry);
+    if (!name.starts_with("CRISTAT_") || std::ranges::count(known, name) > 0) continue;
+    unknown.push_back(absl::StrCat(name, " has no effect", Suggestion(name, known)));
+  }
+  return absl::StrJoin(unknown, "; ");
+}
+
 }  // namespace
 
 absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
@@ -160,7 +207,13 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   AddNodeFlags(top, nodes["top"]);
 
   Flags check(app, help, "check", "Say whether this node is ready, and what to do if it is not");
-  AddAgentFlag(check, line.checked_agent);
+  check.Declare({.name = "output",
+                 .letter = "o",
+                 .type = "FORMAT",
+                 .text = "json prints one document",
+                 .choices = {"text", "json"}},
+                line.check.output);
+  AddAgentFlag(check, line.check.agent);
   AddNodeFlags(check, nodes["check"]);
 
   const Flags metrics(app, help, "metrics", "Print the reference of all metrics");
@@ -170,10 +223,12 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
                line.shell);
 
   try {
-    app.parse(argc, argv);
+    app.parse(Arguments(argc, argv));
   } catch (const CLI::Success& help_or_version) {
     app.exit(help_or_version);
     return CommandLine();
+  } catch (const CLI::ExtrasError&) {
+    return absl::InvalidArgumentError(DescribeUnexpected(app, help));
   } catch (const CLI::ParseError& error) {
     return absl::InvalidArgumentError(absl::StrCat(error.what(), " (see --help)"));
   }
@@ -184,6 +239,7 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   line.command = app.get_subcommands().front()->get_name();
   line.node = nodes[line.command];
   line.help.assign(help.begin(), help.end());
+  line.unknown_variables = DescribeUnknownVariables(help);
   return line;
 }
 

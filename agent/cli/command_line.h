@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "agent/cli/check.h"
 #include "agent/cli/help_files.h"
 #include "agent/cli/serve.h"
 #include "agent/cli/top.h"
@@ -15,9 +16,10 @@ struct CommandLine {
   NodeOptions node;
   ServeOptions serve;
   TopOptions top;
-  std::string checked_agent = "auto";
+  CheckOptions check;
   std::string shell;
   std::vector<CommandHelp> help;
+  std::string unknown_variables;  // This is a warning, or empty.
 };
 
 // Reads the flags and the environment. An error is InvalidArgument.

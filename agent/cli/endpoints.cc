@@ -3,12 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/base/unix_socket.h"
+#include "agent/cli/agent_client.h"
+#include "agent/inventory/kubelet.h"
 #include "agent/runtime/client.h"
 
 namespace cristat {
@@ -31,14 +34,39 @@ absl::StatusOr<std::string> PrivateTemporaryFolder() {
   return folder;
 }
 
-constexpr const char* kUsualRuntimes[] = {"/run/containerd/containerd.sock",
-                                          "/run/k3s/containerd/containerd.sock",
-                                          "/run/crio/crio.sock"};
+// These are the sockets of containerd, k3s and RKE2, k0s, MicroK8s, and CRI-O.
+constexpr const char* kUsualRuntimes[] = {
+    "/run/containerd/containerd.sock", "/run/k3s/containerd/containerd.sock",
+    "/run/k0s/containerd.sock", "/var/snap/microk8s/common/run/containerd.sock",
+    "/run/crio/crio.sock"};
 
-std::string FindRuntime(const std::string& host_root) {
+// Returns the socket of the runtime that has kubelet's pods, or "" if that cannot be told.
+std::string KubeletsRuntime(const Host& host, const std::string& own_socket) {
+  const absl::StatusOr<KubeletEndpoint> kubelet = FindKubeletEndpoint(host);
+  if (!kubelet.ok()) return "";
+  std::string path = host.Reach(kubelet->socket);
+  if (IsSameSocket(path, own_socket)) return "";
+  // A runtime that has yet to start has no socket, and is still the one to wait for.
+  if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) return "";
+  for (const char* usual : kUsualRuntimes) {
+    if (IsSameSocket(path, host.Reach(usual))) return path;
+  }
+  const absl::StatusOr<v1::Overview> agent = AgentClient(path).Fetch();
+  if (agent.ok()) return agent->runtime_socket().empty() ? "" : host.Reach(agent->runtime_socket());
+  return absl::IsFailedPrecondition(agent.status()) ? path : "";
+}
+
+bool HasPods(const std::string& path) {
+  const auto pods = ListPods(path);
+  return pods.ok() && !pods->items().empty();
+}
+
+std::string FindRuntime(const Host& host, const std::string& own_socket) {
+  if (std::string kubelets = KubeletsRuntime(host, own_socket); !kubelets.empty()) return kubelets;
+  std::vector<std::string> answering;
   std::string silent;
   for (const char* usual : kUsualRuntimes) {
-    std::string path = host_root + usual;
+    std::string path = host.Reach(usual);
     std::error_code ignored;
     if (!fs::is_socket(path, ignored)) continue;
     if (access(path.c_str(), W_OK) != 0) {
@@ -46,14 +74,16 @@ std::string FindRuntime(const std::string& host_root) {
       continue;
     }
     const absl::Status answer = Greet(path).status();
-    if (answer.ok()) return path;
-    if (absl::IsUnimplemented(answer)) {  // as in the containerd that Docker runs
+    if (answer.ok()) {
+      answering.push_back(path);
+    } else if (absl::IsUnimplemented(answer)) {  // as in the containerd that Docker runs
       Log(absl::StrCat("passing over ", path, ", which does not serve CRI v1"));
     } else if (silent.empty()) {
       silent = path;  // It may be restarting.
     }
   }
-  return silent;
+  if (answering.size() > 1) std::ranges::stable_partition(answering, HasPods);
+  return answering.empty() ? silent : answering.front();
 }
 
 }  // namespace
@@ -61,6 +91,11 @@ std::string FindRuntime(const std::string& host_root) {
 absl::StatusOr<v1::VersionResponse> Greet(const std::string& path, Duration timeout) {
   return runtime::Client(path).Call<v1::VersionResponse>(runtime::kRuntimeService, "Version",
                                                          timeout);
+}
+
+absl::StatusOr<v1::ListSandboxesResponse> ListPods(const std::string& path) {
+  return runtime::Client(path).Call<v1::ListSandboxesResponse>(
+      runtime::kRuntimeService, "ListPodSandbox", std::chrono::seconds(2));
 }
 
 absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint) {
@@ -74,11 +109,14 @@ absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint) {
   return folder.ok() ? SocketPath("--listen", *folder + "/cristat.sock") : folder;
 }
 
-absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint,
-                                              const std::string& host_root) {
+absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint, const Host& host,
+                                              const std::string& own_socket) {
   if (endpoint == "none") return "";
-  if (endpoint == "auto" || endpoint == "wait") return FindRuntime(host_root);
+  if (endpoint == "auto" || endpoint == "wait") return FindRuntime(host, own_socket);
   absl::StatusOr<std::string> path = SocketPath("--runtime-endpoint", endpoint);
+  if (path.ok() && !host.root.empty() && path->starts_with(host.root + "/")) {
+    path = SocketPath("--runtime-endpoint", host.Reach(path->substr(host.root.size())));
+  }
   if (!path.ok()) return path;
   // One that is missing is waited for; these will not mend themselves.
   std::error_code error;
@@ -94,19 +132,25 @@ absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint,
   return path;
 }
 
-absl::StatusOr<std::string> FindAnsweringRuntime(const std::string& host_root) {
-  std::string found;
-  for (const char* usual : kUsualRuntimes) {
-    const std::string path = host_root + usual;
-    if (!ListenerOf(path) || IsSameSocket(path, found) || !Greet(path).ok()) continue;
-    // Given the wrong one, kubelet would start every pod a second time.
-    if (!found.empty()) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "--runtime-endpoint wait: both ", found, " and ", path, " answer, so name kubelet's"));
-    }
-    found = path;
+absl::StatusOr<std::string> FindAnsweringRuntime(const Host& host, const std::string& own_socket) {
+  const auto answers = [](const std::string& path) { return ListenerOf(path) && Greet(path).ok(); };
+  if (const std::string kubelets = KubeletsRuntime(host, own_socket); !kubelets.empty()) {
+    return answers(kubelets) ? kubelets : "";
   }
-  return found;
+  std::vector<std::string> found;
+  for (const char* usual : kUsualRuntimes) {
+    const std::string path = host.Reach(usual);
+    const auto is_same = [&](const std::string& other) { return IsSameSocket(path, other); };
+    if (std::ranges::none_of(found, is_same) && answers(path)) found.push_back(path);
+  }
+  // Given the wrong one, kubelet would start every pod a second time.
+  if (found.size() > 1 &&
+      std::ranges::stable_partition(found, HasPods).size() + 1 != found.size()) {
+    return absl::FailedPreconditionError(absl::StrCat("--runtime-endpoint wait: both ", found[0],
+                                                      " and ", found[1],
+                                                      " answer, so name kubelet's"));
+  }
+  return found.empty() ? "" : found.front();
 }
 
 bool IsSameSocket(const std::string& first, const std::string& second) {

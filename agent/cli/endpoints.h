@@ -4,6 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "agent/base/clock.h"
+#include "agent/model/host.h"
 #include "proto/cri.pb.h"
 
 namespace cristat {
@@ -14,16 +15,19 @@ inline constexpr const char* kRootsSocket = "/run/cristat/cristat.sock";
 absl::StatusOr<v1::VersionResponse> Greet(const std::string& path,
                                           Duration timeout = std::chrono::seconds(2));
 
+absl::StatusOr<v1::ListSandboxesResponse> ListPods(const std::string& path);
+
 // The path for --listen, which may be empty for the default.
 absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint);
 
-// The path for --runtime-endpoint, or "" to run alone. `host_root` goes before the paths that
-// `auto` tries. `wait` is taken for `auto`.
-absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint,
-                                              const std::string& host_root);
+// The path for --runtime-endpoint, or "" to run alone. `auto` takes the runtime that kubelet uses.
+// If that cannot be told it tries the usual sockets, and prefers one that has pods. `wait` is taken
+// for `auto`. Kubelet may point at `own_socket`, which is never chosen.
+absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint, const Host& host,
+                                              const std::string& own_socket = "");
 
-// The one of those paths on which a runtime answers now, or "". An error if there are several.
-absl::StatusOr<std::string> FindAnsweringRuntime(const std::string& host_root);
+// The same choice among the runtimes that answer now, or "". It is an error if several would do.
+absl::StatusOr<std::string> FindAnsweringRuntime(const Host& host, const std::string& own_socket);
 
 // Whether two paths name one socket, even if it does not exist yet.
 bool IsSameSocket(const std::string& first, const std::string& second);

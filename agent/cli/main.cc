@@ -3,8 +3,10 @@
 #include <iostream>
 
 #include "agent/base/log.h"
+#include "agent/base/problems.h"
 #include "agent/cli/check.h"
 #include "agent/cli/command_line.h"
+#include "agent/cli/process.h"
 #include "agent/runtime/client.h"
 #include "agent/views/metric.h"
 
@@ -32,9 +34,13 @@ int Main(int argc, char** argv) {
   // The static binary would crash in another C library's name service modules.
   __nss_configure_lookup("hosts", "files dns");
   runtime::ConfigureGrpc();
+  UpdateProblem(Problem::kVariables, line->unknown_variables);
   if (line->command == "serve") return ExitStatus(Serve(line->serve, line->node));
-  if (line->command == "top") return ExitStatus(Top(line->top, line->node));
-  const absl::StatusOr<bool> is_ready = Check(line->checked_agent, line->node);
+  if (line->command == "top") {
+    ProblemLogger().LogChanges();
+    return ExitStatus(Top(line->top, line->node));
+  }
+  const absl::StatusOr<bool> is_ready = Check(line->check, line->node);
   return is_ready.ok() && !*is_ready ? kFailure : ExitStatus(is_ready.status());
 }
 
@@ -42,10 +48,6 @@ int Main(int argc, char** argv) {
 }  // namespace cristat
 
 int main(int argc, char** argv) {
-  try {
-    return cristat::Main(argc, argv);
-  } catch (const std::exception& error) {  // such as a thread that the system refuses to start
-    cristat::Log(error.what());
-    return cristat::kFailure;
-  }
+  cristat::PrepareProcess();
+  return cristat::Main(argc, argv);
 }

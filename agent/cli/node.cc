@@ -23,11 +23,18 @@ absl::StatusOr<std::string> Folder(absl::string_view flag, const std::string& pa
   return folder == "/" ? "" : folder.string();
 }
 
-// As kubelet names the node by default.
-std::string HostName() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return absl::AsciiStrToLower(name.data());
+// As kubelet reads --hostname-override, and names the node without it.
+std::string NodeName(const std::string& given) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(given.empty() ? host.data() : given));
+}
+
+// Kubelet takes a cgroup's name with or without its first and last slash.
+std::string CgroupPath(const std::string& name) {
+  if (name.empty()) return "";
+  const std::string path = (std::filesystem::path("/") / name).lexically_normal();
+  return path == "/" ? path : std::string{absl::StripSuffix(path, "/")};
 }
 
 }  // namespace
@@ -43,21 +50,22 @@ absl::StatusOr<FoundNode> FindNode(const NodeOptions& options) {
     return Blame("--proc-root", options.proc_root,
                  absl::InvalidArgumentError("no proc filesystem is mounted there"));
   }
-  for (const auto& [flag, path] : {std::pair{"--kubelet-root", options.kubelet_root},
-                                   {"--kubelet-cgroups", options.system_cgroups.kubelet},
-                                   {"--runtime-cgroups", options.system_cgroups.runtime},
-                                   {"--system-cgroups", options.system_cgroups.system}}) {
-    if (!path.empty() && path.front() != '/') {
-      return Blame(flag, path, absl::InvalidArgumentError("expected an absolute path"));
-    }
+  if (!options.kubelet_root.empty() && options.kubelet_root.front() != '/') {
+    return Blame("--kubelet-root", options.kubelet_root,
+                 absl::InvalidArgumentError("expected an absolute path"));
+  }
+  SystemCgroups system_cgroups = options.system_cgroups;
+  for (std::string* name :
+       {&system_cgroups.kubelet, &system_cgroups.runtime, &system_cgroups.system}) {
+    *name = CgroupPath(*name);
   }
   const absl::StatusOr<cgroups::Layout> layout =
       cgroups::Layout::Discover(*cgroup_root, *proc_root);
-  return FoundNode{.name = options.name.empty() ? HostName() : options.name,
+  return FoundNode{.name = NodeName(options.name),
                    .host = {layout.value_or(cgroups::Layout()), *proc_root, *host_root,
                             std::string{absl::StripSuffix(options.kubelet_root, "/")}},
                    .layout_error = Blame("--cgroup-root", options.cgroup_root, layout.status()),
-                   .system_cgroups = options.system_cgroups};
+                   .system_cgroups = system_cgroups};
 }
 
 absl::Status Blame(absl::string_view flag, absl::string_view value, const absl::Status& status) {

@@ -8,6 +8,8 @@
 
 namespace cristat {
 
+inline constexpr const char* kDefaultKubeletRoot = "/var/lib/kubelet";
+
 // The flags that say where the node is, as given.
 struct NodeOptions {
   std::string runtime_endpoint = "auto";
@@ -15,7 +17,7 @@ struct NodeOptions {
   std::string cgroup_root = "/sys/fs/cgroup";
   std::string proc_root = "/proc";
   std::string host_root = "/";
-  std::string kubelet_root = "/var/lib/kubelet";
+  std::string kubelet_root = kDefaultKubeletRoot;
   SystemCgroups system_cgroups;
 };
 

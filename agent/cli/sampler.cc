@@ -1,23 +1,10 @@
 #include "agent/cli/sampler.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <csignal>
-
 #include "absl/strings/strip.h"
+#include "agent/cli/process.h"
 
 namespace cristat {
 namespace {
-
-uint64_t RaiseDescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, 1 << 20);
-  setrlimit(RLIMIT_NOFILE, &limit);
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur;
-}
 
 int64_t DescriptorsForSampling(uint64_t limit) {
   constexpr int64_t kForConnectionsAndWalks = 768;
@@ -40,11 +27,6 @@ Sampler::Sampler(FoundNode found, const Plan& plan)
 
 Sampler::~Sampler() {
   if (runtime) runtime->Close();
-}
-
-void ExitSoon() {
-  signal(SIGALRM, [](int) { _exit(0); });
-  alarm(3);
 }
 
 }  // namespace cristat

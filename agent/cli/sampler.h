@@ -15,6 +15,9 @@ struct Sampler {
   Sampler(FoundNode found, const Plan& plan);
   ~Sampler();
 
+  // Each collector has a thread, and so have the inventory and statfs.
+  static size_t ThreadsFor(const Plan& plan) { return plan.entries().size() + 2; }
+
   const FoundNode node;
   const AgentFacts facts;
   Store store;
@@ -24,9 +27,5 @@ struct Sampler {
   Tracker tracker;
   const CurrentFrame current{tracker, store};
 };
-
-// Ends the process with status 0 soon, whatever its threads do: a collector may be stuck in the
-// kernel, and its Sampler would wait for it.
-void ExitSoon();
 
 }  // namespace cristat

@@ -10,9 +10,12 @@
 #include "agent/base/log.h"
 #include "agent/base/version.h"
 #include "agent/cli/endpoints.h"
+#include "agent/cli/process.h"
 #include "agent/cli/sampler.h"
+#include "agent/cli/watchdog.h"
 #include "agent/cri/server.h"
 #include "agent/routes/routes.h"
+#include "cgroups/own_limit.h"
 
 namespace cristat {
 namespace {
@@ -30,13 +33,13 @@ absl::Status LeadsBack(const NodeOptions& options) {
                absl::InvalidArgumentError("it leads back to cristat itself"));
 }
 
-absl::StatusOr<std::string> AwaitRuntime(const std::string& host_root,
+absl::StatusOr<std::string> AwaitRuntime(const Host& host, const std::string& own_socket,
                                          const sigset_t& stop_signals) {
   const timespec interval{.tv_nsec = 500'000'000};
   for (bool is_first = true;; is_first = false) {
-    absl::StatusOr<std::string> path = FindAnsweringRuntime(host_root);
+    absl::StatusOr<std::string> path = FindAnsweringRuntime(host, own_socket);
     if (!path.ok() || !path->empty()) return path;
-    if (is_first) Log("waiting for containerd, k3s or CRI-O to answer on its usual socket");
+    if (is_first) Log("waiting for the runtime to answer on kubelet's socket or a usual one");
     if (sigtimedwait(&stop_signals, nullptr, &interval) >= 0) return absl::CancelledError("");
   }
 }
@@ -46,15 +49,20 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
                                  const sigset_t& stop_signals) {
   const auto plan = Plan::Parse(options.periods, options.disabled_metrics);
   if (!plan.ok()) return plan.status();
+  // The CRI server has four threads, and the HTTP server three.
+  const bool has_http = !options.http.http.empty() || !options.http.https.empty();
+  const absl::Status resources = CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4));
+  if (!resources.ok()) return resources;
   const auto copied_labels = ParseCopiedLabels(options.pod_labels);
   if (!copied_labels.ok()) return copied_labels.status();
   const auto listen_path = ChooseListenPath(options.listen);
   if (!listen_path.ok()) return listen_path.status();
   absl::StatusOr<FoundNode> node = FindNode(node_options);
   if (!node.ok()) return node.status();
-  const auto runtime_path = node_options.runtime_endpoint == "wait"
-                                ? AwaitRuntime(node->host.root, stop_signals)
-                                : ChooseRuntimePath(node_options.runtime_endpoint, node->host.root);
+  const auto runtime_path =
+      node_options.runtime_endpoint == "wait"
+          ? AwaitRuntime(node->host, *listen_path, stop_signals)
+          : ChooseRuntimePath(node_options.runtime_endpoint, node->host, *listen_path);
   if (!runtime_path.ok()) return runtime_path.status();
   node->runtime_path = *runtime_path;
   if (!node->layout_error.ok()) {
@@ -66,7 +74,7 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
 }
 
 // Before any thread starts. Returns the signals that mean stop.
-sigset_t PrepareProcess() {
+sigset_t PrepareToServe() {
   sigset_t stop{};
   sigemptyset(&stop);
   sigaddset(&stop, SIGTERM);
@@ -96,11 +104,13 @@ void Announce(const ServeOptions& options, const FoundNode& node, const std::str
 }  // namespace
 
 absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
-  const sigset_t stop_signals = PrepareProcess();
+  const sigset_t stop_signals = PrepareToServe();
   const absl::StatusOr<Settings> settings = Resolve(options, node_options, stop_signals);
   if (absl::IsCancelled(settings.status())) return absl::OkStatus();
   if (!settings.ok()) return settings.status();
   options.http.node_name = settings->node.name;
+  const std::optional<uint64_t> memory_limit = cgroups::OwnMemoryLimit();
+  options.http.memory_limit = memory_limit;
   const std::string& runtime_path = settings->node.runtime_path;
   if (!runtime_path.empty() && IsSameSocket(settings->listen_path, runtime_path)) {
     return LeadsBack(node_options);
@@ -123,7 +133,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   auto http = start_http();
   // As a service it may be kubelet's only way to the runtime, and kubelet writes the certificate.
   if (!http.ok() && !(*listener)->is_inherited()) return http.status();
-  FaultLog http_log;
+  Watchdog watchdog(sampler, (*listener)->path(), options.http.tls_cert_file);
 
   std::atomic<bool> leads_back = false;
   {
@@ -131,7 +141,12 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
                            .has_essentials = settings->plan.HasEssentials(),
                            .read_only = options.read_only,
                            .agent = sampler.facts,
-                           .on_stats_call = [&] { sampler.scheduler.Hurry(); },
+                           .limits = cri::Limits::Within(memory_limit),
+                           .on_stats_call =
+                               [&] {
+                                 sampler.store.NoteStatsCall();
+                                 sampler.scheduler.Hurry();
+                               },
                            .on_containers_changed = [&] { sampler.tracker.NoteChange(); },
                            .on_own_call =
                                [&] {
@@ -141,12 +156,12 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     Announce(options, sampler.node, (*listener)->path());
     sampler.tracker.Start();
     const timespec interval{.tv_sec = 2};
-    while (sigtimedwait(&stop_signals, nullptr, &interval) < 0) {
+    do {
+      if (!http.ok()) http = start_http();
+      UpdateProblem(Problem::kHttp, http.status().message());
       sampler.scheduler.LogStalls();
-      if (http.ok()) continue;
-      http_log.Failed("serving HTTP", http.status().message());
-      if ((http = start_http()).ok()) http_log.Succeeded("serving HTTP");
-    }
+      watchdog.Look();
+    } while (sigtimedwait(&stop_signals, nullptr, &interval) < 0);
   }
   // Before the HTTP server stops, which waits for requests that may be waiting for the runtime.
   if (sampler.runtime) sampler.runtime->Close();

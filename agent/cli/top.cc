@@ -8,6 +8,7 @@
 #include "agent/base/log.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/endpoints.h"
+#include "agent/cli/process.h"
 #include "agent/cli/sampler.h"
 #include "agent/top/report.h"
 #include "agent/top/terminal.h"
@@ -17,6 +18,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
+Plan OwnPlan() {
+  return *Plan::Parse({"network=1s,pressure=1s"},
+                      {"io,pids,cpu-detail,memory-detail,hugetlb,peaks,reservation"});
+}
+
 // An agent, or else this process's own sampling.
 class Feed {
  public:
@@ -24,7 +30,11 @@ class Feed {
   absl::StatusOr<v1::Overview> Open(const std::string& endpoint, const NodeOptions& node_options) {
     auto agent = AgentClient::Find(endpoint);
     if (!agent.ok()) return agent.status();
-    if (*agent == nullptr) return StartSampling(node_options);
+    if (*agent == nullptr) {
+      const std::string forbidden = endpoint == "auto" ? AgentClient::FindForbidden() : "";
+      if (!forbidden.empty()) Log("passing over " + forbidden + ", which this user may not use");
+      return StartSampling(node_options);
+    }
     absl::StatusOr<v1::Overview> first = (*agent)->Fetch();
     if (first.ok()) {
       agent_ = *std::move(agent);
@@ -54,13 +64,11 @@ class Feed {
   absl::StatusOr<v1::Overview> StartSampling(const NodeOptions& options) {
     absl::StatusOr<FoundNode> node = FindNode(options);
     if (!node.ok()) return node.status();
-    const auto runtime_path = ChooseRuntimePath(options.runtime_endpoint, node->host.root);
+    const auto runtime_path = ChooseRuntimePath(options.runtime_endpoint, node->host);
     if (!runtime_path.ok()) return runtime_path.status();
     if (runtime_path->empty() && !node->layout_error.ok()) return node->layout_error;
     node->runtime_path = *runtime_path;
-    sampler_.emplace(*std::move(node),
-                     *Plan::Parse({"network=1s,pressure=1s"},
-                                  {"io,pids,cpu-detail,memory-detail,hugetlb,peaks,reservation"}));
+    sampler_.emplace(*std::move(node), OwnPlan());
     sampler_->tracker.Start();
     sampler_->store.AwaitComplete(MonoNow() + 5s);
     std::this_thread::sleep_for(1300ms);  // A rate takes a second reading.
@@ -110,6 +118,8 @@ absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
   const bool is_live = !options.once && !as_json && top::Terminal::Exists();
   if (is_live) top::Terminal::ReserveSignals();
 
+  if (absl::Status status = CheckResources(Sampler::ThreadsFor(OwnPlan())); !status.ok())
+    return status;
   Feed feed;
   absl::StatusOr<v1::Overview> first = feed.Open(options.agent, node_options);
   if (!first.ok()) return first.status();

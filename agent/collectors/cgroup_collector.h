@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "agent/collectors/collector.h"
+#include "agent/collectors/named_peaks.h"
 #include "cgroups/write_watch.h"
 #include "procfs/mounts.h"
 
@@ -24,6 +25,7 @@ enum class Targets { kAll, kPods, kNode };
 struct ProbeContext : CollectorContext {
   procfs::FileReader& reader;
   cgroups::WriteWatch& watch;
+  const NamedPeaks& named_peaks;
 
   // Whether the processes below a target's cgroup are its own. When running alone they belong to
   // containers of their own.
@@ -45,6 +47,7 @@ struct ProbeContext : CollectorContext {
 //     bool RefreshLimits();                       // optional; true if they may have changed
 //     bool MayRest(const Reading&) const;         // optional
 //     bool SitsOut();                             // optional; keeps the last sample and its time
+//     using EndedPeaks = ...;                     // optional; published if it keeps peaks
 //     static void Add(Value& sum, const Value&);  // optional; for a pod without a cgroup
 //   };
 template <typename Probe>
@@ -54,12 +57,15 @@ class CgroupCollector : public Collector {
 
  public:
   explicit CgroupCollector(const CollectorContext& context, Targets targets = Targets::kAll)
-      : reader_(context.NewReader()), context_{context, reader_, watch_}, targets_(targets) {}
+      : reader_(context.NewReader()),
+        context_{context, reader_, watch_, peaks_},
+        targets_(targets) {}
 
   Outcome Collect(const Inventory& inventory, Scope scope) override {
     if (std::exchange(generation_, inventory.generation) != inventory.generation) {
       entries_.KeepIf([&](Key key) { return inventory.IsLive(key); });
       table_.KeepIf([&](Key key) { return inventory.Has(key); });
+      if (KeepsPeaks()) peaks_.Adopt(inventory);
     }
     scope_ = scope;
     watch_.Poll();
@@ -73,6 +79,7 @@ class CgroupCollector : public Collector {
     }
     frame_.reset();
     context_.store.Publish(table_, targets_ == Targets::kNode ? Supplier::kNode : Supplier::kMain);
+    if constexpr (requires { typename Probe::EndedPeaks; }) PublishEndedPeaks(inventory);
     faults_.Add(reader_.TakeFaults());
     return {std::exchange(faults_, {})};
   }
@@ -88,6 +95,24 @@ class CgroupCollector : public Collector {
     bool was_missing = false;
     bool inside_pod = false;
   };
+
+  bool KeepsPeaks() const {
+    return requires { typename Probe::EndedPeaks; }
+    &&context_.peaks&& targets_ != Targets::kNode;
+  }
+
+  void PublishEndedPeaks(const Inventory& inventory) {
+    using Ended = typename Probe::EndedPeaks;
+    if (!KeepsPeaks()) return;
+    Ended ended{peaks_.TakeEnded(inventory, [this](const Target& target) {
+      const Sample<Value>* sample = table_.Find(target.key);
+      return sample == nullptr || sample->vanished;
+    })};
+    if (!std::exchange(has_ended_peaks_, !ended.entries.empty()) && !has_ended_peaks_) return;
+    Table<Ended> table;
+    table.Emplace(inventory.node().key, Sample<Ended>{std::move(ended), started_.wall});
+    context_.store.Publish(std::move(table));
+  }
 
   void VisitPod(const Pod& pod) {
     const Target& whole = pod.sandbox->pod;
@@ -209,7 +234,9 @@ class CgroupCollector : public Collector {
     std::optional<Sample<Value>> sum;
     for (const auto& container : pod.containers) {
       const Sample<Value>* part = table_.Find(container->target.key);
-      if (part == nullptr || !container->target.live || part->vanished) continue;
+      if (!container->target.live || (part != nullptr && part->vanished)) continue;
+      // The last whole sum stays, with its own time, until every part is known.
+      if (part == nullptr) return;
       if (sum) {
         Probe::Add(*sum, *part);
         sum->time = std::min(sum->time, part->time);
@@ -226,6 +253,8 @@ class CgroupCollector : public Collector {
 
   procfs::FileReader reader_;
   cgroups::WriteWatch watch_;
+  NamedPeaks peaks_;
+  bool has_ended_peaks_ = false;
   const ProbeContext context_;
   const Targets targets_;
   uint64_t generation_ = 0;

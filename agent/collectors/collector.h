@@ -18,6 +18,7 @@ struct CollectorContext {
   procfs::DescriptorBudget& budget;
   const runtime::Client* runtime = nullptr;  // null when running alone
   Duration period{};
+  std::optional<Duration> disk_period;  // absent if that subsystem is off
   bool peaks = true;
   bool reservation = true;
   bool skips_unchanged = true;  // off only to measure the cost of a node where nothing is idle

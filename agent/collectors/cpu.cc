@@ -21,6 +21,7 @@ class CpuProbe {
  public:
   using Reading = cgroups::CpuUsage;
   using Value = Cpu;
+  using EndedPeaks = EndedCpuPeaks;
   static constexpr Rest kRest = Rest::kWhilePodIsStill;
 
   CpuProbe(const ProbeContext& context, const Target& target)
@@ -28,7 +29,9 @@ class CpuProbe {
         role_(target.role),
         cgroup_(context.host.layout, target.cgroup),
         limits_(context.watch, cgroup_.limits_folder()),
-        rate_(std::min<Duration>(context.period, std::chrono::seconds(1))) {}
+        rate_(std::min<Duration>(context.period, std::chrono::seconds(1))),
+        mean_(target.counting_since),
+        peak_(context.named_peaks.Of(target)) {}
 
   bool RefreshLimits() {
     return limits_.Refresh(context_.reader, [&] { return cgroup_.ReadLimits(context_.reader); });
@@ -45,18 +48,20 @@ class CpuProbe {
   }
 
   Cpu Derive(const Reading& reading, MonoTime time) {
-    Cpu cpu{reading, limits_.get(), rate_.Add(time, reading.usage_ns)};
+    Cpu cpu{reading, limits_.get(), rate_.Add(time, reading.usage_ns),
+            mean_.Add(time, reading.usage_ns)};
     cpu.throttled_ratio = ThrottledRatio(std::exchange(before_, reading), reading);
-    if (!cpu.nano_cores || !rate_.is_whole()) return cpu;
-    if (context_.peaks) cpu.peak_nano_cores = peak_.Add(time, *cpu.nano_cores);
-    if (context_.reservation && role_ == Role::kPod) {
+    const bool is_whole = cpu.nano_cores && rate_.is_whole();
+    if (peak_) cpu.peak_nano_cores = is_whole ? peak_->Add(time, *cpu.nano_cores) : peak_->At(time);
+    if (is_whole && context_.reservation && role_ == Role::kPod) {
       cpu.reserved_nano_cores = reservation_.Add(time, *cpu.nano_cores);
     }
     return cpu;
   }
 
   static void Add(Cpu& sum, const Cpu& part) {
-    Cpu both{{.usage_ns = sum.usage_ns + part.usage_ns}, {}, sum.nano_cores};
+    Cpu both{{.usage_ns = sum.usage_ns + part.usage_ns}, {}, sum.nano_cores, sum.mean_nano_cores};
+    AddTo(both.mean_nano_cores, part.mean_nano_cores);
     AddTo(both.nano_cores, part.nano_cores);
     sum = both;
   }
@@ -68,7 +73,8 @@ class CpuProbe {
   cgroups::WatchedLimits<cgroups::CpuLimits> limits_;
   Reading before_;
   CpuRate rate_;
-  Peak peak_;
+  CpuMean mean_;
+  std::shared_ptr<Peak> peak_;
   Reservation reservation_;
 };
 

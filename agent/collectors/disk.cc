@@ -1,8 +1,9 @@
 #include <linux/magic.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <system_error>
 
 #include "agent/base/text.h"
 #include "agent/collectors/collector.h"
@@ -20,13 +21,6 @@ namespace {
 constexpr Duration kLongestBurst = std::chrono::milliseconds(25);
 constexpr int kRestPerBurst = 4;
 
-void TakeIdleIoPriority() {
-  // From <linux/ioprio.h>, which is not valid C++.
-  constexpr int kOneThread = 1;
-  constexpr int kIdleClass = 3 << 13;
-  syscall(SYS_ioprio_set, kOneThread, 0, kIdleClass);
-}
-
 bool IsInMemory(const std::string& path) {
   struct statfs status {};
   return statfs(path.c_str(), &status) == 0 &&
@@ -41,6 +35,7 @@ bool IsLocal(const procfs::Mount& mount) {
 struct ContainerState {
   std::unique_ptr<WalkedFolder> layer;
   bool live = true;
+  bool described = false;
   bool due = true;
 };
 
@@ -54,17 +49,19 @@ struct VolumeState {
 
 struct PodState {
   bool due = true;
+  bool knows_volumes = false;
   std::vector<VolumeState> volumes;
 };
 
 // Measures writable layers, logs and local volumes. Large folders take turns, so that they hold up
-// neither each other nor the small ones.
+// neither each other nor the small ones. It keeps the usual I/O priority: in the idle class, a pod
+// that writes hard would keep its own layer from being counted.
 class DiskCollector : public Collector {
  public:
-  explicit DiskCollector(const CollectorContext& context) : context_(context) {}
+  explicit DiskCollector(const CollectorContext& context) : context_(context) { Publish(); }
 
   Outcome Collect(const Inventory& inventory, Scope scope) override {
-    if (generation_ == 0) TakeIdleIoPriority();
+    kubelet_root_ = KubeletRoot(context_.host, inventory);
     if (std::exchange(generation_, inventory.generation) != inventory.generation) Forget(inventory);
     if (scope == Scope::kAll) MarkDue(inventory);
 
@@ -84,6 +81,7 @@ class DiskCollector : public Collector {
     }
     mounts_.reset();
     if (std::exchange(changed_, false)) Publish();
+    turns_.faults.Add(reader_.TakeFaults());
     Outcome outcome{std::exchange(turns_.faults, {})};
     if (turns_.unfinished) outcome.resume_after = (MonoNow() - start) * kRestPerBurst;
     return outcome;
@@ -144,59 +142,77 @@ class DiskCollector : public Collector {
     state.due |= std::exchange(state.live, container.target.live) != container.target.live;
     if (!state.layer && !container.writable_layer.empty()) {
       state.layer =
-          std::make_unique<WalkedFolder>(context_.host.root + container.writable_layer, turns_);
+          std::make_unique<WalkedFolder>(context_.host.Reach(container.writable_layer), turns_);
     }
+    // The runtime may have been late to describe it.
+    state.due |= std::exchange(state.described, container.described) != container.described;
     if (std::exchange(state.due, false)) {
       MeasureLogs(container);
       if (state.layer) state.layer->MarkDue();
     }
     if (state.layer && state.layer->TakeTurn()) {
       const Sample<DiskUse>& use = *state.layer->last();
-      layers_.Emplace(key, Sample<WritableLayer>{{use}, use.time});
+      layers_.Emplace(key, Sample<WritableLayer>{{use, state.layer->last_started_at()}, use.time});
       changed_ = true;
     }
+  }
+
+  // Measures `path` of the node, which lies in or below `home`. What is missing takes no room, but
+  // only if `home` is there: otherwise this process does not see that part of the node.
+  std::optional<DiskUse> Measure(std::optional<DiskUse> (*measure)(const std::string&),
+                                 absl::string_view path, absl::string_view home) {
+    const std::string reached = context_.host.Reach(path);
+    if (const std::optional<DiskUse> use = measure(reached)) return use;
+    const int error = errno;
+    if (error == ENOENT && procfs::Exists(context_.host.Reach(home))) return DiskUse();
+    turns_.faults.Add(reached, std::generic_category().message(error));
+    return std::nullopt;
   }
 
   // Kubelet gives each container a folder of logs, which holds those of its earlier attempts too.
   void MeasureLogs(const Container& container) {
     if (container.log_path.empty()) return;
-    const std::string path = context_.host.root + container.log_path;
-    const absl::string_view folder = cgroups::ParentOf(path);
+    const absl::string_view folder = cgroups::ParentOf(container.log_path);
+    const absl::string_view all_logs = cgroups::ParentOf(cgroups::ParentOf(folder));
     const UnixNanos now = WallNow();
-    const auto use = cgroups::BaseName(folder) == container.name ? MeasureFiles(std::string{folder})
-                                                                 : MeasureFile(path);
+    const auto use = cgroups::BaseName(folder) == container.name
+                         ? Measure(MeasureFiles, folder, all_logs)
+                         : Measure(MeasureFile, container.log_path, folder);
     if (use) logs_.Emplace(container.target.key, Sample<Logs>{{*use}, now});
     changed_ = true;
   }
 
   void MeasurePodFiles(const Sandbox& sandbox) {
-    const std::string folder = PodFolder(context_.host, sandbox);
+    const std::string folder = PodFolder(kubelet_root_, sandbox);
+    const std::string& logs = sandbox.log_folder;
+    const bool has_own_logs = logs.ends_with(sandbox.uid) && !sandbox.uid.empty();
     Sample<PodFiles> sum{{}, WallNow()};
-    const bool has_own_logs = sandbox.log_folder.ends_with(sandbox.uid) && !sandbox.uid.empty();
     for (const std::optional<DiskUse>& part :
-         {folder.empty() ? std::nullopt : MeasureFile(folder + "/etc-hosts"),
-          has_own_logs ? MeasureFiles(context_.host.root + sandbox.log_folder) : std::nullopt}) {
-      if (part) sum += *part;
+         {folder.empty() ? DiskUse()
+                         : Measure(MeasureFile, folder + "/etc-hosts", kubelet_root_ + "/pods"),
+          has_own_logs ? Measure(MeasureFiles, logs, cgroups::ParentOf(logs)) : DiskUse()}) {
+      if (!part) return;
+      sum += *part;
     }
     pod_files_.Emplace(sandbox.pod.key, sum);
     changed_ = true;
   }
 
   // A privileged container can mount a network filesystem over its volume, as FUSE sidecars do.
-  bool MightHang(const VolumeState& volume) {
-    const std::string parent{cgroups::ParentOf(volume.folder.path)};
-    if (DeviceAt(parent.c_str()) == volume.device) return false;
-    if (!mounts_) {
-      procfs::FileReader reader;
-      mounts_ = procfs::ReadNodeMounts(reader, context_.host.proc_root);
-    }
-    const auto mount = std::ranges::find(*mounts_, volume.device, &procfs::Mount::device);
-    return mount != mounts_->end() && !IsLocal(*mount);
+  bool MightHang(procfs::DeviceNumber device) {
+    if (!mounts_) mounts_ = procfs::ReadNodeMounts(reader_, context_.host.proc_root);
+    const auto mount = std::ranges::find(*mounts_, device, &procfs::Mount::device);
+    return mount != mounts_->end() ? !IsLocal(*mount) : mounts_->empty();
   }
 
   void ListVolumes(const Sandbox& sandbox, PodState& state) {
+    const uint64_t faults_before = reader_.fault_count();
+    std::vector<VolumeFolder> folders =
+        ListVolumeFolders(reader_, context_.host, PodFolder(kubelet_root_, sandbox));
+    // The last whole list stays, and its figures keep their own times.
+    if (reader_.fault_count() != faults_before) return;
     std::vector<VolumeState> volumes;
-    for (VolumeFolder& folder : ListVolumeFolders(context_.host, sandbox)) {
+    for (VolumeFolder& folder : folders) {
       if (folder.kind == VolumeFolder::Kind::kPersistent) continue;
       const auto device = DeviceAt(folder.path.c_str()).value_or(procfs::DeviceNumber());
       const auto known = std::ranges::find_if(state.volumes, [&](const VolumeState& v) {
@@ -206,19 +222,27 @@ class DiskCollector : public Collector {
                                                      ? std::move(*known)
                                                      : VolumeState{std::move(folder), device});
       const std::string& path = volume.folder.path;
-      if (!volume.walked && MightHang(volume)) continue;
+      const bool is_mount = DeviceAt(std::string{cgroups::ParentOf(path)}.c_str()) != device;
+      volume.ephemeral = volume.folder.kind == VolumeFolder::Kind::kScratch;
+      if (!volume.walked && is_mount && MightHang(device)) continue;
       if (!volume.walked) volume.walked = std::make_unique<WalkedFolder>(path, turns_);
       volume.walked->MarkDue();
       volume.space = MeasureSpace(path);
-      volume.ephemeral = volume.folder.kind == VolumeFolder::Kind::kScratch && !IsInMemory(path);
+      // Kubelet goes by the pod's spec, so it counts a plain emptyDir even if its own root is a
+      // tmpfs. One that the spec puts in memory is a mount of its own.
+      volume.ephemeral &= !(is_mount && IsInMemory(path));
     }
     state.volumes = std::move(volumes);
+    state.knows_volumes = true;
   }
 
   void ReportVolumes(const Sandbox& sandbox, const PodState& state) {
-    Sample<LocalVolumes> sample;
+    Sample<LocalVolumes> sample{{.has_all_ephemeral = state.knows_volumes}};
     for (const VolumeState& volume : state.volumes) {
-      if (!volume.walked || !volume.walked->last()) continue;
+      if (!volume.walked || !volume.walked->last()) {
+        sample.has_all_ephemeral &= !volume.ephemeral;
+        continue;
+      }
       sample.volumes.push_back({.name = ValidUtf8(volume.folder.name),
                                 .time = volume.walked->last()->time,
                                 .use = *volume.walked->last(),
@@ -238,6 +262,8 @@ class DiskCollector : public Collector {
 
   const CollectorContext& context_;
   uint64_t generation_ = 0;
+  std::string kubelet_root_;
+  procfs::FileReader reader_;
   WalkTurns turns_{context_.period};
   SlotMap<ContainerState> containers_;
   SlotMap<PodState> pods_;

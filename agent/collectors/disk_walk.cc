@@ -149,18 +149,23 @@ std::optional<procfs::DeviceNumber> DeviceAt(const char* path, int folder) {
 
 std::optional<DiskUse> MeasureFiles(const std::string& folder) {
   DiskUse use;
+  int error = 0;
   const bool listed = procfs::ListDirectory(folder, [&](int fd, procfs::DirectoryEntry entry) {
     struct statx status {};
-    if (entry.is_directory || !Examine(fd, entry.name, status) || S_ISDIR(status.stx_mode)) return;
-    use.bytes += status.stx_blocks * kBlockSize;
-    ++use.inodes;
+    if (entry.is_directory) return;
+    if (Examine(fd, entry.name, status)) {
+      use += {status.stx_blocks * kBlockSize, 1};
+    } else if (errno != ENOENT) {
+      error = errno;
+    }
   });
-  return listed ? std::optional(use) : std::nullopt;
+  if (error != 0) errno = error;
+  return listed && error == 0 ? std::optional(use) : std::nullopt;
 }
 
 std::optional<DiskUse> MeasureFile(const std::string& path) {
   struct statx status {};
-  if (path.empty() || !Examine(AT_FDCWD, path.c_str(), status)) return std::nullopt;
+  if (!Examine(AT_FDCWD, path.c_str(), status)) return std::nullopt;
   return DiskUse{status.stx_blocks * kBlockSize, 1};
 }
 

@@ -57,10 +57,11 @@ class DiskWalk {
 // Never hangs on a dead mount, and works on another user's FUSE mount too.
 std::optional<procfs::DeviceNumber> DeviceAt(const char* path, int folder = AT_FDCWD);
 
-// The files directly in `folder`, without its subfolders. Nothing if it cannot be listed.
+// The files directly in `folder`, without its subfolders. If any of them cannot be measured there
+// is no result, and errno says why.
 std::optional<DiskUse> MeasureFiles(const std::string& folder);
 
-// Nothing if it does not exist.
+// If there is no result, errno says why.
 std::optional<DiskUse> MeasureFile(const std::string& path);
 
 }  // namespace cristat

@@ -27,9 +27,9 @@ std::string DeviceLabel(const procfs::Mount& mount) {
 }
 
 // Those come and go by the hundred. A pod's volumes are reported with the pod.
-bool BelongsToWorkload(const procfs::Mount& mount, const Host& host) {
+bool BelongsToWorkload(const procfs::Mount& mount, const std::string& pods_folder) {
   const bool is_virtual = mount.device.major == 0;
-  return is_virtual && (procfs::IsWithin(mount.mount_point, host.kubelet_root + "/pods") ||
+  return is_virtual && (procfs::IsWithin(mount.mount_point, pods_folder) ||
                         absl::StrContains(mount.mount_point, "/io.containerd.") ||
                         absl::StrContains(mount.mount_point, "/containers/storage/overlay"));
 }
@@ -47,10 +47,13 @@ class FilesystemsCollector : public Collector {
     if (scope == Scope::kNewcomers && !has_newcomer) return {};
 
     const std::vector<procfs::Mount> mounts = procfs::ReadNodeMounts(reader_, host_.proc_root);
+    // The last figures stay, with their own times, while the mount table cannot be read.
+    if (mounts.empty() && reader_.fault_count() > 0) return {reader_.TakeFaults()};
     if (scope == Scope::kAll) AskRuntime();
-    const std::vector<NamedMount> node_mounts = ChooseNodeMounts(mounts);
+    const std::vector<NamedMount> node_mounts =
+        ChooseNodeMounts(mounts, host_.RealPath(KubeletRoot(host_, inventory) + "/pods"));
     const std::vector<PodVolume> pod_volumes = ChoosePodVolumes(inventory, mounts);
-    const std::string kubelet_root = host_.root + host_.kubelet_root;
+    const std::string kubelet_root = host_.Reach(KubeletRoot(host_, inventory));
 
     std::vector<std::string> paths = {kubelet_root, host_.root + "/", PathOf(images_),
                                       PathOf(containers_)};
@@ -101,14 +104,15 @@ class FilesystemsCollector : public Collector {
 
   std::string PathOf(const v1::FilesystemUsage& filesystem) const {
     const std::string& mount_point = filesystem.id().mount_point();
-    return mount_point.empty() ? "" : host_.root + mount_point;
+    return mount_point.empty() ? "" : host_.Reach(mount_point);
   }
 
-  std::vector<NamedMount> ChooseNodeMounts(const std::vector<procfs::Mount>& mounts) const {
+  std::vector<NamedMount> ChooseNodeMounts(const std::vector<procfs::Mount>& mounts,
+                                           const std::string& pods_folder) const {
     std::vector<NamedMount> chosen;
     absl::flat_hash_set<std::string> labels;
     for (const procfs::Mount& mount : mounts) {
-      if (BelongsToWorkload(mount, host_)) continue;
+      if (BelongsToWorkload(mount, pods_folder)) continue;
       std::string label = ValidUtf8(DeviceLabel(mount));
       if (label.empty() || !labels.insert(label).second) continue;
       chosen.push_back({std::move(label), host_.root + mount.mount_point, mount.device});
@@ -118,7 +122,7 @@ class FilesystemsCollector : public Collector {
 
   // Where nothing is mounted yet, statfs would describe the node's own disk.
   std::vector<PodVolume> ChoosePodVolumes(const Inventory& inventory,
-                                          const std::vector<procfs::Mount>& mounts) const {
+                                          const std::vector<procfs::Mount>& mounts) {
     absl::flat_hash_set<absl::string_view> mounted, uids;
     for (const procfs::Mount& mount : mounts) {
       absl::string_view tail = PersistentVolumeTail(mount.mount_point);
@@ -129,7 +133,8 @@ class FilesystemsCollector : public Collector {
     std::vector<PodVolume> chosen;
     for (const Pod& pod : inventory.pods) {
       if (!pod.sandbox->pod.live || !uids.contains(pod.sandbox->uid)) continue;
-      for (VolumeFolder& folder : ListVolumeFolders(host_, *pod.sandbox)) {
+      const std::string pod_folder = PodFolder(KubeletRoot(host_, inventory), *pod.sandbox);
+      for (VolumeFolder& folder : ListVolumeFolders(reader_, host_, pod_folder)) {
         if (mounted.contains(PersistentVolumeTail(folder.path))) {
           chosen.push_back({pod.sandbox->pod.key, std::move(folder)});
         }
@@ -141,10 +146,11 @@ class FilesystemsCollector : public Collector {
   RuntimeFilesystem Describe(const v1::FilesystemUsage& told,
                              const std::vector<procfs::Mount>& mounts) const {
     RuntimeFilesystem filesystem{.space = space_.Find(PathOf(told))};
+    if (told.id().mount_point().empty()) return filesystem;
+    const std::string real_path = host_.RealPath(told.id().mount_point());
     size_t longest = 0;
     for (const procfs::Mount& mount : mounts) {
-      if (mount.mount_point.size() < longest ||
-          !procfs::IsWithin(told.id().mount_point(), mount.mount_point)) {
+      if (mount.mount_point.size() < longest || !procfs::IsWithin(real_path, mount.mount_point)) {
         continue;
       }
       longest = mount.mount_point.size();

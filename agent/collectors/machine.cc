@@ -27,10 +27,16 @@ class MachineCollector : public Collector {
     if (const auto load = reader_.Parse(host_.proc_root, "loadavg", procfs::ParseLoad)) {
       Publish(NodeLoad{*load, ReadTaskLimit()});
     }
-    Publish(ReadBlockDevices());
+    // These become labels, so a read that fails for a moment must not change them.
+    if (const auto text = reader_.Read(host_.proc_root, "diskstats"))
+      Publish(BlockDevicesIn(*text));
     if (!described_at_ || MonoNow() - *described_at_ >= kDescriptionPeriod) {
-      Publish(Describe());
-      described_at_ = MonoNow();
+      procfs::FileReader reader;  // Some files are for root alone, which is no fault.
+      Machine machine = Describe(reader);
+      if (!reader.ran_short()) {
+        Publish(std::move(machine));
+        described_at_ = MonoNow();
+      }
     }
     Outcome outcome{reader_.TakeFaults()};
     CheckClock(outcome.faults);
@@ -62,50 +68,48 @@ class MachineCollector : public Collector {
     return pids && threads ? std::min(pids, threads) : std::nullopt;
   }
 
-  BlockDevices ReadBlockDevices() {
+  static BlockDevices BlockDevicesIn(absl::string_view diskstats) {
     BlockDevices block;
-    for (const procfs::Disk& disk :
-         procfs::ParseDisks(reader_.Read(host_.proc_root, "diskstats").value_or(""))) {
+    for (const procfs::Disk& disk : procfs::ParseDisks(diskstats)) {
       block.devices.push_back({disk.device, ValidUtf8("/dev/" + disk.name)});
     }
     return block;
   }
 
-  // The first of `names` that has a line. Some are for root alone, which is no fault.
-  static std::string FirstLine(const std::string& root, std::initializer_list<const char*> names) {
-    procfs::FileReader reader;
-    for (const char* name : names) {
-      absl::string_view text = reader.Read(root, name).value_or("");
-      const absl::string_view line = absl::StripAsciiWhitespace(procfs::TakeLine(text));
-      if (!line.empty()) return ValidUtf8(line);
+  // The text of the first of `paths` that has any.
+  static absl::string_view FirstText(procfs::FileReader& reader,
+                                     std::initializer_list<std::string> paths) {
+    for (const std::string& path : paths) {
+      const auto text = absl::StripAsciiWhitespace(reader.Read("", path).value_or(""));
+      if (!text.empty()) return text;
     }
     return "";
   }
 
-  std::string ReadOsVersion() {
-    auto text = reader_.Read(host_.root, "etc/os-release");
-    if (!text) text = reader_.Read(host_.root, "usr/lib/os-release");
-    return ValidUtf8(procfs::ParseOsName(text.value_or("")));
-  }
-
-  Machine Describe() {
+  Machine Describe(procfs::FileReader& reader) const {
+    const auto first_line = [&](std::initializer_list<std::string> paths) {
+      absl::string_view text = FirstText(reader, paths);
+      return ValidUtf8(absl::StripAsciiWhitespace(procfs::TakeLine(text)));
+    };
     Machine machine;
-    if (const auto stat = reader_.Parse(host_.proc_root, "stat", procfs::ParseKernelStat)) {
+    if (const auto stat = reader.Parse(host_.proc_root, "stat", procfs::ParseKernelStat)) {
       machine.boot_time_s = stat->boot_time_s;
       if (stat->cpus > 0) machine.cpus = stat->cpus;
     }
-    if (const auto memory = reader_.Parse(host_.proc_root, "meminfo", procfs::ParseMemoryInfo)) {
+    if (const auto memory = reader.Parse(host_.proc_root, "meminfo", procfs::ParseMemoryInfo)) {
       machine.memory = memory->total;
       machine.swap = memory->swap_total;
     }
     machine.topology =
-        procfs::ParseCpuTopology(reader_.Read(host_.proc_root, "cpuinfo").value_or(""));
-    machine.boot_id = FirstLine(host_.proc_root, {"sys/kernel/random/boot_id"});
-    machine.machine_id = FirstLine(host_.root, {"etc/machine-id", "var/lib/dbus/machine-id"});
-    machine.system_uuid = FirstLine("/sys", {"class/dmi/id/product_uuid"});
+        procfs::ParseCpuTopology(reader.Read(host_.proc_root, "cpuinfo").value_or(""));
+    machine.boot_id = first_line({host_.proc_root + "/sys/kernel/random/boot_id"});
+    machine.machine_id =
+        first_line({host_.Reach("/etc/machine-id"), host_.Reach("/var/lib/dbus/machine-id")});
+    machine.system_uuid = first_line({"/sys/class/dmi/id/product_uuid"});
     if (machine.system_uuid.empty()) machine.system_uuid = machine.machine_id;
     if (utsname system{}; uname(&system) == 0) machine.kernel_version = ValidUtf8(system.release);
-    machine.os_version = ReadOsVersion();
+    machine.os_version = ValidUtf8(procfs::ParseOsName(
+        FirstText(reader, {host_.Reach("/etc/os-release"), host_.Reach("/usr/lib/os-release")})));
     return machine;
   }
 

@@ -11,13 +11,15 @@ class MemoryProbe {
  public:
   using Reading = cgroups::MemoryUsage;
   using Value = Memory;
+  using EndedPeaks = EndedMemoryPeaks;
   static constexpr Rest kRest = Rest::kWhileIdleAndPodIsStill;
 
   MemoryProbe(const ProbeContext& context, const Target& target)
       : context_(context),
         role_(target.role),
         cgroup_(context.host.layout, target.cgroup),
-        limits_(context.watch, cgroup_.limits_folder()) {}
+        limits_(context.watch, cgroup_.limits_folder()),
+        peak_(context.named_peaks.Of(target)) {}
 
   bool RefreshLimits() {
     return limits_.Refresh(context_.reader, [&] { return cgroup_.ReadLimits(context_.reader); });
@@ -51,7 +53,7 @@ class MemoryProbe {
     }
     const Count working_set = reading.WorkingSet();
     if (!working_set) return memory;
-    if (context_.peaks) memory.peak_working_set = peak_.Add(time, *working_set);
+    if (peak_) memory.peak_working_set = peak_->Add(time, *working_set);
     if (context_.reservation && role_ == Role::kPod) {
       memory.reserved_bytes = reservation_.Add(time, *working_set);
     }
@@ -78,7 +80,7 @@ class MemoryProbe {
   cgroups::WatchedLimits<cgroups::MemoryLimits> limits_;
   procfs::KeptFile meminfo_{"meminfo"};
   std::optional<procfs::MemoryInfo> machine_;  // for the node alone
-  Peak peak_;
+  std::shared_ptr<Peak> peak_;
   Reservation reservation_;
 };
 

@@ -14,18 +14,24 @@ namespace {
 // A pod that may manage its own network decides how many there are.
 constexpr size_t kMostPodInterfaces = 64;
 
-// The names that kubelet leaves out.
-bool IsIgnored(absl::string_view name) {
-  return std::ranges::any_of(std::array{"lo", "veth", "docker", "nerdctl"},
+// On the node these are the other ends of containers' links, which kubelet leaves out too. In a pod
+// a name says nothing of what a link is.
+bool IsContainerLink(absl::string_view name) {
+  return std::ranges::any_of(std::array{"veth", "docker", "nerdctl"},
                              [name](const char* p) { return absl::StartsWithIgnoreCase(name, p); });
 }
 
+// Sets `has_more` if a pod has more interfaces than are kept.
 std::optional<Network> ParseNetwork(absl::string_view text, absl::string_view default_name,
-                                    size_t most) {
+                                    Role role, bool& has_more) {
   Network network;
   auto& interfaces = network.interfaces;
   procfs::ParseInterfaces(text, [&](const procfs::Interface& row) {
-    if (IsIgnored(row.name) || (interfaces.size() >= most && row.name != default_name)) return;
+    if (row.name == "lo") return;
+    if (row.name != default_name) {
+      if (role == Role::kNode && IsContainerLink(row.name)) return;
+      if (role != Role::kNode && (has_more |= interfaces.size() >= kMostPodInterfaces)) return;
+    }
     procfs::Interface valid{ValidUtf8(row.name), row.received, row.sent};
     // Two names that are not UTF-8 may have become the same.
     if (std::ranges::count(interfaces, valid.name, &procfs::Interface::name) > 0) return;
@@ -79,13 +85,16 @@ class NetworkCollector : public Collector {
     // Process 1 is in the node's network namespace, wherever cristat is.
     std::string process = context_.host.proc_root + "/1";
     if (!procfs::Exists(process + "/net/dev")) process = context_.host.proc_root;
+    const uint64_t faults_before = reader_.fault_count();
     auto uplink = procfs::ParseDefaultRoute(reader_.Read(process, "net/route").value_or(""));
     if (!uplink) {
       uplink = procfs::ParseDefaultIpv6Route(reader_.Read(process, "net/ipv6_route").value_or(""));
     }
+    if (!uplink && reader_.fault_count() != faults_before && samples_.Find(node.key)) return;
     const UnixNanos now = WallNow();
-    const auto text = reader_.Read(process, "net/dev");
-    if (auto network = ParseNetwork(text.value_or(""), uplink.value_or("eth0"), SIZE_MAX)) {
+    const auto text = reader_.Read(process, "net/dev").value_or("");
+    bool has_more = false;
+    if (auto network = ParseNetwork(text, uplink.value_or("eth0"), Role::kNode, has_more)) {
       Record(node.key, {*std::move(network), now});
     }
   }
@@ -109,8 +118,13 @@ class NetworkCollector : public Collector {
     procfs::KeptFile& table = tables_.FindOr(sandbox.pod.key, NewTable);
     const auto read = [&](absl::string_view process) -> std::optional<Sample<Network>> {
       const UnixNanos now = WallNow();
+      bool has_more = false;
       auto network =
-          ParseNetwork(reader_.Read(process, table).value_or(""), "eth0", kMostPodInterfaces);
+          ParseNetwork(reader_.Read(process, table).value_or(""), "eth0", Role::kPod, has_more);
+      if (has_more) {
+        reader_.AddFault("pod " + sandbox.name, absl::StrCat("only ", kMostPodInterfaces,
+                                                             " of its interfaces are reported"));
+      }
       if (!network) return std::nullopt;
       return Sample<Network>{*std::move(network), now};
     };

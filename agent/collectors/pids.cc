@@ -5,6 +5,10 @@
 namespace cristat {
 namespace {
 
+using Visited = cgroups::PidsReader::Visited;
+
+constexpr size_t kManyDescendants = 1000;
+
 class PidsProbe {
  public:
   using Reading = Pids;
@@ -21,20 +25,28 @@ class PidsProbe {
     return limit_.Refresh(reader_, [this] { return cgroup_.ReadLimit(reader_); });
   }
 
+  // A container with very many cgroups in it is read in every third sweep.
+  bool SitsOut() { return sweeps_to_sit_out_ > 0 && sweeps_to_sit_out_-- > 0; }
+
+  // A count that is missing is tried again, even if nothing has run.
+  static bool MayRest(const Reading& reading) { return reading.processes.has_value(); }
+
   std::optional<Reading> Read() {
     const Count threads = cgroup_.ReadThreads(reader_);
     uint64_t processes = 0;
-    if (!cgroup_.VisitProcesses(reader_, with_descendants_, [&](uint64_t) { ++processes; })) {
-      return std::nullopt;
-    }
+    const auto visited =
+        cgroup_.VisitProcesses(reader_, with_descendants_, [&](uint64_t) { ++processes; });
+    if (visited == Visited::kNone) return std::nullopt;
+    if (cgroup_.descendants() > kManyDescendants) sweeps_to_sit_out_ = 2;
     // Threads without a process are those of processes that this PID namespace cannot see.
     const bool hidden = with_descendants_ && processes == 0 && threads > 0U;
-    return Pids{hidden ? Count() : processes, threads, limit_.get()};
+    return Pids{hidden || visited == Visited::kSome ? Count() : processes, threads, limit_.get()};
   }
 
  private:
   procfs::FileReader& reader_;
   bool with_descendants_;
+  int sweeps_to_sit_out_ = 0;
   cgroups::PidsReader cgroup_;
   cgroups::WatchedLimits<Count> limit_;
 };

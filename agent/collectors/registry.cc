@@ -31,7 +31,7 @@ constexpr Registration kCollectors[] = {
     {"filesystems", MakeFilesystemsCollector, 0s, "disk", kInternal},
     {"machine", MakeMachineCollector, 5s, nullptr, kInternal},
     {"runtime-usage", MakeRuntimeUsageCollector, 0s, "cpu", kInternal | kHurried},
-    {"runtime-layers", MakeRuntimeLayerCollector, 0s, "disk", kInternal},
+    {"runtime-layers", MakeRuntimeLayerCollector, 1s, nullptr, kInternal},
 };
 
 constexpr Duration kShortestPeriod = 10ms;
@@ -115,6 +115,13 @@ std::string Plan::DescribeDefaults() {
                                  absl::FormatDuration(absl::FromChrono(collector.period))));
   }
   return absl::StrJoin(items, ", ");
+}
+
+std::optional<Duration> Plan::PeriodOf(absl::string_view name) const {
+  for (const Entry& entry : entries_) {
+    if (entry.collector->name == name) return entry.period;
+  }
+  return std::nullopt;
 }
 
 bool Plan::HasEssentials() const {

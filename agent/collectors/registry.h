@@ -45,6 +45,9 @@ class Plan {
   bool peaks() const { return peaks_; }
   bool reservation() const { return reservation_; }
 
+  // Absent if that subsystem is off.
+  std::optional<Duration> PeriodOf(absl::string_view name) const;
+
   // Whether all that a CRI stats call needs is collected.
   bool HasEssentials() const;
 

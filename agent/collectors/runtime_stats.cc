@@ -4,8 +4,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/problems.h"
 #include "agent/collectors/collector.h"
 #include "agent/collectors/trend.h"
+#include "agent/model/derived.h"
 #include "proto/cri.pb.h"
 
 namespace cristat {
@@ -21,6 +23,10 @@ constexpr Duration kLongestRest = std::chrono::seconds(10);
 
 Count ToCount(bool present, const v1::Number& number) {
   return present ? Count(number.value()) : std::nullopt;
+}
+
+MonoTime MonoTimeOf(UnixNanos past) {
+  return MonoNow() - Duration(std::max<UnixNanos>(0, WallNow() - past));
 }
 
 class RuntimeCollector : public Collector {
@@ -60,14 +66,16 @@ class RuntimeCollector : public Collector {
           const auto stats = runtime::Client::Decode<v1::ContainerStatsResponse>(reply);
           const bool timed_out = absl::IsDeadlineExceeded(stats.status());
           const Key key = asked[i]->target.key;
-          not_before_.Emplace(key, timed_out ? start + kRestAfterTimeout : start);
+          not_before_.Emplace(key, start + (timed_out ? kRestAfterTimeout : Duration(0)));
           if (!timed_out) last_answer = MonoNow();
           NoteAsked(key);
           auto& failing_since =
               failing_since_.FindOr(key, [] { return std::optional<MonoTime>(); });
           if (stats.ok() && stats->items_size() == 1) {
             failing_since.reset();
-            return Take(*asked[i], stats->items(0));
+            Take(*asked[i], stats->items(0));
+            not_before_.Emplace(key, start + PauseAfter(*asked[i], stats->items(0)));
+            return;
           }
           failing_since = failing_since.value_or(start);
           if (timed_out || start - *failing_since >= kToleratedFailure) {
@@ -80,17 +88,25 @@ class RuntimeCollector : public Collector {
       rest_until_ = last_answer + std::min((last_answer - start) * kRestPerSweep, kLongestRest);
     }
     if (!asked.empty() || inventory_changed) Publish(context_.store);
+    if (frame != nullptr) AfterSweep(inventory, *frame);
     return outcome;
   }
 
+ protected:
+  const CollectorContext& context_;
+
  private:
-  virtual bool Wants(const Container& container, const Frame* frame) const = 0;
+  virtual bool Wants(const Container& container, const Frame* frame) = 0;
   virtual void Take(const Container& container, const v1::ContainerStats& stats) = 0;
-  virtual void NoteAsked(Key /*key*/) {}
+  virtual Duration PauseAfter(const Container& /*container*/,
+                              const v1::ContainerStats& /*stats*/) const {
+    return {};
+  }
+  virtual void NoteAsked(Key key) = 0;
+  virtual void AfterSweep(const Inventory& /*inventory*/, const Frame& /*frame*/) {}
   virtual void Forget(const Inventory& inventory) = 0;
   virtual void Publish(Store& store) = 0;
 
-  const CollectorContext& context_;
   uint64_t generation_ = 0;
   SlotMap<MonoTime> not_before_;
   SlotMap<std::optional<MonoTime>> failing_since_;
@@ -105,7 +121,7 @@ class RuntimeUsageCollector : public RuntimeCollector {
         has_memory_controller_(context.host.layout.Find(cgroups::Controller::kMemory)) {}
 
  private:
-  bool Wants(const Container& container, const Frame* frame) const override {
+  bool Wants(const Container& container, const Frame* frame) override {
     const Target& target = container.target;
     return container.NeedsRuntimeStats() ||
            (frame != nullptr && target.live &&
@@ -120,10 +136,14 @@ class RuntimeUsageCollector : public RuntimeCollector {
       const Sample<Cpu>* last = cpu_.Find(key);
       // A runtime that answers from a cache repeats itself.
       if (last == nullptr || last->time != told.time()) {
-        CpuRate& rate = rates_.FindOr(key, [] { return CpuRate(std::chrono::seconds(1)); });
-        const Duration age(std::max<UnixNanos>(0, WallNow() - told.time()));
+        Rates& rates = rates_.FindOr(
+            key, [&] { return Rates{.mean = CpuMean(container.target.counting_since)}; });
+        const MonoTime time = MonoTimeOf(told.time());
         cpu_.Emplace(
-            key, Sample<Cpu>{{{usage_ns}, {}, rate.Add(MonoNow() - age, usage_ns)}, told.time()});
+            key,
+            Sample<Cpu>{
+                {{usage_ns}, {}, rates.second.Add(time, usage_ns), rates.mean.Add(time, usage_ns)},
+                told.time()});
       }
     }
     if (const v1::MemoryUsage& told = stats.memory(); told.has_working_set() && told.time() > 0) {
@@ -167,39 +187,105 @@ class RuntimeUsageCollector : public RuntimeCollector {
     store.Publish(asked_);
   }
 
+  struct Rates {
+    CpuRate second{std::chrono::seconds(1)};
+    CpuMean mean;
+  };
+
   const bool has_memory_controller_;
-  SlotMap<CpuRate> rates_;
+  SlotMap<Rates> rates_;
   Table<Cpu> cpu_;
   Table<Memory> memory_;
   Table<AskedOfRuntime> asked_;
 };
 
-// Writable layers that are not the upper folder of an overlay.
+// The writable layers that the disk collector has no fresh figure for, whatever the reason. Without
+// one, kubelet would not evict a pod that fills the disk.
 class RuntimeLayerCollector : public RuntimeCollector {
  public:
-  using RuntimeCollector::RuntimeCollector;
+  explicit RuntimeLayerCollector(const CollectorContext& context) : RuntimeCollector(context) {
+    if (context.runtime != nullptr) context.store.Publish(asked_);
+  }
 
  private:
-  bool Wants(const Container& container, const Frame* /*frame*/) const override {
-    return container.target.live && container.writable_layer.empty();
+  static constexpr Duration kFirstWalkAllowance = std::chrono::seconds(1);
+  static constexpr Duration kUselessAge = std::chrono::minutes(1);
+
+  // Whoever makes the disk collector slow, or switches it off, wants to save that work. So the
+  // runtime is then asked only while someone who could be kubelet calls for stats.
+  bool IsNeeded() const {
+    return context_.disk_period.value_or(Duration::max()) <= kLayerPeriod ||
+           context_.store.HasStatsCallers();
+  }
+
+  bool Wants(const Container& container, const Frame* frame) override {
+    if (!container.target.live) return false;
+    const Key key = container.target.key;
+    const MonoTime first_seen = first_seen_.FindOr(key, MonoNow);
+    if (container.writable_layer.empty() && context_.disk_period)
+      return IsNeeded() || !asked_.Find(key);
+    if (frame == nullptr || !IsNeeded()) return false;
+    const WritableLayer* own = frame->FindFrom<WritableLayer>(Supplier::kMain, key);
+    return own != nullptr ? MonoNow() - own->read_at > kFreshLayerAge
+                          : MonoNow() - first_seen > kFirstWalkAllowance;
   }
 
   void Take(const Container& container, const v1::ContainerStats& stats) override {
     const v1::FilesystemUsage& told = stats.writable_layer();
     // Before its first walk containerd says 0 bytes, at time 0.
     if (!told.has_used_bytes() || told.time() <= 0) return;
+    const DiskUse use{told.used_bytes().value(), told.used_inodes().value()};
     layers_.Emplace(container.target.key,
-                    Sample<WritableLayer>{{{told.used_bytes().value(), told.used_inodes().value()}},
-                                          told.time()});
+                    Sample<WritableLayer>{{use, MonoTimeOf(told.time())}, told.time()});
+  }
+
+  // containerd counts each layer every 10 s. Asking just after that gives its figure as early as
+  // kubelet would have had it, for one call. The longer it is overdue, the less often it is asked.
+  Duration PauseAfter(const Container& container, const v1::ContainerStats& stats) const override {
+    const UnixNanos counted_at = std::max(stats.writable_layer().time(), container.created_at);
+    const bool was_counted = stats.writable_layer().time() > 0;
+    const Duration until_due = kLayerPeriod - Duration(WallNow() - counted_at);
+    if (!was_counted && until_due > Duration(0)) return {};
+    const Duration longest = std::min(kLayerPeriod, context_.disk_period.value_or(kLayerPeriod));
+    return std::min(std::chrono::abs(until_due), longest - std::chrono::milliseconds(100));
+  }
+
+  void NoteAsked(Key key) override {
+    asked_.Emplace(key, Sample<LayerAskedOfRuntime>{{MonoNow()}});
+  }
+
+  void AfterSweep(const Inventory& inventory, const Frame& frame) override {
+    std::string detail;
+    for (const Pod& pod : inventory.pods) {
+      for (const Container* container : pod.running) {
+        const WritableLayer* layer = frame.FindLast<WritableLayer>(container->target.key);
+        const MonoTime known_at =
+            layer != nullptr ? layer->read_at : first_seen_.FindOr(container->target.key, MonoNow);
+        const LayerAskedOfRuntime* asked = asked_.Find(container->target.key);
+        if (asked == nullptr || asked->asked_at - known_at < kUselessAge || !IsNeeded()) continue;
+        detail = absl::StrCat("neither cristat nor the runtime has counted the writable layer of ",
+                              pod.sandbox->namespace_name, "/", pod.sandbox->name, "/",
+                              container->name, " in the last minute");
+      }
+    }
+    UpdateProblem(Problem::kLayers, detail);
   }
 
   void Forget(const Inventory& inventory) override {
-    layers_.KeepIf([&](Key key) { return inventory.Has(key); });
+    const auto is_known = [&](Key key) { return inventory.Has(key); };
+    layers_.KeepIf(is_known);
+    asked_.KeepIf(is_known);
+    first_seen_.KeepIf(is_known);
   }
 
-  void Publish(Store& store) override { store.Publish(layers_, Supplier::kRuntime); }
+  void Publish(Store& store) override {
+    store.Publish(layers_, Supplier::kRuntime);
+    store.Publish(asked_);
+  }
 
+  SlotMap<MonoTime> first_seen_;
   Table<WritableLayer> layers_;
+  Table<LayerAskedOfRuntime> asked_;
 };
 
 }  // namespace

@@ -55,7 +55,12 @@ class Scheduler::Lane {
   void LogStall(MonoTime now) {
     constexpr Duration kLooksStuck = std::chrono::seconds(3);
     const MonoTime since = busy_since_;
-    if (since != kNever && now - since > kLooksStuck) {
+    const bool is_stuck = since != kNever && now - since > kLooksStuck;
+    if (std::exchange(was_stuck_, is_stuck) != is_stuck) {
+      context_.store.UpdateHealth(health_index_,
+                                  [&](SubsystemHealth& health) { health.is_stuck = is_stuck; });
+    }
+    if (is_stuck) {
       stall_log_.Failed(registration_.name, "a sweep is stuck, so its figures are growing old");
     } else {
       stall_log_.Succeeded(registration_.name);
@@ -106,7 +111,7 @@ class Scheduler::Lane {
     has_swept_ = true;
     context_.store.UpdateHealth(health_index_, [&](SubsystemHealth& health) {
       health.generation = inventory->generation;
-      health.errors += outcome.faults.count;
+      health.CountFaults(outcome.faults.count, outcome.faults.first);
       if (scope != Scope::kAll) return;
       health.last_sweep = start;
       health.duration = MonoNow() - start;
@@ -129,7 +134,8 @@ class Scheduler::Lane {
   FaultLog log_{kRecoveryTime};
 
   std::atomic<MonoTime> busy_since_ = kNever;
-  FaultLog stall_log_{kRecoveryTime};  // for LogStall
+  FaultLog stall_log_{kRecoveryTime};  // This and the next are for LogStall.
+  bool was_stuck_ = false;
 
   std::mutex mutex_;  // guards the next five
   std::condition_variable changed_;
@@ -146,6 +152,7 @@ Scheduler::Scheduler(const Plan& plan, const CollectorContext& context) {
   for (const Plan::Entry& entry : plan.entries()) {
     CollectorContext own = context;
     own.period = entry.period;
+    own.disk_period = plan.PeriodOf("disk");
     own.peaks = plan.peaks();
     own.reservation = plan.reservation();
     lanes_.push_back(std::make_unique<Lane>(*entry.collector, own, epoch));

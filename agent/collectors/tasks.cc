@@ -29,17 +29,17 @@ class TasksProbe {
   std::optional<Reading> Read() {
     procfs::FileReader& reader = context_.reader;
     absl::InlinedVector<uint64_t, 32> pids;
-    if (!cgroup_.VisitProcesses(reader, with_descendants_,
-                                [&](uint64_t p) { pids.push_back(p); })) {
-      return std::nullopt;
-    }
+    const auto visited =
+        cgroup_.VisitProcesses(reader, with_descendants_, [&](uint64_t p) { pids.push_back(p); });
+    if (cgroup_.descendants() > kManyThreadsAndFiles) sweeps_to_sit_out_ = 2;
+    if (visited != cgroups::PidsReader::Visited::kAll) return std::nullopt;
     // A container always has a process; if none shows, this PID namespace cannot see them.
     if (std::ranges::count(pids, 0) > 0 || (with_descendants_ && pids.empty())) return std::nullopt;
 
     Tasks tasks{.open_files = procfs::OpenFiles()};
     for (const uint64_t pid : pids) {
       const std::string process = absl::StrCat(context_.host.proc_root, "/", pid);
-      procfs::AddTaskStates(reader, process, tasks.states);
+      if (!procfs::AddTaskStates(reader, process, tasks.states)) return std::nullopt;
       if (tasks.open_files && !procfs::AddOpenFiles(process, *tasks.open_files)) {
         tasks.open_files.reset();
       }

@@ -4,6 +4,12 @@
 #include <cmath>
 
 namespace cristat {
+namespace {
+
+// Readings that are closer together than this are not all kept.
+constexpr Duration kMeanSpacing = std::chrono::milliseconds(900);
+
+}  // namespace
 
 procfs::Count CpuRate::Add(MonoTime time, uint64_t usage_ns) {
   if (usage_ns < std::exchange(last_usage_ns_, usage_ns)) past_.clear();
@@ -22,12 +28,54 @@ procfs::Count CpuRate::Add(MonoTime time, uint64_t usage_ns) {
   return std::llround(rate);
 }
 
+CpuMean::CpuMean(UnixNanos counting_since) {
+  const Instant now = Instant::Now();
+  const Duration age(now.wall - counting_since);
+  if (age >= Duration(0) && age < kWindow) born_at_ = now.mono - age;
+  past_.reserve(kWindow / kMeanSpacing + 3);
+}
+
+procfs::Count CpuMean::Add(MonoTime time, uint64_t usage_ns) {
+  if (usage_ns < std::exchange(last_usage_ns_, usage_ns)) {
+    past_.clear();
+    born_at_.reset();
+  }
+  // The runtime stamps a start a little late, which would inflate the mean of a very short life.
+  if (born_at_ && time - *born_at_ >= std::chrono::seconds(1)) {
+    if (past_.empty() || *born_at_ < past_.front().time)
+      past_.insert(past_.begin(), {*born_at_, 0});
+    born_at_.reset();
+  }
+  const MonoTime start = time - kWindow;
+  while (past_.size() > 1 && past_[1].time <= start) past_.erase(past_.begin());
+  if (past_.empty() || time - past_.back().time >= kMeanSpacing) past_.push_back({time, usage_ns});
+
+  const Reading& base = past_.front();
+  if (time - base.time < std::chrono::milliseconds(250)) return std::nullopt;
+  auto used = static_cast<double>(usage_ns - base.usage_ns);
+  if (base.time < start) {
+    // The window starts between two readings, and the use in between is taken to be even.
+    const Reading& next = past_[1];
+    used -= static_cast<double>(next.usage_ns - base.usage_ns) * InSeconds(start - base.time) /
+            InSeconds(next.time - base.time);
+  }
+  const double rate = used / InSeconds(time - std::max(base.time, start));
+  if (rate >= 0x1p63) return std::nullopt;
+  return std::llround(rate);
+}
+
 uint64_t Peak::Add(MonoTime time, uint64_t value) {
-  constexpr Duration kWindow = std::chrono::minutes(1);
   while (!candidates_.empty() && candidates_.back().value <= value) candidates_.pop_back();
   candidates_.push_back({time, value});
-  while (time - candidates_.front().time > kWindow) candidates_.erase(candidates_.begin());
-  return candidates_.front().value;
+  return *At(time);
+}
+
+procfs::Count Peak::At(MonoTime time) {
+  constexpr Duration kWindow = std::chrono::minutes(1);
+  while (!candidates_.empty() && time - candidates_.front().time > kWindow) {
+    candidates_.erase(candidates_.begin());
+  }
+  return candidates_.empty() ? procfs::Count() : candidates_.front().value;
 }
 
 uint64_t Reservation::Add(MonoTime time, uint64_t value) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "agent/base/clock.h"
@@ -35,10 +36,36 @@ class CpuRate {
   bool is_whole_ = false;
 };
 
+// The mean rate of a CPU counter over the last ten seconds, in billionths of a core. Its readers
+// look that seldom, so a shorter window would show them only one phase of a periodic load.
+class CpuMean {
+ public:
+  static constexpr Duration kWindow = std::chrono::seconds(10);
+
+  // `counting_since` is when the counter was 0, or 0 if that is not known. The mean of something
+  // younger than the window then covers its whole life, and not only what was sampled.
+  explicit CpuMean(UnixNanos counting_since = 0);
+
+  // Unknown until there is an earlier reading to go by, and when the counter has fallen.
+  procfs::Count Add(MonoTime time, uint64_t usage_ns);
+
+ private:
+  struct Reading {
+    MonoTime time;
+    uint64_t usage_ns;
+  };
+  std::optional<MonoTime> born_at_;
+  std::vector<Reading> past_;  // The oldest is first.
+  uint64_t last_usage_ns_ = 0;
+};
+
 // The highest value of the last minute.
 class Peak {
  public:
   uint64_t Add(MonoTime time, uint64_t value);
+
+  // Unknown once the last value is a minute old.
+  procfs::Count At(MonoTime time);
 
  private:
   struct Reading {

@@ -14,10 +14,11 @@ absl::string_view PluginOf(absl::string_view folder) {
 }
 
 VolumeFolder::Kind KindOf(absl::string_view plugin) {
-  if (plugin == "empty-dir" || plugin == "configmap" || plugin == "git-repo") {
+  if (plugin == "empty-dir" || plugin == "configmap") {
     return VolumeFolder::Kind::kScratch;
   }
-  if (plugin == "secret" || plugin == "projected" || plugin == "downward-api") {
+  if (plugin == "secret" || plugin == "projected" || plugin == "downward-api" ||
+      plugin == "git-repo") {
     return VolumeFolder::Kind::kProjected;
   }
   return VolumeFolder::Kind::kPersistent;
@@ -25,20 +26,21 @@ VolumeFolder::Kind KindOf(absl::string_view plugin) {
 
 }  // namespace
 
-std::string PodFolder(const Host& host, const Sandbox& sandbox) {
+std::string PodFolder(const std::string& kubelet_root, const Sandbox& sandbox) {
   const std::string& uid = sandbox.uid;
   if (uid.empty() || uid.front() == '.' || absl::StrContains(uid, '/')) return "";
-  return absl::StrCat(host.root, host.kubelet_root, "/pods/", uid);
+  return absl::StrCat(kubelet_root, "/pods/", uid);
 }
 
-std::vector<VolumeFolder> ListVolumeFolders(const Host& host, const Sandbox& sandbox) {
+std::vector<VolumeFolder> ListVolumeFolders(procfs::FileReader& reader, const Host& host,
+                                            const std::string& pod_folder) {
   std::vector<VolumeFolder> volumes;
-  const std::string pod = PodFolder(host, sandbox);
-  if (pod.empty()) return volumes;
-  for (const std::string& plugin_folder : procfs::Subdirectories(pod + "/volumes")) {
+  if (pod_folder.empty()) return volumes;
+  const std::string all = host.Reach(pod_folder + "/volumes");
+  for (const std::string& plugin_folder : reader.Subdirectories(all)) {
     const absl::string_view plugin = PluginOf(plugin_folder);
-    const std::string parent = absl::StrCat(pod, "/volumes/", plugin_folder);
-    for (const std::string& name : procfs::Subdirectories(parent)) {
+    const std::string parent = absl::StrCat(all, "/", plugin_folder);
+    for (const std::string& name : reader.Subdirectories(parent)) {
       volumes.push_back(
           {KindOf(plugin), name, absl::StrCat(parent, "/", name, plugin == "csi" ? "/mount" : "")});
     }
@@ -47,14 +49,14 @@ std::vector<VolumeFolder> ListVolumeFolders(const Host& host, const Sandbox& san
 }
 
 absl::string_view PersistentVolumeTail(absl::string_view path) {
-  constexpr absl::string_view kPods = "/pods/";
-  for (size_t at = path.find(kPods); at != absl::string_view::npos; at = path.find(kPods, at + 1)) {
-    const absl::string_view tail = path.substr(at + kPods.size());
-    absl::string_view rest = tail;
-    procfs::TakeUntil(rest, '/');
-    if (!absl::ConsumePrefix(&rest, "volumes/")) continue;
-    return KindOf(PluginOf(procfs::TakeUntil(rest, '/'))) == VolumeFolder::Kind::kPersistent ? tail
-                                                                                             : "";
+  constexpr absl::string_view kVolumes = "/volumes/";
+  for (size_t at = path.find(kVolumes); at != path.npos; at = path.find(kVolumes, at + 1)) {
+    absl::string_view rest = path.substr(at + kVolumes.size());
+    const absl::string_view plugin_folder = procfs::TakeUntil(rest, '/');
+    // Kubelet writes the slash in a plugin's name as a tilde.
+    if (at == 0 || !absl::StrContains(plugin_folder, '~')) continue;
+    if (KindOf(PluginOf(plugin_folder)) != VolumeFolder::Kind::kPersistent) return "";
+    return path.substr(path.rfind('/', at - 1) + 1);
   }
   return "";
 }

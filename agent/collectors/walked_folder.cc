@@ -42,6 +42,7 @@ bool WalkedFolder::TakeTurn() {
   }
   if (use) {
     last_ = {*use, started_at_.wall};
+    last_started_at_ = started_at_.mono;
   } else if (walk_->error() != ENOENT) {
     turns_.faults.Add(path_, std::generic_category().message(walk_->error()));
   }

@@ -32,6 +32,7 @@ class WalkedFolder {
 
   // Stamped with the start of its walk.
   const std::optional<Sample<DiskUse>>& last() const { return last_; }
+  MonoTime last_started_at() const { return last_started_at_; }
 
  private:
   void EndWalk();
@@ -45,6 +46,7 @@ class WalkedFolder {
   Duration spent_{};
   MonoTime rest_until_;
   std::optional<Sample<DiskUse>> last_;
+  MonoTime last_started_at_;
 };
 
 }  // namespace cristat

@@ -27,12 +27,20 @@ class Tally {
   std::unique_ptr<std::atomic<int64_t>, Subtract> total_{nullptr, Subtract{0}};
 };
 
+// What one connection has in use, or all of them together.
+struct Usage {
+  std::atomic<int64_t> answered_calls = 0;
+  std::atomic<int64_t> forwarded_calls = 0;
+  std::atomic<int64_t> reply_bytes = 0;
+};
+
 // A call that has come in. It lives for as long as a coroutine works on it.
 struct Call {
   Tally alive;  // first, so that it is let go last
   Tally in_flight;
-  Tally held_bytes;
+  Tally in_flight_on_connection;
   Tally awaited_at_stop;
+  Usage* connection = nullptr;
 
   grpc::GenericServerContext context;
   grpc::GenericServerAsyncReaderWriter stream{&context};
@@ -40,8 +48,8 @@ struct Call {
   std::optional<grpc::ByteBuffer> request;  // if it has been read already
 };
 
-// Ends a call that has sent nothing yet.
-inline Detached Fail(std::shared_ptr<Call> call, grpc::Status status) {
+// Ends a call with no further message.
+inline Detached End(std::shared_ptr<Call> call, grpc::Status status) {
   co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
 }
 

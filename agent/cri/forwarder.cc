@@ -1,6 +1,8 @@
 #include "agent/cri/forwarder.h"
 
 #include "agent/cri/metadata.h"
+#include "agent/runtime/bytes.h"
+#include "agent/runtime/client.h"
 
 namespace cristat::cri {
 namespace {
@@ -36,6 +38,19 @@ void CopyTrailers(const grpc::ClientContext& upstream, Call& call) {
                &grpc::GenericServerContext::AddTrailingMetadata);
 }
 
+// Returns the path of the method that answers the call with one message.
+std::string UnaryPath(const Call& call) {
+  const std::string& path = call.context.method();
+  return call.method.list == nullptr ? path
+                                     : path.substr(0, path.rfind('/') + 1) + call.method.list;
+}
+
+// containerd fails a whole list of stats if a container goes while it is being made.
+bool IsWorthRetrying(const Method& method, const grpc::Status& status) {
+  return method.IsStats() && method.list != nullptr &&
+         (status.error_code() == grpc::NOT_FOUND || status.error_code() == grpc::UNKNOWN);
+}
+
 }  // namespace
 
 struct Forwarder::Relay {
@@ -45,14 +60,16 @@ struct Forwarder::Relay {
   bool ended = false;
 };
 
-Forwarder::Forwarder(const std::string& socket_path, grpc::CompletionQueue& queue,
-                     std::function<void()> on_change)
-    : runtime_(socket_path), queue_(queue), on_change_(std::move(on_change)) {}
+Forwarder::Forwarder(const std::string& socket_path, grpc::CompletionQueue& queue, Replies& replies,
+                     ListTurns& turns, std::function<void()> on_change)
+    : runtime_(socket_path),
+      queue_(queue),
+      replies_(replies),
+      turns_(turns),
+      on_change_(std::move(on_change)) {}
 
 void Forwarder::Forward(std::shared_ptr<Call> call) {
-  if (grpc::Status status = runtime_.Connect(); !status.ok()) {
-    Fail(std::move(call), std::move(status));
-  } else if (call->method.shape == Method::Shape::kUnary && call->request) {
+  if (call->method.shape == Method::Shape::kUnary && call->request) {
     ForwardUnary(std::move(call));
   } else {
     ForwardStream(std::move(call));
@@ -61,26 +78,48 @@ void Forwarder::Forward(std::shared_ptr<Call> call) {
 
 // The same as a stream of one message each way, in one write each way instead of three.
 Detached Forwarder::ForwardUnary(std::shared_ptr<Call> call) {
-  const auto context = UpstreamContext(*call);
-  const auto upstream = runtime_.stub().PrepareUnaryCall(context.get(), call->context.method(),
-                                                         *call->request, &queue_);
+  constexpr int kMostAttempts = 3;
+  const bool is_list = call->method.list != nullptr;
+  if (is_list && !turns_.TryBegin(*call)) co_await turns_.Wait(*call);
   grpc::ByteBuffer reply;
   grpc::Status status;
-  upstream->StartCall();
-  co_await Operation([&](void* tag) { upstream->Finish(&reply, &status, tag); });
-  runtime_.Note(status);
-  if (call->method.effect == Method::Effect::kChangesContainers) on_change_();
+  for (int attempt = 1; (status = runtime_.Connect()).ok(); ++attempt) {
+    const auto context = UpstreamContext(*call);
+    const auto upstream =
+        runtime_.stub().PrepareUnaryCall(context.get(), UnaryPath(*call), *call->request, &queue_);
+    upstream->StartCall();
+    co_await Operation([&](void* tag) { upstream->Finish(&reply, &status, tag); });
+    runtime_.Note(status);
+    if (attempt < kMostAttempts && IsWorthRetrying(call->method, status)) continue;
+    if (call->method.effect == Method::Effect::kChangesContainers) on_change_();
+    CopyHeaders(*context, *call);
+    CopyTrailers(*context, *call);
+    break;
+  }
+  if (is_list) turns_.End(*call, call->request->Length(), reply.Length());
 
-  CopyHeaders(*context, *call);
-  CopyTrailers(*context, *call);
-  if (status.ok() && reply.Valid()) {
-    co_await Operation([&](void* tag) { call->stream.WriteAndFinish(reply, {}, status, tag); });
+  if (!status.ok() || !reply.Valid()) {
+    End(std::move(call), status);
+  } else if (call->method.shape == Method::Shape::kUnary) {
+    replies_.SendMessage(std::move(call), reply);
   } else {
-    co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
+    replies_.SendList(std::move(call), std::make_shared<std::string>(runtime::ToString(reply)));
   }
 }
 
 Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
+  const bool is_list = call->method.list != nullptr;
+  bool has_turn = is_list;
+  if (is_list && !turns_.TryBegin(*call)) co_await turns_.Wait(*call);
+  // The turn ends with the first message, since a client that does not read could keep it for ever.
+  const auto end_turn = [&](size_t reply_bytes) {
+    if (std::exchange(has_turn, false)) turns_.End(*call, call->request->Length(), reply_bytes);
+  };
+  if (grpc::Status failure = runtime_.Connect(); !failure.ok()) {
+    end_turn(0);
+    End(std::move(call), std::move(failure));
+    co_return;
+  }
   const auto relay = std::make_shared<Relay>();
   relay->call = call;
   relay->context = UpstreamContext(*call);
@@ -96,29 +135,43 @@ Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
   if (open && CopyHeaders(*relay->context, *call)) {
     co_await Operation([&](void* tag) { call->stream.SendInitialMetadata(tag); });
   }
+  bool has_replied = false;
+  bool is_refused = false;
   while (open) {
     grpc::ByteBuffer message;
     open = co_await Operation([&](void* tag) { upstream.Read(&message, tag); });
     if (!open) break;
-    open = co_await Operation([&](void* tag) { call->stream.Write(message, tag); });
+    has_replied = true;
+    end_turn(message.Length());
+    // While the client does not read, gRPC goes on taking messages from the runtime.
+    const size_t read_ahead =
+        call->method.shape == Method::Shape::kUnknown ? 0 : runtime::kStreamReadAhead;
+    const Replies::Reservation room = replies_.Reserve(*call, message.Length() + read_ahead);
+    is_refused = room == nullptr;
+    open = !is_refused;
+    if (open) open = co_await Operation([&](void* tag) { call->stream.Write(message, tag); });
     if (!open) relay->context->TryCancel();
   }
   relay->ended = true;
   grpc::Status status;
   co_await Operation([&](void* tag) { upstream.Finish(&status, tag); });
   runtime_.Note(status);
+  end_turn(0);
+  if (is_list && !has_replied && status.error_code() == grpc::UNIMPLEMENTED) {
+    ForwardUnary(std::move(call));
+    co_return;
+  }
   CopyTrailers(*relay->context, *call);
-  co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
+  End(std::move(call), is_refused ? Replies::Refusal() : status);
 }
 
 Detached Forwarder::RelayRequests(std::shared_ptr<Relay> relay) {
   Call& call = *relay->call;
-  while (true) {
+  for (bool is_first = true;; is_first = false) {
     grpc::ByteBuffer message;
     bool more = true;
-    if (call.request) {
-      message.Swap(&*call.request);
-      call.request.reset();
+    if (is_first && call.request) {
+      message = *call.request;
     } else {
       more = co_await Operation([&](void* tag) { call.stream.Read(&message, tag); });
     }

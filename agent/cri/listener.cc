@@ -12,7 +12,7 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "agent/base/log.h"
+#include "agent/base/problems.h"
 #include "agent/base/thread.h"
 #include "agent/base/unix_socket.h"
 
@@ -24,6 +24,7 @@ constexpr size_t kMostConnections = 256;
 // Past that, a few are kept for processes that have few, so that a leak cannot lock kubelet out.
 constexpr size_t kSpareConnections = 32;
 constexpr ptrdiff_t kFewConnections = 4;
+constexpr Duration kPathCheckInterval = std::chrono::seconds(2);
 
 absl::Status LastError(absl::string_view doing) {
   return absl::UnavailableError(
@@ -85,23 +86,50 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
     if (!inherited.ok()) return inherited.status();
     listener->path_ = *std::move(inherited);
     listener->socket_ = procfs::Descriptor(kFirstInheritedFd);
+    listener->is_inherited_ = true;
+    // The file may be gone already, or be one that a killed cristat made in its place.
+    if (ListenerOf(listener->path_)) listener->inode_ = InodeOf(listener->path_);
     return listener;
   }
-  absl::StatusOr<procfs::Descriptor> lock = Claim(path);
+  listener->path_ = path;
+  if (const absl::Status status = listener->Bind(); !status.ok()) return status;
+  return listener;
+}
+
+absl::Status Listener::Bind() {
+  absl::StatusOr<procfs::Descriptor> lock = Claim(path_);
   if (!lock.ok()) return lock.status();
   procfs::Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  const sockaddr_un address = UnixAddress(path);
+  const sockaddr_un address = UnixAddress(path_);
   // The file is made with the mode that the socket has by then.
   if (!socket || fchmod(socket.get(), 0600) != 0 ||
       bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(socket.get(), SOMAXCONN) != 0) {
     return LastError("listen");
   }
-  listener->path_ = path;
-  listener->inode_ = InodeOf(path);
-  listener->lock_ = *std::move(lock);
-  listener->socket_ = std::move(socket);
-  return listener;
+  inode_ = InodeOf(path_);
+  lock_ = *std::move(lock);
+  socket_ = std::move(socket);
+  return absl::OkStatus();
+}
+
+// A socket whose file is gone keeps its connections, but can get no new one.
+void Listener::RestorePath() {
+  // An abstract socket from systemd has no file.
+  if (path_.empty() || (inode_ != 0 && InodeOf(path_) == inode_)) {
+    ClearProblem(Problem::kSocket);
+    return;
+  }
+  lock_ = {};
+  std::error_code ignored;
+  std::filesystem::create_directories(std::filesystem::path(path_).parent_path().parent_path(),
+                                      ignored);
+  const absl::Status status = Bind();
+  ReportProblem(Problem::kSocket,
+                absl::StrCat(path_, " was removed or replaced, and ",
+                             status.ok() ? "has been made again" : "cannot be made again: ",
+                             status.message()));
+  if (status.ok()) ClearProblem(Problem::kSocket);
 }
 
 void Listener::Start(std::function<void(procfs::Descriptor)> take) {
@@ -119,20 +147,22 @@ void Listener::Stop() {
 }
 
 void Listener::Accept(const std::function<void(procfs::Descriptor)>& take) {
-  constexpr absl::string_view kSubject = "accepting CRI connections";
-  FaultLog log(kRecoveryTime);
-  while (!stopping_) {
+  for (MonoTime check_at; !stopping_;) {
+    if (MonoNow() >= check_at) {
+      RestorePath();
+      check_at = MonoNow() + kPathCheckInterval;
+    }
     procfs::Descriptor connection(
         accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (connection && HasRoomFor(connection)) {
-      if (connections_.size() < kMostConnections) log.Succeeded(kSubject);
       take(std::move(connection));
     } else if (connection) {
-      log.Failed(kSubject, absl::StrCat("the limit of ", kMostConnections, " is reached"));
+      ReportProblem(Problem::kCriClients,
+                    absl::StrCat("the limit of ", kMostConnections, " connections is reached"));
     } else if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) {
-      wakeup_.Wait(socket_.get(), MonoTime::max());
+      wakeup_.Wait(socket_.get(), check_at);
     } else {  // Out of descriptors or memory. The caller waits in the queue.
-      log.Failed(kSubject, std::generic_category().message(errno));
+      ReportProblem(Problem::kCriClients, LastError("accept connections").message());
       wakeup_.Wait(-1, MonoNow() + std::chrono::milliseconds(50));
     }
   }

@@ -25,9 +25,10 @@ class Listener {
   ~Listener() { Stop(); }
 
   const std::string& path() const { return path_; }
-  bool is_inherited() const { return !lock_; }
+  bool is_inherited() const { return is_inherited_; }
 
-  // Passes each new connection to `take`, on a thread of its own.
+  // Passes each new connection to `take`, on a thread of its own. That thread also makes the socket
+  // again if its file is removed.
   void Start(std::function<void(procfs::Descriptor)> take);
 
   // Later connections fail, or with systemd's socket wait for the next cristat.
@@ -40,10 +41,13 @@ class Listener {
     pid_t peer;  // 0 for one in a PID namespace that this process cannot see
   };
 
+  absl::Status Bind();
+  void RestorePath();
   void Accept(const std::function<void(procfs::Descriptor)>& take);
   bool HasRoomFor(const procfs::Descriptor& connection);
 
   std::string path_;
+  bool is_inherited_ = false;
   uint64_t inode_ = 0;
   procfs::Descriptor lock_;  // held only if the socket was made here
   procfs::Descriptor socket_;

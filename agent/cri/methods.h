@@ -45,6 +45,8 @@ struct Method {
   Shape shape = Shape::kUnknown;
   Effect effect = Effect::kUnknown;
   Answer answer = Answer::kNone;
+  // For a method whose reply grows with the node: the unary method that gives that list.
+  const char* list = nullptr;
 
   bool IsStats() const { return answer != Answer::kNone && answer < Answer::kVersion; }
 

@@ -1,14 +1,13 @@
 #include "agent/cri/server.h"
 
-#include <google/protobuf/io/coded_stream.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "agent/base/problems.h"
 #include "agent/cri/forwarder.h"
 #include "agent/cri/frame_waiter.h"
 #include "agent/cri/service.h"
@@ -18,37 +17,10 @@
 namespace cristat::cri {
 namespace {
 
-// Each kind of call has its own limit, so that no number of stats calls crowds out a pod's start.
-constexpr int64_t kMostAnsweredCalls = 1024;
-constexpr int64_t kMostForwardedCalls = 4096;
-constexpr int64_t kMostHeldReplyBytes = 256 << 20;
-constexpr Duration kTimeToReadReply = std::chrono::seconds(5);
-constexpr size_t kMostBufferedBytes = 512 << 20;
 constexpr int kLargestReadOnlyRequest = 1 << 20;
 constexpr size_t kLargestStatsRequest = 64 << 10;
-constexpr size_t kStreamMessageSize = 1 << 20;
 // Kubelet takes a runtime that is away for about 15 s to be down.
 constexpr Duration kDrainTime = std::chrono::seconds(10);
-
-// A message that points into `bytes`, and keeps them alive.
-grpc::ByteBuffer Borrow(const SharedBytes& bytes, size_t offset, size_t size) {
-  const grpc::Slice slice(
-      const_cast<char*>(bytes->data() + offset), size,
-      [](void* owner) { delete static_cast<SharedBytes*>(owner); }, new SharedBytes(bytes));
-  return {&slice, 1};
-}
-
-// The size of the whole items of a list, from `offset` on, that make one message of a stream.
-size_t NextStreamMessage(const std::string& list, size_t offset) {
-  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(list.data() + offset),
-                                            static_cast<int>(list.size() - offset));
-  int size = 0;
-  while (static_cast<size_t>(in.CurrentPosition()) < kStreamMessageSize && in.ReadTag() != 0 &&
-         in.ReadVarintSizeAsInt(&size)) {
-    in.Skip(size);
-  }
-  return in.CurrentPosition();
-}
 
 bool CarriesOwnMark(const Call& call) {
   const auto [first, end] = call.context.client_metadata().equal_range(
@@ -72,12 +44,13 @@ class Server::Loop {
         listener_(listener),
         current_(current),
         counts_(counts),
-        service_(store, {options_.has_essentials, options_.agent}) {
+        service_(store, {options_.has_essentials, options_.agent}),
+        replies_(options_.limits.reply_bytes, counts) {
     grpc::ServerBuilder builder;
     builder.RegisterAsyncGenericService(&generic_);
     builder.SetMaxReceiveMessageSize(options_.read_only ? kLargestReadOnlyRequest
                                                         : runtime::kLargestMessage);
-    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMostBufferedBytes));
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(options_.limits.request_bytes));
     builder.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kLargestMetadata);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
@@ -86,9 +59,11 @@ class Server::Loop {
     server_ = builder.BuildAndStart();
     events_.emplace(*queue_);
     read_turns_.emplace(*queue_, alive_);
+    list_turns_.emplace(*events_, options_.limits.reply_bytes / 4);
     waiter_.emplace(current_, *queue_);
     if (!options_.runtime_socket.empty()) {
-      forwarder_.emplace(options_.runtime_socket, *queue_, options_.on_containers_changed);
+      forwarder_.emplace(options_.runtime_socket, *queue_, replies_, *list_turns_,
+                         options_.on_containers_changed);
     }
     TakeNextCall();
     thread_ = StartThread("cri", [this] { events_->Run(); });
@@ -175,17 +150,25 @@ class Server::Loop {
     if (!is_own && !forwarder_) {
       return {grpc::UNIMPLEMENTED, "cristat runs without a container runtime, and only has stats"};
     }
-    std::atomic<int64_t>& in_flight = is_own ? answered_in_flight_ : forwarded_in_flight_;
-    if (in_flight >= (is_own ? kMostAnsweredCalls : kMostForwardedCalls)) {
+    call.connection = &connections_[call.context.peer()];
+    const auto calls = is_own ? &Usage::answered_calls : &Usage::forwarded_calls;
+    const int64_t limit = is_own ? options_.limits.answered_calls : options_.limits.forwarded_calls;
+    // Past the limit, some room is kept for connections with few calls, such as kubelet's.
+    const int64_t spare = call.connection->*calls < limit / 4 ? limit / 4 : 0;
+    if (usage_.*calls >= limit + spare) {
+      ReportProblem(Problem::kCriClients,
+                    absl::StrCat("the limit of ", limit, is_own ? " stats" : " forwarded",
+                                 " calls in flight is reached"));
       return {grpc::RESOURCE_EXHAUSTED, "cristat has too many calls of this kind in flight"};
     }
-    call.in_flight = Tally(in_flight, 1);
+    call.in_flight = Tally(usage_.*calls, 1);
+    call.in_flight_on_connection = Tally(call.connection->*calls, 1);
     return grpc::Status::OK;
   }
 
   void Refuse(std::shared_ptr<Call> call, grpc::Status status) {
     ++counts_.refused;
-    Fail(std::move(call), std::move(status));
+    End(std::move(call), std::move(status));
   }
 
   Detached Answer(std::shared_ptr<Call> call) {
@@ -196,11 +179,6 @@ class Server::Loop {
       co_await Operation([&](void* tag) { waiter_->Start(wait, tag); });
       frame = waiter_->Result(*wait);
       co_await events_->Yield();
-    }
-    if (held_bytes_ > kMostHeldReplyBytes && CancelUnreadReplies()) co_await events_->Yield();
-    if (held_bytes_ > kMostHeldReplyBytes) {
-      Refuse(call, {grpc::RESOURCE_EXHAUSTED, "cristat holds too many replies that nobody reads"});
-      co_return;
     }
     const Service::Reply reply =
         service_.Answer(call->method, runtime::ToString(*call->request), frame.get());
@@ -215,36 +193,15 @@ class Server::Loop {
     if (hurries) options_.on_stats_call();
   }
 
-  // So that one client that has stopped reading cannot keep stats from kubelet.
-  bool CancelUnreadReplies() {
-    bool any = false;
-    for (const auto& [call, since] : sending_) {
-      if (MonoNow() - since < kTimeToReadReply) continue;
-      call->context.TryCancel();
-      any = true;
+  void Send(std::shared_ptr<Call> call, const absl::StatusOr<SharedBytes>& reply) {
+    if (!reply.ok()) {
+      End(std::move(call), {static_cast<grpc::StatusCode>(reply.status().code()),
+                            std::string{reply.status().message()}});
+    } else if (call->method.shape == Method::Shape::kUnary) {
+      replies_.SendMessage(std::move(call), Borrow(*reply, 0, (*reply)->size()));
+    } else {
+      replies_.SendList(std::move(call), *reply);
     }
-    return any;
-  }
-
-  Detached Send(std::shared_ptr<Call> call, absl::StatusOr<SharedBytes> reply) {
-    const grpc::Status status(static_cast<grpc::StatusCode>(reply.status().code()),
-                              std::string{reply.status().message()});
-    const size_t total = reply.ok() ? (*reply)->size() : 0;
-    call->held_bytes = Tally(held_bytes_, static_cast<int64_t>(total));
-    sending_[call.get()] = MonoNow();
-    const absl::Cleanup sent = [this, key = call.get()] { sending_.erase(key); };
-    if (reply.ok() && call->method.shape == Method::Shape::kUnary) {
-      const grpc::ByteBuffer message = Borrow(*reply, 0, total);
-      co_await Operation([&](void* tag) { call->stream.WriteAndFinish(message, {}, status, tag); });
-      co_return;
-    }
-    for (size_t offset = 0; offset < total;) {
-      const size_t size = NextStreamMessage(**reply, offset);
-      const grpc::ByteBuffer message = Borrow(*reply, offset, size);
-      offset += size;
-      if (!co_await Operation([&](void* tag) { call->stream.Write(message, tag); })) break;
-    }
-    co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
   }
 
   const ServerOptions options_;
@@ -252,21 +209,22 @@ class Server::Loop {
   const CurrentFrame& current_;
   CallCounts& counts_;
   Service service_;
+  Replies replies_;
 
   std::atomic<int64_t> alive_ = 0;
   std::atomic<int64_t> awaited_at_stop_ = 0;
-  std::atomic<int64_t> answered_in_flight_ = 0;
-  std::atomic<int64_t> forwarded_in_flight_ = 0;
-  std::atomic<int64_t> held_bytes_ = 0;
+  Usage usage_;
+  // gRPC names a connection by its descriptor, so there are few names and they are used again.
+  absl::node_hash_map<std::string, Usage> connections_;
 
   grpc::AsyncGenericService generic_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::optional<EventLoop> events_;
   std::optional<ReadTurns> read_turns_;
+  std::optional<ListTurns> list_turns_;
   std::optional<FrameWaiter> waiter_;
   std::optional<Forwarder> forwarder_;
-  absl::flat_hash_map<Call*, MonoTime> sending_;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
   std::thread shutdown_;

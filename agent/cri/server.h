@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "agent/cri/limits.h"
 #include "agent/cri/listener.h"
 #include "agent/inventory/current_frame.h"
 #include "agent/model/health.h"
@@ -16,6 +17,7 @@ struct ServerOptions {
   bool has_essentials = true;
   bool read_only = false;
   AgentFacts agent;
+  Limits limits;
 
   // Called on the server's thread, so each must be quick.
   std::function<void()> on_stats_call;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/base/version.h"
+#include "agent/model/derived.h"
 #include "agent/views/cri_lists.h"
 #include "agent/views/cri_metrics.h"
 
@@ -40,15 +41,30 @@ SharedBytes OwnStatus() {
   return Share(status.SerializeAsString());
 }
 
-// Kubelet would report zeros for it. The runtime's figures stand in from the next sweep on. One
-// that only the runtime can measure, and has failed to, would just fail the runtime's list too.
-bool HasUnreadContainer(const Frame& frame) {
-  return std::ranges::any_of(frame.inventory->pods, [&](const Pod& pod) {
-    return std::ranges::any_of(pod.running, [&](const Container* container) {
-      const Target& target = container->target;
-      return (target.IsReadable() || frame.FindLast<AskedOfRuntime>(target.key) == nullptr) &&
-             frame.FindLast<Cpu>(target.key) == nullptr &&
-             frame.FindLast<Memory>(target.key) == nullptr;
+// Kubelet would report zeros for an unread container, and would not evict one whose layer it does
+// not see grow. The runtime's figures stand in from the next sweep on. One that only the runtime
+// can measure, and has failed to, would just fail the runtime's list too.
+bool RuntimeKnowsMore(const Frame& frame, const Container& container, Instant now) {
+  const Target& target = container.target;
+  if (!target.live || frame.HasVanished(target)) return false;
+  const bool is_unread =
+      (target.IsReadable() || frame.FindLast<AskedOfRuntime>(target.key) == nullptr) &&
+      frame.FindLast<Cpu>(target.key) == nullptr && frame.FindLast<Memory>(target.key) == nullptr;
+  return is_unread || IsLayerOverdue(frame, container, now);
+}
+
+bool RuntimeKnowsMore(const Frame& frame, const std::vector<SelectedContainer>& containers) {
+  const Instant now = Instant::Now();
+  return std::ranges::any_of(containers, [&](const SelectedContainer& selected) {
+    return RuntimeKnowsMore(frame, *selected.container, now);
+  });
+}
+
+bool RuntimeKnowsMore(const Frame& frame, const std::vector<const Pod*>& pods) {
+  const Instant now = Instant::Now();
+  return std::ranges::any_of(pods, [&](const Pod* pod) {
+    return std::ranges::any_of(pod->running, [&](const Container* container) {
+      return RuntimeKnowsMore(frame, *container, now);
     });
   });
 }
@@ -85,7 +101,7 @@ Service::Reply Service::Answer(const Method& method, const std::string& request,
     return AnswerFrom(frame != nullptr ? *frame : *latest, method.answer, request);
   }
   if (frame == nullptr || frame->inventory->layout_unknown || !options_.has_essentials ||
-      store_.IsStalled() || HasUnreadContainer(*frame)) {
+      store_.IsStalled()) {
     return std::nullopt;
   }
   return AnswerFrom(*frame, method.answer, request);
@@ -116,7 +132,8 @@ Service::Reply Service::AnswerFrom(const Frame& frame, Kind answer, const std::s
         return Share(EncodeSandboxList(*frame.inventory, r.filter()));
       });
     case Kind::kOverview:
-      return Share(MakeOverview(frame, options_.agent, store_.IsStalled()).SerializeAsString());
+      return Share(MakeOverview(frame, options_.agent, store_.IsStalled(), store_.Subsystems())
+                       .SerializeAsString());
     default:
       return metrics_.Get(frame.version, [&](std::string& out) { EncodeCriMetrics(frame, out); });
   }
@@ -134,6 +151,7 @@ Service::Reply Service::OneContainer(const Frame& frame, const v1::IdRequest& re
   if (frame.HasVanished(target) || (!has_sample && !options_.agent.alone)) {
     return RuntimeOr(NotFound("container", request.id()));
   }
+  if (!options_.agent.alone && RuntimeKnowsMore(frame, selected)) return std::nullopt;
   return EncodeOnce([&](std::string& out) { encoder_.EncodeContainers(frame, selected, out); });
 }
 
@@ -142,25 +160,25 @@ Service::Reply Service::OnePod(const Frame& frame, const v1::IdRequest& request)
   if (request.id().empty() || selected.size() != 1) {
     return RuntimeOr(NotFound("pod sandbox", request.id()));
   }
+  if (!options_.agent.alone && RuntimeKnowsMore(frame, selected)) return std::nullopt;
   return EncodeOnce([&](std::string& out) { encoder_.EncodePods(frame, selected, out); });
 }
 
 Service::Reply Service::Containers(const Frame& frame,
                                    const v1::ContainerStatsRequest::Filter& filter) {
-  const auto encode = [&](std::string& out) {
-    encoder_.EncodeContainers(
-        frame,
-        SelectContainers(*frame.inventory, filter.id(), filter.sandbox_id(), filter.labels()), out);
-  };
+  const auto selected =
+      SelectContainers(*frame.inventory, filter.id(), filter.sandbox_id(), filter.labels());
+  if (!options_.agent.alone && RuntimeKnowsMore(frame, selected)) return std::nullopt;
+  const auto encode = [&](std::string& out) { encoder_.EncodeContainers(frame, selected, out); };
   const bool wants_all =
       filter.id().empty() && filter.sandbox_id().empty() && filter.labels().empty();
   return wants_all ? all_containers_.Get(frame.version, encode) : EncodeOnce(encode);
 }
 
 Service::Reply Service::Pods(const Frame& frame, const v1::SandboxStatsRequest::Filter& filter) {
-  const auto encode = [&](std::string& out) {
-    encoder_.EncodePods(frame, SelectPods(*frame.inventory, filter.id(), filter.labels()), out);
-  };
+  const auto selected = SelectPods(*frame.inventory, filter.id(), filter.labels());
+  if (!options_.agent.alone && RuntimeKnowsMore(frame, selected)) return std::nullopt;
+  const auto encode = [&](std::string& out) { encoder_.EncodePods(frame, selected, out); };
   const bool wants_all = filter.id().empty() && filter.labels().empty();
   return wants_all ? all_pods_.Get(frame.version, encode) : EncodeOnce(encode);
 }

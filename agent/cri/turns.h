@@ -20,8 +20,10 @@ class EventLoop {
 
   // co_await it to go on when nothing else is ready.
   auto Yield() {
-    return Operation([this](void* tag) { deferred_.push_back(static_cast<Completion*>(tag)); });
+    return Operation([this](void* tag) { Defer(static_cast<Completion*>(tag)); });
   }
+
+  void Defer(Completion* completion) { deferred_.push_back(completion); }
 
   // Until the queue is shut down.
   void Run() {

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/problems.h"
 #include "agent/http/api_config.h"
 #include "agent/http/errors.h"
 #include "agent/http/self_signed.h"
-#include "agent/http/target.h"
 #include "agent/http/text_response.h"
 #include "agent/http/tls.h"
 
@@ -34,16 +34,18 @@ absl::StatusOr<Reloaded<Owned<SSL_CTX>>> LoadServing(const Options& options) {
         key.empty() ? absl::StrCat("--tls-cert-file ", chain.path, ": needs --tls-private-key-file")
                     : absl::StrCat("--tls-private-key-file ", key.path, ": needs --tls-cert-file"));
   }
-  std::string name =
+  const auto parse = [](const auto& pem) { return ServerContext(pem[0], pem[1]); };
+  const std::string name =
       absl::StrCat("--tls-cert-file ", chain.path, " with --tls-private-key-file ", key.path);
-  if (chain.empty()) {
-    name = absl::StrCat("--https ", options.https);
-    const absl::StatusOr<std::string> pem = SelfSignedPem(options.node_name);
-    if (!pem.ok()) return About(name, pem.status());
-    chain.text = key.text = *pem;
+  if (!chain.empty() && !AwaitsKubeletCertificate(chain.path)) {
+    return Reloaded<Owned<SSL_CTX>>::Load(name, {chain, key}, parse);
   }
-  return Reloaded<Owned<SSL_CTX>>::Load(
-      name, {chain, key}, [](const auto& pem) { return ServerContext(pem[0], pem[1]); });
+  const absl::StatusOr<std::string> pem = SelfSignedPem(options.node_name);
+  absl::StatusOr<Owned<SSL_CTX>> own = pem.ok() ? ServerContext(*pem, *pem) : pem.status();
+  if (!own.ok()) return About(absl::StrCat("--https ", options.https), own.status());
+  std::vector<Source> awaited;
+  if (!chain.empty()) awaited = {chain, key};
+  return Reloaded<Owned<SSL_CTX>>::Await(name, awaited, parse, *std::move(own));
 }
 
 absl::StatusOr<Reloaded<Owned<X509_STORE>>> LoadClientAuthorities(const std::string& path) {
@@ -68,9 +70,12 @@ void MarkAuthenticated(User& user) {
 }
 
 // The cause of a failed review is for the log, not for strangers.
-Response Undecided(const absl::Status& failure, unsigned status, absl::string_view line) {
-  return absl::IsResourceExhausted(failure) ? TextResponse(503, failure.message())
-                                            : TextResponse(status, line);
+Response Undecided(const Gate::Caller& caller, const absl::Status& failure, unsigned status,
+                   absl::string_view line) {
+  if (!absl::IsResourceExhausted(failure)) return TextResponse(status, line);
+  ReportProblem(Problem::kReviews, absl::StrCat("a client at ", caller.address,
+                                                " was turned away as ", failure.message()));
+  return TextResponse(503, failure.message());
 }
 
 }  // namespace
@@ -100,47 +105,56 @@ Gate::Gate(std::string node_name, const Limits& limits, Reloaded<Owned<SSL_CTX>>
       client_authorities_(std::move(client_authorities)),
       api_(std::move(api)),
       tokens_(kTokenReviews, limits, api_),
-      access_(kAccessReviews, limits, api_) {}
+      access_(kAccessReviews, limits, api_),
+      refused_addresses_(limits.cached_verdicts, std::chrono::minutes(1)) {}
 
 Owned<SSL> Gate::NewSession() { return Owned<SSL>(SSL_new(serving_.Get().get())); }
 
-void Gate::Check(const SSL* session, absl::string_view token, absl::string_view path,
-                 Callback done) {
-  const absl::string_view subresource = Subresource(path);
+void Gate::Check(const SSL* session, const Caller& caller, absl::string_view token,
+                 Permission wanted, Callback done) {
   // At each request, so that an open connection outlives neither its certificate nor its CA.
   if (X509_STORE* authorities = client_authorities_.Get().get()) {
     if (std::optional<User> user = CertifiedUser(session, authorities)) {
-      return Authorize(*std::move(user), subresource, std::move(done));
+      return Authorize(caller, *std::move(user), wanted, std::move(done));
     }
   }
   if (token.empty()) {
     return done(TextResponse(401, "Unauthorized: no bearer token or trusted client certificate"));
   }
-  tokens_.Ask(TokenReview(token),
-              [this, subresource, done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
-                if (!verdict.ok()) {
-                  return done(Undecided(verdict.status(), 401,
-                                        "Unauthorized: the token could not be reviewed"));
-                }
-                if (!verdict->granted)
-                  return done(TextResponse(401, "Unauthorized: the token was rejected"));
-                Authorize(verdict->user, subresource, done);
-              });
+  tokens_.Ask(
+      TokenReview(token), ShareOf(caller),
+      [this, caller, wanted, done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
+        if (!verdict.ok()) {
+          return done(Undecided(caller, verdict.status(), 401,
+                                "Unauthorized: the token could not be reviewed"));
+        }
+        if (verdict->granted) return Authorize(caller, verdict->user, wanted, done);
+        refused_addresses_.Insert(caller.address, {}, Clock::now());
+        done(TextResponse(401, "Unauthorized: the token was rejected"));
+      });
 }
 
-void Gate::Authorize(User user, absl::string_view subresource, Callback done) {
+// A caller that sends wrong credentials may use only a part of the reviews, so the rest is always
+// there for those that have sent none.
+double Gate::ShareOf(const Caller& caller) {
+  if (caller.was_refused) return 0.5;
+  return refused_addresses_.Find(caller.address, Clock::now()) ? 0.75 : 1;
+}
+
+void Gate::Authorize(const Caller& caller, User user, Permission wanted, Callback done) {
   MarkAuthenticated(user);
   access_.Ask(
-      AccessReview(user, node_name_, subresource),
-      [this, name = user.name, subresource,
+      AccessReview(user, node_name_, wanted.subresource, wanted.verb), ShareOf(caller),
+      [this, caller, name = user.name, wanted,
        done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
         if (!verdict.ok()) {
-          return done(Undecided(verdict.status(), 500,
+          return done(Undecided(caller, verdict.status(), 500,
                                 absl::StrCat("the access of ", name, " could not be reviewed")));
         }
         if (verdict->granted) return done(std::nullopt);
-        done(TextResponse(403, absl::StrCat("Forbidden: ", name, " may not get nodes/", subresource,
-                                            " of ", node_name_)));
+        refused_addresses_.Insert(caller.address, {}, Clock::now());
+        done(TextResponse(403, absl::StrCat("Forbidden: ", name, " may not ", wanted.verb,
+                                            " nodes/", wanted.subresource, " of ", node_name_)));
       });
 }
 

@@ -22,6 +22,17 @@ class Gate {
  public:
   using Callback = std::function<void(std::optional<Response> refusal)>;
 
+  struct Caller {
+    std::string address;
+    bool was_refused = false;  // An earlier request on its connection got a 401 or a 403.
+  };
+
+  // What a request needs on the Node object. Both texts are literals.
+  struct Permission {
+    absl::string_view verb;
+    absl::string_view subresource;
+  };
+
   static absl::StatusOr<std::unique_ptr<Gate>> Create(boost::asio::io_context& io,
                                                       const Options& options, const Limits& limits);
 
@@ -32,10 +43,12 @@ class Gate {
   Owned<SSL> NewSession();
 
   // Calls `done` once, and before it returns unless the API server must be asked.
-  void Check(const SSL* session, absl::string_view token, absl::string_view path, Callback done);
+  void Check(const SSL* session, const Caller& caller, absl::string_view token, Permission wanted,
+             Callback done);
 
  private:
-  void Authorize(User user, absl::string_view subresource, Callback done);
+  double ShareOf(const Caller& caller);
+  void Authorize(const Caller& caller, User user, Permission wanted, Callback done);
 
   const std::string node_name_;
   Reloaded<Owned<SSL_CTX>> serving_;
@@ -43,6 +56,7 @@ class Gate {
   ApiClient api_;
   Reviewer tokens_;
   Reviewer access_;
+  VerdictCache refused_addresses_;
 };
 
 }  // namespace cristat::http

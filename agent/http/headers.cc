@@ -34,7 +34,8 @@ bool AcceptsGzip(absl::string_view accept_encoding) {
 absl::string_view BearerToken(absl::string_view authorization) {
   constexpr absl::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase(authorization, kScheme)) return {};
-  const absl::string_view token = absl::StripAsciiWhitespace(authorization.substr(kScheme.size()));
+  absl::string_view token = absl::StripAsciiWhitespace(authorization.substr(kScheme.size()));
+  token = token.substr(0, token.find(' '));  // Kubelet ignores any further words.
   return std::all_of(token.begin(), token.end(), absl::ascii_isgraph) ? token : "";
 }
 

@@ -1,5 +1,6 @@
 #include "agent/http/listener.h"
 
+#include <algorithm>
 #include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -12,6 +13,7 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 #include <cstdint>
 #include <exception>
@@ -25,8 +27,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/base/problems.h"
 #include "agent/http/gate.h"
 #include "agent/http/headers.h"
+#include "agent/http/target.h"
 #include "agent/http/text_response.h"
 #include "agent/http/tls.h"
 
@@ -45,9 +49,6 @@ constexpr auto kFaultMemory = std::chrono::seconds(10);
 constexpr auto kLinger = std::chrono::seconds(1);
 
 absl::string_view View(boost::beast::string_view text) { return {text.data(), text.size()}; }
-
-// A completion condition. Left to itself, Asio offers the kernel 64 KiB at a time.
-size_t AllAtOnce(const error_code& error, size_t /*bytes*/) { return error ? 0 : SIZE_MAX; }
 
 // Counts the bytes that slow readers keep alive. Readers of one cached body pay for it once.
 class BodyBudget {
@@ -81,7 +82,8 @@ struct Load {
   size_t connections = 0;
   size_t requests = 0;
   BodyBudget bodies;
-  std::list<Connection*> waiting;  // for their client to speak, the longest wait first
+  std::list<Connection*> waiting;    // for their client to speak, the longest wait first
+  std::vector<Connection*> sending;  // These hold a request slot while they write a reply.
 };
 
 // Kept alive by the one operation that it has under way.
@@ -100,6 +102,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Start() {
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
+    caller_.address = socket_.remote_endpoint(ignored).address().to_string();
     if (site_.gate == nullptr) return AwaitRequest(site_.limits.read_timeout);
     Owned<SSL> session = site_.gate->NewSession();
     if (!session) return;
@@ -157,7 +160,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void AwaitRequest(Clock::duration timeout) {
     parser_.emplace();
     parser_->header_limit(site_.limits.header_bytes);
-    parser_->body_limit(UINT64_MAX);  // A body is never read; Route refuses it.
+    parser_->body_limit(site_.limits.header_bytes);
     parsed_bytes_ = 0;
     head_only_ = false;
     keep_alive_ = false;
@@ -174,15 +177,21 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Parse(size_t bytes_read) {
     input_.commit(bytes_read);
     error_code error;
-    const size_t parsed = parser_->put(input_.data(), error);
-    input_.consume(parsed);
-    parsed_bytes_ += parsed;
+    size_t parsed = 0;
+    do {
+      parsed = parser_->put(input_.data(), error);
+      input_.consume(parsed);
+      parsed_bytes_ += parsed;
+    } while (!error && !parser_->is_done() && parsed > 0 && input_.size() > 0);
     // Beast's own limit leaves out the lines that it has already taken.
-    const bool incomplete = error == wire::error::need_more;
-    if (error == wire::error::header_limit ||
+    const bool incomplete = error == wire::error::need_more || (!error && !parser_->is_done());
+    if (error == wire::error::header_limit || error == wire::error::body_limit ||
         parsed_bytes_ + (incomplete ? input_.size() : 0) > site_.limits.header_bytes) {
-      return Send(TextResponse(
-          431, absl::StrCat("request header larger than ", site_.limits.header_bytes, " bytes")));
+      const bool has_body = error == wire::error::body_limit ||
+                            (parser_->is_header_done() && !parser_->get().body().empty());
+      return Send(TextResponse(has_body ? 413 : 431,
+                               absl::StrCat("request ", has_body ? "" : "header ", "larger than ",
+                                            site_.limits.header_bytes, " bytes")));
     }
     if (incomplete) {
       if (std::exchange(idle_, false)) CloseAfter(site_.limits.read_timeout);
@@ -195,49 +204,74 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Route() {
     StopWaiting();
     timer_.expires_at(Clock::time_point::max());
-    const auto& header = parser_->get();
-    const bool has_body = !parser_->is_done();
-    head_only_ = header.method() == wire::verb::head;
-    keep_alive_ = header.keep_alive() && !has_body;
-    if (header.method() != wire::verb::get && !head_only_) {
-      return Send(TextResponse(405, "only GET and HEAD are allowed"));
+    const auto& message = parser_->get();
+    const bool is_post = message.method() == wire::verb::post;
+    head_only_ = message.method() == wire::verb::head;
+    keep_alive_ = message.keep_alive();
+    if (message.method() != wire::verb::get && !head_only_ && !is_post) {
+      return Send(TextResponse(405, "only GET, HEAD and POST are allowed"));
     }
-    if (has_body) return Send(TextResponse(400, "a request may not have a body"));
-    const absl::string_view target = View(header.target());
-    if (!absl::StartsWith(target, "/")) {
-      return Send(TextResponse(400, "the request target must be a path"));
-    }
+    const absl::string_view target = View(message.target());
+    const size_t mark = std::min(target.find('?'), target.size());
+    std::optional<std::string> path = CleanPath(target.substr(0, mark));
+    if (!path) return Send(TextResponse(400, "the request target must be a path or a URL"));
 
-    const size_t mark = target.find('?');
-    request_.path = std::string{target.substr(0, mark)};
-    request_.query = mark == absl::string_view::npos ? "" : std::string{target.substr(mark + 1)};
+    request_ = {.path = *std::move(path),
+                .query = std::string{absl::ClippedSubstr(target, mark + 1)},
+                .received_at = Clock::now()};
+    if (is_post && absl::StartsWithIgnoreCase(View(message[wire::field::content_type]),
+                                              "application/x-www-form-urlencoded")) {
+      absl::StrAppend(&request_.query, "&", message.body());
+    }
     std::string codings;
-    for (auto [it, end] = header.equal_range(wire::field::accept_encoding); it != end; ++it) {
+    for (auto [it, end] = message.equal_range(wire::field::accept_encoding); it != end; ++it) {
       absl::StrAppend(&codings, View(it->value()), ",");
     }
     request_.accepts_gzip = AcceptsGzip(codings);
 
-    if (site_.gate == nullptr || IsProbe()) return CallHandler();
-    site_.gate->Check(tls_->native_handle(), BearerToken(View(header[wire::field::authorization])),
-                      request_.path, [self = shared_from_this()](std::optional<Response> refusal) {
-                        if (refusal) return self->Send(*std::move(refusal));
-                        self->CallHandler();
-                      });
+    if (IsProbe()) return Send(Answer());
+    if (site_.gate == nullptr) return CallHandler();
+    site_.gate->Check(
+        tls_->native_handle(), caller_, BearerToken(View(message[wire::field::authorization])),
+        {is_post ? "create" : "get", Subresource(request_.path)},
+        [self = shared_from_this()](std::optional<Response> refusal) {
+          if (!refusal) return self->CallHandler();
+          self->caller_.was_refused |= refusal->status == 401 || refusal->status == 403;
+          self->Send(*std::move(refusal));
+        });
   }
 
   // Probes carry no credential, and pass the limits on requests: one that failed under load would
   // get the agent killed.
   bool IsProbe() const { return request_.path == "/healthz" || request_.path == "/readyz"; }
 
+  // Closes the connection whose client has gone longest without taking any of its reply, so that
+  // clients that do not read lock nobody out. Returns whether there was one.
+  bool CloseStalledReader() {
+    const auto stalled = std::ranges::min_element(load_->sending, {}, &Connection::progress_at_);
+    if (stalled == load_->sending.end()) return false;
+    Connection& other = **stalled;
+    if (Clock::now() - other.progress_at_ < site_.limits.stall_timeout) return false;
+    ReportProblem(Problem::kHttpClients,
+                  absl::StrCat(site_.name, " has closed a connection from ", other.caller_.address,
+                               ", which did not read its reply"));
+    other.Close();
+    other.EndRequest();
+    return true;
+  }
+
+  Response Busy(const std::string& cause) const {
+    ReportProblem(Problem::kHttpClients, absl::StrCat(site_.name, " has turned away a client at ",
+                                                      caller_.address, ", because ", cause));
+    return TextResponse(503, "busy: " + cause);
+  }
+
   void CallHandler() {
-    if (!IsProbe()) {
-      if (load_->requests >= site_.limits.requests) {
-        return Send(TextResponse(
-            503, absl::StrCat("busy: ", site_.limits.requests, " requests are in flight")));
-      }
-      ++load_->requests;
-      counted_ = true;
+    if (load_->requests >= site_.limits.requests && !CloseStalledReader()) {
+      return Send(Busy(absl::StrCat(site_.limits.requests, " requests are in flight")));
     }
+    ++load_->requests;
+    counted_ = true;
     asio::post(*site_.handler_threads, [self = shared_from_this()]() mutable {
       Response response = self->Answer();
       asio::io_context& io = *self->site_.io;
@@ -257,9 +291,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void SendAnswer(Response response) {
-    if (response.body && !head_only_ && !IsProbe()) {
-      reserved_ = load_->bodies.Reserve(*response.body, site_.limits.body_bytes);
-      if (!reserved_) response = TextResponse(503, "busy: too many replies are still being read");
+    if (response.body && !head_only_) {
+      do {
+        reserved_ = load_->bodies.Reserve(*response.body, site_.limits.body_bytes);
+      } while (!reserved_ && CloseStalledReader());
+      if (!reserved_) response = Busy("too many replies are still being read");
     }
     Send(std::move(response));
   }
@@ -275,7 +311,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (response.status == 200) header.set(wire::field::vary, "Accept-Encoding");
     if (response.gzipped) header.set(wire::field::content_encoding, "gzip");
     if (response.status == 401) header.set(wire::field::www_authenticate, "Bearer");
-    if (response.status == 405) header.set(wire::field::allow, "GET, HEAD");
+    if (response.status == 405) header.set(wire::field::allow, "GET, HEAD, POST");
     if (response.status == 503) header.set(wire::field::retry_after, "1");
     std::ostringstream text;
     text << header.base();
@@ -288,6 +324,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     unsent_ = body_ && !head_only_ ? *body_ : absl::string_view();
     // A refusal holds no request slot, so a client that does not read it may lose its connection.
     if (counted_) {
+      load_->sending.push_back(this);
+      progress_at_ = Clock::now();
       CloseAfter(site_.limits.write_timeout);
     } else {
       WaitForClient(site_.limits.write_timeout);
@@ -314,7 +352,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Write(absl::string_view first, absl::string_view second, void (Connection::*step)(size_t)) {
     const std::array buffers{asio::const_buffer(first.data(), first.size()),
                              asio::const_buffer(second.data(), second.size())};
-    asio::async_write(socket_, buffers, AllAtOnce, Then(step));
+    // Left to itself, Asio would offer the kernel 64 KiB at a time.
+    const auto all_at_once = [this](const error_code& error, size_t /*bytes*/) -> size_t {
+      progress_at_ = Clock::now();
+      return error ? 0 : SIZE_MAX;
+    };
+    asio::async_write(socket_, buffers, all_at_once, Then(step));
   }
 
   void Sent(size_t /*bytes*/) {
@@ -342,7 +385,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void EndRequest() {
-    if (std::exchange(counted_, false)) --load_->requests;
+    if (std::exchange(counted_, false)) {
+      --load_->requests;
+      std::erase(load_->sending, this);
+    }
     if (std::exchange(reserved_, false)) load_->bodies.Release(*body_);
     body_.reset();
     records_.reset();
@@ -356,9 +402,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::optional<std::list<Connection*>::iterator> place_;  // in load_->waiting
 
   boost::beast::flat_buffer input_;
-  std::optional<wire::request_parser<wire::empty_body>> parser_;
+  std::optional<wire::request_parser<wire::string_body>> parser_;
   size_t parsed_bytes_ = 0;
   bool idle_ = false;  // between a reply and the first byte of the next request
+  Gate::Caller caller_;
   Request request_;
   bool head_only_ = false;
   bool keep_alive_ = false;
@@ -367,8 +414,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<const std::string> body_;
   absl::string_view unsent_;  // of body_
   Owned<BIO> records_;
-  bool counted_ = false;   // in load_->requests
-  bool reserved_ = false;  // in load_->bodies
+  Clock::time_point progress_at_;  // The client last took a part of the reply then.
+  bool counted_ = false;           // in load_->requests
+  bool reserved_ = false;          // in load_->bodies
 };
 
 class Acceptor : public std::enable_shared_from_this<Acceptor> {
@@ -416,8 +464,9 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
     if (load_->connections < site.limits.connections) {
       log_.Succeeded(site.name);
     } else {
-      log_.Failed(site.name, absl::StrCat("at the limit of ", site.limits.connections,
-                                          " connections; closing those that have waited longest"));
+      ReportProblem(Problem::kHttpClients,
+                    absl::StrCat(site.name, " is at the limit of ", site.limits.connections,
+                                 " connections, and closes those that have waited longest"));
       if (load_->waiting.empty()) return;
       load_->waiting.front()->Close();
     }

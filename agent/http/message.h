@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -8,11 +9,12 @@
 
 namespace cristat::http {
 
-// A GET or HEAD request that has passed every check of the server.
+// A request that has passed every check of the server.
 struct Request {
-  std::string path;   // "/stats/summary"
-  std::string query;  // what follows the '?', as sent
+  std::string path;   // It is decoded, and has no dot segments or doubled slashes.
+  std::string query;  // This is what follows the '?' as it was sent, and then any posted form.
   bool accepts_gzip = false;
+  std::chrono::steady_clock::time_point received_at;
 };
 
 struct Response {
@@ -22,7 +24,8 @@ struct Response {
   bool gzipped = false;
 };
 
-// Called on several threads at once, none of which does network I/O: it may block briefly.
+// Called on several threads at once. It may block briefly, except for /healthz and /readyz: those
+// are called on the thread that does network I/O, so that they never queue behind other requests.
 using Handler = std::function<Response(const Request&)>;
 
 }  // namespace cristat::http

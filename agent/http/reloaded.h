@@ -32,12 +32,21 @@ class Reloaded {
     return loaded;
   }
 
+  // For files that are expected later. `stand_in` is the value until then.
+  static Reloaded Await(std::string name, std::vector<Source> sources, Parser parser,
+                        Value stand_in) {
+    Reloaded awaited(std::move(name), std::move(sources), std::move(parser));
+    awaited.value_ = std::move(stand_in);
+    return awaited;
+  }
+
   // The value from the last files that were valid.
   const Value& Get(Clock::time_point now = Clock::now()) {
     if (now < next_look_) return value_;
     next_look_ = now + std::chrono::seconds(1);
     const absl::StatusOr<bool> changed = Refresh();
     if (!changed.ok()) {
+      if (texts_.empty()) return value_;
       faults_.Failed(name_, absl::StrCat(changed.status().message(), "; keeping the previous one"));
     } else if (*changed) {
       Log(absl::StrCat(name_, ": reloaded"));

@@ -30,7 +30,7 @@ Reviewer::Reviewer(const Kind& kind, const Limits& limits, ApiClient& api)
       refused_(limits.cached_verdicts, kind.refused_lifetime),
       allowance_(limits.review_burst) {}
 
-void Reviewer::Ask(const std::string& review, Callback done) {
+void Reviewer::Ask(const std::string& review, double share, Callback done) {
   const std::string key = Digest(review);
   if (key.empty()) return done(absl::InternalError("SHA-256 failed"));
   const Clock::time_point now = Clock::now();
@@ -40,12 +40,12 @@ void Reviewer::Ask(const std::string& review, Callback done) {
 
   size_t waiting = 0;
   for (const auto& entry : waiters_) waiting += entry.second.size();
-  if (waiting >= limits_.review_waiters) {
+  if (static_cast<double>(waiting) >= static_cast<double>(limits_.review_waiters) * share) {
     return done(absl::ResourceExhaustedError(
         absl::StrCat("busy: ", waiting, " requests are waiting for a ", kind_.name)));
   }
   if (!waiters_.contains(key)) {
-    if (!TakeAllowance(now)) {
+    if (!TakeAllowance(now, share)) {
       return done(absl::ResourceExhaustedError(absl::StrCat(
           "busy: more than ", limits_.reviews_per_second, " ", kind_.name, "s a second")));
     }
@@ -55,11 +55,11 @@ void Reviewer::Ask(const std::string& review, Callback done) {
   waiters_[key].push_back(std::move(done));
 }
 
-bool Reviewer::TakeAllowance(Clock::time_point now) {
+bool Reviewer::TakeAllowance(Clock::time_point now, double share) {
   const std::chrono::duration<double> elapsed = now - std::exchange(allowance_time_, now);
   allowance_ =
       std::min(limits_.review_burst, allowance_ + elapsed.count() * limits_.reviews_per_second);
-  if (allowance_ < 1) return false;
+  if (allowance_ < 1 + limits_.review_burst * (1 - share)) return false;
   --allowance_;
   return true;
 }

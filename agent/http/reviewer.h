@@ -30,11 +30,12 @@ class Reviewer {
   Reviewer(const Kind& kind, const Limits& limits, ApiClient& api);
 
   // Calls `done` once: at once for a cached verdict, and with ResourceExhausted past a limit.
-  // Equal reviews share one call. A failure is never cached.
-  void Ask(const std::string& review, Callback done);
+  // Equal reviews share one call. A failure is never cached. `share` is the part of each limit,
+  // up to 1, that may be in use for this review to be let in.
+  void Ask(const std::string& review, double share, Callback done);
 
  private:
-  bool TakeAllowance(Clock::time_point now);
+  bool TakeAllowance(Clock::time_point now, double share);
   absl::StatusOr<Verdict> Judge(const absl::StatusOr<ApiReply>& reply) const;
   void Settle(const std::string& key, const absl::StatusOr<Verdict>& verdict);
 

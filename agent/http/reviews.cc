@@ -112,7 +112,8 @@ absl::StatusOr<Verdict> ParseTokenReview(absl::string_view json) {
   return verdict;
 }
 
-std::string AccessReview(const User& user, absl::string_view node, absl::string_view subresource) {
+std::string AccessReview(const User& user, absl::string_view node, absl::string_view subresource,
+                         absl::string_view verb) {
   ReviewWriter review("authorization.k8s.io/v1", "SubjectAccessReview");
   review.Field("user", user.name);
   review.Field("uid", user.uid);
@@ -121,7 +122,7 @@ std::string AccessReview(const User& user, absl::string_view node, absl::string_
   for (const auto& [key, values] : user.extra) review.List(key, values);
   review.EndObject();
   review.Open("resourceAttributes");
-  review.Field("verb", "get");
+  review.Field("verb", verb);
   review.Field("version", "v1");
   review.Field("resource", "nodes");
   review.Field("subresource", subresource);

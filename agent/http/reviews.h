@@ -17,8 +17,9 @@ struct Verdict {
 std::string TokenReview(absl::string_view token);
 absl::StatusOr<Verdict> ParseTokenReview(absl::string_view json);
 
-// Asks whether `user` may get a subresource of a node.
-std::string AccessReview(const User& user, absl::string_view node, absl::string_view subresource);
+// Asks whether `user` may use a subresource of a node.
+std::string AccessReview(const User& user, absl::string_view node, absl::string_view subresource,
+                         absl::string_view verb = "get");
 absl::StatusOr<Verdict> ParseAccessReview(absl::string_view json);
 
 // The message of the Status object that comes with a refusal, or nothing.

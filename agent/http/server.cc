@@ -1,7 +1,9 @@
 #include "agent/http/server.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <exception>
@@ -122,7 +124,15 @@ absl::StatusOr<std::unique_ptr<Server>> StartServer(const Options& options, cons
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options, Handler handler) {
-  return StartServer(options, Limits(), std::move(handler));
+  Limits limits;
+  if (options.memory_limit)
+    limits.body_bytes = std::min(limits.body_bytes, *options.memory_limit / 8);
+  return StartServer(options, limits, std::move(handler));
+}
+
+bool AwaitsKubeletCertificate(const std::string& path) {
+  return path.ends_with("/kubelet-server-current.pem") && access(path.c_str(), F_OK) != 0 &&
+         errno == ENOENT;
 }
 
 }  // namespace cristat::http

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -8,7 +10,7 @@
 
 namespace cristat::http {
 
-// Each field is the flag of the same name; an empty one was not given.
+// Each text is the flag of the same name; an empty one was not given.
 struct Options {
   std::string http;  // HOST:PORT
   bool http_allow_remote = false;
@@ -18,7 +20,12 @@ struct Options {
   std::string client_ca_file;
   std::string kubeconfig;
   std::string node_name;
+  std::optional<uint64_t> memory_limit;  // of the process
 };
+
+// Whether `path` is the certificate that kubelet gets by serverTLSBootstrap, and is not there yet.
+// The server then signs one of its own to use meanwhile.
+bool AwaitsKubeletCertificate(const std::string& path);
 
 // Serves on threads of its own until it is destroyed.
 class Server {

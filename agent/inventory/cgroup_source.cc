@@ -23,8 +23,8 @@ std::string IdOf(absl::string_view kind, absl::string_view cgroup) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
-void AddPopulated(const std::string& mount_point, std::set<std::string>& populated) {
-  procfs::FileReader reader;
+void AddPopulated(procfs::FileReader& reader, const std::string& mount_point,
+                  std::set<std::string>& populated) {
   for (std::vector<std::string> unvisited = {""}; !unvisited.empty();) {
     const std::string cgroup = std::move(unvisited.back());
     unvisited.pop_back();
@@ -32,7 +32,7 @@ void AddPopulated(const std::string& mount_point, std::set<std::string>& populat
     if (!reader.Read(folder, "cgroup.procs").value_or("").empty()) {
       populated.insert(cgroup.empty() ? "/" : cgroup);
     }
-    for (const std::string& child : procfs::Subdirectories(folder)) {
+    for (const std::string& child : reader.Subdirectories(folder)) {
       unvisited.push_back(absl::StrCat(cgroup, "/", child));
     }
   }
@@ -60,12 +60,14 @@ Pod NewPod(const Host& host, const std::string& cgroup, KeyMaker& keys) {
 
 absl::StatusOr<Inventory> CgroupSource::Load(const Inventory& previous, KeyMaker& keys) {
   // On v1 a process may be in one cgroup for CPU and in another for memory.
-  std::set<std::string> mount_points;
-  for (const auto controller : {host_.layout.primary(), cgroups::Controller::kMemory}) {
-    if (const auto& found = host_.layout.Find(controller)) mount_points.insert(found->mount_point);
-  }
+  procfs::FileReader reader;
   std::set<std::string> populated;
-  for (const std::string& mount_point : mount_points) AddPopulated(mount_point, populated);
+  for (const std::string& mount_point :
+       host_.layout.MountPointsOf({host_.layout.primary(), cgroups::Controller::kMemory})) {
+    AddPopulated(reader, mount_point, populated);
+  }
+  // A folder that this user may not read stays so. A shortage would make pods come and go.
+  if (reader.ran_short()) return absl::UnavailableError(reader.TakeFaults().first);
 
   absl::flat_hash_map<absl::string_view, const Pod*> known;
   for (const Pod& pod : previous.pods) known[pod.containers.front()->target.cgroup] = &pod;

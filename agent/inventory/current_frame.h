@@ -17,16 +17,18 @@ class CurrentFrame {
     return tracker_.IsSettled() ? store_.LatestComplete() : nullptr;
   }
 
-  // Null if it cannot be had in time.
-  std::shared_ptr<const Frame> Await(Duration patience = kPatience) const {
-    const MonoTime deadline = MonoNow() + patience;
-    if (!tracker_.IsSettled() && !tracker_.Refresh(patience)) return nullptr;
-    return store_.IsStalled() ? store_.LatestComplete() : store_.AwaitComplete(deadline);
+  // Null if it cannot be had in time. The patience counts from `asked_at`, so requests that have
+  // queued behind each other do not each wait in full.
+  std::shared_ptr<const Frame> Await(MonoTime asked_at = MonoNow(),
+                                     Duration patience = kPatience) const {
+    if (!tracker_.IsSettled() && !tracker_.Refresh(asked_at, patience)) return nullptr;
+    return store_.IsStalled() ? store_.LatestComplete() : store_.AwaitComplete(asked_at + patience);
   }
 
   // Never null. While the runtime is away, the containers that are known still have fresh figures.
-  std::shared_ptr<const Frame> AwaitOrLatest(Duration patience = kPatience) const {
-    std::shared_ptr<const Frame> frame = Await(patience);
+  std::shared_ptr<const Frame> AwaitOrLatest(MonoTime asked_at = MonoNow(),
+                                             Duration patience = kPatience) const {
+    std::shared_ptr<const Frame> frame = Await(asked_at, patience);
     return frame ? frame : store_.Latest();
   }
 

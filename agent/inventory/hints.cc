@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -36,14 +37,38 @@ absl::string_view ContainerIdIn(absl::string_view name) {
 }
 
 Hints::Hints(const Host& host) : host_(host), inotify_(procfs::OpenInotify()) {
-  WatchCgroups(host.layout.Locate(host.layout.primary(), "/").path, /*is_new=*/false);
+  if (inotify_) {
+    WatchCgroups(host.layout.Locate(host.layout.primary(), "/").path, /*is_new=*/false);
+  } else {
+    failure_ = "cannot use inotify: " + std::generic_category().message(errno);
+  }
+}
+
+void Hints::WatchAgain() {
+  if (!inotify_ && !(inotify_ = procfs::OpenInotify())) return;
+  failure_.clear();
+  UnwatchIf([](const std::string& path) { return !procfs::Exists(path); });
+  WatchCgroups(host_.layout.Locate(host_.layout.primary(), "/").path, /*is_new=*/false);
+  runtime_root_.clear();
+  Add(kLostEvents, Expect::kNotListed);
 }
 
 bool Hints::Watch(const std::string& path, Holds holds) {
+  if (!inotify_) return false;
   const int watch = inotify_add_watch(fd(), path.c_str(), IN_CREATE | IN_DELETE | IN_ONLYDIR);
   if (watch >= 0) watched_[watch] = {path, holds};
-  if (watch < 0 && errno != ENOENT) missed_a_watch_ = true;
+  if (watch < 0 && errno != ENOENT) {
+    const std::string cause =
+        errno == ENOSPC ? "no inotify watch is left" : std::generic_category().message(errno);
+    failure_ = absl::StrCat("cannot watch ", path, ": ", cause);
+  }
   return watch >= 0;
+}
+
+std::vector<std::string> Hints::Subdirectories(const std::string& path) {
+  std::vector<std::string> names = reader_.Subdirectories(path);
+  if (reader_.fault_count() > 0) failure_ = "cannot list " + reader_.TakeFaults().first;
+  return names;
 }
 
 // The kernel may keep the watch of a removed cgroup for ever.
@@ -62,7 +87,7 @@ void Hints::WatchCgroups(const std::string& path, bool is_new) {
   if (const absl::string_view id = ContainerIdIn(name); !id.empty()) {
     if (is_new) Add(id, Expect::kRunning);
   } else if (Watch(path, Holds::kCgroups)) {
-    for (const std::string& child : procfs::Subdirectories(path)) {
+    for (const std::string& child : Subdirectories(path)) {
       WatchCgroups(absl::StrCat(path, "/", child), is_new);
     }
   }
@@ -77,7 +102,7 @@ void Hints::WatchRecords() {
   for (const std::string& records : {cri + "/containers", cri + "/sandboxes"}) {
     const size_t watches_before = watched_.size();
     if (!Watch(records, Holds::kRecords) || watched_.size() == watches_before) continue;
-    for (const std::string& id : procfs::Subdirectories(records)) {
+    for (const std::string& id : Subdirectories(records)) {
       if (!expected_.contains(id)) Add(id, Expect::kListed);
     }
   }
@@ -94,12 +119,7 @@ bool Hints::Poll() {
 }
 
 void Hints::Handle(const inotify_event& event) {
-  if ((event.mask & IN_Q_OVERFLOW) != 0) {
-    UnwatchIf([](const std::string& path) { return !procfs::Exists(path); });
-    WatchCgroups(host_.layout.Locate(host_.layout.primary(), "/").path, /*is_new=*/false);
-    runtime_root_.clear();
-    Add(kLostEvents, Expect::kNotListed);
-  }
+  if ((event.mask & IN_Q_OVERFLOW) != 0) WatchAgain();
   const auto found = watched_.find(event.wd);
   if (found == watched_.end()) return;
   if ((event.mask & IN_IGNORED) != 0) {
@@ -128,7 +148,7 @@ void Hints::Handle(const inotify_event& event) {
 
 void Hints::Compare(const Inventory& inventory, MonoTime taken_at, MonoTime expiry) {
   const std::string& layers = inventory.layer_filesystem;
-  const std::string root = absl::StrCat(host_.root, cgroups::ParentOf(layers));
+  const std::string root = host_.Reach(cgroups::ParentOf(layers));
   if (root != runtime_root_ && absl::StartsWith(cgroups::BaseName(layers), "io.containerd.")) {
     runtime_root_ = root;
     WatchRecords();

@@ -9,6 +9,7 @@
 #include "agent/model/host.h"
 #include "agent/model/inventory.h"
 #include "procfs/descriptor.h"
+#include "procfs/file_reader.h"
 
 namespace cristat {
 
@@ -32,7 +33,16 @@ class Hints {
   void Compare(const Inventory& inventory, MonoTime taken_at, MonoTime expiry);
 
   // Whether every start, end and removal gives a hint.
-  bool IsThorough() const { return !runtime_root_.empty() && sees_pods_ && !missed_a_watch_; }
+  bool IsThorough() const { return !runtime_root_.empty() && SeesStarts(); }
+
+  // Whether at least every start does. If not, no inventory can be taken to be current.
+  bool SeesStarts() const { return sees_pods_ && failure_.empty(); }
+
+  // Why a folder could not be watched, or nothing.
+  const std::string& failure() const { return failure_; }
+
+  // Watches whatever is not yet watched, after a failure or lost events.
+  void WatchAgain();
 
  private:
   enum class Expect { kListed, kRunning, kNotRunning, kNotListed };
@@ -47,6 +57,7 @@ class Hints {
   };
 
   bool Watch(const std::string& path, Holds holds);
+  std::vector<std::string> Subdirectories(const std::string& path);
   void WatchCgroups(const std::string& path, bool is_new);
   void WatchRecords();
   void Handle(const inotify_event& event);
@@ -55,12 +66,13 @@ class Hints {
 
   const Host& host_;
   procfs::Descriptor inotify_;
+  procfs::FileReader reader_;
   absl::flat_hash_map<int, Watched> watched_;
   absl::flat_hash_map<std::string, Expectation> expected_;
   bool has_news_ = false;
   std::string runtime_root_;  // containerd's, once it is watched
   bool sees_pods_ = true;
-  bool missed_a_watch_ = false;
+  std::string failure_;
 };
 
 // The run of 64 hexadecimal digits in a name such as "crio-<id>.scope", or nothing.

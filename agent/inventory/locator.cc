@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -15,7 +17,7 @@ std::string Locator::Cgroup(const std::string& id, const runtime::VerboseInfo& i
   if (!top.ends_with(".scope")) return top;
   const std::string folder = host_.layout.Locate(host_.layout.primary(), top).path;
   const bool holds_only_child =
-      procfs::Subdirectories(folder) == std::vector<std::string>{cgroups::kCrunChild} &&
+      reader_.Subdirectories(folder) == std::vector<std::string>{cgroups::kCrunChild} &&
       reader_.Read(folder, "cgroup.procs") == absl::string_view("");
   return holds_only_child ? absl::StrCat(top, "/", cgroups::kCrunChild) : top;
 }
@@ -69,13 +71,19 @@ std::string Locator::WritableLayer(const std::string& id, const runtime::Verbose
 }
 
 UnixNanos CreationTime(const Host& host, const std::string& cgroup) {
+  UnixNanos earliest = 0;
   for (const auto controller : {host.layout.primary(), cgroups::Controller::kMemory}) {
-    struct stat status {};
-    if (stat(host.layout.Locate(controller, cgroup).path.c_str(), &status) == 0) {
-      return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+    const cgroups::Folder folder = host.layout.Locate(controller, cgroup);
+    if (!folder) continue;
+    // A folder's own time can move when a cgroup is made in it. Nobody writes to these files.
+    for (const char* name : {"", folder.v1() ? "/cgroup.clone_children" : "/cgroup.events"}) {
+      struct stat status {};
+      if (stat((folder.path + name).c_str(), &status) != 0) continue;
+      const UnixNanos time = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+      earliest = earliest == 0 ? time : std::min(earliest, time);
     }
   }
-  return 0;
+  return earliest;
 }
 
 }  // namespace cristat

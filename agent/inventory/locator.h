@@ -27,6 +27,10 @@ class Locator {
   std::string WritableLayer(const std::string& id, const runtime::VerboseInfo& info,
                             const std::string& layer_filesystem);
 
+  // Whether any search so far has failed for a reason that may pass. Its result is then no answer.
+  bool ran_short() const { return reader_.ran_short(); }
+  procfs::Faults TakeFaults() { return reader_.TakeFaults(); }
+
  private:
   std::string TopCgroup(const std::string& id, const runtime::VerboseInfo& info);
 
@@ -35,7 +39,7 @@ class Locator {
   std::optional<std::vector<procfs::Mount>> node_mounts_;
 };
 
-// When the cgroup's folder was first looked at, which is the nearest that the kernel keeps.
+// When the cgroup's files were first looked at, which is the nearest that the kernel keeps.
 UnixNanos CreationTime(const Host& host, const std::string& cgroup);
 
 }  // namespace cristat

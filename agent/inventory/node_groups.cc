@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "agent/base/unix_socket.h"
 #include "agent/inventory/hints.h"
+#include "agent/inventory/kubelet.h"
 #include "agent/inventory/locator.h"
 #include "cgroups/paths.h"
 #include "procfs/process.h"
@@ -49,19 +51,17 @@ std::string QosCgroup(const std::string& pods_root, absl::string_view qos) {
 }  // namespace
 
 NodeGroups::NodeGroups(const Host& host, SystemCgroups named, std::string runtime_socket)
-    : host_(host), named_(std::move(named)), runtime_socket_(std::move(runtime_socket)) {
-  const auto stat = reader_.Parse(host.proc_root, "stat", procfs::ParseKernelStat);
-  if (stat) boot_time_ = static_cast<int64_t>(stat->boot_time_s.value_or(0)) * 1'000'000'000;
-}
+    : host_(host), named_(std::move(named)), runtime_socket_(std::move(runtime_socket)) {}
 
 void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyMaker& keys) {
+  absl::flat_hash_map<absl::string_view, const Group*> known_groups;
+  for (const Group& group : previous.groups) known_groups[group.target.cgroup] = &group;
+  absl::flat_hash_map<std::string, size_t> added;
   const auto add = [&](const std::string& cgroup) {
-    const auto has_cgroup = [&](const Group& group) { return group.target.cgroup == cgroup; };
-    const auto added = std::ranges::find_if(inventory.groups, has_cgroup);
-    if (added != inventory.groups.end()) return added - inventory.groups.begin();
-    const auto known = std::ranges::find_if(previous.groups, has_cgroup);
-    if (known != previous.groups.end()) {
-      inventory.groups.push_back(*known);
+    const auto [index, is_new] = added.try_emplace(cgroup, inventory.groups.size());
+    if (!is_new) return index->second;
+    if (const auto known = known_groups.find(cgroup); known != known_groups.end()) {
+      inventory.groups.push_back(*known->second);
     } else {
       Target target = keys.NewTarget(cgroup == "/" ? Role::kNode : Role::kSystem);
       target.cgroup = cgroup;
@@ -69,7 +69,7 @@ void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyMaker
       inventory.groups.push_back({std::move(target), CreationTime(host_, cgroup)});
     }
     inventory.groups.back().target.live = !inventory.layout_unknown;
-    return std::ssize(inventory.groups) - 1;
+    return index->second;
   };
   const auto add_system = [&](const char* name, const std::string& named,
                               const std::optional<Daemon>& daemon) {
@@ -103,6 +103,9 @@ void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyMaker
     const std::string cgroup = QosCgroup(pods_root, qos);
     if (!pods_root.empty() && host_.layout.Exists(cgroup)) add(cgroup);
   }
+  std::vector<std::string> named = {named_.kubelet, named_.runtime, named_.system};
+  std::erase_if(named, [](const std::string& cgroup) { return cgroup.size() <= 1; });
+  for (const std::string& cgroup : subgroups_.Find(inventory, std::move(named))) add(cgroup);
 }
 
 std::optional<NodeGroups::Daemon> NodeGroups::Examine(uint64_t pid) {
@@ -112,12 +115,20 @@ std::optional<NodeGroups::Daemon> NodeGroups::Examine(uint64_t pid) {
   if (!cgroup || !ContainerIdIn(*cgroup).empty()) return std::nullopt;
   const auto stat = reader_.Parse(process, "stat", procfs::ParseProcessStat);
   if (!stat || !stat->started_ns || stat->state == 'Z') return std::nullopt;
+  if (boot_time_ == 0) {
+    const auto kernel = reader_.Parse(host_.proc_root, "stat", procfs::ParseKernelStat);
+    if (!kernel) return std::nullopt;
+    boot_time_ = static_cast<int64_t>(kernel->boot_time_s.value_or(0)) * 1'000'000'000;
+  }
   return Daemon{pid, *stat->started_ns, boot_time_ + static_cast<int64_t>(*stat->started_ns),
                 *cgroup};
 }
 
 bool NodeGroups::StillRuns(std::optional<Daemon>& daemon) {
+  const uint64_t faults_before = reader_.fault_count();
   const std::optional<Daemon> now = daemon ? Examine(daemon->pid) : std::nullopt;
+  // A file that could not be read does not say that the process has ended.
+  if (reader_.fault_count() != faults_before) return true;
   if (now && now->started_ns == daemon->started_ns) {
     daemon->cgroup = now->cgroup;
   } else {
@@ -127,12 +138,8 @@ bool NodeGroups::StillRuns(std::optional<Daemon>& daemon) {
 }
 
 std::optional<NodeGroups::Daemon> NodeGroups::FindKubelet() {
-  for (const std::string& name : procfs::Subdirectories(host_.proc_root)) {
-    const procfs::Count pid = procfs::ParseCount(name);
-    if (!pid || reader_.Read(host_.proc_root, name + "/comm") != "kubelet\n") continue;
-    if (auto daemon = Examine(*pid)) return daemon;
-  }
-  return std::nullopt;
+  const std::optional<uint64_t> pid = FindNodeProcess(host_, reader_, {"kubelet"});
+  return pid ? Examine(*pid) : std::nullopt;
 }
 
 std::optional<NodeGroups::Daemon> NodeGroups::FindRuntime() {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "agent/inventory/source.h"
+#include "agent/inventory/subgroups.h"
 #include "agent/model/host.h"
 #include "procfs/file_reader.h"
 
@@ -16,8 +17,8 @@ struct SystemCgroups {
   std::string system;
 };
 
-// Finds the node's own cgroups: the root, those of all pods and of each QoS class, and those of
-// kubelet and the runtime.
+// Finds the node's own cgroups: the root, those of all pods and of each QoS class, those of
+// kubelet and the runtime, and any that others have made inside pods.
 class NodeGroups {
  public:
   // Without `runtime_socket` there is only the root.
@@ -46,6 +47,7 @@ class NodeGroups {
   SystemCgroups named_;
   std::string runtime_socket_;
   procfs::FileReader reader_;
+  Subgroups subgroups_{host_};
   UnixNanos boot_time_ = 0;
   std::optional<Daemon> kubelet_;
   std::optional<Daemon> runtime_;

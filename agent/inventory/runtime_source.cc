@@ -23,6 +23,7 @@ constexpr Duration kStatusTimeout = std::chrono::seconds(3);
 // Stats calls wait for the inventory, so one that has failed before gets less time.
 constexpr Duration kRetryTimeout = std::chrono::milliseconds(250);
 constexpr Duration kRetryInterval = std::chrono::seconds(10);
+constexpr Duration kRetryIntervalAfterShortage = std::chrono::seconds(1);
 
 Labels ToLabels(const Pairs& pairs) {
   Labels labels;
@@ -77,9 +78,11 @@ class Round {
  public:
   Round(const Host& host, const Client& client, const Inventory& previous, KeyMaker& keys,
         bool retry, Inventory& next)
-      : client_(client), keys_(keys), retry_(retry), next_(next), locator_(host) {
+      : host_(host), client_(client), keys_(keys), retry_(retry), next_(next), locator_(host) {
     for (const Pod& pod : previous.pods) {
       known_sandboxes_[pod.sandbox->id] = pod.sandbox;
+      if (pod.sandbox->cgroup_created_at != 0)
+        known_cgroups_[pod.sandbox->pod.cgroup] = pod.sandbox.get();
       for (const auto& container : pod.containers) known_containers_[container->id] = container;
     }
   }
@@ -204,32 +207,81 @@ class Round {
 
   void Describe(Sandbox& sandbox, const v1::SandboxStatusResponse& reply) {
     const runtime::VerboseInfo info = InfoIn(reply.info());
-    sandbox.described = true;
     sandbox.isolated |= info.isolated;
     sandbox.image = ValidUtf8(info.image);
     sandbox.log_folder = info.log_folder;
     sandbox.host_network = reply.status().linux_status().namespaces().options().network() ==
                            v1::SandboxStatusResponse::NODE;
     sandbox.pause.pid = info.pid;
-    sandbox.pause.cgroup = sandbox.isolated ? "" : locator_.Cgroup(sandbox.id, info);
-    sandbox.pod.cgroup = locator_.PodCgroup(info, sandbox.pause.cgroup);
+    const std::string pause_cgroup = sandbox.isolated ? "" : locator_.Cgroup(sandbox.id, info);
+    if (RanShort()) return;
+    sandbox.described = true;
+    sandbox.pause.cgroup = pause_cgroup;
+    sandbox.pause.counting_since = sandbox.created_at;
+    sandbox.pod.cgroup = locator_.PodCgroup(info, pause_cgroup);
+    DatePodCgroup(sandbox);
+  }
+
+  void DatePodCgroup(Sandbox& sandbox) {
+    if (sandbox.attempt == 0) {
+      sandbox.cgroup_created_at = sandbox.pod.counting_since = sandbox.created_at;
+    } else if (const Sandbox* earlier = known_cgroups_[sandbox.pod.cgroup]) {
+      sandbox.cgroup_created_at = earlier->cgroup_created_at;
+    } else if (!sandbox.pod.cgroup.empty()) {
+      sandbox.cgroup_created_at = CreationTime(host_, sandbox.pod.cgroup);
+    }
+  }
+
+  // What the locator found during a shortage is dropped, and the runtime is asked again later.
+  bool RanShort() {
+    if (!locator_.ran_short()) return false;
+    gaps_.may_pass = true;
+    gaps_.faults.Add(locator_.TakeFaults());
+    return true;
+  }
+
+  // Kubelet mounts files from the pod's folder into each container, which shows where its root is.
+  void LearnKubeletRoot(const Sandbox& sandbox, const v1::ContainerStatusResponse::Status& status) {
+    const std::string pod_folder = "/pods/" + sandbox.uid + "/";
+    const auto has_pod = [&](const std::string& root) {
+      return procfs::Exists(host_.Reach(root + pod_folder));
+    };
+    for (const auto& mount : status.mounts()) {
+      const size_t at = mount.host_path().find(pod_folder);
+      if (at == std::string::npos) continue;
+      const std::string told = mount.host_path().substr(0, at);
+      const std::string& used =
+          next_.kubelet_root.empty() ? host_.kubelet_root : next_.kubelet_root;
+      if (told != used && !has_pod(used) && has_pod(told)) next_.kubelet_root = told;
+      return;
+    }
   }
 
   void Describe(Container& container, const Sandbox& sandbox,
                 const v1::ContainerStatusResponse& reply) {
-    container.described = true;
-    container.image = ValidUtf8(reply.status().image().image());
+    const runtime::VerboseInfo info = InfoIn(reply.info());
+    if (container.image.empty()) {
+      container.image = ValidUtf8(info.image.empty() ? reply.status().image().image() : info.image);
+    }
     container.log_path = reply.status().log_path();
     container.oom_killed = reply.status().reason() == "OOMKilled";
-    if (!container.target.live) return;
-    const runtime::VerboseInfo info = InfoIn(reply.info());
-    container.target.pid = info.pid;
-    container.cpu_shares = info.cpu_shares;
-    if (sandbox.isolated || info.isolated) return;
-    container.target.cgroup = locator_.Cgroup(container.id, info);
-    container.writable_layer = locator_.WritableLayer(container.id, info, next_.layer_filesystem);
+    if (container.target.live) {
+      container.target.pid = info.pid;
+      container.target.counting_since = reply.status().started_at();
+      container.cpu_shares = info.cpu_shares;
+      LearnKubeletRoot(sandbox, reply.status());
+    }
+    if (container.target.live && !sandbox.isolated && !info.isolated) {
+      std::string cgroup = locator_.Cgroup(container.id, info);
+      std::string layer = locator_.WritableLayer(container.id, info, next_.layer_filesystem);
+      if (RanShort()) return;
+      container.target.cgroup = std::move(cgroup);
+      container.writable_layer = std::move(layer);
+    }
+    container.described = true;
   }
 
+  const Host& host_;
   const Client& client_;
   KeyMaker& keys_;
   bool retry_;
@@ -238,6 +290,7 @@ class Round {
   Source::Gaps gaps_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Sandbox>> known_sandboxes_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Container>> known_containers_;
+  absl::flat_hash_map<std::string, const Sandbox*> known_cgroups_;
   absl::flat_hash_map<std::string, size_t> pod_index_;
 };
 
@@ -270,6 +323,7 @@ absl::StatusOr<Inventory> RuntimeSource::Load(const Inventory& previous, KeyMake
 
   const bool retry = MonoNow() >= next_retry_;
   Inventory next;
+  next.kubelet_root = previous.kubelet_root;
   // A runtime may come back with another root. Naming a folder that is gone fails kubelet's
   // summary.
   if (retry) next.layer_filesystem = LayerFilesystem(client_);
@@ -278,10 +332,13 @@ absl::StatusOr<Inventory> RuntimeSource::Load(const Inventory& previous, KeyMake
   round.AddSandboxes(*sandboxes);
   round.AddContainers(*containers);
   round.InferPodCgroups();
+  const bool awaits_retry = gaps_.may_pass && !retry;
   gaps_ = round.gaps();
   if (retry) next_retry_ = MonoNow() + kRetryInterval;
+  if (gaps_.may_pass) next_retry_ = MonoNow() + kRetryIntervalAfterShortage;
   // If the runtime hangs, the next lists wait for its return, and the rest follows at once.
   if (gaps_.are_new) next_retry_ = {};
+  gaps_.may_pass |= awaits_retry;
 
   next.layout_unknown = IsLayoutUnknown(next);
   if (next.layout_unknown) {

@@ -35,7 +35,8 @@ class Source {
   // What the last Load that succeeded could not find out.
   struct Gaps {
     procfs::Faults faults;
-    bool are_new = false;  // so another try is worth making at once
+    bool are_new = false;   // so another try is worth making at once
+    bool may_pass = false;  // They come from a shortage here, and not from the runtime.
   };
   virtual Gaps gaps() const { return {}; }
 };

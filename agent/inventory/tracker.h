@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -27,12 +28,14 @@ class Tracker {
 
   void Start();
 
-  // Whether nothing suggests that the inventory is out of date. Costs one system call.
-  bool IsSettled();
+  // Whether nothing suggests that the inventory is out of date. It costs one system call, and
+  // never waits.
+  bool IsSettled() const;
 
-  // Takes the inventory again, and says whether that succeeded within `patience`. It does not wait
-  // for a runtime that has already taken longer, and only briefly for one that has failed.
-  bool Refresh(Duration patience);
+  // Waits for an inventory that was begun after `asked_at`, and says whether one came within
+  // `patience` of that time. It does not wait for a runtime that has already taken longer, and only
+  // briefly for one that has failed.
+  bool Refresh(MonoTime asked_at, Duration patience);
 
   // For one who knows that the runtime has changed something.
   void NoteChange();
@@ -40,9 +43,12 @@ class Tracker {
  private:
   void Run();
   MonoTime NextDue() const;
+  bool TakeHints();
+  void Attempt(MonoTime start);
   absl::Status TakeInventory();
 
   // For the thread alone.
+  const Host& host_;
   Store& store_;
   const std::string subject_;
   std::unique_ptr<Source> source_;
@@ -51,18 +57,23 @@ class Tracker {
   size_t health_index_;
   uint64_t last_serial_ = 0;
   FaultLog log_{kRecoveryTime};
-
-  Wakeup wakeup_;
-  std::mutex mutex_;  // guards all below
-  std::condition_variable finished_one_;
+  const bool has_runtime_;
   std::optional<Hints> hints_;
+  MonoTime watched_at_;
+  Source::Gaps gaps_;
+
+  std::atomic<bool> is_settled_ = false;
+  std::atomic<int> hints_fd_ = -1;
+  Wakeup wakeup_;
+  std::mutex mutex_;  // Guards all below. It is never held across a call to the system.
+  std::condition_variable finished_one_;
   uint64_t started_ = 0;  // attempts
   uint64_t finished_ = 0;
   uint64_t succeeded_ = 0;  // the latest attempt that did
   uint64_t needed_ = 1;     // the earliest attempt that can show every noted change
   uint64_t awaited_ = 0;
-  bool has_new_gaps_ = false;
   MonoTime last_start_;
+  MonoTime last_good_start_;
   MonoTime last_end_;
   MonoTime last_news_;
   bool stopping_ = false;

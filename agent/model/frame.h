@@ -26,21 +26,32 @@ class Frame {
   uint64_t version = 0;  // rises with every change
   std::shared_ptr<const Inventory> inventory = std::make_shared<Inventory>();
 
-  // The latest sample, even of a target that has ended.
+  // The latest sample from any supplier, even of a target that has ended.
   template <typename Value>
   const Sample<Value>* FindLast(Key key) const {
     if (kIndex<Value> >= tables_.size()) return nullptr;
+    const Sample<Value>* latest = nullptr;
     for (const auto& table : tables_[kIndex<Value>]) {
-      if (!table) continue;
-      if (auto* sample = static_cast<const Table<Value>*>(table.get())->Find(key)) return sample;
+      const auto* sample =
+          table ? static_cast<const Table<Value>*>(table.get())->Find(key) : nullptr;
+      if (sample != nullptr && (latest == nullptr || sample->time > latest->time)) latest = sample;
     }
-    return nullptr;
+    return latest;
   }
 
-  // The latest sample of a target that still exists.
+  // The sample that one supplier has.
+  template <typename Value>
+  const Sample<Value>* FindFrom(Supplier supplier, Key key) const {
+    const Table<Value>* table = TableOf<Value>(supplier);
+    return table != nullptr ? table->Find(key) : nullptr;
+  }
+
+  // The latest sample of a target that still exists. A subsystem that is switched off has none,
+  // even if the runtime stands in for it.
   template <typename Value>
   const Sample<Value>* Find(const Target& target) const {
-    const Sample<Value>* sample = target.live ? FindLast<Value>(target.key) : nullptr;
+    const bool is_on = TableOf<Value>(Supplier::kMain) || TableOf<Value>(Supplier::kNode);
+    const Sample<Value>* sample = is_on && target.live ? FindLast<Value>(target.key) : nullptr;
     return sample != nullptr && !sample->vanished ? sample : nullptr;
   }
 
@@ -52,8 +63,7 @@ class Frame {
   // Whether the main collector of `Value` runs, and has never managed to read the target.
   template <typename Value>
   bool IsUnread(const Target& target) const {
-    if (kIndex<Value> >= tables_.size()) return false;
-    const auto* table = static_cast<const Table<Value>*>(tables_[kIndex<Value>].front().get());
+    const Table<Value>* table = TableOf<Value>(Supplier::kMain);
     return table != nullptr && table->Find(target.key) == nullptr;
   }
 
@@ -72,6 +82,13 @@ class Frame {
   }
 
  private:
+  template <typename Value>
+  const Table<Value>* TableOf(Supplier supplier) const {
+    if (kIndex<Value> >= tables_.size()) return nullptr;
+    return static_cast<const Table<Value>*>(
+        tables_[kIndex<Value>][static_cast<size_t>(supplier)].get());
+  }
+
   // Numbers the types of value, so that adding one needs no change here.
   static inline std::atomic<size_t> types_ = 0;
   template <typename Value>

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/base/clock.h"
+#include "agent/base/problems.h"
 #include "procfs/parse.h"
 
 namespace cristat {
@@ -21,6 +22,16 @@ struct SubsystemHealth {
   std::optional<MonoTime> last_sweep;  // when the latest finished one began
   Duration duration{};
   uint64_t errors = 0;
+  std::string fault;  // the latest that was counted in `errors`
+  MonoTime fault_at;
+  bool is_stuck = false;
+
+  void CountFaults(uint64_t count, const std::string& first) {
+    if (count == 0) return;
+    errors += count;
+    fault = first;
+    fault_at = MonoNow();
+  }
 };
 
 // What became of the CRI calls. Any thread may count.
@@ -36,6 +47,7 @@ struct OwnUsage {
   procfs::Count resident_bytes;
   procfs::Count open_files;
   procfs::Count threads;
+  procfs::Count started_at;
 };
 
 struct Health {
@@ -44,6 +56,7 @@ struct Health {
   const CallCounts* calls = nullptr;
   std::map<std::string, uint64_t> own_calls;  // to the runtime, by method
   OwnUsage own;
+  std::vector<ProblemState> problems;
 };
 
 }  // namespace cristat

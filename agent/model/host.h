@@ -3,6 +3,7 @@
 #include <string>
 
 #include "cgroups/layout.h"
+#include "procfs/real_path.h"
 
 namespace cristat {
 
@@ -12,6 +13,14 @@ struct Host {
   std::string proc_root = "/proc";
   std::string root;  // goes before each path of the node; empty when not in a container
   std::string kubelet_root = "/var/lib/kubelet";  // as the node sees it
+
+  // A path of the node without its symlinks, as the node's mount table would name it.
+  std::string RealPath(absl::string_view path) const { return procfs::RealPathUnder(root, path); }
+
+  // Where this process finds what the node calls `path`.
+  std::string Reach(absl::string_view path) const {
+    return root.empty() ? std::string{path} : root + RealPath(path);
+  }
 };
 
 }  // namespace cristat

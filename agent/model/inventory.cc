@@ -53,7 +53,7 @@ void Inventory::Index() {
 bool Inventory::HasSameContent(const Inventory& other) const {
   const auto content = [](const Inventory& i) {
     return std::tie(i.pods, i.ended, i.groups, i.system_containers, i.layer_filesystem,
-                    i.layout_unknown);
+                    i.kubelet_root, i.layout_unknown);
   };
   return content(*this) == content(other);
 }

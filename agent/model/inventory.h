@@ -19,9 +19,10 @@ enum class Role : uint8_t { kNode, kSystem, kPod, kPause, kContainer };
 struct Target {
   Key key;
   Role role = Role::kContainer;
-  bool live = false;   // it exists now; afterwards its last samples remain
-  std::string cgroup;  // empty if it has none that describes it
-  uint64_t pid = 0;    // of its first process, if known
+  bool live = false;             // it exists now; afterwards its last samples remain
+  std::string cgroup;            // empty if it has none that describes it
+  uint64_t pid = 0;              // of its first process, if known
+  UnixNanos counting_since = 0;  // when its CPU time was 0, if that is known
 
   bool IsReadable() const { return live && !cgroup.empty(); }
   bool operator==(const Target&) const = default;
@@ -61,6 +62,7 @@ struct Sandbox : Identity {
   std::string namespace_name;
   std::string image;
   std::string log_folder;
+  UnixNanos cgroup_created_at = 0;  // A pod keeps its cgroup when it gets a new sandbox.
   bool host_network = false;
   bool isolated = false;  // a VM or a user-space kernel: the host cannot see into its containers
   bool described = false;
@@ -87,7 +89,7 @@ struct EndedContainer {
   bool operator==(const EndedContainer&) const = default;
 };
 
-// A cgroup of the node itself.
+// A cgroup that is no pod or container: one of the node's own, or one that was made inside those.
 struct Group {
   Target target;
   UnixNanos created_at = 0;
@@ -109,6 +111,7 @@ struct Inventory {
   std::vector<Group> groups;  // the first is the whole node
   std::vector<SystemContainer> system_containers;
   std::string layer_filesystem;  // the mount point that the runtime names for writable layers
+  std::string kubelet_root;      // Set only if the containers' mounts show that the flag is wrong.
 
   // Containers run, and the cgroup of none was found: what is mounted is not the node's.
   bool layout_unknown = false;

@@ -30,7 +30,8 @@ struct Sample : Value {
 
 struct Cpu : cgroups::CpuUsage {
   cgroups::CpuLimits limits;
-  Count nano_cores;
+  Count nano_cores;       // over the last second
+  Count mean_nano_cores;  // over the last ten
   Count peak_nano_cores;
   Count reserved_nano_cores;
   std::optional<float> throttled_ratio;  // of the quota periods since the sample before
@@ -92,12 +93,19 @@ struct DiskUse {
   bool operator==(const DiskUse&) const = default;
 };
 
-struct WritableLayer : DiskUse {};
+struct WritableLayer : DiskUse {
+  MonoTime read_at;  // Its age must not depend on the wall clock, which may step.
+};
 struct Logs : DiskUse {};
 struct PodFiles : DiskUse {};  // the hosts file, and logs that belong to no container
 
 // The runtime has been asked for a container's usage, whatever came of it.
 struct AskedOfRuntime {};
+
+// The same for its writable layer.
+struct LayerAskedOfRuntime {
+  MonoTime asked_at;
+};
 
 // Of a whole filesystem.
 struct Space {
@@ -120,6 +128,7 @@ struct Volume {
 
 struct LocalVolumes {
   std::vector<Volume> volumes;
+  bool has_all_ephemeral = true;  // If not, one that counts as ephemeral storage has no figure.
 };
 
 struct PersistentVolumes {
@@ -171,6 +180,21 @@ struct Machine {
   std::string kernel_version;
   std::string os_version;
 };
+
+// The peaks of containers and pods that have ended within the last minute, and that nothing of the
+// same name has taken over from.
+struct EndedPeaks {
+  struct Entry {
+    std::string namespace_name;
+    std::string pod;
+    std::string container;  // empty for the pod itself
+    uint64_t value = 0;
+    Labels pod_labels;
+  };
+  std::vector<Entry> entries;
+};
+struct EndedCpuPeaks : EndedPeaks {};
+struct EndedMemoryPeaks : EndedPeaks {};
 
 // OOM kills by name, so that they outlive the container.
 struct OomKills {

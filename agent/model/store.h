@@ -33,14 +33,22 @@ class Store {
   // Whether an essential subsystem is far behind its period.
   bool IsStalled() const;
 
+  // Stats calls show that a kubelet may depend on the figures for its evictions.
+  void NoteStatsCall() { last_stats_call_ = MonoNow(); }
+  bool HasStatsCallers() const { return last_stats_call_.load() > MonoNow() - kCallerMemory; }
+
   // Returns the index for UpdateHealth.
   size_t AddSubsystem(SubsystemHealth health);
   void UpdateHealth(size_t index, absl::FunctionRef<void(SubsystemHealth&)> update);
   std::vector<SubsystemHealth> Subsystems() const;
 
  private:
+  static constexpr Duration kCallerMemory = std::chrono::minutes(2);
+
   void Change(absl::FunctionRef<void(Frame&)> change);
   bool IsComplete() const;
+
+  std::atomic<MonoTime> last_stats_call_ = MonoTime::min();
 
   // Abseil's mutex times its waits by the wall clock, which may step.
   mutable std::mutex mutex_;  // guards all below

@@ -17,6 +17,7 @@ namespace {
 constexpr absl::string_view kJson = "application/json";
 constexpr absl::string_view kPrometheus = "text/plain; version=0.0.4; charset=utf-8";
 constexpr const char* kNotYetKnown = "waiting for the first list of containers\n";
+constexpr const char* kNoSocket = "the CRI socket cannot be reached\n";
 
 constexpr const char* kIndex =
     "/stats/summary\n/metrics\n/metrics/resource\n/metrics/cadvisor\n/healthz\n/readyz\n";
@@ -57,9 +58,9 @@ Routes::Routes(const CurrentFrame& current, const Store& store, const CallCounts
 
 http::Response Routes::Handle(const http::Request& request) {
   const std::string& path = request.path;
-  if (path == "/stats/summary") {
+  if (path == "/stats/summary" || path == "/stats/summary/") {
     const bool is_short = http::IsSwitchedOn(request.query, "only_cpu_and_memory");
-    return Serve(is_short ? short_summary_ : summary_, kJson, /*gzip=*/false,
+    return Serve(request, is_short ? short_summary_ : summary_, kJson, /*gzip=*/false,
                  [&](const Frame& frame, std::string& out) {
                    EncodeSummary(frame, node_name_,
                                  is_short ? SummaryDetail::kCpuAndMemory : SummaryDetail::kFull,
@@ -68,21 +69,26 @@ http::Response Routes::Handle(const http::Request& request) {
   }
   const auto serve_metrics = [&](Page& page, PrometheusEncoder& encoder) {
     return Serve(
-        page, kPrometheus, request.accepts_gzip,
+        request, page, kPrometheus, request.accepts_gzip,
         [&](const Frame& frame, std::string& out) { encoder.Encode(frame, nullptr, out); });
   };
   if (path == "/metrics/resource") return serve_metrics(resource_, resource_encoder_);
   if (path == "/metrics/cadvisor") return serve_metrics(cadvisor_, cadvisor_encoder_);
-  if (path == "/metrics") return ServeOwnMetrics(request.accepts_gzip);
-  if (path == "/healthz") return Text(200, "ok");
+  if (path == "/metrics") return ServeOwnMetrics(request);
+  if (path == "/healthz") {
+    // In a pod, only a restart brings back a mounted folder that the node has removed.
+    return HasProblem(Problem::kSocket) ? Text(503, kNoSocket) : Text(200, "ok");
+  }
   if (path == "/readyz") return Readiness();
   if (path == "/") return Text(200, kIndex);
   return Text(404, std::string("not found; the paths are\n") + kIndex);
 }
 
-http::Response Routes::Serve(Page& page, absl::string_view content_type, bool gzip, Encode encode) {
+http::Response Routes::Serve(const http::Request& request, Page& page,
+                             absl::string_view content_type, bool gzip, Encode encode) {
   // An overloaded runtime takes seconds to describe a burst of new pods, and scrapers allow ten.
-  const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest(std::chrono::seconds(4));
+  const std::shared_ptr<const Frame> frame =
+      current_.AwaitOrLatest(request.received_at, std::chrono::seconds(4));
   if (frame->inventory->generation == 0) return Text(503, kNotYetKnown);
 
   SharedBytes body = page.plain.Get(frame->version, [&](std::string& out) { encode(*frame, out); });
@@ -91,9 +97,14 @@ http::Response Routes::Serve(Page& page, absl::string_view content_type, bool gz
 }
 
 // Never cached and never refused: it is where one looks when all else has stopped.
-http::Response Routes::ServeOwnMetrics(bool gzip) {
-  const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest();
-  Health health{.subsystems = store_.Subsystems(), .calls = &calls_, .own = ReadOwnUsage()};
+http::Response Routes::ServeOwnMetrics(const http::Request& request) {
+  const bool gzip = request.accepts_gzip;
+  const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest(request.received_at);
+  Health health{.subsystems = store_.Subsystems(),
+                .calls = &calls_,
+                .own = ReadOwnUsage(),
+                .problems = AllProblems()};
+  health.own.started_at = started_at_;
   if (runtime_ != nullptr) health.own_calls = runtime_->CallsMade();
   health.now = MonoNow();
   auto body = std::make_shared<std::string>();
@@ -109,6 +120,8 @@ http::Response Routes::Readiness() const {
   const std::shared_ptr<const Frame> frame = store_.Latest();
   if (frame->inventory->generation == 0) return Text(503, kNotYetKnown);
   if (store_.IsStalled()) return Text(503, "CPU or memory sampling has stalled\n");
+  if (HasProblem(Problem::kSocket)) return Text(503, kNoSocket);
+  if (HasProblem(Problem::kCertificate)) return Text(503, "waiting for the serving certificate\n");
   const bool has_swept = std::ranges::all_of(
       store_.Subsystems(), [](const SubsystemHealth& s) { return s.last_sweep.has_value(); });
   if (!has_swept && !store_.LatestComplete()) return Text(503, "waiting for the first sweep\n");

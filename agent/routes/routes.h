@@ -27,8 +27,9 @@ class Routes {
   };
   using Encode = absl::FunctionRef<void(const Frame&, std::string&)>;
 
-  http::Response Serve(Page& page, absl::string_view content_type, bool gzip, Encode encode);
-  http::Response ServeOwnMetrics(bool gzip);
+  http::Response Serve(const http::Request& request, Page& page, absl::string_view content_type,
+                       bool gzip, Encode encode);
+  http::Response ServeOwnMetrics(const http::Request& request);
   http::Response Readiness() const;
 
   const CurrentFrame& current_;
@@ -36,6 +37,7 @@ class Routes {
   const CallCounts& calls_;
   const runtime::Client* runtime_;  // null when running alone
   const std::string node_name_;
+  const UnixNanos started_at_ = WallNow();
 
   Page summary_;
   Page short_summary_;

@@ -27,6 +27,8 @@ inline constexpr absl::string_view kAgentService = "/cristat.v1.Agent/";
 inline constexpr int kLargestMessage = 32 << 20;
 // A runtime's error text, which can be long, travels as metadata.
 inline constexpr int kLargestMetadata = 1 << 20;
+// gRPC takes this much of a stream from the runtime before it is asked to.
+inline constexpr int kStreamReadAhead = 1 << 20;
 
 // On cristat's own calls. A call that arrives with this process's mark has gone in a circle.
 inline constexpr absl::string_view kMarkHeader = "cristat-instance";

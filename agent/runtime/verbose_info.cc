@@ -7,6 +7,7 @@
 #include <initializer_list>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 
 namespace cristat::runtime {
 namespace {
@@ -61,6 +62,25 @@ bool NamesIsolatingRuntime(absl::string_view name) {
                              [name](absl::string_view m) { return absl::StrContains(name, m); });
 }
 
+std::string FullImageName(absl::string_view name) {
+  if (name.empty() || absl::StartsWith(name, "sha256:")) return std::string{name};
+  const absl::string_view digest = name.substr(std::min(name.find('@'), name.size()));
+  name.remove_suffix(digest.size());
+  const size_t colon = name.find(':', name.rfind('/') + 1);
+  const absl::string_view tag = colon == name.npos ? ":latest" : name.substr(colon);
+  name = name.substr(0, colon);
+
+  absl::string_view registry = name.substr(0, name.find('/'));
+  if (registry != name && (registry.find_first_of(".:") != name.npos || registry == "localhost")) {
+    name.remove_prefix(registry.size() + 1);
+  } else {
+    registry = "docker.io";
+  }
+  const bool is_official = registry == "docker.io" && !absl::StrContains(name, '/');
+  return absl::StrCat(registry, is_official ? "/library/" : "/", name,
+                      digest.empty() ? tag : digest);
+}
+
 VerboseInfo ParseVerboseInfo(absl::string_view json) {
   rapidjson::Document document;
   if (document.Parse<rapidjson::kParseIterativeFlag>(json.data(), json.size()).HasParseError()) {
@@ -75,6 +95,11 @@ VerboseInfo ParseVerboseInfo(absl::string_view json) {
                                   : ParentIn(info.cgroup);
   info.root_filesystem = Text(document, {{"runtimeSpec", "root", "path"}});
   info.image = Text(document, {{"image"}});
+  // The name in containerd's status is looked up anew each time, so it changes when a tag moves.
+  if (info.image.empty() && is_containerd) {
+    info.image = FullImageName(
+        Text(document, {{"runtimeSpec", "annotations", "io.kubernetes.cri.image-name"}}));
+  }
   info.log_folder = Text(document, {{"config", "log_directory"}});
   info.isolated =
       !IsPlainShim(Text(document, {{"runtimeType"}})) ||

@@ -39,19 +39,9 @@ std::vector<Item> Namespaces(const std::vector<Item>& pods) {
   std::map<std::string, std::vector<const v1::Figures*>> members;
   for (const Item& pod : pods) members[pod.namespace_name].push_back(&pod.figures);
   std::vector<Item> namespaces;
+  namespaces.reserve(members.size());
   for (const auto& [name, parts] : members) {
-    v1::Figures sum;
-    // A sum has a limit only if each part has.
-    const bool limits_cpu = std::ranges::all_of(parts, &v1::Figures::has_cpu_limit_cores);
-    const bool limits_memory = std::ranges::all_of(parts, &v1::Figures::has_memory_limit_bytes);
-    for (const v1::Figures* part : parts) {
-      Accumulate(sum, *part);
-      if (limits_cpu) sum.set_cpu_limit_cores(sum.cpu_limit_cores() + part->cpu_limit_cores());
-      if (limits_memory) {
-        sum.set_memory_limit_bytes(sum.memory_limit_bytes() + part->memory_limit_bytes());
-      }
-    }
-    namespaces.push_back({.path = name, .name = name, .figures = std::move(sum)});
+    namespaces.push_back({.path = name, .name = name, .figures = Total(parts)});
   }
   return namespaces;
 }

@@ -1,7 +1,7 @@
 #include "agent/views/cri_stats.h"
 
+#include "agent/model/derived.h"
 #include "agent/views/cri_identity.h"
-#include "agent/views/pod_totals.h"
 #include "agent/views/wire_writer.h"
 
 namespace cristat {
@@ -33,7 +33,7 @@ void WriteUsage(const Frame& frame, const Target& target, WireWriter& out) {
     out.Message(Stats::kCpuFieldNumber, [&] {
       out.Integer(Usage::kTimeFieldNumber, cpu->time);
       out.Number(Usage::kUsageNsFieldNumber, cpu->usage_ns);
-      out.Number(Usage::kNanoCoresFieldNumber, cpu->nano_cores);
+      out.Number(Usage::kNanoCoresFieldNumber, cpu->mean_nano_cores);
       if (pressures != nullptr) WritePressure(Usage::kPressureFieldNumber, pressures->cpu, out);
     });
   }

@@ -86,8 +86,9 @@ class SeriesSink {
   // `time` is 0 for a series without a timestamp.
   virtual void Add(Decimal value, UnixNanos time, LabelValues labels) = 0;
 
-  // For the series that follow, when they are about a pod that is not the row's.
-  virtual void UsePodLabels(const Labels& /*labels*/) {}
+  // For the series that follow, when they are about a pod that is not the row's. `names` take the
+  // place of the row's labels.
+  virtual void UsePod(const Labels& /*pod_labels*/, const Labels& /*names*/) {}
 
  protected:
   ~SeriesSink() = default;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 
@@ -18,6 +19,32 @@ std::string DeviceLabel(const Frame& frame, procfs::DeviceNumber number) {
 }
 
 }  // namespace
+
+void PutEndedPeaks(const Frame& frame, const EndedPeaks& ended, RowKind of, uint8_t decimals,
+                   absl::FunctionRef<bool(const Target&)> has_own_series, SeriesSink& sink) {
+  if (ended.entries.empty()) return;
+  // The list may be a moment older than the samples, and a repeated series fails a whole scrape.
+  std::set<std::array<absl::string_view, 3>> taken;
+  for (const Pod& pod : frame.inventory->pods) {
+    if (!pod.shown) continue;
+    const Sandbox& sandbox = *pod.sandbox;
+    if (has_own_series(sandbox.pod)) taken.insert({sandbox.namespace_name, sandbox.name, ""});
+    for (const Container* container : pod.running) {
+      if (!has_own_series(container->target)) continue;
+      taken.insert({sandbox.namespace_name, sandbox.name, container->name});
+    }
+  }
+  for (const EndedPeaks::Entry& entry : ended.entries) {
+    if (entry.container.empty() != (of == kPodRow) ||
+        taken.contains({entry.namespace_name, entry.pod, entry.container})) {
+      continue;
+    }
+    Labels names = {{"namespace", entry.namespace_name}, {"pod", entry.pod}};
+    if (of == kContainerRow) names.insert(names.begin(), {"container", entry.container});
+    sink.UsePod(entry.pod_labels, names);
+    sink.Add({entry.value, decimals}, 0, {});
+  }
+}
 
 Emit Throttling(Count cgroups::CpuUsage::*field, uint8_t decimals) {
   return From<Cpu>([field](const Cpu& cpu) { return cpu.limits.HasQuota() ? cpu.*field : Count(); },
@@ -228,7 +255,7 @@ Emit OomKillsByName(bool per_container) {
     }
     for (const auto& [names, total] : totals) {
       const uint64_t count = total.count;
-      sink.UsePodLabels(*total.pod_labels);
+      sink.UsePod(*total.pod_labels, {});
       if (per_container) {
         sink.Add({count}, 0, {names[2], names[0], names[1]});
       } else {
@@ -242,6 +269,14 @@ Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t de
   return [get, decimals](const Row& row, SeriesSink& sink) {
     for (const SubsystemHealth& subsystem : row.health->subsystems) {
       Put(sink, get(subsystem, row.health->now), decimals, 0, {subsystem.name});
+    }
+  };
+}
+
+Emit PerProblem(uint64_t (*get)(const ProblemState&)) {
+  return [get](const Row& row, SeriesSink& sink) {
+    for (const ProblemState& problem : row.health->problems) {
+      sink.Add({get(problem)}, 0, {problem.kind.name});
     }
   };
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "absl/functional/function_ref.h"
 #include "agent/views/metric.h"
 
 // How a line of the metric table says where its value comes from.
@@ -47,6 +48,28 @@ Emit With(Write write) {
 // cAdvisor's way to say that there is no limit.
 inline Count ZeroIfUnlimited(Count limit) { return limit == kUnlimited ? 0 : limit; }
 
+// Writes the peaks that have outlived their containers or pods, as `of` says.
+void PutEndedPeaks(const Frame& frame, const EndedPeaks& ended, RowKind of, uint8_t decimals,
+                   absl::FunctionRef<bool(const Target&)> has_own_series, SeriesSink& sink);
+
+// The peak of a running container or pod, and on the machine's row those that have outlived theirs.
+template <typename Ended, typename Value>
+Emit Peaks(Count Value::*peak, RowKind of, uint8_t decimals = 0) {
+  return [=](const Row& row, SeriesSink& sink) {
+    const auto peak_of = [&](const Target& target) {
+      const Value* sample =
+          row.frame->HasVanished(target) ? nullptr : row.frame->Find<Value>(target);
+      return sample != nullptr ? sample->*peak : Count();
+    };
+    if (row.kind != kMachineRow) return Put(sink, peak_of(*row.target), decimals, 0);
+    if (const EndedPeaks* ended = row.Find<Ended>()) {
+      PutEndedPeaks(
+          *row.frame, *ended, of, decimals,
+          [&](const Target& target) { return peak_of(target).has_value(); }, sink);
+    }
+  };
+}
+
 Emit Throttling(Count cgroups::CpuUsage::*field, uint8_t decimals = 0);
 Emit PageFaults();
 Emit OomEvents();
@@ -71,6 +94,7 @@ Emit OfMachine(Count (*get)(const Machine&));
 Emit VersionInfo();
 Emit ScrapeError();
 Emit OomKillsByName(bool per_container);
+Emit PerProblem(uint64_t (*get)(const ProblemState&));
 Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t decimals = 0);
 Emit Calls();
 Emit OwnCalls();

@@ -29,6 +29,8 @@ std::string RowNames(uint8_t rows) {
                                                        "pause",   "container", "ended"};
   constexpr uint8_t kEveryCgroup = kNodeRow | kSystemRow | kPodRow | kPauseRow | kContainerRow;
   if (rows == kEveryCgroup) return "every cgroup";
+  // Beside other rows, the machine's only carries the series of what has ended.
+  if (rows != kMachineRow) rows &= ~kMachineRow;
   std::vector<absl::string_view> names;
   for (size_t bit = 0; bit < kNames.size(); ++bit) {
     if ((rows >> bit & 1) != 0) names.push_back(kNames[bit]);

@@ -59,12 +59,16 @@ std::vector<Row> RowsOf(const Frame& frame, Surface surface) {
   for (const Pod& pod : inventory.pods) {
     const Sandbox& sandbox = *pod.sandbox;
     if (pod.shown && (!by_cgroup || !sandbox.pod.cgroup.empty())) {
-      add(kPodRow, sandbox.pod, sandbox.created_at, &sandbox);
+      const bool has_own_date = by_cgroup && sandbox.cgroup_created_at != 0;
+      add(kPodRow, sandbox.pod, has_own_date ? sandbox.cgroup_created_at : sandbox.created_at,
+          &sandbox);
     }
     if (by_cgroup) {
       add(kPauseRow, sandbox.pause, sandbox.created_at, &sandbox);
-      for (const auto& container : pod.containers)
-        add_container(kContainerRow, sandbox, *container);
+      for (const auto& container : pod.containers) {
+        // Until the runtime has named its image and cgroup, its labels would not be the final ones.
+        if (container->described) add_container(kContainerRow, sandbox, *container);
+      }
     } else if (pod.shown) {
       for (const Container* container : pod.running) {
         add_container(kContainerRow, sandbox, *container);

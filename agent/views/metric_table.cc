@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/version.h"
 #include "agent/views/metric.h"
 #include "agent/views/metric_emitters.h"
 
@@ -268,12 +269,13 @@ void AddCadvisorMachine(TableBuilder& t) {
 void AddOwnMetrics(TableBuilder& t) {
   for (const auto& [prefix, rows] :
        {std::pair{"cristat_container", kContainerRow}, {"cristat_pod", kPodRow}}) {
-    t.Section(kOwn, rows, "peaks");
+    t.Section(kOwn, rows | kMachineRow, "peaks");
     t.Gauge(absl::StrCat(prefix, "_cpu_peak_cores"),
-            "The highest one-second CPU rate of the last minute.",
-            From<Cpu>(&Cpu::peak_nano_cores, kNano));
+            "The highest one-second CPU rate of the last minute, over all restarts.",
+            Peaks<EndedCpuPeaks>(&Cpu::peak_nano_cores, rows, kNano));
     t.Gauge(absl::StrCat(prefix, "_memory_peak_working_set_bytes"),
-            "The highest working set of the last minute.", From<Memory>(&Memory::peak_working_set));
+            "The highest working set of the last minute, over all restarts.",
+            Peaks<EndedMemoryPeaks>(&Memory::peak_working_set, rows));
     t.Section(kOwn, rows, "memory");
     t.Gauge(absl::StrCat(prefix, "_memory_working_set_bytes"),
             "Memory in use, less inactive page cache.", From<Memory>(&Memory::WorkingSet));
@@ -358,6 +360,13 @@ void AddHealthMetrics(TableBuilder& t) {
   t.Counter("cristat_subsystem_errors_total",
             "Faults that it has met. The log names the first of each spell.",
             PerSubsystem([](Subsystem s, MonoTime) { return Count(s.errors); }), {"subsystem"});
+  t.Gauge(
+      "cristat_problem", "1 while this kind of problem is present. `cristat check` explains it.",
+      PerProblem([](const ProblemState& p) -> uint64_t { return p.is_present ? 1 : 0; }), {"kind"});
+  t.Counter("cristat_problems_total", "Times that this kind of problem has begun.",
+            PerProblem([](const ProblemState& p) { return p.episodes; }), {"kind"});
+  t.Gauge("cristat_build_info", "Always 1.",
+          [](const Row&, SeriesSink& sink) { sink.Add({1}, 0, {kVersion}); }, {"version"});
   t.Counter("cristat_cri_calls_total",
             "CRI calls: answered, forwarded, handed_back (stats that the runtime gave instead) or "
             "refused.",
@@ -368,6 +377,8 @@ void AddHealthMetrics(TableBuilder& t) {
             OfProcess(&OwnUsage::cpu_ns, kNano));
   t.Gauge("process_resident_memory_bytes", "Resident memory of cristat.",
           OfProcess(&OwnUsage::resident_bytes));
+  t.Gauge("process_start_time_seconds", "When cristat started, since the Unix epoch.",
+          OfProcess(&OwnUsage::started_at, kNano));
   t.Gauge("process_open_fds", "Open files of cristat.", OfProcess(&OwnUsage::open_files));
   t.Gauge("process_threads", "Threads of cristat.", OfProcess(&OwnUsage::threads));
 }

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
 #include "agent/base/text.h"
 #include "agent/base/version.h"
+#include "agent/model/derived.h"
 #include "cgroups/cpu.h"
 
 namespace cristat {
@@ -25,10 +28,35 @@ std::optional<double> RequestOf(const Container& container, const cgroups::CpuLi
   return std::ceil(static_cast<double>(shares) * 1000 / 1024) / 1000;
 }
 
-// Only to a figure that has the writable layers, which are most of it.
-void AddDisk(v1::Figures& figures, const DiskUse* use) {
-  if (use != nullptr && figures.has_disk_bytes())
-    figures.set_disk_bytes(figures.disk_bytes() + use->bytes);
+void AddProblems(const std::vector<SubsystemHealth>& subsystems, v1::Overview& overview) {
+  // What has mended itself stays on show for a while, because nobody was looking at that moment.
+  constexpr Duration kMemory = std::chrono::minutes(5);
+  const MonoTime now = MonoNow();
+  const auto add = [&](absl::string_view kind, const std::string& detail,
+                       absl::string_view advice) {
+    v1::Overview::Problem& problem = *overview.add_problems();
+    problem.set_kind(std::string{kind});
+    problem.set_detail(detail);
+    problem.set_advice(std::string{advice});
+    return &problem;
+  };
+  for (const ProblemState& state : AllProblems()) {
+    if (state.is_present) {
+      add(state.kind.name, state.detail, state.kind.advice)
+          ->set_is_failure(state.kind.severity == ProblemKind::kFailure);
+    } else if (state.reported_at && now - *state.reported_at < kMemory) {
+      add(state.kind.name, "it is over now, but " + state.detail, state.kind.advice);
+    }
+  }
+  for (const SubsystemHealth& subsystem : subsystems) {
+    if (subsystem.is_stuck) {
+      add("sampling", subsystem.name + " is stuck, so its figures are growing old",
+          "Look for a disk or a mount that hangs.");
+    } else if (subsystem.errors > 0 && now - subsystem.fault_at < kRecoveryTime) {
+      add("sampling", absl::StrCat(subsystem.name, ": ", subsystem.fault),
+          "The figures that depend on it are old or missing.");
+    }
+  }
 }
 
 class Builder {
@@ -36,13 +64,14 @@ class Builder {
   explicit Builder(const Frame& frame) : frame_(frame), oom_kills_(frame.FindOfNode<OomKills>()) {}
 
   void FillNode(Entry& entry, bool alone) const {
-    v1::Figures parts;
+    std::vector<const v1::Figures*> children;
     for (const Pod& pod : frame_.inventory->pods) {
       if (!pod.shown || frame_.HasVanished(pod.sandbox->pod)) continue;
       Entry& child = *entry.add_children();
       FillPod(child, pod, alone);
-      Accumulate(parts, child.figures());
+      children.push_back(&child.figures());
     }
+    const v1::Figures parts = Total(children);
     if (frame_.inventory->groups.empty()) return;
     v1::Figures& figures = *entry.mutable_figures();
     FillUsage(figures, frame_.inventory->node());
@@ -64,13 +93,14 @@ class Builder {
     entry.set_namespace_name(sandbox.namespace_name);
     entry.set_name(sandbox.name);
     entry.set_id(sandbox.id);
-    v1::Figures parts;
+    std::vector<const v1::Figures*> children;
     for (const Container* container : pod.running) {
       if (frame_.HasVanished(container->target)) continue;
       Entry& child = *entry.add_children();
       FillContainer(child, sandbox, *container);
-      Accumulate(parts, child.figures());
+      children.push_back(&child.figures());
     }
+    const v1::Figures parts = Total(children);
     v1::Figures& figures = *entry.mutable_figures();
     if (alone && !entry.children().empty()) {  // The cgroup is its own only container.
       figures = entry.children(0).figures();
@@ -82,17 +112,8 @@ class Builder {
       figures.set_throttled_ratio(std::max(figures.throttled_ratio(), parts.throttled_ratio()));
     }
     if (!sandbox.host_network) FillNetwork(figures, sandbox.pod);
-    if (std::ranges::all_of(entry.children(),
-                            [](const Entry& child) { return child.figures().has_disk_bytes(); }) &&
-        parts.has_disk_bytes()) {
-      figures.set_disk_bytes(parts.disk_bytes());
-    }
-    AddDisk(figures, frame_.Find<PodFiles>(sandbox.pod));
-    if (const LocalVolumes* local = frame_.Find<LocalVolumes>(sandbox.pod)) {
-      for (const Volume& volume : local->volumes) {
-        if (volume.ephemeral) AddDisk(figures, &volume.use);
-      }
-    }
+    figures.set_host_network(sandbox.host_network);
+    if (const auto storage = EphemeralStorage(frame_, pod)) figures.set_disk_bytes(storage->bytes);
     FillOomKills(figures, [&](const OomKills::Entry& kills) { return IsOf(kills, sandbox); });
   }
 
@@ -105,10 +126,9 @@ class Builder {
       if (const auto cores = RequestOf(container, cpu->limits))
         figures.set_cpu_request_cores(*cores);
     }
-    if (const DiskUse* layer = frame_.Find<WritableLayer>(container.target)) {
-      figures.set_disk_bytes(layer->bytes);
+    if (const auto storage = ContainerStorage(frame_, container)) {
+      figures.set_disk_bytes(storage->bytes);
     }
-    AddDisk(figures, frame_.Find<Logs>(container.target));
     FillOomKills(figures, [&](const OomKills::Entry& kills) {
       return IsOf(kills, sandbox) && kills.container == container.name;
     });
@@ -165,7 +185,8 @@ class Builder {
 
 }  // namespace
 
-v1::Overview MakeOverview(const Frame& frame, const AgentFacts& agent, bool stalled) {
+v1::Overview MakeOverview(const Frame& frame, const AgentFacts& agent, bool stalled,
+                          const std::vector<SubsystemHealth>& subsystems) {
   v1::Overview overview;
   overview.set_version(kVersion);
   overview.set_alone(agent.alone);
@@ -174,27 +195,43 @@ v1::Overview MakeOverview(const Frame& frame, const AgentFacts& agent, bool stal
   overview.set_descriptor_limit(agent.descriptor_limit);
   overview.mutable_node()->set_name(ValidUtf8(agent.node_name));
   Builder(frame).FillNode(*overview.mutable_node(), agent.alone);
+  AddProblems(subsystems, overview);
   return overview;
 }
 
-void Accumulate(v1::Figures& whole, const v1::Figures& part) {
-#define CRISTAT_SUM(field) \
-  if (part.has_##field()) whole.set_##field(whole.field() + part.field())
-#define CRISTAT_WORST(field) \
-  if (part.has_##field()) whole.set_##field(std::max(whole.field(), part.field()))
-  CRISTAT_SUM(cpu_cores);
-  CRISTAT_SUM(cpu_request_cores);
-  CRISTAT_SUM(working_set_bytes);
-  CRISTAT_SUM(disk_bytes);
-  CRISTAT_SUM(received_bytes_per_second);
-  CRISTAT_SUM(sent_bytes_per_second);
-  CRISTAT_SUM(oom_kills);
-  CRISTAT_WORST(throttled_ratio);
-  CRISTAT_WORST(cpu_pressure_ratio);
-  CRISTAT_WORST(memory_pressure_ratio);
-  CRISTAT_WORST(io_pressure_ratio);
+v1::Figures Total(const std::vector<const v1::Figures*>& parts) {
+  using v1::Figures;
+  std::vector<const Figures*> with_own_network = parts;
+  std::erase_if(with_own_network, [](const Figures* part) { return part->host_network(); });
+  Figures total;
+#define CRISTAT_SUM(field, of)                                                       \
+  if (std::ranges::all_of(of, &Figures::has_##field)) {                              \
+    for (const Figures* part : of) total.set_##field(total.field() + part->field()); \
+  }
+#define CRISTAT_WORST(field)                                                            \
+  for (const Figures* part : parts) {                                                   \
+    if (part->has_##field()) total.set_##field(std::max(total.field(), part->field())); \
+  }
+  CRISTAT_SUM(cpu_cores, parts)
+  CRISTAT_SUM(cpu_limit_cores, parts)
+  CRISTAT_SUM(working_set_bytes, parts)
+  CRISTAT_SUM(memory_limit_bytes, parts)
+  CRISTAT_SUM(disk_bytes, parts)
+  CRISTAT_SUM(oom_kills, parts)
+  CRISTAT_SUM(received_bytes_per_second, with_own_network)
+  CRISTAT_SUM(sent_bytes_per_second, with_own_network)
+  CRISTAT_WORST(throttled_ratio)
+  CRISTAT_WORST(cpu_pressure_ratio)
+  CRISTAT_WORST(memory_pressure_ratio)
+  CRISTAT_WORST(io_pressure_ratio)
 #undef CRISTAT_SUM
 #undef CRISTAT_WORST
+  // A part without a request asks for nothing.
+  for (const Figures* part : parts) {
+    if (!part->has_cpu_request_cores()) continue;
+    total.set_cpu_request_cores(total.cpu_request_cores() + part->cpu_request_cores());
+  }
+  return total;
 }
 
 }  // namespace cristat

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "agent/model/frame.h"
+#include "agent/model/health.h"
 #include "proto/overview.pb.h"
 
 namespace cristat {
@@ -16,10 +18,11 @@ struct AgentFacts {
 };
 
 // The node, its running pods and their running containers, with rates already worked out.
-v1::Overview MakeOverview(const Frame& frame, const AgentFacts& agent, bool stalled);
+v1::Overview MakeOverview(const Frame& frame, const AgentFacts& agent, bool stalled,
+                          const std::vector<SubsystemHealth>& subsystems = {});
 
-// Makes `whole` stand for one more part: use and requests add up, and ratios keep the worst.
-// Limits are left alone.
-void Accumulate(v1::Figures& whole, const v1::Figures& part);
+// The figures of several things together. Use and limits add up if every part has them, requests
+// add up, and ratios keep the worst.
+v1::Figures Total(const std::vector<const v1::Figures*>& parts);
 
 }  // namespace cristat

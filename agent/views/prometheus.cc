@@ -56,10 +56,11 @@ class TextSink final : public SeriesSink {
 
   void BeginRow(absl::string_view labels) { row_labels_ = labels; }
 
-  void UsePodLabels(const Labels& labels) override {
+  void UsePod(const Labels& pod_labels, const Labels& names) override {
     {
       Output out(pod_labels_);
-      WriteCopiedLabels(copied_, labels, out);
+      for (const auto& [name, value] : names) WriteLabel(name, value, out);
+      WriteCopiedLabels(copied_, pod_labels, out);
     }
     row_labels_ = pod_labels_;
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "agent/model/derived.h"
 #include "agent/views/json_writer.h"
-#include "agent/views/pod_totals.h"
 
 namespace cristat {
 namespace {
@@ -87,10 +87,9 @@ class SummaryWriter {
       json_.Text("uid", sandbox.uid);
     });
     json_.Time("startTime", sandbox.created_at);
-    ephemeral_.reset();
     json_.Array("containers", [&] {
       for (const Container* container : pod.running) {
-        if (frame_.HasVanished(container->target)) continue;
+        if (!IsMeasured(frame_, pod, *container)) continue;
         json_.Object("", [&] { WriteContainer(*container); });
       }
     });
@@ -100,11 +99,8 @@ class SummaryWriter {
     WriteNetwork(frame_.Find<Network>(sandbox.pod));
     WriteVolumes(frame_.Find<LocalVolumes>(sandbox.pod),
                  frame_.Find<PersistentVolumes>(sandbox.pod));
-    if (const Sample<PodFiles>* files = frame_.Find<PodFiles>(sandbox.pod)) {
-      AddEphemeral(files->time, *files);
-    }
-    if (ephemeral_) {
-      WriteFilesystem("ephemeral-storage", ephemeral_->time, *ephemeral_, kubelet_space_);
+    if (const auto storage = EphemeralStorage(frame_, pod)) {
+      WriteFilesystem("ephemeral-storage", storage->time, *storage, kubelet_space_);
     }
     if (const auto processes = CountProcesses(frame_, pod)) {
       json_.Object("process_stats", [&] { json_.Integer("process_count", processes->count); });
@@ -118,11 +114,9 @@ class SummaryWriter {
     if (!full_) return;
     if (const Sample<WritableLayer>* layer = frame_.Find<WritableLayer>(container.target)) {
       WriteFilesystem("rootfs", layer->time, *layer, layer_space_);
-      AddEphemeral(layer->time, *layer);
     }
     if (const Sample<Logs>* logs = frame_.Find<Logs>(container.target)) {
       WriteFilesystem("logs", logs->time, *logs, kubelet_space_);
-      AddEphemeral(logs->time, *logs);
     }
   }
 
@@ -131,7 +125,7 @@ class SummaryWriter {
     if (const Sample<Cpu>* cpu = frame_.Find<Cpu>(target)) {
       json_.Object("cpu", [&] {
         json_.Time("time", cpu->time);
-        json_.Integer("usageNanoCores", cpu->nano_cores);
+        json_.Integer("usageNanoCores", cpu->mean_nano_cores);
         json_.Integer("usageCoreNanoSeconds", cpu->usage_ns);
         if (pressures != nullptr) WritePressure(pressures->cpu);
       });
@@ -207,7 +201,6 @@ class SummaryWriter {
         WriteFilesystemMembers(volume.time, &volume.use, PointerTo(volume.space));
         json_.Text("name", volume.name);
       });
-      if (volume.ephemeral) AddEphemeral(volume.time, volume.use);
     };
     const bool has_local = local != nullptr && !local->volumes.empty();
     const bool has_persistent = persistent != nullptr && !persistent->volumes.empty();
@@ -247,20 +240,12 @@ class SummaryWriter {
     }
   }
 
-  // A sum is as old as its oldest part.
-  void AddEphemeral(UnixNanos time, const DiskUse& use) {
-    if (!ephemeral_) ephemeral_ = {{}, time};
-    *ephemeral_ += use;
-    ephemeral_->time = std::min(ephemeral_->time, time);
-  }
-
   const Frame& frame_;
   const bool full_;
   const Filesystems* const filesystems_;
   const Sample<Space>* kubelet_space_ = nullptr;
   const Sample<Space>* layer_space_ = nullptr;
   JsonWriter json_;
-  std::optional<Sample<DiskUse>> ephemeral_;  // of the pod that is being written
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -165,6 +166,33 @@ def test_verdicts_are_cached(api: Cluster, site: Site) -> None:
     wait_until(lambda: api.token_reviews() >= before + 2)
     assert api.token_reviews() == before + 2
     assert site.start().get(token=token).status == 403
+
+
+def test_wrong_tokens_on_one_connection_keep_out_no_new_good_one(api: Cluster, site: Site) -> None:
+    agent = site.start()
+    tokens = [api.account(f"newcomer-{number}")[1] for number in range(10)]
+    refusals: list[int] = []
+    done = threading.Event()
+
+    def guess() -> None:
+        with contextlib.closing(agent.send(token="wrong")) as connection:
+            while not done.wait(0.002):
+                refusals.append(reply_on(connection).status)
+                connection.request("GET", "/metrics",
+                                   headers={"Authorization": f"Bearer wrong-{len(refusals)}"})
+
+    guesser = threading.Thread(target=guess)
+    with api.granted("system:serviceaccounts", "metrics", "Group"):
+        guesser.start()
+        try:
+            wait_until(lambda: len(refusals) > 500)
+            assert [agent.get(token=token).status for token in tokens] == [200] * 10
+        finally:
+            done.set()
+            guesser.join()
+        assert 'cristat_problem{kind="reviews"} 1' in agent.get(token=tokens[0]).text
+    assert set(refusals) == {401, 503}
+    wait_until(lambda: "cristat: reviews: " in agent.log())
 
 
 def test_a_denial_is_cached_for_thirty_seconds(api: Cluster, site: Site) -> None:

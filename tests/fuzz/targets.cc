@@ -339,7 +339,12 @@ void RequestTarget(Text text) {
        absl::StartsWith(StrCat(text, "/"), StrCat("/", subresource, "/")));
   MUST(http::Subresource(StrCat(text, "/..")) == "proxy");
   const bool is_on = http::IsSwitchedOn(text, "brief");
-  MUST(!is_on || StrContains(StrCat("&", text, "&"), "&brief=true&"));
+  MUST(!is_on || StrContains(text, '%') || StrContains(StrCat("&", text, "&"), "&brief=true&"));
+  if (const auto path = http::CleanPath(text)) {
+    const std::string enclosed = *path + "/";
+    MUST(absl::StartsWith(*path, "/") && !StrContains(*path, "//"));
+    MUST(!StrContains(enclosed, "/../") && !StrContains(enclosed, "/./"));
+  }
   MUST(!is_on || !http::IsSwitchedOn(StrCat(text, "&brief=true"), "brief"));
 }
 

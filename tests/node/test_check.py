@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support.containerd import SOCKET
-from support.cristat import BINARY
+from support.cristat import BINARY, Cristat
 from support.pods import BURN, Pod
 
 
@@ -19,7 +19,7 @@ def app(containerd):
 def check(*flags, under=(), binary=BINARY):
     """The exit status, and each subject's verdict and text with its advice."""
     result = subprocess.run([*under, binary, "check", *flags], capture_output=True, text=True)
-    found = re.findall(r"(?m)^(ok|skip|warn|FAIL) +(\w+) +(.*)\n( {19}.*)?", result.stdout)
+    found = re.findall(r"(?m)^(ok|skip|warn|FAIL) +([\w-]+) +(.*)\n( {19}.*)?", result.stdout)
     for verdict, _, _, advice in found:
         assert bool(advice) == (verdict in ("warn", "FAIL")), result.stdout
     assert result.stdout.endswith("is ready.\n") == (result.returncode == 0)
@@ -95,6 +95,10 @@ def test_a_user_who_is_not_root():
     status, found = check(under=as_nobody, binary=copy)
     assert status == 1
     assert found["permissions"].startswith("FAIL") and found["runtime"].startswith("FAIL")
+
+    with Cristat(runtime=SOCKET, listen=False):
+        assert "may be running on" in check(under=as_nobody, binary=copy)[1]["agent"]
+    shutil.rmtree("/run/cristat")
 
 
 @pytest.mark.parametrize("limit, verdict", [(200, "FAIL"), (1024, "warn"), (8192, "ok")])

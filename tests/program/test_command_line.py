@@ -1,10 +1,12 @@
 """Mistakes end in one clear line, and a running cristat is never disturbed by a second one."""
+import pathlib
 import signal
 import socket
 
 import pytest
 
 from support.cristat import run_to_end
+from support.health import assert_problem, check_report, complaints
 from support.wait import until
 
 USAGE, FAILURE = 2, 1
@@ -51,6 +53,63 @@ def assert_refused(result, statuses, culprit):
 ])
 def test_a_wrong_flag_is_named(serve, flag, culprit):
     assert_refused(serve(flag), [USAGE], culprit)
+
+
+@pytest.mark.parametrize("words, message", [
+    (["serve", "--perod", "cpu=1s"], "--perod cpu=1s (did you mean --period?)"),
+    (["serve", "--container-runtime-endpoint=x"], "(did you mean --runtime-endpoint?)"),
+    (["serve", "--colours"], "--colours (see --help)"),
+    (["top", "--fodl=pod"], "(did you mean --fold?)"),
+    (["swerve"], "swerve (did you mean serve?)")])
+def test_an_unknown_word_is_echoed_in_order_with_the_nearest_known_one(words, message):
+    assert_refused(run_to_end(*words), [USAGE], message)
+
+
+def test_an_unknown_variable_is_a_warning_that_keeps_its_value_out(start_cristat):
+    env = {"CRISTAT_RUNTIME_ENDPIONT": "hush", "CRISTAT_AGENT": "none"}
+    cristat = start_cristat(env=env)
+    assert assert_problem(cristat, "variables", "CRISTAT_RUNTIME_ENDPIONT",
+                          "did you mean CRISTAT_RUNTIME_ENDPOINT?") == "warn"
+    assert "hush" not in cristat.log() and "CRISTAT_AGENT" not in cristat.log()
+    assert "ENDPIONT" in run_to_end("check", "--runtime-endpoint=none", env=env).stdout
+    assert "ENDPIONT" in run_to_end("top", "--runtime-endpoint=none", env=env).stderr
+
+
+def test_a_kubelet_root_that_is_not_there_is_a_warning_until_it_is(start_cristat, tmp_path):
+    cristat = start_cristat(f"--kubelet-root={tmp_path}/nope")
+    assert assert_problem(cristat, "kubelet-root", f"{tmp_path}/nope") == "warn"
+    (tmp_path / "nope").mkdir()
+    until(lambda: "kubelet-root: working again" in cristat.log(), "the warning to end", seconds=5)
+
+
+def test_a_sound_start_has_nothing_to_complain_of(start_cristat):
+    cristat = start_cristat("--period=io=off")
+    checks = check_report(f"--agent={cristat.endpoint}", "--runtime-endpoint=none")["checks"]
+    assert checks["problems"]["verdict"] == "ok"
+    assert not complaints(cristat, "variables") + complaints(cristat, "kubelet-root")
+
+
+def test_flags_are_read_as_kubelet_reads_them(start_cristat):
+    assert start_cristat("--node_name= Node_1 ").summary()["node"]["nodeName"] == "node_1"
+
+
+@pytest.mark.parametrize("command", ["serve", "top", "check"])
+@pytest.mark.parametrize("limit", [4, 6, 9, 20, 31])
+def test_too_few_descriptors_are_named(tmp_path, command, limit):
+    result = run_to_end(command, "--runtime-endpoint=none", under=["prlimit", f"--nofile={limit}"],
+                        env={"CRISTAT_LISTEN": f"unix://{tmp_path}/cri.sock"})
+    assert_refused(result, [FAILURE], f"nofile is {limit}")
+
+
+def test_it_starts_with_the_fewest_descriptors_that_it_takes(start_cristat):
+    assert start_cristat(under=["prlimit", "--nofile=32"]).cri.answers()
+
+
+@pytest.mark.parametrize("closed", ["2>&-", "<&- >&- 2>&-"])
+def test_with_no_standard_error_the_log_goes_nowhere(start_cristat, closed):
+    cristat = start_cristat(under=["sh", "-c", f'exec "$@" {closed}', "sh"])
+    assert pathlib.Path(f"{cristat.socket}.lock").read_text() == ""
+    assert str(pathlib.Path(f"/proc/{cristat.child.pid}/fd/2").readlink()) == "/dev/null"
 
 
 def test_a_wrong_variable_is_named(serve):

@@ -3,14 +3,17 @@ import contextlib
 import ctypes
 import json
 import os
+import socket
 import stat
 import struct
+import time
 
 import grpc
 import pytest
 
 from support.cri import IMAGE_SERVICE, RUNTIME_SERVICE, messages, status_of
 from support.cristat import Cristat, run_to_end
+from support.health import assert_problem
 from support.raw_calls import RudeCaller
 from support.sockets import Proxy
 from support.stand_in import StandIn, replying
@@ -214,3 +217,18 @@ def test_a_link_made_later_that_leads_back_is_refused(start_cristat, tmp_path):
     (tmp_path / "late.sock").symlink_to(cristat.socket)
     until(lambda: not cristat.running(), "cristat to end")
     assert cristat.stop() == 2 and "leads back" in cristat.log().splitlines()[-1]
+
+
+def test_clients_that_do_not_read_make_way_for_one_that_does(start_cristat):
+    cristat = start_cristat()
+    with contextlib.ExitStack() as connections:
+        for _ in range(80):
+            client = connections.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+            client.connect(("127.0.0.1", cristat.port))
+            client.sendall(b"GET /metrics/cadvisor HTTP/1.1\r\nHost: x\r\n\r\n" * 500)
+        until(lambda: "http-clients" in cristat.log(), "them to fill the server")
+        until(lambda: cristat.status("/metrics/resource") == 200, "a scrape", seconds=3)
+        time.sleep(1)  # By now each has filled its buffers.
+        assert {cristat.status("/metrics/resource") for _ in range(20)} == {200}
+        assert assert_problem(cristat, "http-clients") == "warn"

@@ -10,10 +10,10 @@ import pytest
 
 from support import KiB, MiB, footprint
 from support.cri import RUNTIME_SERVICE, Cri, messages, status_of
-from support.health import complaints
+from support.health import assert_problem
 from support.process import run
 from support.raw_calls import RudeCaller, framed
-from support.stand_in import StandIn, replying
+from support.stand_in import StandIn, give_containers
 from support.wait import SLOWDOWN, until
 
 OK, EXHAUSTED = grpc.StatusCode.OK, grpc.StatusCode.RESOURCE_EXHAUSTED
@@ -33,17 +33,6 @@ def runtime(tmp_path, monkeypatch):
         ("grpc.max_receive_message_length", -1), ("grpc.max_metadata_size", 16 * MiB)])
     with StandIn(tmp_path / "runtime.sock") as running:
         yield running
-
-
-def give_containers(runtime, count, annotation_bytes):
-    """They were never started, and so need no cgroups."""
-    pods = messages.PodList(items=[{"id": "pod", "metadata": {"name": "web"}}])
-    containers = messages.ContainerList(items=[
-        {"id": f"{number:064x}", "pod_id": "pod", "metadata": {"name": f"app-{number}"},
-         "labels": {"app": "web"}, "annotations": {"note": "x" * annotation_bytes}}
-        for number in range(count)])
-    runtime.methods[RUNTIME_SERVICE + "ListPodSandbox"] = replying(pods.SerializeToString())
-    runtime.methods[RUNTIME_SERVICE + "ListContainers"] = replying(containers.SerializeToString())
 
 
 @contextlib.contextmanager
@@ -118,7 +107,7 @@ def test_the_number_of_connections(runtime, start_cristat):
     with kubelets_call_survives(runtime, cristat), contextlib.ExitStack() as connections:
         callers = [connections.enter_context(RudeCaller(cristat.socket)) for _ in range(300)]
         assert [is_served(caller) for caller in callers] == [True] * 255 + [False] * 45
-        assert len(complaints(cristat, "connections", "256")) == 1
+        assert_problem(cristat, "cri-clients", "connections", "256")
         assert "stand-in" in run(sys.executable, "-c", ASK_VERSION, cristat.socket), "locked out"
         assert footprint.peak_bytes(cristat.child.pid) < 96 * MiB
     with contextlib.closing(Cri(cristat.socket)) as later:
@@ -137,21 +126,33 @@ def test_the_number_of_stats_calls(runtime, start_cristat):
     cristat = start_cristat(runtime=runtime.socket)
     with kubelets_call_survives(runtime, cristat), RudeCaller(cristat.socket) as caller:
         fill_up(caller, lambda: caller.call(STATS), 1024)
-        assert status_of(cristat.cri.containers) == EXHAUSTED
-        assert cristat.calls("refused") == 11
+        assert status_of(cristat.cri.containers) == OK, "one connection locks out another"
+        assert cristat.calls("refused") == 10
+        assert_problem(cristat, "cri-clients", "1024 stats calls")
         assert footprint.peak_bytes(cristat.child.pid) < 96 * MiB
-    until(lambda: status_of(cristat.cri.containers) == OK, "room for a stats call", seconds=2)
 
 
 def test_the_number_of_forwarded_calls(runtime, start_cristat):
     cristat = start_cristat(runtime=runtime.socket)
     with RudeCaller(cristat.socket) as caller:
         fill_up(caller, lambda: caller.begin(EXEC), 4096)
-        assert status_of(cristat.cri.Version) == EXHAUSTED
+        assert status_of(cristat.cri.Version) == OK, "one connection locks out another"
         assert status_of(cristat.cri.containers) == OK
-        assert cristat.calls("refused") == 11
+        assert cristat.calls("refused") == 10
         assert footprint.peak_bytes(cristat.child.pid) < 192 * MiB
-    until(lambda: status_of(cristat.cri.Version) == OK, "room for a forwarded call", seconds=2)
+
+
+@pytest.mark.parametrize("method, limit", [(STATS, 1024), (EXEC, 4096)], ids=["stats", "forwarded"])
+def test_the_room_that_is_kept_for_other_connections_has_an_end(runtime, start_cristat, method,
+                                                                limit):
+    cristat = start_cristat(runtime=runtime.socket)
+    with RudeCaller(cristat.socket) as first, RudeCaller(cristat.socket) as second:
+        for caller, room in (first, limit), (second, limit // 4):
+            start = caller.call if method == STATS else caller.begin
+            fill_up(caller, lambda: start(method), room)
+        ask = cristat.cri.containers if method == STATS else cristat.cri.Version
+        assert status_of(ask) == EXHAUSTED
+    until(lambda: status_of(ask) == OK, "room for a call", seconds=2)
 
 
 @pytest.mark.parametrize("order", ["one-by-one", "all-begun-first"])
@@ -171,7 +172,8 @@ def test_replies_that_nobody_reads(runtime, start_cristat, order):
         until(lambda: caller.ended() and len(caller.statuses.keys() | caller.replying) == 160,
               "each call's turn")
         assert len(caller.replying) >= 60 and EXHAUSTED in caller.ended()
-        until(lambda: status_of(cristat.cri.containers) == OK, "those calls to be cut", seconds=8)
+        assert status_of(cristat.cri.containers) == OK
+        assert_problem(cristat, "cri-clients", "nobody reads")
         assert set(caller.ended()) == {EXHAUSTED, grpc.StatusCode.CANCELLED}
         assert footprint.peak_bytes(cristat.child.pid) < (256 + 96) * MiB
 

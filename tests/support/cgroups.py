@@ -26,6 +26,27 @@ def suit_crun():
     return not controllers.exists() or not controllers.read_text().strip()
 
 
+def make(cgroup):
+    """Makes a cgroup in every hierarchy, and returns its folders."""
+    folders = {(hierarchy / cgroup.lstrip("/")).resolve()
+               for hierarchy in ([ROOT] if V2 else ROOT.iterdir())}
+    for made in folders:
+        made.mkdir(parents=True, exist_ok=True)
+    return folders
+
+
+@contextlib.contextmanager
+def limited(v1_hierarchy, file, value):
+    """Gives a command that runs the rest of its arguments in a new cgroup with that setting."""
+    own = folder("/limited", v1_hierarchy)
+    own.mkdir()
+    try:
+        (own / file).write_text(str(value))
+        yield ["sh", "-c", f'echo $$ >{own}/cgroup.procs && exec "$@"', "sh"]
+    finally:
+        own.rmdir()
+
+
 def remove(cgroup):
     """Removes an empty cgroup, with its children, from every hierarchy."""
     for hierarchy in [ROOT] if V2 else ROOT.iterdir():

@@ -18,10 +18,11 @@ def _environment(additions):
     return inherited | (additions or {})
 
 
-def run_to_end(*arguments, env=None):
+def run_to_end(*arguments, env=None, under=(), seconds=10):
     """For command lines that must end by themselves."""
-    return subprocess.run([BINARY, *map(str, arguments)], env=_environment(env), text=True,
-                          stdin=subprocess.DEVNULL, capture_output=True, timeout=10 * SLOWDOWN)
+    return subprocess.run([*map(str, [*under, BINARY, *arguments])], env=_environment(env),
+                          text=True, stdin=subprocess.DEVNULL, capture_output=True,
+                          timeout=seconds * SLOWDOWN)
 
 
 class Cristat(Process, WebServer):
@@ -32,10 +33,11 @@ class Cristat(Process, WebServer):
     user:    a numeric ID to run as. It takes root to change user.
     listen:  False leaves the choice of socket to cristat.
     address: where HTTP listens.
+    under:   a command that ends by becoming cristat, whose command line follows it.
     """
 
     def __init__(self, *flags, runtime="none", up_when="/readyz", env=None, user=None, listen=True,
-                 address="127.0.0.1"):
+                 address="127.0.0.1", under=()):
         super().__init__("cristat", env=_environment(env))
         self.socket = self.folder / "cri.sock"
         self.endpoint = f"unix://{self.socket}"
@@ -48,7 +50,7 @@ class Cristat(Process, WebServer):
             os.chown(self.folder, user, user)
             self.popen_options.update(user=user, group=user, extra_groups=[], cwd=self.folder)
         self.command = [
-            binary, "serve", f"--http={address}:{self.port}",
+            *under, binary, "serve", f"--http={address}:{self.port}",
             f"--runtime-endpoint={runtime if runtime in KEYWORDS else f'unix://{runtime}'}",
             *([f"--listen={self.endpoint}"] if listen else []), *flags]
 

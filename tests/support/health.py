@@ -1,6 +1,8 @@
 """What a fault may and may not do to a running cristat."""
+import json
 import time
 
+from support.cristat import run_to_end
 from support.wait import eventually, until
 
 
@@ -36,6 +38,28 @@ def assert_reported(cristat, subsystem, *words):
 
     until(has_swept_again, "more sweeps")
     assert len(complaints(cristat, *words)) == 1
+
+
+def check_report(*flags):
+    """The document of `cristat check -o json`, with its checks by subject."""
+    result = run_to_end("check", "-o", "json", *flags, seconds=60)
+    report = json.loads(result.stdout)
+    assert result.returncode == (0 if report["ready"] else 1)
+    return report | {"checks": {check["subject"]: check for check in report["checks"]}}
+
+
+def has_problem(cristat, kind):
+    return cristat.scrape().value("cristat_problem", kind=kind) == 1
+
+
+def assert_problem(cristat, kind, *words):
+    """It shows once in the log, in a series and in `check`. Returns the verdict of `check`."""
+    until(lambda: complaints(cristat, f"cristat: {kind}: ", *words), f"{words} in the log")
+    assert len(complaints(cristat, f"cristat: {kind}: ")) == 1
+    assert cristat.scrape().value("cristat_problems_total", kind=kind) == 1
+    found = check_report(f"--agent={cristat.endpoint}", "--runtime-endpoint=none")["checks"][kind]
+    assert all(word in found["detail"] for word in words) and found["advice"]
+    return found["verdict"]
 
 
 def assert_fresh(server, *containers, clock=time.time):

@@ -89,14 +89,14 @@ class Pod:
 
 class Container:
     def __init__(self, pod, name, script, attempt=0, labels=None, env=None, mounts=None,
-                 **resources):
+                 image=IMAGE, **resources):
         """`mounts` maps paths inside to paths outside; `resources` are those of `limits`."""
         self.pod, self.cri, self.name = pod, pod.cri, name
         self.log = pod.log_folder / name / f"{attempt}.log"
         self.log.parent.mkdir(exist_ok=True)
         self.id = self.cri.CreateContainer(pod_id=pod.id, pod_plan=pod.plan, plan={
             "metadata": {"name": name, "attempt": attempt},
-            "image": {"name": IMAGE},
+            "image": {"name": image},
             "command": ["sh", "-c", script],
             "environment": [{"key": key, "value": value} for key, value in (env or {}).items()],
             "mounts": [{"inside": key, "outside": str(at)} for key, at in (mounts or {}).items()],

@@ -36,3 +36,14 @@ class StandIn(grpc.GenericRpcHandler):
 
     def __exit__(self, *_):
         self.server.stop(grace=None).wait()
+
+
+def give_containers(runtime, count, annotation_bytes):
+    """They were never started, and so need no cgroups."""
+    pods = messages.PodList(items=[{"id": "pod", "metadata": {"name": "web"}}])
+    containers = messages.ContainerList(items=[
+        {"id": f"{number:064x}", "pod_id": "pod", "metadata": {"name": f"app-{number}"},
+         "labels": {"app": "web"}, "annotations": {"note": "x" * annotation_bytes}}
+        for number in range(count)])
+    runtime.methods[RUNTIME_SERVICE + "ListPodSandbox"] = replying(pods.SerializeToString())
+    runtime.methods[RUNTIME_SERVICE + "ListContainers"] = replying(containers.SerializeToString())

@@ -131,7 +131,7 @@ TEST_F(CriAnswers, EveryFieldOfAContainerHoldsItsFigure) {
   a_.annotations = {{"note", std::string(20'000, 'x')}};
   node_.rest.layer_filesystem = "/layers";
   node_.Publish();
-  Publish<Cpu>(a_.target, {{{.usage_ns = 1}, {}, 2}, 101});
+  Publish<Cpu>(a_.target, {{{.usage_ns = 1}, {}, /*nano_cores=*/77, /*mean_nano_cores=*/2}, 101});
   Publish<Memory>(a_.target, {{{.usage = 1000,
                                 .rss = 3,
                                 .inactive_file = 300,

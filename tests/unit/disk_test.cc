@@ -349,7 +349,7 @@ TEST(Volumes, AUidCannotLeadOutOfKubeletsFolder) {
   Sandbox sandbox;
   for (const char* uid : {"", "..", "a/../../.."}) {
     sandbox.uid = uid;
-    EXPECT_EQ(PodFolder(Host(), sandbox), "") << uid;
+    EXPECT_EQ(PodFolder("/var/lib/kubelet", sandbox), "") << uid;
   }
 }
 
@@ -388,11 +388,11 @@ class DiskCollecting : public testing::Test {
   Container& app_ = node_.AddContainer(pod_, "app");
 };
 
-TEST_F(DiskCollecting, WalksTheWritableLayerAloneAtIdlePriority) {
+TEST_F(DiskCollecting, WalksTheWritableLayerAloneAndNotInTheIdleClass) {
   constexpr int kIdleClass = 3;
   tree_.Write("host/snapshots/1/fs/image", Noise(kMiB));
   Fill(tree_, "host/snapshots/2/fs/many", 3000);
-  EXPECT_EQ(Collect(), kIdleClass);
+  EXPECT_NE(Collect(), kIdleClass);
   EXPECT_EQ(UseOf(node_.Get<WritableLayer>(app_.target)), Du(tree_.Path("host/snapshots/2/fs")));
 }
 

@@ -83,9 +83,18 @@ TEST(HttpHeadersTest, WeighsGzip) {
 
 TEST(HttpHeadersTest, FindsTheBearerToken) {
   EXPECT_EQ(BearerToken("bearer  a.b-c"), "a.b-c");
-  for (const char* value : {"", "Bearer", "Bearer ", "Basic YQ==", "Bearer a b", "Bearer \xff"}) {
+  EXPECT_EQ(BearerToken("Bearer a b"), "a");  // Kubelet ignores further words too.
+  for (const char* value : {"", "Bearer", "Bearer ", "Basic YQ==", "Bearer \xff"}) {
     EXPECT_EQ(BearerToken(value), "") << value;
   }
+}
+
+TEST(HttpGateTest, APathIsCleanedBeforeItIsJudged) {
+  EXPECT_EQ(CleanPath("/metrics/%2e%2e/stats//./summary"), "/stats/summary");
+  EXPECT_EQ(CleanPath("http://node:10250/stats/summary/"), "/stats/summary/");
+  EXPECT_EQ(CleanPath("/../../metrics"), "/metrics");
+  for (const char* target : {"metrics", "/%", "/%zz", ""})
+    EXPECT_FALSE(CleanPath(target)) << target;
 }
 
 TEST(HttpGateTest, OnlyPlainPathsGetTheWeakerSubresources) {

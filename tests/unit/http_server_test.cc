@@ -197,11 +197,13 @@ TEST_F(HttpServerTest, HeadGivesTheLengthAndNoBody) {
               AllOf(HasSubstr("Content-Length: 4\r\n"), EndsWith("\r\n\r\n")));
 }
 
-TEST_F(HttpServerTest, RefusesWhatIsNotAPlainGet) {
+TEST_F(HttpServerTest, RefusesWhatIsNotAPlainRequest) {
   Start();
   EXPECT_THAT(
       Exchange("POST / HTTP/1.1\r\nContent-Length: 99999\r\n\r\n" + std::string(99999, 'x')),
-      AllOf(StartsWith("HTTP/1.1 405"), HasSubstr("Allow: GET, HEAD\r\n")));
+      StartsWith("HTTP/1.1 413"));
+  EXPECT_THAT(Exchange("PUT / HTTP/1.1\r\nConnection: close\r\n\r\n"),
+              AllOf(StartsWith("HTTP/1.1 405"), HasSubstr("Allow: GET, HEAD, POST\r\n")));
   EXPECT_THAT(Exchange("GET / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n" + Get("/inner")),
               AllOf(StartsWith("HTTP/1.1 400"), Not(HasSubstr("/inner"))));
   EXPECT_THAT(Exchange(Get("metrics")), StartsWith("HTTP/1.1 400"));

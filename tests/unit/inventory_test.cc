@@ -324,7 +324,7 @@ TEST(Tracker, AloneItFollowsTheCgroupsThatHoldProcesses) {
   Tracker tracker(node.host, nullptr, {}, node.store, [] {});
   tracker.Start();
   const auto refreshed = [&] {
-    EXPECT_TRUE(Eventually([&] { return tracker.Refresh(20s); }));
+    EXPECT_TRUE(Eventually([&] { return tracker.Refresh(MonoNow(), 20s); }));
     return node.frame()->inventory;
   };
   const auto first = refreshed();

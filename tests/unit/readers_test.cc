@@ -348,13 +348,13 @@ TEST_F(V2Files, BlockIoSkipsDevicesWithoutFigures) {
   }
 }
 
-TEST_F(V2Files, AnEndlessNestOfCgroupsIsVisitedOnlyInPart) {
-  for (int i = 0; i < 1100; ++i) node_.Write(absl::StrCat("/c/", i), "cgroup.procs", "7\n");
+TEST_F(V2Files, ThousandsOfNestedCgroupsAreAllVisited) {
+  for (int i = 0; i < 3000; ++i) node_.Write(absl::StrCat("/c/", i), "cgroup.procs", "7\n");
   int processes = 0;
-  EXPECT_TRUE(
-      Open<cgroups::PidsReader>().VisitProcesses(reader_, true, [&](uint64_t) { ++processes; }));
-  EXPECT_GT(processes, 1000);
-  EXPECT_LT(processes, 1100);
+  EXPECT_EQ(Open<cgroups::PidsReader>().VisitProcesses(
+                reader_, true, [&](uint64_t pid) { processes += pid == 7; }),
+            cgroups::PidsReader::Visited::kAll);
+  EXPECT_EQ(processes, 3000);
 }
 
 TEST(CgroupNames, AreExpandedAsTheirDriverDoes) {

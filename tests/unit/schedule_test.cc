@@ -114,6 +114,26 @@ TEST(CpuRate, ASweepThatComesEarlyDoesNotShortenTheWindow) {
   EXPECT_TRUE(rate.is_whole());
 }
 
+TEST(CpuMean, IsTheSameAtEveryPhaseOfAPeriodicLoad) {
+  CpuMean mean;
+  uint64_t used = 0;
+  for (int second = 0; second < 40; ++second) {
+    used += second % 5 == 0 ? 750'000'000 : 0;
+    const Count cores = mean.Add(kStart + second * 1s, used);
+    if (second >= 10) {
+      EXPECT_EQ(cores, 150'000'000) << second;
+    }
+  }
+}
+
+TEST(CpuMean, CoversTheWholeLifeOfSomethingYoung) {
+  const Clock clock;
+  CpuMean mean(WallNow() - Duration(4s).count());
+  EXPECT_EQ(mean.Add(MonoNow(), 2 * kBillion), kBillion / 2);
+  EXPECT_EQ(mean.Add(MonoNow() + 1s, 2 * kBillion), 400'000'000);
+  EXPECT_FALSE(mean.Add(MonoNow() + 2s, 1));  // The counter has fallen.
+}
+
 TEST(CpuRate, StaysBetweenTheLowestAndHighestTrueRateOfRandomSeries) {
   std::mt19937_64 random(1);
   CpuRate rate(1s);

@@ -231,8 +231,10 @@ TEST_F(Views, AnEndedContainerKeepsItsLastFiguresAndItsKill) {
   Sweep();
   node_.Unlist(app_);
   Sweep();
-  EXPECT_EQ(Scrape(own_, "cristat_container_"),
-            Lines{absl::StrCat("cristat_container_oom_kills_total", kApp, 1)});
+  EXPECT_EQ(
+      Scrape(own_, "cristat_container_"),
+      (Lines{absl::StrCat("cristat_container_memory_peak_working_set_bytes", kApp, 200 * kMiB),
+             absl::StrCat("cristat_container_oom_kills_total", kApp, 1)}));
   EXPECT_EQ(
       Scrape(own_, "cristat_ended_container_cpu"),
       Lines{absl::StrCat(R"(cristat_ended_container_cpu_usage_seconds_total{container="app",)",

@@ -1,0 +1,113 @@
+#include "agent/base/problems.h"
+
+#include <iterator>
+#include <mutex>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+
+namespace cristat {
+namespace {
+
+using enum ProblemKind::Severity;
+
+// These are in the order of Problem.
+constexpr ProblemKind kKinds[] = {
+    {"socket", kFailure,
+     "Find what removes or replaces the socket. Under systemd, restart cristat.socket."},
+    {"endpoint", kFailure,
+     "Start what kubelet's endpoint names, and give cristat the runtime that kubelet uses."},
+    {"layers", kFailure,
+     "Limits on ephemeral storage are not enforced. See why the disk subsystem is behind, and put "
+     "containerd's stats_collect_period back to 10."},
+    {"certificate", kFailure,
+     "Set serverTLSBootstrap: true for kubelet and approve its request with `kubectl certificate "
+     "approve`, or choose another certificate."},
+    {"http", kFailure, "Free the port, or correct the flag."},
+    {"inotify", kWarning,
+     "Raise fs.inotify.max_user_watches and fs.inotify.max_user_instances with sysctl."},
+    {"block-io", kWarning,
+     "On cgroup v1 newer kernels count only for disks that have a throttling rule. Use cgroup v2."},
+    {"subgroups", kWarning, "Their use still counts in the figures of their pod or container."},
+    {"variables", kWarning, "Correct or remove the variable."},
+    {"kubelet-root", kWarning, "Give --kubelet-root the value of kubelet's --root-dir."},
+    {"cri-clients", kOverload, "Find the program that floods the socket or reads no reply."},
+    {"http-clients", kOverload, "Find the client that floods the port or reads no reply."},
+    {"reviews", kOverload, "Find the client that keeps sending new or wrong tokens."},
+};
+static_assert(std::size(kKinds) == static_cast<size_t>(Problem::kReviews) + 1);
+
+struct Registry {
+  Registry() {
+    for (const ProblemKind& kind : kKinds) states.push_back({kind});
+  }
+
+  ProblemState& StateOf(Problem problem) { return Expire(states[static_cast<size_t>(problem)]); }
+
+  static ProblemState& Expire(ProblemState& state) {
+    if (state.is_present && state.kind.severity == kOverload) {
+      state.is_present = MonoNow() - *state.reported_at < kRecoveryTime;
+    }
+    return state;
+  }
+
+  std::mutex mutex;
+  std::vector<ProblemState> states;
+};
+
+// It is never destroyed, because a thread that is stuck in the kernel may outlive main.
+Registry& TheRegistry() {
+  static auto* const registry = new Registry();
+  return *registry;
+}
+
+}  // namespace
+
+void ReportProblem(Problem problem, absl::string_view detail) {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  ProblemState& state = registry.StateOf(problem);
+  if (!std::exchange(state.is_present, true)) ++state.episodes;
+  state.detail.assign(detail.data(), detail.size());
+  state.reported_at = MonoNow();
+}
+
+void ClearProblem(Problem problem) {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  registry.StateOf(problem).is_present = false;
+}
+
+void UpdateProblem(Problem problem, absl::string_view detail) {
+  if (detail.empty()) return ClearProblem(problem);
+  ReportProblem(problem, detail);
+}
+
+std::vector<ProblemState> AllProblems() {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  for (ProblemState& state : registry.states) Registry::Expire(state);
+  return registry.states;
+}
+
+bool HasProblem(Problem problem) {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  return registry.StateOf(problem).is_present;
+}
+
+void ProblemLogger::LogChanges() {
+  const std::vector<ProblemState> states = AllProblems();
+  logged_.resize(states.size());
+  for (size_t i = 0; i < states.size(); ++i) {
+    const ProblemState& state = states[i];
+    const bool has_begun = state.episodes > logged_[i].episodes;
+    if (has_begun) Log(absl::StrCat(state.kind.name, ": ", state.detail, ". ", state.kind.advice));
+    if (!state.is_present && (has_begun || logged_[i].is_present)) {
+      Log(absl::StrCat(state.kind.name, ": working again"));
+    }
+  }
+  logged_ = states;
+}
+
+}  // namespace cristat

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+
+// What the process needs from the system. Call these before any thread starts.
+namespace cristat {
+
+// Fills standard input, output and error if they are closed, so that no file gets the log. Also
+// makes an uncaught exception end the process with one line and status 1.
+void PrepareProcess();
+
+// Raises the limit on open files as far as it may, and returns it.
+uint64_t RaiseDescriptorLimit();
+
+// Tries out `own_threads`, gRPC's threads and a few descriptors. gRPC hangs or aborts if it finds
+// them short. An error names the limit.
+absl::Status CheckResources(size_t own_threads);
+
+// Ends the process with status 0 soon, whatever its threads do, since one may be stuck in the
+// kernel.
+void ExitSoon();
+
+}  // namespace cristat
