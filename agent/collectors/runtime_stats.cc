@@ -123,15 +123,23 @@ class RuntimeUsageCollector : public RuntimeCollector {
  private:
   bool Wants(const Container& container, const Frame* frame) override {
     const Target& target = container.target;
-    return container.NeedsRuntimeStats() ||
-           (frame != nullptr && target.live &&
-            (frame->IsUnread<Cpu>(target) ||
-             (has_memory_controller_ && frame->IsUnread<Memory>(target))));
+    Lacking lacking{container.NeedsRuntimeStats(), container.NeedsRuntimeStats()};
+    if (frame != nullptr && target.live) {
+      lacking.cpu |= frame->IsUnread<Cpu>(target);
+      lacking.memory |= has_memory_controller_ && frame->IsUnread<Memory>(target);
+    }
+    if (!lacking.cpu && !lacking.memory) return false;
+    lacking_.Emplace(target.key, lacking);
+    return true;
   }
 
   void Take(const Container& container, const v1::ContainerStats& stats) override {
     const Key key = container.target.key;
-    if (const v1::CpuUsage& told = stats.cpu(); told.has_usage_ns() && told.time() > 0) {
+    // A series that came from two sources in turn could step back.
+    const bool lacks_cpu = lacking_.Find(key)->cpu;
+    const bool lacks_memory = lacking_.Find(key)->memory || !has_memory_controller_;
+    if (const v1::CpuUsage& told = stats.cpu();
+        lacks_cpu && told.has_usage_ns() && told.time() > 0) {
       const uint64_t usage_ns = told.usage_ns().value();
       const Sample<Cpu>* last = cpu_.Find(key);
       // A runtime that answers from a cache repeats itself.
@@ -146,7 +154,8 @@ class RuntimeUsageCollector : public RuntimeCollector {
                 told.time()});
       }
     }
-    if (const v1::MemoryUsage& told = stats.memory(); told.has_working_set() && told.time() > 0) {
+    if (const v1::MemoryUsage& told = stats.memory();
+        lacks_memory && told.has_working_set() && told.time() > 0) {
       memory_.Emplace(key, Sample<Memory>{ToMemory(told, stats.swap()), told.time()});
     }
   }
@@ -176,6 +185,7 @@ class RuntimeUsageCollector : public RuntimeCollector {
   void Forget(const Inventory& inventory) override {
     const auto is_known = [&](Key key) { return inventory.Has(key); };
     rates_.KeepIf(is_known);
+    lacking_.KeepIf(is_known);
     cpu_.KeepIf(is_known);
     memory_.KeepIf(is_known);
     asked_.KeepIf(is_known);
@@ -187,12 +197,18 @@ class RuntimeUsageCollector : public RuntimeCollector {
     store.Publish(asked_);
   }
 
+  struct Lacking {
+    bool cpu;
+    bool memory;
+  };
+
   struct Rates {
     CpuRate second{std::chrono::seconds(1)};
     CpuMean mean;
   };
 
   const bool has_memory_controller_;
+  SlotMap<Lacking> lacking_;
   SlotMap<Rates> rates_;
   Table<Cpu> cpu_;
   Table<Memory> memory_;

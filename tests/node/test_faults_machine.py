@@ -132,6 +132,7 @@ def fill(folder):
 
 def test_a_full_disk_under_kubelet(start_cristat, new_pod, small_disk):
     app = new_pod("cramped").run("app")
+    (small_disk / "pods").mkdir()
     cristat = start_cristat(f"--kubelet-root={small_disk}", "--period=disk=1s", runtime=SOCKET)
     until(lambda: cristat.summary()["node"].get("fs", {}).get("availableBytes") == MiB, "the disk")
     fill(small_disk)

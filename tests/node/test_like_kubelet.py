@@ -70,7 +70,7 @@ def test_a_cgroup_that_something_else_made_in_a_pod_has_series(kubelet, start_cr
     cristat = start_cristat(runtime=SOCKET)
 
     def check():
-        for name in "container_memory_usage_bytes", "container_cpu_usage_seconds_total":
+        for name in "container_memory_usage_bytes", "container_cpu_user_seconds_total":
             ours, theirs = (server.scrape("/metrics/cadvisor").one(name, id=extra)
                             for server in (cristat, kubelet))
             assert ours.labels == theirs.labels

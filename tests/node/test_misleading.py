@@ -108,7 +108,7 @@ def test_processes_in_thousands_of_child_cgroups_are_all_counted(start_cristat, 
     pod = new_pod("nested")
     app = pod.run("app", "for i in $(seq 300); do sleep 9999 & done; echo started; wait")
     app.wait_for_output("started")
-    own = cgroups.folder(app.cgroup, "pids")
+    own = cgroups.folder(app.cgroup, "cpuacct")
     children = [own / f"child-{number}" for number in range(10_100)]
     for child in children[:3000]:
         child.mkdir()

@@ -18,7 +18,7 @@ from support.web import by_name
 
 
 def layer_bytes(cristat, app):
-    """As each view has it."""
+    """As the two CRI lists and the summary have it."""
     summary = by_name(cristat.pod_summaries()[app.pod.name]["containers"])[app.name]
     return (cristat.cri.containers()[app.id].writable_layer.used_bytes.value,
             cristat.cri.pods()[app.pod.id].linux.containers[0].writable_layer.used_bytes.value,
@@ -38,7 +38,8 @@ def test_the_runtimes_figure_stands_in_for_a_layer(containerd, start_cristat, ne
         until(lambda: containerd.cri.containers()[app.id].writable_layer.used_bytes.value > MiB,
               "containerd to count it")
         # Its own figure may be as old as containerd's can be, but no older.
-        until(lambda: min(layer_bytes(cristat, app)) >= 40 * MiB, "the 40 MiB", seconds=15)
+        views = 2 if "disable" in fault else 3  # That flag takes it out of the summary.
+        until(lambda: min(layer_bytes(cristat, app)[:views]) >= 40 * MiB, "the 40 MiB", seconds=15)
         assert own_answer(cristat, cristat.cri.containers)
         if fault == "stuck":
             eventually(lambda: check_report(f"--agent={cristat.endpoint}")["checks"]["sampling"])
@@ -91,7 +92,7 @@ def as_in_a_pod(host):
     """A command under which the node's folders can be reached only through `host`."""
     host.mkdir()
     return ["unshare", "--mount", "--propagation=slave", "sh", "-c",
-            f"mount --rbind / {host} && mount --make-slave /var/lib /var/log && "
+            f"mount --rbind / {host} && "
             'mount -t tmpfs none /var/lib && mount -t tmpfs none /var/log && exec "$@"', "sh"]
 
 
@@ -116,8 +117,8 @@ def test_the_totals_equal_kubelets_however_its_folders_lie(containerd, start_cri
             node.enter_context(link(root, "/var/lib/disk-2/kubelet"))
         else:
             (tmp_path / "logs.conf").write_text(
-                "{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration,"
-                " podLogsDir: /var/log/elsewhere}")
+                "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+                "podLogsDir: /var/log/elsewhere\n")
         kubelet = node.enter_context(Kubelet(containerd, f"--root-dir={root}",
                                              f"--config-dir={tmp_path}",
                                              "--volume-stats-agg-period=1s"))
