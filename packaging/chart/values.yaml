@@ -41,7 +41,7 @@ podLabels: []  # the keys of pod labels to copy onto series
 extraArgs: []
 extraEnv: []  # as in a container's env; one with the name of a variable of the chart replaces it
 
-# docs/install.md says how these follow from the benchmark.
+# docs/chart.md says how these follow from the benchmark.
 resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {cpu: 500m, memory: 256Mi}
