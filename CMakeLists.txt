@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(cristat VERSION 0.1.0 LANGUAGES C CXX)
 
+option(BUILD_TESTING "Build the tests and benchmarks" OFF)
+option(STATIC "Link cristat statically, which needs Debian 12's archives" ON)
+set(SANITIZE "" CACHE STRING "address (with undefined behaviour), thread, or empty")
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -8,29 +12,26 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_FORTIFY_SOURCE=2")
 add_compile_definitions(NDEBUG)
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat-security -Wno-missing-field-initializers -Werror
+                    -fPIE -fstack-protector-strong -fstack-clash-protection)
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include_directories(${PROJECT_SOURCE_DIR})
 
-option(BUILD_TESTING "Build the tests and benchmarks" OFF)
-set(SANITIZE "" CACHE STRING "address (with undefined behaviour), thread, or empty")
 if(SANITIZE)
+  set(STATIC OFF)
   set(sanitizers -fsanitize=${SANITIZE})
   if(SANITIZE STREQUAL address)
     list(APPEND sanitizers -fsanitize=undefined -fno-sanitize-recover=all)
   endif()
-  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")  # builds in half the time
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")  # This builds in half the time.
   add_compile_options(${sanitizers})
   add_link_options(${sanitizers})
 endif()
 
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-find_package(absl REQUIRED)
-find_package(RapidJSON REQUIRED)
-
+include(packaging/libraries.cmake)
 add_subdirectory(proto)
 add_subdirectory(procfs)
 add_subdirectory(cgroups)

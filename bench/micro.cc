@@ -8,7 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "agent/collectors/collector.h"
+#include "agent/collectors/registry.h"
+#include "agent/record/frame_codec.h"
+#include "agent/sampling/store.h"
 #include "agent/views/cri_metrics.h"
 #include "agent/views/cri_stats.h"
 #include "agent/views/gzip.h"
@@ -17,6 +19,7 @@
 #include "cgroups/block_io.h"
 #include "cgroups/cpu.h"
 #include "cgroups/memory.h"
+#include "procfs/network.h"
 
 namespace cristat {
 namespace {
@@ -63,7 +66,7 @@ class MadeUpNode {
     for (CollectorFactory* make :
          {MakeCpuModesCollector, MakeMemoryDetailCollector, MakeBlockIoCollector,
           MakePressureCollector, MakePidsCollector}) {
-      make(context_)->Collect(*inventory, Scope::kAll);
+      make(context_)->Collect(store_.InputsForSweep(), Scope::kAll);
     }
     cpu_ = MakeCpuCollector(context_);
     memory_ = MakeMemoryCollector(context_);
@@ -72,8 +75,8 @@ class MadeUpNode {
   ~MadeUpNode() { std::filesystem::remove_all(root_); }
 
   void Sweep() {
-    cpu_->Collect(*store_.Latest()->inventory, Scope::kAll);
-    memory_->Collect(*store_.Latest()->inventory, Scope::kAll);
+    cpu_->Collect(store_.InputsForSweep(), Scope::kAll);
+    memory_->Collect(store_.InputsForSweep(), Scope::kAll);
   }
 
   std::shared_ptr<const Frame> frame() const { return store_.Latest(); }
@@ -132,7 +135,7 @@ class MadeUpNode {
   Host host_;
   Store store_;
   procfs::DescriptorBudget budget_{INT32_MAX};
-  CollectorContext context_{host_, store_, budget_, nullptr, std::chrono::seconds(1)};
+  LinuxContext context_{{store_, std::chrono::seconds(1)}, host_, budget_};
   std::unique_ptr<Collector> cpu_;
   std::unique_ptr<Collector> memory_;
 };
@@ -189,8 +192,11 @@ BENCHMARK_CAPTURE(Encode, pod_stats, [](Encoders& e, const Frame& frame, std::st
 BENCHMARK_CAPTURE(Encode, pod_metrics, [](Encoders&, const Frame& frame, std::string& out) {
   EncodeCriMetrics(frame, out);
 });
+BENCHMARK_CAPTURE(Encode, frame, [](Encoders&, const Frame& frame, std::string& out) {
+  out = record::Serialize({frame});
+});
 BENCHMARK_CAPTURE(Encode, summary, [](Encoders&, const Frame& frame, std::string& out) {
-  EncodeSummary(frame, "node", SummaryDetail::kFull, out);
+  EncodeSummary(frame, SummaryDetail::kFull, out);
 });
 BENCHMARK_CAPTURE(Encode, resource, [](Encoders& e, const Frame& frame, std::string& out) {
   e.resource.Encode(frame, nullptr, out);

@@ -11,8 +11,8 @@
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
-#include "agent/collectors/collector.h"
-#include "agent/inventory/tracker.h"
+#include "agent/cli/sampler.h"
+#include "agent/collectors/registry.h"
 #include "procfs/mounts.h"
 
 ABSL_FLAG(std::string, runtime, "", "the path of the runtime's socket");
@@ -24,14 +24,13 @@ namespace {
 
 class Sweep {
  public:
-  Sweep(const Host& host, const runtime::Client& client,
-        const std::shared_ptr<const Inventory>& inventory, bool skips_unchanged)
-      : context_{.host = host,
-                 .store = store_,
-                 .budget = budget_,
-                 .runtime = &client,
-                 .period = std::chrono::seconds(1),
-                 .skips_unchanged = skips_unchanged} {
+  Sweep(const Host& host, const std::shared_ptr<const Inventory>& inventory, bool skips_unchanged)
+      : context_{{store_, std::chrono::seconds(1)},
+                 host,
+                 budget_,
+                 /*has_runtime=*/true,
+                 nullptr,
+                 skips_unchanged} {
     store_.PublishInventory(inventory);
     for (CollectorFactory* make :
          {MakeCpuCollector, MakeMemoryCollector, MakeNodeMemoryCollector}) {
@@ -41,14 +40,14 @@ class Sweep {
   }
 
   void Run() {
-    const auto inventory = store_.Latest()->inventory;
-    for (const auto& collector : collectors_) collector->Collect(*inventory, Scope::kAll);
+    for (const auto& collector : collectors_)
+      collector->Collect(store_.InputsForSweep(), Scope::kAll);
   }
 
  private:
   Store store_;
   procfs::DescriptorBudget budget_{INT32_MAX};
-  CollectorContext context_;
+  LinuxContext context_;
   std::vector<std::unique_ptr<Collector>> collectors_;
 };
 
@@ -79,16 +78,16 @@ int Main() {
     return 1;
   }
   const Host host{*layout};
-  const runtime::Client client(absl::GetFlag(FLAGS_runtime));
-  Store store;
+  std::shared_ptr<const Frame> frame;
   {
-    Tracker tracker(host, &client, {}, store, [] {});
-    tracker.Start();
-    if (!store.AwaitComplete(MonoNow() + std::chrono::minutes(2))) return 1;
+    Sampler sampler({.host = host, .runtime_path = absl::GetFlag(FLAGS_runtime)}, Plan());
+    sampler.Start();
+    frame = sampler.store().AwaitComplete(MonoNow() + std::chrono::minutes(2));
   }
-  Sweep reading_all(host, client, store.Latest()->inventory, /*skips_unchanged=*/false);
+  if (!frame) return 1;
+  Sweep reading_all(host, frame->inventory, /*skips_unchanged=*/false);
   const std::vector<procfs::Descriptor> files = ReopenCgroupFiles();
-  Sweep skipping(host, client, store.Latest()->inventory, /*skips_unchanged=*/true);
+  Sweep skipping(host, frame->inventory, /*skips_unchanged=*/true);
 
   const std::array<std::function<void()>, 3> contenders = {
       [&] { ReadAll(files); }, [&] { reading_all.Run(); }, [&] { skipping.Run(); }};

@@ -19,7 +19,7 @@ void Set(BlockIo& io, procfs::DeviceNumber device, std::initializer_list<Column>
   row->*column->field = value;
 }
 
-// 259:0 Read 4096
+// A line is such as "259:0 Read 4096".
 void ParseV1(absl::string_view text, BlockIo& io, std::initializer_list<Column> columns) {
   while (!text.empty()) {
     absl::string_view line = procfs::TakeLine(text);
@@ -31,14 +31,14 @@ void ParseV1(absl::string_view text, BlockIo& io, std::initializer_list<Column> 
 
 }  // namespace
 
-// 8:0 rbytes=4096 wbytes=0 rios=1 wios=0 dbytes=0 dios=0
+// A line is such as "8:0 rbytes=4096 wbytes=0 rios=1 wios=0 dbytes=0 dios=0".
 void ParseIoStat(absl::string_view text, BlockIo& io) {
   while (!text.empty()) {
     absl::string_view line = procfs::TakeLine(text);
     std::optional<procfs::DeviceNumber> device;
     while (!line.empty()) {
       absl::string_view value = procfs::TakeWord(line);
-      // Some kernels end a device without figures with no newline: "252:0 8:0 rbytes=...".
+      // Some kernels end a device without values with no newline: "252:0 8:0 rbytes=...".
       if (const auto next = procfs::ParseDeviceNumber(value)) device = next;
       if (!device) break;
       const absl::string_view key = procfs::TakeUntil(value, '=');
@@ -66,7 +66,7 @@ void ParseServicedOperations(absl::string_view text, BlockIo& io) {
   ParseV1(text, io, {{"Read", &DeviceIo::reads}, {"Write", &DeviceIo::writes}});
 }
 
-// Of v1's files only the throttler's count under every I/O scheduler. Linux 4.16 added their
+// Of v1's files, only the throttler's count under every I/O scheduler. Linux 4.16 added their
 // recursive forms.
 BlockIoReader::BlockIoReader(const Layout& layout, absl::string_view cgroup)
     : folder_(layout.Locate(Controller::kBlkio, cgroup)),

@@ -8,9 +8,10 @@
 
 namespace cristat::cgroups {
 
-// Each adds to `io`, and skips rows that name no device.
-void ParseIoStat(absl::string_view text, BlockIo& io);         // v2
-void ParseServicedBytes(absl::string_view text, BlockIo& io);  // v1
+// Each adds to `io`, and skips rows that name no device. The first is for v2, and the others for
+// v1.
+void ParseIoStat(absl::string_view text, BlockIo& io);
+void ParseServicedBytes(absl::string_view text, BlockIo& io);
 void ParseServicedOperations(absl::string_view text, BlockIo& io);
 
 class BlockIoReader {

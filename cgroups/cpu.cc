@@ -76,7 +76,8 @@ CpuLimits CpuReader::ReadLimits(procfs::FileReader& reader) const {
             .shares = reader.Parse(cpu_.path, "cpu.shares", ParseCount)};
   }
   CpuLimits limits;
-  absl::string_view max = reader.Read(cpu_.path, "cpu.max").value_or("");  // "max 100000"
+  // It is such as "max 100000".
+  absl::string_view max = reader.Read(cpu_.path, "cpu.max").value_or("");
   limits.quota_us = ParseLimit(procfs::TakeWord(max));
   limits.period_us = procfs::TakeCount(max);
   // Weights 1 to 10000 stand for shares 2 to 262144.

@@ -8,10 +8,10 @@
 
 namespace cristat::cgroups {
 
-// v2's cpu.stat
+// Parses the cpu.stat of cgroup v2.
 std::optional<CpuUsage> ParseCpuStat(absl::string_view text);
 
-// Whether an OCI runtime may have made this v2 weight of these shares.
+// Returns whether an OCI runtime may have made this v2 weight of these shares.
 bool IsWeightOf(uint64_t shares, uint64_t weight);
 
 // Like every reader here, it is bound to one cgroup: once that is removed, reads fail with

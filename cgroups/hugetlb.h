@@ -14,7 +14,7 @@ class HugetlbReader {
  public:
   HugetlbReader(const Layout& layout, absl::string_view cgroup);
 
-  // One entry for each page size.
+  // Returns one entry for each page size.
   std::optional<Hugetlb> Read(procfs::FileReader& reader);
 
  private:

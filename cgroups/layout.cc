@@ -15,11 +15,11 @@ namespace cristat::cgroups {
 namespace {
 
 struct Names {
-  absl::string_view v1;  // empty if v1 has no such thing
-  absl::string_view v2;  // empty if it needs no controller
+  absl::string_view v1;  // It is empty if v1 has no such controller.
+  absl::string_view v2;  // It is empty if v2 needs no controller for it.
 };
 
-// In the order of Controller.
+// These are in the order of Controller.
 constexpr std::array<Names, kControllerCount> kNames = {{{"cpuacct", ""},
                                                          {"cpu", "cpu"},
                                                          {"memory", "memory"},
@@ -107,7 +107,8 @@ void Layout::AddFromMountTable(const std::string& cgroup_root, const std::string
   }
 }
 
-// For a tree that is not mounted where it was named: behind a link, or a copy.
+// This is for a tree that is not mounted where it was named, because it lies behind a symlink or is
+// a copy.
 void Layout::AddFromFolders(const std::string& cgroup_root) {
   if (IsV2(cgroup_root)) return AddV2(cgroup_root);
   if (Find(primary())) return;

@@ -14,16 +14,17 @@ namespace cristat::cgroups {
 
 inline constexpr absl::string_view kDefaultRoot = "/sys/fs/cgroup";
 
-// Named as on v1. On v2 kCpuacct and kPressure need no controller: every cgroup has their files.
+// These are named as on v1. On v2, kCpuacct and kPressure need no controller, because every cgroup
+// has their files.
 enum class Controller { kCpuacct, kCpu, kMemory, kBlkio, kPids, kHugetlb, kPressure };
 inline constexpr size_t kControllerCount = 7;
 
 enum class Version { kV1, kV2 };
 
-// A cgroup's folder in one hierarchy.
+// This is a cgroup's directory in one hierarchy.
 struct Folder {
   Version version = Version::kV2;
-  std::string path;  // empty if the machine lacks the controller
+  std::string path;  // It is empty if the machine lacks the controller.
 
   bool v1() const { return version == Version::kV1; }
   explicit operator bool() const { return !path.empty(); }
@@ -32,15 +33,16 @@ struct Folder {
 struct Hierarchy {
   Version version;
   std::string mount_point;
-  std::string root = "/";  // the cgroup at the mount point, as /proc/PID/cgroup would name it
+  // This is the cgroup at the mount point, as /proc/PID/cgroup would name it.
+  std::string root = "/";
 };
 
-// Where each controller is mounted. A cgroup is named by its path below the mount points, such as
-// "/kubepods/pod1", which is the same in every hierarchy. Immutable.
+// Says where each controller is mounted, and never changes. A cgroup is named by its path below the
+// mount points, such as "/kubepods/pod1", which is the same in every hierarchy.
 class Layout {
  public:
-  // Asks libcgroup, then the mount table of `proc_root`, and then looks at the folders themselves,
-  // each time for what is still missing. Fails if `cgroup_root` holds no hierarchy.
+  // Asks libcgroup, then the mount table of `proc_root`, and then looks at the directories
+  // themselves, each time for what is still missing. Fails if `cgroup_root` holds no hierarchy.
   static absl::StatusOr<Layout> Discover(const std::string& cgroup_root,
                                          const std::string& proc_root);
 
@@ -50,7 +52,7 @@ class Layout {
 
   Folder Locate(Controller controller, absl::string_view cgroup) const;
 
-  // The controller whose hierarchy stands for all when asking which cgroups exist.
+  // Returns the controller whose hierarchy stands for all when asking which cgroups exist.
   Controller primary() const;
 
   // On v2 all controllers share one mount point.
@@ -58,11 +60,12 @@ class Layout {
 
   bool Exists(absl::string_view cgroup) const;
 
-  // The cgroup named in the text of /proc/PID/cgroup. Nothing if that lies outside the mount, or
-  // if a cgroup namespace hides part of its path.
+  // Returns the cgroup named in the text of /proc/PID/cgroup. It returns nothing if that lies
+  // outside the mount, or if a cgroup namespace hides part of its path.
   std::optional<std::string> CgroupOfProcess(absl::string_view text) const;
 
-  // "v1", "v2" or "hybrid"; "unknown" for a layout that was not discovered, and has nothing.
+  // Returns "v1", "v2" or "hybrid", or "unknown" for a layout that was not discovered and has
+  // nothing.
   absl::string_view Mode() const;
 
   std::vector<absl::string_view> MissingControllers() const;

@@ -10,7 +10,7 @@ struct ControllerMount {
   std::string mount_point;
 };
 
-// As libcgroup finds them for this process. Some may be hidden by a later mount.
+// Returns the mounts that libcgroup finds for this process. Some may be hidden by a later mount.
 std::vector<ControllerMount> MountsByLibcgroup();
 
 }  // namespace cristat::cgroups

@@ -8,7 +8,7 @@
 
 namespace cristat::cgroups {
 
-// memory.stat, which has all but `usage`, `oom_kills` and v2's `swap`.
+// Parses memory.stat, which has all but `usage`, `oom_kills` and v2's `swap`.
 MemoryUsage ParseMemoryStat(absl::string_view text, Version version);
 
 class MemoryReader {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -11,7 +12,7 @@
 namespace cristat::cgroups {
 namespace {
 
-// Empty for the root slice, "-.slice".
+// Returns "" for the root slice, "-.slice".
 std::string ExpandSlice(absl::string_view slice) {
   std::string path;
   std::string prefix;
@@ -49,9 +50,14 @@ absl::string_view ParentOf(absl::string_view path) {
 
 absl::string_view BaseName(absl::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-absl::string_view WithoutCrunChild(absl::string_view path) {
-  const absl::string_view parent = ParentOf(path);
-  return BaseName(path) == kCrunChild && absl::EndsWith(parent, ".scope") ? parent : path;
+absl::string_view ContainerIdIn(absl::string_view name) {
+  constexpr size_t kLength = 64;
+  size_t run = 0;
+  for (size_t i = 0; i < name.size(); ++i) {
+    run = absl::ascii_isxdigit(name[i]) ? run + 1 : 0;
+    if (run == kLength) return name.substr(i + 1 - kLength, kLength);
+  }
+  return {};
 }
 
 }  // namespace cristat::cgroups

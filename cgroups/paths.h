@@ -18,10 +18,7 @@ absl::string_view ParentOf(absl::string_view path);
 
 absl::string_view BaseName(absl::string_view path);
 
-// The cgroup that crun makes inside a container's systemd scope.
-inline constexpr const char* kCrunChild = "container";
-
-// "/a.scope/container" gives "/a.scope", by which kubelet knows the container. Others stay.
-absl::string_view WithoutCrunChild(absl::string_view path);
+// Returns the run of 64 hexadecimal digits in a name such as "crio-<id>.scope", or nothing.
+absl::string_view ContainerIdIn(absl::string_view name);
 
 }  // namespace cristat::cgroups

@@ -14,7 +14,7 @@ class PidsReader {
 
   Count ReadThreads(procfs::FileReader& reader);
 
-  // May be kUnlimited.
+  // The limit may be kUnlimited.
   Count ReadLimit(procfs::FileReader& reader) const;
 
   enum class Visited {
@@ -29,7 +29,7 @@ class PidsReader {
   Visited VisitProcesses(procfs::FileReader& reader, bool with_descendants,
                          absl::FunctionRef<void(uint64_t pid)> visit);
 
-  // How many cgroups the last visit found inside this one.
+  // Returns how many cgroups the last visit found inside this one.
   size_t descendants() const { return descendants_; }
 
   const Folder& limits_folder() const { return pids_; }

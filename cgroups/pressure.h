@@ -13,7 +13,7 @@ class PressureReader {
   PressureReader(const Layout& layout, absl::string_view cgroup)
       : folder_(layout.Locate(Controller::kPressure, cgroup)) {}
 
-  // Nothing if the kernel keeps no pressure figures.
+  // Returns nothing if the kernel keeps no pressure values.
   std::optional<Pressures> Read(procfs::FileReader& reader);
 
  private:

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,8 +8,8 @@
 #include "procfs/parse.h"
 #include "procfs/pressure.h"
 
-// What a cgroup uses and may use, the same for v1 and v2. Plain values: sizes are in bytes, and a
-// figure without a source is absent. All cover the cgroup's descendants unless they say otherwise.
+// These say what a cgroup uses and may use, in the same form for v1 and v2. Sizes are in bytes, and
+// a value without a source is absent. All cover the cgroup's descendants unless they say otherwise.
 namespace cristat::cgroups {
 
 using procfs::Count;
@@ -18,7 +17,7 @@ using procfs::kUnlimited;
 
 struct CpuUsage {
   uint64_t usage_ns = 0;
-  Count periods;  // this and the rest are of the cgroup's own quota
+  Count periods;  // This and the rest are of the cgroup's own quota.
   Count throttled_periods;
   Count throttled_ns;
   bool operator==(const CpuUsage&) const = default;
@@ -31,19 +30,13 @@ struct CpuModes {
 };
 
 struct CpuLimits {
-  Count quota_us;  // may be kUnlimited
+  Count quota_us;  // It may be kUnlimited.
   Count period_us;
-  Count shares;  // on v2 worked out from the weight, as cAdvisor does
-  Count weight;  // v2 only
+  Count shares;  // On v2 they are worked out from the weight, as cAdvisor does.
+  Count weight;  // Only v2 has it.
   bool HasQuota() const { return quota_us && *quota_us != kUnlimited; }
   bool operator==(const CpuLimits&) const = default;
 };
-
-// The parts of one figure are read at different instants, so a difference stops at zero.
-inline Count Remainder(Count whole, Count part) {
-  if (!whole || !part || *whole == kUnlimited) return std::nullopt;
-  return *whole - std::min(*whole, *part);
-}
 
 struct MemoryUsage {
   uint64_t usage = 0;
@@ -52,25 +45,20 @@ struct MemoryUsage {
   Count mapped_file;
   Count active_file;
   Count inactive_file;
-  Count reclaimable_slab;  // v2 only
+  Count reclaimable_slab;  // Only v2 has it.
   Count swap;
   Count page_faults;
   Count major_page_faults;
-  Count own_page_faults;  // on v1 without the descendants
+  Count own_page_faults;  // On v1 it leaves out the descendants.
   Count own_major_page_faults;
-  Count oom_kills;  // on v1 without the descendants
-
-  Count WorkingSet() const { return Remainder(usage, inactive_file); }
-  Count Unreclaimable() const {
-    return Remainder(Remainder(WorkingSet(), active_file), reclaimable_slab.value_or(0));
-  }
+  Count oom_kills;  // On v1 it leaves out the descendants.
   bool operator==(const MemoryUsage&) const = default;
 };
 
 // Each may be kUnlimited.
 struct MemoryLimits {
   Count limit;
-  Count swap_limit;  // on v1 it includes `limit`
+  Count swap_limit;  // On v1 it includes `limit`.
   Count reservation;
   bool operator==(const MemoryLimits&) const = default;
 };
@@ -79,7 +67,7 @@ struct MemoryDetail {
   Count peak;
   Count kernel;
   Count limit_hits;
-  Count own_oom_kills;  // without the descendants
+  Count own_oom_kills;  // It leaves out the descendants.
   bool operator==(const MemoryDetail&) const = default;
 };
 
@@ -89,7 +77,7 @@ struct DeviceIo {
   Count written_bytes;
   Count reads;
   Count writes;
-  Count sync_bytes;  // this and the rest on v1 only
+  Count sync_bytes;  // Only v1 has this and the rest.
   Count async_bytes;
   Count discarded_bytes;
   Count total_bytes;
@@ -98,10 +86,10 @@ struct DeviceIo {
 using BlockIo = absl::InlinedVector<DeviceIo, 1>;
 
 struct HugePages {
-  std::string page_size;  // "2MB"
+  std::string page_size;  // It is such as "2MB".
   Count usage;
-  Count peak;   // v1 only
-  Count limit;  // may be kUnlimited
+  Count peak;   // Only v1 has it.
+  Count limit;  // It may be kUnlimited.
   Count limit_hits;
   bool operator==(const HugePages&) const = default;
 };

@@ -21,7 +21,7 @@ WriteWatch::Subscription WriteWatch::Subscribe(const Folder& folder) {
   if (!inotify_) inotify_ = procfs::OpenInotify();
   const int watch = inotify_add_watch(inotify_.get(), folder.path.c_str(), IN_MODIFY);
   if (watch < 0) return subscription;
-  // The kernel gives all who watch one folder the same number.
+  // The kernel gives all who watch one directory the same number.
   std::weak_ptr<uint64_t>& shared = writes_by_watch_[watch];
   subscription.writes_ = shared.lock();
   if (!subscription.writes_) {

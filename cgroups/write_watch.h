@@ -12,14 +12,14 @@
 
 namespace cristat::cgroups {
 
-// Tells when a file in a cgroup's folder was written, so that a limit need not be read in between.
-// Switching a controller in the parent changes limits without a write, so every five minutes all
-// count as written. For one thread, and must outlive its subscriptions.
+// Tells when a file in a cgroup's directory was written, so that a limit need not be read in
+// between. Switching a controller in the parent changes limits without a write, so every five
+// minutes all count as written. Only one thread may call, and it must outlive its subscriptions.
 class WriteWatch {
  public:
   class Subscription {
    public:
-    // True the first time, after each write, and always where the kernel refused the watch.
+    // Returns true the first time, after each write, and always where the kernel refused the watch.
     bool TakeWritten();
 
    private:
@@ -41,7 +41,7 @@ class WriteWatch {
   absl::flat_hash_map<int, std::weak_ptr<uint64_t>> writes_by_watch_;
 };
 
-// Limits that are read again only after a write to their folder.
+// Limits that are read again only after a write to their directory.
 template <typename Limits>
 class WatchedLimits {
  public:

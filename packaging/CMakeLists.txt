@@ -22,22 +22,3 @@ install(CODE "configure_file([[${CMAKE_CURRENT_SOURCE_DIR}/systemd/cristat.servi
 install(FILES systemd/cristat.socket ${help}/cristat.service DESTINATION lib/systemd/system)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
-
-# The same objects, linked with nothing left to load. Debian's CMake and pkg-config files describe
-# only the shared libraries, so the archives are named here.
-set(parts base cgroups check collectors commands cri http inventory model procfs proto routes runtime
-          top views)
-list(TRANSFORM parts PREPEND cristat_)
-set(own_archives ${parts})
-list(TRANSFORM own_archives REPLACE ".+" "$<TARGET_FILE:\\0>")
-find_library(absl_base_library absl_base REQUIRED)
-cmake_path(GET absl_base_library PARENT_PATH absl_folder)
-file(GLOB absl_archives ${absl_folder}/libabsl_*.a)
-list(FILTER absl_archives EXCLUDE REGEX "test|mock|matchers|leak_check")
-add_executable(cristat-static EXCLUDE_FROM_ALL static_parts.cc $<TARGET_OBJECTS:cristat_main>)
-add_dependencies(cristat-static cristat_main ${parts})
-target_link_options(cristat-static PRIVATE -static-pie -s LINKER:--gc-sections,-z,relro,-z,now)
-target_link_libraries(
-  cristat-static PRIVATE -Wl,--start-group ${own_archives} -lgrpc++_unsecure -lgrpc_unsecure -lgpr
-  -lupb -laddress_sorting -lprotobuf -lre2 -lcares -lz -lssl -lcrypto -lyaml-cpp -ldeflate
-  -lboost_url  ${absl_archives} -Wl,--end-group)

@@ -3,8 +3,7 @@
 
 build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler libprotobuf-dev libgrpc++-dev
   libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev libboost-url1.81-dev libcli11-dev
-  libisal-dev libssl-dev libyaml-cpp-dev rapidjson-dev)
-static_packages=(libdeflate-dev libc-ares-dev libre2-dev zlib1g-dev)
+  libssl-dev libyaml-cpp-dev rapidjson-dev libdeflate-dev libc-ares-dev libre2-dev zlib1g-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang libclang-rt-14-dev
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography
   python3-h2 python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2

@@ -1,3 +1,3 @@
-add_library(cristat_procfs file_reader.cc mounts.cc network.cc parse.cc pressure.cc process.cc real_path.cc
-                           system.cc)
-target_link_libraries(cristat_procfs PUBLIC absl::strings absl::function_ref absl::inlined_vector)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(cristat_procfs ${sources})
+target_link_libraries(cristat_procfs PUBLIC abseil)

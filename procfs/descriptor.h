@@ -30,7 +30,7 @@ class Descriptor {
   int fd_ = -1;
 };
 
-// How many more files may stay open, so that sampling never takes the descriptors that
+// Counts how many more files may stay open, so that sampling never takes the descriptors that
 // connections need. Any thread may call.
 class DescriptorBudget {
  public:

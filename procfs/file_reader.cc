@@ -14,7 +14,7 @@
 namespace cristat::procfs {
 namespace {
 
-// Far above a mount table or a process list of the largest node.
+// This is far above a mount table or a process list of the largest node.
 constexpr size_t kLargestFile = 64 << 20;
 constexpr uint8_t kReadsBetweenRetries = 15;
 
@@ -154,7 +154,7 @@ std::vector<std::string> FileReader::Subdirectories(const std::string& path) {
 }
 
 bool HasSubdirectories(const std::string& path) {
-  // A folder has two links, and one more for each folder in it.
+  // A directory has two links, and one more for each directory in it.
   struct stat status {};
   return stat(path.c_str(), &status) == 0 && status.st_nlink != 2;
 }

@@ -12,8 +12,8 @@
 
 namespace cristat::procfs {
 
-// A file that is read again and again. It is bound to the first inode found under its name: names
-// get reused, and a later file of that name counts as gone.
+// This is a file that is read again and again. It is bound to the first inode found under its name:
+// names get reused, and a later file of that name counts as gone.
 class KeptFile {
  public:
   enum Trait : uint8_t {
@@ -39,13 +39,13 @@ class KeptFile {
   const char* name_;
   Trait trait_;
   uint8_t reads_to_skip_ = 0;
-  bool gone_ = false;  // what the skipped reads say
+  bool gone_ = false;  // The skipped reads give this answer.
   Descriptor descriptor_;
   std::unique_ptr<DescriptorBudget, ReturnToBudget> budget_;
   uint64_t inode_ = 0;
 };
 
-// What went wrong, other than files that are simply not there.
+// Counts what went wrong, other than files that are simply not there.
 struct Faults {
   uint64_t count = 0;
   std::string first;
@@ -76,10 +76,11 @@ class FileReader {
   // The names of the directories in `path`, sorted. One that cannot be listed is a fault.
   std::vector<std::string> Subdirectories(const std::string& path);
 
-  // Whether the last read failed because the file is not there, or no longer the same file.
+  // Returns whether the last read failed because the file is not there, or no longer the same file.
   bool gone() const { return gone_; }
 
-  // Whether any read has failed for lack of descriptors or memory, and so may succeed later.
+  // Returns whether any read has failed for lack of descriptors or memory, and so may succeed
+  // later.
   bool ran_short() const { return ran_short_; }
 
   void AddFault(absl::string_view subject, absl::string_view cause) { faults_.Add(subject, cause); }
@@ -113,7 +114,7 @@ struct DirectoryEntry {
 bool ListDirectory(const std::string& path,
                    absl::FunctionRef<void(int fd, DirectoryEntry entry)> visit);
 
-// Whether a cgroup has cgroups in it. This takes one system call and no descriptor.
+// Returns whether a cgroup has cgroups in it. This takes one system call and no descriptor.
 bool HasSubdirectories(const std::string& path);
 
 bool Exists(const std::string& path);

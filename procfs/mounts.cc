@@ -31,8 +31,8 @@ std::string Unescape(absl::string_view text) {
 // Fields are split at single blanks, because the source may be empty.
 std::optional<Mount> ParseMount(absl::string_view line) {
   const auto next = [&line] { return TakeUntil(line, ' '); };
-  next();  // mount ID
-  next();  // parent ID
+  next();  // This skips the mount's ID.
+  next();  // This skips the parent's ID.
   const auto device = ParseDeviceNumber(next());
   if (!device) return std::nullopt;
   Mount mount{.device = *device, .root = Unescape(next()), .mount_point = Unescape(next())};

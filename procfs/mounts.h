@@ -12,24 +12,24 @@ namespace cristat::procfs {
 
 struct Mount {
   DeviceNumber device;
-  std::string root;  // the folder of the filesystem that is mounted
+  std::string root;  // This directory of the filesystem is what is mounted.
   std::string mount_point;
   std::string type;
   std::string source;
-  std::string super_options;  // still escaped: use Option
+  std::string super_options;  // They are still escaped, so use Option.
 
-  // The value of "name=value", "" for a bare "name", or nothing.
+  // Returns the value of "name=value", "" for a bare "name", or nothing.
   std::optional<std::string> Option(absl::string_view name) const;
 };
 
-// /proc/PID/mountinfo, in order: a later mount hides an earlier one at the same place.
-// Malformed lines are skipped.
+// Parses /proc/PID/mountinfo and keeps its order, in which a later mount hides an earlier one at
+// the same place. Malformed lines are skipped.
 std::vector<Mount> ParseMounts(absl::string_view text);
 
-// The mounts of process 1, or the caller's own where those are hidden.
+// Returns the mounts of PID 1, or the caller's own where those are hidden.
 std::vector<Mount> ReadNodeMounts(FileReader& reader, const std::string& proc_root);
 
-// Whether `path` is `folder` or lies inside it, by name alone.
+// Returns whether `path` is `folder` or lies inside it, by name alone.
 bool IsWithin(absl::string_view path, absl::string_view folder);
 
 }  // namespace cristat::procfs

@@ -33,7 +33,7 @@ void ParseInterfaces(absl::string_view text, absl::FunctionRef<void(const Interf
   }
 }
 
-// Iface Destination Gateway Flags RefCnt Use Metric Mask ...
+// The columns start with Iface, Destination, Gateway, Flags, RefCnt, Use, Metric and Mask.
 std::optional<std::string> ParseDefaultRoute(absl::string_view text) {
   std::optional<std::string> best;
   uint64_t best_metric = kUnlimited;
@@ -52,10 +52,11 @@ std::optional<std::string> ParseDefaultRoute(absl::string_view text) {
   return best;
 }
 
-// destination prefix source prefix next-hop metric references use flags interface
+// The columns are destination, prefix, source, prefix, next hop, metric, references, use, flags and
+// interface.
 std::optional<std::string> ParseDefaultIpv6Route(absl::string_view text) {
   std::optional<std::string> best;
-  absl::string_view best_metric;  // eight hexadecimal digits, so ordered as text
+  absl::string_view best_metric;  // It has eight hexadecimal digits, so it sorts as text.
   while (!text.empty()) {
     absl::string_view line = TakeLine(text);
     SkipWords(line, 1);

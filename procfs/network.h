@@ -18,7 +18,7 @@ struct Traffic {
 };
 
 struct Interface {
-  std::string name;  // at most 15 bytes, so held without an allocation
+  std::string name;  // It has at most 15 bytes, so it needs no allocation.
   Traffic received;
   Traffic sent;
   bool operator==(const Interface&) const = default;
@@ -27,7 +27,8 @@ struct Interface {
 // Visits each row of /proc/PID/net/dev.
 void ParseInterfaces(absl::string_view text, absl::FunctionRef<void(const Interface&)> visit);
 
-// The interface of the default route with the lowest metric, from net/route and net/ipv6_route.
+// These return the interface of the default route with the lowest metric, from net/route and
+// net/ipv6_route.
 std::optional<std::string> ParseDefaultRoute(absl::string_view text);
 std::optional<std::string> ParseDefaultIpv6Route(absl::string_view text);
 

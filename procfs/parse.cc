@@ -10,7 +10,7 @@
 namespace cristat::procfs {
 namespace {
 
-// A lambda, because a function passed to an algorithm is not inlined.
+// This is a lambda, because a function passed to an algorithm is not inlined.
 constexpr auto kIsBlank = [](char c) { return c == ' ' || c == '\t' || c == '\n'; };
 
 template <typename Number>

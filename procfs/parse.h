@@ -7,10 +7,10 @@
 
 #include "absl/strings/string_view.h"
 
-// The building blocks of the parsers. None allocates.
+// These are the building blocks of the parsers. None allocates.
 namespace cristat::procfs {
 
-// A figure that may be unknown.
+// This is a number that may be unknown.
 using Count = std::optional<uint64_t>;
 
 inline constexpr uint64_t kUnlimited = std::numeric_limits<uint64_t>::max();
@@ -30,19 +30,19 @@ absl::string_view TakeWord(absl::string_view& text);
 
 void SkipWords(absl::string_view& text, int count);
 
-// A decimal number, alone but for white space. A negative one, which the kernel's per-CPU counters
-// can add up to, reads as 0. One beyond 64 bits is unknown.
+// Parses a decimal number, alone but for white space. A negative one, which the kernel's per-CPU
+// counters can add up to, reads as 0. One beyond 64 bits is unknown.
 Count ParseCount(absl::string_view text);
 
 inline Count TakeCount(absl::string_view& text) { return ParseCount(TakeWord(text)); }
 
-// A count, or kUnlimited for each of the kernel's spellings of that: "max", -1, above 2^62.
+// Returns a count, or kUnlimited for each of the kernel's spellings of that: "max", -1, above 2^62.
 Count ParseLimit(absl::string_view text);
 
-// A number such as "12.50" that is neither negative nor infinite.
+// Parses a number such as "12.50" that is neither negative nor infinite.
 std::optional<double> ParseDecimal(absl::string_view text);
 
-// Unknown on overflow.
+// The product is unknown on overflow.
 Count Multiply(Count count, uint64_t factor);
 
 struct KeyedField {
@@ -59,7 +59,7 @@ struct DeviceNumber {
   bool operator==(const DeviceNumber&) const = default;
 };
 
-// "259:0"
+// Parses a text such as "259:0".
 std::optional<DeviceNumber> ParseDeviceNumber(absl::string_view text);
 
 }  // namespace cristat::procfs

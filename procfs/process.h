@@ -14,22 +14,23 @@ namespace cristat::procfs {
 inline constexpr uint64_t kNanosecondsPerTick = 10'000'000;
 
 struct ProcessStat {
-  absl::string_view name;  // points into the parsed text
+  absl::string_view name;  // It points into the parsed text.
   char state = '?';
   uint64_t parent = 0;
   Count cpu_ns;
   Count threads;
-  Count started_ns;  // since boot
+  Count started_ns;  // It counts from boot.
   Count resident_pages;
 };
 
-// /proc/PID/stat. A process chooses its own name, which may hold blanks and parentheses.
+// Parses /proc/PID/stat. A process chooses its own name, which may hold blanks and parentheses.
 std::optional<ProcessStat> ParseProcessStat(absl::string_view text);
 
-// The soft limit on open files from /proc/PID/limits.
+// Returns the soft limit on open files from /proc/PID/limits.
 Count ParseOpenFilesLimit(absl::string_view text);
 
-// The cgroup in /proc/PID/cgroup of the v1 hierarchy that has `controller`, or with "" of v2.
+// Returns the cgroup in /proc/PID/cgroup of the v1 hierarchy that has `controller`, or with "" of
+// v2.
 std::optional<absl::string_view> ParseProcessCgroup(absl::string_view text,
                                                     absl::string_view controller);
 
@@ -47,7 +48,7 @@ struct TaskStates {
   bool operator==(const TaskStates&) const = default;
 };
 
-// In both, `process` is a folder such as "/proc/42", and one that has ended adds nothing.
+// In both, `process` is a directory such as "/proc/42", and one that has ended adds nothing.
 // They return false if the process could not be examined, and `sum` is then only a part.
 bool AddOpenFiles(const std::string& process, OpenFiles& sum);
 bool AddTaskStates(FileReader& reader, const std::string& process, TaskStates& sum);

@@ -6,8 +6,8 @@
 
 namespace cristat::procfs {
 
-// Resolves the symlinks in `path` as a process would whose root folder is `root`, and returns the
-// path that this process would see. What does not exist is kept as it is named.
+// Resolves the symlinks in `path` as a process would whose root directory is `root`, and returns
+// the path that this process would see. What does not exist is kept as it is named.
 //
 // The kernel would follow an absolute symlink out of `root`, and openat2, which can prevent that,
 // needs Linux 5.6.

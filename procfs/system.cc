@@ -62,7 +62,7 @@ std::optional<MemoryInfo> ParseMemoryInfo(absl::string_view text) {
   return info;
 }
 
-// 0.20 0.18 0.12 1/80 11206
+// The text is such as "0.20 0.18 0.12 1/80 11206".
 std::optional<Load> ParseLoad(absl::string_view text) {
   const auto average1 = ParseDecimal(TakeWord(text));
   const auto average5 = ParseDecimal(TakeWord(text));

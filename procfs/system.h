@@ -8,23 +8,23 @@
 #include "absl/strings/string_view.h"
 #include "procfs/parse.h"
 
-// The files of /proc that describe the whole machine.
+// These parse the files of /proc that describe the whole machine.
 namespace cristat::procfs {
 
-// /proc/stat
+// This comes from /proc/stat.
 struct KernelStat {
-  uint64_t user_ns = 0;    // with nice
-  uint64_t system_ns = 0;  // with interrupts
+  uint64_t user_ns = 0;    // It includes nice.
+  uint64_t system_ns = 0;  // It includes interrupts.
   uint64_t cpus = 0;
-  Count boot_time_s;  // since the Unix epoch
+  Count boot_time_s;  // It counts from the Unix epoch.
 };
 std::optional<KernelStat> ParseKernelStat(absl::string_view text);
 
-// /proc/meminfo, in bytes
+// This comes from /proc/meminfo, and is in bytes.
 struct MemoryInfo {
   uint64_t total = 0;
   Count anonymous;
-  Count cache;  // with buffers
+  Count cache;  // It includes buffers.
   Count mapped;
   Count active_file;
   Count inactive_file;
@@ -33,7 +33,7 @@ struct MemoryInfo {
 };
 std::optional<MemoryInfo> ParseMemoryInfo(absl::string_view text);
 
-// /proc/loadavg
+// This comes from /proc/loadavg.
 struct Load {
   double average1 = 0;
   double average5 = 0;
@@ -42,7 +42,7 @@ struct Load {
 };
 std::optional<Load> ParseLoad(absl::string_view text);
 
-// A row of /proc/diskstats
+// This is a row of /proc/diskstats.
 struct Disk {
   struct Direction {
     uint64_t completed = 0;
@@ -60,14 +60,14 @@ struct Disk {
 };
 std::vector<Disk> ParseDisks(absl::string_view text);
 
-// /proc/cpuinfo. Unknown where it names no topology, as on Arm.
+// This comes from /proc/cpuinfo, and is unknown where that names no topology, as on Arm.
 struct CpuTopology {
   Count cores;
   Count sockets;
 };
 CpuTopology ParseCpuTopology(absl::string_view text);
 
-// The PRETTY_NAME in os-release, or "".
+// Returns the PRETTY_NAME in os-release, or "".
 absl::string_view ParseOsName(absl::string_view text);
 
 }  // namespace cristat::procfs

@@ -1,9 +1,7 @@
-find_package(Protobuf REQUIRED)
-
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 add_library(cristat_proto)
-foreach(name cri overview)
+foreach(name cri frame overview)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
     COMMAND protobuf::protoc --cpp_out=${generated} -I ${PROJECT_SOURCE_DIR} proto/${name}.proto
@@ -11,4 +9,4 @@ foreach(name cri overview)
   target_sources(cristat_proto PRIVATE ${generated}/proto/${name}.pb.cc)
 endforeach()
 target_include_directories(cristat_proto SYSTEM PUBLIC ${generated})
-target_link_libraries(cristat_proto PUBLIC protobuf::libprotobuf)
+target_link_libraries(cristat_proto PUBLIC protobuf)

@@ -7,10 +7,10 @@ namespace cristat {
 
 using Duration = std::chrono::nanoseconds;
 
-// For schedules and rates: it does not step.
+// Schedules and rates use this clock, because it never steps.
 using MonoTime = std::chrono::steady_clock::time_point;
 
-// For timestamps in replies, and nothing else.
+// Only the timestamps in replies use the wall clock.
 using UnixNanos = int64_t;
 
 inline MonoTime MonoNow() { return std::chrono::steady_clock::now(); }
@@ -19,7 +19,7 @@ inline UnixNanos WallNow() {
   return Duration{std::chrono::system_clock::now().time_since_epoch()}.count();
 }
 
-// One moment on both clocks.
+// This is one moment on both clocks.
 struct Instant {
   UnixNanos wall = 0;
   MonoTime mono;

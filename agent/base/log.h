@@ -12,8 +12,8 @@ namespace cristat {
 // Any thread may call.
 void Log(absl::string_view message);
 
-// Logs a fault when it begins and when it ends, however often it is seen in between.
-// Not thread-safe.
+// Logs a fault when it begins and when it ends, however often it is seen in between. It is not
+// thread-safe.
 class FaultLog {
  public:
   FaultLog() = default;
@@ -28,7 +28,7 @@ class FaultLog {
   std::optional<MonoTime> failed_at_;
 };
 
-// What docs/faults.md promises for a subsystem.
+// A fault counts as over once it has stayed away for this long, as docs/faults.md promises.
 inline constexpr Duration kRecoveryTime = std::chrono::minutes(1);
 
 }  // namespace cristat

@@ -1,10 +1,10 @@
 #include "agent/base/problems.h"
 
 #include <iterator>
-#include <mutex>
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/base/mutex.h"
 
 namespace cristat {
 namespace {
@@ -42,7 +42,9 @@ struct Registry {
     for (const ProblemKind& kind : kKinds) states.push_back({kind});
   }
 
-  ProblemState& StateOf(Problem problem) { return Expire(states[static_cast<size_t>(problem)]); }
+  ProblemState& StateOf(Problem problem) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    return Expire(states[static_cast<size_t>(problem)]);
+  }
 
   static ProblemState& Expire(ProblemState& state) {
     if (state.is_present && state.kind.severity == kOverload) {
@@ -51,8 +53,8 @@ struct Registry {
     return state;
   }
 
-  std::mutex mutex;
-  std::vector<ProblemState> states;
+  Mutex mutex;
+  std::vector<ProblemState> states ABSL_GUARDED_BY(mutex);
 };
 
 // It is never destroyed, because a thread that is stuck in the kernel may outlive main.
@@ -65,7 +67,7 @@ Registry& TheRegistry() {
 
 void ReportProblem(Problem problem, absl::string_view detail) {
   Registry& registry = TheRegistry();
-  const std::lock_guard lock(registry.mutex);
+  const MutexLock lock(registry.mutex);
   ProblemState& state = registry.StateOf(problem);
   if (!std::exchange(state.is_present, true)) ++state.episodes;
   state.detail.assign(detail.data(), detail.size());
@@ -74,7 +76,7 @@ void ReportProblem(Problem problem, absl::string_view detail) {
 
 void ClearProblem(Problem problem) {
   Registry& registry = TheRegistry();
-  const std::lock_guard lock(registry.mutex);
+  const MutexLock lock(registry.mutex);
   registry.StateOf(problem).is_present = false;
 }
 
@@ -85,14 +87,14 @@ void UpdateProblem(Problem problem, absl::string_view detail) {
 
 std::vector<ProblemState> AllProblems() {
   Registry& registry = TheRegistry();
-  const std::lock_guard lock(registry.mutex);
+  const MutexLock lock(registry.mutex);
   for (ProblemState& state : registry.states) Registry::Expire(state);
   return registry.states;
 }
 
 bool HasProblem(Problem problem) {
   Registry& registry = TheRegistry();
-  const std::lock_guard lock(registry.mutex);
+  const MutexLock lock(registry.mutex);
   return registry.StateOf(problem).is_present;
 }
 

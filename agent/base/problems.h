@@ -30,7 +30,7 @@ enum class Problem : uint8_t {
 
 struct ProblemKind {
   enum Severity : uint8_t {
-    kFailure,  // Clients get wrong figures or none.
+    kFailure,  // Clients get wrong values or none.
     kWarning,
     kOverload,  // A warning that ends by itself, a minute after its last report.
   };
@@ -59,7 +59,7 @@ std::vector<ProblemState> AllProblems();
 
 bool HasProblem(Problem problem);
 
-// Logs each problem that has begun or ended since the last call. For one thread.
+// Logs each problem that has begun or ended since the last call. Only one thread may call.
 class ProblemLogger {
  public:
   void LogChanges();

@@ -11,7 +11,8 @@
 namespace cristat {
 namespace {
 
-// The length of the character that starts `text`, or 0 if it is malformed (RFC 3629, section 4).
+// Returns the length of the character that starts `text`, or 0 if it is malformed (RFC 3629,
+// section 4).
 size_t CharacterLength(absl::string_view text) {
   const auto byte = [text](size_t i) { return static_cast<uint8_t>(text[i]); };
   const uint8_t lead = byte(0);

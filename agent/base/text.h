@@ -11,13 +11,14 @@ namespace cristat {
 // Prometheus clients all reject a whole reply for one such byte.
 std::string ValidUtf8(absl::string_view text);
 
-// Valid UTF-8 with control characters written as \xNN: safe on one line of a terminal or log.
+// Returns valid UTF-8 with control characters written as \xNN, which is safe on one line of a
+// terminal or log.
 std::string Printable(absl::string_view text);
 
-// That, with all but ASCII written so too: each byte then takes one cell of a terminal.
+// Writes all that is not printable ASCII as \xNN, so that each byte takes one cell of a terminal.
 std::string PrintableAscii(absl::string_view text);
 
-// The items of a flag that takes commas and can be repeated, without blanks.
+// Returns the items of a flag that takes commas and can be repeated, without blanks.
 std::vector<absl::string_view> ListItems(const std::vector<std::string>& lists);
 
 }  // namespace cristat

@@ -31,8 +31,8 @@ sockaddr_un UnixAddress(const std::string& path) {
   return address;
 }
 
-procfs::Descriptor ConnectTo(const std::string& path) {
-  procfs::Descriptor client(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+Descriptor ConnectTo(const std::string& path) {
+  Descriptor client(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const sockaddr_un address = UnixAddress(path);
   const auto* generic = reinterpret_cast<const sockaddr*>(&address);
   if (client && connect(client.get(), generic, sizeof address) == 0) return client;
@@ -40,9 +40,9 @@ procfs::Descriptor ConnectTo(const std::string& path) {
 }
 
 std::optional<uint64_t> ListenerOf(const std::string& path) {
-  const procfs::Descriptor client = ConnectTo(path);
+  const Descriptor client = ConnectTo(path);
   if (!client) {
-    if (errno == EAGAIN) return 0;  // it listens, and its queue is full
+    if (errno == EAGAIN) return 0;  // A process listens, and its queue is full.
     return std::nullopt;
   }
   ucred peer{};

@@ -7,7 +7,7 @@
 #include <array>
 
 #include "agent/base/clock.h"
-#include "procfs/descriptor.h"
+#include "agent/base/descriptor.h"
 
 namespace cristat {
 
@@ -27,7 +27,7 @@ class Wakeup {
   }
 
  private:
-  procfs::Descriptor event_{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+  Descriptor event_{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
 };
 
 }  // namespace cristat

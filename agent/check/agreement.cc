@@ -5,14 +5,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "proto/cri.pb.h"
+#include "agent/model/subject.h"
 
 namespace cristat::check {
 namespace {
 
 using namespace std::chrono_literals;
 using absl::StrCat;
-using enum Verdict;
+using enum Finding::Verdict;
 
 // Memory can rise and fall again between two readings, so one round proves no disagreement.
 constexpr int kRounds = 3;
@@ -20,59 +20,61 @@ constexpr int kRounds = 3;
 template <typename Value>
 using ById = std::map<std::string, Value>;
 
-absl::StatusOr<ById<v1::ContainerStats>> AskRuntime(const runtime::Client& runtime) {
-  const auto reply =
-      runtime.Call<v1::ContainerStatsResponse>(runtime::kRuntimeService, "ListContainerStats", 30s);
-  if (!reply.ok()) return reply.status();
-  ById<v1::ContainerStats> running;
-  for (const v1::ContainerStats& stats : reply->items()) {
-    if (stats.cpu().has_usage_ns()) running[stats.attributes().id()] = stats;
-  }
-  return running;
-}
+// The agent's samples of one container. Either may be null.
+struct Sampled {
+  const Sample<Cpu>* cpu = nullptr;
+  const Sample<Memory>* memory = nullptr;
+};
 
-// With samples from after now, as far as those come within a few seconds.
-absl::StatusOr<v1::Overview> AskAgent(const FetchOverview& agent) {
+// Waits for a few seconds at most, until the agent has samples from after now.
+absl::StatusOr<Snapshot> AskAgent(FrameSource& agent) {
   const Instant asked = Instant::Now();
   while (true) {
-    absl::StatusOr<v1::Overview> overview = agent();
+    absl::StatusOr<Snapshot> snapshot = agent.Fetch();
+    if (!snapshot.ok() || MonoNow() > asked.mono + 4s) return snapshot;
     // The node is read last in a sweep, so the sweep after it began after now.
-    const bool is_fresh =
-        overview.ok() && overview->node().figures().cpu_time() > asked.wall + Duration(1s).count();
-    if (is_fresh || !overview.ok() || MonoNow() > asked.mono + 4s) return overview;
+    const Sample<Cpu>* node = snapshot->frame.cpu.Find(Subject(snapshot->frame).target());
+    if (node != nullptr && node->time > asked.wall + Duration(1s).count()) return snapshot;
     std::this_thread::sleep_for(200ms);
   }
 }
 
-// A gauge says nothing of another moment.
-bool CanCompareMemory(const v1::Figures* ours, const v1::ContainerStats& before,
-                      const v1::ContainerStats& after) {
-  return ours != nullptr && ours->has_working_set_bytes() && before.memory().has_working_set() &&
-         after.memory().has_working_set() && ours->memory_time() >= before.memory().time();
+ById<Sampled> SamplesIn(const Frame& frame) {
+  ById<Sampled> samples;
+  for (const Subject& pod : Subject(frame).Children()) {
+    for (const Subject& container : pod.Children()) {
+      samples[container.id()] = {frame.cpu.Find(container.target()),
+                                 frame.memory.Find(container.target())};
+    }
+  }
+  return samples;
 }
 
-// Empty if there is none.
-std::string Difference(const v1::Figures* ours, const v1::ContainerStats& before,
-                       const v1::ContainerStats& after) {
-  if (ours == nullptr || !ours->has_cpu_usage_ns()) return "is missing from the agent";
+// A gauge says nothing of another moment.
+bool CanCompareMemory(const Sampled& ours, const ReportedUsage& before,
+                      const ReportedUsage& after) {
+  return ours.memory != nullptr && ours.memory->WorkingSet() && before.working_set &&
+         after.working_set && ours.memory->time >= before.memory_time;
+}
+
+// Describes how the agent disagrees with the runtime, or returns "".
+std::string Difference(const Sampled& ours, const ReportedUsage& before,
+                       const ReportedUsage& after) {
+  if (ours.cpu == nullptr) return "is missing from the agent";
   // Either side may give a sample that it took earlier.
-  const uint64_t least =
-      ours->cpu_time() >= before.cpu().time() ? before.cpu().usage_ns().value() : 0;
-  const uint64_t most =
-      ours->cpu_time() <= after.cpu().time() ? after.cpu().usage_ns().value() : UINT64_MAX;
-  if (ours->cpu_usage_ns() < least || ours->cpu_usage_ns() > most) {
+  const uint64_t least = ours.cpu->time >= before.cpu_time ? before.cpu_usage_ns : 0;
+  const uint64_t most = ours.cpu->time <= after.cpu_time ? after.cpu_usage_ns : UINT64_MAX;
+  if (ours.cpu->usage_ns < least || ours.cpu->usage_ns > most) {
     return absl::StrFormat("has used %d ns of CPU by the agent, and %d ns by the runtime",
-                           ours->cpu_usage_ns(), after.cpu().usage_ns().value());
+                           ours.cpu->usage_ns, after.cpu_usage_ns);
   }
-  const auto [low, high] =
-      std::minmax({before.memory().working_set().value(), after.memory().working_set().value()});
+  if (!CanCompareMemory(ours, before, after)) return "";
+  const uint64_t working_set = *ours.memory->WorkingSet();
+  const auto [low, high] = std::minmax(*before.working_set, *after.working_set);
   const uint64_t slack = high / 10 + (1 << 20);
-  if (CanCompareMemory(ours, before, after) &&
-      (ours->working_set_bytes() + slack < low || ours->working_set_bytes() > high + slack)) {
-    return absl::StrFormat("has a working set of %d bytes by the agent, and %d by the runtime",
-                           ours->working_set_bytes(), after.memory().working_set().value());
-  }
-  return "";
+  if (working_set + slack >= low && working_set <= high + slack) return "";
+  return absl::StrFormat("has a working set of %d bytes by the agent, and %d by the runtime",
+                         working_set, *after.working_set);
 }
 
 Finding RuntimeFailed(const absl::Status& status) {
@@ -82,32 +84,28 @@ Finding RuntimeFailed(const absl::Status& status) {
 
 }  // namespace
 
-Finding Agreement(const FetchOverview& agent, const runtime::Client& runtime) {
+Finding Agreement(FrameSource& agent, const FetchUsage& runtime) {
   size_t compared = 0, with_memory = 0;
   ById<std::string> differences;
   for (int round = 0; round < kRounds && (round == 0 || !differences.empty()); ++round) {
-    const auto before = AskRuntime(runtime);
+    const auto before = runtime();
     if (!before.ok()) return RuntimeFailed(before.status());
-    const auto overview = AskAgent(agent);
-    if (!overview.ok()) {
-      return {kFailure, StrCat("the agent stopped answering: ", overview.status().message()),
+    const auto snapshot = AskAgent(agent);
+    if (!snapshot.ok()) {
+      return {kFailure, StrCat("the agent stopped answering: ", snapshot.status().message()),
               "See its log."};
     }
-    const auto after = AskRuntime(runtime);
+    const auto after = runtime();
     if (!after.ok()) return RuntimeFailed(after.status());
 
-    ById<const v1::Figures*> ours;
-    for (const auto& pod : overview->node().children()) {
-      for (const auto& container : pod.children()) ours[container.id()] = &container.figures();
-    }
+    ById<Sampled> ours = SamplesIn(snapshot->frame);
     ById<std::string> lasting;
     for (const auto& [id, first] : *before) {
       if (!after->contains(id) || (round > 0 && !differences.contains(id))) continue;
       compared += round == 0;
       with_memory += round == 0 && CanCompareMemory(ours[id], first, after->at(id));
       if (const std::string how = Difference(ours[id], first, after->at(id)); !how.empty()) {
-        lasting[id] =
-            StrCat(first.attributes().metadata().name(), " (", id.substr(0, 13), ") ", how);
+        lasting[id] = StrCat(first.name, " (", id.substr(0, 13), ") ", how);
       }
     }
     differences = std::move(lasting);

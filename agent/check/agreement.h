@@ -1,18 +1,20 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 
-#include "absl/status/statusor.h"
-#include "agent/check/finding.h"
-#include "agent/runtime/client.h"
-#include "proto/overview.pb.h"
+#include "agent/model/finding.h"
+#include "agent/model/frame_source.h"
+#include "agent/model/reported.h"
 
 namespace cristat::check {
 
-using FetchOverview = std::function<absl::StatusOr<v1::Overview>()>;
+// Asks the runtime for its own numbers, by container ID.
+using FetchUsage = std::function<absl::StatusOr<std::map<std::string, ReportedUsage>>()>;
 
-// Whether the agent has each running container, with CPU time and a working set that lie between
-// the runtime's from just before and just after. Takes a few seconds.
-Finding Agreement(const FetchOverview& agent, const runtime::Client& runtime);
+// Checks that the agent has each running container, with a CPU time and a working set that lie
+// between the runtime's from just before and just after. It takes a few seconds.
+Finding Agreement(FrameSource& agent, const FetchUsage& runtime);
 
 }  // namespace cristat::check

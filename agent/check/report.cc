@@ -23,8 +23,9 @@ void Report::Add(absl::string_view subject, const Finding& finding) {
 }
 
 bool Report::Finish(absl::string_view mode) const {
-  const bool is_ready = std::ranges::none_of(
-      findings_, [](const auto& entry) { return entry.second.verdict == Verdict::kFailure; });
+  const bool is_ready = std::ranges::none_of(findings_, [](const auto& entry) {
+    return entry.second.verdict == Finding::Verdict::kFailure;
+  });
   if (!as_json_) {
     std::cout << (is_ready ? "\nThis node is ready.\n" : "\nThis node is not ready.\n")
               << std::flush;

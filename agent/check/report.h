@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "agent/check/finding.h"
+#include "agent/model/finding.h"
 
 namespace cristat::check {
 

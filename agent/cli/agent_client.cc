@@ -6,11 +6,15 @@
 
 #include "agent/base/unix_socket.h"
 #include "agent/cli/endpoints.h"
+#include "agent/record/frame_codec.h"
+#include "proto/overview.pb.h"
 
 namespace cristat {
 namespace {
 
-// Where the Helm chart puts the socket on the node.
+constexpr Duration kTimeout = std::chrono::seconds(2);
+
+// The Helm chart puts the socket here on the node.
 constexpr const char* kChartSocket = "/run/cristat-daemonset/cristat.sock";
 
 std::vector<std::string> UsualSockets() {
@@ -45,17 +49,33 @@ std::string AgentClient::FindForbidden() {
   return "";
 }
 
-absl::StatusOr<v1::Overview> AgentClient::Fetch() const {
-  auto overview =
-      client_.Call<v1::Overview>(runtime::kAgentService, "Overview", std::chrono::seconds(2));
-  if (absl::IsUnimplemented(overview.status())) {
-    return absl::FailedPreconditionError("what listens there is not cristat");
+absl::StatusOr<Snapshot> AgentClient::Fetch() {
+  const auto reply =
+      client_.Call<frame::v1::Snapshot>(runtime::kAgentService, "Snapshot", kTimeout);
+  if (reply.ok()) return record::Decode(*reply);
+  // An older agent forwards this call to its runtime, or refuses it.
+  const bool is_unknown =
+      absl::IsUnimplemented(reply.status()) || absl::IsPermissionDenied(reply.status());
+  if (is_unknown && FetchRuntimeSocket().ok()) {
+    return absl::FailedPreconditionError("that agent is older than this program, so upgrade it");
   }
-  // gRPC's own words do not say why.
-  if (absl::IsUnavailable(overview.status()) && !ListenerOf(client_.socket_path())) {
+  return Explain(reply.status());
+}
+
+absl::StatusOr<std::string> AgentClient::FetchRuntimeSocket() const {
+  const auto reply = client_.Call<v1::Overview>(runtime::kAgentService, "Overview", kTimeout);
+  if (!reply.ok()) return Explain(reply.status());
+  return reply->runtime_socket();
+}
+
+// gRPC's own words do not say why a call failed.
+absl::Status AgentClient::Explain(const absl::Status& failure) const {
+  if (absl::IsUnimplemented(failure))
+    return absl::FailedPreconditionError("what listens there is not cristat");
+  if (absl::IsUnavailable(failure) && !ListenerOf(client_.socket_path())) {
     return absl::UnavailableError(std::generic_category().message(errno));
   }
-  return overview;
+  return failure;
 }
 
 }  // namespace cristat

@@ -3,21 +3,22 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
 #include "agent/check/agreement.h"
-#include "agent/check/node.h"
+#include "agent/check/inventory.h"
 #include "agent/check/report.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/endpoints.h"
 #include "agent/cli/kubelet_mode.h"
 #include "agent/cli/process.h"
 #include "agent/cli/sampler.h"
+#include "agent/collectors/prerequisites.h"
+#include "agent/runtime/queries.h"
 
 namespace cristat {
 namespace {
 
 using namespace std::chrono_literals;
 using absl::StrCat;
-using check::Finding;
-using enum check::Verdict;
+using enum Finding::Verdict;
 
 Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::string>& path) {
   if (endpoint == "none") return {kSkipped, "--runtime-endpoint is none"};
@@ -29,7 +30,7 @@ Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::stri
     return {kFailure, "none that this user may use is on kubelet's socket or a usual one",
             "Start it and run this as root, or give --runtime-endpoint its socket, or none."};
   }
-  const auto version = Greet(*path, 5s);
+  const auto version = FetchVersion(*path, 5s);
   if (version.ok()) {
     return {kOk,
             StrCat(version->runtime_name(), " ", version->runtime_version(), " on unix://", *path)};
@@ -42,7 +43,7 @@ Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::stri
           "Start the runtime, or see its log."};
 }
 
-Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<v1::Overview>& overview) {
+Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<Snapshot>& snapshot) {
   if (agent == nullptr) {
     const std::string forbidden = AgentClient::FindForbidden();
     if (forbidden.empty()) return {kSkipped, "none is running"};
@@ -50,25 +51,25 @@ Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<v1::Overview>&
             StrCat("one may be running on unix://", forbidden, ", which this user may not use"),
             "Run this as root."};
   }
-  if (!overview.ok()) {
-    return {kFailure, StrCat(agent->endpoint(), ": ", overview.status().message()),
+  if (!snapshot.ok()) {
+    return {kFailure, StrCat(agent->endpoint(), ": ", snapshot.status().message()),
             "See its log: journalctl -u cristat, or kubectl logs."};
   }
-  const std::string seen = StrCat("cristat ", overview->version(), " on ", agent->endpoint());
-  if (!overview->stalled()) return {kOk, seen};
+  const std::string seen = StrCat("cristat ", snapshot->agent.version, " on ", agent->endpoint());
+  if (!snapshot->agent.is_stalled) return {kOk, seen};
   return {kFailure, seen + " has stalled", "Its log names the subsystem. Restart it."};
 }
 
 // Adds the agent's problems, and those that this process has with its own settings.
-void AddProblems(const absl::StatusOr<v1::Overview>& overview, check::Report& report) {
+void AddProblems(const absl::StatusOr<Snapshot>& snapshot, check::Report& report) {
   const ProblemState variables = AllProblems()[static_cast<size_t>(Problem::kVariables)];
   bool owes_variables = variables.is_present;
-  if (overview.ok()) {
-    if (overview->problems().empty()) report.Add("problems", {kOk, "the agent reports none"});
-    for (const v1::Overview::Problem& problem : overview->problems()) {
-      report.Add(problem.kind(),
-                 {problem.is_failure() ? kFailure : kWarning, problem.detail(), problem.advice()});
-      owes_variables &= problem.detail() != variables.detail;
+  if (snapshot.ok()) {
+    if (snapshot->agent.problems.empty()) report.Add("problems", {kOk, "the agent reports none"});
+    for (const AgentProblem& problem : snapshot->agent.problems) {
+      report.Add(problem.kind,
+                 {problem.is_failure ? kFailure : kWarning, problem.detail, problem.advice});
+      owes_variables &= problem.detail != variables.detail;
     }
   }
   if (owes_variables) {
@@ -89,44 +90,44 @@ absl::StatusOr<bool> Check(const CheckOptions& options, const NodeOptions& node_
   const bool takes_kubelets = options.agent == "auto" && !mode.agent_socket.empty();
   const auto agent = AgentClient::Find(takes_kubelets ? mode.agent_socket : options.agent);
   if (!agent.ok()) return agent.status();
-  const auto fetch = [&] { return (*agent)->Fetch(); };
-  const absl::StatusOr<v1::Overview> overview = *agent ? fetch() : absl::NotFoundError("");
+  const absl::StatusOr<Snapshot> snapshot = *agent ? (*agent)->Fetch() : absl::NotFoundError("");
   std::string endpoint = node_options.runtime_endpoint;
-  if (endpoint == "auto" && overview.ok() && !overview->runtime_socket().empty()) {
-    endpoint = StrCat("unix://", node->host.root, overview->runtime_socket());
+  if (endpoint == "auto" && snapshot.ok() && !snapshot->agent.runtime_socket.empty()) {
+    endpoint = StrCat("unix://", node->host.root, snapshot->agent.runtime_socket);
   }
   const auto runtime_path = ChooseRuntimePath(endpoint, node->host);
   if (absl::IsInvalidArgument(runtime_path.status())) return runtime_path.status();
 
   check::Report report(options.output == "json");
   report.Add("kubelet", mode.finding);
-  report.Add("cgroups", check::Cgroups(node->host.layout, node->layout_error));
-  report.Add("pressure", check::Pressure(node->host));
+  report.Add("cgroups", CheckCgroups(node->host.layout, node->layout_error));
+  report.Add("pressure", CheckPressure(node->host));
   const Finding runtime = CheckRuntime(endpoint, runtime_path);
   report.Add("runtime", runtime);
   const bool has_runtime = runtime.verdict == kOk;
   const Finding needs_runtime{kSkipped, "needs the runtime"};
 
   node->runtime_path = has_runtime ? *runtime_path : "";
-  Sampler sampler(*std::move(node), Plan());  // for the inventory alone
+  Sampler sampler(*std::move(node), Plan());  // The empty plan gives only the inventory.
   if (!has_runtime) {
     report.Add("driver", needs_runtime);
-  } else if (sampler.tracker.Start(); sampler.store.AwaitComplete(MonoNow() + 30s)) {
-    report.Add("driver", check::CgroupDriver(*sampler.store.Latest()->inventory));
+  } else if (sampler.Start(); sampler.store().AwaitComplete(MonoNow() + 30s)) {
+    report.Add("driver", check::CgroupDriver(*sampler.store().Latest()->inventory));
   } else {
     report.Add("driver", {kFailure, "the runtime lists no containers", "See the runtime's log."});
   }
 
-  const std::shared_ptr<const Inventory> inventory = sampler.store.Latest()->inventory;
-  report.Add("permissions", check::Permissions(sampler.node.host, *inventory));
+  const std::shared_ptr<const Inventory> inventory = sampler.store().Latest()->inventory;
+  report.Add("permissions", CheckPermissions(sampler.node().host, *inventory));
   report.Add("descriptors",
-             overview.ok()
-                 ? check::Descriptors(*inventory, overview->descriptor_limit(), "the agent's")
-                 : check::Descriptors(*inventory, sampler.facts.descriptor_limit, "the"));
-  report.Add("agent", CheckAgent(agent->get(), overview));
-  AddProblems(overview, report);
-  report.Add("figures", !overview.ok() ? Finding{kSkipped, "needs an agent"}
-                        : has_runtime  ? check::Agreement(fetch, *sampler.runtime)
+             snapshot.ok()
+                 ? check::Descriptors(*inventory, snapshot->agent.descriptor_limit, "the agent's")
+                 : check::Descriptors(*inventory, sampler.agent().descriptor_limit, "the"));
+  report.Add("agent", CheckAgent(agent->get(), snapshot));
+  AddProblems(snapshot, report);
+  const auto fetch_usage = [&] { return runtime::FetchUsage(*sampler.runtime()); };
+  report.Add("figures", !snapshot.ok() ? Finding{kSkipped, "needs an agent"}
+                        : has_runtime  ? check::Agreement(**agent, fetch_usage)
                                        : needs_runtime);
   return report.Finish(mode.name);
 }

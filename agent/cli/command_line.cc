@@ -11,8 +11,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "agent/base/version.h"
+#include "agent/cli/sampler.h"
 #include "agent/cli/spelling.h"
-#include "agent/collectors/registry.h"
 
 namespace cristat {
 namespace {
@@ -26,7 +26,7 @@ class Flags {
 
   void Group(const char* group) { group_ = group; }
 
-  // One that can also be set in the environment.
+  // Declares a flag that can also be set in the environment.
   template <typename Value>
   void Add(const std::string& name, const char* type, Value& value, const std::string& text) {
     const std::string variable =
@@ -75,19 +75,20 @@ void AddServeFlags(Flags& flags, ServeOptions& o) {
   flags.Add("http", "HOST:PORT", o.http.http, "serve plain HTTP, such as on 127.0.0.1:10275");
   flags.Add("http-allow-remote", "", o.http.http_allow_remote,
             "let --http listen off loopback, open to anyone who can reach it");
-  flags.Add("https", "HOST:PORT", o.http.https,
+  flags.Add("https", "HOST:PORT", o.http.secure.https,
             "serve TLS with kubelet's access checks, such as on :10270");
-  flags.Add("tls-cert-file", "FILE", o.http.tls_cert_file,
+  flags.Add("tls-cert-file", "FILE", o.http.secure.tls_cert_file,
             "serving certificate; self-signed if not given");
-  flags.Add("tls-private-key-file", "FILE", o.http.tls_private_key_file, "its key");
-  flags.Add("client-ca-file", "FILE", o.http.client_ca_file,
+  flags.Add("tls-private-key-file", "FILE", o.http.secure.tls_private_key_file, "its key");
+  flags.Add("client-ca-file", "FILE", o.http.secure.client_ca_file,
             "accept client certificates signed by these");
-  flags.Add("kubeconfig", "FILE", o.http.kubeconfig,
+  flags.Add("kubeconfig", "FILE", o.http.secure.kubeconfig,
             "how to reach the API server; in a pod, its service account if not given");
 
   flags.Group("Sampling");
-  flags.Add("period", "SUBSYSTEM=PERIOD,...", o.periods,
-            "how often to read each, or off; by default " + Plan::DescribeDefaults());
+  flags.Add(
+      "period", "SUBSYSTEM=PERIOD,...", o.periods,
+      "how often to read each, or off; by default " + Plan::DescribeDefaults(AllSubsystems()));
   flags.Add("disable-metrics", "GROUP,...", o.disabled_metrics,
             "switch off subsystems, peaks or reservation");
   flags.Add("pod-labels", "KEY,...", o.pod_labels,

@@ -12,7 +12,7 @@
 namespace cristat {
 
 struct CommandLine {
-  std::string command;  // empty if --help or --version has been answered
+  std::string command;  // It is empty if --help or --version has been answered.
   NodeOptions node;
   ServeOptions serve;
   TopOptions top;

@@ -11,7 +11,7 @@
 #include "agent/base/log.h"
 #include "agent/base/unix_socket.h"
 #include "agent/cli/agent_client.h"
-#include "agent/inventory/kubelet.h"
+#include "agent/collectors/discovery/kubelet.h"
 #include "agent/runtime/client.h"
 
 namespace cristat {
@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Anyone can make a folder of that name first.
+// Anyone can make a directory of that name first.
 absl::StatusOr<std::string> PrivateTemporaryFolder() {
   const char* base = std::getenv("TMPDIR");
   const std::string folder =
@@ -51,9 +51,9 @@ std::string KubeletsRuntime(const Host& host, const std::string& own_socket) {
   for (const char* usual : kUsualRuntimes) {
     if (IsSameSocket(path, host.Reach(usual))) return path;
   }
-  const absl::StatusOr<v1::Overview> agent = AgentClient(path).Fetch();
-  if (agent.ok()) return agent->runtime_socket().empty() ? "" : host.Reach(agent->runtime_socket());
-  return absl::IsFailedPrecondition(agent.status()) ? path : "";
+  const absl::StatusOr<std::string> agents = AgentClient(path).FetchRuntimeSocket();
+  if (agents.ok()) return agents->empty() ? "" : host.Reach(*agents);
+  return absl::IsFailedPrecondition(agents.status()) ? path : "";
 }
 
 bool HasPods(const std::string& path) {
@@ -73,10 +73,10 @@ std::string FindRuntime(const Host& host, const std::string& own_socket) {
       Log(absl::StrCat("passing over ", path, ", which this user may not use"));
       continue;
     }
-    const absl::Status answer = Greet(path).status();
+    const absl::Status answer = FetchVersion(path).status();
     if (answer.ok()) {
       answering.push_back(path);
-    } else if (absl::IsUnimplemented(answer)) {  // as in the containerd that Docker runs
+    } else if (absl::IsUnimplemented(answer)) {  // The containerd that Docker runs answers so.
       Log(absl::StrCat("passing over ", path, ", which does not serve CRI v1"));
     } else if (silent.empty()) {
       silent = path;  // It may be restarting.
@@ -88,7 +88,7 @@ std::string FindRuntime(const Host& host, const std::string& own_socket) {
 
 }  // namespace
 
-absl::StatusOr<v1::VersionResponse> Greet(const std::string& path, Duration timeout) {
+absl::StatusOr<v1::VersionResponse> FetchVersion(const std::string& path, Duration timeout) {
   return runtime::Client(path).Call<v1::VersionResponse>(runtime::kRuntimeService, "Version",
                                                          timeout);
 }
@@ -118,7 +118,7 @@ absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint, const
     path = SocketPath("--runtime-endpoint", host.Reach(path->substr(host.root.size())));
   }
   if (!path.ok()) return path;
-  // One that is missing is waited for; these will not mend themselves.
+  // A missing socket is waited for, but these two faults will not mend themselves.
   std::error_code error;
   const fs::file_status status = fs::status(*path, error);
   if (fs::exists(status) && !fs::is_socket(status)) {
@@ -133,7 +133,9 @@ absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint, const
 }
 
 absl::StatusOr<std::string> FindAnsweringRuntime(const Host& host, const std::string& own_socket) {
-  const auto answers = [](const std::string& path) { return ListenerOf(path) && Greet(path).ok(); };
+  const auto answers = [](const std::string& path) {
+    return ListenerOf(path) && FetchVersion(path).ok();
+  };
   if (const std::string kubelets = KubeletsRuntime(host, own_socket); !kubelets.empty()) {
     return answers(kubelets) ? kubelets : "";
   }

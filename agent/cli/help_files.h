@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-// The manual page and the shells' completions, made from what --help knows.
+// These make the manual page and the shells' completions from what --help knows.
 namespace cristat {
 
 struct FlagHelp {
-  std::string name;    // without dashes; empty for an argument
-  std::string letter;  // its short form, if any
-  std::string type;    // such as "FILE"; empty if it takes no value
+  std::string name;    // It has no dashes in front, and is empty for an argument.
+  std::string letter;  // This is its short form, if it has one.
+  std::string type;    // It is such as "FILE", and empty if the flag takes no value.
   std::string text;
   std::string default_value;
   std::string variable;

@@ -5,12 +5,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/cli/agent_client.h"
-#include "agent/inventory/kubelet.h"
+#include "agent/collectors/discovery/kubelet.h"
 
 namespace cristat {
 
 using absl::StrCat;
-using enum check::Verdict;
+using enum Finding::Verdict;
 
 KubeletMode FindKubeletMode(const Host& host) {
   const absl::StatusOr<KubeletEndpoint> kubelet = FindKubeletEndpoint(host);
@@ -26,7 +26,7 @@ KubeletMode FindKubeletMode(const Host& host) {
     return {.finding = {kWarning, uses + ", which this user may not use", "Run this as root."}};
   }
 
-  const absl::Status answer = AgentClient(path).Fetch().status();
+  const absl::Status answer = AgentClient(path).FetchRuntimeSocket().status();
   const bool is_runtime = absl::IsFailedPrecondition(answer);
   // A cristat that has stopped is known by its usual path, or by the lock file that it leaves.
   const bool is_inline =

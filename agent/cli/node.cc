@@ -12,18 +12,18 @@
 namespace cristat {
 namespace {
 
-// Absolute and without a last slash, so "" for the root.
+// Returns the absolute path without a last slash, which is "" for the root.
 absl::StatusOr<std::string> Folder(absl::string_view flag, const std::string& path) {
   std::error_code error;
   const std::filesystem::path folder = std::filesystem::canonical(path, error);
-  if (error) return Blame(flag, path, absl::InvalidArgumentError(error.message()));
+  if (error) return BlameFlag(flag, path, absl::InvalidArgumentError(error.message()));
   if (!std::filesystem::is_directory(folder, error)) {
-    return Blame(flag, path, absl::InvalidArgumentError("it is not a folder"));
+    return BlameFlag(flag, path, absl::InvalidArgumentError("it is not a folder"));
   }
   return folder == "/" ? "" : folder.string();
 }
 
-// As kubelet reads --hostname-override, and names the node without it.
+// Names the node as kubelet does, with or without --hostname-override.
 std::string NodeName(const std::string& given) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
@@ -47,12 +47,12 @@ absl::StatusOr<FoundNode> FindNode(const NodeOptions& options) {
     if (!folder->ok()) return folder->status();
   }
   if (!procfs::Exists(*proc_root + "/meminfo") && !procfs::Exists(*proc_root + "/stat")) {
-    return Blame("--proc-root", options.proc_root,
-                 absl::InvalidArgumentError("no proc filesystem is mounted there"));
+    return BlameFlag("--proc-root", options.proc_root,
+                     absl::InvalidArgumentError("no proc filesystem is mounted there"));
   }
   if (!options.kubelet_root.empty() && options.kubelet_root.front() != '/') {
-    return Blame("--kubelet-root", options.kubelet_root,
-                 absl::InvalidArgumentError("expected an absolute path"));
+    return BlameFlag("--kubelet-root", options.kubelet_root,
+                     absl::InvalidArgumentError("expected an absolute path"));
   }
   SystemCgroups system_cgroups = options.system_cgroups;
   for (std::string* name :
@@ -64,11 +64,12 @@ absl::StatusOr<FoundNode> FindNode(const NodeOptions& options) {
   return FoundNode{.name = NodeName(options.name),
                    .host = {layout.value_or(cgroups::Layout()), *proc_root, *host_root,
                             std::string{absl::StripSuffix(options.kubelet_root, "/")}},
-                   .layout_error = Blame("--cgroup-root", options.cgroup_root, layout.status()),
+                   .layout_error = BlameFlag("--cgroup-root", options.cgroup_root, layout.status()),
                    .system_cgroups = system_cgroups};
 }
 
-absl::Status Blame(absl::string_view flag, absl::string_view value, const absl::Status& status) {
+absl::Status BlameFlag(absl::string_view flag, absl::string_view value,
+                       const absl::Status& status) {
   return {status.code(), absl::StrCat(flag, " ", value, ": ", status.message())};
 }
 

@@ -3,14 +3,14 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "agent/inventory/node_groups.h"
-#include "agent/model/host.h"
+#include "agent/collectors/discovery/node_groups.h"
+#include "agent/collectors/host.h"
 
 namespace cristat {
 
 inline constexpr const char* kDefaultKubeletRoot = "/var/lib/kubelet";
 
-// The flags that say where the node is, as given.
+// These are the flags that say where the node is, as given.
 struct NodeOptions {
   std::string runtime_endpoint = "auto";
   std::string name;
@@ -21,19 +21,20 @@ struct NodeOptions {
   SystemCgroups system_cgroups;
 };
 
-// Those flags, checked and looked up.
+// These are those flags, checked and looked up.
 struct FoundNode {
   std::string name;
   Host host;
-  absl::Status layout_error;  // if the cgroups are not understood; the layout is then empty
+  // If the cgroups are not understood, this says why and the layout is empty.
+  absl::Status layout_error;
   SystemCgroups system_cgroups;
-  std::string runtime_path;  // empty to run alone
+  std::string runtime_path;  // It is empty if cristat runs without a runtime.
 };
 
 // Leaves `runtime_path` to the caller.
 absl::StatusOr<FoundNode> FindNode(const NodeOptions& options);
 
 // Puts the flag and its value before the message.
-absl::Status Blame(absl::string_view flag, absl::string_view value, const absl::Status& status);
+absl::Status BlameFlag(absl::string_view flag, absl::string_view value, const absl::Status& status);
 
 }  // namespace cristat

@@ -4,7 +4,7 @@
 
 #include "absl/status/status.h"
 
-// What the process needs from the system. Call these before any thread starts.
+// These get the process what it needs from the system. Call them before any thread starts.
 namespace cristat {
 
 // Fills standard input, output and error if they are closed, so that no file gets the log. Also

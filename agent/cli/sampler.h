@@ -1,31 +1,61 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "agent/cli/node.h"
-#include "agent/collectors/scheduler.h"
-#include "agent/inventory/current_frame.h"
-#include "agent/views/overview.h"
+#include "agent/model/frame_source.h"
+#include "agent/runtime/client.h"
+#include "agent/sampling/current_frame.h"
+#include "agent/sampling/scheduler.h"
+#include "procfs/descriptor.h"
 
 namespace cristat {
 
-// The inventory and the collectors of one node. They start with `tracker.Start()`.
-struct Sampler {
-  // Raises the process's limit on open files as far as it may.
-  Sampler(FoundNode found, const Plan& plan);
-  ~Sampler();
+// Lists the subsystems of Linux and of the runtime, for Plan::Parse.
+std::span<const Subsystem> AllSubsystems();
 
-  // Each collector has a thread, and so have the inventory and statfs.
-  static size_t ThreadsFor(const Plan& plan) { return plan.entries().size() + 2; }
+// Samples this node in this process. It is the one place that wires the collectors, the runtime and
+// the tracker together, for `serve`, `top` and `check` alike.
+class Sampler final : public FrameSource {
+ public:
+  // This raises the process's limit on file descriptors as far as it may.
+  Sampler(FoundNode node, const Plan& plan);
+  ~Sampler() override;
 
-  const FoundNode node;
-  const AgentFacts facts;
-  Store store;
-  procfs::DescriptorBudget budget;
-  const std::unique_ptr<runtime::Client> runtime;  // null when running alone
-  Scheduler scheduler;
-  Tracker tracker;
-  const CurrentFrame current{tracker, store};
+  // Each collector has a thread, and so have the tracker and statfs.
+  static size_t ThreadsFor(const Plan& plan) { return plan.subsystems().size() + 2; }
+
+  void Start() { tracker_.Start(); }
+
+  absl::StatusOr<Snapshot> Fetch() override;
+  std::string Origin() const override { return "sampling by itself"; }
+
+  const FoundNode& node() const { return node_; }
+  const AgentStatus& agent() const { return agent_; }
+  const CurrentFrame& current() const { return current_; }
+  const Store& store() const { return store_; }
+  runtime::Client* runtime() const { return runtime_.get(); }  // It is null without a runtime.
+
+  // The CRI server tells of these two.
+  void NoteStatsCall();
+  void NoteContainersChanged() { tracker_.NoteChange(); }
+
+  void LogStalls() { scheduler_.LogStalls(); }
+
+ private:
+  std::unique_ptr<Collector> MakeCollector(const Subsystem& subsystem,
+                                           const CollectorContext& context);
+  Tracker::Sources MakeSources() const;
+
+  const FoundNode node_;
+  const AgentStatus agent_;
+  Store store_;
+  procfs::DescriptorBudget budget_;
+  const std::unique_ptr<runtime::Client> runtime_;
+  Scheduler scheduler_;
+  Tracker tracker_;
+  const CurrentFrame current_{tracker_, store_};
 };
 
 }  // namespace cristat

@@ -13,14 +13,15 @@
 #include "agent/cli/process.h"
 #include "agent/cli/sampler.h"
 #include "agent/cli/watchdog.h"
-#include "agent/cri/server.h"
-#include "agent/routes/routes.h"
+#include "agent/collectors/own_usage.h"
+#include "agent/serve/cri_server.h"
+#include "agent/serve/routes.h"
 #include "cgroups/own_limit.h"
 
 namespace cristat {
 namespace {
 
-// The flags, checked and looked up.
+// These are the flags, checked and looked up.
 struct Settings {
   Plan plan;
   std::vector<CopiedLabel> copied_labels;
@@ -29,8 +30,8 @@ struct Settings {
 };
 
 absl::Status LeadsBack(const NodeOptions& options) {
-  return Blame("--runtime-endpoint", options.runtime_endpoint,
-               absl::InvalidArgumentError("it leads back to cristat itself"));
+  return BlameFlag("--runtime-endpoint", options.runtime_endpoint,
+                   absl::InvalidArgumentError("it leads back to cristat itself"));
 }
 
 absl::StatusOr<std::string> AwaitRuntime(const Host& host, const std::string& own_socket,
@@ -47,10 +48,10 @@ absl::StatusOr<std::string> AwaitRuntime(const Host& host, const std::string& ow
 // Cancelled if it is told to stop meanwhile.
 absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions& node_options,
                                  const sigset_t& stop_signals) {
-  const auto plan = Plan::Parse(options.periods, options.disabled_metrics);
+  const auto plan = Plan::Parse(AllSubsystems(), options.periods, options.disabled_metrics);
   if (!plan.ok()) return plan.status();
   // The CRI server has four threads, and the HTTP server three.
-  const bool has_http = !options.http.http.empty() || !options.http.https.empty();
+  const bool has_http = !options.http.http.empty() || !options.http.secure.https.empty();
   const absl::Status resources = CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4));
   if (!resources.ok()) return resources;
   const auto copied_labels = ParseCopiedLabels(options.pod_labels);
@@ -73,7 +74,7 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   return Settings{*plan, *copied_labels, *std::move(node), *listen_path};
 }
 
-// Before any thread starts. Returns the signals that mean stop.
+// Returns the signals that mean stop. Call it before any thread starts.
 sigset_t PrepareToServe() {
   sigset_t stop{};
   sigemptyset(&stop);
@@ -97,7 +98,8 @@ void Announce(const ServeOptions& options, const FoundNode& node, const std::str
   }
   std::string addresses = "unix://" + socket;
   if (!options.http.http.empty()) absl::StrAppend(&addresses, ", http://", options.http.http);
-  if (!options.http.https.empty()) absl::StrAppend(&addresses, ", https://", options.http.https);
+  if (!options.http.secure.https.empty())
+    absl::StrAppend(&addresses, ", https://", options.http.secure.https);
   Log("serving on " + addresses);
 }
 
@@ -108,63 +110,64 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   const absl::StatusOr<Settings> settings = Resolve(options, node_options, stop_signals);
   if (absl::IsCancelled(settings.status())) return absl::OkStatus();
   if (!settings.ok()) return settings.status();
-  options.http.node_name = settings->node.name;
+  options.http.secure.node_name = settings->node.name;
   const std::optional<uint64_t> memory_limit = cgroups::OwnMemoryLimit();
-  options.http.memory_limit = memory_limit;
   const std::string& runtime_path = settings->node.runtime_path;
   if (!runtime_path.empty() && IsSameSocket(settings->listen_path, runtime_path)) {
     return LeadsBack(node_options);
   }
-  const auto listener = cri::Listener::Open(settings->listen_path);
+  const auto listener = serve::CriListener::Open(settings->listen_path);
   if (!listener.ok())
-    return Blame("--listen", "unix://" + settings->listen_path, listener.status());
+    return BlameFlag("--listen", "unix://" + settings->listen_path, listener.status());
   if (!runtime_path.empty() && IsSameSocket((*listener)->path(), runtime_path)) {
     return LeadsBack(node_options);
   }
 
   Sampler sampler(settings->node, settings->plan);
   CallCounts calls;
-  Routes routes(sampler.current, sampler.store, calls, sampler.runtime.get(), sampler.node.name,
-                settings->copied_labels);
+  const auto describe_process = [&](Health& health) {
+    health.calls = &calls;
+    health.own = ReadOwnUsage();
+    if (sampler.runtime()) health.own_calls = sampler.runtime()->CallsMade();
+  };
+  serve::Routes routes(sampler.current(), sampler.store(), describe_process,
+                       settings->copied_labels);
   const auto start_http = [&] {
-    return http::Server::Start(
-        options.http, [&](const http::Request& request) { return routes.Handle(request); });
+    return serve::StartHttpServer(
+        options.http, serve::HttpLimits::Within(memory_limit),
+        [&](const net::Request& request) { return routes.Handle(request); });
   };
   auto http = start_http();
   // As a service it may be kubelet's only way to the runtime, and kubelet writes the certificate.
   if (!http.ok() && !(*listener)->is_inherited()) return http.status();
-  Watchdog watchdog(sampler, (*listener)->path(), options.http.tls_cert_file);
+  Watchdog watchdog(sampler, (*listener)->path(), options.http.secure.tls_cert_file);
 
   std::atomic<bool> leads_back = false;
   {
-    const cri::Server cri({.runtime_socket = runtime_path,
-                           .has_essentials = settings->plan.HasEssentials(),
-                           .read_only = options.read_only,
-                           .agent = sampler.facts,
-                           .limits = cri::Limits::Within(memory_limit),
-                           .on_stats_call =
-                               [&] {
-                                 sampler.store.NoteStatsCall();
-                                 sampler.scheduler.Hurry();
-                               },
-                           .on_containers_changed = [&] { sampler.tracker.NoteChange(); },
-                           .on_own_call =
-                               [&] {
-                                 if (!leads_back.exchange(true)) kill(getpid(), SIGTERM);
-                               }},
-                          **listener, sampler.current, sampler.store, calls);
-    Announce(options, sampler.node, (*listener)->path());
-    sampler.tracker.Start();
+    const serve::CriServer cri({.runtime_socket = runtime_path,
+                                .has_essentials = settings->plan.has_essentials(),
+                                .read_only = options.read_only,
+                                .agent = sampler.agent(),
+                                .limits = serve::CriLimits::Within(memory_limit),
+                                .on_stats_call = [&] { sampler.NoteStatsCall(); },
+                                .on_containers_changed = [&] { sampler.NoteContainersChanged(); },
+                                .on_own_call =
+                                    [&] {
+                                      if (!leads_back.exchange(true)) kill(getpid(), SIGTERM);
+                                    }},
+                               **listener, sampler.current(), sampler.store(), calls);
+    Announce(options, sampler.node(), (*listener)->path());
+    sampler.Start();
     const timespec interval{.tv_sec = 2};
     do {
       if (!http.ok()) http = start_http();
       UpdateProblem(Problem::kHttp, http.status().message());
-      sampler.scheduler.LogStalls();
+      sampler.LogStalls();
       watchdog.Look();
     } while (sigtimedwait(&stop_signals, nullptr, &interval) < 0);
   }
-  // Before the HTTP server stops, which waits for requests that may be waiting for the runtime.
-  if (sampler.runtime) sampler.runtime->Close();
+  // This must come before the HTTP server stops, since its requests may be waiting for the runtime.
+  if (sampler.runtime()) sampler.runtime()->Close();
   if (leads_back) return LeadsBack(node_options);
   ExitSoon();
   return absl::OkStatus();

@@ -5,15 +5,15 @@
 
 #include "absl/status/status.h"
 #include "agent/cli/node.h"
-#include "agent/http/server.h"
+#include "agent/serve/http_server.h"
 
 namespace cristat {
 
-// The flags of `cristat serve`, as given.
+// These are the flags of `cristat serve`, as given.
 struct ServeOptions {
   std::string listen;
   bool read_only = false;
-  http::Options http;
+  serve::HttpOptions http;
   std::vector<std::string> periods;
   std::vector<std::string> disabled_metrics;
   std::vector<std::string> pod_labels;

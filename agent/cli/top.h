@@ -7,7 +7,7 @@
 
 namespace cristat {
 
-// The flags of `cristat top`, as given.
+// These are the flags of `cristat top`, as given.
 struct TopOptions {
   std::string agent = "auto";
   bool once = false;

@@ -5,34 +5,35 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/unix_socket.h"
 #include "agent/cli/endpoints.h"
-#include "agent/http/server.h"
-#include "agent/inventory/kubelet.h"
+#include "agent/collectors/discovery/kubelet.h"
+#include "agent/kube/serving_certificate.h"
 
 namespace cristat {
 
 using namespace std::chrono_literals;
 
 void Watchdog::Look() {
-  const std::shared_ptr<const Inventory> inventory = sampler_.store.Latest()->inventory;
+  const std::shared_ptr<const Inventory> inventory = sampler_.store().Latest()->inventory;
   // The search reads the name of every process, so it is rare while all is well.
-  if (sampler_.runtime && inventory->generation > 0 && MonoNow() >= next_search_) {
+  if (sampler_.runtime() && inventory->generation > 0 && MonoNow() >= next_search_) {
     const std::string fault = EndpointFault(*inventory);
     UpdateProblem(Problem::kEndpoint, fault);
     next_search_ = MonoNow() + (fault.empty() ? 60s : 5s);
   }
   UpdateProblem(Problem::kKubeletRoot, KubeletRootFault(*inventory));
   UpdateProblem(Problem::kCertificate,
-                http::AwaitsKubeletCertificate(certificate_file_)
+                kube::AwaitsKubeletCertificate(certificate_file_)
                     ? certificate_file_ + " is missing, so a self-signed certificate stands in"
                     : "");
   logger_.LogChanges();
 }
 
 std::string Watchdog::EndpointFault(const Inventory& inventory) const {
-  const absl::StatusOr<KubeletEndpoint> kubelet = FindKubeletEndpoint(sampler_.node.host);
+  const absl::StatusOr<KubeletEndpoint> kubelet = FindKubeletEndpoint(sampler_.node().host);
   if (!kubelet.ok()) return "";
-  const std::string path = sampler_.node.host.Reach(kubelet->socket);
-  if (IsSameSocket(path, own_socket_) || IsSameSocket(path, sampler_.node.runtime_path)) return "";
+  const std::string path = sampler_.node().host.Reach(kubelet->socket);
+  if (IsSameSocket(path, own_socket_) || IsSameSocket(path, sampler_.node().runtime_path))
+    return "";
   const std::string subject = "kubelet uses unix://" + kubelet->socket;
   if (!ListenerOf(path)) return errno == EACCES ? "" : subject + ", where nothing listens";
   // It may be a proxy, or another cristat, in front of the same runtime.
@@ -44,11 +45,11 @@ std::string Watchdog::EndpointFault(const Inventory& inventory) const {
   };
   if (pods->items().empty() || std::ranges::any_of(pods->items(), is_known)) return "";
   return absl::StrCat(subject, ", whose pods are not those of unix://",
-                      sampler_.facts.runtime_socket);
+                      sampler_.agent().runtime_socket);
 }
 
 std::string Watchdog::KubeletRootFault(const Inventory& inventory) const {
-  const Host& host = sampler_.node.host;
+  const Host& host = sampler_.node().host;
   const bool is_default = host.kubelet_root == kDefaultKubeletRoot;
   const std::string flag = "--kubelet-root " + host.kubelet_root;
   if (!inventory.kubelet_root.empty()) {

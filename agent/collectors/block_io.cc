@@ -9,18 +9,14 @@
 namespace cristat {
 namespace {
 
-class BlockIoProbe {
+class BlockIoProbe final : public Probe<cgroups::BlockIo, BlockIo> {
  public:
-  using Reading = cgroups::BlockIo;
-  using Value = BlockIo;
-  static constexpr Rest kRest = Rest::kWhilePodIsStill;
-
   BlockIoProbe(const ProbeContext& context, const Target& target)
       : context_(context),
         is_node_(target.role == Role::kNode),
         cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read() {
+  std::optional<Reading> Read() override {
     std::optional<Reading> reading = cgroup_.Read(context_.reader);
     if (is_node_ && reading) {
       UpdateProblem(Problem::kBlockIo, reading->empty() && DisksHaveWorked()
@@ -31,7 +27,25 @@ class BlockIoProbe {
     return reading;
   }
 
-  bool MayRest(const Reading& /*reading*/) const { return cgroup_.covers_descendants(); }
+  bool AllowsSkipping(const Reading& /*reading*/) const override {
+    return cgroup_.covers_descendants();
+  }
+
+  BlockIo Convert(const Reading& reading, MonoTime /*time*/) override {
+    BlockIo all;
+    for (const cgroups::DeviceIo& io : reading) {
+      all.devices.push_back({.device = {io.device.major, io.device.minor},
+                             .read_bytes = io.read_bytes,
+                             .written_bytes = io.written_bytes,
+                             .reads = io.reads,
+                             .writes = io.writes,
+                             .sync_bytes = io.sync_bytes,
+                             .async_bytes = io.async_bytes,
+                             .discarded_bytes = io.discarded_bytes,
+                             .total_bytes = io.total_bytes});
+    }
+    return all;
+  }
 
  private:
   bool DisksHaveWorked() const {
@@ -47,8 +61,9 @@ class BlockIoProbe {
 
 }  // namespace
 
-std::unique_ptr<Collector> MakeBlockIoCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<BlockIoProbe>>(context);
+std::unique_ptr<Collector> MakeBlockIoCollector(const LinuxContext& context) {
+  return MakeCgroupCollector<BlockIoProbe>(
+      context, {.table = &Frame::block_io, .skip_rule = SkipRule::kPodUnchanged});
 }
 
 }  // namespace cristat

@@ -1,203 +1,173 @@
 #pragma once
 
+#include <concepts>
 #include <memory>
 #include <optional>
 
-#include "agent/collectors/collector.h"
-#include "agent/collectors/named_peaks.h"
-#include "cgroups/write_watch.h"
+#include "agent/collectors/probe.h"
+#include "agent/collectors/registry.h"
 #include "procfs/mounts.h"
 
 namespace cristat {
 
-// When a cgroup whose last two readings were equal need not be read, because it cannot differ.
-enum class Rest {
-  // Its pod's reading has not changed. For counters, which the pod's include.
-  kWhilePodIsStill,
-  // That, and the pod has used no CPU. For gauges, where one container could make up for another.
-  kWhileIdleAndPodIsStill,
-  // It has used no CPU. For what only its own processes can change.
-  kWhileIdle,
-};
-
 enum class Targets { kAll, kPods, kNode };
 
-struct ProbeContext : CollectorContext {
-  procfs::FileReader& reader;
-  cgroups::WriteWatch& watch;
-  const NamedPeaks& named_peaks;
-
-  // Whether the processes below a target's cgroup are its own. When running alone they belong to
-  // containers of their own.
-  bool IncludesDescendants(const Target& target) const {
-    return runtime != nullptr && (target.role == Role::kContainer || target.role == Role::kPause);
-  }
-};
-
-// Sweeps the cgroups of an inventory with one Probe each:
-//
-//   struct Probe {
-//     using Reading = ...;  // what the kernel says; has ==
-//     using Value = ...;    // what is published
-//     static constexpr Rest kRest = ...;
-//     Probe(const ProbeContext&, const Target&);
-//     std::optional<Reading> Read();
-//
-//     Value Derive(const Reading&, MonoTime);     // optional if Value is made from Reading alone
-//     bool RefreshLimits();                       // optional; true if they may have changed
-//     bool MayRest(const Reading&) const;         // optional
-//     bool SitsOut();                             // optional; keeps the last sample and its time
-//     using EndedPeaks = ...;                     // optional; published if it keeps peaks
-//     static void Add(Value& sum, const Value&);  // optional; for a pod without a cgroup
-//   };
-template <typename Probe>
+// Sweeps the cgroups of an inventory with one probe of type P each.
+template <typename P>
+requires std::derived_from<P, Probe<typename P::Reading, typename P::Value>>
 class CgroupCollector : public Collector {
-  using Reading = typename Probe::Reading;
-  using Value = typename Probe::Value;
+  using Reading = typename P::Reading;
+  using Value = typename P::Value;
 
  public:
-  explicit CgroupCollector(const CollectorContext& context, Targets targets = Targets::kAll)
+  struct Options {
+    Table<Value> Frame::*table;
+    SkipRule skip_rule;
+    Targets targets = Targets::kAll;
+    // If this is set, a pod without a cgroup gets the sum of its containers.
+    void (*add)(Value& sum, const Value& part) = nullptr;
+    // If this is set, probes get peaks that outlive their containers, which are published here.
+    NodeSample<NamedValues> Frame::*ended_peaks = nullptr;
+    // Set this if the probe's files exist for exactly as long as their cgroup does.
+    bool reports_replacement = false;
+  };
+
+  CgroupCollector(const LinuxContext& context, const Options& options)
       : reader_(context.NewReader()),
         context_{context, reader_, watch_, peaks_},
-        targets_(targets) {}
+        options_(options) {}
 
-  Outcome Collect(const Inventory& inventory, Scope scope) override {
+  Outcome Collect(const Inputs& inputs, Scope scope) override {
+    const Inventory& inventory = *inputs.inventory;
+    const bool keeps_peaks = options_.ended_peaks != nullptr && context_.peaks;
     if (std::exchange(generation_, inventory.generation) != inventory.generation) {
       entries_.KeepIf([&](Key key) { return inventory.IsLive(key); });
-      table_.KeepIf([&](Key key) { return inventory.Has(key); });
-      if (KeepsPeaks()) peaks_.Adopt(inventory);
+      samples_.KeepIf([&](Key key) { return inventory.Has(key); });
+      if (keeps_peaks) peaks_.Adopt(inventory);
     }
-    scope_ = scope;
     watch_.Poll();
-    if constexpr (Probe::kRest != Rest::kWhilePodIsStill) frame_ = context_.store.Latest();
-    started_ = Instant::Now();
-    if (targets_ != Targets::kNode) {
-      for (const Pod& pod : inventory.pods) VisitPod(pod);
+    const Sweep sweep{inputs.cpu, scope, Instant::Now()};
+    if (options_.targets != Targets::kNode) {
+      for (const Pod& pod : inventory.pods) VisitPod(sweep, pod);
     }
-    if (targets_ != Targets::kPods) {
-      for (const Group& group : inventory.groups) Visit(group.target, nullptr, std::nullopt);
+    if (options_.targets != Targets::kPods) {
+      for (const Group& group : inventory.groups) Visit(sweep, group.target, nullptr, std::nullopt);
     }
-    frame_.reset();
-    context_.store.Publish(table_, targets_ == Targets::kNode ? Supplier::kNode : Supplier::kMain);
-    if constexpr (requires { typename Probe::EndedPeaks; }) PublishEndedPeaks(inventory);
-    faults_.Add(reader_.TakeFaults());
+    context_.publisher.Publish(
+        options_.table, samples_,
+        options_.targets == Targets::kNode ? &Table<Value>::node : &Table<Value>::main);
+    if (keeps_peaks) PublishEndedPeaks(inventory, sweep.started_at.wall);
+    faults_.Add(TakeFaults(reader_));
     return {std::exchange(faults_, {})};
   }
 
  private:
+  struct Sweep {
+    const Table<Cpu>& cpu;
+    Scope scope;
+    Instant started_at;
+  };
+
   struct Entry {
     Entry(const ProbeContext& context, const Target& target) : probe(context, target) {}
 
-    Probe probe;
+    P probe;
     std::optional<Reading> last;
-    Count cpu_before_last;  // the witness's CPU counter, as known before `last` was read
-    bool resting = false;
+    Count cpu_before_last;   // This is the CPU time that was known before `last` was read.
+    bool is_steady = false;  // Its last two readings were equal, so the skip rule may apply.
     bool was_missing = false;
     bool inside_pod = false;
   };
 
-  bool KeepsPeaks() const {
-    return requires { typename Probe::EndedPeaks; }
-    &&context_.peaks&& targets_ != Targets::kNode;
-  }
-
-  void PublishEndedPeaks(const Inventory& inventory) {
-    using Ended = typename Probe::EndedPeaks;
-    if (!KeepsPeaks()) return;
-    Ended ended{peaks_.TakeEnded(inventory, [this](const Target& target) {
-      const Sample<Value>* sample = table_.Find(target.key);
-      return sample == nullptr || sample->vanished;
-    })};
-    if (!std::exchange(has_ended_peaks_, !ended.entries.empty()) && !has_ended_peaks_) return;
-    Table<Ended> table;
-    table.Emplace(inventory.node().key, Sample<Ended>{std::move(ended), started_.wall});
-    context_.store.Publish(std::move(table));
-  }
-
-  void VisitPod(const Pod& pod) {
+  void VisitPod(const Sweep& sweep, const Pod& pod) {
     const Target& whole = pod.sandbox->pod;
     // A first reading of the pod hides what its containers have done since they were last read.
     if (whole.IsReadable() && entries_.Find(whole.key) == nullptr) {
-      Wake(pod.sandbox->pause);
-      for (const auto& container : pod.containers) Wake(container->target);
+      ForceRead(pod.sandbox->pause);
+      for (const auto& container : pod.containers) ForceRead(container->target);
     }
-    const std::optional<Instant> still_at = Visit(whole, nullptr, std::nullopt);
-    Visit(pod.sandbox->pause, &whole, still_at);
-    for (const auto& container : pod.containers) Visit(container->target, &whole, still_at);
-    if constexpr (requires { &Probe::Add; }) {
-      if (whole.live && whole.cgroup.empty()) SumContainers(pod);
-    }
+    const std::optional<Instant> unchanged_at = Visit(sweep, whole, nullptr, std::nullopt);
+    Visit(sweep, pod.sandbox->pause, &whole, unchanged_at);
+    for (const auto& container : pod.containers)
+      Visit(sweep, container->target, &whole, unchanged_at);
+    if (options_.add != nullptr && whole.live && whole.cgroup.empty()) SumContainers(pod);
   }
 
-  void Wake(const Target& target) {
-    if (std::unique_ptr<Entry>* entry = entries_.Find(target.key)) (*entry)->resting = false;
+  void ForceRead(const Target& target) {
+    if (std::unique_ptr<Entry>* entry = entries_.Find(target.key)) (*entry)->is_steady = false;
   }
 
   // Returns when the cgroup was read, if that showed no change.
-  std::optional<Instant> Visit(const Target& target, const Target* pod,
-                               const std::optional<Instant>& pod_still_at) {
+  std::optional<Instant> Visit(const Sweep& sweep, const Target& target, const Target* pod,
+                               const std::optional<Instant>& pod_unchanged_at) {
     if (!target.IsReadable()) return std::nullopt;
     std::unique_ptr<Entry>* found = entries_.Find(target.key);
-    if (found != nullptr && scope_ == Scope::kNewcomers) return std::nullopt;
+    if (found != nullptr && sweep.scope == Scope::kNewTargets) return std::nullopt;
     Entry* entry = found != nullptr ? found->get() : NewEntry(target, pod);
-    if constexpr (requires { &Probe::SitsOut; }) {
-      if (entry->probe.SitsOut()) return std::nullopt;
-    }
+    if (entry->probe.IsBackingOff()) return std::nullopt;
 
-    const Sample<Cpu>* witness =
-        CpuOf(Probe::kRest == Rest::kWhileIdle || pod == nullptr ? target : *pod);
-    RefreshLimits(*entry);
-    if (const auto unchanged_at = KnownUnchanged(*entry, target, witness, pod_still_at)) {
+    const Sample<Cpu>* cpu = nullptr;
+    if (options_.skip_rule != SkipRule::kPodUnchanged) {
+      cpu = sweep.cpu.Find(options_.skip_rule == SkipRule::kIdle || pod == nullptr ? target : *pod);
+    }
+    if (entry->probe.RefreshLimits()) entry->is_steady = false;
+    if (const auto unchanged_at = KnownUnchanged(sweep, *entry, target, cpu, pod_unchanged_at)) {
       Record(*entry, target, *unchanged_at);
       return std::nullopt;
     }
+
     Instant now = Instant::Now();
     std::optional<Reading> reading = entry->probe.Read();
     if (!reading && reader_.gone() && (entry->last || !entry->was_missing)) {
       // Another cgroup may have taken the name. It shares no history with this one.
       const bool was_read = entry->last.has_value();
       entry = NewEntry(target, pod);
-      RefreshLimits(*entry);
+      entry->probe.RefreshLimits();
       now = Instant::Now();
       reading = entry->probe.Read();
-      if (Sample<Value>* last = table_.Find(target.key)) {
+      if (Sample<Value>* last = samples_.Find(target.key)) {
         last->vanished |= reading ? was_read : reader_.gone();
       }
     }
-    // That is how a service restarts, but no runtime does it to a container. Other subsystems'
-    // files can go and seem to return while the cgroup stays, or is taken apart.
-    constexpr bool kProvesReplacement = std::is_same_v<Value, Cpu> || std::is_same_v<Value, Memory>;
-    if (const Sample<Value>* last = table_.Find(target.key); kProvesReplacement && reading &&
-                                                             last != nullptr && last->vanished &&
-                                                             context_.IncludesDescendants(target)) {
-      faults_.Add(target.cgroup, "replaced while its container ran, so its counters start again");
-    }
     entry->was_missing = !reading && reader_.gone();
-    const bool still = reading && reading == entry->last;
-    entry->resting = still && context_.skips_unchanged && MayRest(*entry);
+    const bool is_unchanged = reading && reading == entry->last;
+    entry->is_steady =
+        is_unchanged && context_.skips_unchanged && entry->probe.AllowsSkipping(*reading);
     if (!reading) return std::nullopt;
+
+    ReportIfReplaced(target);
     entry->last = std::move(reading);
-    if (witness != nullptr) entry->cpu_before_last = witness->usage_ns;
+    if (cpu != nullptr) entry->cpu_before_last = cpu->usage_ns;
     Record(*entry, target, now);
-    return still ? std::optional(now) : std::nullopt;
+    return is_unchanged ? std::optional(now) : std::nullopt;
   }
 
-  // The latest moment at which the last reading is known to have held, if it need not be read.
-  std::optional<Instant> KnownUnchanged(const Entry& entry, const Target& target,
-                                        const Sample<Cpu>* cpu,
-                                        const std::optional<Instant>& pod_still_at) const {
-    if (!entry.resting) return std::nullopt;
-    if constexpr (Probe::kRest != Rest::kWhilePodIsStill) {
+  // Returns the latest moment at which the last reading is known to have held, if the skip rule
+  // applies. `cpu` is the sample that shows whether the cgroup, or its pod, has been idle.
+  std::optional<Instant> KnownUnchanged(const Sweep& sweep, const Entry& entry,
+                                        const Target& target, const Sample<Cpu>* cpu,
+                                        const std::optional<Instant>& pod_unchanged_at) const {
+    if (!entry.is_steady) return std::nullopt;
+    if (options_.skip_rule != SkipRule::kPodUnchanged) {
       if (cpu == nullptr || cpu->usage_ns != entry.cpu_before_last) return std::nullopt;
       // Only a recent CPU sample says that it is still idle.
-      const Duration age(started_.wall - cpu->time);
+      const Duration age(sweep.started_at.wall - cpu->time);
       if (age < Duration(0) || age > std::chrono::milliseconds(1500)) return std::nullopt;
-      if constexpr (Probe::kRest == Rest::kWhileIdle) {
-        if (cpu->time <= table_.Find(target.key)->time) return std::nullopt;
-        return Instant{cpu->time, started_.mono - age};
+      if (options_.skip_rule == SkipRule::kIdle) {
+        if (cpu->time <= samples_.Find(target.key)->time) return std::nullopt;
+        return Instant{cpu->time, sweep.started_at.mono - age};
       }
     }
-    return entry.inside_pod ? pod_still_at : std::nullopt;
+    return entry.inside_pod ? pod_unchanged_at : std::nullopt;
+  }
+
+  // A service gets a new cgroup of the same name when it restarts, but a container never should.
+  void ReportIfReplaced(const Target& target) {
+    const Sample<Value>* last = samples_.Find(target.key);
+    if (options_.reports_replacement && last != nullptr && last->vanished &&
+        context_.IncludesDescendants(target)) {
+      faults_.Add(target.cgroup, "replaced while its container ran, so its counters start again");
+    }
   }
 
   Entry* NewEntry(const Target& target, const Target* pod) {
@@ -206,71 +176,58 @@ class CgroupCollector : public Collector {
     return entries_.Emplace(target.key, std::move(entry)).get();
   }
 
-  const Sample<Cpu>* CpuOf(const Target& target) const {
-    return frame_ ? frame_->Find<Cpu>(target) : nullptr;
-  }
-
-  static void RefreshLimits(Entry& entry) {
-    if constexpr (requires { &Probe::RefreshLimits; }) {
-      if (entry.probe.RefreshLimits()) entry.resting = false;
-    }
-  }
-
-  static bool MayRest(const Entry& entry) {
-    if constexpr (requires { &Probe::MayRest; }) return entry.probe.MayRest(*entry.last);
-    return true;
-  }
-
   void Record(Entry& entry, const Target& target, Instant time) {
-    if constexpr (requires { &Probe::Derive; }) {
-      table_.Emplace(target.key,
-                     Sample<Value>{entry.probe.Derive(*entry.last, time.mono), time.wall});
-    } else {
-      table_.Emplace(target.key, Sample<Value>{Value{*entry.last}, time.wall});
-    }
+    samples_.Emplace(target.key,
+                     Sample<Value>{entry.probe.Convert(*entry.last, time.mono), time.wall});
   }
 
   void SumContainers(const Pod& pod) {
     std::optional<Sample<Value>> sum;
     for (const auto& container : pod.containers) {
-      const Sample<Value>* part = table_.Find(container->target.key);
+      const Sample<Value>* part = samples_.Find(container->target.key);
       if (!container->target.live || (part != nullptr && part->vanished)) continue;
       // The last whole sum stays, with its own time, until every part is known.
       if (part == nullptr) return;
       if (sum) {
-        Probe::Add(*sum, *part);
+        options_.add(*sum, *part);
         sum->time = std::min(sum->time, part->time);
       } else {
         sum = *part;
       }
     }
     if (sum) {
-      table_.Emplace(pod.sandbox->pod.key, *sum);
-    } else if (Sample<Value>* earlier = table_.Find(pod.sandbox->pod.key)) {
+      samples_.Emplace(pod.sandbox->pod.key, *sum);
+    } else if (Sample<Value>* earlier = samples_.Find(pod.sandbox->pod.key)) {
       earlier->vanished = true;
     }
+  }
+
+  void PublishEndedPeaks(const Inventory& inventory, UnixNanos time) {
+    NamedValues ended = peaks_.TakeEnded(inventory, [this](const Target& target) {
+      const Sample<Value>* sample = samples_.Find(target.key);
+      return sample == nullptr || sample->vanished;
+    });
+    const bool had_any = std::exchange(has_ended_peaks_, !ended.entries.empty());
+    if (had_any || has_ended_peaks_)
+      context_.publisher.Publish(options_.ended_peaks, {std::move(ended), time});
   }
 
   procfs::FileReader reader_;
   cgroups::WriteWatch watch_;
   NamedPeaks peaks_;
-  bool has_ended_peaks_ = false;
   const ProbeContext context_;
-  const Targets targets_;
+  const Options options_;
   uint64_t generation_ = 0;
+  bool has_ended_peaks_ = false;
   SlotMap<std::unique_ptr<Entry>> entries_;
-  Table<Value> table_;
-
-  // During a sweep
-  Scope scope_ = Scope::kAll;
-  Instant started_;
-  procfs::Faults faults_;
-  std::shared_ptr<const Frame> frame_;
+  Samples<Value> samples_;
+  Faults faults_;
 };
 
-// For Probe::Add: a sum is known only if each part is.
-inline void AddTo(Count& sum, Count part) {
-  sum = sum && part ? Count(*sum + *part) : std::nullopt;
+template <typename P>
+std::unique_ptr<Collector> MakeCgroupCollector(
+    const LinuxContext& context, const typename CgroupCollector<P>::Options& options) {
+  return std::make_unique<CgroupCollector<P>>(context, options);
 }
 
 }  // namespace cristat

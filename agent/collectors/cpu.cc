@@ -1,7 +1,7 @@
 #include "cgroups/cpu.h"
 
 #include "agent/collectors/cgroup_collector.h"
-#include "agent/collectors/trend.h"
+#include "agent/sampling/trend.h"
 #include "procfs/system.h"
 
 namespace cristat {
@@ -17,27 +17,38 @@ std::optional<float> ThrottledRatio(const cgroups::CpuUsage& before, const cgrou
   return periods == 0 ? 0 : std::min(throttled / periods, 1.0F);
 }
 
-class CpuProbe {
- public:
-  using Reading = cgroups::CpuUsage;
-  using Value = Cpu;
-  using EndedPeaks = EndedCpuPeaks;
-  static constexpr Rest kRest = Rest::kWhilePodIsStill;
+// Kubelet turns a request into shares, and gives a container without one the lowest there are.
+// `first_shares` are those that the container was created with.
+Count RequestOf(uint64_t first_shares, const cgroups::CpuLimits& limits) {
+  constexpr uint64_t kLowestShares = 2;
+  if (first_shares == 0) return std::nullopt;
+  // A weight is too coarse to go back from. It shows only whether the first shares still hold.
+  if (limits.weight && !cgroups::IsWeightOf(first_shares, *limits.weight)) return std::nullopt;
+  const uint64_t shares = limits.weight ? first_shares : limits.shares.value_or(0);
+  if (shares <= kLowestShares) return std::nullopt;
+  return (shares * 1000 + 1023) / 1024;
+}
 
+class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
+ public:
   CpuProbe(const ProbeContext& context, const Target& target)
       : context_(context),
         role_(target.role),
+        first_shares_(target.cpu_shares),
         cgroup_(context.host.layout, target.cgroup),
         limits_(context.watch, cgroup_.limits_folder()),
         rate_(std::min<Duration>(context.period, std::chrono::seconds(1))),
         mean_(target.counting_since),
         peak_(context.named_peaks.Of(target)) {}
 
-  bool RefreshLimits() {
-    return limits_.Refresh(context_.reader, [&] { return cgroup_.ReadLimits(context_.reader); });
+  bool RefreshLimits() override {
+    if (!limits_.Refresh(context_.reader, [&] { return cgroup_.ReadLimits(context_.reader); }))
+      return false;
+    request_millicores_ = RequestOf(first_shares_, limits_.get());
+    return true;
   }
 
-  std::optional<Reading> Read() {
+  std::optional<Reading> Read() override {
     const auto usage = cgroup_.ReadUsage(context_.reader, limits_.get().HasQuota());
     if (usage || role_ != Role::kNode || !context_.reader.gone()) return usage;
     // The v2 root has had a cpu.stat only since Linux 5.8.
@@ -47,10 +58,19 @@ class CpuProbe {
     return Reading{.usage_ns = stat->user_ns + stat->system_ns};
   }
 
-  Cpu Derive(const Reading& reading, MonoTime time) {
-    Cpu cpu{reading, limits_.get(), rate_.Add(time, reading.usage_ns),
-            mean_.Add(time, reading.usage_ns)};
-    cpu.throttled_ratio = ThrottledRatio(std::exchange(before_, reading), reading);
+  Cpu Convert(const Reading& reading, MonoTime time) override {
+    const cgroups::CpuLimits& limits = limits_.get();
+    Cpu cpu{.usage_ns = reading.usage_ns,
+            .periods = reading.periods,
+            .throttled_periods = reading.throttled_periods,
+            .throttled_ns = reading.throttled_ns,
+            .throttled_ratio = ThrottledRatio(std::exchange(before_, reading), reading),
+            .limits = {.quota_us = limits.quota_us,
+                       .period_us = limits.period_us,
+                       .shares = limits.shares,
+                       .request_millicores = request_millicores_},
+            .nano_cores = rate_.Add(time, reading.usage_ns),
+            .mean_nano_cores = mean_.Add(time, reading.usage_ns)};
     const bool is_whole = cpu.nano_cores && rate_.is_whole();
     if (peak_) cpu.peak_nano_cores = is_whole ? peak_->Add(time, *cpu.nano_cores) : peak_->At(time);
     if (is_whole && context_.reservation && role_ == Role::kPod) {
@@ -60,7 +80,9 @@ class CpuProbe {
   }
 
   static void Add(Cpu& sum, const Cpu& part) {
-    Cpu both{{.usage_ns = sum.usage_ns + part.usage_ns}, {}, sum.nano_cores, sum.mean_nano_cores};
+    Cpu both{.usage_ns = sum.usage_ns + part.usage_ns,
+             .nano_cores = sum.nano_cores,
+             .mean_nano_cores = sum.mean_nano_cores};
     AddTo(both.mean_nano_cores, part.mean_nano_cores);
     AddTo(both.nano_cores, part.nano_cores);
     sum = both;
@@ -69,6 +91,8 @@ class CpuProbe {
  private:
   const ProbeContext& context_;
   Role role_;
+  uint64_t first_shares_;
+  Count request_millicores_;
   cgroups::CpuReader cgroup_;
   cgroups::WatchedLimits<cgroups::CpuLimits> limits_;
   Reading before_;
@@ -78,30 +102,14 @@ class CpuProbe {
   Reservation reservation_;
 };
 
-class CpuModesProbe {
- public:
-  using Reading = CpuModes;
-  using Value = CpuModes;
-  static constexpr Rest kRest = Rest::kWhileIdle;
-
-  CpuModesProbe(const ProbeContext& context, const Target& target)
-      : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
-
-  std::optional<Reading> Read() { return cgroup_.ReadModes(reader_); }
-
- private:
-  procfs::FileReader& reader_;
-  cgroups::CpuReader cgroup_;
-};
-
 }  // namespace
 
-std::unique_ptr<Collector> MakeCpuCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<CpuProbe>>(context);
-}
-
-std::unique_ptr<Collector> MakeCpuModesCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<CpuModesProbe>>(context);
+std::unique_ptr<Collector> MakeCpuCollector(const LinuxContext& context) {
+  return MakeCgroupCollector<CpuProbe>(context, {.table = &Frame::cpu,
+                                                 .skip_rule = SkipRule::kPodUnchanged,
+                                                 .add = CpuProbe::Add,
+                                                 .ended_peaks = &Frame::ended_cpu_peaks,
+                                                 .reports_replacement = true});
 }
 
 }  // namespace cristat

@@ -5,16 +5,23 @@
 namespace cristat {
 namespace {
 
-class HugetlbProbe {
+class HugetlbProbe final : public Probe<cgroups::Hugetlb, Hugetlb> {
  public:
-  using Reading = cgroups::Hugetlb;
-  using Value = Hugetlb;
-  static constexpr Rest kRest = Rest::kWhileIdleAndPodIsStill;
-
   HugetlbProbe(const ProbeContext& context, const Target& target)
       : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read() { return cgroup_.Read(reader_); }
+  std::optional<Reading> Read() override { return cgroup_.Read(reader_); }
+
+  Hugetlb Convert(const Reading& reading, MonoTime /*time*/) override {
+    Hugetlb hugetlb;
+    for (const cgroups::HugePages& pages : reading) {
+      hugetlb.page_sizes.push_back({.page_size = pages.page_size,
+                                    .usage = pages.usage,
+                                    .limit = pages.limit,
+                                    .limit_hits = pages.limit_hits});
+    }
+    return hugetlb;
+  }
 
  private:
   procfs::FileReader& reader_;
@@ -23,8 +30,9 @@ class HugetlbProbe {
 
 }  // namespace
 
-std::unique_ptr<Collector> MakeHugetlbCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<HugetlbProbe>>(context);
+std::unique_ptr<Collector> MakeHugetlbCollector(const LinuxContext& context) {
+  return MakeCgroupCollector<HugetlbProbe>(
+      context, {.table = &Frame::hugetlb, .skip_rule = SkipRule::kPodUnchangedAndIdle});
 }
 
 }  // namespace cristat

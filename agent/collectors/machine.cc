@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "agent/base/text.h"
-#include "agent/collectors/collector.h"
+#include "agent/collectors/registry.h"
 #include "procfs/system.h"
 
 namespace cristat {
@@ -14,45 +14,42 @@ namespace {
 
 constexpr Duration kDescriptionPeriod = std::chrono::minutes(1);
 
-// What belongs to the machine and to no cgroup.
+// Reads what belongs to the machine and to no cgroup.
 class MachineCollector : public Collector {
  public:
-  explicit MachineCollector(const CollectorContext& context)
-      : context_(context), host_(context.host) {}
+  explicit MachineCollector(const LinuxContext& context) : context_(context), host_(context.host) {}
 
-  Outcome Collect(const Inventory& inventory, Scope scope) override {
+  Outcome Collect(const Inputs& /*inputs*/, Scope scope) override {
     if (scope != Scope::kAll) return {};
-    node_ = inventory.node().key;
     time_ = WallNow();
     if (const auto load = reader_.Parse(host_.proc_root, "loadavg", procfs::ParseLoad)) {
-      Publish(NodeLoad{*load, ReadTaskLimit()});
+      Publish(&Frame::load, NodeLoad{load->average1, load->average5, load->average15, load->tasks,
+                                     ReadTaskLimit()});
     }
     // These become labels, so a read that fails for a moment must not change them.
     if (const auto text = reader_.Read(host_.proc_root, "diskstats"))
-      Publish(BlockDevicesIn(*text));
+      Publish(&Frame::block_devices, BlockDevicesIn(*text));
     if (!described_at_ || MonoNow() - *described_at_ >= kDescriptionPeriod) {
       procfs::FileReader reader;  // Some files are for root alone, which is no fault.
       Machine machine = Describe(reader);
       if (!reader.ran_short()) {
-        Publish(std::move(machine));
+        Publish(&Frame::machine, std::move(machine));
         described_at_ = MonoNow();
       }
     }
-    Outcome outcome{reader_.TakeFaults()};
+    Outcome outcome{TakeFaults(reader_)};
     CheckClock(outcome.faults);
     return outcome;
   }
 
  private:
   template <typename Value>
-  void Publish(Value value) {
-    Table<Value> table;
-    table.Emplace(node_, Sample<Value>{std::move(value), time_});
-    context_.store.Publish(std::move(table));
+  void Publish(NodeSample<Value> Frame::*member, Value value) {
+    context_.publisher.Publish(member, {std::move(value), time_});
   }
 
   // Rates and schedules do not mind a step, but clients see it in the timestamps.
-  void CheckClock(procfs::Faults& faults) {
+  void CheckClock(Faults& faults) {
     const Instant before = std::exchange(clocks_, Instant::Now());
     const Duration step = Duration{clocks_.wall - before.wall} - (clocks_.mono - before.mono);
     if (std::chrono::abs(step) > std::chrono::seconds(2)) {
@@ -71,7 +68,8 @@ class MachineCollector : public Collector {
   static BlockDevices BlockDevicesIn(absl::string_view diskstats) {
     BlockDevices block;
     for (const procfs::Disk& disk : procfs::ParseDisks(diskstats)) {
-      block.devices.push_back({disk.device, ValidUtf8("/dev/" + disk.name)});
+      block.devices.push_back(
+          {{disk.device.major, disk.device.minor}, ValidUtf8("/dev/" + disk.name)});
     }
     return block;
   }
@@ -100,8 +98,10 @@ class MachineCollector : public Collector {
       machine.memory = memory->total;
       machine.swap = memory->swap_total;
     }
-    machine.topology =
+    const procfs::CpuTopology topology =
         procfs::ParseCpuTopology(reader.Read(host_.proc_root, "cpuinfo").value_or(""));
+    machine.physical_cores = topology.cores;
+    machine.sockets = topology.sockets;
     machine.boot_id = first_line({host_.proc_root + "/sys/kernel/random/boot_id"});
     machine.machine_id =
         first_line({host_.Reach("/etc/machine-id"), host_.Reach("/var/lib/dbus/machine-id")});
@@ -113,18 +113,17 @@ class MachineCollector : public Collector {
     return machine;
   }
 
-  const CollectorContext& context_;
+  const LinuxContext context_;
   const Host& host_;
   procfs::FileReader reader_;
   Instant clocks_ = Instant::Now();
-  Key node_;
   UnixNanos time_ = 0;
   std::optional<MonoTime> described_at_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collector> MakeMachineCollector(const CollectorContext& context) {
+std::unique_ptr<Collector> MakeMachineCollector(const LinuxContext& context) {
   return std::make_unique<MachineCollector>(context);
 }
 

@@ -1,19 +1,14 @@
 #include "cgroups/memory.h"
 
 #include "agent/collectors/cgroup_collector.h"
-#include "agent/collectors/trend.h"
+#include "agent/sampling/trend.h"
 #include "procfs/system.h"
 
 namespace cristat {
 namespace {
 
-class MemoryProbe {
+class MemoryProbe final : public Probe<cgroups::MemoryUsage, Memory> {
  public:
-  using Reading = cgroups::MemoryUsage;
-  using Value = Memory;
-  using EndedPeaks = EndedMemoryPeaks;
-  static constexpr Rest kRest = Rest::kWhileIdleAndPodIsStill;
-
   MemoryProbe(const ProbeContext& context, const Target& target)
       : context_(context),
         role_(target.role),
@@ -21,11 +16,11 @@ class MemoryProbe {
         limits_(context.watch, cgroup_.limits_folder()),
         peak_(context.named_peaks.Of(target)) {}
 
-  bool RefreshLimits() {
+  bool RefreshLimits() override {
     return limits_.Refresh(context_.reader, [&] { return cgroup_.ReadLimits(context_.reader); });
   }
 
-  std::optional<Reading> Read() {
+  std::optional<Reading> Read() override {
     std::optional<Reading> usage =
         cgroup_.ReadUsage(context_.reader, /*with_oom_kills=*/role_ == Role::kContainer);
     if (role_ != Role::kNode) return usage;
@@ -45,13 +40,29 @@ class MemoryProbe {
     return usage;
   }
 
-  Memory Derive(const Reading& reading, MonoTime time) {
-    Memory memory{reading, limits_.get()};
+  Memory Convert(const Reading& reading, MonoTime time) override {
+    const cgroups::MemoryLimits& limits = limits_.get();
+    Memory memory{.usage = reading.usage,
+                  .rss = reading.rss,
+                  .cache = reading.cache,
+                  .mapped_file = reading.mapped_file,
+                  .active_file = reading.active_file,
+                  .inactive_file = reading.inactive_file,
+                  .reclaimable_slab = reading.reclaimable_slab,
+                  .swap = reading.swap,
+                  .page_faults = reading.page_faults,
+                  .major_page_faults = reading.major_page_faults,
+                  .own_page_faults = reading.own_page_faults,
+                  .own_major_page_faults = reading.own_major_page_faults,
+                  .oom_kills = reading.oom_kills,
+                  .limits = {.limit = limits.limit,
+                             .swap_limit = limits.swap_limit,
+                             .reservation = limits.reservation}};
     if (machine_) {
       memory.limits.limit = machine_->total;
       memory.limits.swap_limit = machine_->swap_total;
     }
-    const Count working_set = reading.WorkingSet();
+    const Count working_set = memory.WorkingSet();
     if (!working_set) return memory;
     if (peak_) memory.peak_working_set = peak_->Add(time, *working_set);
     if (context_.reservation && role_ == Role::kPod) {
@@ -61,16 +72,16 @@ class MemoryProbe {
   }
 
   static void Add(Memory& sum, const Memory& part) {
-    Reading both = sum;
-    both.usage += part.usage;
-    for (Count Reading::*field :
-         {&Reading::rss, &Reading::cache, &Reading::mapped_file, &Reading::active_file,
-          &Reading::inactive_file, &Reading::reclaimable_slab, &Reading::swap,
-          &Reading::page_faults, &Reading::major_page_faults, &Reading::own_page_faults,
-          &Reading::own_major_page_faults, &Reading::oom_kills}) {
-      AddTo(both.*field, part.*field);
+    sum.usage += part.usage;
+    for (Count Memory::*field :
+         {&Memory::rss, &Memory::cache, &Memory::mapped_file, &Memory::active_file,
+          &Memory::inactive_file, &Memory::reclaimable_slab, &Memory::swap, &Memory::page_faults,
+          &Memory::major_page_faults, &Memory::own_page_faults, &Memory::own_major_page_faults,
+          &Memory::oom_kills}) {
+      AddTo(sum.*field, part.*field);
     }
-    sum = {both};
+    sum.limits = {};
+    sum.peak_working_set = sum.reserved_bytes = std::nullopt;
   }
 
  private:
@@ -79,41 +90,28 @@ class MemoryProbe {
   cgroups::MemoryReader cgroup_;
   cgroups::WatchedLimits<cgroups::MemoryLimits> limits_;
   procfs::KeptFile meminfo_{"meminfo"};
-  std::optional<procfs::MemoryInfo> machine_;  // for the node alone
+  std::optional<procfs::MemoryInfo> machine_;  // Only the node's probe has it.
   std::shared_ptr<Peak> peak_;
   Reservation reservation_;
 };
 
-class MemoryDetailProbe {
- public:
-  using Reading = MemoryDetail;
-  using Value = MemoryDetail;
-  static constexpr Rest kRest = Rest::kWhileIdleAndPodIsStill;
-
-  MemoryDetailProbe(const ProbeContext& context, const Target& target)
-      : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
-
-  std::optional<Reading> Read() { return cgroup_.ReadDetail(reader_); }
-
- private:
-  procfs::FileReader& reader_;
-  cgroups::MemoryReader cgroup_;
-};
-
 }  // namespace
 
-std::unique_ptr<Collector> MakeMemoryCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<MemoryProbe>>(context, Targets::kPods);
+std::unique_ptr<Collector> MakeMemoryCollector(const LinuxContext& context) {
+  return MakeCgroupCollector<MemoryProbe>(context, {.table = &Frame::memory,
+                                                    .skip_rule = SkipRule::kPodUnchangedAndIdle,
+                                                    .targets = Targets::kPods,
+                                                    .add = MemoryProbe::Add,
+                                                    .ended_peaks = &Frame::ended_memory_peaks,
+                                                    .reports_replacement = true});
 }
 
-// Apart from the pods, because a memory.stat near the root can take seconds on a node with many
-// dying cgroups.
-std::unique_ptr<Collector> MakeNodeMemoryCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<MemoryProbe>>(context, Targets::kNode);
-}
-
-std::unique_ptr<Collector> MakeMemoryDetailCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<MemoryDetailProbe>>(context);
+// This runs apart from the pods' collector, because a memory.stat near the root can take seconds on
+// a node with many dying cgroups.
+std::unique_ptr<Collector> MakeNodeMemoryCollector(const LinuxContext& context) {
+  return MakeCgroupCollector<MemoryProbe>(context, {.table = &Frame::memory,
+                                                    .skip_rule = SkipRule::kPodUnchangedAndIdle,
+                                                    .targets = Targets::kNode});
 }
 
 }  // namespace cristat

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
-#include "agent/collectors/collector.h"
+#include "agent/collectors/registry.h"
 #include "cgroups/paths.h"
 
 namespace cristat {
@@ -21,6 +21,10 @@ bool IsContainerLink(absl::string_view name) {
                              [name](const char* p) { return absl::StartsWithIgnoreCase(name, p); });
 }
 
+Traffic ToTraffic(const procfs::Traffic& traffic) {
+  return {traffic.bytes, traffic.packets, traffic.errors, traffic.dropped};
+}
+
 // Sets `has_more` if a pod has more interfaces than are kept.
 std::optional<Network> ParseNetwork(absl::string_view text, absl::string_view default_name,
                                     Role role, bool& has_more) {
@@ -32,19 +36,20 @@ std::optional<Network> ParseNetwork(absl::string_view text, absl::string_view de
       if (role == Role::kNode && IsContainerLink(row.name)) return;
       if (role != Role::kNode && (has_more |= interfaces.size() >= kMostPodInterfaces)) return;
     }
-    procfs::Interface valid{ValidUtf8(row.name), row.received, row.sent};
+    Interface valid{ValidUtf8(row.name), ToTraffic(row.received), ToTraffic(row.sent)};
     // Two names that are not UTF-8 may have become the same.
-    if (std::ranges::count(interfaces, valid.name, &procfs::Interface::name) > 0) return;
+    if (std::ranges::count(interfaces, valid.name, &Interface::name) > 0) return;
     const bool is_default = row.name == default_name;
     interfaces.insert(is_default ? interfaces.begin() : interfaces.end(), std::move(valid));
   });
   return interfaces.empty() ? std::nullopt : std::optional(std::move(network));
 }
 
-std::optional<Network::BytesPerSecond> RateBetween(const Network& before, const Network& after) {
-  const procfs::Interface& from = before.interfaces.front();
-  const procfs::Interface& to = after.interfaces.front();
-  const double seconds = InSeconds(after.read_at - before.read_at);
+std::optional<BytesPerSecond> RateBetween(const Network& before, const Network& after,
+                                          Duration elapsed) {
+  const Interface& from = before.interfaces.front();
+  const Interface& to = after.interfaces.front();
+  const double seconds = InSeconds(elapsed);
   if (seconds <= 0 || to.name != from.name || to.received.bytes < from.received.bytes ||
       to.sent.bytes < from.sent.bytes) {
     return std::nullopt;
@@ -55,12 +60,14 @@ std::optional<Network::BytesPerSecond> RateBetween(const Network& before, const 
 
 class NetworkCollector : public Collector {
  public:
-  explicit NetworkCollector(const CollectorContext& context)
+  explicit NetworkCollector(const LinuxContext& context)
       : context_(context), reader_(&context.budget) {}
 
-  Outcome Collect(const Inventory& inventory, Scope scope) override {
+  Outcome Collect(const Inputs& inputs, Scope scope) override {
+    const Inventory& inventory = *inputs.inventory;
     // An open table keeps its network namespace alive.
     tables_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+    read_at_.KeepIf([&](Key key) { return inventory.Has(key); });
     samples_.KeepIf([&](Key key) { return inventory.Has(key); });
     if (scope == Scope::kAll) ReadNode(inventory.node());
     for (const Pod& pod : inventory.pods) {
@@ -72,8 +79,8 @@ class NetworkCollector : public Collector {
         ReadPod(pod);
       }
     }
-    context_.store.Publish(samples_);
-    return {reader_.TakeFaults()};
+    context_.publisher.Publish(&Frame::network, samples_);
+    return {TakeFaults(reader_)};
   }
 
  private:
@@ -82,7 +89,7 @@ class NetworkCollector : public Collector {
   }
 
   void ReadNode(const Target& node) {
-    // Process 1 is in the node's network namespace, wherever cristat is.
+    // PID 1 is in the node's network namespace, wherever cristat is.
     std::string process = context_.host.proc_root + "/1";
     if (!procfs::Exists(process + "/net/dev")) process = context_.host.proc_root;
     const uint64_t faults_before = reader_.fault_count();
@@ -100,8 +107,10 @@ class NetworkCollector : public Collector {
   }
 
   void Record(Key key, Sample<Network> sample) {
-    sample.read_at = MonoNow();
-    if (const Network* before = samples_.Find(key)) sample.rate = RateBetween(*before, sample);
+    const MonoTime now = MonoNow();
+    const MonoTime last_read_at = std::exchange(read_at_.FindOr(key, [now] { return now; }), now);
+    if (const Network* before = samples_.Find(key))
+      sample.rate = RateBetween(*before, sample, now - last_read_at);
     samples_.Emplace(key, std::move(sample));
   }
 
@@ -151,15 +160,16 @@ class NetworkCollector : public Collector {
             absl::StrContains(cgroups, cgroups::BaseName(sandbox.pod.cgroup)));
   }
 
-  const CollectorContext& context_;
+  const LinuxContext context_;
   procfs::FileReader reader_;
   SlotMap<procfs::KeptFile> tables_;
-  Table<Network> samples_;
+  SlotMap<MonoTime> read_at_;
+  Samples<Network> samples_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collector> MakeNetworkCollector(const CollectorContext& context) {
+std::unique_ptr<Collector> MakeNetworkCollector(const LinuxContext& context) {
   return std::make_unique<NetworkCollector>(context);
 }
 

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
-#include "agent/collectors/collector.h"
+#include "agent/collectors/registry.h"
 
 namespace cristat {
 namespace {
@@ -14,23 +14,23 @@ constexpr size_t kMostNames = 4096;
 // runtime's reason for an exit, when the cgroup was gone before the next sweep.
 class OomKillsCollector : public Collector {
  public:
-  explicit OomKillsCollector(const CollectorContext& context) : store_(context.store) {}
+  explicit OomKillsCollector(const LinuxContext& context) : publisher_(context.publisher) {}
 
-  Outcome Collect(const Inventory& inventory, Scope /*scope*/) override {
-    const std::shared_ptr<const Frame> frame = store_.Latest();
+  Outcome Collect(const Inputs& inputs, Scope /*scope*/) override {
+    const Inventory& inventory = *inputs.inventory;
     const MonoTime now = MonoNow();
     bool changed = !std::exchange(has_published_, true);
     counted_.KeepIf([&](Key key) { return inventory.Has(key); });
     for (const Pod& pod : inventory.pods) {
       for (const auto& container : pod.containers) {
-        changed |= Tally(*frame, *pod.sandbox, *container, now);
+        changed |= AddKills(inputs.memory, *pod.sandbox, *container, now);
       }
     }
     for (const EndedContainer& ended : inventory.ended) {
-      changed |= Tally(*frame, *ended.sandbox, *ended.container, now);
+      changed |= AddKills(inputs.memory, *ended.sandbox, *ended.container, now);
     }
     changed |= Expire(inventory, now);
-    if (changed) Publish(inventory.node().key);
+    if (changed) Publish();
     return {};
   }
 
@@ -41,9 +41,10 @@ class OomKillsCollector : public Collector {
     Labels pod_labels;
   };
 
-  bool Tally(const Frame& frame, const Sandbox& sandbox, const Container& container, MonoTime now) {
+  bool AddKills(const Table<Memory>& samples, const Sandbox& sandbox, const Container& container,
+                MonoTime now) {
     const Key key = container.target.key;
-    const Sample<Memory>* memory = frame.FindLast<Memory>(key);
+    const Sample<Memory>* memory = samples.FindLast(key);
     const uint64_t kills = std::max<uint64_t>(memory != nullptr ? memory->oom_kills.value_or(0) : 0,
                                               container.oom_killed ? 1 : 0);
     if (kills == 0) return false;
@@ -76,24 +77,24 @@ class OomKillsCollector : public Collector {
     return totals_.size() != before;
   }
 
-  void Publish(Key node) {
-    Table<OomKills> table;
-    Sample<OomKills>& sample = table.Emplace(node, Sample<OomKills>{{}, WallNow()});
+  void Publish() {
+    Sample<NamedValues> sample{{}, WallNow()};
     for (const auto& [names, total] : totals_) {
       sample.entries.push_back({names[0], names[1], names[2], total.count, total.pod_labels});
     }
-    store_.Publish(std::move(table));
+    publisher_.Publish(&Frame::oom_kills, std::move(sample));
   }
 
-  Store& store_;
+  Publisher& publisher_;
   bool has_published_ = false;
   SlotMap<uint64_t> counted_;
-  std::map<std::array<std::string, 3>, Total> totals_;  // by namespace, pod and container
+  // The key is the namespace, the pod and the container.
+  std::map<std::array<std::string, 3>, Total> totals_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collector> MakeOomKillsCollector(const CollectorContext& context) {
+std::unique_ptr<Collector> MakeOomKillsCollector(const LinuxContext& context) {
   return std::make_unique<OomKillsCollector>(context);
 }
 

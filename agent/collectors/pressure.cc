@@ -10,19 +10,25 @@ bool HasSettled(const std::optional<procfs::Pressure>& pressure) {
   return !pressure || pressure->some.avg10 + pressure->some.avg60 + pressure->some.avg300 == 0;
 }
 
-class PressureProbe {
- public:
-  using Reading = Pressures;
-  using Value = Pressures;
-  static constexpr Rest kRest = Rest::kWhilePodIsStill;
+Stall ToStall(const procfs::Stall& stall) {
+  return {stall.total_ns, stall.avg10, stall.avg60, stall.avg300};
+}
 
+std::optional<Pressure> ToPressure(const std::optional<procfs::Pressure>& pressure) {
+  if (!pressure) return std::nullopt;
+  return Pressure{ToStall(pressure->some),
+                  pressure->full ? std::optional(ToStall(*pressure->full)) : std::nullopt};
+}
+
+class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
+ public:
   PressureProbe(const ProbeContext& context, const Target& target)
       : context_(context),
         is_node_(target.role == Role::kNode),
         cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read() {
-    std::optional<Pressures> reading = cgroup_.Read(context_.reader);
+  std::optional<Reading> Read() override {
+    std::optional<Reading> reading = cgroup_.Read(context_.reader);
     if (!is_node_) return reading;
     if (!reading) reading = ReadMachine();
     // For a whole machine the kernel leaves this one undefined, and prints zeros.
@@ -31,17 +37,21 @@ class PressureProbe {
     return reading;
   }
 
-  static bool MayRest(const Reading& reading) {
+  bool AllowsSkipping(const Reading& reading) const override {
     return HasSettled(reading.cpu) && HasSettled(reading.memory) && HasSettled(reading.io);
   }
 
+  Pressures Convert(const Reading& reading, MonoTime /*time*/) override {
+    return {ToPressure(reading.cpu), ToPressure(reading.memory), ToPressure(reading.io)};
+  }
+
  private:
-  std::optional<Pressures> ReadMachine() const {
+  std::optional<Reading> ReadMachine() const {
     const auto read = [this](const char* name) {
       return context_.reader.Parse(context_.host.proc_root, name, procfs::ParsePressure);
     };
-    const Pressures all{read("pressure/cpu"), read("pressure/memory"), read("pressure/io")};
-    return all == Pressures{} ? std::nullopt : std::optional(all);
+    const Reading all{read("pressure/cpu"), read("pressure/memory"), read("pressure/io")};
+    return all == Reading{} ? std::nullopt : std::optional(all);
   }
 
   const ProbeContext& context_;
@@ -51,8 +61,9 @@ class PressureProbe {
 
 }  // namespace
 
-std::unique_ptr<Collector> MakePressureCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<PressureProbe>>(context);
+std::unique_ptr<Collector> MakePressureCollector(const LinuxContext& context) {
+  return MakeCgroupCollector<PressureProbe>(
+      context, {.table = &Frame::pressure, .skip_rule = SkipRule::kPodUnchanged});
 }
 
 }  // namespace cristat

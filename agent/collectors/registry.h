@@ -1,60 +1,46 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
+#include <chrono>
+#include <memory>
 
-#include "absl/status/statusor.h"
-#include "agent/collectors/collector.h"
+#include "agent/collectors/context.h"
+#include "agent/sampling/plan.h"
 
 namespace cristat {
 
-struct Registration {
-  enum Trait : uint8_t {
-    kEssential = 1,  // no stats call is answered without it
-    kHurried = 2,    // a CRI stats call brings its next sweep forward
-    kInternal = 4,   // users do not set its period
-  };
+using CollectorFactory = std::unique_ptr<Collector>(const LinuxContext&);
 
-  const char* name;
+// Each is defined in the file of its subsystem.
+CollectorFactory MakeCpuCollector, MakeCpuModesCollector, MakeMemoryCollector,
+    MakeNodeMemoryCollector, MakeMemoryDetailCollector, MakeOomKillsCollector, MakeHugetlbCollector,
+    MakeBlockIoCollector, MakeNetworkCollector, MakePidsCollector, MakeTasksCollector,
+    MakePressureCollector, MakeDiskCollector, MakeFilesystemsCollector, MakeMachineCollector;
+
+struct LinuxSubsystem {
+  Subsystem subsystem;
   CollectorFactory* make;
-  Duration period;
-  // If set, it is off whenever that subsystem is, and never runs more often.
-  const char* follows = nullptr;
-  uint8_t traits = 0;
 };
 
-// Which collectors run, and how often.
-class Plan {
- public:
-  struct Entry {
-    const Registration* collector;
-    Duration period;
-  };
-
-  // `periods` holds lists such as "cpu=1s,disk=off", of which a later item wins, and `disabled`
-  // lists of groups. An error names the flag and the item.
-  static absl::StatusOr<Plan> Parse(const std::vector<std::string>& periods,
-                                    const std::vector<std::string>& disabled);
-
-  // "cpu=1s,memory=1s,..."
-  static std::string DescribeDefaults();
-
-  const std::vector<Entry>& entries() const { return entries_; }
-  bool peaks() const { return peaks_; }
-  bool reservation() const { return reservation_; }
-
-  // Absent if that subsystem is off.
-  std::optional<Duration> PeriodOf(absl::string_view name) const;
-
-  // Whether all that a CRI stats call needs is collected.
-  bool HasEssentials() const;
-
- private:
-  std::vector<Entry> entries_;
-  bool peaks_ = true;
-  bool reservation_ = true;
+// A subsystem is listed before those that follow it.
+inline constexpr LinuxSubsystem kLinuxSubsystems[] = {
+    {{"cpu", std::chrono::seconds(1), nullptr, Subsystem::kEssential | Subsystem::kExpedited},
+     MakeCpuCollector},
+    {{"memory", std::chrono::seconds(1), nullptr, Subsystem::kEssential}, MakeMemoryCollector},
+    {{"io", std::chrono::seconds(10)}, MakeBlockIoCollector},
+    {{"network", std::chrono::seconds(5)}, MakeNetworkCollector},
+    {{"pids", std::chrono::seconds(10)}, MakePidsCollector},
+    {{"pressure", std::chrono::seconds(10)}, MakePressureCollector},
+    {{"disk", std::chrono::seconds(10)}, MakeDiskCollector},
+    {{"cpu-detail", std::chrono::seconds(10), "cpu"}, MakeCpuModesCollector},
+    {{"memory-detail", std::chrono::seconds(10), "memory"}, MakeMemoryDetailCollector},
+    {{"hugetlb", std::chrono::seconds(10), "memory"}, MakeHugetlbCollector},
+    {{"tasks", std::chrono::seconds(15), "pids"}, MakeTasksCollector},
+    {{"node-memory", std::chrono::seconds(0), "memory", Subsystem::kInternal},
+     MakeNodeMemoryCollector},
+    {{"oom-kills", std::chrono::seconds(1), "memory", Subsystem::kInternal}, MakeOomKillsCollector},
+    {{"filesystems", std::chrono::seconds(0), "disk", Subsystem::kInternal},
+     MakeFilesystemsCollector},
+    {{"machine", std::chrono::seconds(5), nullptr, Subsystem::kInternal}, MakeMachineCollector},
 };
 
 }  // namespace cristat

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/collectors/cgroup_collector.h"
 #include "cgroups/pids.h"
+#include "procfs/process.h"
 
 namespace cristat {
 namespace {
@@ -11,12 +12,8 @@ namespace {
 constexpr uint64_t kManyThreadsAndFiles = 2000;
 
 // Looks into each process of a cgroup, which makes it the costliest probe.
-class TasksProbe {
+class TasksProbe final : public Probe<Tasks, Tasks> {
  public:
-  using Reading = Tasks;
-  using Value = Tasks;
-  static constexpr Rest kRest = Rest::kWhileIdle;
-
   TasksProbe(const ProbeContext& context, const Target& target)
       : context_(context),
         first_pid_(target.pid),
@@ -24,32 +21,36 @@ class TasksProbe {
         cgroup_(context.host.layout, target.cgroup) {}
 
   // A cgroup with thousands of threads or files is read in every third sweep.
-  bool SitsOut() { return sweeps_to_sit_out_ > 0 && sweeps_to_sit_out_-- > 0; }
+  bool IsBackingOff() override { return sweeps_to_skip_ > 0 && sweeps_to_skip_-- > 0; }
 
-  std::optional<Reading> Read() {
+  std::optional<Reading> Read() override {
     procfs::FileReader& reader = context_.reader;
     absl::InlinedVector<uint64_t, 32> pids;
     const auto visited =
         cgroup_.VisitProcesses(reader, with_descendants_, [&](uint64_t p) { pids.push_back(p); });
-    if (cgroup_.descendants() > kManyThreadsAndFiles) sweeps_to_sit_out_ = 2;
+    if (cgroup_.descendants() > kManyThreadsAndFiles) sweeps_to_skip_ = 2;
     if (visited != cgroups::PidsReader::Visited::kAll) return std::nullopt;
     // A container always has a process; if none shows, this PID namespace cannot see them.
     if (std::ranges::count(pids, 0) > 0 || (with_descendants_ && pids.empty())) return std::nullopt;
 
-    Tasks tasks{.open_files = procfs::OpenFiles()};
+    procfs::TaskStates states;
+    procfs::OpenFiles files;
+    bool has_all_files = true;
     for (const uint64_t pid : pids) {
       const std::string process = absl::StrCat(context_.host.proc_root, "/", pid);
-      if (!procfs::AddTaskStates(reader, process, tasks.states)) return std::nullopt;
-      if (tasks.open_files && !procfs::AddOpenFiles(process, *tasks.open_files)) {
-        tasks.open_files.reset();
-      }
+      if (!procfs::AddTaskStates(reader, process, states)) return std::nullopt;
+      has_all_files = has_all_files && procfs::AddOpenFiles(process, files);
     }
-    const procfs::TaskStates& states = tasks.states;
+    Tasks tasks{.open_files = has_all_files ? files.descriptors : Count(),
+                .sockets = has_all_files ? files.sockets : Count(),
+                .running = states.running,
+                .sleeping = states.sleeping,
+                .stopped = states.stopped,
+                .uninterruptible = states.uninterruptible};
     const uint64_t looked_at = states.running + states.sleeping + states.stopped +
-                               states.uninterruptible +
-                               (tasks.open_files ? tasks.open_files->descriptors : 0);
-    if (looked_at > kManyThreadsAndFiles) sweeps_to_sit_out_ = 2;
-    // Process 1 stands for the node. Any other number may have been reused.
+                               states.uninterruptible + tasks.open_files.value_or(0);
+    if (looked_at > kManyThreadsAndFiles) sweeps_to_skip_ = 2;
+    // PID 1 stands for the node. Any other number may have been reused.
     if (first_pid_ == 1 || std::ranges::count(pids, first_pid_) > 0) {
       const auto limits = reader.Read(context_.host.proc_root, absl::StrCat(first_pid_, "/limits"));
       tasks.open_files_limit = procfs::ParseOpenFilesLimit(limits.value_or(""));
@@ -58,19 +59,20 @@ class TasksProbe {
   }
 
   // A task that waits for a CPU or for a disk changes its state without using any CPU.
-  static bool MayRest(const Reading& reading) {
-    return reading.states.running + reading.states.uninterruptible == 0;
+  bool AllowsSkipping(const Reading& reading) const override {
+    return reading.running + reading.uninterruptible == 0;
   }
 
-  Tasks Derive(Tasks tasks, MonoTime time) {
+  Tasks Convert(const Reading& reading, MonoTime time) override {
+    Tasks tasks = reading;
     const double kept = time_ ? std::exp(-InSeconds(time - *time_) / 10) : 0;
     time_ = time;
     const auto average = [kept](double& load, uint64_t now) {
       load = load * kept + static_cast<double>(now) * (1 - kept);
       return std::llround(load * 1000);
     };
-    tasks.milli_load = average(load_, tasks.states.running);
-    tasks.milli_uninterruptible_load = average(uninterruptible_load_, tasks.states.uninterruptible);
+    tasks.milli_load = average(load_, tasks.running);
+    tasks.milli_uninterruptible_load = average(uninterruptible_load_, tasks.uninterruptible);
     return tasks;
   }
 
@@ -79,7 +81,7 @@ class TasksProbe {
   uint64_t first_pid_;
   bool with_descendants_;
   cgroups::PidsReader cgroup_;
-  int sweeps_to_sit_out_ = 0;
+  int sweeps_to_skip_ = 0;
   std::optional<MonoTime> time_;
   double load_ = 0;
   double uninterruptible_load_ = 0;
@@ -87,8 +89,9 @@ class TasksProbe {
 
 }  // namespace
 
-std::unique_ptr<Collector> MakeTasksCollector(const CollectorContext& context) {
-  return std::make_unique<CgroupCollector<TasksProbe>>(context);
+std::unique_ptr<Collector> MakeTasksCollector(const LinuxContext& context) {
+  return MakeCgroupCollector<TasksProbe>(context,
+                                         {.table = &Frame::tasks, .skip_rule = SkipRule::kIdle});
 }
 
 }  // namespace cristat

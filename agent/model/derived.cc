@@ -1,6 +1,8 @@
 #include "agent/model/derived.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
 namespace cristat {
 namespace {
@@ -11,8 +13,8 @@ void AddPart(Sample<DiskUse>& sum, const DiskUse& part, UnixNanos time) {
 }
 
 template <typename Value>
-bool Lacks(const Frame& frame, const Target& target) {
-  return frame.IsUnread<Value>(target) && frame.Find<Value>(target) == nullptr;
+bool Lacks(const Table<Value>& table, const Target& target) {
+  return table.IsUnread(target) && table.Find(target) == nullptr;
 }
 
 }  // namespace
@@ -21,19 +23,19 @@ std::optional<ProcessCount> CountProcesses(const Frame& frame, const Pod& pod) {
   std::optional<ProcessCount> sum;
   for (const auto& container : pod.containers) {
     if (!container->target.live || frame.HasVanished(container->target)) continue;
-    const Sample<Pids>* pids = frame.Find<Pids>(container->target);
+    const Sample<Pids>* pids = frame.pids.Find(container->target);
     if (pids == nullptr || !pids->processes) return std::nullopt;
     if (!sum) sum = {0, pids->time};
     sum = {sum->count + *pids->processes, std::min(sum->time, pids->time)};
   }
-  const Sample<Pids>* own = frame.Find<Pids>(pod.sandbox->pod);
+  const Sample<Pids>* own = frame.pids.Find(pod.sandbox->pod);
   if (!sum && own != nullptr) sum = {0, own->time};
   return sum;
 }
 
 std::optional<Sample<DiskUse>> ContainerStorage(const Frame& frame, const Container& container) {
-  const Sample<WritableLayer>* layer = frame.Find<WritableLayer>(container.target);
-  const Sample<Logs>* logs = frame.Find<Logs>(container.target);
+  const Sample<WritableLayer>* layer = frame.writable_layers.Find(container.target);
+  const Sample<DiskUse>* logs = frame.logs.Find(container.target);
   const bool keeps_no_log = container.described && container.log_path.empty();
   if (layer == nullptr || (logs == nullptr && !keeps_no_log)) return std::nullopt;
   Sample<DiskUse> sum{{layer->bytes, layer->inodes}, layer->time};
@@ -42,8 +44,8 @@ std::optional<Sample<DiskUse>> ContainerStorage(const Frame& frame, const Contai
 }
 
 std::optional<Sample<DiskUse>> EphemeralStorage(const Frame& frame, const Pod& pod) {
-  const Sample<PodFiles>* files = frame.Find<PodFiles>(pod.sandbox->pod);
-  const LocalVolumes* local = frame.Find<LocalVolumes>(pod.sandbox->pod);
+  const Sample<DiskUse>* files = frame.pod_files.Find(pod.sandbox->pod);
+  const Volumes* local = frame.local_volumes.Find(pod.sandbox->pod);
   if (files == nullptr || local == nullptr || !local->has_all_ephemeral) return std::nullopt;
   Sample<DiskUse> sum{{files->bytes, files->inodes}, files->time};
   for (const Volume& volume : local->volumes) {
@@ -58,26 +60,57 @@ std::optional<Sample<DiskUse>> EphemeralStorage(const Frame& frame, const Pod& p
   return sum;
 }
 
+std::vector<NamedValue> OomKillTotals(const Frame& frame, bool per_container) {
+  if (!frame.oom_kills) return {};
+  struct Total {
+    uint64_t kills = 0;
+    const Labels* pod_labels = nullptr;
+  };
+  std::map<std::array<absl::string_view, 3>, Total> totals;
+  const auto add = [&](absl::string_view space, absl::string_view pod, absl::string_view container,
+                       uint64_t kills, const Labels& pod_labels) {
+    Total& total = totals[{space, pod, per_container ? container : ""}];
+    total = {total.kills + kills, &pod_labels};
+  };
+  for (const NamedValue& entry : frame.oom_kills->entries) {
+    add(entry.namespace_name, entry.pod, entry.container, entry.value, entry.pod_labels);
+  }
+  for (const Pod& pod : frame.inventory->pods) {
+    if (!pod.shown) continue;
+    const Sandbox& sandbox = *pod.sandbox;
+    for (const auto& container : pod.containers) {
+      add(sandbox.namespace_name, sandbox.name, container->name, 0, sandbox.labels);
+    }
+  }
+  std::vector<NamedValue> list;
+  list.reserve(totals.size());
+  for (const auto& [names, total] : totals) {
+    list.push_back({std::string{names[0]}, std::string{names[1]}, std::string{names[2]},
+                    total.kills, *total.pod_labels});
+  }
+  return list;
+}
+
 bool IsLayerOverdue(const Frame& frame, const Container& container, Instant now) {
-  // The runtime is asked within a second or two of a figure growing old, and then each period.
+  // The runtime is asked within a second or two of a value growing old, and then each period.
   constexpr Duration kOldest = kFreshLayerAge + std::chrono::seconds(3);
   const Target& target = container.target;
-  if (const auto* asked = frame.FindLast<LayerAskedOfRuntime>(target.key)) {
+  if (const auto* asked = frame.layer_queries.FindLast(target.key)) {
     if (now.mono - asked->asked_at <= kOldest + kLayerPeriod) return false;
-  } else if (!frame.IsUnread<LayerAskedOfRuntime>(target)) {
+  } else if (!frame.layer_queries.IsUnread(target)) {
     return false;  // There is no runtime to stand in.
   }
-  const WritableLayer* layer = frame.FindLast<WritableLayer>(target.key);
+  const WritableLayer* layer = frame.writable_layers.FindLast(target.key);
   return layer != nullptr ? now.mono - layer->read_at > kOldest
                           : Duration(now.wall - container.created_at) > kLayerPeriod;
 }
 
 bool IsMeasured(const Frame& frame, const Pod& pod, const Container& container) {
   const Target& target = container.target;
-  // Without the memory controller, no container of the pod has that figure.
-  const bool could_have_memory = frame.Find<Memory>(pod.sandbox->pod) != nullptr;
-  return !frame.HasVanished(target) && !Lacks<Cpu>(frame, target) &&
-         !(could_have_memory && Lacks<Memory>(frame, target));
+  // Without the memory controller, no container of the pod has that value.
+  const bool could_have_memory = frame.memory.Find(pod.sandbox->pod) != nullptr;
+  return !frame.HasVanished(target) && !Lacks(frame.cpu, target) &&
+         !(could_have_memory && Lacks(frame.memory, target));
 }
 
 }  // namespace cristat

@@ -1,100 +1,69 @@
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <cstdint>
 #include <memory>
-#include <utility>
-#include <vector>
+#include <string>
 
 #include "agent/model/inventory.h"
-#include "agent/model/samples.h"
-#include "agent/model/slot_map.h"
+#include "agent/model/node_samples.h"
+#include "agent/model/table.h"
 
 namespace cristat {
 
-// One collector's snapshot.
-template <typename Value>
-using Table = SlotMap<Sample<Value>>;
-
-// Up to three collectors supply one type of value, each for targets of its own.
-enum class Supplier : uint8_t { kMain, kNode, kRuntime };
-
-// The inventory and the latest table of every collector. Immutable once it is shared.
-class Frame {
- public:
-  uint64_t version = 0;  // rises with every change
+// All that is known of a node at one moment: what exists, and the latest samples of each subsystem.
+// Every view is made from a frame alone. A frame is cheap to copy, and never changes once shared.
+struct Frame {
+  uint64_t version = 0;  // It rises with every change.
+  std::string node_name;
+  bool is_standalone = false;  // There is no runtime, so each pod stands for one cgroup.
   std::shared_ptr<const Inventory> inventory = std::make_shared<Inventory>();
 
-  // The latest sample from any supplier, even of a target that has ended.
-  template <typename Value>
-  const Sample<Value>* FindLast(Key key) const {
-    if (kIndex<Value> >= tables_.size()) return nullptr;
-    const Sample<Value>* latest = nullptr;
-    for (const auto& table : tables_[kIndex<Value>]) {
-      const auto* sample =
-          table ? static_cast<const Table<Value>*>(table.get())->Find(key) : nullptr;
-      if (sample != nullptr && (latest == nullptr || sample->time > latest->time)) latest = sample;
-    }
-    return latest;
-  }
+  // These have samples of containers, pods, the node and its system cgroups.
+  Table<Cpu> cpu;
+  Table<CpuModes> cpu_modes;
+  Table<Memory> memory;
+  Table<MemoryDetail> memory_detail;
+  Table<Hugetlb> hugetlb;
+  Table<BlockIo> block_io;
+  Table<Pressures> pressure;
+  Table<Pids> pids;
+  Table<Tasks> tasks;
 
-  // The sample that one supplier has.
-  template <typename Value>
-  const Sample<Value>* FindFrom(Supplier supplier, Key key) const {
-    const Table<Value>* table = TableOf<Value>(supplier);
-    return table != nullptr ? table->Find(key) : nullptr;
-  }
+  // These have samples of containers.
+  Table<WritableLayer> writable_layers;
+  Table<DiskUse> logs;
+  Table<RuntimeQuery> usage_queries;
+  Table<RuntimeQuery> layer_queries;
 
-  // The latest sample of a target that still exists. A subsystem that is switched off has none,
-  // even if the runtime stands in for it.
-  template <typename Value>
-  const Sample<Value>* Find(const Target& target) const {
-    const bool is_on = TableOf<Value>(Supplier::kMain) || TableOf<Value>(Supplier::kNode);
-    const Sample<Value>* sample = is_on && target.live ? FindLast<Value>(target.key) : nullptr;
-    return sample != nullptr && !sample->vanished ? sample : nullptr;
-  }
+  // These have samples of pods, and the first of the node too.
+  Table<Network> network;
+  Table<DiskUse> pod_files;  // They are the hosts file, and the logs that belong to no container.
+  Table<Volumes> local_volumes;
+  Table<Volumes> persistent_volumes;
 
-  template <typename Value>
-  const Sample<Value>* FindOfNode() const {
-    return inventory->groups.empty() ? nullptr : FindLast<Value>(inventory->node().key);
-  }
+  NodeSample<Machine> machine;
+  NodeSample<NodeLoad> load;
+  NodeSample<BlockDevices> block_devices;
+  NodeSample<Filesystems> filesystems;
+  NodeSample<NamedValues> oom_kills;  // It has the containers that have had any.
 
-  // Whether the main collector of `Value` runs, and has never managed to read the target.
-  template <typename Value>
-  bool IsUnread(const Target& target) const {
-    const Table<Value>* table = TableOf<Value>(Supplier::kMain);
-    return table != nullptr && table->Find(target.key) == nullptr;
-  }
+  // These have the peaks of what has ended within the last minute and not been restarted.
+  NodeSample<NamedValues> ended_cpu_peaks;
+  NodeSample<NamedValues> ended_memory_peaks;
 
-  // Whether it ended after the inventory was taken.
+  // Returns whether the inventory lists the target as running, although its cgroup is gone.
   bool HasVanished(const Target& target) const {
-    const auto* cpu = FindLast<Cpu>(target.key);
-    const auto* memory = FindLast<Memory>(target.key);
-    return target.live &&
-           ((cpu != nullptr && cpu->vanished) || (memory != nullptr && memory->vanished));
+    const Sample<Cpu>* last_cpu = cpu.FindLast(target.key);
+    const Sample<Memory>* last_memory = memory.FindLast(target.key);
+    return target.live && ((last_cpu != nullptr && last_cpu->vanished) ||
+                           (last_memory != nullptr && last_memory->vanished));
   }
-
-  template <typename Value>
-  void Set(std::shared_ptr<const Table<Value>> table, Supplier supplier) {
-    if (kIndex<Value> >= tables_.size()) tables_.resize(kIndex<Value> + 1);
-    tables_[kIndex<Value>][static_cast<size_t>(supplier)] = std::move(table);
-  }
-
- private:
-  template <typename Value>
-  const Table<Value>* TableOf(Supplier supplier) const {
-    if (kIndex<Value> >= tables_.size()) return nullptr;
-    return static_cast<const Table<Value>*>(
-        tables_[kIndex<Value>][static_cast<size_t>(supplier)].get());
-  }
-
-  // Numbers the types of value, so that adding one needs no change here.
-  static inline std::atomic<size_t> types_ = 0;
-  template <typename Value>
-  static inline const size_t kIndex = types_++;
-
-  std::vector<std::array<std::shared_ptr<const void>, 3>> tables_;
 };
+BOOST_DESCRIBE_STRUCT(Frame, (),
+                      (version, node_name, is_standalone, inventory, cpu, cpu_modes, memory,
+                       memory_detail, hugetlb, block_io, pressure, pids, tasks, writable_layers,
+                       logs, usage_queries, layer_queries, network, pod_files, local_volumes,
+                       persistent_volumes, machine, load, block_devices, filesystems, oom_kills,
+                       ended_cpu_peaks, ended_memory_peaks))
 
 }  // namespace cristat

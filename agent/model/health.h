@@ -8,53 +8,56 @@
 #include <vector>
 
 #include "agent/base/clock.h"
+#include "agent/base/count.h"
+#include "agent/base/faults.h"
 #include "agent/base/problems.h"
-#include "procfs/parse.h"
 
+// These structs hold what the agent measures of itself, for /metrics.
 namespace cristat {
 
-// How one collector, or the taking of the inventory, is doing.
+// Says how one collector, or the tracker of the inventory, is doing.
 struct SubsystemHealth {
   std::string name;
   Duration period{};
-  bool essential = false;              // no stats call can be answered without it
-  uint64_t generation = 0;             // of the latest inventory that it has dealt with
-  std::optional<MonoTime> last_sweep;  // when the latest finished one began
+  bool essential = false;              // No stats call can be answered without it.
+  uint64_t generation = 0;             // It has dealt with the inventories up to this one.
+  std::optional<MonoTime> last_sweep;  // Its latest finished sweep began then.
   Duration duration{};
   uint64_t errors = 0;
-  std::string fault;  // the latest that was counted in `errors`
+  std::string fault;  // This is the latest fault that `errors` counts.
   MonoTime fault_at;
   bool is_stuck = false;
 
-  void CountFaults(uint64_t count, const std::string& first) {
-    if (count == 0) return;
-    errors += count;
-    fault = first;
+  void CountFaults(const Faults& faults) {
+    if (faults.count == 0) return;
+    errors += faults.count;
+    fault = faults.first;
     fault_at = MonoNow();
   }
 };
 
-// What became of the CRI calls. Any thread may count.
+// Counts what became of the CRI calls. Any thread may count.
 struct CallCounts {
   std::atomic<uint64_t> answered = 0;
   std::atomic<uint64_t> forwarded = 0;
-  std::atomic<uint64_t> handed_back = 0;
+  std::atomic<uint64_t> handed_back = 0;  // These are stats calls that the runtime answered.
   std::atomic<uint64_t> refused = 0;
 };
 
+// This holds what the agent's own process uses.
 struct OwnUsage {
-  procfs::Count cpu_ns;
-  procfs::Count resident_bytes;
-  procfs::Count open_files;
-  procfs::Count threads;
-  procfs::Count started_at;
+  Count cpu_ns;
+  Count resident_bytes;
+  Count open_files;
+  Count threads;
+  Count started_at;
 };
 
 struct Health {
   MonoTime now;
   std::vector<SubsystemHealth> subsystems;
   const CallCounts* calls = nullptr;
-  std::map<std::string, uint64_t> own_calls;  // to the runtime, by method
+  std::map<std::string, uint64_t> own_calls;  // These are its calls to the runtime, by method.
   OwnUsage own;
   std::vector<ProblemState> problems;
 };

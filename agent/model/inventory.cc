@@ -4,13 +4,14 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/string_view.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 
 namespace cristat {
 namespace {
 
 void ChooseRunning(Pod& pod) {
-  // Earlier attempts first: before it lowers a memory limit, kubelet fills in the missing figures
+  // Earlier attempts first: before it lowers a memory limit, kubelet fills in the missing values
   // of only the first container of each name, and refuses if any is left without.
   std::ranges::sort(pod.containers, [](const auto& a, const auto& b) {
     return std::tie(a->name, a->created_at, a->id) < std::tie(b->name, b->created_at, b->id);
@@ -25,18 +26,24 @@ void ChooseRunning(Pod& pod) {
 
 }  // namespace
 
+absl::string_view WithoutCrunChild(absl::string_view cgroup) {
+  absl::string_view scope = cgroup;
+  const bool is_child = absl::ConsumeSuffix(&scope, kCrunChild) && absl::ConsumeSuffix(&scope, "/");
+  return is_child && absl::EndsWith(scope, ".scope") ? scope : cgroup;
+}
+
 void Inventory::Index() {
-  // By name, and then the newest first.
+  // Pods are sorted by name, and those of one name with the newest first.
   std::ranges::sort(pods, [](const Pod& first, const Pod& second) {
     const Sandbox& a = *first.sandbox;
     const Sandbox& b = *second.sandbox;
     return std::tie(a.namespace_name, a.name, b.created_at, a.id) <
            std::tie(b.namespace_name, b.name, a.created_at, b.id);
   });
-  liveness_ = {};
-  const auto add = [this](const Target& target) { liveness_.Emplace(target.key, target.live); };
+  liveness = {};
+  const auto add = [this](const Target& target) { liveness.Emplace(target.key, target.live); };
   for (const Group& group : groups) add(group.target);
-  for (const EndedContainer& gone : ended) liveness_.Emplace(gone.container->target.key, false);
+  for (const EndedContainer& gone : ended) liveness.Emplace(gone.container->target.key, false);
 
   absl::flat_hash_set<std::pair<absl::string_view, absl::string_view>> names;
   for (Pod& pod : pods) {

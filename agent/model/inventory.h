@@ -1,36 +1,47 @@
 #pragma once
 
+#include <boost/describe/class.hpp>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "agent/base/clock.h"
 #include "agent/model/slot_map.h"
 
-// Which pods and containers exist, and where. Names and labels are valid UTF-8; paths are as the
-// system has them.
+// The inventory says which pods and containers exist, and where their cgroups and files are. Names
+// and labels are valid UTF-8, and paths are as the system has them.
 namespace cristat {
 
 enum class Role : uint8_t { kNode, kSystem, kPod, kPause, kContainer };
 
-// Something that is measured.
+// Something that is measured: the node, a system cgroup, a pod or a container.
 struct Target {
   Key key;
   Role role = Role::kContainer;
-  bool live = false;             // it exists now; afterwards its last samples remain
-  std::string cgroup;            // empty if it has none that describes it
-  uint64_t pid = 0;              // of its first process, if known
-  UnixNanos counting_since = 0;  // when its CPU time was 0, if that is known
+  bool live = false;             // It runs now. After it has ended, its last samples remain.
+  std::string cgroup;            // It is empty if no cgroup on the node describes the target.
+  uint64_t pid = 0;              // This is its first process, or 0 if that is unknown.
+  UnixNanos counting_since = 0;  // Its CPU time was zero then. This is 0 if unknown.
+  uint64_t cpu_shares = 0;       // The runtime was asked for these. This is 0 if unknown.
 
   bool IsReadable() const { return live && !cgroup.empty(); }
   bool operator==(const Target&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(Target, (), (key, role, live, cgroup, pid, counting_since, cpu_shares))
+
+// Under systemd, crun puts a container's processes in a cgroup of this name inside its scope.
+inline constexpr const char* kCrunChild = "container";
+
+// Turns "/a.scope/container" into "/a.scope", by which kubelet knows the container. Any other path
+// stays as it is.
+absl::string_view WithoutCrunChild(absl::string_view cgroup);
 
 using Labels = std::vector<std::pair<std::string, std::string>>;
 
-// What containers and sandboxes have in common. None of it changes.
+// This holds what containers and sandboxes have in common. None of it ever changes.
 struct Identity {
   std::string id;
   std::string name;
@@ -39,6 +50,7 @@ struct Identity {
   Labels labels;
   Labels annotations;
 };
+BOOST_DESCRIBE_STRUCT(Identity, (), (id, name, attempt, created_at, labels, annotations))
 
 struct Container : Identity {
   enum class State : uint8_t { kCreated, kRunning, kExited, kUnknown };
@@ -46,89 +58,100 @@ struct Container : Identity {
   Target target;
   State state = State::kCreated;
   std::string image;
-  std::string writable_layer;  // a folder, if it is known
+  std::string writable_layer;  // This is the layer's directory, or empty if that is unknown.
   std::string log_path;
-  uint64_t cpu_shares = 0;  // as the runtime was asked for them, if that is known
   bool oom_killed = false;
-  bool described = false;  // the runtime has told all it can about the present state
+  bool described = false;  // The runtime has answered a status call about the present state.
 
   bool NeedsRuntimeStats() const { return target.live && target.cgroup.empty(); }
 };
+BOOST_DESCRIBE_STRUCT(Container, (Identity),
+                      (target, state, image, writable_layer, log_path, oom_killed, described))
 
+// The runtime's record of a pod. A pod gets a new sandbox if its old one dies.
 struct Sandbox : Identity {
-  Target pod;    // the whole pod; live while the sandbox is ready
-  Target pause;  // the container that only holds the pod's namespaces
+  Target pod;    // This is the whole pod, which is live while the sandbox is ready.
+  Target pause;  // This is the container that only holds the pod's namespaces.
   std::string uid;
   std::string namespace_name;
   std::string image;
   std::string log_folder;
   UnixNanos cgroup_created_at = 0;  // A pod keeps its cgroup when it gets a new sandbox.
   bool host_network = false;
-  bool isolated = false;  // a VM or a user-space kernel: the host cannot see into its containers
+  bool isolated = false;  // It runs in a VM or under gVisor, so the node cannot see its containers.
   bool described = false;
 };
+BOOST_DESCRIBE_STRUCT(Sandbox, (Identity),
+                      (pod, pause, uid, namespace_name, image, log_folder, cgroup_created_at,
+                       host_network, isolated, described))
 
 struct Pod {
   std::shared_ptr<const Sandbox> sandbox;
-  std::vector<std::shared_ptr<const Container>> containers;  // in every state
+  std::vector<std::shared_ptr<const Container>> containers;  // They may be in any state.
 
-  // Views that go by name must not repeat one. These are set by Inventory::Index.
-  bool shown = false;                     // it runs, and is the newest that does under its name
-  std::vector<const Container*> running;  // the newest that runs under each name
+  // A view that goes by names must not repeat one, so Inventory::Index derives these two.
+  bool shown = false;                     // It is the newest running pod of its name.
+  std::vector<const Container*> running;  // These are the newest running container of each name.
 
   bool operator==(const Pod& other) const {
     return sandbox == other.sandbox && containers == other.containers;
   }
 };
+BOOST_DESCRIBE_STRUCT(Pod, (), (sandbox, containers))
 
-// A container that was seen running and has stopped, whether or not the runtime still lists it.
+// This is a container that was seen running and has stopped, whether or not the runtime still lists
+// it.
 struct EndedContainer {
   std::shared_ptr<const Sandbox> sandbox;
   std::shared_ptr<const Container> container;
   MonoTime ended_at;
   bool operator==(const EndedContainer&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(EndedContainer, (), (sandbox, container, ended_at))
 
-// A cgroup that is no pod or container: one of the node's own, or one that was made inside those.
+// A cgroup that is neither a pod nor a container. It is one of the node's own, or one that some
+// program has made inside a pod.
 struct Group {
   Target target;
   UnixNanos created_at = 0;
   bool operator==(const Group&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(Group, (), (target, created_at))
 
-// "kubelet", "runtime", "misc" or "pods". Several may share a group.
+// This is what kubelet's summary calls "kubelet", "runtime", "misc" or "pods". Several may share a
+// group.
 struct SystemContainer {
   std::string name;
-  size_t group = 0;
+  size_t group = 0;  // This is an index into Inventory::groups.
   UnixNanos started_at = 0;
   bool operator==(const SystemContainer&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(SystemContainer, (), (name, group, started_at))
 
 struct Inventory {
-  uint64_t generation = 0;  // 0 until the first has been taken
+  uint64_t generation = 0;  // It is 0 until the first inventory has been taken.
   std::vector<Pod> pods;
   std::vector<EndedContainer> ended;
-  std::vector<Group> groups;  // the first is the whole node
+  std::vector<Group> groups;  // The first is the whole node.
   std::vector<SystemContainer> system_containers;
-  std::string layer_filesystem;  // the mount point that the runtime names for writable layers
-  std::string kubelet_root;      // Set only if the containers' mounts show that the flag is wrong.
+  std::string layer_filesystem;  // The runtime names this mount point for its writable layers.
+  std::string kubelet_root;  // It is set only if containers' mounts show that the flag is wrong.
 
-  // Containers run, and the cgroup of none was found: what is mounted is not the node's.
+  // Containers run, but none has a cgroup here. So the mounted cgroups are not the node's.
   bool layout_unknown = false;
 
-  const Target& node() const { return groups.front().target; }
+  SlotMap<bool> liveness;  // Index derives it, and it says of each target whether it is live.
 
-  // Derives the rest from the fields above.
+  // Sorts the pods and derives the members that say so. Call it after any change.
   void Index();
 
-  bool Has(Key key) const { return liveness_.Find(key) != nullptr; }
-  bool IsLive(Key key) const { return Has(key) && *liveness_.Find(key); }
-  bool UsesSlot(uint32_t slot) const { return liveness_.IsTaken(slot); }
-
+  const Target& node() const { return groups.front().target; }
+  bool Has(Key key) const { return liveness.Find(key) != nullptr; }
+  bool IsLive(Key key) const { return Has(key) && *liveness.Find(key); }
   bool HasSameContent(const Inventory& other) const;
-
- private:
-  SlotMap<bool> liveness_;
 };
+BOOST_DESCRIBE_STRUCT(Inventory, (),
+                      (generation, pods, ended, groups, system_containers, layer_filesystem,
+                       kubelet_root, layout_unknown))
 
 }  // namespace cristat

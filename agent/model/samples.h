@@ -1,86 +1,250 @@
 #pragma once
 
+#include <algorithm>
+#include <boost/describe/class.hpp>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "agent/base/clock.h"
+#include "agent/base/count.h"
 #include "agent/model/inventory.h"
-#include "cgroups/usage.h"
-#include "procfs/network.h"
-#include "procfs/process.h"
-#include "procfs/system.h"
 
-// What collectors hand to views: plain values, in which an unknown figure is absent.
+// These structs hold what is measured of a container, a pod or the node. They are plain values:
+// sizes are in bytes, and a value covers the processes of all nested cgroups unless its comment
+// says otherwise.
+//
+// BOOST_DESCRIBE_STRUCT lists a struct's members, so that record/ can store each in the field of
+// the same name in proto/frame.proto. The build fails if a member is left out.
 namespace cristat {
 
-using cgroups::CpuModes;
-using cgroups::kUnlimited;
-using cgroups::MemoryDetail;
-using cgroups::Pressures;
-using procfs::Count;
+// A limit has this value when none is set. An absent limit is one that is not known.
+inline constexpr uint64_t kUnlimited = std::numeric_limits<uint64_t>::max();
 
+// A value, with the time at which the system was read.
 template <typename Value>
 struct Sample : Value {
-  UnixNanos time = 0;     // when the system was read
-  bool vanished = false;  // its source has gone since
+  UnixNanos time = 0;
+  bool vanished = false;  // The cgroup has been removed since.
 };
 
-struct Cpu : cgroups::CpuUsage {
-  cgroups::CpuLimits limits;
-  Count nano_cores;       // over the last second
-  Count mean_nano_cores;  // over the last ten
+// The two numbers are read at different instants, so their difference stops at zero.
+inline Count Remainder(Count whole, Count part) {
+  if (!whole || !part || *whole == kUnlimited) return std::nullopt;
+  return *whole - std::min(*whole, *part);
+}
+
+struct CpuLimits {
+  Count quota_us;
+  Count period_us;
+  Count shares;              // On cgroup v2 they are worked out from the weight, as cAdvisor does.
+  Count request_millicores;  // A container's request is worked back from its shares.
+
+  bool HasQuota() const { return quota_us && *quota_us != kUnlimited; }
+};
+BOOST_DESCRIBE_STRUCT(CpuLimits, (), (quota_us, period_us, shares, request_millicores))
+
+struct Cpu {
+  uint64_t usage_ns = 0;
+
+  // These count the periods of the cgroup's own quota.
+  Count periods;
+  Count throttled_periods;
+  Count throttled_ns;
+  std::optional<float> throttled_ratio;  // It covers the periods since the sample before.
+  CpuLimits limits;
+
+  // These rates are in billionths of a core. sampling/trend.h defines them.
+  Count nano_cores;       // This is the rate of the last second.
+  Count mean_nano_cores;  // This is the rate of the last ten seconds.
   Count peak_nano_cores;
   Count reserved_nano_cores;
-  std::optional<float> throttled_ratio;  // of the quota periods since the sample before
 };
+BOOST_DESCRIBE_STRUCT(Cpu, (),
+                      (usage_ns, periods, throttled_periods, throttled_ns, throttled_ratio, limits,
+                       nano_cores, mean_nano_cores, peak_nano_cores, reserved_nano_cores))
 
-struct Memory : cgroups::MemoryUsage {
-  cgroups::MemoryLimits limits;
+struct CpuModes {
+  Count user_ns;
+  Count system_ns;
+};
+BOOST_DESCRIBE_STRUCT(CpuModes, (), (user_ns, system_ns))
+
+struct MemoryLimits {
+  Count limit;
+  Count swap_limit;  // On cgroup v1 it includes `limit`.
+  Count reservation;
+};
+BOOST_DESCRIBE_STRUCT(MemoryLimits, (), (limit, swap_limit, reservation))
+
+struct Memory {
+  uint64_t usage = 0;
+  Count rss;
+  Count cache;
+  Count mapped_file;
+  Count active_file;
+  Count inactive_file;
+  Count reclaimable_slab;  // Only cgroup v2 reports it.
+  Count swap;
+  Count page_faults;
+  Count major_page_faults;
+
+  // On cgroup v1 these three leave out nested cgroups.
+  Count own_page_faults;
+  Count own_major_page_faults;
+  Count oom_kills;
+
+  MemoryLimits limits;
   Count peak_working_set;
   Count reserved_bytes;
 
-  Count Available() const { return cgroups::Remainder(limits.limit, WorkingSet()); }
-  Count SwapAvailable() const { return cgroups::Remainder(limits.swap_limit, swap); }
+  Count WorkingSet() const { return Remainder(usage, inactive_file); }
+  Count Unreclaimable() const {
+    return Remainder(Remainder(WorkingSet(), active_file), reclaimable_slab.value_or(0));
+  }
+  Count Available() const { return Remainder(limits.limit, WorkingSet()); }
+  Count SwapAvailable() const { return Remainder(limits.swap_limit, swap); }
 };
+BOOST_DESCRIBE_STRUCT(Memory, (),
+                      (usage, rss, cache, mapped_file, active_file, inactive_file, reclaimable_slab,
+                       swap, page_faults, major_page_faults, own_page_faults, own_major_page_faults,
+                       oom_kills, limits, peak_working_set, reserved_bytes))
 
-struct BlockIo {
-  cgroups::BlockIo devices;
+struct MemoryDetail {
+  Count peak;
+  Count kernel;
+  Count limit_hits;
+  Count own_oom_kills;  // It leaves out nested cgroups.
 };
+BOOST_DESCRIBE_STRUCT(MemoryDetail, (), (peak, kernel, limit_hits, own_oom_kills))
+
+struct HugePages {
+  std::string page_size;  // It is written as the kernel does, such as "2MB".
+  Count usage;
+  Count limit;
+  Count limit_hits;
+};
+BOOST_DESCRIBE_STRUCT(HugePages, (), (page_size, usage, limit, limit_hits))
 
 struct Hugetlb {
-  cgroups::Hugetlb page_sizes;
+  absl::InlinedVector<HugePages, 2> page_sizes;
 };
+BOOST_DESCRIBE_STRUCT(Hugetlb, (), (page_sizes))
 
-// Of a container with its descendants; of a pod or a group, `processes` counts only its own.
+struct DeviceNumber {
+  uint32_t major = 0;
+  uint32_t minor = 0;
+  bool operator==(const DeviceNumber&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(DeviceNumber, (), (major, minor))
+
+struct DeviceIo {
+  DeviceNumber device;
+  Count read_bytes;
+  Count written_bytes;
+  Count reads;
+  Count writes;
+
+  // Only cgroup v1 reports these.
+  Count sync_bytes;
+  Count async_bytes;
+  Count discarded_bytes;
+  Count total_bytes;
+};
+BOOST_DESCRIBE_STRUCT(DeviceIo, (),
+                      (device, read_bytes, written_bytes, reads, writes, sync_bytes, async_bytes,
+                       discarded_bytes, total_bytes))
+
+struct BlockIo {
+  absl::InlinedVector<DeviceIo, 1> devices;
+};
+BOOST_DESCRIBE_STRUCT(BlockIo, (), (devices))
+
+// The time in which tasks waited for a resource. The averages are percentages over 10 s to 300 s.
+struct Stall {
+  uint64_t total_ns = 0;
+  double avg10 = 0;
+  double avg60 = 0;
+  double avg300 = 0;
+};
+BOOST_DESCRIBE_STRUCT(Stall, (), (total_ns, avg10, avg60, avg300))
+
+// Pressure stall information (PSI) for one resource.
+struct Pressure {
+  Stall some;                 // At least one task waited.
+  std::optional<Stall> full;  // All tasks waited.
+};
+BOOST_DESCRIBE_STRUCT(Pressure, (), (some, full))
+
+struct Pressures {
+  std::optional<Pressure> cpu;
+  std::optional<Pressure> memory;
+  std::optional<Pressure> io;
+};
+BOOST_DESCRIBE_STRUCT(Pressures, (), (cpu, memory, io))
+
 struct Pids {
-  Count processes;
+  Count processes;  // For a pod or the node, it leaves out the processes of containers.
   Count threads;
-  Count thread_limit;  // may be kUnlimited
+  Count thread_limit;
   bool operator==(const Pids&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(Pids, (), (processes, threads, thread_limit))
 
+// This holds what a look into each process shows.
 struct Tasks {
-  std::optional<procfs::OpenFiles> open_files;
-  Count open_files_limit;  // of the first process; may be kUnlimited
-  procfs::TaskStates states;
-  uint64_t milli_load = 0;  // running tasks, averaged over 10 s
+  Count open_files;
+  Count sockets;
+  Count open_files_limit;  // This is the soft limit of the first process.
+
+  // These count the threads in each state.
+  uint64_t running = 0;
+  uint64_t sleeping = 0;
+  uint64_t stopped = 0;
+  uint64_t uninterruptible = 0;
+
+  // These are thousandths of a thread, averaged over about 10 s.
+  uint64_t milli_load = 0;
   uint64_t milli_uninterruptible_load = 0;
+
   bool operator==(const Tasks&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(Tasks, (),
+                      (open_files, sockets, open_files_limit, running, sleeping, stopped,
+                       uninterruptible, milli_load, milli_uninterruptible_load))
 
-// Of a pod or the node. Never empty, and the default interface is first.
-struct Network {
-  struct BytesPerSecond {
-    double received = 0;
-    double sent = 0;
-  };
-  absl::InlinedVector<procfs::Interface, 1> interfaces;
-  std::optional<BytesPerSecond> rate;  // of the default interface, since the sample before
-  MonoTime read_at;
+struct Traffic {
+  uint64_t bytes = 0;
+  uint64_t packets = 0;
+  uint64_t errors = 0;
+  uint64_t dropped = 0;
+  bool operator==(const Traffic&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(Traffic, (), (bytes, packets, errors, dropped))
+
+struct Interface {
+  std::string name;
+  Traffic received;
+  Traffic sent;
+  bool operator==(const Interface&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(Interface, (), (name, received, sent))
+
+struct BytesPerSecond {
+  double received = 0;
+  double sent = 0;
+};
+BOOST_DESCRIBE_STRUCT(BytesPerSecond, (), (received, sent))
+
+// The network of a pod or the node.
+struct Network {
+  absl::InlinedVector<Interface, 1> interfaces;  // It is never empty, and the default one is first.
+  std::optional<BytesPerSecond> rate;  // This is the default interface's, since the sample before.
+};
+BOOST_DESCRIBE_STRUCT(Network, (), (interfaces, rate))
 
 struct DiskUse {
   uint64_t bytes = 0;
@@ -92,22 +256,14 @@ struct DiskUse {
   }
   bool operator==(const DiskUse&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(DiskUse, (), (bytes, inodes))
 
 struct WritableLayer : DiskUse {
-  MonoTime read_at;  // Its age must not depend on the wall clock, which may step.
+  MonoTime read_at;  // Its age decides evictions, so it must not depend on the wall clock.
 };
-struct Logs : DiskUse {};
-struct PodFiles : DiskUse {};  // the hosts file, and logs that belong to no container
+BOOST_DESCRIBE_STRUCT(WritableLayer, (DiskUse), (read_at))
 
-// The runtime has been asked for a container's usage, whatever came of it.
-struct AskedOfRuntime {};
-
-// The same for its writable layer.
-struct LayerAskedOfRuntime {
-  MonoTime asked_at;
-};
-
-// Of a whole filesystem.
+// The size and use of a whole filesystem.
 struct Space {
   uint64_t capacity = 0;
   uint64_t available = 0;
@@ -117,96 +273,27 @@ struct Space {
 
   DiskUse Use() const { return {used, inodes - std::min(inodes, inodes_free)}; }
 };
+BOOST_DESCRIBE_STRUCT(Space, (), (capacity, available, used, inodes, inodes_free))
 
 struct Volume {
   std::string name;
   UnixNanos time = 0;
   DiskUse use;
   std::optional<Space> space;
-  bool ephemeral = false;  // counts toward the pod's ephemeral storage
+  bool ephemeral = false;  // It counts toward the pod's ephemeral storage.
 };
+BOOST_DESCRIBE_STRUCT(Volume, (), (name, time, use, space, ephemeral))
 
-struct LocalVolumes {
+struct Volumes {
   std::vector<Volume> volumes;
-  bool has_all_ephemeral = true;  // If not, one that counts as ephemeral storage has no figure.
+  bool has_all_ephemeral = true;  // If not, an ephemeral volume has yet to be measured.
 };
+BOOST_DESCRIBE_STRUCT(Volumes, (), (volumes, has_all_ephemeral))
 
-struct PersistentVolumes {
-  std::vector<Volume> volumes;
+// Notes that the runtime was asked about a container, whether or not it answered.
+struct RuntimeQuery {
+  MonoTime asked_at;
 };
-
-// The rest are of the node.
-
-struct RuntimeFilesystem {
-  std::string device;
-  std::optional<Sample<Space>> space;
-  std::optional<Sample<DiskUse>> use;  // as the runtime counts it
-};
-
-struct MountedFilesystem {
-  std::string device;
-  Sample<Space> space;
-  std::optional<procfs::Disk> disk;
-};
-
-struct Filesystems {
-  std::optional<Sample<Space>> kubelet;
-  RuntimeFilesystem images;
-  RuntimeFilesystem containers;
-  std::vector<MountedFilesystem> mounted;
-};
-
-struct BlockDevices {
-  struct Device {
-    procfs::DeviceNumber number;
-    std::string path;
-  };
-  std::vector<Device> devices;
-};
-
-struct NodeLoad : procfs::Load {
-  Count task_limit;
-};
-
-struct Machine {
-  Count boot_time_s;
-  Count cpus;
-  procfs::CpuTopology topology;
-  Count memory;
-  Count swap;
-  std::string boot_id;
-  std::string machine_id;
-  std::string system_uuid;
-  std::string kernel_version;
-  std::string os_version;
-};
-
-// The peaks of containers and pods that have ended within the last minute, and that nothing of the
-// same name has taken over from.
-struct EndedPeaks {
-  struct Entry {
-    std::string namespace_name;
-    std::string pod;
-    std::string container;  // empty for the pod itself
-    uint64_t value = 0;
-    Labels pod_labels;
-  };
-  std::vector<Entry> entries;
-};
-struct EndedCpuPeaks : EndedPeaks {};
-struct EndedMemoryPeaks : EndedPeaks {};
-
-// OOM kills by name, so that they outlive the container.
-struct OomKills {
-  struct Entry {
-    std::string namespace_name;
-    std::string pod;
-    std::string container;
-    uint64_t count = 0;
-    Labels pod_labels;
-    bool operator==(const Entry&) const = default;
-  };
-  std::vector<Entry> entries;  // sorted by the three names; none has a count of 0
-};
+BOOST_DESCRIBE_STRUCT(RuntimeQuery, (), (asked_at))
 
 }  // namespace cristat

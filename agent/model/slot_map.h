@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/describe/class.hpp>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -14,8 +15,9 @@ struct Key {
   uint64_t serial = 0;
   bool operator==(const Key&) const = default;
 };
+BOOST_DESCRIBE_STRUCT(Key, (), (slot, serial))
 
-// A map from Key that is one array: quick to look in and to copy.
+// Maps a Key to a value. It is one array, so it is quick to search and to copy.
 template <typename T>
 class SlotMap {
  public:
@@ -46,6 +48,13 @@ class SlotMap {
       if (slots_[i].value && !keep(Key{i, slots_[i].serial})) slots_[i].value.reset();
     }
     while (!slots_.empty() && !slots_.back().value) slots_.pop_back();
+  }
+
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    for (uint32_t i = 0; i < slots_.size(); ++i) {
+      if (slots_[i].value) visit(Key{i, slots_[i].serial}, *slots_[i].value);
+    }
   }
 
   bool IsTaken(uint32_t slot) const { return slot < slots_.size() && slots_[slot].value; }

@@ -95,7 +95,7 @@ void Client::CallEach(
     absl::FunctionRef<void(size_t, const absl::StatusOr<std::string>&)> take) const {
   if (requests.empty()) return;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     calls_made_[std::string{method}] += requests.size();
   }
   const std::string path = absl::StrCat(service, method);
@@ -127,7 +127,7 @@ void Client::CallEach(
 }
 
 std::map<std::string, uint64_t> Client::CallsMade() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return calls_made_;
 }
 

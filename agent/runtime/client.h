@@ -3,7 +3,6 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -11,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "agent/base/clock.h"
+#include "agent/base/mutex.h"
 
 namespace grpc {
 class Channel;
@@ -23,14 +23,15 @@ inline constexpr absl::string_view kRuntimeService = "/runtime.v1.RuntimeService
 inline constexpr absl::string_view kImageService = "/runtime.v1.ImageService/";
 inline constexpr absl::string_view kAgentService = "/cristat.v1.Agent/";
 
-// Twice what kubelet and containerd accept, so that their limits are the ones that apply.
+// This is twice what kubelet and containerd accept, so that their limits are the ones that apply.
 inline constexpr int kLargestMessage = 32 << 20;
 // A runtime's error text, which can be long, travels as metadata.
 inline constexpr int kLargestMetadata = 1 << 20;
 // gRPC takes this much of a stream from the runtime before it is asked to.
 inline constexpr int kStreamReadAhead = 1 << 20;
 
-// On cristat's own calls. A call that arrives with this process's mark has gone in a circle.
+// cristat's own calls carry this header. A call that arrives with this process's mark has gone in a
+// circle.
 inline constexpr absl::string_view kMarkHeader = "cristat-instance";
 const std::string& OwnMark();
 
@@ -54,7 +55,7 @@ class Client {
                 const std::vector<std::string>& requests, Duration timeout,
                 absl::FunctionRef<void(size_t, const absl::StatusOr<std::string>&)> take) const;
 
-  // For a method that needs nothing in its request.
+  // Calls a method that needs nothing in its request.
   template <typename Response>
   absl::StatusOr<Response> Call(absl::string_view service, absl::string_view method,
                                 Duration timeout) const {
@@ -72,7 +73,7 @@ class Client {
     return response;
   }
 
-  // How many calls of each method have been made.
+  // Returns how many calls of each method have been made.
   std::map<std::string, uint64_t> CallsMade() const;
 
   // Makes the calls under way, and all later ones, fail soon. For shutting down.
@@ -82,11 +83,11 @@ class Client {
   std::string socket_path_;
   std::shared_ptr<grpc::Channel> channel_;
   std::atomic<bool> closed_ = false;
-  mutable std::mutex mutex_;  // guards the next
-  mutable std::map<std::string, uint64_t> calls_made_;
+  mutable Mutex mutex_;
+  mutable std::map<std::string, uint64_t> calls_made_ ABSL_GUARDED_BY(mutex_);
 };
 
-// The request of the status and stats calls.
+// Returns the request of the status and stats calls.
 std::string RequestFor(const std::string& id, bool verbose = false);
 
 }  // namespace cristat::runtime

@@ -30,7 +30,7 @@ uint64_t Number(const rapidjson::Value& document, Path path) {
   return value != nullptr && value->IsUint64() ? value->GetUint64() : 0;
 }
 
-// The first of `paths` that leads to some text.
+// Returns the first of `paths` that leads to some text.
 std::string Text(const rapidjson::Value& document, std::initializer_list<Path> paths) {
   for (const Path path : paths) {
     const rapidjson::Value* value = Find(document, path);
@@ -41,7 +41,7 @@ std::string Text(const rapidjson::Value& document, std::initializer_list<Path> p
   return "";
 }
 
-// Of any other shim of containerd it is not known that the host's cgroup tells the truth.
+// With any other shim of containerd, the node's cgroups may not tell what a container uses.
 bool IsPlainShim(absl::string_view type) {
   return type.empty() || absl::StartsWith(type, "io.containerd.runc.") ||
          type == "io.containerd.runtime.v1.linux";
@@ -49,7 +49,7 @@ bool IsPlainShim(absl::string_view type) {
 
 // CRI-O also names it in an annotation, but a pod's author can overwrite that.
 std::string ParentIn(const std::string& cgroup) {
-  const bool is_path = cgroup.starts_with('/');  // or else "slice:prefix:name"
+  const bool is_path = cgroup.starts_with('/');  // Otherwise it is "slice:prefix:name".
   return cgroup.substr(0, is_path ? cgroup.rfind('/') : cgroup.find(':'));
 }
 

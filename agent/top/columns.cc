@@ -1,7 +1,6 @@
 #include "agent/top/columns.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -9,71 +8,90 @@
 namespace cristat::top {
 namespace {
 
-using v1::Figures;
+using enum Field::Total;
 
-template <typename Number>
-Value If(bool known, Number number) {
-  if (!known || !std::isfinite(number)) return std::nullopt;
-  return static_cast<double>(number);
+// Calls a method of Subject with these arguments.
+template <auto kMethod, auto... kArguments>
+Value Call(const Subject& subject) {
+  const auto number = (subject.*kMethod)(kArguments...);
+  return number ? Value(static_cast<double>(*number)) : std::nullopt;
 }
 
-Value Cpu(const Figures& f) { return If(f.has_cpu_cores(), f.cpu_cores()); }
-Value Memory(const Figures& f) { return If(f.has_working_set_bytes(), f.working_set_bytes()); }
-Value Share(Value part, double whole) { return part && whole > 0 ? Value(*part / whole) : Value(); }
+constexpr Field kCpu{"cpuCores", Call<&Subject::CpuCores>, kSum};
+constexpr Field kCpuRequest{"cpuRequestCores", Call<&Subject::CpuRequestCores>, kSumOfKnown};
+constexpr Field kCpuLimit{"cpuLimitCores", Call<&Subject::CpuLimitCores>, kSum};
+constexpr Field kThrottled{"throttledRatio", Call<&Subject::ThrottledRatio>, kWorst};
+constexpr Field kMemory{"workingSetBytes", Call<&Subject::WorkingSetBytes>, kSum, true};
+constexpr Field kMemoryLimit{"memoryLimitBytes", Call<&Subject::MemoryLimitBytes>, kSum, true};
+constexpr Field kCpuPressure{"cpuPressureRatio", Call<&Subject::PressureRatio, &Pressures::cpu>,
+                             kWorst};
+constexpr Field kMemoryPressure{"memoryPressureRatio",
+                                Call<&Subject::PressureRatio, &Pressures::memory>, kWorst};
+constexpr Field kIoPressure{"ioPressureRatio", Call<&Subject::PressureRatio, &Pressures::io>,
+                            kWorst};
+constexpr Field kDisk{"diskBytes", Call<&Subject::DiskBytes>, kSum, true};
+constexpr Field kDiskLimit{"diskLimitBytes", Call<&Subject::DiskLimitBytes>, kSum, true};
+constexpr Field kReceived{
+    "rxBytesPerSecond", Call<&Subject::NetworkRate, &BytesPerSecond::received>, kSumOfOwnNetworks};
+constexpr Field kSent{"txBytesPerSecond", Call<&Subject::NetworkRate, &BytesPerSecond::sent>,
+                      kSumOfOwnNetworks};
+constexpr Field kOomKills{"oomKills", Call<&Subject::OomKills>, kSum, true};
 
-Value WorstPressure(const Figures& f) {
-  return std::max({If(f.has_cpu_pressure_ratio(), f.cpu_pressure_ratio()),
-                   If(f.has_memory_pressure_ratio(), f.memory_pressure_ratio()),
-                   If(f.has_io_pressure_ratio(), f.io_pressure_ratio())});
+constexpr Field kFields[] = {kCpu,         kCpuRequest,  kCpuLimit,       kThrottled,  kMemory,
+                             kMemoryLimit, kCpuPressure, kMemoryPressure, kIoPressure, kDisk,
+                             kDiskLimit,   kReceived,    kSent,           kOomKills};
+
+template <const Field& kField>
+Value Of(const Item& item) {
+  return item.Read(kField);
 }
 
-std::string Cores(double value, const Figures&) { return CoresText(value); }
-std::string Bytes(double value, const Figures&) { return BytesText(value); }
-std::string Whole(double value, const Figures&) { return absl::StrFormat("%.0f", value); }
+template <const Field& kPart, const Field& kWhole>
+Value Share(const Item& item) {
+  const Value part = item.Read(kPart);
+  const Value whole = item.Read(kWhole);
+  return part && whole > 0 ? Value(*part / *whole) : Value();
+}
 
-std::string Percent(double value, const Figures&) {
+Value WorstPressure(const Item& item) {
+  return std::max({item.Read(kCpuPressure), item.Read(kMemoryPressure), item.Read(kIoPressure)});
+}
+
+std::string AsCores(double value, const Item&) { return CoresText(value); }
+std::string AsBytes(double value, const Item&) { return BytesText(value); }
+std::string AsWhole(double value, const Item&) { return absl::StrFormat("%.0f", value); }
+
+std::string AsPercent(double value, const Item&) {
   return value < 100 ? absl::StrFormat("%.0f%%", value * 100) : absl::StrFormat("%.0fx", value);
 }
 
-std::string Pressure(double worst, const Figures& f) {
-  const char* resource = worst < 0.005                        ? ""
-                         : worst == f.cpu_pressure_ratio()    ? "cpu:"
-                         : worst == f.memory_pressure_ratio() ? "mem:"
-                                                              : "io:";
-  return resource + Percent(worst, f);
+std::string AsPressure(double worst, const Item& item) {
+  const char* resource = worst < 0.005                         ? ""
+                         : worst == item.Read(kCpuPressure)    ? "cpu:"
+                         : worst == item.Read(kMemoryPressure) ? "mem:"
+                                                               : "io:";
+  return resource + AsPercent(worst, item);
 }
 
 constexpr Column kColumns[] = {
-    {"cpu", "CPU", Cpu, Cores, 5, 0},
-    {"cpu-request", "CPU/REQ",
-     [](const Figures& f) { return Share(Cpu(f), f.cpu_request_cores()); }, Percent, 7, 5},
-    {"cpu-limit", "CPU/LIM", [](const Figures& f) { return Share(Cpu(f), f.cpu_limit_cores()); },
-     Percent, 7, 3, 0.8, 0.95},
-    {"throttled", "THROT",
-     [](const Figures& f) { return If(f.has_throttled_ratio(), f.throttled_ratio()); }, Percent, 5,
-     4, 0.05, 0.25},
-    {"memory", "MEM", Memory, Bytes, 5, 1},
-    {"memory-limit", "MEM/LIM",
-     [](const Figures& f) { return Share(Memory(f), static_cast<double>(f.memory_limit_bytes())); },
-     Percent, 7, 2, 0.8, 0.95},
-    {"pressure", "PRESSURE", WorstPressure, Pressure, 8, 7, 0.1, 0.4},
-    {"disk", "DISK", [](const Figures& f) { return If(f.has_disk_bytes(), f.disk_bytes()); }, Bytes,
-     5, 8},
-    {"rx", "RX/s",
-     [](const Figures& f) {
-       return If(f.has_received_bytes_per_second(), f.received_bytes_per_second());
-     },
-     Bytes, 5, 9},
-    {"tx", "TX/s",
-     [](const Figures& f) { return If(f.has_sent_bytes_per_second(), f.sent_bytes_per_second()); },
-     Bytes, 5, 10},
-    {"oom", "OOM", [](const Figures& f) { return If(f.has_oom_kills(), f.oom_kills()); }, Whole, 3,
-     6, 1, 1},
+    {"cpu", "CPU", Of<kCpu>, AsCores, 5, 0},
+    {"cpu-request", "CPU/REQ", Share<kCpu, kCpuRequest>, AsPercent, 7, 5},
+    {"cpu-limit", "CPU/LIM", Share<kCpu, kCpuLimit>, AsPercent, 7, 3, 0.8, 0.95},
+    {"throttled", "THROT", Of<kThrottled>, AsPercent, 5, 4, 0.05, 0.25},
+    {"memory", "MEM", Of<kMemory>, AsBytes, 5, 1},
+    {"memory-limit", "MEM/LIM", Share<kMemory, kMemoryLimit>, AsPercent, 7, 2, 0.8, 0.95},
+    {"pressure", "PRESSURE", WorstPressure, AsPressure, 8, 7, 0.1, 0.4},
+    {"disk", "DISK", Of<kDisk>, AsBytes, 5, 8},
+    {"rx", "RX/s", Of<kReceived>, AsBytes, 5, 9},
+    {"tx", "TX/s", Of<kSent>, AsBytes, 5, 10},
+    {"oom", "OOM", Of<kOomKills>, AsWhole, 3, 6, 1, 1},
 };
 
 }  // namespace
 
 std::span<const Column> Columns() { return kColumns; }
+
+std::span<const Field> Fields() { return kFields; }
 
 const Column* FindColumn(absl::string_view name) {
   const Column* found = std::ranges::find(kColumns, name, &Column::name);

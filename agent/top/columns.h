@@ -5,32 +5,35 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "proto/overview.pb.h"
+#include "agent/top/item.h"
 
 namespace cristat::top {
 
-using Value = std::optional<double>;
-
 struct Column {
-  const char* name;  // for --sort
+  const char* name;  // --sort takes this.
   const char* heading;
-  Value (*value)(const v1::Figures&);
-  std::string (*text)(double value, const v1::Figures&);  // one word of ASCII
+  Value (*value)(const Item&);
+  std::string (*text)(double value, const Item&);  // It returns one word of ASCII.
   size_t width;
-  int rank;       // a narrow screen keeps the lowest
-  Value warning;  // the values from which on it stands out
+  int rank;  // A narrow screen keeps the columns of the lowest ranks.
+
+  // A value stands out from these thresholds on.
+  Value warning;
   Value alarm;
 };
 
 std::span<const Column> Columns();
 
-// Null if there is none of that name.
+// Returns the fields that `-o json` prints.
+std::span<const Field> Fields();
+
+// Returns null if there is none of that name.
 const Column* FindColumn(absl::string_view name);
 
-// At most five characters, such as "1.5Gi".
+// Returns at most five characters, such as "1.5Gi".
 std::string BytesText(double bytes);
 
-// Such as "250m" or "12.5".
+// Returns a text such as "250m" or "12.5".
 std::string CoresText(double cores);
 
 }  // namespace cristat::top

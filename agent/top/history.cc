@@ -12,11 +12,11 @@ constexpr const char* kBars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"
 
 }  // namespace
 
-void History::Add(const v1::Overview& overview, MonoTime now) {
+void History::Add(const Frame& frame, MonoTime now) {
   now_ = now;
-  Add(Arrange(overview, {}));
-  if (!overview.alone()) {
-    for (const Item& item : Arrange(overview, {.fold = Fold::kNamespace}).children) Add(item);
+  Add(Arrange(frame, {}));
+  if (!frame.is_standalone) {
+    for (const Item& item : Arrange(frame, {.fold = Fold::kNamespace}).children) Add(item);
   }
   for (auto& [path, points] : points_) {
     while (!points.empty() && now - points.front().time >= kSpan) points.pop_front();
@@ -25,7 +25,7 @@ void History::Add(const v1::Overview& overview, MonoTime now) {
 }
 
 void History::Add(const Item& item) {
-  if (const Value cores = FindColumn("cpu")->value(item.figures); cores >= 0) {
+  if (const Value cores = FindColumn("cpu")->value(item); cores >= 0) {
     points_[item.path].push_back({now_, *cores});
   }
   for (const Item& child : item.children) Add(child);

@@ -5,17 +5,18 @@
 #include <string>
 
 #include "agent/base/clock.h"
-#include "agent/top/items.h"
+#include "agent/top/arrange.h"
 
 namespace cristat::top {
 
-// The CPU use of everything in the last minute, by the path of its item.
+// Keeps the CPU use of everything in the last minute, by the path of its item.
 class History {
  public:
-  void Add(const v1::Overview& overview, MonoTime now);
+  void Add(const Frame& frame, MonoTime now);
 
-  // `width` characters, each the highest use in its part of the minute, or blank if none is known.
-  // The top is the highest use of all, or a tenth of a core, so that an idle item looks idle.
+  // Returns `width` characters, each the highest use in its part of the minute, or blank if none is
+  // known. The top is the highest use of all, or a tenth of a core, so that an idle item looks
+  // idle.
   std::string Sparkline(const std::string& path, size_t width) const;
 
  private:

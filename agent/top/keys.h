@@ -6,7 +6,7 @@
 
 namespace cristat::top {
 
-// A byte that was typed, or one of these.
+// A key is a byte that was typed, or one of these.
 enum KeyCode : int {
   kEnter = '\n',
   kEscape = 0x1B,
@@ -21,7 +21,7 @@ enum KeyCode : int {
   kEnd,
 };
 
-// The keys in one read from a terminal. Sequences of other keys are dropped.
+// Returns the keys in one read from a terminal. Sequences of other keys are dropped.
 std::vector<int> ParseKeys(absl::string_view input);
 
 }  // namespace cristat::top

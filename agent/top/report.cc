@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "agent/base/json_writer.h"
 #include "agent/base/text.h"
-#include "agent/views/json_writer.h"
 
 namespace cristat::top {
 namespace {
@@ -18,8 +18,8 @@ void AddRows(const Item& item, std::vector<Cells>& rows) {
   row.push_back(absl::StrReplaceAll(PrintableAscii(item.path.empty() ? item.name : item.path),
                                     {{" ", "\\x20"}}));
   for (const Column& column : Columns()) {
-    const Value value = column.value(item.figures);
-    row.push_back(value ? column.text(*value, item.figures) : "-");
+    const Value value = column.value(item);
+    row.push_back(value ? column.text(*value, item) : "-");
   }
   for (const Item& child : item.children) AddRows(child, rows);
 }
@@ -28,28 +28,18 @@ void WriteItem(const Item& item, JsonWriter& json) {
   if (!item.namespace_name.empty()) json.Text("namespace", item.namespace_name);
   json.Text("name", item.name);
   if (!item.id.empty()) json.Text("id", item.id);
-  const v1::Figures& f = item.figures;
-  if (f.has_cpu_time()) json.Time("time", f.cpu_time());
-#define CRISTAT_DECIMAL(key, field) \
-  if (f.has_##field() && std::isfinite(f.field())) json.Decimal(key, f.field())
-#define CRISTAT_INTEGER(key, field) \
-  if (f.has_##field()) json.Integer(key, f.field())
-  CRISTAT_DECIMAL("cpuCores", cpu_cores);
-  CRISTAT_DECIMAL("cpuRequestCores", cpu_request_cores);
-  CRISTAT_DECIMAL("cpuLimitCores", cpu_limit_cores);
-  CRISTAT_DECIMAL("throttledRatio", throttled_ratio);
-  CRISTAT_INTEGER("workingSetBytes", working_set_bytes);
-  CRISTAT_INTEGER("memoryLimitBytes", memory_limit_bytes);
-  CRISTAT_DECIMAL("cpuPressureRatio", cpu_pressure_ratio);
-  CRISTAT_DECIMAL("memoryPressureRatio", memory_pressure_ratio);
-  CRISTAT_DECIMAL("ioPressureRatio", io_pressure_ratio);
-  CRISTAT_INTEGER("diskBytes", disk_bytes);
-  CRISTAT_INTEGER("diskLimitBytes", disk_limit_bytes);
-  CRISTAT_DECIMAL("rxBytesPerSecond", received_bytes_per_second);
-  CRISTAT_DECIMAL("txBytesPerSecond", sent_bytes_per_second);
-  CRISTAT_INTEGER("oomKills", oom_kills);
-#undef CRISTAT_DECIMAL
-#undef CRISTAT_INTEGER
+  const Sample<Cpu>* cpu =
+      item.subject ? item.subject->frame().cpu.Find(item.subject->target()) : nullptr;
+  if (cpu != nullptr) json.Time("time", cpu->time);
+  for (const Field& field : Fields()) {
+    const Value value = item.Read(field);
+    if (!value || !std::isfinite(*value)) continue;
+    if (field.is_integer) {
+      json.Integer(field.json_key, *value < 0x1p64 ? static_cast<uint64_t>(*value) : UINT64_MAX);
+    } else {
+      json.Decimal(field.json_key, *value);
+    }
+  }
 }
 
 void WriteChildren(const Item& parent, JsonWriter& json) {

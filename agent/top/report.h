@@ -2,14 +2,15 @@
 
 #include <string>
 
-#include "agent/top/items.h"
+#include "agent/top/columns.h"
 
 namespace cristat::top {
 
-// A table for a pipe: ASCII, every column, whole names, and one word in each cell.
+// Returns a table for a pipe, with ASCII only, every column, whole names, and one word in each
+// cell.
 std::string AsTable(const Item& node);
 
-// One line. `lists_namespaces` says what the node's children are.
+// Returns one line. `lists_namespaces` says what the node's children are.
 std::string AsJson(const Item& node, bool lists_namespaces);
 
 }  // namespace cristat::top

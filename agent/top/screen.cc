@@ -32,7 +32,7 @@ std::string Shortened(const std::string& name, size_t width) {
 
 }  // namespace
 
-// Text of characters that are one cell wide each, cut off at the screen's edge.
+// Builds a line from characters that are one cell wide each, and cuts it off at the screen's edge.
 class Screen::Line {
  public:
   Line(size_t width, bool colour) : room_(width), colour_(colour) {}
@@ -70,16 +70,16 @@ struct Screen::Row {
   absl::string_view style;
 };
 
-void Screen::Update(absl::StatusOr<v1::Overview> overview, MonoTime now) {
-  if (!overview.ok()) {
+void Screen::Update(absl::StatusOr<Snapshot> snapshot, MonoTime now) {
+  if (!snapshot.ok()) {
     trouble_ = absl::StrFormat("no answer for %.0f s: %s", InSeconds(now - updated_at_),
-                               PrintableAscii(overview.status().message()));
+                               PrintableAscii(snapshot.status().message()));
     return;
   }
-  overview_ = *std::move(overview);
+  frame_ = std::move(snapshot->frame);
   updated_at_ = now;
-  trouble_ = overview_.stalled() ? "sampling has stalled, so these figures are old" : "";
-  if (!overview_.stalled()) history_.Add(overview_, now);
+  trouble_ = snapshot->agent.is_stalled ? "sampling has stalled, so these figures are old" : "";
+  if (!snapshot->agent.is_stalled) history_.Add(frame_, now);
 }
 
 bool Screen::Press(int key) {
@@ -101,17 +101,16 @@ bool Screen::Press(int key) {
       MoveSort(1);
       break;
     case 'r':
-      choice_.reversed = !choice_.reversed;
+      view_.reversed = !view_.reversed;
       break;
     case 'f':
-      choice_.fold =
-          static_cast<Fold>((static_cast<int>(choice_.fold) + 1) % std::size(kFoldNames));
+      view_.fold = static_cast<Fold>((static_cast<int>(view_.fold) + 1) % std::size(kFoldNames));
       break;
     case '/':
       typing_ = true;
       break;
     case kEscape:
-      choice_.filter.clear();
+      view_.filter.clear();
       break;
     case kUp:
     case kDown:
@@ -132,7 +131,7 @@ bool Screen::Press(int key) {
 }
 
 void Screen::Type(int key) {
-  std::string& filter = choice_.filter;
+  std::string& filter = view_.filter;
   typing_ = key != kEnter && key != kEscape;
   if (key == kEscape) filter.clear();
   if (key == kBackspace && !filter.empty()) filter.pop_back();
@@ -144,14 +143,14 @@ void Screen::Type(int key) {
 void Screen::MoveSort(int step) {
   const std::span<const Column> columns = Columns();
   const auto places = static_cast<int64_t>(columns.size()) + 1;
-  const int64_t from = choice_.sort == nullptr ? 0 : choice_.sort - columns.data() + 1;
+  const int64_t from = view_.sort == nullptr ? 0 : view_.sort - columns.data() + 1;
   const int64_t to = (from + step + places) % places;
-  choice_.sort = to == 0 ? nullptr : &columns[to - 1];
+  view_.sort = to == 0 ? nullptr : &columns[to - 1];
   first_row_ = 0;
 }
 
 std::vector<std::string> Screen::Draw(Size size) {
-  const Item node = Arrange(overview_, choice_);
+  const Item node = Arrange(frame_, view_);
   std::vector<Row> rows = {{&node, PrintableAscii(node.name), kBold}};
   for (const Item& item : node.children) {
     rows.push_back({&item, PrintableAscii(item.path), kPlain});
@@ -183,7 +182,7 @@ Screen::Layout Screen::Fit(size_t width, const std::vector<Row>& rows) const {
   Layout layout{.name_width = kNarrowestName};
   size_t room = width - std::min(width, layout.name_width);
   const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
-  const auto rank = [&](const Column* c) { return c == choice_.sort ? -1 : c->rank; };
+  const auto rank = [&](const Column* c) { return c == view_.sort ? -1 : c->rank; };
   for (const Column& column : Columns()) layout.columns.push_back(&column);
   std::ranges::sort(layout.columns, {}, rank);
   constexpr size_t kBeforeSparkline = 4;
@@ -208,24 +207,24 @@ Screen::Layout Screen::Fit(size_t width, const std::vector<Row>& rows) const {
 void Screen::DrawTitle(Line& line) const {
   line.Add("cristat top", kBold);
   if (!trouble_.empty()) return line.Add("  " + trouble_, kRed);
-  const v1::Overview::Entry& node = overview_.node();
+  const Subject node(frame_);
   int containers = 0;
   for (const auto& pod : node.children()) containers += pod.children_size();
-  line.Add(overview_.alone()
+  line.Add(frame_.is_standalone
                ? absl::StrCat("  cgroups ", node.children_size())
                : absl::StrCat("  pods ", node.children_size(), "  containers ", containers));
-  if (node.figures().has_cpu_limit_cores()) {
-    line.Add(absl::StrCat("  cores ", node.figures().cpu_limit_cores()));
+  if (const auto cores = node.CpuLimitCores()) {
+    line.Add(absl::StrCat("  cores ", *cores));
   }
-  if (node.figures().has_memory_limit_bytes()) {
-    line.Add("  memory " + BytesText(static_cast<double>(node.figures().memory_limit_bytes())));
+  if (const Count bytes = node.MemoryLimitBytes()) {
+    line.Add("  memory " + BytesText(static_cast<double>(*bytes)));
   }
   line.Add("  " + PrintableAscii(origin_), kFaint);
 }
 
 void Screen::DrawHeadings(Line& line, const Layout& layout) const {
-  const bool descends = (choice_.sort != nullptr) != choice_.reversed;
-  const auto mark = [&](const Column* c) { return c != choice_.sort ? " " : descends ? "▼" : "▲"; };
+  const bool descends = (view_.sort != nullptr) != view_.reversed;
+  const auto mark = [&](const Column* c) { return c != view_.sort ? " " : descends ? "▼" : "▲"; };
   std::string text = absl::StrCat("NAME", mark(nullptr), std::string(layout.name_width - 5, ' '));
   for (const Column* column : layout.columns) {
     const absl::string_view heading = column->heading;
@@ -241,8 +240,8 @@ void Screen::DrawHeadings(Line& line, const Layout& layout) const {
 void Screen::DrawRow(Line& line, const Layout& layout, const Row& row) const {
   line.Add(Shortened(row.name, layout.name_width), row.style);
   for (const Column* column : layout.columns) {
-    const Value value = column->value(row.item->figures);
-    const std::string text = value ? column->text(*value, row.item->figures) : "-";
+    const Value value = column->value(*row.item);
+    const std::string text = value ? column->text(*value, *row.item) : "-";
     const absl::string_view style = !value                                        ? kFaint
                                     : column->alarm && value >= column->alarm     ? kRed
                                     : column->warning && value >= column->warning ? kYellow
@@ -259,7 +258,7 @@ void Screen::DrawKeys(Line& line, size_t rows) const {
     line.Add(name, kBold);
     line.Add(absl::StrCat(" ", effect, "  "));
   };
-  const std::string filter = PrintableAscii(choice_.filter);
+  const std::string filter = PrintableAscii(view_.filter);
   if (typing_) {
     line.Add(absl::StrCat("filter: ", filter, "_  "), kYellow);
     key("Enter", "keep");
@@ -268,7 +267,7 @@ void Screen::DrawKeys(Line& line, size_t rows) const {
   key("q", "quit");
   key("←→", "sort");
   key("r", "reverse");
-  key("f", absl::StrCat("fold: ", kFoldNames[static_cast<size_t>(choice_.fold)]));
+  key("f", absl::StrCat("fold: ", kFoldNames[static_cast<size_t>(view_.fold)]));
   key("/", filter.empty() ? "filter" : "filter: " + filter);
   if (static_cast<int64_t>(rows) > page_) {
     key("↑↓", absl::StrCat(first_row_ + 1, "-", first_row_ + page_, " of ", rows));

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "agent/model/frame_source.h"
 #include "agent/top/history.h"
-#include "agent/top/items.h"
 
 namespace cristat::top {
 
@@ -14,20 +14,20 @@ struct Size {
   size_t height = 24;
 };
 
-// What the live view shows, and what keys do to that. It knows no terminal.
+// Decides what the live view shows, and what keys do to that. It knows no terminal.
 class Screen {
  public:
-  // `origin` says where the figures come from.
-  Screen(Choice choice, std::string origin, bool colour)
-      : choice_(std::move(choice)), origin_(std::move(origin)), colour_(colour) {}
+  // `origin` says where the values come from.
+  Screen(ViewOptions view, std::string origin, bool colour)
+      : view_(std::move(view)), origin_(std::move(origin)), colour_(colour) {}
 
-  // After an error the last figures stay, and the screen says that they are old.
-  void Update(absl::StatusOr<v1::Overview> overview, MonoTime now);
+  // After an error the last values stay, and the screen says that they are old.
+  void Update(absl::StatusOr<Snapshot> snapshot, MonoTime now);
 
   // Returns false for the key that quits.
   bool Press(int key);
 
-  // As many lines as fit, none of them wider than fits.
+  // Returns as many lines as fit, none of them wider than fits.
   std::vector<std::string> Draw(Size size);
 
  private:
@@ -43,10 +43,10 @@ class Screen {
   void DrawRow(Line& line, const Layout& layout, const Row& row) const;
   void DrawKeys(Line& line, size_t rows) const;
 
-  Choice choice_;
+  ViewOptions view_;
   const std::string origin_;
   const bool colour_;
-  v1::Overview overview_;
+  Frame frame_;
   History history_;
   std::string trouble_;
   MonoTime updated_at_;

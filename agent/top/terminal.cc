@@ -18,7 +18,7 @@
 namespace cristat::top {
 namespace {
 
-// The second screen, without a cursor and without wrapping.
+// This switches to the alternate screen, without a cursor and without wrapping.
 constexpr absl::string_view kEnterSequence = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr absl::string_view kLeaveSequence = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
@@ -60,10 +60,10 @@ void Terminal::ReserveSignals() {
 
 Terminal::Terminal() {
   const sigset_t signals = Signals();
-  signals_ = procfs::Descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
-  const procfs::Descriptor held_log(memfd_create("log", MFD_CLOEXEC));
+  signals_ = Descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
+  const Descriptor held_log(memfd_create("log", MFD_CLOEXEC));
   if (held_log && isatty(STDERR_FILENO) == 1) {
-    real_log_ = procfs::Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+    real_log_ = Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
     if (real_log_) dup2(held_log.get(), STDERR_FILENO);
   }
   Enter();

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "agent/base/clock.h"
+#include "agent/base/descriptor.h"
 #include "agent/top/screen.h"
-#include "procfs/descriptor.h"
 
 namespace cristat::top {
 
@@ -16,7 +16,7 @@ namespace cristat::top {
 // until then.
 class Terminal {
  public:
-  // Whether there is one that can be drawn on and typed at.
+  // Returns whether there is a terminal that can be drawn on and typed at.
   static bool Exists();
 
   // Call before any thread starts, so that the signals come here.
@@ -38,8 +38,8 @@ class Terminal {
   void Leave() const;
 
   termios original_{};
-  procfs::Descriptor signals_;
-  procfs::Descriptor real_log_;
+  Descriptor signals_;
+  Descriptor real_log_;
 };
 
 }  // namespace cristat::top

@@ -2,22 +2,22 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/functional/function_ref.h"
+#include "agent/base/mutex.h"
 
 namespace cristat {
 
 using SharedBytes = std::shared_ptr<const std::string>;
 
-// One encoded reply, made when it is first asked for and at most once for each frame.
-// Any thread may call, and `encode` runs on one at a time.
+// Holds one encoded reply, made when it is first asked for and at most once for each frame. Any
+// thread may call, and `encode` runs on one at a time.
 class Cached {
  public:
   // `encode` must replace what the string holds: that is an earlier reply, kept for its memory.
   SharedBytes Get(uint64_t frame_version, absl::FunctionRef<void(std::string&)> encode) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (bytes_ && frame_version <= version_) return bytes_;
     bytes_.reset();
     auto bytes = std::make_unique<std::string>(spare_->Exchange({}));
@@ -34,18 +34,18 @@ class Cached {
   // The last reader of a reply may be on any thread, and may outlive this object.
   struct Spare {
     std::string Exchange(std::string other) {
-      const std::lock_guard lock(mutex);
+      const MutexLock lock(mutex);
       bytes.swap(other);
       return other;
     }
-    std::mutex mutex;
-    std::string bytes;
+    Mutex mutex;
+    std::string bytes ABSL_GUARDED_BY(mutex);
   };
 
   const std::shared_ptr<Spare> spare_ = std::make_shared<Spare>();
-  std::mutex mutex_;  // guards all below
-  uint64_t version_ = 0;
-  SharedBytes bytes_;
+  Mutex mutex_;
+  uint64_t version_ ABSL_GUARDED_BY(mutex_) = 0;
+  SharedBytes bytes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cristat

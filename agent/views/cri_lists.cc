@@ -14,7 +14,7 @@ std::string EncodeContainerList(const Inventory& inventory,
     v1::Container& item = *response.add_items();
     SetIdentity(*container, item);
     item.set_sandbox_id(pod->sandbox->id);
-    item.mutable_image();  // crictl expects one
+    item.mutable_image();  // crictl expects an image.
     item.set_state(v1::RUNNING);
     item.set_created_at(container->created_at);
   }

@@ -5,8 +5,8 @@
 #include "agent/model/inventory.h"
 #include "proto/cri.pb.h"
 
-// The replies of ListContainers and ListPodSandbox, for when there is no runtime to give them.
-// Everything that is listed then is running.
+// These encode the replies of ListContainers and ListPodSandbox, for when there is no runtime to
+// give them. Everything that is listed then is running.
 namespace cristat {
 
 std::string EncodeContainerList(const Inventory& inventory,

@@ -24,7 +24,8 @@ class RowWriter final : public SeriesSink {
     for (const Metric& metric : AllMetrics()) {
       if (lean && row_.kind == kPauseRow && metric.group != "network") continue;
       metric_ = &metric;
-      if ((metric.surfaces & kCri) != 0 && (metric.rows & row_.kind) != 0) metric.emit(row_, *this);
+      if ((metric.endpoints & kCri) != 0 && (metric.rows & row_.kind) != 0)
+        metric.emit(row_, *this);
     }
   }
 
@@ -84,7 +85,7 @@ void WriteEntries(const std::vector<Row>& rows, bool lean, std::string& reply) {
 std::string EncodeMetricDescriptors() {
   v1::MetricDescriptorsResponse response;
   for (const Metric& metric : AllMetrics()) {
-    if ((metric.surfaces & kCri) == 0) continue;
+    if ((metric.endpoints & kCri) == 0) continue;
     v1::MetricDescriptor& descriptor = *response.add_items();
     descriptor.set_name(metric.name);
     descriptor.set_help(std::string{metric.help});

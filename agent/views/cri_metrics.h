@@ -6,10 +6,12 @@
 
 namespace cristat {
 
-// The reply of ListMetricDescriptors. Kubelet asks once, so it does not depend on the flags.
+// Returns the reply of ListMetricDescriptors. Kubelet asks once, so it does not depend on the
+// flags.
 std::string EncodeMetricDescriptors();
 
-// The reply of ListPodSandboxMetrics. The node's own series are in a first entry without an ID.
+// Encodes the reply of ListPodSandboxMetrics. The node's own series are in a first entry without an
+// ID.
 void EncodeCriMetrics(const Frame& frame, std::string& reply);
 
 }  // namespace cristat

@@ -7,7 +7,7 @@
 namespace cristat {
 namespace {
 
-void WriteStall(int field, const procfs::Stall& stall, WireWriter& out) {
+void WriteStall(int field, const Stall& stall, WireWriter& out) {
   out.Message(field, [&] {
     out.Integer(v1::Stall::kTotalNsFieldNumber, stall.total_ns);
     out.Double(v1::Stall::kAvg10FieldNumber, stall.avg10);
@@ -16,7 +16,7 @@ void WriteStall(int field, const procfs::Stall& stall, WireWriter& out) {
   });
 }
 
-void WritePressure(int field, const std::optional<procfs::Pressure>& pressure, WireWriter& out) {
+void WritePressure(int field, const std::optional<Pressure>& pressure, WireWriter& out) {
   if (!pressure) return;
   out.Message(field, [&] {
     if (pressure->full) WriteStall(v1::Pressure::kFullFieldNumber, *pressure->full, out);
@@ -27,8 +27,8 @@ void WritePressure(int field, const std::optional<procfs::Pressure>& pressure, W
 // `Stats` is the message that holds the fields: a container's or a pod's.
 template <typename Stats>
 void WriteUsage(const Frame& frame, const Target& target, WireWriter& out) {
-  const Sample<Pressures>* pressures = frame.Find<Pressures>(target);
-  if (const Sample<Cpu>* cpu = frame.Find<Cpu>(target)) {
+  const Sample<Pressures>* pressures = frame.pressure.Find(target);
+  if (const Sample<Cpu>* cpu = frame.cpu.Find(target)) {
     using Usage = v1::CpuUsage;
     out.Message(Stats::kCpuFieldNumber, [&] {
       out.Integer(Usage::kTimeFieldNumber, cpu->time);
@@ -37,7 +37,7 @@ void WriteUsage(const Frame& frame, const Target& target, WireWriter& out) {
       if (pressures != nullptr) WritePressure(Usage::kPressureFieldNumber, pressures->cpu, out);
     });
   }
-  if (const Sample<Memory>* memory = frame.Find<Memory>(target)) {
+  if (const Sample<Memory>* memory = frame.memory.Find(target)) {
     using Usage = v1::MemoryUsage;
     out.Message(Stats::kMemoryFieldNumber, [&] {
       out.Integer(Usage::kTimeFieldNumber, memory->time);
@@ -82,7 +82,7 @@ void WriteLayer(const Sample<WritableLayer>* layer, const std::string& mount_poi
   });
 }
 
-void WriteInterface(int field, const procfs::Interface& interface, WireWriter& out) {
+void WriteInterface(int field, const Interface& interface, WireWriter& out) {
   using Usage = v1::InterfaceUsage;
   out.Message(field, [&] {
     out.Bytes(Usage::kNameFieldNumber, interface.name);
@@ -100,7 +100,7 @@ void WriteNetwork(const Sample<Network>* network, WireWriter& out) {
     out.Integer(Usage::kTimeFieldNumber, network->time);
     // Kubelet panics without it.
     WriteInterface(Usage::kDefaultInterfaceFieldNumber, network->interfaces.front(), out);
-    for (const procfs::Interface& interface : network->interfaces) {
+    for (const Interface& interface : network->interfaces) {
       WriteInterface(Usage::kInterfacesFieldNumber, interface, out);
     }
   });
@@ -139,8 +139,8 @@ void CriStatsEncoder::WriteContainer(const Frame& frame, const Container& contai
       return attributes.SerializeAsString();
     }));
     WriteUsage<v1::ContainerStats>(frame, target, out);
-    WriteSwap(frame.Find<Memory>(target), out);
-    WriteLayer(frame.FindLast<WritableLayer>(target.key), frame.inventory->layer_filesystem, out);
+    WriteSwap(frame.memory.Find(target), out);
+    WriteLayer(frame.writable_layers.FindLast(target.key), frame.inventory->layer_filesystem, out);
   });
 }
 
@@ -155,7 +155,7 @@ void CriStatsEncoder::WritePod(const Frame& frame, const Pod& pod, WireWriter& o
   out.Message(v1::SandboxStats::kLinuxStatsFieldNumber, [&] {
     WriteUsage<Stats>(frame, sandbox.pod, out);
     // As with containerd, the node's traffic is not given as a pod's.
-    if (!sandbox.host_network) WriteNetwork(frame.Find<Network>(sandbox.pod), out);
+    if (!sandbox.host_network) WriteNetwork(frame.network.Find(sandbox.pod), out);
     if (const auto processes = CountProcesses(frame, pod)) {
       out.Message(Stats::kProcessFieldNumber, [&] {
         out.Integer(v1::ProcessUsage::kTimeFieldNumber, processes->time);

@@ -11,7 +11,7 @@ namespace cristat {
 
 class WireWriter;
 
-// Encodes the replies of the CRI stats calls. Not thread-safe.
+// Encodes the replies of the CRI stats calls. It is not thread-safe.
 class CriStatsEncoder {
  public:
   void EncodeContainers(const Frame& frame, const std::vector<SelectedContainer>& containers,

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "agent/model/derived.h"
 
 namespace cristat::emitters {
 namespace {
 
-std::string DeviceLabel(const Frame& frame, procfs::DeviceNumber number) {
-  if (const Sample<BlockDevices>* block = frame.FindOfNode<BlockDevices>()) {
-    const auto found = std::ranges::find(block->devices, number, &BlockDevices::Device::number);
+std::string DeviceLabel(const Frame& frame, DeviceNumber number) {
+  if (const Sample<BlockDevices>* block = frame.block_devices.get()) {
+    const auto found = std::ranges::find(block->devices, number, &BlockDevice::number);
     if (found != block->devices.end()) return found->path;
   }
   return absl::StrCat(number.major, ":", number.minor);
@@ -20,7 +20,7 @@ std::string DeviceLabel(const Frame& frame, procfs::DeviceNumber number) {
 
 }  // namespace
 
-void PutEndedPeaks(const Frame& frame, const EndedPeaks& ended, RowKind of, uint8_t decimals,
+void PutEndedPeaks(const Frame& frame, const NamedValues& ended, RowKind of, uint8_t decimals,
                    absl::FunctionRef<bool(const Target&)> has_own_series, SeriesSink& sink) {
   if (ended.entries.empty()) return;
   // The list may be a moment older than the samples, and a repeated series fails a whole scrape.
@@ -34,7 +34,7 @@ void PutEndedPeaks(const Frame& frame, const EndedPeaks& ended, RowKind of, uint
       taken.insert({sandbox.namespace_name, sandbox.name, container->name});
     }
   }
-  for (const EndedPeaks::Entry& entry : ended.entries) {
+  for (const NamedValue& entry : ended.entries) {
     if (entry.container.empty() != (of == kPodRow) ||
         taken.contains({entry.namespace_name, entry.pod, entry.container})) {
       continue;
@@ -46,13 +46,14 @@ void PutEndedPeaks(const Frame& frame, const EndedPeaks& ended, RowKind of, uint
   }
 }
 
-Emit Throttling(Count cgroups::CpuUsage::*field, uint8_t decimals) {
-  return From<Cpu>([field](const Cpu& cpu) { return cpu.limits.HasQuota() ? cpu.*field : Count(); },
-                   decimals);
+Emit Throttling(Count Cpu::*field, uint8_t decimals) {
+  return From(
+      &Frame::cpu, [field](const Cpu& cpu) { return cpu.limits.HasQuota() ? cpu.*field : Count(); },
+      decimals);
 }
 
 Emit PageFaults() {
-  return With<Memory>([](const Sample<Memory>& memory, SeriesSink& sink) {
+  return With(&Frame::memory, [](const Sample<Memory>& memory, SeriesSink& sink) {
     // Kubelet gives both scopes the same count.
     for (const absl::string_view scope : {"container", "hierarchy"}) {
       Put(sink, memory.own_page_faults, 0, memory.time, {"pgfault", scope});
@@ -63,68 +64,63 @@ Emit PageFaults() {
 
 // A kill counts on one row only, so that a sum over all rows is right.
 Emit OomEvents() {
-  return [of_container = From<Memory>(&Memory::oom_kills),
-          of_other = From<MemoryDetail>(&MemoryDetail::own_oom_kills)](const Row& row,
-                                                                       SeriesSink& sink) {
+  return [of_container = From(&Frame::memory, &Memory::oom_kills),
+          of_other = From(&Frame::memory_detail, &MemoryDetail::own_oom_kills)](const Row& row,
+                                                                                SeriesSink& sink) {
     (row.kind == kContainerRow ? of_container : of_other)(row, sink);
   };
 }
 
-Emit StallTime(std::optional<procfs::Pressure> Pressures::*resource, bool full) {
-  return From<Pressures>(
+Emit StallTime(std::optional<Pressure> Pressures::*resource, bool full) {
+  return From(
+      &Frame::pressure,
       [resource, full](const Pressures& all) -> Count {
-        const std::optional<procfs::Pressure>& pressure = all.*resource;
+        const std::optional<Pressure>& pressure = all.*resource;
         if (!pressure || (full && !pressure->full)) return std::nullopt;
         return full ? pressure->full->total_ns : pressure->some.total_ns;
       },
       kNano);
 }
 
-Emit Traffic(procfs::Traffic procfs::Interface::*direction, uint64_t procfs::Traffic::*field) {
+Emit NetworkCounter(Traffic Interface::*direction, uint64_t Traffic::*field) {
   return [direction, field](const Row& row, SeriesSink& sink) {
     const Sample<Network>* network =
-        row.frame->Find<Network>(row.sandbox != nullptr ? row.sandbox->pod : *row.target);
+        row.frame->network.Find(row.sandbox != nullptr ? row.sandbox->pod : *row.target);
     if (network == nullptr) return;
-    for (const procfs::Interface& interface : network->interfaces) {
+    for (const Interface& interface : network->interfaces) {
       sink.Add({interface.*direction.*field}, network->time, {interface.name});
     }
   };
 }
 
-Emit TaskStates() {
-  return With<Tasks>([](const Sample<Tasks>& tasks, SeriesSink& sink) {
-    sink.Add({tasks.states.running}, tasks.time, {"running"});
-    sink.Add({tasks.states.sleeping}, tasks.time, {"sleeping"});
-    sink.Add({tasks.states.stopped}, tasks.time, {"stopped"});
-    sink.Add({tasks.states.uninterruptible}, tasks.time, {"uninterruptible"});
+Emit PerTaskState() {
+  return With(&Frame::tasks, [](const Sample<Tasks>& tasks, SeriesSink& sink) {
+    sink.Add({tasks.running}, tasks.time, {"running"});
+    sink.Add({tasks.sleeping}, tasks.time, {"sleeping"});
+    sink.Add({tasks.stopped}, tasks.time, {"stopped"});
+    sink.Add({tasks.uninterruptible}, tasks.time, {"uninterruptible"});
   });
 }
 
-Emit OpenFiles(uint64_t procfs::OpenFiles::*field) {
-  return From<Tasks>([field](const Tasks& tasks) {
-    return tasks.open_files ? *tasks.open_files.*field : Count();
-  });
-}
-
-Emit HugePages(Count cgroups::HugePages::*field) {
-  return With<Hugetlb>([field](const Sample<Hugetlb>& hugetlb, SeriesSink& sink) {
-    for (const cgroups::HugePages& pages : hugetlb.page_sizes) {
+Emit PerPageSize(Count HugePages::*field) {
+  return With(&Frame::hugetlb, [field](const Sample<Hugetlb>& hugetlb, SeriesSink& sink) {
+    for (const HugePages& pages : hugetlb.page_sizes) {
       if (pages.*field != kUnlimited) Put(sink, pages.*field, 0, hugetlb.time, {pages.page_size});
     }
   });
 }
 
-Emit DeviceIo(Count cgroups::DeviceIo::*of_cgroup, DiskField of_disk, uint8_t decimals) {
+Emit PerDevice(Count DeviceIo::*of_cgroup, DiskField of_disk, uint8_t decimals) {
   return [=](const Row& row, SeriesSink& sink) {
     absl::InlinedVector<std::string, 2> given;
-    if (const Sample<BlockIo>* io = of_cgroup != nullptr ? row.Find<BlockIo>() : nullptr) {
-      for (const cgroups::DeviceIo& device : io->devices) {
+    if (const Sample<BlockIo>* io = of_cgroup != nullptr ? row.Find(&Frame::block_io) : nullptr) {
+      for (const DeviceIo& device : io->devices) {
         if (!(device.*of_cgroup)) continue;
         given.push_back(DeviceLabel(*row.frame, device.device));
         sink.Add({*(device.*of_cgroup)}, io->time, {given.back()});
       }
     }
-    const Sample<Filesystems>* filesystems = row.frame->FindOfNode<Filesystems>();
+    const Sample<Filesystems>* filesystems = row.frame->filesystems.get();
     if (row.kind != kNodeRow || of_disk == nullptr || filesystems == nullptr) return;
     for (const MountedFilesystem& mounted : filesystems->mounted) {
       if (std::ranges::count(given, mounted.device) > 0) continue;
@@ -137,9 +133,9 @@ Emit DeviceIo(Count cgroups::DeviceIo::*of_cgroup, DiskField of_disk, uint8_t de
 
 Emit BlockOperations() {
   return [](const Row& row, SeriesSink& sink) {
-    const Sample<BlockIo>* io = row.Find<BlockIo>();
+    const Sample<BlockIo>* io = row.Find(&Frame::block_io);
     if (io == nullptr) return;
-    for (const cgroups::DeviceIo& device : io->devices) {
+    for (const DeviceIo& device : io->devices) {
       const std::string label = DeviceLabel(*row.frame, device.device);
       const std::string major = absl::StrCat(device.device.major);
       const std::string minor = absl::StrCat(device.device.minor);
@@ -158,7 +154,7 @@ Emit BlockOperations() {
 
 Emit FilesystemSpace(uint64_t Space::*field) {
   return [field](const Row& row, SeriesSink& sink) {
-    const Sample<Filesystems>* filesystems = row.frame->FindOfNode<Filesystems>();
+    const Sample<Filesystems>* filesystems = row.frame->filesystems.get();
     if (filesystems == nullptr) return;
     if (row.kind == kNodeRow) {
       for (const MountedFilesystem& mounted : filesystems->mounted) {
@@ -167,10 +163,10 @@ Emit FilesystemSpace(uint64_t Space::*field) {
       return;
     }
     const RuntimeFilesystem& layers = filesystems->containers;
-    if (row.surface != kCri || !layers.space) return;
+    if (row.endpoint != kCri || !layers.space) return;
     if (field != &Space::used) {
       sink.Add({*layers.space.*field}, layers.space->time, {layers.device});
-    } else if (const Sample<WritableLayer>* layer = row.Find<WritableLayer>()) {
+    } else if (const Sample<WritableLayer>* layer = row.Find(&Frame::writable_layers)) {
       sink.Add({layer->bytes}, layer->time, {layers.device});
     }
   };
@@ -180,13 +176,14 @@ Emit StartTime() {
   return [](const Row& row, SeriesSink& sink) {
     if (row.created_at <= 0) return;
     const auto ns = static_cast<uint64_t>(row.created_at);
-    sink.Add(row.surface == kResource ? Decimal{ns, kNano} : Decimal{ns / 1'000'000'000}, 0, {});
+    sink.Add(row.endpoint == kResource ? Decimal{ns, kNano} : Decimal{ns / 1'000'000'000}, 0, {});
   };
 }
 
 Emit LastSeen() {
-  return From<Cpu>(
-      [](const Sample<Cpu>& cpu) { return static_cast<uint64_t>(cpu.time / 1'000'000'000); });
+  return From(&Frame::cpu, [](const Sample<Cpu>& cpu) {
+    return static_cast<uint64_t>(cpu.time / 1'000'000'000);
+  });
 }
 
 // Kubelet gives a row's CPU and memory one timestamp, and metrics-server keeps only one. So a
@@ -195,9 +192,9 @@ Emit LastSeen() {
 Emit WorkingSetBesideCpu() {
   return [](const Row& row, SeriesSink& sink) {
     constexpr UnixNanos kAboutTheSameTime = 1'200'000'000;
-    const Sample<Memory>* memory = row.Find<Memory>();
+    const Sample<Memory>* memory = row.Find(&Frame::memory);
     if (memory == nullptr) return;
-    const Sample<Cpu>* cpu = row.Find<Cpu>();
+    const Sample<Cpu>* cpu = row.Find(&Frame::cpu);
     const bool together = cpu != nullptr && std::abs(cpu->time - memory->time) <= kAboutTheSameTime;
     const UnixNanos time = together ? cpu->time : memory->time;
     PairedWorkingSet& paired = *row.paired;
@@ -210,13 +207,13 @@ Emit WorkingSetBesideCpu() {
 }
 
 Emit OfMachine(Count (*get)(const Machine&)) {
-  return With<Machine>([get](const Machine& machine, SeriesSink& sink) {
+  return With(&Frame::machine, [get](const Machine& machine, SeriesSink& sink) {
     Put(sink, get(machine), 0, 0, {machine.boot_id, machine.machine_id, machine.system_uuid});
   });
 }
 
 Emit VersionInfo() {
-  return With<Machine>([](const Machine& machine, SeriesSink& sink) {
+  return With(&Frame::machine, [](const Machine& machine, SeriesSink& sink) {
     sink.Add({1}, 0, {"", "", "", machine.kernel_version, machine.os_version});
   });
 }
@@ -229,37 +226,12 @@ Emit ScrapeError() {
 
 Emit OomKillsByName(bool per_container) {
   return [per_container](const Row& row, SeriesSink& sink) {
-    const Sample<OomKills>* kills = row.Find<OomKills>();
-    if (kills == nullptr) return;
-    struct Total {
-      uint64_t count = 0;
-      const Labels* pod_labels = nullptr;
-    };
-    std::map<std::array<absl::string_view, 3>, Total> totals;
-    const auto total_of = [&](absl::string_view space, absl::string_view pod,
-                              absl::string_view container) -> Total& {
-      return totals[{space, pod, per_container ? container : ""}];
-    };
-    for (const auto& entry : kills->entries) {
-      Total& total = total_of(entry.namespace_name, entry.pod, entry.container);
-      total = {total.count + entry.count, &entry.pod_labels};
-    }
-    // A counter has to be seen at 0 for its first rise to show.
-    for (const Pod& pod : row.frame->inventory->pods) {
-      if (!pod.shown) continue;
-      const Sandbox& sandbox = *pod.sandbox;
-      for (const auto& container : pod.containers) {
-        total_of(sandbox.namespace_name, sandbox.name, container->name).pod_labels =
-            &sandbox.labels;
-      }
-    }
-    for (const auto& [names, total] : totals) {
-      const uint64_t count = total.count;
-      sink.UsePod(*total.pod_labels, {});
+    for (const NamedValue& total : OomKillTotals(*row.frame, per_container)) {
+      sink.UsePod(total.pod_labels, {});
       if (per_container) {
-        sink.Add({count}, 0, {names[2], names[0], names[1]});
+        sink.Add({total.value}, 0, {total.container, total.namespace_name, total.pod});
       } else {
-        sink.Add({count}, 0, {names[0], names[1]});
+        sink.Add({total.value}, 0, {total.namespace_name, total.pod});
       }
     }
   };

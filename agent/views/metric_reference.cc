@@ -6,7 +6,7 @@ namespace cristat {
 namespace {
 
 struct Page {
-  Surface surface;
+  Endpoint endpoint;
   absl::string_view path;
   absl::string_view introduction;
 };
@@ -21,7 +21,7 @@ constexpr Page kPages[] = {
      "whole numbers. [parity.md](parity.md) lists the differences from kubelet."},
     {kOwn, "/metrics",
      "Labelled like `/metrics/resource`, and ended containers also by `id`. No sample has a "
-     "timestamp. [figures.md](figures.md) says how each is worked out."},
+     "timestamp. [calculations.md](calculations.md) says how each is worked out."},
 };
 
 std::string RowNames(uint8_t rows) {
@@ -45,16 +45,16 @@ std::string MetricReference() {
       "# Metrics\n\n"
       "This page is the output of `cristat metrics`. A series is absent where its value is unknown."
       "\n`--disable-metrics GROUP` switches a group off, along with its reads.\n";
-  for (const auto& [surface, path, introduction] : kPages) {
+  for (const auto& [endpoint, path, introduction] : kPages) {
     absl::StrAppend(&page, "\n## ", path, "\n\n", introduction,
                     "\n\n| Name | Type | Of | Group | Meaning |\n|---|---|---|---|---|\n");
     for (const Metric& metric : AllMetrics()) {
-      if ((metric.surfaces & surface) == 0) continue;
+      if ((metric.endpoints & endpoint) == 0) continue;
       const std::string labels =
           metric.labels.empty() ? "" : absl::StrCat("{", absl::StrJoin(metric.labels, ","), "}");
       absl::StrAppend(&page, "| `", metric.name, labels, "` | ",
                       metric.type == Metric::kCounter ? "counter" : "gauge",
-                      (metric.surfaces & kCri) != 0 ? ", CRI" : "", " | ", RowNames(metric.rows),
+                      (metric.endpoints & kCri) != 0 ? ", CRI" : "", " | ", RowNames(metric.rows),
                       " | ", metric.group, " | ", metric.help, " |\n");
     }
   }

@@ -1,18 +1,17 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/views/metric.h"
-#include "cgroups/paths.h"
 
 namespace cristat {
 namespace {
 
-bool GoesByCgroup(Surface surface) { return (surface & (kCadvisor | kCri)) != 0; }
+bool GoesByCgroup(Endpoint endpoint) { return (endpoint & (kCadvisor | kCri)) != 0; }
 
-// One that has no cgroup to read is named as if it had.
+// A container that has no cgroup to read is named as if it had one.
 std::string CgroupLabel(const Row& row, const Identity* identity) {
   const std::string& cgroup = row.target->cgroup;
   if (identity == nullptr) return ValidUtf8(cgroup);
-  if (!cgroup.empty()) return ValidUtf8(cgroups::WithoutCrunChild(cgroup));
+  if (!cgroup.empty()) return ValidUtf8(WithoutCrunChild(cgroup));
   return ValidUtf8(absl::StrCat(row.sandbox->pod.cgroup, "/", identity->id));
 }
 
@@ -37,21 +36,21 @@ Labels CadvisorLabels(const Row& row) {
 
 }  // namespace
 
-std::vector<Row> RowsOf(const Frame& frame, Surface surface) {
+std::vector<Row> RowsOf(const Frame& frame, Endpoint endpoint) {
   const Inventory& inventory = *frame.inventory;
-  const bool by_cgroup = GoesByCgroup(surface);
+  const bool by_cgroup = GoesByCgroup(endpoint);
   std::vector<Row> rows;
   rows.reserve(inventory.pods.size() * 4 + inventory.groups.size() + 1);
   const auto add = [&](RowKind kind, const Target& target, UnixNanos created_at,
                        const Sandbox* sandbox = nullptr, const Container* container = nullptr) {
     if (kind != kEndedRow && (!target.live || frame.HasVanished(target))) return;
-    rows.push_back({&frame, surface, kind, &target, sandbox, container, created_at});
+    rows.push_back({&frame, endpoint, kind, &target, sandbox, container, created_at});
   };
   const auto add_container = [&](RowKind kind, const Sandbox& sandbox, const Container& container) {
     add(kind, container.target, container.created_at, &sandbox, &container);
   };
 
-  rows.push_back({&frame, surface, kMachineRow});
+  rows.push_back({&frame, endpoint, kMachineRow});
   for (const Group& group : inventory.groups) {
     const bool is_node = group.target.role == Role::kNode;
     if (is_node || by_cgroup) add(is_node ? kNodeRow : kSystemRow, group.target, group.created_at);
@@ -75,7 +74,7 @@ std::vector<Row> RowsOf(const Frame& frame, Surface surface) {
       }
     }
   }
-  if (surface == kOwn) {
+  if (endpoint == kOwn) {
     for (const EndedContainer& ended : inventory.ended) {
       add_container(kEndedRow, *ended.sandbox, *ended.container);
     }
@@ -85,7 +84,7 @@ std::vector<Row> RowsOf(const Frame& frame, Surface surface) {
 
 Labels LabelsOf(const Row& row) {
   if (row.kind == kMachineRow) return {};
-  if (GoesByCgroup(row.surface)) return CadvisorLabels(row);
+  if (GoesByCgroup(row.endpoint)) return CadvisorLabels(row);
   Labels labels;
   if (row.container != nullptr) labels.emplace_back("container", row.container->name);
   if (row.kind == kEndedRow) labels.emplace_back("id", row.container->id);

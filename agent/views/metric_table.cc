@@ -1,5 +1,5 @@
-// Every metric that cristat serves. The Prometheus views, the CRI view and docs/metrics.md all
-// follow from this table; after a change, run `cristat metrics > docs/metrics.md`.
+// This table has every metric that cristat serves. The Prometheus views, the CRI view and
+// docs/metrics.md all follow from it. After a change, run `cristat metrics > docs/metrics.md`.
 
 #include <cmath>
 
@@ -12,9 +12,6 @@ namespace cristat {
 namespace {
 
 using namespace emitters;  // NOLINT(google-build-using-namespace): the table's vocabulary
-using Disk = procfs::Disk;
-using Io = cgroups::DeviceIo;
-using Link = procfs::Interface;
 
 constexpr uint8_t kCgroupRows = kNodeRow | kSystemRow | kPodRow | kPauseRow | kContainerRow;
 
@@ -23,8 +20,8 @@ class TableBuilder {
   using LabelKeys = std::vector<absl::string_view>;
 
   // Applies to the lines that follow.
-  void Section(uint8_t surfaces, uint8_t rows, absl::string_view group) {
-    section_ = {.surfaces = surfaces, .rows = rows, .group = group};
+  void Section(uint8_t endpoints, uint8_t rows, absl::string_view group) {
+    section_ = {.endpoints = endpoints, .rows = rows, .group = group};
   }
 
   void Counter(absl::string_view name, absl::string_view help, Emit emit, LabelKeys labels = {}) {
@@ -40,7 +37,7 @@ class TableBuilder {
  private:
   void Add(Metric::Type type, absl::string_view name, absl::string_view help, Emit emit,
            LabelKeys labels) {
-    metrics_.push_back({std::string{name}, type, section_.surfaces, section_.rows, section_.group,
+    metrics_.push_back({std::string{name}, type, section_.endpoints, section_.rows, section_.group,
                         help, std::move(labels), std::move(emit)});
   }
 
@@ -54,16 +51,17 @@ void AddResourceMetrics(TableBuilder& t) {
     t.Section(kResource, rows, "memory");
     t.Gauge(absl::StrCat(prefix, "_memory_working_set_bytes"),
             "Memory in use, less inactive page cache.", WorkingSetBesideCpu());
-    t.Gauge(absl::StrCat(prefix, "_swap_usage_bytes"), "Swap in use.", From<Memory>(&Memory::swap));
-    // Last, because metrics-server takes the time of its rate from the later line.
+    t.Gauge(absl::StrCat(prefix, "_swap_usage_bytes"), "Swap in use.",
+            From(&Frame::memory, &Memory::swap));
+    // CPU comes last, because metrics-server takes the time of its rate from the later line.
     t.Section(kResource, rows, "cpu");
     t.Counter(absl::StrCat(prefix, "_cpu_usage_seconds_total"), "CPU time used.",
-              From<Cpu>(&Cpu::usage_ns, kNano));
+              From(&Frame::cpu, &Cpu::usage_ns, kNano));
   }
   t.Section(kResource, kContainerRow, "memory");
   t.Gauge("container_swap_limit_bytes",
           "Limit on swap, or 0 for none. On cgroup v1 it includes the memory limit.",
-          From<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.swap_limit); }));
+          From(&Frame::memory, [](auto& m) { return ZeroIfUnlimited(m.limits.swap_limit); }));
   t.Section(kResource, kContainerRow, "");
   t.Gauge("container_start_time_seconds", "When the container was created, since the Unix epoch.",
           StartTime());
@@ -79,9 +77,10 @@ void AddCadvisorCpuAndMemory(TableBuilder& t) {
   t.Gauge("container_last_seen", "When it was last sampled, in seconds since the Unix epoch.",
           LastSeen());
   t.Counter("container_cpu_usage_seconds_total", "CPU time used.",
-            With<Cpu>([](auto& c, SeriesSink& sink) {
-              sink.Add({c.usage_ns, kNano}, c.time, {"total"});
-            }),
+            With(&Frame::cpu,
+                 [](auto& c, SeriesSink& sink) {
+                   sink.Add({c.usage_ns, kNano}, c.time, {"total"});
+                 }),
             {"cpu"});
   t.Counter("container_cpu_cfs_periods_total",
             "Quota periods in which it could run. Only with a quota.", Throttling(&Cpu::periods));
@@ -92,51 +91,53 @@ void AddCadvisorCpuAndMemory(TableBuilder& t) {
             "Time for which it was throttled. Only with a quota.",
             Throttling(&Cpu::throttled_ns, kNano));
   t.Gauge("container_spec_cpu_period", "Length of a quota period, in microseconds.",
-          Setting<Cpu>([](auto& c) { return c.limits.period_us; }));
+          Setting(&Frame::cpu, [](auto& c) { return c.limits.period_us; }));
   t.Gauge("container_spec_cpu_quota",
           "CPU time allowed in each period, in microseconds. Only with a quota.",
-          Setting<Cpu>([](auto& c) { return c.limits.HasQuota() ? c.limits.quota_us : Count(); }));
+          Setting(&Frame::cpu,
+                  [](auto& c) { return c.limits.HasQuota() ? c.limits.quota_us : Count(); }));
   t.Gauge("container_spec_cpu_shares", "CPU weight, in cgroup v1's shares.",
-          Setting<Cpu>([](auto& c) { return c.limits.shares; }));
+          Setting(&Frame::cpu, [](auto& c) { return c.limits.shares; }));
   t.Section(kCadvisor | kCri, kCgroupRows, "cpu-detail");
   t.Counter("container_cpu_user_seconds_total", "CPU time used in user mode.",
-            From<CpuModes>(&CpuModes::user_ns, kNano));
+            From(&Frame::cpu_modes, &CpuModes::user_ns, kNano));
   t.Counter("container_cpu_system_seconds_total", "CPU time used in the kernel.",
-            From<CpuModes>(&CpuModes::system_ns, kNano));
+            From(&Frame::cpu_modes, &CpuModes::system_ns, kNano));
 
   t.Section(kCadvisor | kCri, kCgroupRows, "memory");
   t.Gauge("container_memory_usage_bytes", "Memory in use, with all page cache.",
-          From<Memory>(&Memory::usage));
+          From(&Frame::memory, &Memory::usage));
   t.Gauge("container_memory_working_set_bytes", "Memory in use, less inactive page cache.",
-          From<Memory>(&Memory::WorkingSet));
-  t.Gauge("container_memory_rss", "Anonymous memory, in bytes.", From<Memory>(&Memory::rss));
-  t.Gauge("container_memory_cache", "Page cache, in bytes.", From<Memory>(&Memory::cache));
+          From(&Frame::memory, &Memory::WorkingSet));
+  t.Gauge("container_memory_rss", "Anonymous memory, in bytes.",
+          From(&Frame::memory, &Memory::rss));
+  t.Gauge("container_memory_cache", "Page cache, in bytes.", From(&Frame::memory, &Memory::cache));
   t.Gauge("container_memory_mapped_file", "Page cache that is mapped, in bytes.",
-          From<Memory>(&Memory::mapped_file));
-  t.Gauge("container_memory_swap", "Swap in use, in bytes.", From<Memory>(&Memory::swap));
+          From(&Frame::memory, &Memory::mapped_file));
+  t.Gauge("container_memory_swap", "Swap in use, in bytes.", From(&Frame::memory, &Memory::swap));
   t.Gauge("container_memory_total_active_file_bytes", "Page cache that was used recently.",
-          From<Memory>(&Memory::active_file));
+          From(&Frame::memory, &Memory::active_file));
   t.Gauge("container_memory_total_inactive_file_bytes", "Page cache that is first to be reclaimed.",
-          From<Memory>(&Memory::inactive_file));
+          From(&Frame::memory, &Memory::inactive_file));
   t.Counter("container_memory_failures_total", "Page faults.", PageFaults(),
             {"failure_type", "scope"});
   t.Counter("container_oom_events_total",
             "Processes killed for lack of memory. It ends with the cgroup.", OomEvents());
   t.Gauge("container_spec_memory_limit_bytes", "Limit on memory, or 0 for none.",
-          Setting<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.limit); }));
+          Setting(&Frame::memory, [](auto& m) { return ZeroIfUnlimited(m.limits.limit); }));
   t.Gauge("container_spec_memory_swap_limit_bytes",
           "Limit on swap, or 0 for none. On cgroup v1 it includes the memory limit.",
-          Setting<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.swap_limit); }));
+          Setting(&Frame::memory, [](auto& m) { return ZeroIfUnlimited(m.limits.swap_limit); }));
   t.Gauge("container_spec_memory_reservation_limit_bytes",
           "Memory kept from reclaim, or 0 for none.",
-          Setting<Memory>([](auto& m) { return ZeroIfUnlimited(m.limits.reservation); }));
+          Setting(&Frame::memory, [](auto& m) { return ZeroIfUnlimited(m.limits.reservation); }));
   t.Section(kCadvisor | kCri, kCgroupRows, "memory-detail");
   t.Gauge("container_memory_max_usage_bytes", "The most memory that it has ever used.",
-          From<MemoryDetail>(&MemoryDetail::peak));
+          From(&Frame::memory_detail, &MemoryDetail::peak));
   t.Gauge("container_memory_kernel_usage", "Kernel memory, in bytes.",
-          From<MemoryDetail>(&MemoryDetail::kernel));
+          From(&Frame::memory_detail, &MemoryDetail::kernel));
   t.Counter("container_memory_failcnt", "Times that it has reached its memory limit.",
-            From<MemoryDetail>(&MemoryDetail::limit_hits));
+            From(&Frame::memory_detail, &MemoryDetail::limit_hits));
 
   t.Section(kCadvisor | kCri, kCgroupRows, "pressure");
   for (const auto& [name, resource] : {std::pair{"cpu", &Pressures::cpu},
@@ -155,51 +156,54 @@ void AddCadvisorTasks(TableBuilder& t) {
   t.Section(kCadvisor | kCri, kCgroupRows, "pids");
   t.Gauge("container_processes",
           "Processes. Those of containers are not counted again for their pod or node.",
-          From<Pids>(&Pids::processes));
-  t.Gauge("container_threads", "Threads.", From<Pids>(&Pids::threads));
+          From(&Frame::pids, &Pids::processes));
+  t.Gauge("container_threads", "Threads.", From(&Frame::pids, &Pids::threads));
   t.Gauge("container_threads_max", "Limit on threads, or 0 for none.",
-          From<Pids>([](auto& p) { return ZeroIfUnlimited(p.thread_limit); }));
+          From(&Frame::pids, [](auto& p) { return ZeroIfUnlimited(p.thread_limit); }));
   t.Section(kCadvisor | kCri, kCgroupRows, "tasks");
   t.Gauge("container_file_descriptors", "Open files of its processes.",
-          OpenFiles(&procfs::OpenFiles::descriptors));
+          From(&Frame::tasks, &Tasks::open_files));
   t.Gauge("container_sockets", "Open sockets of its processes.",
-          OpenFiles(&procfs::OpenFiles::sockets));
+          From(&Frame::tasks, &Tasks::sockets));
   t.Gauge("container_ulimits_soft", "Soft limit of its first process.",
-          With<Tasks>([](auto& s, SeriesSink& sink) {
-            Put(sink, ZeroIfUnlimited(s.open_files_limit), 0, s.time, {"max_open_files"});
-          }),
+          With(&Frame::tasks,
+               [](auto& s, SeriesSink& sink) {
+                 Put(sink, ZeroIfUnlimited(s.open_files_limit), 0, s.time, {"max_open_files"});
+               }),
           {"ulimit"});
-  t.Gauge("container_tasks_state", "Threads of its processes in each state.", TaskStates(),
+  t.Gauge("container_tasks_state", "Threads of its processes in each state.", PerTaskState(),
           {"state"});
   t.Gauge("container_cpu_load_average_10s", "Runnable threads, averaged over about 10 s.",
-          From<Tasks>(&Tasks::milli_load, kMilli));
+          From(&Frame::tasks, &Tasks::milli_load, kMilli));
   t.Gauge("container_cpu_load_d_average_10s", "Uninterruptible threads, averaged over about 10 s.",
-          From<Tasks>(&Tasks::milli_uninterruptible_load, kMilli));
+          From(&Frame::tasks, &Tasks::milli_uninterruptible_load, kMilli));
 }
 
 void AddCadvisorNetworkAndDisk(TableBuilder& t) {
   t.Section(kCadvisor | kCri, kNodeRow | kPauseRow, "network");
   for (const auto& [name, direction] :
-       {std::pair{"receive", &Link::received}, {"transmit", &Link::sent}}) {
+       {std::pair{"receive", &Interface::received}, {"transmit", &Interface::sent}}) {
     const std::string prefix = absl::StrCat("container_network_", name);
-    t.Counter(prefix + "_bytes_total", "Bytes.", Traffic(direction, &procfs::Traffic::bytes),
+    t.Counter(prefix + "_bytes_total", "Bytes.", NetworkCounter(direction, &Traffic::bytes),
               {"interface"});
-    t.Counter(prefix + "_packets_total", "Packets.", Traffic(direction, &procfs::Traffic::packets),
+    t.Counter(prefix + "_packets_total", "Packets.", NetworkCounter(direction, &Traffic::packets),
               {"interface"});
     t.Counter(prefix + "_packets_dropped_total", "Packets dropped.",
-              Traffic(direction, &procfs::Traffic::dropped), {"interface"});
-    t.Counter(prefix + "_errors_total", "Errors.", Traffic(direction, &procfs::Traffic::errors),
+              NetworkCounter(direction, &Traffic::dropped), {"interface"});
+    t.Counter(prefix + "_errors_total", "Errors.", NetworkCounter(direction, &Traffic::errors),
               {"interface"});
   }
   t.Section(kCadvisor | kCri, kCgroupRows, "io");
   t.Counter("container_fs_reads_bytes_total", "Bytes read from a block device.",
-            DeviceIo(&Io::read_bytes, nullptr), {"device"});
+            PerDevice(&DeviceIo::read_bytes, nullptr), {"device"});
   t.Counter("container_fs_writes_bytes_total", "Bytes written to a block device.",
-            DeviceIo(&Io::written_bytes, nullptr), {"device"});
+            PerDevice(&DeviceIo::written_bytes, nullptr), {"device"});
   t.Counter("container_fs_reads_total", "Reads from a block device.",
-            DeviceIo(&Io::reads, [](const Disk& d) { return d.reads.completed; }), {"device"});
+            PerDevice(&DeviceIo::reads, [](const DiskIo& d) { return d.reads.completed; }),
+            {"device"});
   t.Counter("container_fs_writes_total", "Writes to a block device.",
-            DeviceIo(&Io::writes, [](const Disk& d) { return d.writes.completed; }), {"device"});
+            PerDevice(&DeviceIo::writes, [](const DiskIo& d) { return d.writes.completed; }),
+            {"device"});
   t.Counter("container_blkio_device_usage_total", "Bytes moved to or from a block device.",
             BlockOperations(), {"device", "major", "minor", "operation"});
   t.Section(kCadvisor | kCri, kNodeRow | kContainerRow, "disk");
@@ -212,34 +216,35 @@ void AddCadvisorNetworkAndDisk(TableBuilder& t) {
           {"device"});
   t.Gauge("container_fs_inodes_free", "Free inodes of a filesystem.",
           FilesystemSpace(&Space::inodes_free), {"device"});
-  // Not through the CRI, whose conformance tests want a series of each metric in every pod.
+  // These are not served through the CRI, whose conformance tests want a series of each metric in
+  // every pod.
   t.Section(kCadvisor, kNodeRow, "disk");
   t.Counter("container_fs_sector_reads_total", "Sectors read from a disk.",
-            DeviceIo(nullptr, [](const Disk& d) { return d.reads.sectors; }), {"device"});
+            PerDevice(nullptr, [](const DiskIo& d) { return d.reads.sectors; }), {"device"});
   t.Counter("container_fs_sector_writes_total", "Sectors written to a disk.",
-            DeviceIo(nullptr, [](const Disk& d) { return d.writes.sectors; }), {"device"});
+            PerDevice(nullptr, [](const DiskIo& d) { return d.writes.sectors; }), {"device"});
   t.Counter("container_fs_reads_merged_total", "Reads that were merged with another.",
-            DeviceIo(nullptr, [](const Disk& d) { return d.reads.merged; }), {"device"});
+            PerDevice(nullptr, [](const DiskIo& d) { return d.reads.merged; }), {"device"});
   t.Counter("container_fs_writes_merged_total", "Writes that were merged with another.",
-            DeviceIo(nullptr, [](const Disk& d) { return d.writes.merged; }), {"device"});
+            PerDevice(nullptr, [](const DiskIo& d) { return d.writes.merged; }), {"device"});
   t.Counter("container_fs_read_seconds_total", "Time taken by reads.",
-            DeviceIo(
-                nullptr, [](const Disk& d) { return d.reads.time_ms; }, kMilli),
+            PerDevice(
+                nullptr, [](const DiskIo& d) { return d.reads.time_ms; }, kMilli),
             {"device"});
   t.Counter("container_fs_write_seconds_total", "Time taken by writes.",
-            DeviceIo(
-                nullptr, [](const Disk& d) { return d.writes.time_ms; }, kMilli),
+            PerDevice(
+                nullptr, [](const DiskIo& d) { return d.writes.time_ms; }, kMilli),
             {"device"});
   t.Gauge("container_fs_io_current", "Requests in flight.",
-          DeviceIo(nullptr, [](const Disk& d) { return d.in_flight; }), {"device"});
+          PerDevice(nullptr, [](const DiskIo& d) { return d.in_flight; }), {"device"});
   t.Counter("container_fs_io_time_seconds_total", "Time in which a request was in flight.",
-            DeviceIo(
-                nullptr, [](const Disk& d) { return d.busy_ms; }, kMilli),
+            PerDevice(
+                nullptr, [](const DiskIo& d) { return d.busy_ms; }, kMilli),
             {"device"});
   t.Counter("container_fs_io_time_weighted_seconds_total",
             "Time in flight, summed over all requests.",
-            DeviceIo(
-                nullptr, [](const Disk& d) { return d.weighted_ms; }, kMilli),
+            PerDevice(
+                nullptr, [](const DiskIo& d) { return d.weighted_ms; }, kMilli),
             {"device"});
 }
 
@@ -249,15 +254,15 @@ void AddCadvisorMachine(TableBuilder& t) {
   t.Gauge("machine_cpu_cores", "Logical CPUs.", OfMachine([](const Machine& m) { return m.cpus; }),
           ids);
   t.Gauge("machine_cpu_physical_cores", "Physical cores.",
-          OfMachine([](const Machine& m) { return m.topology.cores; }), ids);
+          OfMachine([](const Machine& m) { return m.physical_cores; }), ids);
   t.Gauge("machine_cpu_sockets", "CPU sockets.",
-          OfMachine([](const Machine& m) { return m.topology.sockets; }), ids);
+          OfMachine([](const Machine& m) { return m.sockets; }), ids);
   t.Gauge("machine_memory_bytes", "Memory.", OfMachine([](const Machine& m) { return m.memory; }),
           ids);
   t.Gauge("machine_swap_bytes", "Swap.", OfMachine([](const Machine& m) { return m.swap; }), ids);
   t.Gauge("machine_scrape_error", "1 if the machine's memory or CPUs are unknown.",
           [](const Row& row, SeriesSink& sink) {
-            const auto* m = row.Find<Machine>();
+            const auto* m = row.Find(&Frame::machine);
             sink.Add({m != nullptr && m->memory && m->cpus ? 0U : 1U}, 0, {});
           });
   t.Gauge("container_scrape_error", "1 if the containers' cgroups cannot be found.", ScrapeError());
@@ -272,33 +277,33 @@ void AddOwnMetrics(TableBuilder& t) {
     t.Section(kOwn, rows | kMachineRow, "peaks");
     t.Gauge(absl::StrCat(prefix, "_cpu_peak_cores"),
             "The highest one-second CPU rate of the last minute, over all restarts.",
-            Peaks<EndedCpuPeaks>(&Cpu::peak_nano_cores, rows, kNano));
+            Peaks(&Frame::cpu, &Frame::ended_cpu_peaks, &Cpu::peak_nano_cores, rows, kNano));
     t.Gauge(absl::StrCat(prefix, "_memory_peak_working_set_bytes"),
             "The highest working set of the last minute, over all restarts.",
-            Peaks<EndedMemoryPeaks>(&Memory::peak_working_set, rows));
+            Peaks(&Frame::memory, &Frame::ended_memory_peaks, &Memory::peak_working_set, rows));
     t.Section(kOwn, rows, "memory");
     t.Gauge(absl::StrCat(prefix, "_memory_working_set_bytes"),
-            "Memory in use, less inactive page cache.", From<Memory>(&Memory::WorkingSet));
+            "Memory in use, less inactive page cache.", From(&Frame::memory, &Memory::WorkingSet));
     t.Gauge(
         absl::StrCat(prefix, "_memory_unreclaimable_bytes"),
         "Memory in use, less active and inactive page cache and, on cgroup v2, reclaimable slab.",
-        From<Memory>(&Memory::Unreclaimable));
+        From(&Frame::memory, &Memory::Unreclaimable));
     t.Section(kOwn, rows, "hugetlb");
     t.Gauge(absl::StrCat(prefix, "_hugetlb_usage_bytes"), "Huge pages in use.",
-            HugePages(&cgroups::HugePages::usage), {"pagesize"});
+            PerPageSize(&HugePages::usage), {"pagesize"});
     t.Gauge(absl::StrCat(prefix, "_hugetlb_limit_bytes"), "Limit on huge pages. Only with one.",
-            HugePages(&cgroups::HugePages::limit), {"pagesize"});
+            PerPageSize(&HugePages::limit), {"pagesize"});
     t.Counter(absl::StrCat(prefix, "_hugetlb_limit_hits_total"),
-              "Times that the limit refused a huge page.",
-              HugePages(&cgroups::HugePages::limit_hits), {"pagesize"});
+              "Times that the limit refused a huge page.", PerPageSize(&HugePages::limit_hits),
+              {"pagesize"});
   }
   t.Section(kOwn, kPodRow, "reservation");
   t.Gauge("cristat_pod_cpu_reservation_cores",
           "CPU rate that follows a rise at once and a fall with a half-life of 5 min.",
-          From<Cpu>(&Cpu::reserved_nano_cores, kNano));
+          From(&Frame::cpu, &Cpu::reserved_nano_cores, kNano));
   t.Gauge("cristat_pod_memory_reservation_bytes",
           "Working set that follows a rise at once and a fall with a half-life of 5 min.",
-          From<Memory>(&Memory::reserved_bytes));
+          From(&Frame::memory, &Memory::reserved_bytes));
   t.Section(kOwn, kPodRow, "");
   t.Gauge("cristat_pod_host_network",
           "1 if the pod's network series are those of the node's default interface.",
@@ -307,9 +312,9 @@ void AddOwnMetrics(TableBuilder& t) {
           });
   t.Section(kOwn, kContainerRow, "disk");
   t.Gauge("cristat_container_disk_usage_bytes", "Space used by the writable layer.",
-          From<WritableLayer>(&WritableLayer::bytes));
+          From(&Frame::writable_layers, &WritableLayer::bytes));
   t.Gauge("cristat_container_disk_inodes", "Inodes used by the writable layer.",
-          From<WritableLayer>(&WritableLayer::inodes));
+          From(&Frame::writable_layers, &WritableLayer::inodes));
   t.Section(kOwn, kMachineRow, "memory");
   t.Counter(
       "cristat_container_oom_kills_total",
@@ -320,19 +325,21 @@ void AddOwnMetrics(TableBuilder& t) {
   t.Section(kOwn, kEndedRow, "cpu");
   t.Counter("cristat_ended_container_cpu_usage_seconds_total",
             "CPU time at the last sample before the container ended. Kept for 2 min.",
-            From<Cpu>(&Cpu::usage_ns, kNano));
+            From(&Frame::cpu, &Cpu::usage_ns, kNano));
   t.Section(kOwn, kEndedRow, "memory");
   t.Gauge("cristat_ended_container_memory_working_set_bytes",
           "Working set at the last sample before the container ended. Kept for 2 min.",
-          From<Memory>(&Memory::WorkingSet));
+          From(&Frame::memory, &Memory::WorkingSet));
   t.Section(kOwn, kMachineRow, "");
-  t.Gauge("cristat_node_load", "The kernel's load average.",
-          With<NodeLoad>([](auto& load, SeriesSink& sink) {
-            for (const auto& [window, value] :
-                 {std::pair{"1m", load.average1}, {"5m", load.average5}, {"15m", load.average15}})
-              sink.Add({static_cast<uint64_t>(std::llround(value * 1000)), kMilli}, 0, {window});
-          }),
-          {"window"});
+  t.Gauge(
+      "cristat_node_load", "The kernel's load average.",
+      With(&Frame::load,
+           [](auto& load, SeriesSink& sink) {
+             for (const auto& [window, value] :
+                  {std::pair{"1m", load.average1}, {"5m", load.average5}, {"15m", load.average15}})
+               sink.Add({static_cast<uint64_t>(std::llround(value * 1000)), kMilli}, 0, {window});
+           }),
+      {"window"});
 }
 
 void AddHealthMetrics(TableBuilder& t) {

@@ -4,7 +4,8 @@
 
 namespace cristat {
 
-// What a view works out once for each target, such as its encoded names. Not thread-safe.
+// Caches what a view works out once for each target, such as its encoded names. It is not
+// thread-safe.
 template <typename T>
 class PerTarget {
  public:

@@ -1,18 +1,14 @@
 #include "agent/views/prometheus.h"
 
-#include <rapidjson/internal/itoa.h>
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "agent/views/output.h"
+#include "agent/base/output_buffer.h"
 
 namespace cristat {
 namespace {
 
-using rapidjson::internal::u64toa;
-
-void WriteLabel(absl::string_view name, absl::string_view value, Output& out) {
+void WriteLabel(absl::string_view name, absl::string_view value, OutputBuffer& out) {
   char* at = out.Reserve(name.size() + 2 * value.size() + 4);
   at = std::copy(name.begin(), name.end(), at);
   at = std::copy_n("=\"", 2, at);
@@ -23,7 +19,8 @@ void WriteLabel(absl::string_view name, absl::string_view value, Output& out) {
   out.Advance(std::copy_n("\",", 2, at));
 }
 
-void WriteCopiedLabels(const std::vector<CopiedLabel>& copied, const Labels& all, Output& out) {
+void WriteCopiedLabels(const std::vector<CopiedLabel>& copied, const Labels& all,
+                       OutputBuffer& out) {
   for (const CopiedLabel& label : copied) {
     const auto found = std::ranges::find(all, label.key, &Labels::value_type::first);
     if (found != all.end()) WriteLabel(label.name, found->second, out);
@@ -32,13 +29,13 @@ void WriteCopiedLabels(const std::vector<CopiedLabel>& copied, const Labels& all
 
 // Needs 22 bytes.
 char* WriteDecimal(Decimal value, char* at) {
-  if (value.decimals == 0) return u64toa(value.units, at);
+  if (value.decimals == 0) return WriteInteger(value.units, at);
   uint64_t one = 1;
   for (int i = 0; i < value.decimals; ++i) one *= 10;
-  at = u64toa(value.units / one, at);
+  at = WriteInteger(value.units / one, at);
   if (value.units % one == 0) return at;
   // The leading 1 keeps the fraction's zeros, and becomes the point.
-  char* end = u64toa(one + value.units % one, at);
+  char* end = WriteInteger(one + value.units % one, at);
   *at = '.';
   while (end[-1] == '0') --end;
   return end;
@@ -58,7 +55,7 @@ class TextSink final : public SeriesSink {
 
   void UsePod(const Labels& pod_labels, const Labels& names) override {
     {
-      Output out(pod_labels_);
+      OutputBuffer out(pod_labels_);
       for (const auto& [name, value] : names) WriteLabel(name, value, out);
       WriteCopiedLabels(copied_, pod_labels, out);
     }
@@ -73,14 +70,14 @@ class TextSink final : public SeriesSink {
       out_.Append(row_labels_);
       auto name = metric_->labels.begin();
       for (const absl::string_view label : labels) WriteLabel(*name++, label, out_);
-      out_.data()[out_.size() - 1] = '}';  // in place of the last comma
+      out_.data()[out_.size() - 1] = '}';  // This takes the place of the last comma.
     }
     char* at = out_.Reserve(48);
     *at++ = ' ';
     at = WriteDecimal(value, at);
     if (with_times_ && time > 0) {
       *at++ = ' ';
-      at = u64toa(time / 1'000'000, at);
+      at = WriteInteger(time / 1'000'000, at);
     }
     *at++ = '\n';
     out_.Advance(at);
@@ -93,7 +90,7 @@ class TextSink final : public SeriesSink {
                              metric_->type == Metric::kCounter ? " counter\n" : " gauge\n"));
   }
 
-  Output out_;
+  OutputBuffer out_;
   const std::vector<CopiedLabel>& copied_;
   const bool with_times_;
   const Metric* metric_ = nullptr;
@@ -106,7 +103,7 @@ class TextSink final : public SeriesSink {
 
 void PrometheusEncoder::Encode(const Frame& frame, const Health* health, std::string& reply) {
   states_.Forget(*frame.inventory);
-  std::vector<Row> rows = RowsOf(frame, surface_);
+  std::vector<Row> rows = RowsOf(frame, endpoint_);
   std::vector<absl::string_view> labels;
   labels.reserve(rows.size());
   for (Row& row : rows) {
@@ -115,9 +112,9 @@ void PrometheusEncoder::Encode(const Frame& frame, const Health* health, std::st
     row.paired = &state.paired;
     labels.emplace_back(state.labels);
   }
-  TextSink sink(reply, copied_, /*with_times=*/surface_ != kOwn);
+  TextSink sink(reply, copied_, /*with_times=*/endpoint_ != kOwn);
   for (const Metric& metric : AllMetrics()) {
-    if ((metric.surfaces & surface_) == 0) continue;
+    if ((metric.endpoints & endpoint_) == 0) continue;
     sink.BeginMetric(metric);
     for (size_t i = 0; i < rows.size(); ++i) {
       if ((metric.rows & rows[i].kind) == 0) continue;
@@ -135,7 +132,7 @@ PrometheusEncoder::RowState& PrometheusEncoder::StateOf(const Row& row) {
   state.kind = row.kind;
   state.is_final = IsDescribed(row);
 
-  Output out(state.labels);
+  OutputBuffer out(state.labels);
   for (const auto& [name, value] : LabelsOf(row)) WriteLabel(name, value, out);
   if (row.sandbox != nullptr) WriteCopiedLabels(copied_, row.sandbox->labels, out);
   return state;

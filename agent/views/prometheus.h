@@ -9,11 +9,11 @@
 
 namespace cristat {
 
-// Encodes one surface in Prometheus's text format. Not thread-safe.
+// Encodes one endpoint in Prometheus's text format. It is not thread-safe.
 class PrometheusEncoder {
  public:
-  PrometheusEncoder(Surface surface, std::vector<CopiedLabel> copied)
-      : surface_(surface), copied_(std::move(copied)) {}
+  PrometheusEncoder(Endpoint endpoint, std::vector<CopiedLabel> copied)
+      : endpoint_(endpoint), copied_(std::move(copied)) {}
 
   // kOwn needs `health`.
   void Encode(const Frame& frame, const Health* health, std::string& reply);
@@ -22,13 +22,13 @@ class PrometheusEncoder {
   struct RowState {
     bool is_final = false;
     RowKind kind{};
-    std::string labels;  // encoded, each followed by a comma
+    std::string labels;  // They are encoded, and each is followed by a comma.
     PairedWorkingSet paired;
   };
 
   RowState& StateOf(const Row& row);
 
-  const Surface surface_;
+  const Endpoint endpoint_;
   const std::vector<CopiedLabel> copied_;
   PerTarget<std::unique_ptr<RowState>> states_;
   RowState machine_state_;

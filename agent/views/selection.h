@@ -6,7 +6,7 @@
 #include "agent/model/inventory.h"
 #include "proto/cri.pb.h"
 
-// CRI filters, as containerd applies them: every part must match, and the start of an ID stands
+// These apply CRI filters as containerd does. Every part must match, and the start of an ID stands
 // for that ID if it is the start of no other.
 namespace cristat {
 
@@ -21,7 +21,7 @@ std::vector<SelectedContainer> SelectContainers(const Inventory& inventory, cons
                                                 const std::string& sandbox_id,
                                                 const LabelSelector& labels);
 
-// Only those that are ready.
+// Selects only among the pods that are ready.
 std::vector<const Pod*> SelectPods(const Inventory& inventory, const std::string& id,
                                    const LabelSelector& labels);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "agent/base/json_writer.h"
 #include "agent/model/derived.h"
-#include "agent/views/json_writer.h"
 
 namespace cristat {
 namespace {
@@ -18,16 +18,16 @@ class SummaryWriter {
   SummaryWriter(const Frame& frame, SummaryDetail detail, std::string& reply)
       : frame_(frame),
         full_(detail == SummaryDetail::kFull),
-        filesystems_(frame.FindOfNode<Filesystems>()),
+        filesystems_(frame.filesystems.get()),
         json_(reply) {
     if (filesystems_ == nullptr) return;
     kubelet_space_ = PointerTo(filesystems_->kubelet);
     layer_space_ = PointerTo(filesystems_->containers.space);
   }
 
-  void Write(const std::string& node_name) {
+  void Write() {
     json_.Object("", [&] {
-      json_.Object("node", [&] { WriteNode(node_name); });
+      json_.Object("node", [&] { WriteNode(); });
       json_.Array("pods", [&] {
         for (const Pod& pod : frame_.inventory->pods) {
           if (pod.shown) json_.Object("", [&] { WritePod(pod); });
@@ -37,9 +37,9 @@ class SummaryWriter {
   }
 
  private:
-  void WriteNode(const std::string& name) {
+  void WriteNode() {
     const Inventory& inventory = *frame_.inventory;
-    json_.Text("nodeName", name);
+    json_.Text("nodeName", frame_.node_name);
     if (!inventory.system_containers.empty()) {
       json_.Array("systemContainers", [&] {
         for (const SystemContainer& system : inventory.system_containers) {
@@ -51,7 +51,7 @@ class SummaryWriter {
         }
       });
     }
-    const Sample<Machine>* machine = frame_.FindOfNode<Machine>();
+    const Sample<Machine>* machine = frame_.machine.get();
     if (!full_) {  // Kubelet's two forms differ in this.
       json_.Time("startTime", inventory.groups.front().created_at);
     } else if (machine != nullptr && machine->boot_time_s) {
@@ -60,7 +60,7 @@ class SummaryWriter {
     WriteUsage(inventory.node());
     if (!full_) return;
 
-    WriteNetwork(frame_.FindOfNode<Network>());
+    WriteNetwork(frame_.network.FindLast(inventory.node().key));
     if (kubelet_space_ != nullptr) {
       WriteFilesystem("fs", kubelet_space_->time, kubelet_space_->Use(), kubelet_space_);
     }
@@ -70,7 +70,7 @@ class SummaryWriter {
         WriteRuntimeFilesystem("containerFs", filesystems_->containers);
       });
     }
-    if (const Sample<NodeLoad>* load = frame_.FindOfNode<NodeLoad>()) {
+    if (const Sample<NodeLoad>* load = frame_.load.get()) {
       json_.Object("rlimit", [&] {
         json_.Time("time", load->time);
         json_.Integer("maxpid", load->task_limit);
@@ -96,9 +96,9 @@ class SummaryWriter {
     WriteUsage(sandbox.pod);
     if (!full_) return;
 
-    WriteNetwork(frame_.Find<Network>(sandbox.pod));
-    WriteVolumes(frame_.Find<LocalVolumes>(sandbox.pod),
-                 frame_.Find<PersistentVolumes>(sandbox.pod));
+    WriteNetwork(frame_.network.Find(sandbox.pod));
+    WriteVolumes(frame_.local_volumes.Find(sandbox.pod),
+                 frame_.persistent_volumes.Find(sandbox.pod));
     if (const auto storage = EphemeralStorage(frame_, pod)) {
       WriteFilesystem("ephemeral-storage", storage->time, *storage, kubelet_space_);
     }
@@ -112,17 +112,17 @@ class SummaryWriter {
     json_.Time("startTime", container.created_at);
     WriteUsage(container.target);
     if (!full_) return;
-    if (const Sample<WritableLayer>* layer = frame_.Find<WritableLayer>(container.target)) {
+    if (const Sample<WritableLayer>* layer = frame_.writable_layers.Find(container.target)) {
       WriteFilesystem("rootfs", layer->time, *layer, layer_space_);
     }
-    if (const Sample<Logs>* logs = frame_.Find<Logs>(container.target)) {
+    if (const Sample<DiskUse>* logs = frame_.logs.Find(container.target)) {
       WriteFilesystem("logs", logs->time, *logs, kubelet_space_);
     }
   }
 
   void WriteUsage(const Target& target) {
-    const Sample<Pressures>* pressures = frame_.Find<Pressures>(target);
-    if (const Sample<Cpu>* cpu = frame_.Find<Cpu>(target)) {
+    const Sample<Pressures>* pressures = frame_.pressure.Find(target);
+    if (const Sample<Cpu>* cpu = frame_.cpu.Find(target)) {
       json_.Object("cpu", [&] {
         json_.Time("time", cpu->time);
         json_.Integer("usageNanoCores", cpu->mean_nano_cores);
@@ -130,7 +130,7 @@ class SummaryWriter {
         if (pressures != nullptr) WritePressure(pressures->cpu);
       });
     }
-    const Sample<Memory>* memory = frame_.Find<Memory>(target);
+    const Sample<Memory>* memory = frame_.memory.Find(target);
     if (memory != nullptr) {
       json_.Object("memory", [&] {
         json_.Time("time", memory->time);
@@ -158,7 +158,7 @@ class SummaryWriter {
     }
   }
 
-  void WritePressure(const std::optional<procfs::Pressure>& pressure) {
+  void WritePressure(const std::optional<Pressure>& pressure) {
     if (!pressure) return;
     json_.Object("psi", [&] {
       if (pressure->full) json_.Object("full", [&] { WriteStall(*pressure->full); });
@@ -166,7 +166,7 @@ class SummaryWriter {
     });
   }
 
-  void WriteStall(const procfs::Stall& stall) {
+  void WriteStall(const Stall& stall) {
     // Kubelet gives microseconds, though its schema says nanoseconds.
     json_.Integer("total", stall.total_ns / 1000);
     json_.Decimal("avg10", stall.avg10);
@@ -180,14 +180,14 @@ class SummaryWriter {
       json_.Time("time", network->time);
       WriteInterface(network->interfaces.front());
       json_.Array("interfaces", [&] {
-        for (const procfs::Interface& interface : network->interfaces) {
+        for (const Interface& interface : network->interfaces) {
           json_.Object("", [&] { WriteInterface(interface); });
         }
       });
     });
   }
 
-  void WriteInterface(const procfs::Interface& interface) {
+  void WriteInterface(const Interface& interface) {
     json_.Text("name", interface.name);
     json_.Integer("rxBytes", interface.received.bytes);
     json_.Integer("rxErrors", interface.received.errors);
@@ -195,7 +195,7 @@ class SummaryWriter {
     json_.Integer("txErrors", interface.sent.errors);
   }
 
-  void WriteVolumes(const LocalVolumes* local, const PersistentVolumes* persistent) {
+  void WriteVolumes(const Volumes* local, const Volumes* persistent) {
     const auto write = [this](const Volume& volume) {
       json_.Object("", [&] {
         WriteFilesystemMembers(volume.time, &volume.use, PointerTo(volume.space));
@@ -211,8 +211,7 @@ class SummaryWriter {
     });
   }
 
-  template <size_t kSize>
-  void WriteRuntimeFilesystem(const char (&key)[kSize], const RuntimeFilesystem& filesystem) {
+  void WriteRuntimeFilesystem(absl::string_view key, const RuntimeFilesystem& filesystem) {
     if (!filesystem.space) return;
     json_.Object(key, [&] {
       WriteFilesystemMembers(filesystem.use ? filesystem.use->time : filesystem.space->time,
@@ -220,8 +219,7 @@ class SummaryWriter {
     });
   }
 
-  template <size_t kSize>
-  void WriteFilesystem(const char (&key)[kSize], UnixNanos time, const DiskUse& use,
+  void WriteFilesystem(absl::string_view key, UnixNanos time, const DiskUse& use,
                        const Space* space) {
     json_.Object(key, [&] { WriteFilesystemMembers(time, &use, space); });
   }
@@ -250,9 +248,8 @@ class SummaryWriter {
 
 }  // namespace
 
-void EncodeSummary(const Frame& frame, const std::string& node_name, SummaryDetail detail,
-                   std::string& reply) {
-  SummaryWriter(frame, detail, reply).Write(node_name);
+void EncodeSummary(const Frame& frame, SummaryDetail detail, std::string& reply) {
+  SummaryWriter(frame, detail, reply).Write();
 }
 
 }  // namespace cristat

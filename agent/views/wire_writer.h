@@ -1,14 +1,14 @@
 #pragma once
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <string>
 
-#include "agent/views/output.h"
-#include "procfs/parse.h"
+#include "agent/base/count.h"
+#include "agent/base/output_buffer.h"
 
 namespace cristat {
 
@@ -16,7 +16,6 @@ namespace cristat {
 // times as long, and cannot splice in parts that are already encoded.
 class WireWriter {
   using Coded = google::protobuf::io::CodedOutputStream;
-  using Format = google::protobuf::internal::WireFormatLite;
 
  public:
   explicit WireWriter(std::string& bytes) : out_(bytes) {}
@@ -26,26 +25,28 @@ class WireWriter {
   void Encoded(absl::string_view fields) { out_.Append(fields); }
 
   void Integer(int field, uint64_t value) {
-    if (value != 0) Advance(Format::WriteUInt64ToArray(field, value, Reserve()));
+    if (value != 0) Advance(Coded::WriteVarint64ToArray(value, WriteTag(field, kVarint)));
   }
 
   void Double(int field, double value) {
-    if (value != 0) Advance(Format::WriteDoubleToArray(field, value, Reserve()));
+    if (value == 0) return;
+    Advance(Coded::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(value),
+                                              WriteTag(field, kFixed64)));
   }
 
   void Bytes(int field, absl::string_view value) {
-    Advance(Coded::WriteVarint64ToArray(value.size(), WriteLengthTag(field)));
+    Advance(Coded::WriteVarint64ToArray(value.size(), WriteTag(field, kLengthDelimited)));
     out_.Append(value);
   }
 
-  // The message Number; left out if the value is unknown.
-  void Number(int field, procfs::Count value) {
+  // Writes the message Number, or nothing if the value is unknown.
+  void Number(int field, Count value) {
     if (value) Message(field, [&] { Integer(1, *value); });
   }
 
   template <typename WriteFields>
   void Message(int field, WriteFields write_fields) {
-    Advance(WriteLengthTag(field) + 1);  // Most lengths fit in one byte.
+    Advance(WriteTag(field, kLengthDelimited) + 1);  // Most lengths fit in one byte.
     const size_t start = out_.size();
     write_fields();
     const size_t length = out_.size() - start;
@@ -57,15 +58,17 @@ class WireWriter {
   }
 
  private:
+  enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2 };
+
   static constexpr size_t kLongestScalarField = 16;
 
   uint8_t* Reserve() { return reinterpret_cast<uint8_t*>(out_.Reserve(kLongestScalarField)); }
   void Advance(uint8_t* end) { out_.Advance(reinterpret_cast<char*>(end)); }
-  uint8_t* WriteLengthTag(int field) {
-    return Format::WriteTagToArray(field, Format::WIRETYPE_LENGTH_DELIMITED, Reserve());
+  uint8_t* WriteTag(int field, WireType type) {
+    return Coded::WriteTagToArray(field << 3 | type, Reserve());
   }
 
-  Output out_;
+  OutputBuffer out_;
 };
 
 }  // namespace cristat

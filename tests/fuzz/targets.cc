@@ -17,15 +17,14 @@
 #include "absl/strings/str_format.h"
 #include "agent/base/text.h"
 #include "agent/base/unix_socket.h"
-#include "agent/collectors/registry.h"
-#include "agent/collectors/volume_folders.h"
-#include "agent/cri/metadata.h"
-#include "agent/http/address.h"
-#include "agent/http/headers.h"
-#include "agent/http/reviews.h"
-#include "agent/http/target.h"
-#include "agent/inventory/hints.h"
+#include "agent/collectors/disk/volume_folders.h"
+#include "agent/kube/reviews.h"
+#include "agent/net/address.h"
+#include "agent/net/headers.h"
+#include "agent/net/target.h"
 #include "agent/runtime/verbose_info.h"
+#include "agent/sampling/plan.h"
+#include "agent/serve/metadata.h"
 #include "agent/top/keys.h"
 #include "agent/views/copied_labels.h"
 #include "cgroups/block_io.h"
@@ -95,7 +94,7 @@ void Mounts(Text text) {
     MUST(!mount.type.empty());
     MUST(mount.Option("upperdir").value_or("").size() <= mount.super_options.size());
   }
-  // Whatever a folder is called, it comes back from the kernel's escaping as it was.
+  // Whatever a directory is called, it comes back from the kernel's escaping as it was.
   std::string escaped;
   for (const char c : text) {
     if (StrContains(" \t\n\\,=", c)) {
@@ -229,7 +228,7 @@ void CgroupName(Text text) {
 }
 
 void VerboseInfo(Text text) {
-  const runtime::VerboseInfo info = runtime::ParseVerboseInfo(text);
+  const VerboseInfo info = runtime::ParseVerboseInfo(text);
   for (const std::string& told :
        {info.cgroup, info.pod_cgroup, info.root_filesystem, info.image, info.log_folder}) {
     MUST(!StrContains(told, '\0'));  // A system call would see less of a path than was checked.
@@ -238,26 +237,29 @@ void VerboseInfo(Text text) {
   // Nothing is taken from a container's environment, whatever it holds.
   std::string json = R"({"pid":7,"runtimeSpec":{"process":{"env":[")";
   for (const char c : text) absl::StrAppendFormat(&json, "\\u%04x", static_cast<uint8_t>(c));
-  const runtime::VerboseInfo own = runtime::ParseVerboseInfo(json + R"("]}}})");
+  const VerboseInfo own = runtime::ParseVerboseInfo(json + R"("]}}})");
   MUST(own.pid == 7 && own.cgroup.empty() && own.image.empty() && !own.isolated);
 }
 
 void ContainerId(Text text) {
-  const Text id = ContainerIdIn(text);
+  const Text id = cgroups::ContainerIdIn(text);
   MUST(id.empty() || id.size() == 64);
   MUST(PointsInto(id, text) && std::all_of(id.begin(), id.end(), absl::ascii_isxdigit));
   const std::string own(64, 'c');
-  MUST(ContainerIdIn(StrCat(text, "-", own, ".scope")) == (id.empty() ? own : id));
+  MUST(cgroups::ContainerIdIn(StrCat(text, "-", own, ".scope")) == (id.empty() ? own : id));
 }
 
 void Periods(Text text) {
   const std::string list(text);
-  for (const auto& plan : {Plan::Parse({list}, {}), Plan::Parse({}, {list})}) {
+  constexpr Subsystem kAll[] = {{"cpu", std::chrono::seconds(1)},
+                                {"disk", std::chrono::seconds(10)},
+                                {"cpu-detail", Duration(0), "cpu"}};
+  for (const auto& plan : {Plan::Parse(kAll, {list}, {}), Plan::Parse(kAll, {}, {list})}) {
     if (!plan.ok()) {
       MUST(absl::StartsWith(plan.status().message(), "--"));
       continue;
     }
-    for (const Plan::Entry& entry : plan->entries()) {
+    for (const Subsystem& entry : plan->subsystems()) {
       MUST(entry.period >= std::chrono::milliseconds(10) && entry.period <= std::chrono::hours(24));
     }
   }
@@ -308,15 +310,15 @@ void VolumeTail(Text text) {
 
 void ListenAddress(Text text) {
   if (StrContains(text, '\0')) return;  // No flag can hold one.
-  const auto address = http::ParseListenAddress(text);
+  const auto address = net::ParseListenAddress(text);
   if (!address.ok()) return;
-  MUST(address->port != 0 && (address->ip.empty() || http::IsIpAddress(address->ip)));
+  MUST(address->port != 0 && (address->ip.empty() || net::IsIpAddress(address->ip)));
   MUST(!address->loopback || absl::StartsWith(address->ip, "127.") ||
        StrContains(address->ip, ':'));
 }
 
 void HttpsUrl(Text text) {
-  const auto url = http::ParseHttpsUrl(text);
+  const auto url = net::ParseHttpsUrl(text);
   if (!url.ok()) return;
   // These go into a request's first line and its Host header.
   const std::string sent = url->authority + url->prefix;
@@ -326,46 +328,46 @@ void HttpsUrl(Text text) {
 }
 
 void Headers(Text text) {
-  const Text token = http::BearerToken(text);
+  const Text token = net::BearerToken(text);
   MUST(PointsInto(token, text) && std::all_of(token.begin(), token.end(), absl::ascii_isgraph));
-  MUST(!http::AcceptsGzip(text) || StrContains(absl::AsciiStrToLower(text), "gzip") ||
+  MUST(!net::AcceptsGzip(text) || StrContains(absl::AsciiStrToLower(text), "gzip") ||
        StrContains(text, '*'));
-  MUST(!http::AcceptsGzip(StrCat("gzip;q=0,", text)));
+  MUST(!net::AcceptsGzip(StrCat("gzip;q=0,", text)));
 }
 
 void RequestTarget(Text text) {
-  const Text subresource = http::Subresource(text);
+  const Text subresource = kube::Subresource(text);
   MUST(subresource == "proxy" ||
        absl::StartsWith(StrCat(text, "/"), StrCat("/", subresource, "/")));
-  MUST(http::Subresource(StrCat(text, "/..")) == "proxy");
-  const bool is_on = http::IsSwitchedOn(text, "brief");
+  MUST(kube::Subresource(StrCat(text, "/..")) == "proxy");
+  const bool is_on = net::IsSwitchedOn(text, "brief");
   MUST(!is_on || StrContains(text, '%') || StrContains(StrCat("&", text, "&"), "&brief=true&"));
-  if (const auto path = http::CleanPath(text)) {
+  if (const auto path = net::CleanPath(text)) {
     const std::string enclosed = *path + "/";
     MUST(absl::StartsWith(*path, "/") && !StrContains(*path, "//"));
     MUST(!StrContains(enclosed, "/../") && !StrContains(enclosed, "/./"));
   }
-  MUST(!is_on || !http::IsSwitchedOn(StrCat(text, "&brief=true"), "brief"));
+  MUST(!is_on || !net::IsSwitchedOn(StrCat(text, "&brief=true"), "brief"));
 }
 
 void Reviews(Text text) {
-  const auto token = http::ParseTokenReview(text);
-  const auto access = http::ParseAccessReview(text);
+  const auto token = kube::ParseTokenReview(text);
+  const auto access = kube::ParseAccessReview(text);
   for (const auto& verdict : {token, access}) {
     MUST(!verdict.ok() || !verdict->granted || StrContains(text, "true"));
   }
   MUST(!token.ok() || token->granted != token->user.name.empty());
-  MUST(http::RefusalMessage(text).size() <= text.size());
+  MUST(kube::RefusalMessage(text).size() <= text.size());
   // Whatever a caller sends or is called, it stays inside its string, and grants nothing.
-  MUST(!http::ParseTokenReview(http::TokenReview(text)).ok());
+  MUST(!kube::ParseTokenReview(kube::TokenReview(text)).ok());
   MUST(
-      !http::ParseAccessReview(http::AccessReview({.name = std::string(text)}, "n", "stats")).ok());
+      !kube::ParseAccessReview(kube::AccessReview({.name = std::string(text)}, "n", "stats")).ok());
 }
 
 // By gRPC's rules for a header, the breach of which aborts the process.
 void Metadata(Text text) {
   const Text key = procfs::TakeUntil(text, '\n');
-  if (!cri::MayPassOn(key, text)) return;
+  if (!serve::MayPassOn(key, text)) return;
   MUST(!key.empty() &&
        key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == Text::npos);
   MUST(absl::EndsWith(key, "-bin") ||

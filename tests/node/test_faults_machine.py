@@ -13,7 +13,7 @@ import pytest
 
 from support import SECOND, MiB, cgroups, footprint, large_layers, parts
 from support.containerd import SOCKET
-from support.cristat import Cristat
+from support.cristat import DYNAMIC_BINARY, Cristat
 from support.health import (assert_fresh, assert_reported, complaints, errors, measured,
                             own_answer)
 from support.metrics import Scrape
@@ -94,11 +94,12 @@ def sampling_seconds(pid):
 def test_a_step_of_the_clock(start_cristat, new_pod, tmp_path, step):
     library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1") or \
         parts.lacking("needs libfaketime")
+    parts.program(DYNAMIC_BINARY, "./dev test")
     pod = new_pod("timeless")
     busy, idle = pod.run("busy", BURN, millicores=250), pod.run("idle")
     offset, draft = tmp_path / "offset", tmp_path / "draft"
     offset.write_text("+0\n")
-    cristat = start_cristat(runtime=SOCKET, env={
+    cristat = start_cristat(runtime=SOCKET, binary=DYNAMIC_BINARY, env={
         "LD_PRELOAD": library[0], "FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1", "FAKETIME_FORCE_MONOTONIC_FIX": "0"})
     cpu_samples(cristat, busy, 3)

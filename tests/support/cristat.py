@@ -10,6 +10,8 @@ from support.wait import SLOWDOWN
 from support.web import WebServer, free_port
 
 BINARY = os.environ.get("CRISTAT") or str(pathlib.Path(__file__).parents[2] / "build/cristat")
+# The same objects with shared libraries, for LD_PRELOAD.
+DYNAMIC_BINARY = str(pathlib.Path(__file__).parents[2] / "build/cristat-dynamic")
 KEYWORDS = ("none", "auto", "wait")
 
 
@@ -37,16 +39,15 @@ class Cristat(Process, WebServer):
     """
 
     def __init__(self, *flags, runtime="none", up_when="/readyz", env=None, user=None, listen=True,
-                 address="127.0.0.1", under=()):
+                 address="127.0.0.1", under=(), binary=BINARY):
         super().__init__("cristat", env=_environment(env))
         self.socket = self.folder / "cri.sock"
         self.endpoint = f"unix://{self.socket}"
         self.port = free_port()
         self.cri = Cri(self.socket)
         self.up_when = up_when
-        binary = BINARY
         if user is not None:
-            binary = shutil.copy(BINARY, self.folder / "copy")  # the build may be in a private home
+            binary = shutil.copy(binary, self.folder / "copy")  # the build may be in a private home
             os.chown(self.folder, user, user)
             self.popen_options.update(user=user, group=user, extra_groups=[], cwd=self.folder)
         self.command = [

@@ -11,9 +11,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "agent/collectors/scheduler.h"
-#include "agent/cri/methods.h"
-#include "agent/cri/service.h"
+#include "agent/cli/sampler.h"
+#include "agent/sampling/scheduler.h"
+#include "agent/serve/methods.h"
+#include "agent/serve/stats_service.h"
 #include "agent/views/wire_writer.h"
 #include "proto/cri.pb.h"
 #include "tests/unit/test_node.h"
@@ -25,8 +26,8 @@ using namespace std::chrono_literals;
 using Ids = std::vector<std::string>;
 using runtime::RequestFor;
 
-cri::Method MethodNamed(absl::string_view name) {
-  return cri::FindMethod(absl::StrCat(runtime::kRuntimeService, name));
+serve::Method MethodNamed(absl::string_view name) {
+  return serve::FindMethod(absl::StrCat(runtime::kRuntimeService, name));
 }
 
 template <typename Response>
@@ -40,7 +41,7 @@ Ids IdsIn(const Response& response) {
 
 class CriAnswers : public testing::Test {
  protected:
-  CriAnswers() {
+  explicit CriAnswers(bool is_standalone = false) : node_(Version::kV2, 1000, is_standalone) {
     web_.id = "5a1";
     db_.id = "5a2";
     a_.id = "abc1";
@@ -55,14 +56,7 @@ class CriAnswers : public testing::Test {
     node_.Sweep({MakeCpuCollector, MakeMemoryCollector, MakePidsCollector, MakePressureCollector});
   }
 
-  template <typename Value>
-  void Publish(const Target& target, Sample<Value> sample) {
-    Table<Value> table;
-    table.Emplace(target.key, std::move(sample));
-    node_.store.Publish(std::move(table));
-  }
-
-  cri::Service::Reply Ask(absl::string_view method, const std::string& request = "") {
+  serve::StatsService::Reply Ask(absl::string_view method, const std::string& request = "") {
     return service_->Answer(MethodNamed(method), request, node_.frame().get());
   }
 
@@ -112,38 +106,35 @@ class CriAnswers : public testing::Test {
         "ListPodSandboxStats", Filtered<v1::SandboxStatsRequest>(id, labels).SerializeAsString()));
   }
 
-  void RunAlone() {
-    service_.emplace(node_.store, cri::Service::Options{.agent = {.alone = true}});
-  }
-
   Node node_;
   Sandbox& web_ = node_.AddPod("web");
   Sandbox& db_ = node_.AddPod("db");
   Container& a_ = node_.AddContainer(web_, "a", {.memory = 10 * kMiB, .processes = 1});
   Container& b_ = node_.AddContainer(web_, "b", {.memory = 50 * kMiB, .processes = 11});
   Container& c_ = node_.AddContainer(db_, "c");
-  std::optional<cri::Service> service_{std::in_place, node_.store, cri::Service::Options()};
+  std::optional<serve::StatsService> service_{std::in_place, node_.store,
+                                              serve::StatsService::Options()};
 };
 
 TEST_F(CriAnswers, EveryFieldOfAContainerHoldsItsFigure) {
-  b_.target.live = c_.target.live = false;  // Running without figures, they would be handed back.
+  b_.target.live = c_.target.live = false;  // Running without values, they would be handed back.
   a_.attempt = 2;
   a_.annotations = {{"note", std::string(20'000, 'x')}};
   node_.rest.layer_filesystem = "/layers";
   node_.Publish();
-  Publish<Cpu>(a_.target, {{{.usage_ns = 1}, {}, /*nano_cores=*/77, /*mean_nano_cores=*/2}, 101});
-  Publish<Memory>(a_.target, {{{.usage = 1000,
-                                .rss = 3,
-                                .inactive_file = 300,
-                                .swap = 4,
-                                .page_faults = 5,
-                                .major_page_faults = 6},
-                               {.limit = 4000, .swap_limit = 14}},
-                              102});
-  Publish<Pressures>(a_.target, {{procfs::Pressure{{7, 0.5, 1.5, 2.5}},
-                                  procfs::Pressure{{8}, procfs::Stall{9}}, procfs::Pressure{{11}}},
-                                 103});
-  Publish<WritableLayer>(a_.target, {{{12, 13}}, 104});
+  node_.Put(&Frame::cpu, a_.target, {{.usage_ns = 1, .nano_cores = 77, .mean_nano_cores = 2}, 101});
+  node_.Put(&Frame::memory, a_.target,
+            {{.usage = 1000,
+              .rss = 3,
+              .inactive_file = 300,
+              .swap = 4,
+              .page_faults = 5,
+              .major_page_faults = 6,
+              .limits = {.limit = 4000, .swap_limit = 14}},
+             102});
+  node_.Put(&Frame::pressure, a_.target,
+            {{Pressure{{7, 0.5, 1.5, 2.5}}, Pressure{{8}, Stall{9}}, Pressure{{11}}}, 103});
+  node_.Put(&Frame::writable_layers, a_.target, {{{12, 13}}, 104});
 
   const v1::ContainerStats stats = StatsOf(a_);
   EXPECT_EQ(stats.attributes().metadata().name(), "a");
@@ -199,7 +190,7 @@ TEST_F(CriAnswers, APodHasTheMemoryAndProcessesOfItsContainers) {
 
 TEST_F(CriAnswers, APodHasANetworkUnlessItIsTheHosts) {
   Sweep();
-  Publish<Network>(web_.pod, {{{{"eth0", {1, 0, 2}, {3, 0, 4}}, {"net1"}}}, 105});
+  node_.Put(&Frame::network, web_.pod, {{{{"eth0", {1, 0, 2}, {3, 0, 4}}, {"net1"}}}, 105});
   const v1::NetworkUsage network = StatsOf(web_).network();
   EXPECT_EQ(network.time(), 105);
   EXPECT_EQ(network.default_interface().received_bytes().value(), 1);
@@ -271,29 +262,39 @@ TEST_F(CriAnswers, AListIsEncodedOnceForEachFrameAndStaysAsItWas) {
   EXPECT_EQ(*first, copy);
 }
 
-TEST_F(CriAnswers, ErrorsAreLeftToTheRuntimeOrGivenWhenThereIsNone) {
+constexpr const char* kIdsOfNothing[] = {"", "ab", "5a", "unknown"};
+
+TEST_F(CriAnswers, ErrorsAreLeftToTheRuntime) {
   Sweep();
-  for (const bool alone : {false, true}) {
-    if (alone) RunAlone();
-    const auto expect = [&](const cri::Service::Reply& reply, absl::StatusCode code) {
-      EXPECT_EQ(reply ? std::optional(reply->status().code()) : std::nullopt,
-                alone ? std::optional(code) : std::nullopt);
-    };
-    for (const char* id : {"", "ab", "5a", "unknown"}) {
-      expect(Ask("ContainerStats", RequestFor(id)), absl::StatusCode::kNotFound);
-      expect(Ask("PodSandboxStats", RequestFor(id)), absl::StatusCode::kNotFound);
-    }
-    expect(Ask("ListContainerStats", "\xff"), absl::StatusCode::kInvalidArgument);
+  for (const char* id : kIdsOfNothing) {
+    EXPECT_FALSE(Ask("ContainerStats", RequestFor(id))) << id;
+    EXPECT_FALSE(Ask("PodSandboxStats", RequestFor(id))) << id;
   }
+  EXPECT_FALSE(Ask("ListContainerStats", "\xff"));
+  EXPECT_FALSE(service_->Handles(MethodNamed("ListContainers")));
+}
+
+class StandaloneCriAnswers : public CriAnswers {
+ protected:
+  StandaloneCriAnswers() : CriAnswers(/*is_standalone=*/true) {}
+};
+
+TEST_F(StandaloneCriAnswers, ErrorsAreItsOwn) {
+  Sweep();
+  for (const char* id : kIdsOfNothing) {
+    EXPECT_TRUE(absl::IsNotFound(Ask("ContainerStats", RequestFor(id)).value().status())) << id;
+    EXPECT_TRUE(absl::IsNotFound(Ask("PodSandboxStats", RequestFor(id)).value().status())) << id;
+  }
+  EXPECT_TRUE(absl::IsInvalidArgument(Ask("ListContainerStats", "\xff").value().status()));
 }
 
 TEST_F(CriAnswers, WhatCannotBeAnsweredRightlyIsHandedBack) {
-  const cri::Method list = MethodNamed("ListContainerStats");
+  const serve::Method list = MethodNamed("ListContainerStats");
   Sweep();
   EXPECT_TRUE(service_->Answer(list, "", node_.frame().get()));
   EXPECT_FALSE(service_->Answer(list, "", nullptr));
-  EXPECT_FALSE(
-      cri::Service(node_.store, {.has_essentials = false}).Answer(list, "", node_.frame().get()));
+  EXPECT_FALSE(serve::StatsService(node_.store, {.has_essentials = false})
+                   .Answer(list, "", node_.frame().get()));
   node_.rest.layout_unknown = true;
   Sweep();
   EXPECT_FALSE(Ask("ListContainerStats"));
@@ -311,7 +312,8 @@ TEST_F(CriAnswers, StatsAreHandedBackForAsLongAsACollectorIsStalled) {
     return 0;
   });
   node_.Publish();
-  Scheduler scheduler(Plan::Parse({"cpu=1h,memory=10ms"}, {"disk"}).value(), node_.context);
+  const auto scheduler =
+      node_.Schedule(Plan::Parse(AllSubsystems(), {"cpu=1h,memory=10ms"}, {"disk"}).value());
   ASSERT_TRUE(node_.store.AwaitComplete(MonoNow() + 20s));
   EXPECT_TRUE(Ask("ListContainerStats"));
 
@@ -324,7 +326,7 @@ TEST_F(CriAnswers, StatsAreHandedBackForAsLongAsACollectorIsStalled) {
   hangs = false;
   EXPECT_TRUE(Eventually([&] {
     clock.Advance(50ms);
-    scheduler.InventoryChanged();  // makes it look at the clock
+    scheduler->InventoryChanged();  // makes it look at the clock
     return Ask("ListContainerStats").has_value();
   }));
 }
@@ -355,9 +357,7 @@ TEST_F(CriAnswers, EachMetricFitsItsDescriptor) {
                 {"", 0}, {"5a1", 2}, {"5a2", 0}, {"abc1", 2}, {"abd2", 0}, {"e3", 0}}));
 }
 
-TEST_F(CriAnswers, AloneItListsWhatItFoundAndDoesNotPassForAReadyRuntime) {
-  EXPECT_FALSE(service_->Handles(MethodNamed("ListContainers")));
-  RunAlone();
+TEST_F(StandaloneCriAnswers, ItListsWhatItFoundAndDoesNotPassForAReadyRuntime) {
   EXPECT_TRUE(absl::IsUnavailable(Ask("ListContainers").value().status()));
   Sweep();
   EXPECT_EQ(Decode<v1::ListContainersResponse>("ListContainers").items_size(), 3);
@@ -396,9 +396,9 @@ TEST(ReadOnly, AllowsListsAndStats) {
   for (const char* name :
        {"Version", "Status", "ListContainers", "ListPodSandbox", "ContainerStats",
         "ListPodSandboxStats", "StreamContainerStats", "ListPodSandboxMetrics"}) {
-    EXPECT_TRUE(cri::IsHarmless(MethodNamed(name), "")) << name;
+    EXPECT_TRUE(serve::IsHarmless(MethodNamed(name), "")) << name;
   }
-  EXPECT_TRUE(cri::IsHarmless(cri::FindMethod("/runtime.v1.ImageService/ListImages"), ""));
+  EXPECT_TRUE(serve::IsHarmless(serve::FindMethod("/runtime.v1.ImageService/ListImages"), ""));
 }
 
 TEST(ReadOnly, RefusesWhatChangesAnythingAndWhatItDoesNotKnow) {
@@ -406,20 +406,21 @@ TEST(ReadOnly, RefusesWhatChangesAnythingAndWhatItDoesNotKnow) {
        {"RunPodSandbox", "StopContainer", "RemoveContainer", "Exec", "ExecSync", "Attach",
         "PortForward", "UpdateContainerResources", "ReopenContainerLog", "CheckpointContainer",
         "GetContainerEvents", "ListImages", "Version/", "version", "AddedNextYear", ""}) {
-    EXPECT_FALSE(cri::IsHarmless(MethodNamed(name), "")) << name;
+    EXPECT_FALSE(serve::IsHarmless(MethodNamed(name), "")) << name;
   }
   for (const char* path :
        {"/runtime.v1.ImageService/PullImage", "/runtime.v1.ImageService/RemoveImage",
         "/runtime.v1alpha2.RuntimeService/Version", "/containerd.Containers/List", "Version"}) {
-    EXPECT_FALSE(cri::IsHarmless(cri::FindMethod(path), "")) << path;
+    EXPECT_FALSE(serve::IsHarmless(serve::FindMethod(path), "")) << path;
   }
 }
 
 TEST(ReadOnly, RefusesAVerboseStatusHoweverItIsEncoded) {
   using std::string_literals::operator""s;
-  for (const cri::Method& method : {MethodNamed("ContainerStatus"), MethodNamed("PodSandboxStatus"),
-                                    cri::FindMethod("/runtime.v1.ImageService/ImageStatus")}) {
-    EXPECT_TRUE(cri::IsHarmless(method, RequestFor("abc")));
+  for (const serve::Method& method :
+       {MethodNamed("ContainerStatus"), MethodNamed("PodSandboxStatus"),
+        serve::FindMethod("/runtime.v1.ImageService/ImageStatus")}) {
+    EXPECT_TRUE(serve::IsHarmless(method, RequestFor("abc")));
     for (const std::string& request :
          {RequestFor("abc", /*verbose=*/true),
           "\x10\x00\x10\x01"s,                  // the later value counts
@@ -427,10 +428,10 @@ TEST(ReadOnly, RefusesAVerboseStatusHoweverItIsEncoded) {
           "\x90\x00\x01"s,                      // a padded tag
           "\x10\x01\x90\x80\x80\x80\x10\x00"s,  // false under a tag that only C++ cuts to field 2
           "\x10\x01\xff"s}) {
-      EXPECT_FALSE(cri::IsHarmless(method, request)) << testing::PrintToString(request);
+      EXPECT_FALSE(serve::IsHarmless(method, request)) << testing::PrintToString(request);
     }
   }
-  EXPECT_FALSE(cri::IsHarmless(MethodNamed("Status"), "\x08\x01"));
+  EXPECT_FALSE(serve::IsHarmless(MethodNamed("Status"), "\x08\x01"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Walks of folders, and the space of whole filesystems.
+// Walks of directories, and the space of whole filesystems.
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -17,10 +17,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "agent/collectors/disk_walk.h"
-#include "agent/collectors/space_reader.h"
-#include "agent/collectors/volume_folders.h"
-#include "agent/collectors/walked_folder.h"
+#include "agent/collectors/disk/disk_walk.h"
+#include "agent/collectors/disk/space_reader.h"
+#include "agent/collectors/disk/volume_folders.h"
+#include "agent/collectors/disk/walked_folder.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
@@ -217,22 +217,22 @@ TEST(WalkedFolder, ALongWalkIsNotRestartedAndIsStampedWithItsStart) {
   Clock clock;
   const Tree tree;
   Fill(tree, "large", 3000);
-  WalkTurns turns;
+  WalkQueue turns;
   WalkedFolder folder(tree.Path("large"), turns);
   const UnixNanos start = WallNow();
   int taken = 1;
-  for (; taken < 100 && !folder.TakeTurn(); ++taken) {
+  for (; taken < 100 && !folder.Step(); ++taken) {
     clock.Advance(10s);
     folder.MarkDue();
   }
   EXPECT_GT(taken, 1);
   EXPECT_EQ(folder.last().value().time, start);
   EXPECT_EQ(UseOf(*folder.last()), Du(tree.Path("large")));
-  EXPECT_FALSE(folder.TakeTurn());
+  EXPECT_FALSE(folder.Step());
   EXPECT_EQ(turns.walks, 0);
 
   folder.MarkDue();
-  EXPECT_FALSE(folder.TakeTurn());
+  EXPECT_FALSE(folder.Step());
   EXPECT_EQ(turns.walks, 1);
   EXPECT_EQ(folder.last()->time, start);
 }
@@ -241,13 +241,13 @@ TEST(WalkedFolder, FewLongWalksRunAtOnceAndSmallFoldersDoNotWaitForThem) {
   const Tree tree;
   Fill(tree, "large", 3000);
   Fill(tree, "small", 3);
-  WalkTurns turns;
+  WalkQueue turns;
   std::deque<WalkedFolder> large;
-  for (int i = 0; i < 12; ++i) large.emplace_back(tree.Path("large"), turns).TakeTurn();
-  EXPECT_TRUE(WalkedFolder(tree.Path("small"), turns).TakeTurn());
+  for (int i = 0; i < 12; ++i) large.emplace_back(tree.Path("large"), turns).Step();
+  EXPECT_TRUE(WalkedFolder(tree.Path("small"), turns).Step());
   for (int round = 0; round < 100 && std::exchange(turns.unfinished, false); ++round) {
     ASSERT_LE(turns.walks, 4);
-    for (WalkedFolder& folder : large) folder.TakeTurn();
+    for (WalkedFolder& folder : large) folder.Step();
   }
   for (const WalkedFolder& folder : large) EXPECT_TRUE(folder.last());
 }
@@ -255,17 +255,17 @@ TEST(WalkedFolder, FewLongWalksRunAtOnceAndSmallFoldersDoNotWaitForThem) {
 TEST(WalkedFolder, AFailedWalkKeepsTheLastResultAndOnlyAMissingFolderIsNoFault) {
   const Tree tree;
   Fill(tree, "layer", 1);
-  WalkTurns turns;
+  WalkQueue turns;
   WalkedFolder folder(tree.Path("layer"), turns);
-  ASSERT_TRUE(folder.TakeTurn());
+  ASSERT_TRUE(folder.Step());
   const UnixNanos time = folder.last()->time;
   tree.Remove("layer");
   folder.MarkDue();
-  EXPECT_FALSE(folder.TakeTurn());
+  EXPECT_FALSE(folder.Step());
   EXPECT_EQ(turns.faults.count, 0);
   tree.Write("layer", "");
   folder.MarkDue();
-  EXPECT_FALSE(folder.TakeTurn());
+  EXPECT_FALSE(folder.Step());
   EXPECT_EQ(turns.faults.first, tree.Path("layer: Not a directory"));
   EXPECT_EQ(folder.last()->inodes, 2);
   EXPECT_EQ(folder.last()->time, time);
@@ -286,7 +286,7 @@ TEST(SpaceReader, AHungMountCostsOneCallAndOnlyItsOwnFigures) {
     return Space{.capacity = 7};
   });
   const auto refresh = [&] {
-    procfs::Faults faults;
+    Faults faults;
     reader.Refresh({"a", "nfs", "b"}, faults);
     return faults;
   };
@@ -320,7 +320,7 @@ TEST(SpaceReader, AMountThatHangsFromTheStartHoldsUpNeitherRefreshNorTheEnd) {
       *returned = true;
       return Space();
     });
-    procfs::Faults faults;
+    Faults faults;
     reader.Refresh({"nfs"}, faults);
     EXPECT_EQ(faults.count, 1);
     EXPECT_FALSE(reader.Find("nfs"));
@@ -356,7 +356,7 @@ TEST(Volumes, AUidCannotLeadOutOfKubeletsFolder) {
 class DiskCollecting : public testing::Test {
  protected:
   DiskCollecting() {
-    node_.AddRuntime();
+    node_.context.has_runtime = true;
     pod_.uid = "0a1b2c";  // of a static pod; the API server knows it by another
     pod_.labels = {{"io.kubernetes.pod.uid", "1111-2222"}};
     app_.writable_layer = "/snapshots/2/fs";
@@ -370,8 +370,8 @@ class DiskCollecting : public testing::Test {
     std::thread([&] {
       Collector& collector = node_.CollectorOf(MakeDiskCollector);
       for (Scope scope = Scope::kAll;
-           collector.Collect(*node_.frame()->inventory, scope).resume_after;) {
-        scope = Scope::kNewcomers;
+           collector.Collect(node_.store.InputsForSweep(), scope).resume_after;) {
+        scope = Scope::kNewTargets;
       }
       priority = syscall(SYS_ioprio_get, 1, 0);
     }).join();
@@ -393,7 +393,8 @@ TEST_F(DiskCollecting, WalksTheWritableLayerAloneAndNotInTheIdleClass) {
   tree_.Write("host/snapshots/1/fs/image", Noise(kMiB));
   Fill(tree_, "host/snapshots/2/fs/many", 3000);
   EXPECT_NE(Collect(), kIdleClass);
-  EXPECT_EQ(UseOf(node_.Get<WritableLayer>(app_.target)), Du(tree_.Path("host/snapshots/2/fs")));
+  EXPECT_EQ(UseOf(node_.Get(&Frame::writable_layers, app_.target)),
+            Du(tree_.Path("host/snapshots/2/fs")));
 }
 
 TEST_F(DiskCollecting, AnEndedContainerIsMeasuredOneLastTime) {
@@ -402,7 +403,7 @@ TEST_F(DiskCollecting, AnEndedContainerIsMeasuredOneLastTime) {
   for (const char* name : {"before-the-end", "afterwards"}) {
     tree_.Write(absl::StrCat("host/snapshots/2/fs/", name), "");
     Collect();
-    EXPECT_EQ(node_.frame()->FindLast<WritableLayer>(app_.target.key)->inodes, 3);
+    EXPECT_EQ(node_.frame()->writable_layers.FindLast(app_.target.key)->inodes, 3);
   }
 }
 
@@ -414,8 +415,8 @@ TEST_F(DiskCollecting, LogsIncludeRotatedOnesOnlyInAFolderOfTheContainersOwn) {
     tree_.Write(absl::StrCat("host/logs/", log), "line\n");
   }
   Collect();
-  EXPECT_EQ(node_.Get<Logs>(app_.target).inodes, 3);
-  EXPECT_EQ(node_.Get<Logs>(other.target).inodes, 1);
+  EXPECT_EQ(node_.Get(&Frame::logs, app_.target).inodes, 3);
+  EXPECT_EQ(node_.Get(&Frame::logs, other.target).inodes, 1);
 }
 
 TEST_F(DiskCollecting, LocalVolumesAreFoundByTheRuntimesUidAndPersistentOnesAreNotWalked) {
@@ -423,7 +424,7 @@ TEST_F(DiskCollecting, LocalVolumesAreFoundByTheRuntimesUidAndPersistentOnesAreN
   tree_.Write("host" + VolumePath("secret", "token/file"), "x");
   tree_.Write("host" + VolumePath("nfs", "share/file"), "x");
   Collect();
-  const std::vector<Volume> volumes = node_.Get<LocalVolumes>(pod_.pod).volumes;
+  const std::vector<Volume> volumes = node_.Get(&Frame::local_volumes, pod_.pod).volumes;
   ASSERT_EQ(volumes.size(), 2);
   EXPECT_EQ(volumes[0].name, "cache");
   EXPECT_EQ(UseOf(volumes[0].use), Du(tree_.Path("host" + VolumePath("empty-dir", "cache"))));
@@ -433,13 +434,13 @@ TEST_F(DiskCollecting, LocalVolumesAreFoundByTheRuntimesUidAndPersistentOnesAreN
 }
 
 TEST_F(DiskCollecting, APersistentVolumeIsMeasuredOnlyOnceItIsMounted) {
-  node_.context.runtime = nullptr;
+  node_.context.has_runtime = false;
   tree_.MakeFolder("host" + VolumePath("csi", "mounted/mount"));
   tree_.MakeFolder("host" + VolumePath("csi", "pending/mount"));
   tree_.Write("proc/1/mountinfo", absl::StrCat("50 1 8:16 / ", VolumePath("csi", "mounted/mount"),
                                                " rw - ext4 /dev/sdb rw\n"));
   ASSERT_TRUE(Eventually([&] { return node_.Sweep({MakeFilesystemsCollector}).count == 0; }));
-  const std::vector<Volume> volumes = node_.Get<PersistentVolumes>(pod_.pod).volumes;
+  const std::vector<Volume> volumes = node_.Get(&Frame::persistent_volumes, pod_.pod).volumes;
   ASSERT_EQ(volumes.size(), 1);
   EXPECT_EQ(volumes[0].name, "mounted");
   EXPECT_EQ(volumes[0].space.value().capacity, MeasureSpace(tree_.root()).value().capacity);

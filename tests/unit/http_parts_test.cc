@@ -11,18 +11,21 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "agent/http/address.h"
-#include "agent/http/api_config.h"
-#include "agent/http/headers.h"
-#include "agent/http/reloaded.h"
-#include "agent/http/reviews.h"
-#include "agent/http/self_signed.h"
-#include "agent/http/target.h"
-#include "agent/http/tls.h"
-#include "agent/http/verdict_cache.h"
+#include "agent/kube/api_config.h"
+#include "agent/kube/reviews.h"
+#include "agent/kube/verdict_cache.h"
+#include "agent/net/address.h"
+#include "agent/net/headers.h"
+#include "agent/net/reloaded.h"
+#include "agent/net/self_signed.h"
+#include "agent/net/target.h"
+#include "agent/net/tls.h"
 
-namespace cristat::http {
+namespace cristat::test {
 namespace {
+
+using namespace kube;  // NOLINT(google-build-using-namespace)
+using namespace net;   // NOLINT(google-build-using-namespace)
 
 using ::testing::AllOf;
 using ::testing::ElementsAre;
@@ -205,7 +208,7 @@ TEST_F(HttpFilesTest, KubeconfigPathsStartFromItsFolder) {
           .value();
   EXPECT_THAT(config.server, FieldsAre("api:6443", "api", 6443, ""));
   EXPECT_EQ(config.tls_server_name, "api");
-  EXPECT_EQ(config.authority.path, folder_ + "/pki/ca");
+  EXPECT_EQ(config.ca.path, folder_ + "/pki/ca");
   EXPECT_EQ(config.client_certificate.path, "/c");
   EXPECT_EQ(config.client_key.path, folder_ + "/k");
   EXPECT_THAT(config.token, FieldsAre(folder_ + "/t", ""));
@@ -218,7 +221,7 @@ TEST_F(HttpFilesTest, KubeconfigDataIsDecoded) {
           R"(client-certificate-data: "Y2Vy\ndA==", client-key-data: a2V5, token: t)")
           .value();
   EXPECT_EQ(config.tls_server_name, "n");
-  EXPECT_EQ(config.authority.text, "ca");
+  EXPECT_EQ(config.ca.text, "ca");
   EXPECT_EQ(config.client_certificate.text, "cert");
   EXPECT_EQ(config.client_key.text, "key");
   EXPECT_EQ(config.token.text, "t");
@@ -255,7 +258,7 @@ TEST(HttpInClusterTest, UsesTheServiceAndTheMountedAccount) {
   const ApiConfig config = InClusterConfig().value();
   EXPECT_THAT(config.server, FieldsAre("[2001:db8::1]:443", "2001:db8::1", 443, ""));
   EXPECT_EQ(config.token.path, "/var/run/secrets/kubernetes.io/serviceaccount/token");
-  EXPECT_EQ(config.authority.path, "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt");
+  EXPECT_EQ(config.ca.path, "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt");
   unsetenv("KUBERNETES_SERVICE_HOST");
   unsetenv("KUBERNETES_SERVICE_PORT");
   EXPECT_THAT(Error(InClusterConfig()), HasSubstr("--kubeconfig"));
@@ -263,7 +266,7 @@ TEST(HttpInClusterTest, UsesTheServiceAndTheMountedAccount) {
 
 TEST_F(HttpFilesTest, AReloadKeepsTheLastGoodValueAndLogsOnce) {
   Write("one");
-  auto word = Reloaded<std::string>::Load("word", {Source{.path = path_}},
+  auto word = Reloaded<std::string>::Load("word", {Credential{.path = path_}},
                                           [](const auto& texts) -> absl::StatusOr<std::string> {
                                             if (texts[0].size() < 3)
                                               return absl::InvalidArgumentError("cut short");
@@ -286,4 +289,4 @@ TEST_F(HttpFilesTest, AReloadKeepsTheLastGoodValueAndLogsOnce) {
 }
 
 }  // namespace
-}  // namespace cristat::http
+}  // namespace cristat::test

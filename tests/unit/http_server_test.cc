@@ -1,5 +1,7 @@
 // The server as a client meets it, over loopback. tests/access covers what needs an API server.
 
+#include "agent/serve/http_server.h"
+
 #include <arpa/inet.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -20,11 +22,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "agent/http/limits.h"
-#include "agent/http/self_signed.h"
-#include "agent/http/tls.h"
+#include "agent/net/self_signed.h"
+#include "agent/net/tls.h"
 
-namespace cristat::http {
+namespace cristat::net {
 namespace {
 
 using ::testing::AllOf;
@@ -140,9 +141,11 @@ class HttpServerTest : public ::testing::Test {
  protected:
   ~HttpServerTest() override { release_.set_value(); }
 
-  void Start(Options options = {}) {
-    (options.kubeconfig.empty() ? options.http : options.https) = absl::StrCat("127.0.0.1:", port_);
-    auto server = StartServer(options, limits_, [this](const Request& r) { return Answer(r); });
+  void Start(serve::HttpOptions options = {}) {
+    (options.secure.kubeconfig.empty() ? options.http : options.secure.https) =
+        absl::StrCat("127.0.0.1:", port_);
+    auto server =
+        serve::StartHttpServer(options, limits_, [this](const Request& r) { return Answer(r); });
     ASSERT_TRUE(server.ok()) << server.status();
     server_ = *std::move(server);
   }
@@ -166,7 +169,7 @@ class HttpServerTest : public ::testing::Test {
   }
 
   const int port_ = SilentServer().port();
-  Limits limits_;
+  serve::HttpLimits limits_;
   std::atomic<int> blocked_ = 0;
   std::promise<void> release_;
   const std::shared_future<void> released_ = release_.get_future().share();
@@ -327,8 +330,8 @@ TEST_F(HttpServerTest, StopsWithClientsConnectedAndFreesThePort) {
   EXPECT_THAT(Exchange(Get("/")), StartsWith("HTTP/1.1 200"));
 }
 
-std::string StartError(const Options& options) {
-  return Server::Start(options, nullptr).status().ToString();
+std::string StartError(const serve::HttpOptions& options) {
+  return serve::StartHttpServer(options, {}, nullptr).status().ToString();
 }
 
 TEST(HttpStartTest, ErrorsNameTheFlagAndTheValue) {
@@ -339,14 +342,16 @@ TEST(HttpStartTest, ErrorsNameTheFlagAndTheValue) {
             "UNAVAILABLE: --http " + taken + ": cannot listen: Address already in use");
   EXPECT_THAT(StartError({.http = "localhost:http"}),
               StartsWith("INVALID_ARGUMENT: --http localhost:http: the port"));
-  EXPECT_THAT(StartError({.https = "10250"}), StartsWith("INVALID_ARGUMENT: --https 10250: "));
-  EXPECT_THAT(StartError({.https = taken}), HasSubstr("needs --node-name"));
-  EXPECT_THAT(StartError({.client_ca_file = "ca"}),
+  EXPECT_THAT(StartError({.secure = {.https = "10250"}}),
+              StartsWith("INVALID_ARGUMENT: --https 10250: "));
+  EXPECT_THAT(StartError({.secure = {.https = taken}}), HasSubstr("needs --node-name"));
+  EXPECT_THAT(StartError({.secure = {.client_ca_file = "ca"}}),
               HasSubstr("--client-ca-file ca: has no effect"));
-  EXPECT_THAT(StartError({.https = taken, .tls_cert_file = "c", .node_name = "n"}),
+  EXPECT_THAT(StartError({.secure = {.https = taken, .tls_cert_file = "c", .node_name = "n"}}),
               HasSubstr("--tls-cert-file c: needs --tls-private-key-file"));
-  EXPECT_THAT(StartError({.https = taken, .client_ca_file = "/no/ca", .node_name = "n"}),
-              HasSubstr("--client-ca-file /no/ca: cannot read /no/ca: No such file"));
+  EXPECT_THAT(
+      StartError({.secure = {.https = taken, .client_ca_file = "/no/ca", .node_name = "n"}}),
+      HasSubstr("--client-ca-file /no/ca: cannot read /no/ca: No such file"));
 }
 
 TEST(HttpStartTest, PlainHttpOffLoopbackMustBeAskedFor) {
@@ -373,10 +378,10 @@ class HttpsServerTest : public HttpServerTest {
         << "{current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}],"
         << " users: [{name: a, user: {token: t}}],"
         << " clusters: [{name: a, cluster: {server: 'https://127.0.0.1:" << api_.port() << "'}}]}";
-    Start({.tls_cert_file = stem_ + ".pem",
-           .tls_private_key_file = stem_ + ".pem",
-           .kubeconfig = stem_ + ".yaml",
-           .node_name = "node"});
+    Start({.secure = {.tls_cert_file = stem_ + ".pem",
+                      .tls_private_key_file = stem_ + ".pem",
+                      .kubeconfig = stem_ + ".yaml",
+                      .node_name = "node"}});
   }
 
   Client& Ask(const std::string& request) {
@@ -444,4 +449,4 @@ TEST_F(HttpsServerTest, LimitsTheRateOfReviews) {
 }
 
 }  // namespace
-}  // namespace cristat::http
+}  // namespace cristat::net

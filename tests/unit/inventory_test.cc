@@ -7,11 +7,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "agent/inventory/hints.h"
-#include "agent/inventory/locator.h"
-#include "agent/inventory/node_groups.h"
-#include "agent/inventory/tracker.h"
+#include "agent/collectors/discovery/cgroup_inventory.h"
+#include "agent/collectors/discovery/inotify_watcher.h"
+#include "agent/collectors/discovery/linux_locator.h"
+#include "agent/collectors/discovery/node_groups.h"
 #include "agent/runtime/verbose_info.h"
+#include "agent/sampling/tracker.h"
+#include "cgroups/paths.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
@@ -19,7 +21,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using runtime::ParseVerboseInfo;
-using runtime::VerboseInfo;
 
 std::string Id(char digit = 'c') { return std::string(63, '1') + digit; }
 
@@ -119,14 +120,14 @@ TEST_P(Drivers, GiveTheSameFigures) {
     node.tree.Write("proc/42/cgroup",
                     absl::StrCat("2:cpuacct,cpu:", cgroup, "\n0::", cgroup, "\n"));
 
-    Locator locator(node.host);
+    LinuxLocator locator(node.host);
     const VerboseInfo info{42, WithId(GetParam().told), GetParam().told_parent};
     EXPECT_EQ(app.target.cgroup = locator.Cgroup(Id(), info), cgroup);
     EXPECT_EQ(pod.pod.cgroup = locator.PodCgroup(info, cgroup), GetParam().pod);
     node.Sweep({MakeCpuCollector, MakeMemoryCollector});
     for (const Target& target : {app.target, pod.pod}) {
-      EXPECT_EQ(node.Get<Cpu>(target).usage_ns, kBillion);
-      EXPECT_EQ(node.Get<Memory>(target).WorkingSet(), kMiB);
+      EXPECT_EQ(node.Get(&Frame::cpu, target).usage_ns, kBillion);
+      EXPECT_EQ(node.Get(&Frame::memory, target).WorkingSet(), kMiB);
     }
   }
 }
@@ -135,13 +136,13 @@ TEST(Locator, TakesTheTopOfAContainersCgroupsAndNotTheLevelOfItsProcess) {
   Node node;
   node.MakeCgroup(WithId("/pod/crio-ID.scope/init.scope"));
   node.tree.Write("proc/42/cgroup", WithId("0::/pod/crio-ID.scope/init.scope\n"));
-  EXPECT_EQ(Locator(node.host).Cgroup(Id(), {.pid = 42}), WithId("/pod/crio-ID.scope"));
+  EXPECT_EQ(LinuxLocator(node.host).Cgroup(Id(), {.pid = 42}), WithId("/pod/crio-ID.scope"));
 }
 
 TEST(Locator, TakesCrunsInnerCgroupOnlyWhileTheScopeHoldsNothingElse) {
   Node node;
   const std::string scope = WithId("/pod/crio-ID.scope");
-  const auto found = [&] { return Locator(node.host).Cgroup(Id(), {.cgroup = scope}); };
+  const auto found = [&] { return LinuxLocator(node.host).Cgroup(Id(), {.cgroup = scope}); };
   node.MakeCgroup(scope + "/container");
   node.Write(scope, "cgroup.procs", "");
   EXPECT_EQ(found(), scope + "/container");
@@ -159,11 +160,11 @@ TEST(Locator, NeverTakesTheCgroupOfAnother) {
   for (const char* actual : {"0::/other\n", "0::/\n", "0::/../../pod/ID\n"}) {
     node.tree.Write("proc/42/cgroup", WithId(actual));
     for (const char* told : {"", "/", "/missing", "/pod/../other"}) {
-      EXPECT_EQ(Locator(node.host).Cgroup(Id(), {42, told}), "") << actual << told;
+      EXPECT_EQ(LinuxLocator(node.host).Cgroup(Id(), {42, told}), "") << actual << told;
     }
   }
-  EXPECT_EQ(Locator(node.host).PodCgroup({.pod_cgroup = "/"}, ""), "");
-  EXPECT_EQ(Locator(node.host).PodCgroup({}, "/other"), "");
+  EXPECT_EQ(LinuxLocator(node.host).PodCgroup({.pod_cgroup = "/"}, ""), "");
+  EXPECT_EQ(LinuxLocator(node.host).PodCgroup({}, "/other"), "");
 }
 
 std::string Overlay(absl::string_view mount_point, absl::string_view upper) {
@@ -176,7 +177,7 @@ TEST(Locator, FindsTheUpperFolderOfContainerdAndCrio) {
   node.tree.Write("proc/1/mountinfo", Overlay("/", "/node") +
                                           Overlay("/run/k8s.io/ID/rootfs", "/layers/2/fs") +
                                           Overlay("/storage/7/merged", "/storage/7/diff"));
-  Locator locator(node.host);
+  LinuxLocator locator(node.host);
   EXPECT_EQ(locator.WritableLayer(Id(), {.root_filesystem = "rootfs"}, ""), "/layers/2/fs");
   EXPECT_EQ(locator.WritableLayer(Id('d'), {.root_filesystem = "/storage/7/merged"}, ""),
             "/storage/7/diff");
@@ -187,7 +188,7 @@ TEST(Locator, BelievesAContainersOwnMountsOnlyAmongTheRuntimesLayers) {
   const Node node;
   const auto found = [&](const char* upper, const char* layers) {
     node.tree.Write("proc/42/mountinfo", Overlay("/", upper));
-    return Locator(node.host).WritableLayer(Id(), {.pid = 42}, layers);
+    return LinuxLocator(node.host).WritableLayer(Id(), {.pid = 42}, layers);
   };
   EXPECT_EQ(found("/layers/2/fs", "/layers"), "/layers/2/fs");
   EXPECT_EQ(found("/overlay/7/diff", "/overlay-images"), "/overlay/7/diff");
@@ -198,97 +199,100 @@ TEST(Locator, BelievesAContainersOwnMountsOnlyAmongTheRuntimesLayers) {
 
 TEST(ContainerIdIn, FindsTheIdInEachKindOfName) {
   for (const char* name : {"ID", "crio-ID.scope", "a-podb.slice:cri-containerd:ID"}) {
-    EXPECT_EQ(ContainerIdIn(WithId(name)), Id()) << name;
+    EXPECT_EQ(cgroups::ContainerIdIn(WithId(name)), Id()) << name;
   }
-  EXPECT_EQ(ContainerIdIn(Id().substr(1)), "");
-  EXPECT_EQ(ContainerIdIn("pod0123456789abcdef0123456789abcdef"), "");
+  EXPECT_EQ(cgroups::ContainerIdIn(Id().substr(1)), "");
+  EXPECT_EQ(cgroups::ContainerIdIn("pod0123456789abcdef0123456789abcdef"), "");
 }
 
-class Hinting : public testing::Test {
+class Watching : public testing::Test {
  protected:
-  Hinting() { app_.id = Id(); }
+  Watching() {
+    app_.id = Id();
+    watcher_.Maintain();
+  }
 
   // Returns whether a change is still expected.
   bool TakeInventory() {
     const MonoTime start = MonoNow();
     node_.Publish();
-    hints_.Compare(*node_.frame()->inventory, start, start - 20s);
-    return hints_.ExpectsChange();
+    watcher_.Compare(*node_.frame()->inventory, start);
+    return watcher_.ExpectsChange();
   }
 
   Clock clock_;
   Node node_;
   const Tree& tree_ = node_.tree;
   Container& app_ = node_.AddContainer(node_.AddPod("web"), "app");
-  Hints hints_{node_.host};
+  InotifyWatcher watcher_{node_.host};
 };
 
-TEST_F(Hinting, ACgroupThatComesOrGoesIsExpectedUntilTheRuntimeSaysSo) {
+TEST_F(Watching, ACgroupThatComesOrGoesIsExpectedUntilTheRuntimeSaysSo) {
   app_.target.live = false;
-  EXPECT_FALSE(hints_.Poll());
+  EXPECT_FALSE(watcher_.TakeEvents());
   tree_.MakeFolder(WithId("cgroup/kubepods/besteffort/pod2/crio-ID.scope"));
-  EXPECT_TRUE(hints_.Poll());
+  EXPECT_TRUE(watcher_.TakeEvents());
   EXPECT_TRUE(TakeInventory());
   app_.target.live = true;
   EXPECT_FALSE(TakeInventory());
 
   tree_.Remove(WithId("cgroup/kubepods/besteffort/pod2/crio-ID.scope"));
-  EXPECT_TRUE(hints_.Poll());
+  EXPECT_TRUE(watcher_.TakeEvents());
   EXPECT_TRUE(TakeInventory());
   app_.target.live = false;
   EXPECT_FALSE(TakeInventory());
 }
 
-TEST_F(Hinting, AnInventoryFromBeforeTheHintDoesNotMeetIt) {
+TEST_F(Watching, AnInventoryFromBeforeTheEventDoesNotMeetIt) {
   node_.Publish();
   const MonoTime taken_at = MonoNow();
   clock_.Advance(1ms);
   tree_.MakeFolder(WithId("cgroup/kubepods/ID"));
-  hints_.Poll();
-  hints_.Compare(*node_.frame()->inventory, taken_at, taken_at - 20s);
-  EXPECT_TRUE(hints_.ExpectsChange());
+  watcher_.TakeEvents();
+  watcher_.Compare(*node_.frame()->inventory, taken_at);
+  EXPECT_TRUE(watcher_.ExpectsChange());
 }
 
-TEST_F(Hinting, TheContainerOfAnotherProgramIsExpectedOnlyForAWhile) {
+TEST_F(Watching, TheContainerOfAnotherProgramIsExpectedOnlyForAWhile) {
   tree_.MakeFolder("cgroup/docker/" + Id('d'));
-  hints_.Poll();
+  watcher_.TakeEvents();
   EXPECT_TRUE(TakeInventory());
   clock_.Advance(21s);
   EXPECT_FALSE(TakeInventory());
 }
 
-TEST_F(Hinting, MonitorsMountsAndWhatAContainerMakesInsideItselfAreNoHints) {
+TEST_F(Watching, MonitorsMountsAndWhatAContainerMakesInsideItselfAreIgnored) {
   tree_.MakeFolder(WithId("cgroup/kubepods/ID"));
-  ASSERT_TRUE(hints_.Poll());
+  ASSERT_TRUE(watcher_.TakeEvents());
   tree_.MakeFolder(WithId("cgroup/kubepods/ID/") + Id('d'));
   tree_.MakeFolder(WithId("cgroup/run-runc-ID.mount"));
   tree_.MakeFolder("cgroup/kubepods/crio-conmon-" + Id('e') + ".scope");
-  EXPECT_FALSE(hints_.Poll());
+  EXPECT_FALSE(watcher_.TakeEvents());
 }
 
-TEST_F(Hinting, ContainerdsRecordsTellOfARemoval) {
+TEST_F(Watching, ContainerdsRecordsTellOfARemoval) {
   const std::string records = "host/containerd/io.containerd.grpc.v1.cri/";
   tree_.MakeFolder(records + "containers/" + Id());
   tree_.MakeFolder(records + "sandboxes");
-  EXPECT_FALSE(hints_.IsThorough());
+  EXPECT_FALSE(watcher_.SeesEveryChange());
   node_.rest.layer_filesystem = "/containerd/io.containerd.snapshotter.v1.overlayfs";
   ASSERT_FALSE(TakeInventory());
-  EXPECT_TRUE(hints_.IsThorough());
+  EXPECT_TRUE(watcher_.SeesEveryChange());
 
   tree_.Remove(records + "containers/" + Id());
-  hints_.Poll();
+  watcher_.TakeEvents();
   EXPECT_TRUE(TakeInventory());
   node_.Unlist(app_);
   EXPECT_FALSE(TakeInventory());
 }
 
-TEST_F(Hinting, RemovedPodsLeaveNoWatchBehind) {
+TEST_F(Watching, RemovedPodsLeaveNoWatchBehind) {
   const size_t watches = InotifyWatches();
   for (int i = 0; i < 100; ++i) {
     tree_.MakeFolder(WithId("cgroup/kubepods/pod2/ID"));
-    hints_.Poll();
+    watcher_.TakeEvents();
     tree_.Remove("cgroup/kubepods/pod2");
-    hints_.Poll();
+    watcher_.TakeEvents();
   }
   EXPECT_EQ(InotifyWatches(), watches);
 }
@@ -321,7 +325,9 @@ TEST(Tracker, AloneItFollowsTheCgroupsThatHoldProcesses) {
   Node node;
   node.MakeCgroup("/empty", {.processes = 0});
   node.MakeCgroup("/empty/job\xff");
-  Tracker tracker(node.host, nullptr, {}, node.store, [] {});
+  Tracker tracker({"cgroups", std::make_unique<CgroupPods>(node.host),
+                   std::make_unique<NodeGroups>(node.host, SystemCgroups(), "")},
+                  node.store, [] {});
   tracker.Start();
   const auto refreshed = [&] {
     EXPECT_TRUE(Eventually([&] { return tracker.Refresh(MonoNow(), 20s); }));

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "agent/inventory/kubelet.h"
+#include "agent/collectors/discovery/kubelet.h"
 #include "agent/runtime/verbose_info.h"
 #include "procfs/real_path.h"
 #include "tests/unit/test_node.h"

@@ -24,8 +24,8 @@ class Sampling : public testing::Test {
       : node_(version, descriptors) {}
 
   // A second passes, and then all is read.
-  procfs::Faults Sweep(int times = 1) {
-    procfs::Faults faults;
+  Faults Sweep(int times = 1) {
+    Faults faults;
     for (int i = 0; i < times; ++i) {
       clock_.Advance(1s);
       faults.Add(node_.Sweep({MakeCpuCollector, MakeMemoryCollector, MakeNodeMemoryCollector,
@@ -39,8 +39,8 @@ class Sampling : public testing::Test {
   }
 
   template <typename Value>
-  Sample<Value> Of(const Container& container) const {
-    return node_.Get<Value>(container.target);
+  Sample<Value> Of(Table<Value> Frame::*table, const Container& container) const {
+    return node_.Get(table, container.target);
   }
 
   Clock clock_;
@@ -79,31 +79,31 @@ INSTANTIATE_TEST_SUITE_P(, AnyNode,
 
 TEST_P(AnyNode, EachContainerHasItsOwnFiguresAndThePodTheirSum) {
   EXPECT_EQ(Sweep().count, 0);
-  EXPECT_EQ(Of<Memory>(a_).usage, 10 * kMiB);
-  EXPECT_EQ(Of<Memory>(b_).usage, 50 * kMiB);
-  EXPECT_EQ(node_.Get<Memory>(pod_.pod).usage, 60 * kMiB);
-  EXPECT_EQ(Of<Cpu>(a_).usage_ns, 900'000);
-  EXPECT_EQ(Of<Cpu>(a_).time, WallNow());
+  EXPECT_EQ(Of(&Frame::memory, a_).usage, 10 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, b_).usage, 50 * kMiB);
+  EXPECT_EQ(node_.Get(&Frame::memory, pod_.pod).usage, 60 * kMiB);
+  EXPECT_EQ(Of(&Frame::cpu, a_).usage_ns, 900'000);
+  EXPECT_EQ(Of(&Frame::cpu, a_).time, WallNow());
 }
 
 TEST_P(AnyNode, WithoutALimitNothingIsAvailable) {
   Sweep();
-  EXPECT_EQ(Of<Memory>(a_).limits.limit, kUnlimited);
-  EXPECT_FALSE(Of<Memory>(a_).Available());
-  EXPECT_FALSE(Of<Cpu>(a_).limits.HasQuota());
-  EXPECT_EQ(Of<Pids>(a_).thread_limit, kUnlimited);
+  EXPECT_EQ(Of(&Frame::memory, a_).limits.limit, kUnlimited);
+  EXPECT_FALSE(Of(&Frame::memory, a_).Available());
+  EXPECT_FALSE(Of(&Frame::cpu, a_).limits.HasQuota());
+  EXPECT_EQ(Of(&Frame::pids, a_).thread_limit, kUnlimited);
 }
 
 TEST_P(AnyNode, TheWorkingSetLeavesOutInactiveCacheAndStopsAtZero) {
   Write(a_, MemoryLimit(), "4000\n");
   node_.Set(a_, {.memory = 1000, .inactive_file = 300});
   Sweep();
-  EXPECT_EQ(Of<Memory>(a_).WorkingSet(), 700);
-  EXPECT_EQ(Of<Memory>(a_).Available(), 3300);
+  EXPECT_EQ(Of(&Frame::memory, a_).WorkingSet(), 700);
+  EXPECT_EQ(Of(&Frame::memory, a_).Available(), 3300);
   node_.Set(a_, {.memory = 1000, .inactive_file = 1200});
   Sweep();
-  EXPECT_EQ(Of<Memory>(a_).WorkingSet(), 0);
-  EXPECT_EQ(Of<Memory>(a_).Available(), 4000);
+  EXPECT_EQ(Of(&Frame::memory, a_).WorkingSet(), 0);
+  EXPECT_EQ(Of(&Frame::memory, a_).Available(), 4000);
 }
 
 TEST_P(AnyNode, AnEmptyReadLeavesTheOldSampleWithItsOldTime) {
@@ -112,11 +112,11 @@ TEST_P(AnyNode, AnEmptyReadLeavesTheOldSampleWithItsOldTime) {
   Write(a_, CpuUsage(), "");
   Write(a_, MemoryUsage(), "");
   EXPECT_TRUE(absl::StrContains(Sweep(3).first, CpuUsage()));
-  EXPECT_EQ(Of<Cpu>(a_).usage_ns, 900'000);
-  EXPECT_EQ(Of<Cpu>(a_).time, read_at);
-  EXPECT_EQ(Of<Memory>(a_).usage, 10 * kMiB);
-  EXPECT_EQ(Of<Memory>(a_).time, read_at);
-  EXPECT_EQ(Of<Cpu>(b_).time, WallNow());
+  EXPECT_EQ(Of(&Frame::cpu, a_).usage_ns, 900'000);
+  EXPECT_EQ(Of(&Frame::cpu, a_).time, read_at);
+  EXPECT_EQ(Of(&Frame::memory, a_).usage, 10 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, a_).time, read_at);
+  EXPECT_EQ(Of(&Frame::cpu, b_).time, WallNow());
 }
 
 TEST_P(AnyNode, ACgroupThatGoesInMidReadHasVanishedAndIsNoFault) {
@@ -130,9 +130,9 @@ TEST_P(AnyNode, ACgroupThatGoesInMidReadHasVanishedAndIsNoFault) {
   });
   EXPECT_EQ(Sweep().count, 0);
   EXPECT_TRUE(node_.frame()->HasVanished(b_.target));
-  EXPECT_FALSE(node_.Has<Memory>(b_.target));
-  EXPECT_EQ(node_.frame()->FindLast<Memory>(b_.target.key)->usage, 50 * kMiB);
-  EXPECT_EQ(Of<Memory>(a_).time, WallNow());
+  EXPECT_FALSE(node_.Has(&Frame::memory, b_.target));
+  EXPECT_EQ(node_.frame()->memory.FindLast(b_.target.key)->usage, 50 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, a_).time, WallNow());
   EXPECT_EQ(Sweep(3).count, 0);
   EXPECT_TRUE(node_.frame()->HasVanished(b_.target));
 }
@@ -146,18 +146,18 @@ TEST_P(AnyNode, ACgroupMadeAgainUnderItsNameSharesOnlyItsPeakWithTheOldOne) {
   // A counter that is higher than the old one gives nothing away.
   node_.Set(a_, {.cpu_ns = 500 * kBillion, .memory = 7, .read_bytes = 9, .processes = 4});
   EXPECT_EQ(Sweep().count, 0);
-  EXPECT_EQ(Of<Cpu>(a_).usage_ns, 500 * kBillion);
-  EXPECT_FALSE(Of<Cpu>(a_).nano_cores);
-  EXPECT_EQ(Of<Memory>(a_).peak_working_set, 10 * kMiB);
-  EXPECT_EQ(Of<Memory>(a_).limits.limit, kUnlimited);
-  EXPECT_EQ(Of<BlockIo>(a_).devices.at(0).read_bytes, 9);
-  EXPECT_EQ(Of<Pids>(a_).threads, 4);
-  EXPECT_EQ(Of<Pids>(a_).thread_limit, kUnlimited);
+  EXPECT_EQ(Of(&Frame::cpu, a_).usage_ns, 500 * kBillion);
+  EXPECT_FALSE(Of(&Frame::cpu, a_).nano_cores);
+  EXPECT_EQ(Of(&Frame::memory, a_).peak_working_set, 10 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, a_).limits.limit, kUnlimited);
+  EXPECT_EQ(Of(&Frame::block_io, a_).devices.at(0).read_bytes, 9);
+  EXPECT_EQ(Of(&Frame::pids, a_).threads, 4);
+  EXPECT_EQ(Of(&Frame::pids, a_).thread_limit, kUnlimited);
 
   Write(a_, MemoryLimit(), "8000\n");
   Sweep();
-  EXPECT_EQ(Of<Cpu>(a_).nano_cores, 0);
-  EXPECT_EQ(Of<Memory>(a_).limits.limit, 8000);
+  EXPECT_EQ(Of(&Frame::cpu, a_).nano_cores, 0);
+  EXPECT_EQ(Of(&Frame::memory, a_).limits.limit, 8000);
 }
 
 TEST_P(AnyNode, ACgroupThatComesBackLaterIsReadAgain) {
@@ -169,7 +169,7 @@ TEST_P(AnyNode, ACgroupThatComesBackLaterIsReadAgain) {
   Write(a_, MemoryLimit(), "8000\n");
   Sweep();
   EXPECT_FALSE(node_.frame()->HasVanished(a_.target));
-  EXPECT_EQ(Of<Memory>(a_).Available(), 7993);
+  EXPECT_EQ(Of(&Frame::memory, a_).Available(), 7993);
 }
 
 TEST_P(AnyNode, ACgroupMadeAgainBeforeItsFirstGoodReadIsRead) {
@@ -178,7 +178,7 @@ TEST_P(AnyNode, ACgroupMadeAgainBeforeItsFirstGoodReadIsRead) {
   node_.RemoveCgroup(a_.target.cgroup);
   node_.MakeCgroup(a_.target.cgroup, {.cpu_ns = 1000});
   Sweep(2);
-  EXPECT_EQ(Of<Cpu>(a_).usage_ns, 1000);
+  EXPECT_EQ(Of(&Frame::cpu, a_).usage_ns, 1000);
 }
 
 TEST_P(AnyNode, SamplingKeepsNoMoreDescriptorsThanItsBudget) {
@@ -191,9 +191,9 @@ TEST_P(AnyNode, SamplingKeepsNoMoreDescriptorsThanItsBudget) {
 TEST_P(AnyNode, AnIdleContainerInAStillPodIsNotReadAndStaysFresh) {
   Sweep(3);
   EXPECT_LT(ReadsDuring(a_.id, [&] { Sweep(4); }), ReadsDuring(pod_.uid, [&] { Sweep(4); }) / 2);
-  EXPECT_EQ(Of<Cpu>(a_).time, WallNow());
-  EXPECT_EQ(Of<Cpu>(a_).nano_cores, 0);
-  EXPECT_EQ(Of<Memory>(a_).time, WallNow());
+  EXPECT_EQ(Of(&Frame::cpu, a_).time, WallNow());
+  EXPECT_EQ(Of(&Frame::cpu, a_).nano_cores, 0);
+  EXPECT_EQ(Of(&Frame::memory, a_).time, WallNow());
 }
 
 TEST_P(AnyNode, ARestingContainerShowsEachChangeInTheNextSweep) {
@@ -205,15 +205,15 @@ TEST_P(AnyNode, ARestingContainerShowsEachChangeInTheNextSweep) {
     Sweep();
   };
   change(&Usage::cpu_ns, 901'000);
-  EXPECT_EQ(Of<Cpu>(a_).nano_cores, 1000);
+  EXPECT_EQ(Of(&Frame::cpu, a_).nano_cores, 1000);
   change(&Usage::memory, 4096);  // as by reclaim, which costs the container no CPU
-  EXPECT_EQ(Of<Memory>(a_).usage, 4096);
+  EXPECT_EQ(Of(&Frame::memory, a_).usage, 4096);
   change(&Usage::inactive_file, 96);
-  EXPECT_EQ(Of<Memory>(a_).WorkingSet(), 4000);
+  EXPECT_EQ(Of(&Frame::memory, a_).WorkingSet(), 4000);
   change(&Usage::read_bytes, 512);
-  EXPECT_EQ(Of<BlockIo>(a_).devices.at(0).read_bytes, 512);
+  EXPECT_EQ(Of(&Frame::block_io, a_).devices.at(0).read_bytes, 512);
   change(&Usage::processes, 3);
-  EXPECT_EQ(Of<Pids>(a_).processes, 3);
+  EXPECT_EQ(Of(&Frame::pids, a_).processes, 3);
 }
 
 TEST_P(AnyNode, ARestingContainerShowsAChangedLimit) {
@@ -221,11 +221,11 @@ TEST_P(AnyNode, ARestingContainerShowsAChangedLimit) {
   Write(a_, MemoryLimit(), "20971520\n");
   Write(a_, Either("cpu.cfs_quota_us", "cpu.max"), Either("25000\n", "25000 100000\n"));
   Write(a_, "pids.max", "64\n");
-  node_.Sweep({MakeCpuCollector, MakeMemoryCollector}, Scope::kNewcomers);
+  node_.Sweep({MakeCpuCollector, MakeMemoryCollector}, Scope::kNewTargets);
   Sweep();
-  EXPECT_EQ(Of<Memory>(a_).Available(), 10 * kMiB);
-  EXPECT_EQ(Of<Cpu>(a_).limits.quota_us, 25000);
-  EXPECT_EQ(Of<Pids>(a_).thread_limit, 64);
+  EXPECT_EQ(Of(&Frame::memory, a_).Available(), 10 * kMiB);
+  EXPECT_EQ(Of(&Frame::cpu, a_).limits.quota_us, 25000);
+  EXPECT_EQ(Of(&Frame::pids, a_).thread_limit, 64);
 }
 
 TEST_P(AnyNode, RestingHidesNoneOfManyRandomChanges) {
@@ -248,11 +248,11 @@ TEST_P(AnyNode, RestingHidesNoneOfManyRandomChanges) {
     for (size_t i = 0; i < truth.size(); ++i) {
       const Container& container = *containers[i];
       SCOPED_TRACE(absl::StrCat("sweep ", sweep, ", container ", container.name));
-      ASSERT_EQ(Of<Cpu>(container).usage_ns, truth[i].cpu_ns);
-      ASSERT_EQ(Of<Memory>(container).usage, truth[i].memory);
-      ASSERT_EQ(Of<Memory>(container).time, WallNow());
-      ASSERT_EQ(Of<BlockIo>(container).devices.at(0).read_bytes, truth[i].read_bytes);
-      ASSERT_EQ(Of<Pids>(container).processes, truth[i].processes);
+      ASSERT_EQ(Of(&Frame::cpu, container).usage_ns, truth[i].cpu_ns);
+      ASSERT_EQ(Of(&Frame::memory, container).usage, truth[i].memory);
+      ASSERT_EQ(Of(&Frame::memory, container).time, WallNow());
+      ASSERT_EQ(Of(&Frame::block_io, container).devices.at(0).read_bytes, truth[i].read_bytes);
+      ASSERT_EQ(Of(&Frame::pids, container).processes, truth[i].processes);
     }
   }
 }
@@ -262,8 +262,8 @@ TEST_F(Sampling, MemoryThatMovesBetweenTwoContainersShows) {
   node_.Set(a_, {.cpu_ns = 901'000, .memory = 20 * kMiB});
   node_.Set(b_, {.cpu_ns = 6000, .memory = 40 * kMiB});
   Sweep();
-  EXPECT_EQ(Of<Memory>(a_).usage, 20 * kMiB);
-  EXPECT_EQ(Of<Memory>(b_).usage, 40 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, a_).usage, 20 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, b_).usage, 40 * kMiB);
 }
 
 // In a pod at its limit, the page cache of one grows by just what is reclaimed from the other.
@@ -272,8 +272,8 @@ TEST_F(Sampling, MemoryThatAnIdleContainerLosesToABusyOneShows) {
   node_.Set(a_, {.cpu_ns = 901'000, .memory = 20 * kMiB});
   node_.Set(b_, {.cpu_ns = 5000, .memory = 40 * kMiB});
   Sweep();
-  EXPECT_EQ(Of<Memory>(a_).usage, 20 * kMiB);
-  EXPECT_EQ(Of<Memory>(b_).usage, 40 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, a_).usage, 20 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, b_).usage, 40 * kMiB);
 }
 
 TEST_F(Sampling, AnOldCpuSampleDoesNotSayThatAContainerIsIdle) {
@@ -282,7 +282,7 @@ TEST_F(Sampling, AnOldCpuSampleDoesNotSayThatAContainerIsIdle) {
   node_.Set(b_, {.cpu_ns = 6000, .memory = 40 * kMiB});
   clock_.Advance(5s);
   node_.Sweep({MakeMemoryCollector});
-  EXPECT_EQ(Of<Memory>(a_).usage, 20 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, a_).usage, 20 * kMiB);
 }
 
 TEST_F(Sampling, AContainerOutsideItsPodsCgroupDoesNotRest) {
@@ -291,7 +291,7 @@ TEST_F(Sampling, AContainerOutsideItsPodsCgroupDoesNotRest) {
   Sweep(3);
   Write(a_, "cpu.stat", "usage_usec 7\n");
   Sweep();
-  EXPECT_EQ(Of<Cpu>(a_).usage_ns, 7000);
+  EXPECT_EQ(Of(&Frame::cpu, a_).usage_ns, 7000);
 }
 
 TEST_F(Sampling, APodThatCannotBeReadVouchesForNoContainer) {
@@ -299,7 +299,7 @@ TEST_F(Sampling, APodThatCannotBeReadVouchesForNoContainer) {
   node_.Set(a_, {.cpu_ns = kBillion});
   node_.Write(pod_.pod.cgroup, "cpu.stat", "");
   Sweep();
-  EXPECT_EQ(Of<Cpu>(a_).usage_ns, kBillion);
+  EXPECT_EQ(Of(&Frame::cpu, a_).usage_ns, kBillion);
 }
 
 TEST_F(Sampling, APodWhoseCgroupIsFoundLateHidesNothingThatCameBefore) {
@@ -308,9 +308,9 @@ TEST_F(Sampling, APodWhoseCgroupIsFoundLateHidesNothingThatCameBefore) {
   node_.Set(a_, {.cpu_ns = kBillion});
   pod_.pod.cgroup = cgroup;
   node_.Publish();
-  node_.Sweep({MakeCpuCollector}, Scope::kNewcomers);
+  node_.Sweep({MakeCpuCollector}, Scope::kNewTargets);
   Sweep();
-  EXPECT_EQ(Of<Cpu>(a_).usage_ns, kBillion);
+  EXPECT_EQ(Of(&Frame::cpu, a_).usage_ns, kBillion);
 }
 
 TEST_F(Sampling, WhatRestsOnACpuSampleHasNoLaterTimeThanThat) {
@@ -322,8 +322,8 @@ TEST_F(Sampling, WhatRestsOnACpuSampleHasNoLaterTimeThanThat) {
   Write(a_, "cpu.stat", "usage_usec 950\nuser_usec 50\n");
   clock_.Advance(500ms);
   node_.Sweep({MakeCpuModesCollector});
-  const Sample<CpuModes> modes = Of<CpuModes>(a_);
-  EXPECT_EQ(modes.time, modes.user_ns == 50'000U ? WallNow() : Of<Cpu>(a_).time);
+  const Sample<CpuModes> modes = Of(&Frame::cpu_modes, a_);
+  EXPECT_EQ(modes.time, modes.user_ns == 50'000U ? WallNow() : Of(&Frame::cpu, a_).time);
 }
 
 TEST_F(Sampling, PressureIsReadUntilItsAveragesHaveFallen) {
@@ -331,23 +331,23 @@ TEST_F(Sampling, PressureIsReadUntilItsAveragesHaveFallen) {
   Sweep(3);
   Write(a_, "io.pressure", "some avg10=0.00 avg60=0.00 avg300=0.00 total=0\n");
   Sweep();
-  EXPECT_EQ(Of<Pressures>(a_).io.value().some.avg300, 0);
+  EXPECT_EQ(Of(&Frame::pressure, a_).io.value().some.avg300, 0);
   Sweep(3);
   node_.Set(a_, {.stalled_us = 5});
   Sweep();
-  EXPECT_EQ(Of<Pressures>(a_).io.value().some.total_ns, 5000);
+  EXPECT_EQ(Of(&Frame::pressure, a_).io.value().some.total_ns, 5000);
 }
 
 TEST(AV1CgroupBeingRemoved, IsNoFaultWhileOnlySomeOfItsFoldersAreGone) {
   Node node(Version::kV1);
-  node.AddRuntime();
+  node.context.has_runtime = true;
   const Target& target = node.AddContainer(node.AddPod("web"), "a").target;
   node.Sweep({MakePidsCollector});
   const ReadHook removed([&](absl::string_view path) {
     return absl::EndsWith(path, node.PathOf(target.cgroup, "pids.current")) ? ENODEV : 0;
   });
   EXPECT_EQ(node.Sweep({MakePidsCollector}).count, 0);
-  EXPECT_FALSE(node.Get<Pids>(target).threads);
+  EXPECT_FALSE(node.Get(&Frame::pids, target).threads);
 }
 
 TEST(BlockIoOfOldKernels, DoesNotRestBecauseThePodLeavesItsContainersOut) {
@@ -361,7 +361,7 @@ TEST(BlockIoOfOldKernels, DoesNotRestBecauseThePodLeavesItsContainersOut) {
   for (int i = 0; i < 3; ++i) node.Sweep({MakeBlockIoCollector});
   node.Write(target.cgroup, "blkio.throttle.io_service_bytes", "8:0 Read 512\n");
   node.Sweep({MakeBlockIoCollector});
-  EXPECT_EQ(node.Get<BlockIo>(target).devices.at(0).read_bytes, 512);
+  EXPECT_EQ(node.Get(&Frame::block_io, target).devices.at(0).read_bytes, 512);
 }
 
 TEST_F(Sampling, ALimitThatCouldNotBeReadIsTriedAgain) {
@@ -371,9 +371,9 @@ TEST_F(Sampling, ALimitThatCouldNotBeReadIsTriedAgain) {
         [](absl::string_view path) { return absl::EndsWith(path, "memory.max") ? ENOMEM : 0; });
     EXPECT_GT(Sweep().count, 0);
   }
-  EXPECT_FALSE(Of<Memory>(a_).limits.limit);
+  EXPECT_FALSE(Of(&Frame::memory, a_).limits.limit);
   Sweep();
-  EXPECT_EQ(Of<Memory>(a_).limits.limit, 4000);
+  EXPECT_EQ(Of(&Frame::memory, a_).limits.limit, 4000);
 }
 
 TEST_F(Sampling, BetweenSweepsOnlyNewcomersAreRead) {
@@ -382,18 +382,18 @@ TEST_F(Sampling, BetweenSweepsOnlyNewcomersAreRead) {
   clock_.Advance(100ms);
   const Container& newcomer = node_.AddContainer(pod_, "c", {.cpu_ns = 3000});
   node_.Publish();
-  node_.Sweep({MakeCpuCollector}, Scope::kNewcomers);
-  EXPECT_EQ(Of<Cpu>(newcomer).usage_ns, 3000);
-  EXPECT_FALSE(Of<Cpu>(newcomer).nano_cores);
-  EXPECT_EQ(Of<Cpu>(a_).time, swept_at);
+  node_.Sweep({MakeCpuCollector}, Scope::kNewTargets);
+  EXPECT_EQ(Of(&Frame::cpu, newcomer).usage_ns, 3000);
+  EXPECT_FALSE(Of(&Frame::cpu, newcomer).nano_cores);
+  EXPECT_EQ(Of(&Frame::cpu, a_).time, swept_at);
 }
 
 TEST_F(Sampling, PressureThatIsSwitchedOffIsAbsentAndNoFault) {
   const ReadHook switched_off(
       [](absl::string_view path) { return absl::EndsWith(path, ".pressure") ? EOPNOTSUPP : 0; });
   EXPECT_EQ(Sweep(40).count, 0);
-  EXPECT_FALSE(node_.Has<Pressures>(a_.target));
-  EXPECT_EQ(Of<Memory>(a_).time, WallNow());
+  EXPECT_FALSE(node_.Has(&Frame::pressure, a_.target));
+  EXPECT_EQ(Of(&Frame::memory, a_).time, WallNow());
 }
 
 TEST_F(Sampling, PressureThatIsSwitchedOffIsSeldomLookedFor) {
@@ -413,8 +413,8 @@ TEST_F(Sampling, TheNodesUndefinedCpuPressureIsAbsent) {
   node_.tree.Write("cgroup/cpu.pressure", "some " + zeros + "full " + zeros);
   Write(a_, "cpu.pressure", "some " + zeros + "full " + zeros);
   Sweep();
-  EXPECT_FALSE(node_.Get<Pressures>(node_.root).cpu.value().full);
-  EXPECT_TRUE(Of<Pressures>(a_).cpu.value().full);
+  EXPECT_FALSE(node_.Get(&Frame::pressure, node_.root).cpu.value().full);
+  EXPECT_TRUE(Of(&Frame::pressure, a_).cpu.value().full);
 }
 
 TEST_F(Sampling, ALimitThatChangesWithoutAWriteShowsWithinFiveMinutes) {
@@ -423,10 +423,10 @@ TEST_F(Sampling, ALimitThatChangesWithoutAWriteShowsWithinFiveMinutes) {
   node_.tree.Write("unwatched", "8000\n");
   node_.tree.Move("unwatched", node_.PathOf(a_.target.cgroup, "memory.max"));
   Sweep();
-  ASSERT_EQ(Of<Memory>(a_).limits.limit, 4000);
+  ASSERT_EQ(Of(&Frame::memory, a_).limits.limit, 4000);
   clock_.Advance(5min);
   Sweep();
-  EXPECT_EQ(Of<Memory>(a_).limits.limit, 8000);
+  EXPECT_EQ(Of(&Frame::memory, a_).limits.limit, 8000);
 }
 
 TEST_F(Sampling, WithoutAMemoryControllerOnlyTheContainersMemoryIsAbsent) {
@@ -434,10 +434,10 @@ TEST_F(Sampling, WithoutAMemoryControllerOnlyTheContainersMemoryIsAbsent) {
   node_.tree.Write("proc/meminfo", "MemTotal: 10 kB\nCached: 2 kB\nAnonPages: 3 kB\n");
   node_.host.layout = *cgroups::Layout::Discover(node_.tree.Path("cgroup"), node_.host.proc_root);
   EXPECT_EQ(Sweep(2).count, 0);
-  EXPECT_FALSE(node_.Has<Memory>(a_.target));
+  EXPECT_FALSE(node_.Has(&Frame::memory, a_.target));
   EXPECT_FALSE(node_.frame()->HasVanished(a_.target));
-  EXPECT_EQ(Of<Cpu>(a_).usage_ns, 900'000);
-  EXPECT_EQ(node_.Get<Memory>(node_.root).usage, 5 * 1024);
+  EXPECT_EQ(Of(&Frame::cpu, a_).usage_ns, 900'000);
+  EXPECT_EQ(node_.Get(&Frame::memory, node_.root).usage, 5 * 1024);
 }
 
 TEST_F(Sampling, TheV2RootCountsMemoryAsV1Does) {
@@ -446,7 +446,7 @@ TEST_F(Sampling, TheV2RootCountsMemoryAsV1Does) {
   node_.tree.Write("proc/meminfo",
                    "MemTotal: 4 kB\nMemFree: 2 kB\nCached: 1 kB\nAnonPages: 1 kB\n");
   EXPECT_EQ(Sweep().count, 0);
-  const Memory memory = node_.Get<Memory>(node_.root);
+  const Memory memory = node_.Get(&Frame::memory, node_.root);
   EXPECT_EQ(memory.usage, 900);
   EXPECT_EQ(memory.WorkingSet(), 800);
   EXPECT_EQ(memory.Available(), 4096 - 800);
@@ -456,17 +456,17 @@ TEST_F(Sampling, AV2RootWithoutCpuFiguresHasThoseOfTheMachine) {
   node_.tree.Remove("cgroup/cpu.stat");
   node_.tree.Write("proc/stat", "cpu  60 0 40 500 7 0 0\n");
   Sweep();
-  EXPECT_EQ(node_.Get<Cpu>(node_.root).usage_ns, kBillion);
+  EXPECT_EQ(node_.Get(&Frame::cpu, node_.root).usage_ns, kBillion);
 }
 
 TEST_F(Sampling, ADropInTheNodesMemoryShowsWithTheTimeOfItsReading) {
   node_.Write("/", "memory.current", absl::StrCat(2048 * kMiB));
   Sweep(3);
-  EXPECT_EQ(node_.Get<Memory>(node_.root).Available(), 2048 * kMiB);
+  EXPECT_EQ(node_.Get(&Frame::memory, node_.root).Available(), 2048 * kMiB);
   node_.Write("/", "memory.current", absl::StrCat(4046 * kMiB));
   Sweep();
-  EXPECT_EQ(node_.Get<Memory>(node_.root).Available(), 50 * kMiB);
-  EXPECT_EQ(node_.Get<Memory>(node_.root).time, WallNow());
+  EXPECT_EQ(node_.Get(&Frame::memory, node_.root).Available(), 50 * kMiB);
+  EXPECT_EQ(node_.Get(&Frame::memory, node_.root).time, WallNow());
 }
 
 TEST_F(Sampling, StepsOfTheWallClockLeaveTheRateAsItIs) {
@@ -477,9 +477,9 @@ TEST_F(Sampling, StepsOfTheWallClockLeaveTheRateAsItIs) {
     clock_.StepWall(step);
     node_.Set(a_, {.cpu_ns = used += kBillion / 2});
     Sweep();
-    EXPECT_EQ(Of<Cpu>(a_).nano_cores, kBillion / 2);
-    EXPECT_EQ(Of<Cpu>(a_).time, WallNow());
-    EXPECT_EQ(Of<Memory>(b_).time, WallNow());
+    EXPECT_EQ(Of(&Frame::cpu, a_).nano_cores, kBillion / 2);
+    EXPECT_EQ(Of(&Frame::cpu, a_).time, WallNow());
+    EXPECT_EQ(Of(&Frame::memory, b_).time, WallNow());
   }
 }
 
@@ -488,9 +488,9 @@ TEST_F(Sampling, APodWithoutACgroupHasTheSumOfItsContainers) {
   Sweep();
   node_.Set(a_, {.cpu_ns = 1'000'000, .memory = 10 * kMiB});
   Sweep();
-  EXPECT_EQ(node_.Get<Memory>(pod_.pod).WorkingSet(), 60 * kMiB);
-  EXPECT_EQ(node_.Get<Cpu>(pod_.pod).usage_ns, 1'005'000);
-  EXPECT_EQ(node_.Get<Cpu>(pod_.pod).nano_cores, 100'000);
+  EXPECT_EQ(node_.Get(&Frame::memory, pod_.pod).WorkingSet(), 60 * kMiB);
+  EXPECT_EQ(node_.Get(&Frame::cpu, pod_.pod).usage_ns, 1'005'000);
+  EXPECT_EQ(node_.Get(&Frame::cpu, pod_.pod).nano_cores, 100'000);
 }
 
 TEST_F(Sampling, ASumIsNoNewerThanItsOldestPart) {
@@ -498,11 +498,11 @@ TEST_F(Sampling, ASumIsNoNewerThanItsOldestPart) {
   Sweep();
   Write(b_, "memory.current", "");
   Sweep(5);
-  EXPECT_EQ(node_.Get<Memory>(pod_.pod).time, Of<Memory>(b_).time);
+  EXPECT_EQ(node_.Get(&Frame::memory, pod_.pod).time, Of(&Frame::memory, b_).time);
 }
 
 TEST_F(Sampling, ProcessesInALevelBelowTheContainerAreItsOwn) {
-  node_.AddRuntime();
+  node_.context.has_runtime = true;
   Write(a_, "cgroup.procs", "");
   node_.Write(a_.target.cgroup + "/container", "cgroup.procs", "42\n");
   node_.tree.Write("proc/42/stat", "42 (app) D 1\n");
@@ -511,11 +511,13 @@ TEST_F(Sampling, ProcessesInALevelBelowTheContainerAreItsOwn) {
   node_.tree.Symlink("proc/42/fd/1", "socket:[77]");
   a_.target.pid = 42;
   node_.Sweep({MakePidsCollector, MakeTasksCollector});
-  EXPECT_EQ(Of<Pids>(a_).processes, 1);
-  EXPECT_EQ(node_.Get<Pids>(pod_.pod).processes, 0);
-  const Tasks tasks = Of<Tasks>(a_);
-  EXPECT_EQ(tasks.states, procfs::TaskStates{.uninterruptible = 1});
-  EXPECT_EQ(tasks.open_files, (procfs::OpenFiles{2, 1}));
+  EXPECT_EQ(Of(&Frame::pids, a_).processes, 1);
+  EXPECT_EQ(node_.Get(&Frame::pids, pod_.pod).processes, 0);
+  const Tasks tasks = Of(&Frame::tasks, a_);
+  EXPECT_EQ(tasks.uninterruptible, 1);
+  EXPECT_EQ(tasks.running + tasks.sleeping + tasks.stopped, 0);
+  EXPECT_EQ(tasks.open_files, 2);
+  EXPECT_EQ(tasks.sockets, 1);
   EXPECT_EQ(tasks.open_files_limit, 1024);
   // CPU and memory cost no more than without that level.
   EXPECT_EQ(ReadsDuring(a_.id + "/container/",
@@ -526,11 +528,11 @@ TEST_F(Sampling, ProcessesInALevelBelowTheContainerAreItsOwn) {
 }
 
 TEST_F(Sampling, ProcessesThatCannotBeSeenAreNotCountedAsNone) {
-  node_.AddRuntime();
+  node_.context.has_runtime = true;
   Write(a_, "cgroup.procs", "");
   node_.Sweep({MakePidsCollector, MakeTasksCollector});
-  EXPECT_FALSE(Of<Pids>(a_).processes);
-  EXPECT_FALSE(node_.Has<Tasks>(a_.target));
+  EXPECT_FALSE(Of(&Frame::pids, a_).processes);
+  EXPECT_FALSE(node_.Has(&Frame::tasks, a_.target));
 }
 
 TEST_F(Sampling, ChurnLeavesNoDescriptorWatchOrSampleBehind) {
@@ -543,12 +545,12 @@ TEST_F(Sampling, ChurnLeavesNoDescriptorWatchOrSampleBehind) {
     const Container& container = node_.AddContainer(pod, "job");
     node_.Publish();
     Sweep();
-    ASSERT_TRUE(node_.Has<Memory>(container.target));
+    ASSERT_TRUE(node_.Has(&Frame::memory, container.target));
     node_.RemoveCgroup(pod.pod.cgroup);
     node_.Unlist(pod);
     node_.Publish();
     Sweep();
-    ASSERT_EQ(node_.frame()->FindLast<Memory>(container.target.key), nullptr);
+    ASSERT_EQ(node_.frame()->memory.FindLast(container.target.key), nullptr);
   }
   EXPECT_EQ(OpenDescriptors(), descriptors);
   EXPECT_EQ(InotifyWatches(), watches);
@@ -580,16 +582,14 @@ TEST_P(AnyNode, ASteadySweepAllocatesNoMoreForManyContainersThanForTwo) {
 
 class OomCounts : public Sampling {
  protected:
-  std::vector<OomKills::Entry> Tally() {
+  std::vector<NamedValue> Tally() {
     node_.Publish();
     clock_.Advance(1s);
     node_.Sweep({MakeCpuCollector, MakeMemoryCollector, MakeOomKillsCollector});
-    return node_.Get<OomKills>(node_.root).entries;
+    return node_.frame()->oom_kills->entries;
   }
 
-  static std::vector<OomKills::Entry> OfA(uint64_t count) {
-    return {{"default", "web", "a", count}};
-  }
+  static std::vector<NamedValue> OfA(uint64_t count) { return {{"default", "web", "a", count}}; }
 };
 
 TEST_F(OomCounts, AKillIsCountedOnceThoughKernelAndRuntimeBothTellOfIt) {
@@ -645,10 +645,10 @@ class Networks : public Sampling {
     node_.tree.Write("proc/1/net/route", "ens5\t00000000\t0100000A\t0003\t0\t0\t100\t00000000\n");
   }
 
-  procfs::Interface DefaultOf(const Target& target) {
+  Interface DefaultOf(const Target& target) {
     clock_.Advance(1s);
     node_.Sweep({MakeNetworkCollector});
-    return node_.Get<Network>(target).interfaces.front();
+    return node_.Get(&Frame::network, target).interfaces.front();
   }
 
   void ExpectToOutliveItsProcess() {
@@ -665,14 +665,14 @@ class Networks : public Sampling {
     node_.tree.Write("proc/42/net/dev", Row("eth0", 999'999));
     node_.tree.Write("pod-network", Row("eth0", 300));
     EXPECT_EQ(DefaultOf(pod_.pod).received.bytes, 300);
-    EXPECT_EQ(node_.Get<Network>(pod_.pod).time, WallNow());
+    EXPECT_EQ(node_.Get(&Frame::network, pod_.pod).time, WallNow());
   }
 };
 
 TEST_F(Networks, TheNodesDefaultInterfaceIsThatOfItsDefaultRoute) {
   WriteHost(Row("lo", 1) + Row("cali1", 20) + Row("ens5", 300));
-  EXPECT_EQ(DefaultOf(node_.root), (procfs::Interface{"ens5", {300, 1}, {2, 1}}));
-  EXPECT_EQ(node_.Get<Network>(node_.root).interfaces.size(), 2);
+  EXPECT_EQ(DefaultOf(node_.root), (Interface{"ens5", {300, 1}, {2, 1}}));
+  EXPECT_EQ(node_.Get(&Frame::network, node_.root).interfaces.size(), 2);
 }
 
 TEST_F(Networks, PodsOnTheHostsNetworkGetOnlyItsUplinkFromOneRead) {
@@ -688,7 +688,7 @@ TEST_F(Networks, PodsOnTheHostsNetworkGetOnlyItsUplinkFromOneRead) {
   }
   EXPECT_EQ(ReadsDuring("/net/dev", [&] { node_.Sweep({MakeNetworkCollector}); }), 1);
   for (const Sandbox* pod : pods) {
-    const Network network = node_.Get<Network>(pod->pod);
+    const Network network = node_.Get(&Frame::network, pod->pod);
     ASSERT_EQ(network.interfaces.size(), 1);
     EXPECT_EQ(network.interfaces[0].name, "ens5");
   }
@@ -708,7 +708,7 @@ TEST_F(Networks, AStoppedPodsNamespaceIsNotHeldOpen) {
   DefaultOf(pod_.pod);
   pod_.pod.live = false;
   node_.Publish();
-  node_.Sweep({MakeNetworkCollector}, Scope::kNewcomers);
+  node_.Sweep({MakeNetworkCollector}, Scope::kNewTargets);
   EXPECT_EQ(OpenDescriptors(), descriptors);
 }
 
@@ -718,7 +718,7 @@ TEST_F(Networks, APodDecidesNeitherHowManyInterfacesAreKeptNorThatNamesRepeat) {
   node_.tree.Write("pod-network", rows + Row("eth0", 100));
   Start(a_, 42, "pod-network");
   EXPECT_EQ(DefaultOf(pod_.pod).name, "eth0");
-  const Network network = node_.Get<Network>(pod_.pod);
+  const Network network = node_.Get(&Frame::network, pod_.pod);
   EXPECT_LT(network.interfaces.size(), 100);
   EXPECT_EQ(network.interfaces[1].name, "x\uFFFD");
   EXPECT_EQ(network.interfaces[2].name, "dummy0");

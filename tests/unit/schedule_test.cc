@@ -1,4 +1,4 @@
-// When collectors run, and the figures that follow from their series of readings.
+// When collectors run, and the values that follow from their series of readings.
 
 #include <gtest/gtest.h>
 
@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "agent/collectors/scheduler.h"
-#include "agent/collectors/trend.h"
+#include "agent/cli/sampler.h"
+#include "agent/sampling/scheduler.h"
+#include "agent/sampling/trend.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
@@ -20,42 +21,36 @@ using namespace std::chrono_literals;
 
 constexpr MonoTime kStart(1000h);
 
-std::optional<Duration> PeriodOf(const Plan& plan, absl::string_view name) {
-  for (const Plan::Entry& entry : plan.entries()) {
-    if (entry.collector->name == name) return entry.period;
-  }
-  return std::nullopt;
-}
-
 TEST(Plan, CpuAndMemoryDefaultToOneSecond) {
-  const Plan plan = Plan::Parse({}, {}).value();
-  EXPECT_EQ(PeriodOf(plan, "cpu"), 1s);
-  EXPECT_EQ(PeriodOf(plan, "memory"), 1s);
-  EXPECT_TRUE(plan.HasEssentials());
+  const Plan plan = Plan::Parse(AllSubsystems(), {}, {}).value();
+  EXPECT_EQ(plan.PeriodOf("cpu"), 1s);
+  EXPECT_EQ(plan.PeriodOf("memory"), 1s);
+  EXPECT_TRUE(plan.has_essentials());
 }
 
 TEST(Plan, TheDescribedDefaultsAreTheRealOnes) {
-  const Plan described = Plan::Parse({Plan::DescribeDefaults()}, {}).value();
-  const Plan plan = Plan::Parse({}, {}).value();
-  for (const Plan::Entry& entry : plan.entries()) {
-    EXPECT_EQ(PeriodOf(described, entry.collector->name), entry.period) << entry.collector->name;
+  const Plan described =
+      Plan::Parse(AllSubsystems(), {Plan::DescribeDefaults(AllSubsystems())}, {}).value();
+  const Plan plan = Plan::Parse(AllSubsystems(), {}, {}).value();
+  for (const Subsystem& entry : plan.subsystems()) {
+    EXPECT_EQ(described.PeriodOf(entry.name), entry.period) << entry.name;
   }
 }
 
 TEST(Plan, ALaterItemWinsAndFollowersRunNoMoreOftenThanTheirLeader) {
-  const Plan plan = Plan::Parse({"cpu=off, memory=250ms", "cpu=1m"}, {}).value();
-  EXPECT_EQ(PeriodOf(plan, "cpu"), 1min);
-  EXPECT_EQ(PeriodOf(plan, "cpu-detail"), 1min);
-  EXPECT_EQ(PeriodOf(plan, "node-memory"), 250ms);
-  EXPECT_EQ(PeriodOf(plan, "memory-detail"), 10s);
+  const Plan plan = Plan::Parse(AllSubsystems(), {"cpu=off, memory=250ms", "cpu=1m"}, {}).value();
+  EXPECT_EQ(plan.PeriodOf("cpu"), 1min);
+  EXPECT_EQ(plan.PeriodOf("cpu-detail"), 1min);
+  EXPECT_EQ(plan.PeriodOf("node-memory"), 250ms);
+  EXPECT_EQ(plan.PeriodOf("memory-detail"), 10s);
 }
 
 TEST(Plan, WhatIsSwitchedOffTakesItsFollowersAlong) {
-  const Plan plan = Plan::Parse({"disk=off,memory=1s"}, {"memory,peaks"}).value();
+  const Plan plan = Plan::Parse(AllSubsystems(), {"disk=off,memory=1s"}, {"memory,peaks"}).value();
   for (const char* name : {"disk", "filesystems", "memory", "hugetlb", "oom-kills"}) {
-    EXPECT_FALSE(PeriodOf(plan, name)) << name;
+    EXPECT_FALSE(plan.PeriodOf(name)) << name;
   }
-  EXPECT_FALSE(plan.HasEssentials());
+  EXPECT_FALSE(plan.has_essentials());
   EXPECT_FALSE(plan.peaks());
   EXPECT_TRUE(plan.reservation());
 }
@@ -63,12 +58,13 @@ TEST(Plan, WhatIsSwitchedOffTakesItsFollowersAlong) {
 TEST(Plan, AnErrorNamesTheFlagAndTheItem) {
   for (const std::string item :
        {"cpu", "cpu=", "=1s", "gpu=1s", "machine=1s", "cpu=1", "cpu=9ms", "cpu=-1s", "cpu=inf"}) {
-    EXPECT_TRUE(absl::StartsWith(Plan::Parse({"io=1s," + item}, {}).status().message(),
-                                 "--period " + item + ": "))
+    EXPECT_TRUE(
+        absl::StartsWith(Plan::Parse(AllSubsystems(), {"io=1s," + item}, {}).status().message(),
+                         "--period " + item + ": "))
         << item;
   }
-  EXPECT_TRUE(
-      absl::StartsWith(Plan::Parse({}, {"gpu"}).status().message(), "--disable-metrics gpu: "));
+  EXPECT_TRUE(absl::StartsWith(Plan::Parse(AllSubsystems(), {}, {"gpu"}).status().message(),
+                               "--disable-metrics gpu: "));
 }
 
 Duration After(Duration start, Duration end) {
@@ -82,7 +78,7 @@ TEST(NextSweep, DelaysDoNotAddUp) {
 
 TEST(NextSweep, MissedSweepsAreNotMadeUpFor) { EXPECT_EQ(After(3h + 500ms, 3h + 510ms), 3h + 1s); }
 
-TEST(NextSweep, ASlowSweepIsFollowedByAsLongARest) {
+TEST(NextSweep, ASlowSweepIsFollowedByAsLongAPause) {
   EXPECT_EQ(After(0s, 600ms), 2s);
   EXPECT_EQ(After(0s, 5100ms), 11s);
 }
@@ -199,15 +195,15 @@ TEST(Store, AFrameIsCompleteWhenTheEssentialsHaveSeenItsInventory) {
 
 TEST(Store, AFrameDoesNotChangeAndAReusedSlotInheritsNothing) {
   Store store;
-  Table<Pids> table;
+  Samples<Pids> table;
   table.Emplace({3, 10}, Sample<Pids>{{5}});
-  store.Publish(table);
+  store.Publish(&Frame::pids, table);
   const std::shared_ptr<const Frame> earlier = store.Latest();
-  store.Publish(Table<Pids>());
+  store.Publish(&Frame::pids, Samples<Pids>());
   EXPECT_GT(store.Latest()->version, earlier->version);
-  EXPECT_EQ(store.Latest()->FindLast<Pids>({3, 10}), nullptr);
-  EXPECT_EQ(earlier->FindLast<Pids>({3, 10})->processes, 5);
-  EXPECT_EQ(earlier->FindLast<Pids>({3, 11}), nullptr);
+  EXPECT_EQ(store.Latest()->pids.FindLast({3, 10}), nullptr);
+  EXPECT_EQ(earlier->pids.FindLast({3, 10})->processes, 5);
+  EXPECT_EQ(earlier->pids.FindLast({3, 11}), nullptr);
 }
 
 class Scheduling : public testing::Test {
@@ -215,17 +211,17 @@ class Scheduling : public testing::Test {
   ~Scheduling() override { held_ = false; }
 
   void Start(const std::string& periods) {
-    scheduler_.emplace(Plan::Parse({periods}, {"io,network,pids,pressure,disk"}).value(),
-                       node_.context);
+    scheduler_ = node_.Schedule(
+        Plan::Parse(AllSubsystems(), {periods}, {"io,network,pids,pressure,disk"}).value());
     node_.Publish();
     scheduler_->InventoryChanged();
   }
 
   template <typename Value>
-  bool IsSampledAgain(const Target& target) {
+  bool IsSampledAgain(Table<Value> Frame::*table, const Target& target) {
     const UnixNanos now = WallNow();
     return Eventually(
-        [&] { return node_.Has<Value>(target) && node_.Get<Value>(target).time > now; });
+        [&] { return node_.Has(table, target) && node_.Get(table, target).time > now; });
   }
 
   Clock clock_{Clock::kRunning};
@@ -234,7 +230,7 @@ class Scheduling : public testing::Test {
   const Target& app_ = node_.AddContainer(pod_, "app").target;
   std::atomic<bool> held_ = true;
   std::atomic<int> reads_ = 0;
-  std::optional<Scheduler> scheduler_;
+  std::unique_ptr<Scheduler> scheduler_;
 };
 
 TEST_F(Scheduling, AReadOfTheRootsMemoryThatHangsDelaysNothingElse) {
@@ -247,14 +243,14 @@ TEST_F(Scheduling, AReadOfTheRootsMemoryThatHangsDelaysNothingElse) {
   Start("cpu=10ms,memory=10ms,memory-detail=off");
   ASSERT_TRUE(Eventually([&] { return reads_ > 0; }));
   for (int i = 0; i < 3; ++i) {
-    EXPECT_TRUE(IsSampledAgain<Cpu>(node_.root));
-    EXPECT_TRUE(IsSampledAgain<Memory>(app_));
+    EXPECT_TRUE(IsSampledAgain(&Frame::cpu, node_.root));
+    EXPECT_TRUE(IsSampledAgain(&Frame::memory, app_));
   }
   EXPECT_TRUE(node_.store.AwaitComplete(MonoNow() + 20s));
   EXPECT_EQ(reads_, 1);
-  EXPECT_FALSE(node_.Has<Memory>(node_.root));
+  EXPECT_FALSE(node_.Has(&Frame::memory, node_.root));
   held_ = false;
-  EXPECT_TRUE(IsSampledAgain<Memory>(node_.root));
+  EXPECT_TRUE(IsSampledAgain(&Frame::memory, node_.root));
 }
 
 TEST_F(Scheduling, StepsOfTheWallClockCauseNoCatchingUpAndNoPause) {
@@ -280,18 +276,18 @@ TEST_F(Scheduling, ANewContainerDoesNotWaitForThePeriod) {
   node_.Publish();
   scheduler_->InventoryChanged();
   ASSERT_TRUE(node_.store.AwaitComplete(MonoNow() + 20s));
-  EXPECT_TRUE(node_.Has<Cpu>(newcomer));
-  EXPECT_EQ(node_.Get<Memory>(newcomer).usage, 7);
+  EXPECT_TRUE(node_.Has(&Frame::cpu, newcomer));
+  EXPECT_EQ(node_.Get(&Frame::memory, newcomer).usage, 7);
 }
 
-TEST_F(Scheduling, HurryingBringsOnlyTheCpuSweepForward) {
+TEST_F(Scheduling, ExpeditingBringsOnlyTheCpuSweepForward) {
   Start("cpu=1h,memory=1h");
   ASSERT_TRUE(node_.store.AwaitComplete(MonoNow() + 20s));
-  const UnixNanos memory_time = node_.Get<Memory>(app_).time;
-  const UnixNanos cpu_time = node_.Get<Cpu>(app_).time;
-  scheduler_->Hurry();
-  EXPECT_TRUE(Eventually([&] { return node_.Get<Cpu>(app_).time > cpu_time; }));
-  EXPECT_EQ(node_.Get<Memory>(app_).time, memory_time);
+  const UnixNanos memory_time = node_.Get(&Frame::memory, app_).time;
+  const UnixNanos cpu_time = node_.Get(&Frame::cpu, app_).time;
+  scheduler_->Expedite();
+  EXPECT_TRUE(Eventually([&] { return node_.Get(&Frame::cpu, app_).time > cpu_time; }));
+  EXPECT_EQ(node_.Get(&Frame::memory, app_).time, memory_time);
 }
 
 TEST_F(Scheduling, ALastingFaultIsCountedEachTimeAndLoggedOnce) {

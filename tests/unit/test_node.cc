@@ -17,6 +17,7 @@
 #include "absl/base/config.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "agent/runtime/collectors.h"
 #include "cgroups/paths.h"
 
 namespace cristat::test {
@@ -195,8 +196,10 @@ int ReadsDuring(const std::string& part, absl::FunctionRef<void()> work) {
   return reads;
 }
 
-Node::Node(Version version, int64_t descriptors)
-    : budget(descriptors), v1_(version == Version::kV1) {
+Node::Node(Version version, int64_t descriptors, bool is_standalone)
+    : store({.node_name = "node1", .is_standalone = is_standalone}),
+      budget(descriptors),
+      v1_(version == Version::kV1) {
   tree.Write("proc/meminfo", "MemTotal: 4194304 kB\nSwapTotal: 0 kB\nSwapFree: 0 kB\n");
   if (!v1_) tree.Write("cgroup/cgroup.controllers", "cpu io memory hugetlb pids\n");
   MakeCgroup("/");
@@ -338,20 +341,24 @@ Collector& Node::CollectorOf(CollectorFactory* factory) {
   return *collector;
 }
 
-procfs::Faults Node::Sweep(std::initializer_list<CollectorFactory*> factories, Scope scope) {
+Faults Node::Sweep(std::initializer_list<CollectorFactory*> factories, Scope scope) {
   if (rest.generation == 0) Publish();
-  const std::shared_ptr<const Inventory> inventory = frame()->inventory;
-  procfs::Faults faults;
+  Faults faults;
   for (CollectorFactory* factory : factories) {
-    faults.Add(CollectorOf(factory).Collect(*inventory, scope).faults);
+    faults.Add(CollectorOf(factory).Collect(store.InputsForSweep(), scope).faults);
   }
   return faults;
 }
 
-void Node::AddRuntime() {
-  // One for all tests: gRPC's shutdown would close descriptors while another test counts them.
-  static const auto* const client = new runtime::Client(tree.Path("runtime.sock"));
-  context.runtime = client;
+std::unique_ptr<Scheduler> Node::Schedule(const Plan& plan) {
+  return std::make_unique<Scheduler>(
+      plan, store, [this](const Subsystem& subsystem, const CollectorContext& given) {
+        for (const LinuxSubsystem& entry : kLinuxSubsystems) {
+          if (absl::string_view(entry.subsystem.name) == subsystem.name)
+            return entry.make({given, host, budget});
+        }
+        return runtime::MakeLayerCollector(given, /*client=*/nullptr);  // It does nothing.
+      });
 }
 
 }  // namespace cristat::test

@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "agent/collectors/collector.h"
+#include "agent/collectors/registry.h"
+#include "agent/sampling/scheduler.h"
 
 // A node made of ordinary files, and the means to show what such files cannot: errors and delays
 // of the kernel, and the passing of time.
@@ -21,7 +22,7 @@ using cgroups::Version;
 inline constexpr uint64_t kMiB = 1 << 20;
 inline constexpr uint64_t kBillion = 1'000'000'000;
 
-// A temporary folder. Paths are relative to it.
+// A temporary directory. Paths are relative to it.
 class Tree {
  public:
   Tree();
@@ -31,7 +32,7 @@ class Tree {
   const std::string& root() const { return root_; }
   std::string Path(const std::string& path) const { return root_ + "/" + path; }
 
-  // These make the folders on the way. A file keeps its inode, as a kernel file does.
+  // These make the directories on the way. A file keeps its inode, as a kernel file does.
   void Write(const std::string& path, const std::string& text) const;
   void MakeFolder(const std::string& path) const;
   void Symlink(const std::string& path, const std::string& target) const;
@@ -94,7 +95,8 @@ struct Usage {
 
 class Node {
  public:
-  explicit Node(Version version = Version::kV2, int64_t descriptors = 1000);
+  explicit Node(Version version = Version::kV2, int64_t descriptors = 1000,
+                bool is_standalone = false);
   ~Node();
 
   // Each is live and has a cgroup. The references stay good, and changes count from Publish on.
@@ -119,33 +121,41 @@ class Node {
   void RemoveCgroup(const std::string& cgroup);
 
   // Runs the collectors in turn. Each is made on first use, and kept.
-  procfs::Faults Sweep(std::initializer_list<CollectorFactory*> factories,
-                       Scope scope = Scope::kAll);
+  Faults Sweep(std::initializer_list<CollectorFactory*> factories, Scope scope = Scope::kAll);
   Collector& CollectorOf(CollectorFactory* factory);
 
-  // Has the collectors take it that there is a runtime. Nothing listens at its socket.
-  void AddRuntime();
+  // Runs the collectors of a plan on their threads.
+  std::unique_ptr<Scheduler> Schedule(const Plan& plan);
 
   std::shared_ptr<const Frame> frame() const { return store.Latest(); }
 
   template <typename Value>
-  bool Has(const Target& target) const {
-    return frame()->Find<Value>(target) != nullptr;
+  bool Has(Table<Value> Frame::*table, const Target& target) const {
+    return (*frame().*table).Find(target) != nullptr;
   }
 
   template <typename Value>
-  Sample<Value> Get(const Target& target) const {
+  Sample<Value> Get(Table<Value> Frame::*table, const Target& target) const {
     const std::shared_ptr<const Frame> latest = frame();
-    const Sample<Value>* sample = latest->Find<Value>(target);
+    const Sample<Value>* sample = (*latest.*table).Find(target);
     if (sample == nullptr) throw std::runtime_error("no sample of " + target.cgroup);
     return *sample;
+  }
+
+  // Publishes a table that has only this sample.
+  template <typename Value>
+  void Put(Table<Value> Frame::*table, const Target& target,
+           std::type_identity_t<Sample<Value>> sample) {
+    Samples<Value> samples;
+    samples.Emplace(target.key, std::move(sample));
+    store.Publish(table, std::move(samples));
   }
 
   const Tree tree;
   Host host;
   Store store;
   procfs::DescriptorBudget budget;
-  CollectorContext context{host, store, budget, nullptr, std::chrono::seconds(1)};
+  LinuxContext context{{store, std::chrono::seconds(1)}, host, budget};
   const Target root{.key = {0, 1}, .role = Role::kNode, .live = true, .cgroup = "/", .pid = 1};
   Inventory rest;  // what Publish adds the pods to
 

@@ -74,16 +74,9 @@ class Views : public testing::Test {
                  MakeBlockIoCollector, MakePressureCollector, MakeOomKillsCollector});
   }
 
-  template <typename Value>
-  void Publish(const Target& target, Sample<Value> sample) {
-    Table<Value> table;
-    table.Emplace(target.key, std::move(sample));
-    node_.store.Publish(std::move(table));
-  }
-
   // What the summary has at a JSON pointer: a text, a number, an array's size, or "absent".
   std::string Summary(const char* pointer, SummaryDetail detail = SummaryDetail::kFull) {
-    EncodeSummary(*node_.frame(), "node1", detail, reply_);
+    EncodeSummary(*node_.frame(), detail, reply_);
     rapidjson::Document document;
     document.Parse<rapidjson::kParseValidateEncodingFlag>(reply_.c_str());
     EXPECT_FALSE(document.HasParseError()) << reply_;
@@ -145,11 +138,12 @@ TEST_F(Views, TheSummaryHasEachFigureWithItsOwnTimeAndLeavesOutTheUnknown) {
 
 TEST_F(Views, EphemeralStorageAddsUpItsPartsAndIsAsOldAsTheOldest) {
   Sweep();
-  Publish<WritableLayer>(app_.target, {{{1000, 1}}, WallNow()});
-  Publish<Logs>(app_.target, {{{200, 1}}, WallNow() - 20'000'000'000});
-  Publish<PodFiles>(pod_.pod, {{{30, 1}}, WallNow()});
-  Publish<LocalVolumes>(pod_.pod, {{{{"scratch", WallNow(), {4, 1}, std::nullopt, true},
-                                     {"in-memory", WallNow(), {50'000, 1}, std::nullopt, false}}}});
+  node_.Put(&Frame::writable_layers, app_.target, {{{1000, 1}}, WallNow()});
+  node_.Put(&Frame::logs, app_.target, {{200, 1}, WallNow() - 20'000'000'000});
+  node_.Put(&Frame::pod_files, pod_.pod, {{30, 1}, WallNow()});
+  node_.Put(&Frame::local_volumes, pod_.pod,
+            {{{{"scratch", WallNow(), {4, 1}, std::nullopt, true},
+               {"in-memory", WallNow(), {50'000, 1}, std::nullopt, false}}}});
   EXPECT_EQ(Summary("/pods/0/ephemeral-storage/usedBytes"), "1234");
   EXPECT_EQ(Summary("/pods/0/ephemeral-storage/inodesUsed"), "4");
   EXPECT_EQ(Summary("/pods/0/ephemeral-storage/time"), "2023-11-14T23:13:01Z");
@@ -158,7 +152,7 @@ TEST_F(Views, EphemeralStorageAddsUpItsPartsAndIsAsOldAsTheOldest) {
 
 TEST_F(Views, TheNodesNetworkIsItsDefaultInterfaceAndNotASum) {
   Sweep();
-  Publish<Network>(node_.root, {{{{"ens5", {300}}, {"cali1", {20}}}}, WallNow()});
+  node_.Put(&Frame::network, node_.root, {{{{"ens5", {300}}, {"cali1", {20}}}}, WallNow()});
   EXPECT_EQ(Summary("/node/network/name"), "ens5");
   EXPECT_EQ(Summary("/node/network/rxBytes"), "300");
   EXPECT_EQ(Summary("/node/network/interfaces"), "2 items");
@@ -263,7 +257,7 @@ TEST_F(Views, SecondsAreExact) {
                                     {1, "0.000000001"},
                                     {10'050'000'000, "10.05"},
                                     {UINT64_MAX, "18446744073.709551615"}}) {
-    Publish<Cpu>(app_.target, {{{ns}}, WallNow()});
+    node_.Put(&Frame::cpu, app_.target, {{ns}, WallNow()});
     EXPECT_EQ(Scrape(resource_, "container_cpu"),
               Lines{absl::StrCat("container_cpu_usage_seconds_total", kApp, seconds, Stamp())});
   }

@@ -24,7 +24,7 @@ class Overview : public ::testing::Test {
   v1::Figures OfApp() {
     node_.Publish();
     node_.Sweep({MakeCpuCollector});
-    return MakeOverview(*node_.frame(), {}, false).node().children(0).children(0).figures();
+    return MakeOverview({*node_.frame()}).node().children(0).children(0).figures();
   }
 
   Clock clock_;
@@ -33,7 +33,7 @@ class Overview : public ::testing::Test {
 };
 
 TEST_F(Overview, TheRequestIsKnownWhileTheWeightFitsTheFirstShares) {
-  app_.cpu_shares = 256;
+  app_.target.cpu_shares = 256;
   for (const char* weight : {"10\n", "35\n"}) {  // by the line, and by the curve
     node_.Write(app_.target.cgroup, "cpu.weight", weight);
     EXPECT_EQ(OfApp().cpu_request_cores(), 0.25) << weight;
@@ -43,16 +43,14 @@ TEST_F(Overview, TheRequestIsKnownWhileTheWeightFitsTheFirstShares) {
 }
 
 TEST_F(Overview, TheLowestSharesAreNoRequest) {
-  app_.cpu_shares = 2;
+  app_.target.cpu_shares = 2;
   node_.Write(app_.target.cgroup, "cpu.weight", "1\n");
   EXPECT_FALSE(OfApp().has_cpu_request_cores());
 }
 
 TEST_F(Overview, OomKillsAndDiskAreUnknownWithoutTheirSources) {
   node_.Publish();
-  Table<Logs> logs;
-  logs.Emplace(app_.target.key, Sample<Logs>{{{.bytes = 5}}});
-  node_.store.Publish(std::move(logs));
+  node_.Put(&Frame::logs, app_.target, {{.bytes = 5}});
   node_.Sweep({MakeOomKillsCollector});
   EXPECT_FALSE(OfApp().has_oom_kills());
   EXPECT_FALSE(OfApp().has_disk_bytes());
@@ -70,44 +68,57 @@ TEST_F(Overview, ThrottlingIsThatSinceTheSampleBefore) {
   EXPECT_EQ(figures.cpu_limit_cores(), 0.5);
 }
 
-v1::Figures& AddPod(v1::Overview& overview, const std::string& space, const std::string& name) {
-  v1::Overview::Entry& pod = *overview.mutable_node()->add_children();
-  pod.set_namespace_name(space);
-  pod.set_name(name);
-  pod.add_children()->set_name(name);
-  return *pod.mutable_figures();
-}
+// Builds a frame whose pods have one container each.
+class Pods {
+ public:
+  void Add(const std::string& space, const std::string& name, const Cpu& cpu = {},
+           const Memory& memory = {}) {
+    Sandbox& pod = node_.AddPod(name);
+    pod.namespace_name = space;
+    node_.AddContainer(pod, name);
+    cpu_.Emplace(pod.pod.key, Sample<Cpu>{cpu});
+    memory_.Emplace(pod.pod.key, Sample<Memory>{memory});
+  }
 
-std::vector<std::string> Paths(const v1::Overview& overview, const top::Choice& choice) {
+  Frame Build() {
+    node_.Publish();
+    node_.store.Publish(&Frame::cpu, cpu_);
+    node_.store.Publish(&Frame::memory, memory_);
+    return *node_.frame();
+  }
+
+ private:
+  Node node_;
+  Samples<Cpu> cpu_;
+  Samples<Memory> memory_;
+};
+
+std::vector<std::string> Paths(const Frame& frame, const top::ViewOptions& view) {
   std::vector<std::string> paths;
-  for (const top::Item& item : top::Arrange(overview, choice).children) paths.push_back(item.path);
+  for (const top::Item& item : top::Arrange(frame, view).children) paths.push_back(item.path);
   return paths;
 }
 
 TEST(Top, WhatIsUnknownSortsLastEitherWay) {
-  v1::Overview overview;
-  AddPod(overview, "a", "unknown");
-  AddPod(overview, "a", "idle").set_cpu_cores(0);
-  AddPod(overview, "a", "busy").set_cpu_cores(1);
-  EXPECT_THAT(Paths(overview, {}), ElementsAre("a/busy", "a/idle", "a/unknown"));
-  EXPECT_THAT(Paths(overview, {.reversed = true}), ElementsAre("a/idle", "a/busy", "a/unknown"));
+  Pods pods;
+  pods.Add("a", "unknown");
+  pods.Add("a", "idle", {.nano_cores = 0});
+  pods.Add("a", "busy", {.nano_cores = kBillion});
+  EXPECT_THAT(Paths(pods.Build(), {}), ElementsAre("a/busy", "a/idle", "a/unknown"));
+  EXPECT_THAT(Paths(pods.Build(), {.reversed = true}),
+              ElementsAre("a/idle", "a/busy", "a/unknown"));
 }
 
-TEST(Top, ANamespaceHasALimitOnlyIfEachPodHas) {
-  v1::Overview overview;
-  for (const char* name : {"one", "two"}) {
-    v1::Figures& figures = AddPod(overview, "a", name);
-    figures.set_working_set_bytes(10);
-    figures.set_memory_limit_bytes(40);
-    figures.set_throttled_ratio(name[0] == 'o' ? 0.5 : 0.25);
-    if (name[0] == 'o') figures.set_cpu_limit_cores(1);
-  }
-  const v1::Figures sum = top::Arrange(overview, {top::Fold::kNamespace}).children.at(0).figures;
-  EXPECT_EQ(sum.working_set_bytes(), 20);
-  EXPECT_EQ(sum.memory_limit_bytes(), 80);
-  EXPECT_EQ(sum.throttled_ratio(), 0.5);
-  EXPECT_FALSE(sum.has_cpu_limit_cores());
-  EXPECT_FALSE(sum.has_cpu_cores());
+TEST(Top, ANamespaceHasASumOnlyIfEachPodHasAValue) {
+  Pods pods;
+  const Memory memory{.usage = 10, .inactive_file = 0, .limits = {.limit = 40}};
+  pods.Add("a", "one", {.throttled_ratio = 0.5, .limits = {1000, 1000}, .nano_cores = 1}, memory);
+  pods.Add("a", "two", {}, memory);
+  const Frame frame = pods.Build();
+  EXPECT_THAT(
+      top::AsJson(top::Arrange(frame, {top::Fold::kNamespace}), /*lists_namespaces=*/true),
+      HasSubstr(
+          R"([{"name":"a","throttledRatio":0.5,"workingSetBytes":20,"memoryLimitBytes":80}])"));
 }
 
 TEST(Top, NumbersFitTheirColumns) {
@@ -120,14 +131,17 @@ TEST(Top, NumbersFitTheirColumns) {
 }
 
 TEST(Top, TheSparklineCoversTheLastMinuteAndKeepsSpikes) {
+  Node node;
+  const Sandbox& pod = node.AddPod("p");
+  node.Publish();
   top::History history;
   for (int second = 0; second < 90; ++second) {
-    v1::Overview overview;
-    v1::Figures& figures = AddPod(overview, "a", "p");
-    if (second < 50 || second >= 70) figures.set_cpu_cores(second == 0 ? 9 : second == 85 ? 2 : 0);
-    history.Add(overview, MonoTime() + 1s * second);
+    const uint64_t cores = second == 0 ? 9 : second == 85 ? 2 : 0;
+    const bool is_known = second < 50 || second >= 70;
+    node.Put(&Frame::cpu, pod.pod, {{.nano_cores = is_known ? cores * kBillion : Count()}});
+    history.Add(*node.frame(), MonoTime() + 1s * second);
   }
-  EXPECT_EQ(history.Sparkline("a/p", 6), "▁▁  ▁█");
+  EXPECT_EQ(history.Sparkline("default/p", 6), "▁▁  ▁█");
 }
 
 TEST(Top, KeysComeOutOfTheirSequences) {
@@ -142,10 +156,12 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
     for (char& c : text) c = static_cast<char>(random());
     return text;
   };
-  v1::Overview overview;
-  for (int i = 0; i < 20; ++i) AddPod(overview, junk(), junk()).set_cpu_cores(i * 0.7);
+  Pods pods;
+  for (int i = 0; i < 20; ++i)
+    pods.Add(junk(), junk() + "x", {.nano_cores = i * 7 * kBillion / 10});
+  const Frame frame = pods.Build();
   top::Screen screen({}, junk(), /*colour=*/false);
-  screen.Update(overview, MonoNow());
+  screen.Update(Snapshot{frame}, MonoNow());
   for (int i = 0; i < 300; ++i) {
     constexpr int kKeys[] = {'f',       'r',          '/',          'a',
                              0xFF,      top::kEscape, top::kEnter,  top::kRight,
@@ -159,7 +175,7 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
       ASSERT_TRUE(std::ranges::none_of(line, [](uint8_t c) { return c < ' ' || c == 0x7F; }));
     }
   }
-  const top::Item node = top::Arrange(overview, {});
+  const top::Item node = top::Arrange(frame, {});
   EXPECT_EQ(std::ranges::count(top::AsTable(node), '\n'), 42);
   rapidjson::Document json;
   json.Parse<rapidjson::kParseValidateEncodingFlag>(top::AsJson(node, false).c_str());
@@ -168,10 +184,8 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
 }
 
 TEST(Top, StalledFiguresAreCalledOld) {
-  v1::Overview overview;
-  overview.set_stalled(true);
   top::Screen screen({}, "", false);
-  screen.Update(overview, MonoNow());
+  screen.Update(Snapshot{.agent = {.is_stalled = true}}, MonoNow());
   EXPECT_THAT(screen.Draw({}).front(), HasSubstr("old"));
 }
 

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <ctime>
+#include <string>
+
+#include "agent/base/clock.h"
+#include "agent/base/count.h"
+#include "agent/base/output_buffer.h"
+
+namespace cristat {
+
+// Writes JSON whose keys need no escaping, so that only values go through RapidJSON. Its own
+// writer looks at each character of each key, and keys are most of a summary.
+class JsonWriter {
+ public:
+  explicit JsonWriter(std::string& text) : out_(text) {}
+
+  // `key` is "" for the document and for an array's elements.
+  template <typename WriteMembers>
+  void Object(absl::string_view key, WriteMembers write_members) {
+    Enclose(key, '{', write_members, '}');
+  }
+
+  template <typename WriteElements>
+  void Array(absl::string_view key, WriteElements write_elements) {
+    Enclose(key, '[', write_elements, ']');
+  }
+
+  // `value` must be valid UTF-8.
+  void Text(absl::string_view key, absl::string_view value) {
+    escaped_.Clear();
+    escaper_.Reset(escaped_);
+    escaper_.String(value.empty() ? "" : value.data(), static_cast<unsigned>(value.size()));
+    Value(key, {escaped_.GetString(), escaped_.GetSize()});
+  }
+
+  // Writes nothing if the value is unknown.
+  [[gnu::always_inline]] void Integer(absl::string_view key, Count value) {
+    if (value) End(WriteInteger(*value, Begin(key, kLongestNumber)));
+  }
+
+  // `value` must be finite.
+  void Decimal(absl::string_view key, double value) {
+    char* at = Begin(key, kLongestNumber);
+    if (value == 0) *at = '0';
+    End(value == 0 ? at + 1 : std::to_chars(at, at + kLongestNumber, value).ptr);
+  }
+
+  // Writes RFC 3339 in whole seconds, as Kubernetes does.
+  void Time(absl::string_view key, UnixNanos time) {
+    const int64_t second = time / 1'000'000'000;
+    FormattedTime& formatted = times_[static_cast<uint64_t>(second) % times_.size()];
+    if (formatted.size == 0 || formatted.second != second) formatted = Format(second);
+    Value(key, {formatted.text.data(), formatted.size});
+  }
+
+ private:
+  static constexpr size_t kLongestNumber = 32;
+
+  struct FormattedTime {
+    int64_t second = 0;
+    size_t size = 0;
+    std::array<char, 24> text{};
+  };
+
+  static FormattedTime Format(int64_t second) {
+    FormattedTime formatted{second};
+    const std::time_t time = second;
+    std::tm parts{};
+    gmtime_r(&time, &parts);
+    formatted.size = std::strftime(formatted.text.data(), formatted.text.size(),
+                                   "\"%Y-%m-%dT%H:%M:%SZ\"", &parts);
+    return formatted;
+  }
+
+  // Returns where up to `room` bytes of the value go.
+  [[gnu::always_inline]] char* Begin(absl::string_view key, size_t room) {
+    char* at = out_.Reserve(key.size() + room + 4);
+    if (needs_comma_) *at++ = ',';
+    if (!key.empty()) {
+      *at++ = '"';
+      at = std::copy(key.begin(), key.end(), at);
+      at = std::copy_n("\":", 2, at);
+    }
+    return at;
+  }
+
+  void End(char* end) {
+    out_.Advance(end);
+    needs_comma_ = true;
+  }
+
+  void Value(absl::string_view key, absl::string_view json) {
+    End(std::copy(json.begin(), json.end(), Begin(key, json.size())));
+  }
+
+  template <typename WriteContent>
+  void Enclose(absl::string_view key, char open, WriteContent write_content, char close) {
+    Value(key, {&open, 1});
+    needs_comma_ = false;
+    write_content();
+    out_.Append(close);
+    needs_comma_ = true;
+  }
+
+  OutputBuffer out_;
+  bool needs_comma_ = false;
+  rapidjson::StringBuffer escaped_;
+  rapidjson::Writer<rapidjson::StringBuffer> escaper_;
+  std::array<FormattedTime, 64> times_;  // Most of a reply's times fall within a few seconds.
+};
+
+}  // namespace cristat

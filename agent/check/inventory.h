@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "agent/model/finding.h"
+#include "agent/model/inventory.h"
+
+// The checks that follow from the node's pods.
+namespace cristat::check {
+
+// Checks that kubelet and the runtime name cgroups in one way, and that each container's was found.
+Finding CgroupDriver(const Inventory& inventory);
+
+// Checks a limit on file descriptors. `whose` is a text such as "the agent's".
+Finding Descriptors(const Inventory& inventory, uint64_t limit, const std::string& whose);
+
+}  // namespace cristat::check

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/collectors/host.h"
+#include "agent/model/inventory.h"
+
+namespace cristat {
+
+// Finds the cgroups that something other than the runtime has made inside pods and containers.
+// Kubelet has series for those too.
+class Subgroups {
+ public:
+  explicit Subgroups(const Host& host) : host_(host) {}
+
+  // `parents` are further cgroups to look inside. The search is repeated at most every few seconds,
+  // however often this is called.
+  std::vector<std::string> Find(const Inventory& inventory, std::vector<std::string> parents);
+
+ private:
+  const Host& host_;
+  std::optional<MonoTime> searched_at_;
+  std::set<std::string> found_;
+};
+
+}  // namespace cristat

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "agent/net/limits.h"
+
+namespace cristat::kube {
+
+using net::Clock;
+
+// These apply to TokenReviews and to SubjectAccessReviews separately.
+struct ReviewLimits {
+  size_t review_waiters = 64;  // This many requests may wait for a review.
+  double reviews_per_second = 50;
+  double review_burst = 100;
+  size_t cached_verdicts = 1024;  // There is room for this many grants, and as many refusals.
+  Clock::duration review_timeout = std::chrono::seconds(10);
+};
+
+}  // namespace cristat::kube

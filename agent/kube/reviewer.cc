@@ -1,0 +1,90 @@
+#include "agent/kube/reviewer.h"
+
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace cristat::kube {
+namespace {
+
+// Keys of a fixed size, which keep no token in memory. Empty on failure.
+std::string Digest(const std::string& text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  const auto* bytes = reinterpret_cast<const unsigned char*>(text.data());
+  if (SHA256(bytes, text.size(), digest.data()) == nullptr) return "";
+  return {digest.begin(), digest.end()};
+}
+
+}  // namespace
+
+Reviewer::Reviewer(const Kind& kind, const ReviewLimits& limits, ApiClient& api)
+    : kind_(kind),
+      limits_(limits),
+      api_(api),
+      granted_(limits.cached_verdicts, kind.granted_lifetime),
+      refused_(limits.cached_verdicts, kind.refused_lifetime),
+      allowance_(limits.review_burst) {}
+
+void Reviewer::Ask(const std::string& review, double share, Callback done) {
+  const std::string key = Digest(review);
+  if (key.empty()) return done(absl::InternalError("SHA-256 failed"));
+  const Clock::time_point now = Clock::now();
+  for (VerdictCache* cache : {&granted_, &refused_}) {
+    if (const std::optional<Verdict> verdict = cache->Find(key, now)) return done(*verdict);
+  }
+
+  size_t waiting = 0;
+  for (const auto& entry : waiters_) waiting += entry.second.size();
+  if (static_cast<double>(waiting) >= static_cast<double>(limits_.review_waiters) * share) {
+    return done(absl::ResourceExhaustedError(
+        absl::StrCat("busy: ", waiting, " requests are waiting for a ", kind_.name)));
+  }
+  if (!waiters_.contains(key)) {
+    if (!TakeAllowance(now, share)) {
+      return done(absl::ResourceExhaustedError(absl::StrCat(
+          "busy: more than ", limits_.reviews_per_second, " ", kind_.name, "s a second")));
+    }
+    api_.Post(
+        kind_.path, review, limits_.review_timeout,
+        [this, key](const absl::StatusOr<net::HttpsReply>& reply) { Settle(key, Judge(reply)); });
+  }
+  waiters_[key].push_back(std::move(done));
+}
+
+bool Reviewer::TakeAllowance(Clock::time_point now, double share) {
+  const std::chrono::duration<double> elapsed = now - std::exchange(allowance_time_, now);
+  allowance_ =
+      std::min(limits_.review_burst, allowance_ + elapsed.count() * limits_.reviews_per_second);
+  if (allowance_ < 1 + limits_.review_burst * (1 - share)) return false;
+  --allowance_;
+  return true;
+}
+
+absl::StatusOr<Verdict> Reviewer::Judge(const absl::StatusOr<net::HttpsReply>& reply) const {
+  if (!reply.ok()) return reply.status();
+  if (reply->status == 200 || reply->status == 201) return kind_.parse(reply->body);
+  // A 403 names the permission that is missing. Other replies could quote the token under review.
+  return absl::UnavailableError(
+      absl::StrCat("the API server answered ", reply->status,
+                   reply->status == 401 ? ": it does not accept cristat's own credential" : "",
+                   reply->status == 403 ? absl::StrCat(": ", RefusalMessage(reply->body)) : ""));
+}
+
+void Reviewer::Settle(const std::string& key, const absl::StatusOr<Verdict>& verdict) {
+  const std::vector<Callback> waiters = std::move(waiters_[key]);
+  waiters_.erase(key);
+  if (verdict.ok()) {
+    faults_.Succeeded(kind_.name);
+    (verdict->granted ? granted_ : refused_).Insert(key, *verdict, Clock::now());
+  } else {
+    faults_.Failed(kind_.name, verdict.status().message());
+  }
+  for (const Callback& done : waiters) done(verdict);
+}
+
+}  // namespace cristat::kube

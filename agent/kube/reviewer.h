@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "agent/base/log.h"
+#include "agent/kube/api_client.h"
+#include "agent/kube/review_limits.h"
+#include "agent/kube/reviews.h"
+#include "agent/kube/verdict_cache.h"
+
+namespace cristat::kube {
+
+// Gets verdicts of one kind, from its cache or else from the API server. Only the I/O thread may
+// call.
+class Reviewer {
+ public:
+  struct Kind {
+    absl::string_view name;
+    absl::string_view path;
+    absl::StatusOr<Verdict> (*parse)(absl::string_view json);
+    Clock::duration granted_lifetime;
+    Clock::duration refused_lifetime;
+  };
+  using Callback = std::function<void(const absl::StatusOr<Verdict>&)>;
+
+  Reviewer(const Kind& kind, const ReviewLimits& limits, ApiClient& api);
+
+  // Calls `done` once: at once for a cached verdict, and with ResourceExhausted past a limit.
+  // Equal reviews share one call. A failure is never cached. `share` is the part of each limit,
+  // up to 1, that may be in use for this review to be let in.
+  void Ask(const std::string& review, double share, Callback done);
+
+ private:
+  bool TakeAllowance(Clock::time_point now, double share);
+  absl::StatusOr<Verdict> Judge(const absl::StatusOr<net::HttpsReply>& reply) const;
+  void Settle(const std::string& key, const absl::StatusOr<Verdict>& verdict);
+
+  const Kind kind_;
+  const ReviewLimits limits_;
+  ApiClient& api_;
+  // The two caches are apart, so that a stream of bad tokens cannot push out the good ones.
+  VerdictCache granted_;
+  VerdictCache refused_;
+  std::map<std::string, std::vector<Callback>> waiters_;
+  // This token bucket keeps strangers from loading the API server through cristat.
+  double allowance_;
+  Clock::time_point allowance_time_ = Clock::now();
+  FaultLog faults_;
+};
+
+}  // namespace cristat::kube

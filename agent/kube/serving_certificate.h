@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "agent/kube/https_options.h"
+#include "agent/net/openssl.h"
+#include "agent/net/reloaded.h"
+
+namespace cristat::kube {
+
+// Returns whether `path` is the certificate that kubelet gets by serverTLSBootstrap, and is not
+// there yet.
+bool AwaitsKubeletCertificate(const std::string& path);
+
+// Loads the certificate that the flags name. If they name none, or one that kubelet has yet to get,
+// a self-signed one stands in.
+absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> LoadServingCertificate(
+    const HttpsOptions& options);
+
+}  // namespace cristat::kube

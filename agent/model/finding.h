@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace cristat {
+
+// The result of one of the checks of `cristat check`.
+struct Finding {
+  enum class Verdict : uint8_t {
+    kOk,
+    kSkipped,
+    kWarning,  // cristat works, but with fewer metrics than it could have.
+    kFailure,  // Metrics would be missing or wrong.
+  };
+
+  Verdict verdict = Verdict::kOk;
+  std::string seen;
+  std::string advice;  // It says what to do about a warning or a failure.
+};
+
+}  // namespace cristat

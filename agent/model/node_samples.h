@@ -1,0 +1,103 @@
+#pragma once
+
+#include "agent/model/samples.h"
+
+// These structs hold what is measured once for the whole node. The conventions are those of
+// samples.h.
+namespace cristat {
+
+struct Machine {
+  Count boot_time_s;  // It counts from the Unix epoch.
+  Count cpus;
+  Count physical_cores;
+  Count sockets;
+  Count memory;
+  Count swap;
+  std::string boot_id;
+  std::string machine_id;
+  std::string system_uuid;
+  std::string kernel_version;
+  std::string os_version;
+};
+BOOST_DESCRIBE_STRUCT(Machine, (),
+                      (boot_time_s, cpus, physical_cores, sockets, memory, swap, boot_id,
+                       machine_id, system_uuid, kernel_version, os_version))
+
+struct NodeLoad {
+  double average1 = 0;
+  double average5 = 0;
+  double average15 = 0;
+  uint64_t tasks = 0;
+  Count task_limit;
+};
+BOOST_DESCRIBE_STRUCT(NodeLoad, (), (average1, average5, average15, tasks, task_limit))
+
+struct BlockDevice {
+  DeviceNumber number;
+  std::string path;
+};
+BOOST_DESCRIBE_STRUCT(BlockDevice, (), (number, path))
+
+struct BlockDevices {
+  std::vector<BlockDevice> devices;
+};
+BOOST_DESCRIBE_STRUCT(BlockDevices, (), (devices))
+
+// The reads or the writes of a disk.
+struct DiskRequests {
+  uint64_t completed = 0;
+  uint64_t merged = 0;
+  uint64_t sectors = 0;
+  uint64_t time_ms = 0;
+};
+BOOST_DESCRIBE_STRUCT(DiskRequests, (), (completed, merged, sectors, time_ms))
+
+struct DiskIo {
+  DiskRequests reads;
+  DiskRequests writes;
+  uint64_t in_flight = 0;
+  uint64_t busy_ms = 0;
+  uint64_t weighted_ms = 0;
+};
+BOOST_DESCRIBE_STRUCT(DiskIo, (), (reads, writes, in_flight, busy_ms, weighted_ms))
+
+struct MountedFilesystem {
+  std::string device;
+  Sample<Space> space;
+  std::optional<DiskIo> disk;
+};
+BOOST_DESCRIBE_STRUCT(MountedFilesystem, (), (device, space, disk))
+
+// A filesystem on which the runtime keeps images or writable layers.
+struct RuntimeFilesystem {
+  std::string device;
+  std::optional<Sample<Space>> space;
+  std::optional<Sample<DiskUse>> use;  // This is the runtime's own count.
+};
+BOOST_DESCRIBE_STRUCT(RuntimeFilesystem, (), (device, space, use))
+
+struct Filesystems {
+  std::optional<Sample<Space>> kubelet;
+  RuntimeFilesystem images;
+  RuntimeFilesystem containers;
+  std::vector<MountedFilesystem> mounted;
+};
+BOOST_DESCRIBE_STRUCT(Filesystems, (), (kubelet, images, containers, mounted))
+
+// A number that is kept under a container's or a pod's name, so that it outlives a restart.
+struct NamedValue {
+  std::string namespace_name;
+  std::string pod;
+  std::string container;  // It is empty for the pod itself.
+  uint64_t value = 0;
+  Labels pod_labels;
+  bool operator==(const NamedValue&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(NamedValue, (), (namespace_name, pod, container, value, pod_labels))
+
+struct NamedValues {
+  std::vector<NamedValue> entries;  // They are sorted by their three names.
+};
+BOOST_DESCRIBE_STRUCT(NamedValues, (), (entries))
+
+}  // namespace cristat

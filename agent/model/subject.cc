@@ -1,0 +1,131 @@
+#include "agent/model/subject.h"
+
+#include <algorithm>
+
+#include "agent/model/derived.h"
+
+namespace cristat {
+
+std::vector<Subject> Subject::Children() const {
+  std::vector<Subject> children;
+  if (IsPod()) {
+    for (const Container* container : pod_->running) {
+      if (frame_->HasVanished(container->target)) continue;
+      children.push_back({*frame_, *pod_, container, *container});
+    }
+  } else if (IsNode()) {
+    for (const Pod& pod : frame_->inventory->pods) {
+      if (!pod.shown || frame_->HasVanished(pod.sandbox->pod)) continue;
+      const bool is_cgroup = frame_->is_standalone && !pod.running.empty() &&
+                             !frame_->HasVanished(pod.running.front()->target);
+      children.push_back({*frame_, pod, is_cgroup ? pod.running.front() : nullptr, *pod.sandbox});
+    }
+  }
+  return children;
+}
+
+const Target& Subject::target() const {
+  static const auto* const kNothing = new Target();
+  if (IsNode()) return frame_->inventory->groups.empty() ? *kNothing : frame_->inventory->node();
+  return IsPod() ? pod_->sandbox->pod : container_->target;
+}
+
+const std::string& Subject::name() const { return IsNode() ? frame_->node_name : identity_->name; }
+
+std::string Subject::id() const { return IsNode() ? "" : identity_->id; }
+
+std::string Subject::namespace_name() const {
+  return !IsNode() && identity_ == pod_->sandbox.get() ? pod_->sandbox->namespace_name : "";
+}
+
+std::optional<double> Subject::CpuCores() const {
+  const Cpu* cpu = frame_->cpu.Find(target());
+  if (cpu == nullptr || !cpu->nano_cores) return std::nullopt;
+  return static_cast<double>(*cpu->nano_cores) / 1e9;
+}
+
+std::optional<double> Subject::CpuRequestCores() const {
+  if (container_ != nullptr) {
+    const Cpu* cpu = frame_->cpu.Find(target());
+    if (cpu == nullptr || !cpu->limits.request_millicores) return std::nullopt;
+    return static_cast<double>(*cpu->limits.request_millicores) / 1000;
+  }
+  // A container without a request asks for nothing, so the sum is still whole.
+  std::optional<double> sum;
+  for (const Subject& child : Children()) {
+    if (const auto cores = child.CpuRequestCores()) sum = sum.value_or(0) + *cores;
+  }
+  return sum;
+}
+
+std::optional<double> Subject::CpuLimitCores() const {
+  if (IsNode() && frame_->machine && frame_->machine->cpus) {
+    return static_cast<double>(*frame_->machine->cpus);
+  }
+  const Cpu* cpu = frame_->cpu.Find(target());
+  if (cpu == nullptr || !cpu->limits.HasQuota() || cpu->limits.period_us.value_or(0) == 0)
+    return std::nullopt;
+  return static_cast<double>(*cpu->limits.quota_us) / static_cast<double>(*cpu->limits.period_us);
+}
+
+std::optional<double> Subject::ThrottledRatio() const {
+  const Cpu* cpu = frame_->cpu.Find(target());
+  std::optional<double> worst;
+  if (cpu != nullptr && cpu->limits.HasQuota()) worst = cpu->throttled_ratio;
+  if (!IsPod()) return worst;
+  for (const Subject& child : Children()) worst = std::max(worst, child.ThrottledRatio());
+  return worst;
+}
+
+Count Subject::WorkingSetBytes() const {
+  const Memory* memory = frame_->memory.Find(target());
+  return memory != nullptr ? memory->WorkingSet() : std::nullopt;
+}
+
+Count Subject::MemoryLimitBytes() const {
+  const Memory* memory = frame_->memory.Find(target());
+  return memory != nullptr && memory->limits.limit != kUnlimited ? memory->limits.limit
+                                                                 : std::nullopt;
+}
+
+std::optional<double> Subject::PressureRatio(std::optional<Pressure> Pressures::*resource) const {
+  const Pressures* pressures = frame_->pressure.Find(target());
+  if (pressures == nullptr || !(pressures->*resource)) return std::nullopt;
+  return (pressures->*resource)->some.avg10 / 100;
+}
+
+Count Subject::DiskBytes() const {
+  if (IsNode()) {
+    const bool is_known = frame_->filesystems && frame_->filesystems->kubelet;
+    return is_known ? frame_->filesystems->kubelet->used : Count();
+  }
+  const auto storage =
+      IsPod() ? EphemeralStorage(*frame_, *pod_) : ContainerStorage(*frame_, *container_);
+  return storage ? storage->bytes : Count();
+}
+
+Count Subject::DiskLimitBytes() const {
+  const bool is_known = IsNode() && frame_->filesystems && frame_->filesystems->kubelet;
+  return is_known ? frame_->filesystems->kubelet->capacity : Count();
+}
+
+std::optional<double> Subject::NetworkRate(double BytesPerSecond::*direction) const {
+  const Network* network = UsesHostNetwork() ? nullptr : frame_->network.Find(target());
+  if (network == nullptr || !network->rate) return std::nullopt;
+  return *network->rate.*direction;
+}
+
+Count Subject::OomKills() const {
+  if (!frame_->oom_kills) return std::nullopt;
+  uint64_t total = 0;
+  for (const NamedValue& kills : frame_->oom_kills->entries) {
+    const bool is_own = IsNode() || (kills.namespace_name == pod_->sandbox->namespace_name &&
+                                     kills.pod == pod_->sandbox->name &&
+                                     (IsPod() || kills.container == container_->name));
+    if (is_own) total += kills.value;
+  }
+  // Kills are found in the memory samples, so without one a total of 0 would be a guess.
+  return total > 0 || frame_->memory.Find(target()) != nullptr ? total : Count();
+}
+
+}  // namespace cristat

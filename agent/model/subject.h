@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/model/frame.h"
+
+namespace cristat {
+
+// The node, a running pod or a running container, with the values that a person asks about. Each is
+// absent if it is unknown, and a limit also if none is set. The frame must outlive the subject.
+class Subject {
+ public:
+  // Makes the subject for the whole node.
+  explicit Subject(const Frame& frame) : frame_(&frame) {}
+
+  // The node's children are its pods, and theirs are their containers.
+  std::vector<Subject> Children() const;
+
+  const Frame& frame() const { return *frame_; }
+  const Target& target() const;
+  const std::string& name() const;
+  std::string id() const;
+  std::string namespace_name() const;  // Only a pod has one.
+
+  // A pod on the host's network has no traffic of its own, as opposed to an unknown amount.
+  bool UsesHostNetwork() const { return IsPod() && pod_->sandbox->host_network; }
+
+  std::optional<double> CpuCores() const;
+  std::optional<double> CpuRequestCores() const;
+  std::optional<double> CpuLimitCores() const;
+  std::optional<double> ThrottledRatio() const;  // A pod has the worst of its containers'.
+  Count WorkingSetBytes() const;
+  Count MemoryLimitBytes() const;
+
+  // Returns the share of the last 10 s in which some task waited for the resource.
+  std::optional<double> PressureRatio(std::optional<Pressure> Pressures::*resource) const;
+
+  // These are a container's layer and logs, a pod's ephemeral storage, and kubelet's filesystem.
+  Count DiskBytes() const;
+  Count DiskLimitBytes() const;
+
+  std::optional<double> NetworkRate(double BytesPerSecond::*direction) const;
+  Count OomKills() const;
+
+ private:
+  Subject(const Frame& frame, const Pod& pod, const Container* container, const Identity& identity)
+      : frame_(&frame), pod_(&pod), container_(container), identity_(&identity) {}
+
+  bool IsNode() const { return pod_ == nullptr; }
+  bool IsPod() const { return pod_ != nullptr && container_ == nullptr; }
+
+  const Frame* frame_;
+  const Pod* pod_ = nullptr;
+  const Container* container_ = nullptr;
+  // In a standalone frame, a subject has a pod's identity and the values of its only container.
+  const Identity* identity_ = nullptr;
+};
+
+}  // namespace cristat

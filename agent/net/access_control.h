@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "agent/net/message.h"
+#include "agent/net/openssl.h"
+
+namespace cristat::net {
+
+// Gives an HTTPS address its certificate, and decides who is served there. Only the server's I/O
+// thread calls it.
+class AccessControl {
+ public:
+  struct Caller {
+    std::string address;
+    bool was_refused = false;  // An earlier request on its connection got a 401 or a 403.
+  };
+  using Callback = std::function<void(std::optional<Response> refusal)>;
+
+  virtual ~AccessControl() = default;
+
+  // Makes the TLS session for a new connection, or returns null if it cannot.
+  virtual Owned<SSL> NewSession() = 0;
+
+  // Calls `done` once, either before it returns or later on the same thread.
+  virtual void Check(const SSL* session, const Caller& caller, absl::string_view bearer_token,
+                     const Request& request, Callback done) = 0;
+};
+
+}  // namespace cristat::net

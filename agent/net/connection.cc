@@ -1,0 +1,438 @@
+#include "agent/net/connection.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <cstdint>
+#include <exception>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <sstream>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/problems.h"
+#include "agent/net/headers.h"
+#include "agent/net/target.h"
+#include "agent/net/text_response.h"
+#include "agent/net/tls.h"
+
+namespace cristat::net {
+namespace {
+
+namespace asio = boost::asio;
+namespace wire = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+constexpr size_t kReadBytes = 4096;
+constexpr size_t kEncryptBytes = 256 << 10;
+constexpr auto kLinger = std::chrono::seconds(1);
+
+absl::string_view View(boost::beast::string_view text) { return {text.data(), text.size()}; }
+
+// Counts the bytes that slow readers keep alive. Readers of one cached body pay for it once.
+class BodyBudget {
+ public:
+  bool Reserve(const std::string& body, size_t limit) {
+    if (!readers_.contains(&body)) {
+      if (!readers_.empty() && bytes_ + body.size() > limit) return false;
+      bytes_ += body.size();
+    }
+    ++readers_[&body];
+    return true;
+  }
+  void Release(const std::string& body) {
+    if (--readers_[&body] > 0) return;
+    readers_.erase(&body);
+    bytes_ -= body.size();
+  }
+
+ private:
+  std::map<const std::string*, size_t> readers_;
+  size_t bytes_ = 0;
+};
+
+class Connection;
+
+}  // namespace
+
+// Only the I/O thread changes it.
+struct ConnectionPool {
+  explicit ConnectionPool(Site served) : site(std::move(served)) {}
+
+  const Site site;
+  size_t connections = 0;
+  size_t requests = 0;
+  BodyBudget bodies;
+  // These wait for their client to speak, and the longest wait is first.
+  std::list<Connection*> waiting;
+  std::vector<Connection*> sending;  // These hold a request slot while they write a reply.
+};
+
+namespace {
+
+// A connection is kept alive by the one operation that it has under way.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(tcp::socket socket, std::shared_ptr<ConnectionPool> pool)
+      : pool_(std::move(pool)), site_(pool_->site), socket_(std::move(socket)), timer_(*site_.io) {
+    ++pool_->connections;
+  }
+
+  ~Connection() {
+    Close();
+    EndRequest();
+  }
+
+  void Start() {
+    error_code ignored;
+    socket_.set_option(tcp::no_delay(true), ignored);
+    caller_.address = socket_.remote_endpoint(ignored).address().to_string();
+    if (site_.access == nullptr) return AwaitRequest(site_.limits.read_timeout);
+    Owned<SSL> session = site_.access->NewSession();
+    if (!session) return;
+    tls_.emplace(socket_, session.release());
+    WaitForClient(site_.limits.handshake_timeout);
+    tls_->async_handshake(asio::ssl::stream_base::server,
+                          [self = shared_from_this()](const error_code& error) {
+                            if (self->socket_.is_open()) self->OnHandshake(error);
+                          });
+  }
+
+  void Close() {
+    if (!socket_.is_open()) return;
+    error_code ignored;
+    socket_.close(ignored);
+    StopWaiting();
+    --pool_->connections;
+  }
+
+ private:
+  // Returns a completion handler that goes on with `step`, unless the connection was closed
+  // meanwhile.
+  auto Then(void (Connection::*step)(size_t)) {
+    return [self = shared_from_this(), step](const error_code& error, size_t bytes = 0) {
+      if (!error && self->socket_.is_open()) (*self.*step)(bytes);
+    };
+  }
+
+  void CloseAfter(Clock::duration timeout) {
+    timer_.expires_after(timeout);
+    timer_.async_wait([weak = weak_from_this()](const error_code& error) {
+      const std::shared_ptr<Connection> self = weak.lock();
+      if (!error && self && self->timer_.expiry() <= Clock::now()) self->Close();
+    });
+  }
+
+  void WaitForClient(Clock::duration timeout) {
+    if (!place_) place_ = pool_->waiting.insert(pool_->waiting.end(), this);
+    CloseAfter(timeout);
+  }
+
+  void StopWaiting() {
+    if (place_) pool_->waiting.erase(*place_);
+    place_.reset();
+  }
+
+  void OnHandshake(const error_code& error) {
+    if (!error) return AwaitRequest(site_.limits.read_timeout);
+    if (error.category() == asio::error::get_ssl_category() &&
+        ERR_GET_REASON(error.value()) == SSL_R_HTTP_REQUEST) {
+      tls_.reset();
+      Send(TextResponse(400, "this port speaks HTTPS"));
+    }
+  }
+
+  void AwaitRequest(Clock::duration timeout) {
+    parser_.emplace();
+    parser_->header_limit(site_.limits.header_bytes);
+    parser_->body_limit(site_.limits.header_bytes);
+    parsed_bytes_ = 0;
+    head_only_ = false;
+    keep_alive_ = false;
+    WaitForClient(timeout);
+    if (input_.size() == 0) return Read();
+    Parse(0);
+  }
+
+  void Read() {
+    if (tls_) return tls_->async_read_some(input_.prepare(kReadBytes), Then(&Connection::Parse));
+    socket_.async_read_some(input_.prepare(kReadBytes), Then(&Connection::Parse));
+  }
+
+  void Parse(size_t bytes_read) {
+    input_.commit(bytes_read);
+    error_code error;
+    size_t parsed = 0;
+    do {
+      parsed = parser_->put(input_.data(), error);
+      input_.consume(parsed);
+      parsed_bytes_ += parsed;
+    } while (!error && !parser_->is_done() && parsed > 0 && input_.size() > 0);
+    // Beast's own limit leaves out the lines that it has already taken.
+    const bool incomplete = error == wire::error::need_more || (!error && !parser_->is_done());
+    if (error == wire::error::header_limit || error == wire::error::body_limit ||
+        parsed_bytes_ + (incomplete ? input_.size() : 0) > site_.limits.header_bytes) {
+      const bool has_body = error == wire::error::body_limit ||
+                            (parser_->is_header_done() && !parser_->get().body().empty());
+      return Send(TextResponse(has_body ? 413 : 431,
+                               absl::StrCat("request ", has_body ? "" : "header ", "larger than ",
+                                            site_.limits.header_bytes, " bytes")));
+    }
+    if (incomplete) {
+      if (std::exchange(idle_, false)) CloseAfter(site_.limits.read_timeout);
+      return Read();
+    }
+    if (error) return Send(TextResponse(400, absl::StrCat("not HTTP/1: ", error.message())));
+    Route();
+  }
+
+  void Route() {
+    StopWaiting();
+    timer_.expires_at(Clock::time_point::max());
+    const auto& message = parser_->get();
+    const bool is_post = message.method() == wire::verb::post;
+    head_only_ = message.method() == wire::verb::head;
+    keep_alive_ = message.keep_alive();
+    if (message.method() != wire::verb::get && !head_only_ && !is_post) {
+      return Send(TextResponse(405, "only GET, HEAD and POST are allowed"));
+    }
+    const absl::string_view target = View(message.target());
+    const size_t mark = std::min(target.find('?'), target.size());
+    std::optional<std::string> path = CleanPath(target.substr(0, mark));
+    if (!path) return Send(TextResponse(400, "the request target must be a path or a URL"));
+
+    request_ = {.path = *std::move(path),
+                .query = std::string{absl::ClippedSubstr(target, mark + 1)},
+                .is_post = is_post,
+                .received_at = Clock::now()};
+    if (is_post && absl::StartsWithIgnoreCase(View(message[wire::field::content_type]),
+                                              "application/x-www-form-urlencoded")) {
+      absl::StrAppend(&request_.query, "&", message.body());
+    }
+    std::string codings;
+    for (auto [it, end] = message.equal_range(wire::field::accept_encoding); it != end; ++it) {
+      absl::StrAppend(&codings, View(it->value()), ",");
+    }
+    request_.accepts_gzip = AcceptsGzip(codings);
+
+    if (site_.probe_paths.contains(request_.path)) return Send(Answer());
+    if (site_.access == nullptr) return CallHandler();
+    site_.access->Check(
+        tls_->native_handle(), caller_, BearerToken(View(message[wire::field::authorization])),
+        request_, [self = shared_from_this()](std::optional<Response> refusal) {
+          if (!refusal) return self->CallHandler();
+          self->caller_.was_refused |= refusal->status == 401 || refusal->status == 403;
+          self->Send(*std::move(refusal));
+        });
+  }
+
+  // Closes the connection whose client has gone longest without taking any of its reply, so that
+  // clients that do not read lock nobody out. Returns whether there was one.
+  bool CloseStalledReader() {
+    const auto stalled = std::ranges::min_element(pool_->sending, {}, &Connection::progress_at_);
+    if (stalled == pool_->sending.end()) return false;
+    Connection& other = **stalled;
+    if (Clock::now() - other.progress_at_ < site_.limits.stall_timeout) return false;
+    ReportProblem(Problem::kHttpClients,
+                  absl::StrCat(site_.name, " has closed a connection from ", other.caller_.address,
+                               ", which did not read its reply"));
+    other.Close();
+    other.EndRequest();
+    return true;
+  }
+
+  Response Busy(const std::string& cause) const {
+    ReportProblem(Problem::kHttpClients, absl::StrCat(site_.name, " has turned away a client at ",
+                                                      caller_.address, ", because ", cause));
+    return TextResponse(503, "busy: " + cause);
+  }
+
+  void CallHandler() {
+    if (pool_->requests >= site_.limits.requests && !CloseStalledReader()) {
+      return Send(Busy(absl::StrCat(site_.limits.requests, " requests are in flight")));
+    }
+    ++pool_->requests;
+    counted_ = true;
+    asio::post(*site_.handler_threads, [self = shared_from_this()]() mutable {
+      Response response = self->Answer();
+      asio::io_context& io = *self->site_.io;
+      // The reference moves along, so that the I/O thread is the one to destroy the connection.
+      asio::post(io, [self = std::move(self), response = std::move(response)]() mutable {
+        self->SendAnswer(std::move(response));
+      });
+    });
+  }
+
+  Response Answer() const {
+    try {
+      return (*site_.handler)(request_);
+    } catch (const std::exception& error) {
+      return TextResponse(500, error.what());
+    }
+  }
+
+  void SendAnswer(Response response) {
+    if (response.body && !head_only_) {
+      do {
+        reserved_ = pool_->bodies.Reserve(*response.body, site_.limits.body_bytes);
+      } while (!reserved_ && CloseStalledReader());
+      if (!reserved_) response = Busy("too many replies are still being read");
+    }
+    Send(std::move(response));
+  }
+
+  std::string Header(const Response& response) const {
+    wire::response<wire::empty_body> header;
+    header.version(parser_ && parser_->is_header_done() ? parser_->get().version() : 11);
+    header.result(response.status);
+    header.keep_alive(keep_alive_);
+    header.content_length(response.body ? response.body->size() : 0);
+    header.set(wire::field::content_type,
+               {response.content_type.data(), response.content_type.size()});
+    if (response.status == 200) header.set(wire::field::vary, "Accept-Encoding");
+    if (response.gzipped) header.set(wire::field::content_encoding, "gzip");
+    if (response.status == 401) header.set(wire::field::www_authenticate, "Bearer");
+    if (response.status == 405) header.set(wire::field::allow, "GET, HEAD, POST");
+    if (response.status == 503) header.set(wire::field::retry_after, "1");
+    std::ostringstream text;
+    text << header.base();
+    return text.str();
+  }
+
+  void Send(Response response) {
+    header_ = Header(response);
+    body_ = std::move(response.body);
+    unsent_ = body_ && !head_only_ ? *body_ : absl::string_view();
+    // A refusal holds no request slot, so a client that does not read it may lose its connection.
+    if (counted_) {
+      pool_->sending.push_back(this);
+      progress_at_ = Clock::now();
+      CloseAfter(site_.limits.write_timeout);
+    } else {
+      WaitForClient(site_.limits.write_timeout);
+    }
+    if (tls_) return WriteEncrypted(0);
+    Write(header_, unsent_, &Connection::Sent);
+  }
+
+  // Asio's TLS stream would make a system call for each record of 16 KiB, so this goes around it.
+  void WriteEncrypted(size_t /*bytes*/) {
+    if (!records_) records_.reset(BIO_new(BIO_s_mem()));
+    const absl::string_view part = unsent_.substr(0, kEncryptBytes);
+    unsent_.remove_prefix(part.size());
+    SSL* session = tls_->native_handle();
+    if (!records_ || BIO_reset(records_.get()) != 1 ||
+        !Encrypt(session, std::exchange(header_, ""), records_.get()) ||
+        !Encrypt(session, part, records_.get())) {
+      return Close();
+    }
+    Write(Contents(records_.get()), "",
+          unsent_.empty() ? &Connection::Sent : &Connection::WriteEncrypted);
+  }
+
+  void Write(absl::string_view first, absl::string_view second, void (Connection::*step)(size_t)) {
+    const std::array buffers{asio::const_buffer(first.data(), first.size()),
+                             asio::const_buffer(second.data(), second.size())};
+    // Left to itself, Asio would offer the kernel 64 KiB at a time.
+    const auto all_at_once = [this](const error_code& error, size_t /*bytes*/) -> size_t {
+      progress_at_ = Clock::now();
+      return error ? 0 : SIZE_MAX;
+    };
+    asio::async_write(socket_, buffers, all_at_once, Then(step));
+  }
+
+  void Sent(size_t /*bytes*/) {
+    EndRequest();
+    StopWaiting();
+    if (keep_alive_) {
+      idle_ = true;
+      return AwaitRequest(site_.limits.idle_timeout);
+    }
+    WaitForClient(kLinger);
+    if (!tls_) return Linger();
+    tls_->async_shutdown([self = shared_from_this()](const error_code&) { self->Linger(); });
+  }
+
+  // Closing with input unread resets the connection, which can cost the client its reply.
+  void Linger() {
+    error_code ignored;
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    input_.clear();
+    Drain(0);
+  }
+
+  void Drain(size_t /*bytes*/) {
+    socket_.async_read_some(input_.prepare(kReadBytes), Then(&Connection::Drain));
+  }
+
+  void EndRequest() {
+    if (std::exchange(counted_, false)) {
+      --pool_->requests;
+      std::erase(pool_->sending, this);
+    }
+    if (std::exchange(reserved_, false)) pool_->bodies.Release(*body_);
+    body_.reset();
+    records_.reset();
+  }
+
+  const std::shared_ptr<ConnectionPool> pool_;
+  const Site& site_;
+  tcp::socket socket_;
+  std::optional<asio::ssl::stream<tcp::socket&>> tls_;
+  asio::steady_timer timer_;
+  std::optional<std::list<Connection*>::iterator> place_;  // This is its place in pool_->waiting.
+
+  boost::beast::flat_buffer input_;
+  std::optional<wire::request_parser<wire::string_body>> parser_;
+  size_t parsed_bytes_ = 0;
+  bool idle_ = false;  // It is between a reply and the first byte of the next request.
+  AccessControl::Caller caller_;
+  Request request_;
+  bool head_only_ = false;
+  bool keep_alive_ = false;
+
+  std::string header_;
+  std::shared_ptr<const std::string> body_;
+  absl::string_view unsent_;  // It points into body_.
+  Owned<BIO> records_;
+  Clock::time_point progress_at_;  // The client last took a part of the reply then.
+  bool counted_ = false;           // It counts in pool_->requests.
+  bool reserved_ = false;          // It counts in pool_->bodies.
+};
+
+}  // namespace
+
+std::shared_ptr<ConnectionPool> MakeConnectionPool(Site site) {
+  return std::make_shared<ConnectionPool>(std::move(site));
+}
+
+// At the limit a silent connection makes way, so that holding sockets open locks nobody out.
+void Admit(const std::shared_ptr<ConnectionPool>& pool, tcp::socket peer) {
+  const Site& site = pool->site;
+  if (pool->connections >= site.limits.connections) {
+    ReportProblem(Problem::kHttpClients,
+                  absl::StrCat(site.name, " is at the limit of ", site.limits.connections,
+                               " connections, and closes those that have waited longest"));
+    if (pool->waiting.empty()) return;
+    pool->waiting.front()->Close();
+  }
+  std::make_shared<Connection>(std::move(peer), pool)->Start();
+}
+
+}  // namespace cristat::net

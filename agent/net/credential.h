@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace cristat::net {
+
+// A certificate, key or token may be in a file, given in place, or missing.
+struct Credential {
+  std::string path;
+  std::string text;
+
+  bool empty() const { return path.empty() && text.empty(); }
+
+  // A file that is empty or larger than 1 MiB is an error. Errors name the file.
+  absl::StatusOr<std::string> Read() const;
+};
+
+}  // namespace cristat::net

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace cristat::net {
+
+// A request that has passed every check of the server.
+struct Request {
+  std::string path;   // It is decoded, and has no dot segments or doubled slashes.
+  std::string query;  // This is what follows the '?' as it was sent, and then any posted form.
+  bool is_post = false;
+  bool accepts_gzip = false;
+  std::chrono::steady_clock::time_point received_at;
+};
+
+struct Response {
+  unsigned status = 200;
+  absl::string_view content_type = "text/plain; charset=utf-8";  // It must outlive the server.
+  std::shared_ptr<const std::string> body;  // It is shared with a cache, and sent without a copy.
+  bool gzipped = false;
+};
+
+// Called on several threads at once. It may block briefly, except for a probe. Probes
+// are called on the thread that does network I/O, so that they never queue behind other requests.
+using Handler = std::function<Response(const Request&)>;
+
+}  // namespace cristat::net

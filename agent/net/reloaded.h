@@ -1,0 +1,88 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/net/credential.h"
+#include "agent/net/errors.h"
+#include "agent/net/limits.h"
+
+namespace cristat::net {
+
+// Holds a value made from files that may be replaced at any time. They are read again when the
+// value is used, at most once a second. That costs nothing while idle, and sees through renames and
+// the swapped symlinks of a mounted Secret alike. It is not thread-safe.
+template <typename Value>
+class Reloaded {
+ public:
+  using Texts = std::vector<std::string>;  // There is one for each source.
+  using Parser = std::function<absl::StatusOr<Value>(const Texts&)>;
+
+  static absl::StatusOr<Reloaded> Load(std::string name, std::vector<Credential> sources,
+                                       Parser parser) {
+    Reloaded loaded(std::move(name), std::move(sources), std::move(parser));
+    const absl::StatusOr<bool> changed = loaded.Refresh();
+    if (!changed.ok()) return About(loaded.name_, changed.status());
+    return loaded;
+  }
+
+  // Use this for files that are expected later. `stand_in` is the value until then.
+  static Reloaded Await(std::string name, std::vector<Credential> sources, Parser parser,
+                        Value stand_in) {
+    Reloaded awaited(std::move(name), std::move(sources), std::move(parser));
+    awaited.value_ = std::move(stand_in);
+    return awaited;
+  }
+
+  // Returns the value from the last files that were valid.
+  const Value& Get(Clock::time_point now = Clock::now()) {
+    if (now < next_look_) return value_;
+    next_look_ = now + std::chrono::seconds(1);
+    const absl::StatusOr<bool> changed = Refresh();
+    if (!changed.ok()) {
+      if (texts_.empty()) return value_;
+      faults_.Failed(name_, absl::StrCat(changed.status().message(), "; keeping the previous one"));
+    } else if (*changed) {
+      Log(absl::StrCat(name_, ": reloaded"));
+      faults_ = FaultLog();
+    } else {
+      faults_.Succeeded(name_);
+    }
+    return value_;
+  }
+
+ private:
+  Reloaded(std::string name, std::vector<Credential> sources, Parser parser)
+      : name_(std::move(name)), sources_(std::move(sources)), parser_(std::move(parser)) {}
+
+  absl::StatusOr<bool> Refresh() {
+    Texts texts;
+    for (const Credential& source : sources_) {
+      absl::StatusOr<std::string> text = source.Read();
+      if (!text.ok()) return text.status();
+      texts.push_back(*std::move(text));
+    }
+    if (texts == texts_) return false;
+    absl::StatusOr<Value> value = parser_(texts);
+    if (!value.ok()) return value.status();
+    value_ = *std::move(value);
+    texts_ = std::move(texts);
+    return true;
+  }
+
+  std::string name_;
+  std::vector<Credential> sources_;
+  Parser parser_;
+  Texts texts_;
+  Value value_;
+  Clock::time_point next_look_;
+  FaultLog faults_;
+};
+
+}  // namespace cristat::net

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace cristat::net {
+
+// Returns a new key and a serving certificate for `node_name`, localhost and the addresses that
+// this machine has now, together in one PEM text.
+absl::StatusOr<std::string> SelfSignedPem(const std::string& node_name);
+
+}  // namespace cristat::net

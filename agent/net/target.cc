@@ -1,0 +1,46 @@
+#include "agent/net/target.h"
+
+#include <boost/url/parse.hpp>
+#include <boost/url/pct_string_view.hpp>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace cristat::net {
+namespace {
+
+std::optional<std::string> Decode(absl::string_view text) {
+  const auto encoded = boost::urls::make_pct_string_view({text.data(), text.size()});
+  return encoded ? std::optional(encoded->decode()) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> CleanPath(absl::string_view target) {
+  std::optional<std::string> path;
+  if (absl::StartsWith(target, "/")) {
+    path = Decode(target);
+  } else if (const auto url = boost::urls::parse_absolute_uri({target.data(), target.size()});
+             url && url->has_authority()) {
+    path = url->path();
+  }
+  if (!path) return std::nullopt;
+  return std::filesystem::path("/./" + *path).lexically_normal().string();
+}
+
+bool IsSwitchedOn(absl::string_view query, absl::string_view name) {
+  int given = 0;
+  bool is_true = false;
+  for (const absl::string_view pair : absl::StrSplit(query, '&')) {
+    const std::pair<absl::string_view, absl::string_view> parts =
+        absl::StrSplit(pair, absl::MaxSplits('=', 1));
+    if (Decode(parts.first) != name) continue;
+    ++given;
+    is_true = Decode(parts.second) == "true";
+  }
+  return given == 1 && is_true;
+}
+
+}  // namespace cristat::net

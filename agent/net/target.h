@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+// These read what a request's path and query ask for.
+namespace cristat::net {
+
+// Returns the path that a request's target names, in origin or absolute form and without its query.
+// It is decoded and cleaned as kubelet does it. It is absent if the target is malformed.
+std::optional<std::string> CleanPath(absl::string_view target);
+
+// Returns whether the query gives the exact value "true" once, which is kubelet's rule. The query
+// may be percent-encoded.
+bool IsSwitchedOn(absl::string_view query, absl::string_view name);
+
+}  // namespace cristat::net

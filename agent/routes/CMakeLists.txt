@@ -1,2 +1,0 @@
-add_library(cristat_routes routes.cc)
-target_link_libraries(cristat_routes PUBLIC cristat_inventory cristat_views)

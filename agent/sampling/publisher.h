@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "agent/model/frame.h"
+
+namespace cristat {
+
+// Takes a collector's samples into the next frame. It gives no way to read a frame back: what a
+// collector needs of another comes in its Inputs. Any thread may call.
+class Publisher {
+ public:
+  // For example, Publish(&Frame::cpu, samples).
+  template <typename Value>
+  void Publish(Table<Value> Frame::*table, Samples<Value> samples,
+               std::shared_ptr<const Samples<Value>> Table<Value>::*part = &Table<Value>::main) {
+    auto shared = std::make_shared<const Samples<Value>>(std::move(samples));
+    Change([&](Frame& frame) { frame.*table.*part = std::move(shared); });
+  }
+
+  template <typename Value>
+  void Publish(NodeSample<Value> Frame::*member, Sample<Value> sample) {
+    auto shared = std::make_shared<const Sample<Value>>(std::move(sample));
+    Change([&](Frame& frame) { frame.*member = std::move(shared); });
+  }
+
+ protected:
+  ~Publisher() = default;
+
+ private:
+  virtual void Change(absl::FunctionRef<void(Frame&)> change) = 0;
+};
+
+}  // namespace cristat

@@ -1,0 +1,89 @@
+#include "agent/sampling/trend.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace cristat {
+namespace {
+
+// Readings that are closer together than this are not all kept.
+constexpr Duration kMeanSpacing = std::chrono::milliseconds(900);
+
+}  // namespace
+
+Count CpuRate::Add(MonoTime time, uint64_t usage_ns) {
+  if (usage_ns < std::exchange(last_usage_ns_, usage_ns)) past_.clear();
+  const Duration whole = window_ * 9 / 10;
+  const Duration shortest = window_ / 4;
+  // The base is the latest reading that is a window old, or else the oldest.
+  while (past_.size() > 1 && time - past_[1].time >= whole) past_.erase(past_.begin());
+  const std::optional<Reading> base = past_.empty() ? std::nullopt : std::optional(past_.front());
+  if (!base || time - past_.back().time >= shortest) past_.push_back({time, usage_ns});
+
+  is_whole_ = base && time - base->time >= whole;
+  if (!base || time - base->time < shortest) return std::nullopt;
+  // This is done in floating point, because the growth times 1e9 can pass 64 bits.
+  const double rate = static_cast<double>(usage_ns - base->usage_ns) / InSeconds(time - base->time);
+  if (rate >= 0x1p63) return std::nullopt;
+  return std::llround(rate);
+}
+
+CpuMean::CpuMean(UnixNanos counting_since) {
+  const Instant now = Instant::Now();
+  const Duration age(now.wall - counting_since);
+  if (age >= Duration(0) && age < kWindow) born_at_ = now.mono - age;
+  past_.reserve(kWindow / kMeanSpacing + 3);
+}
+
+Count CpuMean::Add(MonoTime time, uint64_t usage_ns) {
+  if (usage_ns < std::exchange(last_usage_ns_, usage_ns)) {
+    past_.clear();
+    born_at_.reset();
+  }
+  // The runtime stamps a start a little late, which would inflate the mean of a very short life.
+  if (born_at_ && time - *born_at_ >= std::chrono::seconds(1)) {
+    if (past_.empty() || *born_at_ < past_.front().time)
+      past_.insert(past_.begin(), {*born_at_, 0});
+    born_at_.reset();
+  }
+  const MonoTime start = time - kWindow;
+  while (past_.size() > 1 && past_[1].time <= start) past_.erase(past_.begin());
+  if (past_.empty() || time - past_.back().time >= kMeanSpacing) past_.push_back({time, usage_ns});
+
+  const Reading& base = past_.front();
+  if (time - base.time < std::chrono::milliseconds(250)) return std::nullopt;
+  auto used = static_cast<double>(usage_ns - base.usage_ns);
+  if (base.time < start) {
+    // The window starts between two readings, and the use in between is taken to be even.
+    const Reading& next = past_[1];
+    used -= static_cast<double>(next.usage_ns - base.usage_ns) * InSeconds(start - base.time) /
+            InSeconds(next.time - base.time);
+  }
+  const double rate = used / InSeconds(time - std::max(base.time, start));
+  if (rate >= 0x1p63) return std::nullopt;
+  return std::llround(rate);
+}
+
+uint64_t Peak::Add(MonoTime time, uint64_t value) {
+  while (!candidates_.empty() && candidates_.back().value <= value) candidates_.pop_back();
+  candidates_.push_back({time, value});
+  return *At(time);
+}
+
+Count Peak::At(MonoTime time) {
+  constexpr Duration kWindow = std::chrono::minutes(1);
+  while (!candidates_.empty() && time - candidates_.front().time > kWindow) {
+    candidates_.erase(candidates_.begin());
+  }
+  return candidates_.empty() ? Count() : candidates_.front().value;
+}
+
+uint64_t Reservation::Add(MonoTime time, uint64_t value) {
+  constexpr double kHalfLifeSeconds = 300;
+  const auto use = static_cast<double>(value);
+  const double kept = std::exp2(-InSeconds(time - std::exchange(time_, time)) / kHalfLifeSeconds);
+  level_ = use + std::max(0.0, level_ - use) * kept;
+  return level_ > use && level_ < 0x1p63 ? static_cast<uint64_t>(level_) : value;
+}
+
+}  // namespace cristat

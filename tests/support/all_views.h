@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "agent/model/frame.h"
+#include "agent/top/arrange.h"
+#include "agent/top/report.h"
+#include "agent/views/cri_lists.h"
+#include "agent/views/cri_metrics.h"
+#include "agent/views/cri_stats.h"
+#include "agent/views/overview.h"
+#include "agent/views/prometheus.h"
+#include "agent/views/summary.h"
+
+namespace cristat::test {
+
+// Returns everything that cristat can make of a frame, by the name of the view.
+inline std::map<std::string, std::string> AllViews(const Frame& frame) {
+  std::map<std::string, std::string> views;
+  const Inventory& inventory = *frame.inventory;
+  CriStatsEncoder().EncodeContainers(frame, SelectContainers(inventory, "", "", {}),
+                                     views["ListContainerStats"]);
+  CriStatsEncoder().EncodePods(frame, SelectPods(inventory, "", {}), views["ListPodSandboxStats"]);
+  EncodeCriMetrics(frame, views["ListPodSandboxMetrics"]);
+  views["ListContainers"] = EncodeContainerList(inventory, {});
+  views["ListPodSandbox"] = EncodeSandboxList(inventory, {});
+  views["Overview"] = MakeOverview({frame}).SerializeAsString();
+  EncodeSummary(frame, SummaryDetail::kFull, views["/stats/summary"]);
+  EncodeSummary(frame, SummaryDetail::kCpuAndMemory, views["/stats/summary, short"]);
+  const CallCounts calls;
+  const Health health{.calls = &calls};
+  const std::vector<CopiedLabel> copied = {{"a", "label_a"}};
+  PrometheusEncoder(kResource, {}).Encode(frame, nullptr, views["/metrics/resource"]);
+  PrometheusEncoder(kCadvisor, copied).Encode(frame, nullptr, views["/metrics/cadvisor"]);
+  PrometheusEncoder(kOwn, copied).Encode(frame, &health, views["/metrics"]);
+  views["top"] = top::AsTable(top::Arrange(frame, {}));
+  views["top -o json"] = top::AsJson(top::Arrange(frame, {}), /*lists_namespaces=*/false);
+  views["top --fold namespace"] = top::AsTable(top::Arrange(frame, {top::Fold::kNamespace}));
+  return views;
+}
+
+}  // namespace cristat::test
