@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
 #include "agent/runtime/bytes.h"
+#include "agent/runtime/client.h"
 #include "agent/serve/event_loop.h"
 #include "agent/serve/forwarder.h"
 #include "agent/serve/frame_waiter.h"

@@ -208,11 +208,12 @@ void Screen::DrawTitle(Line& line) const {
   line.Add("cristat top", kBold);
   if (!trouble_.empty()) return line.Add("  " + trouble_, kRed);
   const Subject node(frame_);
-  int containers = 0;
-  for (const auto& pod : node.children()) containers += pod.children_size();
+  const std::vector<Subject> pods = node.Children();
+  size_t containers = 0;
+  for (const Subject& pod : pods) containers += pod.Children().size();
   line.Add(frame_.is_standalone
-               ? absl::StrCat("  cgroups ", node.children_size())
-               : absl::StrCat("  pods ", node.children_size(), "  containers ", containers));
+               ? absl::StrCat("  cgroups ", pods.size())
+               : absl::StrCat("  pods ", pods.size(), "  containers ", containers));
   if (const auto cores = node.CpuLimitCores()) {
     line.Add(absl::StrCat("  cores ", *cores));
   }

@@ -365,7 +365,7 @@ void AddHealthMetrics(TableBuilder& t) {
               kNano),
           {"subsystem"});
   t.Counter("cristat_subsystem_errors_total",
-            "Faults that it has met. The log names the first of each spell.",
+            "Faults that it has met. When several come in a row, the log names the first.",
             PerSubsystem([](Subsystem s, MonoTime) { return Count(s.errors); }), {"subsystem"});
   t.Gauge(
       "cristat_problem", "1 while this kind of problem is present. `cristat check` explains it.",

@@ -1,5 +1,6 @@
 # Values for metrics-server's own Helm chart that point it at cristat. It verifies each node by the
-# cluster's authority, so install cristat with --set tls.source=kubelet.
+# cluster's CA, so either install cristat with --set tls.source=kubelet, or give metrics-server
+# --set 'args={--kubelet-insecure-tls}'.
 #
 # The port is the same for all nodes: those without cristat lose their metrics.
 defaultArgs:  # as the chart's, less --kubelet-use-node-status-port, which would win over the port

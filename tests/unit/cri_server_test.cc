@@ -3,6 +3,7 @@
 #include "agent/serve/cri_server.h"
 
 #include <gmock/gmock.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <gtest/gtest.h>
 

@@ -263,7 +263,8 @@ TEST_F(V1Files, OddValuesAndKeysCostNoOtherFigure) {
   EXPECT_EQ(memory.rss, 7);
 
   Write("cpuacct.stat", "user 40\nsystem 10\nnr_migrations 7\n");
-  EXPECT_EQ(Open<cgroups::CpuReader>().ReadModes(reader_), (CpuModes{400'000'000, 100'000'000}));
+  EXPECT_EQ(Open<cgroups::CpuReader>().ReadModes(reader_),
+            (cgroups::CpuModes{400'000'000, 100'000'000}));
 }
 
 TEST_F(V1Files, CpuNeedsOnlyItsUsageFile) {
@@ -289,7 +290,7 @@ TEST_F(V2Files, ThrottlingAndCpuLimits) {
   Write("cpu.weight", "10000\n");
   auto cpu = Open<cgroups::CpuReader>();
   EXPECT_EQ(cpu.ReadUsage(reader_, true), (cgroups::CpuUsage{5000, 10, 4, 9000}));
-  EXPECT_EQ(cpu.ReadModes(reader_), (CpuModes{3000, 2000}));
+  EXPECT_EQ(cpu.ReadModes(reader_), (cgroups::CpuModes{3000, 2000}));
   EXPECT_EQ(cpu.ReadLimits(reader_), (cgroups::CpuLimits{25000, 100000, 262144, 10000}));
 }
 

@@ -19,6 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/runtime/collectors.h"
 #include "cgroups/paths.h"
+#include "procfs/parse.h"
 
 namespace cristat::test {
 namespace {

@@ -17,6 +17,7 @@
 #include "agent/base/text.h"
 #include "agent/views/prometheus.h"
 #include "agent/views/summary.h"
+#include "procfs/parse.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
