@@ -25,6 +25,7 @@ WriteWatch::Subscription WriteWatch::Subscribe(const Folder& folder) {
   std::weak_ptr<uint64_t>& shared = writes_by_watch_[watch];
   subscription.writes_ = shared.lock();
   if (!subscription.writes_) {
+    // NOLINTNEXTLINE(modernize-make-shared): make_shared takes no deleter.
     subscription.writes_.reset(new uint64_t(1), [this, watch](const uint64_t* writes) {
       inotify_rm_watch(inotify_.get(), watch);
       writes_by_watch_.erase(watch);

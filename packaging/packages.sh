@@ -9,7 +9,8 @@ test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang libclang-rt-14-d
   python3-h2 python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2
   iptables procps qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
   strace systemd dbus tmux man-db zsh fish)
-lint_packages=(git clang-format clang-tidy shellcheck python3-flake8 python3-mypy python3-typeshed)
+# Unlike the default version, clang-tidy 22 passes over system headers, and is three times as fast.
+lint_packages=(git clang-format clang-tidy-22 shellcheck python3-flake8 python3-mypy python3-typeshed)
 
 kubernetes_version=1.34.3
 

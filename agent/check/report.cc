@@ -56,7 +56,7 @@ bool Report::Finish(absl::string_view mode) const {
   }
   json.EndArray();
   json.EndObject();
-  std::cout << text.GetString() << std::endl;
+  std::cout << text.GetString() << '\n' << std::flush;
   return is_ready;
 }
 

@@ -81,7 +81,7 @@ void AddProblems(const absl::StatusOr<Snapshot>& snapshot, check::Report& report
 }  // namespace
 
 absl::StatusOr<bool> Check(const CheckOptions& options, const NodeOptions& node_options) {
-  const absl::Status resources = CheckResources(Sampler::ThreadsFor(Plan()));
+  absl::Status resources = CheckResources(Sampler::ThreadsFor(Plan()));
   if (!resources.ok()) return resources;
   absl::StatusOr<FoundNode> node = FindNode(node_options);
   if (!node.ok()) return node.status();

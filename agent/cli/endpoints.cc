@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 // Anyone can make a directory of that name first.
 absl::StatusOr<std::string> PrivateTemporaryFolder() {
   const char* base = std::getenv("TMPDIR");
-  const std::string folder =
+  std::string folder =
       absl::StrCat(base != nullptr && base[0] == '/' ? base : "/tmp", "/cristat-", geteuid());
   mkdir(folder.c_str(), 0700);
   struct stat status {};
@@ -82,7 +82,10 @@ std::string FindRuntime(const Host& host, const std::string& own_socket) {
       silent = path;  // It may be restarting.
     }
   }
-  if (answering.size() > 1) std::ranges::stable_partition(answering, HasPods);
+  if (answering.size() > 1) {
+    const auto in_use = std::ranges::find_if(answering, HasPods);
+    if (in_use != answering.end()) return *in_use;
+  }
   return answering.empty() ? silent : answering.front();
 }
 
@@ -146,8 +149,10 @@ absl::StatusOr<std::string> FindAnsweringRuntime(const Host& host, const std::st
     if (std::ranges::none_of(found, is_same) && answers(path)) found.push_back(path);
   }
   // Given the wrong one, kubelet would start every pod a second time.
-  if (found.size() > 1 &&
-      std::ranges::stable_partition(found, HasPods).size() + 1 != found.size()) {
+  if (found.size() > 1) {
+    std::vector<std::string> in_use;
+    std::ranges::copy_if(found, std::back_inserter(in_use), HasPods);
+    if (in_use.size() == 1) return in_use.front();
     return absl::FailedPreconditionError(absl::StrCat("--runtime-endpoint wait: both ", found[0],
                                                       " and ", found[1],
                                                       " answer, so name kubelet's"));

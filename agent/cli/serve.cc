@@ -52,7 +52,7 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   if (!plan.ok()) return plan.status();
   // The CRI server has four threads, and the HTTP server three.
   const bool has_http = !options.http.http.empty() || !options.http.secure.https.empty();
-  const absl::Status resources = CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4));
+  absl::Status resources = CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4));
   if (!resources.ok()) return resources;
   const auto copied_labels = ParseCopiedLabels(options.pod_labels);
   if (!copied_labels.ok()) return copied_labels.status();

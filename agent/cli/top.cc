@@ -57,7 +57,7 @@ absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
   // If this process has to sample, it reads only what is shown.
   const Plan plan = *Plan::Parse(AllSubsystems(), {"network=1s,pressure=1s"},
                                  {"io,pids,cpu-detail,memory-detail,hugetlb,peaks,reservation"});
-  const absl::Status resources = CheckResources(Sampler::ThreadsFor(plan));
+  absl::Status resources = CheckResources(Sampler::ThreadsFor(plan));
   if (!resources.ok()) return resources;
   const auto source = OpenFrameSource(options.agent, node_options, plan);
   if (!source.ok()) return source.status();

@@ -22,7 +22,9 @@ class PidsProbe final : public Probe<Pids, Pids> {
   }
 
   // A container with very many cgroups in it is read in every third sweep.
-  bool IsBackingOff() override { return sweeps_to_skip_ > 0 && sweeps_to_skip_-- > 0; }
+  bool IsBackingOff() override {
+    return std::exchange(sweeps_to_skip_, std::max(sweeps_to_skip_ - 1, 0)) > 0;
+  }
 
   // A count that is missing is tried again, even if nothing has run.
   bool AllowsSkipping(const Reading& reading) const override {

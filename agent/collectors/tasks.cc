@@ -21,7 +21,9 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
         cgroup_(context.host.layout, target.cgroup) {}
 
   // A cgroup with thousands of threads or files is read in every third sweep.
-  bool IsBackingOff() override { return sweeps_to_skip_ > 0 && sweeps_to_skip_-- > 0; }
+  bool IsBackingOff() override {
+    return std::exchange(sweeps_to_skip_, std::max(sweeps_to_skip_ - 1, 0)) > 0;
+  }
 
   std::optional<Reading> Read() override {
     procfs::FileReader& reader = context_.reader;

@@ -147,7 +147,7 @@ std::string AccessReview(const User& user, absl::string_view node, absl::string_
 
 absl::StatusOr<Verdict> ParseAccessReview(absl::string_view json) {
   rapidjson::Document review;
-  const absl::Status parsed = ParseReview(json, "SubjectAccessReview", review);
+  absl::Status parsed = ParseReview(json, "SubjectAccessReview", review);
   if (!parsed.ok()) return parsed;
   const Json& status = Member(review, "status");
   return Verdict{.granted =

@@ -91,7 +91,7 @@ absl::StatusOr<std::unique_ptr<CriListener>> CriListener::Open(const std::string
     return listener;
   }
   listener->path_ = path;
-  if (const absl::Status status = listener->Bind(); !status.ok()) return status;
+  if (absl::Status status = listener->Bind(); !status.ok()) return status;
   return listener;
 }
 

@@ -14,7 +14,7 @@ using enum Field::Total;
 template <auto kMethod, auto... kArguments>
 Value Call(const Subject& subject) {
   const auto number = (subject.*kMethod)(kArguments...);
-  return number ? Value(static_cast<double>(*number)) : std::nullopt;
+  return number ? Value{static_cast<double>(*number)} : std::nullopt;
 }
 
 constexpr Field kCpu{"cpuCores", Call<&Subject::CpuCores>, kSum};

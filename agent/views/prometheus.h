@@ -21,7 +21,7 @@ class PrometheusEncoder {
  private:
   struct RowState {
     bool is_final = false;
-    RowKind kind{};
+    RowKind kind = kMachineRow;
     std::string labels;  // They are encoded, and each is followed by a comma.
     PairedWorkingSet paired;
   };

@@ -194,10 +194,13 @@ void CpuStat(Text text) {
 
 void MemoryStat(Text text) {
   for (const auto version : {cgroups::Version::kV1, cgroups::Version::kV2}) {
-    cgroups::MemoryUsage memory = cgroups::ParseMemoryStat(text, version);
+    const cgroups::MemoryUsage memory = cgroups::ParseMemoryStat(text, version);
     MUST(cgroups::ParseMemoryStat(StrCat(text, "\nfile_of_a_later_kernel 1\n"), version) == memory);
-    memory.usage = 1000;
-    MUST(memory.WorkingSet() <= memory.usage && memory.Unreclaimable() <= memory.WorkingSet());
+    const Memory value{.usage = 1000,
+                       .active_file = memory.active_file,
+                       .inactive_file = memory.inactive_file,
+                       .reclaimable_slab = memory.reclaimable_slab};
+    MUST(value.WorkingSet() <= value.usage && value.Unreclaimable() <= value.WorkingSet());
   }
 }
 
@@ -227,7 +230,7 @@ void CgroupName(Text text) {
   MUST(cgroups::ExpandCgroupName(path) == path);
 }
 
-void VerboseInfo(Text text) {
+void VerboseStatus(Text text) {
   const VerboseInfo info = runtime::ParseVerboseInfo(text);
   for (const std::string& told :
        {info.cgroup, info.pod_cgroup, info.root_filesystem, info.image, info.log_folder}) {
@@ -408,7 +411,7 @@ constexpr FuzzTarget kTargets[] = {
     {"memory-stat", MemoryStat},
     {"block-io", BlockIo},
     {"cgroup-name", CgroupName},
-    {"verbose-info", VerboseInfo},
+    {"verbose-info", VerboseStatus},
     {"container-id", ContainerId},
     {"periods", Periods},
     {"pod-labels", PodLabels},
