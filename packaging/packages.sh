@@ -4,13 +4,13 @@
 build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler libprotobuf-dev libgrpc++-dev
   libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev libboost-url1.81-dev libcli11-dev
   libssl-dev libyaml-cpp-dev rapidjson-dev libdeflate-dev libc-ares-dev libre2-dev zlib1g-dev)
-test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang libclang-rt-14-dev
+# Unlike the default version, clang-tidy 22 passes over system headers, and is three times as fast.
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang clang-tidy-22 libclang-rt-14-dev
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography
   python3-h2 python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2
   iptables procps qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
   strace systemd dbus tmux man-db zsh fish)
-# Unlike the default version, clang-tidy 22 passes over system headers, and is three times as fast.
-lint_packages=(git clang-format clang-tidy-22 shellcheck python3-flake8 python3-mypy python3-typeshed)
+lint_packages=(git clang-format shellcheck python3-flake8 python3-mypy python3-typeshed)
 
 kubernetes_version=1.34.3
 

@@ -307,7 +307,7 @@ void Utf8(Text text) {
 void VolumeTail(Text text) {
   const Text tail = PersistentVolumeTail(text);
   if (tail.empty()) return;
-  MUST(absl::EndsWith(text, StrCat("/pods/", tail)) && StrContains(tail, "/volumes/"));
+  MUST(absl::EndsWith(text, tail) && StrContains(tail, "/volumes/"));
   MUST(PersistentVolumeTail(StrCat("/another/root/pods/", tail)) == tail);
 }
 

@@ -32,7 +32,7 @@ def test_a_wrong_include_is_named(tmp_path, folder, header):
         };""", "requires holding mutex"),
     ("""#include "agent/collectors/probe.h"
         namespace {
-        struct Misspelt : cristat::Probe<int, int> { bool IsBackinOff() { return true; } };
+        struct Misspelt : cristat::Probe<int, int> { bool RefreshLimit() { return true; } };
         }""", "unused member function"),
     ("""#include "agent/record/members.h"
         struct Fans { int speed; int count; };
@@ -42,6 +42,6 @@ def test_a_wrong_include_is_named(tmp_path, folder, header):
 def test_clang_rejects(tmp_path, code, complaint):
     (tmp_path / "new.cc").write_text(code)
     result = subprocess.run(
-        [parts.program("clang-tidy", "clang-tidy"), f"--config-file={ROOT}/.clang-tidy",
+        [parts.program("clang-tidy-22", "clang-tidy-22"), f"--config-file={ROOT}/.clang-tidy",
          tmp_path / "new.cc", "--", "-std=c++20", f"-I{ROOT}"], capture_output=True, text=True)
     assert result.returncode != 0 and complaint in result.stdout
