@@ -168,24 +168,29 @@ def test_verdicts_are_cached(api: Cluster, site: Site) -> None:
     assert site.start().get(token=token).status == 403
 
 
-def test_wrong_tokens_on_one_connection_keep_out_no_new_good_one(api: Cluster, site: Site) -> None:
+def test_a_client_that_guesses_tokens_keeps_out_no_new_good_one(api: Cluster, site: Site) -> None:
     agent = site.start()
     tokens = [api.account(f"newcomer-{number}")[1] for number in range(10)]
     refusals: list[int] = []
     done = threading.Event()
 
+    # With this many at once, a quick API server lets them pass the limit on the rate of reviews,
+    # and a slow one the limit on those that wait.
     def guess() -> None:
-        with contextlib.closing(agent.send(token="wrong")) as connection:
-            while not done.wait(0.002):
-                refusals.append(reply_on(connection).status)
-                connection.request("GET", "/metrics",
-                                   headers={"Authorization": f"Bearer wrong-{len(refusals)}"})
+        with contextlib.ExitStack() as stack:
+            connections = [stack.enter_context(contextlib.closing(agent.send(token="wrong")))
+                           for _ in range(40)]
+            while not done.wait(0.02):
+                refusals.extend([reply_on(connection).status for connection in connections])
+                for number, connection in enumerate(connections, len(refusals)):
+                    connection.request("GET", "/metrics",
+                                       headers={"Authorization": f"Bearer wrong-{number}"})
 
     guesser = threading.Thread(target=guess)
     with api.granted("system:serviceaccounts", "metrics", "Group"):
         guesser.start()
         try:
-            wait_until(lambda: len(refusals) > 500)
+            wait_until(lambda: refusals.count(503) > 200, seconds=60)
             assert [agent.get(token=token).status for token in tokens] == [200] * 10
         finally:
             done.set()
