@@ -6,6 +6,7 @@ target_link_libraries(cristat-microbench PRIVATE cristat_collectors cristat_reco
 
 add_executable(cristat-sweep-timer sweep_timer.cc)
 target_link_libraries(cristat-sweep-timer PRIVATE cristat_cli)
+cristat_link_statically(cristat-sweep-timer)  # Its code then runs as it does in cristat.
 
 add_executable(cristat-wire-timer wire_timer.cc)
 target_link_libraries(cristat-wire-timer PRIVATE cristat_runtime)

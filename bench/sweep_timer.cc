@@ -36,6 +36,8 @@ class Sweep {
          {MakeCpuCollector, MakeMemoryCollector, MakeNodeMemoryCollector}) {
       collectors_.push_back(make(context_));
     }
+    // A file stays open only once it has been read twice running.
+    Run();
     Run();
   }
 
@@ -56,7 +58,8 @@ std::vector<procfs::Descriptor> ReopenCgroupFiles() {
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     std::error_code ignored;
     std::string path = std::filesystem::read_symlink(entry, ignored);
-    if (procfs::IsWithin(path, cgroups::kDefaultRoot)) paths.insert(std::move(path));
+    if (procfs::IsWithin(path, cgroups::kDefaultRoot) && entry.is_regular_file(ignored))
+      paths.insert(std::move(path));
   }
   std::vector<procfs::Descriptor> files;
   files.reserve(paths.size());

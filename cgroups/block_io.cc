@@ -79,13 +79,13 @@ BlockIoReader::BlockIoReader(const Layout& layout, absl::string_view cgroup)
                              : "blkio.throttle.io_serviced") {}
 
 std::optional<BlockIo> BlockIoReader::Read(procfs::FileReader& reader) {
-  const auto text = folder_ ? reader.Read(folder_.path, bytes_) : std::nullopt;
+  const auto text = folder_ ? reader.Read(folder_, bytes_) : std::nullopt;
   if (!text) return std::nullopt;
   BlockIo io;
   if (folder_.v1()) {
     ParseServicedBytes(*text, io);
     if (io.empty()) return io;
-    ParseServicedOperations(reader.Read(folder_.path, operations_).value_or(""), io);
+    ParseServicedOperations(reader.Read(folder_, operations_).value_or(""), io);
   } else {
     ParseIoStat(*text, io);
   }

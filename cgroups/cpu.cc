@@ -44,12 +44,12 @@ std::optional<CpuUsage> CpuReader::ReadUsage(procfs::FileReader& reader, bool wi
   if (!accounting_) return std::nullopt;
   std::optional<CpuUsage> cpu;
   if (!accounting_.v1()) {
-    cpu = reader.Parse(accounting_.path, usage_, ParseCpuStat);
-  } else if (const Count usage_ns = reader.Parse(accounting_.path, usage_, ParseCount)) {
+    cpu = reader.Parse(accounting_, usage_, ParseCpuStat);
+  } else if (const Count usage_ns = reader.Parse(accounting_, usage_, ParseCount)) {
     cpu = {.usage_ns = *usage_ns};
   }
   if (cpu && with_throttling && cpu_.v1()) {
-    ParseKeyed(reader.Read(cpu_.path, throttling_).value_or(""),
+    ParseKeyed(reader.Read(cpu_, throttling_).value_or(""),
                {{"nr_periods", &cpu->periods},
                 {"nr_throttled", &cpu->throttled_periods},
                 {"throttled_time", &cpu->throttled_ns}});
@@ -60,7 +60,7 @@ std::optional<CpuUsage> CpuReader::ReadUsage(procfs::FileReader& reader, bool wi
 std::optional<CpuModes> CpuReader::ReadModes(procfs::FileReader& reader) const {
   if (!accounting_) return std::nullopt;
   const bool v1 = accounting_.v1();
-  const auto text = reader.Read(accounting_.path, v1 ? "cpuacct.stat" : "cpu.stat");
+  const auto text = reader.Read(accounting_, v1 ? "cpuacct.stat" : "cpu.stat");
   if (!text) return std::nullopt;
   Count user, system;
   ParseKeyed(*text, {{v1 ? "user" : "user_usec", &user}, {v1 ? "system" : "system_usec", &system}});

@@ -29,7 +29,7 @@ std::optional<Hugetlb> HugetlbReader::Read(procfs::FileReader& reader) {
       return absl::StrCat("hugetlb.", page_size, ".", name);
     };
     const auto read = [&](const char* name, Count (*parser)(absl::string_view)) {
-      return reader.Parse(folder_.path, file(name), parser);
+      return reader.Parse(folder_, file(name), parser);
     };
     HugePages pages{.page_size = page_size};
     pages.usage = read(folder_.v1() ? "usage_in_bytes" : "current", procfs::ParseCount);
@@ -39,7 +39,7 @@ std::optional<Hugetlb> HugetlbReader::Read(procfs::FileReader& reader) {
       pages.peak = read("max_usage_in_bytes", procfs::ParseCount);
       pages.limit_hits = read("failcnt", procfs::ParseCount);
     } else {
-      procfs::ParseKeyed(reader.Read(folder_.path, file("events")).value_or(""),
+      procfs::ParseKeyed(reader.Read(folder_, file("events")).value_or(""),
                          {{"max", &pages.limit_hits}});
     }
     all.push_back(std::move(pages));

@@ -125,7 +125,9 @@ void Layout::AddFromFolders(const std::string& cgroup_root) {
 Folder Layout::Locate(Controller controller, absl::string_view cgroup) const {
   const std::optional<Hierarchy>& hierarchy = Find(controller);
   if (!hierarchy) return {};
-  return {hierarchy->version, absl::StrCat(hierarchy->mount_point, absl::StripSuffix(cgroup, "/"))};
+  Folder folder{.version = hierarchy->version};
+  folder.path = absl::StrCat(hierarchy->mount_point, absl::StripSuffix(cgroup, "/"));
+  return folder;
 }
 
 Controller Layout::primary() const {

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "procfs/file_reader.h"
 
 namespace cristat::cgroups {
 
@@ -21,10 +22,10 @@ inline constexpr size_t kControllerCount = 7;
 
 enum class Version { kV1, kV2 };
 
-// This is a cgroup's directory in one hierarchy.
-struct Folder {
+// This is a cgroup's directory in one hierarchy. Its path is empty if the machine lacks the
+// controller.
+struct Folder : procfs::KeptDirectory {
   Version version = Version::kV2;
-  std::string path;  // It is empty if the machine lacks the controller.
 
   bool v1() const { return version == Version::kV1; }
   explicit operator bool() const { return !path.empty(); }

@@ -23,6 +23,7 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version) {
   }
   ParseKeyed(text, {{"anon", &memory.rss},
                     {"file", &memory.cache},
+                    {"kernel", &memory.kernel},
                     {"file_mapped", &memory.mapped_file},
                     {"inactive_file", &memory.inactive_file},
                     {"active_file", &memory.active_file},
@@ -37,52 +38,61 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version) {
 MemoryReader::MemoryReader(const Layout& layout, absl::string_view cgroup)
     : folder_(layout.Locate(Controller::kMemory, cgroup)),
       is_root_(cgroup == "/"),
-      usage_(folder_.v1() ? "memory.usage_in_bytes" : "memory.current"),
-      events_(folder_.v1() ? "memory.oom_control" : "memory.events",
-              procfs::KeptFile::kOftenMissing) {}
+      usage_(folder_.v1() ? "memory.usage_in_bytes" : "memory.current") {}
 
-std::optional<MemoryUsage> MemoryReader::ReadUsage(procfs::FileReader& reader,
-                                                   bool with_oom_kills) {
-  if (!folder_) return std::nullopt;
-  Count usage = reader.Parse(folder_.path, usage_, ParseCount);
-  const bool is_v2_root = !usage && is_root_ && !folder_.v1() && reader.gone();
-  if (!usage && !is_v2_root) return std::nullopt;
+Count MemoryReader::ReadTotal(procfs::FileReader& reader) {
+  return folder_ ? reader.Parse(folder_, usage_, ParseCount) : std::nullopt;
+}
 
-  auto memory = reader.Parse(folder_.path, stat_, [this](absl::string_view text) {
+std::optional<MemoryUsage> MemoryReader::ReadUsage(procfs::FileReader& reader, Count total,
+                                                   bool read_often) {
+  const bool is_v2_root = !total && is_root_ && folder_ && !folder_.v1() && reader.gone();
+  if (!total && !is_v2_root) return std::nullopt;
+
+  stat_.set_read_often(read_often);
+  swap_.set_read_often(read_often);
+  auto memory = reader.Parse(folder_, stat_, [this](absl::string_view text) {
     return text.empty() ? std::nullopt : std::optional(ParseMemoryStat(text, folder_.version));
   });
   if (!memory) return std::nullopt;
   if (is_v2_root) {  // It has no memory.current; this is how v1's root counts.
     if (!memory->rss || !memory->cache) return std::nullopt;
-    usage = *memory->rss + *memory->cache;
+    total = *memory->rss + *memory->cache;
   }
-  memory->usage = *usage;
-  if (!folder_.v1()) memory->swap = reader.Parse(folder_.path, swap_, ParseCount);
-  if (with_oom_kills) {
-    ParseKeyed(reader.Read(folder_.path, events_).value_or(""), {{"oom_kill", &memory->oom_kills}});
-  }
+  memory->usage = *total;
+  if (!folder_.v1()) memory->swap = reader.Parse(folder_, swap_, ParseCount);
   return memory;
 }
 
-std::optional<MemoryDetail> MemoryReader::ReadDetail(procfs::FileReader& reader) const {
+Count MemoryReader::ReadPeak(procfs::FileReader& reader) const {
   if (!folder_) return std::nullopt;
-  const auto count = [&](const char* name) { return reader.Parse(folder_.path, name, ParseCount); };
-  MemoryDetail detail;
-  if (folder_.v1()) {
-    detail = {.peak = count("memory.max_usage_in_bytes"),
-              .kernel = count("memory.kmem.usage_in_bytes"),
-              .limit_hits = count("memory.failcnt")};
-  } else {
-    detail.peak = count("memory.peak");
-    ParseKeyed(reader.Read(folder_.path, "memory.events").value_or(""),
-               {{"max", &detail.limit_hits}});
-    ParseKeyed(reader.Read(folder_.path, "memory.stat").value_or(""), {{"kernel", &detail.kernel}});
-  }
-  ParseKeyed(reader.Read(folder_.path, folder_.v1() ? "memory.oom_control" : "memory.events.local")
-                 .value_or(""),
-             {{"oom_kill", &detail.own_oom_kills}});
-  if (detail == MemoryDetail{}) return std::nullopt;
-  return detail;
+  return reader.Parse(folder_, folder_.v1() ? "memory.max_usage_in_bytes" : "memory.peak",
+                      ParseCount);
+}
+
+Count MemoryReader::ReadKernel(procfs::FileReader& reader) const {
+  return folder_.v1() ? reader.Parse(folder_, "memory.kmem.usage_in_bytes", ParseCount)
+                      : ReadKey(reader, "memory.stat", "kernel");
+}
+
+Count MemoryReader::ReadLimitHits(procfs::FileReader& reader) const {
+  return folder_.v1() ? reader.Parse(folder_, "memory.failcnt", ParseCount)
+                      : ReadKey(reader, "memory.events", "max");
+}
+
+Count MemoryReader::ReadOomKills(procfs::FileReader& reader) const {
+  return ReadKey(reader, folder_.v1() ? "memory.oom_control" : "memory.events", "oom_kill");
+}
+
+Count MemoryReader::ReadOwnOomKills(procfs::FileReader& reader) const {
+  return ReadKey(reader, folder_.v1() ? "memory.oom_control" : "memory.events.local", "oom_kill");
+}
+
+Count MemoryReader::ReadKey(procfs::FileReader& reader, const char* file,
+                            absl::string_view key) const {
+  Count value;
+  if (folder_) ParseKeyed(reader.Read(folder_, file).value_or(""), {{key, &value}});
+  return value;
 }
 
 MemoryLimits MemoryReader::ReadLimits(procfs::FileReader& reader) const {

@@ -8,27 +8,44 @@
 
 namespace cristat::cgroups {
 
-// Parses memory.stat, which has all but `usage`, `oom_kills` and v2's `swap`.
+// Parses memory.stat, which has all but `usage` and v2's `swap`.
 MemoryUsage ParseMemoryStat(absl::string_view text, Version version);
 
 class MemoryReader {
  public:
   MemoryReader(const Layout& layout, absl::string_view cgroup);
 
-  // OOM kills cost a further file, which is of little use where no process runs.
-  std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader, bool with_oom_kills = true);
-  std::optional<MemoryDetail> ReadDetail(procfs::FileReader& reader) const;
+  // Reads the total alone, which is one counter of the kernel's and so costs little.
+  Count ReadTotal(procfs::FileReader& reader);
+
+  // Reads what the total is made of, which costs several times as much. Only the v2 root needs no
+  // `total`, because it has none. The files stay open if they are `read_often`.
+  std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader, Count total,
+                                       bool read_often = true);
+  std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader) {
+    return ReadUsage(reader, ReadTotal(reader));
+  }
+
+  Count ReadPeak(procfs::FileReader& reader) const;
+  Count ReadKernel(procfs::FileReader& reader) const;
+  Count ReadLimitHits(procfs::FileReader& reader) const;
+
+  // On v1 both leave out the descendants.
+  Count ReadOomKills(procfs::FileReader& reader) const;
+  Count ReadOwnOomKills(procfs::FileReader& reader) const;
+
   MemoryLimits ReadLimits(procfs::FileReader& reader) const;
 
   const Folder& limits_folder() const { return folder_; }
 
  private:
+  Count ReadKey(procfs::FileReader& reader, const char* file, absl::string_view key) const;
+
   Folder folder_;
   bool is_root_;
   procfs::KeptFile usage_;
   procfs::KeptFile stat_{"memory.stat"};
   procfs::KeptFile swap_{"memory.swap.current", procfs::KeptFile::kOftenMissing};
-  procfs::KeptFile events_;
 };
 
 }  // namespace cristat::cgroups

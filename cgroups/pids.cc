@@ -9,8 +9,10 @@ namespace {
 
 // A container that manages its own cgroups decides how many there are.
 constexpr size_t kMostDescendants = 10'000;
+constexpr int kCgroupsPerCall = 32;
 
-bool VisitOwnProcesses(procfs::FileReader& reader, const std::string& folder,
+template <typename Directory>
+bool VisitOwnProcesses(procfs::FileReader& reader, const Directory& folder,
                        absl::FunctionRef<void(uint64_t pid)> visit) {
   auto text = reader.Read(folder, "cgroup.procs");
   if (!text) return false;
@@ -28,7 +30,7 @@ PidsReader::PidsReader(const Layout& layout, absl::string_view cgroup)
 
 Count PidsReader::ReadThreads(procfs::FileReader& reader) {
   if (!pids_) return std::nullopt;
-  const Count threads = reader.Parse(pids_.path, threads_, procfs::ParseCount);
+  const Count threads = reader.Parse(pids_, threads_, procfs::ParseCount);
   had_threads_ |= threads.has_value();
   removed_ = had_threads_ && !threads && reader.gone();
   return threads;
@@ -40,27 +42,36 @@ Count PidsReader::ReadLimit(procfs::FileReader& reader) const {
 
 PidsReader::Visited PidsReader::VisitProcesses(procfs::FileReader& reader, bool with_descendants,
                                                absl::FunctionRef<void(uint64_t pid)> visit) {
-  if (removed_ || !VisitOwnProcesses(reader, members_.path, visit)) return Visited::kNone;
-  descendants_ = 0;
-  if (!with_descendants || !procfs::HasSubdirectories(members_.path)) return Visited::kAll;
-
   const uint64_t faults_before = reader.fault_count();
-  for (std::vector<std::string> parents = {members_.path}; !parents.empty();) {
-    const std::string parent = std::move(parents.back());
-    parents.pop_back();
-    const std::vector<std::string> children = reader.Subdirectories(parent);
-    if ((descendants_ += children.size()) > kMostDescendants) {
-      reader.AddFault(members_.path, absl::StrCat("it has over ", kMostDescendants,
-                                                  " cgroups, so its processes are not counted"));
-      break;
-    }
-    for (const std::string& child : children) {
-      std::string folder = absl::StrCat(parent, "/", child);
-      VisitOwnProcesses(reader, folder, visit);
-      if (procfs::HasSubdirectories(folder)) parents.push_back(std::move(folder));
-    }
+  if (!is_unfinished()) {
+    if (removed_ || !VisitOwnProcesses(reader, members_, visit)) return Visited::kNone;
+    if (!with_descendants || !procfs::FileReader::HasSubdirectories(members_)) return Visited::kAll;
+    descendants_ = 0;
+    is_whole_ = true;
+    AddChildren(reader, "");
   }
-  return reader.fault_count() == faults_before ? Visited::kAll : Visited::kSome;
+  for (int visited = 0; visited < kCgroupsPerCall && is_unfinished(); ++visited) {
+    const std::string below = std::move(unvisited_.back());
+    unvisited_.pop_back();
+    const std::string folder = members_.path + below;
+    VisitOwnProcesses(reader, folder, visit);
+    if (procfs::HasSubdirectories(folder)) AddChildren(reader, below);
+  }
+  is_whole_ &= reader.fault_count() == faults_before;
+  if (is_unfinished()) return Visited::kUnfinished;
+  unvisited_.shrink_to_fit();
+  return is_whole_ ? Visited::kAll : Visited::kSome;
+}
+
+void PidsReader::AddChildren(procfs::FileReader& reader, const std::string& parent) {
+  const std::vector<std::string> children = reader.Subdirectories(members_.path + parent);
+  if ((descendants_ += children.size()) > kMostDescendants) {
+    reader.AddFault(members_.path, absl::StrCat("it has over ", kMostDescendants,
+                                                " cgroups, so its processes are not counted"));
+    unvisited_.clear();
+    return;
+  }
+  for (const std::string& child : children) unvisited_.push_back(absl::StrCat(parent, "/", child));
 }
 
 }  // namespace cristat::cgroups

@@ -2,11 +2,14 @@
 
 namespace cristat::cgroups {
 
-std::optional<Pressures> PressureReader::Read(procfs::FileReader& reader) {
+std::optional<Pressures> PressureReader::Read(procfs::FileReader& reader, const Pressures& known) {
   if (!folder_) return std::nullopt;
-  const Pressures pressures{.cpu = reader.Parse(folder_.path, cpu_, procfs::ParsePressure),
-                            .memory = reader.Parse(folder_.path, memory_, procfs::ParsePressure),
-                            .io = reader.Parse(folder_.path, io_, procfs::ParsePressure)};
+  const auto read = [&](const std::optional<procfs::Pressure>& pressure, procfs::KeptFile& file) {
+    return pressure ? pressure : reader.Parse(folder_, file, procfs::ParsePressure);
+  };
+  const Pressures pressures{.cpu = read(known.cpu, cpu_),
+                            .memory = read(known.memory, memory_),
+                            .io = read(known.io, io_)};
   if (pressures == Pressures{}) return std::nullopt;
   return pressures;
 }

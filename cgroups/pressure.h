@@ -13,8 +13,8 @@ class PressureReader {
   PressureReader(const Layout& layout, absl::string_view cgroup)
       : folder_(layout.Locate(Controller::kPressure, cgroup)) {}
 
-  // Returns nothing if the kernel keeps no pressure values.
-  std::optional<Pressures> Read(procfs::FileReader& reader);
+  // Returns nothing if the kernel keeps no pressure values. What `known` has is not read again.
+  std::optional<Pressures> Read(procfs::FileReader& reader, const Pressures& known = {});
 
  private:
   Folder folder_;

@@ -46,12 +46,12 @@ struct MemoryUsage {
   Count active_file;
   Count inactive_file;
   Count reclaimable_slab;  // Only v2 has it.
+  Count kernel;            // Only v2 has it.
   Count swap;
   Count page_faults;
   Count major_page_faults;
   Count own_page_faults;  // On v1 it leaves out the descendants.
   Count own_major_page_faults;
-  Count oom_kills;  // On v1 it leaves out the descendants.
   bool operator==(const MemoryUsage&) const = default;
 };
 
@@ -61,14 +61,6 @@ struct MemoryLimits {
   Count swap_limit;  // On v1 it includes `limit`.
   Count reservation;
   bool operator==(const MemoryLimits&) const = default;
-};
-
-struct MemoryDetail {
-  Count peak;
-  Count kernel;
-  Count limit_hits;
-  Count own_oom_kills;  // It leaves out the descendants.
-  bool operator==(const MemoryDetail&) const = default;
 };
 
 struct DeviceIo {

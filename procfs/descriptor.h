@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 namespace cristat::procfs {
@@ -33,18 +34,30 @@ class Descriptor {
 // Counts how many more files may stay open, so that sampling never takes the descriptors that
 // connections need. Any thread may call.
 class DescriptorBudget {
- public:
-  explicit DescriptorBudget(int64_t count) : left_(count) {}
+  struct Return {
+    void operator()(DescriptorBudget* budget) const { ++budget->left_; }
+  };
 
-  bool Take() {
-    if (left_.fetch_sub(1) > 0) return true;
-    Return();
-    return false;
-  }
-  void Return() { left_.fetch_add(1); }
+ public:
+  // This is the right to keep one descriptor open, or null if the budget is spent.
+  using Share = std::unique_ptr<DescriptorBudget, Return>;
+
+  explicit DescriptorBudget(int64_t count) : left_(count), half_(count / 2) {}
+
+  Share Take() { return TakeAbove(0); }
+
+  // This leaves half of the budget to the files that gain most from staying open.
+  Share TakeIfPlenty() { return TakeAbove(half_); }
 
  private:
+  Share TakeAbove(int64_t reserve) {
+    const bool has_room = left_-- > reserve;
+    Share share(this);
+    return has_room ? std::move(share) : nullptr;
+  }
+
   std::atomic<int64_t> left_;
+  const int64_t half_;
 };
 
 }  // namespace cristat::procfs

@@ -17,13 +17,13 @@ namespace {
 // This is far above a mount table or a process list of the largest node.
 constexpr size_t kLargestFile = 64 << 20;
 constexpr uint8_t kReadsBetweenRetries = 15;
+// A directory has two links, and one more for each directory in it.
+constexpr nlink_t kLinksOfLeaf = 2;
 
 // A removed cgroup gives ENODEV, an ended process ESRCH or EINVAL.
 bool MeansGone(int error) {
   return error == ENOENT || error == ENODEV || error == ESRCH || error == EINVAL;
 }
-
-Descriptor Open(const char* path) { return Descriptor(open(path, O_RDONLY | O_CLOEXEC)); }
 
 // Some filesystems, such as an old XFS, leave the type out of their listings.
 bool IsDirectory(int directory, const dirent64& entry) {
@@ -47,13 +47,32 @@ void Faults::Add(const Faults& other) {
 
 std::optional<absl::string_view> FileReader::Read(absl::string_view directory,
                                                   absl::string_view name) {
-  const Descriptor file = Open(Path(directory, name));
-  if (!file) return Fail(directory, name, errno);
-  const auto text = ReadAll(file.get(), /*many_records=*/true);
+  const Descriptor file = Open({}, directory, name);
+  const auto text = file ? ReadAll(file.get(), /*many_records=*/true) : std::nullopt;
   return text ? text : Fail(directory, name, errno);
 }
 
+std::optional<absl::string_view> FileReader::Read(const KeptDirectory& directory,
+                                                  absl::string_view name) {
+  const Descriptor file = Open(directory.descriptor_, directory.path, name);
+  const auto text = file ? ReadAll(file.get(), /*many_records=*/true) : std::nullopt;
+  if (!text) return Fail(directory.path, name, errno);
+  Keep(directory);
+  return text;
+}
+
 std::optional<absl::string_view> FileReader::Read(absl::string_view directory, KeptFile& file) {
+  return Read({}, directory, file);
+}
+
+std::optional<absl::string_view> FileReader::Read(const KeptDirectory& directory, KeptFile& file) {
+  const auto text = Read(directory.descriptor_, directory.path, file);
+  if (text && !file.is_open()) Keep(directory);
+  return text;
+}
+
+std::optional<absl::string_view> FileReader::Read(const Descriptor& parent,
+                                                  absl::string_view directory, KeptFile& file) {
   if (file.reads_to_skip_ > 0) {
     --file.reads_to_skip_;
     gone_ = file.gone_;
@@ -61,7 +80,7 @@ std::optional<absl::string_view> FileReader::Read(absl::string_view directory, K
   }
   const auto fail = [&](int error) {
     file.descriptor_ = {};
-    file.budget_.reset();
+    file.share_.reset();
     const bool missing = error == ENOENT || error == EOPNOTSUPP;
     if (missing && file.trait_ == KeptFile::kOftenMissing) {
       file.reads_to_skip_ = kReadsBetweenRetries;
@@ -70,17 +89,40 @@ std::optional<absl::string_view> FileReader::Read(absl::string_view directory, K
     return Fail(directory, file.name_, error);
   };
   if (!file.descriptor_) {
-    file.descriptor_ = Open(Path(directory, file.name_));
+    file.descriptor_ = Open(parent, directory, file.name_);
     struct stat status {};
     if (!file.descriptor_ || fstat(file.descriptor_.get(), &status) != 0) return fail(errno);
     if (file.inode_ != 0 && file.inode_ != status.st_ino) return fail(ENODEV);
     file.inode_ = status.st_ino;
-    if (budget_ != nullptr && budget_->Take()) file.budget_.reset(budget_);
+    const bool may_keep = budget_ != nullptr && keeps_ == Keeps::kFilesAndDirectories;
+    if (may_keep && file.read_often_) file.share_ = budget_->Take();
   }
   const auto text = ReadAll(file.descriptor_.get(), file.trait_ == KeptFile::kManyRecords);
   if (!text) return fail(errno);
-  if (!file.budget_) file.descriptor_ = {};
+  if (!file.read_often_) file.share_.reset();
+  if (!file.share_) file.descriptor_ = {};
   return text;
+}
+
+Descriptor FileReader::Open(const Descriptor& parent, absl::string_view directory,
+                            absl::string_view name) {
+  if (!parent) return Descriptor(open(Path(directory, name), O_RDONLY | O_CLOEXEC));
+  path_.assign(name.data(), name.size());
+  return Descriptor(openat(parent.get(), path_.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+void FileReader::Keep(const KeptDirectory& directory) {
+  if (directory.descriptor_ || budget_ == nullptr) return;
+  directory.share_ = budget_->TakeIfPlenty();
+  if (!directory.share_) return;
+  directory.descriptor_ = Descriptor(open(directory.path.c_str(), O_PATH | O_CLOEXEC));
+  if (!directory.descriptor_) directory.share_.reset();
+}
+
+bool FileReader::HasSubdirectories(const KeptDirectory& directory) {
+  if (!directory.descriptor_) return procfs::HasSubdirectories(directory.path);
+  struct stat status {};
+  return fstat(directory.descriptor_.get(), &status) == 0 && status.st_nlink != kLinksOfLeaf;
 }
 
 const char* FileReader::Path(absl::string_view directory, absl::string_view name) {
@@ -124,22 +166,26 @@ void FileReader::ReportMalformed(absl::string_view directory, absl::string_view 
   faults_.Add(Path(directory, name), "empty or malformed");
 }
 
-bool ListDirectory(const std::string& path,
-                   absl::FunctionRef<void(int fd, DirectoryEntry entry)> visit) {
+bool ListDirectory(const std::string& path, EntryVisitor visit) {
   const Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory) return false;
-  alignas(dirent64) char batch[8192];
-  ssize_t size = 0;
-  while ((size = getdents64(directory.get(), batch, sizeof batch)) > 0) {
-    for (ssize_t at = 0; at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(batch + at);
-      at += entry->d_reclen;
-      const absl::string_view name = entry->d_name;
-      if (name == "." || name == "..") continue;
-      visit(directory.get(), {entry->d_name, IsDirectory(directory.get(), *entry)});
-    }
+  Listed listed = Listed::kMore;
+  while (listed == Listed::kMore) listed = ListSome(directory, visit);
+  return listed == Listed::kEnd;
+}
+
+Listed ListSome(const Descriptor& directory, EntryVisitor visit) {
+  alignas(dirent64) char batch[3072];
+  const ssize_t size = getdents64(directory.get(), batch, sizeof batch);
+  if (size <= 0) return size == 0 ? Listed::kEnd : Listed::kFailed;
+  for (ssize_t at = 0; at < size;) {
+    const auto* entry = reinterpret_cast<const dirent64*>(batch + at);
+    at += entry->d_reclen;
+    const absl::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    visit(directory.get(), {entry->d_name, IsDirectory(directory.get(), *entry)});
   }
-  return size == 0;
+  return Listed::kMore;
 }
 
 std::vector<std::string> FileReader::Subdirectories(const std::string& path) {
@@ -154,9 +200,8 @@ std::vector<std::string> FileReader::Subdirectories(const std::string& path) {
 }
 
 bool HasSubdirectories(const std::string& path) {
-  // A directory has two links, and one more for each directory in it.
   struct stat status {};
-  return stat(path.c_str(), &status) == 0 && status.st_nlink != 2;
+  return stat(path.c_str(), &status) == 0 && status.st_nlink != kLinksOfLeaf;
 }
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
@@ -35,6 +36,8 @@ void SkipWords(absl::string_view& text, int count) {
 }
 
 Count ParseCount(absl::string_view text) {
+  // Nearly every count is plain, and a sweep parses thousands.
+  if (const Count plain = ParseWhole<uint64_t>(absl::StripSuffix(text, "\n"))) return plain;
   text = absl::StripAsciiWhitespace(text);
   const bool negative = absl::ConsumePrefix(&text, "-");
   const Count value = ParseWhole<uint64_t>(text);
@@ -60,15 +63,20 @@ Count Multiply(Count count, uint64_t factor) {
 }
 
 void ParseKeyed(absl::string_view text, std::initializer_list<KeyedField> fields) {
-  while (!text.empty()) {
+  // Most lines are of no interest, and fail on their first character or the length of their key.
+  const auto bit_of = [](absl::string_view key) { return uint64_t{1} << (key.front() & 63); };
+  uint64_t initials = 0;
+  for (const KeyedField& field : fields) initials |= bit_of(field.key);
+
+  for (size_t missing = fields.size(); missing > 0 && !text.empty();) {
     absl::string_view line = TakeLine(text);
+    if (line.empty() || (initials & bit_of(line)) == 0) continue;
     for (const KeyedField& field : fields) {
-      // Most lines are of no interest, and fail on one of these two characters.
       const size_t size = field.key.size();
-      if (line.size() <= size || !kIsBlank(line[size]) || line.front() != field.key.front() ||
-          !absl::ConsumePrefix(&line, field.key))
+      if (line.size() <= size || !kIsBlank(line[size]) || !absl::ConsumePrefix(&line, field.key))
         continue;
-      *field.value = TakeCount(line);
+      const bool was_missing = !std::exchange(*field.value, TakeCount(line));
+      if (was_missing && *field.value) --missing;
       break;
     }
   }

@@ -1,23 +1,8 @@
 #include "procfs/process.h"
 
-#include <unistd.h>
-
-#include <cerrno>
-
-#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
 namespace cristat::procfs {
-namespace {
-
-void AddState(char state, TaskStates& sum) {
-  if (state == 'R') ++sum.running;
-  if (state == 'S' || state == 'I') ++sum.sleeping;
-  if (state == 'T' || state == 't') ++sum.stopped;
-  if (state == 'D') ++sum.uninterruptible;
-}
-
-}  // namespace
 
 std::optional<ProcessStat> ParseProcessStat(absl::string_view text) {
   const size_t open = text.find('(');
@@ -64,37 +49,6 @@ std::optional<absl::string_view> ParseProcessCgroup(absl::string_view text,
     } while (!controllers.empty());
   }
   return std::nullopt;
-}
-
-bool AddOpenFiles(const std::string& process, OpenFiles& sum) {
-  bool denied = false;
-  const bool listed = ListDirectory(process + "/fd", [&](int fd, DirectoryEntry entry) {
-    if (denied) return;  // A security module may log each refusal.
-    constexpr absl::string_view kSocket = "socket:";
-    char target[kSocket.size()];
-    const ssize_t size = readlinkat(fd, entry.name, target, sizeof target);
-    denied |= size < 0 && errno == EACCES;
-    ++sum.descriptors;
-    if (size > 0 && absl::string_view(target, size) == kSocket) ++sum.sockets;
-  });
-  return !denied && (listed || errno == ENOENT || errno == ESRCH);
-}
-
-bool AddTaskStates(FileReader& reader, const std::string& process, TaskStates& sum) {
-  const uint64_t faults_before = reader.fault_count();
-  const auto stat = reader.Parse(process, "stat", ParseProcessStat);
-  if (!stat) return reader.fault_count() == faults_before;
-  if (stat->threads <= 1U) {
-    AddState(stat->state, sum);
-    return true;
-  }
-  std::string file;
-  const bool listed = ListDirectory(process + "/task", [&](int /*fd*/, DirectoryEntry entry) {
-    file.clear();
-    absl::StrAppend(&file, "task/", entry.name, "/stat");
-    if (const auto task = reader.Parse(process, file, ParseProcessStat)) AddState(task->state, sum);
-  });
-  return (listed || errno == ENOENT || errno == ESRCH) && reader.fault_count() == faults_before;
 }
 
 }  // namespace cristat::procfs

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "procfs/file_reader.h"
 #include "procfs/parse.h"
 
 namespace cristat::procfs {
@@ -33,24 +32,5 @@ Count ParseOpenFilesLimit(absl::string_view text);
 // v2.
 std::optional<absl::string_view> ParseProcessCgroup(absl::string_view text,
                                                     absl::string_view controller);
-
-struct OpenFiles {
-  uint64_t descriptors = 0;
-  uint64_t sockets = 0;
-  bool operator==(const OpenFiles&) const = default;
-};
-
-struct TaskStates {
-  uint64_t running = 0;
-  uint64_t sleeping = 0;
-  uint64_t stopped = 0;
-  uint64_t uninterruptible = 0;
-  bool operator==(const TaskStates&) const = default;
-};
-
-// In both, `process` is a directory such as "/proc/42", and one that has ended adds nothing.
-// They return false if the process could not be examined, and `sum` is then only a part.
-bool AddOpenFiles(const std::string& process, OpenFiles& sum);
-bool AddTaskStates(FileReader& reader, const std::string& process, TaskStates& sum);
 
 }  // namespace cristat::procfs

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 
 namespace cristat {
 
@@ -17,6 +18,13 @@ inline MonoTime MonoNow() { return std::chrono::steady_clock::now(); }
 
 inline UnixNanos WallNow() {
   return Duration{std::chrono::system_clock::now().time_since_epoch()}.count();
+}
+
+// Returns the CPU time that the calling thread has used.
+inline Duration ThreadCpuTime() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
 }
 
 // This is one moment on both clocks.

@@ -84,6 +84,9 @@ sigset_t PrepareToServe() {
   signal(SIGPIPE, SIG_IGN);
   // Each further arena keeps free memory of its own, and the threads mostly sleep.
   mallopt(M_ARENA_MAX, 2);
+  // Left to itself, glibc raises these to the largest page ever served, and keeps that much.
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 20);
   return stop;
 }
 

@@ -16,7 +16,7 @@ class BlockIoProbe final : public Probe<cgroups::BlockIo, BlockIo> {
         is_node_(target.role == Role::kNode),
         cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read() override {
+  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
     std::optional<Reading> reading = cgroup_.Read(context_.reader);
     if (is_node_ && reading) {
       UpdateProblem(Problem::kBlockIo, reading->empty() && DisksHaveWorked()
@@ -31,7 +31,7 @@ class BlockIoProbe final : public Probe<cgroups::BlockIo, BlockIo> {
     return cgroup_.covers_descendants();
   }
 
-  BlockIo Convert(const Reading& reading, MonoTime /*time*/) override {
+  BlockIo Convert(const Reading& reading, Instant /*time*/) override {
     BlockIo all;
     for (const cgroups::DeviceIo& io : reading) {
       all.devices.push_back({.device = {io.device.major, io.device.minor},

@@ -22,7 +22,10 @@ struct LinuxContext : CollectorContext {
 
   // An open file holds 5 KiB of kernel memory, which only pays where it is read often.
   procfs::FileReader NewReader() const {
-    return procfs::FileReader(period <= std::chrono::seconds(2) ? &budget : nullptr);
+    using Keeps = procfs::FileReader::Keeps;
+    const bool is_often = period <= std::chrono::seconds(2);
+    return procfs::FileReader(&budget,
+                              is_often ? Keeps::kFilesAndDirectories : Keeps::kDirectories);
   }
 };
 

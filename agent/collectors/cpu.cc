@@ -48,7 +48,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
     return true;
   }
 
-  std::optional<Reading> Read() override {
+  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
     const auto usage = cgroup_.ReadUsage(context_.reader, limits_.get().HasQuota());
     if (usage || role_ != Role::kNode || !context_.reader.gone()) return usage;
     // The v2 root has had a cpu.stat only since Linux 5.8.
@@ -58,7 +58,8 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
     return Reading{.usage_ns = stat->user_ns + stat->system_ns};
   }
 
-  Cpu Convert(const Reading& reading, MonoTime time) override {
+  Cpu Convert(const Reading& reading, Instant instant) override {
+    const MonoTime time = instant.mono;
     const cgroups::CpuLimits& limits = limits_.get();
     Cpu cpu{.usage_ns = reading.usage_ns,
             .periods = reading.periods,
@@ -107,6 +108,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
 std::unique_ptr<Collector> MakeCpuCollector(const LinuxContext& context) {
   return MakeCgroupCollector<CpuProbe>(context, {.table = &Frame::cpu,
                                                  .skip_rule = SkipRule::kPodUnchanged,
+                                                 .cpu_per_pod = std::nullopt,
                                                  .add = CpuProbe::Add,
                                                  .ended_peaks = &Frame::ended_cpu_peaks,
                                                  .reports_replacement = true});

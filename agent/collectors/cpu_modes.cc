@@ -9,9 +9,11 @@ class CpuModesProbe final : public Probe<cgroups::CpuModes, CpuModes> {
   CpuModesProbe(const ProbeContext& context, const Target& target)
       : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read() override { return cgroup_.ReadModes(reader_); }
+  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
+    return cgroup_.ReadModes(reader_);
+  }
 
-  CpuModes Convert(const Reading& reading, MonoTime /*time*/) override {
+  CpuModes Convert(const Reading& reading, Instant /*time*/) override {
     return {.user_ns = reading.user_ns, .system_ns = reading.system_ns};
   }
 

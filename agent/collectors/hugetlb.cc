@@ -10,9 +10,11 @@ class HugetlbProbe final : public Probe<cgroups::Hugetlb, Hugetlb> {
   HugetlbProbe(const ProbeContext& context, const Target& target)
       : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read() override { return cgroup_.Read(reader_); }
+  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
+    return cgroup_.Read(reader_);
+  }
 
-  Hugetlb Convert(const Reading& reading, MonoTime /*time*/) override {
+  Hugetlb Convert(const Reading& reading, Instant /*time*/) override {
     Hugetlb hugetlb;
     for (const cgroups::HugePages& pages : reading) {
       hugetlb.page_sizes.push_back({.page_size = pages.page_size,

@@ -7,7 +7,17 @@
 namespace cristat {
 namespace {
 
-class MemoryProbe final : public Probe<cgroups::MemoryUsage, Memory> {
+// These say when memory.stat is read again. docs/calculations.md gives the bounds that follow.
+constexpr uint64_t kTolerance = 1 << 20;
+constexpr Duration kMostCpuBetweenReads = std::chrono::milliseconds(20);
+constexpr Duration kOldestBreakdown = std::chrono::milliseconds(9500);
+
+struct MemoryReading : cgroups::MemoryUsage {
+  Count oom_kills;
+  bool operator==(const MemoryReading&) const = default;
+};
+
+class MemoryProbe final : public Probe<MemoryReading, Memory> {
  public:
   MemoryProbe(const ProbeContext& context, const Target& target)
       : context_(context),
@@ -20,27 +30,36 @@ class MemoryProbe final : public Probe<cgroups::MemoryUsage, Memory> {
     return limits_.Refresh(context_.reader, [&] { return cgroup_.ReadLimits(context_.reader); });
   }
 
-  std::optional<Reading> Read() override {
-    std::optional<Reading> usage =
-        cgroup_.ReadUsage(context_.reader, /*with_oom_kills=*/role_ == Role::kContainer);
-    if (role_ != Role::kNode) return usage;
-
-    const bool has_no_source = !usage && (!cgroup_.limits_folder() || context_.reader.gone());
-    machine_ = context_.reader.Parse(context_.host.proc_root, meminfo_, procfs::ParseMemoryInfo);
-    if (!machine_) return usage;
-    if (has_no_source && machine_->anonymous && machine_->cache) {
-      usage = {.usage = *machine_->anonymous + *machine_->cache,
-               .rss = machine_->anonymous,
-               .cache = machine_->cache,
-               .mapped_file = machine_->mapped,
-               .active_file = machine_->active_file,
-               .inactive_file = machine_->inactive_file};
+  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+    const Count total = cgroup_.ReadTotal(context_.reader);
+    const bool was_whole = is_whole_;
+    is_whole_ = !total || NeedsBreakdown(*total, clues);
+    std::optional<cgroups::MemoryUsage> usage;
+    if (is_whole_) {
+      usage = cgroup_.ReadUsage(context_.reader, total, /*read_often=*/was_whole);
+      if (role_ == Role::kNode) AddMachine(usage);
+      if (!usage) return std::nullopt;
+      breakdown_ = {clues.now, usage->usage, clues.CpuTime()};
+    } else {
+      usage = *clues.last;
+      usage->usage = *total;
     }
-    if (usage && !usage->swap) usage->swap = machine_->swap_used;
-    return usage;
+    Reading reading{*usage};
+    if (role_ == Role::kContainer) {
+      reading.oom_kills =
+          oom_kills_.Get(context_.oom, [this] { return cgroup_.ReadOomKills(context_.reader); });
+    }
+    return reading;
   }
 
-  Memory Convert(const Reading& reading, MonoTime time) override {
+  // The pod's reading, which would vouch for this one, may have an old breakdown.
+  bool AllowsSkipping(const Reading& reading) const override {
+    return is_whole_ && !IsNearLimit(reading.usage);
+  }
+
+  Memory Convert(const Reading& reading, Instant time) override {
+    // A skipped read shows that the whole of the last one still holds.
+    if (is_whole_) breakdown_.read_at = time;
     const cgroups::MemoryLimits& limits = limits_.get();
     Memory memory{.usage = reading.usage,
                   .rss = reading.rss,
@@ -49,6 +68,7 @@ class MemoryProbe final : public Probe<cgroups::MemoryUsage, Memory> {
                   .active_file = reading.active_file,
                   .inactive_file = reading.inactive_file,
                   .reclaimable_slab = reading.reclaimable_slab,
+                  .kernel = reading.kernel,
                   .swap = reading.swap,
                   .page_faults = reading.page_faults,
                   .major_page_faults = reading.major_page_faults,
@@ -58,15 +78,16 @@ class MemoryProbe final : public Probe<cgroups::MemoryUsage, Memory> {
                   .limits = {.limit = limits.limit,
                              .swap_limit = limits.swap_limit,
                              .reservation = limits.reservation}};
+    if (!is_whole_) memory.breakdown_time = breakdown_.read_at.wall;
     if (machine_) {
       memory.limits.limit = machine_->total;
       memory.limits.swap_limit = machine_->swap_total;
     }
     const Count working_set = memory.WorkingSet();
     if (!working_set) return memory;
-    if (peak_) memory.peak_working_set = peak_->Add(time, *working_set);
+    if (peak_) memory.peak_working_set = peak_->Add(time.mono, *working_set);
     if (context_.reservation && role_ == Role::kPod) {
-      memory.reserved_bytes = reservation_.Add(time, *working_set);
+      memory.reserved_bytes = reservation_.Add(time.mono, *working_set);
     }
     return memory;
   }
@@ -75,20 +96,68 @@ class MemoryProbe final : public Probe<cgroups::MemoryUsage, Memory> {
     sum.usage += part.usage;
     for (Count Memory::*field :
          {&Memory::rss, &Memory::cache, &Memory::mapped_file, &Memory::active_file,
-          &Memory::inactive_file, &Memory::reclaimable_slab, &Memory::swap, &Memory::page_faults,
-          &Memory::major_page_faults, &Memory::own_page_faults, &Memory::own_major_page_faults,
-          &Memory::oom_kills}) {
+          &Memory::inactive_file, &Memory::reclaimable_slab, &Memory::kernel, &Memory::swap,
+          &Memory::page_faults, &Memory::major_page_faults, &Memory::own_page_faults,
+          &Memory::own_major_page_faults, &Memory::oom_kills}) {
       AddTo(sum.*field, part.*field);
     }
     sum.limits = {};
+    if (sum.breakdown_time || part.breakdown_time) {
+      constexpr UnixNanos kLatest = std::numeric_limits<UnixNanos>::max();
+      sum.breakdown_time =
+          std::min(sum.breakdown_time.value_or(kLatest), part.breakdown_time.value_or(kLatest));
+    }
     sum.peak_working_set = sum.reserved_bytes = std::nullopt;
   }
 
  private:
+  // This says how things stood when memory.stat was last read.
+  struct Breakdown {
+    Instant read_at;
+    uint64_t total = 0;
+    Count cpu_ns;
+  };
+
+  bool IsNearLimit(uint64_t total) const {
+    return total >= limits_.get().limit.value_or(0) / 10 * 9;
+  }
+
+  // The working set is the total less the inactive cache. So a stale breakdown can hide no more of
+  // it than the inactive cache that it shows, however the cgroup's memory has changed since.
+  bool NeedsBreakdown(uint64_t total, const Clues<Reading>& clues) const {
+    const Count cpu_ns = clues.CpuTime();
+    // Kubelet evicts by the node's own cgroups, so those are always exact.
+    if (role_ == Role::kNode || role_ == Role::kSystem || !context_.skips_unchanged) return true;
+    if (clues.last == nullptr || !cpu_ns || !breakdown_.cpu_ns) return true;
+    return clues.last->inactive_file.value_or(kUnlimited) > kTolerance ||
+           std::max(total, breakdown_.total) - std::min(total, breakdown_.total) > kTolerance ||
+           IsNearLimit(total) ||
+           *cpu_ns - *breakdown_.cpu_ns > static_cast<uint64_t>(kMostCpuBetweenReads.count()) ||
+           clues.now.mono - breakdown_.read_at.mono > kOldestBreakdown;
+  }
+
+  void AddMachine(std::optional<cgroups::MemoryUsage>& usage) {
+    const bool has_no_source = !usage && (!cgroup_.limits_folder() || context_.reader.gone());
+    machine_ = context_.reader.Parse(context_.host.proc_root, meminfo_, procfs::ParseMemoryInfo);
+    if (!machine_) return;
+    if (has_no_source && machine_->anonymous && machine_->cache) {
+      usage = {.usage = *machine_->anonymous + *machine_->cache,
+               .rss = machine_->anonymous,
+               .cache = machine_->cache,
+               .mapped_file = machine_->mapped,
+               .active_file = machine_->active_file,
+               .inactive_file = machine_->inactive_file};
+    }
+    if (usage && !usage->swap) usage->swap = machine_->swap_used;
+  }
+
   const ProbeContext& context_;
   Role role_;
   cgroups::MemoryReader cgroup_;
   cgroups::WatchedLimits<cgroups::MemoryLimits> limits_;
+  Breakdown breakdown_;
+  bool is_whole_ = false;  // The last read took in memory.stat.
+  WatchedOomKills oom_kills_;
   procfs::KeptFile meminfo_{"meminfo"};
   std::optional<procfs::MemoryInfo> machine_;  // Only the node's probe has it.
   std::shared_ptr<Peak> peak_;
@@ -101,6 +170,7 @@ std::unique_ptr<Collector> MakeMemoryCollector(const LinuxContext& context) {
   return MakeCgroupCollector<MemoryProbe>(context, {.table = &Frame::memory,
                                                     .skip_rule = SkipRule::kPodUnchangedAndIdle,
                                                     .targets = Targets::kPods,
+                                                    .cpu_per_pod = std::nullopt,
                                                     .add = MemoryProbe::Add,
                                                     .ended_peaks = &Frame::ended_memory_peaks,
                                                     .reports_replacement = true});
@@ -111,7 +181,8 @@ std::unique_ptr<Collector> MakeMemoryCollector(const LinuxContext& context) {
 std::unique_ptr<Collector> MakeNodeMemoryCollector(const LinuxContext& context) {
   return MakeCgroupCollector<MemoryProbe>(context, {.table = &Frame::memory,
                                                     .skip_rule = SkipRule::kPodUnchangedAndIdle,
-                                                    .targets = Targets::kNode});
+                                                    .targets = Targets::kNode,
+                                                    .cpu_per_pod = std::nullopt});
 }
 
 }  // namespace cristat

@@ -4,23 +4,43 @@
 namespace cristat {
 namespace {
 
-class MemoryDetailProbe final : public Probe<cgroups::MemoryDetail, MemoryDetail> {
+class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
  public:
   MemoryDetailProbe(const ProbeContext& context, const Target& target)
-      : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
+      : context_(context), cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read() override { return cgroup_.ReadDetail(reader_); }
-
-  MemoryDetail Convert(const Reading& reading, MonoTime /*time*/) override {
-    return {.peak = reading.peak,
-            .kernel = reading.kernel,
-            .limit_hits = reading.limit_hits,
-            .own_oom_kills = reading.own_oom_kills};
+  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+    procfs::FileReader& reader = context_.reader;
+    const Sample<Memory>* memory = clues.inputs.memory.Find(clues.target);
+    const Count limit = memory != nullptr ? memory->limits.limit : std::nullopt;
+    MemoryDetail detail{.peak = cgroup_.ReadPeak(reader)};
+    detail.kernel =
+        memory != nullptr && memory->kernel ? memory->kernel : cgroup_.ReadKernel(reader);
+    const bool has_same_limit = std::exchange(limit_, limit) == limit;
+    detail.limit_hits = has_same_limit && HasStayedLow(detail.peak, clues.last)
+                            ? clues.last->limit_hits
+                            : cgroup_.ReadLimitHits(reader);
+    if (detail == MemoryDetail{}) return std::nullopt;
+    detail.own_oom_kills =
+        oom_kills_.Get(context_.oom, [&] { return cgroup_.ReadOwnOomKills(reader); });
+    return detail;
   }
 
+  MemoryDetail Convert(const Reading& reading, Instant /*time*/) override { return reading; }
+
  private:
-  procfs::FileReader& reader_;
+  // Returns whether the cgroup cannot have hit its limit since the last reading. On v2 the count
+  // includes the hits of descendants, of which the peak says nothing.
+  bool HasStayedLow(Count peak, const Reading* last) const {
+    constexpr uint64_t kLargestCharge = 4 << 20;
+    return cgroup_.limits_folder().v1() && last != nullptr && last->limit_hits && limit_ && peak &&
+           peak >= last->peak && *peak + kLargestCharge < *limit_ / 2;
+  }
+
+  const ProbeContext& context_;
   cgroups::MemoryReader cgroup_;
+  Count limit_;
+  WatchedOomKills oom_kills_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/collectors/registry.h"
+#include "agent/sampling/cpu_budget.h"
 #include "cgroups/paths.h"
 
 namespace cristat {
@@ -69,18 +70,25 @@ class NetworkCollector : public Collector {
     tables_.KeepIf([&](Key key) { return inventory.IsLive(key); });
     read_at_.KeepIf([&](Key key) { return inventory.Has(key); });
     samples_.KeepIf([&](Key key) { return inventory.Has(key); });
-    if (scope == Scope::kAll) ReadNode(inventory.node());
+    accounts_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+    if (scope == Scope::kAll) {
+      budget_.BeginSweep();
+      ReadNode(inventory.node());
+    }
     for (const Pod& pod : inventory.pods) {
       const Target& target = pod.sandbox->pod;
       if (!target.live) continue;
       if (pod.sandbox->host_network) {
         CopyUplink(inventory.node(), target);
       } else if (scope == Scope::kAll || samples_.Find(target.key) == nullptr) {
-        ReadPod(pod);
+        // The kernel writes out every interface, and a pod may have thousands.
+        CpuBudget::Turn turn(budget_,
+                             accounts_.FindOr(target.key, [] { return CpuBudget::Account(); }));
+        if (turn.HasCredit()) ReadPod(pod);
       }
     }
     context_.publisher.Publish(&Frame::network, samples_);
-    return {TakeFaults(reader_)};
+    return {.faults = TakeFaults(reader_), .pods_behind = budget_.pods_behind()};
   }
 
  private:
@@ -162,6 +170,8 @@ class NetworkCollector : public Collector {
 
   const LinuxContext context_;
   procfs::FileReader reader_;
+  CpuBudget budget_{std::chrono::milliseconds(2)};
+  SlotMap<CpuBudget::Account> accounts_;
   SlotMap<procfs::KeptFile> tables_;
   SlotMap<MonoTime> read_at_;
   Samples<Network> samples_;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "procfs/file_reader.h"
 #include "procfs/process.h"
 
 namespace cristat {

@@ -7,8 +7,6 @@ namespace {
 
 using Visited = cgroups::PidsReader::Visited;
 
-constexpr size_t kManyDescendants = 1000;
-
 class PidsProbe final : public Probe<Pids, Pids> {
  public:
   PidsProbe(const ProbeContext& context, const Target& target)
@@ -21,34 +19,36 @@ class PidsProbe final : public Probe<Pids, Pids> {
     return limit_.Refresh(reader_, [this] { return cgroup_.ReadLimit(reader_); });
   }
 
-  // A container with very many cgroups in it is read in every third sweep.
-  bool IsBackingOff() override {
-    return std::exchange(sweeps_to_skip_, std::max(sweeps_to_skip_ - 1, 0)) > 0;
-  }
+  bool IsUnfinished() const override { return cgroup_.is_unfinished(); }
 
   // A count that is missing is tried again, even if nothing has run.
   bool AllowsSkipping(const Reading& reading) const override {
     return reading.processes.has_value();
   }
 
-  std::optional<Reading> Read() override {
-    const Count threads = cgroup_.ReadThreads(reader_);
-    uint64_t processes = 0;
+  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+    if (!IsUnfinished()) {
+      threads_ = cgroup_.ReadThreads(reader_);
+      processes_ = 0;
+      // One thread is one process, as in every pause container.
+      const bool was_single = clues.last != nullptr && clues.last->processes == 1U;
+      if (with_descendants_ && was_single && threads_ == 1U) return Pids{1, 1, limit_.get()};
+    }
     const auto visited =
-        cgroup_.VisitProcesses(reader_, with_descendants_, [&](uint64_t) { ++processes; });
-    if (visited == Visited::kNone) return std::nullopt;
-    if (cgroup_.descendants() > kManyDescendants) sweeps_to_skip_ = 2;
+        cgroup_.VisitProcesses(reader_, with_descendants_, [this](uint64_t) { ++processes_; });
+    if (visited == Visited::kNone || visited == Visited::kUnfinished) return std::nullopt;
     // Threads without a process are those of processes that this PID namespace cannot see.
-    const bool hidden = with_descendants_ && processes == 0 && threads > 0U;
-    return Pids{hidden || visited == Visited::kSome ? Count() : processes, threads, limit_.get()};
+    const bool hidden = with_descendants_ && processes_ == 0 && threads_ > 0U;
+    return Pids{hidden || visited == Visited::kSome ? Count() : processes_, threads_, limit_.get()};
   }
 
-  Pids Convert(const Reading& reading, MonoTime /*time*/) override { return reading; }
+  Pids Convert(const Reading& reading, Instant /*time*/) override { return reading; }
 
  private:
   procfs::FileReader& reader_;
   bool with_descendants_;
-  int sweeps_to_skip_ = 0;
+  Count threads_;
+  uint64_t processes_ = 0;
   cgroups::PidsReader cgroup_;
   cgroups::WatchedLimits<Count> limit_;
 };

@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "cgroups/pressure.h"
 #include "procfs/file_reader.h"
-#include "procfs/process.h"
+#include "procfs/process_scan.h"
 
 namespace cristat {
 namespace {
@@ -80,9 +80,11 @@ Finding CheckPermissions(const Host& host, const Inventory& inventory) {
             "Give --host-root the node's /, and --kubelet-root kubelet's --root-dir."};
   }
   const auto hides_its_files = [&](const Container* container) {
-    procfs::OpenFiles files;
-    const uint64_t pid = container->target.pid;
-    return pid != 0 && !procfs::AddOpenFiles(StrCat(host.proc_root, "/", pid), files);
+    if (container->target.pid == 0) return false;
+    procfs::FileReader reader;
+    procfs::ProcessScan scan(host.proc_root, {container->target.pid});
+    while (!scan.Advance(reader)) continue;
+    return !scan.files();
   };
   if (std::ranges::any_of(inventory.pods, [&](const Pod& pod) {
         return std::ranges::any_of(pod.running, hides_its_files);

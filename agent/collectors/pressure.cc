@@ -10,6 +10,19 @@ bool HasSettled(const std::optional<procfs::Pressure>& pressure) {
   return !pressure || pressure->some.avg10 + pressure->some.avg60 + pressure->some.avg300 == 0;
 }
 
+// Most cgroups that wait for a CPU never wait for memory or I/O, as their pod's files show.
+cgroups::Pressures StillHolding(const Clues<cgroups::Pressures>& clues) {
+  cgroups::Pressures known;
+  if (clues.pod_before == nullptr) return known;
+  for (const auto resource : {&cgroups::Pressures::memory, &cgroups::Pressures::io}) {
+    const std::optional<procfs::Pressure>& of_pod = clues.pod_now->*resource;
+    if (of_pod && of_pod == clues.pod_before->*resource && HasSettled(clues.last->*resource)) {
+      known.*resource = clues.last->*resource;
+    }
+  }
+  return known;
+}
+
 Stall ToStall(const procfs::Stall& stall) {
   return {stall.total_ns, stall.avg10, stall.avg60, stall.avg300};
 }
@@ -27,8 +40,8 @@ class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
         is_node_(target.role == Role::kNode),
         cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read() override {
-    std::optional<Reading> reading = cgroup_.Read(context_.reader);
+  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+    std::optional<Reading> reading = cgroup_.Read(context_.reader, StillHolding(clues));
     if (!is_node_) return reading;
     if (!reading) reading = ReadMachine();
     // For a whole machine the kernel leaves this one undefined, and prints zeros.
@@ -41,7 +54,7 @@ class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
     return HasSettled(reading.cpu) && HasSettled(reading.memory) && HasSettled(reading.io);
   }
 
-  Pressures Convert(const Reading& reading, MonoTime /*time*/) override {
+  Pressures Convert(const Reading& reading, Instant /*time*/) override {
     return {ToPressure(reading.cpu), ToPressure(reading.memory), ToPressure(reading.io)};
   }
 

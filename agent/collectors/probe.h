@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "agent/collectors/context.h"
+#include "agent/collectors/oom_watch.h"
 #include "agent/sampling/named_peaks.h"
 #include "cgroups/write_watch.h"
 
@@ -11,12 +12,38 @@ namespace cristat {
 struct ProbeContext : LinuxContext {
   procfs::FileReader& reader;
   cgroups::WriteWatch& watch;
+  OomWatch& oom;
   const NamedPeaks& named_peaks;
 
   // Returns whether the processes in cgroups below the target's are its own. Without a runtime,
   // each of those cgroups is reported by itself.
   bool IncludesDescendants(const Target& target) const {
     return has_runtime && (target.role == Role::kContainer || target.role == Role::kPause);
+  }
+};
+
+// Only a recent CPU sample says what a cgroup is doing now.
+inline bool IsRecent(const Sample<Cpu>& cpu, Instant now) {
+  const Duration age(now.wall - cpu.time);
+  return age >= Duration(0) && age <= std::chrono::milliseconds(1500);
+}
+
+// This is what is known before a cgroup is read. With it, a probe can leave out the files that
+// cannot have changed.
+template <typename Reading>
+struct Clues {
+  const Target& target;
+  const Inputs& inputs;
+  Instant now;
+  const Reading* last = nullptr;
+  // These are its pod's readings from before `last` and from just now. Both are set, or neither.
+  const Reading* pod_before = nullptr;
+  const Reading* pod_now = nullptr;
+
+  // Returns the cgroup's CPU time, if that was read in about the last second.
+  Count CpuTime() const {
+    const Sample<Cpu>* cpu = inputs.cpu.Find(target);
+    return cpu != nullptr && IsRecent(*cpu, now) ? Count(cpu->usage_ns) : std::nullopt;
   }
 };
 
@@ -30,20 +57,21 @@ class Probe {
   using Reading = ReadingType;
   using Value = ValueType;
 
-  // Returns nothing if the cgroup cannot be read.
-  virtual std::optional<Reading> Read() = 0;
+  // Returns nothing if the cgroup cannot be read, or if the read is unfinished.
+  virtual std::optional<Reading> Read(const Clues<Reading>& clues) = 0;
+
+  // Where a pod decides how long a read takes, Read does about a millisecond of it at a time. It is
+  // called again while this is true, as far as the pod's share of the CPU budget reaches.
+  virtual bool IsUnfinished() const { return false; }
 
   // This is called for each sample, even if the read was skipped, so rates can go on from it.
-  virtual Value Convert(const Reading& reading, MonoTime time) = 0;
+  virtual Value Convert(const Reading& reading, Instant time) = 0;
 
   // Reads the cgroup's limits if they may have changed, and returns whether they have.
   virtual bool RefreshLimits() { return false; }
 
   // Returns false for a reading that can change although the SkipRule holds.
   virtual bool AllowsSkipping(const Reading& /*reading*/) const { return true; }
-
-  // Returns true to pass over a costly cgroup in this sweep. Its last sample keeps its old time.
-  virtual bool IsBackingOff() { return false; }
 
  protected:
   ~Probe() = default;

@@ -5,11 +5,12 @@
 #include "agent/collectors/cgroup_collector.h"
 #include "cgroups/pids.h"
 #include "procfs/process.h"
+#include "procfs/process_scan.h"
 
 namespace cristat {
 namespace {
 
-constexpr uint64_t kManyThreadsAndFiles = 2000;
+using Visited = cgroups::PidsReader::Visited;
 
 // Looks into each process of a cgroup, which makes it the costliest probe.
 class TasksProbe final : public Probe<Tasks, Tasks> {
@@ -20,41 +21,24 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
         with_descendants_(context.IncludesDescendants(target)),
         cgroup_(context.host.layout, target.cgroup) {}
 
-  // A cgroup with thousands of threads or files is read in every third sweep.
-  bool IsBackingOff() override {
-    return std::exchange(sweeps_to_skip_, std::max(sweeps_to_skip_ - 1, 0)) > 0;
-  }
+  bool IsUnfinished() const override { return cgroup_.is_unfinished() || scan_ != nullptr; }
 
-  std::optional<Reading> Read() override {
-    procfs::FileReader& reader = context_.reader;
-    absl::InlinedVector<uint64_t, 32> pids;
-    const auto visited =
-        cgroup_.VisitProcesses(reader, with_descendants_, [&](uint64_t p) { pids.push_back(p); });
-    if (cgroup_.descendants() > kManyThreadsAndFiles) sweeps_to_skip_ = 2;
-    if (visited != cgroups::PidsReader::Visited::kAll) return std::nullopt;
-    // A container always has a process; if none shows, this PID namespace cannot see them.
-    if (std::ranges::count(pids, 0) > 0 || (with_descendants_ && pids.empty())) return std::nullopt;
-
-    procfs::TaskStates states;
-    procfs::OpenFiles files;
-    bool has_all_files = true;
-    for (const uint64_t pid : pids) {
-      const std::string process = absl::StrCat(context_.host.proc_root, "/", pid);
-      if (!procfs::AddTaskStates(reader, process, states)) return std::nullopt;
-      has_all_files = has_all_files && procfs::AddOpenFiles(process, files);
-    }
-    Tasks tasks{.open_files = has_all_files ? files.descriptors : Count(),
-                .sockets = has_all_files ? files.sockets : Count(),
+  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
+    if (!scan_ && !BeginScan()) return std::nullopt;
+    if (!scan_->Advance(context_.reader)) return std::nullopt;
+    const std::unique_ptr<procfs::ProcessScan> scan = std::move(scan_);
+    if (!scan->states()) return std::nullopt;
+    const procfs::TaskStates& states = *scan->states();
+    const std::optional<procfs::OpenFiles>& files = scan->files();
+    Tasks tasks{.open_files = files ? files->descriptors : Count(),
+                .sockets = files ? files->sockets : Count(),
                 .running = states.running,
                 .sleeping = states.sleeping,
                 .stopped = states.stopped,
                 .uninterruptible = states.uninterruptible};
-    const uint64_t looked_at = states.running + states.sleeping + states.stopped +
-                               states.uninterruptible + tasks.open_files.value_or(0);
-    if (looked_at > kManyThreadsAndFiles) sweeps_to_skip_ = 2;
-    // PID 1 stands for the node. Any other number may have been reused.
-    if (first_pid_ == 1 || std::ranges::count(pids, first_pid_) > 0) {
-      const auto limits = reader.Read(context_.host.proc_root, absl::StrCat(first_pid_, "/limits"));
+    if (has_first_pid_) {
+      const auto limits =
+          context_.reader.Read(context_.host.proc_root, absl::StrCat(first_pid_, "/limits"));
       tasks.open_files_limit = procfs::ParseOpenFilesLimit(limits.value_or(""));
     }
     return tasks;
@@ -65,7 +49,8 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     return reading.running + reading.uninterruptible == 0;
   }
 
-  Tasks Convert(const Reading& reading, MonoTime time) override {
+  Tasks Convert(const Reading& reading, Instant instant) override {
+    const MonoTime time = instant.mono;
     Tasks tasks = reading;
     const double kept = time_ ? std::exp(-InSeconds(time - *time_) / 10) : 0;
     time_ = time;
@@ -79,11 +64,27 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
   }
 
  private:
+  // Returns whether the cgroup's processes are now all known.
+  bool BeginScan() {
+    if (!cgroup_.is_unfinished()) pids_.clear();
+    const Visited visited = cgroup_.VisitProcesses(context_.reader, with_descendants_,
+                                                   [this](uint64_t pid) { pids_.push_back(pid); });
+    if (visited != Visited::kAll) return false;
+    // A container always has a process; if none shows, this PID namespace cannot see them.
+    if (std::ranges::count(pids_, 0) > 0 || (with_descendants_ && pids_.empty())) return false;
+    // PID 1 stands for the node. Any other number may have been reused.
+    has_first_pid_ = first_pid_ == 1 || std::ranges::count(pids_, first_pid_) > 0;
+    scan_ = std::make_unique<procfs::ProcessScan>(context_.host.proc_root, std::move(pids_));
+    return true;
+  }
+
   const ProbeContext& context_;
   uint64_t first_pid_;
   bool with_descendants_;
   cgroups::PidsReader cgroup_;
-  int sweeps_to_skip_ = 0;
+  std::vector<uint64_t> pids_;
+  bool has_first_pid_ = false;
+  std::unique_ptr<procfs::ProcessScan> scan_;
   std::optional<MonoTime> time_;
   double load_ = 0;
   double uninterruptible_load_ = 0;
@@ -92,8 +93,9 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
 }  // namespace
 
 std::unique_ptr<Collector> MakeTasksCollector(const LinuxContext& context) {
-  return MakeCgroupCollector<TasksProbe>(context,
-                                         {.table = &Frame::tasks, .skip_rule = SkipRule::kIdle});
+  return MakeCgroupCollector<TasksProbe>(context, {.table = &Frame::tasks,
+                                                   .skip_rule = SkipRule::kIdle,
+                                                   .cpu_per_pod = std::chrono::milliseconds(15)});
 }
 
 }  // namespace cristat

@@ -23,6 +23,7 @@ struct SubsystemHealth {
   uint64_t generation = 0;             // It has dealt with the inventories up to this one.
   std::optional<MonoTime> last_sweep;  // Its latest finished sweep began then.
   Duration duration{};
+  size_t pods_behind = 0;  // These needed more than their share of its CPU budget.
   uint64_t errors = 0;
   std::string fault;  // This is the latest fault that `errors` counts.
   MonoTime fault_at;

@@ -88,6 +88,7 @@ struct Memory {
   Count active_file;
   Count inactive_file;
   Count reclaimable_slab;  // Only cgroup v2 reports it.
+  Count kernel;            // Only cgroup v2 reports it here, and MemoryDetail has it on both.
   Count swap;
   Count page_faults;
   Count major_page_faults;
@@ -101,6 +102,10 @@ struct Memory {
   Count peak_working_set;
   Count reserved_bytes;
 
+  // While usage hardly moves, what it is made of is read less often. This is set if that was before
+  // the sample's time.
+  std::optional<UnixNanos> breakdown_time;
+
   Count WorkingSet() const { return Remainder(usage, inactive_file); }
   Count Unreclaimable() const {
     return Remainder(Remainder(WorkingSet(), active_file), reclaimable_slab.value_or(0));
@@ -110,14 +115,16 @@ struct Memory {
 };
 BOOST_DESCRIBE_STRUCT(Memory, (),
                       (usage, rss, cache, mapped_file, active_file, inactive_file, reclaimable_slab,
-                       swap, page_faults, major_page_faults, own_page_faults, own_major_page_faults,
-                       oom_kills, limits, peak_working_set, reserved_bytes))
+                       kernel, swap, page_faults, major_page_faults, own_page_faults,
+                       own_major_page_faults, oom_kills, limits, peak_working_set, reserved_bytes,
+                       breakdown_time))
 
 struct MemoryDetail {
   Count peak;
   Count kernel;
   Count limit_hits;
   Count own_oom_kills;  // It leaves out nested cgroups.
+  bool operator==(const MemoryDetail&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(MemoryDetail, (), (peak, kernel, limit_hits, own_oom_kills))
 

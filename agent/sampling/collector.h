@@ -40,6 +40,7 @@ struct Outcome {
   Faults faults;
   // Set this to be called again with kNewTargets, and so go on with unfinished work.
   std::optional<Duration> resume_after;
+  size_t pods_behind = 0;  // These needed more than their share of the CPU budget.
 };
 
 // Reads one subsystem and publishes its samples. One pass over the inventory is called a sweep.

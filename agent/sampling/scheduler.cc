@@ -118,6 +118,7 @@ class Scheduler::Worker {
     store_.UpdateHealth(health_index_, [&](SubsystemHealth& health) {
       health.generation = inputs.inventory->generation;
       health.CountFaults(outcome.faults);
+      health.pods_behind = outcome.pods_behind;
       if (scope != Scope::kAll) return;
       health.last_sweep = start;
       health.duration = MonoNow() - start;

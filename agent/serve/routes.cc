@@ -68,9 +68,19 @@ net::Response Routes::Serve(const net::Request& request, Page& page, absl::strin
       current_.AwaitOrLatest(request.received_at, std::chrono::seconds(4));
   if (frame->inventory->generation == 0) return Text(503, kNotYetKnown);
 
-  SharedBytes body = page.plain.Get(frame->version, [&](std::string& out) { encode(*frame, out); });
-  if (gzip) body = page.gzipped.Get(frame->version, [&](std::string& out) { Gzip(*body, out); });
-  return {200, content_type, std::move(body), gzip};
+  const auto plain = [&] {
+    return page.plain.Get(frame->version, [&](std::string& out) { encode(*frame, out); });
+  };
+  if (!gzip) {
+    page.keeps_plain_until = MonoNow() + std::chrono::seconds(45);
+    return {200, content_type, plain()};
+  }
+  SharedBytes body = page.gzipped.Get(frame->version, [&](std::string& out) {
+    Gzip(*plain(), out);
+    // The text can be a quarter of all memory, so it stays only for a client that asks for it.
+    if (MonoNow() > page.keeps_plain_until.load()) page.plain.Release();
+  });
+  return {200, content_type, std::move(body), /*gzip=*/true};
 }
 
 // This page is never cached and never refused, because it is where one looks when all else has

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <vector>
@@ -25,6 +26,7 @@ class Routes {
   struct Page {
     Cached plain;
     Cached gzipped;
+    std::atomic<MonoTime> keeps_plain_until;
   };
   using Encode = absl::FunctionRef<void(const Frame&, std::string&)>;
 

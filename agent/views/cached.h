@@ -21,13 +21,22 @@ class Cached {
     if (bytes_ && frame_version <= version_) return bytes_;
     bytes_.reset();
     auto bytes = std::make_unique<std::string>(spare_->Exchange({}));
+    if (bytes->empty()) bytes->reserve(last_size_ + last_size_ / 8);
     encode(*bytes);
+    last_size_ = bytes->size();
     bytes_ = std::shared_ptr<std::string>(bytes.release(), [spare = spare_](std::string* done) {
       spare->Exchange(std::move(*done));
       delete done;
     });
     version_ = frame_version;
     return bytes_;
+  }
+
+  // Frees the reply and its memory, which makes the next one slower to encode.
+  void Release() {
+    const MutexLock lock(mutex_);
+    bytes_.reset();
+    spare_->Exchange({});
   }
 
  private:
@@ -45,6 +54,7 @@ class Cached {
   const std::shared_ptr<Spare> spare_ = std::make_shared<Spare>();
   Mutex mutex_;
   uint64_t version_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t last_size_ ABSL_GUARDED_BY(mutex_) = 0;
   SharedBytes bytes_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -54,10 +54,12 @@ Emit Throttling(Count Cpu::*field, uint8_t decimals) {
 
 Emit PageFaults() {
   return With(&Frame::memory, [](const Sample<Memory>& memory, SeriesSink& sink) {
+    // A rate is right only if a counter has the time at which it was read.
+    const UnixNanos time = memory.breakdown_time.value_or(memory.time);
     // Kubelet gives both scopes the same count.
     for (const absl::string_view scope : {"container", "hierarchy"}) {
-      Put(sink, memory.own_page_faults, 0, memory.time, {"pgfault", scope});
-      Put(sink, memory.own_major_page_faults, 0, memory.time, {"pgmajfault", scope});
+      Put(sink, memory.own_page_faults, 0, time, {"pgfault", scope});
+      Put(sink, memory.own_major_page_faults, 0, time, {"pgmajfault", scope});
     }
   });
 }

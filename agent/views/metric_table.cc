@@ -364,6 +364,9 @@ void AddHealthMetrics(TableBuilder& t) {
               },
               kNano),
           {"subsystem"});
+  t.Gauge("cristat_subsystem_pods_behind",
+          "Pods too large to be read in one sweep within its CPU budget. Their samples are older.",
+          PerSubsystem([](Subsystem s, MonoTime) { return Count(s.pods_behind); }), {"subsystem"});
   t.Counter("cristat_subsystem_errors_total",
             "Faults that it has met. When several come in a row, the log names the first.",
             PerSubsystem([](Subsystem s, MonoTime) { return Count(s.errors); }), {"subsystem"});

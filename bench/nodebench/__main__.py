@@ -4,33 +4,55 @@ import argparse
 import os
 import platform
 import subprocess
+from pathlib import Path
 
-from . import autoscaler, fleet, parts, real_node, report, scale, stand_in
+from . import autoscaler, fleet, large_pod, parts, real_node, report, scale, stand_in
+
+USUAL_PODS = 30
+
+
+def saved_at(part: str) -> Path:
+    return parts.BUILD / f"benchmark-{part}.json"
+
+
+def measure(part: str, pods: int) -> None:
+    title = (f"{pods} pods of 2 containers; {os.cpu_count()} cores, Linux "
+             f"{platform.release()}, cgroup {'v2' if parts.IS_V2 else 'v1'}")
+    if part in ("node", "idle", "usual"):
+        rows = real_node.measure(pods, is_busy=part != "idle")
+        report.save(rows, saved_at(part))
+        if part == "node":
+            report.draw_chart(rows, parts.BUILD / "benchmark.svg")
+        version = subprocess.check_output(["containerd", "--version"], text=True).split()[2]
+        title += f"; containerd {version}; the pods are {'idle' if part == 'idle' else 'busy'}"
+    elif part == "large":
+        rows = large_pod.measure(pods)
+    elif part == "scale":
+        rows = scale.measure(pods)
+    else:
+        runtime = stand_in.StandIn()
+        runtime.grow_to(pods)
+        rows = list(real_node.sweep_rows(stand_in.SOCKET))
+    report.print_table(title, rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["node", "scale", "sweep", "hpa", "fleet"])
+    parser.add_argument("part", choices=["node", "idle", "usual", "columns", "large", "scale",
+                                         "sweep", "hpa", "fleet"])
     parser.add_argument("pods", type=int)
     arguments = parser.parse_args()
+    part, pods = arguments.part, arguments.pods
+    usual = min(pods, USUAL_PODS)
     parts.raise_descriptor_limit()
-    if arguments.part in ("hpa", "fleet"):
-        (autoscaler.measure if arguments.part == "hpa" else fleet.measure)()
-        return
-    title = (f"{arguments.pods} pods of 2 containers; {os.cpu_count()} cores, Linux "
-             f"{platform.release()}, cgroup {'v2' if parts.IS_V2 else 'v1'}")
-    if arguments.part == "node":
-        rows = real_node.measure(arguments.pods)
-        report.draw_chart(rows, parts.BUILD / "benchmark.svg")
-        version = subprocess.check_output(["containerd", "--version"], text=True).split()[2]
-        title += f"; containerd {version}"
-    elif arguments.part == "scale":
-        rows = scale.measure(arguments.pods)
+    if part in ("hpa", "fleet"):
+        (autoscaler.measure if part == "hpa" else fleet.measure)()
+    elif part == "columns":
+        report.print_columns({f"{pods} busy pods": report.load(saved_at("node")),
+                              f"{pods} idle pods": report.load(saved_at("idle")),
+                              f"{usual} busy pods": report.load(saved_at("usual"))})
     else:
-        runtime = stand_in.StandIn()
-        runtime.grow_to(arguments.pods)
-        rows = list(real_node.sweep_rows(stand_in.SOCKET))
-    report.print_table(title, rows)
+        measure(part, usual if part in ("usual", "large") else pods)
 
 
 main()

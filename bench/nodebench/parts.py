@@ -36,13 +36,14 @@ def raise_descriptor_limit() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-def wait_until(what: str, condition: Callable[[], bool], seconds: float = 180) -> None:
+def wait_until(what: str, condition: Callable[[], bool], seconds: float = 180,
+               pause_s: float = 0.2) -> None:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with contextlib.suppress(OSError):
             if condition():
                 return
-        time.sleep(0.2)
+        time.sleep(pause_s)
     raise TimeoutError(f"gave up waiting for {what}")
 
 

@@ -5,9 +5,9 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
-from . import cost, parts, timing
+from . import cost, netdata, parts, timing
 from .parts import CONTAINERD, CRISTAT, CRISTAT_PORT, KUBELET_PORT, LAB, say
 from .report import Row
 
@@ -20,14 +20,14 @@ INLINE_FLAGS = [f"--container-runtime-endpoint=unix://{CRISTAT}", "--housekeepin
 
 
 def cri_rows(containers: int) -> Iterator[Row]:
-    for method in "ListContainerStats", "ListPodSandboxStats":
+    for method, times in ("ListContainerStats", 500), ("ListPodSandboxStats", 200):
         say(method)
         own, peer = timing.time_calls([CRISTAT, CONTAINERD], method, ROUNDS, timing.PAUSE_S)
         [crowded] = timing.time_calls([CRISTAT], method, rounds=200, callers=16)
         peer.require(containers)
         for calls in own, crowded:
             calls.require(containers, timing.OLDEST_ALLOWED_S)
-        yield Row(f"`{method}`", own.median(), "containerd", peer.median(), "ms", 1 / 200)
+        yield Row(f"`{method}`", own.median(), "containerd", peer.median(), "ms", 1 / times)
         yield Row(f"`{method}`, 16 callers, 99th percentile",
                   timing.percentile(crowded.seconds, 0.99), "containerd, one caller",
                   peer.median(), "ms", 1 / 30)
@@ -38,7 +38,7 @@ def cri_rows(containers: int) -> Iterator[Row]:
 
 
 def http_rows(containers: int) -> Iterator[Row]:
-    targets = {"/stats/summary": 100, "/metrics/resource": 100, "/metrics/cadvisor": 30}
+    targets = {"/stats/summary": 250, "/metrics/resource": 400, "/metrics/cadvisor": 100}
     for path, times in targets.items():
         say(path)
         own, peer = timing.time_requests([CRISTAT_PORT, KUBELET_PORT], path, ROUNDS)
@@ -49,7 +49,7 @@ def http_rows(containers: int) -> Iterator[Row]:
 
 def age_rows() -> Iterator[Row]:
     say("the age of samples")
-    for what, spinners in ("idle", 0), ("every core busy", os.cpu_count() or 1):
+    for what, spinners in ("cores free", 0), ("every core busy", os.cpu_count() or 1):
         with contextlib.ExitStack() as stack:
             for _ in range(spinners):
                 stack.enter_context(
@@ -61,28 +61,43 @@ def age_rows() -> Iterator[Row]:
 def sweep_rows(runtime: str) -> Iterator[Row]:
     say("the sweep")
     sweeps = timing.time_sweeps(runtime)
-    floor = f"`pread` of its {sweeps.files:,} files"
-    yield Row("CPU and memory sweep, reading all", sweeps.reading_all, floor, sweeps.bare_loop,
-              "ms", 1.5)
-    yield Row("CPU and memory sweep, skipping idle cgroups", sweeps.skipping_idle, "the same",
+    say(f"it keeps {sweeps.files:,} files open")
+    yield Row("CPU and memory sweep, reading all", sweeps.reading_all, "`pread` of the same files",
+              sweeps.bare_loop, "ms", 1.3)
+    yield Row("CPU and memory sweep, as it runs", sweeps.skipping_idle, "the same",
               sweeps.bare_loop, "ms")
 
 
-def side_cost(kubelet: int, cristat: parts.Cristat) -> tuple[list[Row], float]:
-    """The rows, and the cores that the node would use without cristat."""
-    say("CPU and memory in side mode")
+def cores_with_calls(groups: Mapping[str, Sequence[int]], ports: Sequence[int]) -> dict[str, float]:
+    """What cristat's calls cost the runtime is moved from the runtime's account to cristat's."""
     own_metrics = timing.Scraper(CRISTAT_PORT)
     calls_before = cost.calls_to_runtime(own_metrics)
-    cores = cost.cores_under_scrapes(
-        {"kubelet": [kubelet], "runtime": cost.runtime_processes(), "cristat": [cristat.pid]},
-        [CRISTAT_PORT, KUBELET_PORT], SCRAPES)
+    cores = cost.cores_under_scrapes({**groups, "runtime": cost.runtime_processes()}, ports, SCRAPES)
     caused = cost.runtime_seconds_for(calls_before, cost.calls_to_runtime(own_metrics))
     caused /= SCRAPES * cost.SCRAPE_INTERVAL_S
-    rows = [Row("CPU in side mode, with its calls to the runtime", cores["cristat"] + caused,
-                "kubelet", cores["kubelet"], "m", 1 / 10),
+    cores["cristat"] += caused
+    cores["runtime"] -= caused
+    return cores
+
+
+def unscraped_cost(containers: int, cristat: parts.Cristat) -> Row:
+    say("CPU beside Netdata")
+    with netdata.running(containers) as peer:
+        time.sleep(SETTLE_S)
+        cores = cores_with_calls({"netdata": [peer], "cristat": [cristat.pid]}, ports=[])
+    return Row("CPU, not scraped", cores["cristat"], "Netdata", cores["netdata"], "m", 1 / 2.5)
+
+
+def scraped_cost(kubelet: int, cristat: parts.Cristat) -> tuple[list[Row], float]:
+    """The rows, and the cores that the node would use without cristat."""
+    say("CPU and memory beside kubelet")
+    cores = cores_with_calls({"kubelet": [kubelet], "cristat": [cristat.pid]},
+                             [CRISTAT_PORT, KUBELET_PORT])
+    rows = [Row("CPU, scraped every 15 s", cores["cristat"], "kubelet", cores["kubelet"], "m",
+                1 / 10),
             Row("Memory, as its cgroup's working set", cristat.working_set(), "kubelet's RSS",
-                parts.resident_bytes(kubelet), "MiB", 1 / 3)]
-    return rows, cores["kubelet"] + cores["runtime"] - caused
+                parts.resident_bytes(kubelet), "MiB", 1 / 5)]
+    return rows, cores["kubelet"] + cores["runtime"]
 
 
 def inline_cost(containers: int, stock_cores: float) -> Row:
@@ -104,16 +119,16 @@ def inline_cost(containers: int, stock_cores: float) -> Row:
                "the stock node", stock_cores, "m", 1 / 2)
 
 
-def measure(pods: int) -> list[Row]:
+def measure(pods: int, is_busy: bool) -> list[Row]:
     containers = 2 * pods
     with parts.running("kubelet", [LAB / "kubelet"]) as kubelet:
         say(f"starting {pods} pods")
-        subprocess.run([LAB / "pods", str(pods)], check=True)
+        subprocess.run([LAB / "pods", str(pods), "busy" if is_busy else "idle"], check=True)
         with parts.cristat(CONTAINERD) as cristat:
             for port in CRISTAT_PORT, KUBELET_PORT:
                 timing.await_containers(port, "/metrics/cadvisor", containers)
-            time.sleep(SETTLE_S)
-            cost_rows, stock_cores = side_cost(kubelet, cristat)
+            unscraped = unscraped_cost(containers, cristat)
+            scraped, stock_cores = scraped_cost(kubelet, cristat)
             rows = [*cri_rows(containers), *http_rows(containers), *age_rows()]
         rows += sweep_rows(CONTAINERD)
-    return [*rows, *cost_rows, inline_cost(containers, stock_cores)]
+    return [inline_cost(containers, stock_cores), unscraped, *scraped, *rows]

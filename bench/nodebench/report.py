@@ -2,8 +2,9 @@
 
 import dataclasses
 import html
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -41,6 +42,26 @@ def print_table(title: str, rows: Sequence[Row]) -> None:
         target = "" if row.most is None else ratio(row.most) + ("" if row.holds() else ", MISSED")
         print(f"| {row.what} | {row.amount(row.own)} | {row.peer_name} | {row.amount(row.peer)} "
               f"| {ratio(row.own / row.peer)} | {target} |", flush=True)
+
+
+def save(rows: Sequence[Row], path: Path) -> None:
+    path.write_text(json.dumps([dataclasses.asdict(row) for row in rows]))
+
+
+def load(path: Path) -> list[Row]:
+    return [Row(**fields) for fields in json.loads(path.read_text())]
+
+
+def print_columns(cases: Mapping[str, Sequence[Row]]) -> None:
+    """Prints the same rows of several runs side by side. The targets are for the first run."""
+    print(f"\n| | Peer | Target | {' | '.join(cases)} |\n|---|---|---|{'---|' * len(cases)}")
+    for rows in zip(*cases.values(), strict=True):
+        first = rows[0]
+        target = "" if first.most is None else ratio(first.most)
+        cells = [f"**{ratio(row.own / row.peer)}**: {row.amount(row.own).split()[0]} to "
+                 f"{row.amount(row.peer)}" for row in rows]
+        print(f"| {first.what} | {first.peer_name} | {target}{'' if first.holds() else ', MISSED'} "
+              f"| {' | '.join(cells)} |")
 
 
 def draw_chart(rows: Sequence[Row], path: Path) -> None:

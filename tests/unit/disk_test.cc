@@ -213,27 +213,31 @@ TEST(DiskWalk, FailsRatherThanCountTooLittleWhenNoDescriptorIsFree) {
   EXPECT_EQ(walk.error(), EMFILE);
 }
 
+bool Step(WalkedFolder& folder) {
+  return folder.Advance([] { return false; }, /*most_walks=*/4);
+}
+
 TEST(WalkedFolder, ALongWalkIsNotRestartedAndIsStampedWithItsStart) {
   Clock clock;
   const Tree tree;
   Fill(tree, "large", 3000);
-  WalkQueue turns;
-  WalkedFolder folder(tree.Path("large"), turns);
+  WalkQueue queue;
+  WalkedFolder folder(tree.Path("large"), queue);
   const UnixNanos start = WallNow();
   int taken = 1;
-  for (; taken < 100 && !folder.Step(); ++taken) {
+  for (; taken < 100 && !Step(folder); ++taken) {
     clock.Advance(10s);
     folder.MarkDue();
   }
   EXPECT_GT(taken, 1);
   EXPECT_EQ(folder.last().value().time, start);
   EXPECT_EQ(UseOf(*folder.last()), Du(tree.Path("large")));
-  EXPECT_FALSE(folder.Step());
-  EXPECT_EQ(turns.walks, 0);
+  EXPECT_FALSE(Step(folder));
+  EXPECT_EQ(queue.walks, 0);
 
   folder.MarkDue();
-  EXPECT_FALSE(folder.Step());
-  EXPECT_EQ(turns.walks, 1);
+  EXPECT_FALSE(Step(folder));
+  EXPECT_EQ(queue.walks, 1);
   EXPECT_EQ(folder.last()->time, start);
 }
 
@@ -241,13 +245,14 @@ TEST(WalkedFolder, FewLongWalksRunAtOnceAndSmallFoldersDoNotWaitForThem) {
   const Tree tree;
   Fill(tree, "large", 3000);
   Fill(tree, "small", 3);
-  WalkQueue turns;
+  WalkQueue queue;
   std::deque<WalkedFolder> large;
-  for (int i = 0; i < 12; ++i) large.emplace_back(tree.Path("large"), turns).Step();
-  EXPECT_TRUE(WalkedFolder(tree.Path("small"), turns).Step());
-  for (int round = 0; round < 100 && std::exchange(turns.unfinished, false); ++round) {
-    ASSERT_LE(turns.walks, 4);
-    for (WalkedFolder& folder : large) folder.Step();
+  for (int i = 0; i < 12; ++i) Step(large.emplace_back(tree.Path("large"), queue));
+  WalkedFolder small(tree.Path("small"), queue);
+  EXPECT_TRUE(Step(small));
+  for (int round = 0; round < 100; ++round) {
+    ASSERT_LE(queue.walks, 4);
+    for (WalkedFolder& folder : large) Step(folder);
   }
   for (const WalkedFolder& folder : large) EXPECT_TRUE(folder.last());
 }
@@ -255,20 +260,50 @@ TEST(WalkedFolder, FewLongWalksRunAtOnceAndSmallFoldersDoNotWaitForThem) {
 TEST(WalkedFolder, AFailedWalkKeepsTheLastResultAndOnlyAMissingFolderIsNoFault) {
   const Tree tree;
   Fill(tree, "layer", 1);
-  WalkQueue turns;
-  WalkedFolder folder(tree.Path("layer"), turns);
-  ASSERT_TRUE(folder.Step());
+  WalkQueue queue;
+  WalkedFolder folder(tree.Path("layer"), queue);
+  ASSERT_TRUE(Step(folder));
   const UnixNanos time = folder.last()->time;
   tree.Remove("layer");
   folder.MarkDue();
-  EXPECT_FALSE(folder.Step());
-  EXPECT_EQ(turns.faults.count, 0);
+  EXPECT_FALSE(Step(folder));
+  EXPECT_EQ(queue.faults.count, 0);
   tree.Write("layer", "");
   folder.MarkDue();
-  EXPECT_FALSE(folder.Step());
-  EXPECT_EQ(turns.faults.first, tree.Path("layer: Not a directory"));
+  EXPECT_FALSE(Step(folder));
+  EXPECT_EQ(queue.faults.first, tree.Path("layer: Not a directory"));
   EXPECT_EQ(folder.last()->inodes, 2);
   EXPECT_EQ(folder.last()->time, time);
+}
+
+TEST(SmallFolder, EqualsAWalkAfterEachOfManyRandomChanges) {
+  const Tree tree;
+  tree.MakeFolder("top");
+  Clock clock(Clock::kRunning);
+  SmallFolder folder;
+  std::mt19937 random(13);
+  for (int change = 0; change < 150; ++change) {
+    const std::string parent = "top" + Nest(static_cast<int>(random() % 3));
+    const std::string file = absl::StrCat(parent, "/", random() % 4);
+    if (random() % 3 == 0 && procfs::Exists(tree.Path(file))) {
+      tree.Remove(parent != "top" && random() % 4 == 0 ? parent : file);
+    } else {
+      tree.Write(file, Noise(random() % 20'000));
+    }
+    ASSERT_EQ(UseOf(folder.MeasureTree(tree.Path("top")).value()), Walk(tree.Path("top")))
+        << "change " << change;
+    // The second half trusts its listings, so the filesystem's clock must tick between changes.
+    if (change == 75) clock.StepWall(1h);
+    if (change >= 74) std::this_thread::sleep_for(11ms);
+  }
+}
+
+TEST(SmallFolder, LeavesHardLinksAndManyEntriesToAWalk) {
+  const Tree tree;
+  Fill(tree, "linked", 1);
+  EXPECT_FALSE(SmallFolder().MeasureTree(tree.Path("linked")));
+  for (size_t i = 0; i <= SmallFolder::kMostEntries; ++i) tree.Write(absl::StrCat("many/", i), "");
+  EXPECT_FALSE(SmallFolder().MeasureTree(tree.Path("many")));
 }
 
 TEST(SpaceReader, AHungMountCostsOneCallAndOnlyItsOwnFigures) {
@@ -363,7 +398,7 @@ class DiskCollecting : public testing::Test {
     tree_.Write("host/snapshots/2/fs/written", Noise(kMiB));
   }
 
-  // On a thread of its own, because it lowers that thread's priority. Returns the I/O class.
+  // On a thread of its own, because it lowers that thread's priority. Requeue the I/O class.
   int64_t Collect() {
     node_.Publish();
     int64_t priority = 0;

@@ -4,6 +4,7 @@
 #include <libcgroup.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <string>
@@ -209,6 +210,20 @@ TEST(FileReader, ALaterFileOfTheSameNameCountsAsGone) {
   EXPECT_EQ(reader.fault_count(), 0);
 }
 
+TEST(FileReader, DirectoriesLeaveHalfOfTheBudgetToFiles) {
+  const Tree tree;
+  tree.Write("file", "text");
+  procfs::DescriptorBudget budget(4);
+  FileReader reader(&budget);
+  const size_t before = OpenDescriptors();
+  std::array<procfs::KeptDirectory, 4> directories;
+  for (procfs::KeptDirectory& directory : directories) {
+    directory.path = tree.root();
+    EXPECT_EQ(reader.Read(directory, "file"), "text");
+  }
+  EXPECT_EQ(OpenDescriptors() - before, 2);
+}
+
 TEST(FileReader, AFileThatWasMissingIsFoundOnceItAppears) {
   const Tree tree;
   FileReader reader;
@@ -312,7 +327,7 @@ TEST_F(V2Files, SwapIsAbsentWithoutItsFileAndHasNoMemoryTakenOff) {
 
 TEST_F(V1Files, OomKillsAreNotTheSwitchOfTheKiller) {
   Write("memory.oom_control", "oom_kill_disable 1\nunder_oom 0\noom_kill 3\n");
-  EXPECT_EQ(ReadMemory().oom_kills, 3);
+  EXPECT_EQ(Open<cgroups::MemoryReader>().ReadOomKills(reader_), 3);
 }
 
 TEST_F(V2Files, MaxIsALimitInOneFileAndAKeyInAnother) {
@@ -352,9 +367,14 @@ TEST_F(V2Files, BlockIoSkipsDevicesWithoutFigures) {
 TEST_F(V2Files, ThousandsOfNestedCgroupsAreAllVisited) {
   for (int i = 0; i < 3000; ++i) node_.Write(absl::StrCat("/c/", i), "cgroup.procs", "7\n");
   int processes = 0;
-  EXPECT_EQ(Open<cgroups::PidsReader>().VisitProcesses(
-                reader_, true, [&](uint64_t pid) { processes += pid == 7; }),
-            cgroups::PidsReader::Visited::kAll);
+  auto cgroup = Open<cgroups::PidsReader>();
+  const auto visit = [&] {
+    return cgroup.VisitProcesses(reader_, true, [&](uint64_t pid) { processes += pid == 7; });
+  };
+  auto visited = visit();
+  EXPECT_LT(processes, 100) << "one call takes too long";
+  while (visited == cgroups::PidsReader::Visited::kUnfinished) visited = visit();
+  EXPECT_EQ(visited, cgroups::PidsReader::Visited::kAll);
   EXPECT_EQ(processes, 3000);
 }
 

@@ -95,15 +95,15 @@ TEST_P(AnyNode, WithoutALimitNothingIsAvailable) {
 }
 
 TEST_P(AnyNode, TheWorkingSetLeavesOutInactiveCacheAndStopsAtZero) {
-  Write(a_, MemoryLimit(), "4000\n");
-  node_.Set(a_, {.memory = 1000, .inactive_file = 300});
+  Write(a_, MemoryLimit(), absl::StrCat(40 * kMiB));
+  node_.Set(a_, {.memory = 10 * kMiB, .inactive_file = 3 * kMiB});
   Sweep();
-  EXPECT_EQ(Of(&Frame::memory, a_).WorkingSet(), 700);
-  EXPECT_EQ(Of(&Frame::memory, a_).Available(), 3300);
-  node_.Set(a_, {.memory = 1000, .inactive_file = 1200});
+  EXPECT_EQ(Of(&Frame::memory, a_).WorkingSet(), 7 * kMiB);
+  EXPECT_EQ(Of(&Frame::memory, a_).Available(), 33 * kMiB);
+  node_.Set(a_, {.memory = 10 * kMiB, .inactive_file = 12 * kMiB});
   Sweep();
   EXPECT_EQ(Of(&Frame::memory, a_).WorkingSet(), 0);
-  EXPECT_EQ(Of(&Frame::memory, a_).Available(), 4000);
+  EXPECT_EQ(Of(&Frame::memory, a_).Available(), 40 * kMiB);
 }
 
 TEST_P(AnyNode, AnEmptyReadLeavesTheOldSampleWithItsOldTime) {
@@ -121,6 +121,8 @@ TEST_P(AnyNode, AnEmptyReadLeavesTheOldSampleWithItsOldTime) {
 
 TEST_P(AnyNode, ACgroupThatGoesInMidReadHasVanishedAndIsNoFault) {
   Sweep();
+  // With this much CPU time, a second file is read after the total.
+  node_.Set(b_, {.cpu_ns = kBillion, .memory = 50 * kMiB});
   bool removed = false;
   const ReadHook remover([&](absl::string_view path) {
     if (absl::EndsWith(path, b_.id + "/" + MemoryUsage()) && !std::exchange(removed, true)) {
@@ -208,6 +210,7 @@ TEST_P(AnyNode, ARestingContainerShowsEachChangeInTheNextSweep) {
   EXPECT_EQ(Of(&Frame::cpu, a_).nano_cores, 1000);
   change(&Usage::memory, 4096);  // as by reclaim, which costs the container no CPU
   EXPECT_EQ(Of(&Frame::memory, a_).usage, 4096);
+  Write(a_, MemoryLimit(), "4096\n");  // Far from its limit, the breakdown may be older.
   change(&Usage::inactive_file, 96);
   EXPECT_EQ(Of(&Frame::memory, a_).WorkingSet(), 4000);
   change(&Usage::read_bytes, 512);
@@ -536,7 +539,7 @@ TEST_F(Sampling, ProcessesThatCannotBeSeenAreNotCountedAsNone) {
 }
 
 TEST_F(Sampling, ChurnLeavesNoDescriptorWatchOrSampleBehind) {
-  Sweep();
+  Sweep(3);
   const size_t descriptors = OpenDescriptors();
   const size_t watches = InotifyWatches();
   ASSERT_GT(watches, 0);
@@ -697,7 +700,8 @@ TEST_F(Networks, PodsOnTheHostsNetworkGetOnlyItsUplinkFromOneRead) {
 TEST_F(Networks, CountersOutliveTheProcessThroughWhichTheyWereRead) { ExpectToOutliveItsProcess(); }
 
 TEST_F(Networks, CountersOutliveTheirProcessAlsoWithNoDescriptorToKeep) {
-  while (node_.budget.Take()) continue;
+  std::vector<procfs::DescriptorBudget::Share> all;
+  while (all.emplace_back(node_.budget.Take())) continue;
   ExpectToOutliveItsProcess();
 }
 

@@ -12,6 +12,9 @@ namespace cristat {
 namespace {
 
 constexpr Duration kSearchInterval = std::chrono::seconds(5);
+constexpr Duration kLongestSearchInterval = std::chrono::minutes(5);
+// This keeps the searches within half a millicore, however many cgroups a pod makes.
+constexpr int kPausePerSearch = 2000;
 // Each one costs as much to sample as a container, and a pod decides how many there are.
 constexpr size_t kMostInOnePod = 64;
 constexpr size_t kMostOnTheNode = 512;
@@ -56,11 +59,25 @@ bool AddBelow(procfs::FileReader& reader, const std::string& mount_point, const 
 
 }  // namespace
 
+// A search looks at every container in several hierarchies, where the kernel's count of cgroups
+// takes one read. That misses only a cgroup which comes as another goes.
+bool Subgroups::IsSearchDue(const Inventory& inventory) {
+  if (searched_at_ && MonoNow() - *searched_at_ < pause_) return false;
+  procfs::FileReader reader;
+  const cgroups::Folder root = host_.layout.Locate(host_.layout.primary(), "/");
+  const auto counts =
+      root.v1() ? reader.Read(host_.proc_root, "cgroups") : reader.Read(root.path, "cgroup.stat");
+  if (!counts) return true;
+  const std::string census = absl::StrCat(inventory.pods.size(), " ", *counts);
+  const bool has_changed = std::exchange(census_, census) != census;
+  return has_changed || MonoNow() - *searched_at_ >= kLongestSearchInterval;
+}
+
 std::vector<std::string> Subgroups::Find(const Inventory& inventory,
                                          std::vector<std::string> parents) {
   const Containers containers(inventory);
-  if (!searched_at_ || MonoNow() - *searched_at_ >= kSearchInterval) {
-    searched_at_ = MonoNow();
+  if (IsSearchDue(inventory)) {
+    const Duration cpu_before = ThreadCpuTime();
     for (const Pod& pod : inventory.pods) {
       if (pod.sandbox->pod.IsReadable()) parents.push_back(pod.sandbox->pod.cgroup);
     }
@@ -82,7 +99,13 @@ std::vector<std::string> Subgroups::Find(const Inventory& inventory,
         crowded = parent;
       }
     }
-    if (!reader.ran_short()) found_ = std::move(found);
+    if (reader.ran_short()) {
+      census_.clear();
+    } else {
+      found_ = std::move(found);
+    }
+    searched_at_ = MonoNow();
+    pause_ = std::max(kSearchInterval, (ThreadCpuTime() - cpu_before) * kPausePerSearch);
     UpdateProblem(Problem::kSubgroups,
                   crowded.empty()
                       ? ""

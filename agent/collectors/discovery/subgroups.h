@@ -21,8 +21,12 @@ class Subgroups {
   std::vector<std::string> Find(const Inventory& inventory, std::vector<std::string> parents);
 
  private:
+  bool IsSearchDue(const Inventory& inventory);
+
   const Host& host_;
   std::optional<MonoTime> searched_at_;
+  Duration pause_{};
+  std::string census_;  // It says how many pods and cgroups there were before the last search.
   std::set<std::string> found_;
 };
 

@@ -11,6 +11,7 @@
 #include "agent/collectors/disk/volume_folders.h"
 #include "agent/collectors/disk/walked_folder.h"
 #include "agent/collectors/registry.h"
+#include "agent/sampling/cpu_budget.h"
 #include "cgroups/paths.h"
 #include "procfs/mounts.h"
 
@@ -20,6 +21,15 @@ namespace {
 // Work comes in bursts, and each is followed by a pause four times as long.
 constexpr Duration kLongestBurst = std::chrono::milliseconds(25);
 constexpr int kPausePerBurst = 4;
+
+constexpr Duration kCpuPerPod = std::chrono::milliseconds(15);
+// Urgent walks have places of their own, so that they never wait for slow ones.
+constexpr size_t kMostSlowWalks = 4;
+constexpr size_t kMostWalks = 6;
+
+// When only cristat counts a layer, this much growth of its filesystem calls for a new count.
+constexpr uint64_t kAlarmingGrowth = 16 << 20;
+constexpr Duration kOldestRuntimeCount = std::chrono::seconds(30);
 
 bool IsInMemory(const std::string& path) {
   struct statfs status {};
@@ -34,6 +44,9 @@ bool IsLocal(const procfs::Mount& mount) {
 
 struct ContainerState {
   std::unique_ptr<WalkedFolder> layer;
+  Count disk_used_before;  // The layer's filesystem held this much when a walk of it last began.
+  bool may_have_grown = false;
+  SmallFolder logs;
   bool live = true;
   bool described = false;
   bool due = true;
@@ -51,11 +64,27 @@ struct PodState {
   bool due = true;
   bool knows_volumes = false;
   std::vector<VolumeState> volumes;
+  SmallFolder logs;
+  CpuBudget::Account account;
+};
+
+// This is a directory of one pod that is due for a walk.
+struct DueFolder {
+  WalkedFolder* folder;
+  const Container* container;  // It is null for a volume.
+  bool is_urgent;
+
+  // The small ones go first, then the one that is under way, and then those that are oldest.
+  auto Rank() const {
+    return std::tuple(folder->is_long(), !folder->is_under_way(), folder->last_started_at());
+  }
 };
 
 // Measures writable layers, logs and local volumes. Large directories are walked a step at a time,
 // so that they hold up neither each other nor the small ones. It keeps the usual I/O priority,
 // because in the idle class a pod that writes hard would keep its own layer from being counted.
+//
+// A walk keeps to its pod's share of the CPU budget, unless an eviction may hang on it.
 class DiskCollector : public Collector {
  public:
   explicit DiskCollector(const LinuxContext& context) : context_(context) { Publish(); }
@@ -64,27 +93,32 @@ class DiskCollector : public Collector {
     const Inventory& inventory = *inputs.inventory;
     kubelet_root_ = KubeletRoot(context_.host, inventory);
     if (std::exchange(generation_, inventory.generation) != inventory.generation) Forget(inventory);
-    if (scope == Scope::kAll) MarkDue(inventory);
+    if (scope == Scope::kAll) {
+      budget_.BeginSweep();
+      MarkDue(inventory);
+    }
 
     const MonoTime start = MonoNow();
-    walks_.unfinished = false;
+    burst_ends_ = start + kLongestBurst;
+    unfinished_ = false;
     // Each burst takes up where the last one left off, but new pods go first.
     for (const Pod& pod : inventory.pods) {
-      if (IsNew(pod) && MonoNow() - start < kLongestBurst) VisitPod(pod);
+      if (IsNew(pod) && MonoNow() < burst_ends_) VisitPod(inputs, pod);
     }
     for (size_t visited = 0; visited < inventory.pods.size(); ++visited) {
-      if (MonoNow() - start >= kLongestBurst) {
-        walks_.unfinished = true;
+      if (MonoNow() >= burst_ends_) {
+        unfinished_ = true;
         break;
       }
       next_pod_ = (next_pod_ + 1) % inventory.pods.size();
-      VisitPod(inventory.pods[next_pod_]);
+      VisitPod(inputs, inventory.pods[next_pod_]);
     }
     mounts_.reset();
     if (std::exchange(changed_, false)) Publish();
     walks_.faults.Add(TakeFaults(reader_));
-    Outcome outcome{std::exchange(walks_.faults, {})};
-    if (walks_.unfinished) outcome.resume_after = (MonoNow() - start) * kPausePerBurst;
+    Outcome outcome{.faults = std::exchange(walks_.faults, {}),
+                    .pods_behind = budget_.pods_behind()};
+    if (unfinished_) outcome.resume_after = (MonoNow() - start) * kPausePerBurst;
     return outcome;
   }
 
@@ -119,23 +153,91 @@ class DiskCollector : public Collector {
     });
   }
 
-  void VisitPod(const Pod& pod) {
+  void VisitPod(const Inputs& inputs, const Pod& pod) {
     if (!context_.has_runtime) return;
-    for (const auto& container : pod.containers) VisitContainer(*container);
+    due_.clear();
+    for (const auto& container : pod.containers) VisitContainer(inputs, *container);
     const Sandbox& sandbox = *pod.sandbox;
-    if (!sandbox.pod.live) return;
+    if (!sandbox.pod.live) {
+      Walk(ended_pods_);
+      return;
+    }
     PodState& state = pods_.FindOr(sandbox.pod.key, [] { return PodState(); });
-    bool volumes_changed = std::exchange(state.due, false);
-    if (volumes_changed) {
-      MeasurePodFiles(sandbox);
+    const bool is_due = std::exchange(state.due, false);
+    if (is_due) {
+      MeasurePodFiles(sandbox, state);
       ListVolumes(sandbox, state);
     }
-    for (VolumeState& volume : state.volumes)
-      volumes_changed |= volume.walked && volume.walked->Step();
-    if (volumes_changed) ReportVolumes(sandbox, state);
+    for (const VolumeState& volume : state.volumes) {
+      WalkedFolder* folder = volume.walked.get();
+      if (folder != nullptr && folder->is_due()) {
+        due_.push_back({folder, nullptr, /*is_urgent=*/!folder->has_been_walked()});
+      }
+    }
+    if (Walk(state.account) || is_due) ReportVolumes(sandbox, state);
   }
 
-  void VisitContainer(const Container& container) {
+  // Walks what is due in one pod. Returns whether a volume has a new result.
+  bool Walk(CpuBudget::Account& account) {
+    bool volumes_changed = false;
+    const auto advance = [&](const DueFolder& due, absl::FunctionRef<bool()> may_go_on,
+                             size_t most_walks) {
+      if (!due.folder->Advance(may_go_on, most_walks)) return;
+      volumes_changed |= due.container == nullptr;
+      if (due.container != nullptr) ReportLayer(due.container->target.key);
+    };
+    std::ranges::sort(due_, {}, &DueFolder::Rank);
+    for (const DueFolder& due : due_) {
+      if (!due.is_urgent) continue;
+      // One step at a time lets the small directories of other pods in between.
+      advance(
+          due, [] { return false; }, kMostWalks);
+      unfinished_ |= due.folder->is_due();
+    }
+    std::erase_if(due_, [](const DueFolder& due) { return due.is_urgent; });
+    if (due_.empty()) return volumes_changed;
+
+    CpuBudget::Turn turn(budget_, account);
+    for (const DueFolder& due : due_) {
+      if (!turn.HasCredit()) break;
+      // A pod has one slow walk under way at most, so that it cannot take every place.
+      const bool has_one = std::ranges::any_of(
+          due_, [](const DueFolder& other) { return other.folder->is_under_way(); });
+      advance(
+          due, [&] { return turn.HasCredit(); }, has_one ? 0 : kMostSlowWalks);
+    }
+    return volumes_changed;
+  }
+
+  void ReportLayer(Key key) {
+    ContainerState& state = *containers_.Find(key);
+    const Sample<DiskUse>& use = *state.layer->last();
+    layers_.Emplace(key, Sample<WritableLayer>{{use, state.layer->last_started_at()}, use.time});
+    state.may_have_grown = false;
+    changed_ = true;
+  }
+
+  // Kubelet evicts by cristat's count of a layer if it runs inline and the runtime's own counting
+  // has been slowed down. A large layer that fills the disk must then not wait for its budget.
+  void WatchGrowth(const Inputs& inputs, Key key, ContainerState& state) {
+    if (!state.layer->is_long() || !inputs.has_stats_callers) return;
+    const std::optional<Space> space = MeasureSpace(state.layer->path());
+    if (!space) return;
+    const auto& of_runtime = inputs.writable_layers.runtime;
+    const WritableLayer* counted = of_runtime ? of_runtime->Find(key) : nullptr;
+    const bool is_counted =
+        counted != nullptr && MonoNow() - counted->read_at < kOldestRuntimeCount;
+    const bool has_grown =
+        !state.disk_used_before || space->used > *state.disk_used_before + kAlarmingGrowth;
+    if (has_grown && !is_counted) {
+      if (state.may_have_grown || !state.layer->is_due()) return;
+      state.layer->StartOver();
+      state.may_have_grown = true;
+    }
+    if (has_grown || space->used < state.disk_used_before) state.disk_used_before = space->used;
+  }
+
+  void VisitContainer(const Inputs& inputs, const Container& container) {
     const Key key = container.target.key;
     if (!container.target.live && containers_.Find(key) == nullptr) return;
     ContainerState& state = containers_.FindOr(key, [] { return ContainerState(); });
@@ -148,20 +250,23 @@ class DiskCollector : public Collector {
     // The runtime may have been late to describe it.
     state.due |= std::exchange(state.described, container.described) != container.described;
     if (std::exchange(state.due, false)) {
-      MeasureLogs(container);
-      if (state.layer) state.layer->MarkDue();
+      MeasureLogs(container, state);
+      if (state.layer) {
+        state.layer->MarkDue();
+        WatchGrowth(inputs, key, state);
+      }
     }
-    if (state.layer && state.layer->Step()) {
-      const Sample<DiskUse>& use = *state.layer->last();
-      layers_.Emplace(key, Sample<WritableLayer>{{use, state.layer->last_started_at()}, use.time});
-      changed_ = true;
+    if (state.layer && state.layer->is_due()) {
+      due_.push_back({state.layer.get(), &container,
+                      /*is_urgent=*/!state.layer->has_been_walked() || state.may_have_grown});
     }
   }
 
   // Measures `path` of the node, which lies in or below `home`. What is missing takes no room, but
   // only if `home` is there: otherwise this process does not see that part of the node.
-  std::optional<DiskUse> Measure(std::optional<DiskUse> (*measure)(const std::string&),
-                                 absl::string_view path, absl::string_view home) {
+  std::optional<DiskUse> Measure(
+      absl::FunctionRef<std::optional<DiskUse>(const std::string&)> measure, absl::string_view path,
+      absl::string_view home) {
     const std::string reached = context_.host.Reach(path);
     if (const std::optional<DiskUse> use = measure(reached)) return use;
     const int error = errno;
@@ -170,21 +275,30 @@ class DiskCollector : public Collector {
     return std::nullopt;
   }
 
+  std::optional<DiskUse> MeasureFilesIn(absl::string_view path, absl::string_view home,
+                                        SmallFolder& known) {
+    const auto measure = [&known](const std::string& reached) {
+      const std::optional<DiskUse> use = known.MeasureFiles(reached);
+      return use ? use : MeasureFiles(reached);
+    };
+    return Measure(measure, path, home);
+  }
+
   // Kubelet gives each container a directory of logs, which holds those of its earlier attempts
   // too.
-  void MeasureLogs(const Container& container) {
+  void MeasureLogs(const Container& container, ContainerState& state) {
     if (container.log_path.empty()) return;
     const absl::string_view folder = cgroups::ParentOf(container.log_path);
     const absl::string_view all_logs = cgroups::ParentOf(cgroups::ParentOf(folder));
     const UnixNanos now = WallNow();
     const auto use = cgroups::BaseName(folder) == container.name
-                         ? Measure(MeasureFiles, folder, all_logs)
+                         ? MeasureFilesIn(folder, all_logs, state.logs)
                          : Measure(MeasureFile, container.log_path, folder);
     if (use) logs_.Emplace(container.target.key, Sample<DiskUse>{*use, now});
     changed_ = true;
   }
 
-  void MeasurePodFiles(const Sandbox& sandbox) {
+  void MeasurePodFiles(const Sandbox& sandbox, PodState& state) {
     const std::string folder = PodFolder(kubelet_root_, sandbox);
     const std::string& logs = sandbox.log_folder;
     const bool has_own_logs = logs.ends_with(sandbox.uid) && !sandbox.uid.empty();
@@ -192,7 +306,7 @@ class DiskCollector : public Collector {
     for (const std::optional<DiskUse>& part :
          {folder.empty() ? DiskUse()
                          : Measure(MeasureFile, folder + "/etc-hosts", kubelet_root_ + "/pods"),
-          has_own_logs ? Measure(MeasureFiles, logs, cgroups::ParentOf(logs)) : DiskUse()}) {
+          has_own_logs ? MeasureFilesIn(logs, cgroups::ParentOf(logs), state.logs) : DiskUse()}) {
       if (!part) return;
       sum += *part;
     }
@@ -266,10 +380,15 @@ class DiskCollector : public Collector {
   uint64_t generation_ = 0;
   std::string kubelet_root_;
   procfs::FileReader reader_;
-  WalkQueue walks_{context_.period};
+  WalkQueue walks_;
+  CpuBudget budget_{kCpuPerPod};
+  CpuBudget::Account ended_pods_;  // Their last walks share it.
   SlotMap<ContainerState> containers_;
   SlotMap<PodState> pods_;
   std::optional<std::vector<procfs::Mount>> mounts_;  // They are read at most once in a burst.
+  std::vector<DueFolder> due_;                        // These are of the pod being visited.
+  MonoTime burst_ends_;
+  bool unfinished_ = false;
   size_t next_pod_ = 0;
   bool changed_ = false;
 

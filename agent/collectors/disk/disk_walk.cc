@@ -16,20 +16,6 @@ constexpr size_t kMostLevels = 50'000;
 constexpr uint64_t kMostEntries = 20'000'000;
 constexpr size_t kMostLinkedInodes = 500'000;
 constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-constexpr uint64_t kBlockSize = 512;
-
-// DONT_SYNC keeps a dead network filesystem that is mounted inside from hanging the call.
-constexpr int kStatFlags =
-    AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC | AT_EMPTY_PATH;
-
-bool Examine(int folder, const char* name, struct statx& status) {
-  return statx(folder, name, kStatFlags, STATX_TYPE | STATX_NLINK | STATX_INO | STATX_BLOCKS,
-               &status) == 0;
-}
-
-procfs::DeviceNumber DeviceOf(const struct statx& status) {
-  return {status.stx_dev_major, status.stx_dev_minor};
-}
 
 }  // namespace
 
@@ -139,12 +125,6 @@ void DiskWalk::FailUnlessGone(int error) {
       error != ENOTCONN) {
     error_ = error;
   }
-}
-
-std::optional<procfs::DeviceNumber> DeviceAt(const char* path, int folder) {
-  struct statx status {};
-  if (statx(folder, path, kStatFlags, 0, &status) != 0) return std::nullopt;
-  return DeviceOf(status);
 }
 
 std::optional<DiskUse> MeasureFiles(const std::string& folder) {

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "agent/collectors/disk/file_status.h"
 #include "agent/model/samples.h"
 #include "procfs/descriptor.h"
 #include "procfs/parse.h"
@@ -55,10 +53,6 @@ class DiskWalk {
   int error_ = 0;
   bool was_cut_short_ = false;
 };
-
-// Returns the device that holds `path`. It never hangs on a dead mount, and works on another user's
-// FUSE mount too.
-std::optional<procfs::DeviceNumber> DeviceAt(const char* path, int folder = AT_FDCWD);
 
 // The files directly in `folder`, without its subdirectories. If any of them cannot be measured
 // there is no result, and errno says why.

@@ -1,0 +1,96 @@
+#include "procfs/process_scan.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "absl/strings/str_cat.h"
+#include "procfs/process.h"
+
+namespace cristat::procfs {
+namespace {
+
+constexpr size_t kEntriesPerCall = 100;
+
+void AddState(char state, TaskStates& sum) {
+  if (state == 'R') ++sum.running;
+  if (state == 'S' || state == 'I') ++sum.sleeping;
+  if (state == 'T' || state == 't') ++sum.stopped;
+  if (state == 'D') ++sum.uninterruptible;
+}
+
+bool HasEnded() { return errno == ENOENT || errno == ESRCH; }
+
+Descriptor OpenDirectory(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+}  // namespace
+
+bool ProcessScan::Advance(FileReader& reader) {
+  const uint64_t faults_before = reader.fault_count();
+  for (size_t entries = 0; entries < kEntriesPerCall; ++entries) {
+    if (reader.fault_count() != faults_before) states_.reset();
+    if (!states_) return true;
+    if (threads_) {
+      entries += CountThreads(reader);
+    } else if (descriptors_) {
+      entries += CountFiles();
+    } else if (!pids_.empty()) {
+      BeginProcess(reader);
+    } else {
+      return true;
+    }
+  }
+  if (reader.fault_count() != faults_before) states_.reset();
+  return false;
+}
+
+void ProcessScan::BeginProcess(FileReader& reader) {
+  process_ = absl::StrCat(proc_root_, "/", pids_.back());
+  pids_.pop_back();
+  const auto stat = reader.Parse(process_, "stat", ParseProcessStat);
+  if (!stat) return;
+  if (stat->threads <= 1U) {
+    AddState(stat->state, *states_);
+  } else if (!(threads_ = OpenDirectory(process_ + "/task")) && !HasEnded()) {
+    states_.reset();
+  }
+  // A security module may log each refusal, so one is enough.
+  if (files_ && !(descriptors_ = OpenDirectory(process_ + "/fd")) && !HasEnded()) files_.reset();
+}
+
+size_t ProcessScan::CountThreads(FileReader& reader) {
+  size_t entries = 0;
+  std::string file;
+  const Listed listed = ListSome(threads_, [&](int /*fd*/, DirectoryEntry entry) {
+    ++entries;
+    file.clear();
+    absl::StrAppend(&file, "task/", entry.name, "/stat");
+    const auto thread = reader.Parse(process_, file, ParseProcessStat);
+    if (thread) AddState(thread->state, *states_);
+  });
+  if (listed == Listed::kFailed && !HasEnded()) states_.reset();
+  if (listed != Listed::kMore) threads_ = {};
+  return entries;
+}
+
+size_t ProcessScan::CountFiles() {
+  size_t entries = 0;
+  const Listed listed = ListSome(descriptors_, [&](int fd, DirectoryEntry entry) {
+    if (!files_) return;
+    constexpr absl::string_view kSocket = "socket:";
+    char target[kSocket.size()];
+    const ssize_t size = readlinkat(fd, entry.name, target, sizeof target);
+    ++entries;
+    ++files_->descriptors;
+    if (size > 0 && absl::string_view(target, size) == kSocket) ++files_->sockets;
+    if (size < 0 && errno == EACCES) files_.reset();
+  });
+  if (listed == Listed::kFailed && !HasEnded()) files_.reset();
+  if (listed != Listed::kMore || !files_) descriptors_ = {};
+  return entries;
+}
+
+}  // namespace cristat::procfs

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "procfs/descriptor.h"
+#include "procfs/file_reader.h"
+
+namespace cristat::procfs {
+
+struct OpenFiles {
+  uint64_t descriptors = 0;
+  uint64_t sockets = 0;
+  bool operator==(const OpenFiles&) const = default;
+};
+
+struct TaskStates {
+  uint64_t running = 0;
+  uint64_t sleeping = 0;
+  uint64_t stopped = 0;
+  uint64_t uninterruptible = 0;
+  bool operator==(const TaskStates&) const = default;
+};
+
+// Counts the threads and open files of some processes, a piece at a time, because a process decides
+// how many it has. One that has ended adds nothing.
+class ProcessScan {
+ public:
+  ProcessScan(std::string proc_root, std::vector<uint64_t> pids)
+      : proc_root_(std::move(proc_root)), pids_(std::move(pids)) {}
+
+  // Looks at about a hundred more threads or files. Returns whether the scan has ended.
+  bool Advance(FileReader& reader);
+
+  // Each is absent if a process could not be examined, because it would be only a part.
+  const std::optional<TaskStates>& states() const { return states_; }
+  const std::optional<OpenFiles>& files() const { return files_; }
+
+ private:
+  void BeginProcess(FileReader& reader);
+  size_t CountThreads(FileReader& reader);
+  size_t CountFiles();
+
+  const std::string proc_root_;
+  std::vector<uint64_t> pids_;  // These have not been begun.
+  std::string process_;
+  Descriptor threads_;      // It is open while the threads of `process_` are being listed.
+  Descriptor descriptors_;  // It is open until its files have been listed too.
+  std::optional<TaskStates> states_ = TaskStates();
+  std::optional<OpenFiles> files_ = OpenFiles();
+};
+
+}  // namespace cristat::procfs

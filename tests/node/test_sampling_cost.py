@@ -1,0 +1,113 @@
+"""What cristat does to keep its cost down hides nothing that matters, and no pod sets that cost."""
+import contextlib
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support import KiB, MiB, cgroups
+from support.containerd import SOCKET
+from support.wait import eventually, until
+
+LIMIT = 48 * MiB
+THREADS = 3000
+SOCKETS = 900
+
+
+def kernels_figures(container):
+    """Its usage and its working set."""
+    folder = cgroups.folder(container.cgroup, "memory")
+    stat = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+    usage = int((folder / ("memory.current" if cgroups.V2 else "memory.usage_in_bytes")).read_text())
+    return usage, usage - int(stat["inactive_file"])
+
+
+@pytest.mark.v2
+def test_churn_of_page_cache_hides_at_most_a_mebibyte(start_cristat, new_pod):
+    pod = new_pod("churning")
+    volume = pod.volume("empty-dir", "scratch")
+    os.mkfifo(volume / "orders")
+    # An exec would cost the container so much CPU that no shortcut applied.
+    app = pod.run("app", 'cd /scratch; while read order; do eval "$order"; done <>orders',
+                  mounts={"/scratch": volume}, memory=LIMIT)
+    cristat = start_cristat("--period=cpu=100ms,memory=100ms", runtime=SOCKET)
+
+    def after(order):
+        """The kernel's usage and working set, and cristat's working set."""
+        (volume / "orders").write_text(f"{order}; : >done\n")
+        until((volume / "done").exists, order)
+        (volume / "done").unlink()
+
+        def compare():
+            before, asked = kernels_figures(app), time.time_ns()
+            memory = until(lambda: (found := cristat.cri.ContainerStats(id=app.id).stats.memory)
+                           .timestamp > asked and found, "a new sample")
+            assert kernels_figures(app) == before, "the kernel's own figures are still moving"
+            return *before, memory.working_set_bytes.value
+
+        return eventually(compare)
+
+    def write(name, size):
+        return f"dd if=/dev/zero of={name} bs=64K count={size // (64 * KiB)} conv=fsync"
+
+    # Reading a file twice moves it into the working set, and leaves the usage as it is.
+    orders = [order for number, size in enumerate([512 * KiB, 896 * KiB, 8 * MiB, 256 * KiB])
+              for order in (write(number, size), f"cat {number} {number} {number} >/dev/null")]
+    for order in *orders, "rm 0 1 2 3":
+        _, truth, shown = after(order)
+        assert shown >= truth - MiB, order
+
+    after(write("/dev/shm/held", 44 * MiB))
+    for order in orders[:4]:
+        usage, truth, shown = after(order)
+        assert usage >= 0.9 * LIMIT and shown == truth, order
+
+
+@contextlib.contextmanager
+def crowding(container):
+    """Puts a process with many threads and sockets into the container."""
+    script = f"""if True:
+        import socket, sys, threading
+        threading.stack_size(64 << 10)
+        sys.stdin.readline()
+        sockets = [socket.socket(socket.AF_UNIX) for _ in range({SOCKETS})]
+        for _ in range({THREADS - 1}):
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+        print(flush=True)
+        while True:
+            threading.Event().wait(0.05)"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as process:
+        try:
+            for hierarchy in "cpu", "cpuacct", "memory", "pids":
+                (cgroups.folder(container.cgroup, hierarchy) / "cgroup.procs").write_text(
+                    str(process.pid))
+            os.write(process.stdin.fileno(), b"\n")
+            assert process.stdout.readline()
+            yield
+        finally:
+            process.kill()
+
+
+def test_a_pod_of_many_threads_is_counted_whole_but_less_often(start_cristat, new_pod):
+    large, small = (new_pod(name).run("app") for name in ("large", "small"))
+    with crowding(large):
+        cristat = start_cristat("--period=cpu=200ms,pids=200ms,tasks=200ms", runtime=SOCKET)
+        until(lambda: cristat.scrape().find("cristat_subsystem_pods_behind", subsystem="tasks")
+              and cristat.scrape().value("cristat_subsystem_pods_behind", subsystem="tasks"),
+              "the pod to use up its share", seconds=60)
+        times = {large.id: set(), small.id: set()}
+
+        def has_three_counts():
+            scrape = cristat.scrape("/metrics/cadvisor")
+            for name, seen in times.items():
+                seen.add(scrape.one("container_sockets", name=name).timestamp)
+            assert scrape.value("container_sockets", name=large.id) == SOCKETS
+            assert sum(state.value for state in
+                       scrape.find("container_tasks_state", name=large.id)) == THREADS + 1
+            return len(times[large.id]) > 3
+
+        until(has_three_counts, "three more counts", seconds=60)
+    assert len(times[small.id]) > len(times[large.id])
