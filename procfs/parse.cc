@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <utility>
+#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
@@ -20,6 +20,22 @@ std::optional<Number> ParseWhole(absl::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return value;
+}
+
+// Returns what follows `key` on the first line that starts with it, and removes the text up to the
+// end of that line. Most lines are of no interest, so searching is quicker than splitting.
+std::optional<absl::string_view> TakeLineOf(absl::string_view key, absl::string_view& text) {
+  for (const char* from = text.begin(); from != text.end();) {
+    const auto* found =
+        static_cast<const char*>(memmem(from, text.end() - from, key.data(), key.size()));
+    if (found == nullptr) break;
+    from = found + key.size();
+    const bool starts_line = found == text.begin() || found[-1] == '\n';
+    if (!starts_line || from == text.end() || (*from != ' ' && *from != '\t')) continue;
+    text.remove_prefix(from - text.begin());
+    return TakeLine(text);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -63,22 +79,11 @@ Count Multiply(Count count, uint64_t factor) {
 }
 
 void ParseKeyed(absl::string_view text, std::initializer_list<KeyedField> fields) {
-  // Most lines are of no interest, and fail on their first character or the length of their key.
-  const auto bit_of = [](absl::string_view key) { return uint64_t{1} << (key.front() & 63); };
-  uint64_t initials = 0;
-  for (const KeyedField& field : fields) initials |= bit_of(field.key);
-
-  for (size_t missing = fields.size(); missing > 0 && !text.empty();) {
-    absl::string_view line = TakeLine(text);
-    if (line.empty() || (initials & bit_of(line)) == 0) continue;
-    for (const KeyedField& field : fields) {
-      const size_t size = field.key.size();
-      if (line.size() <= size || !kIsBlank(line[size]) || !absl::ConsumePrefix(&line, field.key))
-        continue;
-      const bool was_missing = !std::exchange(*field.value, TakeCount(line));
-      if (was_missing && *field.value) --missing;
-      break;
-    }
+  absl::string_view rest = text;
+  for (const KeyedField& field : fields) {
+    std::optional<absl::string_view> line = TakeLineOf(field.key, rest);
+    if (!line) line = TakeLineOf(field.key, rest = text);
+    if (line) *field.value = TakeCount(*line);
   }
 }
 

@@ -51,6 +51,7 @@ struct KeyedField {
 };
 
 // Fills `fields` from lines of "key value [unit]". Other keys are ignored.
+// It is quickest if the fields are in the order of their lines.
 void ParseKeyed(absl::string_view text, std::initializer_list<KeyedField> fields);
 
 struct DeviceNumber {

@@ -72,7 +72,8 @@ def cores_with_calls(groups: Mapping[str, Sequence[int]], ports: Sequence[int]) 
     """What cristat's calls cost the runtime is moved from the runtime's account to cristat's."""
     own_metrics = timing.Scraper(CRISTAT_PORT)
     calls_before = cost.calls_to_runtime(own_metrics)
-    cores = cost.cores_under_scrapes({**groups, "runtime": cost.runtime_processes()}, ports, SCRAPES)
+    groups = {**groups, "runtime": cost.runtime_processes()}
+    cores = cost.cores_under_scrapes(groups, ports, SCRAPES)
     caused = cost.runtime_seconds_for(calls_before, cost.calls_to_runtime(own_metrics))
     caused /= SCRAPES * cost.SCRAPE_INTERVAL_S
     cores["cristat"] += caused
