@@ -118,6 +118,15 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     Count cpu_ns;
   };
 
+  // Kubelet evicts by the node's and the system containers' figures, so those are always exact.
+  bool IsOfTheNode(const Clues<Reading>& clues) const {
+    if (role_ != Role::kSystem) return role_ == Role::kNode;
+    const Inventory& inventory = *clues.inputs.inventory;
+    return std::ranges::any_of(inventory.system_containers, [&](const SystemContainer& system) {
+      return inventory.groups[system.group].target.key == clues.target.key;
+    });
+  }
+
   bool IsNearLimit(uint64_t total) const {
     return total >= limits_.get().limit.value_or(0) / 10 * 9;
   }
@@ -126,8 +135,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   // it than the inactive cache that it shows, however the cgroup's memory has changed since.
   bool NeedsBreakdown(uint64_t total, const Clues<Reading>& clues) const {
     const Count cpu_ns = clues.CpuTime();
-    // Kubelet evicts by the node's own cgroups, so those are always exact.
-    if (role_ == Role::kNode || role_ == Role::kSystem || !context_.skips_unchanged) return true;
+    if (IsOfTheNode(clues) || !context_.skips_unchanged) return true;
     if (clues.last == nullptr || !cpu_ns || !breakdown_.cpu_ns) return true;
     return clues.last->inactive_file.value_or(kUnlimited) > kTolerance ||
            std::max(total, breakdown_.total) - std::min(total, breakdown_.total) > kTolerance ||

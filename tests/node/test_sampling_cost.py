@@ -20,7 +20,8 @@ def kernels_figures(container):
     """Its usage and its working set."""
     folder = cgroups.folder(container.cgroup, "memory")
     stat = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-    usage = int((folder / ("memory.current" if cgroups.V2 else "memory.usage_in_bytes")).read_text())
+    total = "memory.current" if cgroups.V2 else "memory.usage_in_bytes"
+    usage = int((folder / total).read_text())
     return usage, usage - int(stat["inactive_file"])
 
 

@@ -89,6 +89,21 @@ TEST_P(BusyContainer, HidesAtMostAMebibyteOfItsWorkingSetAndNoneNearItsLimit) {
   EXPECT_GT(inexact, 0) << "the shortcut was never taken";
 }
 
+TEST_P(BusyContainer, TheCgroupsThatKubeletEvictsByAreAlwaysExact) {
+  const Target pods{.key = {9, 99}, .role = Role::kSystem, .live = true, .cgroup = "/kubepods"};
+  node_.rest.groups.push_back({pods});
+  node_.rest.system_containers.push_back({.name = "pods", .group = 1});
+  for (uint64_t inactive_file = 0; inactive_file < 3; ++inactive_file) {
+    for (const char* cgroup : {"/", "/kubepods"}) {
+      node_.MakeCgroup(cgroup, {.memory = kMiB, .inactive_file = inactive_file});
+    }
+    Sweep();
+    node_.Sweep({MakeNodeMemoryCollector});
+    EXPECT_EQ(node_.Get(&Frame::memory, node_.root).WorkingSet(), kMiB - inactive_file);
+    EXPECT_EQ(node_.Get(&Frame::memory, pods).WorkingSet(), kMiB - inactive_file);
+  }
+}
+
 TEST_P(BusyContainer, HasItsOomKillsReadOnlyAfterOneOnTheMachine) {
   const std::string file = GetParam() == Version::kV1 ? "memory.oom_control" : "memory.events";
   node_.Write(app_.target.cgroup, file, "oom_kill 0\n");

@@ -22,7 +22,7 @@ namespace {
 constexpr Duration kLongestBurst = std::chrono::milliseconds(25);
 constexpr int kPausePerBurst = 4;
 
-constexpr Duration kCpuPerPod = std::chrono::milliseconds(15);
+constexpr Duration kCpuPerPod = std::chrono::milliseconds(10);
 // Urgent walks have places of their own, so that they never wait for slow ones.
 constexpr size_t kMostSlowWalks = 4;
 constexpr size_t kMostWalks = 6;
