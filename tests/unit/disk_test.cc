@@ -432,6 +432,23 @@ TEST_F(DiskCollecting, WalksTheWritableLayerAloneAndNotInTheIdleClass) {
             Du(tree_.Path("host/snapshots/2/fs")));
 }
 
+TEST_F(DiskCollecting, ALargeLayerWaitsForItsBudgetUnlessKubeletHasNoOtherCount) {
+  Clock clock(Clock::kRunning);
+  Fill(tree_, "host/snapshots/2/fs/many", 50'000);
+  const auto is_counted_anew = [&](bool has_stats_callers) {
+    clock.Advance(1h);
+    if (has_stats_callers) node_.store.NoteStatsCall();
+    const UnixNanos start = WallNow();
+    Collect();
+    return node_.Get(&Frame::writable_layers, app_.target).time >= start;
+  };
+  EXPECT_TRUE(is_counted_anew(false));
+  is_counted_anew(false);  // This uses up the pod's first credit.
+  EXPECT_FALSE(is_counted_anew(false));
+  EXPECT_TRUE(is_counted_anew(true));
+  EXPECT_TRUE(is_counted_anew(true));
+}
+
 TEST_F(DiskCollecting, AnEndedContainerIsMeasuredOneLastTime) {
   Collect();
   app_.target.live = false;

@@ -27,9 +27,10 @@ constexpr Duration kCpuPerPod = std::chrono::milliseconds(10);
 constexpr size_t kMostSlowWalks = 4;
 constexpr size_t kMostWalks = 6;
 
-// When only cristat counts a layer, this much growth of its filesystem calls for a new count.
+// When only cristat counts a layer, this much growth of its filesystem calls for a new count, and
+// so does a count of this age.
 constexpr uint64_t kAlarmingGrowth = 16 << 20;
-constexpr Duration kOldestRuntimeCount = std::chrono::seconds(30);
+constexpr Duration kOldestCount = std::chrono::seconds(30);
 
 bool IsInMemory(const std::string& path) {
   struct statfs status {};
@@ -45,7 +46,7 @@ bool IsLocal(const procfs::Mount& mount) {
 struct ContainerState {
   std::unique_ptr<WalkedFolder> layer;
   Count disk_used_before;  // The layer's filesystem held this much when a walk of it last began.
-  bool may_have_grown = false;
+  bool is_urgent = false;
   SmallFolder logs;
   bool live = true;
   bool described = false;
@@ -213,26 +214,26 @@ class DiskCollector : public Collector {
     ContainerState& state = *containers_.Find(key);
     const Sample<DiskUse>& use = *state.layer->last();
     layers_.Emplace(key, Sample<WritableLayer>{{use, state.layer->last_started_at()}, use.time});
-    state.may_have_grown = false;
+    state.is_urgent = false;
     changed_ = true;
   }
 
   // Kubelet evicts by cristat's count of a layer if it runs inline and the runtime's own counting
-  // has been slowed down. A large layer that fills the disk must then not wait for its budget.
-  void WatchGrowth(const Inputs& inputs, Key key, ContainerState& state) {
+  // has been slowed down. A large layer must then not wait for its budget.
+  void JudgeUrgency(const Inputs& inputs, Key key, ContainerState& state) {
     if (!state.layer->is_long() || !inputs.has_stats_callers) return;
     const std::optional<Space> space = MeasureSpace(state.layer->path());
     if (!space) return;
     const auto& of_runtime = inputs.writable_layers.runtime;
     const WritableLayer* counted = of_runtime ? of_runtime->Find(key) : nullptr;
-    const bool is_counted =
-        counted != nullptr && MonoNow() - counted->read_at < kOldestRuntimeCount;
+    const bool is_counted = counted != nullptr && MonoNow() - counted->read_at < kOldestCount;
     const bool has_grown =
         !state.disk_used_before || space->used > *state.disk_used_before + kAlarmingGrowth;
-    if (has_grown && !is_counted) {
-      if (state.may_have_grown || !state.layer->is_due()) return;
+    const bool is_old = MonoNow() - state.layer->last_started_at() > kOldestCount;
+    if ((has_grown || is_old) && !is_counted) {
+      if (state.is_urgent || !state.layer->is_due()) return;
       state.layer->StartOver();
-      state.may_have_grown = true;
+      state.is_urgent = true;
     }
     if (has_grown || space->used < state.disk_used_before) state.disk_used_before = space->used;
   }
@@ -253,12 +254,12 @@ class DiskCollector : public Collector {
       MeasureLogs(container, state);
       if (state.layer) {
         state.layer->MarkDue();
-        WatchGrowth(inputs, key, state);
+        JudgeUrgency(inputs, key, state);
       }
     }
     if (state.layer && state.layer->is_due()) {
       due_.push_back({state.layer.get(), &container,
-                      /*is_urgent=*/!state.layer->has_been_walked() || state.may_have_grown});
+                      /*is_urgent=*/!state.layer->has_been_walked() || state.is_urgent});
     }
   }
 
