@@ -51,6 +51,7 @@ void ProcessScan::BeginProcess(FileReader& reader) {
   process_ = absl::StrCat(proc_root_, "/", pids_.back());
   pids_.pop_back();
   const auto stat = reader.Parse(process_, "stat", ParseProcessStat);
+  missed_ += stat ? 0 : 1;
   if (!stat) return;
   if (stat->threads <= 1U) {
     AddState(stat->state, *states_);

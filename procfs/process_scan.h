@@ -29,7 +29,7 @@ struct TaskStates {
 class ProcessScan {
  public:
   ProcessScan(std::string proc_root, std::vector<uint64_t> pids)
-      : proc_root_(std::move(proc_root)), pids_(std::move(pids)) {}
+      : proc_root_(std::move(proc_root)), pids_(std::move(pids)), listed_(pids_.size()) {}
 
   // Looks at about a hundred more threads or files. Returns whether the scan has ended.
   bool Advance(FileReader& reader);
@@ -38,6 +38,9 @@ class ProcessScan {
   const std::optional<TaskStates>& states() const { return states_; }
   const std::optional<OpenFiles>& files() const { return files_; }
 
+  // Returns whether over a tenth of the processes had ended before their turn came.
+  bool has_missed_many() const { return missed_ * 10 > listed_; }
+
  private:
   void BeginProcess(FileReader& reader);
   size_t CountThreads(FileReader& reader);
@@ -45,6 +48,8 @@ class ProcessScan {
 
   const std::string proc_root_;
   std::vector<uint64_t> pids_;  // These have not been begun.
+  const size_t listed_;
+  size_t missed_ = 0;
   std::string process_;
   Descriptor threads_;      // It is open while the threads of `process_` are being listed.
   Descriptor descriptors_;  // It is open until its files have been listed too.

@@ -148,7 +148,9 @@ class CgroupCollector : public Collector {
     }
     std::optional<PodChange> change;
     if (whole != nullptr) VisitWhole(sweep, change.emplace(PodChange{*whole}));
-    for (size_t visited = 0; visited < members_.size() && may_start(); ++visited) {
+    for (size_t visited = 0; visited < members_.size(); ++visited) {
+      // One member is read even if `whole` has used up the credit.
+      if (visited > 0 && !may_start()) break;
       const size_t index = queue.next++ % members_.size();
       Visit(sweep, *members_[index], index < containers ? &*change : nullptr);
     }

@@ -20,7 +20,9 @@ class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
     detail.limit_hits = has_same_limit && HasStayedLow(detail.peak, clues.last)
                             ? clues.last->limit_hits
                             : cgroup_.ReadLimitHits(reader);
-    if (detail == MemoryDetail{}) return std::nullopt;
+    // The kernel's memory may come from a later cgroup of the same name, so it proves nothing.
+    const bool had_files = clues.last != nullptr && (clues.last->peak || clues.last->limit_hits);
+    if (!detail.peak && !detail.limit_hits && (had_files || !detail.kernel)) return std::nullopt;
     detail.own_oom_kills =
         oom_kills_.Get(context_.oom, [&] { return cgroup_.ReadOwnOomKills(reader); });
     return detail;

@@ -41,7 +41,9 @@ class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
         cgroup_(context.host.layout, target.cgroup) {}
 
   std::optional<Reading> Read(const Clues<Reading>& clues) override {
-    std::optional<Reading> reading = cgroup_.Read(context_.reader, StillHolding(clues));
+    const Reading known = StillHolding(clues);
+    std::optional<Reading> reading = cgroup_.Read(context_.reader, known);
+    if (reading == known) return std::nullopt;  // No file could be read.
     if (!is_node_) return reading;
     if (!reading) reading = ReadMachine();
     // For a whole machine the kernel leaves this one undefined, and prints zeros.

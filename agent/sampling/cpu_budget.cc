@@ -41,8 +41,12 @@ bool CpuBudget::Turn::HasCredit() {
   // The thread's clock takes a system call, and cannot have run faster than the other.
   if (MonoNow() - started_at_ < account_.credit_) return true;
   if (ThreadCpuTime() - cpu_at_start_ < account_.credit_) return true;
-  if (!std::exchange(account_.is_behind_, true)) ++budget_.pods_behind_;
+  FallBehind();
   return false;
+}
+
+void CpuBudget::Turn::FallBehind() {
+  if (!std::exchange(account_.is_behind_, true)) ++budget_.pods_behind_;
 }
 
 }  // namespace cristat

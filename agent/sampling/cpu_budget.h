@@ -33,6 +33,9 @@ class CpuBudget {
     // Ask before each piece of work. A pod that is refused counts as being behind.
     bool HasCredit();
 
+    // Counts the pod as being behind for another reason.
+    void FallBehind();
+
    private:
     CpuBudget& budget_;
     Account& account_;

@@ -449,6 +449,22 @@ TEST_F(DiskCollecting, ALargeLayerWaitsForItsBudgetUnlessKubeletHasNoOtherCount)
   EXPECT_TRUE(is_counted_anew(true));
 }
 
+TEST_F(DiskCollecting, SmallVolumesThatUseUpTheBudgetDoNotStarveALargeLayer) {
+  Clock clock(Clock::kRunning);
+  Fill(tree_, "host/snapshots/2/fs/many", 3000);
+  for (int i = 0; i < 40; ++i) {
+    Fill(tree_, "host" + VolumePath("empty-dir", absl::StrCat("small", i).c_str()), 400);
+  }
+  int counts = 0;
+  for (UnixNanos sweep = 0, last = 0; sweep < 300 && counts < 5; ++sweep) {
+    clock.Advance(1h);
+    Collect();
+    const UnixNanos time = node_.Get(&Frame::writable_layers, app_.target).time;
+    counts += std::exchange(last, time) != time;
+  }
+  EXPECT_EQ(counts, 5);
+}
+
 TEST_F(DiskCollecting, AnEndedContainerIsMeasuredOneLastTime) {
   Collect();
   app_.target.live = false;

@@ -117,6 +117,19 @@ TEST_P(BusyContainer, HasItsOomKillsReadOnlyAfterOneOnTheMachine) {
   EXPECT_EQ(memory().oom_kills, 1);
 }
 
+TEST(MemoryDetail, FollowsACgroupThatIsMadeAgainUnderItsName) {
+  Node node;
+  const Container& app = node.AddContainer(node.AddPod("web"), "app");
+  for (const uint64_t peak : {100, 7}) {
+    node.RemoveCgroup(app.target.cgroup);
+    node.MakeCgroup(app.target.cgroup);
+    node.Write(app.target.cgroup, "memory.stat", "inactive_file 0\nkernel 5\n");
+    node.Write(app.target.cgroup, "memory.peak", absl::StrCat(peak));
+    node.Sweep({MakeMemoryCollector, MakeMemoryDetailCollector});
+    EXPECT_EQ(node.Get(&Frame::memory_detail, app.target).peak, peak);
+  }
+}
+
 void Burn(Duration cpu_time) {
   for (const Duration start = ThreadCpuTime(); ThreadCpuTime() - start < cpu_time;) continue;
 }
@@ -197,6 +210,22 @@ TEST(ACostlyPod, IsReadOverManySweepsWithTrueTimesWhileAnotherStaysFresh) {
   EXPECT_LT(sweeps.size(), 1000);
   EXPECT_LT(node.Get(&Frame::pids, large.target).time, sweeps[1]);
   EXPECT_GE(most_behind, 1);
+}
+
+TEST(ACostlyPod, WhoseOwnCgroupUsesUpItsShareStillHasItsContainersRead) {
+  Clock clock(Clock::kRunning);
+  Node node;
+  const Sandbox& pod = node.AddPod("web");
+  const Container& app = node.AddContainer(pod, "app");
+  const ReadHook slow([&](absl::string_view path) {
+    if (absl::EndsWith(path, pod.uid + "/io.stat")) Burn(12ms);
+    return 0;
+  });
+  for (uint64_t sweep = 1; sweep <= 20; ++sweep) {
+    node.Set(app, {.read_bytes = sweep});
+    node.Sweep({MakeBlockIoCollector});
+  }
+  EXPECT_GT(node.Get(&Frame::block_io, app.target).devices.at(0).read_bytes, 1U);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <span>
 #include <system_error>
 
 #include "agent/base/text.h"
@@ -24,13 +25,12 @@ constexpr int kPausePerBurst = 4;
 
 constexpr Duration kCpuPerPod = std::chrono::milliseconds(10);
 // Urgent walks have places of their own, so that they never wait for slow ones.
-constexpr size_t kMostSlowWalks = 4;
-constexpr size_t kMostWalks = 6;
+constexpr size_t kMostSlowWalks = 8;
+constexpr size_t kMostWalks = 10;
 
-// When only cristat counts a layer, this much growth of its filesystem calls for a new count, and
-// so does a count of this age.
-constexpr uint64_t kAlarmingGrowth = 16 << 20;
-constexpr Duration kOldestCount = std::chrono::seconds(30);
+// The runtime is asked for its count of a layer before cristat's own is this old.
+constexpr Duration kOldestOwnCount = std::chrono::seconds(15);
+constexpr Duration kOldestRuntimeCount = std::chrono::seconds(30);
 
 bool IsInMemory(const std::string& path) {
   struct statfs status {};
@@ -45,7 +45,6 @@ bool IsLocal(const procfs::Mount& mount) {
 
 struct ContainerState {
   std::unique_ptr<WalkedFolder> layer;
-  Count disk_used_before;  // The layer's filesystem held this much when a walk of it last began.
   bool is_urgent = false;
   SmallFolder logs;
   bool live = true;
@@ -180,34 +179,42 @@ class DiskCollector : public Collector {
 
   // Walks what is due in one pod. Returns whether a volume has a new result.
   bool Walk(CpuBudget::Account& account) {
-    bool volumes_changed = false;
-    const auto advance = [&](const DueFolder& due, absl::FunctionRef<bool()> may_go_on,
-                             size_t most_walks) {
-      if (!due.folder->Advance(may_go_on, most_walks)) return;
-      volumes_changed |= due.container == nullptr;
-      if (due.container != nullptr) ReportLayer(due.container->target.key);
-    };
+    volumes_changed_ = false;
     std::ranges::sort(due_, {}, &DueFolder::Rank);
-    for (const DueFolder& due : due_) {
-      if (!due.is_urgent) continue;
+    const auto slow = std::ranges::stable_partition(due_, &DueFolder::is_urgent);
+    const std::span<const DueFolder> urgent(due_.begin(), slow.begin());
+    for (const DueFolder& due : urgent) {
       // One step at a time lets the small directories of other pods in between.
-      advance(
-          due, [] { return false; }, kMostWalks);
+      Advance(due, urgent, kMostWalks, [] { return false; });
       unfinished_ |= due.folder->is_due();
     }
-    std::erase_if(due_, [](const DueFolder& due) { return due.is_urgent; });
-    if (due_.empty()) return volumes_changed;
+    if (!slow.empty()) WalkWithinBudget(slow, account);
+    return volumes_changed_;
+  }
 
+  void WalkWithinBudget(std::span<const DueFolder> folders, CpuBudget::Account& account) {
     CpuBudget::Turn turn(budget_, account);
-    for (const DueFolder& due : due_) {
-      if (!turn.HasCredit()) break;
-      // A pod has one slow walk under way at most, so that it cannot take every place.
-      const bool has_one = std::ranges::any_of(
-          due_, [](const DueFolder& other) { return other.folder->is_under_way(); });
-      advance(
-          due, [&] { return turn.HasCredit(); }, has_one ? 0 : kMostSlowWalks);
+    const auto has_credit = [&turn] { return turn.HasCredit(); };
+    if (!has_credit()) return;
+    for (const DueFolder& due : folders) {
+      // One long walk gets a step even if the small directories have used up the credit. When it
+      // ends, its place goes to the next pod.
+      const bool is_long = due.folder->is_long();
+      if (is_long || has_credit()) Advance(due, folders, kMostSlowWalks, has_credit);
+      if (is_long) break;
     }
-    return volumes_changed;
+    if (std::ranges::any_of(folders, &WalkedFolder::is_due, &DueFolder::folder)) turn.FallBehind();
+  }
+
+  // Only one of `rivals` is under way at a time, so that one pod cannot take every place.
+  void Advance(const DueFolder& due, std::span<const DueFolder> rivals, size_t most_walks,
+               absl::FunctionRef<bool()> may_go_on) {
+    const bool has_place = std::ranges::any_of(rivals, [&due](const DueFolder& other) {
+      return other.folder != due.folder && other.folder->is_under_way();
+    });
+    if (!due.folder->Advance(may_go_on, has_place ? 0 : most_walks)) return;
+    volumes_changed_ |= due.container == nullptr;
+    if (due.container != nullptr) ReportLayer(due.container->target.key);
   }
 
   void ReportLayer(Key key) {
@@ -220,22 +227,12 @@ class DiskCollector : public Collector {
 
   // Kubelet evicts by cristat's count of a layer if it runs inline and the runtime's own counting
   // has been slowed down. A large layer must then not wait for its budget.
-  void JudgeUrgency(const Inputs& inputs, Key key, ContainerState& state) {
-    if (!state.layer->is_long() || !inputs.has_stats_callers) return;
-    const std::optional<Space> space = MeasureSpace(state.layer->path());
-    if (!space) return;
+  static bool IsOnlyCountOld(const Inputs& inputs, Key key, const WalkedFolder& layer) {
+    if (!inputs.has_stats_callers || MonoNow() - layer.last_started_at() < kOldestOwnCount)
+      return false;
     const auto& of_runtime = inputs.writable_layers.runtime;
     const WritableLayer* counted = of_runtime ? of_runtime->Find(key) : nullptr;
-    const bool is_counted = counted != nullptr && MonoNow() - counted->read_at < kOldestCount;
-    const bool has_grown =
-        !state.disk_used_before || space->used > *state.disk_used_before + kAlarmingGrowth;
-    const bool is_old = MonoNow() - state.layer->last_started_at() > kOldestCount;
-    if ((has_grown || is_old) && !is_counted) {
-      if (state.is_urgent || !state.layer->is_due()) return;
-      state.layer->StartOver();
-      state.is_urgent = true;
-    }
-    if (has_grown || space->used < state.disk_used_before) state.disk_used_before = space->used;
+    return counted == nullptr || MonoNow() - counted->read_at > kOldestRuntimeCount;
   }
 
   void VisitContainer(const Inputs& inputs, const Container& container) {
@@ -252,9 +249,11 @@ class DiskCollector : public Collector {
     state.due |= std::exchange(state.described, container.described) != container.described;
     if (std::exchange(state.due, false)) {
       MeasureLogs(container, state);
-      if (state.layer) {
-        state.layer->MarkDue();
-        JudgeUrgency(inputs, key, state);
+      if (state.layer) state.layer->MarkDue();
+      if (state.layer && state.layer->is_due() && state.layer->has_been_walked() &&
+          !state.is_urgent && IsOnlyCountOld(inputs, key, *state.layer)) {
+        state.layer->StartOver();
+        state.is_urgent = true;
       }
     }
     if (state.layer && state.layer->is_due()) {
@@ -389,6 +388,7 @@ class DiskCollector : public Collector {
   std::optional<std::vector<procfs::Mount>> mounts_;  // They are read at most once in a burst.
   std::vector<DueFolder> due_;                        // These are of the pod being visited.
   MonoTime burst_ends_;
+  bool volumes_changed_ = false;
   bool unfinished_ = false;
   size_t next_pod_ = 0;
   bool changed_ = false;
