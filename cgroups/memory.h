@@ -19,7 +19,7 @@ class MemoryReader {
   Count ReadTotal(procfs::FileReader& reader);
 
   // Reads what the total is made of, which costs several times as much. Only the v2 root needs no
-  // `total`, because it has none. The files stay open if they are `read_often`.
+  // `total`, because it has none. The files keep their buffers if they are `read_often`.
   std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader, Count total,
                                        bool read_often = true);
   std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader) {

@@ -67,7 +67,7 @@ std::optional<absl::string_view> FileReader::Read(absl::string_view directory, K
 
 std::optional<absl::string_view> FileReader::Read(const KeptDirectory& directory, KeptFile& file) {
   const auto text = Read(directory.descriptor_, directory.path, file);
-  if (text && !file.is_open()) Keep(directory);
+  if (text && !(file.is_open() && file.read_often_)) Keep(directory);
   return text;
 }
 
@@ -95,12 +95,20 @@ std::optional<absl::string_view> FileReader::Read(const Descriptor& parent,
     if (file.inode_ != 0 && file.inode_ != status.st_ino) return fail(ENODEV);
     file.inode_ = status.st_ino;
     const bool may_keep = budget_ != nullptr && keeps_ == Keeps::kFilesAndDirectories;
-    if (may_keep && file.read_often_) file.share_ = budget_->Take();
+    if (may_keep) file.share_ = budget_->Take();
   }
   const auto text = ReadAll(file.descriptor_.get(), file.trait_ == KeptFile::kManyRecords);
   if (!text) return fail(errno);
-  if (!file.read_often_) file.share_.reset();
-  if (!file.share_) file.descriptor_ = {};
+  if (!file.share_) {
+    file.descriptor_ = {};
+  } else if (!file.read_often_) {
+    // The kernel gives a file its buffer at the first read, so an unread one costs little. Opening
+    // it now keeps the next read safe from a shortage of descriptors.
+    Descriptor unread = Open(parent, directory, file.name_);
+    struct stat status {};
+    if (unread && fstat(unread.get(), &status) == 0 && status.st_ino == file.inode_)
+      file.descriptor_ = std::move(unread);
+  }
   return text;
 }
 

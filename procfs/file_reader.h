@@ -43,7 +43,7 @@ class KeptFile {
   const char* name() const { return name_; }
   bool is_open() const { return static_cast<bool>(descriptor_); }
 
-  // Says whether the file is worth keeping open after its next read, which is the default.
+  // Says whether the kernel's buffer for the file is worth keeping, which is the default.
   void set_read_often(bool read_often) { read_often_ = read_often; }
 
  private:

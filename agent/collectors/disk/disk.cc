@@ -380,7 +380,7 @@ class DiskCollector : public Collector {
   uint64_t generation_ = 0;
   std::string kubelet_root_;
   procfs::FileReader reader_;
-  WalkQueue walks_;
+  WalkQueue walks_{.period = context_.period};
   CpuBudget budget_{kCpuPerPod};
   CpuBudget::Account ended_pods_;  // Their last walks share it.
   SlotMap<ContainerState> containers_;

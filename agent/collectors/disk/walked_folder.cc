@@ -34,6 +34,8 @@ bool WalkedFolder::Advance(absl::FunctionRef<bool()> may_go_on, size_t most_walk
   }
 
   if (is_long_) paused_until_ = MonoNow() + spent_ * kPausePerWalk;
+  if (is_long_ && spent_ * kPausePerWalk > queue_.period)
+    queue_.faults.Add(path_, "too large to be counted once in each period");
   const std::optional<DiskUse> use = walk_->result();
   if (walk_->was_cut_short()) queue_.faults.Add(path_, "too large or too deep to be counted whole");
   if (!use && walk_->error() != ENOENT) {

@@ -13,6 +13,7 @@ namespace cristat {
 
 // The directories that one thread walks share this, and it must outlive them.
 struct WalkQueue {
+  Duration period = Duration::max();
   size_t walks = 0;  // This many are under way.
   Faults faults;
 };
