@@ -11,6 +11,11 @@ constexpr int kPausePerWalk = 20;
 
 }  // namespace
 
+void WalkedFolder::MarkDue() {
+  due_ |= !walk_ && MonoNow() >= paused_until_;
+  if (is_slow_) queue_.faults.Add(path_, "too large to be counted once in each period");
+}
+
 bool WalkedFolder::Advance(absl::FunctionRef<bool()> may_go_on, size_t most_walks) {
   const bool is_first_call = !walk_;
   if (is_first_call) {
@@ -28,14 +33,13 @@ bool WalkedFolder::Advance(absl::FunctionRef<bool()> may_go_on, size_t most_walk
   while (!ended && may_go_on()) ended = walk_->Advance(kEntriesPerStep);
   spent_ += MonoNow() - start;
   if (is_first_call) is_long_ = !ended;
+  is_slow_ = (is_slow_ && !ended) || (is_long_ && spent_ * kPausePerWalk > queue_.period);
   if (!ended) {
     if (is_first_call && queue_.walks > most_walks) EndWalk();  // It stays due.
     return false;
   }
 
   if (is_long_) paused_until_ = MonoNow() + spent_ * kPausePerWalk;
-  if (is_long_ && spent_ * kPausePerWalk > queue_.period)
-    queue_.faults.Add(path_, "too large to be counted once in each period");
   const std::optional<DiskUse> use = walk_->result();
   if (walk_->was_cut_short()) queue_.faults.Add(path_, "too large or too deep to be counted whole");
   if (!use && walk_->error() != ENOENT) {

@@ -24,8 +24,9 @@ class WalkedFolder {
   WalkedFolder(std::string path, WalkQueue& queue) : path_(std::move(path)), queue_(queue) {}
   ~WalkedFolder() { EndWalk(); }
 
-  // It has no effect during a walk. Nor has it after a long one, for twenty times as long.
-  void MarkDue() { due_ |= !walk_ && MonoNow() >= paused_until_; }
+  // Call once in each period. It starts nothing during a walk, nor after a long one for twenty
+  // times as long.
+  void MarkDue();
 
   // Takes a step if it is due, and more while `may_go_on`. Returns whether there is a new result.
   // A walk under way holds descriptors and memory, so one that would make them more than
@@ -55,6 +56,7 @@ class WalkedFolder {
   WalkQueue& queue_;
   bool due_ = true;
   bool is_long_ = false;
+  bool is_slow_ = false;  // The pause after its walk is longer than the period.
   bool has_been_walked_ = false;
   SmallFolder small_;
   std::unique_ptr<DiskWalk> walk_;
