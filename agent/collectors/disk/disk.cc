@@ -74,9 +74,10 @@ struct DueFolder {
   const Container* container;  // It is null for a volume.
   bool is_urgent;
 
-  // The small ones go first, then the one that is under way, and then those that are oldest.
+  // Urgent ones go first. Then come the small ones, the one that is under way, and the oldest.
   auto Rank() const {
-    return std::tuple(folder->is_long(), !folder->is_under_way(), folder->last_started_at());
+    return std::tuple(!is_urgent, folder->is_long(), !folder->is_under_way(),
+                      folder->last_started_at());
   }
 };
 
@@ -181,8 +182,9 @@ class DiskCollector : public Collector {
   bool Walk(CpuBudget::Account& account) {
     volumes_changed_ = false;
     std::ranges::sort(due_, {}, &DueFolder::Rank);
-    const auto slow = std::ranges::stable_partition(due_, &DueFolder::is_urgent);
-    const std::span<const DueFolder> urgent(due_.begin(), slow.begin());
+    const auto first_slow = std::ranges::partition_point(due_, &DueFolder::is_urgent);
+    const std::span<const DueFolder> urgent(due_.begin(), first_slow);
+    const std::span<const DueFolder> slow(first_slow, due_.end());
     for (const DueFolder& due : urgent) {
       // One step at a time lets the small directories of other pods in between.
       Advance(due, urgent, kMostWalks, [] { return false; });
