@@ -259,7 +259,8 @@ class InventoryBuilder {
     container.oom_killed = reply.status().reason() == "OOMKilled";
     if (container.target.live) {
       container.target.pid = info.pid;
-      container.target.counting_since = reply.status().started_at();
+      // The runtime's own work to start it is charged to the cgroup, before the start is stamped.
+      container.target.counting_since = container.created_at;
       container.target.cpu_shares = info.cpu_shares;
       LearnKubeletRoot(sandbox, reply.status());
     }

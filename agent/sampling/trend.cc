@@ -40,7 +40,7 @@ Count CpuMean::Add(MonoTime time, uint64_t usage_ns) {
     past_.clear();
     born_at_.reset();
   }
-  // The runtime stamps a start a little late, which would inflate the mean of a very short life.
+  // A life of under a second is mostly the runtime's work to start it.
   if (born_at_ && time - *born_at_ >= std::chrono::seconds(1)) {
     if (past_.empty() || *born_at_ < past_.front().time)
       past_.insert(past_.begin(), {*born_at_, 0});

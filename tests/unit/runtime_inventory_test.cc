@@ -116,6 +116,12 @@ TEST_F(RuntimeInventory, AContainerIsDescribedOnceForEachState) {
   EXPECT_EQ(runtime_.CallsOf("PodSandboxStatus"), 1);
 }
 
+TEST_F(RuntimeInventory, CpuTimeCountsFromCreationSinceStartingUsesSome) {
+  app_.set_created_at(1000);
+  status_.mutable_status()->set_started_at(3000);
+  EXPECT_EQ(LoadApp()->target.counting_since, 1000);
+}
+
 TEST_F(RuntimeInventory, AShortageIsNotRememberedAsAnAnswer) {
   is_short_ = true;
   EXPECT_FALSE(LoadApp()->described);
