@@ -14,19 +14,19 @@ cristat_folder(model USES base)
 cristat_folder(sampling USES base model)
 cristat_folder(collectors USES base model sampling cgroups procfs LIBRARIES openssl yaml-cpp-library)
 cristat_folder(runtime USES base model sampling proto LIBRARIES grpc)
-cristat_folder(record USES base model proto)
+cristat_folder(record USES base model proto LIBRARIES zstd z)
 cristat_folder(views USES base model proto LIBRARIES deflate)
 cristat_folder(net USES base LIBRARIES openssl boost_url)
 cristat_folder(kube USES base model net LIBRARIES yaml-cpp-library)
 cristat_folder(serve USES base model sampling runtime record views net kube proto)
-cristat_folder(top USES base model)
+cristat_folder(top USES base model LIBRARIES ncursesw tinfo)
 cristat_folder(check USES base model)
 cristat_folder(cli USES base model sampling collectors runtime record views net kube serve top check
                         cgroups procfs proto)
 
 target_compile_definitions(cristat_base PUBLIC CRISTAT_VERSION="${PROJECT_VERSION}")
 # GCC refuses Asio's fences under TSan. They add nothing here, since work changes threads under a mutex.
-target_compile_definitions(cristat_net PRIVATE BOOST_ASIO_DISABLE_FENCED_BLOCK)
+target_compile_definitions(cristat_net PUBLIC BOOST_ASIO_DISABLE_FENCED_BLOCK)
 # It runs once, and optimizing CLI11 takes longer than any other file.
 set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
 

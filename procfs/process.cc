@@ -26,6 +26,14 @@ std::optional<ProcessStat> ParseProcessStat(absl::string_view text) {
   return stat;
 }
 
+std::optional<ProcessIo> ParseProcessIo(absl::string_view text) {
+  Count read;
+  Count written;
+  ParseKeyed(text, {{"read_bytes:", &read}, {"write_bytes:", &written}});
+  if (!read || !written) return std::nullopt;
+  return ProcessIo{*read, *written};
+}
+
 Count ParseOpenFilesLimit(absl::string_view text) {
   while (!text.empty()) {
     absl::string_view line = TakeLine(text);

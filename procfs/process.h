@@ -25,6 +25,15 @@ struct ProcessStat {
 // Parses /proc/PID/stat. A process chooses its own name, which may hold blanks and parentheses.
 std::optional<ProcessStat> ParseProcessStat(absl::string_view text);
 
+// These count what a process has made the disks do, or has dirtied for them to do later.
+struct ProcessIo {
+  uint64_t read_bytes = 0;
+  uint64_t written_bytes = 0;
+};
+
+// Parses /proc/PID/io.
+std::optional<ProcessIo> ParseProcessIo(absl::string_view text);
+
 // Returns the soft limit on open files from /proc/PID/limits.
 Count ParseOpenFilesLimit(absl::string_view text);
 

@@ -11,8 +11,11 @@ using Duration = std::chrono::nanoseconds;
 // Schedules and rates use this clock, because it never steps.
 using MonoTime = std::chrono::steady_clock::time_point;
 
-// Only the timestamps in replies use the wall clock.
+// Only timestamps use the wall clock.
 using UnixNanos = int64_t;
+
+inline constexpr UnixNanos kSecond = 1'000'000'000;
+inline constexpr UnixNanos kMinute = 60 * kSecond;
 
 inline MonoTime MonoNow() { return std::chrono::steady_clock::now(); }
 
@@ -33,6 +36,11 @@ struct Instant {
   MonoTime mono;
 
   static Instant Now() { return {WallNow(), MonoNow()}; }
+
+  // Places an earlier time on the monotonic clock. One that seems later counts as this instant.
+  MonoTime MonoTimeOf(UnixNanos earlier) const {
+    return mono - Duration(earlier < wall ? wall - earlier : 0);
+  }
 };
 
 inline double InSeconds(Duration duration) {

@@ -23,6 +23,8 @@ enum class Problem : uint8_t {
   kSubgroups,
   kVariables,
   kKubeletRoot,
+  kRecording,
+  kEvents,
   kCriClients,
   kHttpClients,
   kReviews,

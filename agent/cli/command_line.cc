@@ -17,6 +17,8 @@
 namespace cristat {
 namespace {
 
+constexpr const char* kTimes = "a time such as 10m, 03:12, '2026-01-05 03:12' or RFC 3339";
+
 // Declares the flags of one command, both to the parser and for the help files.
 class Flags {
  public:
@@ -93,6 +95,13 @@ void AddServeFlags(Flags& flags, ServeOptions& o) {
             "switch off subsystems, peaks or reservation");
   flags.Add("pod-labels", "KEY,...", o.pod_labels,
             "copy these pod labels onto series, as label_KEY");
+
+  flags.Group("Recording");
+  flags.Add("record-dir", "FOLDER", o.record_dir, "record each second's figures and the events here");
+  flags.Add("record-size", "SIZE", o.record_size, "the most that the recording may take");
+  flags.Add("record-keep-free", "PERCENT", o.record_keep_free,
+            "shrink the recording to leave this much of its filesystem available");
+  flags.Add("post-events", "", o.post_events, "post warnings as Kubernetes Events on their pods");
 }
 
 void AddNodeFlags(Flags& flags, NodeOptions& o) {
@@ -120,27 +129,85 @@ void AddAgentFlag(Flags& flags, std::string& agent) {
             "a running cristat's socket, auto to look for one, or none");
 }
 
-void AddTopFlags(Flags& flags, TopOptions& o) {
-  flags.Declare({.name = "once", .text = "print one table and end, as it does in a pipe"}, o.once);
-  flags.Declare({.name = "output",
-                 .letter = "o",
-                 .type = "FORMAT",
-                 .text = "json prints one document and ends",
-                 .choices = {"table", "json"}},
-                o.output);
-  flags.Declare(
-      {.name = "sort", .type = "COLUMN", .text = "the largest comes first", .choices = SortNames()},
-      o.sort);
+void AddFilterFlags(Flags& flags, ViewFlags& o) {
+  flags.Declare({.name = "filter",
+                 .type = "TEXT",
+                 .text = "list only what has this in its NAMESPACE/POD/CONTAINER"},
+                o.filter);
+  flags.Declare({.name = "namespace", .letter = "n", .type = "NAME", .text = "list only this namespace"},
+                o.namespace_name);
+  flags.Declare({.name = "selector",
+                 .letter = "l",
+                 .type = "SELECTOR",
+                 .text = "list only the pods with these labels, such as app=web,tier!=db"},
+                o.selector);
+}
+
+void AddViewFlags(Flags& flags, ViewFlags& o, std::span<const top::Column> columns) {
+  flags.Declare({.name = "sort",
+                 .type = "COLUMN",
+                 .text = "the largest comes first",
+                 .choices = SortNames(columns)},
+                o.sort);
   flags.Declare({.name = "reverse", .text = "sort the other way round"}, o.reverse);
   flags.Declare({.name = "fold",
                  .type = "LEVEL",
                  .text = "the finest things to list",
                  .choices = FoldNames()},
                 o.fold);
-  flags.Declare({.name = "filter",
-                 .type = "TEXT",
-                 .text = "list only what has this in its NAMESPACE/POD/CONTAINER"},
-                o.filter);
+  AddFilterFlags(flags, o);
+}
+
+void AddOutputFlag(Flags& flags, std::string& output, const char* text,
+                   std::vector<std::string> formats) {
+  flags.Declare(
+      {.name = "output", .letter = "o", .type = "FORMAT", .text = text, .choices = std::move(formats)},
+      output);
+}
+
+// It has no variable, because the agent's would turn `top` in the agent's pod into a replay.
+void AddRecordDirFlag(Flags& flags, std::string& record_dir) {
+  flags.Declare({.name = "record-dir",
+                 .type = "FOLDER",
+                 .text = "read this recording, such as a copy, and not the agent's"},
+                record_dir);
+}
+
+void AddTopFlags(Flags& flags, TopOptions& o) {
+  flags.Declare({.name = "once", .text = "print one table and end, as it does in a pipe"}, o.once);
+  AddOutputFlag(flags, o.output, "json prints one document and ends", {"table", "json"});
+  AddViewFlags(flags, o.view, top::TopColumns());
+  flags.Declare({.name = "at", .type = "TIME", .text = absl::StrCat("replay from ", kTimes)}, o.at);
+  AddRecordDirFlag(flags, o.record_dir);
+  AddAgentFlag(flags, o.agent);
+}
+
+void AddRangeFlags(Flags& flags, HistoryOptions& o, const char* by_default) {
+  flags.Declare(
+      {.name = "since", .type = "TIME", .text = absl::StrCat("begin at ", kTimes, "; ", by_default)},
+      o.since);
+  flags.Declare({.name = "until", .type = "TIME", .text = "end at this time"}, o.until);
+  AddRecordDirFlag(flags, o.record_dir);
+  AddAgentFlag(flags, o.agent);
+}
+
+void AddHistoryFlags(Flags& flags, HistoryOptions& o) {
+  AddRangeFlags(flags, o, "15 minutes before the end if not given");
+  flags.Declare({.name = "step",
+                 .type = "LENGTH",
+                 .text = "of a bar or a line, such as 1s or 5m; one that suits the range if not given"},
+                o.step);
+  AddOutputFlag(flags, o.output, "all but the table have each step",
+                {"table", "csv", "json", "openmetrics"});
+  AddViewFlags(flags, o.view, top::HistoryColumns());
+}
+
+void AddEventsFlags(Flags& flags, HistoryOptions& o) {
+  AddRangeFlags(flags, o, "if not given, all are listed, or with --follow the last 15 minutes");
+  flags.Declare({.name = "follow", .letter = "f", .text = "go on to print new events as they come"},
+                o.follow);
+  AddOutputFlag(flags, o.output, "json prints a line for each event", {"table", "json"});
+  AddFilterFlags(flags, o.view);
 }
 
 std::string NameIn(const std::string& assignment) {
@@ -204,16 +271,16 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
 
   Flags top(app, help, "top", "Watch the node, its pods and their containers");
   AddTopFlags(top, line.top);
-  AddAgentFlag(top, line.top.agent);
   AddNodeFlags(top, nodes["top"]);
 
+  Flags history(app, help, "history", "Show what the pods used, from the recording");
+  AddHistoryFlags(history, line.history);
+
+  Flags events(app, help, "events", "List the recorded OOM kills, exits and other events");
+  AddEventsFlags(events, line.events);
+
   Flags check(app, help, "check", "Say whether this node is ready, and what to do if it is not");
-  check.Declare({.name = "output",
-                 .letter = "o",
-                 .type = "FORMAT",
-                 .text = "json prints one document",
-                 .choices = {"text", "json"}},
-                line.check.output);
+  AddOutputFlag(check, line.check.output, "json prints one document", {"text", "json"});
   AddAgentFlag(check, line.check.agent);
   AddNodeFlags(check, nodes["check"]);
 

@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "agent/cli/check.h"
 #include "agent/cli/help_files.h"
+#include "agent/cli/history.h"
 #include "agent/cli/serve.h"
 #include "agent/cli/top.h"
 
@@ -16,6 +17,8 @@ struct CommandLine {
   NodeOptions node;
   ServeOptions serve;
   TopOptions top;
+  HistoryOptions history;
+  HistoryOptions events;
   CheckOptions check;
   std::string shell;
   std::vector<CommandHelp> help;

@@ -36,10 +36,10 @@ int Main(int argc, char** argv) {
   runtime::ConfigureGrpc();
   UpdateProblem(Problem::kVariables, line->unknown_variables);
   if (line->command == "serve") return ExitStatus(Serve(line->serve, line->node));
-  if (line->command == "top") {
-    ProblemLogger().LogChanges();
-    return ExitStatus(Top(line->top, line->node));
-  }
+  if (line->command != "check") ProblemLogger().LogChanges();
+  if (line->command == "top") return ExitStatus(Top(line->top, line->node));
+  if (line->command == "history") return ExitStatus(History(line->history));
+  if (line->command == "events") return ExitStatus(Events(line->events));
   const absl::StatusOr<bool> is_ready = Check(line->check, line->node);
   return is_ready.ok() && !*is_ready ? kFailure : ExitStatus(is_ready.status());
 }

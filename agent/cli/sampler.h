@@ -34,6 +34,7 @@ class Sampler final : public FrameSource {
   const FoundNode& node() const { return node_; }
   const AgentStatus& agent() const { return agent_; }
   const CurrentFrame& current() const { return current_; }
+  Store& store() { return store_; }
   const Store& store() const { return store_; }
   runtime::Client* runtime() const { return runtime_.get(); }  // It is null without a runtime.
 

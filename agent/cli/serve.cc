@@ -4,12 +4,17 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "agent/base/log.h"
+#include "agent/base/units.h"
 #include "agent/base/version.h"
 #include "agent/cli/endpoints.h"
+#include "agent/cli/flight_recorder.h"
 #include "agent/cli/process.h"
 #include "agent/cli/sampler.h"
 #include "agent/cli/watchdog.h"
@@ -27,6 +32,7 @@ struct Settings {
   std::vector<CopiedLabel> copied_labels;
   FoundNode node;
   std::string listen_path;
+  FlightRecorder::Options recorder;
 };
 
 absl::Status LeadsBack(const NodeOptions& options) {
@@ -45,14 +51,37 @@ absl::StatusOr<std::string> AwaitRuntime(const Host& host, const std::string& ow
   }
 }
 
+absl::StatusOr<FlightRecorder::Options> RecorderOptions(const ServeOptions& options) {
+  constexpr uint64_t kSmallestRecording = 4 << 20;
+  const Count size = ParseBytes(options.record_size);
+  if (size < kSmallestRecording) {
+    return BlameFlag("--record-size", options.record_size,
+                     absl::InvalidArgumentError("expected a size of at least 4Mi, such as 512Mi or 2Gi"));
+  }
+  absl::string_view free = options.record_keep_free;
+  double percent = 0;
+  if (!absl::ConsumeSuffix(&free, "%") || !absl::SimpleAtod(free, &percent) ||
+      !(percent >= 0 && percent < 100)) {
+    return BlameFlag("--record-keep-free", options.record_keep_free,
+                     absl::InvalidArgumentError("expected a percentage below 100, such as 17%"));
+  }
+  // The commands for people find the folder by this path, from wherever they run.
+  const std::string folder =
+      options.record_dir.empty() ? "" : std::filesystem::absolute(options.record_dir).string();
+  return FlightRecorder::Options{
+      folder, {*size, percent / 100}, options.post_events, options.http.secure.kubeconfig};
+}
+
 // Cancelled if it is told to stop meanwhile.
 absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions& node_options,
                                  const sigset_t& stop_signals) {
   const auto plan = Plan::Parse(AllSubsystems(), options.periods, options.disabled_metrics);
   if (!plan.ok()) return plan.status();
+  const auto recorder = RecorderOptions(options);
+  if (!recorder.ok()) return recorder.status();
   // The CRI server has four threads, and the HTTP server three.
   const bool has_http = !options.http.http.empty() || !options.http.secure.https.empty();
-  absl::Status resources = CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4));
+  absl::Status resources = CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4) + recorder->Threads());
   if (!resources.ok()) return resources;
   const auto copied_labels = ParseCopiedLabels(options.pod_labels);
   if (!copied_labels.ok()) return copied_labels.status();
@@ -71,7 +100,7 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
     // Kubelet may depend on this process to reach the runtime at all.
     Log(absl::StrCat(node->layout_error.message(), "; the runtime's stats are used instead"));
   }
-  return Settings{*plan, *copied_labels, *std::move(node), *listen_path};
+  return Settings{*plan, *copied_labels, *std::move(node), *listen_path, *recorder};
 }
 
 // Returns the signals that mean stop. Call it before any thread starts.
@@ -127,6 +156,9 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   }
 
   Sampler sampler(settings->node, settings->plan);
+  const FlightRecorder recorder(settings->recorder, sampler.store());
+  AgentStatus agent = sampler.agent();
+  agent.record_dir = settings->recorder.folder;
   CallCounts calls;
   const auto describe_process = [&](Health& health) {
     health.calls = &calls;
@@ -150,7 +182,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     const serve::CriServer cri({.runtime_socket = runtime_path,
                                 .has_essentials = settings->plan.has_essentials(),
                                 .read_only = options.read_only,
-                                .agent = sampler.agent(),
+                                .agent = agent,
                                 .limits = serve::CriLimits::Within(memory_limit),
                                 .on_stats_call = [&] { sampler.NoteStatsCall(); },
                                 .on_containers_changed = [&] { sampler.NoteContainersChanged(); },

@@ -17,6 +17,10 @@ struct ServeOptions {
   std::vector<std::string> periods;
   std::vector<std::string> disabled_metrics;
   std::vector<std::string> pod_labels;
+  std::string record_dir;
+  std::string record_size = "512Mi";
+  std::string record_keep_free = "17%";
+  bool post_events = false;
 };
 
 // Serves until SIGTERM or SIGINT. An error is one line that names the flag at fault, and is

@@ -3,77 +3,139 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/base/units.h"
+#include "agent/cli/agent_client.h"
 #include "agent/cli/frame_source.h"
 #include "agent/cli/process.h"
+#include "agent/cli/recording_source.h"
 #include "agent/cli/sampler.h"
+#include "agent/top/history.h"
 #include "agent/top/report.h"
+#include "agent/top/screen.h"
 #include "agent/top/terminal.h"
+#include "agent/top/times.h"
 
 namespace cristat {
 namespace {
 
 using namespace std::chrono_literals;
 
-void Watch(FrameSource& source, Snapshot first, const top::ViewOptions& view) {
-  const bool colour = absl::NullSafeStringView(std::getenv("NO_COLOR")).empty();
-  top::Screen screen(view, source.Origin(), colour);
-  top::Terminal terminal;
-  screen.Update(std::move(first), MonoNow());
+// This is where the figures come from, and the first of them. One of the two pointers may be null.
+struct Sources {
+  std::unique_ptr<FrameSource> live;
+  std::unique_ptr<Recording> recording;
+  std::string origin;
+  Moment first;
+  bool starts_live = false;
+};
+
+absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const NodeOptions& node_options) {
+  // If this process has to sample, it reads only what is shown.
+  const Plan plan = *Plan::Parse(AllSubsystems(), {"network=1s,pressure=1s,io=1s"},
+                                 {"cpu-detail,memory-detail,hugetlb,reservation"});
+  absl::Status resources = CheckResources(Sampler::ThreadsFor(plan));
+  if (!resources.ok()) return resources;
+  auto source = OpenFrameSource(options.agent, node_options, plan);
+  if (!source.ok()) return source.status();
+  const absl::StatusOr<Snapshot> first = (*source)->Fetch();
+  if (!first.ok()) return first.status();
+  if (first->agent.is_stalled) Log("sampling has stalled, so these figures are old");
+  Sources sources{.origin = (*source)->Origin(),
+                  .first = MomentMaker().Make(first->frame, WallNow()),
+                  .starts_live = true};
+  sources.live = *std::move(source);
+  // The present can be shown even if this user may not read the past.
+  if (auto recording = OpenRecording(first->agent.record_dir); recording.ok()) {
+    sources.recording = *std::move(recording);
+  }
+  return sources;
+}
+
+absl::StatusOr<Sources> OpenPast(const TopOptions& options, bool is_interactive) {
+  const std::string at = options.at.empty() ? "now" : options.at;
+  if (const auto time = ParseTimeFlag("--at", at, WallNow()); !time.ok()) return time.status();
+  const absl::StatusOr<std::string> folder = FindRecordingFolder(options.record_dir, options.agent);
+  if (!folder.ok()) return folder.status();
+  auto recording = OpenRecording(*folder);
+  if (!recording.ok()) return recording.status();
+  Sources sources{.recording = *std::move(recording), .origin = "from " + *folder};
+  const absl::StatusOr<Extent> extent = sources.recording->FindExtent();
+  if (!extent.ok()) return extent.status();
+  const UnixNanos time =
+      at == "now" ? extent->all.until : *ParseTimeFlag("--at", at, LatestTimeOfDay(*extent));
+  const std::string missing = "nothing was recorded at " + top::TimeText(time) + "; ";
+  if (!extent->all.Overlaps(time, time)) return absl::NotFoundError(missing + top::Describe(*extent));
+  absl::StatusOr<Moment> moment = top::FindMoment(*sources.recording, time, /*forward=*/true);
+  if (!moment.ok()) return moment.status();
+  if (moment->time > time && !is_interactive) {
+    return absl::NotFoundError(absl::StrCat(missing, "that gap ends at ", top::TimeText(moment->time),
+                                            ", and ", top::Describe(*extent)));
+  }
+  sources.first = *std::move(moment);
+  sources.first.time = is_interactive ? time : sources.first.time;
+  if (options.record_dir.empty()) {
+    if (auto agent = AgentClient::Find(options.agent); agent.ok()) sources.live = *std::move(agent);
+  }
+  return sources;
+}
+
+absl::Status Watch(const Sources& sources, const top::ViewOptions& view) {
+  top::Player player(sources.live.get(), sources.recording.get());
+  sources.starts_live ? player.Tick() : player.Seek(sources.first.time);
+  top::Screen screen(player, view, sources.origin);
+  const auto terminal =
+      top::Terminal::Open(/*has_styles=*/absl::NullSafeStringView(std::getenv("NO_COLOR")).empty());
+  if (!terminal.ok()) return terminal.status();
   for (MonoTime next = MonoNow() + 1s;;) {
-    top::Terminal::Show(screen.Draw(top::Terminal::size()));
-    const auto keys = terminal.AwaitKeys(next);
-    if (!keys || !std::ranges::all_of(*keys, [&](int key) { return screen.Press(key); })) return;
+    (*terminal)->Show(screen.Draw(top::Terminal::size()));
+    const std::optional<int> key = (*terminal)->AwaitKey(next);
+    if (!key || (*key != 0 && !screen.Press(*key))) return absl::OkStatus();
     if (MonoNow() < next) continue;
-    absl::StatusOr<Snapshot> snapshot = source.Fetch();
-    screen.Update(std::move(snapshot), MonoNow());
+    player.Tick();
     next = std::max(next + 1s, MonoNow() + 500ms);
   }
 }
 
+// The table's rows are for scripts too, so what they leave out goes to the log.
+void ExplainTotals(const Moment& moment, const Moment& selected, const top::ViewOptions& view) {
+  const auto text = [](const Figures& use) {
+    return absl::StrCat(CoresText(*use[Figure::kCpu]), " and ", BytesText(*use[Figure::kWorkingSet]));
+  };
+  const Figures outside = top::UseOutsidePods(moment);
+  if (moment.is_summary) {
+    Log(absl::StrCat("these are the means of ", top::LengthText(moment.seconds * kSecond), " from ",
+                     top::TimeText(moment.time), ", whose seconds are gone"));
+  } else if (!moment.is_standalone && outside[Figure::kCpu] && outside[Figure::kWorkingSet]) {
+    Log(absl::StrCat("the node's row includes ", text(outside), " outside of pods",
+                     view.HidesAny() ? ", and " + text(top::HiddenUse(moment, selected)) + " of pods not shown" : ""));
+  }
+}
+
+absl::Status Print(const Moment& moment, const top::ViewOptions& view, bool as_json) {
+  const Moment selected = top::Select(moment, view);
+  const top::Item node = top::Arrange(selected, view);
+  std::cout << (as_json ? top::AsJson(node, selected, view) : top::AsTable(node)) << std::flush;
+  if (!as_json) ExplainTotals(moment, selected, view);
+  return top::StatusOf(std::cout);
+}
+
 }  // namespace
 
-std::vector<std::string> SortNames() {
-  std::vector<std::string> names = {"name"};
-  for (const top::Column& column : top::Columns()) names.emplace_back(column.name);
-  return names;
-}
-
-std::vector<std::string> FoldNames() {
-  return {std::begin(top::kFoldNames), std::end(top::kFoldNames)};
-}
-
 absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
-  const top::ViewOptions view{
-      .fold = static_cast<top::Fold>(std::ranges::find(top::kFoldNames, options.fold) -
-                                     std::begin(top::kFoldNames)),
-      .sort = top::FindColumn(options.sort),
-      .reversed = options.reverse,
-      .filter = options.filter};
+  const absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::TopColumns());
+  if (!view.ok()) return view.status();
   const bool as_json = options.output == "json";
-  const bool is_live = !options.once && !as_json && top::Terminal::Exists();
-  if (is_live) top::Terminal::ReserveSignals();
-
-  // If this process has to sample, it reads only what is shown.
-  const Plan plan = *Plan::Parse(AllSubsystems(), {"network=1s,pressure=1s"},
-                                 {"io,pids,cpu-detail,memory-detail,hugetlb,peaks,reservation"});
-  absl::Status resources = CheckResources(Sampler::ThreadsFor(plan));
-  if (!resources.ok()) return resources;
-  const auto source = OpenFrameSource(options.agent, node_options, plan);
-  if (!source.ok()) return source.status();
-  absl::StatusOr<Snapshot> first = (*source)->Fetch();
-  if (!first.ok()) return first.status();
-  if (is_live) {
-    Watch(**source, *std::move(first), view);
-  } else {
-    if (first->agent.is_stalled) Log("sampling has stalled, so these figures are old");
-    const top::Item node = top::Arrange(first->frame, view);
-    const bool by_namespace = view.fold == top::Fold::kNamespace && !first->frame.is_standalone;
-    std::cout << (as_json ? top::AsJson(node, by_namespace) : top::AsTable(node)) << std::flush;
-    if (!std::cout) return absl::UnavailableError("cannot write to standard output");
-  }
-  ExitSoon();
-  return absl::OkStatus();
+  const bool is_interactive = !options.once && !as_json && top::Terminal::Exists();
+  if (is_interactive) top::Terminal::ReserveSignals();
+  const absl::StatusOr<Sources> sources = options.at.empty() && options.record_dir.empty()
+                                              ? OpenPresent(options, node_options)
+                                              : OpenPast(options, is_interactive);
+  if (!sources.ok()) return sources.status();
+  absl::Status status = is_interactive ? Watch(*sources, *view) : Print(sources->first, *view, as_json);
+  if (status.ok()) ExitSoon();
+  return status;
 }
 
 }  // namespace cristat

@@ -4,24 +4,20 @@
 
 #include "absl/status/status.h"
 #include "agent/cli/node.h"
+#include "agent/cli/view_flags.h"
 
 namespace cristat {
 
 // These are the flags of `cristat top`, as given.
 struct TopOptions {
   std::string agent = "auto";
+  std::string record_dir;
+  std::string at;
   bool once = false;
   std::string output = "table";
-  std::string sort = "cpu";
-  bool reverse = false;
-  std::string fold = "container";
-  std::string filter;
+  ViewFlags view;
 };
 
-std::vector<std::string> SortNames();
-std::vector<std::string> FoldNames();
-
-// `sort` and `fold` must be among those.
 absl::Status Top(const TopOptions& options, const NodeOptions& node_options);
 
 }  // namespace cristat

@@ -31,7 +31,7 @@ class BlockIoProbe final : public Probe<cgroups::BlockIo, BlockIo> {
     return cgroup_.covers_descendants();
   }
 
-  BlockIo Convert(const Reading& reading, Instant /*time*/) override {
+  BlockIo Convert(const Reading& reading, Instant time) override {
     BlockIo all;
     for (const cgroups::DeviceIo& io : reading) {
       all.devices.push_back({.device = {io.device.major, io.device.minor},
@@ -42,12 +42,26 @@ class BlockIoProbe final : public Probe<cgroups::BlockIo, BlockIo> {
                              .sync_bytes = io.sync_bytes,
                              .async_bytes = io.async_bytes,
                              .discarded_bytes = io.discarded_bytes,
-                             .total_bytes = io.total_bytes});
+                             .total_bytes = io.total_bytes,
+                             .rate = RateOf(io, time.mono)});
     }
+    before_ = reading;
+    before_time_ = time.mono;
     return all;
   }
 
  private:
+  // A device that was not listed before had done no I/O.
+  std::optional<IoRate> RateOf(const cgroups::DeviceIo& io, MonoTime time) const {
+    if (!before_time_ || time <= *before_time_) return std::nullopt;
+    const auto before = std::ranges::find(before_, io.device, &cgroups::DeviceIo::device);
+    const auto rate = [&](Count cgroups::DeviceIo::*bytes) {
+      const Count growth = Remainder(io.*bytes, before == before_.end() ? 0 : (*before).*bytes);
+      return static_cast<double>(growth.value_or(0)) / InSeconds(time - *before_time_);
+    };
+    return IoRate{rate(&cgroups::DeviceIo::read_bytes), rate(&cgroups::DeviceIo::written_bytes)};
+  }
+
   bool DisksHaveWorked() const {
     const auto text = context_.reader.Read(context_.host.proc_root, "diskstats");
     return std::ranges::any_of(procfs::ParseDisks(text.value_or("")),
@@ -57,6 +71,8 @@ class BlockIoProbe final : public Probe<cgroups::BlockIo, BlockIo> {
   const ProbeContext& context_;
   const bool is_node_;
   cgroups::BlockIoReader cgroup_;
+  Reading before_;
+  std::optional<MonoTime> before_time_;
 };
 
 }  // namespace

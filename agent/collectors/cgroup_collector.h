@@ -33,6 +33,8 @@ class CgroupCollector : public Collector {
     void (*add)(Value& sum, const Value& part) = nullptr;
     // If this is set, probes get peaks that outlive their containers, which are published here.
     NodeSample<NamedValues> Frame::*ended_peaks = nullptr;
+    // If this is set, peaks and reservations go on from those of an earlier agent.
+    Trends Carryover::*trends = nullptr;
     // Set this if the probe's files exist for exactly as long as their cgroup does.
     bool reports_replacement = false;
   };
@@ -40,7 +42,7 @@ class CgroupCollector : public Collector {
   CgroupCollector(const LinuxContext& context, const Options& options)
       : reader_(context.NewReader()),
         oom_(reader_, context.host.proc_root),
-        context_{context, reader_, watch_, oom_, peaks_},
+        context_{context, reader_, watch_, oom_, peaks_, reservations_},
         options_(options),
         budget_(options.cpu_per_pod.value_or(Duration())) {}
 
@@ -53,6 +55,9 @@ class CgroupCollector : public Collector {
       samples_.KeepIf([&](Key key) { return inventory.Has(key); });
       groups_ = GroupOwners::Of(inventory);
       if (keeps_peaks) peaks_.Adopt(inventory);
+    }
+    if (options_.trends != nullptr && inputs.carryover && !std::exchange(has_inherited_, true)) {
+      Inherit(*inputs.carryover, inventory);
     }
     watch_.Poll();
     oom_.BeginSweep();
@@ -112,6 +117,18 @@ class CgroupCollector : public Collector {
     CpuBudget::Account account;
     size_t next = 0;  // A pod that ran out of credit goes on with this of its cgroups.
   };
+
+  void Inherit(const Carryover& carryover, const Inventory& inventory) {
+    const Trends& trends = carryover.*options_.trends;
+    if (context_.peaks) peaks_.Inherit(trends);
+    reservations_.time = Instant::Now().MonoTimeOf(carryover.time);
+    for (const Pod& pod : inventory.pods) {
+      const Sandbox& sandbox = *pod.sandbox;
+      const auto level = trends.reservations.find({sandbox.namespace_name, sandbox.name, ""});
+      if (level == trends.reservations.end()) continue;
+      reservations_.levels.Emplace(sandbox.pod.key, level->second);
+    }
+  }
 
   void VisitPod(const Sweep& sweep, const Pod& pod) {
     const Target& whole = pod.sandbox->pod;
@@ -322,6 +339,7 @@ class CgroupCollector : public Collector {
   cgroups::WriteWatch watch_;
   OomWatch oom_;
   NamedPeaks peaks_;
+  InheritedReservations reservations_;
   const ProbeContext context_;
   const Options options_;
   CpuBudget budget_;
@@ -331,6 +349,7 @@ class CgroupCollector : public Collector {
   std::vector<const Target*> members_;  // These are the cgroups inside the pod being visited.
   uint64_t records_ = 0;                // It puts the samples in order, where times could tie.
   bool has_ended_peaks_ = false;
+  bool has_inherited_ = false;
   SlotMap<std::unique_ptr<Entry>> entries_;
   Samples<Value> samples_;
   Faults faults_;

@@ -33,6 +33,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
  public:
   CpuProbe(const ProbeContext& context, const Target& target)
       : context_(context),
+        key_(target.key),
         role_(target.role),
         first_shares_(target.cpu_shares),
         cgroup_(context.host.layout, target.cgroup),
@@ -72,9 +73,13 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
                        .request_millicores = request_millicores_},
             .nano_cores = rate_.Add(time, reading.usage_ns),
             .mean_nano_cores = mean_.Add(time, reading.usage_ns)};
+    if (limits.HasQuota() && reading.periods && reading.throttled_periods) {
+      cpu.recent_throttled_ratio = throttling_.Add(time, *reading.periods, *reading.throttled_periods);
+    }
     const bool is_whole = cpu.nano_cores && rate_.is_whole();
     if (peak_) cpu.peak_nano_cores = is_whole ? peak_->Add(time, *cpu.nano_cores) : peak_->At(time);
     if (is_whole && context_.reservation && role_ == Role::kPod) {
+      context_.reservations.HandOver(key_, reservation_);
       cpu.reserved_nano_cores = reservation_.Add(time, *cpu.nano_cores);
     }
     return cpu;
@@ -91,6 +96,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
 
  private:
   const ProbeContext& context_;
+  Key key_;
   Role role_;
   uint64_t first_shares_;
   Count request_millicores_;
@@ -99,6 +105,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
   Reading before_;
   CpuRate rate_;
   CpuMean mean_;
+  RecentThrottling throttling_;
   std::shared_ptr<Peak> peak_;
   Reservation reservation_;
 };
@@ -111,6 +118,7 @@ std::unique_ptr<Collector> MakeCpuCollector(const LinuxContext& context) {
                                                  .cpu_per_pod = std::nullopt,
                                                  .add = CpuProbe::Add,
                                                  .ended_peaks = &Frame::ended_cpu_peaks,
+.trends = &Carryover::cpu,
                                                  .reports_replacement = true});
 }
 

@@ -21,6 +21,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
  public:
   MemoryProbe(const ProbeContext& context, const Target& target)
       : context_(context),
+        key_(target.key),
         role_(target.role),
         cgroup_(context.host.layout, target.cgroup),
         limits_(context.watch, cgroup_.limits_folder()),
@@ -87,6 +88,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     if (!working_set) return memory;
     if (peak_) memory.peak_working_set = peak_->Add(time.mono, *working_set);
     if (context_.reservation && role_ == Role::kPod) {
+      context_.reservations.HandOver(key_, reservation_);
       memory.reserved_bytes = reservation_.Add(time.mono, *working_set);
     }
     return memory;
@@ -160,6 +162,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   }
 
   const ProbeContext& context_;
+  Key key_;
   Role role_;
   cgroups::MemoryReader cgroup_;
   cgroups::WatchedLimits<cgroups::MemoryLimits> limits_;
@@ -181,6 +184,7 @@ std::unique_ptr<Collector> MakeMemoryCollector(const LinuxContext& context) {
                                                     .cpu_per_pod = std::nullopt,
                                                     .add = MemoryProbe::Add,
                                                     .ended_peaks = &Frame::ended_memory_peaks,
+.trends = &Carryover::memory,
                                                     .reports_replacement = true});
 }
 

@@ -1,8 +1,8 @@
-#include <array>
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
 #include "agent/collectors/registry.h"
+#include "agent/model/derived.h"
 
 namespace cristat {
 namespace {
@@ -10,8 +10,7 @@ namespace {
 constexpr Duration kKeptAfterPod = std::chrono::minutes(10);
 constexpr size_t kMostNames = 4096;
 
-// Adds up OOM kills by name. It reads nothing itself: a kill shows in the memory samples, or in the
-// runtime's reason for an exit, when the cgroup was gone before the next sweep.
+// Adds up OOM kills by name. It reads nothing itself.
 class OomKillsCollector : public Collector {
  public:
   explicit OomKillsCollector(const LinuxContext& context) : publisher_(context.publisher) {}
@@ -21,14 +20,13 @@ class OomKillsCollector : public Collector {
     const MonoTime now = MonoNow();
     bool changed = !std::exchange(has_published_, true);
     counted_.KeepIf([&](Key key) { return inventory.Has(key); });
-    for (const Pod& pod : inventory.pods) {
-      for (const auto& container : pod.containers) {
-        changed |= AddKills(inputs.memory, *pod.sandbox, *container, now);
-      }
+    if (inputs.carryover && !std::exchange(has_inherited_, true)) {
+      Inherit(*inputs.carryover, inventory);
+      changed = true;
     }
-    for (const EndedContainer& ended : inventory.ended) {
-      changed |= AddKills(inputs.memory, *ended.sandbox, *ended.container, now);
-    }
+    ForEachContainer(inventory, [&](const Sandbox& sandbox, const Container& container) {
+      changed |= AddKills(inputs.memory, sandbox, container, now);
+    });
     changed |= Expire(inventory, now);
     if (changed) Publish();
     return {};
@@ -41,14 +39,34 @@ class OomKillsCollector : public Collector {
     Labels pod_labels;
   };
 
+  uint64_t& Counted(const Container& container) {
+    return counted_.FindOr(container.target.key, [&] { return ContainerValue{container.id}; }).value;
+  }
+
+  void Inherit(const Carryover& carryover, const Inventory& inventory) {
+    const MonoTime seen_at = Instant::Now().MonoTimeOf(carryover.time);
+    for (const NamedValue& entry : carryover.oom_kills.entries) {
+      const Names names{entry.namespace_name, entry.pod, entry.container};
+      totals_.try_emplace(names, Total{0, seen_at, entry.pod_labels}).first->second.count +=
+          entry.value;
+    }
+    // A container that is still there shows its kills to both agents.
+    const auto& earlier = carryover.oom_kills.containers;
+    ForEachContainer(inventory, [&](const Sandbox& sandbox, const Container& container) {
+      const auto known = std::ranges::find(earlier, container.id, &ContainerValue::id);
+      const auto total = totals_.find({sandbox.namespace_name, sandbox.name, container.name});
+      if (known == earlier.end() || total == totals_.end()) return;
+      uint64_t& counted = Counted(container);
+      total->second.count -= std::min(counted, known->value);
+      counted = std::max(counted, known->value);
+    });
+  }
+
   bool AddKills(const Table<Memory>& samples, const Sandbox& sandbox, const Container& container,
                 MonoTime now) {
-    const Key key = container.target.key;
-    const Sample<Memory>* memory = samples.FindLast(key);
-    const uint64_t kills = std::max<uint64_t>(memory != nullptr ? memory->oom_kills.value_or(0) : 0,
-                                              container.oom_killed ? 1 : 0);
+    const uint64_t kills = OomKillsOf(samples, container);
     if (kills == 0) return false;
-    uint64_t& counted = counted_.FindOr(key, [] { return uint64_t{0}; });
+    uint64_t& counted = Counted(container);
     if (kills <= counted) return false;
     Total& total = totals_[{sandbox.namespace_name, sandbox.name, container.name}];
     total.count += kills - std::exchange(counted, kills);
@@ -78,18 +96,19 @@ class OomKillsCollector : public Collector {
   }
 
   void Publish() {
-    Sample<NamedValues> sample{{}, WallNow()};
+    Sample<OomKills> sample{{}, WallNow()};
     for (const auto& [names, total] : totals_) {
       sample.entries.push_back({names[0], names[1], names[2], total.count, total.pod_labels});
     }
+    counted_.ForEach([&](Key, const ContainerValue& kills) { sample.containers.push_back(kills); });
     publisher_.Publish(&Frame::oom_kills, std::move(sample));
   }
 
   Publisher& publisher_;
   bool has_published_ = false;
-  SlotMap<uint64_t> counted_;
-  // The key is the namespace, the pod and the container.
-  std::map<std::array<std::string, 3>, Total> totals_;
+  bool has_inherited_ = false;
+  SlotMap<ContainerValue> counted_;
+  std::map<Names, Total> totals_;
 };
 
 }  // namespace

@@ -9,11 +9,24 @@
 
 namespace cristat {
 
+// These are the reservations that an earlier agent had for the pods, at `time`.
+struct InheritedReservations {
+  MonoTime time;
+  SlotMap<Count> levels;
+
+  // Only the first call for a pod has an effect.
+  void HandOver(Key pod, Reservation& reservation) {
+    Count* level = levels.Find(pod);
+    if (level != nullptr && *level) reservation.Inherit(time, *std::exchange(*level, {}));
+  }
+};
+
 struct ProbeContext : LinuxContext {
   procfs::FileReader& reader;
   cgroups::WriteWatch& watch;
   OomWatch& oom;
   const NamedPeaks& named_peaks;
+  InheritedReservations& reservations;
 
   // Returns whether the processes in cgroups below the target's are its own. Without a runtime,
   // each of those cgroups is reported by itself.

@@ -17,6 +17,15 @@ bool Lacks(const Table<Value>& table, const Target& target) {
   return table.IsUnread(target) && table.Find(target) == nullptr;
 }
 
+// The I/O of such a device is counted again on the disks under it.
+bool IsStacked(const Frame& frame, DeviceNumber number) {
+  if (!frame.block_devices) return false;
+  const auto& devices = frame.block_devices->devices;
+  const auto device = std::ranges::find(devices, number, &BlockDevice::number);
+  return device != devices.end() &&
+         (device->path.starts_with("/dev/dm-") || device->path.starts_with("/dev/md"));
+}
+
 }  // namespace
 
 std::optional<ProcessCount> CountProcesses(const Frame& frame, const Pod& pod) {
@@ -58,6 +67,64 @@ std::optional<Sample<DiskUse>> EphemeralStorage(const Frame& frame, const Pod& p
     AddPart(sum, *part, part->time);
   }
   return sum;
+}
+
+Labels UsersLabels(const Sandbox& sandbox) {
+  Labels labels;
+  std::ranges::copy_if(sandbox.labels, std::back_inserter(labels),
+                       [](const auto& label) { return !label.first.starts_with("io.kubernetes."); });
+  return labels;
+}
+
+Count VolumeCapacity(const Frame& frame, const Volume& volume) {
+  const bool is_shared = !volume.space || !frame.filesystems || !frame.filesystems->kubelet ||
+                         frame.filesystems->kubelet->capacity == volume.space->capacity;
+  return is_shared ? Count() : volume.space->capacity;
+}
+
+DiskTraffic DiskTrafficOf(const Frame& frame, const Target& target) {
+  const Inventory& inventory = *frame.inventory;
+  const BlockIo* node = inventory.groups.empty() ? nullptr : frame.block_io.Find(inventory.node());
+  if (node == nullptr || node->devices.empty()) {
+    const Processes* processes = frame.processes.Find(target);
+    if (processes == nullptr) return {};
+    return {processes->read_bytes, processes->written_bytes, processes->rate};
+  }
+  const BlockIo* io = frame.block_io.Find(target);
+  if (io == nullptr) return {};
+  const auto is_stacked = [&](const DeviceIo& device) { return IsStacked(frame, device.device); };
+  const bool skips_stacked = io->devices.size() > 1 && !std::ranges::all_of(io->devices, is_stacked);
+  DiskTraffic sum{0, 0, IoRate()};
+  for (const DeviceIo& device : io->devices) {
+    if (skips_stacked && is_stacked(device)) continue;
+    *sum.read_bytes += device.read_bytes.value_or(0);
+    *sum.written_bytes += device.written_bytes.value_or(0);
+    if (!device.rate) sum.rate.reset();
+    if (sum.rate) {
+      sum.rate = {sum.rate->read + device.rate->read, sum.rate->written + device.rate->written};
+    }
+  }
+  return sum;
+}
+
+void ForEachContainer(const Inventory& inventory,
+                      absl::FunctionRef<void(const Sandbox&, const Container&)> visit) {
+  SlotMap<bool> listed;
+  for (const Pod& pod : inventory.pods) {
+    for (const auto& container : pod.containers) {
+      if (!container->target.live) listed.Emplace(container->target.key);
+      visit(*pod.sandbox, *container);
+    }
+  }
+  for (const EndedContainer& ended : inventory.ended) {
+    if (listed.Find(ended.container->target.key) == nullptr) visit(*ended.sandbox, *ended.container);
+  }
+}
+
+uint64_t OomKillsOf(const Table<Memory>& samples, const Container& container) {
+  const Sample<Memory>* memory = samples.FindLast(container.target.key);
+  return std::max<uint64_t>(memory != nullptr ? memory->oom_kills.value_or(0) : 0,
+                            container.oom_killed ? 1 : 0);
 }
 
 std::vector<NamedValue> OomKillTotals(const Frame& frame, bool per_container) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "agent/model/frame.h"
 
 // Values that follow from several samples. Every view takes them from here, so that all agree. A
@@ -23,6 +24,30 @@ std::optional<Sample<DiskUse>> ContainerStorage(const Frame& frame, const Contai
 // Adds up what kubelet holds against a pod's limit: the storage of its running containers, its own
 // files, and its ephemeral volumes.
 std::optional<Sample<DiskUse>> EphemeralStorage(const Frame& frame, const Pod& pod);
+
+// Returns a pod's labels without those that kubelet adds, which only repeat its names.
+Labels UsersLabels(const Sandbox& sandbox);
+
+// Returns the size of a volume that has a filesystem to itself.
+Count VolumeCapacity(const Frame& frame, const Volume& volume);
+
+struct DiskTraffic {
+  Count read_bytes;
+  Count written_bytes;
+  std::optional<IoRate> rate;
+};
+
+// Adds up a target's I/O over the disks. On a node whose cgroups count none, it returns what the
+// target's processes have counted.
+DiskTraffic DiskTrafficOf(const Frame& frame, const Target& target);
+
+// Calls `visit` once for each container, whether the runtime lists it or it has lately ended.
+void ForEachContainer(const Inventory& inventory,
+                      absl::FunctionRef<void(const Sandbox&, const Container&)> visit);
+
+// A kill shows in the memory samples, or in the runtime's reason for an exit, when the cgroup was
+// gone before the next sweep.
+uint64_t OomKillsOf(const Table<Memory>& samples, const Container& container);
 
 // Lists the OOM kills of each container or of each pod. Those that have had none are listed too,
 // because Prometheus has to see a counter at 0 for its first rise to show.

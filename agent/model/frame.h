@@ -29,6 +29,8 @@ struct Frame {
   Table<Pids> pids;
   Table<Tasks> tasks;
 
+  Table<Processes> processes;  // It has samples of containers and pods.
+
   // These have samples of containers.
   Table<WritableLayer> writable_layers;
   Table<DiskUse> logs;
@@ -45,7 +47,7 @@ struct Frame {
   NodeSample<NodeLoad> load;
   NodeSample<BlockDevices> block_devices;
   NodeSample<Filesystems> filesystems;
-  NodeSample<NamedValues> oom_kills;  // It has the containers that have had any.
+  NodeSample<OomKills> oom_kills;  // It has the containers that have had any.
 
   // These have the peaks of what has ended within the last minute and not been restarted.
   NodeSample<NamedValues> ended_cpu_peaks;
@@ -61,7 +63,7 @@ struct Frame {
 };
 BOOST_DESCRIBE_STRUCT(Frame, (),
                       (version, node_name, is_standalone, inventory, cpu, cpu_modes, memory,
-                       memory_detail, hugetlb, block_io, pressure, pids, tasks, writable_layers,
+                       memory_detail, hugetlb, block_io, pressure, pids, tasks, processes, writable_layers,
                        logs, usage_queries, layer_queries, network, pod_files, local_volumes,
                        persistent_volumes, machine, load, block_devices, filesystems, oom_kills,
                        ended_cpu_peaks, ended_memory_peaks))

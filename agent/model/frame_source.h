@@ -24,9 +24,10 @@ struct AgentStatus {
   std::string runtime_socket;  // This is its path on the node.
   bool is_stalled = false;     // CPU or memory sampling is far behind, so the frame is old.
   std::vector<AgentProblem> problems;
+  std::string record_dir;  // It is empty if the agent does not record.
 };
 BOOST_DESCRIBE_STRUCT(AgentStatus, (),
-                      (version, descriptor_limit, runtime_socket, is_stalled, problems))
+                      (version, descriptor_limit, runtime_socket, is_stalled, problems, record_dir))
 
 struct Snapshot {
   Frame frame;

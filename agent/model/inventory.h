@@ -3,6 +3,7 @@
 #include <boost/describe/class.hpp>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -52,6 +53,15 @@ struct Identity {
 };
 BOOST_DESCRIBE_STRUCT(Identity, (), (id, name, attempt, created_at, labels, annotations))
 
+// Says how a container ended, as the runtime reports it.
+struct Exit {
+  int64_t code = 0;
+  std::string reason;  // It is such as "Completed", "Error" or "OOMKilled".
+  UnixNanos started_at = 0;
+  UnixNanos finished_at = 0;
+};
+BOOST_DESCRIBE_STRUCT(Exit, (), (code, reason, started_at, finished_at))
+
 struct Container : Identity {
   enum class State : uint8_t { kCreated, kRunning, kExited, kUnknown };
 
@@ -62,11 +72,12 @@ struct Container : Identity {
   std::string log_path;
   bool oom_killed = false;
   bool described = false;  // The runtime has answered a status call about the present state.
+  std::optional<Exit> exit;
 
   bool NeedsRuntimeStats() const { return target.live && target.cgroup.empty(); }
 };
 BOOST_DESCRIBE_STRUCT(Container, (Identity),
-                      (target, state, image, writable_layer, log_path, oom_killed, described))
+                      (target, state, image, writable_layer, log_path, oom_killed, described, exit))
 
 // The runtime's record of a pod. A pod gets a new sandbox if its old one dies.
 struct Sandbox : Identity {

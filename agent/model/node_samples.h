@@ -100,4 +100,16 @@ struct NamedValues {
 };
 BOOST_DESCRIBE_STRUCT(NamedValues, (), (entries))
 
+struct ContainerValue {
+  std::string id;
+  uint64_t value = 0;
+};
+BOOST_DESCRIBE_STRUCT(ContainerValue, (), (id, value))
+
+struct OomKills : NamedValues {
+  // These say how much of the totals came from each container that is still known.
+  std::vector<ContainerValue> containers;
+};
+BOOST_DESCRIBE_STRUCT(OomKills, (NamedValues), (containers))
+
 }  // namespace cristat

@@ -54,7 +54,8 @@ struct Cpu {
   Count periods;
   Count throttled_periods;
   Count throttled_ns;
-  std::optional<float> throttled_ratio;  // It covers the periods since the sample before.
+  std::optional<float> throttled_ratio;         // It covers the periods since the sample before.
+  std::optional<float> recent_throttled_ratio;  // It covers those of the last minute.
   CpuLimits limits;
 
   // These rates are in billionths of a core. sampling/trend.h defines them.
@@ -64,7 +65,7 @@ struct Cpu {
   Count reserved_nano_cores;
 };
 BOOST_DESCRIBE_STRUCT(Cpu, (),
-                      (usage_ns, periods, throttled_periods, throttled_ns, throttled_ratio, limits,
+                      (usage_ns, periods, throttled_periods, throttled_ns, throttled_ratio, recent_throttled_ratio, limits,
                        nano_cores, mean_nano_cores, peak_nano_cores, reserved_nano_cores))
 
 struct CpuModes {
@@ -148,6 +149,13 @@ struct DeviceNumber {
 };
 BOOST_DESCRIBE_STRUCT(DeviceNumber, (), (major, minor))
 
+// These are bytes per second.
+struct IoRate {
+  double read = 0;
+  double written = 0;
+};
+BOOST_DESCRIBE_STRUCT(IoRate, (), (read, written))
+
 struct DeviceIo {
   DeviceNumber device;
   Count read_bytes;
@@ -160,10 +168,12 @@ struct DeviceIo {
   Count async_bytes;
   Count discarded_bytes;
   Count total_bytes;
+
+  std::optional<IoRate> rate;  // It covers the time since the sample before.
 };
 BOOST_DESCRIBE_STRUCT(DeviceIo, (),
                       (device, read_bytes, written_bytes, reads, writes, sync_bytes, async_bytes,
-                       discarded_bytes, total_bytes))
+                       discarded_bytes, total_bytes, rate))
 
 struct BlockIo {
   absl::InlinedVector<DeviceIo, 1> devices;
@@ -222,6 +232,31 @@ struct Tasks {
 BOOST_DESCRIBE_STRUCT(Tasks, (),
                       (open_files, sockets, open_files_limit, running, sleeping, stopped,
                        uninterruptible, milli_load, milli_uninterruptible_load))
+
+struct Process {
+  uint64_t pid = 0;
+  std::string name;  // This is the kernel's short name, and never the command line.
+  Count resident_bytes;
+  Count nano_cores;  // It covers the time since its container's processes were last listed.
+
+  // These are its disk I/O so far, with that of the children that it has waited for.
+  Count read_bytes;
+  Count written_bytes;
+};
+BOOST_DESCRIBE_STRUCT(Process, (),
+                      (pid, name, resident_bytes, nano_cores, read_bytes, written_bytes))
+
+struct Processes {
+  // These are the few that lead in memory, CPU or disk I/O. Only a container has any.
+  std::vector<Process> largest;
+  bool follows_jump = false;  // They were listed because use had jumped or was near a limit.
+
+  // These add up the disk I/O of all processes that were seen.
+  Count read_bytes;
+  Count written_bytes;
+  std::optional<IoRate> rate;
+};
+BOOST_DESCRIBE_STRUCT(Processes, (), (largest, follows_jump, read_bytes, written_bytes, rate))
 
 struct Traffic {
   uint64_t bytes = 0;

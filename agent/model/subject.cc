@@ -68,12 +68,12 @@ std::optional<double> Subject::CpuLimitCores() const {
   return static_cast<double>(*cpu->limits.quota_us) / static_cast<double>(*cpu->limits.period_us);
 }
 
-std::optional<double> Subject::ThrottledRatio() const {
+std::optional<double> Subject::ThrottledRatio(std::optional<float> Cpu::*ratio) const {
   const Cpu* cpu = frame_->cpu.Find(target());
   std::optional<double> worst;
-  if (cpu != nullptr && cpu->limits.HasQuota()) worst = cpu->throttled_ratio;
+  if (cpu != nullptr && cpu->limits.HasQuota()) worst = cpu->*ratio;
   if (!IsPod()) return worst;
-  for (const Subject& child : Children()) worst = std::max(worst, child.ThrottledRatio());
+  for (const Subject& child : Children()) worst = std::max(worst, child.ThrottledRatio(ratio));
   return worst;
 }
 
@@ -109,8 +109,12 @@ Count Subject::DiskLimitBytes() const {
   return is_known ? frame_->filesystems->kubelet->capacity : Count();
 }
 
+const Network* Subject::OwnNetwork() const {
+  return UsesHostNetwork() ? nullptr : frame_->network.Find(target());
+}
+
 std::optional<double> Subject::NetworkRate(double BytesPerSecond::*direction) const {
-  const Network* network = UsesHostNetwork() ? nullptr : frame_->network.Find(target());
+  const Network* network = OwnNetwork();
   if (network == nullptr || !network->rate) return std::nullopt;
   return *network->rate.*direction;
 }
@@ -126,6 +130,18 @@ Count Subject::OomKills() const {
   }
   // Kills are found in the memory samples, so without one a total of 0 would be a guess.
   return total > 0 || frame_->memory.Find(target()) != nullptr ? total : Count();
+}
+
+Count Subject::Restarts() const {
+  if (IsNode() || frame_->is_standalone) return std::nullopt;
+  if (!IsPod()) return container_->attempt;
+  // The containers are sorted by name, with the latest attempt last.
+  const auto& all = pod_->containers;
+  uint64_t restarts = 0;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (i + 1 == all.size() || all[i + 1]->name != all[i]->name) restarts += all[i]->attempt;
+  }
+  return restarts;
 }
 
 }  // namespace cristat

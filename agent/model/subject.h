@@ -23,6 +23,8 @@ class Subject {
   const std::string& name() const;
   std::string id() const;
   std::string namespace_name() const;  // Only a pod has one.
+  UnixNanos created_at() const { return IsNode() ? 0 : identity_->created_at; }
+  const Sandbox* sandbox() const { return IsNode() ? nullptr : pod_->sandbox.get(); }
 
   // A pod on the host's network has no traffic of its own, as opposed to an unknown amount.
   bool UsesHostNetwork() const { return IsPod() && pod_->sandbox->host_network; }
@@ -30,7 +32,8 @@ class Subject {
   std::optional<double> CpuCores() const;
   std::optional<double> CpuRequestCores() const;
   std::optional<double> CpuLimitCores() const;
-  std::optional<double> ThrottledRatio() const;  // A pod has the worst of its containers'.
+  // A pod has the worst of its own and its containers'.
+  std::optional<double> ThrottledRatio(std::optional<float> Cpu::*ratio) const;
   Count WorkingSetBytes() const;
   Count MemoryLimitBytes() const;
 
@@ -41,8 +44,10 @@ class Subject {
   Count DiskBytes() const;
   Count DiskLimitBytes() const;
 
+  const Network* OwnNetwork() const;  // It may be null.
   std::optional<double> NetworkRate(double BytesPerSecond::*direction) const;
   Count OomKills() const;
+  Count Restarts() const;  // A pod has the sum of its containers', running or not.
 
  private:
   Subject(const Frame& frame, const Pod& pod, const Container* container, const Identity& identity)

@@ -257,6 +257,10 @@ class InventoryBuilder {
     }
     container.log_path = reply.status().log_path();
     container.oom_killed = reply.status().reason() == "OOMKilled";
+    if (container.state == Container::State::kExited) {
+      container.exit = {reply.status().exit_code(), ValidUtf8(reply.status().reason()),
+                        reply.status().started_at(), reply.status().finished_at()};
+    }
     if (container.target.live) {
       container.target.pid = info.pid;
       // The runtime's own work to start it is charged to the cgroup, before the start is stamped.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "agent/base/faults.h"
+#include "agent/model/carryover.h"
 #include "agent/sampling/publisher.h"
 
 namespace cristat {
@@ -29,6 +30,9 @@ struct Inputs {
   bool is_complete = false;
   // A CRI stats call has come lately, so a kubelet may depend on the samples for its evictions.
   bool has_stats_callers = false;
+
+  // It is null until the recording has been read, which a slow disk may delay or prevent.
+  std::shared_ptr<const Carryover> carryover;
 };
 
 enum class Scope {

@@ -24,6 +24,19 @@ void NamedPeaks::Adopt(const Inventory& inventory) {
   }
 }
 
+void NamedPeaks::Inherit(const Trends& trends) {
+  const Instant now = Instant::Now();
+  for (const auto& [names, recent] : trends.last_minute) {
+    Peak earlier;
+    for (const auto [time, value] : recent.values) earlier.Add(now.MonoTimeOf(time), value);
+    Named& named = by_name_[names];
+    named.peak->Inherit(std::move(earlier));
+    if (!named.sandbox) {
+      named.sandbox = std::make_shared<Sandbox>(Sandbox{{.labels = recent.pod_labels}});
+    }
+  }
+}
+
 std::shared_ptr<Peak> NamedPeaks::Of(const Target& target) const {
   const std::shared_ptr<Peak>* peak = by_key_.Find(target.key);
   return peak != nullptr ? *peak : nullptr;

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <memory>
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "agent/model/node_samples.h"
+#include "agent/model/carryover.h"
 #include "agent/sampling/trend.h"
 
 namespace cristat {
@@ -17,6 +16,9 @@ class NamedPeaks {
  public:
   // Call it before `Of` is first called for the targets of this inventory.
   void Adopt(const Inventory& inventory);
+
+  // Takes in the last minute of an earlier agent.
+  void Inherit(const Trends& trends);
 
   // Returns null for a target that has no peak, such as a pause container.
   std::shared_ptr<Peak> Of(const Target& target) const;
@@ -31,8 +33,7 @@ class NamedPeaks {
     std::shared_ptr<const Sandbox> sandbox;
     Target owner;  // This is the latest that has run under the name.
   };
-  // The key is the namespace, the pod and the container.
-  std::map<std::array<std::string, 3>, Named> by_name_;
+  std::map<Names, Named> by_name_;
   SlotMap<std::shared_ptr<Peak>> by_key_;
 };
 

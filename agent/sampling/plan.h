@@ -16,6 +16,7 @@ struct Subsystem {
     kEssential = 1,  // No stats call is answered without it.
     kExpedited = 2,  // A CRI stats call brings its next sweep forward.
     kInternal = 4,   // Users do not set its period.
+    kOwnPace = 8,    // It may run more often than the subsystem that it follows.
   };
 
   const char* name;

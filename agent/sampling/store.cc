@@ -37,6 +37,11 @@ void Store::PublishInventory(std::shared_ptr<const Inventory> inventory) {
   grace_ends_ = MonoNow() + kGraceForOptionalSubsystems;
 }
 
+void Store::Inherit(std::shared_ptr<const Carryover> carryover) {
+  const MutexLock lock(mutex_);
+  carryover_ = std::move(carryover);
+}
+
 bool Store::IsComplete() const {
   const uint64_t generation = frame_->inventory->generation;
   const MonoTime grace_ends = grace_ends_;
@@ -50,7 +55,7 @@ Inputs Store::InputsForSweep() const {
   const bool has_stats_callers = last_stats_call_.load() > MonoNow() - kStatsCallerMemory;
   const MutexLock lock(mutex_);
   return {frame_->inventory,       frame_->cpu,  frame_->memory,
-          frame_->writable_layers, IsComplete(), has_stats_callers};
+          frame_->writable_layers, IsComplete(), has_stats_callers, carryover_};
 }
 
 std::shared_ptr<const Frame> Store::LatestComplete() const {

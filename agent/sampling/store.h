@@ -21,6 +21,9 @@ class Store final : public Publisher {
 
   void PublishInventory(std::shared_ptr<const Inventory> inventory);
 
+  // Passes it to the collectors with their next Inputs.
+  void Inherit(std::shared_ptr<const Carryover> carryover);
+
   std::shared_ptr<const Frame> Latest() const;
 
   // These return the latest frame if all its containers have been read, and otherwise null. After
@@ -51,6 +54,7 @@ class Store final : public Publisher {
   mutable Mutex mutex_;
   mutable CondVar health_changed_;
   std::shared_ptr<const Frame> frame_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const Carryover> carryover_ ABSL_GUARDED_BY(mutex_);
   MonoTime grace_ends_ ABSL_GUARDED_BY(mutex_);
   std::vector<SubsystemHealth> subsystems_ ABSL_GUARDED_BY(mutex_);
 };

@@ -64,6 +64,30 @@ Count CpuMean::Add(MonoTime time, uint64_t usage_ns) {
   return std::llround(rate);
 }
 
+std::optional<float> RecentThrottling::Add(MonoTime time, uint64_t periods,
+                                           uint64_t throttled_periods) {
+  constexpr Duration kWindow = std::chrono::minutes(1);
+  constexpr Duration kSpacing = std::chrono::seconds(5);
+  if (!past_.empty() &&
+      (periods < past_.back().periods || throttled_periods < past_.back().throttled_periods)) {
+    past_.clear();
+  }
+  const bool is_first = past_.empty();
+  while (past_.size() > 1 && time - past_[1].time >= kWindow) past_.erase(past_.begin());
+  if (is_first || time - past_.back().time >= kSpacing) {
+    past_.push_back({time, periods, throttled_periods});
+  }
+  if (is_first) return std::nullopt;
+  const auto all = static_cast<float>(periods - past_.front().periods);
+  const auto throttled = static_cast<float>(throttled_periods - past_.front().throttled_periods);
+  return all == 0 ? 0 : std::min(throttled / all, 1.0F);
+}
+
+void Peak::Inherit(Peak earlier) {
+  for (const Reading& reading : candidates_) earlier.Add(reading.time, reading.value);
+  *this = std::move(earlier);
+}
+
 uint64_t Peak::Add(MonoTime time, uint64_t value) {
   while (!candidates_.empty() && candidates_.back().value <= value) candidates_.pop_back();
   candidates_.push_back({time, value});
@@ -76,6 +100,12 @@ Count Peak::At(MonoTime time) {
     candidates_.erase(candidates_.begin());
   }
   return candidates_.empty() ? Count() : candidates_.front().value;
+}
+
+void Reservation::Inherit(MonoTime time, uint64_t level) {
+  if (static_cast<double>(level) <= level_) return;
+  time_ = time;
+  level_ = static_cast<double>(level);
 }
 
 uint64_t Reservation::Add(MonoTime time, uint64_t value) {

@@ -61,6 +61,21 @@ class CpuMean {
   uint64_t last_usage_ns_ = 0;
 };
 
+// Gives the share of a quota's periods that were throttled in about the last minute.
+class RecentThrottling {
+ public:
+  // The share is unknown for the first reading, and when a counter has fallen.
+  std::optional<float> Add(MonoTime time, uint64_t periods, uint64_t throttled_periods);
+
+ private:
+  struct Reading {
+    MonoTime time;
+    uint64_t periods;
+    uint64_t throttled_periods;
+  };
+  std::vector<Reading> past_;  // The oldest is first.
+};
+
 // Gives the highest value of the last minute.
 class Peak {
  public:
@@ -68,6 +83,9 @@ class Peak {
 
   // The peak is unknown once the last value is a minute old.
   Count At(MonoTime time);
+
+  // Takes in a peak whose values are all older than this one's.
+  void Inherit(Peak earlier);
 
  private:
   struct Reading {
@@ -81,6 +99,9 @@ class Peak {
 class Reservation {
  public:
   uint64_t Add(MonoTime time, uint64_t value);
+
+  // Goes on from the level that another had at `time`, if that is the higher.
+  void Inherit(MonoTime time, uint64_t level);
 
  private:
   MonoTime time_;

@@ -3,73 +3,176 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "agent/base/text.h"
 
 namespace cristat::top {
 namespace {
 
-// The frame may come from another process, so its names are not trusted to be UTF-8.
-Item ItemOf(const Subject& subject, std::string path) {
-  return {std::move(path), ValidUtf8(subject.namespace_name()), ValidUtf8(subject.name()),
-          ValidUtf8(subject.id()), subject};
+using Kind = Entity::Kind;
+
+constexpr Figure kAddedUp[] = {Figure::kCpu, Figure::kWorkingSet};
+
+bool Contains(const std::string& path, const std::string& filter) {
+  return filter.empty() ||
+         absl::StrContains(absl::AsciiStrToLower(path), absl::AsciiStrToLower(filter));
 }
 
-std::vector<Item> MatchingPods(const Subject& node, const std::string& filter) {
-  const auto matches = [wanted = absl::AsciiStrToLower(filter)](const Item& item) {
-    return absl::StrContains(absl::AsciiStrToLower(item.path), wanted);
-  };
-  std::vector<Item> pods;
-  for (const Subject& subject : node.Children()) {
-    Item pod = ItemOf(subject, node.frame().is_standalone
-                                   ? subject.name()
-                                   : absl::StrCat(subject.namespace_name(), "/", subject.name()));
-    for (const Subject& child : subject.Children()) {
-      Item container = ItemOf(child, absl::StrCat(pod.path, "/", child.name()));
-      if (matches(container)) pod.children.push_back(std::move(container));
+bool IsOfWantedPod(const ViewOptions& view, const std::string& space, const Labels& labels) {
+  return (view.namespace_name.empty() || view.namespace_name == space) &&
+         view.selector.Matches(labels);
+}
+
+// A pod is kept for the sake of a container that matches the filter.
+std::vector<Row> MatchingRows(const Moment& moment, const ViewOptions& view) {
+  absl::flat_hash_set<absl::string_view> wanted_pods;
+  for (const Row& row : moment.rows) {
+    const Entity& pod = *row.entity;
+    if (pod.kind == Kind::kPod && IsOfWantedPod(view, pod.namespace_name, pod.labels)) {
+      wanted_pods.insert(pod.key);
     }
-    if (matches(pod) || !pod.children.empty()) pods.push_back(std::move(pod));
   }
-  return pods;
+  absl::flat_hash_set<absl::string_view> kept = {""};
+  for (const Row& row : moment.rows) {
+    const Entity& entity = *row.entity;
+    const absl::string_view pod = entity.kind == Kind::kPod ? entity.key : entity.ParentKey();
+    if (wanted_pods.contains(pod) && Contains(PathOf(entity, moment.is_standalone), view.filter)) {
+      kept.insert({pod, entity.key});
+    }
+  }
+  std::vector<Row> rows;
+  std::ranges::copy_if(moment.rows, std::back_inserter(rows),
+                       [&](const Row& row) { return kept.contains(row.entity->key); });
+  return rows;
 }
 
-std::vector<Item> Namespaces(const std::vector<Item>& pods) {
-  std::map<std::string, std::vector<Subject>> members;
-  for (const Item& pod : pods) members[pod.namespace_name].push_back(*pod.subject);
-  std::vector<Item> namespaces;
-  namespaces.reserve(members.size());
-  for (auto& [name, subjects] : members) {
-    namespaces.push_back({.path = name, .name = name, .pods = std::move(subjects)});
+// In a summary, a pod that ran for a part of the time adds that part of its mean.
+Value Total(const FigureInfo& info, const std::vector<const Row*>& pods, uint32_t seconds) {
+  Value total;
+  for (const Row* pod : pods) {
+    if (info.over_pods == FigureInfo::kSumOfOwnNetworks && pod->entity->uses_host_network) continue;
+    const Value value = pod->figures[info.figure];
+    if (info.over_pods == FigureInfo::kWorst) {
+      total = std::max(total, value);
+    } else if (value) {
+      const bool is_mean = pod->spread && info.over_time == FigureInfo::kMean;
+      total = total.value_or(0) + (is_mean ? *value * pod->spread->seconds / seconds : *value);
+    } else if (info.over_pods != FigureInfo::kSumOfKnown) {
+      return std::nullopt;
+    }
   }
-  return namespaces;
+  return total;
+}
+
+std::vector<Row> NamespaceRows(const Moment& moment) {
+  std::map<std::string, std::vector<const Row*>> members;
+  for (const Row& row : moment.rows) {
+    if (row.entity->kind == Kind::kPod) members[row.entity->namespace_name].push_back(&row);
+  }
+  std::vector<Row> rows;
+  for (const auto& [name, pods] : members) {
+    Row& row = rows.emplace_back(Row{MakeEntity({Kind::kNamespace, name, "", name})});
+    for (const FigureInfo& info : kFigures) {
+      if (info.over_pods == FigureInfo::kNoTotal) continue;
+      row.figures.Set(info.figure, Total(info, pods, moment.seconds));
+    }
+    // The pods' peaks may have come at different times, so the namespace's are unknown.
+    if (moment.is_summary) row.spread = std::make_shared<Spread>(Spread{moment.seconds});
+  }
+  return rows;
 }
 
 // The largest value comes first, and an unknown one last.
 void Sort(std::vector<Item>& items, const ViewOptions& view) {
   std::ranges::sort(items, [&](const Item& a, const Item& b) {
     if (view.sort == nullptr) return view.reversed ? b.path < a.path : a.path < b.path;
-    const Value first = view.sort->value(a);
-    const Value second = view.sort->value(b);
+    const Value first = view.sort->value(a.row);
+    const Value second = view.sort->value(b.row);
     if (first == second) return a.path < b.path;
     return view.reversed && first && second ? first < second : first > second;
   });
-  for (Item& item : items) Sort(item.children, view);
+  for (Item& item : items) {
+    Sort(item.children, view);
+    Sort(item.volumes, view);
+  }
+}
+
+double UseOfPods(const Moment& moment, Figure figure) {
+  double sum = 0;
+  for (const Row& row : moment.rows) {
+    if (row.entity->kind == Kind::kPod) sum += row.figures[figure].value_or(0);
+  }
+  return sum;
 }
 
 }  // namespace
 
-Item Arrange(const Frame& frame, const ViewOptions& view) {
-  Item node = ItemOf(Subject(frame), "");
-  node.children = MatchingPods(*node.subject, view.filter);
-  if (view.fold == Fold::kNamespace && !frame.is_standalone) {
-    node.children = Namespaces(node.children);
-  } else if (view.fold != Fold::kContainer) {
-    for (Item& pod : node.children) pod.children.clear();
+bool ViewOptions::Shows(const Event& event) const {
+  if (event.pod.empty()) return !HidesAny();
+  return IsOfWantedPod(*this, event.namespace_name, event.pod_labels) &&
+         Contains(event.Path(), filter);
+}
+
+std::string PathOf(const Entity& entity, bool is_standalone) {
+  if (entity.kind <= Kind::kNamespace) return entity.namespace_name;
+  std::string path =
+      is_standalone ? entity.pod : absl::StrCat(entity.namespace_name, "/", entity.pod);
+  if (entity.kind == Kind::kPod) return path;
+  return absl::StrCat(path, entity.kind == Kind::kVolume ? "/volume:" : "/", entity.name);
+}
+
+Moment Select(const Moment& moment, const ViewOptions& view) {
+  Moment selected{moment.time, moment.end, moment.seconds, moment.is_summary, moment.is_standalone,
+                  view.HidesAny() ? MatchingRows(moment, view) : moment.rows};
+  if (view.fold == Fold::kNamespace && !moment.is_standalone) {
+    std::ranges::move(NamespaceRows(selected), std::back_inserter(selected.rows));
+  }
+  return selected;
+}
+
+Item Arrange(const Moment& selected, const ViewOptions& view) {
+  const bool by_namespace = view.fold == Fold::kNamespace && !selected.is_standalone;
+  Item node{{MakeEntity({})}};
+  absl::flat_hash_map<absl::string_view, size_t> places;
+  for (const Row& row : selected.rows) {
+    if (row.entity->kind == Kind::kNode) node.row = row;
+    if (row.entity->kind != (by_namespace ? Kind::kNamespace : Kind::kPod)) continue;
+    places[row.entity->key] = node.children.size();
+    node.children.push_back({row, PathOf(*row.entity, selected.is_standalone)});
+  }
+  for (const Row& row : selected.rows) {
+    if (view.fold != Fold::kContainer || row.entity->kind < Kind::kContainer) continue;
+    const auto place = places.find(row.entity->ParentKey());
+    if (place == places.end()) continue;
+    Item& pod = node.children[place->second];
+    (row.entity->kind == Kind::kVolume ? pod.volumes : pod.children)
+        .push_back({row, PathOf(*row.entity, selected.is_standalone)});
   }
   Sort(node.children, view);
   return node;
+}
+
+Figures HiddenUse(const Moment& moment, const Moment& selected) {
+  Figures hidden;
+  for (const Figure figure : kAddedUp) {
+    hidden.Set(figure, std::max(UseOfPods(moment, figure) - UseOfPods(selected, figure), 0.0));
+  }
+  return hidden;
+}
+
+// The node and the pods are read at different instants, so the difference stops at zero.
+Figures UseOutsidePods(const Moment& moment) {
+  Figures outside;
+  for (const Row& row : moment.rows) {
+    for (const Figure figure : kAddedUp) {
+      if (row.entity->kind != Kind::kNode || !row.figures[figure]) continue;
+      outside.Set(figure, std::max(*row.figures[figure] - UseOfPods(moment, figure), 0.0));
+    }
+  }
+  return outside;
 }
 
 }  // namespace cristat::top

@@ -2,111 +2,107 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "agent/base/units.h"
 
 namespace cristat::top {
 namespace {
 
-using enum Field::Total;
+using enum Figure;
 
-// Calls a method of Subject with these arguments.
-template <auto kMethod, auto... kArguments>
-Value Call(const Subject& subject) {
-  const auto number = (subject.*kMethod)(kArguments...);
-  return number ? Value{static_cast<double>(*number)} : std::nullopt;
+template <Figure kFigure>
+Value Of(const Row& row) {
+  return row.figures[kFigure];
 }
 
-constexpr Field kCpu{"cpuCores", Call<&Subject::CpuCores>, kSum};
-constexpr Field kCpuRequest{"cpuRequestCores", Call<&Subject::CpuRequestCores>, kSumOfKnown};
-constexpr Field kCpuLimit{"cpuLimitCores", Call<&Subject::CpuLimitCores>, kSum};
-constexpr Field kThrottled{"throttledRatio", Call<&Subject::ThrottledRatio>, kWorst};
-constexpr Field kMemory{"workingSetBytes", Call<&Subject::WorkingSetBytes>, kSum, true};
-constexpr Field kMemoryLimit{"memoryLimitBytes", Call<&Subject::MemoryLimitBytes>, kSum, true};
-constexpr Field kCpuPressure{"cpuPressureRatio", Call<&Subject::PressureRatio, &Pressures::cpu>,
-                             kWorst};
-constexpr Field kMemoryPressure{"memoryPressureRatio",
-                                Call<&Subject::PressureRatio, &Pressures::memory>, kWorst};
-constexpr Field kIoPressure{"ioPressureRatio", Call<&Subject::PressureRatio, &Pressures::io>,
-                            kWorst};
-constexpr Field kDisk{"diskBytes", Call<&Subject::DiskBytes>, kSum, true};
-constexpr Field kDiskLimit{"diskLimitBytes", Call<&Subject::DiskLimitBytes>, kSum, true};
-constexpr Field kReceived{
-    "rxBytesPerSecond", Call<&Subject::NetworkRate, &BytesPerSecond::received>, kSumOfOwnNetworks};
-constexpr Field kSent{"txBytesPerSecond", Call<&Subject::NetworkRate, &BytesPerSecond::sent>,
-                      kSumOfOwnNetworks};
-constexpr Field kOomKills{"oomKills", Call<&Subject::OomKills>, kSum, true};
-
-constexpr Field kFields[] = {kCpu,         kCpuRequest,  kCpuLimit,       kThrottled,  kMemory,
-                             kMemoryLimit, kCpuPressure, kMemoryPressure, kIoPressure, kDisk,
-                             kDiskLimit,   kReceived,    kSent,           kOomKills};
-
-template <const Field& kField>
-Value Of(const Item& item) {
-  return item.Read(kField);
+template <Figure kFigure>
+Value PeakOf(const Row& row) {
+  return row.Peak(kFigure);
 }
 
-template <const Field& kPart, const Field& kWhole>
-Value Share(const Item& item) {
-  const Value part = item.Read(kPart);
-  const Value whole = item.Read(kWhole);
+template <Figure kFigure>
+Value IncreaseOf(const Row& row) {
+  return row.spread ? row.spread->increases[kFigure] : Value();
+}
+
+template <Figure kPart, Figure kWhole>
+Value Share(const Row& row) {
+  const Value part = row.figures[kPart];
+  const Value whole = row.figures[kWhole];
   return part && whole > 0 ? Value(*part / *whole) : Value();
 }
 
-Value WorstPressure(const Item& item) {
-  return std::max({item.Read(kCpuPressure), item.Read(kMemoryPressure), item.Read(kIoPressure)});
+Value WorstPressure(const Row& row) {
+  return std::max({Of<kCpuPressure>(row), Of<kMemoryPressure>(row), Of<kIoPressure>(row)});
 }
 
-std::string AsCores(double value, const Item&) { return CoresText(value); }
-std::string AsBytes(double value, const Item&) { return BytesText(value); }
-std::string AsWhole(double value, const Item&) { return absl::StrFormat("%.0f", value); }
-
-std::string AsPercent(double value, const Item&) {
-  return value < 100 ? absl::StrFormat("%.0f%%", value * 100) : absl::StrFormat("%.0fx", value);
+// The middle of the highest bucket may lie above the highest value.
+Value CpuPercentile(const Row& row) {
+  const Value units = row.spread ? row.spread->cpu.Quantile(0.95) : Value();
+  if (!units || !row.Peak(kCpu)) return std::nullopt;
+  return std::min(*units * InfoOf(kCpu).unit, *row.Peak(kCpu));
 }
 
-std::string AsPressure(double worst, const Item& item) {
-  const char* resource = worst < 0.005                         ? ""
-                         : worst == item.Read(kCpuPressure)    ? "cpu:"
-                         : worst == item.Read(kMemoryPressure) ? "mem:"
-                                                               : "io:";
-  return resource + AsPercent(worst, item);
+std::string AsCores(double value, const Row&) { return CoresText(value); }
+std::string AsBytes(double value, const Row&) { return BytesText(value); }
+std::string AsWhole(double value, const Row&) { return absl::StrFormat("%.0f", value); }
+std::string AsPercent(double value, const Row&) { return PercentText(value); }
+
+std::string AsPressure(double worst, const Row& row) {
+  const char* resource = worst < 0.005                       ? ""
+                         : worst == Of<kCpuPressure>(row)    ? "cpu:"
+                         : worst == Of<kMemoryPressure>(row) ? "mem:"
+                                                             : "io:";
+  return resource + PercentText(worst);
 }
 
-constexpr Column kColumns[] = {
-    {"cpu", "CPU", Of<kCpu>, AsCores, 5, 0},
-    {"cpu-request", "CPU/REQ", Share<kCpu, kCpuRequest>, AsPercent, 7, 5},
-    {"cpu-limit", "CPU/LIM", Share<kCpu, kCpuLimit>, AsPercent, 7, 3, 0.8, 0.95},
-    {"throttled", "THROT", Of<kThrottled>, AsPercent, 5, 4, 0.05, 0.25},
-    {"memory", "MEM", Of<kMemory>, AsBytes, 5, 1},
-    {"memory-limit", "MEM/LIM", Share<kMemory, kMemoryLimit>, AsPercent, 7, 2, 0.8, 0.95},
-    {"pressure", "PRESSURE", WorstPressure, AsPressure, 8, 7, 0.1, 0.4},
-    {"disk", "DISK", Of<kDisk>, AsBytes, 5, 8},
-    {"rx", "RX/s", Of<kReceived>, AsBytes, 5, 9},
-    {"tx", "TX/s", Of<kSent>, AsBytes, 5, 10},
-    {"oom", "OOM", Of<kOomKills>, AsWhole, 3, 6, 1, 1},
+constexpr Column kTopColumns[] = {
+    {"cpu", "CPU", Of<kCpu>, AsCores, kCpu, 5, 1},
+    {"cpu-request", "CPU/REQ", Share<kCpu, kCpuRequest>, AsPercent, kCpu, 7, 10},
+    {"cpu-limit", "CPU/LIM", Share<kCpu, kCpuLimit>, AsPercent, kCpu, 7, 7, 0.8, 0.95},
+    {"throttled", "THROT", Of<kRecentThrottled>, AsPercent, kThrottled, 5, 4, 0.05, 0.25},
+    {"memory", "MEM", Of<kWorkingSet>, AsBytes, kWorkingSet, 5, 2},
+    {"memory-limit", "MEM/LIM", Share<kWorkingSet, kMemoryLimit>, AsPercent, kWorkingSet, 7, 3, 0.8,
+     0.95},
+    {"pressure", "PRESSURE", WorstPressure, AsPressure, kCpuPressure, 8, 6, 0.1, 0.4},
+    {"disk", "DISK", Of<kDisk>, AsBytes, kDisk, 5, 12},
+    {"rx", "RX/s", Of<kReceiveRate>, AsBytes, kReceiveRate, 5, 13},
+    {"tx", "TX/s", Of<kSendRate>, AsBytes, kSendRate, 5, 14},
+    {"oom", "OOM", Of<kOomKills>, AsWhole, kOomKills, 3, 0, 1, 1},
+    {"read", "READ/s", Of<kReadRate>, AsBytes, kReadRate, 6, 11},
+    {"write", "WRITE/s", Of<kWriteRate>, AsBytes, kWriteRate, 7, 5},
+    {"cpu-peak", "CPU-MAX", Of<kCpuPeak>, AsCores, kCpu, 7, 9},
+    {"memory-peak", "MEM-MAX", Of<kWorkingSetPeak>, AsBytes, kWorkingSet, 7, 8},
+};
+
+constexpr Column kHistoryColumns[] = {
+    {"cpu", "CPU", Of<kCpu>, AsCores, kCpu},
+    {"cpu-p95", "CPU-P95", CpuPercentile, AsCores, kCpu},
+    {"cpu-peak", "CPU-MAX", PeakOf<kCpu>, AsCores, kCpu},
+    {"throttled", "THROT", Of<kThrottled>, AsPercent, kThrottled},
+    {"memory", "MEM", Of<kWorkingSet>, AsBytes, kWorkingSet},
+    {"memory-peak", "MEM-MAX", PeakOf<kWorkingSet>, AsBytes, kWorkingSet},
+    {"memory-limit", "MAX/LIM", Share<kWorkingSetPeak, kMemoryLimit>, AsPercent, kWorkingSet},
+    {"disk", "DISK-MAX", PeakOf<kDisk>, AsBytes, kDisk},
+    {"read", "READ", IncreaseOf<kRead>, AsBytes, kReadRate},
+    {"write", "WRITTEN", IncreaseOf<kWritten>, AsBytes, kWriteRate},
+    {"oom", "OOM", IncreaseOf<kOomKills>, AsWhole, kWorkingSet},
 };
 
 }  // namespace
 
-std::span<const Column> Columns() { return kColumns; }
+std::span<const Column> TopColumns() { return kTopColumns; }
 
-std::span<const Field> Fields() { return kFields; }
+std::span<const Column> HistoryColumns() { return kHistoryColumns; }
 
-const Column* FindColumn(absl::string_view name) {
-  const Column* found = std::ranges::find(kColumns, name, &Column::name);
-  return found == std::end(kColumns) ? nullptr : found;
+const Column* FindColumn(std::span<const Column> columns, absl::string_view name) {
+  const auto found = std::ranges::find(columns, name, &Column::name);
+  return found == columns.end() ? nullptr : &*found;
 }
 
-std::string BytesText(double bytes) {
-  constexpr const char* kUnits[] = {"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
-  size_t unit = 0;
-  for (; bytes >= 999.5 && unit + 1 < std::size(kUnits); ++unit) bytes /= 1024;
-  return absl::StrFormat("%.*f%s", unit > 0 && bytes < 9.95 ? 1 : 0, bytes, kUnits[unit]);
-}
-
-std::string CoresText(double cores) {
-  return cores < 9.9995 ? absl::StrFormat("%.0fm", cores * 1000) : absl::StrFormat("%.1f", cores);
+std::string FigureText(Figure figure, double value) {
+  if (figure == kCpu || figure == kCpuLimit) return CoresText(value);
+  return InfoOf(figure).unit < 1 ? PercentText(value) : BytesText(value);
 }
 
 }  // namespace cristat::top

@@ -1,39 +1,42 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "agent/top/item.h"
+#include "agent/model/moment.h"
 
 namespace cristat::top {
 
 struct Column {
   const char* name;  // --sort takes this.
   const char* heading;
-  Value (*value)(const Item&);
-  std::string (*text)(double value, const Item&);  // It returns one word of ASCII.
-  size_t width;
-  int rank;  // A narrow screen keeps the columns of the lowest ranks.
+  Value (*value)(const Row&);
+  std::string (*text)(double value, const Row&);  // It returns one word of ASCII.
+  Figure figure;                                  // A chart of the column shows this.
+  size_t width = 0;
+  int rank = 0;  // A narrow screen keeps the columns of the lowest ranks.
 
   // A value stands out from these thresholds on.
   Value warning;
   Value alarm;
+
+  std::string Text(const Row& row) const {
+    const Value known = value(row);
+    return known ? text(*known, row) : "-";
+  }
 };
 
-std::span<const Column> Columns();
+// Scripts may count on the order of these, so a new one goes at the end.
+std::span<const Column> TopColumns();
 
-// Returns the fields that `-o json` prints.
-std::span<const Field> Fields();
+// These are for the rows of a summary.
+std::span<const Column> HistoryColumns();
 
 // Returns null if there is none of that name.
-const Column* FindColumn(absl::string_view name);
+const Column* FindColumn(std::span<const Column> columns, absl::string_view name);
 
-// Returns at most five characters, such as "1.5Gi".
-std::string BytesText(double bytes);
-
-// Returns a text such as "250m" or "12.5".
-std::string CoresText(double cores);
+// Returns the value of a figure that can be charted, in the way of its columns.
+std::string FigureText(Figure figure, double value);
 
 }  // namespace cristat::top

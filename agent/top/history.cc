@@ -1,51 +1,97 @@
 #include "agent/top/history.h"
 
-#include <algorithm>
-#include <cmath>
-#include <vector>
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "agent/base/text.h"
+#include "agent/model/aggregator.h"
+#include "agent/top/report.h"
+#include "agent/top/times.h"
 
 namespace cristat::top {
 namespace {
 
-constexpr Duration kSpan = std::chrono::minutes(1);
-constexpr const char* kBars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+constexpr int64_t kUsualSteps = 1000;
+
+// A spreadsheet runs a cell that begins like a formula, even within quotes.
+std::string CsvCell(absl::string_view name) {
+  std::string text = Printable(name);
+  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
+  if (text.find_first_of("\",;") == std::string::npos) return text;
+  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
+}
+
+void AppendCsv(const Item& item, const std::string& start, std::string& text) {
+  constexpr const char* kKindNames[] = {"node", "namespace", "pod", "container", "volume"};
+  const Entity& entity = *item.row.entity;
+  absl::StrAppend(&text, start, kKindNames[static_cast<size_t>(entity.kind)], ",",
+                  CsvCell(entity.namespace_name), ",", CsvCell(entity.pod), ",",
+                  CsvCell(entity.name));
+  for (const FigureInfo& info : kFigures) {
+    text += ',';
+    if (const Value value = item.row.figures[info.figure]) absl::StrAppendFormat(&text, "%.15g", *value);
+  }
+  text += '\n';
+  for (const Item& child : item.children) AppendCsv(child, start, text);
+  for (const Item& volume : item.volumes) AppendCsv(volume, start, text);
+}
 
 }  // namespace
 
-void History::Add(const Frame& frame, MonoTime now) {
-  now_ = now;
-  Add(Arrange(frame, {}));
-  if (!frame.is_standalone) {
-    for (const Item& item : Arrange(frame, {.fold = Fold::kNamespace}).children) Add(item);
+UnixNanos HistoryQuery::StepFor(int64_t most_steps) const {
+  const UnixNanos shortest = (range.until - range.since) / most_steps;
+  for (const int seconds : {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21'600, 43'200}) {
+    if (seconds * kSecond >= shortest) return seconds * kSecond;
   }
-  for (auto& [path, points] : points_) {
-    while (!points.empty() && now - points.front().time >= kSpan) points.pop_front();
-  }
-  std::erase_if(points_, [](const auto& entry) { return entry.second.empty(); });
+  constexpr UnixNanos kDay = 24 * 60 * kMinute;
+  return (shortest / kDay + 1) * kDay;
 }
 
-void History::Add(const Item& item) {
-  if (const Value cores = FindColumn("cpu")->value(item); cores >= 0) {
-    points_[item.path].push_back({now_, *cores});
-  }
-  for (const Item& child : item.children) Add(child);
+absl::Status StatusOf(const std::ostream& out) {
+  return out ? absl::OkStatus() : absl::UnavailableError("cannot write to standard output");
 }
 
-std::string History::Sparkline(const std::string& path, size_t width) const {
-  std::vector<Value> cells(width);
-  double highest = 0.1;
-  if (const auto found = points_.find(path); found != points_.end() && width > 0) {
-    for (const auto [time, cores] : found->second) {
-      Value& cell = cells[width - 1 - (now_ - time) * width / kSpan];
-      cell = std::max(cell, Value(cores));
-      highest = std::max(highest, cores);
+absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNanos step,
+                         absl::FunctionRef<absl::Status(const Moment&)> visit) {
+  const ViewOptions& view = query.view;
+  // A namespace's peaks follow only from the seconds.
+  const bool by_namespace = view.fold == Fold::kNamespace;
+  const bool prefers_summaries = step % kSummaryStep == 0 && !by_namespace;
+  Aggregator aggregator;
+  absl::Status visited;
+  absl::Status status = recording.ReadMoments(query.range, prefers_summaries, [&](const Moment& moment) {
+    const std::optional<Moment>& span = aggregator.span();
+    if (span && (moment.time <= span->end || moment.time / step != span->time / step)) {
+      visited = visit(aggregator.Take());
     }
-  }
-  std::string line;
-  for (const Value& cell : cells) {
-    line += cell ? kBars[std::lround(*cell / highest * (std::size(kBars) - 1))] : " ";
-  }
-  return line;
+    view.HidesAny() || by_namespace ? aggregator.Add(Select(moment, view)) : aggregator.Add(moment);
+    return visited.ok();
+  });
+  status.Update(visited);
+  if (!status.ok()) return status;
+  if (aggregator.span()) return visit(aggregator.Take());
+  return absl::NotFoundError(absl::StrCat("nothing was recorded from ", TimeText(query.range.since),
+                                          " to ", TimeText(query.range.until)));
+}
+
+absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, std::ostream& out) {
+  return ForEachStep(recording, query, query.step.value_or(query.StepFor(kUsualSteps)),
+                     [&](const Moment& step) {
+                       return StatusOf(out << AsJson(Arrange(step, query.view), step, query.view));
+                     });
+}
+
+absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, std::ostream& out) {
+  std::string text = "time,seconds,kind,namespace,pod,name";
+  for (const FigureInfo& info : kFigures) absl::StrAppend(&text, ",", info.name);
+  text += '\n';
+  return ForEachStep(recording, query, query.step.value_or(query.StepFor(kUsualSteps)),
+                     [&](const Moment& step) {
+    const std::string time = absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time),
+                                              absl::UTCTimeZone());
+    AppendCsv(Arrange(step, query.view), absl::StrCat(time, ",", step.seconds, ","), text);
+    return StatusOf(out << std::exchange(text, ""));
+  });
 }
 
 }  // namespace cristat::top

@@ -1,34 +1,35 @@
 #pragma once
 
-#include <deque>
-#include <map>
-#include <string>
+#include <optional>
+#include <ostream>
 
-#include "agent/base/clock.h"
+#include "absl/status/status.h"
+#include "agent/model/recording.h"
 #include "agent/top/arrange.h"
 
+// The formats of `cristat history`. Each fails with NotFound if the range holds nothing.
 namespace cristat::top {
 
-// Keeps the CPU use of everything in the last minute, by the path of its item.
-class History {
- public:
-  void Add(const Frame& frame, MonoTime now);
+struct HistoryQuery {
+  TimeRange range;  // It must lie within the recording's extent.
+  std::optional<UnixNanos> step;
+  ViewOptions view;
 
-  // Returns `width` characters, each the highest use in its part of the minute, or blank if none is
-  // known. The top is the highest use of all, or a tenth of a core, so that an idle item looks
-  // idle.
-  std::string Sparkline(const std::string& path, size_t width) const;
-
- private:
-  struct Point {
-    MonoTime time;
-    double cores;
-  };
-
-  void Add(const Item& item);
-
-  MonoTime now_;
-  std::map<std::string, std::deque<Point>> points_;
+  // Returns the shortest of the usual steps that cuts the range into at most about that many.
+  UnixNanos StepFor(int64_t most_steps) const;
 };
+
+// Calls `visit` with a summary of the selected rows for each step that holds anything, until that
+// fails. Steps are multiples of `step` on the clock, and a stored summary is never split.
+absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNanos step,
+                         absl::FunctionRef<absl::Status(const Moment&)> visit);
+
+absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out);
+absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, std::ostream& out);
+absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, std::ostream& out);
+absl::Status PrintOpenMetrics(Recording& recording, const HistoryQuery& query, std::ostream& out);
+
+// Returns an error if a write to the stream has failed.
+absl::Status StatusOf(const std::ostream& out);
 
 }  // namespace cristat::top

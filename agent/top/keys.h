@@ -1,9 +1,5 @@
 #pragma once
 
-#include <vector>
-
-#include "absl/strings/string_view.h"
-
 namespace cristat::top {
 
 // A key is a byte that was typed, or one of these.
@@ -20,8 +16,5 @@ enum KeyCode : int {
   kHome,
   kEnd,
 };
-
-// Returns the keys in one read from a terminal. Sequences of other keys are dropped.
-std::vector<int> ParseKeys(absl::string_view input);
 
 }  // namespace cristat::top

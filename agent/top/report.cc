@@ -1,91 +1,159 @@
 #include "agent/top/report.h"
 
+#include <algorithm>
 #include <cmath>
-#include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "agent/base/json_writer.h"
 #include "agent/base/text.h"
+#include "agent/top/times.h"
 
 namespace cristat::top {
 namespace {
 
-using Cells = std::vector<std::string>;
+size_t WidthOf(const std::string& text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
+}
 
 void AddRows(const Item& item, std::vector<Cells>& rows) {
-  Cells& row = rows.emplace_back();
-  row.push_back(absl::StrReplaceAll(PrintableAscii(item.path.empty() ? item.name : item.path),
-                                    {{" ", "\\x20"}}));
-  for (const Column& column : Columns()) {
-    const Value value = column.value(item);
-    row.push_back(value ? column.text(*value, item) : "-");
-  }
+  Cells& cells = rows.emplace_back();
+  cells.push_back(AsWord(item.path.empty() ? item.row.entity->name : item.path));
+  for (const Column& column : TopColumns()) cells.push_back(column.Text(item.row));
   for (const Item& child : item.children) AddRows(child, rows);
 }
 
-void WriteItem(const Item& item, JsonWriter& json) {
-  if (!item.namespace_name.empty()) json.Text("namespace", item.namespace_name);
-  json.Text("name", item.name);
-  if (!item.id.empty()) json.Text("id", item.id);
-  const Sample<Cpu>* cpu =
-      item.subject ? item.subject->frame().cpu.Find(item.subject->target()) : nullptr;
-  if (cpu != nullptr) json.Time("time", cpu->time);
-  for (const Field& field : Fields()) {
-    const Value value = item.Read(field);
-    if (!value || !std::isfinite(*value)) continue;
-    if (field.is_integer) {
-      json.Integer(field.json_key, *value < 0x1p64 ? static_cast<uint64_t>(*value) : UINT64_MAX);
-    } else {
-      json.Decimal(field.json_key, *value);
-    }
+void WriteNumber(absl::string_view key, double value, bool is_integer, JsonWriter& json) {
+  if (!std::isfinite(value)) return;
+  if (is_integer && value >= 0) {
+    json.Integer(key, value < 0x1p64 ? static_cast<uint64_t>(value) : UINT64_MAX);
+  } else {
+    json.Decimal(key, value);
   }
 }
 
-void WriteChildren(const Item& parent, JsonWriter& json) {
-  for (const Item& item : parent.children) {
+void WriteProcesses(const std::vector<Process>& processes, JsonWriter& json) {
+  if (processes.empty()) return;
+  json.Array("processes", [&] {
+    for (const Process& process : processes) {
+      json.Object("", [&] {
+        json.Integer("pid", process.pid);
+        json.Text("name", ValidUtf8(process.name));
+        json.Integer("rssBytes", process.resident_bytes);
+        if (process.nano_cores) json.Decimal("cpuCores", static_cast<double>(*process.nano_cores) / 1e9);
+        json.Integer("readBytes", process.read_bytes);
+        json.Integer("writtenBytes", process.written_bytes);
+      });
+    }
+  });
+}
+
+void WriteRow(const Row& row, JsonWriter& json) {
+  const Entity& entity = *row.entity;
+  if (entity.kind == Entity::Kind::kPod && !entity.namespace_name.empty()) {
+    json.Text("namespace", entity.namespace_name);
+  }
+  json.Text("name", entity.name);
+  if (!entity.id.empty()) json.Text("id", entity.id);
+  if (row.time != 0) json.Time("time", row.time);
+  for (const FigureInfo& info : kFigures) {
+    const Value value = row.figures[info.figure];
+    if (value) WriteNumber(info.name, *value, info.is_integer, json);
+  }
+  if (row.processes) WriteProcesses(row.processes->largest, json);
+}
+
+void WriteItems(const std::vector<Item>& items, JsonWriter& json) {
+  for (const Item& item : items) {
     json.Object("", [&] {
-      WriteItem(item, json);
-      if (!item.children.empty()) json.Array("containers", [&] { WriteChildren(item, json); });
+      WriteRow(item.row, json);
+      if (!item.children.empty()) json.Array("containers", [&] { WriteItems(item.children, json); });
+      if (!item.volumes.empty()) json.Array("volumes", [&] { WriteItems(item.volumes, json); });
     });
   }
 }
 
+template <typename WriteMembers>
+std::string JsonLine(WriteMembers write_members) {
+  std::string text;
+  {
+    JsonWriter json(text);
+    json.Object("", [&] { write_members(json); });
+  }
+  return text + "\n";
+}
+
+// A key comes from a file here, and JsonWriter does not escape keys.
+bool IsPlainKey(const std::string& key) {
+  return !key.empty() && std::ranges::all_of(key, absl::ascii_isalnum);
+}
+
 }  // namespace
 
-std::string AsTable(const Item& node) {
-  std::vector<Cells> rows = {{"NAME"}};
-  for (const Column& column : Columns()) rows.front().emplace_back(column.heading);
-  AddRows(node, rows);
-  std::vector<int> widths(rows.front().size());
+std::string AsWord(absl::string_view name) {
+  return absl::StrReplaceAll(PrintableAscii(name), {{" ", "\\x20"}});
+}
+
+std::string Tabulate(const std::vector<Cells>& rows, size_t last_number) {
+  std::vector<size_t> widths(rows.front().size());
   for (const Cells& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
-    }
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], WidthOf(row[i]));
   }
   std::string table;
   for (const Cells& row : rows) {
-    absl::StrAppendFormat(&table, "%-*s", widths[0], row[0]);
-    for (size_t i = 1; i < row.size(); ++i) {
-      absl::StrAppendFormat(&table, "  %*s", widths[i], row[i]);
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - WidthOf(row[i]), ' ');
+      if (i > 0) table += "  ";
+      table += i > 0 && i <= last_number ? padding + row[i]
+               : i + 1 < row.size()      ? row[i] + padding
+                                         : row[i];
     }
     table += '\n';
   }
   return table;
 }
 
-std::string AsJson(const Item& node, bool lists_namespaces) {
-  std::string text;
-  {
-    JsonWriter json(text);
-    json.Object("", [&] {
-      json.Object("node", [&] { WriteItem(node, json); });
-      const auto write_children = [&] { WriteChildren(node, json); };
-      lists_namespaces ? json.Array("namespaces", write_children)
-                       : json.Array("pods", write_children);
-    });
-  }
-  return text + "\n";
+std::string AsTable(const Item& node) {
+  std::vector<Cells> rows = {{"NAME"}};
+  for (const Column& column : TopColumns()) rows.front().emplace_back(column.heading);
+  AddRows(node, rows);
+  return Tabulate(rows, TopColumns().size());
+}
+
+std::string AsJson(const Item& node, const Moment& moment, const ViewOptions& view) {
+  const bool by_namespace = view.fold == Fold::kNamespace && !moment.is_standalone;
+  return JsonLine([&](JsonWriter& json) {
+    json.Time("time", moment.time);
+    json.Integer("seconds", moment.seconds);
+    json.Object("node", [&] { WriteRow(node.row, json); });
+    json.Array(by_namespace ? "namespaces" : "pods", [&] { WriteItems(node.children, json); });
+  });
+}
+
+std::string AsJson(const Event& event) {
+  return JsonLine([&](JsonWriter& json) {
+    json.Time("time", event.time);
+    json.Text("kind", event.kind);
+    if (!event.namespace_name.empty()) json.Text("namespace", event.namespace_name);
+    if (!event.pod.empty()) json.Text("pod", event.pod);
+    if (!event.container.empty()) json.Text("container", event.container);
+    json.Text("message", event.message);
+    json.Text("type", event.is_warning ? "Warning" : "Normal");
+    for (const auto& [name, value] : event.figures) {
+      if (IsPlainKey(name)) WriteNumber(name, value, value == std::floor(value), json);
+    }
+    for (const auto& [name, text] : event.details) {
+      if (IsPlainKey(name)) json.Text(name, text);
+    }
+    WriteProcesses(event.processes, json);
+  });
+}
+
+std::string AsText(const Event& event) {
+  return absl::StrFormat("%s  %-10s  %s: %s\n", TimeWithZoneText(event.time), AsWord(event.kind),
+                         event.pod.empty() ? "the node" : AsWord(event.Path()),
+                         PrintableAscii(event.message));
 }
 
 }  // namespace cristat::top

@@ -1,16 +1,30 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "agent/top/columns.h"
+#include "agent/model/event.h"
+#include "agent/top/arrange.h"
 
+// Text for a pipe or a file.
 namespace cristat::top {
 
-// Returns a table for a pipe, with ASCII only, every column, whole names, and one word in each
-// cell.
+using Cells = std::vector<std::string>;
+
+// Returns the name as one word of ASCII.
+std::string AsWord(absl::string_view name);
+
+// Lines the cells up. Those of the columns from 1 to `last_number` go to the right.
+std::string Tabulate(const std::vector<Cells>& rows, size_t last_number);
+
+// Returns `top`'s table, with ASCII only, every column, whole names, and one word in each cell.
 std::string AsTable(const Item& node);
 
-// Returns one line. `lists_namespaces` says what the node's children are.
-std::string AsJson(const Item& node, bool lists_namespaces);
+// Returns one line. `node` must have been arranged from `moment`, by `view`.
+std::string AsJson(const Item& node, const Moment& moment, const ViewOptions& view);
+
+// Each returns one line.
+std::string AsJson(const Event& event);
+std::string AsText(const Event& event);
 
 }  // namespace cristat::top

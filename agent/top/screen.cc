@@ -5,274 +5,208 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/base/text.h"
+#include "agent/base/units.h"
+#include "agent/top/detail_view.h"
 #include "agent/top/keys.h"
+#include "agent/top/times.h"
 
 namespace cristat::top {
 namespace {
 
-// Parameters of the terminal's SGR sequence.
-constexpr absl::string_view kPlain;
-constexpr absl::string_view kBold = "1";
-constexpr absl::string_view kFaint = "2";
-constexpr absl::string_view kInverse = "7";
-constexpr absl::string_view kRed = "1;31";
-constexpr absl::string_view kYellow = "33";
-constexpr absl::string_view kCyan = "36";
-
-constexpr size_t kNarrowestName = 18;
-constexpr size_t kShortestSparkline = 10;
-constexpr size_t kLongestSparkline = 30;
-
-// The end of a pod's name tells it from its siblings, so the middle goes.
-std::string Shortened(const std::string& name, size_t width) {
-  if (name.size() <= width) return name + std::string(width - name.size(), ' ');
-  const size_t tail = std::min<size_t>(width / 2, 12);
-  return absl::StrCat(name.substr(0, width - tail - 1), "…", name.substr(name.size() - tail));
+void DrawHelp(Page& page) {
+  constexpr std::pair<const char*, const char*> kHelp[] = {
+      {"Up Down", "choose a row; also Page Up, Page Down, Home and End"},
+      {"Enter", "open the row, and Esc to close it"},
+      {"Left Right", "sort by another column; also < and >"},
+      {"r", "reverse the order"},
+      {"f", "fold to pods, to namespaces, and back"},
+      {"/", "filter by name, and Esc to clear"},
+      {"Space", "pause, or play on"},
+      {", .", "go a second back or forward"},
+      {"[ ]", "go a minute back or forward"},
+      {"{ }", "go an hour back or forward"},
+      {"t", "go to a time, such as 03:12 or 10m"},
+      {"E e", "go to the previous or the next event"},
+      {"n", "return to now"},
+      {"q", "quit"},
+      {"", ""},
+      {"THROT, MAX", "these cover the last minute"},
+      {"Sums", "a pod also has its pause container and its memory-backed volumes;"},
+      {"", "rows are read a few milliseconds apart; cgroups may nest"},
+      {"Charts", "/ is followed by the limit, and ^ by the value at the top;"},
+      {"", "an event is marked with its first letter"}};
+  for (const auto& [keys, effect] : kHelp) {
+    page.NewLine().Add(absl::StrFormat("%-12s", keys), Style::kBold).Add(effect);
+  }
 }
 
 }  // namespace
 
-// Builds a line from characters that are one cell wide each, and cuts it off at the screen's edge.
-class Screen::Line {
- public:
-  Line(size_t width, bool colour) : room_(width), colour_(colour) {}
-
-  void Add(absl::string_view text, absl::string_view style = kPlain) {
-    size_t end = 0;
-    for (; end < text.size(); ++end) {
-      if ((text[end] & 0xC0) == 0x80) continue;
-      if (room_ == 0) break;
-      --room_;
-    }
-    const bool styled = colour_ && !style.empty() && end > 0;
-    if (styled) absl::StrAppend(&text_, "\x1b[", style, "m");
-    absl::StrAppend(&text_, text.substr(0, end), styled ? "\x1b[m" : "");
-  }
-
-  size_t room() const { return room_; }
-  const std::string& text() const { return text_; }
-
- private:
-  size_t room_;
-  bool colour_;
-  std::string text_;
-};
-
-struct Screen::Layout {
-  size_t name_width = 0;
-  std::vector<const Column*> columns;
-  size_t sparkline_width = 0;
-};
-
-struct Screen::Row {
-  const Item* item;
-  std::string name;
-  absl::string_view style;
-};
-
-void Screen::Update(absl::StatusOr<Snapshot> snapshot, MonoTime now) {
-  if (!snapshot.ok()) {
-    trouble_ = absl::StrFormat("no answer for %.0f s: %s", InSeconds(now - updated_at_),
-                               PrintableAscii(snapshot.status().message()));
-    return;
-  }
-  frame_ = std::move(snapshot->frame);
-  updated_at_ = now;
-  trouble_ = snapshot->agent.is_stalled ? "sampling has stalled, so these figures are old" : "";
-  if (!snapshot->agent.is_stalled) history_.Add(frame_, now);
-}
-
 bool Screen::Press(int key) {
-  constexpr int64_t kPastTheEnd = INT32_MAX;
-  if (typing_ && key < kUp) {
+  if (prompt_ != Prompt::kNone && key < kUp) {
     Type(key);
+  } else if (key == 'q') {
+    return false;
+  } else if (shows_help_ || key == '?') {
+    shows_help_ = !shows_help_;
+  } else if (PressTimeKey(key)) {
     return true;
-  }
-  switch (key) {
-    case 'q':
-      return false;
-    case kLeft:
-    case '<':
-      MoveSort(-1);
-      break;
-    case kRight:
-    case '>':
-    case 's':
-      MoveSort(1);
-      break;
-    case 'r':
-      view_.reversed = !view_.reversed;
-      break;
-    case 'f':
-      view_.fold = static_cast<Fold>((static_cast<int>(view_.fold) + 1) % std::size(kFoldNames));
-      break;
-    case '/':
-      typing_ = true;
-      break;
-    case kEscape:
-      view_.filter.clear();
-      break;
-    case kUp:
-    case kDown:
-      first_row_ += key == kUp ? -1 : 1;
-      break;
-    case kPageUp:
-    case kPageDown:
-      first_row_ += key == kPageUp ? -page_ : page_;
-      break;
-    case kHome:
-    case kEnd:
-      first_row_ = key == kHome ? 0 : kPastTheEnd;
-      break;
-    default:
-      break;
+  } else if (!opened_) {
+    PressListKey(key);
+  } else if (key == kEscape || key == kEnter || key == kBackspace) {
+    opened_ = nullptr;
   }
   return true;
 }
 
+bool Screen::PressTimeKey(int key) {
+  constexpr std::pair<char, UnixNanos> kSteps[] = {{',', -kSecond},      {'.', kSecond},
+                                                   {'[', -kMinute},      {']', kMinute},
+                                                   {'{', -60 * kMinute}, {'}', 60 * kMinute}};
+  const auto* step = std::ranges::find(kSteps, key, &std::pair<char, UnixNanos>::first);
+  if (step != std::end(kSteps)) {
+    player_.Step(step->second);
+  } else if (key == ' ' || key == 'p') {
+    player_.TogglePause();
+  } else if (key == 't') {
+    prompt_ = Prompt::kTime;
+    typed_time_.clear();
+  } else if (key == 'e' || key == 'E') {
+    player_.SeekEvent(/*forward=*/key == 'e', [this](const Event& event) {
+      return opened_ ? Concerns(event, *opened_) : view_.Shows(event);
+    });
+  } else if (key == 'n') {
+    player_.ReturnToNow();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Screen::PressListKey(int key) {
+  switch (key) {
+    case kLeft:
+    case '<':
+      return MoveSort(-1);
+    case kRight:
+    case '>':
+    case 's':
+      return MoveSort(1);
+    case 'r':
+      view_.reversed = !view_.reversed;
+      return;
+    case 'f':
+      view_.fold = static_cast<Fold>((static_cast<int>(view_.fold) + 1) % std::size(kFoldNames));
+      return;
+    case '/':
+      prompt_ = Prompt::kFilter;
+      return;
+    case kEscape:
+      return view_.filter.clear();
+    case kEnter:
+      opened_ = list_.selected();
+      return player_.LookBack(Timeline::kSpan);
+    default:
+      list_.Press(key);
+  }
+}
+
 void Screen::Type(int key) {
-  std::string& filter = view_.filter;
-  typing_ = key != kEnter && key != kEscape;
-  if (key == kEscape) filter.clear();
-  if (key == kBackspace && !filter.empty()) filter.pop_back();
-  if (key >= ' ' && key != kBackspace) filter.push_back(static_cast<char>(key));
-  first_row_ = 0;
+  const Prompt prompt = prompt_;
+  std::string& text = prompt == Prompt::kFilter ? view_.filter : typed_time_;
+  if (key == kEnter || key == kEscape) prompt_ = Prompt::kNone;
+  if (key == kEscape) text.clear();
+  if (key == kBackspace && !text.empty()) text.pop_back();
+  if (key >= ' ' && key != kBackspace) text.push_back(static_cast<char>(key));
+  if (prompt == Prompt::kFilter) list_.MoveToTop();
+  if (prompt != Prompt::kTime || key != kEnter || text.empty()) return;
+  // A time of day means the nearest to the one on the screen.
+  const UnixNanos latest = std::min(WallNow(), player_.moment().time + 12 * 60 * kMinute);
+  const absl::StatusOr<UnixNanos> time = ParseTime(text, WallNow(), latest);
+  time.ok() ? player_.Seek(*time) : player_.Notify(time.status().message());
 }
 
 // The name comes before the first column, and after the last.
 void Screen::MoveSort(int step) {
-  const std::span<const Column> columns = Columns();
+  const std::span<const Column> columns = TopColumns();
   const auto places = static_cast<int64_t>(columns.size()) + 1;
   const int64_t from = view_.sort == nullptr ? 0 : view_.sort - columns.data() + 1;
   const int64_t to = (from + step + places) % places;
   view_.sort = to == 0 ? nullptr : &columns[to - 1];
-  first_row_ = 0;
+  list_.MoveToTop();
 }
 
-std::vector<std::string> Screen::Draw(Size size) {
-  const Item node = Arrange(frame_, view_);
-  std::vector<Row> rows = {{&node, PrintableAscii(node.name), kBold}};
-  for (const Item& item : node.children) {
-    rows.push_back({&item, PrintableAscii(item.path), kPlain});
-    for (const Item& child : item.children) {
-      rows.push_back({&child, "  " + PrintableAscii(child.name), kFaint});
-    }
+std::vector<Line> Screen::Draw(Size size) {
+  Page page({size.width, std::max<size_t>(size.height, 1) - 1});
+  DrawTitle(page.NewLine());
+  if (shows_help_) {
+    DrawHelp(page);
+  } else if (opened_) {
+    DrawDetail(player_, *opened_, page);
+  } else {
+    list_.Draw(player_, view_, page);
   }
-  const Layout layout = Fit(size.width, rows);
-  // The title, the headings, the node and the keys stay in place.
-  const auto listed = static_cast<int64_t>(rows.size()) - 1;
-  page_ = std::max<int64_t>(static_cast<int64_t>(size.height) - 4, 0);
-  first_row_ = std::clamp<int64_t>(first_row_, 0, std::max<int64_t>(listed - page_, 0));
-
-  std::vector<Line> lines(page_ + 4, Line(size.width, colour_));
-  DrawTitle(lines[0]);
-  DrawHeadings(lines[1], layout);
-  DrawRow(lines[2], layout, rows[0]);
-  for (int64_t i = 0; i < std::min(page_, listed); ++i) {
-    DrawRow(lines[3 + i], layout, rows[1 + first_row_ + i]);
-  }
-  DrawKeys(lines.back(), listed);
-  std::vector<std::string> texts;
-  for (size_t i = 0; i < std::min(lines.size(), size.height); ++i) texts.push_back(lines[i].text());
-  return texts;
-}
-
-// Columns get their room before a long name does, and the name before a longer sparkline.
-Screen::Layout Screen::Fit(size_t width, const std::vector<Row>& rows) const {
-  Layout layout{.name_width = kNarrowestName};
-  size_t room = width - std::min(width, layout.name_width);
-  const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
-  const auto rank = [&](const Column* c) { return c == view_.sort ? -1 : c->rank; };
-  for (const Column& column : Columns()) layout.columns.push_back(&column);
-  std::ranges::sort(layout.columns, {}, rank);
-  constexpr size_t kBeforeSparkline = 4;
-  size_t kept = 0;
-  for (; kept < layout.columns.size(); ++kept) {
-    if (kept == kBeforeSparkline && take(kShortestSparkline + 1)) {
-      layout.sparkline_width = kShortestSparkline;
-    }
-    if (!take(layout.columns[kept]->width + 2)) break;
-  }
-  layout.columns.resize(kept);
-  std::ranges::sort(layout.columns);
-  for (const Row& row : rows) {
-    while (layout.name_width < row.name.size() && take(1)) ++layout.name_width;
-  }
-  if (layout.sparkline_width > 0) {
-    layout.sparkline_width = std::min(layout.sparkline_width + room, kLongestSparkline);
-  }
-  return layout;
+  std::vector<Line> lines = std::move(page).Take();
+  if (size.height > 0) DrawKeys(lines.emplace_back(size.width));
+  return lines;
 }
 
 void Screen::DrawTitle(Line& line) const {
-  line.Add("cristat top", kBold);
-  if (!trouble_.empty()) return line.Add("  " + trouble_, kRed);
-  const Subject node(frame_);
-  const std::vector<Subject> pods = node.Children();
-  size_t containers = 0;
-  for (const Subject& pod : pods) containers += pod.Children().size();
-  line.Add(frame_.is_standalone
-               ? absl::StrCat("  cgroups ", pods.size())
-               : absl::StrCat("  pods ", pods.size(), "  containers ", containers));
-  if (const auto cores = node.CpuLimitCores()) {
-    line.Add(absl::StrCat("  cores ", *cores));
+  const Moment& moment = player_.moment();
+  if (player_.is_live() && !player_.is_paused()) {
+    line.Add("cristat top", Style::kBold);
+  } else {
+    line.Add(absl::StrCat(player_.is_paused() ? "paused " : "replay ", TimeWithZoneText(moment.time),
+                          moment.is_summary ? ", means of " + LengthText(moment.seconds * kSecond) : ""),
+             Style::kInverse);
   }
-  if (const Count bytes = node.MemoryLimitBytes()) {
-    line.Add("  memory " + BytesText(static_cast<double>(*bytes)));
+  if (!player_.notice().empty()) {
+    line.Add("  " + player_.notice(), Style::kAlarm);
+    return;
   }
-  line.Add("  " + PrintableAscii(origin_), kFaint);
+  const auto count = [&](Entity::Kind kind) {
+    return std::ranges::count(moment.rows, kind, [](const Row& row) { return row.entity->kind; });
+  };
+  const auto pods = count(Entity::Kind::kPod);
+  line.Add(moment.is_standalone
+               ? absl::StrCat("  cgroups ", pods)
+               : absl::StrCat("  pods ", pods, "  containers ", count(Entity::Kind::kContainer)));
+  for (const Row& row : moment.rows) {
+    if (row.entity->kind != Entity::Kind::kNode) continue;
+    if (const Value cores = row.figures[Figure::kCpuLimit]) line.Add(absl::StrCat("  cores ", *cores));
+    if (const Value bytes = row.figures[Figure::kMemoryLimit]) line.Add("  memory " + BytesText(*bytes));
+  }
+  line.Add("  " + PrintableAscii(origin_), Style::kFaint);
 }
 
-void Screen::DrawHeadings(Line& line, const Layout& layout) const {
-  const bool descends = (view_.sort != nullptr) != view_.reversed;
-  const auto mark = [&](const Column* c) { return c != view_.sort ? " " : descends ? "▼" : "▲"; };
-  std::string text = absl::StrCat("NAME", mark(nullptr), std::string(layout.name_width - 5, ' '));
-  for (const Column* column : layout.columns) {
-    const absl::string_view heading = column->heading;
-    absl::StrAppend(&text, std::string(column->width + 1 - heading.size(), ' '), mark(column),
-                    heading);
-  }
-  if (layout.sparkline_width > 0) {
-    absl::StrAppendFormat(&text, " %*s", layout.sparkline_width, "CPU, 1 MIN");
-  }
-  line.Add(text + std::string(line.room(), ' '), kInverse);
-}
-
-void Screen::DrawRow(Line& line, const Layout& layout, const Row& row) const {
-  line.Add(Shortened(row.name, layout.name_width), row.style);
-  for (const Column* column : layout.columns) {
-    const Value value = column->value(*row.item);
-    const std::string text = value ? column->text(*value, *row.item) : "-";
-    const absl::string_view style = !value                                        ? kFaint
-                                    : column->alarm && value >= column->alarm     ? kRed
-                                    : column->warning && value >= column->warning ? kYellow
-                                                                                  : row.style;
-    line.Add(absl::StrFormat(" %*s", column->width + 1, text), style);
-  }
-  if (layout.sparkline_width > 0) {
-    line.Add(" " + history_.Sparkline(row.item->path, layout.sparkline_width), kCyan);
-  }
-}
-
-void Screen::DrawKeys(Line& line, size_t rows) const {
+void Screen::DrawKeys(Line& line) const {
   const auto key = [&](absl::string_view name, absl::string_view effect) {
-    line.Add(name, kBold);
-    line.Add(absl::StrCat(" ", effect, "  "));
+    line.Add(name, Style::kBold).Add(absl::StrCat(" ", effect, "  "));
   };
   const std::string filter = PrintableAscii(view_.filter);
-  if (typing_) {
-    line.Add(absl::StrCat("filter: ", filter, "_  "), kYellow);
-    key("Enter", "keep");
+  if (prompt_ != Prompt::kNone) {
+    const bool is_filter = prompt_ == Prompt::kFilter;
+    line.Add(is_filter ? "filter: " + filter : "go to: " + PrintableAscii(typed_time_), Style::kWarning);
+    line.Add("_  ", Style::kWarning);
+    key("Enter", is_filter ? "keep" : "go");
     return key("Esc", "clear");
   }
   key("q", "quit");
-  key("←→", "sort");
-  key("r", "reverse");
+  key("?", shows_help_ ? "back" : "keys");
+  if (shows_help_) return;
+  opened_ ? key("Esc", "back") : key("Enter", "open");
+  if (opened_ || !player_.is_live()) {
+    key("Space", player_.is_paused() ? "play" : "pause");
+    key(",.", "step");
+    key("Ee", "event");
+    key("t", "time");
+    key("n", "now");
+  }
+  if (opened_) return;
   key("f", absl::StrCat("fold: ", kFoldNames[static_cast<size_t>(view_.fold)]));
   key("/", filter.empty() ? "filter" : "filter: " + filter);
-  if (static_cast<int64_t>(rows) > page_) {
-    key("↑↓", absl::StrCat(first_row_ + 1, "-", first_row_ + page_, " of ", rows));
-  }
+  if (const std::string position = list_.Position(); !position.empty()) key("↑↓", position);
+  key("←→", "sort");
 }
 
 }  // namespace cristat::top

@@ -2,25 +2,55 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <clocale>
 #include <csignal>
 #include <cstdio>
 
-#include "absl/strings/str_cat.h"
 #include "agent/top/keys.h"
+
+// Otherwise it has macros called move, erase and clear.
+#define NCURSES_NOMACROS
+#include <curses.h>
 
 namespace cristat::top {
 namespace {
 
-// This switches to the alternate screen, without a cursor and without wrapping.
-constexpr absl::string_view kEnterSequence = "\x1b[?1049h\x1b[?25l\x1b[?7l";
-constexpr absl::string_view kLeaveSequence = "\x1b[?7h\x1b[?25h\x1b[?1049l";
+enum Colour : int16_t { kRed = 1, kYellow, kCyan };
+
+constexpr std::pair<int, KeyCode> kKeys[] = {
+    {KEY_UP, kUp},         {KEY_DOWN, kDown},       {KEY_LEFT, kLeft},  {KEY_RIGHT, kRight},
+    {KEY_PPAGE, kPageUp},  {KEY_NPAGE, kPageDown},  {KEY_HOME, kHome},  {KEY_END, kEnd},
+    {KEY_ENTER, kEnter},   {KEY_BACKSPACE, kBackspace}, {'\b', kBackspace}, {'\r', kEnter}};
+
+int Translate(int key) {
+  const auto* known = std::ranges::find(kKeys, key, &std::pair<int, KeyCode>::first);
+  return known != std::end(kKeys) ? known->second : key < KEY_MIN ? key : 0;
+}
+
+int AttributesOf(Style style) {
+  switch (style) {
+    case Style::kBold:
+      return A_BOLD;
+    case Style::kFaint:
+      return A_DIM;
+    case Style::kInverse:
+      return A_REVERSE;
+    case Style::kAlarm:
+      return static_cast<int>(A_BOLD) | COLOR_PAIR(kRed);
+    case Style::kWarning:
+      return COLOR_PAIR(kYellow);
+    case Style::kChart:
+      return COLOR_PAIR(kCyan);
+    default:
+      return A_NORMAL;
+  }
+}
 
 sigset_t Signals() {
   sigset_t signals{};
@@ -31,19 +61,15 @@ sigset_t Signals() {
   return signals;
 }
 
-// Unlike SIGSTOP, this does nothing where there is no shell to resume it.
-void Suspend() {
-  sigset_t suspend{};
-  sigemptyset(&suspend);
-  sigaddset(&suspend, SIGTSTP);
-  raise(SIGTSTP);
-  pthread_sigmask(SIG_UNBLOCK, &suspend, nullptr);
-  pthread_sigmask(SIG_BLOCK, &suspend, nullptr);
-}
-
-void Write(absl::string_view text, std::FILE* file = stdout) {
-  std::fwrite(text.data(), 1, text.size(), file);
-  std::fflush(file);
+// The signals are blocked, so that they can be waited for. This lets ncurses's own handler have
+// one, which resizes the screen or suspends the program.
+void PassToCurses(int number) {
+  sigset_t one{};
+  sigemptyset(&one);
+  sigaddset(&one, number);
+  raise(number);
+  pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
+  pthread_sigmask(SIG_BLOCK, &one, nullptr);
 }
 
 }  // namespace
@@ -58,7 +84,18 @@ void Terminal::ReserveSignals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
-Terminal::Terminal() {
+absl::StatusOr<std::unique_ptr<Terminal>> Terminal::Open(bool has_styles) {
+  if (std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr) {
+    return absl::FailedPreconditionError("the live view needs the locale C.UTF-8; --once does not");
+  }
+  // A node seldom has the description of a laptop's terminal, and nearly all can act as an xterm.
+  if (newterm(nullptr, stdout, stdin) == nullptr && newterm("xterm", stdout, stdin) == nullptr) {
+    return absl::FailedPreconditionError("the live view needs terminfo for $TERM; --once does not");
+  }
+  return std::unique_ptr<Terminal>(new Terminal(has_styles));
+}
+
+Terminal::Terminal(bool has_styles) : has_styles_(has_styles) {
   const sigset_t signals = Signals();
   signals_ = Descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
   const Descriptor held_log(memfd_create("log", MFD_CLOEXEC));
@@ -66,70 +103,56 @@ Terminal::Terminal() {
     real_log_ = Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
     if (real_log_) dup2(held_log.get(), STDERR_FILENO);
   }
-  Enter();
+  cbreak();
+  noecho();
+  curs_set(0);
+  keypad(stdscr, true);
+  nodelay(stdscr, true);
+  set_escdelay(50);
+  if (!has_styles_) return;
+  start_color();
+  use_default_colors();
+  init_pair(kRed, COLOR_RED, -1);
+  init_pair(kYellow, COLOR_YELLOW, -1);
+  init_pair(kCyan, COLOR_CYAN, -1);
 }
 
 Terminal::~Terminal() {
-  Leave();
+  endwin();
   if (!real_log_) return;
   std::array<char, 16384> held{};
   const ssize_t size = pread(STDERR_FILENO, held.data(), held.size(), 0);
   dup2(real_log_.get(), STDERR_FILENO);
-  if (size > 0) Write({held.data(), static_cast<size_t>(size)}, stderr);
+  if (size > 0) std::fwrite(held.data(), 1, size, stderr);
 }
 
-void Terminal::Enter() {
-  tcgetattr(STDIN_FILENO, &original_);
-  termios raw = original_;
-  raw.c_lflag &= ~(ICANON | ECHO);
-  raw.c_cc[VMIN] = 1;
-  raw.c_cc[VTIME] = 0;
-  tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-  Write(kEnterSequence);
-}
+Size Terminal::size() { return {static_cast<size_t>(COLS), static_cast<size_t>(LINES)}; }
 
-void Terminal::Leave() const {
-  Write(kLeaveSequence);
-  tcsetattr(STDIN_FILENO, TCSANOW, &original_);
-}
-
-Size Terminal::size() {
-  winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0) {
-    return {};
+void Terminal::Show(const std::vector<Line>& lines) const {
+  erase();
+  for (int i = 0; i < std::ssize(lines); ++i) {
+    move(i, 0);
+    for (const Line::Piece& piece : lines[i].pieces()) {
+      attrset(AttributesOf(has_styles_ ? piece.style : Style::kPlain));
+      addstr(piece.text.c_str());
+    }
   }
-  return {size.ws_col, size.ws_row};
+  refresh();
 }
 
-void Terminal::Show(const std::vector<std::string>& lines) {
-  std::string text;
-  // Erasing after a full line would take its last character.
-  for (size_t i = 0; i < lines.size(); ++i) {
-    absl::StrAppend(&text, "\x1b[", i + 1, "H\x1b[K", lines[i]);
-  }
-  Write(text);
-}
-
-std::optional<std::vector<int>> Terminal::AwaitKeys(MonoTime deadline) {
+std::optional<int> Terminal::AwaitKey(MonoTime deadline) {
+  if (const int key = getch(); key != ERR) return Translate(key);
   const auto left =
       std::chrono::ceil<std::chrono::milliseconds>(std::max(deadline - MonoNow(), Duration(0)));
   std::array<pollfd, 2> fds = {{{STDIN_FILENO, POLLIN}, {signals_.get(), POLLIN}}};
   poll(fds.data(), fds.size(), static_cast<int>(left.count()));
+  if ((fds[0].revents & (POLLHUP | POLLERR)) != 0) return std::nullopt;
   if (signalfd_siginfo got{}; fds[1].revents != 0 && read(fds[1].fd, &got, sizeof got) > 0) {
-    if (got.ssi_signo == SIGTSTP) {
-      Leave();
-      Suspend();
-      Enter();
-    } else if (got.ssi_signo != SIGWINCH) {
-      return std::nullopt;
-    }
-    return std::vector<int>();
+    if (got.ssi_signo != SIGTSTP && got.ssi_signo != SIGWINCH) return std::nullopt;
+    PassToCurses(static_cast<int>(got.ssi_signo));
   }
-  if (fds[0].revents == 0) return std::vector<int>();
-  std::array<char, 1024> input{};
-  const ssize_t size = read(STDIN_FILENO, input.data(), input.size());
-  if (size <= 0) return std::nullopt;
-  return ParseKeys({input.data(), static_cast<size_t>(size)});
+  const int key = getch();
+  return key == ERR ? 0 : Translate(key);
 }
 
 }  // namespace cristat::top

@@ -1,19 +1,18 @@
 #pragma once
 
-#include <termios.h>
-
+#include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "agent/base/clock.h"
 #include "agent/base/descriptor.h"
-#include "agent/top/screen.h"
+#include "agent/top/line.h"
 
 namespace cristat::top {
 
-// Has the whole terminal for as long as it lives, and leaves it as it was. The log is held back
-// until then.
+// Has the whole terminal, through ncurses, for as long as it lives, and leaves it as it was. The
+// log is held back until then.
 class Terminal {
  public:
   // Returns whether there is a terminal that can be drawn on and typed at.
@@ -22,22 +21,21 @@ class Terminal {
   // Call before any thread starts, so that the signals come here.
   static void ReserveSignals();
 
-  Terminal();
+  static absl::StatusOr<std::unique_ptr<Terminal>> Open(bool has_styles);
   Terminal(const Terminal&) = delete;
   ~Terminal();
 
   static Size size();
-  static void Show(const std::vector<std::string>& lines);
+  void Show(const std::vector<Line>& lines) const;
 
-  // Returns when keys are pressed, the screen must be drawn again, or `deadline` has come.
-  // Nothing means that the program must end.
-  std::optional<std::vector<int>> AwaitKeys(MonoTime deadline);
+  // Returns a key, or 0 when the screen must be drawn again or `deadline` has come. Nothing means
+  // that the program must end.
+  std::optional<int> AwaitKey(MonoTime deadline);
 
  private:
-  void Enter();
-  void Leave() const;
+  explicit Terminal(bool has_styles);
 
-  termios original_{};
+  const bool has_styles_;
   Descriptor signals_;
   Descriptor real_log_;
 };

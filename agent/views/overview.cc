@@ -20,7 +20,7 @@ void Fill(const Subject& subject, v1::Figures& figures) {
   set(&Figures::set_cpu_cores, subject.CpuCores());
   set(&Figures::set_cpu_request_cores, subject.CpuRequestCores());
   set(&Figures::set_cpu_limit_cores, subject.CpuLimitCores());
-  set(&Figures::set_throttled_ratio, subject.ThrottledRatio());
+  set(&Figures::set_throttled_ratio, subject.ThrottledRatio(&Cpu::throttled_ratio));
   set(&Figures::set_working_set_bytes, subject.WorkingSetBytes());
   set(&Figures::set_memory_limit_bytes, subject.MemoryLimitBytes());
   set(&Figures::set_cpu_pressure_ratio, subject.PressureRatio(&Pressures::cpu));

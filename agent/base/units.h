@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "agent/base/count.h"
+
+// Amounts as people read them. Each text is one word of ASCII.
+namespace cristat {
+
+// Returns at most five characters, such as "1.5Gi".
+std::string BytesText(double bytes);
+
+// Reads a size as Kubernetes writes it, such as "512Mi", "1.5Gi" or "200M".
+Count ParseBytes(absl::string_view text);
+
+// Returns a text such as "250m" or "12.5".
+std::string CoresText(double cores);
+
+// Returns "25%" for 0.25, and "120x" for 120.
+std::string PercentText(double ratio);
+
+}  // namespace cristat

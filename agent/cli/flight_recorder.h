@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "agent/base/mutex.h"
+#include "agent/kube/event_poster.h"
+#include "agent/record/recorder.h"
+#include "agent/record/write_queue.h"
+#include "agent/sampling/store.h"
+
+namespace cristat {
+
+// Each second, gives the latest frame to the recorder, and its events to the log and the API
+// server. It runs until it is destroyed.
+class FlightRecorder {
+ public:
+  struct Options {
+    std::string folder;  // It is empty if nothing is to be recorded.
+    record::SizeLimits limits;
+    bool posts_events = false;
+    std::string kubeconfig;
+
+    bool HasWork() const { return !folder.empty() || posts_events; }
+    size_t Threads() const { return (HasWork() ? 1 : 0) + (folder.empty() ? 0 : 1) + (posts_events ? 1 : 0); }
+  };
+
+  // The store must outlive the object. Its sweeps should have begun just before.
+  FlightRecorder(Options options, Store& store);
+  ~FlightRecorder();
+
+ private:
+  void Run();
+  bool Await(MonoTime time);
+  void Announce(const Event& event, const std::string& node_name);
+  void StartPosting(const std::string& node_name);
+
+  const Options options_;
+  Store& store_;
+
+  Mutex mutex_;
+  CondVar changed_;
+  bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
+
+  std::optional<record::WriteQueue> queue_;
+  std::unique_ptr<kube::EventPoster> poster_;
+  std::thread thread_;
+};
+
+}  // namespace cristat

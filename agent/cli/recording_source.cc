@@ -1,0 +1,51 @@
+#include "agent/cli/recording_source.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "agent/cli/agent_client.h"
+#include "agent/cli/node.h"
+#include "agent/record/reader.h"
+#include "agent/top/times.h"
+
+namespace cristat {
+
+absl::StatusOr<std::unique_ptr<Recording>> OpenRecording(const std::string& folder) {
+  absl::StatusOr<record::Folder> opened = record::Folder::Open(folder);
+  if (!opened.ok()) return opened.status();
+  return std::make_unique<record::Reader>(*std::move(opened));
+}
+
+absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
+                                                const std::string& agent_endpoint) {
+  if (!record_dir.empty()) return record_dir;
+  const auto agent = AgentClient::Find(agent_endpoint);
+  if (!agent.ok()) return agent.status();
+  if (*agent != nullptr) {
+    const absl::StatusOr<Snapshot> snapshot = (*agent)->Fetch();
+    if (snapshot.ok() && !snapshot->agent.record_dir.empty()) return snapshot->agent.record_dir;
+    if (agent_endpoint != "auto") {
+      return absl::UnavailableError(absl::StrCat(
+          "--agent ", agent_endpoint, ": ",
+          snapshot.ok() ? "it records nothing; start it with --record-dir" : snapshot.status().message()));
+    }
+  }
+  const absl::string_view configured = absl::NullSafeStringView(std::getenv("CRISTAT_RECORD_DIR"));
+  std::string usual{configured.empty() ? "/var/lib/cristat" : configured};
+  if (access(usual.c_str(), F_OK) == 0) return usual;
+  return absl::NotFoundError(absl::StrCat("no agent records here, and there is no ", usual,
+                                          "; give --record-dir to `cristat serve`, or to this command"));
+}
+
+absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& value, UnixNanos latest) {
+  absl::StatusOr<UnixNanos> time = top::ParseTime(value, WallNow(), latest);
+  return time.ok() ? time : BlameFlag(flag, value, time.status());
+}
+
+UnixNanos LatestTimeOfDay(const Extent& extent) {
+  return std::min(WallNow(), extent.all.until + 60 * kMinute);
+}
+
+}  // namespace cristat

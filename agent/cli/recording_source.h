@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/model/recording.h"
+
+namespace cristat {
+
+absl::StatusOr<std::unique_ptr<Recording>> OpenRecording(const std::string& folder);
+
+// Returns `record_dir` if that is given, or else the folder of the agent that --agent names or
+// finds. An agent may be dead just when its recording is wanted, so the last resort is the usual
+// folder.
+absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
+                                                const std::string& agent_endpoint);
+
+// Reads the value of a flag such as --at. A time of day is the latest that is not after `latest`.
+absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& value, UnixNanos latest);
+
+// Returns the `latest` for a recording. On an old copy, "03:12" then means its last night.
+UnixNanos LatestTimeOfDay(const Extent& extent);
+
+}  // namespace cristat

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "agent/top/arrange.h"
+
+namespace cristat {
+
+// These are the flags that choose and order rows, as given.
+struct ViewFlags {
+  std::string sort = "cpu";
+  bool reverse = false;
+  std::string fold = "container";
+  std::string filter;
+  std::string namespace_name;
+  std::string selector;
+};
+
+std::vector<std::string> SortNames(std::span<const top::Column> columns);
+std::vector<std::string> FoldNames();
+
+// `sort` and `fold` must be among those.
+absl::StatusOr<top::ViewOptions> ParseView(const ViewFlags& flags,
+                                           std::span<const top::Column> columns);
+
+}  // namespace cristat

@@ -1,0 +1,185 @@
+#include "agent/kube/event_poster.h"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <deque>
+
+#include "absl/random/random.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "agent/base/json_writer.h"
+#include "agent/base/problems.h"
+#include "agent/base/text.h"
+#include "agent/base/thread.h"
+#include "agent/kube/api_client.h"
+#include "agent/kube/event_limiter.h"
+
+namespace cristat::kube {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMostWaiting = 100;
+constexpr int kMostTries = 12;
+constexpr auto kRetryInterval = 10s;
+constexpr auto kTimeout = 10s;
+
+// Turns "near-limit" into "NearLimit".
+std::string Reason(const std::string& kind) {
+  if (kind == "oom-kill") return "OOMKill";
+  std::string reason;
+  bool begins_word = true;
+  for (const char c : kind) {
+    if (c != '-') reason += begins_word ? absl::ascii_toupper(c) : c;
+    begins_word = c == '-';
+  }
+  return reason;
+}
+
+std::string NamespaceOf(const Event& event) {
+  return event.pod.empty() ? "default" : event.namespace_name;
+}
+
+// A pod that was made without Kubernetes may have any text for a namespace.
+bool CanBePosted(const Event& event) {
+  const std::string space = NamespaceOf(event);
+  return !space.empty() && std::ranges::all_of(space, [](char c) {
+    return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-';
+  });
+}
+
+// A character that the cut splits becomes up to three of three bytes each.
+std::string AtMost(size_t bytes, absl::string_view text) {
+  return ValidUtf8(text.size() <= bytes ? text : text.substr(0, bytes - 6));
+}
+
+}  // namespace
+
+std::string EventJson(const Event& event, const std::string& node_name, uint64_t nonce) {
+  const bool is_about_node = event.pod.empty();
+  std::string text;
+  {
+    JsonWriter json(text);
+    json.Object("", [&] {
+      json.Text("apiVersion", "events.k8s.io/v1");
+      json.Text("kind", "Event");
+      json.Object("metadata", [&] { json.Text("name", absl::StrCat("cristat.", absl::Hex(nonce))); });
+      json.Text("eventTime", absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::FromUnixNanos(event.time),
+                                              absl::UTCTimeZone()));
+      json.Text("type", event.is_warning ? "Warning" : "Normal");
+      json.Text("reportingController", "cristat");
+      json.Text("reportingInstance", AtMost(128, node_name));
+      json.Text("action", "Observe");
+      json.Text("reason", Reason(event.kind));
+      const std::string who = event.container.empty() ? "" : event.container + ": ";
+      json.Text("note", AtMost(1024, Printable(who + event.message)));
+      json.Object("regarding", [&] {
+        json.Text("apiVersion", "v1");
+        json.Text("kind", is_about_node ? "Node" : "Pod");
+        if (!is_about_node) json.Text("namespace", event.namespace_name);
+        json.Text("name", is_about_node ? ValidUtf8(node_name) : event.pod);
+        // Kubelet too gives a node's name for its UID, and `kubectl describe` expects that.
+        json.Text("uid", is_about_node ? ValidUtf8(node_name) : event.pod_uid);
+        if (!event.container.empty()) {
+          json.Text("fieldPath", absl::StrCat("spec.containers{", event.container, "}"));
+        }
+      });
+    });
+  }
+  return text;
+}
+
+class EventPoster::Loop {
+ public:
+  explicit Loop(std::string node_name) : node_name_(std::move(node_name)) {}
+
+  ~Loop() {
+    io_.stop();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  absl::Status Start(const ApiConfig& config) {
+    absl::StatusOr<ApiClient> client = ApiClient::Create(io_, config);
+    if (!client.ok()) return client.status();
+    client_.emplace(*std::move(client));
+    thread_ = StartThread("events", [this] {
+      const auto work = boost::asio::make_work_guard(io_);
+      io_.run();
+    });
+    return absl::OkStatus();
+  }
+
+  void Post(Event event) {
+    boost::asio::post(io_, [this, event = std::move(event)] {
+      if (waiting_.size() == kMostWaiting || !CanBePosted(event) ||
+          !limiter_.Allows(event.pod_uid, MonoNow())) {
+        return;
+      }
+      waiting_.push_back(
+          {absl::StrCat("/apis/events.k8s.io/v1/namespaces/", NamespaceOf(event), "/events"),
+           EventJson(event, node_name_, absl::Uniform<uint64_t>(random_))});
+      if (waiting_.size() == 1) SendFirst();
+    });
+  }
+
+ private:
+  struct Request {
+    std::string path;
+    std::string json;
+    int tries = 0;
+  };
+
+  void SendFirst() {
+    ++waiting_.front().tries;
+    client_->Post(waiting_.front().path, waiting_.front().json, kTimeout,
+                  [this](const absl::StatusOr<net::HttpsReply>& reply) { Finish(reply); });
+  }
+
+  void Finish(const absl::StatusOr<net::HttpsReply>& reply) {
+    const unsigned status = reply.ok() ? reply->status : 0;
+    // An earlier try may have arrived after all, and a namespace may be gone or going.
+    const bool is_done = status / 100 == 2 || status == 409 || status == 404 ||
+                         (status == 403 && reply->body.find("NamespaceTerminating") != std::string::npos);
+    UpdateProblem(Problem::kEvents,
+                  is_done      ? ""
+                  : reply.ok() ? absl::StrCat("the API server refused an event with status ", status)
+                               : std::string{reply.status().message()});
+    const bool may_pass = status == 0 || status == 429 || status >= 500;
+    if (may_pass && waiting_.front().tries < kMostTries) {
+      timer_.expires_after(kRetryInterval);
+      timer_.async_wait([this](const boost::system::error_code&) { SendFirst(); });
+      return;
+    }
+    waiting_.pop_front();
+    if (!waiting_.empty()) SendFirst();
+  }
+
+  const std::string node_name_;
+  boost::asio::io_context io_{1};
+  boost::asio::steady_timer timer_{io_};
+  std::optional<ApiClient> client_;
+  EventLimiter limiter_;
+  absl::BitGen random_;
+  std::deque<Request> waiting_;  // The first is on its way.
+  std::thread thread_;
+};
+
+absl::StatusOr<std::unique_ptr<EventPoster>> EventPoster::Start(const std::string& kubeconfig,
+                                                                std::string node_name) {
+  const absl::StatusOr<ApiConfig> config =
+      kubeconfig.empty() ? InClusterConfig() : LoadKubeconfig(kubeconfig);
+  if (!config.ok()) return config.status();
+  std::unique_ptr<EventPoster> poster(new EventPoster());
+  poster->loop_ = std::make_unique<Loop>(std::move(node_name));
+  if (absl::Status status = poster->loop_->Start(*config); !status.ok()) return status;
+  return poster;
+}
+
+EventPoster::~EventPoster() = default;
+
+void EventPoster::Post(Event event) { loop_->Post(std::move(event)); }
+
+}  // namespace cristat::kube

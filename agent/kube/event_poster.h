@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "agent/model/event.h"
+
+namespace cristat::kube {
+
+// Returns the JSON of an events.k8s.io/v1 Event about the event's pod, or else about the node.
+// `nonce` makes its name unique.
+std::string EventJson(const Event& event, const std::string& node_name, uint64_t nonce);
+
+// Posts events to the API server, from a thread of its own. What the rate limits or a full queue
+// keep out is dropped, since the log and the recording have it. A failure is Problem::kEvents.
+class EventPoster {
+ public:
+  // With no kubeconfig it uses the pod's service account.
+  static absl::StatusOr<std::unique_ptr<EventPoster>> Start(const std::string& kubeconfig,
+                                                            std::string node_name);
+  ~EventPoster();
+
+  // It never waits. Any thread may call.
+  void Post(Event event);
+
+ private:
+  class Loop;
+  EventPoster() = default;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace cristat::kube

@@ -1,0 +1,152 @@
+#include "agent/model/aggregator.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace cristat {
+namespace {
+
+using enum Figure;
+
+// Kubelet waits up to five minutes before it restarts a container.
+constexpr UnixNanos kLongestAbsence = 10 * kMinute;
+
+void AddToHistogram(const Row& row, Figure figure, Histogram Spread::*histogram, Spread& sum) {
+  if (row.spread) {
+    (sum.*histogram).Add(*row.spread.*histogram);
+  } else if (const Value value = row.figures[figure]) {
+    (sum.*histogram).Add(*value / InfoOf(figure).unit);
+  }
+}
+
+// A pod is as throttled as its worst container, and a namespace's counters are those of its pods.
+void RollUp(const Row& child, Row& parent) {
+  for (const Figure figure : {kThrottled, kRecentThrottled}) {
+    parent.figures.Set(figure, std::max(parent.figures[figure], child.figures[figure]));
+  }
+  if (parent.entity->kind != Entity::Kind::kNamespace) return;
+  auto spread = std::make_shared<Spread>(*parent.spread);
+  for (const FigureInfo& info : kFigures) {
+    const Value increase = child.spread->increases[info.figure];
+    if (increase) spread->increases.Add(info.figure, *increase);
+  }
+  parent.spread = std::move(spread);
+}
+
+}  // namespace
+
+void Aggregator::Add(const Moment& moment) {
+  if (!began_at_) began_at_ = moment.time;
+  if (!span_) span_ = {moment.time, moment.end, 0, /*is_summary=*/true, moment.is_standalone};
+  span_->end = moment.end;
+  span_->seconds += moment.seconds;
+  for (const Row& row : moment.rows) AddRow(moment, row, tracks_[row.entity->key]);
+}
+
+void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
+  const bool is_successor = track.entity && track.entity->created_at != row.entity->created_at;
+  track.entity = row.entity;
+  track.seen_at = moment.end;
+  Sums& sums = track.sums ? *track.sums : track.sums.emplace();
+  Spread& spread = sums.spread;
+  const uint32_t seconds = row.spread ? row.spread->seconds : 1;
+  const double offset = InSeconds(Duration(moment.time - span_->time));
+  spread.seconds += seconds;
+  for (const FigureInfo& info : kFigures) {
+    const Figure figure = info.figure;
+    if (info.over_time == FigureInfo::kCounter) AddCounter(figure, row, is_successor, track);
+    const Value value = row.figures[figure];
+    if (!value) continue;
+    if (info.over_time != FigureInfo::kMean) {
+      sums.values.Set(figure, value);
+      continue;
+    }
+    sums.values.Add(figure, *value * seconds);
+    sums.weights.Add(figure, seconds);
+    // An unknown peak may have been the highest, and Finish takes infinity to mean that.
+    const double peak = row.Peak(figure).value_or(INFINITY);
+    if (peak <= spread.peaks[figure]) continue;
+    spread.peaks.Set(figure, peak);
+    spread.peak_offsets.Set(
+        figure, offset + (row.spread ? row.spread->peak_offsets[figure].value_or(0) : 0));
+  }
+  AddToHistogram(row, kCpu, &Spread::cpu, spread);
+  AddToHistogram(row, kWorkingSet, &Spread::working_set, spread);
+
+  if (!row.processes) return;
+  const bool is_new = std::exchange(track.processes_time, row.processes->time) != row.processes->time;
+  if (!is_new && !sums.processes.largest.empty()) return;
+  MergeProcesses(row.processes->largest, sums.processes.largest);
+  sums.processes.time = row.processes->time;
+}
+
+void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Track& track) const {
+  const Entity& entity = *row.entity;
+  // A container's OOM kills go on from those of its earlier attempts.
+  const bool starts_at_zero = figure != kOomKills || entity.kind != Entity::Kind::kContainer;
+  if (is_successor && starts_at_zero) track.counters.Set(figure, Value());
+  if (entity.kind == Entity::Kind::kNamespace) return;  // RollUp gives it those of its pods.
+  const Value value = row.figures[figure];
+  if (!value) return;
+  const Value before = track.counters[figure];
+  track.counters.Set(figure, value);
+  const bool was_born = starts_at_zero && entity.created_at >= *began_at_;
+  double increase = before ? std::max(*value - *before, 0.0) : was_born ? *value : 0;
+  // A summary knows of attempts that have come and gone within it.
+  if (row.spread) increase = std::max(increase, row.spread->increases[figure].value_or(0));
+  track.sums->spread.increases.Add(figure, increase);
+}
+
+Row Aggregator::Finish(Track& track) {
+  Sums sums = *std::exchange(track.sums, std::nullopt);
+  Spread& spread = sums.spread;
+  Row row{track.entity, sums.values};
+  for (const FigureInfo& info : kFigures) {
+    const Value weight = sums.weights[info.figure];
+    if (weight) {
+      const double mean = *sums.values[info.figure] / *weight;
+      row.figures.Set(info.figure, TimesUnit(std::round(mean / info.unit), info.unit));
+    }
+    if (spread.peaks[info.figure] == INFINITY) {
+      spread.peaks.Set(info.figure, Value());
+      spread.peak_offsets.Set(info.figure, Value());
+    }
+  }
+  row.figures.Set(kCpuPeak, spread.peaks[kCpu]);
+  row.figures.Set(kWorkingSetPeak, spread.peaks[kWorkingSet]);
+  // A mean of each second's ratio would hide bursts, since an idle second has no periods.
+  if (const Value periods = spread.increases[kPeriods]; periods > 0) {
+    const double ratio = spread.increases[kThrottledPeriods].value_or(0) / *periods;
+    row.figures.Set(kThrottled, std::round(std::min(ratio, 1.0) * 1000) / 1000);
+  }
+  row.figures.Set(kRecentThrottled, row.figures[kThrottled]);
+  if (!sums.processes.largest.empty()) {
+    row.processes = std::make_shared<Sample<Processes>>(std::move(sums.processes));
+  }
+  row.spread = std::make_shared<Spread>(std::move(spread));
+  return row;
+}
+
+Moment Aggregator::Take() {
+  Moment summary = *std::exchange(span_, std::nullopt);
+  for (auto& [key, track] : tracks_) {
+    if (track.sums) summary.rows.emplace_back(Finish(track)).time = summary.time;
+  }
+  absl::erase_if(tracks_, [&](const auto& entry) {
+    return summary.end - entry.second.seen_at > kLongestAbsence;
+  });
+
+  // A key begins with its parent's, so from the back each row comes before its parent.
+  std::ranges::sort(summary.rows, {}, [](const Row& row) -> auto& { return row.entity->key; });
+  absl::flat_hash_map<absl::string_view, Row*> by_key;
+  for (Row& row : summary.rows) by_key[row.entity->key] = &row;
+  for (auto row = summary.rows.rbegin(); row != summary.rows.rend(); ++row) {
+    if (row->entity->kind < Entity::Kind::kPod) continue;
+    const auto parent = by_key.find(row->entity->ParentKey());
+    if (parent != by_key.end()) RollUp(*row, *parent->second);
+  }
+  return summary;
+}
+
+}  // namespace cristat

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/container/node_hash_map.h"
+#include "agent/model/moment.h"
+
+namespace cristat {
+
+// Sums up moments, which may be summaries themselves. Rows are matched by name, so all attempts of
+// a container make one row.
+class Aggregator {
+ public:
+  void Add(const Moment& moment);
+
+  // Returns the summary so far, without its rows, or nothing if no moment has been added.
+  const std::optional<Moment>& span() const { return span_; }
+
+  // Returns the summary of what was added since the last call, which must be something. Counters
+  // are followed from one summary into the next, so no rise falls between two.
+  Moment Take();
+
+ private:
+  // This holds what one row has added to the summary so far.
+  struct Sums {
+    Spread spread;
+    Figures values;   // A mean has the sum over its seconds here.
+    Figures weights;  // These count the seconds in which each mean was known.
+    Sample<Processes> processes;
+  };
+
+  struct Track {
+    std::shared_ptr<const Entity> entity;
+    Figures counters;  // These are the last that were known.
+    UnixNanos seen_at = 0;
+    UnixNanos processes_time = 0;
+    std::optional<Sums> sums;
+  };
+
+  void AddRow(const Moment& moment, const Row& row, Track& track);
+  void AddCounter(Figure figure, const Row& row, bool is_successor, Track& track) const;
+  static Row Finish(Track& track);
+
+  std::optional<UnixNanos> began_at_;
+  std::optional<Moment> span_;
+  absl::node_hash_map<std::string, Track> tracks_;
+};
+
+}  // namespace cristat

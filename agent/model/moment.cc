@@ -1,0 +1,69 @@
+#include "agent/model/moment.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/text.h"
+
+namespace cristat {
+namespace {
+
+constexpr absl::string_view kSeparator("\0", 1);
+constexpr Count Process::*kRankings[] = {&Process::nano_cores, &Process::written_bytes,
+                                         &Process::read_bytes};
+
+}  // namespace
+
+absl::string_view Entity::ParentKey() const {
+  const size_t end = key.rfind(kSeparator.front());
+  return absl::string_view(key).substr(0, end == std::string::npos ? 0 : end);
+}
+
+// The names may come from another process or a file, so they are not trusted to be UTF-8.
+std::shared_ptr<const Entity> MakeEntity(Entity entity) {
+  using enum Entity::Kind;
+  for (std::string* text : {&entity.namespace_name, &entity.pod, &entity.name, &entity.id}) {
+    *text = ValidUtf8(*text);
+  }
+  std::string& key = entity.key = "";
+  if (entity.kind >= kNamespace) absl::StrAppend(&key, "/", entity.namespace_name);
+  if (entity.kind >= kPod) absl::StrAppend(&key, kSeparator, entity.pod);
+  if (entity.kind >= kContainer) {
+    absl::StrAppend(&key, kSeparator, entity.kind == kContainer ? "c" : "v", entity.name);
+  }
+  return std::make_shared<const Entity>(std::move(entity));
+}
+
+const Process* Leader(const std::vector<Process>& processes, Count Process::*member) {
+  const auto leader = std::ranges::max_element(processes, {}, member);
+  return leader != processes.end() && (*leader).*member > 0U ? &*leader : nullptr;
+}
+
+void KeepLargest(std::vector<Process>& processes) {
+  constexpr size_t kByMemory = 3;
+  std::ranges::stable_sort(processes, std::greater(), &Process::resident_bytes);
+  std::vector<const Process*> leaders;
+  for (const auto member : kRankings) leaders.push_back(Leader(processes, member));
+  std::vector<Process> kept;
+  for (const Process& process : processes) {
+    if (kept.size() < kByMemory || std::ranges::count(leaders, &process) > 0) kept.push_back(process);
+  }
+  processes = std::move(kept);
+}
+
+void MergeProcesses(const std::vector<Process>& more, std::vector<Process>& processes) {
+  for (const Process& process : more) {
+    const auto same = std::ranges::find_if(processes, [&](const Process& other) {
+      return other.pid == process.pid && other.name == process.name;
+    });
+    if (same == processes.end()) {
+      processes.push_back(process);
+      continue;
+    }
+    same->resident_bytes = std::max(same->resident_bytes, process.resident_bytes);
+    for (const auto member : kRankings) (*same).*member = std::max((*same).*member, process.*member);
+  }
+  KeepLargest(processes);
+}
+
+}  // namespace cristat

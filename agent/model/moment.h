@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/model/figures.h"
+#include "agent/model/histogram.h"
+#include "agent/model/samples.h"
+
+// A moment holds the figures of a frame, or of a longer span of time. Unlike a frame it has no
+// paths, annotations or keys, so it can be stored, and means the same on another machine.
+namespace cristat {
+
+// Names the thing that a row is about. Its texts are valid UTF-8.
+struct Entity {
+  enum class Kind : uint8_t { kNode, kNamespace, kPod, kContainer, kVolume };
+
+  Kind kind = Kind::kNode;
+  std::string namespace_name;
+  std::string pod;   // A pod has its own name here too.
+  std::string name;
+  std::string id;
+  UnixNanos created_at = 0;
+  Labels labels;  // Only a pod has these.
+  bool uses_host_network = false;
+
+  // It joins the kind and the names, so a restart does not change it. MakeEntity sets it.
+  std::string key;
+
+  // Returns the key of a container's or volume's pod, or of a pod's namespace.
+  absl::string_view ParentKey() const;
+};
+
+std::shared_ptr<const Entity> MakeEntity(Entity entity);
+
+// This holds what a span of time knows beyond the value of each figure.
+struct Spread {
+  uint32_t seconds = 0;  // The entity was seen in this many.
+  Figures peaks;         // The figures whose value is a mean have these two.
+  Figures peak_offsets;  // They are in seconds from the moment's time.
+  Figures increases;     // The counters have these.
+
+  // These count the seconds, by multiples of the figure's unit.
+  Histogram cpu;
+  Histogram working_set;
+};
+
+struct Row {
+  std::shared_ptr<const Entity> entity;
+  Figures figures;
+  UnixNanos time = 0;  // Its CPU use was read then. This is 0 if it has none.
+  std::shared_ptr<const Sample<Processes>> processes;
+  std::shared_ptr<const Spread> spread;  // Only the rows of a summary have one.
+
+  // Returns the highest value in the row's span of time.
+  Value Peak(Figure figure) const { return spread ? spread->peaks[figure] : figures[figure]; }
+};
+
+struct Moment {
+  // These are its first and its last second.
+  UnixNanos time = 0;
+  UnixNanos end = 0;
+  uint32_t seconds = 1;  // A summary with a gap in it has fewer than lie between the two.
+  bool is_summary = false;
+  bool is_standalone = false;
+  std::vector<Row> rows;  // They are in no particular order.
+};
+
+// Keeps the few processes that lead in memory, CPU or disk I/O, with the most memory first.
+void KeepLargest(std::vector<Process>& processes);
+
+// Adds `more` to `processes`. One that is in both keeps the higher of each value.
+void MergeProcesses(const std::vector<Process>& more, std::vector<Process>& processes);
+
+// Returns the process that leads in `member`, or null if none has any of it.
+const Process* Leader(const std::vector<Process>& processes, Count Process::*member);
+
+}  // namespace cristat

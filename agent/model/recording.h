@@ -1,0 +1,50 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "agent/model/event.h"
+#include "agent/model/moment.h"
+
+namespace cristat {
+
+// Each summary in a recording lies within one such step of the clock.
+inline constexpr UnixNanos kSummaryStep = 5 * kMinute;
+
+// Both ends belong to it.
+struct TimeRange {
+  UnixNanos since = 0;
+  UnixNanos until = std::numeric_limits<UnixNanos>::max();
+
+  bool Overlaps(UnixNanos first, UnixNanos last) const { return first <= until && last >= since; }
+};
+
+// Says what a recording holds. There may be gaps in it.
+struct Extent {
+  TimeRange all;
+  std::optional<UnixNanos> seconds_since;  // Before this it has only summaries.
+};
+
+// Gives the past to the commands for people. Things come in the order in which they happened, so
+// their times repeat where the clock was set back.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  // Returns NotFound if it holds nothing.
+  virtual absl::StatusOr<Extent> FindExtent() = 0;
+
+  // Calls `visit` until that returns false. Summaries stand in where the seconds are gone. With
+  // `prefers_summaries`, so do all that lie wholly in the range, which is far quicker.
+  virtual absl::Status ReadMoments(TimeRange range, bool prefers_summaries,
+                                   absl::FunctionRef<bool(const Moment&)> visit) = 0;
+
+  // Leaves out the events whose sequence is `after` or lower. It returns the value of `after` with
+  // which a later call gives only what is new.
+  virtual absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,
+                                              absl::FunctionRef<void(const Event&)> visit) = 0;
+};
+
+}  // namespace cristat

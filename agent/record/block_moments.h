@@ -1,0 +1,15 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "agent/model/recording.h"
+#include "agent/record/messages.h"
+
+namespace cristat::record {
+
+// Calls `visit` with each moment of the block that overlaps the range, until that returns false.
+// If the block's parts do not fit together, it visits none and fails with DataLoss.
+absl::Status VisitMoments(const stored::Block& block, TimeRange range,
+                          absl::FunctionRef<bool(const Moment&)> visit);
+
+}  // namespace cristat::record

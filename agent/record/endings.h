@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "agent/model/carryover.h"
+#include "agent/model/event.h"
+#include "agent/model/frame.h"
+
+namespace cristat::record {
+
+// Finds the OOM kills and the exits in one frame after another. A container's cgroup goes with it,
+// so what these events tell is kept from the seconds before.
+class Endings {
+ public:
+  // What ended before `since` is passed over, unless a carryover shows that it is news.
+  explicit Endings(UnixNanos since) : since_(since) {}
+
+  // It has an effect only before the first frame.
+  void Inherit(std::shared_ptr<const Carryover> carryover) { carryover_ = std::move(carryover); }
+
+  void Find(const Frame& frame, std::vector<Event>& events);
+
+  // Returns the highest working set of each container whose exit is still to come.
+  std::vector<ContainerValue> LifetimePeaks() const;
+
+ private:
+  struct Second {
+    Count working_set;
+    std::shared_ptr<const Processes> processes;
+  };
+
+  struct Life {
+    std::string id;
+    Count oom_kills;  // It is unknown until it is clear which kills are old.
+    Count peak_working_set;
+    std::array<Second, 4> recent;  // The latest is first.
+    int seconds_ended = 0;
+    bool is_reported = false;
+  };
+
+  Life Begin(const Container& container) const;
+  static void Remember(const Frame& frame, Key key, Life& life);
+  static std::optional<Event> FindOomKill(const Frame& frame, const Container& container, Life& life);
+  static std::optional<Event> FindExit(const Frame& frame, const Container& container, Life& life);
+
+  const UnixNanos since_;
+  std::shared_ptr<const Carryover> carryover_;
+  SlotMap<Life> lives_;
+};
+
+// Fills in the names of an event about a pod.
+void Attribute(const Sandbox& sandbox, Event& event);
+
+}  // namespace cristat::record

@@ -1,0 +1,108 @@
+#include "agent/record/episodes.h"
+
+#include "agent/record/endings.h"
+#include "agent/record/event_texts.h"
+
+namespace cristat::record {
+namespace {
+
+using enum Figure;
+
+constexpr Duration kQuietTime = std::chrono::minutes(1);
+
+// With fewer, as in a container's first moments, the share says little.
+constexpr double kFewestThrottledPeriods = 10;
+
+Value Share(const Row& row, Figure part, Figure whole) {
+  if (!row.figures[part] || row.figures[whole].value_or(0) <= 0) return std::nullopt;
+  return *row.figures[part] / *row.figures[whole];
+}
+
+// Returns a container's largest processes, or those of all containers of a pod or of the node.
+std::vector<Process> ProcessesOf(const Moment& moment, const Entity& entity) {
+  const bool is_volume = entity.kind == Entity::Kind::kVolume;
+  const absl::string_view key = is_volume ? entity.ParentKey() : entity.key;
+  std::vector<Process> processes;
+  for (const Row& row : moment.rows) {
+    const bool is_within = key.empty() || row.entity->key == key || row.entity->ParentKey() == key;
+    if (is_within && row.processes) MergeProcesses(row.processes->largest, processes);
+  }
+  return processes;
+}
+
+void Attribute(const Frame& frame, const Entity& entity, Event& event) {
+  if (entity.kind == Entity::Kind::kContainer) event.container = entity.name;
+  for (const Pod& pod : frame.inventory->pods) {
+    const Sandbox& sandbox = *pod.sandbox;
+    if (pod.shown && sandbox.name == entity.pod && sandbox.namespace_name == entity.namespace_name) {
+      record::Attribute(sandbox, event);
+    }
+  }
+}
+
+}  // namespace
+
+bool Episodes::Begins(const Row& row, Kind kind, Value level, Thresholds thresholds) {
+  if (level.value_or(0) < thresholds.lasts) return false;
+  const std::pair key(row.entity->key, kind);
+  const bool is_ongoing = ongoing_.contains(key);
+  if (is_ongoing || *level >= thresholds.begins) ongoing_[key] = now_;
+  return !is_ongoing && *level >= thresholds.begins;
+}
+
+void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& events) {
+  const Entity& entity = *row.entity;
+  const Figures& figures = row.figures;
+  const auto processes = [&] { return ProcessesOf(moment, entity); };
+  constexpr Thresholds kNearLimit{0.9, 0.8};
+  if (Begins(row, Kind::kPids, Share(row, kThreads, kThreadLimit), kNearLimit)) {
+    events.push_back(NearPidLimitEvent(*figures[kThreads], *figures[kThreadLimit], processes()));
+  }
+  // Kubelet begins to remove images, and then pods, when its filesystem is 85% full.
+  const bool is_node = entity.kind == Entity::Kind::kNode;
+  if (Begins(row, Kind::kStorage, Share(row, kDisk, kDiskLimit),
+             is_node ? Thresholds{0.8, 0.75} : kNearLimit)) {
+    events.push_back(NearStorageLimitEvent(is_node ? "" : entity.name, *figures[kDisk],
+                                           *figures[kDiskLimit], processes()));
+  }
+  // The rest would only repeat for a pod what its containers have.
+  if (entity.kind == Entity::Kind::kPod && !moment.is_standalone) return;
+
+  if (Begins(row, Kind::kMemory, Share(row, kWorkingSet, kMemoryLimit), kNearLimit)) {
+    events.push_back(NearMemoryLimitEvent(*figures[kWorkingSet], *figures[kMemoryLimit], processes()));
+  }
+  const Value throttled = figures[kRecentThrottled];
+  if (figures[kThrottledPeriods] >= kFewestThrottledPeriods &&
+      Begins(row, Kind::kThrottled, throttled, {0.25, 0.1})) {
+    events.push_back(ThrottledEvent(*throttled, figures[kCpuLimit], processes()));
+  }
+  struct Resource {
+    const char* name;
+    Kind kind;
+    Figure figure;
+    double threshold;
+  };
+  for (const Resource resource : {Resource{"cpu", Kind::kCpuPressure, kCpuPressure, 0.5},
+                                  {"memory", Kind::kMemoryPressure, kMemoryPressure, 0.1},
+                                  {"io", Kind::kIoPressure, kIoPressure, 0.25}}) {
+    // The kernel counts being throttled as waiting for a CPU.
+    if (resource.figure == kCpuPressure && throttled >= 0.1) continue;
+    const Value level = figures[resource.figure];
+    if (Begins(row, resource.kind, level, {resource.threshold, resource.threshold / 2})) {
+      events.push_back(PressureEvent(resource.name, *level, processes()));
+    }
+  }
+}
+
+void Episodes::Find(const Frame& frame, const Moment& moment, MonoTime now,
+                    std::vector<Event>& events) {
+  now_ = now;
+  std::erase_if(ongoing_, [now](const auto& entry) { return now - entry.second > kQuietTime; });
+  for (const Row& row : moment.rows) {
+    const size_t before = events.size();
+    FindIn(moment, row, events);
+    for (size_t i = before; i < events.size(); ++i) Attribute(frame, *row.entity, events[i]);
+  }
+}
+
+}  // namespace cristat::record

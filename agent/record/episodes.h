@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "agent/model/event.h"
+#include "agent/model/frame.h"
+#include "agent/model/moment.h"
+
+namespace cristat::record {
+
+// Finds throttling, pressure and the nearing of limits in one moment after another. Each lasts for
+// a while, and makes one event when it begins. docs/commands.md gives the thresholds.
+class Episodes {
+ public:
+  // `moment` must have been made from `frame`.
+  void Find(const Frame& frame, const Moment& moment, MonoTime now, std::vector<Event>& events);
+
+ private:
+  enum class Kind : uint8_t {
+    kThrottled,
+    kCpuPressure,
+    kMemoryPressure,
+    kIoPressure,
+    kMemory,
+    kPids,
+    kStorage,
+  };
+
+  // An episode begins at one level, and lasts until it has stayed below a lower one for a minute.
+  struct Thresholds {
+    double begins;
+    double lasts;
+  };
+
+  bool Begins(const Row& row, Kind kind, Value level, Thresholds thresholds);
+  void FindIn(const Moment& moment, const Row& row, std::vector<Event>& events);
+
+  MonoTime now_;
+  // The key has an entity's key, and the value says when the episode was last seen.
+  std::map<std::pair<std::string, Kind>, MonoTime> ongoing_;
+};
+
+}  // namespace cristat::record

@@ -1,0 +1,149 @@
+#include "agent/record/event_texts.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "agent/base/units.h"
+#include "agent/model/moment.h"
+
+namespace cristat::record {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+
+std::string Bytes(uint64_t bytes) { return BytesText(static_cast<double>(bytes)); }
+
+std::string Seconds(double seconds) { return absl::FormatDuration(absl::Seconds(seconds)); }
+
+double InMilliseconds(int64_t nanos) { return std::round(static_cast<double>(nanos) / 1e6) / 1e3; }
+
+void AddFigure(const char* name, Count value, Event& event) {
+  if (value) event.figures.emplace_back(name, static_cast<double>(*value));
+}
+
+// Keeps the processes, and names the one that leads in `member` in the message.
+void Blame(std::vector<Process> processes, Count Process::*member, Event& event) {
+  event.processes = std::move(processes);
+  const Process* leader = Leader(event.processes, member);
+  if (leader == nullptr) return;
+  const uint64_t amount = *(leader->*member);
+  const std::string who = StrCat(leader->name, " (PID ", leader->pid, ")");
+  if (member == &Process::nano_cores) {
+    StrAppend(&event.message, "; ", who, " used ", CoresText(static_cast<double>(amount) / 1e9));
+  } else {
+    StrAppend(&event.message, "; ", who, member == &Process::written_bytes ? " wrote " : " held ",
+              Bytes(amount));
+  }
+}
+
+Event NearLimit(const char* resource, const std::string& what, double use, double limit) {
+  return {.kind = "near-limit",
+          .message = StrCat(what, ", which is ", PercentText(use / limit)),
+          .details = {{"resource", resource}}};
+}
+
+}  // namespace
+
+Event OomKillEvent(uint64_t kills, Count limit, Count working_set, std::vector<Process> processes) {
+  Event event{.kind = "oom-kill",
+              .message = kills == 1 ? "a process was killed for lack of memory"
+                                    : StrCat(kills, " processes were killed for lack of memory")};
+  if (working_set) StrAppend(&event.message, "; the working set had reached ", Bytes(*working_set));
+  if (limit) StrAppend(&event.message, working_set ? " of " : "; the limit is ", Bytes(*limit));
+  AddFigure("kills", kills, event);
+  AddFigure("memoryLimitBytes", limit, event);
+  AddFigure("workingSetBytes", working_set, event);
+  Blame(std::move(processes), &Process::resident_bytes, event);
+  return event;
+}
+
+Event ExitEvent(const std::optional<Exit>& exit, Count cpu_ns, Count peak_working_set) {
+  Event event{.kind = "exit", .is_warning = exit && exit->code != 0, .message = "ended"};
+  if (exit) {
+    StrAppend(&event.message, " with code ", exit->code);
+    event.figures.emplace_back("exitCode", static_cast<double>(exit->code));
+    if (!exit->reason.empty()) {
+      StrAppend(&event.message, " (", exit->reason, ")");
+      event.details.emplace_back("reason", exit->reason);
+    }
+    if (exit->started_at > 0 && exit->finished_at >= exit->started_at) {
+      const double lifetime = InMilliseconds(exit->finished_at - exit->started_at);
+      StrAppend(&event.message, " after ", Seconds(lifetime < 10 ? lifetime : std::round(lifetime)));
+      event.figures.emplace_back("lifetimeSeconds", lifetime);
+      event.details.emplace_back(
+          "finishedAt", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ",
+                                         absl::FromUnixNanos(exit->finished_at), absl::UTCTimeZone()));
+    }
+  }
+  if (cpu_ns) {
+    const double seconds = InMilliseconds(static_cast<int64_t>(*cpu_ns));
+    StrAppend(&event.message, "; it used ", Seconds(seconds), " of CPU");
+    event.figures.emplace_back("cpuSeconds", seconds);
+  }
+  if (peak_working_set) StrAppend(&event.message, "; its peak was ", Bytes(*peak_working_set));
+  AddFigure("workingSetPeakBytes", peak_working_set, event);
+  return event;
+}
+
+Event ThrottledEvent(double ratio, Value limit_cores, std::vector<Process> processes) {
+  Event event{.kind = "throttled",
+              .message = StrCat("throttled in ", PercentText(ratio), " of the last minute's periods"),
+              .figures = {{"throttledRatio", std::round(ratio * 1000) / 1000}}};
+  if (limit_cores) {
+    StrAppend(&event.message, " by its limit of ", CoresText(*limit_cores));
+    event.figures.emplace_back("cpuLimitCores", *limit_cores);
+  }
+  Blame(std::move(processes), &Process::nano_cores, event);
+  return event;
+}
+
+Event PressureEvent(const std::string& resource, double ratio, std::vector<Process> processes) {
+  Event event{.kind = "pressure",
+              .message = StrCat("waited for ", resource, " in ", PercentText(ratio), " of 10 s"),
+              .figures = {{"pressureRatio", std::round(ratio * 10'000) / 10'000}},
+              .details = {{"resource", resource}}};
+  Blame(std::move(processes),
+        resource == "cpu"      ? &Process::nano_cores
+        : resource == "memory" ? &Process::resident_bytes
+                               : &Process::written_bytes,
+        event);
+  return event;
+}
+
+Event NearMemoryLimitEvent(double bytes, double limit, std::vector<Process> processes) {
+  Event event = NearLimit(
+      "memory", StrCat("the working set is ", BytesText(bytes), " of ", BytesText(limit)), bytes, limit);
+  event.figures = {{"workingSetBytes", bytes}, {"memoryLimitBytes", limit}};
+  Blame(std::move(processes), &Process::resident_bytes, event);
+  return event;
+}
+
+Event NearPidLimitEvent(double threads, double limit, std::vector<Process> processes) {
+  Event event = NearLimit("pids", StrCat("it has ", threads, " of ", limit, " PIDs"), threads, limit);
+  event.figures = {{"threads", threads}, {"threadLimit", limit}};
+  event.processes = std::move(processes);
+  return event;
+}
+
+Event NearStorageLimitEvent(const std::string& volume, double bytes, double limit,
+                            std::vector<Process> processes) {
+  Event event = NearLimit("storage",
+                          StrCat(volume.empty() ? "kubelet's filesystem" : "the volume " + volume,
+                                 " holds ", BytesText(bytes), " of ", BytesText(limit)),
+                          bytes, limit);
+  event.figures = {{"diskBytes", bytes}, {"diskLimitBytes", limit}};
+  if (!volume.empty()) event.details.emplace_back("volume", volume);
+  Blame(std::move(processes), &Process::written_bytes, event);
+  return event;
+}
+
+Event ClockStepEvent(Duration step) {
+  const double seconds = std::round(InSeconds(step));
+  return {.kind = "clock-step",
+          .is_warning = false,
+          .message = StrCat("the clock was set ", seconds < 0 ? "back" : "forward", " by ",
+                            Seconds(std::abs(seconds))),
+          .figures = {{"stepSeconds", seconds}}};
+}
+
+}  // namespace cristat::record

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "agent/model/carryover.h"
+#include "agent/model/event.h"
+#include "agent/model/moment.h"
+#include "proto/recording.pb.h"
+
+// Turns the small parts of a block into their messages of proto/recording.proto, and back.
+namespace cristat::record {
+
+namespace stored = recording::v1;
+
+template <typename Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
+
+// A stored time is held to the years 1970 to 2200, so that no sum or difference of two overflows.
+inline UnixNanos FromUnixSeconds(int64_t seconds) {
+  return std::clamp<int64_t>(seconds, 0, 7'258'118'400) * kSecond;
+}
+
+void Encode(const Entity& entity, stored::Entity& message);
+void Encode(const std::vector<Process>& processes, Repeated<stored::Process>& messages);
+void Encode(const Event& event, stored::Event& message);
+void Encode(const Carryover& carryover, stored::Carryover& message);
+void Encode(const Histogram& histogram, stored::Histogram& message);
+
+std::shared_ptr<const Entity> Decode(const stored::Entity& message);
+std::vector<Process> Decode(const Repeated<stored::Process>& messages);
+Event Decode(const stored::Event& message);
+Carryover Decode(const stored::Carryover& message);
+Histogram Decode(const stored::Histogram& message);
+
+}  // namespace cristat::record

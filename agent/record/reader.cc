@@ -1,0 +1,182 @@
+#include "agent/record/reader.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "agent/record/block_moments.h"
+
+namespace cristat::record {
+namespace {
+
+// Returns whether a later file of the same kind shows that this one ends at or before `sequence`.
+bool EndsBy(const Segment& segment, uint64_t sequence, const std::vector<Segment>& all) {
+  return sequence > 0 && std::ranges::any_of(all, [&](const Segment& other) {
+           return other.kind == segment.kind && other.first_sequence > segment.first_sequence &&
+                  other.first_sequence <= sequence;
+         });
+}
+
+void AddRecentValue(const Row& row, UnixNanos time, Figure figure, Figure peak, double scale,
+                    const Labels& pod_labels, Trends& trends) {
+  if (!row.figures[figure] || !row.figures[peak]) return;
+  const Entity& entity = *row.entity;
+  const bool is_pod = entity.kind == Entity::Kind::kPod;
+  Trends::Recent& recent =
+      trends.last_minute[{entity.namespace_name, entity.pod, is_pod ? "" : entity.name}];
+  if (recent.values.empty()) recent.pod_labels = pod_labels;
+  // A rate over less than a period may be higher than any that counted for the peak.
+  const double value = std::min(*row.figures[figure], *row.figures[peak]) * scale;
+  recent.values.push_back({time, static_cast<uint64_t>(std::min(std::round(value), 0x1p63))});
+}
+
+void AddRecentValues(const Moment& moment, Carryover& carryover) {
+  std::map<absl::string_view, const Labels*> labels;
+  for (const Row& row : moment.rows) labels[row.entity->key] = &row.entity->labels;
+  for (const Row& row : moment.rows) {
+    const Entity& entity = *row.entity;
+    const auto pod = labels.find(entity.kind == Entity::Kind::kPod ? entity.key : entity.ParentKey());
+    if (entity.kind < Entity::Kind::kPod || pod == labels.end()) continue;
+    AddRecentValue(row, moment.time, Figure::kCpu, Figure::kCpuPeak, 1e9, *pod->second, carryover.cpu);
+    AddRecentValue(row, moment.time, Figure::kWorkingSet, Figure::kWorkingSetPeak, 1, *pod->second,
+                   carryover.memory);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
+  Index index;
+  const auto add = [&](BlockFile opened, bool is_summary) {
+    const auto file = std::make_shared<const BlockFile>(std::move(opened));
+    for (const BlockPlace& place : file->blocks) {
+      const BlockHeader& header = place.header;
+      if (header.last_sequence > after && range.Overlaps(header.first_time, header.last_time)) {
+        index.blocks.push_back({file, place, is_summary});
+      }
+    }
+  };
+  // The journal is opened first, since its blocks may move to a segment at any time.
+  absl::StatusOr<BlockFile> journal = folder_.OpenFile(kJournalName);
+  const absl::StatusOr<Folder::Listing> listing = folder_.List();
+  if (!listing.ok()) return listing.status();
+  if (!journal.ok()) return journal.status();
+  if (!journal->blocks.empty()) index.first_of_seconds = journal->blocks[0].header.first_sequence;
+  add(*std::move(journal), /*is_summary=*/false);
+  for (const Segment& segment : listing->segments) {
+    if (segment.kind == Segment::kSeconds) {
+      index.first_of_seconds = std::min(index.first_of_seconds, segment.first_sequence);
+    }
+    if (!range.Overlaps(segment.first_time, segment.LatestTime()) ||
+        EndsBy(segment, after, listing->segments)) {
+      continue;
+    }
+    absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
+    if (!file.ok()) return file.status();
+    add(*std::move(file), segment.kind == Segment::kSummaries);
+  }
+  std::ranges::sort(index.blocks, {}, [](const Located& block) {
+    const BlockHeader& header = block.place.header;
+    return std::tuple(header.first_sequence, !block.is_summary, ~header.last_sequence);
+  });
+  return index;
+}
+
+absl::StatusOr<Extent> Reader::FindExtent() {
+  const absl::StatusOr<Folder::Listing> listing = folder_.List();
+  if (!listing.ok()) return listing.status();
+  Extent extent{{.since = TimeRange().until, .until = 0}};
+  const auto add = [&](UnixNanos first, UnixNanos last, bool is_summary) {
+    extent.all = {std::min(extent.all.since, first), std::max(extent.all.until, last)};
+    if (!is_summary) extent.seconds_since = std::min(extent.seconds_since.value_or(first), first);
+  };
+  for (const Segment& segment : listing->segments) {
+    add(segment.first_time, segment.first_time, segment.kind == Segment::kSummaries);
+  }
+  const absl::StatusOr<Index> newest = Locate({.since = extent.all.until});
+  if (!newest.ok()) return newest.status();
+  for (const Located& block : newest->blocks) {
+    add(block.place.header.first_time, block.place.header.last_time, block.is_summary);
+  }
+  if (extent.all.since > extent.all.until) {
+    return absl::NotFoundError(absl::StrCat(folder_.path(), " holds no recording"));
+  }
+  return extent;
+}
+
+absl::Status Reader::ReadMoments(TimeRange range, bool prefers_summaries,
+                                 absl::FunctionRef<bool(const Moment&)> visit) {
+  const absl::StatusOr<Index> index = Locate(range);
+  if (!index.ok()) return index.status();
+  uint64_t done = 0;
+  bool goes_on = true;
+  for (const auto& [file, place, is_summary] : index->blocks) {
+    const BlockHeader& header = place.header;
+    const bool is_inside = header.first_time >= range.since && header.last_time <= range.until;
+    const bool is_wanted = !is_summary || header.first_sequence < index->first_of_seconds ||
+                           (prefers_summaries && is_inside);
+    if (!is_wanted || header.last_sequence <= done) continue;
+    folder_.Read(*file, place, [&](const stored::Block& block) {
+      absl::Status status =
+          VisitMoments(block, range, [&](const Moment& moment) { return goes_on = visit(moment); });
+      if (status.ok()) done = header.last_sequence;
+      return status;
+    });
+    if (!goes_on) break;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
+                                            absl::FunctionRef<void(const Event&)> visit) {
+  const absl::StatusOr<Index> index = Locate(range, after);
+  if (!index.ok()) return index.status();
+  for (const Located& located : index->blocks) {
+    const BlockHeader& header = located.place.header;
+    if (header.last_sequence <= after) continue;
+    if (header.events == 0) {
+      after = header.last_sequence;
+      continue;
+    }
+    folder_.Read(*located.file, located.place, [&](const stored::Block& block) {
+      for (const stored::Event& message : block.events()) {
+        Event event = Decode(message);
+        if (event.sequence == 0) event.sequence = header.first_sequence;
+        if (event.sequence > after && range.Overlaps(event.time, event.time)) visit(event);
+      }
+      after = header.last_sequence;
+      return absl::OkStatus();
+    });
+  }
+  return after;
+}
+
+absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {
+  const absl::StatusOr<Folder::Listing> listing = folder_.List();
+  if (!listing.ok()) return listing.status();
+  const uint64_t newest = listing->segments.empty() ? 1 : listing->segments.back().first_sequence;
+  const absl::StatusOr<Index> index = Locate({}, std::max<uint64_t>(newest, 1) - 1);
+  if (!index.ok()) return index.status();
+  std::shared_ptr<Carryover> carryover;
+  for (auto last = index->blocks.rbegin(); last != index->blocks.rend() && !carryover; ++last) {
+    folder_.Read(*last->file, last->place, [&](const stored::Block& block) {
+      if (block.has_carryover()) {
+        carryover = std::make_shared<Carryover>(Decode(block.carryover()));
+        carryover->time = last->place.header.last_time;
+      }
+      return absl::OkStatus();
+    });
+  }
+  if (!carryover) return nullptr;
+  UnixNanos latest = WallNow() - kMinute;
+  const absl::Status status = ReadMoments({latest, carryover->time}, /*prefers_summaries=*/false,
+                                          [&](const Moment& moment) {
+    if (moment.is_summary || moment.time <= latest) return true;
+    latest = moment.time;
+    AddRecentValues(moment, *carryover);
+    return true;
+  });
+  if (!status.ok()) return status;
+  return carryover;
+}
+
+}  // namespace cristat::record

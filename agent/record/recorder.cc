@@ -1,0 +1,75 @@
+#include "agent/record/recorder.h"
+
+#include "agent/record/event_texts.h"
+
+namespace cristat::record {
+namespace {
+
+// With the time that writing takes, at most five seconds are ever at risk.
+constexpr UnixNanos kBlockSpan = 4 * kSecond;
+
+UnixNanos NearestSecond(UnixNanos time) { return (time + kSecond / 2) / kSecond * kSecond; }
+
+}  // namespace
+
+// Rounding each time by itself would now and then skip a second or repeat one. So the seconds are
+// counted by the monotonic clock, for as long as the wall clock agrees to within one.
+UnixNanos Recorder::Stamp(Instant now, std::vector<Event>& events) {
+  if (!last_) return now.wall / kSecond * kSecond;
+  const UnixNanos counted =
+      last_->wall + std::max(NearestSecond(Duration(now.mono - last_->mono).count()), kSecond);
+  const Duration step(now.wall - counted - kSecond / 2);
+  if (std::chrono::abs(step) < std::chrono::milliseconds(1500)) return counted;
+  events.push_back(ClockStepEvent(step));
+  return now.wall / kSecond * kSecond;
+}
+
+std::vector<Event> Recorder::Add(const Frame& frame, Instant now) {
+  std::vector<Event> events;
+  const UnixNanos time = Stamp(now, events);
+  if (last_ && (time <= last_->wall || time / kMinute != last_->wall / kMinute)) Flush();
+  last_ = {time, now.mono};
+  const Moment& moment = moments_.Make(frame, time);
+  episodes_.Find(frame, moment, now.mono, events);
+  endings_.Find(frame, events);
+  for (Event& event : events) event.time = time;
+  if (!store_) return events;
+
+  if (builder_.moments() == 0) block_began_ = time;
+  builder_.Add(moment);
+  for (const Event& event : events) builder_.Add(event);
+  frame_ = frame;
+  // What follows a warning may be the end of this agent, or of the node.
+  if (time + kSecond - block_began_ >= kBlockSpan || std::ranges::any_of(events, &Event::is_warning)) {
+    Flush();
+  }
+  return events;
+}
+
+Carryover Recorder::MakeCarryover() const {
+  Carryover carryover{.lifetime_peaks = endings_.LifetimePeaks()};
+  if (frame_.oom_kills) carryover.oom_kills = *frame_.oom_kills;
+  for (const Pod& pod : frame_.inventory->pods) {
+    const Sandbox& sandbox = *pod.sandbox;
+    const Names names{sandbox.namespace_name, sandbox.name, ""};
+    const Cpu* cpu = frame_.cpu.Find(sandbox.pod);
+    if (cpu != nullptr && cpu->reserved_nano_cores) {
+      carryover.cpu.reservations[names] = *cpu->reserved_nano_cores;
+    }
+    const Memory* memory = frame_.memory.Find(sandbox.pod);
+    if (memory != nullptr && memory->reserved_bytes) {
+      carryover.memory.reservations[names] = *memory->reserved_bytes;
+    }
+  }
+  return carryover;
+}
+
+void Recorder::Flush() {
+  if (builder_.moments() == 0) return;
+  stored::Block block = builder_.Take();
+  Encode(MakeCarryover(), *block.mutable_carryover());
+  frame_ = {};
+  store_(Pack(block));
+}
+
+}  // namespace cristat::record

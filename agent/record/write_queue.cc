@@ -1,0 +1,141 @@
+#include "agent/record/write_queue.h"
+
+#include <deque>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/mutex.h"
+#include "agent/base/problems.h"
+#include "agent/base/thread.h"
+#include "agent/record/reader.h"
+#include "agent/record/writer.h"
+
+namespace cristat::record {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMostWaitingBytes = 4 << 20;
+constexpr Duration kRetryInterval = 2s;
+constexpr Duration kLooksHung = 5s;
+constexpr Duration kPatienceAtStop = 2s;
+
+// Later than this, the agent has counted so much itself that the two would overlap.
+constexpr Duration kLatestInheritance = 1min;
+
+}  // namespace
+
+struct WriteQueue::Shared {
+  void Run() {
+    const MonoTime started_at = MonoNow();
+    std::unique_ptr<Writer> writer;
+    absl::Status status;
+    do {
+      if (!writer) {
+        auto opened = Writer::Open(path, limits);
+        status = opened.status();
+        if (opened.ok()) writer = *std::move(opened);
+        if (writer && !std::exchange(has_opened, true)) Inherit(started_at);
+      }
+      if (writer) status = WriteAll(*writer);
+      if (!status.ok()) writer.reset();
+    } while (AwaitWork(status));
+    writer.reset();
+    const MutexLock lock(mutex);
+    has_ended = true;
+    changed.NotifyAll();
+  }
+
+  void Inherit(MonoTime started_at) {
+    absl::StatusOr<Folder> folder = Folder::Open(path);
+    if (!folder.ok()) return;
+    const auto carryover = Reader(*std::move(folder)).ReadCarryover();
+    const MutexLock lock(mutex);
+    if (carryover.ok() && *carryover && !is_stopping && MonoNow() - started_at < kLatestInheritance) {
+      inherit(*carryover);
+    }
+  }
+
+  absl::Status WriteAll(Writer& writer) {
+    while (true) {
+      {
+        const MutexLock lock(mutex);
+        if (!in_hand && waiting.empty()) return absl::OkStatus();
+        busy_since = MonoNow();
+        if (!in_hand) {
+          in_hand = std::move(waiting.front());
+          waiting.pop_front();
+          waiting_bytes -= in_hand->payload.size();
+        }
+      }
+      if (absl::Status status = writer.Append(*in_hand); !status.ok()) return status;
+      in_hand.reset();
+    }
+  }
+
+  // Returns false when the thread is to end.
+  bool AwaitWork(const absl::Status& status) {
+    const MutexLock lock(mutex);
+    UpdateProblem(Problem::kRecording, status.message());
+    busy_since.reset();
+    const MonoTime retry_at = MonoNow() + kRetryInterval;
+    while (!is_stopping && (status.ok() ? waiting.empty() : MonoNow() < retry_at)) {
+      status.ok() ? changed.Wait(mutex) : changed.WaitUntil(mutex, retry_at);
+    }
+    // Another agent is recording these seconds, or nobody may.
+    if (absl::IsFailedPrecondition(status)) {
+      waiting.clear();
+      waiting_bytes = 0;
+      in_hand.reset();
+    }
+    busy_since = MonoNow();
+    return !is_stopping || (status.ok() && !waiting.empty());
+  }
+
+  const std::string path;
+  const SizeLimits limits;
+  const std::function<void(std::shared_ptr<const Carryover>)> inherit;
+
+  // Only the disk's thread uses these.
+  bool has_opened = false;
+  std::optional<PackedBlock> in_hand;
+
+  Mutex mutex;
+  CondVar changed;
+  std::deque<PackedBlock> waiting ABSL_GUARDED_BY(mutex);
+  size_t waiting_bytes ABSL_GUARDED_BY(mutex) = 0;
+  std::optional<MonoTime> busy_since ABSL_GUARDED_BY(mutex) = MonoNow();
+  bool is_stopping ABSL_GUARDED_BY(mutex) = false;
+  bool has_ended ABSL_GUARDED_BY(mutex) = false;
+};
+
+WriteQueue::WriteQueue(std::string path, SizeLimits limits,
+                       std::function<void(std::shared_ptr<const Carryover>)> inherit)
+    : shared_(new Shared{std::move(path), limits, std::move(inherit)}),
+      thread_(StartThread("record-disk", [shared = shared_] { shared->Run(); })) {}
+
+WriteQueue::~WriteQueue() {
+  Shared& shared = *shared_;
+  const MonoTime deadline = MonoNow() + kPatienceAtStop;
+  const MutexLock lock(shared.mutex);
+  shared.is_stopping = true;
+  shared.changed.NotifyAll();
+  while (!shared.has_ended && MonoNow() < deadline) shared.changed.WaitUntil(shared.mutex, deadline);
+  shared.has_ended ? thread_.join() : thread_.detach();
+}
+
+void WriteQueue::Push(PackedBlock block) {
+  Shared& shared = *shared_;
+  const MutexLock lock(shared.mutex);
+  shared.waiting_bytes += block.payload.size();
+  shared.waiting.push_back(std::move(block));
+  while (shared.waiting_bytes > kMostWaitingBytes && shared.waiting.size() > 1) {
+    shared.waiting_bytes -= shared.waiting.front().payload.size();
+    shared.waiting.pop_front();
+  }
+  if (shared.busy_since && MonoNow() - *shared.busy_since > kLooksHung) {
+    ReportProblem(Problem::kRecording, absl::StrCat(shared.path, ": the disk does not answer"));
+  }
+  shared.changed.NotifyAll();
+}
+
+}  // namespace cristat::record

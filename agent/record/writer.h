@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+
+#include "agent/record/segment_store.h"
+
+namespace cristat::record {
+
+// Writes a recording. Small blocks go to the journal at once. When a minute is over they are merged
+// into one, which takes far less room, and five such minutes make a summary. Both are made from
+// what is on the disk, so an agent that starts carries on exactly where the last one stopped.
+//
+// Every call may block on the disk. After an error, open a new writer.
+class Writer {
+ public:
+  // Makes the folder if need be, and locks it. It fails with FailedPrecondition, and changes
+  // nothing, if another agent has the lock or the recording is of a newer format.
+  static absl::StatusOr<std::unique_ptr<Writer>> Open(const std::string& path, SizeLimits limits);
+
+  // The block's seconds must lie within one minute of the clock, and rise.
+  absl::Status Append(PackedBlock block);
+
+ private:
+  struct Minute {
+    std::string file;
+    BlockHeader header;
+  };
+
+  Writer(Folder folder, SizeLimits limits) : folder_(std::move(folder)), store_(folder_, limits) {}
+
+  absl::Status Resume(const std::vector<Segment>& segments);
+  absl::Status MergeJournal();
+  absl::Status Summarize(const BlockHeader& next);
+
+  Folder folder_;
+  SegmentStore store_;
+  uint64_t last_sequence_ = 0;
+  uint64_t last_merged_ = 0;
+  uint64_t last_summarized_ = 0;
+  std::optional<UnixNanos> journal_ends_;  // It is set if this writer has added to the journal.
+  std::deque<Minute> unsummarized_;
+};
+
+}  // namespace cristat::record

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "agent/model/figures.h"
+
+// Charts of bars, with one character for each value. An unknown value is blank.
+namespace cristat::top {
+
+// Returns the highest value, or if that is next to nothing a higher one, so that idle looks idle.
+double ChartTop(std::span<const Value> values, Figure figure);
+
+// Returns `height` lines, from the top down.
+std::vector<std::string> Chart(std::span<const Value> values, double top, size_t height);
+
+inline std::string Sparkline(std::span<const Value> values, Figure figure) {
+  return Chart(values, ChartTop(values, figure), 1).front();
+}
+
+}  // namespace cristat::top

@@ -1,0 +1,203 @@
+#include "agent/top/detail_view.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "agent/base/text.h"
+#include "agent/base/units.h"
+#include "agent/top/arrange.h"
+#include "agent/top/chart.h"
+#include "agent/top/times.h"
+
+namespace cristat::top {
+namespace {
+
+using enum Figure;
+using Kind = Entity::Kind;
+
+constexpr size_t kLabelWidth = 22;
+constexpr size_t kMostEvents = 5;
+constexpr size_t kMostProcesses = 5;
+
+struct Plot {
+  const char* title;
+  Figure figure;
+  std::optional<Figure> limit;  // A plot with a limit is taller, if there is room.
+};
+
+constexpr Plot kPlots[] = {
+    {"CPU", kCpu, kCpuLimit},           {"throttled", kThrottled},
+    {"memory", kWorkingSet, kMemoryLimit}, {"read/s", kReadRate},
+    {"write/s", kWriteRate},            {"rx/s", kReceiveRate},
+    {"tx/s", kSendRate},                {"CPU wait", kCpuPressure},
+    {"mem wait", kMemoryPressure},      {"I/O wait", kIoPressure}};
+
+bool IsWithin(const Entity& inner, const Entity& outer) {
+  return outer.kind == Kind::kNode || inner.key == outer.key || inner.ParentKey() == outer.key ||
+         (outer.kind == Kind::kNamespace && inner.namespace_name == outer.namespace_name);
+}
+
+Style StyleOf(const Event& event) {
+  return event.kind == "oom-kill" ? Style::kAlarm : event.is_warning ? Style::kWarning : Style::kFaint;
+}
+
+std::string CountText(Count value, std::string (*text)(double), double unit = 1) {
+  return value ? text(static_cast<double>(*value) * unit) : "-";
+}
+
+class Detail {
+ public:
+  Detail(const Player& player, const Entity& entity, Page& page)
+      : player_(player),
+        entity_(entity),
+        page_(page),
+        moment_(Select(player.moment(), {.fold = Fold::kNamespace})),
+        bars_(std::min<size_t>(page.size().width - std::min(page.size().width, kLabelWidth),
+                               Timeline::kSpan / kSecond)),
+        span_(bars_ == 0 ? 0 : Timeline::kSpan / kSecond / bars_ * bars_ * kSecond) {}
+
+  void Draw() {
+    Page lists({page_.size().width, page_.size().height});
+    DrawEvents(lists);
+    DrawProcesses(lists);
+    DrawVolumes(lists);
+    const size_t listed = lists.size().height - lists.room();
+    DrawHeading();
+    const size_t needed = std::size(kPlots) + 2 + listed;
+    const size_t tall = 1 + std::min<size_t>((page_.room() - std::min(page_.room(), needed)) / 2, 5);
+    for (const Plot& plot : kPlots) DrawPlot(plot, plot.limit ? tall : 1);
+    DrawMarks();
+    page_.NewLine().Add(absl::StrFormat(
+        "%*s%-*s%s", kLabelWidth, "", std::max<size_t>(bars_, 17) - 8,
+        TimeOfDayText(moment_.end - span_ + kSecond), TimeOfDayText(moment_.end)), Style::kFaint);
+    for (Line& line : std::move(lists).Take()) page_.NewLine() = std::move(line);
+  }
+
+ private:
+  Figures FiguresOf(absl::string_view key) const {
+    const auto row = std::ranges::find(moment_.rows, key, [](const Row& r) -> absl::string_view { return r.entity->key; });
+    return row == moment_.rows.end() ? Figures() : row->figures;
+  }
+
+  void DrawHeading() {
+    const std::string path = PathOf(entity_, moment_.is_standalone);
+    Line& line = page_.NewLine().Add(PrintableAscii(path.empty() ? entity_.name : path), Style::kBold);
+    const Figures figures = FiguresOf(entity_.key);
+    if (!figures[kCpuTime] && !figures[kWorkingSet]) line.Add("  not running", Style::kWarning);
+    if (figures[kRestarts]) line.Add(absl::StrCat("  restarts ", *figures[kRestarts]));
+    if (figures[kOomKills]) {
+      line.Add(absl::StrCat("  OOM kills ", *figures[kOomKills]),
+               figures[kOomKills] > 0 ? Style::kAlarm : Style::kPlain);
+    }
+    if (figures[kThreads]) line.Add(absl::StrCat("  threads ", *figures[kThreads]));
+    if (figures[kDisk]) line.Add("  disk " + BytesText(*figures[kDisk]));
+  }
+
+  void DrawPlot(const Plot& plot, size_t height) {
+    // A container shares its pod's network.
+    const bool is_traffic = plot.figure == kReceiveRate || plot.figure == kSendRate;
+    const std::string key{is_traffic && entity_.kind == Kind::kContainer ? entity_.ParentKey() : entity_.key};
+    const std::vector<Value> values = player_.timeline().Values(key, plot.figure, span_, bars_);
+    const Figures figures = FiguresOf(key);
+    // A container that has been killed has no row, and its limit is what matters most.
+    const Value limit = plot.limit ? player_.timeline().Last(key, *plot.limit) : Value();
+    const bool is_against_limit = limit > 0 && entity_.kind != Kind::kNode;
+    const double top = is_against_limit ? *limit : ChartTop(values, plot.figure);
+    const Value now = figures[plot.figure];
+    std::string label = absl::StrFormat("%-9s %5s %s%-5s", plot.title,
+                                        now ? FigureText(plot.figure, *now) : "-",
+                                        is_against_limit ? "/" : "^", FigureText(plot.figure, top));
+    for (const std::string& bars : Chart(values, top, height)) {
+      page_.NewLine().Add(std::exchange(label, std::string(label.size(), ' '))).Add(bars, Style::kChart);
+    }
+  }
+
+  void DrawMarks() {
+    std::vector<const Event*> marks(bars_);
+    for (const Event& event : player_.events()) {
+      const auto place = player_.timeline().PlaceOf(event.time, span_, bars_);
+      if (!place || !Concerns(event, entity_) || event.kind.empty()) continue;
+      if (marks[*place] == nullptr || marks[*place]->kind != "oom-kill") marks[*place] = &event;
+    }
+    Line& line = page_.NewLine().Add(absl::StrFormat("%-*s", kLabelWidth, "events"));
+    for (const Event* mark : marks) {
+      mark != nullptr ? line.Add(PrintableAscii(mark->kind).substr(0, 1), StyleOf(*mark))
+                      : line.Add("·", Style::kFaint);
+    }
+  }
+
+  void DrawEvents(Page& page) const {
+    std::vector<const Event*> events;
+    for (const Event& event : player_.events()) {
+      if (Concerns(event, entity_)) events.push_back(&event);
+    }
+    for (size_t i = events.size() - std::min(events.size(), kMostEvents); i < events.size(); ++i) {
+      const Event& event = *events[i];
+      const std::string who = entity_.kind >= Kind::kPod ? event.container : event.Path();
+      page.NewLine()
+          .Add(TimeOfDayText(event.time) + " ")
+          .Add(PrintableAscii(event.kind), StyleOf(event))
+          .Add(PrintableAscii(absl::StrCat(who.empty() ? "" : " ", who, ": ", event.message)));
+    }
+  }
+
+  void DrawProcesses(Page& page) const {
+    std::vector<std::pair<const Process*, const Row*>> processes;
+    for (const Row& row : moment_.rows) {
+      if (!row.processes || !IsWithin(*row.entity, entity_)) continue;
+      for (const Process& process : row.processes->largest) processes.emplace_back(&process, &row);
+    }
+    if (processes.empty()) return;
+    std::ranges::stable_sort(processes, std::greater(),
+                             [](const auto& entry) { return entry.first->resident_bytes; });
+    processes.resize(std::min(processes.size(), kMostProcesses));
+    constexpr char kFormat[] = "%-16s %8s %6s %6s %6s %7s  %-8s  %s";
+    page.NewLine().Add(absl::StrFormat(kFormat, "PROCESS", "PID", "RSS", "CPU", "READ", "WRITTEN",
+                                       "SEEN", "IN"), Style::kBold);
+    for (const auto& [process, row] : processes) {
+      page.NewLine().Add(absl::StrFormat(
+          kFormat, PrintableAscii(process->name), absl::StrCat(process->pid),
+          CountText(process->resident_bytes, BytesText), CountText(process->nano_cores, CoresText, 1e-9),
+          CountText(process->read_bytes, BytesText), CountText(process->written_bytes, BytesText),
+          TimeOfDayText(row->processes->time),
+          PrintableAscii(entity_.kind >= Kind::kPod ? row->entity->name
+                                                    : PathOf(*row->entity, moment_.is_standalone))));
+    }
+  }
+
+  void DrawVolumes(Page& page) const {
+    if (entity_.kind < Kind::kPod) return;
+    const absl::string_view pod = entity_.kind == Kind::kPod ? entity_.key : entity_.ParentKey();
+    for (const Row& row : moment_.rows) {
+      if (row.entity->kind != Kind::kVolume || row.entity->ParentKey() != pod) continue;
+      const Value limit = row.figures[kDiskLimit];
+      page.NewLine().Add("volume ", Style::kBold).Add(absl::StrCat(
+          PrintableAscii(row.entity->name), "  ", BytesText(row.figures[kDisk].value_or(0)),
+          limit ? " of " + BytesText(*limit) : ""));
+    }
+  }
+
+  const Player& player_;
+  const Entity& entity_;
+  Page& page_;
+  const Moment moment_;
+  const size_t bars_;
+  const UnixNanos span_;  // Each bar stands for the same number of whole seconds.
+};
+
+}  // namespace
+
+bool Concerns(const Event& event, const Entity& entity) {
+  if (entity.kind == Kind::kNode) return true;
+  if (event.pod.empty() || event.namespace_name != entity.namespace_name) return false;
+  if (entity.kind == Kind::kNamespace) return true;
+  return event.pod == entity.pod &&
+         (entity.kind == Kind::kPod || event.container.empty() || event.container == entity.name);
+}
+
+void DrawDetail(const Player& player, const Entity& entity, Page& page) {
+  Detail(player, entity, page).Draw();
+}
+
+}  // namespace cristat::top

@@ -1,0 +1,173 @@
+#include "agent/top/player.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "agent/base/text.h"
+#include "agent/top/times.h"
+
+namespace cristat::top {
+namespace {
+
+// The newest seconds are not on the disk yet.
+constexpr UnixNanos kUnwritten = 5 * kSecond;
+
+}  // namespace
+
+absl::StatusOr<Moment> FindMoment(Recording& recording, UnixNanos time, bool forward) {
+  std::optional<Moment> found;
+  const auto read = [&](TimeRange range) {
+    return recording.ReadMoments(range, /*prefers_summaries=*/false, [&](const Moment& moment) {
+      found = moment;
+      return !forward;
+    });
+  };
+  absl::Status status = read({time, time});
+  if (found) return *std::move(found);
+  const absl::StatusOr<Extent> extent = recording.FindExtent();
+  if (!extent.ok()) return extent.status();
+  // The search widens step by step, so that a near moment is found quickly.
+  for (UnixNanos reach = 10 * kSecond; status.ok() && !found; reach *= 4) {
+    const TimeRange range = forward ? TimeRange{time, time + reach} : TimeRange{time - reach, time};
+    status = read(range);
+    if (forward ? range.until >= extent->all.until : range.since <= extent->all.since) break;
+  }
+  if (!status.ok()) return status;
+  if (found) return *std::move(found);
+  return absl::NotFoundError(
+      absl::StrCat("nothing was recorded at ", TimeText(time), "; ", Describe(*extent)));
+}
+
+void Player::Notify(absl::string_view notice) { notice_ = PrintableAscii(notice); }
+
+bool Player::HasRecording() {
+  if (recording_ == nullptr) Notify("there is no recording; start the agent with --record-dir");
+  return recording_ != nullptr;
+}
+
+void Player::Tick() {
+  if (is_paused_) return;
+  if (is_live_) return FetchLive();
+  absl::StatusOr<Moment> next = FindMoment(*recording_, moment_.end + kSecond, /*forward=*/true);
+  if (next.ok()) {
+    notice_.clear();
+    Show(*std::move(next));
+  } else if (live_ != nullptr) {
+    ReturnToNow();
+  } else {
+    is_paused_ = true;
+    Notify("this is the end of the recording");
+  }
+}
+
+void Player::FetchLive() {
+  const absl::StatusOr<Snapshot> snapshot = live_->Fetch();
+  if (!snapshot.ok()) {
+    return Notify(absl::StrFormat("no answer for %.0f s: %s", InSeconds(MonoNow() - fetched_at_),
+                                  snapshot.status().message()));
+  }
+  fetched_at_ = MonoNow();
+  Notify(snapshot->agent.is_stalled ? "sampling has stalled, so these figures are old" : "");
+  UnixNanos time = WallNow() / kSecond * kSecond;
+  // Two fetches may fall into one second of the clock.
+  if (time == moment_.end) time += kSecond;
+  if (time == moment_.end - kSecond) return;
+  if (snapshot->agent.is_stalled) {
+    moment_ = maker_.Make(snapshot->frame, moment_.time);
+  } else {
+    Show(maker_.Make(snapshot->frame, time));
+  }
+}
+
+void Player::Show(Moment moment) {
+  const UnixNanos since_last = moment.time - moment_.end;
+  moment_ = std::move(moment);
+  if (since_last > 0 && (since_last <= 2 * kSecond || recording_ == nullptr)) {
+    // A second that fell between two fetches would look like a gap.
+    if (since_last == 2 * kSecond && is_live_) {
+      Moment between = moment_;
+      between.time = between.end = moment_.time - kSecond;
+      timeline_.Add(between);
+    }
+    timeline_.Add(moment_);
+    LoadEvents();
+  } else {
+    LoadPast();
+  }
+}
+
+void Player::LoadPast() {
+  timeline_ = {};
+  if (recording_ != nullptr) {
+    const TimeRange range{moment_.end - span_ + kSecond, moment_.time - kSecond};
+    const absl::Status status = recording_->ReadMoments(range, false, [&](const Moment& moment) {
+      timeline_.Add(moment);
+      return true;
+    });
+    if (!status.ok()) Notify(status.message());
+  }
+  timeline_.Add(moment_);
+  LoadEvents();
+}
+
+void Player::LoadEvents() {
+  events_.clear();
+  if (recording_ == nullptr) return;
+  const auto read = recording_->ReadEvents({moment_.end - span_ + kSecond, moment_.end}, 0,
+                                           [this](const Event& event) { events_.push_back(event); });
+  if (!read.ok()) Notify(read.status().message());
+}
+
+void Player::LookBack(UnixNanos span) {
+  if (span <= span_ || recording_ == nullptr) return;
+  span_ = span;
+  LoadPast();
+}
+
+void Player::TogglePause() {
+  is_paused_ = !is_paused_;
+  notice_.clear();
+}
+
+void Player::Step(UnixNanos by) { Seek(by > 0 ? moment_.end + by : moment_.time + by, by > 0); }
+
+void Player::Seek(UnixNanos time, bool forward) {
+  if (!HasRecording()) return;
+  absl::StatusOr<Moment> found = FindMoment(*recording_, time, forward);
+  if (!found.ok()) {
+    if (live_ != nullptr && forward && time >= WallNow() - kUnwritten) return ReturnToNow();
+    return Notify(found.status().message());
+  }
+  const bool is_there = found->time <= time && time <= found->end;
+  Notify(is_there || time >= WallNow() - kUnwritten ? "" : "nothing was recorded at " + TimeText(time));
+  is_live_ = false;
+  is_paused_ = true;
+  Show(*std::move(found));
+}
+
+void Player::SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wanted) {
+  if (!HasRecording()) return;
+  std::optional<Event> found;
+  const TimeRange range =
+      forward ? TimeRange{.since = moment_.end + kSecond} : TimeRange{.until = moment_.time - kSecond};
+  const auto read = recording_->ReadEvents(range, 0, [&](const Event& event) {
+    if (is_wanted(event) && (!found || (forward ? event.time < found->time : event.time > found->time))) {
+      found = event;
+    }
+  });
+  if (!read.ok()) return Notify(read.status().message());
+  if (!found) return Notify(forward ? "there is no later event" : "there is no earlier event");
+  Seek(found->time);
+  Notify(absl::StrCat(found->kind, " ", found->Path(), ": ", found->message));
+}
+
+void Player::ReturnToNow() {
+  if (live_ == nullptr) {
+    const absl::StatusOr<Extent> extent = recording_->FindExtent();
+    return extent.ok() ? Seek(extent->all.until, /*forward=*/false) : Notify(extent.status().message());
+  }
+  is_live_ = true;
+  is_paused_ = false;
+  FetchLive();
+}
+
+}  // namespace cristat::top

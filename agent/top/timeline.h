@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "agent/model/moment.h"
+
+namespace cristat::top {
+
+// Keeps the last minutes of the figures that the live view charts.
+class Timeline {
+ public:
+  static constexpr UnixNanos kSpan = 5 * kMinute;
+
+  // A moment that is not later than the last one begins the timeline anew.
+  void Add(const Moment& moment);
+
+  // Returns `count` values, each the highest in its part of the `span` that ends with the last
+  // moment. The figure must be one of kCharted.
+  std::vector<Value> Values(const std::string& key, Figure figure, UnixNanos span, size_t count) const;
+
+  // Returns the latest value, even of a row that is gone.
+  Value Last(const std::string& key, Figure figure) const;
+
+  // Returns which of those values a time falls in, if any.
+  std::optional<size_t> PlaceOf(UnixNanos time, UnixNanos span, size_t count) const;
+
+ private:
+  static constexpr std::array kCharted = {
+      Figure::kCpu,         Figure::kThrottled,      Figure::kWorkingSet, Figure::kReadRate,
+      Figure::kWriteRate,   Figure::kReceiveRate,    Figure::kSendRate,   Figure::kCpuPressure,
+      Figure::kIoPressure,  Figure::kMemoryPressure, Figure::kCpuLimit, Figure::kMemoryLimit};
+
+  struct Point {
+    UnixNanos time;
+    UnixNanos end;
+    std::array<float, kCharted.size()> values;  // One that is unknown is negative.
+  };
+
+  static size_t IndexOf(Figure figure) { return std::ranges::find(kCharted, figure) - kCharted.begin(); }
+
+  UnixNanos end_ = 0;
+  absl::flat_hash_map<std::string, std::deque<Point>> points_;
+};
+
+}  // namespace cristat::top
