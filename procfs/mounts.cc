@@ -1,5 +1,8 @@
 #include "procfs/mounts.h"
 
+#include <fcntl.h>
+#include <poll.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -70,6 +73,16 @@ std::vector<Mount> ReadNodeMounts(FileReader& reader, const std::string& proc_ro
     text = reader.Read(proc_root, "self/mountinfo");
   }
   return ParseMounts(text.value_or(""));
+}
+
+const std::vector<Mount>& NodeMounts::Read(FileReader& reader) {
+  // A change shows as POLLPRI. Only a file that cannot signal one is ready for POLLOUT.
+  pollfd change{watched_.get(), POLLPRI | POLLOUT};
+  if (watched_ && !mounts_.empty() && poll(&change, 1, 0) == 0) return mounts_;
+  if (!watched_)
+    watched_ = Descriptor(open((proc_root_ + "/1/mountinfo").c_str(), O_RDONLY | O_CLOEXEC));
+  mounts_ = ReadNodeMounts(reader, proc_root_);
+  return mounts_;
 }
 
 bool IsWithin(absl::string_view path, absl::string_view folder) {

@@ -29,6 +29,20 @@ std::vector<Mount> ParseMounts(absl::string_view text);
 // Returns the mounts of PID 1, or the caller's own where those are hidden.
 std::vector<Mount> ReadNodeMounts(FileReader& reader, const std::string& proc_root);
 
+// Keeps the mounts of PID 1. On a full node they are costly for the kernel to print, so they are
+// read again only when it signals a change.
+class NodeMounts {
+ public:
+  explicit NodeMounts(std::string proc_root) : proc_root_(std::move(proc_root)) {}
+
+  const std::vector<Mount>& Read(FileReader& reader);
+
+ private:
+  const std::string proc_root_;
+  Descriptor watched_;
+  std::vector<Mount> mounts_;
+};
+
 // Returns whether `path` is `folder` or lies inside it, by name alone.
 bool IsWithin(absl::string_view path, absl::string_view folder);
 

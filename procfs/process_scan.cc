@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <ctime>
 
 #include "absl/strings/str_cat.h"
 #include "procfs/process.h"
@@ -26,6 +27,17 @@ Descriptor OpenDirectory(const std::string& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
+// /proc has this only in steps of 10 ms, which would hide a short run.
+Count CpuTimeOf(uint64_t pid) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0 ||
+      clock_gettime(clock, &time) != 0) {
+    return std::nullopt;
+  }
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
 }  // namespace
 
 bool ProcessScan::Advance(FileReader& reader) {
@@ -37,6 +49,8 @@ bool ProcessScan::Advance(FileReader& reader) {
       entries += CountThreads(reader);
     } else if (descriptors_) {
       entries += CountFiles();
+    } else if (current_) {
+      EndProcess();
     } else if (!pids_.empty()) {
       BeginProcess(reader);
     } else {
@@ -48,11 +62,17 @@ bool ProcessScan::Advance(FileReader& reader) {
 }
 
 void ProcessScan::BeginProcess(FileReader& reader) {
-  process_ = absl::StrCat(proc_root_, "/", pids_.back());
+  const uint64_t pid = pids_.back();
   pids_.pop_back();
+  process_ = absl::StrCat(proc_root_, "/", pid);
   const auto stat = reader.Parse(process_, "stat", ParseProcessStat);
   missed_ += stat ? 0 : 1;
   if (!stat) return;
+  if (stat->threads > 1U && files_) {
+    const SleepingProcess now{stat->started_ns, CpuTimeOf(pid), stat->threads};
+    if (stat->state == 'S' && AddIfStillAsleep(pid, now)) return;
+    current_ = {pid, now, states_->sleeping, *files_};
+  }
   if (stat->threads <= 1U) {
     AddState(stat->state, *states_);
   } else if (!(threads_ = OpenDirectory(process_ + "/task")) && !HasEnded()) {
@@ -60,6 +80,29 @@ void ProcessScan::BeginProcess(FileReader& reader) {
   }
   // A security module may log each refusal, so one is enough.
   if (files_ && !(descriptors_ = OpenDirectory(process_ + "/fd")) && !HasEnded()) files_.reset();
+}
+
+bool ProcessScan::AddIfStillAsleep(uint64_t pid, const SleepingProcess& now) {
+  const auto found = earlier_.find(pid);
+  if (found == earlier_.end()) return false;
+  const SleepingProcess& then = found->second;
+  if (then.started_ns != now.started_ns || then.cpu_ns != now.cpu_ns ||
+      then.threads != now.threads) {
+    return false;
+  }
+  states_->sleeping += *then.threads;
+  files_->descriptors += then.files.descriptors;
+  files_->sockets += then.files.sockets;
+  sleeping_[pid] = then;
+  return true;
+}
+
+void ProcessScan::EndProcess() {
+  auto [pid, process, sleeping_before, files_before] = *std::exchange(current_, std::nullopt);
+  if (!files_ || !process.cpu_ns || states_->sleeping - sleeping_before != process.threads) return;
+  process.files = {files_->descriptors - files_before.descriptors,
+                   files_->sockets - files_before.sockets};
+  sleeping_[pid] = process;
 }
 
 size_t ProcessScan::CountThreads(FileReader& reader) {

@@ -27,6 +27,7 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     if (!scan_ && !BeginScan()) return std::nullopt;
     if (!scan_->Advance(context_.reader)) return std::nullopt;
     const std::unique_ptr<procfs::ProcessScan> scan = std::move(scan_);
+    sleeping_ = scan->TakeSleeping();
     // Over several sweeps, those that have ended may have been replaced by ones that are not
     // listed.
     const bool was_slow = MonoNow() - clues.now.mono > std::chrono::seconds(1);
@@ -77,7 +78,8 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     if (std::ranges::count(pids_, 0) > 0 || (with_descendants_ && pids_.empty())) return false;
     // PID 1 stands for the node. Any other number may have been reused.
     has_first_pid_ = first_pid_ == 1 || std::ranges::count(pids_, first_pid_) > 0;
-    scan_ = std::make_unique<procfs::ProcessScan>(context_.host.proc_root, std::move(pids_));
+    scan_ = std::make_unique<procfs::ProcessScan>(context_.host.proc_root, std::move(pids_),
+                                                  std::move(sleeping_));
     return true;
   }
 
@@ -88,6 +90,7 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
   std::vector<uint64_t> pids_;
   bool has_first_pid_ = false;
   std::unique_ptr<procfs::ProcessScan> scan_;
+  procfs::SleepingProcesses sleeping_;
   std::optional<MonoTime> time_;
   double load_ = 0;
   double uninterruptible_load_ = 0;

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,6 +46,23 @@ def http_rows(containers: int) -> Iterator[Row]:
         own.require(containers, timing.OLDEST_ALLOWED_S)
         peer.require(containers)
         yield Row(f"`{path}`", own.median(), "kubelet", peer.median(), "ms", 1 / times)
+
+
+def empty_reply_rows() -> Iterator[Row]:
+    """What the client, the socket and waking up take, which no reply can be quicker than."""
+    say("empty replies")
+    own, peer = (timing.time_calls([socket], "Version", ROUNDS, timing.PAUSE_S)[0]
+                 for socket in (CRISTAT, CONTAINERD))
+    yield Row("`Version`, which is nearly empty", own.median(), "containerd", peer.median(), "ms")
+    scrapers = [timing.Scraper(port) for port in (CRISTAT_PORT, KUBELET_PORT)]
+    seconds: list[list[float]] = [[], []]
+    for _ in range(ROUNDS):
+        for scraper, times in zip(scrapers, seconds):
+            time.sleep(timing.PAUSE_S)
+            scraper.get("/healthz")
+            times.append(scraper.seconds)
+    yield Row("`/healthz`, which is nearly empty", statistics.median(seconds[0]), "kubelet",
+              statistics.median(seconds[1]), "ms")
 
 
 def age_rows() -> Iterator[Row]:
@@ -130,6 +148,6 @@ def measure(pods: int, is_busy: bool) -> list[Row]:
                 timing.await_containers(port, "/metrics/cadvisor", containers)
             unscraped = unscraped_cost(containers, cristat)
             scraped, stock_cores = scraped_cost(kubelet, cristat)
-            rows = [*cri_rows(containers), *http_rows(containers), *age_rows()]
+            rows = [*cri_rows(containers), *http_rows(containers), *empty_reply_rows(), *age_rows()]
         rows += sweep_rows(CONTAINERD)
     return [inline_cost(containers, stock_cores), unscraped, *scraped, *rows]

@@ -112,3 +112,30 @@ def test_a_pod_of_many_threads_is_counted_whole_but_less_often(start_cristat, ne
 
         until(has_three_counts, "three more counts", seconds=60)
     assert len(times[small.id]) > len(times[large.id])
+
+
+def test_a_process_that_slept_is_looked_into_again_when_it_has_run(start_cristat, new_pod):
+    # The shell keeps the container from being skipped as a whole.
+    app = new_pod("waking").run("app", "exec 3<>/dev/ptmx; while :; do read -t 0.1 _ <&3; done")
+    script = """if True:
+        import socket, sys, threading
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        sockets = [socket.socket(socket.AF_UNIX) for _ in sys.stdin]"""
+    cristat = start_cristat("--period=cpu=200ms,pids=200ms,tasks=200ms", runtime=SOCKET)
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as process:
+        for hierarchy in "cpu", "cpuacct", "memory", "pids":
+            (cgroups.folder(app.cgroup, hierarchy) / "cgroup.procs").write_text(str(process.pid))
+        for sockets in 1, 2, 3:
+            os.write(process.stdin.fileno(), b"\n")
+            times = set()
+
+            def has_held_for_three_counts():
+                scrape = cristat.scrape("/metrics/cadvisor")
+                count = scrape.one("container_sockets", name=app.id)
+                assert count.value == sockets
+                assert sum(state.value for state in
+                           scrape.find("container_tasks_state", name=app.id)) == 3
+                times.add(count.timestamp)
+                return len(times) >= 3
+
+            until(has_held_for_three_counts, f"{sockets} sockets")

@@ -54,7 +54,7 @@ class FilesystemsCollector : public Collector {
     });
     if (scope == Scope::kNewTargets && !has_newcomer) return {};
 
-    const std::vector<procfs::Mount> mounts = procfs::ReadNodeMounts(reader_, host_.proc_root);
+    const std::vector<procfs::Mount>& mounts = mounts_.Read(reader_);
     // The last values stay, with their own times, while the mount table cannot be read.
     if (mounts.empty() && reader_.fault_count() > 0) return {TakeFaults(reader_)};
     if (scope == Scope::kAll) AskRuntime();
@@ -194,6 +194,7 @@ class FilesystemsCollector : public Collector {
 
   const LinuxContext context_;
   const Host& host_;
+  procfs::NodeMounts mounts_{host_.proc_root};
   procfs::FileReader reader_;
   SpaceReader space_;
   ReportedFilesystems reported_;
