@@ -2,11 +2,10 @@
 #   podman build -t localhost/cristat:0.2.0 .        docker also needs -f Containerfile
 FROM debian:12 AS build
 COPY . /src
-RUN /src/dev package
+RUN /src/dev package && /src/packaging/make-image-root /src/dist/cristat /src/dist/NOTICES /image
 
 FROM scratch
-COPY --from=build /src/dist/cristat /usr/bin/cristat
-COPY --from=build /src/dist/NOTICES /usr/share/doc/cristat/copyright
+COPY --from=build /image /
 ENV PATH=/usr/bin
 ENTRYPOINT ["cristat"]
 CMD ["serve"]

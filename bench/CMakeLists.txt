@@ -11,5 +11,8 @@ cristat_link_statically(cristat-sweep-timer)  # Its code then runs as it does in
 add_executable(cristat-wire-timer wire_timer.cc)
 target_link_libraries(cristat-wire-timer PRIVATE cristat_runtime)
 
-add_custom_target(benchmarks DEPENDS cristat cristat-microbench cristat-sweep-timer
-                                     cristat-wire-timer)
+add_executable(cristat-fill-recording fill_recording.cc)
+target_link_libraries(cristat-fill-recording PRIVATE cristat_record)
+
+add_custom_target(benchmarks DEPENDS cristat cristat-fill-recording cristat-microbench
+                                     cristat-sweep-timer cristat-wire-timer)

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
 #include "agent/base/mutex.h"
 #include "agent/base/problems.h"
 #include "agent/base/thread.h"
@@ -74,15 +75,21 @@ struct WriteQueue::Shared {
 
   // Returns false when the thread is to end.
   bool AwaitWork(const absl::Status& status) {
+    // A node may have both the chart and the package, and then its recording lacks nothing.
+    const bool stands_by = absl::IsAlreadyExists(status);
+    if (std::exchange(stood_by, stands_by) != stands_by) {
+      Log(stands_by ? absl::StrCat(status.message(), ", so this one stands by")
+                    : "no other agent is recording to " + path + " any more");
+    }
     const MutexLock lock(mutex);
-    UpdateProblem(Problem::kRecording, status.message());
+    UpdateProblem(Problem::kRecording, stands_by ? "" : status.message());
     busy_since.reset();
     const MonoTime retry_at = MonoNow() + kRetryInterval;
     while (!is_stopping && (status.ok() ? waiting.empty() : MonoNow() < retry_at)) {
       status.ok() ? changed.Wait(mutex) : changed.WaitUntil(mutex, retry_at);
     }
     // Another agent is recording these seconds, or nobody may.
-    if (absl::IsFailedPrecondition(status)) {
+    if (stands_by || absl::IsFailedPrecondition(status)) {
       waiting.clear();
       waiting_bytes = 0;
       in_hand.reset();
@@ -97,6 +104,7 @@ struct WriteQueue::Shared {
 
   // Only the disk's thread uses these.
   bool has_opened = false;
+  bool stood_by = false;
   std::optional<PackedBlock> in_hand;
 
   Mutex mutex;

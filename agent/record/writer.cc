@@ -45,7 +45,7 @@ absl::StatusOr<std::unique_ptr<Writer>> Writer::Open(const std::string& path, Si
   if (!folder.ok()) return folder.status();
   if (flock(folder->descriptor(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return folder->SystemError("");
-    return absl::FailedPreconditionError(absl::StrCat("another agent is recording to ", path));
+    return absl::AlreadyExistsError(absl::StrCat("another agent is recording to ", path));
   }
   const absl::StatusOr<Folder::Listing> listing = folder->List();
   if (!listing.ok()) return listing.status();

@@ -15,8 +15,8 @@ namespace cristat::record {
 // Every call may block on the disk. After an error, open a new writer.
 class Writer {
  public:
-  // Makes the folder if need be, and locks it. It fails with FailedPrecondition, and changes
-  // nothing, if another agent has the lock or the recording is of a newer format.
+  // Makes the folder if need be, and locks it. It changes nothing and fails with
+  // AlreadyExists if another agent has the lock, and with FailedPrecondition for a newer format.
   static absl::StatusOr<std::unique_ptr<Writer>> Open(const std::string& path, SizeLimits limits);
 
   // The block's seconds must lie within one minute of the clock, and rise.

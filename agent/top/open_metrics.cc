@@ -23,6 +23,7 @@ constexpr int64_t kUsualSteps = 1000;
 struct Family {
   const char* name;  // A counter's samples have "_total" after it.
   Figure figure;
+  std::optional<Entity::Kind> only;  // If this is set, other rows have no such series.
 };
 
 // Where the agent serves a series of the same meaning, the name is the same.
@@ -39,10 +40,12 @@ constexpr Family kFamilies[] = {
     {"container_fs_writes_bytes", kWritten},
     {"container_network_receive_bytes", kReceived},
     {"container_network_transmit_bytes", kSent},
-    {"cristat_container_cpu_peak_cores", kCpuPeak},
-    {"cristat_container_memory_peak_working_set_bytes", kWorkingSetPeak},
-    {"cristat_container_disk_usage_bytes", kDisk},
-    {"cristat_container_oom_kills", kOomKills},
+    {"cristat_container_cpu_peak_cores", kCpuPeak, Entity::Kind::kContainer},
+    {"cristat_container_memory_peak_working_set_bytes", kWorkingSetPeak, Entity::Kind::kContainer},
+    {"cristat_container_oom_kills", kOomKills, Entity::Kind::kContainer},
+    {"cristat_pod_cpu_peak_cores", kCpuPeak, Entity::Kind::kPod},
+    {"cristat_pod_memory_peak_working_set_bytes", kWorkingSetPeak, Entity::Kind::kPod},
+    {"cristat_pod_oom_kills", kOomKills, Entity::Kind::kPod},
 };
 
 std::string Label(const char* name, absl::string_view value) {
@@ -58,12 +61,6 @@ std::string LabelsOf(const Entity& entity, const std::string& node) {
   if (entity.kind >= kPod) absl::StrAppend(&labels, ",", Label("pod", entity.pod));
   if (entity.kind == kContainer) absl::StrAppend(&labels, ",", Label("container", entity.name));
   return labels;
-}
-
-// The agent serves these for containers alone, and a sum over them must not count a pod twice.
-bool IsLeftOut(const Family& family, const Item& item) {
-  return absl::string_view(family.name).substr(0, 8) == "cristat_" &&
-         (item.row.entity->kind == Entity::Kind::kNode || !item.children.empty());
 }
 
 class Exposition {
@@ -117,7 +114,7 @@ class Exposition {
       if (!value && row.entity->kind == Entity::Kind::kNamespace && row.spread->increases[figure]) {
         value = (series[i].empty() ? 0 : series[i].back().value) + *row.spread->increases[figure];
       }
-      if (!value || IsLeftOut(kFamilies[i], item)) continue;
+      if (!value || kFamilies[i].only.value_or(row.entity->kind) != row.entity->kind) continue;
       series[i].push_back({latest_, *value});
       ++samples_;
     }

@@ -6,7 +6,7 @@ import platform
 import subprocess
 from pathlib import Path
 
-from . import autoscaler, fleet, large_pod, parts, real_node, report, scale, stand_in
+from . import autoscaler, fleet, large_pod, parts, real_node, recording, report, scale, stand_in
 
 USUAL_PODS = 30
 
@@ -25,6 +25,8 @@ def measure(part: str, pods: int) -> None:
             report.draw_chart(rows, parts.BUILD / "benchmark.svg")
         version = subprocess.check_output(["containerd", "--version"], text=True).split()[2]
         title += f"; containerd {version}; the pods are {'idle' if part == 'idle' else 'busy'}"
+    elif part == "record":
+        rows = recording.measure(pods)
     elif part == "large":
         rows = large_pod.measure(pods)
     elif part == "scale":
@@ -38,8 +40,8 @@ def measure(part: str, pods: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["node", "idle", "usual", "columns", "large", "scale",
-                                         "sweep", "hpa", "fleet"])
+    parser.add_argument("part", choices=["node", "idle", "usual", "columns", "record", "large",
+                                         "scale", "sweep", "hpa", "fleet"])
     parser.add_argument("pods", type=int)
     arguments = parser.parse_args()
     part, pods = arguments.part, arguments.pods

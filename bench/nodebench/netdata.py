@@ -5,6 +5,7 @@ import json
 import time
 import urllib.request
 from collections.abc import Iterator
+from pathlib import Path
 
 from . import parts
 
@@ -45,6 +46,18 @@ CONFIGURATION = """
   run script to rename cgroups matching = !*
   script to get cgroup network interfaces = /bin/true
 """
+# With these it stores only what the recording has too, and each point only once.
+SAME_FIGURES = """
+  enable cpuacct cpu shares = no
+  enable memory limits fail count = no
+  enable blkio operations = no
+  enable blkio throttle operations = no
+  enable blkio queued operations = no
+  enable blkio merged operations = no
+  enable detailed memory = no
+[db]
+  storage tiers = 1
+"""
 
 
 def cgroups_sampled() -> int:
@@ -56,11 +69,11 @@ def cgroups_sampled() -> int:
 
 
 @contextlib.contextmanager
-def running(containers: int) -> Iterator[int]:
+def running(containers: int, folder: Path, more_settings: str = "") -> Iterator[int]:
     """Gives its process ID, once it samples at least that many cgroups."""
-    folder = parts.scratch() / f"netdata-{time.monotonic_ns()}"
     folder.mkdir()
-    (folder / "netdata.conf").write_text(CONFIGURATION.format(folder=folder, port=PORT))
+    (folder / "netdata.conf").write_text(
+        CONFIGURATION.format(folder=folder, port=PORT) + more_settings)
     command = ["env", "DO_NOT_TRACK=1", "netdata", "-D", "-c", str(folder / "netdata.conf")]
     with parts.running("netdata", command) as pid:
         parts.wait_until("Netdata's charts", lambda: cgroups_sampled() >= containers, pause_s=3)

@@ -99,13 +99,13 @@ class Cristat:
 
 
 @contextlib.contextmanager
-def cristat(runtime: str) -> Iterator[Cristat]:
+def cristat(runtime: str, *flags: str) -> Iterator[Cristat]:
     name = f"cristat-{time.monotonic_ns()}"
     for hierarchy in HIERARCHIES:
         (hierarchy / name).mkdir()
     join = "".join(f"echo $$ >{hierarchy / name}/cgroup.procs; " for hierarchy in HIERARCHIES)
     command: list[str | Path] = [
         "sh", "-ec", join + 'exec "$0" "$@"', BINARY, "serve",
-        f"--runtime-endpoint=unix://{runtime}", f"--http=127.0.0.1:{CRISTAT_PORT}"]
+        f"--runtime-endpoint=unix://{runtime}", f"--http=127.0.0.1:{CRISTAT_PORT}", *flags]
     with running("cristat", command) as pid:
         yield Cristat(pid, (CGROUPS if IS_V2 else CGROUPS / "memory") / name)

@@ -101,7 +101,7 @@ def cores_with_calls(groups: Mapping[str, Sequence[int]], ports: Sequence[int]) 
 
 def unscraped_cost(containers: int, cristat: parts.Cristat) -> Row:
     say("CPU beside Netdata")
-    with netdata.running(containers) as peer:
+    with netdata.running(containers, parts.scratch() / "netdata") as peer:
         time.sleep(SETTLE_S)
         cores = cores_with_calls({"netdata": [peer], "cristat": [cristat.pid]}, ports=[])
     return Row("CPU, not scraped", cores["cristat"], "Netdata", cores["netdata"], "m", 1 / 2.5)

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-Unit = Literal["ms", "m", "MiB", "s"]
-SCALES = {"ms": 1e3, "m": 1e3, "MiB": 1 / (1 << 20), "s": 1}
+Unit = Literal["ms", "m", "MiB", "s", "B"]
+SCALES = {"ms": 1e3, "m": 1e3, "MiB": 1 / (1 << 20), "s": 1, "B": 1}
 
 
 @dataclasses.dataclass

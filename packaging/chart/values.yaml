@@ -36,6 +36,17 @@ periods: []  # such as [cpu=500ms, disk=30s]
 disableMetrics: []  # see values-lean.yaml
 podLabels: []  # the keys of pod labels to copy onto series
 
+# Each second's figures and the events, for `cristat history`, `cristat events` and `cristat top --at`.
+record:
+  enabled: true
+  path: /var/lib/cristat  # on the node; it stays when the chart is uninstalled
+  size: 512Mi
+
+# Posts OOM kills and other warnings as Kubernetes Events, which `kubectl describe pod` shows. The
+# agents may then create Events in every namespace.
+events:
+  enabled: false
+
 # Further flags of `cristat serve`, such as [--system-cgroups=/system.slice]. `cristat top` and
 # `cristat check` in the pod do not see them.
 extraArgs: []

@@ -16,6 +16,7 @@ from support.health import errors, measured
 from support.kubelet import container
 from support.metrics import Scrape
 from support.process import run
+from support.terminal import Terminal
 from support.wait import eventually, until
 from support.web import by_name
 
@@ -134,6 +135,31 @@ def test_top_and_check_work_in_the_pod(token):
     web = by_name(json.loads(in_pod("top", "-o", "json"))["pods"])["web"]
     assert (web["cpuRequestCores"], web["cpuLimitCores"]) == (0.1, 0.25)
     assert "agree with the runtime's for 3 of 3" in in_pod("check")
+
+
+def test_the_live_view_works_in_the_pod(token, tmp_path):
+    with Terminal(tmp_path, "kubectl", "-n", "kube-system", "exec", "-it", "daemonset/cristat", "--",
+                  "cristat", "top") as terminal:
+        terminal.wait_for("shop/web")
+        terminal.wait_for("▁")
+
+
+def test_an_oom_kill_outlives_an_upgrade_and_shows_in_describe(token):
+    helm("upgrade", READER, "--set=events.enabled=true")
+    with namespace("jobs") as where:
+        apply(pod(where, "greedy", container(
+            "app", "sleep 2; dd if=/dev/zero bs=64M count=1; exec sleep 9999",
+            resources={"limits": {"memory": "16Mi"}})))
+        line = eventually(lambda: by_name([
+            {"name": line.split()[1], "text": line} for line in
+            kubectl("describe", "pod", "-n", where, "greedy").partition("Events:")[2].splitlines()
+            if len(line.split()) > 1])["OOMKill"]["text"], seconds=40)
+        assert "Warning" in line and "app: a process was killed" in line
+        helm("upgrade", READER)
+        assert "oom-kill    jobs/greedy/app" in in_pod("events", "-n", where)
+        assert "jobs/greedy/app" in in_pod("history")
+    assert "cristat-events" not in kubectl("get", "clusterroles")
+    assert pathlib.Path("/var/lib/cristat").stat().st_mode & 0o777 == 0o700
 
 
 def test_it_keeps_off_virtual_and_windows_nodes(token):

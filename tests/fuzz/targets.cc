@@ -2,6 +2,8 @@
 // FUZZ_TARGET names the one to run, and seeds/ has a first input under each name.
 
 #include <iconv.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -15,17 +17,24 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "agent/base/descriptor.h"
 #include "agent/base/text.h"
+#include "agent/base/units.h"
 #include "agent/base/unix_socket.h"
 #include "agent/collectors/disk/volume_folders.h"
 #include "agent/kube/reviews.h"
+#include "agent/model/aggregator.h"
+#include "agent/model/label_selector.h"
 #include "agent/net/address.h"
 #include "agent/net/headers.h"
 #include "agent/net/target.h"
+#include "agent/record/block.h"
+#include "agent/record/block_moments.h"
 #include "agent/runtime/verbose_info.h"
 #include "agent/sampling/plan.h"
 #include "agent/serve/metadata.h"
-#include "agent/top/keys.h"
+#include "agent/top/report.h"
+#include "agent/top/times.h"
 #include "agent/views/copied_labels.h"
 #include "cgroups/block_io.h"
 #include "cgroups/cpu.h"
@@ -383,10 +392,49 @@ void OsName(Text text) {
   MUST(name.empty() || StrContains(text, "PRETTY_NAME="));
 }
 
-void Keys(Text text) {
-  const std::vector<int> keys = top::ParseKeys(text);
-  MUST(StrContains(text, '\x1b') ? keys.size() <= text.size() : keys.size() == text.size());
-  MUST(std::all_of(keys.begin(), keys.end(), [](int key) { return key >= 0 && key <= top::kEnd; }));
+void Selector(Text text) {
+  const absl::StatusOr<LabelSelector> selector = LabelSelector::Parse(text);
+  MUST(selector.ok() || IsUtf8(std::string{selector.status().message()}));
+  if (selector.ok()) MUST(!selector->empty() || selector->Matches({{"a", "b"}}));
+}
+
+void TypedAmounts(Text text) {
+  constexpr UnixNanos kNow = 1'767'582'720 * kSecond;
+  const absl::StatusOr<UnixNanos> time = top::ParseTime(text, kNow, kNow, absl::UTCTimeZone());
+  MUST(!time.ok() || (*time >= 0 && *time % kSecond == 0));
+  MUST(top::ParseLength(text).value_or(0) >= 0);
+  MUST(ParseBytes(text).value_or(0) <= INT64_MAX);
+}
+
+// A checksum would turn nearly every input away, so this one begins behind it.
+void RecordedMessage(Text text) {
+  record::stored::Block block;
+  if (!block.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
+  for (const auto& event : block.events()) MUST(IsUtf8(top::AsJson(record::Decode(event))));
+  record::Decode(block.carryover());
+  const top::ViewOptions view{.fold = text.size() % 2 == 0 ? top::Fold::kContainer : top::Fold::kNamespace};
+  Aggregator aggregator;
+  const absl::Status status = record::VisitMoments(block, {}, [&](const Moment& moment) {
+    aggregator.Add(top::Select(moment, view));
+    return true;
+  });
+  MUST(status.ok() == aggregator.span().has_value());
+  if (!status.ok()) return;
+  const Moment summary = aggregator.Take();
+  MUST(IsUtf8(top::AsJson(top::Arrange(summary, view), summary, view)));
+}
+
+void RecordedFile(Text text) {
+  const Descriptor file(memfd_create("blocks", MFD_CLOEXEC));
+  MUST(write(file.get(), text.data(), text.size()) == std::ssize(text));
+  uint64_t accounted_for = 0;
+  for (const record::BlockPlace& place :
+       record::FindBlocks(file.get(), [&](uint64_t, uint64_t size) { accounted_for += size; })) {
+    accounted_for += record::kHeaderSize + place.header.size;
+    const absl::Status status = record::ReadBlock(file.get(), place).status();
+    MUST(status.ok() || absl::IsDataLoss(status));
+  }
+  MUST(accounted_for == text.size());
 }
 
 struct FuzzTarget {
@@ -425,7 +473,10 @@ constexpr FuzzTarget kTargets[] = {
     {"reviews", Reviews},
     {"metadata", Metadata},
     {"os-name", OsName},
-    {"keys", Keys},
+    {"selector", Selector},
+    {"typed-amounts", TypedAmounts},
+    {"recorded-message", RecordedMessage},
+    {"recorded-file", RecordedFile},
 };
 
 void (*chosen)(Text) = nullptr;

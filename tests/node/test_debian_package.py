@@ -81,6 +81,9 @@ def test_kubelet_goes_inline_and_back_and_no_pod_restarts(containerd, package):
         assert "agree with the runtime's for 1 of 1" in run("cristat", "check")
         assert '"cpuRequestCores":0.15,' in run("cristat", "top", "-o", "json")
 
+        eventually(lambda: run("cristat", "history", "--filter=web"))
+        assert os.stat("/var/lib/cristat").st_mode & 0o777 == 0o700
+
         restart(kubelet, f"--container-runtime-endpoint=unix://{SOCKET}", STATS_FROM_CRI)
         until(lambda: name in kubelet.pod_summaries(), "kubelet to report the pod")
         assert service.calls("forwarded") > 0 and service.calls("answered") > 0
@@ -94,7 +97,7 @@ def test_kubelet_goes_inline_and_back_and_no_pod_restarts(containerd, package):
 
         restart(kubelet)
         run("dpkg", "--purge", "cristat")
-        assert service.status("/healthz") is None
+        assert service.status("/healthz") is None and not os.path.exists("/var/lib/cristat")
         assert not list(pathlib.Path("/etc").glob("systemd/system/*/cristat*"))
         kubelet.wait_until_ready(name)
         assert containers() == at_first

@@ -15,7 +15,7 @@ from support.web import by_name
 
 @pytest.fixture(scope="module", autouse=True)
 def pods(containerd):
-    with Pod(containerd.cri, "api", namespace="shop") as api, \
+    with Pod(containerd.cri, "api", namespace="shop", labels={"tier": "front"}) as api, \
             Pod(containerd.cri, "cache", namespace="shop") as cache, \
             Pod(containerd.cri, "batch", namespace="jobs") as batch:
         api.run("server", BURN, millicores=200)
@@ -52,6 +52,9 @@ def test_the_figures(cristat, source):
         assert 32 * MiB < store["workingSetBytes"] < 40 * MiB
         assert store["memoryLimitBytes"] == 64 * MiB
         assert 2 * MiB < store["diskBytes"] <= pods["cache"]["diskBytes"] < 3 * MiB
+        assert 2 * MiB <= store["writtenBytes"] < 3 * MiB and store["writtenBytesPerSecond"] == 0
+        assert store["processes"][0]["name"] == "dd"
+        assert server["recentThrottledRatio"] > 0.7 and server["cpuPeakCores"] > 0.15
         assert "cpuLimitCores" not in store and "throttledRatio" not in store
         assert [it["oomKills"] for it in (pods["batch"], pods["api"], whole["node"])] == [1, 0, 1]
 
@@ -66,19 +69,31 @@ def test_a_pipe_gets_one_table(cristat):
     assert {len(row) for row in rows} == {len(heading)}
 
 
+def test_namespaces_and_labels_select_pods(cristat):
+    def pods(*flags):
+        document = json.loads(top(f"--agent={cristat.endpoint}", "-o", "json", *flags))
+        return by_name(document["pods"]).keys()
+
+    assert pods("-n", "shop") == {"api", "cache"} and pods("-n", "sho") == set()
+    assert pods("-l", "tier in (front, back)") == {"api"}
+    assert pods("-l", "tier!=front", "-n", "shop") == {"cache"}
+
+
 def names(terminal):
-    return [line.split()[0] for line in terminal.lines()[3:-1] if line]
+    return [line[1:].split()[0] for line in terminal.lines()[3:-1] if line and line[1] != "("]
 
 
 def test_keys_resizing_and_leaving(cristat, tmp_path):
     def expect(*wanted):
         until(lambda: names(terminal) == list(wanted), wanted)
 
-    with Terminal(tmp_path, BINARY, "top", f"--agent={cristat.endpoint}") as terminal:
+    with Terminal(tmp_path, BINARY, "top", f"--agent={cristat.endpoint}",
+                  width=170) as terminal:
         terminal.wait_for("pods 3  containers 4")
         terminal.wait_for("█")
         assert names(terminal)[:3] == ["shop/api", "server", "pinger"]
-        assert "31m" in terminal.lines("-e")[3].replace(" 31m", ""), "throttling is not red"
+        assert "(outside pods)" in terminal.lines()[3]
+        assert "31m" in terminal.lines("-e")[4].replace(" 31m", ""), "throttling is not red"
         terminal.press("f", "Left")
         expect("jobs/batch", "shop/api", "shop/cache")
         terminal.press("r", "/", "SHOP", "Enter")
@@ -92,7 +107,7 @@ def test_keys_resizing_and_leaving(cristat, tmp_path):
         terminal.run("resize-window", "-x", 60, "-y", 5)
         until(lambda: names(terminal) == ["shop"], "the smaller screen")
         assert "TX/s" not in terminal.lines()[1] and "MEM/LIM" in terminal.lines()[1]
-        terminal.press("Down")
+        terminal.press("Down", "Down")
         expect("jobs")
         terminal.press("q")
         terminal.wait_for("ended with 0")

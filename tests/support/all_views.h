@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "agent/model/frame.h"
+#include "agent/model/moment_maker.h"
 #include "agent/top/arrange.h"
 #include "agent/top/report.h"
 #include "agent/views/cri_lists.h"
@@ -34,9 +34,11 @@ inline std::map<std::string, std::string> AllViews(const Frame& frame) {
   PrometheusEncoder(kResource, {}).Encode(frame, nullptr, views["/metrics/resource"]);
   PrometheusEncoder(kCadvisor, copied).Encode(frame, nullptr, views["/metrics/cadvisor"]);
   PrometheusEncoder(kOwn, copied).Encode(frame, &health, views["/metrics"]);
-  views["top"] = top::AsTable(top::Arrange(frame, {}));
-  views["top -o json"] = top::AsJson(top::Arrange(frame, {}), /*lists_namespaces=*/false);
-  views["top --fold namespace"] = top::AsTable(top::Arrange(frame, {top::Fold::kNamespace}));
+  const Moment moment = MomentMaker().Make(frame, 0);
+  views["top"] = top::AsTable(top::Arrange(moment, {}));
+  views["top -o json"] = top::AsJson(top::Arrange(moment, {}), moment, {});
+  const top::ViewOptions folded{top::Fold::kNamespace};
+  views["top --fold namespace"] = top::AsTable(top::Arrange(top::Select(moment, folded), folded));
   return views;
 }
 

@@ -6,9 +6,12 @@
 
 #include <random>
 
+#include "agent/base/units.h"
+#include "agent/top/chart.h"
 #include "agent/top/keys.h"
 #include "agent/top/report.h"
 #include "agent/top/screen.h"
+#include "agent/top/times.h"
 #include "agent/views/overview.h"
 #include "tests/unit/test_node.h"
 
@@ -93,9 +96,29 @@ class Pods {
   Samples<Memory> memory_;
 };
 
+class FixedSource : public FrameSource {
+ public:
+  explicit FixedSource(Snapshot snapshot) : snapshot_(std::move(snapshot)) {}
+  absl::StatusOr<Snapshot> Fetch() override { return snapshot_; }
+  std::string Origin() const override { return ""; }
+
+ private:
+  Snapshot snapshot_;
+};
+
+std::string TextOf(const top::Line& line) {
+  std::string text;
+  for (const top::Line::Piece& piece : line.pieces()) text += piece.text;
+  return text;
+}
+
+top::Item Arranged(const Frame& frame, const top::ViewOptions& view) {
+  return top::Arrange(top::Select(MomentMaker().Make(frame, 0), view), view);
+}
+
 std::vector<std::string> Paths(const Frame& frame, const top::ViewOptions& view) {
   std::vector<std::string> paths;
-  for (const top::Item& item : top::Arrange(frame, view).children) paths.push_back(item.path);
+  for (const top::Item& item : Arranged(frame, view).children) paths.push_back(item.path);
   return paths;
 }
 
@@ -115,38 +138,77 @@ TEST(Top, ANamespaceHasASumOnlyIfEachPodHasAValue) {
   pods.Add("a", "one", {.throttled_ratio = 0.5, .limits = {1000, 1000}, .nano_cores = 1}, memory);
   pods.Add("a", "two", {}, memory);
   const Frame frame = pods.Build();
-  EXPECT_THAT(
-      top::AsJson(top::Arrange(frame, {top::Fold::kNamespace}), /*lists_namespaces=*/true),
-      HasSubstr(
-          R"([{"name":"a","throttledRatio":0.5,"workingSetBytes":20,"memoryLimitBytes":80}])"));
+  const top::ViewOptions view{top::Fold::kNamespace};
+  EXPECT_THAT(top::AsJson(Arranged(frame, view), {}, view),
+              HasSubstr(R"([{"name":"a","throttledRatio":0.5,"workingSetBytes":20,)"
+                        R"("memoryLimitBytes":80,"restarts":0}])"));
+}
+
+TEST(Top, SelectorsMeanWhatTheyDoForKubectl) {
+  const auto matches = [](const char* selector) {
+    return LabelSelector::Parse(selector).value().Matches({{"app", "web"}, {"size", "3"}});
+  };
+  for (const char* selector : {"", "app", "!db", "app=web", " app == web , size>2", "db!=x",
+                               "app in (db, web)", "db notin (x)", "size<4"}) {
+    EXPECT_TRUE(matches(selector)) << selector;
+  }
+  for (const char* selector : {"db", "!app", "app=", "app!=web", "app=web,db", "db in (x,)",
+                               "app notin (web)", "size>3", "app<1"}) {
+    EXPECT_FALSE(matches(selector)) << selector;
+  }
+  for (const char* selector : {"=web", "app=web,", "app in web", "app in (web", "a b", "size>x"}) {
+    EXPECT_THAT(LabelSelector::Parse(selector).status().message(), HasSubstr("expected")) << selector;
+  }
+}
+
+TEST(Top, TimesAreReadInTheLocalZone) {
+  constexpr UnixNanos kNow = 1'767'582'720 * kSecond;  // It is 04:12 on 2026-01-05 in that zone.
+  const auto ago = [](const char* text) {
+    return (kNow - top::ParseTime(text, kNow, kNow, absl::FixedTimeZone(3600)).value()) / kSecond;
+  };
+  EXPECT_EQ(ago("now"), 0);
+  EXPECT_EQ(ago("10m"), 600);
+  EXPECT_EQ(ago("1d2h"), 26 * 3600);
+  EXPECT_EQ(ago("03:12"), 3600);
+  EXPECT_EQ(ago("04:12:01"), 24 * 3600 - 1);
+  EXPECT_EQ(ago("2026-01-05 03:12"), 3600);
+  EXPECT_EQ(ago("2026-01-05T03:12:00Z"), 0);
+  for (const char* text : {"", "10", "-5m", "25:00", "2026-02-30 03:12", "infinite-future", "inf"}) {
+    EXPECT_FALSE(top::ParseTime(text, kNow, kNow).ok()) << text;
+  }
 }
 
 TEST(Top, NumbersFitTheirColumns) {
-  EXPECT_EQ(top::BytesText(999), "999");
-  EXPECT_EQ(top::BytesText(1000), "1.0Ki");
-  EXPECT_EQ(top::BytesText(9.96 * kMiB), "10Mi");
-  EXPECT_EQ(top::BytesText(0x1p64), "16Ei");
-  EXPECT_EQ(top::CoresText(0.25), "250m");
-  EXPECT_EQ(top::CoresText(9.9999), "10.0");
+  EXPECT_EQ(BytesText(999), "999");
+  EXPECT_EQ(BytesText(1000), "1.0Ki");
+  EXPECT_EQ(BytesText(9.96 * kMiB), "10Mi");
+  EXPECT_EQ(BytesText(0x1p64), "16Ei");
+  EXPECT_EQ(CoresText(0.25), "250m");
+  EXPECT_EQ(CoresText(9.9999), "10.0");
 }
 
 TEST(Top, TheSparklineCoversTheLastMinuteAndKeepsSpikes) {
   Node node;
   const Sandbox& pod = node.AddPod("p");
   node.Publish();
-  top::History history;
+  top::Timeline timeline;
   for (int second = 0; second < 90; ++second) {
     const uint64_t cores = second == 0 ? 9 : second == 85 ? 2 : 0;
     const bool is_known = second < 50 || second >= 70;
     node.Put(&Frame::cpu, pod.pod, {{.nano_cores = is_known ? cores * kBillion : Count()}});
-    history.Add(*node.frame(), MonoTime() + 1s * second);
+    timeline.Add(MomentMaker().Make(*node.frame(), (1 + second) * kSecond));
   }
-  EXPECT_EQ(history.Sparkline("default/p", 6), "▁▁  ▁█");
+  const std::string key = MakeEntity({Entity::Kind::kPod, "default", "p"})->key;
+  EXPECT_EQ(top::Sparkline(timeline.Values(key, Figure::kCpu, kMinute, 6), Figure::kCpu), "▁▁  ▁█");
 }
 
-TEST(Top, KeysComeOutOfTheirSequences) {
-  EXPECT_THAT(top::ParseKeys("q\x1b[A\x1bOD\x1b[6~\x1b[1;5C\r\x1b"),
-              ElementsAre('q', top::kUp, top::kLeft, top::kPageDown, top::kEnter, top::kEscape));
+TEST(Top, ANarrowScreenKeepsTheOomKills) {
+  FixedSource source({Pods().Build()});
+  top::Player player(&source, nullptr);
+  player.Tick();
+  top::Screen screen(player, {}, "");
+  EXPECT_THAT(TextOf(screen.Draw({80, 24})[1]), testing::ContainsRegex("CPU.*THROT.*MEM.*MEM/LIM.*OOM"));
+  EXPECT_THAT(TextOf(screen.Draw({40, 24})[1]), HasSubstr("OOM"));
 }
 
 TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
@@ -160,33 +222,37 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
   for (int i = 0; i < 20; ++i)
     pods.Add(junk(), junk() + "x", {.nano_cores = i * 7 * kBillion / 10});
   const Frame frame = pods.Build();
-  top::Screen screen({}, junk(), /*colour=*/false);
-  screen.Update(Snapshot{frame}, MonoNow());
+  FixedSource source({frame});
+  top::Player player(&source, nullptr);
+  player.Tick();
+  top::Screen screen(player, {}, junk());
   for (int i = 0; i < 300; ++i) {
     constexpr int kKeys[] = {'f',       'r',          '/',          'a',
                              0xFF,      top::kEscape, top::kEnter,  top::kRight,
-                             top::kEnd, top::kUp,     top::kPageUp, top::kBackspace};
+                             top::kEnd, top::kUp,     top::kPageUp, top::kBackspace, top::kDown, '?', 't', 'e', ',', ' '};
     screen.Press(kKeys[random() % std::size(kKeys)]);
     const top::Size size{random() % 200, random() % 30};
-    const std::vector<std::string> lines = screen.Draw(size);
+    const std::vector<top::Line> lines = screen.Draw(size);
     ASSERT_EQ(lines.size(), size.height);
-    for (const std::string& line : lines) {
+    for (const top::Line& drawn : lines) {
+      const std::string line = TextOf(drawn);
       ASSERT_LE(std::ranges::count_if(line, [](char c) { return (c & 0xC0) != 0x80; }), size.width);
       ASSERT_TRUE(std::ranges::none_of(line, [](uint8_t c) { return c < ' ' || c == 0x7F; }));
     }
   }
-  const top::Item node = top::Arrange(frame, {});
+  const top::Item node = Arranged(frame, {});
   EXPECT_EQ(std::ranges::count(top::AsTable(node), '\n'), 42);
   rapidjson::Document json;
-  json.Parse<rapidjson::kParseValidateEncodingFlag>(top::AsJson(node, false).c_str());
+  json.Parse<rapidjson::kParseValidateEncodingFlag>(top::AsJson(node, {}, {}).c_str());
   ASSERT_FALSE(json.HasParseError());
   EXPECT_EQ(json["pods"].Size(), 20);
 }
 
 TEST(Top, StalledFiguresAreCalledOld) {
-  top::Screen screen({}, "", false);
-  screen.Update(Snapshot{.agent = {.is_stalled = true}}, MonoNow());
-  EXPECT_THAT(screen.Draw({}).front(), HasSubstr("old"));
+  FixedSource source({.agent = {.is_stalled = true}});
+  top::Player player(&source, nullptr);
+  player.Tick();
+  EXPECT_THAT(TextOf(top::Screen(player, {}, "").Draw({}).front()), HasSubstr("old"));
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 {{- $layout := include "cristat.layout" . | fromYaml }}
 {{- $socket := regexReplaceAll "^/var/run/" (.Values.runtimeSocket | default $layout.socket) "/run/" }}
+{{- /* With `helm upgrade --reuse-values`, values that are newer than the release are missing. */}}
+{{- $record := .Values.record | default dict }}
+{{- $recording := ternary (dig "path" "/var/lib/cristat" $record) "" (dig "enabled" true $record) }}
 {{- $env := dict
   "LISTEN" "unix:///run/cristat-daemonset/cristat.sock"
   "READ_ONLY" "true"
@@ -11,6 +14,9 @@
   "KUBELET_ROOT" (include "cristat.kubeletRoot" .)
   "PERIOD" (join "," .Values.periods)
   "DISABLE_METRICS" (join "," .Values.disableMetrics)
+  "RECORD_DIR" $recording
+  "RECORD_SIZE" (ternary (dig "size" "" $record) "" (ne $recording ""))
+  "POST_EVENTS" (ternary "true" "" (dig "enabled" false (.Values.events | default dict)))
   "POD_LABELS" (join "," .Values.podLabels) }}
 {{- $pki := include "cristat.kubeletPki" . }}
 {{- $certificate := list "" "" }}
@@ -131,11 +137,15 @@ spec:
             add:
             - DAC_READ_SEARCH  # to count files that belong to other users
             {{- if $readsProcesses }}
-            - SYS_PTRACE  # to see which of a process's files are sockets
+            - SYS_PTRACE  # to see a process's sockets and its disk I/O
             {{- end }}
         volumeMounts:
         - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
         - {name: socket, mountPath: /run/cristat-daemonset}
+        {{- with $recording }}
+        # At the same path, so that a cristat on the node finds it where the agent says.
+        - {name: recording, mountPath: {{ quote . }}}
+        {{- end }}
         {{- if $pki }}
         # At the same path, because the current certificate is an absolute link.
         - {name: tls, mountPath: {{ $pki | quote }}, readOnly: true}
@@ -145,6 +155,9 @@ spec:
       volumes:
       - {name: host, hostPath: {path: /, type: Directory}}
       - {name: socket, hostPath: {path: /run/cristat-daemonset, type: DirectoryOrCreate}}
+      {{- with $recording }}
+      - {name: recording, hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}}
+      {{- end }}
       {{- if $pki }}
       # Made if it is missing, so that the pod starts and says what it waits for.
       - {name: tls, hostPath: {path: {{ $pki | quote }}, type: DirectoryOrCreate}}

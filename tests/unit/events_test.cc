@@ -1,0 +1,158 @@
+// What the recorder finds in a row of frames, and what the next agent takes over.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "agent/kube/event_limiter.h"
+#include "agent/record/recorder.h"
+#include "tests/unit/test_node.h"
+
+namespace cristat::test {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+class Events : public testing::Test {
+ protected:
+  // Returns the kinds of the events of that many seconds.
+  std::vector<std::string> Run(int seconds = 1) {
+    node_.Publish();
+    std::vector<std::string> kinds;
+    for (; seconds > 0; --seconds) {
+      clock_.Advance(1s);
+      for (const Event& event : recorder_.Add(*node_.frame(), Instant::Now())) {
+        kinds.push_back((last_ = event).kind);
+      }
+    }
+    return kinds;
+  }
+
+  void UseMemory(uint64_t mebibytes, uint64_t oom_kills = 0) {
+    node_.Put(&Frame::memory, app_.target,
+              {{.usage = mebibytes * kMiB, .inactive_file = 0, .oom_kills = oom_kills,
+                .limits = {.limit = 100 * kMiB}}});
+  }
+
+  void List(const std::string& name, uint64_t pid) {
+    node_.Put(&Frame::processes, app_.target, {{.largest = {{pid, name, pid * kMiB}}}, WallNow()});
+  }
+
+  Clock clock_;
+  Node node_;
+  Sandbox& pod_ = node_.AddPod("web");
+  Container& app_ = node_.AddContainer(pod_, "app");
+  std::vector<record::BlockHeader> blocks_;
+  record::Recorder recorder_{WallNow() + kSecond,
+                             [this](const record::PackedBlock& block) { blocks_.push_back(block.header); }};
+  Event last_;
+};
+
+TEST_F(Events, AnOomKillNamesWhatWasThereBeforeIt) {
+  UseMemory(80);
+  List("leak", 70);
+  EXPECT_THAT(Run(), IsEmpty());
+  UseMemory(2, /*oom_kills=*/1);
+  List("sh", 1);
+  EXPECT_THAT(Run(5), ElementsAre("oom-kill"));
+  EXPECT_THAT(last_.message, HasSubstr("80Mi of 100Mi; leak (PID 70) held 70Mi"));
+  EXPECT_EQ(last_.Path(), "default/web/app");
+}
+
+TEST_F(Events, AKillFromBeforeTheAgentIsNewsOnlyIfTheLastAgentMissedIt) {
+  UseMemory(2, /*oom_kills=*/3);
+  auto carryover = std::make_shared<Carryover>(Carryover{.time = WallNow()});
+  EXPECT_THAT(record::Recorder(WallNow() + kSecond, nullptr).Add(*node_.frame(), Instant::Now()), IsEmpty());
+  carryover->lifetime_peaks = {{app_.id, kMiB}};
+  carryover->oom_kills.containers = {{app_.id, 1}};
+  recorder_.Inherit(carryover);
+  EXPECT_THAT(Run(3), ElementsAre("oom-kill"));
+  EXPECT_THAT(last_.message, HasSubstr("2 processes"));
+}
+
+TEST_F(Events, AnEpisodeIsOneEventUntilItHasBeenOverForAMinute) {
+  UseMemory(95);
+  EXPECT_THAT(Run(100), ElementsAre("near-limit"));
+  for (const uint64_t mebibytes : {10, 95, 85, 85, 95}) {
+    UseMemory(mebibytes);
+    EXPECT_THAT(Run(50), IsEmpty()) << mebibytes;
+  }
+  UseMemory(10);
+  Run(61);
+  UseMemory(95);
+  EXPECT_THAT(Run(), ElementsAre("near-limit"));
+}
+
+TEST_F(Events, ThrottlingIsNotReportedAgainAsPressure) {
+  node_.Put(&Frame::pressure, app_.target, {{.cpu = Pressure{{.avg10 = 90}}, .io = Pressure{{.avg10 = 30}}}});
+  node_.Put(&Frame::cpu, app_.target,
+            {{.throttled_periods = 50, .recent_throttled_ratio = 0.75, .limits = {10'000, 100'000}}});
+  EXPECT_THAT(Run(10), ElementsAre("throttled", "pressure"));
+  EXPECT_THAT(last_.message, HasSubstr("io in 30%"));
+}
+
+TEST_F(Events, APodNearsItsLimitOfPids) {
+  node_.Put(&Frame::pids, pod_.pod, {{.threads = 95, .thread_limit = 100}});
+  EXPECT_THAT(Run(2), ElementsAre("near-limit"));
+  EXPECT_THAT(last_.message, HasSubstr("95 of 100 PIDs"));
+}
+
+TEST_F(Events, AnExitHasThePeakOfTheWholeLife) {
+  UseMemory(70);
+  Run();
+  UseMemory(5);
+  Run(100);
+  app_.state = Container::State::kExited;
+  app_.target.live = false;
+  app_.exit = {3, "Error", kSecond, 101 * kSecond};
+  EXPECT_THAT(Run(5), ElementsAre("exit"));
+  EXPECT_EQ(last_.message, "ended with code 3 (Error) after 1m40s; its peak was 70Mi");
+}
+
+TEST_F(Events, BlocksAreShortAndSpanNoMinuteAndNoStepBack) {
+  Run(70);
+  clock_.StepWall(-30s);
+  EXPECT_THAT(Run(70), ElementsAre("clock-step"));
+  recorder_.Flush();
+  UnixNanos recorded = 0;
+  for (const record::BlockHeader& block : blocks_) {
+    EXPECT_LE(block.last_time - block.first_time, 3 * kSecond);
+    EXPECT_EQ(block.first_time / kMinute, block.last_time / kMinute);
+    recorded += block.last_time + kSecond - block.first_time;
+  }
+  EXPECT_EQ(recorded, 140 * kSecond);
+}
+
+TEST_F(Events, OomTotalsGoOnWhetherTheCarryoverComesEarlyOrLate) {
+  auto carryover = std::make_shared<Carryover>(Carryover{.time = WallNow()});
+  carryover->oom_kills = {{{{"default", "web", "app", 5}}}, {{app_.id, 1}}};
+  for (const bool is_late : {false, true}) {
+    Node node;
+    Container& app = node.AddContainer(node.AddPod("web"), "app");
+    app.id = app_.id;
+    node.Publish();
+    node.Put(&Frame::memory, app.target, {{.oom_kills = 2}});
+    if (is_late) node.Sweep({MakeOomKillsCollector});
+    node.store.Inherit(carryover);
+    node.Sweep({MakeOomKillsCollector});
+    EXPECT_EQ(node.frame()->oom_kills->entries.at(0).value, 6) << is_late;
+  }
+}
+
+TEST(EventLimiter, AnObjectGetsABurstAndThenATrickle) {
+  kube::EventLimiter limiter;
+  const auto allowed = [&](const char* object, Duration after) {
+    int count = 0;
+    while (limiter.Allows(object, MonoTime() + 1h + after)) ++count;
+    return count;
+  };
+  EXPECT_EQ(allowed("a", 0s), 25);
+  EXPECT_EQ(allowed("b", 0s) + allowed("c", 0s) + allowed("d", 0s) + allowed("e", 0s), 75);
+  EXPECT_EQ(allowed("a", 4min), 0);
+  EXPECT_EQ(allowed("a", 5min), 1);
+}
+
+}  // namespace
+}  // namespace cristat::test

@@ -1,0 +1,333 @@
+// Moments go into a folder and come out again, whatever happens to the files and the clock.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <numeric>
+#include <random>
+#include <sstream>
+
+#include "agent/model/aggregator.h"
+#include "agent/record/block_builder.h"
+#include "agent/record/block_moments.h"
+#include "agent/record/reader.h"
+#include "agent/record/writer.h"
+#include "agent/top/history.h"
+#include "tests/unit/test_node.h"
+
+namespace cristat::test {
+namespace {
+
+namespace fs = std::filesystem;
+using enum Figure;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Seconds = std::vector<int64_t>;
+
+constexpr int64_t kStart = 1'767'582'000;  // It is a whole hour.
+
+std::shared_ptr<const Entity> PodNamed(const std::string& name, int64_t born = -1) {
+  return MakeEntity({Entity::Kind::kPod, "shop", name, name, "id", (kStart + born) * kSecond});
+}
+
+Moment At(int64_t second, std::vector<Row> rows) {
+  const UnixNanos time = (kStart + second) * kSecond;
+  return {.time = time, .end = time, .rows = std::move(rows)};
+}
+
+Row With(std::shared_ptr<const Entity> entity, std::initializer_list<std::pair<Figure, double>> values) {
+  Row row{std::move(entity)};
+  for (const auto& [figure, value] : values) row.figures.Set(figure, value);
+  return row;
+}
+
+Seconds Span(int64_t first, int64_t end) {
+  Seconds seconds(end - first);
+  std::iota(seconds.begin(), seconds.end(), first);
+  return seconds;
+}
+
+Seconds operator+(Seconds first, const Seconds& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+TEST(Block, RandomMomentsComeBackAsTheyWere) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 20; ++round) {
+    std::vector<Row> rows = {{PodNamed("a")}, {PodNamed("b\xff")}, {PodNamed("c")}};
+    std::vector<Moment> moments;
+    record::BlockBuilder builder;
+    for (int64_t second = 0; second < 60; second += 1 + static_cast<int64_t>(random() % 20 / 17)) {
+      Moment& moment = moments.emplace_back(At(second, {}));
+      for (Row& row : rows) {
+        for (const FigureInfo& info : kFigures) {
+          if (random() % 4 != 0) continue;
+          const double value = TimesUnit(static_cast<double>(random() >> (24 + random() % 40)), info.unit);
+          row.figures.Set(info.figure, random() % 5 == 0 ? Value() : value);
+        }
+        if (random() % 6 != 0) moment.rows.push_back(row);
+      }
+      builder.Add(moment);
+    }
+    auto expected = moments.begin();
+    ASSERT_TRUE(record::VisitMoments(builder.Take(), {}, [&](const Moment& moment) {
+      EXPECT_EQ(moment.time, expected->time);
+      EXPECT_EQ(moment.rows.size(), expected->rows.size());
+      for (const Row& row : moment.rows) {
+        const auto same = std::ranges::find(expected->rows, row.entity->key,
+                                            [](const Row& other) { return other.entity->key; });
+        for (const FigureInfo& info : kFigures) {
+          EXPECT_EQ(row.figures[info.figure], same->figures[info.figure]) << info.name;
+        }
+      }
+      return ++expected != moments.end();
+    }).ok());
+    EXPECT_EQ(expected, moments.end());
+  }
+}
+
+TEST(Block, AFigureOfALaterVersionIsPassedOver) {
+  record::BlockBuilder builder;
+  builder.Add(At(0, {With(PodNamed("a"), {{kCpu, 1}, {kRss, 4096}})}));
+  record::stored::Block block = builder.Take();
+  block.mutable_columns(1)->set_figure("fanSpeed");
+  Figures figures;
+  ASSERT_TRUE(record::VisitMoments(block, {}, [&](const Moment& moment) {
+    figures = moment.rows.at(0).figures;
+    return true;
+  }).ok());
+  EXPECT_EQ(figures[kCpu], std::nullopt);
+  EXPECT_EQ(figures[kRss], 4096);
+}
+
+TEST(Aggregator, BurstsOfThrottlingCountByTheirPeriods) {
+  Aggregator aggregator;
+  double periods = 100;
+  double throttled = 50;
+  for (int second = 0; second <= 20; ++second) {
+    const bool bursts = second % 10 == 5;
+    aggregator.Add(At(second, {With(PodNamed("a"), {{kThrottled, bursts ? 0.8 : 0},
+                                                    {kPeriods, periods += bursts ? 10 : 0},
+                                                    {kThrottledPeriods, throttled += bursts ? 8 : 0}})}));
+  }
+  EXPECT_EQ(aggregator.Take().rows.at(0).figures[kThrottled], 0.8);
+}
+
+TEST(Aggregator, NoRiseOfACounterIsLostToAStepOrARestart) {
+  Aggregator aggregator;
+  aggregator.Add(At(0, {With(PodNamed("a"), {{kWritten, 1000}})}));
+  EXPECT_EQ(aggregator.Take().rows.at(0).spread->increases[kWritten], 0);
+  aggregator.Add(At(1, {With(PodNamed("a"), {{kWritten, 1500}})}));
+  aggregator.Add(At(2, {With(PodNamed("a", /*born=*/2), {{kWritten, 30}})}));
+  EXPECT_EQ(aggregator.Take().rows.at(0).spread->increases[kWritten], 530);
+}
+
+class Recorded : public testing::Test {
+ protected:
+  void Open(record::SizeLimits limits = {.free_share = 0}) {
+    writer_.reset();
+    writer_ = record::Writer::Open(folder_, limits).value();
+  }
+
+  // Writes blocks of four seconds. CPU use is 10m, but for a spike, and each block has an event.
+  void Record(int64_t first, int64_t end, int more_pods = 0) {
+    if (!writer_) Open();
+    for (int64_t second = first; second < end;) {
+      record::BlockBuilder builder;
+      builder.Add(Event{.time = (kStart + second) * kSecond, .kind = "exit"});
+      do {
+        Moment moment = At(second, {With(PodNamed("web"), {{kCpu, second == 77 ? 3 : 0.01},
+                                                           {kWritten, 512.0 * static_cast<double>(second)}})});
+        for (int i = 0; i < more_pods; ++i) {
+          moment.rows.push_back(With(PodNamed(std::to_string(i)), {{kSent, static_cast<double>(random_())}}));
+        }
+        builder.Add(moment);
+      } while (++second % 4 != 0 && second < end);
+      ASSERT_EQ(writer_->Append(record::Pack(builder.Take())), absl::OkStatus());
+    }
+  }
+
+  record::Reader Reader() const { return record::Reader(record::Folder::Open(folder_).value()); }
+
+  std::vector<Moment> Moments(TimeRange range = {}, bool prefers_summaries = false) const {
+    std::vector<Moment> moments;
+    EXPECT_EQ(Reader().ReadMoments(range, prefers_summaries, [&](const Moment& moment) {
+      moments.push_back(moment);
+      return true;
+    }), absl::OkStatus());
+    return moments;
+  }
+
+  Seconds Times(TimeRange range = {}) const {
+    Seconds times;
+    for (const Moment& moment : Moments(range)) times.push_back(moment.time / kSecond - kStart);
+    return times;
+  }
+
+  Seconds EventTimes(uint64_t& after) const {
+    Seconds times;
+    after = Reader().ReadEvents({}, after, [&](const Event& event) {
+      times.push_back(event.time / kSecond - kStart);
+    }).value();
+    return times;
+  }
+
+  std::vector<fs::path> Files(const std::string& prefix) const {
+    std::vector<fs::path> files;
+    for (const auto& entry : fs::directory_iterator(folder_)) {
+      if (entry.path().filename().string().starts_with(prefix)) files.push_back(entry.path());
+    }
+    std::ranges::sort(files);
+    return files;
+  }
+
+  static void Flip(const fs::path& path, uint64_t offset) {
+    std::fstream file(path, std::ios::in | std::ios::out | std::ios::binary);
+    const int byte = file.seekg(static_cast<std::streamoff>(offset)).get();
+    file.seekp(static_cast<std::streamoff>(offset)).put(static_cast<char>(~byte));
+  }
+
+  const Tree tree_;
+  const std::string folder_ = tree_.Path("recording");
+  std::unique_ptr<record::Writer> writer_;
+  std::mt19937 random_{1};
+};
+
+TEST_F(Recorded, EverySecondComesBackOnceAndAGapStaysAGap) {
+  Record(0, 130);
+  Open();
+  Record(150, 400);
+  EXPECT_EQ(Times(), Span(0, 130) + Span(150, 400));
+  EXPECT_EQ(Times({(kStart + 128) * kSecond, (kStart + 150) * kSecond}), Seconds({128, 129, 150}));
+  const Extent extent = Reader().FindExtent().value();
+  EXPECT_EQ(extent.all.since, kStart * kSecond);
+  EXPECT_EQ(extent.all.until, (kStart + 399) * kSecond);
+}
+
+TEST_F(Recorded, AStepOfTheClockLosesAndReordersNothing) {
+  constexpr int64_t kYear = 365 * 86'400;
+  Record(7200, 7330);
+  Record(7290, 7310);
+  Record(0, 70);
+  Record(kYear, kYear + 70);
+  Record(70, 80);
+  EXPECT_EQ(Times(), Span(7200, 7330) + Span(7290, 7310) + Span(0, 70) + Span(kYear, kYear + 70) +
+                         Span(70, 80));
+}
+
+TEST_F(Recorded, ADamagedByteCostsOnlyItsBlockAndIsReported) {
+  Record(0, 190);
+  const fs::path file = Files("seconds").at(0);
+  const auto blocks = record::Folder::Open(folder_)->OpenFile(file.filename())->blocks;
+  for (uint64_t offset = blocks.at(1).offset; offset < blocks.at(2).offset; offset += 13) {
+    Flip(file, offset);
+    testing::internal::CaptureStderr();
+    const Seconds times = Times();
+    ASSERT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("damaged")) << offset;
+    ASSERT_EQ(times, Span(0, 60) + Span(120, 190)) << offset;
+    Flip(file, offset);
+  }
+}
+
+TEST_F(Recorded, ATornJournalLosesOnlyItsLastBlock) {
+  Record(0, 80);
+  const fs::path journal = Files("journal").at(0);
+  fs::resize_file(journal, fs::file_size(journal) - 5);
+  Open();
+  Record(90, 130);
+  EXPECT_EQ(Times(), Span(0, 76) + Span(90, 130));
+}
+
+TEST_F(Recorded, AJournalThatWasMergedButNotRemovedCountsOnce) {
+  Record(0, 60);
+  fs::copy_file(Files("journal").at(0), tree_.Path("copy"));
+  Record(60, 64);
+  fs::rename(tree_.Path("copy"), Files("journal").at(0));
+  EXPECT_EQ(Times(), Span(0, 60));
+  Open();
+  Record(70, 130);
+  EXPECT_EQ(Times(), Span(0, 60) + Span(70, 130));
+}
+
+TEST_F(Recorded, ASummaryKeepsWhatItsSecondsSaidAcrossARestart) {
+  Record(0, 100);
+  Open();
+  Record(100, 310);
+  for (const fs::path& file : Files("seconds")) fs::remove(file);
+  const Moment summary = Moments().at(0);
+  EXPECT_EQ(summary.seconds, 300);
+  const Row& row = summary.rows.at(0);
+  EXPECT_EQ(row.figures[kCpu], 0.02);
+  EXPECT_EQ(row.figures[kCpuPeak], 3);
+  EXPECT_EQ(row.spread->peak_offsets[kCpu], 77);
+  EXPECT_EQ(row.spread->increases[kWritten], 299 * 512);
+  EXPECT_NEAR(*row.spread->cpu.Quantile(0.99), 100, 2.5);
+  EXPECT_NEAR(*row.spread->cpu.Quantile(1), 30'000, 750);
+  uint64_t after = 0;
+  EXPECT_EQ(EventTimes(after).size(), 78);
+}
+
+TEST_F(Recorded, SummariesAndSecondsGiveTheSameHistory) {
+  Record(0, 910);
+  const auto history = [&](bool prefers_summaries) {
+    Aggregator aggregator;
+    for (const Moment& moment : Moments({(kStart + 50) * kSecond}, prefers_summaries)) aggregator.Add(moment);
+    const Row row = aggregator.Take().rows.at(0);
+    return std::tuple(row.spread->seconds, row.figures[kCpu], row.Peak(kCpu),
+                      row.spread->increases[kWritten], row.spread->cpu.counts);
+  };
+  EXPECT_EQ(Moments({(kStart + 50) * kSecond}, /*prefers_summaries=*/true).size(), 250 + 2 + 10);
+  EXPECT_EQ(history(true), history(false));
+}
+
+TEST_F(Recorded, AFollowerGetsEachEventOnce) {
+  uint64_t after = 0;
+  Record(0, 8);
+  EXPECT_THAT(EventTimes(after), ElementsAre(0, 4));
+  EXPECT_THAT(EventTimes(after), ElementsAre());
+  Record(8, 12);
+  Record(56, 64);
+  EXPECT_THAT(EventTimes(after), ElementsAre(8, 56, 60));
+  Record(296, 304);
+  EXPECT_THAT(EventTimes(after), ElementsAre(296, 300));
+}
+
+TEST_F(Recorded, TheSizeIsAHardCapAndSummariesOutliveSeconds) {
+  constexpr uint64_t kCap = 200 << 10;
+  Open({kCap, 0});
+  for (int64_t second = 0; second < 1800; second += 4) {
+    Record(second, second + 4, /*more_pods=*/10);
+    uint64_t size = 0;
+    for (const fs::path& file : Files("")) size += fs::file_size(file);
+    ASSERT_LE(size, kCap);
+  }
+  const Extent extent = Reader().FindExtent().value();
+  EXPECT_EQ(extent.all.since, kStart * kSecond);
+  EXPECT_GT(extent.seconds_since, extent.all.since);
+  uint32_t seconds = 0;
+  for (const Moment& moment : Moments()) seconds += moment.seconds;
+  EXPECT_EQ(seconds, 1800);
+}
+
+TEST_F(Recorded, ASecondWriterIsRefused) {
+  Record(0, 4);
+  EXPECT_TRUE(absl::IsAlreadyExists(record::Writer::Open(folder_, {}).status()));
+}
+
+TEST_F(Recorded, NamesStayTextInCsv) {
+  Open();
+  record::BlockBuilder builder;
+  builder.Add(At(0, {{PodNamed("=1+1")}, {PodNamed("a,\"b\"\n")}}));
+  ASSERT_TRUE(writer_->Append(record::Pack(builder.Take())).ok());
+  std::ostringstream csv;
+  record::Reader reader = Reader();
+  ASSERT_TRUE(top::PrintHistoryCsv(reader, {{0, kStart * kSecond}}, csv).ok());
+  EXPECT_THAT(csv.str(), HasSubstr(",shop,'=1+1,'=1+1,"));
+  EXPECT_THAT(csv.str(), HasSubstr(R"(,shop,"a,""b""\x0a",)"));
+}
+
+}  // namespace
+}  // namespace cristat::test
