@@ -29,9 +29,10 @@ std::optional<ProcessStat> ParseProcessStat(absl::string_view text) {
 std::optional<ProcessIo> ParseProcessIo(absl::string_view text) {
   Count read;
   Count written;
-  ParseKeyed(text, {{"read_bytes:", &read}, {"write_bytes:", &written}});
-  if (!read || !written) return std::nullopt;
-  return ProcessIo{*read, *written};
+  Count output;
+  ParseKeyed(text, {{"wchar:", &output}, {"read_bytes:", &read}, {"write_bytes:", &written}});
+  if (!read || !written || !output) return std::nullopt;
+  return ProcessIo{*read, *written, *output};
 }
 
 Count ParseOpenFilesLimit(absl::string_view text) {

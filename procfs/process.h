@@ -25,10 +25,11 @@ struct ProcessStat {
 // Parses /proc/PID/stat. A process chooses its own name, which may hold blanks and parentheses.
 std::optional<ProcessStat> ParseProcessStat(absl::string_view text);
 
-// These count what a process has made the disks do, or has dirtied for them to do later.
 struct ProcessIo {
+  // These count what a process has made the disks do, or has dirtied for them to do later.
   uint64_t read_bytes = 0;
   uint64_t written_bytes = 0;
+  uint64_t output_bytes = 0;  // This counts all that it has written to any descriptor.
 };
 
 // Parses /proc/PID/io.

@@ -19,7 +19,9 @@ FlightRecorder::FlightRecorder(Options options, Store& store)
     : options_(std::move(options)), store_(store) {
   if (!options_.folder.empty()) {
     queue_.emplace(options_.folder, options_.limits,
-                   [this](auto carryover) { store_.Inherit(std::move(carryover)); });
+                   [this](auto carryover) {
+ store_.Inherit(std::move(carryover));
+ has_carryover_ = true; });
   }
   if (options_.HasWork()) thread_ = StartThread("record", [this] { Run(); });
 }
@@ -43,7 +45,7 @@ void FlightRecorder::Run() {
   const Instant start = Instant::Now();
   std::function<void(record::PackedBlock)> push;
   if (queue_) push = [this](record::PackedBlock block) { queue_->Push(std::move(block)); };
-  record::Recorder recorder(start.wall, std::move(push));
+  record::Recorder recorder(start, std::move(push));
   bool has_begun = false;
   // The first second is left out, because it has no rates yet.
   for (MonoTime next = start.mono + 1s + kAfterSweeps; Await(next); next += 1s) {
@@ -57,7 +59,8 @@ void FlightRecorder::Run() {
       recorder.Flush();
       continue;
     }
-    if (!std::exchange(has_begun, true)) recorder.Inherit(store_.InputsForSweep().carryover);
+    has_begun = true;
+    if (has_carryover_.exchange(false)) recorder.Inherit(store_.InputsForSweep().carryover);
     for (const Event& event : recorder.Add(*frame, {now.wall - late.count(), next})) {
       Announce(event, frame->node_name);
     }

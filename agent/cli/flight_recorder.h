@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,6 +40,8 @@ class FlightRecorder {
 
   const Options options_;
   Store& store_;
+
+  std::atomic<bool> has_carryover_ = false;  // The recorder has yet to be given it.
 
   Mutex mutex_;
   CondVar changed_;

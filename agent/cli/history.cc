@@ -45,10 +45,6 @@ absl::Status ParseTimes(const HistoryOptions& options, UnixNanos latest, Request
     if (!step.ok()) return BlameFlag("--step", options.step, step.status());
     request.step = *step;
   }
-  if (request.until && request.until < request.since) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--until ", options.until, " is before --since ", options.since));
-  }
   return absl::OkStatus();
 }
 
@@ -64,11 +60,15 @@ absl::StatusOr<Request> Resolve(const HistoryOptions& options) {
   if (!recording.ok()) return recording.status();
   request.recording = *std::move(recording);
   absl::StatusOr<Extent> extent = request.recording->FindExtent();
-  if (options.follow && absl::IsNotFound(extent.status())) extent = Extent{{WallNow(), WallNow()}};
+  if (options.follow && absl::IsNotFound(extent.status())) extent = Extent{{WallNow(), WallNow()}, WallNow()};
   if (!extent.ok()) return extent.status();
   request.extent = *extent;
   absl::Status status = ParseTimes(options, LatestTimeOfDay(*extent), request);
   if (!status.ok()) return status;
+  if (request.until && request.until < request.since) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--until ", options.until, " is before --since ", options.since));
+  }
   const TimeRange asked{request.since.value_or(0), request.until.value_or(TimeRange().until)};
   if (!options.follow && !asked.Overlaps(extent->all.since, extent->all.until)) {
     return absl::NotFoundError("that time is outside the recording; " + top::Describe(*extent));
@@ -82,7 +82,12 @@ absl::Status History(const HistoryOptions& options) {
   const absl::StatusOr<Request> request = Resolve(options);
   if (!request.ok()) return request.status();
   const TimeRange& all = request->extent.all;
-  const UnixNanos until = std::min(request->until.value_or(all.until), all.until);
+  // Times from a clock that was wrong may lie far ahead, and are shown only on request.
+  const UnixNanos newest = request->extent.newest;
+  const UnixNanos usual_end = !request->since            ? newest
+                              : *request->since > newest ? all.until
+                                                         : std::max(newest, WallNow());
+  const UnixNanos until = std::min(request->until.value_or(usual_end), all.until);
   const UnixNanos since = std::max(request->since.value_or(until - kUsualSpan + kSecond), all.since);
   const auto print = options.output == "json"          ? top::PrintHistoryJson
                      : options.output == "csv"         ? top::PrintHistoryCsv

@@ -45,7 +45,7 @@ absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& val
 }
 
 UnixNanos LatestTimeOfDay(const Extent& extent) {
-  return std::min(WallNow(), extent.all.until + 60 * kMinute);
+  return std::min(WallNow(), extent.newest + 60 * kMinute);
 }
 
 }  // namespace cristat

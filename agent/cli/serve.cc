@@ -156,7 +156,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   }
 
   Sampler sampler(settings->node, settings->plan);
-  const FlightRecorder recorder(settings->recorder, sampler.store());
+  FlightRecorder recorder(settings->recorder, sampler.store());
   AgentStatus agent = sampler.agent();
   agent.record_dir = settings->recorder.folder;
   CallCounts calls;

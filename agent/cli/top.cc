@@ -64,7 +64,7 @@ absl::StatusOr<Sources> OpenPast(const TopOptions& options, bool is_interactive)
   const absl::StatusOr<Extent> extent = sources.recording->FindExtent();
   if (!extent.ok()) return extent.status();
   const UnixNanos time =
-      at == "now" ? extent->all.until : *ParseTimeFlag("--at", at, LatestTimeOfDay(*extent));
+      at == "now" ? extent->newest : *ParseTimeFlag("--at", at, LatestTimeOfDay(*extent));
   const std::string missing = "nothing was recorded at " + top::TimeText(time) + "; ";
   if (!extent->all.Overlaps(time, time)) return absl::NotFoundError(missing + top::Describe(*extent));
   absl::StatusOr<Moment> moment = top::FindMoment(*sources.recording, time, /*forward=*/true);

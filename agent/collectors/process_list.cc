@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/collectors/probe.h"
@@ -38,7 +39,7 @@ std::optional<Processes> ProcessList::Read(const Host& host, const std::string& 
   const MonoTime now = MonoNow();
   const double seconds = read_at_ ? InSeconds(now - *read_at_) : 0;
   Processes list;
-  absl::flat_hash_map<uint64_t, Counters> known;
+  Known known;
   Count read = 0;
   Count written = 0;
   for (const uint64_t pid : PidsIn(host, cgroup, with_descendants, reader)) {
@@ -46,29 +47,42 @@ std::optional<Processes> ProcessList::Read(const Host& host, const std::string& 
     const auto stat = reader.Parse(folder, "stat", procfs::ParseProcessStat);
     if (!stat && reader.gone()) continue;
     if (!stat) return std::nullopt;
-    Process process{pid, ValidUtf8(stat->name),
-                    procfs::Multiply(stat->resident_pages, static_cast<uint64_t>(getpagesize()))};
-    const Counters& counters = known[pid] = {stat->started_ns, stat->cpu_ns.value_or(0)};
-    const auto before = known_.find(pid);
-    const bool is_new = before == known_.end() || before->second.started_ns != counters.started_ns;
-    if (seconds > 0) {
-      const Count used = Remainder(counters.cpu_ns, is_new ? 0 : before->second.cpu_ns);
-      process.nano_cores = static_cast<uint64_t>(static_cast<double>(*used) / seconds);
-    }
-    if (const auto io = reader.Parse(folder, "io", procfs::ParseProcessIo)) {
-      process.read_bytes = io->read_bytes;
-      process.written_bytes = io->written_bytes;
-    }
-    AddTo(read, process.read_bytes);
-    AddTo(written, process.written_bytes);
-    list.largest.push_back(std::move(process));
+    list.largest.push_back({pid, ValidUtf8(stat->name),
+                    procfs::Multiply(stat->resident_pages, static_cast<uint64_t>(getpagesize()))});
+    Counters& counters = known[pid] = {stat->started_ns, stat->parent, stat->cpu_ns.value_or(0)};
+    const auto& io = counters.io = reader.Parse(folder, "io", procfs::ParseProcessIo);
+    AddTo(read, io ? io->read_bytes : Count());
+    AddTo(written, io ? io->written_bytes : Count());
   }
   if (list.largest.empty()) return std::nullopt;
+  if (seconds > 0) AddRates(known, seconds, list.largest);
   KeepLargest(list.largest);
   AddIo(read, written, seconds, list);
   known_ = std::move(known);
   read_at_ = now;
   return list;
+}
+
+void ProcessList::AddRates(const Known& now, double seconds, std::vector<Process>& processes) const {
+  // These have been given the whole I/O of a child that was listed before, and is no news.
+  absl::flat_hash_set<uint64_t> heirs;
+  for (const auto& [pid, counters] : known_) {
+    if (!now.contains(pid)) heirs.insert(counters.parent);
+  }
+  const auto rate = [seconds](uint64_t count, uint64_t before) {
+    return static_cast<uint64_t>(static_cast<double>(*Remainder(count, before)) / seconds);
+  };
+  for (Process& process : processes) {
+    const Counters& counters = now.at(process.pid);
+    const auto found = known_.find(process.pid);
+    const bool is_new = found == known_.end() || found->second.started_ns != counters.started_ns;
+    const Counters before = is_new ? Counters{.io = procfs::ProcessIo()} : found->second;
+    process.nano_cores = rate(counters.cpu_ns, before.cpu_ns);
+    if (!counters.io || !before.io || heirs.contains(process.pid)) continue;
+    process.read_rate = rate(counters.io->read_bytes, before.io->read_bytes);
+    process.write_rate = rate(counters.io->written_bytes, before.io->written_bytes);
+    process.output_rate = rate(counters.io->output_bytes, before.io->output_bytes);
+  }
 }
 
 // A child's counts move to the parent that waits for it, so the sum over a container falls only

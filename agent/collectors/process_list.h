@@ -7,6 +7,7 @@
 #include "agent/collectors/host.h"
 #include "agent/model/samples.h"
 #include "procfs/file_reader.h"
+#include "procfs/process.h"
 
 namespace cristat {
 
@@ -27,13 +28,17 @@ class ProcessList {
  private:
   struct Counters {
     Count started_ns;  // It tells a process from an earlier one of its number.
+    uint64_t parent = 0;
     uint64_t cpu_ns = 0;
+    std::optional<procfs::ProcessIo> io;
   };
+  using Known = absl::flat_hash_map<uint64_t, Counters>;
 
+  void AddRates(const Known& now, double seconds, std::vector<Process>& processes) const;
   void AddIo(Count read, Count written, double seconds, Processes& list);
 
   std::optional<MonoTime> read_at_;
-  absl::flat_hash_map<uint64_t, Counters> known_;
+  Known known_;
 
   // These are the sums over the last list, and the counters that rise with those.
   Count listed_read_;

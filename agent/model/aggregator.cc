@@ -83,15 +83,15 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
 
 void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Track& track) const {
   const Entity& entity = *row.entity;
-  // A container's OOM kills go on from those of its earlier attempts.
-  const bool starts_at_zero = figure != kOomKills || entity.kind != Entity::Kind::kContainer;
+  // OOM kills go on from those of earlier containers of the same name.
+  const bool starts_at_zero = figure != kOomKills;
   if (is_successor && starts_at_zero) track.counters.Set(figure, Value());
   if (entity.kind == Entity::Kind::kNamespace) return;  // RollUp gives it those of its pods.
   const Value value = row.figures[figure];
   if (!value) return;
   const Value before = track.counters[figure];
   track.counters.Set(figure, value);
-  const bool was_born = starts_at_zero && entity.created_at >= *began_at_;
+  const bool was_born = starts_at_zero && entity.created_at >= *began_at_ && entity.created_at <= track.seen_at + 2 * kSecond;
   double increase = before ? std::max(*value - *before, 0.0) : was_born ? *value : 0;
   // A summary knows of attempts that have come and gone within it.
   if (row.spread) increase = std::max(increase, row.spread->increases[figure].value_or(0));

@@ -33,7 +33,9 @@ struct Carryover {
   Trends cpu;
   Trends memory;
   OomKills oom_kills;
-  std::vector<ContainerValue> lifetime_peaks;  // These are of the working set.
+  std::vector<ContainerValue> reported_oom_kills;  // These have had their events.
+  // These are the highest working sets of the containers whose exit is still to come.
+  std::vector<ContainerValue> lifetime_peaks;
 };
 
 }  // namespace cristat

@@ -9,8 +9,7 @@ namespace cristat {
 namespace {
 
 constexpr absl::string_view kSeparator("\0", 1);
-constexpr Count Process::*kRankings[] = {&Process::nano_cores, &Process::written_bytes,
-                                         &Process::read_bytes};
+constexpr Count Process::*kRankings[] = {&Process::nano_cores, &Process::write_rate, &Process::read_rate, &Process::output_rate};
 
 }  // namespace
 
@@ -37,6 +36,11 @@ std::shared_ptr<const Entity> MakeEntity(Entity entity) {
 const Process* Leader(const std::vector<Process>& processes, Count Process::*member) {
   const auto leader = std::ranges::max_element(processes, {}, member);
   return leader != processes.end() && (*leader).*member > 0U ? &*leader : nullptr;
+}
+
+Count Process::*FillingRate(const std::vector<Process>& processes) {
+  const bool writes_to_disk = Leader(processes, &Process::write_rate) != nullptr;
+  return writes_to_disk ? &Process::write_rate : &Process::output_rate;
 }
 
 void KeepLargest(std::vector<Process>& processes) {

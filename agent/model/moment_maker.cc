@@ -71,16 +71,16 @@ void SetTasks(const Subject& subject, Figures& figures) {
   if (pids->thread_limit != kUnlimited) figures.Set(kThreadLimit, pids->thread_limit);
 }
 
-Entity Describe(const Subject& subject, Entity::Kind kind, const Sandbox* sandbox) {
-  Entity entity{.kind = kind, .name = subject.name(), .id = subject.id()};
-  if (sandbox == nullptr) return entity;
-  entity.namespace_name = sandbox->namespace_name;
-  entity.pod = sandbox->name;
-  entity.created_at = subject.created_at();
-  if (kind != Entity::Kind::kPod) return entity;
-  entity.uses_host_network = subject.UsesHostNetwork();
-  entity.labels = UsersLabels(*sandbox);
-  return entity;
+// A pod's counters are those of its cgroup, which a new sandbox takes over.
+Entity Describe(const Sandbox& sandbox) {
+  return {Entity::Kind::kPod, sandbox.namespace_name, sandbox.name, sandbox.name, sandbox.id,
+          sandbox.cgroup_created_at != 0 ? sandbox.cgroup_created_at : sandbox.created_at,
+          UsersLabels(sandbox), sandbox.host_network};
+}
+
+Entity Describe(const Sandbox& sandbox, const Identity& container) {
+  return {Entity::Kind::kContainer, sandbox.namespace_name, sandbox.name, container.name,
+          container.id, container.created_at};
 }
 
 }  // namespace
@@ -91,21 +91,21 @@ const Moment& MomentMaker::Make(const Frame& frame, UnixNanos time) {
   moment_.is_standalone = frame.is_standalone;
   moment_.rows.clear();
   const Subject node(frame);
-  AddRow(node, Entity::Kind::kNode, nullptr);
+  AddRow(node, [&] { return Entity{.name = frame.node_name}; });
   for (const Subject& pod : node.Children()) {
-    AddRow(pod, Entity::Kind::kPod, pod.sandbox());
+    AddRow(pod, [&] { return Describe(*pod.sandbox()); });
     for (const Subject& container : pod.Children()) {
-      AddRow(container, Entity::Kind::kContainer, pod.sandbox());
+      AddRow(container, [&] { return Describe(*pod.sandbox(), *container.identity()); });
     }
     AddVolumes(pod);
   }
   return moment_;
 }
 
-void MomentMaker::AddRow(const Subject& subject, Entity::Kind kind, const Sandbox* sandbox) {
+void MomentMaker::AddRow(const Subject& subject, absl::FunctionRef<Entity()> describe) {
   Row& row = moment_.rows.emplace_back();
   row.entity = entities_.FindOr(subject.target().key,
-                                [&] { return MakeEntity(Describe(subject, kind, sandbox)); });
+                                [&] { return MakeEntity(describe()); });
   SetCpu(subject, row);
   SetMemory(subject, row.figures);
   SetDiskAndNetwork(subject, row.figures);
@@ -114,6 +114,28 @@ void MomentMaker::AddRow(const Subject& subject, Entity::Kind kind, const Sandbo
   const Sample<Processes>* processes = samples ? samples->Find(subject.target().key) : nullptr;
   // The row shares in the table, so that the list need not be copied.
   if (processes != nullptr && !processes->largest.empty()) row.processes = {samples, processes};
+}
+
+void MomentMaker::AddOomVictims(const Frame& frame, MonoTime now) {
+  constexpr Duration kUntilCounted = std::chrono::seconds(5);
+  for (const EndedContainer& ended : frame.inventory->ended) {
+    if (now - ended.ended_at > kUntilCounted || !frame.oom_kills || frame.is_standalone) continue;
+    const Sandbox& sandbox = *ended.sandbox;
+    uint64_t of_pod = 0;
+    uint64_t of_container = 0;
+    for (const NamedValue& kills : frame.oom_kills->entries) {
+      if (kills.pod != sandbox.name || kills.namespace_name != sandbox.namespace_name) continue;
+      of_pod += kills.value;
+      if (kills.container == ended.container->name) of_container = kills.value;
+    }
+    if (of_container == 0) continue;
+    for (const auto& [entity, kills] : {std::pair(MakeEntity(Describe(sandbox)), of_pod),
+                                        {MakeEntity(Describe(sandbox, *ended.container)), of_container}}) {
+      const auto key_of = [](const Row& row) -> auto& { return row.entity->key; };
+      if (std::ranges::count(moment_.rows, entity->key, key_of) > 0) continue;
+      moment_.rows.emplace_back(Row{entity}).figures.Set(kOomKills, Count(kills));
+    }
+  }
 }
 
 void MomentMaker::AddVolumes(const Subject& pod) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "agent/model/moment.h"
 #include "agent/model/subject.h"
 
@@ -13,8 +14,12 @@ class MomentMaker {
   // The result holds until the next call.
   const Moment& Make(const Frame& frame, UnixNanos time);
 
+  // A container may die before its kill is counted. This gives it, and its pod if need be, a row
+  // with the count in the last moment that was made, for a few seconds.
+  void AddOomVictims(const Frame& frame, MonoTime now);
+
  private:
-  void AddRow(const Subject& subject, Entity::Kind kind, const Sandbox* sandbox);
+  void AddRow(const Subject& subject, absl::FunctionRef<Entity()> describe);
   void AddVolumes(const Subject& pod);
 
   std::shared_ptr<const Inventory> inventory_;

@@ -24,6 +24,7 @@ struct TimeRange {
 // Says what a recording holds. There may be gaps in it.
 struct Extent {
   TimeRange all;
+  UnixNanos newest = 0;  // This is the end of `all`, unless the clock has been set back.
   std::optional<UnixNanos> seconds_since;  // Before this it has only summaries.
 };
 

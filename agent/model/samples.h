@@ -237,14 +237,16 @@ struct Process {
   uint64_t pid = 0;
   std::string name;  // This is the kernel's short name, and never the command line.
   Count resident_bytes;
-  Count nano_cores;  // It covers the time since its container's processes were last listed.
 
-  // These are its disk I/O so far, with that of the children that it has waited for.
-  Count read_bytes;
-  Count written_bytes;
+  // These cover the time since its container's processes were last listed. The rates are bytes per
+  // second, and include those of any child that it has waited for.
+  Count nano_cores;
+  Count read_rate;
+  Count write_rate;
+  Count output_rate;  // This is all that it wrote, also to pipes, sockets and files in memory.
 };
 BOOST_DESCRIBE_STRUCT(Process, (),
-                      (pid, name, resident_bytes, nano_cores, read_bytes, written_bytes))
+                      (pid, name, resident_bytes, nano_cores, read_rate, write_rate, output_rate))
 
 struct Processes {
   // These are the few that lead in memory, CPU or disk I/O. Only a container has any.

@@ -23,7 +23,7 @@ class Subject {
   const std::string& name() const;
   std::string id() const;
   std::string namespace_name() const;  // Only a pod has one.
-  UnixNanos created_at() const { return IsNode() ? 0 : identity_->created_at; }
+  const Identity* identity() const { return identity_; }  // These two are null for the node.
   const Sandbox* sandbox() const { return IsNode() ? nullptr : pod_->sandbox.get(); }
 
   // A pod on the host's network has no traffic of its own, as opposed to an unknown amount.

@@ -34,7 +34,7 @@ Endings::Life Endings::Begin(const Container& container) const {
                        (carryover_ && container.created_at > carryover_->time + kSecond);
   if (is_news) {
     life.oom_kills =
-        carryover_ ? ValueOf(container.id, carryover_->oom_kills.containers).value_or(0) : 0;
+        carryover_ ? ValueOf(container.id, carryover_->reported_oom_kills).value_or(0) : 0;
   }
   life.is_reported = !is_news && container.state == Container::State::kExited;
   return life;
@@ -103,12 +103,12 @@ std::optional<Event> Endings::FindExit(const Frame& frame, const Container& cont
   return ExitEvent(container.exit, cpu != nullptr ? cpu->usage_ns : Count(), life.peak_working_set);
 }
 
-std::vector<ContainerValue> Endings::LifetimePeaks() const {
-  std::vector<ContainerValue> peaks;
+void Endings::HandOver(Carryover& carryover) const {
   lives_.ForEach([&](Key, const Life& life) {
-    if (!life.is_reported && life.peak_working_set) peaks.push_back({life.id, *life.peak_working_set});
+    if (life.oom_kills > 0U) carryover.reported_oom_kills.push_back({life.id, *life.oom_kills});
+    if (life.is_reported || !life.peak_working_set) return;
+    carryover.lifetime_peaks.push_back({life.id, *life.peak_working_set});
   });
-  return peaks;
 }
 
 }  // namespace cristat::record

@@ -22,8 +22,8 @@ class Endings {
 
   void Find(const Frame& frame, std::vector<Event>& events);
 
-  // Returns the highest working set of each container whose exit is still to come.
-  std::vector<ContainerValue> LifetimePeaks() const;
+  // Adds what the next agent needs to go on from here.
+  void HandOver(Carryover& carryover) const;
 
  private:
   struct Second {

@@ -18,18 +18,6 @@ Value Share(const Row& row, Figure part, Figure whole) {
   return *row.figures[part] / *row.figures[whole];
 }
 
-// Returns a container's largest processes, or those of all containers of a pod or of the node.
-std::vector<Process> ProcessesOf(const Moment& moment, const Entity& entity) {
-  const bool is_volume = entity.kind == Entity::Kind::kVolume;
-  const absl::string_view key = is_volume ? entity.ParentKey() : entity.key;
-  std::vector<Process> processes;
-  for (const Row& row : moment.rows) {
-    const bool is_within = key.empty() || row.entity->key == key || row.entity->ParentKey() == key;
-    if (is_within && row.processes) MergeProcesses(row.processes->largest, processes);
-  }
-  return processes;
-}
-
 void Attribute(const Frame& frame, const Entity& entity, Event& event) {
   if (entity.kind == Entity::Kind::kContainer) event.container = entity.name;
   for (const Pod& pod : frame.inventory->pods) {
@@ -41,6 +29,36 @@ void Attribute(const Frame& frame, const Entity& entity, Event& event) {
 }
 
 }  // namespace
+
+// Storage and pressure are read seldom, and by then the process that caused them may be gone.
+void Episodes::RememberJumps(const Moment& moment) {
+  constexpr Duration kRemembered = std::chrono::seconds(15);
+  while (!jumps_.empty() && now_ - jumps_.front().seen_at > kRemembered) jumps_.pop_front();
+  UnixNanos latest = 0;
+  for (const Row& row : moment.rows) {
+    if (!row.processes) continue;
+    latest = std::max(latest, row.processes->time);
+    if (row.processes->follows_jump && row.processes->time > latest_list_) {
+      jumps_.push_back({now_, row.entity, row.processes->largest});
+    }
+  }
+  latest_list_ = latest;
+}
+
+// Returns a container's largest processes, or those of all containers of a pod or of the node.
+std::vector<Process> Episodes::ProcessesOf(const Moment& moment, const Entity& entity) const {
+  const bool is_volume = entity.kind == Entity::Kind::kVolume;
+  const absl::string_view key = is_volume ? entity.ParentKey() : entity.key;
+  std::vector<Process> processes;
+  const auto add = [&](const Entity& owner, const std::vector<Process>& more) {
+    if (key.empty() || owner.key == key || owner.ParentKey() == key) MergeProcesses(more, processes);
+  };
+  for (const Row& row : moment.rows) {
+    if (row.processes) add(*row.entity, row.processes->largest);
+  }
+  for (const Jump& jump : jumps_) add(*jump.container, jump.processes);
+  return processes;
+}
 
 bool Episodes::Begins(const Row& row, Kind kind, Value level, Thresholds thresholds) {
   if (level.value_or(0) < thresholds.lasts) return false;
@@ -97,6 +115,7 @@ void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& 
 void Episodes::Find(const Frame& frame, const Moment& moment, MonoTime now,
                     std::vector<Event>& events) {
   now_ = now;
+  RememberJumps(moment);
   std::erase_if(ongoing_, [now](const auto& entry) { return now - entry.second > kQuietTime; });
   for (const Row& row : moment.rows) {
     const size_t before = events.size();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <vector>
@@ -34,10 +35,20 @@ class Episodes {
     double lasts;
   };
 
+  struct Jump {
+    MonoTime seen_at;
+    std::shared_ptr<const Entity> container;
+    std::vector<Process> processes;
+  };
+
+  void RememberJumps(const Moment& moment);
+  std::vector<Process> ProcessesOf(const Moment& moment, const Entity& entity) const;
   bool Begins(const Row& row, Kind kind, Value level, Thresholds thresholds);
   void FindIn(const Moment& moment, const Row& row, std::vector<Event>& events);
 
   MonoTime now_;
+  std::deque<Jump> jumps_;
+  UnixNanos latest_list_ = 0;
   // The key has an entity's key, and the value says when the episode was last seen.
   std::map<std::pair<std::string, Kind>, MonoTime> ongoing_;
 };

@@ -30,9 +30,10 @@ void Blame(std::vector<Process> processes, Count Process::*member, Event& event)
   const std::string who = StrCat(leader->name, " (PID ", leader->pid, ")");
   if (member == &Process::nano_cores) {
     StrAppend(&event.message, "; ", who, " used ", CoresText(static_cast<double>(amount) / 1e9));
+  } else if (member == &Process::resident_bytes) {
+    StrAppend(&event.message, "; ", who, " held ", Bytes(amount));
   } else {
-    StrAppend(&event.message, "; ", who, member == &Process::written_bytes ? " wrote " : " held ",
-              Bytes(amount));
+    StrAppend(&event.message, "; ", who, member == &Process::read_rate ? " read " : " wrote ", Bytes(amount), "/s");
   }
 }
 
@@ -102,11 +103,15 @@ Event PressureEvent(const std::string& resource, double ratio, std::vector<Proce
               .message = StrCat("waited for ", resource, " in ", PercentText(ratio), " of 10 s"),
               .figures = {{"pressureRatio", std::round(ratio * 10'000) / 10'000}},
               .details = {{"resource", resource}}};
-  Blame(std::move(processes),
-        resource == "cpu"      ? &Process::nano_cores
-        : resource == "memory" ? &Process::resident_bytes
-                               : &Process::written_bytes,
-        event);
+  const auto most = [&](Count Process::*rate) {
+    const Process* leader = Leader(processes, rate);
+    return leader != nullptr ? leader->*rate : Count();
+  };
+  const auto member = resource == "cpu"      ? &Process::nano_cores
+                      : resource == "memory" ? &Process::resident_bytes
+                      : most(&Process::read_rate) > most(&Process::write_rate) ? &Process::read_rate
+                                                                               : &Process::write_rate;
+  Blame(std::move(processes), member, event);
   return event;
 }
 
@@ -133,7 +138,8 @@ Event NearStorageLimitEvent(const std::string& volume, double bytes, double limi
                           bytes, limit);
   event.figures = {{"diskBytes", bytes}, {"diskLimitBytes", limit}};
   if (!volume.empty()) event.details.emplace_back("volume", volume);
-  Blame(std::move(processes), &Process::written_bytes, event);
+  const auto member = FillingRate(processes);
+  Blame(std::move(processes), member, event);
   return event;
 }
 

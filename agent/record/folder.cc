@@ -84,9 +84,12 @@ absl::StatusOr<Folder::Listing> Folder::List() const {
   return listing;
 }
 
+Descriptor Folder::OpenToRead(const std::string& name) const {
+  return Descriptor(openat(descriptor(), name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
 absl::StatusOr<BlockFile> Folder::OpenFile(const std::string& name) {
-  BlockFile file{name,
-                 Descriptor(openat(descriptor(), name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC))};
+  BlockFile file{name, OpenToRead(name)};
   // The writer may have removed it since it was listed.
   if (!file.descriptor && errno != ENOENT) return SystemError(name);
   file.blocks = FindBlocks(file.descriptor.get(), [&](uint64_t offset, uint64_t size) {
@@ -97,7 +100,9 @@ absl::StatusOr<BlockFile> Folder::OpenFile(const std::string& name) {
 
 void Folder::Read(const BlockFile& file, const BlockPlace& place,
                   absl::FunctionRef<absl::Status(stored::Block&)> use) {
-  absl::StatusOr<stored::Block> block = ReadBlock(file.descriptor.get(), place);
+  const Descriptor reopened = file.descriptor ? Descriptor() : OpenToRead(file.name);
+  if (!file.descriptor && !reopened && errno == ENOENT) return;
+  absl::StatusOr<stored::Block> block = ReadBlock((reopened ? reopened : file.descriptor).get(), place);
   const absl::Status status = block.ok() ? use(*block) : block.status();
   if (!status.ok()) ReportDamage(file.name, place.offset, status.message());
 }

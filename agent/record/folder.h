@@ -30,10 +30,10 @@ struct Segment {
   UnixNanos LatestTime() const { return first_time + (kind == kSeconds ? 60 : 24 * 60) * kMinute; }
 };
 
-// An open file of the recording, with its blocks.
+// A file of the recording, with its blocks.
 struct BlockFile {
   std::string name;
-  Descriptor descriptor;  // There is none if the file does not exist.
+  Descriptor descriptor;  // Without one, each read opens the file again.
   std::vector<BlockPlace> blocks;
 };
 
@@ -67,6 +67,7 @@ class Folder {
   Folder(std::string path, Descriptor descriptor)
       : path_(std::move(path)), descriptor_(std::move(descriptor)) {}
 
+  Descriptor OpenToRead(const std::string& name) const;
   void ReportDamage(const std::string& name, uint64_t offset, absl::string_view cause);
 
   std::string path_;

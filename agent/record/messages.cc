@@ -82,8 +82,9 @@ void Encode(const std::vector<Process>& processes, Repeated<stored::Process>& me
     message.set_name(process.name);
     if (process.resident_bytes) message.set_resident_kibibytes(*process.resident_bytes / kKibibyte);
     if (process.nano_cores) message.set_millicores(*process.nano_cores / kMillicore);
-    if (process.read_bytes) message.set_read_kibibytes(*process.read_bytes / kKibibyte);
-    if (process.written_bytes) message.set_written_kibibytes(*process.written_bytes / kKibibyte);
+    if (process.read_rate) message.set_read_rate(*process.read_rate / kKibibyte);
+    if (process.write_rate) message.set_write_rate(*process.write_rate / kKibibyte);
+    if (process.output_rate) message.set_output_rate(*process.output_rate / kKibibyte);
   }
 }
 
@@ -95,10 +96,9 @@ std::vector<Process> Decode(const Repeated<stored::Process>& messages) {
       process.resident_bytes = message.resident_kibibytes() * kKibibyte;
     }
     if (message.has_millicores()) process.nano_cores = message.millicores() * kMillicore;
-    if (message.has_read_kibibytes()) process.read_bytes = message.read_kibibytes() * kKibibyte;
-    if (message.has_written_kibibytes()) {
-      process.written_bytes = message.written_kibibytes() * kKibibyte;
-    }
+    if (message.has_read_rate()) process.read_rate = message.read_rate() * kKibibyte;
+    if (message.has_write_rate()) process.write_rate = message.write_rate() * kKibibyte;
+    if (message.has_output_rate()) process.output_rate = message.output_rate() * kKibibyte;
   }
   return processes;
 }
@@ -156,6 +156,7 @@ void Encode(const Carryover& carryover, stored::Carryover& message) {
   for (const auto& [names, level] : carryover.memory.reservations) {
     Add(names, level, *message.mutable_reserved_bytes());
   }
+  Encode(carryover.reported_oom_kills, *message.mutable_reported_oom_kills());
   Encode(carryover.lifetime_peaks, *message.mutable_peak_working_sets());
 }
 
@@ -173,6 +174,7 @@ Carryover Decode(const stored::Carryover& message) {
   for (const Named& level : message.reserved_bytes()) {
     carryover.memory.reservations[NamesOf(level)] = level.value();
   }
+  carryover.reported_oom_kills = Decode(message.reported_oom_kills());
   carryover.lifetime_peaks = Decode(message.peak_working_sets());
   return carryover;
 }

@@ -12,7 +12,7 @@ namespace {
 bool EndsBy(const Segment& segment, uint64_t sequence, const std::vector<Segment>& all) {
   return sequence > 0 && std::ranges::any_of(all, [&](const Segment& other) {
            return other.kind == segment.kind && other.first_sequence > segment.first_sequence &&
-                  other.first_sequence <= sequence;
+                  other.first_sequence - 1 <= sequence;
          });
 }
 
@@ -60,11 +60,14 @@ absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
   const absl::StatusOr<Folder::Listing> listing = folder_.List();
   if (!listing.ok()) return listing.status();
   if (!journal.ok()) return journal.status();
-  if (!journal->blocks.empty()) index.first_of_seconds = journal->blocks[0].header.first_sequence;
+  if (!journal->blocks.empty()) {
+    const BlockHeader& header = journal->blocks.front().header;
+    index.first_of_seconds = {header.first_sequence, header.first_time};
+  }
   add(*std::move(journal), /*is_summary=*/false);
   for (const Segment& segment : listing->segments) {
     if (segment.kind == Segment::kSeconds) {
-      index.first_of_seconds = std::min(index.first_of_seconds, segment.first_sequence);
+      index.first_of_seconds = std::min(index.first_of_seconds, {segment.first_sequence, segment.first_time});
     }
     if (!range.Overlaps(segment.first_time, segment.LatestTime()) ||
         EndsBy(segment, after, listing->segments)) {
@@ -72,6 +75,7 @@ absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
     }
     absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
     if (!file.ok()) return file.status();
+    file->descriptor = {};  // There may be thousands of files.
     add(*std::move(file), segment.kind == Segment::kSummaries);
   }
   std::ranges::sort(index.blocks, {}, [](const Located& block) {
@@ -79,6 +83,11 @@ absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
     return std::tuple(header.first_sequence, !block.is_summary, ~header.last_sequence);
   });
   return index;
+}
+
+absl::StatusOr<Reader::Index> Reader::LocateNewest(const Folder::Listing& listing) {
+  const uint64_t first = listing.segments.empty() ? 0 : listing.segments.back().first_sequence;
+  return Locate({}, std::max<uint64_t>(first, 1) - 1);
 }
 
 absl::StatusOr<Extent> Reader::FindExtent() {
@@ -92,11 +101,16 @@ absl::StatusOr<Extent> Reader::FindExtent() {
   for (const Segment& segment : listing->segments) {
     add(segment.first_time, segment.first_time, segment.kind == Segment::kSummaries);
   }
-  const absl::StatusOr<Index> newest = Locate({.since = extent.all.until});
+  const absl::StatusOr<Index> newest = LocateNewest(*listing);
   if (!newest.ok()) return newest.status();
-  for (const Located& block : newest->blocks) {
+  extent.newest = newest->blocks.empty() ? extent.all.until : newest->blocks.back().place.header.last_time;
+  // If the clock was set back, an older file has the highest times.
+  const absl::StatusOr<Index> highest = Locate({.since = extent.all.until});
+  if (!highest.ok()) return highest.status();
+  for (const Located& block : highest->blocks) {
     add(block.place.header.first_time, block.place.header.last_time, block.is_summary);
   }
+  if (!newest->blocks.empty()) add(extent.newest, extent.newest, newest->blocks.back().is_summary);
   if (extent.all.since > extent.all.until) {
     return absl::NotFoundError(absl::StrCat(folder_.path(), " holds no recording"));
   }
@@ -112,8 +126,10 @@ absl::Status Reader::ReadMoments(TimeRange range, bool prefers_summaries,
   for (const auto& [file, place, is_summary] : index->blocks) {
     const BlockHeader& header = place.header;
     const bool is_inside = header.first_time >= range.since && header.last_time <= range.until;
-    const bool is_wanted = !is_summary || header.first_sequence < index->first_of_seconds ||
-                           (prefers_summaries && is_inside);
+    const auto [first_sequence, first_time] = index->first_of_seconds;
+    const bool lacks_seconds = header.last_sequence < first_sequence ||
+                               (header.first_sequence < first_sequence && range.since < first_time);
+    const bool is_wanted = !is_summary || lacks_seconds || (prefers_summaries && is_inside);
     if (!is_wanted || header.last_sequence <= done) continue;
     folder_.Read(*file, place, [&](const stored::Block& block) {
       absl::Status status =
@@ -153,8 +169,7 @@ absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
 absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {
   const absl::StatusOr<Folder::Listing> listing = folder_.List();
   if (!listing.ok()) return listing.status();
-  const uint64_t newest = listing->segments.empty() ? 1 : listing->segments.back().first_sequence;
-  const absl::StatusOr<Index> index = Locate({}, std::max<uint64_t>(newest, 1) - 1);
+  const absl::StatusOr<Index> index = LocateNewest(*listing);
   if (!index.ok()) return index.status();
   std::shared_ptr<Carryover> carryover;
   for (auto last = index->blocks.rbegin(); last != index->blocks.rend() && !carryover; ++last) {

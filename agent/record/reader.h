@@ -33,11 +33,15 @@ class Reader final : public Recording {
 
   struct Index {
     std::vector<Located> blocks;  // They are in sequence, with a summary before its seconds.
-    uint64_t first_of_seconds = UINT64_MAX;  // Lower sequence numbers are left only in summaries.
+    // These are a sequence number and its time. What came before is left only in summaries.
+    std::pair<uint64_t, UnixNanos> first_of_seconds{UINT64_MAX, 0};
   };
 
   // Lists the blocks that overlap the range and have a sequence number above `after`.
   absl::StatusOr<Index> Locate(TimeRange range, uint64_t after = 0);
+
+  // Lists the blocks from the start of the newest segment on.
+  absl::StatusOr<Index> LocateNewest(const Folder::Listing& listing);
 
   Folder folder_;
 };

@@ -31,7 +31,8 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now) {
   last_ = {time, now.mono};
   const Moment& moment = moments_.Make(frame, time);
   episodes_.Find(frame, moment, now.mono, events);
-  endings_.Find(frame, events);
+  if (now.mono >= awaits_carryover_until_) endings_.Find(frame, events);
+  moments_.AddOomVictims(frame, now.mono);
   for (Event& event : events) event.time = time;
   if (!store_) return events;
 
@@ -47,7 +48,8 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now) {
 }
 
 Carryover Recorder::MakeCarryover() const {
-  Carryover carryover{.lifetime_peaks = endings_.LifetimePeaks()};
+  Carryover carryover;
+  endings_.HandOver(carryover);
   if (frame_.oom_kills) carryover.oom_kills = *frame_.oom_kills;
   for (const Pod& pod : frame_.inventory->pods) {
     const Sandbox& sandbox = *pod.sandbox;

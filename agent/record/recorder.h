@@ -17,10 +17,17 @@ namespace cristat::record {
 class Recorder {
  public:
   // Without `store`, it only finds events.
-  Recorder(UnixNanos started_at, std::function<void(PackedBlock)> store)
-      : store_(std::move(store)), endings_(started_at) {}
+  Recorder(Instant started_at, std::function<void(PackedBlock)> store)
+      : store_(std::move(store)),
+        awaits_carryover_until_(started_at.mono + std::chrono::seconds(store_ ? 10 : 0)),
+        endings_(started_at.wall) {}
 
-  void Inherit(std::shared_ptr<const Carryover> carryover) { endings_.Inherit(std::move(carryover)); }
+  // Only the carryover tells which kills and exits are news, so those wait a while for this call.
+  // It may be given null.
+  void Inherit(std::shared_ptr<const Carryover> carryover) {
+    awaits_carryover_until_ = {};
+    endings_.Inherit(std::move(carryover));
+  }
 
   // Call it a whole number of seconds apart, by the monotonic clock. It returns the new events.
   std::vector<Event> Add(const Frame& frame, Instant now);
@@ -33,6 +40,7 @@ class Recorder {
   Carryover MakeCarryover() const;
 
   const std::function<void(PackedBlock)> store_;
+  MonoTime awaits_carryover_until_;
   MomentMaker moments_;
   Endings endings_;
   Episodes episodes_;

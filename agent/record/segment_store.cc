@@ -73,7 +73,10 @@ absl::Status SegmentStore::MakeRoom(uint64_t bytes) {
           absl::StrCat(folder_.path(), ": only ", BytesText(static_cast<double>(allowed_)),
                        " may be used, by --record-size and --record-keep-free, which is too little"));
     }
-    const bool takes_summaries = Used(Segment::kSummaries) > Used(Segment::kSeconds);
+    // The last file of seconds has those that no summary has yet.
+    const auto is_of_seconds = [](const Stored& file) { return file.segment.kind == Segment::kSeconds; };
+    const bool takes_summaries = Used(Segment::kSummaries) > Used(Segment::kSeconds) ||
+                                 std::ranges::count_if(stored_, is_of_seconds) == 1;
     auto oldest = std::ranges::find_if(stored_, [&](const Stored& file) {
       return (file.segment.kind == Segment::kSummaries) == takes_summaries;
     });
@@ -114,9 +117,13 @@ absl::StatusOr<std::string> SegmentStore::Append(Segment::Kind kind, const Packe
     return current && stored.segment.kind == kind &&
            stored.segment.first_sequence == current->segment.first_sequence;
   });
-  if (file == stored_.end() || file->size > allowed_ / kFewestFiles ||
+  if (file == stored_.end() || file->size > std::min(allowed_ / kFewestFiles, kAlwaysKept / 4) ||
       header.first_time <= current->last_time || header.last_time > file->segment.LatestTime()) {
     current = {{kind, header.first_sequence, header.first_time}};
+    // An earlier agent may have died while it wrote this very block.
+    const std::string name = current->segment.Name();
+    unlinkat(folder_.descriptor(), name.c_str(), 0);
+    std::erase_if(stored_, [&](const Stored& stored) { return stored.segment.Name() == name; });
     file = stored_.insert(stored_.end(), {current->segment});
   }
   current->last_time = header.last_time;

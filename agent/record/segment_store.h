@@ -29,6 +29,9 @@ class SegmentStore {
   absl::Status AppendToJournal(const PackedBlock& block);
   absl::Status RemoveJournal();
 
+  // Returns whether it is time to merge the journal, while there is still room for that.
+  bool IsJournalLarge() const { return journal_size_ > allowed_ / 4; }
+
  private:
   struct Stored {
     Segment segment;

@@ -35,7 +35,7 @@ struct WriteQueue::Shared {
         auto opened = Writer::Open(path, limits);
         status = opened.status();
         if (opened.ok()) writer = *std::move(opened);
-        if (writer && !std::exchange(has_opened, true)) Inherit(started_at);
+        if (writer && (!std::exchange(has_opened, true) || stood_by)) TakeOver(started_at);
       }
       if (writer) status = WriteAll(*writer);
       if (!status.ok()) writer.reset();
@@ -46,14 +46,20 @@ struct WriteQueue::Shared {
     changed.NotifyAll();
   }
 
-  void Inherit(MonoTime started_at) {
+  void TakeOver(MonoTime started_at) {
     absl::StatusOr<Folder> folder = Folder::Open(path);
     if (!folder.ok()) return;
-    const auto carryover = Reader(*std::move(folder)).ReadCarryover();
+    const auto carryover = Reader(*std::move(folder)).ReadCarryover().value_or(nullptr);
     const MutexLock lock(mutex);
-    if (carryover.ok() && *carryover && !is_stopping && MonoNow() - started_at < kLatestInheritance) {
-      inherit(*carryover);
-    }
+    if (!is_stopping && MonoNow() - started_at < kLatestInheritance) inherit(carryover);
+    if (stood_by && carryover) covered = {carryover->time - kMinute, carryover->time};
+  }
+
+  PackedBlock TakeOldest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    PackedBlock block = std::move(waiting.front());
+    waiting.pop_front();
+    waiting_bytes -= block.payload.size();
+    return block;
   }
 
   absl::Status WriteAll(Writer& writer) {
@@ -62,12 +68,13 @@ struct WriteQueue::Shared {
         const MutexLock lock(mutex);
         if (!in_hand && waiting.empty()) return absl::OkStatus();
         busy_since = MonoNow();
-        if (!in_hand) {
-          in_hand = std::move(waiting.front());
-          waiting.pop_front();
-          waiting_bytes -= in_hand->payload.size();
-        }
+        if (!in_hand) in_hand = TakeOldest();
       }
+      if (covered && covered->Overlaps(in_hand->header.first_time, in_hand->header.last_time)) {
+        in_hand.reset();
+        continue;
+      }
+      covered.reset();
       if (absl::Status status = writer.Append(*in_hand); !status.ok()) return status;
       in_hand.reset();
     }
@@ -88,12 +95,8 @@ struct WriteQueue::Shared {
     while (!is_stopping && (status.ok() ? waiting.empty() : MonoNow() < retry_at)) {
       status.ok() ? changed.Wait(mutex) : changed.WaitUntil(mutex, retry_at);
     }
-    // Another agent is recording these seconds, or nobody may.
-    if (stands_by || absl::IsFailedPrecondition(status)) {
-      waiting.clear();
-      waiting_bytes = 0;
-      in_hand.reset();
-    }
+    // Another agent is recording these seconds, or nobody may. The newest may yet be needed.
+    while ((stands_by || absl::IsFailedPrecondition(status)) && waiting.size() > 2) TakeOldest();
     busy_since = MonoNow();
     return !is_stopping || (status.ok() && !waiting.empty());
   }
@@ -106,6 +109,7 @@ struct WriteQueue::Shared {
   bool has_opened = false;
   bool stood_by = false;
   std::optional<PackedBlock> in_hand;
+  std::optional<TimeRange> covered;  // The agent that this one stood by for has recorded these.
 
   Mutex mutex;
   CondVar changed;
@@ -136,10 +140,7 @@ void WriteQueue::Push(PackedBlock block) {
   const MutexLock lock(shared.mutex);
   shared.waiting_bytes += block.payload.size();
   shared.waiting.push_back(std::move(block));
-  while (shared.waiting_bytes > kMostWaitingBytes && shared.waiting.size() > 1) {
-    shared.waiting_bytes -= shared.waiting.front().payload.size();
-    shared.waiting.pop_front();
-  }
+  while (shared.waiting_bytes > kMostWaitingBytes && shared.waiting.size() > 1) shared.TakeOldest();
   if (shared.busy_since && MonoNow() - *shared.busy_since > kLooksHung) {
     ReportProblem(Problem::kRecording, absl::StrCat(shared.path, ": the disk does not answer"));
   }

@@ -14,7 +14,8 @@ namespace cristat::record {
 // slow or full, a few minutes of blocks wait here. Trouble is reported as Problem::kRecording.
 class WriteQueue {
  public:
-  // `inherit` is called on that thread, at most once, and never after the destructor has begun.
+  // `inherit` is called on that thread, with null if there is nothing to take over. It is never
+  // called after the destructor has begun.
   WriteQueue(std::string path, SizeLimits limits,
              std::function<void(std::shared_ptr<const Carryover>)> inherit);
 

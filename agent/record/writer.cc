@@ -60,26 +60,30 @@ absl::Status Writer::Resume(const std::vector<Segment>& segments) {
   // A name counts too, so that none is used twice even if all of its blocks are damaged.
   if (!segments.empty()) last_sequence_ = segments.back().first_sequence;
   for (const Segment::Kind kind : {Segment::kSummaries, Segment::kSeconds}) {
+    bool has_whole_block = false;
     for (auto segment = segments.rbegin(); segment != segments.rend(); ++segment) {
       if (segment->kind != kind) continue;
       const absl::StatusOr<BlockFile> file = folder_.OpenFile(segment->Name());
       if (!file.ok()) return file.status();
       for (auto place = file->blocks.rbegin(); place != file->blocks.rend(); ++place) {
         const uint64_t sequence = place->header.last_sequence;
+        last_sequence_ = std::max(last_sequence_, sequence);
+        // After a power cut the newest block may have its header only, and is then made again.
+        has_whole_block = has_whole_block || ReadBlock(file->descriptor.get(), *place).ok();
+        if (!has_whole_block) continue;
         last_merged_ = std::max(last_merged_, sequence);
         if (kind == Segment::kSummaries) last_summarized_ = std::max(last_summarized_, sequence);
         if (sequence > last_summarized_) unsummarized_.push_front({file->name, place->header});
       }
-      if (segment->first_sequence <= last_summarized_) break;
+      if (has_whole_block && segment->first_sequence <= last_summarized_) break;
     }
   }
-  last_sequence_ = std::max(last_sequence_, last_merged_);
   return store_.TakeStock();
 }
 
 absl::Status Writer::Append(PackedBlock block) {
   BlockHeader& header = block.header;
-  if (!journal_ends_ || !Continues(*journal_ends_, header.first_time, kMinute)) {
+  if (!journal_ends_ || !Continues(*journal_ends_, header.first_time, kMinute) || store_.IsJournalLarge()) {
     if (absl::Status status = MergeJournal(); !status.ok()) return status;
   }
   if (absl::Status status = Summarize(header); !status.ok()) return status;
@@ -114,6 +118,8 @@ absl::Status Writer::MergeJournal() {
     *message.mutable_carryover() = std::move(carryover);
     const PackedBlock block = PackAs(message, first_sequence, last_sequence_);
     const absl::StatusOr<std::string> file = store_.Append(Segment::kSeconds, block);
+    // A journal that leaves no room for merging it would stop the recording for good.
+    if (absl::IsResourceExhausted(file.status())) store_.RemoveJournal().IgnoreError();
     if (!file.ok()) return file.status();
     unsummarized_.push_back({*file, block.header});
     last_merged_ = last_sequence_;

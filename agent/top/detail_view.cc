@@ -153,13 +153,13 @@ class Detail {
                              [](const auto& entry) { return entry.first->resident_bytes; });
     processes.resize(std::min(processes.size(), kMostProcesses));
     constexpr char kFormat[] = "%-16s %8s %6s %6s %6s %7s  %-8s  %s";
-    page.NewLine().Add(absl::StrFormat(kFormat, "PROCESS", "PID", "RSS", "CPU", "READ", "WRITTEN",
+    page.NewLine().Add(absl::StrFormat(kFormat, "PROCESS", "PID", "RSS", "CPU", "READ/s", "WRITE/s",
                                        "SEEN", "IN"), Style::kBold);
     for (const auto& [process, row] : processes) {
       page.NewLine().Add(absl::StrFormat(
           kFormat, PrintableAscii(process->name), absl::StrCat(process->pid),
           CountText(process->resident_bytes, BytesText), CountText(process->nano_cores, CoresText, 1e-9),
-          CountText(process->read_bytes, BytesText), CountText(process->written_bytes, BytesText),
+          CountText(process->read_rate, BytesText), CountText(process->write_rate, BytesText),
           TimeOfDayText(row->processes->time),
           PrintableAscii(entity_.kind >= Kind::kPod ? row->entity->name
                                                     : PathOf(*row->entity, moment_.is_standalone))));

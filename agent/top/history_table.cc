@@ -37,10 +37,11 @@ const char* TitleOf(Figure figure) {
   }
 }
 
-Count Process::*RankingFor(Figure figure) {
+Count Process::*RankingFor(Figure figure, const std::vector<Process>& processes) {
+  if (figure == kDisk) return FillingRate(processes);
   if (figure == kCpu || figure == kThrottled) return &Process::nano_cores;
   if (figure == kWorkingSet) return &Process::resident_bytes;
-  return figure == kReadRate ? &Process::read_bytes : &Process::written_bytes;
+  return figure == kReadRate ? &Process::read_rate : &Process::write_rate;
 }
 
 class Table {
@@ -104,7 +105,7 @@ class Table {
         MergeProcesses(row.processes->largest, processes);
       }
     }
-    const Process* leader = Leader(processes, RankingFor(sorted_));
+    const Process* leader = Leader(processes, RankingFor(sorted_, processes));
     return leader != nullptr ? AsWord(leader->name) : "-";
   }
 

@@ -2,8 +2,8 @@
 // samples are held until the end.
 
 #include <array>
-#include <deque>
 #include <map>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -16,8 +16,9 @@ namespace {
 
 using enum Figure;
 
-// These take 64 MiB. In the chart's pod, that counts toward the agent's own memory limit.
-constexpr size_t kMostSamples = 4'000'000;
+// These take up to 64 MiB. In the chart's pod, that counts toward the agent's own memory limit.
+constexpr size_t kMostSamples = 2'000'000;
+constexpr size_t kSamplesForRow = 50;  // A row takes as much memory as this many.
 constexpr int64_t kUsualSteps = 1000;
 
 struct Family {
@@ -73,7 +74,7 @@ class Exposition {
     latest_ = step.end;
     const Item node = Arrange(step, view);
     Add(node, node.row.entity->name);
-    if (samples_ <= kMostSamples) return absl::OkStatus();
+    if (samples_ + series_.size() * kSamplesForRow <= kMostSamples) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrCat(
         "-o openmetrics gives at most ", kMostSamples,
         " samples at once, so take a longer --step, a shorter range or a filter"));
@@ -121,7 +122,7 @@ class Exposition {
     for (const Item& child : item.children) Add(child, node);
   }
 
-  std::map<std::string, std::array<std::deque<Point>, std::size(kFamilies)>> series_;
+  std::map<std::string, std::array<std::vector<Point>, std::size(kFamilies)>> series_;
   UnixNanos latest_ = -1;
   size_t samples_ = 0;
   size_t steps_left_out_ = 0;

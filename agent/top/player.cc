@@ -163,7 +163,7 @@ void Player::SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wa
 void Player::ReturnToNow() {
   if (live_ == nullptr) {
     const absl::StatusOr<Extent> extent = recording_->FindExtent();
-    return extent.ok() ? Seek(extent->all.until, /*forward=*/false) : Notify(extent.status().message());
+    return extent.ok() ? Seek(extent->newest, /*forward=*/false) : Notify(extent.status().message());
   }
   is_live_ = true;
   is_paused_ = false;

@@ -42,8 +42,9 @@ void WriteProcesses(const std::vector<Process>& processes, JsonWriter& json) {
         json.Text("name", ValidUtf8(process.name));
         json.Integer("rssBytes", process.resident_bytes);
         if (process.nano_cores) json.Decimal("cpuCores", static_cast<double>(*process.nano_cores) / 1e9);
-        json.Integer("readBytes", process.read_bytes);
-        json.Integer("writtenBytes", process.written_bytes);
+        json.Integer("readBytesPerSecond", process.read_rate);
+        json.Integer("writtenBytesPerSecond", process.write_rate);
+        json.Integer("outputBytesPerSecond", process.output_rate);
       });
     }
   });

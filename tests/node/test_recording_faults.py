@@ -51,6 +51,7 @@ def test_peaks_reservations_and_oom_totals_survive_a_kill(start_cristat, new_pod
     restarted_at = time.time()
     until(lambda: recording.recorded_seconds(tmp_path)[-1] > restarted_at, "new seconds")
     assert [event["kind"] for event in recording.lines("events", tmp_path)].count("oom-kill") == 2
+    assert recording.table(tmp_path)["lab/eventful/app"]["OOM"] == "2"
 
 
 def test_a_hung_disk_delays_nothing(start_cristat, new_pod, tmp_path):

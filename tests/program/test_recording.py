@@ -87,9 +87,10 @@ def test_a_time_outside_is_answered_with_what_there_is(command, flag):
 
 @pytest.mark.parametrize("arguments", [
     ["history", "--since=yesterday"], ["history", "--step=0s"], ["history", "--step=1ms"],
-    ["history", "--until=10m", "--since=5m"], ["events", "--selector=a in b"], ["top", "--at=25:00"],
+    ["history", "--until=10m", "--since=5m", f"--record-dir={V1}"],
+    ["events", "--selector=a in b"], ["top", "--at=25:00"],
     ["serve", "--record-size=512"], ["serve", "--record-size=big"],
-    ["serve", "--record-keep-free=0.2"]], ids=" ".join)
+    ["serve", "--record-keep-free=0.2"]], ids=lambda arguments: arguments[1])
 def test_a_wrong_value_is_named(arguments):
     result = run_to_end(*arguments)
     assert result.returncode == 2 and arguments[1].replace("=", " ") in result.stderr

@@ -5,7 +5,8 @@ SCRATCH = [{"name": "scratch", "mountPath": "/scratch"}]
 LEAK = ("awk 'BEGIN { for (s = \"x\"; length(s) < 2000000;) s = s s;"
         " for (;;) { kept[++i] = i s; system(\"sleep 0.25\") } }'")
 BURSTS = "while :; do timeout 1.5 md5sum /dev/zero; sleep 3; done"
-FILL = "head -c 31m /dev/zero | tee /scratch/cache | (sleep 3; cat >/dev/null); exec sleep 9999"
+FILL = ("sleep 3; (for i in 1 2 3 4; do head -c 7936k /dev/zero; sleep 0.8; done) |"
+        " tee /scratch/cache >/dev/null; exec sleep 9999")
 HOG = ("sleep 4; (for i in 1 2 3 4 5; do head -c 50m /dev/zero; sleep 0.6; done) |"
        " dd of=/scratch/dump bs=1M conv=fsync; exec sleep 9999")
 

@@ -45,7 +45,7 @@ class Events : public testing::Test {
   Sandbox& pod_ = node_.AddPod("web");
   Container& app_ = node_.AddContainer(pod_, "app");
   std::vector<record::BlockHeader> blocks_;
-  record::Recorder recorder_{WallNow() + kSecond,
+  record::Recorder recorder_{{WallNow() + kSecond, MonoNow() - 1min},
                              [this](const record::PackedBlock& block) { blocks_.push_back(block.header); }};
   Event last_;
 };
@@ -64,9 +64,9 @@ TEST_F(Events, AnOomKillNamesWhatWasThereBeforeIt) {
 TEST_F(Events, AKillFromBeforeTheAgentIsNewsOnlyIfTheLastAgentMissedIt) {
   UseMemory(2, /*oom_kills=*/3);
   auto carryover = std::make_shared<Carryover>(Carryover{.time = WallNow()});
-  EXPECT_THAT(record::Recorder(WallNow() + kSecond, nullptr).Add(*node_.frame(), Instant::Now()), IsEmpty());
+  EXPECT_THAT(record::Recorder({WallNow() + kSecond, MonoNow()}, nullptr).Add(*node_.frame(), Instant::Now()), IsEmpty());
   carryover->lifetime_peaks = {{app_.id, kMiB}};
-  carryover->oom_kills.containers = {{app_.id, 1}};
+  carryover->reported_oom_kills = {{app_.id, 1}};
   recorder_.Inherit(carryover);
   EXPECT_THAT(Run(3), ElementsAre("oom-kill"));
   EXPECT_THAT(last_.message, HasSubstr("2 processes"));

@@ -120,9 +120,15 @@ TEST(Aggregator, NoRiseOfACounterIsLostToAStepOrARestart) {
   Aggregator aggregator;
   aggregator.Add(At(0, {With(PodNamed("a"), {{kWritten, 1000}})}));
   EXPECT_EQ(aggregator.Take().rows.at(0).spread->increases[kWritten], 0);
-  aggregator.Add(At(1, {With(PodNamed("a"), {{kWritten, 1500}})}));
-  aggregator.Add(At(2, {With(PodNamed("a", /*born=*/2), {{kWritten, 30}})}));
-  EXPECT_EQ(aggregator.Take().rows.at(0).spread->increases[kWritten], 530);
+  aggregator.Add(At(1, {With(PodNamed("a"), {{kWritten, 1500}, {kOomKills, 3}})}));
+  aggregator.Add(At(2, {With(PodNamed("a", /*born=*/2), {{kWritten, 30}, {kOomKills, 3}})}));
+  const Figures increases = aggregator.Take().rows.at(0).spread->increases;
+  EXPECT_EQ(increases[kWritten], 530);
+  EXPECT_EQ(increases[kOomKills], 0);
+
+  // After the clock was set back, an old pod seems to be younger than the range.
+  aggregator.Add(At(3, {With(PodNamed("b", /*born=*/3600), {{kWritten, 1000}})}));
+  EXPECT_EQ(aggregator.Take().rows.at(0).spread->increases[kWritten], 0);
 }
 
 class Recorded : public testing::Test {
@@ -216,6 +222,7 @@ TEST_F(Recorded, AStepOfTheClockLosesAndReordersNothing) {
   Record(70, 80);
   EXPECT_EQ(Times(), Span(7200, 7330) + Span(7290, 7310) + Span(0, 70) + Span(kYear, kYear + 70) +
                          Span(70, 80));
+  EXPECT_EQ(Reader().FindExtent()->newest, (kStart + 79) * kSecond);
 }
 
 TEST_F(Recorded, ADamagedByteCostsOnlyItsBlockAndIsReported) {
@@ -250,6 +257,22 @@ TEST_F(Recorded, AJournalThatWasMergedButNotRemovedCountsOnce) {
   Open();
   Record(70, 130);
   EXPECT_EQ(Times(), Span(0, 60) + Span(70, 130));
+}
+
+TEST_F(Recorded, AMergeThatWasCutShortIsDoneAgain) {
+  for (const bool is_torn : {true, false}) {
+    fs::remove_all(folder_);
+    Open();
+    Record(0, 60);
+    fs::copy_file(Files("journal").at(0), tree_.Path("copy"));
+    Record(60, 64);
+    fs::rename(tree_.Path("copy"), Files("journal").at(0));
+    const fs::path merged = Files("seconds").at(0);
+    is_torn ? fs::resize_file(merged, fs::file_size(merged) - 5) : Flip(merged, 100);
+    Open();
+    Record(70, 74);
+    EXPECT_EQ(Times(), Span(0, 60) + Span(70, 74)) << is_torn;
+  }
 }
 
 TEST_F(Recorded, ASummaryKeepsWhatItsSecondsSaidAcrossARestart) {
