@@ -66,6 +66,11 @@ def test_churn_of_page_cache_hides_at_most_a_mebibyte(start_cristat, new_pod):
         assert usage >= 0.9 * LIMIT and shown == truth, order
 
 
+def move_into(container, process):
+    for hierarchy in "cpu", "cpuacct", "memory", "pids":
+        (cgroups.folder(container.cgroup, hierarchy) / "cgroup.procs").write_text(str(process.pid))
+
+
 @contextlib.contextmanager
 def crowding(container):
     """Puts a process with many threads and sockets into the container."""
@@ -82,9 +87,7 @@ def crowding(container):
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as process:
         try:
-            for hierarchy in "cpu", "cpuacct", "memory", "pids":
-                (cgroups.folder(container.cgroup, hierarchy) / "cgroup.procs").write_text(
-                    str(process.pid))
+            move_into(container, process)
             os.write(process.stdin.fileno(), b"\n")
             assert process.stdout.readline()
             yield
@@ -123,8 +126,7 @@ def test_a_process_that_slept_is_looked_into_again_when_it_has_run(start_cristat
         sockets = [socket.socket(socket.AF_UNIX) for _ in sys.stdin]"""
     cristat = start_cristat("--period=cpu=200ms,pids=200ms,tasks=200ms", runtime=SOCKET)
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as process:
-        for hierarchy in "cpu", "cpuacct", "memory", "pids":
-            (cgroups.folder(app.cgroup, hierarchy) / "cgroup.procs").write_text(str(process.pid))
+        move_into(app, process)
         for sockets in 1, 2, 3:
             os.write(process.stdin.fileno(), b"\n")
             times = set()
