@@ -49,7 +49,7 @@ def http_rows(containers: int) -> Iterator[Row]:
 
 
 def empty_reply_rows() -> Iterator[Row]:
-    """What the client, the socket and waking up take, which no reply can be quicker than."""
+    """What the client, the socket and waking up take when there is next to nothing to send."""
     say("empty replies")
     own, peer = (timing.time_calls([socket], "Version", ROUNDS, timing.PAUSE_S)[0]
                  for socket in (CRISTAT, CONTAINERD))
