@@ -34,7 +34,8 @@ stored::Block LargestBlock(Folder& folder, Segment::Kind kind) {
 
 absl::Status Fill(const std::string& from, const std::string& to, int64_t minutes) {
   Folder source = Folder::Open(from).value();
-  std::array blocks = {LargestBlock(source, Segment::kSeconds), LargestBlock(source, Segment::kSummaries)};
+  std::array blocks = {LargestBlock(source, Segment::kSeconds),
+                       LargestBlock(source, Segment::kSummaries)};
   if (blocks[0].times_size() != 60 || !blocks[1].has_summary()) {
     return absl::NotFoundError(from + " lacks a whole minute or a summary");
   }

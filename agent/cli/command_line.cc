@@ -97,7 +97,8 @@ void AddServeFlags(Flags& flags, ServeOptions& o) {
             "copy these pod labels onto series, as label_KEY");
 
   flags.Group("Recording");
-  flags.Add("record-dir", "FOLDER", o.record_dir, "record each second's figures and the events here");
+  flags.Add("record-dir", "FOLDER", o.record_dir,
+            "record each second's figures and the events here");
   flags.Add("record-size", "SIZE", o.record_size, "the most that the recording may take");
   flags.Add("record-keep-free", "PERCENT", o.record_keep_free,
             "shrink the recording to leave this much of its filesystem available");
@@ -134,8 +135,9 @@ void AddFilterFlags(Flags& flags, ViewFlags& o) {
                  .type = "TEXT",
                  .text = "list only what has this in its NAMESPACE/POD/CONTAINER"},
                 o.filter);
-  flags.Declare({.name = "namespace", .letter = "n", .type = "NAME", .text = "list only this namespace"},
-                o.namespace_name);
+  flags.Declare(
+      {.name = "namespace", .letter = "n", .type = "NAME", .text = "list only this namespace"},
+      o.namespace_name);
   flags.Declare({.name = "selector",
                  .letter = "l",
                  .type = "SELECTOR",
@@ -160,9 +162,12 @@ void AddViewFlags(Flags& flags, ViewFlags& o, std::span<const top::Column> colum
 
 void AddOutputFlag(Flags& flags, std::string& output, const char* text,
                    std::vector<std::string> formats) {
-  flags.Declare(
-      {.name = "output", .letter = "o", .type = "FORMAT", .text = text, .choices = std::move(formats)},
-      output);
+  flags.Declare({.name = "output",
+                 .letter = "o",
+                 .type = "FORMAT",
+                 .text = text,
+                 .choices = std::move(formats)},
+                output);
 }
 
 // It has no variable, because the agent's would turn `top` in the agent's pod into a replay.
@@ -183,9 +188,10 @@ void AddTopFlags(Flags& flags, TopOptions& o) {
 }
 
 void AddRangeFlags(Flags& flags, HistoryOptions& o, const char* by_default) {
-  flags.Declare(
-      {.name = "since", .type = "TIME", .text = absl::StrCat("begin at ", kTimes, "; ", by_default)},
-      o.since);
+  flags.Declare({.name = "since",
+                 .type = "TIME",
+                 .text = absl::StrCat("begin at ", kTimes, "; ", by_default)},
+                o.since);
   flags.Declare({.name = "until", .type = "TIME", .text = "end at this time"}, o.until);
   AddRecordDirFlag(flags, o.record_dir);
   AddAgentFlag(flags, o.agent);
@@ -193,10 +199,11 @@ void AddRangeFlags(Flags& flags, HistoryOptions& o, const char* by_default) {
 
 void AddHistoryFlags(Flags& flags, HistoryOptions& o) {
   AddRangeFlags(flags, o, "15 minutes before the end if not given");
-  flags.Declare({.name = "step",
-                 .type = "LENGTH",
-                 .text = "of a bar or a line, such as 1s or 5m; one that suits the range if not given"},
-                o.step);
+  flags.Declare(
+      {.name = "step",
+       .type = "LENGTH",
+       .text = "of a bar or a line, such as 1s or 5m; one that suits the range if not given"},
+      o.step);
   AddOutputFlag(flags, o.output, "all but the table have each step",
                 {"table", "csv", "json", "openmetrics"});
   AddViewFlags(flags, o.view, top::HistoryColumns());

@@ -18,10 +18,10 @@ constexpr Duration kAfterSweeps = 300ms;
 FlightRecorder::FlightRecorder(Options options, Store& store)
     : options_(std::move(options)), store_(store) {
   if (!options_.folder.empty()) {
-    queue_.emplace(options_.folder, options_.limits,
-                   [this](auto carryover) {
- store_.Inherit(std::move(carryover));
- has_carryover_ = true; });
+    queue_.emplace(options_.folder, options_.limits, [this](auto carryover) {
+      store_.Inherit(std::move(carryover));
+      has_carryover_ = true;
+    });
   }
   if (options_.HasWork()) thread_ = StartThread("record", [this] { Run(); });
 }

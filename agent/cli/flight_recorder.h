@@ -25,7 +25,9 @@ class FlightRecorder {
     std::string kubeconfig;
 
     bool HasWork() const { return !folder.empty() || posts_events; }
-    size_t Threads() const { return (HasWork() ? 1 : 0) + (folder.empty() ? 0 : 1) + (posts_events ? 1 : 0); }
+    size_t Threads() const {
+      return (HasWork() ? 1 : 0) + (folder.empty() ? 0 : 1) + (posts_events ? 1 : 0);
+    }
   };
 
   // The store must outlive the object. Its sweeps should have begun just before.

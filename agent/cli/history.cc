@@ -60,7 +60,8 @@ absl::StatusOr<Request> Resolve(const HistoryOptions& options) {
   if (!recording.ok()) return recording.status();
   request.recording = *std::move(recording);
   absl::StatusOr<Extent> extent = request.recording->FindExtent();
-  if (options.follow && absl::IsNotFound(extent.status())) extent = Extent{{WallNow(), WallNow()}, WallNow()};
+  if (options.follow && absl::IsNotFound(extent.status()))
+    extent = Extent{{WallNow(), WallNow()}, WallNow()};
   if (!extent.ok()) return extent.status();
   request.extent = *extent;
   absl::Status status = ParseTimes(options, LatestTimeOfDay(*extent), request);
@@ -88,7 +89,8 @@ absl::Status History(const HistoryOptions& options) {
                               : *request->since > newest ? all.until
                                                          : std::max(newest, WallNow());
   const UnixNanos until = std::min(request->until.value_or(usual_end), all.until);
-  const UnixNanos since = std::max(request->since.value_or(until - kUsualSpan + kSecond), all.since);
+  const UnixNanos since =
+      std::max(request->since.value_or(until - kUsualSpan + kSecond), all.since);
   const auto print = options.output == "json"          ? top::PrintHistoryJson
                      : options.output == "csv"         ? top::PrintHistoryCsv
                      : options.output == "openmetrics" ? top::PrintOpenMetrics
@@ -96,7 +98,8 @@ absl::Status History(const HistoryOptions& options) {
   absl::Status status =
       print(*request->recording, {{since, until}, request->step, request->view}, std::cout);
   if (absl::IsNotFound(status)) {
-    return absl::NotFoundError(absl::StrCat(status.message(), "; ", top::Describe(request->extent)));
+    return absl::NotFoundError(
+        absl::StrCat(status.message(), "; ", top::Describe(request->extent)));
   }
   if (request->since && *request->since < all.since) Log(top::Describe(request->extent));
   status.Update(top::StatusOf(std::cout << std::flush));
@@ -116,7 +119,8 @@ absl::Status Events(const HistoryOptions& options) {
   };
   // The newest seconds take a while to reach the disk.
   const auto may_be_more = [&] { return options.follow && WallNow() - 5 * kSecond <= range.until; };
-  for (absl::StatusOr<uint64_t> after = 0;; std::this_thread::sleep_for(std::chrono::milliseconds(500))) {
+  for (absl::StatusOr<uint64_t> after = 0;;
+       std::this_thread::sleep_for(std::chrono::milliseconds(500))) {
     after = request->recording->ReadEvents(range, *after, print);
     if (!after.ok()) return after.status();
     if (absl::Status status = top::StatusOf(std::cout << std::flush); !status.ok()) return status;

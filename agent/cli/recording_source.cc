@@ -27,19 +27,22 @@ absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
     const absl::StatusOr<Snapshot> snapshot = (*agent)->Fetch();
     if (snapshot.ok() && !snapshot->agent.record_dir.empty()) return snapshot->agent.record_dir;
     if (agent_endpoint != "auto") {
-      return absl::UnavailableError(absl::StrCat(
-          "--agent ", agent_endpoint, ": ",
-          snapshot.ok() ? "it records nothing; start it with --record-dir" : snapshot.status().message()));
+      return absl::UnavailableError(
+          absl::StrCat("--agent ", agent_endpoint, ": ",
+                       snapshot.ok() ? "it records nothing; start it with --record-dir"
+                                     : snapshot.status().message()));
     }
   }
   const absl::string_view configured = absl::NullSafeStringView(std::getenv("CRISTAT_RECORD_DIR"));
   std::string usual{configured.empty() ? "/var/lib/cristat" : configured};
   if (access(usual.c_str(), F_OK) == 0) return usual;
-  return absl::NotFoundError(absl::StrCat("no agent records here, and there is no ", usual,
-                                          "; give --record-dir to `cristat serve`, or to this command"));
+  return absl::NotFoundError(
+      absl::StrCat("no agent records here, and there is no ", usual,
+                   "; give --record-dir to `cristat serve`, or to this command"));
 }
 
-absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& value, UnixNanos latest) {
+absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& value,
+                                        UnixNanos latest) {
   absl::StatusOr<UnixNanos> time = top::ParseTime(value, WallNow(), latest);
   return time.ok() ? time : BlameFlag(flag, value, time.status());
 }

@@ -55,8 +55,9 @@ absl::StatusOr<FlightRecorder::Options> RecorderOptions(const ServeOptions& opti
   constexpr uint64_t kSmallestRecording = 4 << 20;
   const Count size = ParseBytes(options.record_size);
   if (size < kSmallestRecording) {
-    return BlameFlag("--record-size", options.record_size,
-                     absl::InvalidArgumentError("expected a size of at least 4Mi, such as 512Mi or 2Gi"));
+    return BlameFlag(
+        "--record-size", options.record_size,
+        absl::InvalidArgumentError("expected a size of at least 4Mi, such as 512Mi or 2Gi"));
   }
   absl::string_view free = options.record_keep_free;
   double percent = 0;
@@ -81,7 +82,8 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   if (!recorder.ok()) return recorder.status();
   // The CRI server has four threads, and the HTTP server three.
   const bool has_http = !options.http.http.empty() || !options.http.secure.https.empty();
-  absl::Status resources = CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4) + recorder->Threads());
+  absl::Status resources =
+      CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4) + recorder->Threads());
   if (!resources.ok()) return resources;
   const auto copied_labels = ParseCopiedLabels(options.pod_labels);
   if (!copied_labels.ok()) return copied_labels.status();

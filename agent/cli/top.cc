@@ -66,12 +66,14 @@ absl::StatusOr<Sources> OpenPast(const TopOptions& options, bool is_interactive)
   const UnixNanos time =
       at == "now" ? extent->newest : *ParseTimeFlag("--at", at, LatestTimeOfDay(*extent));
   const std::string missing = "nothing was recorded at " + top::TimeText(time) + "; ";
-  if (!extent->all.Overlaps(time, time)) return absl::NotFoundError(missing + top::Describe(*extent));
+  if (!extent->all.Overlaps(time, time))
+    return absl::NotFoundError(missing + top::Describe(*extent));
   absl::StatusOr<Moment> moment = top::FindMoment(*sources.recording, time, /*forward=*/true);
   if (!moment.ok()) return moment.status();
   if (moment->time > time && !is_interactive) {
-    return absl::NotFoundError(absl::StrCat(missing, "that gap ends at ", top::TimeText(moment->time),
-                                            ", and ", top::Describe(*extent)));
+    return absl::NotFoundError(absl::StrCat(missing, "that gap ends at ",
+                                            top::TimeText(moment->time), ", and ",
+                                            top::Describe(*extent)));
   }
   sources.first = *std::move(moment);
   sources.first.time = is_interactive ? time : sources.first.time;
@@ -101,7 +103,8 @@ absl::Status Watch(const Sources& sources, const top::ViewOptions& view) {
 // The table's rows are for scripts too, so what they leave out goes to the log.
 void ExplainTotals(const Moment& moment, const Moment& selected, const top::ViewOptions& view) {
   const auto text = [](const Figures& use) {
-    return absl::StrCat(CoresText(*use[Figure::kCpu]), " and ", BytesText(*use[Figure::kWorkingSet]));
+    return absl::StrCat(CoresText(*use[Figure::kCpu]), " and ",
+                        BytesText(*use[Figure::kWorkingSet]));
   };
   const Figures outside = top::UseOutsidePods(moment);
   if (moment.is_summary) {
@@ -109,7 +112,9 @@ void ExplainTotals(const Moment& moment, const Moment& selected, const top::View
                      top::TimeText(moment.time), ", whose seconds are gone"));
   } else if (!moment.is_standalone && outside[Figure::kCpu] && outside[Figure::kWorkingSet]) {
     Log(absl::StrCat("the node's row includes ", text(outside), " outside of pods",
-                     view.HidesAny() ? ", and " + text(top::HiddenUse(moment, selected)) + " of pods not shown" : ""));
+                     view.HidesAny()
+                         ? ", and " + text(top::HiddenUse(moment, selected)) + " of pods not shown"
+                         : ""));
   }
 }
 
@@ -133,7 +138,8 @@ absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
                                               ? OpenPresent(options, node_options)
                                               : OpenPast(options, is_interactive);
   if (!sources.ok()) return sources.status();
-  absl::Status status = is_interactive ? Watch(*sources, *view) : Print(sources->first, *view, as_json);
+  absl::Status status =
+      is_interactive ? Watch(*sources, *view) : Print(sources->first, *view, as_json);
   if (status.ok()) ExitSoon();
   return status;
 }

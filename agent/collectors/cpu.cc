@@ -74,7 +74,8 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
             .nano_cores = rate_.Add(time, reading.usage_ns),
             .mean_nano_cores = mean_.Add(time, reading.usage_ns)};
     if (limits.HasQuota() && reading.periods && reading.throttled_periods) {
-      cpu.recent_throttled_ratio = throttling_.Add(time, *reading.periods, *reading.throttled_periods);
+      cpu.recent_throttled_ratio =
+          throttling_.Add(time, *reading.periods, *reading.throttled_periods);
     }
     const bool is_whole = cpu.nano_cores && rate_.is_whole();
     if (peak_) cpu.peak_nano_cores = is_whole ? peak_->Add(time, *cpu.nano_cores) : peak_->At(time);
@@ -118,7 +119,7 @@ std::unique_ptr<Collector> MakeCpuCollector(const LinuxContext& context) {
                                                  .cpu_per_pod = std::nullopt,
                                                  .add = CpuProbe::Add,
                                                  .ended_peaks = &Frame::ended_cpu_peaks,
-.trends = &Carryover::cpu,
+                                                 .trends = &Carryover::cpu,
                                                  .reports_replacement = true});
 }
 

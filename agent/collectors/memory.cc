@@ -184,7 +184,7 @@ std::unique_ptr<Collector> MakeMemoryCollector(const LinuxContext& context) {
                                                     .cpu_per_pod = std::nullopt,
                                                     .add = MemoryProbe::Add,
                                                     .ended_peaks = &Frame::ended_memory_peaks,
-.trends = &Carryover::memory,
+                                                    .trends = &Carryover::memory,
                                                     .reports_replacement = true});
 }
 

@@ -40,7 +40,8 @@ class OomKillsCollector : public Collector {
   };
 
   uint64_t& Counted(const Container& container) {
-    return counted_.FindOr(container.target.key, [&] { return ContainerValue{container.id}; }).value;
+    return counted_.FindOr(container.target.key, [&] { return ContainerValue{container.id}; })
+        .value;
   }
 
   void Inherit(const Carryover& carryover, const Inventory& inventory) {

@@ -47,8 +47,9 @@ std::optional<Processes> ProcessList::Read(const Host& host, const std::string& 
     const auto stat = reader.Parse(folder, "stat", procfs::ParseProcessStat);
     if (!stat && reader.gone()) continue;
     if (!stat) return std::nullopt;
-    list.largest.push_back({pid, ValidUtf8(stat->name),
-                    procfs::Multiply(stat->resident_pages, static_cast<uint64_t>(getpagesize()))});
+    list.largest.push_back(
+        {pid, ValidUtf8(stat->name),
+         procfs::Multiply(stat->resident_pages, static_cast<uint64_t>(getpagesize()))});
     Counters& counters = known[pid] = {stat->started_ns, stat->parent, stat->cpu_ns.value_or(0)};
     const auto& io = counters.io = reader.Parse(folder, "io", procfs::ParseProcessIo);
     AddTo(read, io ? io->read_bytes : Count());
@@ -63,7 +64,8 @@ std::optional<Processes> ProcessList::Read(const Host& host, const std::string& 
   return list;
 }
 
-void ProcessList::AddRates(const Known& now, double seconds, std::vector<Process>& processes) const {
+void ProcessList::AddRates(const Known& now, double seconds,
+                           std::vector<Process>& processes) const {
   // These have been given the whole I/O of a child that was listed before, and is no news.
   absl::flat_hash_set<uint64_t> heirs;
   for (const auto& [pid, counters] : known_) {

@@ -13,8 +13,9 @@ using CollectorFactory = std::unique_ptr<Collector>(const LinuxContext&);
 // Each is defined in the file of its subsystem.
 CollectorFactory MakeCpuCollector, MakeCpuModesCollector, MakeMemoryCollector,
     MakeNodeMemoryCollector, MakeMemoryDetailCollector, MakeOomKillsCollector, MakeHugetlbCollector,
-    MakeBlockIoCollector, MakeNetworkCollector, MakePidsCollector, MakeTasksCollector, MakeProcessesCollector,
-    MakePressureCollector, MakeDiskCollector, MakeFilesystemsCollector, MakeMachineCollector;
+    MakeBlockIoCollector, MakeNetworkCollector, MakePidsCollector, MakeTasksCollector,
+    MakeProcessesCollector, MakePressureCollector, MakeDiskCollector, MakeFilesystemsCollector,
+    MakeMachineCollector;
 
 struct LinuxSubsystem {
   Subsystem subsystem;

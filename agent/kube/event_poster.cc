@@ -66,9 +66,11 @@ std::string EventJson(const Event& event, const std::string& node_name, uint64_t
     json.Object("", [&] {
       json.Text("apiVersion", "events.k8s.io/v1");
       json.Text("kind", "Event");
-      json.Object("metadata", [&] { json.Text("name", absl::StrCat("cristat.", absl::Hex(nonce))); });
-      json.Text("eventTime", absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::FromUnixNanos(event.time),
-                                              absl::UTCTimeZone()));
+      json.Object("metadata",
+                  [&] { json.Text("name", absl::StrCat("cristat.", absl::Hex(nonce))); });
+      json.Text("eventTime",
+                absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::FromUnixNanos(event.time),
+                                 absl::UTCTimeZone()));
       json.Text("type", event.is_warning ? "Warning" : "Normal");
       json.Text("reportingController", "cristat");
       json.Text("reportingInstance", AtMost(128, node_name));
@@ -141,12 +143,14 @@ class EventPoster::Loop {
   void Finish(const absl::StatusOr<net::HttpsReply>& reply) {
     const unsigned status = reply.ok() ? reply->status : 0;
     // An earlier try may have arrived after all, and a namespace may be gone or going.
-    const bool is_done = status / 100 == 2 || status == 409 || status == 404 ||
-                         (status == 403 && reply->body.find("NamespaceTerminating") != std::string::npos);
+    const bool is_done =
+        status / 100 == 2 || status == 409 || status == 404 ||
+        (status == 403 && reply->body.find("NamespaceTerminating") != std::string::npos);
     UpdateProblem(Problem::kEvents,
-                  is_done      ? ""
-                  : reply.ok() ? absl::StrCat("the API server refused an event with status ", status)
-                               : std::string{reply.status().message()});
+                  is_done ? ""
+                  : reply.ok()
+                      ? absl::StrCat("the API server refused an event with status ", status)
+                      : std::string{reply.status().message()});
     const bool may_pass = status == 0 || status == 429 || status >= 500;
     if (may_pass && waiting_.front().tries < kMostTries) {
       timer_.expires_after(kRetryInterval);

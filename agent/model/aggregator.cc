@@ -75,7 +75,8 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
   AddToHistogram(row, kWorkingSet, &Spread::working_set, spread);
 
   if (!row.processes) return;
-  const bool is_new = std::exchange(track.processes_time, row.processes->time) != row.processes->time;
+  const bool is_new =
+      std::exchange(track.processes_time, row.processes->time) != row.processes->time;
   if (!is_new && !sums.processes.largest.empty()) return;
   MergeProcesses(row.processes->largest, sums.processes.largest);
   sums.processes.time = row.processes->time;
@@ -91,7 +92,8 @@ void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Tr
   if (!value) return;
   const Value before = track.counters[figure];
   track.counters.Set(figure, value);
-  const bool was_born = starts_at_zero && entity.created_at >= *began_at_ && entity.created_at <= track.seen_at + 2 * kSecond;
+  const bool was_born = starts_at_zero && entity.created_at >= *began_at_ &&
+                        entity.created_at <= track.seen_at + 2 * kSecond;
   double increase = before ? std::max(*value - *before, 0.0) : was_born ? *value : 0;
   // A summary knows of attempts that have come and gone within it.
   if (row.spread) increase = std::max(increase, row.spread->increases[figure].value_or(0));
@@ -138,7 +140,8 @@ Moment Aggregator::Take() {
   });
 
   // A key begins with its parent's, so from the back each row comes before its parent.
-  std::ranges::sort(summary.rows, {}, [](const Row& row) -> auto& { return row.entity->key; });
+  std::ranges::sort(
+      summary.rows, {}, [](const Row& row) -> auto& { return row.entity->key; });
   absl::flat_hash_map<absl::string_view, Row*> by_key;
   for (Row& row : summary.rows) by_key[row.entity->key] = &row;
   for (auto row = summary.rows.rbegin(); row != summary.rows.rend(); ++row) {

@@ -71,8 +71,9 @@ std::optional<Sample<DiskUse>> EphemeralStorage(const Frame& frame, const Pod& p
 
 Labels UsersLabels(const Sandbox& sandbox) {
   Labels labels;
-  std::ranges::copy_if(sandbox.labels, std::back_inserter(labels),
-                       [](const auto& label) { return !label.first.starts_with("io.kubernetes."); });
+  std::ranges::copy_if(sandbox.labels, std::back_inserter(labels), [](const auto& label) {
+    return !label.first.starts_with("io.kubernetes.");
+  });
   return labels;
 }
 
@@ -93,7 +94,8 @@ DiskTraffic DiskTrafficOf(const Frame& frame, const Target& target) {
   const BlockIo* io = frame.block_io.Find(target);
   if (io == nullptr) return {};
   const auto is_stacked = [&](const DeviceIo& device) { return IsStacked(frame, device.device); };
-  const bool skips_stacked = io->devices.size() > 1 && !std::ranges::all_of(io->devices, is_stacked);
+  const bool skips_stacked =
+      io->devices.size() > 1 && !std::ranges::all_of(io->devices, is_stacked);
   DiskTraffic sum{0, 0, IoRate()};
   for (const DeviceIo& device : io->devices) {
     if (skips_stacked && is_stacked(device)) continue;
@@ -117,7 +119,8 @@ void ForEachContainer(const Inventory& inventory,
     }
   }
   for (const EndedContainer& ended : inventory.ended) {
-    if (listed.Find(ended.container->target.key) == nullptr) visit(*ended.sandbox, *ended.container);
+    if (listed.Find(ended.container->target.key) == nullptr)
+      visit(*ended.sandbox, *ended.container);
   }
 }
 

@@ -9,7 +9,8 @@ namespace cristat {
 namespace {
 
 constexpr absl::string_view kSeparator("\0", 1);
-constexpr Count Process::*kRankings[] = {&Process::nano_cores, &Process::write_rate, &Process::read_rate, &Process::output_rate};
+constexpr Count Process::*kRankings[] = {&Process::nano_cores, &Process::write_rate,
+                                         &Process::read_rate, &Process::output_rate};
 
 }  // namespace
 
@@ -50,7 +51,8 @@ void KeepLargest(std::vector<Process>& processes) {
   for (const auto member : kRankings) leaders.push_back(Leader(processes, member));
   std::vector<Process> kept;
   for (const Process& process : processes) {
-    if (kept.size() < kByMemory || std::ranges::count(leaders, &process) > 0) kept.push_back(process);
+    if (kept.size() < kByMemory || std::ranges::count(leaders, &process) > 0)
+      kept.push_back(process);
   }
   processes = std::move(kept);
 }
@@ -65,7 +67,8 @@ void MergeProcesses(const std::vector<Process>& more, std::vector<Process>& proc
       continue;
     }
     same->resident_bytes = std::max(same->resident_bytes, process.resident_bytes);
-    for (const auto member : kRankings) (*same).*member = std::max((*same).*member, process.*member);
+    for (const auto member : kRankings)
+      (*same).*member = std::max((*same).*member, process.*member);
   }
   KeepLargest(processes);
 }

@@ -18,7 +18,7 @@ struct Entity {
 
   Kind kind = Kind::kNode;
   std::string namespace_name;
-  std::string pod;   // A pod has its own name here too.
+  std::string pod;  // A pod has its own name here too.
   std::string name;
   std::string id;
   UnixNanos created_at = 0;

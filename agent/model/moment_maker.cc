@@ -73,14 +73,19 @@ void SetTasks(const Subject& subject, Figures& figures) {
 
 // A pod's counters are those of its cgroup, which a new sandbox takes over.
 Entity Describe(const Sandbox& sandbox) {
-  return {Entity::Kind::kPod, sandbox.namespace_name, sandbox.name, sandbox.name, sandbox.id,
+  return {Entity::Kind::kPod,
+          sandbox.namespace_name,
+          sandbox.name,
+          sandbox.name,
+          sandbox.id,
           sandbox.cgroup_created_at != 0 ? sandbox.cgroup_created_at : sandbox.created_at,
-          UsersLabels(sandbox), sandbox.host_network};
+          UsersLabels(sandbox),
+          sandbox.host_network};
 }
 
 Entity Describe(const Sandbox& sandbox, const Identity& container) {
-  return {Entity::Kind::kContainer, sandbox.namespace_name, sandbox.name, container.name,
-          container.id, container.created_at};
+  return {Entity::Kind::kContainer, sandbox.namespace_name, sandbox.name,
+          container.name,           container.id,           container.created_at};
 }
 
 }  // namespace
@@ -104,8 +109,7 @@ const Moment& MomentMaker::Make(const Frame& frame, UnixNanos time) {
 
 void MomentMaker::AddRow(const Subject& subject, absl::FunctionRef<Entity()> describe) {
   Row& row = moment_.rows.emplace_back();
-  row.entity = entities_.FindOr(subject.target().key,
-                                [&] { return MakeEntity(describe()); });
+  row.entity = entities_.FindOr(subject.target().key, [&] { return MakeEntity(describe()); });
   SetCpu(subject, row);
   SetMemory(subject, row.figures);
   SetDiskAndNetwork(subject, row.figures);
@@ -129,8 +133,9 @@ void MomentMaker::AddOomVictims(const Frame& frame, MonoTime now) {
       if (kills.container == ended.container->name) of_container = kills.value;
     }
     if (of_container == 0) continue;
-    for (const auto& [entity, kills] : {std::pair(MakeEntity(Describe(sandbox)), of_pod),
-                                        {MakeEntity(Describe(sandbox, *ended.container)), of_container}}) {
+    for (const auto& [entity, kills] :
+         {std::pair(MakeEntity(Describe(sandbox)), of_pod),
+          {MakeEntity(Describe(sandbox, *ended.container)), of_container}}) {
       const auto key_of = [](const Row& row) -> auto& { return row.entity->key; };
       if (std::ranges::count(moment_.rows, entity->key, key_of) > 0) continue;
       moment_.rows.emplace_back(Row{entity}).figures.Set(kOomKills, Count(kills));

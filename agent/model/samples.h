@@ -65,8 +65,9 @@ struct Cpu {
   Count reserved_nano_cores;
 };
 BOOST_DESCRIBE_STRUCT(Cpu, (),
-                      (usage_ns, periods, throttled_periods, throttled_ns, throttled_ratio, recent_throttled_ratio, limits,
-                       nano_cores, mean_nano_cores, peak_nano_cores, reserved_nano_cores))
+                      (usage_ns, periods, throttled_periods, throttled_ns, throttled_ratio,
+                       recent_throttled_ratio, limits, nano_cores, mean_nano_cores, peak_nano_cores,
+                       reserved_nano_cores))
 
 struct CpuModes {
   Count user_ns;

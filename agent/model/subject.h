@@ -22,7 +22,7 @@ class Subject {
   const Target& target() const;
   const std::string& name() const;
   std::string id() const;
-  std::string namespace_name() const;  // Only a pod has one.
+  std::string namespace_name() const;                     // Only a pod has one.
   const Identity* identity() const { return identity_; }  // These two are null for the node.
   const Sandbox* sandbox() const { return IsNode() ? nullptr : pod_->sandbox.get(); }
 

@@ -119,8 +119,7 @@ PackedBlock Pack(const stored::Block& message) {
           std::move(payload)};
 }
 
-std::vector<BlockPlace> FindBlocks(int file,
-                                   absl::FunctionRef<void(uint64_t, uint64_t)> damaged) {
+std::vector<BlockPlace> FindBlocks(int file, absl::FunctionRef<void(uint64_t, uint64_t)> damaged) {
   std::vector<BlockPlace> places;
   const uint64_t end = SizeOf(file);
   for (uint64_t offset = 0; offset < end;) {

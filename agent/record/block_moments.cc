@@ -123,7 +123,8 @@ class Replay {
     moment.rows.clear();
     for (const State& state : states_) {
       if (!state.is_there || !state.row.entity) continue;
-      moment.rows.emplace_back(state.row).time = state.row.figures[Figure::kCpuTime] ? moment.time : 0;
+      moment.rows.emplace_back(state.row).time =
+          state.row.figures[Figure::kCpuTime] ? moment.time : 0;
     }
   }
 

@@ -96,7 +96,8 @@ std::optional<Event> Endings::FindExit(const Frame& frame, const Container& cont
                          (container.target.live || container.state == Container::State::kExited);
   life.seconds_ended = has_ended ? life.seconds_ended + 1 : 0;
   const bool may_learn_more = !container.exit && !container.target.live;
-  if (!has_ended || (may_learn_more && life.seconds_ended < kLongestWaitForExit)) return std::nullopt;
+  if (!has_ended || (may_learn_more && life.seconds_ended < kLongestWaitForExit))
+    return std::nullopt;
   life.is_reported = true;
   life.recent = {};
   const Cpu* cpu = frame.cpu.FindLast(key);

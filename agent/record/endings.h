@@ -42,7 +42,8 @@ class Endings {
 
   Life Begin(const Container& container) const;
   static void Remember(const Frame& frame, Key key, Life& life);
-  static std::optional<Event> FindOomKill(const Frame& frame, const Container& container, Life& life);
+  static std::optional<Event> FindOomKill(const Frame& frame, const Container& container,
+                                          Life& life);
   static std::optional<Event> FindExit(const Frame& frame, const Container& container, Life& life);
 
   const UnixNanos since_;

@@ -22,7 +22,8 @@ void Attribute(const Frame& frame, const Entity& entity, Event& event) {
   if (entity.kind == Entity::Kind::kContainer) event.container = entity.name;
   for (const Pod& pod : frame.inventory->pods) {
     const Sandbox& sandbox = *pod.sandbox;
-    if (pod.shown && sandbox.name == entity.pod && sandbox.namespace_name == entity.namespace_name) {
+    if (pod.shown && sandbox.name == entity.pod &&
+        sandbox.namespace_name == entity.namespace_name) {
       record::Attribute(sandbox, event);
     }
   }
@@ -51,7 +52,8 @@ std::vector<Process> Episodes::ProcessesOf(const Moment& moment, const Entity& e
   const absl::string_view key = is_volume ? entity.ParentKey() : entity.key;
   std::vector<Process> processes;
   const auto add = [&](const Entity& owner, const std::vector<Process>& more) {
-    if (key.empty() || owner.key == key || owner.ParentKey() == key) MergeProcesses(more, processes);
+    if (key.empty() || owner.key == key || owner.ParentKey() == key)
+      MergeProcesses(more, processes);
   };
   for (const Row& row : moment.rows) {
     if (row.processes) add(*row.entity, row.processes->largest);
@@ -87,7 +89,8 @@ void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& 
   if (entity.kind == Entity::Kind::kPod && !moment.is_standalone) return;
 
   if (Begins(row, Kind::kMemory, Share(row, kWorkingSet, kMemoryLimit), kNearLimit)) {
-    events.push_back(NearMemoryLimitEvent(*figures[kWorkingSet], *figures[kMemoryLimit], processes()));
+    events.push_back(
+        NearMemoryLimitEvent(*figures[kWorkingSet], *figures[kMemoryLimit], processes()));
   }
   const Value throttled = figures[kRecentThrottled];
   if (figures[kThrottledPeriods] >= kFewestThrottledPeriods &&

@@ -33,7 +33,8 @@ void Blame(std::vector<Process> processes, Count Process::*member, Event& event)
   } else if (member == &Process::resident_bytes) {
     StrAppend(&event.message, "; ", who, " held ", Bytes(amount));
   } else {
-    StrAppend(&event.message, "; ", who, member == &Process::read_rate ? " read " : " wrote ", Bytes(amount), "/s");
+    StrAppend(&event.message, "; ", who, member == &Process::read_rate ? " read " : " wrote ",
+              Bytes(amount), "/s");
   }
 }
 
@@ -69,11 +70,13 @@ Event ExitEvent(const std::optional<Exit>& exit, Count cpu_ns, Count peak_workin
     }
     if (exit->started_at > 0 && exit->finished_at >= exit->started_at) {
       const double lifetime = InMilliseconds(exit->finished_at - exit->started_at);
-      StrAppend(&event.message, " after ", Seconds(lifetime < 10 ? lifetime : std::round(lifetime)));
+      StrAppend(&event.message, " after ",
+                Seconds(lifetime < 10 ? lifetime : std::round(lifetime)));
       event.figures.emplace_back("lifetimeSeconds", lifetime);
       event.details.emplace_back(
-          "finishedAt", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ",
-                                         absl::FromUnixNanos(exit->finished_at), absl::UTCTimeZone()));
+          "finishedAt",
+          absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromUnixNanos(exit->finished_at),
+                           absl::UTCTimeZone()));
     }
   }
   if (cpu_ns) {
@@ -87,9 +90,10 @@ Event ExitEvent(const std::optional<Exit>& exit, Count cpu_ns, Count peak_workin
 }
 
 Event ThrottledEvent(double ratio, Value limit_cores, std::vector<Process> processes) {
-  Event event{.kind = "throttled",
-              .message = StrCat("throttled in ", PercentText(ratio), " of the last minute's periods"),
-              .figures = {{"throttledRatio", std::round(ratio * 1000) / 1000}}};
+  Event event{
+      .kind = "throttled",
+      .message = StrCat("throttled in ", PercentText(ratio), " of the last minute's periods"),
+      .figures = {{"throttledRatio", std::round(ratio * 1000) / 1000}}};
   if (limit_cores) {
     StrAppend(&event.message, " by its limit of ", CoresText(*limit_cores));
     event.figures.emplace_back("cpuLimitCores", *limit_cores);
@@ -109,22 +113,25 @@ Event PressureEvent(const std::string& resource, double ratio, std::vector<Proce
   };
   const auto member = resource == "cpu"      ? &Process::nano_cores
                       : resource == "memory" ? &Process::resident_bytes
-                      : most(&Process::read_rate) > most(&Process::write_rate) ? &Process::read_rate
-                                                                               : &Process::write_rate;
+                      : most(&Process::read_rate) > most(&Process::write_rate)
+                          ? &Process::read_rate
+                          : &Process::write_rate;
   Blame(std::move(processes), member, event);
   return event;
 }
 
 Event NearMemoryLimitEvent(double bytes, double limit, std::vector<Process> processes) {
-  Event event = NearLimit(
-      "memory", StrCat("the working set is ", BytesText(bytes), " of ", BytesText(limit)), bytes, limit);
+  Event event =
+      NearLimit("memory", StrCat("the working set is ", BytesText(bytes), " of ", BytesText(limit)),
+                bytes, limit);
   event.figures = {{"workingSetBytes", bytes}, {"memoryLimitBytes", limit}};
   Blame(std::move(processes), &Process::resident_bytes, event);
   return event;
 }
 
 Event NearPidLimitEvent(double threads, double limit, std::vector<Process> processes) {
-  Event event = NearLimit("pids", StrCat("it has ", threads, " of ", limit, " PIDs"), threads, limit);
+  Event event =
+      NearLimit("pids", StrCat("it has ", threads, " of ", limit, " PIDs"), threads, limit);
   event.figures = {{"threads", threads}, {"threadLimit", limit}};
   event.processes = std::move(processes);
   return event;

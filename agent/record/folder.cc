@@ -23,7 +23,9 @@ constexpr const char* kKindNames[] = {"seconds", "summaries"};
 int VersionOf(absl::string_view name) {
   const size_t dot = name.rfind(".v");
   int version = 0;
-  return dot != absl::string_view::npos && absl::SimpleAtoi(name.substr(dot + 2), &version) ? version : 0;
+  return dot != absl::string_view::npos && absl::SimpleAtoi(name.substr(dot + 2), &version)
+             ? version
+             : 0;
 }
 
 std::optional<Segment> ParseName(absl::string_view name) {
@@ -34,7 +36,8 @@ std::optional<Segment> ParseName(absl::string_view name) {
       !absl::SimpleAtoi(parts[2], &second)) {
     return std::nullopt;
   }
-  segment.kind = parts[0] == kKindNames[Segment::kSeconds] ? Segment::kSeconds : Segment::kSummaries;
+  segment.kind =
+      parts[0] == kKindNames[Segment::kSeconds] ? Segment::kSeconds : Segment::kSummaries;
   segment.first_time = FromUnixSeconds(second);
   return segment.Name() == name ? std::optional(segment) : std::nullopt;
 }
@@ -102,14 +105,16 @@ void Folder::Read(const BlockFile& file, const BlockPlace& place,
                   absl::FunctionRef<absl::Status(stored::Block&)> use) {
   const Descriptor reopened = file.descriptor ? Descriptor() : OpenToRead(file.name);
   if (!file.descriptor && !reopened && errno == ENOENT) return;
-  absl::StatusOr<stored::Block> block = ReadBlock((reopened ? reopened : file.descriptor).get(), place);
+  absl::StatusOr<stored::Block> block =
+      ReadBlock((reopened ? reopened : file.descriptor).get(), place);
   const absl::Status status = block.ok() ? use(*block) : block.status();
   if (!status.ok()) ReportDamage(file.name, place.offset, status.message());
 }
 
 void Folder::ReportDamage(const std::string& name, uint64_t offset, absl::string_view cause) {
   if (!reported_.emplace(name, offset).second) return;
-  Log(absl::StrCat(path_, "/", name, ": passing over a damaged block at byte ", offset, ": ", cause));
+  Log(absl::StrCat(path_, "/", name, ": passing over a damaged block at byte ", offset, ": ",
+                   cause));
 }
 
 }  // namespace cristat::record

@@ -34,9 +34,11 @@ void AddRecentValues(const Moment& moment, Carryover& carryover) {
   for (const Row& row : moment.rows) labels[row.entity->key] = &row.entity->labels;
   for (const Row& row : moment.rows) {
     const Entity& entity = *row.entity;
-    const auto pod = labels.find(entity.kind == Entity::Kind::kPod ? entity.key : entity.ParentKey());
+    const auto pod =
+        labels.find(entity.kind == Entity::Kind::kPod ? entity.key : entity.ParentKey());
     if (entity.kind < Entity::Kind::kPod || pod == labels.end()) continue;
-    AddRecentValue(row, moment.time, Figure::kCpu, Figure::kCpuPeak, 1e9, *pod->second, carryover.cpu);
+    AddRecentValue(row, moment.time, Figure::kCpu, Figure::kCpuPeak, 1e9, *pod->second,
+                   carryover.cpu);
     AddRecentValue(row, moment.time, Figure::kWorkingSet, Figure::kWorkingSetPeak, 1, *pod->second,
                    carryover.memory);
   }
@@ -67,7 +69,8 @@ absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
   add(*std::move(journal), /*is_summary=*/false);
   for (const Segment& segment : listing->segments) {
     if (segment.kind == Segment::kSeconds) {
-      index.first_of_seconds = std::min(index.first_of_seconds, {segment.first_sequence, segment.first_time});
+      index.first_of_seconds =
+          std::min(index.first_of_seconds, {segment.first_sequence, segment.first_time});
     }
     if (!range.Overlaps(segment.first_time, segment.LatestTime()) ||
         EndsBy(segment, after, listing->segments)) {
@@ -103,7 +106,8 @@ absl::StatusOr<Extent> Reader::FindExtent() {
   }
   const absl::StatusOr<Index> newest = LocateNewest(*listing);
   if (!newest.ok()) return newest.status();
-  extent.newest = newest->blocks.empty() ? extent.all.until : newest->blocks.back().place.header.last_time;
+  extent.newest =
+      newest->blocks.empty() ? extent.all.until : newest->blocks.back().place.header.last_time;
   // If the clock was set back, an older file has the highest times.
   const absl::StatusOr<Index> highest = Locate({.since = extent.all.until});
   if (!highest.ok()) return highest.status();
@@ -185,11 +189,12 @@ absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {
   UnixNanos latest = WallNow() - kMinute;
   const absl::Status status = ReadMoments({latest, carryover->time}, /*prefers_summaries=*/false,
                                           [&](const Moment& moment) {
-    if (moment.is_summary || moment.time <= latest) return true;
-    latest = moment.time;
-    AddRecentValues(moment, *carryover);
-    return true;
-  });
+                                            if (moment.is_summary || moment.time <= latest)
+                                              return true;
+                                            latest = moment.time;
+                                            AddRecentValues(moment, *carryover);
+                                            return true;
+                                          });
   if (!status.ok()) return status;
   return carryover;
 }

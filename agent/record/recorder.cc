@@ -41,7 +41,8 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now) {
   for (const Event& event : events) builder_.Add(event);
   frame_ = frame;
   // What follows a warning may be the end of this agent, or of the node.
-  if (time + kSecond - block_began_ >= kBlockSpan || std::ranges::any_of(events, &Event::is_warning)) {
+  if (time + kSecond - block_began_ >= kBlockSpan ||
+      std::ranges::any_of(events, &Event::is_warning)) {
     Flush();
   }
   return events;

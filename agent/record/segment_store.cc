@@ -69,12 +69,14 @@ absl::Status SegmentStore::MakeRoom(uint64_t bytes) {
   allowed_ = std::min(limits_.most_bytes, std::max(spare, std::min(kAlwaysKept, capacity / 100)));
   while (Used() + OnDisk(bytes) > allowed_) {
     if (stored_.empty()) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat(folder_.path(), ": only ", BytesText(static_cast<double>(allowed_)),
-                       " may be used, by --record-size and --record-keep-free, which is too little"));
+      return absl::ResourceExhaustedError(absl::StrCat(
+          folder_.path(), ": only ", BytesText(static_cast<double>(allowed_)),
+          " may be used, by --record-size and --record-keep-free, which is too little"));
     }
     // The last file of seconds has those that no summary has yet.
-    const auto is_of_seconds = [](const Stored& file) { return file.segment.kind == Segment::kSeconds; };
+    const auto is_of_seconds = [](const Stored& file) {
+      return file.segment.kind == Segment::kSeconds;
+    };
     const bool takes_summaries = Used(Segment::kSummaries) > Used(Segment::kSeconds) ||
                                  std::ranges::count_if(stored_, is_of_seconds) == 1;
     auto oldest = std::ranges::find_if(stored_, [&](const Stored& file) {

@@ -38,7 +38,8 @@ class SegmentStore {
     uint64_t size = 0;
   };
 
-  // An earlier agent's file may end in a torn block, so only files that this one began are added to.
+  // An earlier agent's file may end in a torn block, so only files that this one began are added
+  // to.
   struct Current {
     Segment segment;
     UnixNanos last_time = 0;

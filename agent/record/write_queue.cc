@@ -131,7 +131,8 @@ WriteQueue::~WriteQueue() {
   const MutexLock lock(shared.mutex);
   shared.is_stopping = true;
   shared.changed.NotifyAll();
-  while (!shared.has_ended && MonoNow() < deadline) shared.changed.WaitUntil(shared.mutex, deadline);
+  while (!shared.has_ended && MonoNow() < deadline)
+    shared.changed.WaitUntil(shared.mutex, deadline);
   shared.has_ended ? thread_.join() : thread_.detach();
 }
 

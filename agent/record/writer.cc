@@ -83,7 +83,8 @@ absl::Status Writer::Resume(const std::vector<Segment>& segments) {
 
 absl::Status Writer::Append(PackedBlock block) {
   BlockHeader& header = block.header;
-  if (!journal_ends_ || !Continues(*journal_ends_, header.first_time, kMinute) || store_.IsJournalLarge()) {
+  if (!journal_ends_ || !Continues(*journal_ends_, header.first_time, kMinute) ||
+      store_.IsJournalLarge()) {
     if (absl::Status status = MergeJournal(); !status.ok()) return status;
   }
   if (absl::Status status = Summarize(header); !status.ok()) return status;
@@ -164,7 +165,8 @@ absl::Status Writer::Summarize(const BlockHeader& next) {
   }
   if (!aggregator.span()) return absl::OkStatus();
   builder.Add(aggregator.Take());
-  return store_.Append(Segment::kSummaries, PackAs(builder.Take(), first_sequence, last_summarized_))
+  return store_
+      .Append(Segment::kSummaries, PackAs(builder.Take(), first_sequence, last_summarized_))
       .status();
 }
 

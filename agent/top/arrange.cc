@@ -125,8 +125,9 @@ std::string PathOf(const Entity& entity, bool is_standalone) {
 }
 
 Moment Select(const Moment& moment, const ViewOptions& view) {
-  Moment selected{moment.time, moment.end, moment.seconds, moment.is_summary, moment.is_standalone,
-                  view.HidesAny() ? MatchingRows(moment, view) : moment.rows};
+  Moment selected{moment.time,          moment.end,
+                  moment.seconds,       moment.is_summary,
+                  moment.is_standalone, view.HidesAny() ? MatchingRows(moment, view) : moment.rows};
   if (view.fold == Fold::kNamespace && !moment.is_standalone) {
     std::ranges::move(NamespaceRows(selected), std::back_inserter(selected.rows));
   }

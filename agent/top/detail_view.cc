@@ -27,11 +27,10 @@ struct Plot {
 };
 
 constexpr Plot kPlots[] = {
-    {"CPU", kCpu, kCpuLimit},           {"throttled", kThrottled},
-    {"memory", kWorkingSet, kMemoryLimit}, {"read/s", kReadRate},
-    {"write/s", kWriteRate},            {"rx/s", kReceiveRate},
-    {"tx/s", kSendRate},                {"CPU wait", kCpuPressure},
-    {"mem wait", kMemoryPressure},      {"I/O wait", kIoPressure}};
+    {"CPU", kCpu, kCpuLimit}, {"throttled", kThrottled},  {"memory", kWorkingSet, kMemoryLimit},
+    {"read/s", kReadRate},    {"write/s", kWriteRate},    {"rx/s", kReceiveRate},
+    {"tx/s", kSendRate},      {"CPU wait", kCpuPressure}, {"mem wait", kMemoryPressure},
+    {"I/O wait", kIoPressure}};
 
 bool IsWithin(const Entity& inner, const Entity& outer) {
   return outer.kind == Kind::kNode || inner.key == outer.key || inner.ParentKey() == outer.key ||
@@ -39,7 +38,9 @@ bool IsWithin(const Entity& inner, const Entity& outer) {
 }
 
 Style StyleOf(const Event& event) {
-  return event.kind == "oom-kill" ? Style::kAlarm : event.is_warning ? Style::kWarning : Style::kFaint;
+  return event.kind == "oom-kill" ? Style::kAlarm
+         : event.is_warning       ? Style::kWarning
+                                  : Style::kFaint;
 }
 
 std::string CountText(Count value, std::string (*text)(double), double unit = 1) {
@@ -65,24 +66,28 @@ class Detail {
     const size_t listed = lists.size().height - lists.room();
     DrawHeading();
     const size_t needed = std::size(kPlots) + 2 + listed;
-    const size_t tall = 1 + std::min<size_t>((page_.room() - std::min(page_.room(), needed)) / 2, 5);
+    const size_t tall =
+        1 + std::min<size_t>((page_.room() - std::min(page_.room(), needed)) / 2, 5);
     for (const Plot& plot : kPlots) DrawPlot(plot, plot.limit ? tall : 1);
     DrawMarks();
-    page_.NewLine().Add(absl::StrFormat(
-        "%*s%-*s%s", kLabelWidth, "", std::max<size_t>(bars_, 17) - 8,
-        TimeOfDayText(moment_.end - span_ + kSecond), TimeOfDayText(moment_.end)), Style::kFaint);
+    page_.NewLine().Add(
+        absl::StrFormat("%*s%-*s%s", kLabelWidth, "", std::max<size_t>(bars_, 17) - 8,
+                        TimeOfDayText(moment_.end - span_ + kSecond), TimeOfDayText(moment_.end)),
+        Style::kFaint);
     for (Line& line : std::move(lists).Take()) page_.NewLine() = std::move(line);
   }
 
  private:
   Figures FiguresOf(absl::string_view key) const {
-    const auto row = std::ranges::find(moment_.rows, key, [](const Row& r) -> absl::string_view { return r.entity->key; });
+    const auto row = std::ranges::find(
+        moment_.rows, key, [](const Row& r) -> absl::string_view { return r.entity->key; });
     return row == moment_.rows.end() ? Figures() : row->figures;
   }
 
   void DrawHeading() {
     const std::string path = PathOf(entity_, moment_.is_standalone);
-    Line& line = page_.NewLine().Add(PrintableAscii(path.empty() ? entity_.name : path), Style::kBold);
+    Line& line =
+        page_.NewLine().Add(PrintableAscii(path.empty() ? entity_.name : path), Style::kBold);
     const Figures figures = FiguresOf(entity_.key);
     if (!figures[kCpuTime] && !figures[kWorkingSet]) line.Add("  not running", Style::kWarning);
     if (figures[kRestarts]) line.Add(absl::StrCat("  restarts ", *figures[kRestarts]));
@@ -97,7 +102,8 @@ class Detail {
   void DrawPlot(const Plot& plot, size_t height) {
     // A container shares its pod's network.
     const bool is_traffic = plot.figure == kReceiveRate || plot.figure == kSendRate;
-    const std::string key{is_traffic && entity_.kind == Kind::kContainer ? entity_.ParentKey() : entity_.key};
+    const std::string key{is_traffic && entity_.kind == Kind::kContainer ? entity_.ParentKey()
+                                                                         : entity_.key};
     const std::vector<Value> values = player_.timeline().Values(key, plot.figure, span_, bars_);
     const Figures figures = FiguresOf(key);
     // A container that has been killed has no row, and its limit is what matters most.
@@ -105,11 +111,13 @@ class Detail {
     const bool is_against_limit = limit > 0 && entity_.kind != Kind::kNode;
     const double top = is_against_limit ? *limit : ChartTop(values, plot.figure);
     const Value now = figures[plot.figure];
-    std::string label = absl::StrFormat("%-9s %5s %s%-5s", plot.title,
-                                        now ? FigureText(plot.figure, *now) : "-",
-                                        is_against_limit ? "/" : "^", FigureText(plot.figure, top));
+    std::string label =
+        absl::StrFormat("%-9s %5s %s%-5s", plot.title, now ? FigureText(plot.figure, *now) : "-",
+                        is_against_limit ? "/" : "^", FigureText(plot.figure, top));
     for (const std::string& bars : Chart(values, top, height)) {
-      page_.NewLine().Add(std::exchange(label, std::string(label.size(), ' '))).Add(bars, Style::kChart);
+      page_.NewLine()
+          .Add(std::exchange(label, std::string(label.size(), ' ')))
+          .Add(bars, Style::kChart);
     }
   }
 
@@ -153,16 +161,18 @@ class Detail {
                              [](const auto& entry) { return entry.first->resident_bytes; });
     processes.resize(std::min(processes.size(), kMostProcesses));
     constexpr char kFormat[] = "%-16s %8s %6s %6s %6s %7s  %-8s  %s";
-    page.NewLine().Add(absl::StrFormat(kFormat, "PROCESS", "PID", "RSS", "CPU", "READ/s", "WRITE/s",
-                                       "SEEN", "IN"), Style::kBold);
+    page.NewLine().Add(
+        absl::StrFormat(kFormat, "PROCESS", "PID", "RSS", "CPU", "READ/s", "WRITE/s", "SEEN", "IN"),
+        Style::kBold);
     for (const auto& [process, row] : processes) {
       page.NewLine().Add(absl::StrFormat(
           kFormat, PrintableAscii(process->name), absl::StrCat(process->pid),
-          CountText(process->resident_bytes, BytesText), CountText(process->nano_cores, CoresText, 1e-9),
-          CountText(process->read_rate, BytesText), CountText(process->write_rate, BytesText),
-          TimeOfDayText(row->processes->time),
-          PrintableAscii(entity_.kind >= Kind::kPod ? row->entity->name
-                                                    : PathOf(*row->entity, moment_.is_standalone))));
+          CountText(process->resident_bytes, BytesText),
+          CountText(process->nano_cores, CoresText, 1e-9), CountText(process->read_rate, BytesText),
+          CountText(process->write_rate, BytesText), TimeOfDayText(row->processes->time),
+          PrintableAscii(entity_.kind >= Kind::kPod
+                             ? row->entity->name
+                             : PathOf(*row->entity, moment_.is_standalone))));
     }
   }
 
@@ -172,9 +182,11 @@ class Detail {
     for (const Row& row : moment_.rows) {
       if (row.entity->kind != Kind::kVolume || row.entity->ParentKey() != pod) continue;
       const Value limit = row.figures[kDiskLimit];
-      page.NewLine().Add("volume ", Style::kBold).Add(absl::StrCat(
-          PrintableAscii(row.entity->name), "  ", BytesText(row.figures[kDisk].value_or(0)),
-          limit ? " of " + BytesText(*limit) : ""));
+      page.NewLine()
+          .Add("volume ", Style::kBold)
+          .Add(absl::StrCat(PrintableAscii(row.entity->name), "  ",
+                            BytesText(row.figures[kDisk].value_or(0)),
+                            limit ? " of " + BytesText(*limit) : ""));
     }
   }
 

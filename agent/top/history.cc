@@ -29,7 +29,8 @@ void AppendCsv(const Item& item, const std::string& start, std::string& text) {
                   CsvCell(entity.name));
   for (const FigureInfo& info : kFigures) {
     text += ',';
-    if (const Value value = item.row.figures[info.figure]) absl::StrAppendFormat(&text, "%.15g", *value);
+    if (const Value value = item.row.figures[info.figure])
+      absl::StrAppendFormat(&text, "%.15g", *value);
   }
   text += '\n';
   for (const Item& child : item.children) AppendCsv(child, start, text);
@@ -40,7 +41,8 @@ void AppendCsv(const Item& item, const std::string& start, std::string& text) {
 
 UnixNanos HistoryQuery::StepFor(int64_t most_steps) const {
   const UnixNanos shortest = (range.until - range.since) / most_steps;
-  for (const int seconds : {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21'600, 43'200}) {
+  for (const int seconds :
+       {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21'600, 43'200}) {
     if (seconds * kSecond >= shortest) return seconds * kSecond;
   }
   constexpr UnixNanos kDay = 24 * 60 * kMinute;
@@ -59,14 +61,16 @@ absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNa
   const bool prefers_summaries = step % kSummaryStep == 0 && !by_namespace;
   Aggregator aggregator;
   absl::Status visited;
-  absl::Status status = recording.ReadMoments(query.range, prefers_summaries, [&](const Moment& moment) {
-    const std::optional<Moment>& span = aggregator.span();
-    if (span && (moment.time <= span->end || moment.time / step != span->time / step)) {
-      visited = visit(aggregator.Take());
-    }
-    view.HidesAny() || by_namespace ? aggregator.Add(Select(moment, view)) : aggregator.Add(moment);
-    return visited.ok();
-  });
+  absl::Status status =
+      recording.ReadMoments(query.range, prefers_summaries, [&](const Moment& moment) {
+        const std::optional<Moment>& span = aggregator.span();
+        if (span && (moment.time <= span->end || moment.time / step != span->time / step)) {
+          visited = visit(aggregator.Take());
+        }
+        view.HidesAny() || by_namespace ? aggregator.Add(Select(moment, view))
+                                        : aggregator.Add(moment);
+        return visited.ok();
+      });
   status.Update(visited);
   if (!status.ok()) return status;
   if (aggregator.span()) return visit(aggregator.Take());
@@ -85,13 +89,13 @@ absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, st
   std::string text = "time,seconds,kind,namespace,pod,name";
   for (const FigureInfo& info : kFigures) absl::StrAppend(&text, ",", info.name);
   text += '\n';
-  return ForEachStep(recording, query, query.step.value_or(query.StepFor(kUsualSteps)),
-                     [&](const Moment& step) {
-    const std::string time = absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time),
-                                              absl::UTCTimeZone());
-    AppendCsv(Arrange(step, query.view), absl::StrCat(time, ",", step.seconds, ","), text);
-    return StatusOf(out << std::exchange(text, ""));
-  });
+  return ForEachStep(
+      recording, query, query.step.value_or(query.StepFor(kUsualSteps)), [&](const Moment& step) {
+        const std::string time = absl::FormatTime(
+            "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time), absl::UTCTimeZone());
+        AppendCsv(Arrange(step, query.view), absl::StrCat(time, ",", step.seconds, ","), text);
+        return StatusOf(out << std::exchange(text, ""));
+      });
 }
 
 }  // namespace cristat::top

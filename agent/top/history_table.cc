@@ -1,5 +1,5 @@
-// The table of `cristat history` has one row for the whole range of each pod and container. Its last
-// columns say how the sorted one went, when it was highest, and which process led in it.
+// The table of `cristat history` has one row for the whole range of each pod and container. Its
+// last columns say how the sorted one went, when it was highest, and which process led in it.
 
 #include <algorithm>
 #include <array>
@@ -71,7 +71,8 @@ class Table {
     summary_ = whole_.Take();
     Cells& headings = rows_.emplace_back(Cells{"NAME"});
     for (const Column& column : HistoryColumns()) headings.emplace_back(column.heading);
-    headings.insert(headings.end(), {TitleOf(charted_[0]), "MAX-AT", "PROCESS", TitleOf(charted_[1])});
+    headings.insert(headings.end(),
+                    {TitleOf(charted_[0]), "MAX-AT", "PROCESS", TitleOf(charted_[1])});
     AddRows(Arrange(summary_, query_.view));
     const UnixNanos missing = summary_.end + kSecond - summary_.time - summary_.seconds * kSecond;
     return absl::StrCat(TimeText(summary_.time), " to ", TimeWithZoneText(summary_.end),
@@ -98,7 +99,8 @@ class Table {
 
   // A pod and its volumes have the processes of its containers.
   std::string Culprit(const Entity& entity) const {
-    const absl::string_view key = entity.kind == Entity::Kind::kVolume ? entity.ParentKey() : entity.key;
+    const absl::string_view key =
+        entity.kind == Entity::Kind::kVolume ? entity.ParentKey() : entity.key;
     std::vector<Process> processes;
     for (const Row& row : summary_.rows) {
       if (row.processes && (row.entity->key == key || row.entity->ParentKey() == key)) {
@@ -134,7 +136,8 @@ class Table {
 }  // namespace
 
 absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out) {
-  const bool fits = query.step && (query.range.until - query.range.since) / *query.step <= kMostBars;
+  const bool fits =
+      query.step && (query.range.until - query.range.since) / *query.step <= kMostBars;
   const UnixNanos step = fits ? *query.step : query.StepFor(query.step ? kMostBars : kUsualBars);
   Table table(query, step);
   const absl::Status status = ForEachStep(recording, query, step, [&](const Moment& moment) {

@@ -51,7 +51,8 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) 
   size_t room = width - std::min(width, layout.name_width);
   const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
   for (const Column& column : TopColumns()) layout.columns.push_back(&column);
-  std::ranges::stable_sort(layout.columns, {}, [&](const Column* c) { return c == sort ? 0 : c->rank; });
+  std::ranges::stable_sort(layout.columns, {},
+                           [&](const Column* c) { return c == sort ? 0 : c->rank; });
   constexpr size_t kBeforeSparkline = 5;
   size_t kept = 0;
   for (; kept < layout.columns.size(); ++kept) {
@@ -77,7 +78,8 @@ void DrawHeadings(const Layout& layout, const ViewOptions& view, Line& line) {
   std::string text = absl::StrCat(" NAME", mark(nullptr), std::string(layout.name_width - 5, ' '));
   for (const Column* column : layout.columns) {
     const absl::string_view heading = column->heading;
-    absl::StrAppend(&text, std::string(column->width + 1 - heading.size(), ' '), mark(column), heading);
+    absl::StrAppend(&text, std::string(column->width + 1 - heading.size(), ' '), mark(column),
+                    heading);
   }
   if (layout.sparkline_width > 0) {
     absl::StrAppendFormat(&text, " %*s", layout.sparkline_width, "CPU, 1 MIN");
@@ -142,7 +144,8 @@ void ListView::Draw(const Player& player, const ViewOptions& view, Page& page) {
     const Row outside{.figures = UseOutsidePods(moment)};
     DrawCells(layout, {&outside, "(outside pods)", Style::kFaint}, false, page.NewLine());
     const Row hidden{.figures = HiddenUse(moment, selected)};
-    if (view.HidesAny()) DrawCells(layout, {&hidden, "(filtered out)", Style::kFaint}, false, page.NewLine());
+    if (view.HidesAny())
+      DrawCells(layout, {&hidden, "(filtered out)", Style::kFaint}, false, page.NewLine());
   }
   page_ = std::max<int64_t>(static_cast<int64_t>(page.room()), 1);
   first_row_ = std::clamp(first_row_, cursor_ - page_ + 1, cursor_);

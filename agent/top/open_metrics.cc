@@ -51,14 +51,16 @@ constexpr Family kFamilies[] = {
 
 std::string Label(const char* name, absl::string_view value) {
   return absl::StrCat(name, "=\"",
-                      absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}), "\"");
+                      absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
+                      "\"");
 }
 
 std::string LabelsOf(const Entity& entity, const std::string& node) {
   using enum Entity::Kind;
   std::string labels = Label("node", node);
   if (entity.kind == kNode) absl::StrAppend(&labels, ",", Label("id", "/"));
-  if (entity.kind >= kNamespace) absl::StrAppend(&labels, ",", Label("namespace", entity.namespace_name));
+  if (entity.kind >= kNamespace)
+    absl::StrAppend(&labels, ",", Label("namespace", entity.namespace_name));
   if (entity.kind >= kPod) absl::StrAppend(&labels, ",", Label("pod", entity.pod));
   if (entity.kind == kContainer) absl::StrAppend(&labels, ",", Label("container", entity.name));
   return labels;
@@ -75,9 +77,9 @@ class Exposition {
     const Item node = Arrange(step, view);
     Add(node, node.row.entity->name);
     if (samples_ + series_.size() * kSamplesForRow <= kMostSamples) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat(
-        "-o openmetrics gives at most ", kMostSamples,
-        " samples at once, so take a longer --step, a shorter range or a filter"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("-o openmetrics gives at most ", kMostSamples,
+                     " samples at once, so take a longer --step, a shorter range or a filter"));
   }
 
   absl::Status Print(std::ostream& out) const {
@@ -90,7 +92,8 @@ class Exposition {
       const bool is_counter = InfoOf(family.figure).over_time == FigureInfo::kCounter;
       out << "# TYPE " << family.name << (is_counter ? " counter\n" : " gauge\n");
       for (const auto& [labels, series] : series_) {
-        const std::string start = absl::StrCat(family.name, is_counter ? "_total{" : "{", labels, "} ");
+        const std::string start =
+            absl::StrCat(family.name, is_counter ? "_total{" : "{", labels, "} ");
         for (const auto [time, value] : series[i]) {
           out << start << absl::StreamFormat("%.15g %d\n", value, time / kSecond);
         }

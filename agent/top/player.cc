@@ -112,8 +112,9 @@ void Player::LoadPast() {
 void Player::LoadEvents() {
   events_.clear();
   if (recording_ == nullptr) return;
-  const auto read = recording_->ReadEvents({moment_.end - span_ + kSecond, moment_.end}, 0,
-                                           [this](const Event& event) { events_.push_back(event); });
+  const auto read =
+      recording_->ReadEvents({moment_.end - span_ + kSecond, moment_.end}, 0,
+                             [this](const Event& event) { events_.push_back(event); });
   if (!read.ok()) Notify(read.status().message());
 }
 
@@ -138,7 +139,8 @@ void Player::Seek(UnixNanos time, bool forward) {
     return Notify(found.status().message());
   }
   const bool is_there = found->time <= time && time <= found->end;
-  Notify(is_there || time >= WallNow() - kUnwritten ? "" : "nothing was recorded at " + TimeText(time));
+  Notify(is_there || time >= WallNow() - kUnwritten ? ""
+                                                    : "nothing was recorded at " + TimeText(time));
   is_live_ = false;
   is_paused_ = true;
   Show(*std::move(found));
@@ -147,10 +149,11 @@ void Player::Seek(UnixNanos time, bool forward) {
 void Player::SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wanted) {
   if (!HasRecording()) return;
   std::optional<Event> found;
-  const TimeRange range =
-      forward ? TimeRange{.since = moment_.end + kSecond} : TimeRange{.until = moment_.time - kSecond};
+  const TimeRange range = forward ? TimeRange{.since = moment_.end + kSecond}
+                                  : TimeRange{.until = moment_.time - kSecond};
   const auto read = recording_->ReadEvents(range, 0, [&](const Event& event) {
-    if (is_wanted(event) && (!found || (forward ? event.time < found->time : event.time > found->time))) {
+    if (is_wanted(event) &&
+        (!found || (forward ? event.time < found->time : event.time > found->time))) {
       found = event;
     }
   });
@@ -163,7 +166,8 @@ void Player::SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wa
 void Player::ReturnToNow() {
   if (live_ == nullptr) {
     const absl::StatusOr<Extent> extent = recording_->FindExtent();
-    return extent.ok() ? Seek(extent->newest, /*forward=*/false) : Notify(extent.status().message());
+    return extent.ok() ? Seek(extent->newest, /*forward=*/false)
+                       : Notify(extent.status().message());
   }
   is_live_ = true;
   is_paused_ = false;

@@ -41,7 +41,8 @@ void WriteProcesses(const std::vector<Process>& processes, JsonWriter& json) {
         json.Integer("pid", process.pid);
         json.Text("name", ValidUtf8(process.name));
         json.Integer("rssBytes", process.resident_bytes);
-        if (process.nano_cores) json.Decimal("cpuCores", static_cast<double>(*process.nano_cores) / 1e9);
+        if (process.nano_cores)
+          json.Decimal("cpuCores", static_cast<double>(*process.nano_cores) / 1e9);
         json.Integer("readBytesPerSecond", process.read_rate);
         json.Integer("writtenBytesPerSecond", process.write_rate);
         json.Integer("outputBytesPerSecond", process.output_rate);
@@ -69,7 +70,8 @@ void WriteItems(const std::vector<Item>& items, JsonWriter& json) {
   for (const Item& item : items) {
     json.Object("", [&] {
       WriteRow(item.row, json);
-      if (!item.children.empty()) json.Array("containers", [&] { WriteItems(item.children, json); });
+      if (!item.children.empty())
+        json.Array("containers", [&] { WriteItems(item.children, json); });
       if (!item.volumes.empty()) json.Array("volumes", [&] { WriteItems(item.volumes, json); });
     });
   }

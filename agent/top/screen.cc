@@ -156,9 +156,10 @@ void Screen::DrawTitle(Line& line) const {
   if (player_.is_live() && !player_.is_paused()) {
     line.Add("cristat top", Style::kBold);
   } else {
-    line.Add(absl::StrCat(player_.is_paused() ? "paused " : "replay ", TimeWithZoneText(moment.time),
-                          moment.is_summary ? ", means of " + LengthText(moment.seconds * kSecond) : ""),
-             Style::kInverse);
+    line.Add(
+        absl::StrCat(player_.is_paused() ? "paused " : "replay ", TimeWithZoneText(moment.time),
+                     moment.is_summary ? ", means of " + LengthText(moment.seconds * kSecond) : ""),
+        Style::kInverse);
   }
   if (!player_.notice().empty()) {
     line.Add("  " + player_.notice(), Style::kAlarm);
@@ -173,8 +174,10 @@ void Screen::DrawTitle(Line& line) const {
                : absl::StrCat("  pods ", pods, "  containers ", count(Entity::Kind::kContainer)));
   for (const Row& row : moment.rows) {
     if (row.entity->kind != Entity::Kind::kNode) continue;
-    if (const Value cores = row.figures[Figure::kCpuLimit]) line.Add(absl::StrCat("  cores ", *cores));
-    if (const Value bytes = row.figures[Figure::kMemoryLimit]) line.Add("  memory " + BytesText(*bytes));
+    if (const Value cores = row.figures[Figure::kCpuLimit])
+      line.Add(absl::StrCat("  cores ", *cores));
+    if (const Value bytes = row.figures[Figure::kMemoryLimit])
+      line.Add("  memory " + BytesText(*bytes));
   }
   line.Add("  " + PrintableAscii(origin_), Style::kFaint);
 }
@@ -186,7 +189,8 @@ void Screen::DrawKeys(Line& line) const {
   const std::string filter = PrintableAscii(view_.filter);
   if (prompt_ != Prompt::kNone) {
     const bool is_filter = prompt_ == Prompt::kFilter;
-    line.Add(is_filter ? "filter: " + filter : "go to: " + PrintableAscii(typed_time_), Style::kWarning);
+    line.Add(is_filter ? "filter: " + filter : "go to: " + PrintableAscii(typed_time_),
+             Style::kWarning);
     line.Add("_  ", Style::kWarning);
     key("Enter", is_filter ? "keep" : "go");
     return key("Esc", "clear");

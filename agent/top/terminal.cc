@@ -24,9 +24,9 @@ namespace {
 enum Colour : int16_t { kRed = 1, kYellow, kCyan };
 
 constexpr std::pair<int, KeyCode> kKeys[] = {
-    {KEY_UP, kUp},         {KEY_DOWN, kDown},       {KEY_LEFT, kLeft},  {KEY_RIGHT, kRight},
-    {KEY_PPAGE, kPageUp},  {KEY_NPAGE, kPageDown},  {KEY_HOME, kHome},  {KEY_END, kEnd},
-    {KEY_ENTER, kEnter},   {KEY_BACKSPACE, kBackspace}, {'\b', kBackspace}, {'\r', kEnter}};
+    {KEY_UP, kUp},        {KEY_DOWN, kDown},           {KEY_LEFT, kLeft},  {KEY_RIGHT, kRight},
+    {KEY_PPAGE, kPageUp}, {KEY_NPAGE, kPageDown},      {KEY_HOME, kHome},  {KEY_END, kEnd},
+    {KEY_ENTER, kEnter},  {KEY_BACKSPACE, kBackspace}, {'\b', kBackspace}, {'\r', kEnter}};
 
 int Translate(int key) {
   const auto* known = std::ranges::find(kKeys, key, &std::pair<int, KeyCode>::first);

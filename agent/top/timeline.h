@@ -21,7 +21,8 @@ class Timeline {
 
   // Returns `count` values, each the highest in its part of the `span` that ends with the last
   // moment. The figure must be one of kCharted.
-  std::vector<Value> Values(const std::string& key, Figure figure, UnixNanos span, size_t count) const;
+  std::vector<Value> Values(const std::string& key, Figure figure, UnixNanos span,
+                            size_t count) const;
 
   // Returns the latest value, even of a row that is gone.
   Value Last(const std::string& key, Figure figure) const;
@@ -31,9 +32,9 @@ class Timeline {
 
  private:
   static constexpr std::array kCharted = {
-      Figure::kCpu,         Figure::kThrottled,      Figure::kWorkingSet, Figure::kReadRate,
-      Figure::kWriteRate,   Figure::kReceiveRate,    Figure::kSendRate,   Figure::kCpuPressure,
-      Figure::kIoPressure,  Figure::kMemoryPressure, Figure::kCpuLimit, Figure::kMemoryLimit};
+      Figure::kCpu,        Figure::kThrottled,      Figure::kWorkingSet, Figure::kReadRate,
+      Figure::kWriteRate,  Figure::kReceiveRate,    Figure::kSendRate,   Figure::kCpuPressure,
+      Figure::kIoPressure, Figure::kMemoryPressure, Figure::kCpuLimit,   Figure::kMemoryLimit};
 
   struct Point {
     UnixNanos time;
@@ -41,7 +42,9 @@ class Timeline {
     std::array<float, kCharted.size()> values;  // One that is unknown is negative.
   };
 
-  static size_t IndexOf(Figure figure) { return std::ranges::find(kCharted, figure) - kCharted.begin(); }
+  static size_t IndexOf(Figure figure) {
+    return std::ranges::find(kCharted, figure) - kCharted.begin();
+  }
 
   UnixNanos end_ = 0;
   absl::flat_hash_map<std::string, std::deque<Point>> points_;

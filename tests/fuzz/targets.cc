@@ -412,7 +412,8 @@ void RecordedMessage(Text text) {
   if (!block.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
   for (const auto& event : block.events()) MUST(IsUtf8(top::AsJson(record::Decode(event))));
   record::Decode(block.carryover());
-  const top::ViewOptions view{.fold = text.size() % 2 == 0 ? top::Fold::kContainer : top::Fold::kNamespace};
+  const top::ViewOptions view{.fold = text.size() % 2 == 0 ? top::Fold::kContainer
+                                                           : top::Fold::kNamespace};
   Aggregator aggregator;
   const absl::Status status = record::VisitMoments(block, {}, [&](const Moment& moment) {
     aggregator.Add(top::Select(moment, view));

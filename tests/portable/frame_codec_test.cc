@@ -182,12 +182,14 @@ TEST(FrameCodec, EveryFieldOfTheMessageHasAMember) {
 
 TEST(FrameCodec, ASnapshotKeepsItsAgent) {
   wire::Snapshot message;
-  record::Encode({.agent = {"1.2", 64, "/run/\xff", true, {{"socket", "gone", "mend", true}}, "/var"}},
-                 message);
+  record::Encode(
+      {.agent = {"1.2", 64, "/run/\xff", true, {{"socket", "gone", "mend", true}}, "/var"}},
+      message);
   const AgentStatus agent = record::Decode(message).value().agent;
-  EXPECT_THAT(agent, testing::FieldsAre(
-                         "1.2", 64, "/run/\xff", true,
-                         testing::ElementsAre(testing::FieldsAre("socket", "gone", "mend", true)), "/var"));
+  EXPECT_THAT(
+      agent, testing::FieldsAre(
+                 "1.2", 64, "/run/\xff", true,
+                 testing::ElementsAre(testing::FieldsAre("socket", "gone", "mend", true)), "/var"));
 }
 
 TEST(FrameCodec, AMessageThatViewsCouldNotUseIsRefused) {

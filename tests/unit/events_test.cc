@@ -32,7 +32,9 @@ class Events : public testing::Test {
 
   void UseMemory(uint64_t mebibytes, uint64_t oom_kills = 0) {
     node_.Put(&Frame::memory, app_.target,
-              {{.usage = mebibytes * kMiB, .inactive_file = 0, .oom_kills = oom_kills,
+              {{.usage = mebibytes * kMiB,
+                .inactive_file = 0,
+                .oom_kills = oom_kills,
                 .limits = {.limit = 100 * kMiB}}});
   }
 
@@ -45,8 +47,9 @@ class Events : public testing::Test {
   Sandbox& pod_ = node_.AddPod("web");
   Container& app_ = node_.AddContainer(pod_, "app");
   std::vector<record::BlockHeader> blocks_;
-  record::Recorder recorder_{{WallNow() + kSecond, MonoNow() - 1min},
-                             [this](const record::PackedBlock& block) { blocks_.push_back(block.header); }};
+  record::Recorder recorder_{
+      {WallNow() + kSecond, MonoNow() - 1min},
+      [this](const record::PackedBlock& block) { blocks_.push_back(block.header); }};
   Event last_;
 };
 
@@ -64,7 +67,9 @@ TEST_F(Events, AnOomKillNamesWhatWasThereBeforeIt) {
 TEST_F(Events, AKillFromBeforeTheAgentIsNewsOnlyIfTheLastAgentMissedIt) {
   UseMemory(2, /*oom_kills=*/3);
   auto carryover = std::make_shared<Carryover>(Carryover{.time = WallNow()});
-  EXPECT_THAT(record::Recorder({WallNow() + kSecond, MonoNow()}, nullptr).Add(*node_.frame(), Instant::Now()), IsEmpty());
+  EXPECT_THAT(record::Recorder({WallNow() + kSecond, MonoNow()}, nullptr)
+                  .Add(*node_.frame(), Instant::Now()),
+              IsEmpty());
   carryover->lifetime_peaks = {{app_.id, kMiB}};
   carryover->reported_oom_kills = {{app_.id, 1}};
   recorder_.Inherit(carryover);
@@ -86,9 +91,11 @@ TEST_F(Events, AnEpisodeIsOneEventUntilItHasBeenOverForAMinute) {
 }
 
 TEST_F(Events, ThrottlingIsNotReportedAgainAsPressure) {
-  node_.Put(&Frame::pressure, app_.target, {{.cpu = Pressure{{.avg10 = 90}}, .io = Pressure{{.avg10 = 30}}}});
-  node_.Put(&Frame::cpu, app_.target,
-            {{.throttled_periods = 50, .recent_throttled_ratio = 0.75, .limits = {10'000, 100'000}}});
+  node_.Put(&Frame::pressure, app_.target,
+            {{.cpu = Pressure{{.avg10 = 90}}, .io = Pressure{{.avg10 = 30}}}});
+  node_.Put(
+      &Frame::cpu, app_.target,
+      {{.throttled_periods = 50, .recent_throttled_ratio = 0.75, .limits = {10'000, 100'000}}});
   EXPECT_THAT(Run(10), ElementsAre("throttled", "pressure"));
   EXPECT_THAT(last_.message, HasSubstr("io in 30%"));
 }

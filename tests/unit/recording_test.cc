@@ -37,7 +37,8 @@ Moment At(int64_t second, std::vector<Row> rows) {
   return {.time = time, .end = time, .rows = std::move(rows)};
 }
 
-Row With(std::shared_ptr<const Entity> entity, std::initializer_list<std::pair<Figure, double>> values) {
+Row With(std::shared_ptr<const Entity> entity,
+         std::initializer_list<std::pair<Figure, double>> values) {
   Row row{std::move(entity)};
   for (const auto& [figure, value] : values) row.figures.Set(figure, value);
   return row;
@@ -65,7 +66,8 @@ TEST(Block, RandomMomentsComeBackAsTheyWere) {
       for (Row& row : rows) {
         for (const FigureInfo& info : kFigures) {
           if (random() % 4 != 0) continue;
-          const double value = TimesUnit(static_cast<double>(random() >> (24 + random() % 40)), info.unit);
+          const double value =
+              TimesUnit(static_cast<double>(random() >> (24 + random() % 40)), info.unit);
           row.figures.Set(info.figure, random() % 5 == 0 ? Value() : value);
         }
         if (random() % 6 != 0) moment.rows.push_back(row);
@@ -74,17 +76,18 @@ TEST(Block, RandomMomentsComeBackAsTheyWere) {
     }
     auto expected = moments.begin();
     ASSERT_TRUE(record::VisitMoments(builder.Take(), {}, [&](const Moment& moment) {
-      EXPECT_EQ(moment.time, expected->time);
-      EXPECT_EQ(moment.rows.size(), expected->rows.size());
-      for (const Row& row : moment.rows) {
-        const auto same = std::ranges::find(expected->rows, row.entity->key,
-                                            [](const Row& other) { return other.entity->key; });
-        for (const FigureInfo& info : kFigures) {
-          EXPECT_EQ(row.figures[info.figure], same->figures[info.figure]) << info.name;
-        }
-      }
-      return ++expected != moments.end();
-    }).ok());
+                  EXPECT_EQ(moment.time, expected->time);
+                  EXPECT_EQ(moment.rows.size(), expected->rows.size());
+                  for (const Row& row : moment.rows) {
+                    const auto same =
+                        std::ranges::find(expected->rows, row.entity->key,
+                                          [](const Row& other) { return other.entity->key; });
+                    for (const FigureInfo& info : kFigures) {
+                      EXPECT_EQ(row.figures[info.figure], same->figures[info.figure]) << info.name;
+                    }
+                  }
+                  return ++expected != moments.end();
+                }).ok());
     EXPECT_EQ(expected, moments.end());
   }
 }
@@ -96,9 +99,9 @@ TEST(Block, AFigureOfALaterVersionIsPassedOver) {
   block.mutable_columns(1)->set_figure("fanSpeed");
   Figures figures;
   ASSERT_TRUE(record::VisitMoments(block, {}, [&](const Moment& moment) {
-    figures = moment.rows.at(0).figures;
-    return true;
-  }).ok());
+                figures = moment.rows.at(0).figures;
+                return true;
+              }).ok());
   EXPECT_EQ(figures[kCpu], std::nullopt);
   EXPECT_EQ(figures[kRss], 4096);
 }
@@ -109,9 +112,10 @@ TEST(Aggregator, BurstsOfThrottlingCountByTheirPeriods) {
   double throttled = 50;
   for (int second = 0; second <= 20; ++second) {
     const bool bursts = second % 10 == 5;
-    aggregator.Add(At(second, {With(PodNamed("a"), {{kThrottled, bursts ? 0.8 : 0},
-                                                    {kPeriods, periods += bursts ? 10 : 0},
-                                                    {kThrottledPeriods, throttled += bursts ? 8 : 0}})}));
+    aggregator.Add(
+        At(second, {With(PodNamed("a"), {{kThrottled, bursts ? 0.8 : 0},
+                                         {kPeriods, periods += bursts ? 10 : 0},
+                                         {kThrottledPeriods, throttled += bursts ? 8 : 0}})}));
   }
   EXPECT_EQ(aggregator.Take().rows.at(0).figures[kThrottled], 0.8);
 }
@@ -145,10 +149,12 @@ class Recorded : public testing::Test {
       record::BlockBuilder builder;
       builder.Add(Event{.time = (kStart + second) * kSecond, .kind = "exit"});
       do {
-        Moment moment = At(second, {With(PodNamed("web"), {{kCpu, second == 77 ? 3 : 0.01},
-                                                           {kWritten, 512.0 * static_cast<double>(second)}})});
+        Moment moment =
+            At(second, {With(PodNamed("web"), {{kCpu, second == 77 ? 3 : 0.01},
+                                               {kWritten, 512.0 * static_cast<double>(second)}})});
         for (int i = 0; i < more_pods; ++i) {
-          moment.rows.push_back(With(PodNamed(std::to_string(i)), {{kSent, static_cast<double>(random_())}}));
+          moment.rows.push_back(
+              With(PodNamed(std::to_string(i)), {{kSent, static_cast<double>(random_())}}));
         }
         builder.Add(moment);
       } while (++second % 4 != 0 && second < end);
@@ -160,10 +166,12 @@ class Recorded : public testing::Test {
 
   std::vector<Moment> Moments(TimeRange range = {}, bool prefers_summaries = false) const {
     std::vector<Moment> moments;
-    EXPECT_EQ(Reader().ReadMoments(range, prefers_summaries, [&](const Moment& moment) {
-      moments.push_back(moment);
-      return true;
-    }), absl::OkStatus());
+    EXPECT_EQ(Reader().ReadMoments(range, prefers_summaries,
+                                   [&](const Moment& moment) {
+                                     moments.push_back(moment);
+                                     return true;
+                                   }),
+              absl::OkStatus());
     return moments;
   }
 
@@ -175,9 +183,11 @@ class Recorded : public testing::Test {
 
   Seconds EventTimes(uint64_t& after) const {
     Seconds times;
-    after = Reader().ReadEvents({}, after, [&](const Event& event) {
-      times.push_back(event.time / kSecond - kStart);
-    }).value();
+    after =
+        Reader()
+            .ReadEvents({}, after,
+                        [&](const Event& event) { times.push_back(event.time / kSecond - kStart); })
+            .value();
     return times;
   }
 
@@ -297,7 +307,8 @@ TEST_F(Recorded, SummariesAndSecondsGiveTheSameHistory) {
   Record(0, 910);
   const auto history = [&](bool prefers_summaries) {
     Aggregator aggregator;
-    for (const Moment& moment : Moments({(kStart + 50) * kSecond}, prefers_summaries)) aggregator.Add(moment);
+    for (const Moment& moment : Moments({(kStart + 50) * kSecond}, prefers_summaries))
+      aggregator.Add(moment);
     const Row row = aggregator.Take().rows.at(0);
     return std::tuple(row.spread->seconds, row.figures[kCpu], row.Peak(kCpu),
                       row.spread->increases[kWritten], row.spread->cpu.counts);

@@ -157,7 +157,8 @@ TEST(Top, SelectorsMeanWhatTheyDoForKubectl) {
     EXPECT_FALSE(matches(selector)) << selector;
   }
   for (const char* selector : {"=web", "app=web,", "app in web", "app in (web", "a b", "size>x"}) {
-    EXPECT_THAT(LabelSelector::Parse(selector).status().message(), HasSubstr("expected")) << selector;
+    EXPECT_THAT(LabelSelector::Parse(selector).status().message(), HasSubstr("expected"))
+        << selector;
   }
 }
 
@@ -173,7 +174,8 @@ TEST(Top, TimesAreReadInTheLocalZone) {
   EXPECT_EQ(ago("04:12:01"), 24 * 3600 - 1);
   EXPECT_EQ(ago("2026-01-05 03:12"), 3600);
   EXPECT_EQ(ago("2026-01-05T03:12:00Z"), 0);
-  for (const char* text : {"", "10", "-5m", "25:00", "2026-02-30 03:12", "infinite-future", "inf"}) {
+  for (const char* text :
+       {"", "10", "-5m", "25:00", "2026-02-30 03:12", "infinite-future", "inf"}) {
     EXPECT_FALSE(top::ParseTime(text, kNow, kNow).ok()) << text;
   }
 }
@@ -207,7 +209,8 @@ TEST(Top, ANarrowScreenKeepsTheOomKills) {
   top::Player player(&source, nullptr);
   player.Tick();
   top::Screen screen(player, {}, "");
-  EXPECT_THAT(TextOf(screen.Draw({80, 24})[1]), testing::ContainsRegex("CPU.*THROT.*MEM.*MEM/LIM.*OOM"));
+  EXPECT_THAT(TextOf(screen.Draw({80, 24})[1]),
+              testing::ContainsRegex("CPU.*THROT.*MEM.*MEM/LIM.*OOM"));
   EXPECT_THAT(TextOf(screen.Draw({40, 24})[1]), HasSubstr("OOM"));
 }
 
@@ -227,9 +230,10 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
   player.Tick();
   top::Screen screen(player, {}, junk());
   for (int i = 0; i < 300; ++i) {
-    constexpr int kKeys[] = {'f',       'r',          '/',          'a',
-                             0xFF,      top::kEscape, top::kEnter,  top::kRight,
-                             top::kEnd, top::kUp,     top::kPageUp, top::kBackspace, top::kDown, '?', 't', 'e', ',', ' '};
+    constexpr int kKeys[] = {
+        'f',         'r',         '/',       'a',      0xFF,         top::kEscape,
+        top::kEnter, top::kRight, top::kEnd, top::kUp, top::kPageUp, top::kBackspace,
+        top::kDown,  '?',         't',       'e',      ',',          ' '};
     screen.Press(kKeys[random() % std::size(kKeys)]);
     const top::Size size{random() % 200, random() % 30};
     const std::vector<top::Line> lines = screen.Draw(size);
