@@ -16,14 +16,14 @@ void Histogram::Add(double value) {
 }
 
 void Histogram::Add(const Histogram& other) {
-  for (const auto [bucket, count] : other.counts) counts[bucket] += count;
+  for (const auto& [bucket, count] : other.counts) counts[bucket] += count;
 }
 
 std::optional<double> Histogram::Quantile(double share) const {
   double left = 0;
-  for (const auto [bucket, count] : counts) left += static_cast<double>(count);
+  for (const auto& [bucket, count] : counts) left += static_cast<double>(count);
   left *= share;
-  for (const auto [bucket, count] : counts) {
+  for (const auto& [bucket, count] : counts) {
     left -= static_cast<double>(count);
     if (left <= 0) return bucket == 0 ? 0 : std::pow(kGrowth, bucket - 0.5);
   }

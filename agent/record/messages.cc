@@ -181,7 +181,7 @@ Carryover Decode(const stored::Carryover& message) {
 
 void Encode(const Histogram& histogram, stored::Histogram& message) {
   uint32_t before = 0;
-  for (const auto [bucket, count] : histogram.counts) {
+  for (const auto& [bucket, count] : histogram.counts) {
     message.add_buckets(bucket - std::exchange(before, bucket));
     message.add_counts(static_cast<uint32_t>(count));
   }

@@ -13,7 +13,8 @@ namespace {
 // Writes all series of one row into a repeated field.
 class RowWriter final : public SeriesSink {
  public:
-  RowWriter(const Row& row, int field, WireWriter& out) : row_(row), field_(field), out_(out) {
+  RowWriter(const MetricRow& row, int field, WireWriter& out)
+      : row_(row), field_(field), out_(out) {
     WireWriter labels(row_labels_);
     for (const auto& [name, value] : LabelsOf(row)) {
       labels.Bytes(v1::Metric::kLabelValuesFieldNumber, value);
@@ -45,18 +46,18 @@ class RowWriter final : public SeriesSink {
   }
 
  private:
-  const Row& row_;
+  const MetricRow& row_;
   const int field_;
   WireWriter& out_;
   std::string row_labels_;
   const Metric* metric_ = nullptr;
 };
 
-void WriteEntry(std::span<const Row> rows, bool lean, WireWriter& out) {
+void WriteEntry(std::span<const MetricRow> rows, bool lean, WireWriter& out) {
   if (const Sandbox* sandbox = rows.front().sandbox) {
     out.Bytes(v1::SandboxMetrics::kIdFieldNumber, sandbox->id);
   }
-  for (const Row& row : rows) {
+  for (const MetricRow& row : rows) {
     if (row.container == nullptr) {
       RowWriter(row, v1::SandboxMetrics::kMetricsFieldNumber, out).Write(lean);
       continue;
@@ -68,11 +69,11 @@ void WriteEntry(std::span<const Row> rows, bool lean, WireWriter& out) {
   }
 }
 
-void WriteEntries(const std::vector<Row>& rows, bool lean, std::string& reply) {
+void WriteEntries(const std::vector<MetricRow>& rows, bool lean, std::string& reply) {
   WireWriter out(reply);
   for (auto first = rows.begin(); first != rows.end();) {
-    const auto end = std::find_if(first, rows.end(),
-                                  [&](const Row& row) { return row.sandbox != first->sandbox; });
+    const auto end = std::find_if(
+        first, rows.end(), [&](const MetricRow& row) { return row.sandbox != first->sandbox; });
     out.Message(v1::SandboxMetricsResponse::kItemsFieldNumber, [&] {
       WriteEntry({first, end}, lean, out);
     });
@@ -97,7 +98,7 @@ std::string EncodeMetricDescriptors() {
 
 void EncodeCriMetrics(const Frame& frame, std::string& reply) {
   constexpr size_t kKubeletLimit = 16 << 20;
-  const std::vector<Row> rows = RowsOf(frame, kCri);
+  const std::vector<MetricRow> rows = RowsOf(frame, kCri);
   WriteEntries(rows, /*lean=*/false, reply);
   // Kubelet would drop them all, so give up the pause containers' own, which say the least.
   if (reply.size() > kKubeletLimit) WriteEntries(rows, /*lean=*/true, reply);

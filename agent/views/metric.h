@@ -38,7 +38,7 @@ struct PairedWorkingSet {
   UnixNanos time = 0;
 };
 
-struct Row {
+struct MetricRow {
   const Frame* frame;
   Endpoint endpoint;
   RowKind kind;
@@ -62,17 +62,17 @@ struct Row {
 };
 
 // The machine's row and then the node's are first, and the rows of a pod are together.
-std::vector<Row> RowsOf(const Frame& frame, Endpoint endpoint);
+std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint);
 
 // These are the labels of every row but the machine's on kCadvisor and kCri.
 inline constexpr std::array<absl::string_view, 6> kCadvisorLabels = {
     "container", "id", "image", "name", "namespace", "pod"};
 
 // Returns the labels that say which row a series belongs to.
-Labels LabelsOf(const Row& row);
+Labels LabelsOf(const MetricRow& row);
 
 // Returns whether those labels will stay as they are.
-inline bool IsDescribed(const Row& row) {
+inline bool IsDescribed(const MetricRow& row) {
   return (row.sandbox == nullptr || row.sandbox->described) &&
          (row.container == nullptr || row.container->described);
 }
@@ -109,7 +109,7 @@ struct Metric {
   absl::string_view group;
   absl::string_view help;
   std::vector<absl::string_view> labels;  // They follow those of the row.
-  std::function<void(const Row&, SeriesSink&)> emit;
+  std::function<void(const MetricRow&, SeriesSink&)> emit;
 };
 
 const std::vector<Metric>& AllMetrics();

@@ -67,8 +67,8 @@ Emit PageFaults() {
 // A kill counts on one row only, so that a sum over all rows is right.
 Emit OomEvents() {
   return [of_container = From(&Frame::memory, &Memory::oom_kills),
-          of_other = From(&Frame::memory_detail, &MemoryDetail::own_oom_kills)](const Row& row,
-                                                                                SeriesSink& sink) {
+          of_other = From(&Frame::memory_detail, &MemoryDetail::own_oom_kills)](
+             const MetricRow& row, SeriesSink& sink) {
     (row.kind == kContainerRow ? of_container : of_other)(row, sink);
   };
 }
@@ -85,7 +85,7 @@ Emit StallTime(std::optional<Pressure> Pressures::*resource, bool full) {
 }
 
 Emit NetworkCounter(Traffic Interface::*direction, uint64_t Traffic::*field) {
-  return [direction, field](const Row& row, SeriesSink& sink) {
+  return [direction, field](const MetricRow& row, SeriesSink& sink) {
     const Sample<Network>* network =
         row.frame->network.Find(row.sandbox != nullptr ? row.sandbox->pod : *row.target);
     if (network == nullptr) return;
@@ -113,7 +113,7 @@ Emit PerPageSize(Count HugePages::*field) {
 }
 
 Emit PerDevice(Count DeviceIo::*of_cgroup, DiskField of_disk, uint8_t decimals) {
-  return [=](const Row& row, SeriesSink& sink) {
+  return [=](const MetricRow& row, SeriesSink& sink) {
     absl::InlinedVector<std::string, 2> given;
     if (const Sample<BlockIo>* io = of_cgroup != nullptr ? row.Find(&Frame::block_io) : nullptr) {
       for (const DeviceIo& device : io->devices) {
@@ -134,7 +134,7 @@ Emit PerDevice(Count DeviceIo::*of_cgroup, DiskField of_disk, uint8_t decimals) 
 }
 
 Emit BlockOperations() {
-  return [](const Row& row, SeriesSink& sink) {
+  return [](const MetricRow& row, SeriesSink& sink) {
     const Sample<BlockIo>* io = row.Find(&Frame::block_io);
     if (io == nullptr) return;
     for (const DeviceIo& device : io->devices) {
@@ -155,7 +155,7 @@ Emit BlockOperations() {
 }
 
 Emit FilesystemSpace(uint64_t Space::*field) {
-  return [field](const Row& row, SeriesSink& sink) {
+  return [field](const MetricRow& row, SeriesSink& sink) {
     const Sample<Filesystems>* filesystems = row.frame->filesystems.get();
     if (filesystems == nullptr) return;
     if (row.kind == kNodeRow) {
@@ -175,7 +175,7 @@ Emit FilesystemSpace(uint64_t Space::*field) {
 }
 
 Emit StartTime() {
-  return [](const Row& row, SeriesSink& sink) {
+  return [](const MetricRow& row, SeriesSink& sink) {
     if (row.created_at <= 0) return;
     const auto ns = static_cast<uint64_t>(row.created_at);
     sink.Add(row.endpoint == kResource ? Decimal{ns, kNano} : Decimal{ns / 1'000'000'000}, 0, {});
@@ -192,7 +192,7 @@ Emit LastSeen() {
 // working set that was read at about the same time is served under the CPU's, and then stays as it
 // is until that moves: Prometheus rejects a second value for one time.
 Emit WorkingSetBesideCpu() {
-  return [](const Row& row, SeriesSink& sink) {
+  return [](const MetricRow& row, SeriesSink& sink) {
     constexpr UnixNanos kAboutTheSameTime = 1'200'000'000;
     const Sample<Memory>* memory = row.Find(&Frame::memory);
     if (memory == nullptr) return;
@@ -221,13 +221,13 @@ Emit VersionInfo() {
 }
 
 Emit ScrapeError() {
-  return [](const Row& row, SeriesSink& sink) {
+  return [](const MetricRow& row, SeriesSink& sink) {
     sink.Add({row.frame->inventory->layout_unknown ? 1U : 0U}, 0, {});
   };
 }
 
 Emit OomKillsByName(bool per_container) {
-  return [per_container](const Row& row, SeriesSink& sink) {
+  return [per_container](const MetricRow& row, SeriesSink& sink) {
     for (const NamedValue& total : OomKillTotals(*row.frame, per_container)) {
       sink.UsePod(total.pod_labels, {});
       if (per_container) {
@@ -240,7 +240,7 @@ Emit OomKillsByName(bool per_container) {
 }
 
 Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t decimals) {
-  return [get, decimals](const Row& row, SeriesSink& sink) {
+  return [get, decimals](const MetricRow& row, SeriesSink& sink) {
     for (const SubsystemHealth& subsystem : row.health->subsystems) {
       Put(sink, get(subsystem, row.health->now), decimals, 0, {subsystem.name});
     }
@@ -248,7 +248,7 @@ Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t de
 }
 
 Emit PerProblem(uint64_t (*get)(const ProblemState&)) {
-  return [get](const Row& row, SeriesSink& sink) {
+  return [get](const MetricRow& row, SeriesSink& sink) {
     for (const ProblemState& problem : row.health->problems) {
       sink.Add({get(problem)}, 0, {problem.kind.name});
     }
@@ -256,7 +256,7 @@ Emit PerProblem(uint64_t (*get)(const ProblemState&)) {
 }
 
 Emit Calls() {
-  return [](const Row& row, SeriesSink& sink) {
+  return [](const MetricRow& row, SeriesSink& sink) {
     const CallCounts& calls = *row.health->calls;
     sink.Add({calls.answered}, 0, {"answered"});
     sink.Add({calls.forwarded}, 0, {"forwarded"});
@@ -266,13 +266,13 @@ Emit Calls() {
 }
 
 Emit OwnCalls() {
-  return [](const Row& row, SeriesSink& sink) {
+  return [](const MetricRow& row, SeriesSink& sink) {
     for (const auto& [method, count] : row.health->own_calls) sink.Add({count}, 0, {method});
   };
 }
 
 Emit OfProcess(Count OwnUsage::*field, uint8_t decimals) {
-  return [field, decimals](const Row& row, SeriesSink& sink) {
+  return [field, decimals](const MetricRow& row, SeriesSink& sink) {
     Put(sink, row.health->own.*field, decimals, 0);
   };
 }

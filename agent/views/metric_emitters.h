@@ -8,7 +8,7 @@
 // With these, a line of the metric table says where its value comes from.
 namespace cristat::emitters {
 
-using Emit = std::function<void(const Row&, SeriesSink&)>;
+using Emit = std::function<void(const MetricRow&, SeriesSink&)>;
 
 // These are the decimals of a value that is held in a fraction of its base unit.
 inline constexpr uint8_t kMilli = 3;
@@ -23,7 +23,7 @@ inline void Put(SeriesSink& sink, Count units, uint8_t decimals, UnixNanos time,
 // function of it.
 template <typename Member, typename Get>
 Emit From(Member Frame::*member, Get get, uint8_t decimals = 0) {
-  return [member, get, decimals](const Row& row, SeriesSink& sink) {
+  return [member, get, decimals](const MetricRow& row, SeriesSink& sink) {
     if (const auto* sample = row.Find(member)) {
       Put(sink, std::invoke(get, *sample), decimals, sample->time);
     }
@@ -33,7 +33,7 @@ Emit From(Member Frame::*member, Get get, uint8_t decimals = 0) {
 // Emits a setting, which has no timestamp.
 template <typename Member, typename Get>
 Emit Setting(Member Frame::*member, Get get) {
-  return [member, get](const Row& row, SeriesSink& sink) {
+  return [member, get](const MetricRow& row, SeriesSink& sink) {
     if (const auto* sample = row.Find(member)) Put(sink, std::invoke(get, *sample), 0, 0);
   };
 }
@@ -41,7 +41,7 @@ Emit Setting(Member Frame::*member, Get get) {
 // Emits any number of series from the row's sample in `member`.
 template <typename Member, typename Write>
 Emit With(Member Frame::*member, Write write) {
-  return [member, write](const Row& row, SeriesSink& sink) {
+  return [member, write](const MetricRow& row, SeriesSink& sink) {
     if (const auto* sample = row.Find(member)) write(*sample, sink);
   };
 }
@@ -58,7 +58,7 @@ void PutEndedPeaks(const Frame& frame, const NamedValues& ended, RowKind of, uin
 template <typename Value>
 Emit Peaks(Table<Value> Frame::*table, NodeSample<NamedValues> Frame::*ended_peaks,
            Count Value::*peak, RowKind of, uint8_t decimals = 0) {
-  return [=](const Row& row, SeriesSink& sink) {
+  return [=](const MetricRow& row, SeriesSink& sink) {
     const auto peak_of = [&](const Target& target) {
       const Value* sample =
           row.frame->HasVanished(target) ? nullptr : (row.frame->*table).Find(target);

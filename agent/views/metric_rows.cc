@@ -8,14 +8,14 @@ namespace {
 bool GoesByCgroup(Endpoint endpoint) { return (endpoint & (kCadvisor | kCri)) != 0; }
 
 // A container that has no cgroup to read is named as if it had one.
-std::string CgroupLabel(const Row& row, const Identity* identity) {
+std::string CgroupLabel(const MetricRow& row, const Identity* identity) {
   const std::string& cgroup = row.target->cgroup;
   if (identity == nullptr) return ValidUtf8(cgroup);
   if (!cgroup.empty()) return ValidUtf8(WithoutCrunChild(cgroup));
   return ValidUtf8(absl::StrCat(row.sandbox->pod.cgroup, "/", identity->id));
 }
 
-Labels CadvisorLabels(const Row& row) {
+Labels CadvisorLabels(const MetricRow& row) {
   const Identity* identity = row.container;
   std::string image = row.container != nullptr ? row.container->image : "";
   if (row.kind == kPauseRow) {
@@ -36,10 +36,10 @@ Labels CadvisorLabels(const Row& row) {
 
 }  // namespace
 
-std::vector<Row> RowsOf(const Frame& frame, Endpoint endpoint) {
+std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint) {
   const Inventory& inventory = *frame.inventory;
   const bool by_cgroup = GoesByCgroup(endpoint);
-  std::vector<Row> rows;
+  std::vector<MetricRow> rows;
   rows.reserve(inventory.pods.size() * 4 + inventory.groups.size() + 1);
   const auto add = [&](RowKind kind, const Target& target, UnixNanos created_at,
                        const Sandbox* sandbox = nullptr, const Container* container = nullptr) {
@@ -82,7 +82,7 @@ std::vector<Row> RowsOf(const Frame& frame, Endpoint endpoint) {
   return rows;
 }
 
-Labels LabelsOf(const Row& row) {
+Labels LabelsOf(const MetricRow& row) {
   if (row.kind == kMachineRow) return {};
   if (GoesByCgroup(row.endpoint)) return CadvisorLabels(row);
   Labels labels;

@@ -261,7 +261,7 @@ void AddCadvisorMachine(TableBuilder& t) {
           ids);
   t.Gauge("machine_swap_bytes", "Swap.", OfMachine([](const Machine& m) { return m.swap; }), ids);
   t.Gauge("machine_scrape_error", "1 if the machine's memory or CPUs are unknown.",
-          [](const Row& row, SeriesSink& sink) {
+          [](const MetricRow& row, SeriesSink& sink) {
             const auto* m = row.Find(&Frame::machine);
             sink.Add({m != nullptr && m->memory && m->cpus ? 0U : 1U}, 0, {});
           });
@@ -307,7 +307,7 @@ void AddOwnMetrics(TableBuilder& t) {
   t.Section(kOwn, kPodRow, "");
   t.Gauge("cristat_pod_host_network",
           "1 if the pod's network series are those of the node's default interface.",
-          [](const Row& row, SeriesSink& sink) {
+          [](const MetricRow& row, SeriesSink& sink) {
             sink.Add({row.sandbox->host_network ? 1U : 0U}, 0, {});
           });
   t.Section(kOwn, kContainerRow, "disk");
@@ -376,7 +376,7 @@ void AddHealthMetrics(TableBuilder& t) {
   t.Counter("cristat_problems_total", "Times that this kind of problem has begun.",
             PerProblem([](const ProblemState& p) { return p.episodes; }), {"kind"});
   t.Gauge("cristat_build_info", "Always 1.",
-          [](const Row&, SeriesSink& sink) { sink.Add({1}, 0, {kVersion}); }, {"version"});
+          [](const MetricRow&, SeriesSink& sink) { sink.Add({1}, 0, {kVersion}); }, {"version"});
   t.Counter("cristat_cri_calls_total",
             "CRI calls: answered, forwarded, handed_back (stats that the runtime gave instead) or "
             "refused.",

@@ -103,10 +103,10 @@ class TextSink final : public SeriesSink {
 
 void PrometheusEncoder::Encode(const Frame& frame, const Health* health, std::string& reply) {
   states_.Forget(*frame.inventory);
-  std::vector<Row> rows = RowsOf(frame, endpoint_);
+  std::vector<MetricRow> rows = RowsOf(frame, endpoint_);
   std::vector<absl::string_view> labels;
   labels.reserve(rows.size());
-  for (Row& row : rows) {
+  for (MetricRow& row : rows) {
     RowState& state = StateOf(row);
     row.health = health;
     row.paired = &state.paired;
@@ -124,7 +124,7 @@ void PrometheusEncoder::Encode(const Frame& frame, const Health* health, std::st
   }
 }
 
-PrometheusEncoder::RowState& PrometheusEncoder::StateOf(const Row& row) {
+PrometheusEncoder::RowState& PrometheusEncoder::StateOf(const MetricRow& row) {
   if (row.kind == kMachineRow) return machine_state_;
   RowState& state = *states_.Get(row.target->key, [] { return std::make_unique<RowState>(); });
   // Names never change, but the runtime may be late to tell an image or a cgroup.

@@ -26,7 +26,7 @@ class PrometheusEncoder {
     PairedWorkingSet paired;
   };
 
-  RowState& StateOf(const Row& row);
+  RowState& StateOf(const MetricRow& row);
 
   const Endpoint endpoint_;
   const std::vector<CopiedLabel> copied_;

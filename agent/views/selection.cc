@@ -5,7 +5,7 @@
 namespace cristat {
 namespace {
 
-bool HasLabels(const Identity& identity, const LabelSelector& wanted) {
+bool HasLabels(const Identity& identity, const WantedLabels& wanted) {
   return std::ranges::all_of(wanted, [&](const v1::Pair& pair) {
     return std::ranges::any_of(identity.labels, [&](const auto& label) {
       return label.first == pair.key() && label.second == pair.value();
@@ -32,7 +32,7 @@ std::vector<const Pod*> PodsById(const Inventory& inventory, const std::string& 
 
 std::vector<SelectedContainer> SelectContainers(const Inventory& inventory, const std::string& id,
                                                 const std::string& sandbox_id,
-                                                const LabelSelector& labels) {
+                                                const WantedLabels& labels) {
   std::vector<SelectedContainer> selected;
   for (const Pod& pod : inventory.pods) {
     for (const auto& container : pod.containers) selected.push_back({&pod, container.get()});
@@ -48,7 +48,7 @@ std::vector<SelectedContainer> SelectContainers(const Inventory& inventory, cons
 }
 
 std::vector<const Pod*> SelectPods(const Inventory& inventory, const std::string& id,
-                                   const LabelSelector& labels) {
+                                   const WantedLabels& labels) {
   std::vector<const Pod*> pods = PodsById(inventory, id);
   std::erase_if(pods, [&](const Pod* pod) {
     return !pod->sandbox->pod.live || !HasLabels(*pod->sandbox, labels);

@@ -10,7 +10,7 @@
 // for that ID if it is the start of no other.
 namespace cristat {
 
-using LabelSelector = google::protobuf::RepeatedPtrField<v1::Pair>;
+using WantedLabels = google::protobuf::RepeatedPtrField<v1::Pair>;
 
 struct SelectedContainer {
   const Pod* pod;
@@ -19,10 +19,10 @@ struct SelectedContainer {
 
 std::vector<SelectedContainer> SelectContainers(const Inventory& inventory, const std::string& id,
                                                 const std::string& sandbox_id,
-                                                const LabelSelector& labels);
+                                                const WantedLabels& labels);
 
 // Selects only among the pods that are ready.
 std::vector<const Pod*> SelectPods(const Inventory& inventory, const std::string& id,
-                                   const LabelSelector& labels);
+                                   const WantedLabels& labels);
 
 }  // namespace cristat
