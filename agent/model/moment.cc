@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "agent/base/text.h"
 
 namespace cristat {
@@ -19,11 +20,11 @@ absl::string_view Entity::ParentKey() const {
   return absl::string_view(key).substr(0, end == std::string::npos ? 0 : end);
 }
 
-// The names may come from another process or a file, so they are not trusted to be UTF-8.
+// The names may come from another process or a file, so they may hold any byte.
 std::shared_ptr<const Entity> MakeEntity(Entity entity) {
   using enum Entity::Kind;
   for (std::string* text : {&entity.namespace_name, &entity.pod, &entity.name, &entity.id}) {
-    *text = ValidUtf8(*text);
+    *text = absl::StrReplaceAll(ValidUtf8(*text), {{kSeparator, "\uFFFD"}});
   }
   std::string& key = entity.key = "";
   if (entity.kind >= kNamespace) absl::StrAppend(&key, "/", entity.namespace_name);

@@ -1,6 +1,7 @@
 #include "agent/model/subject.h"
 
 #include <algorithm>
+#include <span>
 
 #include "agent/model/derived.h"
 
@@ -127,6 +128,16 @@ Count Subject::OomKills() const {
                                      kills.pod == pod_->sandbox->name &&
                                      (IsPod() || kills.container == container_->name));
     if (is_own) total += kills.value;
+  }
+  // The totals are a sweep behind the memory samples, and an event must agree with its row.
+  const std::vector<ContainerValue>& counted = frame_->oom_kills->containers;
+  for (const Pod& pod : IsNode() ? std::span(frame_->inventory->pods) : std::span(pod_, 1)) {
+    for (const auto& container : pod.containers) {
+      const uint64_t kills = OomKillsOf(frame_->memory, *container);
+      if (kills == 0 || (container_ != nullptr && container->name != container_->name)) continue;
+      const auto known = std::ranges::find(counted, container->id, &ContainerValue::id);
+      total += kills - std::min(kills, known == counted.end() ? 0 : known->value);
+    }
   }
   // Kills are found in the memory samples, so without one a total of 0 would be a guess.
   return total > 0 || frame_->memory.Find(target()) != nullptr ? total : Count();

@@ -47,6 +47,13 @@ std::string CountText(Count value, std::string (*text)(double), double unit = 1)
   return value ? text(static_cast<double>(*value) * unit) : "-";
 }
 
+// Each bar stands for the same number of whole seconds, and for no more than the row's past needs.
+UnixNanos ChartSpan(UnixNanos past, size_t bars) {
+  const auto shortest = static_cast<UnixNanos>(bars) * kSecond;
+  if (shortest == 0) return 0;
+  return std::min((past + shortest - 1) / shortest, Timeline::kSpan / shortest) * shortest;
+}
+
 class Detail {
  public:
   Detail(const Player& player, const Entity& entity, Page& page)
@@ -56,7 +63,7 @@ class Detail {
         moment_(Select(player.moment(), {.fold = Fold::kNamespace})),
         bars_(std::min<size_t>(page.size().width - std::min(page.size().width, kLabelWidth),
                                Timeline::kSpan / kSecond)),
-        span_(bars_ == 0 ? 0 : Timeline::kSpan / kSecond / bars_ * bars_ * kSecond) {}
+        span_(ChartSpan(player.timeline().SpanOf(entity.key), bars_)) {}
 
   void Draw() {
     Page lists({page_.size().width, page_.size().height});
@@ -195,7 +202,7 @@ class Detail {
   Page& page_;
   const Moment moment_;
   const size_t bars_;
-  const UnixNanos span_;  // Each bar stands for the same number of whole seconds.
+  const UnixNanos span_;
 };
 
 }  // namespace

@@ -22,6 +22,11 @@ void Timeline::Add(const Moment& moment) {
   absl::erase_if(points_, [](const auto& entry) { return entry.second.empty(); });
 }
 
+UnixNanos Timeline::SpanOf(const std::string& key) const {
+  const auto found = points_.find(key);
+  return found == points_.end() ? kSpan : end_ - found->second.front().time + kSecond;
+}
+
 Value Timeline::Last(const std::string& key, Figure figure) const {
   const auto found = points_.find(key);
   if (found == points_.end()) return std::nullopt;

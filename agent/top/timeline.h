@@ -24,6 +24,9 @@ class Timeline {
   std::vector<Value> Values(const std::string& key, Figure figure, UnixNanos span,
                             size_t count) const;
 
+  // Returns how far back a row's values go.
+  UnixNanos SpanOf(const std::string& key) const;
+
   // Returns the latest value, even of a row that is gone.
   Value Last(const std::string& key, Figure figure) const;
 

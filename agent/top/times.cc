@@ -19,7 +19,9 @@ std::optional<absl::Time> ParseAs(std::initializer_list<const char*> formats,
                                   absl::string_view text, absl::TimeZone zone) {
   absl::Time time;
   const bool is_known = std::ranges::any_of(formats, [&](const char* format) {
-    return absl::ParseTime(format, text, zone, &time, nullptr);
+    // Abseil takes "infinite-future" and "infinite-past" in any format.
+    return absl::ParseTime(format, text, zone, &time, nullptr) && time != absl::InfiniteFuture() &&
+           time != absl::InfinitePast();
   });
   return is_known ? std::optional(time) : std::nullopt;
 }
