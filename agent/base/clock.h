@@ -23,12 +23,14 @@ inline UnixNanos WallNow() {
   return Duration{std::chrono::system_clock::now().time_since_epoch()}.count();
 }
 
-// Returns the CPU time that the calling thread has used.
-inline Duration ThreadCpuTime() {
-  timespec used{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
+inline Duration ReadClock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
+
+// Returns the CPU time that the calling thread has used.
+inline Duration ThreadCpuTime() { return ReadClock(CLOCK_THREAD_CPUTIME_ID); }
 
 // This is one moment on both clocks.
 struct Instant {

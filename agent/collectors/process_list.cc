@@ -56,7 +56,7 @@ std::optional<Processes> ProcessList::Read(const Host& host, const std::string& 
     AddTo(written, io ? io->written_bytes : Count());
   }
   if (list.largest.empty()) return std::nullopt;
-  if (seconds > 0) AddRates(known, seconds, list.largest);
+  AddRates(known, seconds, list.largest);
   KeepLargest(list.largest);
   AddIo(read, written, seconds, list);
   known_ = std::move(known);
@@ -71,14 +71,20 @@ void ProcessList::AddRates(const Known& now, double seconds,
   for (const auto& [pid, counters] : known_) {
     if (!now.contains(pid)) heirs.insert(counters.parent);
   }
-  const auto rate = [seconds](uint64_t count, uint64_t before) {
-    return static_cast<uint64_t>(static_cast<double>(*Remainder(count, before)) / seconds);
-  };
+  const double uptime = InSeconds(ReadClock(CLOCK_BOOTTIME));
   for (Process& process : processes) {
     const Counters& counters = now.at(process.pid);
     const auto found = known_.find(process.pid);
     const bool is_new = found == known_.end() || found->second.started_ns != counters.started_ns;
     const Counters before = is_new ? Counters{.io = procfs::ProcessIo()} : found->second;
+    // All that a young process has done is recent, so it has rates even in the first list.
+    const double age = uptime - static_cast<double>(counters.started_ns.value_or(0)) / 1e9;
+    const bool is_young = is_new && age < (seconds > 0 ? seconds : InSeconds(kYoung));
+    if (!is_young && seconds <= 0) continue;
+    const double span = is_young ? std::max(age, 1.0) : seconds;
+    const auto rate = [span](uint64_t count, uint64_t earlier) {
+      return static_cast<uint64_t>(static_cast<double>(*Remainder(count, earlier)) / span);
+    };
     process.nano_cores = rate(counters.cpu_ns, before.cpu_ns);
     if (!counters.io || !before.io || heirs.contains(process.pid)) continue;
     process.read_rate = rate(counters.io->read_bytes, before.io->read_bytes);

@@ -17,6 +17,9 @@ class ProcessList {
   // The processes of a container that has more are not listed.
   static constexpr size_t kMostProcesses = 2000;
 
+  // What has started less than this long ago has no past that could blur its rates.
+  static constexpr Duration kYoung = std::chrono::seconds(10);
+
   // Returns nothing if it cannot see them all.
   std::optional<Processes> Read(const Host& host, const std::string& cgroup, bool with_descendants,
                                 procfs::FileReader& reader);

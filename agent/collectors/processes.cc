@@ -87,7 +87,9 @@ class ProcessesCollector : public Collector {
         const Target& target = container->target;
         if (!target.IsReadable()) continue;
         Watch& watch = watches_.FindOr(target.key, [] { return Watch(); });
-        const bool follows_jump = HasJumped(inputs, target, watch, now);
+        const bool follows_jump =
+            watch.listed_at ? HasJumped(inputs, target, watch, now)
+                            : Duration(WallNow() - container->created_at) < ProcessList::kYoung;
         if (!follows_jump && !IsDue(inputs, target, watch, now)) continue;
         candidates.push_back({follows_jump, watch.listed_at.value_or(MonoTime()), &pod, &target});
       }
@@ -117,7 +119,6 @@ class ProcessesCollector : public Collector {
   }
 
   bool HasJumped(const Inputs& inputs, const Target& target, Watch& watch, MonoTime now) const {
-    if (!watch.listed_at) return false;
     const bool is_old = !watch.was_jump || now - *watch.listed_at >= kActivePeriod;
     if (const Memory* memory = inputs.memory.Find(target)) {
       watch.memory = std::min(watch.memory, memory->usage);

@@ -20,6 +20,22 @@ constexpr Duration kTimeoutAfterFailure = seconds(1);
 constexpr Duration kEndedLifetime = std::chrono::minutes(2);
 constexpr ptrdiff_t kMostEnded = 1000;
 
+// The runtime may list how a container ended for less than a second, and then remove it.
+void KeepExits(Inventory& inventory) {
+  for (const Pod& pod : inventory.pods) {
+    for (const auto& listed : pod.containers) {
+      if (!listed->exit) continue;
+      for (EndedContainer& ended : inventory.ended) {
+        if (ended.container->target.key != listed->target.key || ended.container->exit) continue;
+        auto container = std::make_shared<Container>(*ended.container);
+        container->exit = listed->exit;
+        container->oom_killed = listed->oom_killed;
+        ended.container = std::move(container);
+      }
+    }
+  }
+}
+
 void CarryEnded(const Inventory& previous, Inventory& next, MonoTime now) {
   std::ranges::copy_if(previous.ended, std::back_inserter(next.ended),
                        [now](const auto& ended) { return now - ended.ended_at < kEndedLifetime; });
@@ -35,6 +51,7 @@ void CarryEnded(const Inventory& previous, Inventory& next, MonoTime now) {
   if (std::ssize(next.ended) > kMostEnded) {
     next.ended.erase(next.ended.begin(), next.ended.end() - kMostEnded);
   }
+  KeepExits(next);
 }
 
 }  // namespace

@@ -149,8 +149,9 @@ void Player::Seek(UnixNanos time, bool forward) {
 void Player::SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wanted) {
   if (!HasRecording()) return;
   std::optional<Event> found;
-  const TimeRange range = forward ? TimeRange{.since = moment_.end + kSecond}
-                                  : TimeRange{.until = moment_.time - kSecond};
+  const TimeRange range = forward    ? TimeRange{.since = moment_.end + kSecond}
+                          : is_live_ ? TimeRange{}
+                                     : TimeRange{.until = moment_.time - kSecond};
   const auto read = recording_->ReadEvents(range, 0, [&](const Event& event) {
     if (is_wanted(event) &&
         (!found || (forward ? event.time < found->time : event.time > found->time))) {

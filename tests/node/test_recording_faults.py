@@ -50,7 +50,9 @@ def test_peaks_reservations_and_oom_totals_survive_a_kill(start_cristat, new_pod
     eventually(check, seconds=5)
     restarted_at = time.time()
     until(lambda: recording.recorded_seconds(tmp_path)[-1] > restarted_at, "new seconds")
-    assert [event["kind"] for event in recording.lines("events", tmp_path)].count("oom-kill") == 2
+    events = recording.lines("events", tmp_path)
+    assert [event["kind"] for event in events].count("oom-kill") == 2
+    assert [event["exitCode"] for event in events if event["kind"] == "exit"] == [137]
     assert recording.table(tmp_path)["lab/eventful/app"]["OOM"] == "2"
 
 

@@ -125,7 +125,8 @@ def test_no_color_an_agent_that_goes_and_comes_and_an_interrupt(start_cristat, t
         assert "shop/api" in names(terminal)
         cristat.start()
         terminal.wait_for("pods 3")
-        terminal.press("C-z", "f")  # no shell could resume it
-        terminal.wait_for("fold: pod")
+        # No shell could resume it. What is typed just as it is suspended is dropped.
+        terminal.press("C-z")
+        until(lambda: terminal.press("End") or terminal.lines()[2][0] != "›", "a key to work")
         terminal.press("C-c")
         terminal.wait_for("ended with 0")
