@@ -81,7 +81,7 @@ void ProcessList::AddRates(const Known& now, double seconds,
     const double age = uptime - static_cast<double>(counters.started_ns.value_or(0)) / 1e9;
     const bool is_young = is_new && age < (seconds > 0 ? seconds : InSeconds(kYoung));
     if (!is_young && seconds <= 0) continue;
-    const double span = is_young ? std::max(age, 1.0) : seconds;
+    const double span = is_young ? std::max(age, 0.25) : seconds;
     const auto rate = [span](uint64_t count, uint64_t earlier) {
       return static_cast<uint64_t>(static_cast<double>(*Remainder(count, earlier)) / span);
     };

@@ -139,16 +139,17 @@ Moment Aggregator::Take() {
     return summary.end - entry.second.seen_at > kLongestAbsence;
   });
 
-  // A key begins with its parent's, so from the back each row comes before its parent.
+  // A key begins with its parent's, so in falling order each row comes before its parent.
   std::ranges::sort(
-      summary.rows, {}, [](const Row& row) -> auto& { return row.entity->key; });
+      summary.rows, std::greater(), [](const Row& row) -> auto& { return row.entity->key; });
   absl::flat_hash_map<absl::string_view, Row*> by_key;
   for (Row& row : summary.rows) by_key[row.entity->key] = &row;
-  for (auto row = summary.rows.rbegin(); row != summary.rows.rend(); ++row) {
-    if (row->entity->kind < Entity::Kind::kPod) continue;
-    const auto parent = by_key.find(row->entity->ParentKey());
-    if (parent != by_key.end()) RollUp(*row, *parent->second);
+  for (const Row& row : summary.rows) {
+    if (row.entity->kind < Entity::Kind::kPod) continue;
+    const auto parent = by_key.find(row.entity->ParentKey());
+    if (parent != by_key.end()) RollUp(row, *parent->second);
   }
+  std::ranges::reverse(summary.rows);
   return summary;
 }
 

@@ -18,7 +18,7 @@ class LabelSelector::Parser {
     LabelSelector selector;
     if (IsAtEnd()) return selector;
     do {
-      const absl::Status status = ParseRequirement(selector.requirements_.emplace_back());
+      absl::Status status = ParseRequirement(selector.requirements_.emplace_back());
       if (!status.ok()) return status;
     } while (Take(","));
     if (!IsAtEnd()) return Expected("a comma");

@@ -41,13 +41,21 @@ const Process* Leader(const std::vector<Process>& processes, Count Process::*mem
 }
 
 Count Process::*FillingRate(const std::vector<Process>& processes) {
-  const bool writes_to_disk = Leader(processes, &Process::write_rate) != nullptr;
-  return writes_to_disk ? &Process::write_rate : &Process::output_rate;
+  const Process* on_disk = Leader(processes, &Process::write_rate);
+  const Process* anywhere = Leader(processes, &Process::output_rate);
+  // Nearly every container writes a few pages to a disk when it starts.
+  constexpr uint64_t kHeavyWriting = 1 << 20;
+  const uint64_t telling =
+      std::min(kHeavyWriting, anywhere != nullptr ? *anywhere->output_rate / 10 : 0);
+  return on_disk != nullptr && on_disk->write_rate >= telling ? &Process::write_rate
+                                                              : &Process::output_rate;
 }
 
 void KeepLargest(std::vector<Process>& processes) {
   constexpr size_t kByMemory = 3;
-  std::ranges::stable_sort(processes, std::greater(), &Process::resident_bytes);
+  std::ranges::sort(processes, std::greater(), [](const Process& process) {
+    return std::pair(process.resident_bytes, process.pid);
+  });
   std::vector<const Process*> leaders;
   for (const auto member : kRankings) leaders.push_back(Leader(processes, member));
   std::vector<Process> kept;

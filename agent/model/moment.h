@@ -76,8 +76,8 @@ void MergeProcesses(const std::vector<Process>& more, std::vector<Process>& proc
 // Returns the process that leads in `member`, or null if none has any of it.
 const Process* Leader(const std::vector<Process>& processes, Count Process::*member);
 
-// Returns the measure by which to find who filled some storage. It may be in memory, and then none
-// of the processes has written to a disk.
+// Returns the measure by which to find who filled some storage. It may be in memory, and then the
+// processes have written little to a disk.
 Count Process::*FillingRate(const std::vector<Process>& processes);
 
 }  // namespace cristat

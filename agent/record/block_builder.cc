@@ -135,7 +135,8 @@ void BlockBuilder::AddColumns() {
   std::vector<std::span<const Change>> unwritten;
   for (Track& track : tracks_) {
     if (track.next_moment < moments()) track.Set(kSecondsColumn, track.next_moment, kUnknown);
-    std::ranges::stable_sort(track.changes, {}, &Change::column);
+    std::ranges::sort(track.changes, {},
+                      [](const Change& change) { return std::pair(change.column, change.moment); });
     unwritten.emplace_back(track.changes);
   }
   for (size_t index = 0; index < ColumnsFor(message_.has_summary()); ++index) {

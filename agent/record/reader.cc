@@ -187,14 +187,13 @@ absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {
   }
   if (!carryover) return nullptr;
   UnixNanos latest = WallNow() - kMinute;
-  const absl::Status status = ReadMoments({latest, carryover->time}, /*prefers_summaries=*/false,
-                                          [&](const Moment& moment) {
-                                            if (moment.is_summary || moment.time <= latest)
-                                              return true;
-                                            latest = moment.time;
-                                            AddRecentValues(moment, *carryover);
-                                            return true;
-                                          });
+  const auto add = [&](const Moment& moment) {
+    if (moment.is_summary || moment.time <= latest) return true;
+    latest = moment.time;
+    AddRecentValues(moment, *carryover);
+    return true;
+  };
+  absl::Status status = ReadMoments({latest, carryover->time}, /*prefers_summaries=*/false, add);
   if (!status.ok()) return status;
   return carryover;
 }

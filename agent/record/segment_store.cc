@@ -121,7 +121,7 @@ absl::StatusOr<std::string> SegmentStore::Append(Segment::Kind kind, const Packe
   });
   if (file == stored_.end() || file->size > std::min(allowed_ / kFewestFiles, kAlwaysKept / 4) ||
       header.first_time <= current->last_time || header.last_time > file->segment.LatestTime()) {
-    current = {{kind, header.first_sequence, header.first_time}};
+    current = Current{Segment{kind, header.first_sequence, header.first_time}};
     // An earlier agent may have died while it wrote this very block.
     const std::string name = current->segment.Name();
     unlinkat(folder_.descriptor(), name.c_str(), 0);

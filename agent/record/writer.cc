@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <ranges>
 
 #include "absl/strings/str_cat.h"
 #include "agent/model/aggregator.h"
@@ -61,21 +62,21 @@ absl::Status Writer::Resume(const std::vector<Segment>& segments) {
   if (!segments.empty()) last_sequence_ = segments.back().first_sequence;
   for (const Segment::Kind kind : {Segment::kSummaries, Segment::kSeconds}) {
     bool has_whole_block = false;
-    for (auto segment = segments.rbegin(); segment != segments.rend(); ++segment) {
-      if (segment->kind != kind) continue;
-      const absl::StatusOr<BlockFile> file = folder_.OpenFile(segment->Name());
+    for (const Segment& segment : std::views::reverse(segments)) {
+      if (segment.kind != kind) continue;
+      const absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
       if (!file.ok()) return file.status();
-      for (auto place = file->blocks.rbegin(); place != file->blocks.rend(); ++place) {
-        const uint64_t sequence = place->header.last_sequence;
+      for (const BlockPlace& place : std::views::reverse(file->blocks)) {
+        const uint64_t sequence = place.header.last_sequence;
         last_sequence_ = std::max(last_sequence_, sequence);
         // After a power cut the newest block may have its header only, and is then made again.
-        has_whole_block = has_whole_block || ReadBlock(file->descriptor.get(), *place).ok();
+        has_whole_block = has_whole_block || ReadBlock(file->descriptor.get(), place).ok();
         if (!has_whole_block) continue;
         last_merged_ = std::max(last_merged_, sequence);
         if (kind == Segment::kSummaries) last_summarized_ = std::max(last_summarized_, sequence);
-        if (sequence > last_summarized_) unsummarized_.push_front({file->name, place->header});
+        if (sequence > last_summarized_) unsummarized_.push_front({file->name, place.header});
       }
-      if (has_whole_block && segment->first_sequence <= last_summarized_) break;
+      if (has_whole_block && segment.first_sequence <= last_summarized_) break;
     }
   }
   return store_.TakeStock();

@@ -164,8 +164,9 @@ class Detail {
       for (const Process& process : row.processes->largest) processes.emplace_back(&process, &row);
     }
     if (processes.empty()) return;
-    std::ranges::stable_sort(processes, std::greater(),
-                             [](const auto& entry) { return entry.first->resident_bytes; });
+    std::ranges::sort(processes, std::greater(), [](const auto& entry) {
+      return std::pair(entry.first->resident_bytes, entry.first->pid);
+    });
     processes.resize(std::min(processes.size(), kMostProcesses));
     constexpr char kFormat[] = "%-16s %8s %6s %6s %6s %7s  %-8s  %s";
     page.NewLine().Add(

@@ -117,7 +117,8 @@ class Table {
     for (const Column& column : HistoryColumns()) cells.push_back(column.Text(item.row));
     const Charts& charts = charts_[entity.key];
     cells.insert(cells.end(), {Sparkline(charts[0], charted_[0]), PeakTime(item.row),
-                               Culprit(entity), Sparkline(charts[1], charted_[1])});
+                               item.row.Peak(sorted_) > 0 ? Culprit(entity) : "-",
+                               Sparkline(charts[1], charted_[1])});
     for (const Item& child : item.children) AddRows(child);
     for (const Item& volume : item.volumes) AddRows(volume);
   }

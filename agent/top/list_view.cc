@@ -51,8 +51,8 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) 
   size_t room = width - std::min(width, layout.name_width);
   const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
   for (const Column& column : TopColumns()) layout.columns.push_back(&column);
-  std::ranges::stable_sort(layout.columns, {},
-                           [&](const Column* c) { return c == sort ? 0 : c->rank; });
+  std::ranges::sort(layout.columns, {},
+                    [&](const Column* c) { return std::pair(c == sort ? 0 : c->rank, c); });
   constexpr size_t kBeforeSparkline = 5;
   size_t kept = 0;
   for (; kept < layout.columns.size(); ++kept) {

@@ -112,7 +112,7 @@ std::string Tabulate(const std::vector<Cells>& rows, size_t last_number) {
                : i + 1 < row.size()      ? row[i] + padding
                                          : row[i];
     }
-    table += '\n';
+    table.erase(table.find_last_not_of(' ') + 1).push_back('\n');
   }
   return table;
 }

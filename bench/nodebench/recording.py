@@ -85,11 +85,12 @@ def opening_row(folder: Path) -> Row:
     end = history(full, "--step=1s")[-1]
     say(f"{size_of(full.iterdir()) >> 20} MiB hold {(end - first_of['seconds']) / 3600:.0f} hours "
         f"of seconds and {(end - first_of['summaries']) / 86400:.1f} days of summaries")
-    moments = [first + (end - first) * part // 7 for first in first_of.values() for part in range(8)]
+    moments = [first + (end - first) * part // 7
+               for first in first_of.values() for part in range(8)]
     middle = history(short, "--step=1s")[30]
     turns = [[seconds_to_open(short, middle), *(seconds_to_open(full, at) for at in moments)]
              for _ in range(OPENINGS)]
-    peer, *own = map(statistics.median, zip(*turns))
+    peer, *own = (float(statistics.median(times)) for times in zip(*turns))
     return Row("Opening the slowest of 16 moments of a full recording", max(own),
                "a one-minute recording", peer, "ms", 2)
 

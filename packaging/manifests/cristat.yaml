@@ -19,7 +19,7 @@ metadata:
 rules:
 - {apiGroups: [""], resources: [nodes/metrics, nodes/stats], verbs: [get]}
 ---
-# All that cristat may do: ask who a client is, and what it may do.
+# cristat may ask who a client is, and what it may do.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -83,6 +83,8 @@ spec:
         - {name: CRISTAT_KUBELET_ROOT, value: "/var/lib/kubelet"}
         - {name: CRISTAT_LISTEN, value: "unix:///run/cristat-daemonset/cristat.sock"}
         - {name: CRISTAT_READ_ONLY, value: "true"}
+        - {name: CRISTAT_RECORD_DIR, value: "/var/lib/cristat"}
+        - {name: CRISTAT_RECORD_SIZE, value: "512Mi"}
         - {name: CRISTAT_RUNTIME_ENDPOINT, value: "unix:///host/run/containerd/containerd.sock"}
         ports:
         - {name: https, containerPort: 10270}
@@ -115,10 +117,13 @@ spec:
             drop: [ALL]
             add:
             - DAC_READ_SEARCH  # to count files that belong to other users
-            - SYS_PTRACE  # to see which of a process's files are sockets
+            - SYS_PTRACE  # to see a process's sockets and its disk I/O
         volumeMounts:
         - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
         - {name: socket, mountPath: /run/cristat-daemonset}
+        # At the same path, so that a cristat on the node finds it where the agent says.
+        - {name: recording, mountPath: "/var/lib/cristat"}
       volumes:
       - {name: host, hostPath: {path: /, type: Directory}}
       - {name: socket, hostPath: {path: /run/cristat-daemonset, type: DirectoryOrCreate}}
+      - {name: recording, hostPath: {path: "/var/lib/cristat", type: DirectoryOrCreate}}

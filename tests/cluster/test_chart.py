@@ -138,8 +138,8 @@ def test_top_and_check_work_in_the_pod(token):
 
 
 def test_the_live_view_works_in_the_pod(token, tmp_path):
-    with Terminal(tmp_path, "kubectl", "-n", "kube-system", "exec", "-it", "daemonset/cristat", "--",
-                  "cristat", "top") as terminal:
+    with Terminal(tmp_path, "kubectl", "-n", "kube-system", "exec", "-it", "daemonset/cristat",
+                  "--", "cristat", "top") as terminal:
         terminal.wait_for("shop/web")
         terminal.wait_for("▁")
 

@@ -23,7 +23,8 @@ def night(containerd, tmp_path_factory):
         pods = incidents.start(kubelet)
 
         def has_all_happened():
-            kinds = {(event["kind"], event.get("pod")) for event in recording.lines("events", folder)}
+            kinds = {(event["kind"], event.get("pod"))
+                     for event in recording.lines("events", folder)}
             hog = recording.table(folder)[f"lab/{pods['hog']}"]
             return hog["WRITTEN"] == hog["DISK-MAX"] == "250Mi" and kinds >= {
                 ("exit", pods["leaky"]), ("throttled", pods["bursty"]),
@@ -84,7 +85,8 @@ def test_the_empty_dir_that_fills(night):
 
 def test_the_disk_hog(night):
     name, row = list(recording.table(night.folder, "--sort=write").items())[1]
-    assert name == f"lab/{night.pods['hog']}" and (row["WRITTEN"], row["PROCESS"]) == ("250Mi", "dd")
+    assert name == f"lab/{night.pods['hog']}"
+    assert (row["WRITTEN"], row["PROCESS"]) == ("250Mi", "dd")
     writing = [step["time"] for step in recording.lines("history", night.folder, "--filter=hog",
                                                         "--step=1s")
                for pod in step["pods"] if pod.get("writtenBytesPerSecond", 0) > MiB]

@@ -148,6 +148,17 @@ TEST_F(Events, OomTotalsGoOnWhetherTheCarryoverComesEarlyOrLate) {
   }
 }
 
+TEST(Processes, WhoFillsAVolumeInMemoryIsFoundByAllOutput) {
+  const auto culprit = [](uint64_t disk_rate) {
+    const std::vector<Process> processes = {
+        {.name = "disk", .write_rate = disk_rate, .output_rate = disk_rate},
+        {.name = "memory", .write_rate = 0, .output_rate = 50 * kMiB}};
+    return Leader(processes, FillingRate(processes))->name;
+  };
+  EXPECT_EQ(culprit(24 << 10), "memory");
+  EXPECT_EQ(culprit(2 * kMiB), "disk");
+}
+
 TEST(EventLimiter, AnObjectGetsABurstAndThenATrickle) {
   kube::EventLimiter limiter;
   const auto allowed = [&](const char* object, Duration after) {

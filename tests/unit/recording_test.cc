@@ -157,7 +157,8 @@ class Recorded : public testing::Test {
               With(PodNamed(std::to_string(i)), {{kSent, static_cast<double>(random_())}}));
         }
         builder.Add(moment);
-      } while (++second % 4 != 0 && second < end);
+        ++second;
+      } while (second % 4 != 0 && second < end);
       ASSERT_EQ(writer_->Append(record::Pack(builder.Take())), absl::OkStatus());
     }
   }
