@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "agent/base/json_writer.h"
@@ -29,7 +30,9 @@ void WriteNumber(absl::string_view key, double value, bool is_integer, JsonWrite
   if (is_integer && value >= 0) {
     json.Integer(key, value < 0x1p64 ? static_cast<uint64_t>(value) : UINT64_MAX);
   } else {
-    json.Decimal(key, value);
+    // Further digits would only be the noise of binary fractions.
+    const double scale = absl::EndsWith(key, "Ratio") ? 1e6 : 1e9;
+    json.Decimal(key, std::abs(value) < 1e6 ? std::round(value * scale) / scale : value);
   }
 }
 
