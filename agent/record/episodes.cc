@@ -93,8 +93,12 @@ void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& 
         NearMemoryLimitEvent(*figures[kWorkingSet], *figures[kMemoryLimit], processes()));
   }
   const Value throttled = figures[kRecentThrottled];
+  constexpr Thresholds kThrottling{0.25, 0.1};
+  // The processes are listed only after a sample has shown it, so the event waits a second for
+  // them.
   if (figures[kThrottledPeriods] >= kFewestThrottledPeriods &&
-      Begins(row, Kind::kThrottled, throttled, {0.25, 0.1})) {
+      !Begins(row, Kind::kThrottledOnce, throttled, kThrottling) &&
+      Begins(row, Kind::kThrottled, throttled, kThrottling)) {
     events.push_back(ThrottledEvent(*throttled, figures[kCpuLimit], processes()));
   }
   struct Resource {

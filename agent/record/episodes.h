@@ -20,6 +20,7 @@ class Episodes {
 
  private:
   enum class Kind : uint8_t {
+    kThrottledOnce,
     kThrottled,
     kCpuPressure,
     kMemoryPressure,
