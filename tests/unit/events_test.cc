@@ -96,8 +96,9 @@ TEST_F(Events, ThrottlingIsNotReportedAgainAsPressure) {
   node_.Put(
       &Frame::cpu, app_.target,
       {{.throttled_periods = 50, .recent_throttled_ratio = 0.75, .limits = {10'000, 100'000}}});
-  EXPECT_THAT(Run(10), ElementsAre("throttled", "pressure"));
+  EXPECT_THAT(Run(1), ElementsAre("pressure"));
   EXPECT_THAT(last_.message, HasSubstr("io in 30%"));
+  EXPECT_THAT(Run(10), ElementsAre("throttled"));
 }
 
 TEST_F(Events, APodNearsItsLimitOfPids) {
