@@ -50,6 +50,8 @@ TOLERANCES = [
     # cAdvisor takes these from the times of cgroup files.
     (r"start_time_seconds|^node\.(systemContainers.*)?startTime$", (0, 3 * SLOWDOWN)),
     (r"\.time$|^container_last_seen", (0, 30 * SLOWDOWN)),
+    # The daemons work in bursts, and kubelet's window for them may be a second long.
+    (r"systemContainers\[(kubelet|runtime)\].*usageNanoCores$", (0.3, 0.5 * SECOND)),
     (r"usageNanoCores$", (0.3, 0.02 * SECOND)),  # over windows that differ
     (r"\.avg\d+$", (0.2, 1)),
     (r"^container_fs_io_current", (0, 64)),

@@ -54,7 +54,9 @@ def test_the_figures(cristat, source):
         assert 2 * MiB < store["diskBytes"] <= pods["cache"]["diskBytes"] < 3 * MiB
         assert 2 * MiB <= store["writtenBytes"] < 3 * MiB and store["writtenBytesPerSecond"] == 0
         assert store["processes"][0]["name"] == "dd"
-        assert server["recentThrottledRatio"] > 0.7 and server["cpuPeakCores"] > 0.15
+        assert server["recentThrottledRatio"] > 0.7
+        # By itself it may have sampled for less than a whole period, which a peak needs.
+        assert source == "itself" or server["cpuPeakCores"] > 0.15
         assert "cpuLimitCores" not in store and "throttledRatio" not in store
         assert [it["oomKills"] for it in (pods["batch"], pods["api"], whole["node"])] == [1, 0, 1]
 
