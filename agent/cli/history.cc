@@ -117,8 +117,7 @@ absl::Status Events(const HistoryOptions& options) {
     std::cout << (options.output == "json" ? top::AsJson(event) : top::AsText(event));
     has_printed = true;
   };
-  // The newest seconds take a while to reach the disk.
-  const auto may_be_more = [&] { return options.follow && WallNow() - 5 * kSecond <= range.until; };
+  const auto may_be_more = [&] { return options.follow && WallNow() - kUnwritten <= range.until; };
   for (absl::StatusOr<uint64_t> after = 0;;
        std::this_thread::sleep_for(std::chrono::milliseconds(500))) {
     after = request->recording->ReadEvents(range, *after, print);

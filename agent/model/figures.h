@@ -148,6 +148,11 @@ class Figures {
   }
   void Set(Figure figure, double value) { values_[static_cast<size_t>(figure)] = value; }
 
+  // Returns nothing if either is unknown, or the whole is zero.
+  Value Share(Figure part, Figure whole) const {
+    return (*this)[part] && (*this)[whole] > 0 ? Value(*(*this)[part] / *(*this)[whole]) : Value();
+  }
+
   // An unknown value counts as zero here, and becomes known.
   void Add(Figure figure, double value) { Set(figure, (*this)[figure].value_or(0) + value); }
 

@@ -13,6 +13,9 @@ namespace cristat {
 // Each summary in a recording lies within one such step of the clock.
 inline constexpr UnixNanos kSummaryStep = 5 * kMinute;
 
+// So many of the newest seconds may not be on the disk yet.
+inline constexpr UnixNanos kUnwritten = 5 * kSecond;
+
 // Both ends belong to it.
 struct TimeRange {
   UnixNanos since = 0;

@@ -206,4 +206,13 @@ absl::Status VisitMoments(const stored::Block& block, TimeRange range,
   return absl::OkStatus();
 }
 
+std::vector<Event> EventsOf(const stored::Block& block, const BlockHeader& header) {
+  std::vector<Event> events;
+  for (const stored::Event& message : block.events()) {
+    Event& event = events.emplace_back(Decode(message));
+    if (event.sequence == 0) event.sequence = header.first_sequence;
+  }
+  return events;
+}
+
 }  // namespace cristat::record

@@ -13,11 +13,6 @@ constexpr Duration kQuietTime = std::chrono::minutes(1);
 // With fewer, as in a container's first moments, the share says little.
 constexpr double kFewestThrottledPeriods = 10;
 
-Value Share(const Row& row, Figure part, Figure whole) {
-  if (!row.figures[part] || row.figures[whole].value_or(0) <= 0) return std::nullopt;
-  return *row.figures[part] / *row.figures[whole];
-}
-
 void Attribute(const Frame& frame, const Entity& entity, Event& event) {
   if (entity.kind == Entity::Kind::kContainer) event.container = entity.name;
   for (const Pod& pod : frame.inventory->pods) {
@@ -75,12 +70,12 @@ void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& 
   const Figures& figures = row.figures;
   const auto processes = [&] { return ProcessesOf(moment, entity); };
   constexpr Thresholds kNearLimit{0.9, 0.8};
-  if (Begins(row, Kind::kPids, Share(row, kThreads, kThreadLimit), kNearLimit)) {
+  if (Begins(row, Kind::kPids, figures.Share(kThreads, kThreadLimit), kNearLimit)) {
     events.push_back(NearPidLimitEvent(*figures[kThreads], *figures[kThreadLimit], processes()));
   }
   // Kubelet begins to remove images, and then pods, when its filesystem is 85% full.
   const bool is_node = entity.kind == Entity::Kind::kNode;
-  if (Begins(row, Kind::kStorage, Share(row, kDisk, kDiskLimit),
+  if (Begins(row, Kind::kStorage, figures.Share(kDisk, kDiskLimit),
              is_node ? Thresholds{0.8, 0.75} : kNearLimit)) {
     events.push_back(NearStorageLimitEvent(is_node ? "" : entity.name, *figures[kDisk],
                                            *figures[kDiskLimit], processes()));
@@ -88,7 +83,7 @@ void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& 
   // The rest would only repeat for a pod what its containers have.
   if (entity.kind == Entity::Kind::kPod && !moment.is_standalone) return;
 
-  if (Begins(row, Kind::kMemory, Share(row, kWorkingSet, kMemoryLimit), kNearLimit)) {
+  if (Begins(row, Kind::kMemory, figures.Share(kWorkingSet, kMemoryLimit), kNearLimit)) {
     events.push_back(
         NearMemoryLimitEvent(*figures[kWorkingSet], *figures[kMemoryLimit], processes()));
   }

@@ -158,9 +158,7 @@ absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
       continue;
     }
     folder_.Read(*located.file, located.place, [&](const stored::Block& block) {
-      for (const stored::Event& message : block.events()) {
-        Event event = Decode(message);
-        if (event.sequence == 0) event.sequence = header.first_sequence;
+      for (const Event& event : EventsOf(block, header)) {
         if (event.sequence > after && range.Overlaps(event.time, event.time)) visit(event);
       }
       after = header.last_sequence;

@@ -21,14 +21,6 @@ bool Continues(UnixNanos before, UnixNanos next, UnixNanos step) {
   return next > before && next / step == before / step;
 }
 
-void CopyEvents(const stored::Block& block, const BlockHeader& header, BlockBuilder& builder) {
-  for (const stored::Event& message : block.events()) {
-    Event event = Decode(message);
-    if (event.sequence == 0) event.sequence = header.first_sequence;
-    builder.Add(event);
-  }
-}
-
 PackedBlock PackAs(const stored::Block& message, uint64_t first_sequence, uint64_t last_sequence) {
   PackedBlock block = Pack(message);
   block.header.first_sequence = first_sequence;
@@ -106,7 +98,7 @@ absl::Status Writer::MergeJournal() {
     if (place.header.last_sequence <= last_merged_) continue;
     if (first_sequence == 0) first_sequence = place.header.first_sequence;
     folder_.Read(*journal, place, [&](stored::Block& block) {
-      CopyEvents(block, place.header, builder);
+      for (const Event& event : EventsOf(block, place.header)) builder.Add(event);
       carryover = std::move(*block.mutable_carryover());
       return VisitMoments(block, {}, [&](const Moment& moment) {
         if (builder.moments() < kMostMoments && !moment.is_summary) builder.Add(moment);
@@ -154,7 +146,7 @@ absl::Status Writer::Summarize(const BlockHeader& next) {
     for (const BlockPlace& place : file->blocks) {
       if (place.header.first_sequence != header.first_sequence) continue;
       folder_.Read(*file, place, [&](const stored::Block& block) {
-        CopyEvents(block, header, builder);
+        for (const Event& event : EventsOf(block, header)) builder.Add(event);
         return VisitMoments(block, {}, [&](const Moment& moment) {
           aggregator.Add(moment);
           return true;

@@ -128,14 +128,14 @@ Moment Select(const Moment& moment, const ViewOptions& view) {
   Moment selected{moment.time,          moment.end,
                   moment.seconds,       moment.is_summary,
                   moment.is_standalone, view.HidesAny() ? MatchingRows(moment, view) : moment.rows};
-  if (view.fold == Fold::kNamespace && !moment.is_standalone) {
+  if (view.ListsNamespaces(moment)) {
     std::ranges::move(NamespaceRows(selected), std::back_inserter(selected.rows));
   }
   return selected;
 }
 
 Item Arrange(const Moment& selected, const ViewOptions& view) {
-  const bool by_namespace = view.fold == Fold::kNamespace && !selected.is_standalone;
+  const bool by_namespace = view.ListsNamespaces(selected);
   Item node{{MakeEntity({})}};
   absl::flat_hash_map<absl::string_view, size_t> places;
   for (const Row& row : selected.rows) {

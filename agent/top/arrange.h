@@ -25,6 +25,11 @@ struct ViewOptions {
 
   bool HidesAny() const { return !filter.empty() || !namespace_name.empty() || !selector.empty(); }
   bool Shows(const Event& event) const;
+
+  // Without a runtime there are no namespaces to fold to.
+  bool ListsNamespaces(const Moment& moment) const {
+    return fold == Fold::kNamespace && !moment.is_standalone;
+  }
 };
 
 // This is the node, a namespace, a pod, a container or a volume, in its place in a list.

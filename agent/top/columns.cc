@@ -27,9 +27,7 @@ Value IncreaseOf(const Row& row) {
 
 template <Figure kPart, Figure kWhole>
 Value Share(const Row& row) {
-  const Value part = row.figures[kPart];
-  const Value whole = row.figures[kWhole];
-  return part && whole > 0 ? Value(*part / *whole) : Value();
+  return row.figures.Share(kPart, kWhole);
 }
 
 Value WorstPressure(const Row& row) {

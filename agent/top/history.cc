@@ -11,8 +11,6 @@
 namespace cristat::top {
 namespace {
 
-constexpr int64_t kUsualSteps = 1000;
-
 // A spreadsheet runs a cell that begins like a formula, even within quotes.
 std::string CsvCell(absl::string_view name) {
   std::string text = Printable(name);
@@ -79,23 +77,21 @@ absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNa
 }
 
 absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, std::ostream& out) {
-  return ForEachStep(recording, query, query.step.value_or(query.StepFor(kUsualSteps)),
-                     [&](const Moment& step) {
-                       return StatusOf(out << AsJson(Arrange(step, query.view), step, query.view));
-                     });
+  return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
+    return StatusOf(out << AsJson(Arrange(step, query.view), step, query.view));
+  });
 }
 
 absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, std::ostream& out) {
   std::string text = "time,seconds,kind,namespace,pod,name";
   for (const FigureInfo& info : kFigures) absl::StrAppend(&text, ",", info.name);
   text += '\n';
-  return ForEachStep(
-      recording, query, query.step.value_or(query.StepFor(kUsualSteps)), [&](const Moment& step) {
-        const std::string time = absl::FormatTime(
-            "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time), absl::UTCTimeZone());
-        AppendCsv(Arrange(step, query.view), absl::StrCat(time, ",", step.seconds, ","), text);
-        return StatusOf(out << std::exchange(text, ""));
-      });
+  return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
+    const std::string time =
+        absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time), absl::UTCTimeZone());
+    AppendCsv(Arrange(step, query.view), absl::StrCat(time, ",", step.seconds, ","), text);
+    return StatusOf(out << std::exchange(text, ""));
+  });
 }
 
 }  // namespace cristat::top

@@ -17,6 +17,12 @@ struct HistoryQuery {
 
   // Returns the shortest of the usual steps that cuts the range into at most about that many.
   UnixNanos StepFor(int64_t most_steps) const;
+
+  // Returns the step of the formats that print each one.
+  UnixNanos PrintedStep() const {
+    constexpr int64_t kUsualSteps = 1000;
+    return step.value_or(StepFor(kUsualSteps));
+  }
 };
 
 // Calls `visit` with a summary of the selected rows for each step that holds anything, until that

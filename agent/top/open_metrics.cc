@@ -19,7 +19,6 @@ using enum Figure;
 // These take up to 64 MiB. In the chart's pod, that counts toward the agent's own memory limit.
 constexpr size_t kMostSamples = 2'000'000;
 constexpr size_t kSamplesForRow = 50;  // A row takes as much memory as this many.
-constexpr int64_t kUsualSteps = 1000;
 
 struct Family {
   const char* name;  // A counter's samples have "_total" after it.
@@ -136,7 +135,7 @@ class Exposition {
 absl::Status PrintOpenMetrics(Recording& recording, const HistoryQuery& query, std::ostream& out) {
   Exposition exposition;
   const absl::Status status =
-      ForEachStep(recording, query, query.step.value_or(query.StepFor(kUsualSteps)),
+      ForEachStep(recording, query, query.PrintedStep(),
                   [&](const Moment& step) { return exposition.Add(step, query.view); });
   return status.ok() ? exposition.Print(out) : status;
 }

@@ -6,12 +6,6 @@
 #include "agent/top/times.h"
 
 namespace cristat::top {
-namespace {
-
-// The newest seconds are not on the disk yet.
-constexpr UnixNanos kUnwritten = 5 * kSecond;
-
-}  // namespace
 
 absl::StatusOr<Moment> FindMoment(Recording& recording, UnixNanos time, bool forward) {
   std::optional<Moment> found;

@@ -128,7 +128,7 @@ std::string AsTable(const Item& node) {
 }
 
 std::string AsJson(const Item& node, const Moment& moment, const ViewOptions& view) {
-  const bool by_namespace = view.fold == Fold::kNamespace && !moment.is_standalone;
+  const bool by_namespace = view.ListsNamespaces(moment);
   return JsonLine([&](JsonWriter& json) {
     json.Time("time", moment.time);
     json.Integer("seconds", moment.seconds);
