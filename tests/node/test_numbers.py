@@ -2,7 +2,6 @@
 import contextlib
 import os
 import socket
-import statistics
 import threading
 import time
 
@@ -72,20 +71,27 @@ def stats_of(source, container):
     return source.cri.ContainerStats(id=container.id).stats
 
 
-def test_cpu_of_the_known_load(cristat, worker):
+def assert_cores(read, expected):
+    """Checks the counter and the mean of the CPU figures that `read()` gives."""
     samples = {}
 
     def five_samples():
-        cpu = stats_of(cristat, worker).cpu
-        samples[cpu.timestamp] = cpu
+        cpu = read()
+        samples[cpu.timestamp] = cpu.usage_core_nano_seconds.value
         return len(samples) > 5
 
+    def check_mean():
+        assert read().usage_nano_cores.value / SECOND == expected
+
     until(five_samples, "five CPU samples")
-    first, *later = samples.values()
-    used = later[-1].usage_core_nano_seconds.value - first.usage_core_nano_seconds.value
-    assert used / (later[-1].timestamp - first.timestamp) == pytest.approx(0.25, rel=0.15)
-    rates = [cpu.usage_nano_cores.value / SECOND for cpu in later]
-    assert statistics.median(rates) == pytest.approx(0.25, rel=0.2)
+    first, last = min(samples), max(samples)
+    assert (samples[last] - samples[first]) / (last - first) == expected
+    # For ten seconds the mean includes the start, whose cost depends on the machine.
+    eventually(check_mean)
+
+
+def test_cpu_of_the_known_load(cristat, worker):
+    assert_cores(lambda: stats_of(cristat, worker).cpu, pytest.approx(0.25, rel=0.15))
 
 
 def test_memory_of_the_known_load(cristat, worker):
@@ -111,19 +117,15 @@ def test_network_of_the_known_load(cristat, pod, worker):
 
 
 def test_a_neighbour_is_not_charged_but_the_pod_is(cristat, pod, worker, idle):
+    assert_cores(lambda: stats_of(cristat, idle).cpu, pytest.approx(0, abs=0.01))
     neighbour = stats_of(cristat, idle)
-    assert neighbour.cpu.usage_nano_cores.value < 0.01 * SECOND
     assert neighbour.memory.working_set_bytes.value < 4 * MiB
     assert neighbour.writable_layer.used_bytes.value < 128 * KiB
     whole = cristat.cri.PodSandboxStats(id=pod.id).stats.linux
     assert 64 * MiB <= whole.memory.working_set_bytes.value < 80 * MiB
     assert {c.attributes.id for c in whole.containers} == {worker.id, idle.id}
-    eventually(lambda: assert_close(
-        cristat.cri.PodSandboxStats(id=pod.id).stats.linux.cpu.usage_nano_cores.value, SECOND / 4))
-
-
-def assert_close(value, expected):
-    assert value == pytest.approx(expected, rel=0.2)
+    assert_cores(lambda: cristat.cri.PodSandboxStats(id=pod.id).stats.linux.cpu,
+                 pytest.approx(0.25, rel=0.2))
 
 
 def assert_between(before, ours, after, names):
