@@ -18,20 +18,12 @@ from support.health import (assert_fresh, assert_reported, complaints, errors, m
                             own_answer)
 from support.metrics import Scrape
 from support.pods import BURN
-from support.wait import SLOWDOWN, until
+from support.wait import SLOWDOWN, distinct_samples, until
 from support.web import unix_seconds
 
 
 def cpu_samples(cristat, container, count):
-    samples = {}
-
-    def enough():
-        cpu = cristat.cri.containers()[container.id].cpu
-        samples[cpu.timestamp] = cpu
-        return len(samples) >= count
-
-    until(enough, f"{count} CPU samples", seconds=2 * count)
-    return list(samples.values())
+    return distinct_samples(lambda: cristat.cri.containers()[container.id].cpu, count)
 
 
 def move_processes(source, target):

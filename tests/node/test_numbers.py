@@ -10,7 +10,7 @@ import pytest
 from support import SECOND, KiB, MiB, cgroups, disk
 from support.cri import figures
 from support.pods import BURN, Pod, hold
-from support.wait import eventually, until
+from support.wait import distinct_samples, eventually
 
 pytestmark = pytest.mark.v2
 BRIDGE = "198.18.0.1"  # the node, as its pods see it
@@ -73,19 +73,12 @@ def stats_of(source, container):
 
 def assert_cores(read, expected):
     """Checks the counter and the mean of the CPU figures that `read()` gives."""
-    samples = {}
-
-    def five_samples():
-        cpu = read()
-        samples[cpu.timestamp] = cpu.usage_core_nano_seconds.value
-        return len(samples) > 5
-
     def check_mean():
         assert read().usage_nano_cores.value / SECOND == expected
 
-    until(five_samples, "five CPU samples")
-    first, last = min(samples), max(samples)
-    assert (samples[last] - samples[first]) / (last - first) == expected
+    first, *_, last = distinct_samples(read, 6)
+    used = last.usage_core_nano_seconds.value - first.usage_core_nano_seconds.value
+    assert used / (last.timestamp - first.timestamp) == expected
     # For ten seconds the mean includes the start, whose cost depends on the machine.
     eventually(check_mean)
 

@@ -30,3 +30,16 @@ def until(condition, what, seconds=20):
         return result
 
     return eventually(check, seconds)
+
+
+def distinct_samples(read, count):
+    """Repeats `read` until it has given figures with `count` timestamps, and returns those."""
+    samples = {}
+
+    def enough():
+        sample = read()
+        samples[sample.timestamp] = sample
+        return len(samples) >= count
+
+    until(enough, f"{count} samples", seconds=2 * count)
+    return list(samples.values())
