@@ -31,7 +31,9 @@ def night(containerd, tmp_path_factory):
                 ("near-limit", pods["filling"])}
 
         until(has_all_happened, "the incidents", seconds=90)
-        status = kubelet.container_statuses(pods["leaky"])["app"]["state"]["terminated"]
+        # The agent hears of an end before kubelet does, which lists containers once a second.
+        status = until(lambda: kubelet.container_statuses(pods["leaky"])["app"]["state"].get(
+            "terminated"), "kubelet to see the end")
         for pod in pods.values():
             kubelet.delete_pod(pod)
         until(lambda: not containerd.cri.containers(), "the pods to go", seconds=60)
