@@ -46,7 +46,11 @@ void ParseIoStat(absl::string_view text, BlockIo& io) {
           {{"rbytes", &DeviceIo::read_bytes},
            {"wbytes", &DeviceIo::written_bytes},
            {"rios", &DeviceIo::reads},
-           {"wios", &DeviceIo::writes}},
+           {"wios", &DeviceIo::writes},
+           {"cost.usage", &DeviceIo::cost_usage_us},
+           {"cost.wait", &DeviceIo::cost_wait_us},
+           {"cost.indebt", &DeviceIo::cost_indebt_us},
+           {"cost.indelay", &DeviceIo::cost_indelay_us}},
           key, procfs::ParseCount(value));
     }
   }

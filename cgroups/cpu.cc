@@ -14,15 +14,18 @@ using procfs::ParseLimit;
 
 std::optional<CpuUsage> ParseCpuStat(absl::string_view text) {
   CpuUsage cpu;
-  Count usage_us, throttled_us;
+  Count usage_us, throttled_us, burst_us;
   ParseKeyed(text, {{"usage_usec", &usage_us},
                     {"nr_periods", &cpu.periods},
                     {"nr_throttled", &cpu.throttled_periods},
-                    {"throttled_usec", &throttled_us}});
+                    {"throttled_usec", &throttled_us},
+                    {"nr_bursts", &cpu.burst_periods},
+                    {"burst_usec", &burst_us}});
   const Count usage_ns = Multiply(usage_us, 1000);
   if (!usage_ns) return std::nullopt;
   cpu.usage_ns = *usage_ns;
   cpu.throttled_ns = Multiply(throttled_us, 1000);
+  cpu.burst_ns = Multiply(burst_us, 1000);
   return cpu;
 }
 
@@ -52,7 +55,9 @@ std::optional<CpuUsage> CpuReader::ReadUsage(procfs::FileReader& reader, bool wi
     ParseKeyed(reader.Read(cpu_, throttling_).value_or(""),
                {{"nr_periods", &cpu->periods},
                 {"nr_throttled", &cpu->throttled_periods},
-                {"throttled_time", &cpu->throttled_ns}});
+                {"throttled_time", &cpu->throttled_ns},
+                {"nr_bursts", &cpu->burst_periods},
+                {"burst_time", &cpu->burst_ns}});
   }
   return cpu;
 }

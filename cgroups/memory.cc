@@ -14,6 +14,10 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version) {
                       {"total_cache", &memory.cache},
                       {"total_rss", &memory.rss},
                       {"total_mapped_file", &memory.mapped_file},
+                      {"total_dirty", &memory.dirty},
+                      {"total_writeback", &memory.writeback},
+                      {"total_workingset_refault_anon", &memory.anonymous_refaults},
+                      {"total_workingset_refault_file", &memory.file_refaults},
                       {"total_swap", &memory.swap},
                       {"total_pgfault", &memory.page_faults},
                       {"total_pgmajfault", &memory.major_page_faults},
@@ -25,9 +29,15 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version) {
                     {"file", &memory.cache},
                     {"kernel", &memory.kernel},
                     {"file_mapped", &memory.mapped_file},
+                    {"file_dirty", &memory.dirty},
+                    {"file_writeback", &memory.writeback},
                     {"inactive_file", &memory.inactive_file},
                     {"active_file", &memory.active_file},
                     {"slab_reclaimable", &memory.reclaimable_slab},
+                    {"workingset_refault_anon", &memory.anonymous_refaults},
+                    {"workingset_refault_file", &memory.file_refaults},
+                    {"pgscan", &memory.scanned_pages},
+                    {"pgsteal", &memory.reclaimed_pages},
                     {"pgfault", &memory.page_faults},
                     {"pgmajfault", &memory.major_page_faults}});
   memory.own_page_faults = memory.page_faults;
@@ -75,9 +85,13 @@ Count MemoryReader::ReadKernel(procfs::FileReader& reader) const {
                       : ReadKey(reader, "memory.stat", "kernel");
 }
 
-Count MemoryReader::ReadLimitHits(procfs::FileReader& reader) const {
-  return folder_.v1() ? reader.Parse(folder_, "memory.failcnt", ParseCount)
-                      : ReadKey(reader, "memory.events", "max");
+MemoryEvents MemoryReader::ReadEvents(procfs::FileReader& reader) const {
+  if (folder_.v1()) return {.max = reader.Parse(folder_, "memory.failcnt", ParseCount)};
+  MemoryEvents events;
+  if (!folder_) return events;
+  ParseKeyed(reader.Read(folder_, "memory.events").value_or(""),
+             {{"high", &events.high}, {"max", &events.max}});
+  return events;
 }
 
 Count MemoryReader::ReadOomKills(procfs::FileReader& reader) const {

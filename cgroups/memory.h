@@ -28,7 +28,7 @@ class MemoryReader {
 
   Count ReadPeak(procfs::FileReader& reader) const;
   Count ReadKernel(procfs::FileReader& reader) const;
-  Count ReadLimitHits(procfs::FileReader& reader) const;
+  MemoryEvents ReadEvents(procfs::FileReader& reader) const;
 
   // On v1 both leave out the descendants.
   Count ReadOomKills(procfs::FileReader& reader) const;

@@ -20,6 +20,8 @@ struct CpuUsage {
   Count periods;  // This and the rest are of the cgroup's own quota.
   Count throttled_periods;
   Count throttled_ns;
+  Count burst_periods;
+  Count burst_ns;
   bool operator==(const CpuUsage&) const = default;
 };
 
@@ -52,7 +54,19 @@ struct MemoryUsage {
   Count major_page_faults;
   Count own_page_faults;  // On v1 it leaves out the descendants.
   Count own_major_page_faults;
+  Count dirty;
+  Count writeback;
+  Count scanned_pages;  // Only v2 has these two.
+  Count reclaimed_pages;
+  Count file_refaults;
+  Count anonymous_refaults;
   bool operator==(const MemoryUsage&) const = default;
+};
+
+// These count the times that a cgroup has reached memory.high, which only v2 has, and its limit.
+struct MemoryEvents {
+  Count high;
+  Count max;
 };
 
 // Each may be kUnlimited.
@@ -69,6 +83,10 @@ struct DeviceIo {
   Count written_bytes;
   Count reads;
   Count writes;
+  Count cost_usage_us;  // Only v2 has these four.
+  Count cost_wait_us;
+  Count cost_indebt_us;
+  Count cost_indelay_us;
   Count sync_bytes;  // Only v1 has this and the rest.
   Count async_bytes;
   Count discarded_bytes;

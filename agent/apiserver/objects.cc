@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/time.h"
+#include "agent/kube/pod_reader.h"
 
 namespace cristat::apiserver {
 namespace {
@@ -46,8 +47,7 @@ const Json* ReadyCondition(const Json& object) {
 bool IsSidecar(const Json& pod, const std::string& name) {
   return std::ranges::any_of(Elements(Member(pod, "spec", "initContainers")),
                              [&](const Json& init) {
-                               return Text(Member(init, "name")) == name &&
-                                      Text(Member(init, "restartPolicy")) == "Always";
+                               return Text(Member(init, "name")) == name && kube::IsSidecar(init);
                              });
 }
 
@@ -64,11 +64,9 @@ std::string AddressOf(const Json& node, const std::vector<std::string>& types) {
 
 PodObject ReadPod(const Json& pod) {
   const Json& metadata = Member(pod, "metadata");
-  const std::string static_uid =
-      Text(Member(metadata, "annotations", "kubernetes.io/config.mirror"));
   PodObject object{.namespace_name = Text(Member(metadata, "namespace")),
                    .name = Text(Member(metadata, "name")),
-                   .uid = static_uid.empty() ? Text(Member(metadata, "uid")) : static_uid,
+                   .uid = kube::UidOnNode(pod),
                    .node_name = Text(Member(pod, "spec", "nodeName")),
                    .traits = {ReadLabels(metadata)}};
   const Json* ready = ReadyCondition(pod);

@@ -34,6 +34,9 @@ constexpr ProblemKind kKinds[] = {
     {"recording", kWarning, "The recording has a gap until the cause is removed."},
     {"events", kWarning,
      "Let cristat reach the API server and create events.k8s.io events, or drop --post-events."},
+    {"pod-specs", kWarning,
+     "Let cristat reach the API server and list and watch pods, or drop --pod-specs. Until then it "
+     "keeps the specs that it has."},
     {"push", kWarning,
      "Let this node reach the pods of cristat's API server on their port push. Until then the "
      "server scrapes this node's kubelet."},

@@ -25,6 +25,7 @@ enum class Problem : uint8_t {
   kKubeletRoot,
   kRecording,
   kEvents,
+  kPodSpecs,
   kPush,
   kKubeletScrapes,
   kCriClients,

@@ -16,14 +16,19 @@ std::string BytesText(double bytes) {
   return absl::StrFormat("%.*f%s", unit > 0 && bytes < 9.95 ? 1 : 0, bytes, kUnits[unit]);
 }
 
-Count ParseBytes(absl::string_view text) {
+Count ParseQuantity(absl::string_view text, uint64_t parts) {
   const bool is_binary = absl::ConsumeSuffix(&text, "i");
-  const absl::string_view prefixes = is_binary ? "KMGT" : "kMGT";
-  const size_t power = text.empty() ? 0 : prefixes.find(text.back()) + 1;
-  if (power > 0) text.remove_suffix(1);
+  const auto take_power = [&text](absl::string_view prefixes) {
+    const size_t power = text.empty() ? 0 : prefixes.find(text.back()) + 1;
+    if (power > 0) text.remove_suffix(1);
+    return power;
+  };
+  const size_t power = take_power(is_binary ? "KMGTPE" : "kMGTPE");
+  const size_t fraction = power == 0 ? take_power("mun") : 0;
   double number = 0;
   if ((is_binary && power == 0) || !absl::SimpleAtod(text, &number)) return std::nullopt;
-  number *= std::pow(is_binary ? 1024 : 1000, power);
+  number *= static_cast<double>(parts) * std::pow(is_binary ? 1024 : 1000, power);
+  number = std::ceil(number / std::pow(1000, fraction));
   return number >= 0 && number < 0x1p63 ? Count(static_cast<uint64_t>(number)) : std::nullopt;
 }
 

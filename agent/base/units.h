@@ -11,8 +11,9 @@ namespace cristat {
 // Returns at most five characters, such as "1.5Gi".
 std::string BytesText(double bytes);
 
-// Reads a size as Kubernetes writes it, such as "512Mi", "1.5Gi" or "200M".
-Count ParseBytes(absl::string_view text);
+// Reads an amount as Kubernetes writes it, such as "512Mi", "1.5Gi", "200M" or "250m". It counts
+// in so many `parts` of the unit, and rounds up.
+Count ParseQuantity(absl::string_view text, uint64_t parts = 1);
 
 // Returns a text such as "250m" or "12.5".
 std::string CoresText(double cores);

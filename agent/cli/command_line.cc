@@ -92,9 +92,11 @@ void AddServeFlags(Flags& flags, ServeOptions& o) {
       "period", "SUBSYSTEM=PERIOD,...", o.periods,
       "how often to read each, or off; by default " + Plan::DescribeDefaults(AllSubsystems()));
   flags.Add("disable-metrics", "GROUP,...", o.disabled_metrics,
-            "switch off subsystems, peaks or reservation");
+            "switch off subsystems, peaks, reservation, reclaim, specs or storage");
   flags.Add("pod-labels", "KEY,...", o.pod_labels,
             "copy these pod labels onto series, as label_KEY");
+  flags.Add("pod-specs", "", o.pod_specs,
+            "watch this node's Pods, for exact requests and limits, volumes' names and /pods");
 
   flags.Group("Recording");
   flags.Add("record-dir", "FOLDER", o.record_dir,

@@ -55,7 +55,7 @@ absl::StatusOr<std::string> AwaitRuntime(const Host& host, const std::string& ow
 
 absl::StatusOr<FlightRecorder::Options> RecorderOptions(const ServeOptions& options) {
   constexpr uint64_t kSmallestRecording = 4 << 20;
-  const Count size = ParseBytes(options.record_size);
+  const Count size = ParseQuantity(options.record_size);
   if (size < kSmallestRecording) {
     return BlameFlag(
         "--record-size", options.record_size,
@@ -99,8 +99,9 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   if (!pusher.ok()) return pusher.status();
   // The CRI server has four threads, and the HTTP server three.
   const bool has_http = !options.http.http.empty() || !options.http.secure.https.empty();
-  absl::Status resources = CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4) +
-                                          recorder->Threads() + (*pusher ? 1 : 0));
+  absl::Status resources =
+      CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4) + recorder->Threads() +
+                     (*pusher ? 1 : 0) + (options.pod_specs ? 1 : 0));
   if (!resources.ok()) return resources;
   const auto copied_labels = ParseCopiedLabels(options.pod_labels);
   if (!copied_labels.ok()) return copied_labels.status();
@@ -164,6 +165,12 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   FlightRecorder recorder(settings->recorder, sampler.store());
   std::optional<push::Pusher> pusher;
   if (settings->pusher) pusher.emplace(*settings->pusher, [&] { return sampler.store().Latest(); });
+  std::optional<kube::PodWatcher> pods;
+  if (options.pod_specs) {
+    pods.emplace(options.http.secure.kubeconfig, settings->node.name, [&](PodSpecs specs) {
+      sampler.store().Publish(&Frame::pod_specs, {std::move(specs), WallNow()});
+    });
+  }
   AgentStatus agent = sampler.agent();
   agent.record_dir = settings->recorder.folder;
   CallCounts calls;
@@ -172,8 +179,9 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     health.own = ReadOwnUsage();
     if (sampler.runtime()) health.own_calls = sampler.runtime()->CallsMade();
   };
-  serve::Routes routes(sampler.current(), sampler.store(), describe_process,
-                       settings->copied_labels);
+  serve::Routes routes(sampler.current(), sampler.store(),
+                       {describe_process, settings->copied_labels, settings->plan.hidden_groups(),
+                        pods ? &*pods : nullptr});
   const auto start_http = [&] {
     return serve::StartHttpServer(
         options.http, serve::HttpLimits::Within(memory_limit),

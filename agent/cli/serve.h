@@ -17,6 +17,7 @@ struct ServeOptions {
   std::vector<std::string> periods;
   std::vector<std::string> disabled_metrics;
   std::vector<std::string> pod_labels;
+  bool pod_specs = false;
   std::string record_dir;
   std::string record_size = "512Mi";
   std::string record_keep_free = "17%";

@@ -43,6 +43,10 @@ class BlockIoProbe final : public Probe<cgroups::BlockIo, BlockIo> {
                              .async_bytes = io.async_bytes,
                              .discarded_bytes = io.discarded_bytes,
                              .total_bytes = io.total_bytes,
+                             .cost_usage_us = io.cost_usage_us,
+                             .cost_wait_us = io.cost_wait_us,
+                             .cost_indebt_us = io.cost_indebt_us,
+                             .cost_indelay_us = io.cost_indelay_us,
                              .rate = RateOf(io, time.mono)});
     }
     before_ = reading;

@@ -66,6 +66,8 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
             .periods = reading.periods,
             .throttled_periods = reading.throttled_periods,
             .throttled_ns = reading.throttled_ns,
+            .burst_periods = reading.burst_periods,
+            .burst_ns = reading.burst_ns,
             .throttled_ratio = ThrottledRatio(std::exchange(before_, reading), reading),
             .limits = {.quota_us = limits.quota_us,
                        .period_us = limits.period_us,

@@ -76,6 +76,12 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
                   .own_page_faults = reading.own_page_faults,
                   .own_major_page_faults = reading.own_major_page_faults,
                   .oom_kills = reading.oom_kills,
+                  .reclaim = {.dirty = reading.dirty,
+                              .writeback = reading.writeback,
+                              .scanned_pages = reading.scanned_pages,
+                              .reclaimed_pages = reading.reclaimed_pages,
+                              .file_refaults = reading.file_refaults,
+                              .anonymous_refaults = reading.anonymous_refaults},
                   .limits = {.limit = limits.limit,
                              .swap_limit = limits.swap_limit,
                              .reservation = limits.reservation}};
@@ -102,6 +108,11 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
           &Memory::page_faults, &Memory::major_page_faults, &Memory::own_page_faults,
           &Memory::own_major_page_faults, &Memory::oom_kills}) {
       AddTo(sum.*field, part.*field);
+    }
+    for (Count Reclaim::*field :
+         {&Reclaim::dirty, &Reclaim::writeback, &Reclaim::scanned_pages, &Reclaim::reclaimed_pages,
+          &Reclaim::file_refaults, &Reclaim::anonymous_refaults}) {
+      AddTo(sum.reclaim.*field, part.reclaim.*field);
     }
     sum.limits = {};
     if (sum.breakdown_time || part.breakdown_time) {

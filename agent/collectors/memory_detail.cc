@@ -17,9 +17,13 @@ class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
     detail.kernel =
         memory != nullptr && memory->kernel ? memory->kernel : cgroup_.ReadKernel(reader);
     const bool has_same_limit = std::exchange(limit_, limit) == limit;
-    detail.limit_hits = has_same_limit && HasStayedLow(detail.peak, clues.last)
-                            ? clues.last->limit_hits
-                            : cgroup_.ReadLimitHits(reader);
+    if (has_same_limit && HasStayedLow(detail.peak, clues.last)) {
+      detail.limit_hits = clues.last->limit_hits;
+    } else {
+      const cgroups::MemoryEvents events = cgroup_.ReadEvents(reader);
+      detail.limit_hits = events.max;
+      detail.high_hits = events.high;
+    }
     // The kernel's memory may come from a later cgroup of the same name, so it proves nothing.
     const bool had_files = clues.last != nullptr && (clues.last->peak || clues.last->limit_hits);
     if (!detail.peak && !detail.limit_hits && (had_files || !detail.kernel)) return std::nullopt;

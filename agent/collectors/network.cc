@@ -5,9 +5,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
+#include "agent/collectors/pod_process.h"
 #include "agent/collectors/registry.h"
 #include "agent/sampling/cpu_budget.h"
-#include "cgroups/paths.h"
 
 namespace cristat {
 namespace {
@@ -145,27 +145,17 @@ class NetworkCollector : public Collector {
       if (!network) return std::nullopt;
       return Sample<Network>{*std::move(network), now};
     };
-    const auto read_through = [&](uint64_t pid, const std::string& id) {
-      const std::string process = absl::StrCat(context_.host.proc_root, "/", pid);
-      auto sample = pid != 0 ? read(process) : std::nullopt;
-      if (pid != 0 && !BelongsTo(process, id, sandbox)) sample.reset();
-      if (!sample || !table.is_open()) table = NewTable();
-      return sample;
-    };
-    auto sample = table.is_open() ? read("") : read_through(sandbox.pause.pid, sandbox.id);
-    for (const Container* container : pod.running) {
-      if (sample || table.is_open()) break;
-      sample = read_through(container->target.pid, container->id);
+    std::optional<Sample<Network>> sample;
+    if (table.is_open()) {
+      sample = read("");
+    } else if (!ReadThroughProcess(reader_, context_.host.proc_root, pod, [&](const auto& process) {
+                 table = NewTable();
+                 return (sample = read(process)).has_value();
+               })) {
+      table = NewTable();
+      return;
     }
     if (sample) Record(sandbox.pod.key, *std::move(sample));
-  }
-
-  // Process numbers get reused.
-  bool BelongsTo(const std::string& process, const std::string& id, const Sandbox& sandbox) {
-    const absl::string_view cgroups = reader_.Read(process, "cgroup").value_or("");
-    return absl::StrContains(cgroups, id) ||
-           (!sandbox.pod.cgroup.empty() &&
-            absl::StrContains(cgroups, cgroups::BaseName(sandbox.pod.cgroup)));
   }
 
   const LinuxContext context_;

@@ -13,9 +13,9 @@ using CollectorFactory = std::unique_ptr<Collector>(const LinuxContext&);
 // Each is defined in the file of its subsystem.
 CollectorFactory MakeCpuCollector, MakeCpuModesCollector, MakeMemoryCollector,
     MakeNodeMemoryCollector, MakeMemoryDetailCollector, MakeOomKillsCollector, MakeHugetlbCollector,
-    MakeBlockIoCollector, MakeNetworkCollector, MakePidsCollector, MakeTasksCollector,
-    MakeProcessesCollector, MakePressureCollector, MakeDiskCollector, MakeFilesystemsCollector,
-    MakeMachineCollector;
+    MakeBlockIoCollector, MakeNetworkCollector, MakeTcpCollector, MakePidsCollector,
+    MakeTasksCollector, MakeProcessesCollector, MakePressureCollector, MakeDiskCollector,
+    MakeFilesystemsCollector, MakeMachineCollector;
 
 struct LinuxSubsystem {
   Subsystem subsystem;
@@ -35,6 +35,7 @@ inline constexpr LinuxSubsystem kLinuxSubsystems[] = {
     {{"cpu-detail", std::chrono::seconds(10), "cpu"}, MakeCpuModesCollector},
     {{"memory-detail", std::chrono::seconds(10), "memory"}, MakeMemoryDetailCollector},
     {{"hugetlb", std::chrono::seconds(10), "memory"}, MakeHugetlbCollector},
+    {{"tcp", std::chrono::seconds(15), "network"}, MakeTcpCollector},
     {{"tasks", std::chrono::seconds(15), "pids"}, MakeTasksCollector},
     {{"processes", std::chrono::seconds(1), "tasks", Subsystem::kOwnPace}, MakeProcessesCollector},
     {{"node-memory", std::chrono::seconds(0), "memory", Subsystem::kInternal},

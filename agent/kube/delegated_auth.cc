@@ -73,17 +73,24 @@ void DelegatedAuth::Authorize(const Caller& caller, User user, const Action& act
                               Callback done) {
   if (!policy_->NeedsReview(user)) return done(std::nullopt);
   MarkAuthenticated(user);
-  access_.Ask(AccessReview(user, action), ShareOf(caller),
-              [this, caller, name = user.name, action,
-               done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
-                if (!verdict.ok()) {
-                  return done(Undecided(caller, verdict.status(), 500,
-                                        "the access of " + name + " could not be reviewed"));
-                }
-                if (verdict->granted) return done(std::nullopt);
-                refused_addresses_.Insert(caller.address, {}, Clock::now());
-                done(policy_->Refusal(
-                    403, absl::StrCat("Forbidden: ", name, " may not ", action.Describe())));
+  const auto decide = [this, caller, name = user.name, action,
+                       done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
+    if (!verdict.ok()) {
+      return done(Undecided(caller, verdict.status(), 500,
+                            "the access of " + name + " could not be reviewed"));
+    }
+    if (verdict->granted) return done(std::nullopt);
+    refused_addresses_.Insert(caller.address, {}, Clock::now());
+    done(policy_->Refusal(403, absl::StrCat("Forbidden: ", name, " may not ", action.Describe())));
+  };
+  const std::string review = AccessReview(user, action);
+  if (action.wider_subresource.empty()) return access_.Ask(review, ShareOf(caller), decide);
+  Action wider = action;
+  wider.subresource = action.wider_subresource;
+  access_.Ask(review, ShareOf(caller),
+              [this, caller, decide, next = AccessReview(user, wider)](const auto& verdict) {
+                if (!verdict.ok() || verdict->granted) return decide(verdict);
+                access_.Ask(next, ShareOf(caller), decide);
               });
 }
 

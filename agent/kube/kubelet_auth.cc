@@ -24,11 +24,13 @@ class KubeletPolicy : public AccessPolicy {
   }
 
   Action ActionOf(const net::Request& request) const override {
+    const absl::string_view subresource = Subresource(request.path);
     return {.verb = request.is_post ? "create" : "get",
             .version = "v1",
             .resource = "nodes",
-            .subresource = std::string{Subresource(request.path)},
-            .name = node_name_};
+            .subresource = std::string{subresource},
+            .name = node_name_,
+            .wider_subresource = subresource == "pods" ? "proxy" : ""};
   }
 
   net::Response Refusal(unsigned status, absl::string_view message) const override {

@@ -67,7 +67,7 @@ absl::Status ParseReview(absl::string_view json, absl::string_view kind,
 
 absl::string_view Subresource(absl::string_view path) {
   if (absl::StrContains(path, "..") || absl::StrContains(path, '%')) return "proxy";
-  for (const absl::string_view name : {"stats", "metrics"}) {
+  for (const absl::string_view name : {"stats", "metrics", "pods"}) {
     absl::string_view rest = path;
     if (absl::ConsumePrefix(&rest, "/") && absl::ConsumePrefix(&rest, name) &&
         (rest.empty() || rest.front() == '/')) {

@@ -25,6 +25,7 @@ struct Action {
   std::string resource;
   std::string subresource;
   std::string name;
+  std::string wider_subresource;  // If it is set, the right to that one will do too.
 
   // Returns such as "get nodes/stats of worker-1".
   std::string Describe() const;
@@ -35,7 +36,7 @@ std::string TokenReview(absl::string_view token, const std::vector<std::string>&
 absl::StatusOr<Verdict> ParseTokenReview(absl::string_view json);
 
 // Returns the subresource of the node that guards `path`. Like kubelet, it takes the most powerful
-// one, "proxy", for whatever is not plainly stats or metrics.
+// one, "proxy", for whatever is not plainly stats, metrics or pods.
 absl::string_view Subresource(absl::string_view path);
 
 std::string AccessReview(const User& user, const Action& action);

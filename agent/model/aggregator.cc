@@ -20,12 +20,12 @@ void AddToHistogram(const Row& row, Figure figure, Histogram Spread::*histogram,
   }
 }
 
-// A pod is as throttled as its worst container, and a namespace's counters are those of its pods.
+// A pod is as throttled as its worst container, and a group's counters are those of its pods.
 void RollUp(const Row& child, Row& parent) {
   for (const Figure figure : {kThrottled, kRecentThrottled}) {
     parent.figures.Set(figure, std::max(parent.figures[figure], child.figures[figure]));
   }
-  if (parent.entity->kind != Entity::Kind::kNamespace) return;
+  if (!parent.entity->IsGroup()) return;
   auto spread = std::make_shared<Spread>(*parent.spread);
   for (const FigureInfo& info : kFigures) {
     const Value increase = child.spread->increases[info.figure];
@@ -87,7 +87,7 @@ void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Tr
   // OOM kills go on from those of earlier containers of the same name.
   const bool starts_at_zero = figure != kOomKills;
   if (is_successor && starts_at_zero) track.counters.Set(figure, Value());
-  if (entity.kind == Entity::Kind::kNamespace) return;  // RollUp gives it those of its pods.
+  if (entity.IsGroup()) return;  // RollUp gives it those of its pods.
   const Value value = row.figures[figure];
   if (!value) return;
   const Value before = track.counters[figure];
@@ -144,10 +144,17 @@ Moment Aggregator::Take() {
       summary.rows, std::greater(), [](const Row& row) -> auto& { return row.entity->key; });
   absl::flat_hash_map<absl::string_view, Row*> by_key;
   for (Row& row : summary.rows) by_key[row.entity->key] = &row;
+  const bool has_workloads = std::ranges::any_of(
+      summary.rows, [](const Row& row) { return row.entity->kind == Entity::Kind::kWorkload; });
   for (const Row& row : summary.rows) {
-    if (row.entity->kind < Entity::Kind::kPod) continue;
-    const auto parent = by_key.find(row.entity->ParentKey());
-    if (parent != by_key.end()) RollUp(row, *parent->second);
+    const auto roll_up_to = [&](absl::string_view key) {
+      const auto parent = by_key.find(key);
+      if (parent != by_key.end()) RollUp(row, *parent->second);
+    };
+    if (row.entity->kind >= Entity::Kind::kPod) roll_up_to(row.entity->ParentKey());
+    if (row.entity->kind == Entity::Kind::kPod && has_workloads) {
+      roll_up_to(GroupOf(*row.entity, Entity::Kind::kWorkload)->key);
+    }
   }
   std::ranges::reverse(summary.rows);
   return summary;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 namespace cristat {
 namespace {
@@ -77,10 +76,24 @@ Labels UsersLabels(const Sandbox& sandbox) {
   return labels;
 }
 
-Count VolumeCapacity(const Frame& frame, const Volume& volume) {
-  const bool is_shared = !volume.space || !frame.filesystems || !frame.filesystems->kubelet ||
-                         frame.filesystems->kubelet->capacity == volume.space->capacity;
-  return is_shared ? Count() : volume.space->capacity;
+const Workload& WorkloadOf(const Frame& frame, const Sandbox& sandbox) {
+  const PodSpec* spec = frame.SpecOf(sandbox);
+  return spec != nullptr ? spec->workload : sandbox.workload;
+}
+
+// The runtime is the first to know of a restart, but forgets a container that has been removed.
+std::map<absl::string_view, uint64_t> RestartsOf(const Frame& frame, const Pod& pod) {
+  std::map<absl::string_view, uint64_t> restarts;
+  if (const PodSpec* spec = frame.SpecOf(*pod.sandbox)) {
+    for (const ContainerSpec& container : spec->containers) {
+      restarts[container.name] = container.restarts;
+    }
+  }
+  for (const auto& container : pod.containers) {
+    uint64_t& count = restarts[container->name];
+    count = std::max<uint64_t>(count, container->attempt);
+  }
+  return restarts;
 }
 
 DiskTraffic DiskTrafficOf(const Frame& frame, const Target& target) {

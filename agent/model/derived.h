@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -28,8 +29,11 @@ std::optional<Sample<DiskUse>> EphemeralStorage(const Frame& frame, const Pod& p
 // Returns a pod's labels without those that kubelet adds, which only repeat its names.
 Labels UsersLabels(const Sandbox& sandbox);
 
-// Returns the size of a volume that has a filesystem to itself.
-Count VolumeCapacity(const Frame& frame, const Volume& volume);
+// Prefers what the API server says to what the pod's labels suggest.
+const Workload& WorkloadOf(const Frame& frame, const Sandbox& sandbox);
+
+// Counts the restarts of each container of a pod by its name, whether or not it runs now.
+std::map<absl::string_view, uint64_t> RestartsOf(const Frame& frame, const Pod& pod);
 
 struct DiskTraffic {
   Count read_bytes;

@@ -30,8 +30,12 @@ struct Event {
   // This is the number of the block that first held it, which is 0 until it has been recorded.
   uint64_t sequence = 0;
 
+  Workload workload;         // This is its pod's, as far as that is known.
+  std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
+
   // Returns "NAMESPACE/POD/CONTAINER", as far as it has those.
   std::string Path() const {
+    if (!display_name.empty()) return display_name;
     const std::string path = namespace_name.empty() ? pod : namespace_name + "/" + pod;
     return container.empty() ? path : path + "/" + container;
   }

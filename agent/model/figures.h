@@ -46,6 +46,8 @@ enum class Figure : uint8_t {
   kSent,
   kRead,
   kWritten,
+  kMemoryRequest,
+  kDiskRequest,
 };
 
 struct FigureInfo {
@@ -56,7 +58,7 @@ struct FigureInfo {
     kCounter,  // This is like kLast, and the span also knows by how much it rose.
   };
 
-  // Says how a namespace gets its value from its pods.
+  // Says how a namespace or a workload gets its value from its pods.
   enum OverPods : uint8_t {
     kSum,               // The sum is absent if any pod's value is.
     kSumOfKnown,        // A pod without a value adds nothing.
@@ -84,12 +86,12 @@ inline constexpr auto kFigures = [] {
       {kCpuLimit, "cpuLimitCores", 1e-4, kLast, kSum},
       {kThrottled, "throttledRatio", 1e-3, kMean, kWorst},
       {kWorkingSet, "workingSetBytes", kPage, kMean, kSum, true},
-      {kMemoryLimit, "memoryLimitBytes", kPage, kLast, kSum, true},
+      {kMemoryLimit, "memoryLimitBytes", 1, kLast, kSum, true},
       {kCpuPressure, "cpuPressureRatio", 1e-4, kMean, kWorst},
       {kMemoryPressure, "memoryPressureRatio", 1e-4, kMean, kWorst},
       {kIoPressure, "ioPressureRatio", 1e-4, kMean, kWorst},
       {kDisk, "diskBytes", 512, kMean, kSum, true},
-      {kDiskLimit, "diskLimitBytes", 512, kLast, kSum, true},
+      {kDiskLimit, "diskLimitBytes", 1, kLast, kSum, true},
       {kReceiveRate, "rxBytesPerSecond", 1, kMean, kSumOfOwnNetworks},
       {kSendRate, "txBytesPerSecond", 1, kMean, kSumOfOwnNetworks},
       {kOomKills, "oomKills", 1, kCounter, kSum, true},
@@ -112,6 +114,8 @@ inline constexpr auto kFigures = [] {
       {kSent, "txBytes", 1, kCounter, kNoTotal, true},
       {kRead, "readBytes", 512, kCounter, kNoTotal, true},
       {kWritten, "writtenBytes", 512, kCounter, kNoTotal, true},
+      {kMemoryRequest, "memoryRequestBytes", 1, kLast, kSumOfKnown, true},
+      {kDiskRequest, "diskRequestBytes", 1, kLast, kSumOfKnown, true},
   });
 }();
 

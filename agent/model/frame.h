@@ -6,6 +6,7 @@
 
 #include "agent/model/inventory.h"
 #include "agent/model/node_samples.h"
+#include "agent/model/pod_spec.h"
 #include "agent/model/table.h"
 
 namespace cristat {
@@ -39,6 +40,7 @@ struct Frame {
 
   // These have samples of pods, and the first of the node too.
   Table<Network> network;
+  Table<Tcp> tcp;
   Table<DiskUse> pod_files;  // They are the hosts file, and the logs that belong to no container.
   Table<Volumes> local_volumes;
   Table<Volumes> persistent_volumes;
@@ -53,6 +55,13 @@ struct Frame {
   NodeSample<NamedValues> ended_cpu_peaks;
   NodeSample<NamedValues> ended_memory_peaks;
 
+  NodeSample<PodSpecs> pod_specs;  // It is null unless the node's pods are watched.
+
+  // Returns null if the API server has not told of the pod.
+  const PodSpec* SpecOf(const Sandbox& sandbox) const {
+    return pod_specs ? pod_specs->Find(sandbox.uid) : nullptr;
+  }
+
   // Returns whether the inventory lists the target as running, although its cgroup is gone.
   bool HasVanished(const Target& target) const {
     const Sample<Cpu>* last_cpu = cpu.FindLast(target.key);
@@ -66,6 +75,6 @@ BOOST_DESCRIBE_STRUCT(Frame, (),
                        memory_detail, hugetlb, block_io, pressure, pids, tasks, processes,
                        writable_layers, logs, usage_queries, layer_queries, network, pod_files,
                        local_volumes, persistent_volumes, machine, load, block_devices, filesystems,
-                       oom_kills, ended_cpu_peaks, ended_memory_peaks))
+                       oom_kills, ended_cpu_peaks, ended_memory_peaks, tcp, pod_specs))
 
 }  // namespace cristat

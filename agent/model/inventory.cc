@@ -5,6 +5,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 namespace cristat {
@@ -30,6 +32,10 @@ absl::string_view WithoutCrunChild(absl::string_view cgroup) {
   absl::string_view scope = cgroup;
   const bool is_child = absl::ConsumeSuffix(&scope, kCrunChild) && absl::ConsumeSuffix(&scope, "/");
   return is_child && absl::EndsWith(scope, ".scope") ? scope : cgroup;
+}
+
+VolumeMount MakeVolumeMount(absl::string_view path, absl::string_view volume) {
+  return {absl::StrJoin(absl::StrSplit(path, '/', absl::SkipEmpty()), "/"), std::string{volume}};
 }
 
 void Inventory::Index() {

@@ -5,12 +5,12 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
 #include "agent/base/clock.h"
 #include "agent/model/slot_map.h"
+#include "agent/model/workload.h"
 
 // The inventory says which pods and containers exist, and where their cgroups and files are. Names
 // and labels are valid UTF-8, and paths are as the system has them.
@@ -40,8 +40,6 @@ inline constexpr const char* kCrunChild = "container";
 // stays as it is.
 absl::string_view WithoutCrunChild(absl::string_view cgroup);
 
-using Labels = std::vector<std::pair<std::string, std::string>>;
-
 // This holds what containers and sandboxes have in common. None of it ever changes.
 struct Identity {
   std::string id;
@@ -62,6 +60,15 @@ struct Exit {
 };
 BOOST_DESCRIBE_STRUCT(Exit, (), (code, reason, started_at, finished_at))
 
+struct VolumeMount {
+  std::string path;  // The container has the volume there. It has no slash at either end.
+  std::string volume;
+  bool operator==(const VolumeMount&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(VolumeMount, (), (path, volume))
+
+VolumeMount MakeVolumeMount(absl::string_view path, absl::string_view volume);
+
 struct Container : Identity {
   enum class State : uint8_t { kCreated, kRunning, kExited, kUnknown };
 
@@ -73,11 +80,13 @@ struct Container : Identity {
   bool oom_killed = false;
   bool described = false;  // The runtime has answered a status call about the present state.
   std::optional<Exit> exit;
+  std::vector<VolumeMount> mounts;  // Their volumes have the names of kubelet's directories.
 
   bool NeedsRuntimeStats() const { return target.live && target.cgroup.empty(); }
 };
 BOOST_DESCRIBE_STRUCT(Container, (Identity),
-                      (target, state, image, writable_layer, log_path, oom_killed, described, exit))
+                      (target, state, image, writable_layer, log_path, oom_killed, described, exit,
+                       mounts))
 
 // The runtime's record of a pod. A pod gets a new sandbox if its old one dies.
 struct Sandbox : Identity {
@@ -91,10 +100,12 @@ struct Sandbox : Identity {
   bool host_network = false;
   bool isolated = false;  // It runs in a VM or under gVisor, so the node cannot see its containers.
   bool described = false;
+  Workload workload;         // This is what the node alone can tell.
+  std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
 };
 BOOST_DESCRIBE_STRUCT(Sandbox, (Identity),
                       (pod, pause, uid, namespace_name, image, log_folder, cgroup_created_at,
-                       host_network, isolated, described))
+                       host_network, isolated, described, workload, display_name))
 
 struct Pod {
   std::shared_ptr<const Sandbox> sandbox;

@@ -23,16 +23,30 @@ absl::string_view Entity::ParentKey() const {
 // The names may come from another process or a file, so they may hold any byte.
 std::shared_ptr<const Entity> MakeEntity(Entity entity) {
   using enum Entity::Kind;
-  for (std::string* text : {&entity.namespace_name, &entity.pod, &entity.name, &entity.id}) {
+  for (std::string* text :
+       {&entity.namespace_name, &entity.pod, &entity.name, &entity.id, &entity.workload.kind,
+        &entity.workload.name, &entity.qos_class, &entity.display_name}) {
     *text = absl::StrReplaceAll(ValidUtf8(*text), {{kSeparator, "\uFFFD"}});
   }
   std::string& key = entity.key = "";
   if (entity.kind >= kNamespace) absl::StrAppend(&key, "/", entity.namespace_name);
+  if (entity.kind == kWorkload) {
+    absl::StrAppend(&key, kSeparator, kSeparator, entity.workload.kind, "/", entity.name);
+  }
   if (entity.kind >= kPod) absl::StrAppend(&key, kSeparator, entity.pod);
   if (entity.kind >= kContainer) {
     absl::StrAppend(&key, kSeparator, entity.kind == kContainer ? "c" : "v", entity.name);
   }
   return std::make_shared<const Entity>(std::move(entity));
+}
+
+std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind) {
+  Entity group{kind, pod.namespace_name, "", pod.namespace_name};
+  if (kind == Entity::Kind::kWorkload) {
+    group.workload = pod.workload.kind.empty() ? Workload{"Pod", pod.name} : pod.workload;
+    group.name = group.workload.name;
+  }
+  return MakeEntity(std::move(group));
 }
 
 const Process* Leader(const std::vector<Process>& processes, Count Process::*member) {

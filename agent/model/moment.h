@@ -14,7 +14,7 @@ namespace cristat {
 
 // Names the thing that a row is about. Its texts are valid UTF-8.
 struct Entity {
-  enum class Kind : uint8_t { kNode, kNamespace, kPod, kContainer, kVolume };
+  enum class Kind : uint8_t { kNode, kNamespace, kWorkload, kPod, kContainer, kVolume };
 
   Kind kind = Kind::kNode;
   std::string namespace_name;
@@ -24,15 +24,24 @@ struct Entity {
   UnixNanos created_at = 0;
   Labels labels;  // Only a pod has these.
   bool uses_host_network = false;
+  Workload workload;  // This is a pod's as far as it is known, or what a workload's row is about.
+  std::string qos_class;
+  std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
 
   // It joins the kind and the names, so a restart does not change it. MakeEntity sets it.
   std::string key;
 
   // Returns the key of a container's or volume's pod, or of a pod's namespace.
   absl::string_view ParentKey() const;
+
+  // A namespace and a workload have no cgroup, so their figures are those of their pods.
+  bool IsGroup() const { return kind == Kind::kNamespace || kind == Kind::kWorkload; }
 };
 
 std::shared_ptr<const Entity> MakeEntity(Entity entity);
+
+// Returns a pod's namespace or its workload. A pod whose workload is unknown is one by itself.
+std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind);
 
 // This holds what a span of time knows beyond the value of each figure.
 struct Spread {

@@ -1,6 +1,7 @@
 #include "agent/model/moment_maker.h"
 
 #include "agent/model/derived.h"
+#include "agent/model/pod_volumes.h"
 
 namespace cristat {
 namespace {
@@ -32,6 +33,7 @@ void SetCpu(const Subject& subject, Row& row) {
 
 void SetMemory(const Subject& subject, Figures& figures) {
   figures.Set(kWorkingSet, subject.WorkingSetBytes());
+  figures.Set(kMemoryRequest, subject.MemoryRequestBytes());
   figures.Set(kMemoryLimit, subject.MemoryLimitBytes());
   figures.Set(kOomKills, subject.OomKills());
   const Memory* memory = subject.frame().memory.Find(subject.target());
@@ -44,6 +46,7 @@ void SetMemory(const Subject& subject, Figures& figures) {
 
 void SetDiskAndNetwork(const Subject& subject, Figures& figures) {
   figures.Set(kDisk, subject.DiskBytes());
+  figures.Set(kDiskRequest, subject.DiskRequestBytes());
   figures.Set(kDiskLimit, subject.DiskLimitBytes());
   const DiskTraffic disk = DiskTrafficOf(subject.frame(), subject.target());
   figures.Set(kRead, disk.read_bytes);
@@ -72,7 +75,8 @@ void SetTasks(const Subject& subject, Figures& figures) {
 }
 
 // A pod's counters are those of its cgroup, which a new sandbox takes over.
-Entity Describe(const Sandbox& sandbox) {
+Entity Describe(const Frame& frame, const Sandbox& sandbox) {
+  const PodSpec* spec = frame.SpecOf(sandbox);
   return {Entity::Kind::kPod,
           sandbox.namespace_name,
           sandbox.name,
@@ -80,7 +84,10 @@ Entity Describe(const Sandbox& sandbox) {
           sandbox.id,
           sandbox.cgroup_created_at != 0 ? sandbox.cgroup_created_at : sandbox.created_at,
           UsersLabels(sandbox),
-          sandbox.host_network};
+          sandbox.host_network,
+          WorkloadOf(frame, sandbox),
+          spec != nullptr ? spec->qos_class : "",
+          sandbox.display_name};
 }
 
 Entity Describe(const Sandbox& sandbox, const Identity& container) {
@@ -92,15 +99,17 @@ Entity Describe(const Sandbox& sandbox, const Identity& container) {
 
 const Moment& MomentMaker::Make(const Frame& frame, UnixNanos time) {
   if (std::exchange(inventory_, frame.inventory) != frame.inventory) entities_ = {};
+  if (std::exchange(specs_, frame.pod_specs) != frame.pod_specs) entities_ = {};
   moment_.time = moment_.end = time;
   moment_.is_standalone = frame.is_standalone;
   moment_.rows.clear();
   const Subject node(frame);
   AddRow(node, [&] { return Entity{.name = frame.node_name}; });
   for (const Subject& pod : node.Children()) {
-    AddRow(pod, [&] { return Describe(*pod.sandbox()); });
+    const Sandbox& sandbox = *pod.pod()->sandbox;
+    AddRow(pod, [&] { return Describe(frame, sandbox); });
     for (const Subject& container : pod.Children()) {
-      AddRow(container, [&] { return Describe(*pod.sandbox(), *container.identity()); });
+      AddRow(container, [&] { return Describe(sandbox, *container.identity()); });
     }
     AddVolumes(pod);
   }
@@ -134,7 +143,7 @@ void MomentMaker::AddOomVictims(const Frame& frame, MonoTime now) {
     }
     if (of_container == 0) continue;
     for (const auto& [entity, kills] :
-         {std::pair(MakeEntity(Describe(sandbox)), of_pod),
+         {std::pair(MakeEntity(Describe(frame, sandbox)), of_pod),
           {MakeEntity(Describe(sandbox, *ended.container)), of_container}}) {
       const auto key_of = [](const Row& row) -> auto& { return row.entity->key; };
       if (std::ranges::count(moment_.rows, entity->key, key_of) > 0) continue;
@@ -145,18 +154,16 @@ void MomentMaker::AddOomVictims(const Frame& frame, MonoTime now) {
 
 void MomentMaker::AddVolumes(const Subject& pod) {
   const Frame& frame = pod.frame();
-  const Sandbox& sandbox = *pod.sandbox();
-  for (const auto* table : {&frame.local_volumes, &frame.persistent_volumes}) {
-    const Volumes* volumes = table->Find(sandbox.pod);
-    if (volumes == nullptr) continue;
-    for (const Volume& volume : volumes->volumes) {
-      if (volume.use.bytes < kSmallestVolume) continue;
-      Row& row = moment_.rows.emplace_back();
-      row.entity =
-          MakeEntity({Entity::Kind::kVolume, sandbox.namespace_name, sandbox.name, volume.name});
-      row.figures.Set(kDisk, Count(volume.use.bytes));
-      row.figures.Set(kDiskLimit, VolumeCapacity(frame, volume));
-    }
+  const Sandbox& sandbox = *pod.pod()->sandbox;
+  for (const PodVolume& volume : VolumesOf(frame, *pod.pod())) {
+    const Volume& measured = *volume.measured;
+    if (measured.use.bytes < kSmallestVolume) continue;
+    Row& row = moment_.rows.emplace_back();
+    row.entity =
+        MakeEntity({Entity::Kind::kVolume, sandbox.namespace_name, sandbox.name, volume.name()});
+    row.figures.Set(kDisk, Count(measured.use.bytes));
+    row.figures.Set(kDiskLimit,
+                    volume.size_limit() ? volume.size_limit() : VolumeCapacity(frame, measured));
   }
 }
 

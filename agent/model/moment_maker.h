@@ -23,6 +23,7 @@ class MomentMaker {
   void AddVolumes(const Subject& pod);
 
   std::shared_ptr<const Inventory> inventory_;
+  NodeSample<PodSpecs> specs_;
   SlotMap<std::shared_ptr<const Entity>> entities_;
   Moment moment_;
 };

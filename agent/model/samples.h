@@ -54,6 +54,8 @@ struct Cpu {
   Count periods;
   Count throttled_periods;
   Count throttled_ns;
+  Count burst_periods;  // In these it ran past its quota, on time that it had saved up.
+  Count burst_ns;
   std::optional<float> throttled_ratio;         // It covers the periods since the sample before.
   std::optional<float> recent_throttled_ratio;  // It covers those of the last minute.
   CpuLimits limits;
@@ -65,9 +67,9 @@ struct Cpu {
   Count reserved_nano_cores;
 };
 BOOST_DESCRIBE_STRUCT(Cpu, (),
-                      (usage_ns, periods, throttled_periods, throttled_ns, throttled_ratio,
-                       recent_throttled_ratio, limits, nano_cores, mean_nano_cores, peak_nano_cores,
-                       reserved_nano_cores))
+                      (usage_ns, periods, throttled_periods, throttled_ns, burst_periods, burst_ns,
+                       throttled_ratio, recent_throttled_ratio, limits, nano_cores, mean_nano_cores,
+                       peak_nano_cores, reserved_nano_cores))
 
 struct CpuModes {
   Count user_ns;
@@ -81,6 +83,19 @@ struct MemoryLimits {
   Count reservation;
 };
 BOOST_DESCRIBE_STRUCT(MemoryLimits, (), (limit, swap_limit, reservation))
+
+// These show how hard the kernel has to work to keep a cgroup within its memory.
+struct Reclaim {
+  Count dirty;  // This cache cannot be dropped until it has been written.
+  Count writeback;
+  Count scanned_pages;  // Only cgroup v2 reports these two.
+  Count reclaimed_pages;
+  Count file_refaults;  // These count the pages that were needed again after being reclaimed.
+  Count anonymous_refaults;
+};
+BOOST_DESCRIBE_STRUCT(Reclaim, (),
+                      (dirty, writeback, scanned_pages, reclaimed_pages, file_refaults,
+                       anonymous_refaults))
 
 struct Memory {
   uint64_t usage = 0;
@@ -100,6 +115,7 @@ struct Memory {
   Count own_major_page_faults;
   Count oom_kills;
 
+  Reclaim reclaim;
   MemoryLimits limits;
   Count peak_working_set;
   Count reserved_bytes;
@@ -118,17 +134,18 @@ struct Memory {
 BOOST_DESCRIBE_STRUCT(Memory, (),
                       (usage, rss, cache, mapped_file, active_file, inactive_file, reclaimable_slab,
                        kernel, swap, page_faults, major_page_faults, own_page_faults,
-                       own_major_page_faults, oom_kills, limits, peak_working_set, reserved_bytes,
-                       breakdown_time))
+                       own_major_page_faults, oom_kills, reclaim, limits, peak_working_set,
+                       reserved_bytes, breakdown_time))
 
 struct MemoryDetail {
   Count peak;
   Count kernel;
   Count limit_hits;
   Count own_oom_kills;  // It leaves out nested cgroups.
+  Count high_hits;      // Only cgroup v2 has memory.high, above which it slows a cgroup down.
   bool operator==(const MemoryDetail&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(MemoryDetail, (), (peak, kernel, limit_hits, own_oom_kills))
+BOOST_DESCRIBE_STRUCT(MemoryDetail, (), (peak, kernel, limit_hits, own_oom_kills, high_hits))
 
 struct HugePages {
   std::string page_size;  // It is written as the kernel does, such as "2MB".
@@ -170,11 +187,18 @@ struct DeviceIo {
   Count discarded_bytes;
   Count total_bytes;
 
+  // Only cgroup v2 reports these, for a device that its io.cost controller manages.
+  Count cost_usage_us;
+  Count cost_wait_us;
+  Count cost_indebt_us;
+  Count cost_indelay_us;
+
   std::optional<IoRate> rate;  // It covers the time since the sample before.
 };
 BOOST_DESCRIBE_STRUCT(DeviceIo, (),
                       (device, read_bytes, written_bytes, reads, writes, sync_bytes, async_bytes,
-                       discarded_bytes, total_bytes, rate))
+                       discarded_bytes, total_bytes, cost_usage_us, cost_wait_us, cost_indebt_us,
+                       cost_indelay_us, rate))
 
 struct BlockIo {
   absl::InlinedVector<DeviceIo, 1> devices;
@@ -290,6 +314,24 @@ struct Network {
   std::optional<BytesPerSecond> rate;  // This is the default interface's, since the sample before.
 };
 BOOST_DESCRIBE_STRUCT(Network, (), (interfaces, rate))
+
+// This holds the totals that the kernel keeps for a pod's network namespace, of IPv4 and IPv6.
+struct Tcp {
+  // These count the sockets that there are now.
+  Count established;
+  Count time_wait;
+  Count other;  // They are listening, opening or closing.
+
+  Count active_opens;
+  Count passive_opens;
+  Count sent_segments;
+  Count retransmitted_segments;
+  Count listen_overflows;
+  Count listen_drops;  // They include the overflows.
+};
+BOOST_DESCRIBE_STRUCT(Tcp, (),
+                      (established, time_wait, other, active_opens, passive_opens, sent_segments,
+                       retransmitted_segments, listen_overflows, listen_drops))
 
 struct DiskUse {
   uint64_t bytes = 0;

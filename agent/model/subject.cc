@@ -1,28 +1,68 @@
 #include "agent/model/subject.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "agent/model/derived.h"
 
 namespace cristat {
+namespace {
+
+std::optional<double> InCores(Count millicores) {
+  return millicores ? std::optional(static_cast<double>(*millicores) / 1000) : std::nullopt;
+}
+
+}  // namespace
+
+Subject::Subject(const Frame& frame, const Pod& pod, const Container* container)
+    : frame_(&frame), pod_(&pod), container_(container), identity_(pod.sandbox.get()) {
+  const PodSpec* spec = frame.SpecOf(*pod.sandbox);
+  spec_ = spec;
+  if (container == nullptr || frame.is_standalone) return;
+  identity_ = container;
+  if (spec != nullptr) spec_ = spec->FindContainer(container->name);
+}
 
 std::vector<Subject> Subject::Children() const {
   std::vector<Subject> children;
   if (IsPod()) {
     for (const Container* container : pod_->running) {
-      if (frame_->HasVanished(container->target)) continue;
-      children.push_back({*frame_, *pod_, container, *container});
+      if (!frame_->HasVanished(container->target)) children.emplace_back(*frame_, *pod_, container);
     }
   } else if (IsNode()) {
     for (const Pod& pod : frame_->inventory->pods) {
       if (!pod.shown || frame_->HasVanished(pod.sandbox->pod)) continue;
       const bool is_cgroup = frame_->is_standalone && !pod.running.empty() &&
                              !frame_->HasVanished(pod.running.front()->target);
-      children.push_back({*frame_, pod, is_cgroup ? pod.running.front() : nullptr, *pod.sandbox});
+      children.emplace_back(*frame_, pod, is_cgroup ? pod.running.front() : nullptr);
     }
   }
   return children;
+}
+
+Count Subject::Request(Count Resources::*resource) const {
+  if (spec_ != nullptr) return spec_->requests.*resource;
+  if (container_ != nullptr) {
+    const Cpu* cpu = resource == &Resources::millicores ? frame_->cpu.Find(target()) : nullptr;
+    return cpu != nullptr ? cpu->limits.request_millicores : Count();
+  }
+  // A container without a request asks for nothing, so the sum is still whole.
+  Count sum;
+  for (const Subject& child : Children()) {
+    // Only the request for CPU shows in the cgroups.
+    if (child.spec_ == nullptr && resource != &Resources::millicores) return std::nullopt;
+    if (const Count part = child.Request(resource)) sum = sum.value_or(0) + *part;
+  }
+  return sum;
+}
+
+// The spec has the exact value, which the kernel has rounded. Where the two differ by more, a
+// resize has yet to show in the spec, and the kernel is right.
+Count Subject::Limit(Count Resources::*resource, Count in_cgroup, uint64_t rounding) const {
+  const Count exact = spec_ != nullptr ? spec_->limits.*resource : Count();
+  if (!exact || !in_cgroup) return exact ? exact : in_cgroup;
+  return std::max(*exact, *in_cgroup) - std::min(*exact, *in_cgroup) < rounding ? exact : in_cgroup;
 }
 
 const Target& Subject::target() const {
@@ -46,17 +86,7 @@ std::optional<double> Subject::CpuCores() const {
 }
 
 std::optional<double> Subject::CpuRequestCores() const {
-  if (container_ != nullptr) {
-    const Cpu* cpu = frame_->cpu.Find(target());
-    if (cpu == nullptr || !cpu->limits.request_millicores) return std::nullopt;
-    return static_cast<double>(*cpu->limits.request_millicores) / 1000;
-  }
-  // A container without a request asks for nothing, so the sum is still whole.
-  std::optional<double> sum;
-  for (const Subject& child : Children()) {
-    if (const auto cores = child.CpuRequestCores()) sum = sum.value_or(0) + *cores;
-  }
-  return sum;
+  return InCores(Request(&Resources::millicores));
 }
 
 std::optional<double> Subject::CpuLimitCores() const {
@@ -64,9 +94,13 @@ std::optional<double> Subject::CpuLimitCores() const {
     return static_cast<double>(*frame_->machine->cpus);
   }
   const Cpu* cpu = frame_->cpu.Find(target());
-  if (cpu == nullptr || !cpu->limits.HasQuota() || cpu->limits.period_us.value_or(0) == 0)
-    return std::nullopt;
-  return static_cast<double>(*cpu->limits.quota_us) / static_cast<double>(*cpu->limits.period_us);
+  const bool has_quota = cpu != nullptr && cpu->limits.HasQuota() && cpu->limits.period_us > 0U;
+  if (!has_quota) return InCores(Limit(&Resources::millicores, std::nullopt, 0));
+  const double cores =
+      static_cast<double>(*cpu->limits.quota_us) / static_cast<double>(*cpu->limits.period_us);
+  if (spec_ == nullptr) return cores;
+  constexpr uint64_t kSmallestQuota = 10;
+  return InCores(Limit(&Resources::millicores, std::llround(cores * 1000), kSmallestQuota));
 }
 
 std::optional<double> Subject::ThrottledRatio(std::optional<float> Cpu::*ratio) const {
@@ -83,10 +117,13 @@ Count Subject::WorkingSetBytes() const {
   return memory != nullptr ? memory->WorkingSet() : std::nullopt;
 }
 
+Count Subject::MemoryRequestBytes() const { return Request(&Resources::memory); }
+
 Count Subject::MemoryLimitBytes() const {
+  constexpr uint64_t kLargestPage = 64 << 10;
   const Memory* memory = frame_->memory.Find(target());
-  return memory != nullptr && memory->limits.limit != kUnlimited ? memory->limits.limit
-                                                                 : std::nullopt;
+  const bool has_limit = memory != nullptr && memory->limits.limit != kUnlimited;
+  return Limit(&Resources::memory, has_limit ? memory->limits.limit : Count(), kLargestPage);
 }
 
 std::optional<double> Subject::PressureRatio(std::optional<Pressure> Pressures::*resource) const {
@@ -105,7 +142,10 @@ Count Subject::DiskBytes() const {
   return storage ? storage->bytes : Count();
 }
 
+Count Subject::DiskRequestBytes() const { return Request(&Resources::ephemeral_storage); }
+
 Count Subject::DiskLimitBytes() const {
+  if (spec_ != nullptr) return spec_->limits.ephemeral_storage;
   const bool is_known = IsNode() && frame_->filesystems && frame_->filesystems->kubelet;
   return is_known ? frame_->filesystems->kubelet->capacity : Count();
 }
@@ -146,12 +186,8 @@ Count Subject::OomKills() const {
 Count Subject::Restarts() const {
   if (IsNode() || frame_->is_standalone) return std::nullopt;
   if (!IsPod()) return container_->attempt;
-  // The containers are sorted by name, with the latest attempt last.
-  const auto& all = pod_->containers;
   uint64_t restarts = 0;
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (i + 1 == all.size() || all[i + 1]->name != all[i]->name) restarts += all[i]->attempt;
-  }
+  for (const auto& [name, count] : RestartsOf(*frame_, *pod_)) restarts += count;
   return restarts;
 }
 

@@ -15,6 +15,9 @@ class Subject {
   // Makes the subject for the whole node.
   explicit Subject(const Frame& frame) : frame_(&frame) {}
 
+  // Makes the subject for a pod, or for one of its containers if that is not null.
+  Subject(const Frame& frame, const Pod& pod, const Container* container);
+
   // The node's children are its pods, and theirs are their containers.
   std::vector<Subject> Children() const;
 
@@ -24,7 +27,7 @@ class Subject {
   std::string id() const;
   std::string namespace_name() const;                     // Only a pod has one.
   const Identity* identity() const { return identity_; }  // These two are null for the node.
-  const Sandbox* sandbox() const { return IsNode() ? nullptr : pod_->sandbox.get(); }
+  const Pod* pod() const { return pod_; }
 
   // A pod on the host's network has no traffic of its own, as opposed to an unknown amount.
   bool UsesHostNetwork() const { return IsPod() && pod_->sandbox->host_network; }
@@ -35,6 +38,7 @@ class Subject {
   // A pod has the worst of its own and its containers'.
   std::optional<double> ThrottledRatio(std::optional<float> Cpu::*ratio) const;
   Count WorkingSetBytes() const;
+  Count MemoryRequestBytes() const;
   Count MemoryLimitBytes() const;
 
   // Returns the share of the last 10 s in which some task waited for the resource.
@@ -42,6 +46,7 @@ class Subject {
 
   // These are a container's layer and logs, a pod's ephemeral storage, and kubelet's filesystem.
   Count DiskBytes() const;
+  Count DiskRequestBytes() const;
   Count DiskLimitBytes() const;
 
   const Network* OwnNetwork() const;  // It may be null.
@@ -50,8 +55,8 @@ class Subject {
   Count Restarts() const;  // A pod has the sum of its containers', running or not.
 
  private:
-  Subject(const Frame& frame, const Pod& pod, const Container* container, const Identity& identity)
-      : frame_(&frame), pod_(&pod), container_(container), identity_(&identity) {}
+  Count Request(Count Resources::*resource) const;
+  Count Limit(Count Resources::*resource, Count in_cgroup, uint64_t rounding) const;
 
   bool IsNode() const { return pod_ == nullptr; }
   bool IsPod() const { return pod_ != nullptr && container_ == nullptr; }
@@ -61,6 +66,7 @@ class Subject {
   const Container* container_ = nullptr;
   // In a standalone frame, a subject has a pod's identity and the values of its only container.
   const Identity* identity_ = nullptr;
+  const Requirements* spec_ = nullptr;  // It is null unless the API server has told of the subject.
 };
 
 }  // namespace cristat

@@ -94,7 +94,8 @@ void BlockBuilder::Add(const Moment& moment) {
 void BlockBuilder::AddRow(const Row& row, UnixNanos time, uint32_t entity) {
   Track& track = tracks_[entity];
   const int moment = moments();
-  if (track.next_moment > moment) return;  // Two volumes of a pod may have one name.
+  if (track.next_moment > moment) return;  // Two names may have become one by being made valid.
+  track.entity = row.entity;               // A pod's spec may come later than the pod.
   if (track.next_moment < moment) track.Set(kSecondsColumn, track.next_moment, kUnknown);
   track.next_moment = moment + 1;
   track.Set(kSecondsColumn, moment, row.spread ? row.spread->seconds : 1);

@@ -88,7 +88,7 @@ class Replay {
   explicit Replay(const stored::Block& block) : block_(block) {
     for (const stored::Entity& entity : block.entities()) {
       State& state = states_.emplace_back();
-      if (stored::Entity::Kind_IsValid(entity.kind())) state.row.entity = Decode(entity);
+      state.row.entity = Decode(entity);
       if (block.has_summary()) state.row.spread = state.spread = std::make_shared<Spread>();
     }
     for (const Column& column : block.columns()) AddColumn(column);

@@ -19,11 +19,13 @@ Count ValueOf(const std::string& id, const std::vector<ContainerValue>& values) 
 
 }  // namespace
 
-void Attribute(const Sandbox& sandbox, Event& event) {
+void Attribute(const Frame& frame, const Sandbox& sandbox, Event& event) {
   event.namespace_name = sandbox.namespace_name;
   event.pod = sandbox.name;
   event.pod_uid = sandbox.uid;
   event.pod_labels = UsersLabels(sandbox);
+  event.workload = WorkloadOf(frame, sandbox);
+  event.display_name = sandbox.display_name;
 }
 
 Endings::Life Endings::Begin(const Container& container) const {
@@ -51,7 +53,7 @@ void Endings::Find(const Frame& frame, std::vector<Event>& events) {
     for (const auto find : {FindOomKill, FindExit}) {
       std::optional<Event> event = find(frame, container, life);
       if (!event) continue;
-      Attribute(sandbox, *event);
+      Attribute(frame, sandbox, *event);
       if (!frame.is_standalone) event->container = container.name;
       events.push_back(*std::move(event));
     }

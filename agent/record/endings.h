@@ -52,6 +52,6 @@ class Endings {
 };
 
 // Fills in the names of an event about a pod.
-void Attribute(const Sandbox& sandbox, Event& event);
+void Attribute(const Frame& frame, const Sandbox& sandbox, Event& event);
 
 }  // namespace cristat::record

@@ -19,7 +19,7 @@ void Attribute(const Frame& frame, const Entity& entity, Event& event) {
     const Sandbox& sandbox = *pod.sandbox;
     if (pod.shown && sandbox.name == entity.pod &&
         sandbox.namespace_name == entity.namespace_name) {
-      record::Attribute(sandbox, event);
+      record::Attribute(frame, sandbox, event);
     }
   }
 }
@@ -77,8 +77,8 @@ void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& 
   const bool is_node = entity.kind == Entity::Kind::kNode;
   if (Begins(row, Kind::kStorage, figures.Share(kDisk, kDiskLimit),
              is_node ? Thresholds{0.8, 0.75} : kNearLimit)) {
-    events.push_back(NearStorageLimitEvent(is_node ? "" : entity.name, *figures[kDisk],
-                                           *figures[kDiskLimit], processes()));
+    events.push_back(
+        NearStorageLimitEvent(entity, *figures[kDisk], *figures[kDiskLimit], processes()));
   }
   // The rest would only repeat for a pod what its containers have.
   if (entity.kind == Entity::Kind::kPod && !moment.is_standalone) return;

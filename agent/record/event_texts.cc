@@ -3,7 +3,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "agent/base/units.h"
-#include "agent/model/moment.h"
 
 namespace cristat::record {
 namespace {
@@ -137,14 +136,16 @@ Event NearPidLimitEvent(double threads, double limit, std::vector<Process> proce
   return event;
 }
 
-Event NearStorageLimitEvent(const std::string& volume, double bytes, double limit,
+Event NearStorageLimitEvent(const Entity& entity, double bytes, double limit,
                             std::vector<Process> processes) {
-  Event event = NearLimit("storage",
-                          StrCat(volume.empty() ? "kubelet's filesystem" : "the volume " + volume,
-                                 " holds ", BytesText(bytes), " of ", BytesText(limit)),
-                          bytes, limit);
+  const bool is_volume = entity.kind == Entity::Kind::kVolume;
+  const std::string what = is_volume                            ? "the volume " + entity.name
+                           : entity.kind == Entity::Kind::kNode ? "kubelet's filesystem"
+                                                                : "its ephemeral storage";
+  Event event = NearLimit(
+      "storage", StrCat(what, " holds ", BytesText(bytes), " of ", BytesText(limit)), bytes, limit);
   event.figures = {{"diskBytes", bytes}, {"diskLimitBytes", limit}};
-  if (!volume.empty()) event.details.emplace_back("volume", volume);
+  if (is_volume) event.details.emplace_back("volume", entity.name);
   const auto member = FillingRate(processes);
   Blame(std::move(processes), member, event);
   return event;

@@ -5,7 +5,7 @@
 
 #include "agent/model/event.h"
 #include "agent/model/figures.h"
-#include "agent/model/inventory.h"
+#include "agent/model/moment.h"
 
 // Each function makes one kind of event, with its message and figures. The caller adds whom it is
 // about, and when.
@@ -23,8 +23,8 @@ Event PressureEvent(const std::string& resource, double ratio, std::vector<Proce
 Event NearMemoryLimitEvent(double bytes, double limit, std::vector<Process> processes);
 Event NearPidLimitEvent(double threads, double limit, std::vector<Process> processes);
 
-// `volume` is empty for kubelet's filesystem.
-Event NearStorageLimitEvent(const std::string& volume, double bytes, double limit,
+// For the node it is about kubelet's filesystem.
+Event NearStorageLimitEvent(const Entity& entity, double bytes, double limit,
                             std::vector<Process> processes);
 
 Event ClockStepEvent(Duration step);

@@ -1,5 +1,6 @@
 #include "agent/record/messages.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "agent/base/text.h"
@@ -12,6 +13,22 @@ constexpr uint64_t kMillicore = 1'000'000;
 
 using Named = stored::Carryover::Named;
 using OfContainer = stored::Carryover::OfContainer;
+
+// These are in the order of stored::Entity::Kind. Workloads are summed up when they are read.
+constexpr Entity::Kind kStoredKinds[] = {Entity::Kind::kNode, Entity::Kind::kNamespace,
+                                         Entity::Kind::kPod, Entity::Kind::kContainer,
+                                         Entity::Kind::kVolume};
+
+template <typename Message>
+void EncodeWorkload(const Workload& workload, Message& message) {
+  if (workload.kind.empty()) return;
+  message.mutable_workload()->set_kind(workload.kind);
+  message.mutable_workload()->set_name(workload.name);
+}
+
+Workload Decode(const stored::Workload& message) {
+  return {ValidUtf8(message.kind()), ValidUtf8(message.name())};
+}
 
 void Encode(const Labels& labels, Repeated<stored::Label>& messages) {
   for (const auto& [key, value] : labels) {
@@ -59,7 +76,8 @@ std::vector<ContainerValue> Decode(const Repeated<OfContainer>& messages) {
 }  // namespace
 
 void Encode(const Entity& entity, stored::Entity& message) {
-  message.set_kind(static_cast<stored::Entity::Kind>(entity.kind));
+  message.set_kind(static_cast<stored::Entity::Kind>(std::ranges::find(kStoredKinds, entity.kind) -
+                                                     kStoredKinds));
   message.set_namespace_name(entity.namespace_name);
   message.set_pod(entity.pod);
   message.set_name(entity.name);
@@ -67,12 +85,17 @@ void Encode(const Entity& entity, stored::Entity& message) {
   message.set_created_at(entity.created_at);
   Encode(entity.labels, *message.mutable_labels());
   message.set_uses_host_network(entity.uses_host_network);
+  EncodeWorkload(entity.workload, message);
+  message.set_qos_class(entity.qos_class);
+  message.set_display_name(entity.display_name);
 }
 
 std::shared_ptr<const Entity> Decode(const stored::Entity& message) {
-  return MakeEntity({static_cast<Entity::Kind>(message.kind()), message.namespace_name(),
-                     message.pod(), message.name(), message.id(), message.created_at(),
-                     Decode(message.labels()), message.uses_host_network()});
+  if (!stored::Entity::Kind_IsValid(message.kind())) return nullptr;
+  return MakeEntity({kStoredKinds[message.kind()], message.namespace_name(), message.pod(),
+                     message.name(), message.id(), message.created_at(), Decode(message.labels()),
+                     message.uses_host_network(), Decode(message.workload()), message.qos_class(),
+                     message.display_name()});
 }
 
 void Encode(const std::vector<Process>& processes, Repeated<stored::Process>& messages) {
@@ -121,6 +144,8 @@ void Encode(const Event& event, stored::Event& message) {
   }
   Encode(event.details, *message.mutable_details());
   Encode(event.processes, *message.mutable_processes());
+  EncodeWorkload(event.workload, message);
+  message.set_display_name(event.display_name);
 }
 
 Event Decode(const stored::Event& message) {
@@ -135,7 +160,9 @@ Event Decode(const stored::Event& message) {
               .message = ValidUtf8(message.message()),
               .details = Decode(message.details()),
               .processes = Decode(message.processes()),
-              .sequence = message.sequence()};
+              .sequence = message.sequence(),
+              .workload = Decode(message.workload()),
+              .display_name = ValidUtf8(message.display_name())};
   for (const stored::Event::Figure& figure : message.figures()) {
     if (!std::isfinite(figure.value())) continue;
     event.figures.emplace_back(ValidUtf8(figure.name()), figure.value());

@@ -28,6 +28,7 @@ void Encode(const Event& event, stored::Event& message);
 void Encode(const Carryover& carryover, stored::Carryover& message);
 void Encode(const Histogram& histogram, stored::Histogram& message);
 
+// Returns null for a kind of entity that this version does not know.
 std::shared_ptr<const Entity> Decode(const stored::Entity& message);
 std::vector<Process> Decode(const Repeated<stored::Process>& messages);
 Event Decode(const stored::Event& message);

@@ -1,8 +1,10 @@
 #include "agent/runtime/inventory.h"
 
 #include <algorithm>
+#include <span>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_split.h"
 #include "agent/base/text.h"
 #include "agent/runtime/verbose_info.h"
 #include "proto/cri.pb.h"
@@ -58,6 +60,22 @@ Container::State ToState(v1::ContainerState state) {
     default:
       return Container::State::kUnknown;
   }
+}
+
+// Kubelet mounts a volume from <uid>/volumes/<plugin>/<name>, and a part of one from
+// <uid>/volume-subpaths/<name>.
+std::vector<VolumeMount> VolumeMountsIn(const v1::ContainerStatusResponse::Status& status,
+                                        const std::string& pod_uid) {
+  std::vector<VolumeMount> mounts;
+  for (const auto& mount : status.mounts()) {
+    const std::vector<absl::string_view> parts = absl::StrSplit(mount.host_path(), '/');
+    const std::span below(std::ranges::find(parts, pod_uid), parts.end());
+    const size_t name = below.size() > 3 && below[1] == "volumes"           ? 3
+                        : below.size() > 2 && below[1] == "volume-subpaths" ? 2
+                                                                            : 0;
+    if (name > 0) mounts.push_back(MakeVolumeMount(mount.container_path(), ValidUtf8(below[name])));
+  }
+  return mounts;
 }
 
 std::string LayerFilesystem(const Client& client) {
@@ -166,6 +184,10 @@ class InventoryBuilder {
     sandbox.uid = ValidUtf8(listed.metadata().uid());
     sandbox.namespace_name = ValidUtf8(listed.metadata().namespace_name());
     sandbox.isolated = NamesIsolatingRuntime(listed.runtime_handler());
+    const bool is_static = LabelValue(sandbox.annotations, "kubernetes.io/config.source") == "file";
+    sandbox.workload = is_static
+                           ? Workload{"Pod", sandbox.name}
+                           : WorkloadByLabels(sandbox.name, sandbox.labels, sandbox.created_at);
     return sandbox;
   }
 
@@ -255,6 +277,7 @@ class InventoryBuilder {
     if (container.image.empty()) {
       container.image = ValidUtf8(info.image.empty() ? reply.status().image().image() : info.image);
     }
+    container.mounts = VolumeMountsIn(reply.status(), sandbox.uid);
     container.log_path = reply.status().log_path();
     container.oom_killed = reply.status().reason() == "OOMKilled";
     if (container.state == Container::State::kExited) {

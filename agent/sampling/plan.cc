@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 constexpr Duration kShortestPeriod = 10ms;
 constexpr Duration kLongestPeriod = 24h;
 
+constexpr absl::string_view kGroupsWithoutReads[] = {"reclaim", "specs", "storage"};
+
 // A subsystem that is off has no period.
 using Periods = std::map<std::string, std::optional<Duration>, std::less<>>;
 
@@ -69,12 +71,14 @@ absl::StatusOr<Plan> Plan::Parse(std::span<const Subsystem> all,
       plan.peaks_ = false;
     } else if (group == "reservation") {
       plan.reservation_ = false;
+    } else if (std::ranges::count(kGroupsWithoutReads, group) > 0) {
+      plan.hidden_groups_.emplace_back(group);
     } else if (std::ranges::count(names, group) > 0) {
       chosen[std::string{group}] = std::nullopt;
     } else {
       return absl::InvalidArgumentError(
           absl::StrCat("--disable-metrics ", group, ": the groups are ", absl::StrJoin(names, ", "),
-                       ", peaks, reservation"));
+                       ", peaks, reservation, ", absl::StrJoin(kGroupsWithoutReads, ", ")));
     }
   }
   Periods running;

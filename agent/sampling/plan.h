@@ -43,6 +43,9 @@ class Plan {
   bool peaks() const { return peaks_; }
   bool reservation() const { return reservation_; }
 
+  // These groups of series are switched off, although their values are read along with others.
+  const std::vector<std::string>& hidden_groups() const { return hidden_groups_; }
+
   // Returns whether all that a CRI stats call needs is collected.
   bool has_essentials() const { return has_essentials_; }
 
@@ -51,6 +54,7 @@ class Plan {
 
  private:
   std::vector<Subsystem> subsystems_;
+  std::vector<std::string> hidden_groups_;
   bool peaks_ = true;
   bool reservation_ = true;
   bool has_essentials_ = true;

@@ -15,7 +15,7 @@ constexpr const char* kNotYetKnown = "waiting for the first list of containers\n
 constexpr const char* kNoSocket = "the CRI socket cannot be reached\n";
 
 constexpr const char* kIndex =
-    "/stats/summary\n/metrics\n/metrics/resource\n/metrics/cadvisor\n/healthz\n/readyz\n";
+    "/stats/summary\n/metrics\n/metrics/resource\n/metrics/cadvisor\n/pods\n/healthz\n/readyz\n";
 
 net::Response Text(unsigned status, std::string text) {
   return {.status = status, .body = std::make_shared<std::string>(std::move(text))};
@@ -23,16 +23,14 @@ net::Response Text(unsigned status, std::string text) {
 
 }  // namespace
 
-Routes::Routes(const CurrentFrame& current, const Store& store,
-               std::function<void(Health&)> describe_process,
-               const std::vector<CopiedLabel>& copied_labels)
+Routes::Routes(const CurrentFrame& current, const Store& store, Options options)
     : current_(current),
       store_(store),
-      describe_process_(std::move(describe_process)),
+      options_(std::move(options)),
       // metrics-server would take a label such as label_pod for the pod's name.
       resource_encoder_(kResource, {}),
-      cadvisor_encoder_(kCadvisor, copied_labels),
-      own_encoder_(kOwn, copied_labels) {}
+      cadvisor_encoder_(kCadvisor, options_.copied_labels, options_.hidden_groups),
+      own_encoder_(kOwn, options_.copied_labels, options_.hidden_groups) {}
 
 net::Response Routes::Handle(const net::Request& request) {
   const std::string& path = request.path;
@@ -52,6 +50,7 @@ net::Response Routes::Handle(const net::Request& request) {
   if (path == "/metrics/resource") return serve_metrics(resource_, resource_encoder_);
   if (path == "/metrics/cadvisor") return serve_metrics(cadvisor_, cadvisor_encoder_);
   if (path == "/metrics") return ServeOwnMetrics(request);
+  if (path == "/pods" || path == "/pods/") return ServePods();
   if (path == "/healthz") {
     // In a pod, only a restart brings back a mounted directory that the node has removed.
     return HasProblem(Problem::kSocket) ? Text(503, kNoSocket) : Text(200, "ok");
@@ -89,7 +88,7 @@ net::Response Routes::ServeOwnMetrics(const net::Request& request) {
   const bool gzip = request.accepts_gzip;
   const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest(request.received_at);
   Health health{.subsystems = store_.Subsystems(), .problems = AllProblems()};
-  describe_process_(health);
+  options_.describe_process(health);
   health.own.started_at = started_at_;
   health.now = MonoNow();
   auto body = std::make_shared<std::string>();
@@ -99,6 +98,15 @@ net::Response Routes::ServeOwnMetrics(const net::Request& request) {
   }
   if (gzip) Gzip(std::string(std::move(*body)), *body);
   return {200, kPrometheus, std::move(body), gzip};
+}
+
+net::Response Routes::ServePods() const {
+  if (options_.pods == nullptr) {
+    return Text(404, "/pods needs --pod-specs, which is the chart's podSpecs.enabled\n");
+  }
+  std::optional<std::string> list = options_.pods->PodList();
+  if (!list) return Text(503, "waiting for the API server's first list of pods\n");
+  return {200, kJson, std::make_shared<std::string>(*std::move(list))};
 }
 
 net::Response Routes::Readiness() const {

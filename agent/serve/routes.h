@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/kube/pod_watcher.h"
 #include "agent/net/message.h"
 #include "agent/sampling/current_frame.h"
 #include "agent/views/cached.h"
@@ -15,10 +16,15 @@ namespace cristat::serve {
 // Decides what each HTTP path gives. Any thread may call.
 class Routes {
  public:
-  // `describe_process` fills in what only its caller knows: the calls, and the process's own use.
-  Routes(const CurrentFrame& current, const Store& store,
-         std::function<void(Health&)> describe_process,
-         const std::vector<CopiedLabel>& copied_labels);
+  struct Options {
+    // It fills in what only the caller knows: the calls, and the process's own use.
+    std::function<void(Health&)> describe_process;
+    std::vector<CopiedLabel> copied_labels;
+    std::vector<std::string> hidden_groups;
+    const kube::PodWatcher* pods = nullptr;  // It is null unless the node's pods are watched.
+  };
+
+  Routes(const CurrentFrame& current, const Store& store, Options options);
 
   net::Response Handle(const net::Request& request);
 
@@ -33,11 +39,12 @@ class Routes {
   net::Response Serve(const net::Request& request, Page& page, absl::string_view content_type,
                       bool gzip, Encode encode);
   net::Response ServeOwnMetrics(const net::Request& request);
+  net::Response ServePods() const;
   net::Response Readiness() const;
 
   const CurrentFrame& current_;
   const Store& store_;
-  const std::function<void(Health&)> describe_process_;
+  const Options options_;
   const UnixNanos started_at_ = WallNow();
 
   Page summary_;

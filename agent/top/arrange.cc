@@ -39,7 +39,9 @@ std::vector<Row> MatchingRows(const Moment& moment, const ViewOptions& view) {
   for (const Row& row : moment.rows) {
     const Entity& entity = *row.entity;
     const absl::string_view pod = entity.kind == Kind::kPod ? entity.key : entity.ParentKey();
-    if (wanted_pods.contains(pod) && Contains(PathOf(entity, moment.is_standalone), view.filter)) {
+    if (wanted_pods.contains(pod) &&
+        (Contains(PathOf(entity, moment.is_standalone), view.filter) ||
+         (moment.is_standalone && Contains(entity.pod, view.filter)))) {
       kept.insert({pod, entity.key});
     }
   }
@@ -67,22 +69,25 @@ Value Total(const FigureInfo& info, const std::vector<const Row*>& pods, uint32_
   return total;
 }
 
-std::vector<Row> NamespaceRows(const Moment& moment) {
-  std::map<std::string, std::vector<const Row*>> members;
+void AddGroups(Kind kind, Moment& moment) {
+  std::map<std::string, std::pair<Row, std::vector<const Row*>>> groups;
   for (const Row& row : moment.rows) {
-    if (row.entity->kind == Kind::kPod) members[row.entity->namespace_name].push_back(&row);
+    if (row.entity->kind != Kind::kPod) continue;
+    const std::shared_ptr<const Entity> entity = GroupOf(*row.entity, kind);
+    auto& [group, pods] = groups[entity->key];
+    group.entity = entity;
+    pods.push_back(&row);
   }
-  std::vector<Row> rows;
-  for (const auto& [name, pods] : members) {
-    Row& row = rows.emplace_back(Row{MakeEntity({Kind::kNamespace, name, "", name})});
+  for (auto& [key, group] : groups) {
+    auto& [row, pods] = group;
     for (const FigureInfo& info : kFigures) {
       if (info.over_pods == FigureInfo::kNoTotal) continue;
       row.figures.Set(info.figure, Total(info, pods, moment.seconds));
     }
-    // The pods' peaks may have come at different times, so the namespace's are unknown.
+    // The pods' peaks may have come at different times, so the group's are unknown.
     if (moment.is_summary) row.spread = std::make_shared<Spread>(Spread{moment.seconds});
   }
-  return rows;
+  for (auto& [key, group] : groups) moment.rows.push_back(std::move(group.first));
 }
 
 // The largest value comes first, and an unknown one last.
@@ -113,13 +118,19 @@ double UseOfPods(const Moment& moment, Figure figure) {
 bool ViewOptions::Shows(const Event& event) const {
   if (event.pod.empty()) return !HidesAny();
   return IsOfWantedPod(*this, event.namespace_name, event.pod_labels) &&
-         Contains(event.Path(), filter);
+         (Contains(event.Path(), filter) || Contains(event.pod, filter));
 }
 
 std::string PathOf(const Entity& entity, bool is_standalone) {
   if (entity.kind <= Kind::kNamespace) return entity.namespace_name;
-  std::string path =
-      is_standalone ? entity.pod : absl::StrCat(entity.namespace_name, "/", entity.pod);
+  if (entity.kind == Kind::kWorkload) {
+    if (is_standalone) return entity.name;
+    return absl::StrCat(entity.namespace_name, "/", absl::AsciiStrToLower(entity.workload.kind),
+                        "/", entity.name);
+  }
+  std::string path = !is_standalone ? absl::StrCat(entity.namespace_name, "/", entity.pod)
+                     : entity.display_name.empty() ? entity.pod
+                                                   : entity.display_name;
   if (entity.kind == Kind::kPod) return path;
   return absl::StrCat(path, entity.kind == Kind::kVolume ? "/volume:" : "/", entity.name);
 }
@@ -128,19 +139,22 @@ Moment Select(const Moment& moment, const ViewOptions& view) {
   Moment selected{moment.time,          moment.end,
                   moment.seconds,       moment.is_summary,
                   moment.is_standalone, view.HidesAny() ? MatchingRows(moment, view) : moment.rows};
-  if (view.ListsNamespaces(moment)) {
-    std::ranges::move(NamespaceRows(selected), std::back_inserter(selected.rows));
-  }
+  if (const Kind kind = view.ListedKind(moment); kind != Kind::kPod) AddGroups(kind, selected);
   return selected;
 }
 
+Moment WithGroups(Moment moment) {
+  for (const Kind kind : {Kind::kNamespace, Kind::kWorkload}) AddGroups(kind, moment);
+  return moment;
+}
+
 Item Arrange(const Moment& selected, const ViewOptions& view) {
-  const bool by_namespace = view.ListsNamespaces(selected);
+  const Kind listed = view.ListedKind(selected);
   Item node{{MakeEntity({})}};
   absl::flat_hash_map<absl::string_view, size_t> places;
   for (const Row& row : selected.rows) {
     if (row.entity->kind == Kind::kNode) node.row = row;
-    if (row.entity->kind != (by_namespace ? Kind::kNamespace : Kind::kPod)) continue;
+    if (row.entity->kind != listed) continue;
     places[row.entity->key] = node.children.size();
     node.children.push_back({row, PathOf(*row.entity, selected.is_standalone)});
   }

@@ -11,8 +11,8 @@
 namespace cristat::top {
 
 // Names the finest things that are listed.
-enum class Fold : uint8_t { kContainer, kPod, kNamespace };
-inline constexpr const char* kFoldNames[] = {"container", "pod", "namespace"};
+enum class Fold : uint8_t { kContainer, kPod, kWorkload, kNamespace };
+inline constexpr const char* kFoldNames[] = {"container", "pod", "workload", "namespace"};
 
 // This holds what the user has asked to see.
 struct ViewOptions {
@@ -26,13 +26,15 @@ struct ViewOptions {
   bool HidesAny() const { return !filter.empty() || !namespace_name.empty() || !selector.empty(); }
   bool Shows(const Event& event) const;
 
-  // Without a runtime there are no namespaces to fold to.
-  bool ListsNamespaces(const Moment& moment) const {
-    return fold == Fold::kNamespace && !moment.is_standalone;
+  // Returns the kind of the rows right below the node. Without a runtime there are no namespaces.
+  Entity::Kind ListedKind(const Moment& moment) const {
+    if (fold == Fold::kNamespace && !moment.is_standalone) return Entity::Kind::kNamespace;
+    return fold == Fold::kWorkload ? Entity::Kind::kWorkload : Entity::Kind::kPod;
   }
 };
 
-// This is the node, a namespace, a pod, a container or a volume, in its place in a list.
+// This is the node, a namespace, a workload, a pod, a container or a volume, in its place in a
+// list.
 struct Item {
   Row row;
   std::string path;  // It is such as "NAMESPACE/POD/CONTAINER", and empty for the node.
@@ -42,8 +44,11 @@ struct Item {
 
 std::string PathOf(const Entity& entity, bool is_standalone);
 
-// Returns the rows that the view asks for. If it folds by namespace, each of those gets a row too.
+// Returns the rows that the view asks for. If it folds pods into groups, those get rows too.
 Moment Select(const Moment& moment, const ViewOptions& view);
+
+// Adds a row for each namespace and each workload.
+Moment WithGroups(Moment moment);
 
 // Returns the node, with the rows that Select has given folded and sorted below it.
 Item Arrange(const Moment& selected, const ViewOptions& view);

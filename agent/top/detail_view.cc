@@ -32,7 +32,14 @@ constexpr Plot kPlots[] = {
     {"tx/s", kSendRate},      {"CPU wait", kCpuPressure}, {"mem wait", kMemoryPressure},
     {"I/O wait", kIoPressure}};
 
-bool IsWithin(const Entity& inner, const Entity& outer) {
+bool IsWithin(const Moment& moment, const Entity& inner, const Entity& outer) {
+  if (outer.kind == Kind::kWorkload) {
+    return std::ranges::any_of(moment.rows, [&](const Row& row) {
+      const Entity& pod = *row.entity;
+      return pod.kind == Kind::kPod && IsWithin(moment, inner, pod) &&
+             GroupOf(pod, Kind::kWorkload)->key == outer.key;
+    });
+  }
   return outer.kind == Kind::kNode || inner.key == outer.key || inner.ParentKey() == outer.key ||
          (outer.kind == Kind::kNamespace && inner.namespace_name == outer.namespace_name);
 }
@@ -60,7 +67,7 @@ class Detail {
       : player_(player),
         entity_(entity),
         page_(page),
-        moment_(Select(player.moment(), {.fold = Fold::kNamespace})),
+        moment_(WithGroups(player.moment())),
         bars_(std::min<size_t>(page.size().width - std::min(page.size().width, kLabelWidth),
                                Timeline::kSpan / kSecond)),
         span_(ChartSpan(player.timeline().SpanOf(entity.key), bars_)) {}
@@ -97,13 +104,20 @@ class Detail {
         page_.NewLine().Add(PrintableAscii(path.empty() ? entity_.name : path), Style::kBold);
     const Figures figures = FiguresOf(entity_.key);
     if (!figures[kCpuTime] && !figures[kWorkingSet]) line.Add("  not running", Style::kWarning);
+    if (entity_.kind == Kind::kPod && !moment_.is_standalone) {
+      for (const std::string& trait : {entity_.workload.kind, entity_.qos_class}) {
+        if (!trait.empty()) line.Add("  " + PrintableAscii(trait), Style::kFaint);
+      }
+    }
     if (figures[kRestarts]) line.Add(absl::StrCat("  restarts ", *figures[kRestarts]));
     if (figures[kOomKills]) {
       line.Add(absl::StrCat("  OOM kills ", *figures[kOomKills]),
                figures[kOomKills] > 0 ? Style::kAlarm : Style::kPlain);
     }
     if (figures[kThreads]) line.Add(absl::StrCat("  threads ", *figures[kThreads]));
-    if (figures[kDisk]) line.Add("  disk " + BytesText(*figures[kDisk]));
+    if (!figures[kDisk]) return;
+    line.Add("  disk " + BytesText(*figures[kDisk]));
+    if (figures[kDiskLimit]) line.Add(" of " + BytesText(*figures[kDiskLimit]));
   }
 
   void DrawPlot(const Plot& plot, size_t height) {
@@ -160,7 +174,7 @@ class Detail {
   void DrawProcesses(Page& page) const {
     std::vector<std::pair<const Process*, const Row*>> processes;
     for (const Row& row : moment_.rows) {
-      if (!row.processes || !IsWithin(*row.entity, entity_)) continue;
+      if (!row.processes || !IsWithin(moment_, *row.entity, entity_)) continue;
       for (const Process& process : row.processes->largest) processes.emplace_back(&process, &row);
     }
     if (processes.empty()) return;
@@ -212,6 +226,9 @@ bool Concerns(const Event& event, const Entity& entity) {
   if (entity.kind == Kind::kNode) return true;
   if (event.pod.empty() || event.namespace_name != entity.namespace_name) return false;
   if (entity.kind == Kind::kNamespace) return true;
+  if (entity.kind == Kind::kWorkload) {
+    return entity.workload == event.workload || entity.workload == Workload{"Pod", event.pod};
+  }
   return event.pod == entity.pod &&
          (entity.kind == Kind::kPod || event.container.empty() || event.container == entity.name);
 }

@@ -20,7 +20,8 @@ std::string CsvCell(absl::string_view name) {
 }
 
 void AppendCsv(const Item& item, const std::string& start, std::string& text) {
-  constexpr const char* kKindNames[] = {"node", "namespace", "pod", "container", "volume"};
+  constexpr const char* kKindNames[] = {"node", "namespace", "workload",
+                                        "pod",  "container", "volume"};
   const Entity& entity = *item.row.entity;
   absl::StrAppend(&text, start, kKindNames[static_cast<size_t>(entity.kind)], ",",
                   CsvCell(entity.namespace_name), ",", CsvCell(entity.pod), ",",
@@ -30,7 +31,8 @@ void AppendCsv(const Item& item, const std::string& start, std::string& text) {
     if (const Value value = item.row.figures[info.figure])
       absl::StrAppendFormat(&text, "%.15g", *value);
   }
-  text += '\n';
+  absl::StrAppend(&text, ",", CsvCell(entity.workload.kind), ",", CsvCell(entity.workload.name),
+                  "\n");
   for (const Item& child : item.children) AppendCsv(child, start, text);
   for (const Item& volume : item.volumes) AppendCsv(volume, start, text);
 }
@@ -54,9 +56,9 @@ absl::Status StatusOf(const std::ostream& out) {
 absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNanos step,
                          absl::FunctionRef<absl::Status(const Moment&)> visit) {
   const ViewOptions& view = query.view;
-  // A namespace's peaks follow only from the seconds.
-  const bool by_namespace = view.fold == Fold::kNamespace;
-  const bool prefers_summaries = step % kSummaryStep == 0 && !by_namespace;
+  // A group's peaks follow only from the seconds.
+  const bool by_group = view.fold >= Fold::kWorkload;
+  const bool prefers_summaries = step % kSummaryStep == 0 && !by_group;
   Aggregator aggregator;
   absl::Status visited;
   absl::Status status =
@@ -65,8 +67,7 @@ absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNa
         if (span && (moment.time <= span->end || moment.time / step != span->time / step)) {
           visited = visit(aggregator.Take());
         }
-        view.HidesAny() || by_namespace ? aggregator.Add(Select(moment, view))
-                                        : aggregator.Add(moment);
+        view.HidesAny() || by_group ? aggregator.Add(Select(moment, view)) : aggregator.Add(moment);
         return visited.ok();
       });
   status.Update(visited);
@@ -85,7 +86,7 @@ absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, s
 absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, std::ostream& out) {
   std::string text = "time,seconds,kind,namespace,pod,name";
   for (const FigureInfo& info : kFigures) absl::StrAppend(&text, ",", info.name);
-  text += '\n';
+  text += ",workloadKind,workload\n";
   return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
     const std::string time =
         absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time), absl::UTCTimeZone());

@@ -60,6 +60,10 @@ std::string LabelsOf(const Entity& entity, const std::string& node) {
   if (entity.kind == kNode) absl::StrAppend(&labels, ",", Label("id", "/"));
   if (entity.kind >= kNamespace)
     absl::StrAppend(&labels, ",", Label("namespace", entity.namespace_name));
+  if (entity.kind == kWorkload) {
+    absl::StrAppend(&labels, ",", Label("workload", entity.name), ",",
+                    Label("workload_kind", entity.workload.kind));
+  }
   if (entity.kind >= kPod) absl::StrAppend(&labels, ",", Label("pod", entity.pod));
   if (entity.kind == kContainer) absl::StrAppend(&labels, ",", Label("container", entity.name));
   return labels;
@@ -113,8 +117,8 @@ class Exposition {
     for (size_t i = 0; i < series.size(); ++i) {
       const Figure figure = kFamilies[i].figure;
       Value value = row.figures[figure];
-      // A namespace has no counters of its own, so its pods' increases are added up.
-      if (!value && row.entity->kind == Entity::Kind::kNamespace && row.spread->increases[figure]) {
+      // A group has no counters of its own, so its pods' increases are added up.
+      if (!value && row.entity->IsGroup() && row.spread->increases[figure]) {
         value = (series[i].empty() ? 0 : series[i].back().value) + *row.spread->increases[figure];
       }
       if (!value || kFamilies[i].only.value_or(row.entity->kind) != row.entity->kind) continue;

@@ -54,13 +54,23 @@ void WriteProcesses(const std::vector<Process>& processes, JsonWriter& json) {
   });
 }
 
+void WriteWorkload(const Workload& workload, const std::string& display_name, JsonWriter& json) {
+  if (!display_name.empty()) json.Text("displayName", display_name);
+  if (workload.kind.empty()) return;
+  json.Text("workload", workload.name);
+  json.Text("workloadKind", workload.kind);
+}
+
 void WriteRow(const Row& row, JsonWriter& json) {
   const Entity& entity = *row.entity;
-  if (entity.kind == Entity::Kind::kPod && !entity.namespace_name.empty()) {
+  const bool has_namespace =
+      entity.kind == Entity::Kind::kPod || entity.kind == Entity::Kind::kWorkload;
+  if (has_namespace && !entity.namespace_name.empty())
     json.Text("namespace", entity.namespace_name);
-  }
   json.Text("name", entity.name);
   if (!entity.id.empty()) json.Text("id", entity.id);
+  WriteWorkload(entity.workload, entity.display_name, json);
+  if (!entity.qos_class.empty()) json.Text("qosClass", entity.qos_class);
   if (row.time != 0) json.Time("time", row.time);
   for (const FigureInfo& info : kFigures) {
     const Value value = row.figures[info.figure];
@@ -128,12 +138,15 @@ std::string AsTable(const Item& node) {
 }
 
 std::string AsJson(const Item& node, const Moment& moment, const ViewOptions& view) {
-  const bool by_namespace = view.ListsNamespaces(moment);
+  const Entity::Kind listed = view.ListedKind(moment);
+  const char* list = listed == Entity::Kind::kNamespace  ? "namespaces"
+                     : listed == Entity::Kind::kWorkload ? "workloads"
+                                                         : "pods";
   return JsonLine([&](JsonWriter& json) {
     json.Time("time", moment.time);
     json.Integer("seconds", moment.seconds);
     json.Object("node", [&] { WriteRow(node.row, json); });
-    json.Array(by_namespace ? "namespaces" : "pods", [&] { WriteItems(node.children, json); });
+    json.Array(list, [&] { WriteItems(node.children, json); });
   });
 }
 
@@ -144,6 +157,7 @@ std::string AsJson(const Event& event) {
     if (!event.namespace_name.empty()) json.Text("namespace", event.namespace_name);
     if (!event.pod.empty()) json.Text("pod", event.pod);
     if (!event.container.empty()) json.Text("container", event.container);
+    WriteWorkload(event.workload, event.display_name, json);
     json.Text("message", event.message);
     json.Text("type", event.is_warning ? "Warning" : "Normal");
     for (const auto& [name, value] : event.figures) {

@@ -48,6 +48,7 @@ struct MetricRow {
   UnixNanos created_at = 0;
   const Health* health = nullptr;      // Only kOwn has it.
   PairedWorkingSet* paired = nullptr;  // Only kResource has it.
+  const Pod* pod = nullptr;            // It is set beside `sandbox`, except for an ended container.
 
   template <typename Value>
   const Sample<Value>* Find(Table<Value> Frame::*table) const {

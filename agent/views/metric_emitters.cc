@@ -64,6 +64,12 @@ Emit PageFaults() {
   });
 }
 
+Emit OfReclaim(Count Reclaim::*field) {
+  return With(&Frame::memory, [field](const Sample<Memory>& memory, SeriesSink& sink) {
+    Put(sink, memory.reclaim.*field, 0, memory.breakdown_time.value_or(memory.time));
+  });
+}
+
 // A kill counts on one row only, so that a sum over all rows is right.
 Emit OomEvents() {
   return [of_container = From(&Frame::memory, &Memory::oom_kills),
@@ -95,6 +101,14 @@ Emit NetworkCounter(Traffic Interface::*direction, uint64_t Traffic::*field) {
   };
 }
 
+Emit PerTcpState() {
+  return With(&Frame::tcp, [](const Sample<Tcp>& tcp, SeriesSink& sink) {
+    Put(sink, tcp.established, 0, tcp.time, {"established"});
+    Put(sink, tcp.time_wait, 0, tcp.time, {"time_wait"});
+    Put(sink, tcp.other, 0, tcp.time, {"other"});
+  });
+}
+
 Emit PerTaskState() {
   return With(&Frame::tasks, [](const Sample<Tasks>& tasks, SeriesSink& sink) {
     sink.Add({tasks.running}, tasks.time, {"running"});
@@ -119,7 +133,7 @@ Emit PerDevice(Count DeviceIo::*of_cgroup, DiskField of_disk, uint8_t decimals) 
       for (const DeviceIo& device : io->devices) {
         if (!(device.*of_cgroup)) continue;
         given.push_back(DeviceLabel(*row.frame, device.device));
-        sink.Add({*(device.*of_cgroup)}, io->time, {given.back()});
+        sink.Add({*(device.*of_cgroup), decimals}, io->time, {given.back()});
       }
     }
     const Sample<Filesystems>* filesystems = row.frame->filesystems.get();

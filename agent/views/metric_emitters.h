@@ -12,6 +12,7 @@ using Emit = std::function<void(const MetricRow&, SeriesSink&)>;
 
 // These are the decimals of a value that is held in a fraction of its base unit.
 inline constexpr uint8_t kMilli = 3;
+inline constexpr uint8_t kMicro = 6;
 inline constexpr uint8_t kNano = 9;
 
 inline void Put(SeriesSink& sink, Count units, uint8_t decimals, UnixNanos time,
@@ -75,9 +76,11 @@ Emit Peaks(Table<Value> Frame::*table, NodeSample<NamedValues> Frame::*ended_pea
 
 Emit Throttling(Count Cpu::*field, uint8_t decimals = 0);
 Emit PageFaults();
+Emit OfReclaim(Count Reclaim::*field);
 Emit OomEvents();
 Emit StallTime(std::optional<Pressure> Pressures::*resource, bool full);
 Emit NetworkCounter(Traffic Interface::*direction, uint64_t Traffic::*field);
+Emit PerTcpState();
 Emit PerTaskState();
 Emit PerPageSize(Count HugePages::*field);
 

@@ -57,6 +57,7 @@ std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint) {
   }
   for (const Pod& pod : inventory.pods) {
     const Sandbox& sandbox = *pod.sandbox;
+    const size_t first_row = rows.size();
     if (pod.shown && (!by_cgroup || !sandbox.pod.cgroup.empty())) {
       const bool has_own_date = by_cgroup && sandbox.cgroup_created_at != 0;
       add(kPodRow, sandbox.pod, has_own_date ? sandbox.cgroup_created_at : sandbox.created_at,
@@ -73,6 +74,7 @@ std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint) {
         add_container(kContainerRow, sandbox, *container);
       }
     }
+    for (size_t i = first_row; i < rows.size(); ++i) rows[i].pod = &pod;
   }
   if (endpoint == kOwn) {
     for (const EndedContainer& ended : inventory.ended) {

@@ -7,6 +7,7 @@
 #include "agent/base/version.h"
 #include "agent/views/metric.h"
 #include "agent/views/metric_emitters.h"
+#include "agent/views/pod_emitters.h"
 
 namespace cristat {
 namespace {
@@ -248,6 +249,53 @@ void AddCadvisorNetworkAndDisk(TableBuilder& t) {
             {"device"});
 }
 
+// cAdvisor has gained these since the version in kubelet 1.34. Not every kernel has them, and the
+// CRI's conformance tests want a series of each metric in every pod.
+void AddNewerCadvisorMetrics(TableBuilder& t) {
+  t.Section(kCadvisor, kCgroupRows, "specs");
+  t.Gauge("container_creation_time_seconds", "When it was created, since the Unix epoch.",
+          StartTime());
+  t.Section(kCadvisor, kCgroupRows, "cpu");
+  t.Counter("container_cpu_cfs_burst_periods_total",
+            "Quota periods in which it used time that it had saved up. Only with a quota.",
+            Throttling(&Cpu::burst_periods));
+  t.Counter("container_cpu_cfs_burst_seconds_total",
+            "CPU time used beyond the quota in those periods. Only with a quota.",
+            Throttling(&Cpu::burst_ns, kNano));
+  t.Section(kCadvisor, kCgroupRows, "reclaim");
+  t.Counter("container_memory_workingset_refault_file_total",
+            "Pages of cache that had to be read again after being reclaimed.",
+            OfReclaim(&Reclaim::file_refaults));
+  t.Counter("container_memory_workingset_refault_anon_total",
+            "Anonymous pages that had to be read back from swap.",
+            OfReclaim(&Reclaim::anonymous_refaults));
+  t.Counter("container_memory_pgscan_total", "Pages examined for reclaim. Only on cgroup v2.",
+            OfReclaim(&Reclaim::scanned_pages));
+  t.Counter("container_memory_pgsteal_total", "Pages reclaimed. Only on cgroup v2.",
+            OfReclaim(&Reclaim::reclaimed_pages));
+  t.Gauge("container_memory_file_dirty_bytes", "Page cache that has yet to be written.",
+          OfReclaim(&Reclaim::dirty));
+  t.Gauge("container_memory_file_writeback_bytes", "Page cache that is being written.",
+          OfReclaim(&Reclaim::writeback));
+  t.Section(kCadvisor, kCgroupRows, "memory-detail");
+  t.Counter("container_memory_events_high_total",
+            "Times that it was slowed down for exceeding memory.high. Only on cgroup v2.",
+            From(&Frame::memory_detail, &MemoryDetail::high_hits));
+  t.Counter("container_memory_events_max_total", "Times that it has reached its memory limit.",
+            From(&Frame::memory_detail, &MemoryDetail::limit_hits));
+  t.Section(kCadvisor, kCgroupRows, "io");
+  t.Counter("container_fs_io_cost_usage_seconds_total",
+            "Device time that io.cost has charged to it. Only where that controller is on.",
+            PerDevice(&DeviceIo::cost_usage_us, nullptr, kMicro), {"device"});
+  t.Counter("container_fs_io_cost_wait_seconds_total", "Time that its I/O has waited for budget.",
+            PerDevice(&DeviceIo::cost_wait_us, nullptr, kMicro), {"device"});
+  t.Counter("container_fs_io_cost_indebt_seconds_total", "Time for which it has owed budget.",
+            PerDevice(&DeviceIo::cost_indebt_us, nullptr, kMicro), {"device"});
+  t.Counter("container_fs_io_cost_indelay_seconds_total",
+            "Time for which its tasks were slowed down to pay that debt.",
+            PerDevice(&DeviceIo::cost_indelay_us, nullptr, kMicro), {"device"});
+}
+
 void AddCadvisorMachine(TableBuilder& t) {
   const TableBuilder::LabelKeys ids = {"boot_id", "machine_id", "system_uuid"};
   t.Section(kCadvisor, kMachineRow, "");
@@ -342,6 +390,72 @@ void AddOwnMetrics(TableBuilder& t) {
       {"window"});
 }
 
+void AddSpecMetrics(TableBuilder& t) {
+  t.Section(kOwn, kPodRow, "specs");
+  t.Gauge("cristat_pod_info", "Always 1. A label is empty if its value is unknown.", PodInfo(),
+          {"qos_class", "uid", "workload", "workload_kind"});
+  t.Counter("cristat_container_restarts_total", "Restarts, also of a container that is down.",
+            RestartsByContainer(), {"container"});
+  for (const auto& [prefix, rows] :
+       {std::pair{"cristat_container", kContainerRow}, {"cristat_pod", kPodRow}}) {
+    t.Section(kOwn, rows, "specs");
+    for (const auto& [side, help, resources] :
+         {std::tuple{"request", "The request that is in force. Only with one, and --pod-specs.",
+                     &Requirements::requests},
+          {"limit", "The limit that is in force. Only with one, and --pod-specs.",
+           &Requirements::limits}}) {
+      t.Gauge(absl::StrCat(prefix, "_cpu_", side, "_cores"), help,
+              OfSpec(resources, &Resources::millicores, kMilli));
+      t.Gauge(absl::StrCat(prefix, "_memory_", side, "_bytes"), help,
+              OfSpec(resources, &Resources::memory));
+      t.Gauge(absl::StrCat(prefix, "_ephemeral_storage_", side, "_bytes"), help,
+              OfSpec(resources, &Resources::ephemeral_storage));
+    }
+  }
+}
+
+void AddStorageMetrics(TableBuilder& t) {
+  t.Section(kOwn, kContainerRow, "storage");
+  t.Gauge("cristat_container_ephemeral_storage_usage_bytes",
+          "Space used by the writable layer and the logs.", EphemeralStorageUse());
+  t.Section(kOwn, kPodRow, "storage");
+  t.Gauge("cristat_pod_ephemeral_storage_usage_bytes",
+          "Space that kubelet holds against the pod's limit: layers, logs and emptyDirs on disk.",
+          EphemeralStorageUse());
+  const TableBuilder::LabelKeys names = {"persistentvolumeclaim", "volume"};
+  t.Gauge("cristat_pod_volume_usage_bytes", "Space used in a volume.",
+          PerVolume([](const Frame&, const PodVolume& v) { return Count(v.measured->use.bytes); }),
+          names);
+  t.Gauge("cristat_pod_volume_limit_bytes",
+          "The sizeLimit of an emptyDir, past which the pod is evicted. Only with --pod-specs.",
+          PerVolume([](const Frame&, const PodVolume& v) { return v.size_limit(); }), names);
+  t.Gauge(
+      "cristat_pod_volume_capacity_bytes", "Size of a volume that has a filesystem to itself.",
+      PerVolume([](const Frame& f, const PodVolume& v) { return VolumeCapacity(f, *v.measured); }),
+      names);
+}
+
+void AddTcpMetrics(TableBuilder& t) {
+  t.Section(kOwn, kPodRow, "tcp");
+  t.Gauge("cristat_pod_tcp_connections",
+          "Sockets that are established, in time_wait, or other: listening, opening or closing.",
+          PerTcpState(), {"state"});
+  t.Counter("cristat_pod_tcp_active_opens_total", "Connections that it has tried to make.",
+            From(&Frame::tcp, &Tcp::active_opens));
+  t.Counter("cristat_pod_tcp_passive_opens_total", "Connections that it has taken.",
+            From(&Frame::tcp, &Tcp::passive_opens));
+  t.Counter("cristat_pod_tcp_sent_segments_total", "Segments sent for the first time.",
+            From(&Frame::tcp, &Tcp::sent_segments));
+  t.Counter("cristat_pod_tcp_retransmitted_segments_total", "Segments sent again.",
+            From(&Frame::tcp, &Tcp::retransmitted_segments));
+  t.Counter("cristat_pod_tcp_listen_overflows_total",
+            "Connection attempts dropped because a listener's queue was full.",
+            From(&Frame::tcp, &Tcp::listen_overflows));
+  t.Counter("cristat_pod_tcp_listen_drops_total",
+            "Connection attempts that a listener dropped for any reason.",
+            From(&Frame::tcp, &Tcp::listen_drops));
+}
+
 void AddHealthMetrics(TableBuilder& t) {
   using Subsystem = const SubsystemHealth&;
   t.Section(kOwn, kMachineRow, "");
@@ -402,8 +516,12 @@ const std::vector<Metric>& AllMetrics() {
     AddCadvisorCpuAndMemory(table);
     AddCadvisorTasks(table);
     AddCadvisorNetworkAndDisk(table);
+    AddNewerCadvisorMetrics(table);
     AddCadvisorMachine(table);
     AddOwnMetrics(table);
+    AddSpecMetrics(table);
+    AddStorageMetrics(table);
+    AddTcpMetrics(table);
     AddHealthMetrics(table);
     return new std::vector<Metric>(table.Take());
   }();

@@ -115,6 +115,7 @@ void PrometheusEncoder::Encode(const Frame& frame, const Health* health, std::st
   TextSink sink(reply, copied_, /*with_times=*/endpoint_ != kOwn);
   for (const Metric& metric : AllMetrics()) {
     if ((metric.endpoints & endpoint_) == 0) continue;
+    if (std::ranges::count(hidden_groups_, metric.group) > 0) continue;
     sink.BeginMetric(metric);
     for (size_t i = 0; i < rows.size(); ++i) {
       if ((metric.rows & rows[i].kind) == 0) continue;

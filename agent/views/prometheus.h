@@ -12,8 +12,9 @@ namespace cristat {
 // Encodes one endpoint in Prometheus's text format. It is not thread-safe.
 class PrometheusEncoder {
  public:
-  PrometheusEncoder(Endpoint endpoint, std::vector<CopiedLabel> copied)
-      : endpoint_(endpoint), copied_(std::move(copied)) {}
+  PrometheusEncoder(Endpoint endpoint, std::vector<CopiedLabel> copied,
+                    std::vector<std::string> hidden_groups = {})
+      : endpoint_(endpoint), copied_(std::move(copied)), hidden_groups_(std::move(hidden_groups)) {}
 
   // kOwn needs `health`.
   void Encode(const Frame& frame, const Health* health, std::string& reply);
@@ -30,6 +31,7 @@ class PrometheusEncoder {
 
   const Endpoint endpoint_;
   const std::vector<CopiedLabel> copied_;
+  const std::vector<std::string> hidden_groups_;
   PerTarget<std::unique_ptr<RowState>> states_;
   RowState machine_state_;
 };

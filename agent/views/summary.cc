@@ -4,6 +4,7 @@
 
 #include "agent/base/json_writer.h"
 #include "agent/model/derived.h"
+#include "agent/model/pod_volumes.h"
 
 namespace cristat {
 namespace {
@@ -97,8 +98,7 @@ class SummaryWriter {
     if (!full_) return;
 
     WriteNetwork(frame_.network.Find(sandbox.pod));
-    WriteVolumes(frame_.local_volumes.Find(sandbox.pod),
-                 frame_.persistent_volumes.Find(sandbox.pod));
+    WriteVolumes(pod);
     if (const auto storage = EphemeralStorage(frame_, pod)) {
       WriteFilesystem("ephemeral-storage", storage->time, *storage, kubelet_space_);
     }
@@ -195,19 +195,24 @@ class SummaryWriter {
     json_.Integer("txErrors", interface.sent.errors);
   }
 
-  void WriteVolumes(const Volumes* local, const Volumes* persistent) {
-    const auto write = [this](const Volume& volume) {
-      json_.Object("", [&] {
-        WriteFilesystemMembers(volume.time, &volume.use, PointerTo(volume.space));
-        json_.Text("name", volume.name);
-      });
-    };
-    const bool has_local = local != nullptr && !local->volumes.empty();
-    const bool has_persistent = persistent != nullptr && !persistent->volumes.empty();
-    if (!has_local && !has_persistent) return;
+  void WriteVolumes(const Pod& pod) {
+    const std::vector<PodVolume> volumes = VolumesOf(frame_, pod);
+    if (volumes.empty()) return;
     json_.Array("volume", [&] {
-      if (has_local) std::ranges::for_each(local->volumes, write);
-      if (has_persistent) std::ranges::for_each(persistent->volumes, write);
+      for (const PodVolume& volume : volumes) {
+        json_.Object("", [&] { WriteVolume(volume, *pod.sandbox); });
+      }
+    });
+  }
+
+  void WriteVolume(const PodVolume& volume, const Sandbox& sandbox) {
+    const Volume& measured = *volume.measured;
+    WriteFilesystemMembers(measured.time, &measured.use, PointerTo(measured.space));
+    json_.Text("name", volume.name());
+    if (volume.claim().empty()) return;
+    json_.Object("pvcRef", [&] {
+      json_.Text("name", volume.claim());
+      json_.Text("namespace", sandbox.namespace_name);
     });
   }
 

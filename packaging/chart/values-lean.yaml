@@ -1,6 +1,6 @@
 # For very large clusters: what autoscalers, the shipped rules and the dashboard use, and no more.
 # docs/scale.md explains them, and docs/performance.md says what they save.
-disableMetrics: [cpu-detail, memory-detail, hugetlb, io, pids, tasks, reservation]
+disableMetrics: [cpu-detail, memory-detail, hugetlb, io, pids, tasks, reservation, tcp, reclaim]
 maxUnavailable: 5%
 podMonitor:
   keepMetrics:
@@ -10,5 +10,6 @@ podMonitor:
   - container_network_(receive|transmit)_bytes_total
   - cristat_container_(cpu_peak_cores|disk_usage_bytes|oom_kills_total)
   - cristat_(build_info|pod_host_network|problem|problems_total|subsystem_.+)
+  - cristat_(container|pod)_(ephemeral_storage|volume)_(usage|limit)_bytes
   - machine_(cpu_cores|memory_bytes)
   - process_.+

@@ -47,6 +47,12 @@ record:
 events:
   enabled: false
 
+# Each agent watches its own node's Pods, for exact requests and limits, the names and claims of volumes,
+# and /pods. RBAC cannot limit that to one node: whoever is root on any node can then read the spec of
+# every pod in the cluster, with the values in its env.
+podSpecs:
+  enabled: false
+
 # cristat's own server of the metrics APIs, for kubectl top and autoscalers. It takes the place of
 # metrics-server, and the agents push to it. Each API can have only one owner in a cluster.
 apiserver:

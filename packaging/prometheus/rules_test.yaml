@@ -204,3 +204,22 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, resource: pods}
       exp_annotations: {summary: 'The metrics API cannot follow the pods of the cluster, so new ones have no metrics.'}
+
+- name: storage that nears a limit
+  interval: 15s
+  input_series:
+  - {series: 'cristat_pod_volume_usage_bytes{job="cristat",namespace="a",pod="full",volume="tmp"}', values: 90x20}
+  - {series: 'cristat_pod_volume_limit_bytes{job="cristat",namespace="a",pod="full",volume="tmp"}', values: 100x20}
+  - {series: 'cristat_pod_volume_usage_bytes{job="cristat",namespace="a",pod="full",volume="data"}', values: 99x20}
+  - {series: 'cristat_pod_ephemeral_storage_usage_bytes{job="cristat",namespace="a",pod="filling"}', values: 0+5x20}
+  - {series: 'cristat_pod_ephemeral_storage_limit_bytes{job="cristat",namespace="a",pod="filling"}', values: 100x20}
+  - {series: 'cristat_container_ephemeral_storage_usage_bytes{job="cristat",namespace="a",pod="steady",container="c"}', values: 80x20}
+  - {series: 'cristat_container_ephemeral_storage_limit_bytes{job="cristat",namespace="a",pod="steady",container="c"}', values: 100x20}
+  alert_rule_test:
+  - alertname: PodNearStorageEviction
+    eval_time: 3m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: a, pod: full, volume: tmp}
+      exp_annotations: {summary: 'a/full has filled 90% of the limit on its volume tmp, and is evicted past that.'}
+    - exp_labels: {severity: warning, namespace: a, pod: filling}
+      exp_annotations: {summary: 'a/filling has filled 60% of the limit on its ephemeral storage, and is evicted past that.'}

@@ -21,10 +21,12 @@ def prometheus():
     keep = shipped("chart/values-lean.yaml")["podMonitor"]["keepMetrics"]
     with namespace("busy") as where, ClusterPrometheus(keep=keep) as server:
         apply(pod(where, "capped", container(
-                  "app", BURN, resources={"limits": {"cpu": "50m", "memory": "64Mi"}})),
+                  "app", BURN, resources={"limits": {"cpu": "50m", "memory": "64Mi",
+                                                    "ephemeral-storage": "1Gi"}})),
               pod(where, "greedy", container("app", f"dd if=/dev/zero bs=64M count=1; {IDLE}",
                                              resources={"limits": {"memory": "16Mi"}})))
-        helm("install", f"--values={PACKAGING}/chart/values-lean.yaml", "--set=podLabels={app}")
+        helm("install", f"--values={PACKAGING}/chart/values-lean.yaml", "--set=podLabels={app}",
+             "--set=podSpecs.enabled=true")
         yield server
     uninstall()
 

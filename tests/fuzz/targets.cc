@@ -24,6 +24,7 @@
 #include "agent/base/units.h"
 #include "agent/base/unix_socket.h"
 #include "agent/collectors/disk/volume_folders.h"
+#include "agent/kube/pod_reader.h"
 #include "agent/kube/reviews.h"
 #include "agent/model/aggregator.h"
 #include "agent/model/label_selector.h"
@@ -49,6 +50,7 @@
 #include "procfs/pressure.h"
 #include "procfs/process.h"
 #include "procfs/system.h"
+#include "procfs/tcp.h"
 
 #define MUST(condition) Require(static_cast<bool>(condition), #condition)
 
@@ -407,7 +409,26 @@ void TypedAmounts(Text text) {
   const absl::StatusOr<UnixNanos> time = top::ParseTime(text, kNow, kNow, absl::UTCTimeZone());
   MUST(!time.ok() || (*time >= 0 && *time % kSecond == 0));
   MUST(top::ParseLength(text).value_or(0) >= 0);
-  MUST(ParseBytes(text).value_or(0) <= INT64_MAX);
+  MUST(ParseQuantity(text).value_or(0) <= INT64_MAX);
+}
+
+void TcpTotals(Text text) {
+  MUST(!procfs::ParseTcpCounters(text) || StrContains(text, "InSegs"));
+  MUST(!procfs::ParseListenCounters(text).drops || StrContains(text, "ListenDrops"));
+  MUST(!procfs::ParseTcpSockets(text).in_use || StrContains(text, "inuse"));
+}
+
+void PodObject(Text text) {
+  rapidjson::Document pod;
+  kube::Parse(text, pod);
+  const PodSpec spec = kube::ReadPodSpec(pod);
+  MUST(IsUtf8(spec.workload.name) && IsUtf8(spec.uid));
+  const std::string item = kube::PodListItem(pod);
+  kube::Parse(item, pod);
+  MUST(IsUtf8(item) && pod.IsObject());
+  for (const kube::Json& container : kube::Elements(kube::Member(pod, "spec", "containers"))) {
+    MUST(kube::Member(container, "env").IsNull());
+  }
 }
 
 // A checksum would turn nearly every input away, so this one begins behind it.
@@ -416,8 +437,7 @@ void RecordedMessage(Text text) {
   if (!block.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
   for (const auto& event : block.events()) MUST(IsUtf8(top::AsJson(record::Decode(event))));
   record::Decode(block.carryover());
-  const top::ViewOptions view{.fold = text.size() % 2 == 0 ? top::Fold::kContainer
-                                                           : top::Fold::kNamespace};
+  const top::ViewOptions view{static_cast<top::Fold>(text.size() % std::size(top::kFoldNames))};
   Aggregator aggregator;
   const absl::Status status = record::VisitMoments(block, {}, [&](const Moment& moment) {
     aggregator.Add(top::Select(moment, view));
@@ -543,6 +563,8 @@ constexpr FuzzTarget kTargets[] = {
     {"os-name", OsName},
     {"selector", Selector},
     {"typed-amounts", TypedAmounts},
+    {"tcp-totals", TcpTotals},
+    {"pod-object", PodObject},
     {"recorded-message", RecordedMessage},
     {"recorded-file", RecordedFile},
     {"api-request", ApiRequest},

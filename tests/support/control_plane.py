@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import signal
 import ssl
 
 from support import parts
@@ -41,6 +42,16 @@ def start(*kubelet_flags):
     run("ctr", "-n", "k8s.io", "images", "import", parts.package("cristat-image.tar"))
     os.environ.update(KUBECONFIG=str(pki("admin.kubeconfig")), HOME=str(node_folder()))
     lab_cluster("start", *kubelet_flags)
+
+
+@contextlib.contextmanager
+def paused(program):
+    process = int((node_folder() / f"{program}.pid").read_text())
+    os.kill(process, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(process, signal.SIGCONT)
 
 
 def get(*what):

@@ -31,7 +31,7 @@ class Routes : public testing::Test {
   MadeUpNode node_{"cpu=1h,memory=1h"};
   const CallCounts calls_{.answered = 5};
   serve::Routes routes_{
-      node_.current, node_.store, [this](Health& health) { health.calls = &calls_; }, {}};
+      node_.current, node_.store, {[this](Health& health) { health.calls = &calls_; }}};
 };
 
 TEST_F(Routes, AnUnknownNodeIsNotServedAsAnEmptyOne) {

@@ -6,7 +6,7 @@
 namespace cristat {
 
 // Stands in for a runtime: each cgroup that holds processes is a pod of one container, and both are
-// named by its path.
+// named by its path. The name of its unit or container goes beside that.
 class CgroupPods : public PodSource {
  public:
   explicit CgroupPods(const Host& host) : host_(host) {}

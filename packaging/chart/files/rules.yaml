@@ -86,6 +86,14 @@ groups:
         and on (instance) instance:cristat_up:last1m)
       unless on (node, namespace, pod) cristat_pod_host_network == 1
 
+  # It has a series for each limit by which kubelet evicts: a pod's, a container's and an emptyDir's.
+  - record: storage:cristat_limit_ratio
+    expr: |
+      max without (job, instance, metrics_path) (
+        cristat_pod_ephemeral_storage_usage_bytes{job="cristat"} / cristat_pod_ephemeral_storage_limit_bytes
+        or cristat_container_ephemeral_storage_usage_bytes{job="cristat"} / cristat_container_ephemeral_storage_limit_bytes
+        or cristat_pod_volume_usage_bytes{job="cristat"} / cristat_pod_volume_limit_bytes)
+
 - name: cristat.alerts
   rules:
   - alert: CristatDown
@@ -135,6 +143,15 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} waits for memory {{ $value | humanizePercentage }} of the time.'
+  # Kubelet evicts within seconds of a limit being passed, so there is no `for`, and a steep rise
+  # counts from half of the limit on. The limits need --pod-specs.
+  - alert: PodNearStorageEviction
+    expr: |
+      storage:cristat_limit_ratio > 0.85
+      or (storage:cristat_limit_ratio > 0.5 and predict_linear(storage:cristat_limit_ratio[2m], 300) > 1)
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} has filled {{ $value | humanizePercentage }} of the limit on {{ if $labels.volume }}its volume {{ $labels.volume }}{{ else if $labels.container }}the storage of its container {{ $labels.container }}{{ else }}its ephemeral storage{{ end }}, and is evicted past that.'
   # Some waiting for a CPU is normal on a node that is well used.
   - alert: NodeUnderPressure
     expr: |

@@ -17,6 +17,7 @@
   "RECORD_DIR" $recording
   "RECORD_SIZE" (ternary (dig "size" "" $record) "" (ne $recording ""))
   "POST_EVENTS" (ternary "true" "" (dig "enabled" false (.Values.events | default dict)))
+  "POD_SPECS" (ternary "true" "" (dig "enabled" false (.Values.podSpecs | default dict)))
   "POD_LABELS" (join "," .Values.podLabels) }}
 {{- $apiserver := include "cristat.apiserver" . }}
 {{- if $apiserver }}

@@ -15,24 +15,32 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
 subjects:
 - {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}}
+{{- $watchesPods := dig "enabled" false (.Values.podSpecs | default dict) }}
+{{- $roles := dict }}
 {{- if dig "enabled" false (.Values.events | default dict) }}
+  {{- $_ := set $roles "events" "{apiGroups: [events.k8s.io], resources: [events], verbs: [create]}" }}
+{{- end }}
+{{- if $watchesPods }}
+  {{- $_ := set $roles "pods" `{apiGroups: [""], resources: [pods], verbs: [list, watch]}` }}
+{{- end }}
+{{- range $role, $rule := $roles }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}-events
-  labels: {{- include "cristat.labels" . | nindent 4 }}
+  name: {{ $name }}-{{ $role }}
+  labels: {{- include "cristat.labels" $ | nindent 4 }}
 rules:
-- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+- {{ $rule }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ $name }}-events
-  labels: {{- include "cristat.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-events}
+  name: {{ $name }}-{{ $role }}
+  labels: {{- include "cristat.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-{{ $role }}}
 subjects:
-- {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}}
+- {kind: ServiceAccount, namespace: {{ $.Release.Namespace | quote }}, name: {{ $name }}}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -42,6 +50,9 @@ metadata:
   labels: {{- include "cristat.labels" . | nindent 4 }}
 rules:
 - {apiGroups: [""], resources: [nodes/metrics, nodes/stats], verbs: [get]}
+{{- if $watchesPods }}
+- {apiGroups: [""], resources: [nodes/pods], verbs: [get]}
+{{- end }}
 {{- if include "cristat.apiserver" . }}
 - {nonResourceURLs: [/metrics], verbs: [get]}
 {{- end }}

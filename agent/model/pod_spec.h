@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <boost/describe/class.hpp>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/base/count.h"
+#include "agent/model/inventory.h"
+
+// These structs hold what only the API server knows of a pod. The conventions are those of
+// samples.h, and all texts are valid UTF-8.
+namespace cristat {
+
+// These are either requests or limits. One that is not set is absent.
+struct Resources {
+  Count millicores;
+  Count memory;
+  Count ephemeral_storage;
+  bool operator==(const Resources&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(Resources, (), (millicores, memory, ephemeral_storage))
+
+// These are in force. During a resize they are still the earlier ones.
+struct Requirements {
+  Resources requests;
+  Resources limits;
+  bool operator==(const Requirements&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(Requirements, (), (requests, limits))
+
+struct ContainerSpec : Requirements {
+  std::string name;
+  uint64_t restarts = 0;
+  std::vector<VolumeMount> mounts;  // Their volumes have the names of the spec.
+  bool operator==(const ContainerSpec&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(ContainerSpec, (Requirements), (name, restarts, mounts))
+
+struct VolumeSpec {
+  std::string name;
+  std::string claim;  // It is empty unless a PersistentVolumeClaim provides the volume.
+  Count size_limit;   // Kubelet evicts the pod if its emptyDir holds more.
+  bool operator==(const VolumeSpec&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(VolumeSpec, (), (name, claim, size_limit))
+
+// A pod's requirements are its totals, as the scheduler and kubelet work them out.
+struct PodSpec : Requirements {
+  std::string uid;  // For a static pod this is the one on the node, and not that of its mirror.
+  Workload workload;
+  std::string qos_class;
+  std::vector<ContainerSpec> containers;  // They include the init containers.
+  std::vector<VolumeSpec> volumes;
+
+  const ContainerSpec* FindContainer(const std::string& name) const {
+    const auto found = std::ranges::find(containers, name, &ContainerSpec::name);
+    return found == containers.end() ? nullptr : &*found;
+  }
+  bool operator==(const PodSpec&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(PodSpec, (Requirements), (uid, workload, qos_class, containers, volumes))
+
+struct PodSpecs {
+  std::vector<std::shared_ptr<const PodSpec>> pods;  // They are sorted by UID.
+
+  const PodSpec* Find(const std::string& uid) const {
+    const auto found = std::ranges::lower_bound(
+        pods, uid, {}, [](const auto& pod) -> const std::string& { return pod->uid; });
+    return found != pods.end() && (*found)->uid == uid ? found->get() : nullptr;
+  }
+};
+BOOST_DESCRIBE_STRUCT(PodSpecs, (), (pods))
+
+}  // namespace cristat

@@ -1,0 +1,69 @@
+#include "agent/model/workload.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+
+namespace cristat {
+namespace {
+
+// Kubernetes cuts a controller's name short so that those of its pods are no longer than this.
+constexpr size_t kLongestGeneratedName = 63;
+
+// Splits "web-7d4b9" into "web" and "7d4b9". Without a dash the first part is empty.
+std::pair<absl::string_view, absl::string_view> SplitSuffix(absl::string_view name) {
+  const size_t dash = name.rfind('-');
+  if (dash == absl::string_view::npos) return {"", name};
+  return {name.substr(0, dash), name.substr(dash + 1)};
+}
+
+// A CronJob ends the name of each Job with the minute for which it was scheduled. A date such as
+// 20260105 has as many digits, but read as a minute it lies decades back.
+bool IsScheduledMinute(absl::string_view suffix, UnixNanos pod_created_at) {
+  constexpr int64_t kDay = 24 * 60;
+  uint32_t minute = 0;
+  if (!absl::SimpleAtoi(suffix, &minute)) return false;
+  const int64_t delay = pod_created_at / kMinute - minute;
+  return delay >= -kDay && delay <= 365 * kDay;
+}
+
+Workload ControllerByLabels(absl::string_view pod, const Labels& labels) {
+  const auto has = [&](absl::string_view key) { return !LabelValue(labels, key).empty(); };
+  for (const char* key : {"batch.kubernetes.io/job-name", "job-name"}) {
+    if (has(key) && has("controller-uid")) return {"Job", std::string{LabelValue(labels, key)}};
+  }
+  const std::string stem{SplitSuffix(pod).first};
+  if (stem.empty()) return {};
+  if (LabelValue(labels, "statefulset.kubernetes.io/pod-name") == pod) return {"StatefulSet", stem};
+  if (has("pod-template-generation") && has("controller-revision-hash") &&
+      pod.size() < kLongestGeneratedName) {
+    return {"DaemonSet", stem};
+  }
+  const bool ends_in_hash = SplitSuffix(stem).second == LabelValue(labels, "pod-template-hash");
+  return ends_in_hash && has("pod-template-hash") ? Workload{"ReplicaSet", stem} : Workload();
+}
+
+}  // namespace
+
+absl::string_view LabelValue(const Labels& labels, absl::string_view key) {
+  const auto found = std::ranges::find(labels, key, &Labels::value_type::first);
+  return found == labels.end() ? absl::string_view() : found->second;
+}
+
+Workload WorkloadAbove(Workload controller, const Labels& pod_labels, UnixNanos pod_created_at) {
+  const auto [stem, suffix] = SplitSuffix(controller.name);
+  if (stem.empty() || suffix.empty()) return controller;
+  if (controller.kind == "ReplicaSet" && suffix == LabelValue(pod_labels, "pod-template-hash")) {
+    return {"Deployment", std::string{stem}};
+  }
+  if (controller.kind == "Job" && IsScheduledMinute(suffix, pod_created_at)) {
+    return {"CronJob", std::string{stem}};
+  }
+  return controller;
+}
+
+Workload WorkloadByLabels(absl::string_view pod, const Labels& labels, UnixNanos created_at) {
+  return WorkloadAbove(ControllerByLabels(pod, labels), labels, created_at);
+}
+
+}  // namespace cristat
