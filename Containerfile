@@ -2,7 +2,7 @@
 #   podman build -t localhost/cristat:0.2.0 .        docker also needs -f Containerfile
 FROM debian:12 AS build
 COPY . /src
-RUN /src/dev package && /src/packaging/make-image-root /src/dist/cristat /src/dist/NOTICES /image
+RUN /src/dev package native && /src/packaging/make-image-root /src/dist/cristat /src/dist/NOTICES /image
 
 FROM scratch
 COPY --from=build /image /

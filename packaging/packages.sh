@@ -1,19 +1,25 @@
 # shellcheck shell=bash disable=SC2034
 # What ./dev needs, by Debian 12's package names, and how it gets it.
 
-build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler libprotobuf-dev libgrpc++-dev
-  libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev libboost-url1.81-dev libcli11-dev
-  libssl-dev libyaml-cpp-dev rapidjson-dev libdeflate-dev libc-ares-dev libre2-dev zlib1g-dev
-  libzstd-dev libncurses-dev libnghttp2-dev)
+libraries=(libprotobuf-dev libgrpc++-dev libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev
+  libboost-url1.81-dev libcli11-dev libssl-dev libyaml-cpp-dev rapidjson-dev libdeflate-dev
+  libc-ares-dev libre2-dev zlib1g-dev libzstd-dev libncurses-dev libnghttp2-dev)
+build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler "${libraries[@]}")
 # Unlike the default version, clang-tidy 22 passes over system headers, and is three times as fast.
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang clang-tidy-22 libclang-rt-14-dev
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography
   python3-h2 python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2
   iptables procps qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
-  strace systemd dbus tmux man-db zsh fish curl docker.io podman)
+  strace systemd dbus tmux man-db zsh fish curl docker.io podman qemu-user-static)
 lint_packages=(git clang-format shellcheck python3-flake8 python3-mypy python3-typeshed)
 
 kubernetes_version=1.34.3
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/cristat
+
+# These are the architectures that are built, by Debian's name and the compiler's.
+declare -A processors=([amd64]=x86_64 [arm64]=aarch64)
+
+is_native() { [[ ${processors[$1]} == "$(uname -m)" ]]; }
 
 fail() {
   echo "dev: $*" >&2
@@ -47,10 +53,15 @@ need_packages() { # NAME...
   ' install "${missing[@]}"
 }
 
+need_cross_compiler() { # ARCHITECTURE
+  need_packages "g++-${processors[$1]/_/-}-linux-gnu"
+  packaging/make-sysroot "$1" "$cache/sysroot-$1" libc6-dev libgtest-dev libgmock-dev "${libraries[@]}"
+}
+
 # Debian has no Kubernetes, Helm or k9s, and its Prometheus cannot discover nodes. Tests that need them
 # are skipped without them.
 need_kubernetes() {
-  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/cristat/kubernetes-$kubernetes_version
+  local prefix=$cache/kubernetes-$kubernetes_version
   export PATH=$PATH:$prefix/bin
   if ls "$prefix"/bin/{kubelet,helm,prometheus,k9s} &>/dev/null; then return; fi
   if ! command -v micromamba >/dev/null; then

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "procfs/process.h"
 
@@ -94,15 +95,13 @@ std::vector<Disk> ParseDisks(absl::string_view text) {
   return disks;
 }
 
-CpuTopology ParseCpuTopology(absl::string_view text) {
-  std::set<Count> sockets;
-  std::set<std::pair<Count, Count>> cores;
-  Count socket;
-  while (!text.empty()) {
-    absl::string_view value = TakeLine(text);
-    const absl::string_view key = absl::StripAsciiWhitespace(TakeUntil(value, ':'));
-    if (key == "physical id") sockets.insert(socket = ParseCount(value));
-    if (key == "core id") cores.emplace(socket, ParseCount(value));
+CpuTopology ReadCpuTopology(FileReader& reader, const std::string& folder) {
+  std::set<std::string> cores, sockets;
+  for (const std::string& cpu : reader.Subdirectories(folder)) {
+    const std::string topology = absl::StrCat(folder, "/", cpu, "/topology");
+    // The threads of one core all have the same list, and a CPU that is offline has none.
+    if (const auto list = reader.Read(topology, "thread_siblings_list")) cores.emplace(*list);
+    if (const auto id = reader.Read(topology, "physical_package_id")) sockets.emplace(*id);
   }
   if (sockets.empty() || cores.empty()) return {};
   return {cores.size(), sockets.size()};

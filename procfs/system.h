@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "procfs/file_reader.h"
 #include "procfs/parse.h"
 
 // These parse the files of /proc that describe the whole machine.
@@ -60,12 +61,13 @@ struct Disk {
 };
 std::vector<Disk> ParseDisks(absl::string_view text);
 
-// This comes from /proc/cpuinfo, and is unknown where that names no topology, as on Arm.
 struct CpuTopology {
   Count cores;
   Count sockets;
 };
-CpuTopology ParseCpuTopology(absl::string_view text);
+
+// Reads /sys/devices/system/cpu, because /proc/cpuinfo names no cores or sockets on Arm.
+CpuTopology ReadCpuTopology(FileReader& reader, const std::string& folder);
 
 // Returns the PRETTY_NAME in os-release, or "".
 absl::string_view ParseOsName(absl::string_view text);

@@ -6,6 +6,9 @@ function(cristat_tests name folder)
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   # Optimizing the tests takes far longer than running them.
   target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  if(CMAKE_CROSSCOMPILING)
+    cristat_link_statically(${name})
+  endif()
   add_test(NAME ${folder} COMMAND ${name})
 endfunction()
 

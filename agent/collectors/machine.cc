@@ -98,8 +98,7 @@ class MachineCollector : public Collector {
       machine.memory = memory->total;
       machine.swap = memory->swap_total;
     }
-    const procfs::CpuTopology topology =
-        procfs::ParseCpuTopology(reader.Read(host_.proc_root, "cpuinfo").value_or(""));
+    const procfs::CpuTopology topology = procfs::ReadCpuTopology(reader, "/sys/devices/system/cpu");
     machine.physical_cores = topology.cores;
     machine.sockets = topology.sockets;
     machine.boot_id = first_line({host_.proc_root + "/sys/kernel/random/boot_id"});

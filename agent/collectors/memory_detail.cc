@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "agent/collectors/cgroup_collector.h"
 #include "cgroups/memory.h"
 
@@ -38,9 +40,11 @@ class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
   // Returns whether the cgroup cannot have hit its limit since the last reading. On v2 the count
   // includes the hits of descendants, of which the peak says nothing.
   bool HasStayedLow(Count peak, const Reading* last) const {
-    constexpr uint64_t kLargestCharge = 4 << 20;
+    // The largest charge is a huge page, which is as much as one page of 8-byte entries can map.
+    const auto page = static_cast<uint64_t>(getpagesize());
+    const uint64_t huge_page = page / 8 * page;
     return cgroup_.limits_folder().v1() && last != nullptr && last->limit_hits && limit_ && peak &&
-           peak >= last->peak && *peak + kLargestCharge < *limit_ / 2;
+           peak >= last->peak && *peak + 2 * huge_page < *limit_ / 2;
   }
 
   const ProbeContext& context_;

@@ -12,8 +12,7 @@
 namespace cristat::record {
 namespace {
 
-// The folder itself takes some room, and so does the last page of each file.
-constexpr uint64_t kPage = 4096;
+// The folder itself takes some room.
 constexpr uint64_t kFolderSize = 128 << 10;
 
 // A disk that fills up is just what someone will ask about, so this much is never given back,
@@ -23,7 +22,11 @@ constexpr uint64_t kAlwaysKept = 16 << 20;
 // Room is made a file at a time, so a file must be a small part of the whole.
 constexpr uint64_t kFewestFiles = 32;
 
-uint64_t OnDisk(uint64_t size) { return (size + kPage - 1) / kPage * kPage; }
+// A file takes whole blocks, and those may be as large as a page.
+uint64_t OnDisk(uint64_t size) {
+  const auto page = static_cast<uint64_t>(getpagesize());
+  return (size + page - 1) / page * page;
+}
 
 }  // namespace
 

@@ -44,7 +44,7 @@ std::string MetricReference() {
   std::string page =
       "# Metrics\n\n"
       "This page is the output of `cristat metrics`. A series is absent where its value is unknown."
-      "\n`--disable-metrics GROUP` switches a group off, along with its reads.\n";
+      "\n`--disable-metrics GROUP` switches a group off, along with any reads of its own.\n";
   for (const auto& [endpoint, path, introduction] : kPages) {
     absl::StrAppend(&page, "\n## ", path, "\n\n", introduction,
                     "\n\n| Name | Type | Of | Group | Meaning |\n|---|---|---|---|---|\n");

@@ -195,12 +195,6 @@ void Disks(Text text) {
   for (const procfs::Disk& disk : disks) MUST(!disk.name.empty() && StrContains(text, disk.name));
 }
 
-void CpuTopology(Text text) {
-  const procfs::CpuTopology topology = procfs::ParseCpuTopology(text);
-  MUST(topology.cores.has_value() == topology.sockets.has_value());
-  MUST(topology.cores != 0U && topology.sockets != 0U && topology.cores <= LinesOf(text));
-}
-
 void CpuStat(Text text) {
   const auto cpu = cgroups::ParseCpuStat(text);
   MUST(!cpu || (cpu->usage_ns % 1000 == 0 && cpu->throttled_ns.value_or(0) % 1000 == 0));
@@ -542,7 +536,6 @@ constexpr FuzzTarget kTargets[] = {
     {"memory-info", MemoryInfo},
     {"load", Load},
     {"disks", Disks},
-    {"cpu-topology", CpuTopology},
     {"cpu-stat", CpuStat},
     {"memory-stat", MemoryStat},
     {"block-io", BlockIo},

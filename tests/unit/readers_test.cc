@@ -153,13 +153,23 @@ TEST(ProcFiles, MachineFiguresAreInBaseUnits) {
   ASSERT_EQ(disks.size(), 1);
   EXPECT_EQ(disks[0].writes.sectors, 7);
   EXPECT_EQ(disks[0].weighted_ms, 11);
+}
 
-  const procfs::CpuTopology topology = procfs::ParseCpuTopology(
-      "physical id\t: 0\ncore id\t: 0\n\nphysical id\t: 0\ncore id\t: 0\n\n"
-      "physical id\t: 1\ncore id\t: 0\n");
-  EXPECT_EQ(topology.cores, 2);
+TEST(ProcFiles, CoresAndSocketsAreCountedOnAnyArchitecture) {
+  const Tree tree;
+  procfs::FileReader reader;
+  tree.MakeFolder("cpu4");  // It is offline.
+  EXPECT_FALSE(procfs::ReadCpuTopology(reader, tree.root()).cores);
+  for (const auto& [cpu, siblings, socket] : {std::tuple("cpu0", "0-1\n", "0\n"),
+                                              {"cpu1", "0-1\n", "0\n"},
+                                              {"cpu2", "2\n", "0\n"},
+                                              {"cpu3", "3\n", "1\n"}}) {
+    tree.Write(std::string(cpu) + "/topology/thread_siblings_list", siblings);
+    tree.Write(std::string(cpu) + "/topology/physical_package_id", socket);
+  }
+  const procfs::CpuTopology topology = procfs::ReadCpuTopology(reader, tree.root());
+  EXPECT_EQ(topology.cores, 3);
   EXPECT_EQ(topology.sockets, 2);
-  EXPECT_FALSE(procfs::ParseCpuTopology("processor\t: 0\n").cores);
 }
 
 TEST(ProcFiles, PressureMayLackItsFullLine) {
