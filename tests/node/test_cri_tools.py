@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from support import parts
-from support.containerd import IMAGE, SOCKET, node_folder
+from support.containerd import IMAGE, SOCKET, import_image, node_folder
 from support.pods import BURN, Pod
 
 
@@ -68,16 +68,15 @@ def import_web_image():
     config = json.loads((source / "config.json").read_text())
     config["config"]["Entrypoint"] = ["sh", "-c", "echo ok >/tmp/index.html; exec httpd -f -h /tmp"]
     manifest = [{"Config": "config.json", "RepoTags": [WEB_IMAGE], "Layers": ["layer.tar"]}]
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
+    archive = node_folder() / "web.tar"
+    with tarfile.open(archive, "w") as tar:
         tar.add(source / "layer.tar", "layer.tar")
         for name, content in ("config.json", config), ("manifest.json", manifest):
             data = json.dumps(content).encode()
             entry = tarfile.TarInfo(name)
             entry.size = len(data)
             tar.addfile(entry, io.BytesIO(data))
-    subprocess.run(["ctr", "-n", "k8s.io", "images", "import", "-"], input=archive.getvalue(),
-                   check=True)
+    import_image(archive)
 
 
 def critest(program, folder, endpoint, *flags):

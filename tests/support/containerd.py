@@ -1,4 +1,4 @@
-"""The lab node's runtime."""
+"""The lab node's runtime. With LAB_RUNTIME=crio, CRI-O takes containerd's place in every test."""
 import os
 import pathlib
 import signal
@@ -8,12 +8,18 @@ from support.cri import Cri
 from support.wait import until
 
 LAB = pathlib.Path(__file__).parents[1] / "lab"
-SOCKET = "/run/containerd/containerd.sock"
+RUNTIME = os.environ.get("LAB_RUNTIME", "containerd")
+IS_CRIO = RUNTIME == "crio"
+SOCKET = f"/run/{RUNTIME}/{RUNTIME}.sock"
 IMAGE = "lab.test/busybox:1"
 
 
 def node_folder():
     return pathlib.Path(os.environ["NODE"])
+
+
+def import_image(archive):
+    subprocess.run([LAB / "import-image", archive], check=True, stdout=subprocess.DEVNULL)
 
 
 class Containerd:
@@ -27,7 +33,7 @@ class Containerd:
 
     @property
     def pid(self):
-        return int((node_folder() / "containerd.pid").read_text())
+        return int((node_folder() / f"{RUNTIME}.pid").read_text())
 
     def send(self, signal_number):
         os.kill(self.pid, signal_number)
@@ -38,7 +44,7 @@ class Containerd:
 
     def start(self):
         # As an orphan, like the first one, so that the node's init reaps it.
-        subprocess.run(["setsid", "--fork", LAB / "containerd"], check=True)
+        subprocess.run(["setsid", "--fork", LAB / RUNTIME], check=True)
         until(self._reconnects, "containerd to answer")
 
     def _reconnects(self):

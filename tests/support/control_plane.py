@@ -8,7 +8,7 @@ import signal
 import ssl
 
 from support import parts
-from support.containerd import LAB, node_folder
+from support.containerd import LAB, RUNTIME, import_image, node_folder
 from support.kubelet import NODE_NAME
 from support.process import run
 from support.wait import until
@@ -39,7 +39,7 @@ def start(*kubelet_flags):
     parts.program("etcd", "etcd-server")
     for program in "kube-controller-manager", "kubelet", "kubectl", "helm":
         parts.program(program, "conda-forge")
-    run("ctr", "-n", "k8s.io", "images", "import", parts.package("cristat-image.tar"))
+    import_image(parts.package("cristat-image.tar"))
     os.environ.update(KUBECONFIG=str(pki("admin.kubeconfig")), HOME=str(node_folder()))
     lab_cluster("start", *kubelet_flags)
 
@@ -85,7 +85,7 @@ def https(port, path, token=None, as_admin=False):
 def helm(verb, *settings):
     """Installs or upgrades the chart, with kubelet's certificate."""
     run("helm", verb, "cristat", PACKAGING / "chart", "--namespace=kube-system", "--wait",
-        "--timeout=90s", "--set=tls.source=kubelet", *settings)
+        "--timeout=90s", f"--set=tls.source=kubelet,runtime={RUNTIME}", *settings)
     kubectl("-n", "kube-system", "rollout", "status", "daemonset/cristat", "--timeout=90s")
 
 

@@ -12,6 +12,15 @@
 #include "cgroups/paths.h"
 
 namespace cristat {
+namespace {
+
+// With so many layers that their paths overflow the mount's options, CRI-O names them from `home`.
+std::string UpperDirectory(const procfs::Mount& mount, absl::string_view home) {
+  const std::string upper = mount.Option("upperdir").value_or("");
+  return upper.empty() || upper.starts_with('/') ? upper : absl::StrCat(home, "/", upper);
+}
+
+}  // namespace
 
 std::string LinuxLocator::Cgroup(const std::string& id, const VerboseInfo& info) {
   std::string top = TopCgroup(id, info);
@@ -53,7 +62,8 @@ std::string LinuxLocator::WritableLayer(const std::string& id, const VerboseInfo
     if (mount.type == "overlay" && mount.mount_point != "/" &&
         (mount.mount_point == info.root_filesystem ||
          absl::EndsWith(mount.mount_point, containerd_suffix))) {
-      return mount.Option("upperdir").value_or("");
+      // CRI-O mounts a layer at HOME/ID/merged.
+      return UpperDirectory(mount, cgroups::ParentOf(cgroups::ParentOf(mount.mount_point)));
     }
   }
   // The runtime has a mount namespace of its own. A container may be able to change what is
@@ -61,10 +71,10 @@ std::string LinuxLocator::WritableLayer(const std::string& id, const VerboseInfo
   const auto text = reader_.Read(host_.proc_root, absl::StrCat(info.pid, "/mountinfo"));
   for (const procfs::Mount& mount : procfs::ParseMounts(text.value_or(""))) {
     if (mount.mount_point != "/" || mount.type != "overlay") continue;
-    std::string upper = mount.Option("upperdir").value_or("");
     // CRI-O names "overlay-images" or "overlay-containers", and keeps the layers in "overlay".
     const absl::string_view layers =
         absl::StripSuffix(absl::StripSuffix(layer_filesystem, "-images"), "-containers");
+    std::string upper = UpperDirectory(mount, layers);
     const bool among_layers =
         !layers.empty() && !absl::StrContains(upper, "/..") && procfs::IsWithin(upper, layers);
     return among_layers ? upper : "";
