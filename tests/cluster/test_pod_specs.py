@@ -18,7 +18,6 @@ from support.pods import IDLE
 from support.wait import eventually, until
 from support.web import by_name
 
-pytestmark = pytest.mark.v2
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
 WORKLOADS = {"web": "Deployment", "db": "StatefulSet", "logs": "DaemonSet", "load": "Job",
              "backup": "CronJob"}
