@@ -31,6 +31,8 @@ target_compile_definitions(cristat_base PUBLIC CRISTAT_VERSION="${PROJECT_VERSIO
 target_compile_definitions(cristat_net PUBLIC BOOST_ASIO_DISABLE_FENCED_BLOCK)
 # It runs once, and optimizing CLI11 takes longer than any other file.
 set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
+# The macros of curses would reach the files after it.
+set_source_files_properties(top/terminal.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(cristat_main OBJECT cli/main.cc)
 target_link_libraries(cristat_main PUBLIC cristat_cli)

@@ -1,6 +1,8 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 add_library(cristat_proto)
+# Each file that protoc writes defines the same names.
+set_target_properties(cristat_proto PROPERTIES UNITY_BUILD OFF)
 foreach(name cri frame overview push recording)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h

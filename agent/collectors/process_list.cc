@@ -15,10 +15,11 @@
 namespace cristat {
 namespace {
 
+using Visited = cgroups::PidsReader::Visited;
+
 // Returns none if it cannot see them all.
 std::vector<uint64_t> PidsIn(const Host& host, const std::string& cgroup, bool with_descendants,
                              procfs::FileReader& reader) {
-  using Visited = cgroups::PidsReader::Visited;
   cgroups::PidsReader members(host.layout, cgroup);
   std::vector<uint64_t> pids;
   Visited visited = Visited::kUnfinished;

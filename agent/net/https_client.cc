@@ -32,7 +32,7 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using Stream = asio::ssl::stream<tcp::socket>;
 
-constexpr size_t kMostHeaderBytes = 256 << 10;
+constexpr size_t kMostResponseHeaderBytes = 256 << 10;
 
 // Servers and firewalls forget a connection that has been idle for much longer.
 constexpr Clock::duration kLongestIdle = std::chrono::seconds(30);
@@ -209,7 +209,7 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
   asio::steady_timer timer_;
   std::unique_ptr<Stream> stream_;
   bool is_reused_ = false;  // This holds until the first byte of the reply.
-  boost::beast::flat_buffer input_{kMostHeaderBytes};
+  boost::beast::flat_buffer input_{kMostResponseHeaderBytes};
   std::optional<wire::response_parser<wire::string_body>> reply_;
   ReplyCallback done_;  // It is empty once it has been called.
 };

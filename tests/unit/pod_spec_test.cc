@@ -22,7 +22,7 @@ using ::testing::Not;
 using ::testing::Pair;
 
 // This is 2026-01-05T03:12:00Z, which is minute 29459712.
-constexpr UnixNanos kNow = 1'767'582'720 * kSecond;
+constexpr UnixNanos kToday = 1'767'582'720 * kSecond;
 
 rapidjson::Document Parsed(absl::string_view json) {
   rapidjson::Document document;
@@ -49,7 +49,7 @@ TEST(Quantity, EachOfKubernetesSuffixes) {
 
 TEST(Workload, KubernetesOwnControllersShowInTheLabels) {
   const auto of = [](const char* pod, const Labels& labels) {
-    const Workload workload = WorkloadByLabels(pod, labels, kNow);
+    const Workload workload = WorkloadByLabels(pod, labels, kToday);
     return absl::StrCat(workload.kind, "/", workload.name);
   };
   const auto job = [](const char* name) {
@@ -204,7 +204,7 @@ TEST(Workloads, AddUpTheirPodsOverTime) {
   const top::ViewOptions view{.fold = top::Fold::kWorkload};
   Aggregator aggregator;
   for (const double second : {1, 2}) {
-    const auto time = static_cast<UnixNanos>(second) * kSecond + kNow;
+    const auto time = static_cast<UnixNanos>(second) * kSecond + kToday;
     aggregator.Add(
         top::Select({.time = time,
                      .end = time,

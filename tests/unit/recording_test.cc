@@ -26,14 +26,14 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Seconds = std::vector<int64_t>;
 
-constexpr int64_t kStart = 1'767'582'000;  // It is a whole hour.
+constexpr int64_t kFirstSecond = 1'767'582'000;  // It is a whole hour.
 
 std::shared_ptr<const Entity> PodNamed(const std::string& name, int64_t born = -1) {
-  return MakeEntity({Entity::Kind::kPod, "shop", name, name, "id", (kStart + born) * kSecond});
+  return MakeEntity({Entity::Kind::kPod, "shop", name, name, "id", (kFirstSecond + born) * kSecond});
 }
 
 Moment At(int64_t second, std::vector<Row> rows) {
-  const UnixNanos time = (kStart + second) * kSecond;
+  const UnixNanos time = (kFirstSecond + second) * kSecond;
   return {.time = time, .end = time, .rows = std::move(rows)};
 }
 
@@ -147,7 +147,7 @@ class Recorded : public testing::Test {
     if (!writer_) Open();
     for (int64_t second = first; second < end;) {
       record::BlockBuilder builder;
-      builder.Add(Event{.time = (kStart + second) * kSecond, .kind = "exit"});
+      builder.Add(Event{.time = (kFirstSecond + second) * kSecond, .kind = "exit"});
       do {
         Moment moment =
             At(second, {With(PodNamed("web"), {{kCpu, second == 77 ? 3 : 0.01},
@@ -178,7 +178,7 @@ class Recorded : public testing::Test {
 
   Seconds Times(TimeRange range = {}) const {
     Seconds times;
-    for (const Moment& moment : Moments(range)) times.push_back(moment.time / kSecond - kStart);
+    for (const Moment& moment : Moments(range)) times.push_back(moment.time / kSecond - kFirstSecond);
     return times;
   }
 
@@ -187,7 +187,7 @@ class Recorded : public testing::Test {
     after =
         Reader()
             .ReadEvents({}, after,
-                        [&](const Event& event) { times.push_back(event.time / kSecond - kStart); })
+                        [&](const Event& event) { times.push_back(event.time / kSecond - kFirstSecond); })
             .value();
     return times;
   }
@@ -218,10 +218,10 @@ TEST_F(Recorded, EverySecondComesBackOnceAndAGapStaysAGap) {
   Open();
   Record(150, 400);
   EXPECT_EQ(Times(), Span(0, 130) + Span(150, 400));
-  EXPECT_EQ(Times({(kStart + 128) * kSecond, (kStart + 150) * kSecond}), Seconds({128, 129, 150}));
+  EXPECT_EQ(Times({(kFirstSecond + 128) * kSecond, (kFirstSecond + 150) * kSecond}), Seconds({128, 129, 150}));
   const Extent extent = Reader().FindExtent().value();
-  EXPECT_EQ(extent.all.since, kStart * kSecond);
-  EXPECT_EQ(extent.all.until, (kStart + 399) * kSecond);
+  EXPECT_EQ(extent.all.since, kFirstSecond * kSecond);
+  EXPECT_EQ(extent.all.until, (kFirstSecond + 399) * kSecond);
 }
 
 TEST_F(Recorded, AStepOfTheClockLosesAndReordersNothing) {
@@ -233,7 +233,7 @@ TEST_F(Recorded, AStepOfTheClockLosesAndReordersNothing) {
   Record(70, 80);
   EXPECT_EQ(Times(), Span(7200, 7330) + Span(7290, 7310) + Span(0, 70) + Span(kYear, kYear + 70) +
                          Span(70, 80));
-  EXPECT_EQ(Reader().FindExtent()->newest, (kStart + 79) * kSecond);
+  EXPECT_EQ(Reader().FindExtent()->newest, (kFirstSecond + 79) * kSecond);
 }
 
 TEST_F(Recorded, ADamagedByteCostsOnlyItsBlockAndIsReported) {
@@ -308,13 +308,13 @@ TEST_F(Recorded, SummariesAndSecondsGiveTheSameHistory) {
   Record(0, 910);
   const auto history = [&](bool prefers_summaries) {
     Aggregator aggregator;
-    for (const Moment& moment : Moments({(kStart + 50) * kSecond}, prefers_summaries))
+    for (const Moment& moment : Moments({(kFirstSecond + 50) * kSecond}, prefers_summaries))
       aggregator.Add(moment);
     const Row row = aggregator.Take().rows.at(0);
     return std::tuple(row.spread->seconds, row.figures[kCpu], row.Peak(kCpu),
                       row.spread->increases[kWritten], row.spread->cpu.counts);
   };
-  EXPECT_EQ(Moments({(kStart + 50) * kSecond}, /*prefers_summaries=*/true).size(), 250 + 2 + 10);
+  EXPECT_EQ(Moments({(kFirstSecond + 50) * kSecond}, /*prefers_summaries=*/true).size(), 250 + 2 + 10);
   EXPECT_EQ(history(true), history(false));
 }
 
@@ -340,7 +340,7 @@ TEST_F(Recorded, TheSizeIsAHardCapAndSummariesOutliveSeconds) {
     ASSERT_LE(size, kCap);
   }
   const Extent extent = Reader().FindExtent().value();
-  EXPECT_EQ(extent.all.since, kStart * kSecond);
+  EXPECT_EQ(extent.all.since, kFirstSecond * kSecond);
   EXPECT_GT(extent.seconds_since, extent.all.since);
   uint32_t seconds = 0;
   for (const Moment& moment : Moments()) seconds += moment.seconds;
@@ -359,7 +359,7 @@ TEST_F(Recorded, NamesStayTextInCsv) {
   ASSERT_TRUE(writer_->Append(record::Pack(builder.Take())).ok());
   std::ostringstream csv;
   record::Reader reader = Reader();
-  ASSERT_TRUE(top::PrintHistoryCsv(reader, {{0, kStart * kSecond}}, csv).ok());
+  ASSERT_TRUE(top::PrintHistoryCsv(reader, {{0, kFirstSecond * kSecond}}, csv).ok());
   EXPECT_THAT(csv.str(), HasSubstr(",shop,'=1+1,'=1+1,"));
   EXPECT_THAT(csv.str(), HasSubstr(R"(,shop,"a,""b""\x0a",)"));
 }

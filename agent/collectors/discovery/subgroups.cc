@@ -12,7 +12,7 @@ namespace cristat {
 namespace {
 
 constexpr Duration kSearchInterval = std::chrono::seconds(5);
-constexpr Duration kLongestSearchInterval = std::chrono::minutes(5);
+constexpr Duration kLongestRescanInterval = std::chrono::minutes(5);
 // This keeps the searches within half a millicore, however many cgroups a pod makes.
 constexpr int kPausePerSearch = 2000;
 // Each one costs as much to sample as a container, and a pod decides how many there are.
@@ -70,7 +70,7 @@ bool Subgroups::IsSearchDue(const Inventory& inventory) {
   if (!counts) return true;
   const std::string census = absl::StrCat(inventory.pods.size(), " ", *counts);
   const bool has_changed = std::exchange(census_, census) != census;
-  return has_changed || MonoNow() - *searched_at_ >= kLongestSearchInterval;
+  return has_changed || MonoNow() - *searched_at_ >= kLongestRescanInterval;
 }
 
 std::vector<std::string> Subgroups::Find(const Inventory& inventory,
