@@ -36,7 +36,7 @@ def package():
         pathlib.Path("/var/lib/dpkg", folder).mkdir(parents=True)
     pathlib.Path("/var/lib/dpkg/status").touch()
     pathlib.Path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)
-    return parts.package("cristat_*.deb")
+    return parts.package("cristat_*_amd64.deb")
 
 
 def restart(kubelet, *flags):

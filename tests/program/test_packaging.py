@@ -212,7 +212,9 @@ class StandInAgent(http.server.BaseHTTPRequestHandler):
         if self.path == "/metrics":
             page = ('cristat_build_info{version="1"} 1\nprocess_start_time_seconds 1\n'
                     'cristat_problem{kind="a"} 0\ncristat_problems_total{kind="a"} 0\n'
-                    'cristat_node_load{window="1m"} 0\n')
+                    'cristat_node_load{window="1m"} 0\n'
+                    f'cristat_pod_ephemeral_storage_usage_bytes{{{pod}}} 1\n'
+                    f'cristat_pod_ephemeral_storage_limit_bytes{{{pod}}} 4\n')
         self.send_response(200)
         self.send_header("Content-Type", "text/plain; version=0.0.4")
         self.end_headers()
@@ -249,7 +251,7 @@ def test_whatever_is_shipped_works_with_either_job(agent, settings, job):
     pod = {"node": "node-1", "namespace": "shop", "pod": "web", "label_team": "blue"}
     app = pod | {"container": "app"}
     wanted = {"instance": [{"instance": target["instance"]}], "container": [app], "pod": [pod],
-              "namespace": [{"namespace": "shop"}],
+              "storage": [pod], "namespace": [{"namespace": "shop"}],
               "node": [{"node": "node-1", "resource": name} for name in ("cpu", "io", "memory")]}
     panels = {panel["title"]: panel["targets"][0]["expr"].replace("$node", "node-1")
               for panel in json.loads((PACKAGING / "grafana/cristat.json").read_text())["panels"]}

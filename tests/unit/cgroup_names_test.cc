@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::string_literals;
 
-class CgroupNames : public ::testing::Test {
+class DisplayNames : public ::testing::Test {
  protected:
   // Returns "KIND|WORKLOAD|DISPLAY NAME".
   std::string Of(const std::string& cgroup, uint64_t pid = 0) {
@@ -26,7 +26,7 @@ class CgroupNames : public ::testing::Test {
   procfs::FileReader reader_;
 };
 
-TEST_F(CgroupNames, Units) {
+TEST_F(DisplayNames, Units) {
   EXPECT_EQ(Of("/system.slice/ssh.service"), "Unit|ssh.service|ssh.service");
   EXPECT_EQ(Of("/system.slice/udev.service/udev"), "Unit|udev.service|udev.service/udev");
   EXPECT_EQ(Of("/user.slice/user-7.slice/user@7.service/session.slice/dbus.service"),
@@ -34,7 +34,7 @@ TEST_F(CgroupNames, Units) {
   for (const char* plain : {"/", "/system.slice", "/batch/job-1"}) EXPECT_EQ(Of(plain), "||");
 }
 
-TEST_F(CgroupNames, DockersContainersWhereverItKeepsThem) {
+TEST_F(DisplayNames, DockersContainersWhereverItKeepsThem) {
   EXPECT_EQ(Of("/docker/" + id_), "Docker|cccccccccccc|cccccccccccc");
   tree_.Write("etc/docker/daemon.json", R"({"data-root": "/srv/docker"})");
   tree_.Write("srv/docker/containers/" + id_ + "/config.v2.json", R"({"Name": "/web"})");
@@ -43,7 +43,7 @@ TEST_F(CgroupNames, DockersContainersWhereverItKeepsThem) {
             "Docker|web|web/cron.service");
 }
 
-TEST_F(CgroupNames, OnlyItsOwnConmonNamesAContainerOfPodman) {
+TEST_F(DisplayNames, OnlyItsOwnConmonNamesAContainerOfPodman) {
   const auto add = [&](int pid, const char* name, int parent, const std::string& arguments) {
     const std::string folder = absl::StrCat("proc/", pid);
     tree_.Write(folder + "/stat", absl::StrCat(pid, " (", name, ") S ", parent, " 0 0\n"));

@@ -366,7 +366,7 @@ TEST_F(V1Files, BlockIoSkipsRowsWithoutADeviceAndAddsNoTotals) {
 
 TEST_F(V2Files, BlockIoSkipsDevicesWithoutFigures) {
   for (const char* text :
-       {"252:0 \n8:0 rbytes=4096 wbytes=0\n", "252:0 8:0 rbytes=4096 wbytes=0 cost.usage=7\n"}) {
+       {"252:0 \n8:0 rbytes=4096 wbytes=0\n", "252:0 8:0 rbytes=4096 wbytes=0 depth=max\n"}) {
     Write("io.stat", text);
     const cgroups::BlockIo io = Open<cgroups::BlockIoReader>().Read(reader_).value();
     ASSERT_EQ(io.size(), 1) << text;

@@ -29,7 +29,8 @@ using Seconds = std::vector<int64_t>;
 constexpr int64_t kFirstSecond = 1'767'582'000;  // It is a whole hour.
 
 std::shared_ptr<const Entity> PodNamed(const std::string& name, int64_t born = -1) {
-  return MakeEntity({Entity::Kind::kPod, "shop", name, name, "id", (kFirstSecond + born) * kSecond});
+  return MakeEntity(
+      {Entity::Kind::kPod, "shop", name, name, "id", (kFirstSecond + born) * kSecond});
 }
 
 Moment At(int64_t second, std::vector<Row> rows) {
@@ -178,17 +179,19 @@ class Recorded : public testing::Test {
 
   Seconds Times(TimeRange range = {}) const {
     Seconds times;
-    for (const Moment& moment : Moments(range)) times.push_back(moment.time / kSecond - kFirstSecond);
+    for (const Moment& moment : Moments(range))
+      times.push_back(moment.time / kSecond - kFirstSecond);
     return times;
   }
 
   Seconds EventTimes(uint64_t& after) const {
     Seconds times;
-    after =
-        Reader()
-            .ReadEvents({}, after,
-                        [&](const Event& event) { times.push_back(event.time / kSecond - kFirstSecond); })
-            .value();
+    after = Reader()
+                .ReadEvents({}, after,
+                            [&](const Event& event) {
+                              times.push_back(event.time / kSecond - kFirstSecond);
+                            })
+                .value();
     return times;
   }
 
@@ -218,7 +221,8 @@ TEST_F(Recorded, EverySecondComesBackOnceAndAGapStaysAGap) {
   Open();
   Record(150, 400);
   EXPECT_EQ(Times(), Span(0, 130) + Span(150, 400));
-  EXPECT_EQ(Times({(kFirstSecond + 128) * kSecond, (kFirstSecond + 150) * kSecond}), Seconds({128, 129, 150}));
+  EXPECT_EQ(Times({(kFirstSecond + 128) * kSecond, (kFirstSecond + 150) * kSecond}),
+            Seconds({128, 129, 150}));
   const Extent extent = Reader().FindExtent().value();
   EXPECT_EQ(extent.all.since, kFirstSecond * kSecond);
   EXPECT_EQ(extent.all.until, (kFirstSecond + 399) * kSecond);
@@ -314,7 +318,8 @@ TEST_F(Recorded, SummariesAndSecondsGiveTheSameHistory) {
     return std::tuple(row.spread->seconds, row.figures[kCpu], row.Peak(kCpu),
                       row.spread->increases[kWritten], row.spread->cpu.counts);
   };
-  EXPECT_EQ(Moments({(kFirstSecond + 50) * kSecond}, /*prefers_summaries=*/true).size(), 250 + 2 + 10);
+  EXPECT_EQ(Moments({(kFirstSecond + 50) * kSecond}, /*prefers_summaries=*/true).size(),
+            250 + 2 + 10);
   EXPECT_EQ(history(true), history(false));
 }
 
