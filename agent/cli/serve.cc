@@ -167,9 +167,14 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   if (settings->pusher) pusher.emplace(*settings->pusher, [&] { return sampler.store().Latest(); });
   std::optional<kube::PodWatcher> pods;
   if (options.pod_specs) {
-    pods.emplace(options.http.secure.kubeconfig, settings->node.name, [&](PodSpecs specs) {
+    const auto publish = [&](PodSpecs specs) {
       sampler.store().Publish(&Frame::pod_specs, {std::move(specs), WallNow()});
-    });
+    };
+    const auto expects_pods = [&] {
+      return sampler.store().Latest()->inventory->HasScheduledPod();
+    };
+    pods.emplace(kube::PodWatcher::Options{options.http.secure.kubeconfig, settings->node.name,
+                                           publish, expects_pods});
   }
   AgentStatus agent = sampler.agent();
   agent.record_dir = settings->recorder.folder;

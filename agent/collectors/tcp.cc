@@ -17,7 +17,8 @@ class TcpCollector : public Collector {
     for (const Pod& pod : inventory.pods) {
       const Sandbox& sandbox = *pod.sandbox;
       // The sockets of the others are the node's, or are not in the node's kernel.
-      const bool has_own = sandbox.pod.live && !sandbox.host_network && !sandbox.isolated;
+      const bool has_own =
+          sandbox.pod.live && sandbox.described && !sandbox.host_network && !sandbox.isolated;
       if (has_own && (scope == Scope::kAll || samples_.Find(sandbox.pod.key) == nullptr)) Read(pod);
     }
     context_.publisher.Publish(&Frame::tcp, samples_);
@@ -40,7 +41,10 @@ class TcpCollector : public Collector {
       sample.retransmitted_segments = counters->retransmitted_segments;
       return CountSockets(process, sample) && ReadListeners(process, key, received, sample);
     };
-    if (!ReadThroughProcess(reader_, context_.host.proc_root, pod, read)) return;
+    // /metrics has no timestamps, so an old sample would pass for the present one.
+    if (!ReadThroughProcess(reader_, context_.host.proc_root, pod, read)) {
+      return samples_.KeepIf([key](Key other) { return other != key; });
+    }
     samples_.Emplace(key, sample);
     received_.Emplace(key, received);
   }

@@ -145,6 +145,10 @@ void SetTotals(const Json& spec, const std::vector<bool>& lasts, PodSpec& pod) {
           side == &Requirements::limits && resource != &Resources::ephemeral_storage;
       pod.*side.*resource =
           needs_all ? total.OfAll(overhead.*resource) : total.OfAny(overhead.*resource);
+      // The overhead is requested even if nothing else is.
+      if (side == &Requirements::requests && !(pod.*side.*resource)) {
+        pod.*side.*resource = overhead.*resource;
+      }
     }
   }
 }
@@ -175,7 +179,7 @@ VolumeSpec ReadVolume(const Json& volume, const std::string& pod_name) {
 
 std::string UidOnNode(const Json& pod) {
   const Json& of_static = Member(pod, "metadata", "annotations", "kubernetes.io/config.mirror");
-  return ValidText(of_static.IsString() ? of_static : Member(pod, "metadata", "uid"));
+  return ValidText(Text(of_static).empty() ? Member(pod, "metadata", "uid") : of_static);
 }
 
 PodSpec ReadPodSpec(const Json& pod) {

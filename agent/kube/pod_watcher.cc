@@ -14,14 +14,30 @@
 #include "agent/net/target.h"
 
 namespace cristat::kube {
+namespace {
+
+// The reply is held twice while it is parsed, and the chart gives the agent 256 MiB.
+constexpr size_t kMostListBytes = 32 << 20;
+// A node can keep thousands of pods that have ended, and none of them uses anything.
+constexpr const char* kNotEnded = ",status.phase!=Succeeded,status.phase!=Failed";
+constexpr Duration kLongestDisagreement = std::chrono::seconds(30);
+
+// Anyone can create a pod that claims to be the mirror of another. So a mirror is also known by its
+// own UID, which sorts it after a pod that really has the one on the node.
+using PodKey = std::pair<std::string, std::string>;
+
+PodKey KeyOf(const Json& pod) {
+  PodKey key{UidOnNode(pod), Text(Member(pod, "metadata", "uid"))};
+  if (key.first == key.second) key.second.clear();
+  return key;
+}
+
+}  // namespace
 
 class PodWatcher::Loop {
  public:
-  Loop(std::string kubeconfig, std::string node_name, std::function<void(PodSpecs)> publish)
-      : kubeconfig_(std::move(kubeconfig)),
-        node_name_(std::move(node_name)),
-        publish_(std::move(publish)),
-        thread_(StartThread("pods", [this] {
+  explicit Loop(Options options)
+      : options_(std::move(options)), thread_(StartThread("pods", [this] {
           Check();
           io_.run();
         })) {}
@@ -48,31 +64,43 @@ class PodWatcher::Loop {
 
   // Kubelet may not have written its kubeconfig yet, so starting is tried until it works.
   void Check() {
-    const absl::Status status = watch_ ? watch_->status() : Start();
+    absl::Status status = watch_ ? watch_->status() : Start();
+    status.Update(CheckNodeName());
     UpdateProblem(Problem::kPodSpecs, status.message());
     timer_.expires_after(std::chrono::seconds(2));
     timer_.async_wait([this](const boost::system::error_code&) { Check(); });
   }
 
+  // The API server takes any name, and lists no pods for a wrong one.
+  absl::Status CheckNodeName() {
+    const MutexLock lock(mutex_);
+    if (!has_listed_ || !pods_.empty() || !options_.expects_pods()) agreed_at_ = MonoNow();
+    if (MonoNow() - agreed_at_ < kLongestDisagreement) return absl::OkStatus();
+    return absl::NotFoundError(absl::StrCat("pods run here, but the API server has none on '",
+                                            options_.node_name, "': is --node-name right?"));
+  }
+
   absl::Status Start() {
-    const absl::StatusOr<ApiConfig> config = FindApiServer(kubeconfig_);
+    const absl::StatusOr<ApiConfig> config = FindApiServer(options_.kubeconfig);
     if (!config.ok()) return config.status();
     absl::StatusOr<ApiClient> api = ApiClient::Create(io_, *config);
     if (!api.ok()) return api.status();
-    watch_.emplace(io_, api_.emplace(*std::move(api)),
-                   Watch::Options{.name = "this node's pods",
-                                  .path = "/api/v1/pods?fieldSelector=" +
-                                          net::PercentEncode("spec.nodeName=" + node_name_),
-                                  .put = std::bind_front(&Loop::Put, this),
-                                  .remove = std::bind_front(&Loop::Remove, this),
-                                  .listed = std::bind_front(&Loop::EndList, this)});
+    const std::string selector = "spec.nodeName=" + options_.node_name + kNotEnded;
+    watch_.emplace(
+        io_, api_.emplace(*std::move(api)),
+        Watch::Options{.name = "this node's pods",
+                       .path = "/api/v1/pods?fieldSelector=" + net::PercentEncode(selector),
+                       .most_page_bytes = kMostListBytes,
+                       .put = std::bind_front(&Loop::Put, this),
+                       .remove = std::bind_front(&Loop::Remove, this),
+                       .listed = std::bind_front(&Loop::EndList, this)});
     return absl::OkStatus();
   }
 
   void Put(const Json& pod, uint64_t list) {
     Known next{std::make_shared<PodSpec>(ReadPodSpec(pod)), PodListItem(pod), list};
     const MutexLock lock(mutex_);
-    Known& known = pods_[next.spec->uid];
+    Known& known = pods_[KeyOf(pod)];
     // Most changes of a pod are to its conditions, and those need no new frame.
     const bool is_same = known.spec && *known.spec == *next.spec;
     if (is_same) next.spec = known.spec;
@@ -82,7 +110,7 @@ class PodWatcher::Loop {
 
   void Remove(const Json& pod) {
     const MutexLock lock(mutex_);
-    pods_.erase(UidOnNode(pod));
+    pods_.erase(KeyOf(pod));
     Publish();
   }
 
@@ -96,16 +124,15 @@ class PodWatcher::Loop {
   void Publish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (!has_listed_) return;
     PodSpecs specs;
-    for (const auto& [uid, pod] : pods_) specs.pods.push_back(pod.spec);
-    publish_(std::move(specs));
+    for (const auto& [key, pod] : pods_) specs.pods.push_back(pod.spec);
+    options_.publish(std::move(specs));
   }
 
-  const std::string kubeconfig_;
-  const std::string node_name_;
-  const std::function<void(PodSpecs)> publish_;
+  const Options options_;
+  MonoTime agreed_at_ = MonoNow();
 
   mutable Mutex mutex_;
-  std::map<std::string, Known> pods_ ABSL_GUARDED_BY(mutex_);  // The key is the UID on the node.
+  std::map<PodKey, Known> pods_ ABSL_GUARDED_BY(mutex_);
   bool has_listed_ ABSL_GUARDED_BY(mutex_) = false;
 
   boost::asio::io_context io_{1};
@@ -115,10 +142,7 @@ class PodWatcher::Loop {
   std::thread thread_;
 };
 
-PodWatcher::PodWatcher(std::string kubeconfig, std::string node_name,
-                       std::function<void(PodSpecs)> publish)
-    : loop_(std::make_unique<Loop>(std::move(kubeconfig), std::move(node_name),
-                                   std::move(publish))) {}
+PodWatcher::PodWatcher(Options options) : loop_(std::make_unique<Loop>(std::move(options))) {}
 
 PodWatcher::~PodWatcher() = default;
 

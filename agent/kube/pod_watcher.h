@@ -13,8 +13,15 @@ namespace cristat::kube {
 // keeps what it knows and reports a problem.
 class PodWatcher {
  public:
-  // `publish` is called on that thread, after the first list and whenever a spec has changed.
-  PodWatcher(std::string kubeconfig, std::string node_name, std::function<void(PodSpecs)> publish);
+  // Both functions are called on that thread.
+  struct Options {
+    std::string kubeconfig;
+    std::string node_name;
+    std::function<void(PodSpecs)> publish;  // It gets the first list, and then each change.
+    std::function<bool()> expects_pods;     // It says whether the node runs any scheduled pod.
+  };
+
+  explicit PodWatcher(Options options);
   ~PodWatcher();
 
   // Returns the JSON of /pods, or nothing before the first list. Any thread may call.

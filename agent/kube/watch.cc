@@ -1,6 +1,7 @@
 #include "agent/kube/watch.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "agent/kube/reviews.h"
@@ -12,7 +13,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kPageSize = 250;
-constexpr size_t kMostPageBytes = 256 << 20;
 constexpr size_t kMostEventBytes = 16 << 20;
 constexpr Clock::duration kListTimeout = 1min;
 constexpr Clock::duration kShortestPause = 500ms;
@@ -38,17 +38,18 @@ Watch::Watch(boost::asio::io_context& io, ApiClient& api, Options options)
 
 void Watch::List(const std::string& page) {
   if (page.empty()) ++list_;
-  // A list that follows another must not be older than that, as one from a cache may be.
   const std::string query =
       options_.is_paged ? absl::StrCat("&limit=", kPageSize, "&continue=", net::PercentEncode(page))
-      : has_listed_     ? ""
-                        : "&resourceVersion=0";
+                        : "&resourceVersion=" + net::PercentEncode(oldest_version_);
   net::HttpsRequest request = api_.Request(options_.path + query, kListTimeout);
-  request.most_reply_bytes = kMostPageBytes;
+  request.most_reply_bytes = options_.most_page_bytes;
   api_.Send(std::move(request), [this](const auto& reply) { TakePage(reply); });
 }
 
 void Watch::TakePage(const absl::StatusOr<net::HttpsReply>& reply) {
+  // These say that the cache is behind, or that etcd was restored. Only then is etcd asked, since
+  // it would go through all of the cluster's objects for each node.
+  if (reply.ok() && (reply->status == 410 || reply->status == 504)) oldest_version_.clear();
   if (const absl::Status status = StatusOf(reply); !status.ok()) return Retry(status);
   rapidjson::Document page;
   Parse(reply->body, page);
@@ -112,7 +113,7 @@ void Watch::Succeed() {
 // Even a watch that ended well is followed by a pause, or one that ends at once would spin.
 void Watch::Retry(const absl::Status& failure) {
   if (absl::IsOutOfRange(failure)) {
-    version_.clear();
+    if (!version_.empty()) oldest_version_ = std::exchange(version_, "");
   } else if (!failure.ok()) {
     status_ = failure;
     faults_.Failed("the watch of " + options_.name, failure.message());

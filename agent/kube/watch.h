@@ -21,6 +21,7 @@ class Watch {
     std::string path;  // It ends with a query that selects the objects, or with a bare '?'.
     // A few objects come at once from the API server's cache. Many come a page at a time.
     bool is_paged = false;
+    size_t most_page_bytes = 256 << 20;
 
     // Each object comes with the number of the latest list. Once a list is whole, the objects that
     // have a lower number are gone.
@@ -51,6 +52,7 @@ class Watch {
   absl::BitGen random_;
   uint64_t list_ = 0;
   std::string version_;  // The watch goes on from here. It is empty while a list is needed.
+  std::string oldest_version_ = "0";  // A list from the API server's cache must be no older.
   size_t searched_ = 0;  // So much of the unused text is known to hold no end of a line.
   bool has_listed_ = false;
   Clock::duration pause_{};

@@ -62,6 +62,7 @@ struct FigureInfo {
   enum OverPods : uint8_t {
     kSum,               // The sum is absent if any pod's value is.
     kSumOfKnown,        // A pod without a value adds nothing.
+    kSumOfSpecs,        // The same, but the total is unknown if the spec of any pod is.
     kSumOfOwnNetworks,  // This is like kSum, but leaves out the pods on the host's network.
     kWorst,
     kNoTotal,
@@ -114,8 +115,8 @@ inline constexpr auto kFigures = [] {
       {kSent, "txBytes", 1, kCounter, kNoTotal, true},
       {kRead, "readBytes", 512, kCounter, kNoTotal, true},
       {kWritten, "writtenBytes", 512, kCounter, kNoTotal, true},
-      {kMemoryRequest, "memoryRequestBytes", 1, kLast, kSumOfKnown, true},
-      {kDiskRequest, "diskRequestBytes", 1, kLast, kSumOfKnown, true},
+      {kMemoryRequest, "memoryRequestBytes", 1, kLast, kSumOfSpecs, true},
+      {kDiskRequest, "diskRequestBytes", 1, kLast, kSumOfSpecs, true},
   });
 }();
 

@@ -63,6 +63,13 @@ void Inventory::Index() {
   }
 }
 
+bool Inventory::HasScheduledPod() const {
+  return std::ranges::any_of(pods, [](const Pod& pod) {
+    return !pod.running.empty() &&
+           LabelValue(pod.sandbox->annotations, "kubernetes.io/config.source") == "api";
+  });
+}
+
 bool Inventory::HasSameContent(const Inventory& other) const {
   const auto content = [](const Inventory& i) {
     return std::tie(i.pods, i.ended, i.groups, i.system_containers, i.layer_filesystem,

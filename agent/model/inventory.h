@@ -170,6 +170,7 @@ struct Inventory {
   const Target& node() const { return groups.front().target; }
   bool Has(Key key) const { return liveness.Find(key) != nullptr; }
   bool IsLive(Key key) const { return Has(key) && *liveness.Find(key); }
+  bool HasScheduledPod() const;  // Such a pod runs, and kubelet has it from the API server.
   bool HasSameContent(const Inventory& other) const;
 };
 BOOST_DESCRIBE_STRUCT(Inventory, (),

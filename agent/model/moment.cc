@@ -43,8 +43,8 @@ std::shared_ptr<const Entity> MakeEntity(Entity entity) {
 std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind) {
   Entity group{kind, pod.namespace_name, "", pod.namespace_name};
   if (kind == Entity::Kind::kWorkload) {
-    group.workload = pod.workload.kind.empty() ? Workload{"Pod", pod.name} : pod.workload;
-    group.name = group.workload.name;
+    group.workload = pod.workload;
+    group.name = pod.workload.kind.empty() ? pod.name : pod.workload.name;
   }
   return MakeEntity(std::move(group));
 }

@@ -155,7 +155,7 @@ void MomentMaker::AddOomVictims(const Frame& frame, MonoTime now) {
 void MomentMaker::AddVolumes(const Subject& pod) {
   const Frame& frame = pod.frame();
   const Sandbox& sandbox = *pod.pod()->sandbox;
-  for (const PodVolume& volume : VolumesOf(frame, *pod.pod())) {
+  for (const PodVolume& volume : UniquelyNamedVolumesOf(frame, *pod.pod())) {
     const Volume& measured = *volume.measured;
     if (measured.use.bytes < kSmallestVolume) continue;
     Row& row = moment_.rows.emplace_back();

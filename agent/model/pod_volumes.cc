@@ -57,7 +57,14 @@ std::vector<PodVolume> VolumesOf(const Frame& frame, const Pod& pod) {
   const Target& target = pod.sandbox->pod;
   const PodSpec* spec = frame.SpecOf(*pod.sandbox);
   std::vector<PodVolume> volumes = Join(frame.local_volumes.Find(target), pod, spec, false);
-  for (const PodVolume& volume : Join(frame.persistent_volumes.Find(target), pod, spec, true)) {
+  std::ranges::copy(Join(frame.persistent_volumes.Find(target), pod, spec, true),
+                    std::back_inserter(volumes));
+  return volumes;
+}
+
+std::vector<PodVolume> UniquelyNamedVolumesOf(const Frame& frame, const Pod& pod) {
+  std::vector<PodVolume> volumes;
+  for (const PodVolume& volume : VolumesOf(frame, pod)) {
     const auto has_its_name = [&](const PodVolume& other) { return other.name() == volume.name(); };
     if (std::ranges::none_of(volumes, has_its_name)) volumes.push_back(volume);
   }

@@ -19,8 +19,11 @@ struct PodVolume {
   Count size_limit() const { return spec != nullptr ? spec->size_limit : Count(); }
 };
 
-// Returns the local volumes first. No two have the same name.
+// Returns the local volumes first.
 std::vector<PodVolume> VolumesOf(const Frame& frame, const Pod& pod);
+
+// Without the spec, a PersistentVolume can have the name of another volume, and is then left out.
+std::vector<PodVolume> UniquelyNamedVolumesOf(const Frame& frame, const Pod& pod);
 
 // Returns the size of a volume that has a filesystem to itself.
 Count VolumeCapacity(const Frame& frame, const Volume& volume);

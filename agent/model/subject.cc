@@ -13,6 +13,11 @@ std::optional<double> InCores(Count millicores) {
   return millicores ? std::optional(static_cast<double>(*millicores) / 1000) : std::nullopt;
 }
 
+std::optional<double> QuotaInCores(const Cpu* cpu) {
+  if (cpu == nullptr || !cpu->limits.HasQuota() || cpu->limits.period_us <= 0U) return std::nullopt;
+  return static_cast<double>(*cpu->limits.quota_us) / static_cast<double>(*cpu->limits.period_us);
+}
+
 }  // namespace
 
 Subject::Subject(const Frame& frame, const Pod& pod, const Container* container)
@@ -59,10 +64,23 @@ Count Subject::Request(Count Resources::*resource) const {
 
 // The spec has the exact value, which the kernel has rounded. Where the two differ by more, a
 // resize has yet to show in the spec, and the kernel is right.
-Count Subject::Limit(Count Resources::*resource, Count in_cgroup, uint64_t rounding) const {
+Count Subject::Limit(Count Resources::*resource) const {
+  constexpr uint64_t kSmallestQuota = 10;
+  constexpr uint64_t kLargestPage = 64 << 10;
+  const uint64_t rounding = resource == &Resources::millicores ? kSmallestQuota : kLargestPage;
   const Count exact = spec_ != nullptr ? spec_->limits.*resource : Count();
+  const Count in_cgroup = CgroupLimit(resource);
   if (!exact || !in_cgroup) return exact ? exact : in_cgroup;
   return std::max(*exact, *in_cgroup) - std::min(*exact, *in_cgroup) < rounding ? exact : in_cgroup;
+}
+
+Count Subject::CgroupLimit(Count Resources::*resource) const {
+  if (resource == &Resources::millicores) {
+    const std::optional<double> cores = QuotaInCores(frame_->cpu.Find(target()));
+    return cores ? Count(std::llround(*cores * 1000)) : Count();
+  }
+  const Memory* memory = resource == &Resources::memory ? frame_->memory.Find(target()) : nullptr;
+  return memory != nullptr && memory->limits.limit != kUnlimited ? memory->limits.limit : Count();
 }
 
 const Target& Subject::target() const {
@@ -93,14 +111,8 @@ std::optional<double> Subject::CpuLimitCores() const {
   if (IsNode() && frame_->machine && frame_->machine->cpus) {
     return static_cast<double>(*frame_->machine->cpus);
   }
-  const Cpu* cpu = frame_->cpu.Find(target());
-  const bool has_quota = cpu != nullptr && cpu->limits.HasQuota() && cpu->limits.period_us > 0U;
-  if (!has_quota) return InCores(Limit(&Resources::millicores, std::nullopt, 0));
-  const double cores =
-      static_cast<double>(*cpu->limits.quota_us) / static_cast<double>(*cpu->limits.period_us);
-  if (spec_ == nullptr) return cores;
-  constexpr uint64_t kSmallestQuota = 10;
-  return InCores(Limit(&Resources::millicores, std::llround(cores * 1000), kSmallestQuota));
+  return spec_ == nullptr ? QuotaInCores(frame_->cpu.Find(target()))
+                          : InCores(Limit(&Resources::millicores));
 }
 
 std::optional<double> Subject::ThrottledRatio(std::optional<float> Cpu::*ratio) const {
@@ -119,12 +131,7 @@ Count Subject::WorkingSetBytes() const {
 
 Count Subject::MemoryRequestBytes() const { return Request(&Resources::memory); }
 
-Count Subject::MemoryLimitBytes() const {
-  constexpr uint64_t kLargestPage = 64 << 10;
-  const Memory* memory = frame_->memory.Find(target());
-  const bool has_limit = memory != nullptr && memory->limits.limit != kUnlimited;
-  return Limit(&Resources::memory, has_limit ? memory->limits.limit : Count(), kLargestPage);
-}
+Count Subject::MemoryLimitBytes() const { return Limit(&Resources::memory); }
 
 std::optional<double> Subject::PressureRatio(std::optional<Pressure> Pressures::*resource) const {
   const Pressures* pressures = frame_->pressure.Find(target());

@@ -32,6 +32,10 @@ class Subject {
   // A pod on the host's network has no traffic of its own, as opposed to an unknown amount.
   bool UsesHostNetwork() const { return IsPod() && pod_->sandbox->host_network; }
 
+  // These come from the spec if that is known, and else from the cgroup.
+  Count Request(Count Resources::*resource) const;
+  Count Limit(Count Resources::*resource) const;
+
   std::optional<double> CpuCores() const;
   std::optional<double> CpuRequestCores() const;
   std::optional<double> CpuLimitCores() const;
@@ -55,8 +59,7 @@ class Subject {
   Count Restarts() const;  // A pod has the sum of its containers', running or not.
 
  private:
-  Count Request(Count Resources::*resource) const;
-  Count Limit(Count Resources::*resource, Count in_cgroup, uint64_t rounding) const;
+  Count CgroupLimit(Count Resources::*resource) const;
 
   bool IsNode() const { return pod_ == nullptr; }
   bool IsPod() const { return pod_ != nullptr && container_ == nullptr; }

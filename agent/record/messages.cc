@@ -92,10 +92,22 @@ void Encode(const Entity& entity, stored::Entity& message) {
 
 std::shared_ptr<const Entity> Decode(const stored::Entity& message) {
   if (!stored::Entity::Kind_IsValid(message.kind())) return nullptr;
-  return MakeEntity({kStoredKinds[message.kind()], message.namespace_name(), message.pod(),
-                     message.name(), message.id(), message.created_at(), Decode(message.labels()),
-                     message.uses_host_network(), Decode(message.workload()), message.qos_class(),
-                     message.display_name()});
+  Entity entity{kStoredKinds[message.kind()],
+                message.namespace_name(),
+                message.pod(),
+                message.name(),
+                message.id(),
+                message.created_at(),
+                Decode(message.labels()),
+                message.uses_host_network(),
+                Decode(message.workload()),
+                message.qos_class(),
+                message.display_name()};
+  // A recording may be older than the field, and its labels tell as much as a running pod's.
+  if (entity.kind == Entity::Kind::kPod && !message.has_workload()) {
+    entity.workload = WorkloadByLabels(entity.pod, entity.labels, entity.created_at);
+  }
+  return MakeEntity(std::move(entity));
 }
 
 void Encode(const std::vector<Process>& processes, Repeated<stored::Process>& messages) {

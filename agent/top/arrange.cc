@@ -51,6 +51,26 @@ std::vector<Row> MatchingRows(const Moment& moment, const ViewOptions& view) {
   return rows;
 }
 
+// Says whether a pod that lacks the figure has none, as opposed to an unknown amount. Only a pod's
+// spec gives its QoS class.
+bool MeansNone(const FigureInfo& info, const Entity& pod) {
+  return info.over_pods == FigureInfo::kSumOfKnown ||
+         (info.over_pods == FigureInfo::kSumOfSpecs && !pod.qos_class.empty());
+}
+
+// Without a runtime each pod is a cgroup, whose figures include those of the cgroups below it.
+std::vector<const Row*> Outermost(const std::vector<const Row*>& cgroups) {
+  std::vector<const Row*> outermost;
+  std::ranges::copy_if(cgroups, std::back_inserter(outermost), [&](const Row* inner) {
+    return std::ranges::none_of(cgroups, [inner](const Row* outer) {
+      const absl::string_view path = inner->entity->pod;
+      const size_t length = outer->entity->pod.size();
+      return absl::StartsWith(path, outer->entity->pod) && path.substr(length, 1) == "/";
+    });
+  });
+  return outermost;
+}
+
 // In a summary, a pod that ran for a part of the time adds that part of its mean.
 Value Total(const FigureInfo& info, const std::vector<const Row*>& pods, uint32_t seconds) {
   Value total;
@@ -62,7 +82,7 @@ Value Total(const FigureInfo& info, const std::vector<const Row*>& pods, uint32_
     } else if (value) {
       const bool is_mean = pod->spread && info.over_time == FigureInfo::kMean;
       total = total.value_or(0) + (is_mean ? *value * pod->spread->seconds / seconds : *value);
-    } else if (info.over_pods != FigureInfo::kSumOfKnown) {
+    } else if (!MeansNone(info, *pod->entity)) {
       return std::nullopt;
     }
   }
@@ -80,6 +100,7 @@ void AddGroups(Kind kind, Moment& moment) {
   }
   for (auto& [key, group] : groups) {
     auto& [row, pods] = group;
+    if (moment.is_standalone && kind == Kind::kWorkload) pods = Outermost(pods);
     for (const FigureInfo& info : kFigures) {
       if (info.over_pods == FigureInfo::kNoTotal) continue;
       row.figures.Set(info.figure, Total(info, pods, moment.seconds));
@@ -125,8 +146,8 @@ std::string PathOf(const Entity& entity, bool is_standalone) {
   if (entity.kind <= Kind::kNamespace) return entity.namespace_name;
   if (entity.kind == Kind::kWorkload) {
     if (is_standalone) return entity.name;
-    return absl::StrCat(entity.namespace_name, "/", absl::AsciiStrToLower(entity.workload.kind),
-                        "/", entity.name);
+    const std::string kind = absl::AsciiStrToLower(entity.workload.kind);
+    return absl::StrCat(entity.namespace_name, "/", kind.empty() ? "pod" : kind, "/", entity.name);
   }
   std::string path = !is_standalone ? absl::StrCat(entity.namespace_name, "/", entity.pod)
                      : entity.display_name.empty() ? entity.pod

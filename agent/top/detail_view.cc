@@ -227,7 +227,8 @@ bool Concerns(const Event& event, const Entity& entity) {
   if (event.pod.empty() || event.namespace_name != entity.namespace_name) return false;
   if (entity.kind == Kind::kNamespace) return true;
   if (entity.kind == Kind::kWorkload) {
-    return entity.workload == event.workload || entity.workload == Workload{"Pod", event.pod};
+    return entity.workload.kind.empty() ? entity.name == event.pod
+                                        : entity.workload == event.workload;
   }
   return event.pod == entity.pod &&
          (entity.kind == Kind::kPod || event.container.empty() || event.container == entity.name);

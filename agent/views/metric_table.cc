@@ -281,8 +281,12 @@ void AddNewerCadvisorMetrics(TableBuilder& t) {
   t.Counter("container_memory_events_high_total",
             "Times that it was slowed down for exceeding memory.high. Only on cgroup v2.",
             From(&Frame::memory_detail, &MemoryDetail::high_hits));
-  t.Counter("container_memory_events_max_total", "Times that it has reached its memory limit.",
-            From(&Frame::memory_detail, &MemoryDetail::limit_hits));
+  // The count of cgroup v1 stays at 0 if the limit on memory and swap is the one that is reached.
+  t.Counter("container_memory_events_max_total",
+            "Times that it has reached its memory limit. Only on cgroup v2.",
+            From(&Frame::memory_detail, [](const MemoryDetail& detail) {
+              return detail.high_hits ? detail.limit_hits : Count();
+            }));
   t.Section(kCadvisor, kCgroupRows, "io");
   t.Counter("container_fs_io_cost_usage_seconds_total",
             "Device time that io.cost has charged to it. Only where that controller is on.",

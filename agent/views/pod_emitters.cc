@@ -1,6 +1,7 @@
 #include "agent/views/pod_emitters.h"
 
 #include "agent/model/derived.h"
+#include "agent/model/subject.h"
 
 namespace cristat::emitters {
 
@@ -25,7 +26,10 @@ Emit OfSpec(Resources Requirements::*side, Count Resources::*resource, uint8_t d
     const PodSpec* pod = row.frame->SpecOf(*row.sandbox);
     const Requirements* spec = pod;
     if (pod != nullptr && row.container != nullptr) spec = pod->FindContainer(row.container->name);
-    if (spec != nullptr) Put(sink, spec->*side.*resource, decimals, 0);
+    if (spec == nullptr || !(spec->*side.*resource)) return;
+    const Subject subject(*row.frame, *row.pod, row.container);
+    Put(sink, side == &Requirements::limits ? subject.Limit(resource) : subject.Request(resource),
+        decimals, 0);
   };
 }
 
@@ -39,7 +43,7 @@ Emit EphemeralStorageUse() {
 
 Emit PerVolume(Count (*get)(const Frame&, const PodVolume&)) {
   return [get](const MetricRow& row, SeriesSink& sink) {
-    for (const PodVolume& volume : VolumesOf(*row.frame, *row.pod)) {
+    for (const PodVolume& volume : UniquelyNamedVolumesOf(*row.frame, *row.pod)) {
       Put(sink, get(*row.frame, volume), 0, volume.measured->time, {volume.claim(), volume.name()});
     }
   };

@@ -220,6 +220,6 @@ tests:
     eval_time: 3m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, pod: full, volume: tmp}
-      exp_annotations: {summary: 'a/full has filled 90% of the limit on its volume tmp, and is evicted past that.'}
+      exp_annotations: {summary: 'a/full has filled 90% of the limit on its volume tmp. Past that it is evicted, or its writes fail.'}
     - exp_labels: {severity: warning, namespace: a, pod: filling}
-      exp_annotations: {summary: 'a/filling has filled 60% of the limit on its ephemeral storage, and is evicted past that.'}
+      exp_annotations: {summary: 'a/filling has filled 60% of the limit on its ephemeral storage. Past that it is evicted, or its writes fail.'}

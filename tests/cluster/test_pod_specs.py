@@ -133,7 +133,8 @@ def test_pods_has_what_the_kubeletstats_receiver_reads_and_no_secret():
         assert static_uid() in ours
 
     def static_uid():
-        return by_name(json.loads(read("/stats/summary"))["pods"])[f"own-{NODE_NAME}"]["podRef"]["uid"]
+        pods = by_name(json.loads(read("/stats/summary"))["pods"])
+        return pods[f"own-{NODE_NAME}"]["podRef"]["uid"]
 
     manifest = node_folder() / "pods/own.json"
     manifest.write_text(json.dumps(pod("default", "own", container("app"))))
@@ -195,7 +196,7 @@ def test_restarts_are_known_while_the_container_is_down():
             scrape = Scrape(read("/metrics"))
             assert scrape.value("cristat_container_restarts_total", pod="crashing",
                                 container="app") == status["restartCount"]
-            assert scrape.one("cristat_pod_info", pod="crashing").labels["qos_class"] == "BestEffort"
+            assert scrape.one("cristat_pod_info", pod="crashing", qos_class="BestEffort")
 
         eventually(check, seconds=60)
 
@@ -216,10 +217,13 @@ def test_workloads_with_the_watch_and_without(start_cristat):
                 for name, kind in (WORKLOADS | {"store": "Pod"}).items())
 
     unwatching = start_cristat(runtime=SOCKET)
+    misnamed = start_cristat("--pod-specs", f"--kubeconfig={pki('admin.kubeconfig')}",
+                             "--node-name=elsewhere", runtime=SOCKET)
     eventually(check, seconds=80)  # The CronJob waits for a full minute of the clock.
     web = by_name(json.loads(in_pod("top", "--fold=workload", "-o", "json"))["workloads"])["web"]
     assert (web["namespace"], web["workloadKind"], web["threads"]) == ("specs", "Deployment", 6)
     assert unwatching.status("/pods") == 404
+    until(lambda: "is --node-name right?" in misnamed.log(), "the wrong name to show", seconds=40)
 
 
 def test_an_alert_and_an_event_come_before_the_eviction():

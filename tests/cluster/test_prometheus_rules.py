@@ -22,7 +22,7 @@ def prometheus():
     with namespace("busy") as where, ClusterPrometheus(keep=keep) as server:
         apply(pod(where, "capped", container(
                   "app", BURN, resources={"limits": {"cpu": "50m", "memory": "64Mi",
-                                                    "ephemeral-storage": "1Gi"}})),
+                                                     "ephemeral-storage": "1Gi"}})),
               pod(where, "greedy", container("app", f"dd if=/dev/zero bs=64M count=1; {IDLE}",
                                              resources={"limits": {"memory": "16Mi"}})))
         helm("install", f"--values={PACKAGING}/chart/values-lean.yaml", "--set=podLabels={app}",

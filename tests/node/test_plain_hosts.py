@@ -33,8 +33,8 @@ def running(client, name):
     run(*client, "load", "-i", node_folder() / "image.tar")
     try:
         yield run(*client, "run", "--detach", f"--name={name}", "--network=none",
-                  "--security-opt=apparmor=unconfined", "--ulimit=nofile=1024", "--ulimit=nproc=1024",
-                  "--stop-signal=KILL", IMAGE).strip()
+                  "--security-opt=apparmor=unconfined", "--ulimit=nofile=1024",
+                  "--ulimit=nproc=1024", "--stop-signal=KILL", IMAGE).strip()
     finally:
         run(*client, "rm", "--force", name)
 

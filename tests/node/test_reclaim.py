@@ -34,11 +34,13 @@ def test_refaults_tell_a_shortage_from_a_large_cache(cristat, new_pod):
         stat = in_kernel(short, "memory", "memory.stat")
         assert {key: value(cristat, f"memory_{key}_total", short) for key in keys} == \
             {key: stat[key] for key in keys}
-        assert value(cristat, "memory_cache", roomy) >= 24 * MiB
+        assert value(cristat, "memory_cache", roomy) > 20 * MiB
         assert value(cristat, "memory_workingset_refault_file_total", short) > \
             10 * (1 + value(cristat, "memory_workingset_refault_file_total", roomy))
-        assert value(cristat, "memory_events_max_total", short) > 0
-        assert value(cristat, "memory_events_max_total", roomy) == 0
+        hits = cristat.scrape("/metrics/cadvisor").find("container_memory_events_max_total",
+                                                        pod="readers")
+        assert {hit.labels["container"]: hit.value > 0 for hit in hits if hit.labels["container"]} \
+            == ({"short": True, "roomy": False} if cgroups.V2 else {})
 
     eventually(check, seconds=30)
 

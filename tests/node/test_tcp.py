@@ -83,7 +83,7 @@ def test_no_list_of_sockets_is_opened(start_cristat, new_pod, tmp_path):
     cristat = start_cristat("--period=tcp=100ms", runtime=SOCKET)
     thread, = (task for task in os.listdir(f"/proc/{cristat.child.pid}/task")
                if open(f"/proc/{cristat.child.pid}/task/{task}/comm").read() == "tcp\n")
-    subprocess.run(["timeout", "2", "strace", "-qe", "openat", "-o", tmp_path / "log", "-p", thread])
+    subprocess.run(["timeout", "2", "strace", "-qeopenat", "-o", tmp_path / "log", "-p", thread])
     assert {line.split('"')[1].rpartition("/")[2]
             for line in (tmp_path / "log").read_text().splitlines()} == {
         "snmp", "sockstat", "sockstat6", "cgroup"}

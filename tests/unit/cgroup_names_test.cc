@@ -53,6 +53,9 @@ TEST_F(DisplayNames, OnlyItsOwnConmonNamesAContainerOfPodman) {
   add(20, "sh", 10, "");
   add(10, "conmon", 1, "conmon\0-c\0"s + id_ + "\0-n\0db\0"s);
   EXPECT_EQ(Of("/machine.slice/libpod-" + id_ + ".scope/container", 30), "Podman|db|db");
+  EXPECT_EQ(Of("/system.slice/db.service/libpod-payload-" + id_, 30), "Podman|db|db");
+  add(10, "conmon", 1, "conmon\0-c\0"s + id_ + "\0-n\0"s + std::string(254, 'n'));
+  EXPECT_EQ(Of("/libpod_parent/libpod-" + id_, 30), "Podman|cccccccccccc|cccccccccccc");
   const std::string monitor = "libpod-conmon-" + id_ + ".scope";
   EXPECT_EQ(Of("/machine.slice/" + monitor, 10), absl::StrCat("Unit|", monitor, "|", monitor));
 }

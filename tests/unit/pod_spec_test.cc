@@ -100,6 +100,12 @@ TEST(PodSpec, TotalsAreTheSchedulersAndKubelets) {
   EXPECT_EQ(pod.limits, (Resources{3010, std::nullopt, kBillion}));
 }
 
+TEST(PodSpec, TheOverheadIsARequestByItselfButNoLimit) {
+  const PodSpec pod = Read(R"({"spec": {"overhead": {"cpu": "250m"}, "containers": [{}]}})");
+  EXPECT_EQ(pod.requests, (Resources{250}));
+  EXPECT_EQ(pod.limits, Resources());
+}
+
 TEST(PodSpec, ThePodsOwnResourcesReplaceTheSum) {
   const PodSpec pod = Read(R"({"spec": {"resources": {"limits": {"memory": "1Gi"}},
     "containers": [{"name": "a", "resources": {"limits": {"memory": "1Mi"}}}, {"name": "b"}]}})");
@@ -176,6 +182,14 @@ TEST_F(WithSpecs, AClaimedVolumeIsNeverGuessedAmongSeveral) {
               ElementsAre(Pair("cache", "web-cache"), Pair("data", "orders"), Pair("shared", "")));
 }
 
+TEST_F(WithSpecs, AVolumeThatRepeatsANameIsLeftOutOnlyWhereNamesAreKeys) {
+  node_.Put(&Frame::local_volumes, pod_.pod, {{{{"data"}}}});
+  node_.Put(&Frame::persistent_volumes, pod_.pod, {{{{"data"}}}});
+  const Frame frame = FrameWith({});
+  EXPECT_EQ(VolumesOf(frame, frame.inventory->pods.front()).size(), 2);
+  EXPECT_EQ(UniquelyNamedVolumesOf(frame, frame.inventory->pods.front()).size(), 1);
+}
+
 TEST_F(WithSpecs, ALimitIsExactUnlessTheKernelHasANewerOne) {
   const PodSpec spec = Read(R"({"spec": {"containers": [
     {"name": "app", "resources": {"limits": {"cpu": "5m", "memory": "100M"}}}]}})");
@@ -220,6 +234,32 @@ TEST(Workloads, AddUpTheirPodsOverTime) {
   const Row& web = node.children.front().row;
   EXPECT_EQ(web.Peak(Figure::kCpu), 3);  // The pods' own peaks add up to 4.
   EXPECT_EQ(web.spread->increases[Figure::kCpuTime], 30);
+  EXPECT_EQ(node.children.back().row.entity->workload, Workload());
+}
+
+// Returns the total of one workload, whose pods have these names, QoS classes and values.
+Value TotalOf(Figure figure, const std::vector<std::tuple<std::string, std::string, Value>>& pods,
+              bool is_standalone = false) {
+  Moment moment{.is_standalone = is_standalone};
+  for (const auto& [name, qos_class, value] : pods) {
+    moment.rows.push_back({MakeEntity({.kind = Entity::Kind::kPod,
+                                       .pod = name,
+                                       .name = name,
+                                       .workload = {"Any", "web"},
+                                       .qos_class = qos_class})});
+    moment.rows.back().figures.Set(figure, value);
+  }
+  const top::ViewOptions view{.fold = top::Fold::kWorkload};
+  return top::Arrange(top::Select(moment, view), view).children.at(0).row.figures[figure];
+}
+
+TEST(Workloads, HaveNoRequestUntilEachSpecIsKnown) {
+  EXPECT_EQ(TotalOf(Figure::kMemoryRequest, {{"a", "Burstable", 5}, {"b", "BestEffort", {}}}), 5);
+  EXPECT_EQ(TotalOf(Figure::kMemoryRequest, {{"a", "Burstable", 5}, {"b", "", {}}}), std::nullopt);
+}
+
+TEST(Workloads, CountNoCgroupTwice) {
+  EXPECT_EQ(TotalOf(Figure::kCpu, {{"/a", "", 4}, {"/a/b", "", 2}, {"/ab", "", 1}}, true), 5);
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ namespace cristat {
 namespace {
 
 constexpr size_t kShortId = 12;
+// Any user can run a conmon, and what it is given goes into each scrape and into the recording.
+constexpr size_t kLongestContainerName = 253;
 
 class JsonFile {
  public:
@@ -59,7 +61,8 @@ CgroupName OfPodman(procfs::FileReader& reader, const Host& host, absl::string_v
     const auto stat = procfs::ParseProcessStat(reader.Read(process, "stat").value_or(""));
     if (!stat) break;
     pid = stat->parent;
-    if (stat->name != "conmon") continue;
+    // Reading the command line of a process that is stuck in the kernel can block.
+    if (stat->name != "conmon" || stat->state == 'D') continue;
     const std::vector<absl::string_view> words =
         absl::StrSplit(reader.Read(process, "cmdline").value_or(""), '\0');
     const auto value_of = [&words](absl::string_view flag) {
@@ -80,12 +83,14 @@ CgroupName OfContainer(procfs::FileReader& reader, const Host& host, absl::strin
   CgroupName name;
   if (prefix == "docker-" || (prefix.empty() && parent == "docker")) {
     name = OfDocker(reader, host, id);
-  } else if (prefix == "libpod-") {
+  } else if (prefix == "libpod-" || prefix == "libpod-payload-") {
     name = OfPodman(reader, host, id, pid);
   } else {
     return {};
   }
-  if (name.workload.name.empty()) name.workload.name = std::string{id.substr(0, kShortId)};
+  if (name.workload.name.empty() || name.workload.name.size() > kLongestContainerName) {
+    name.workload.name = std::string{id.substr(0, kShortId)};
+  }
   return name;
 }
 

@@ -151,7 +151,7 @@ groups:
       or (storage:cristat_limit_ratio > 0.5 and predict_linear(storage:cristat_limit_ratio[2m], 300) > 1)
     labels: {severity: warning}
     annotations:
-      summary: '{{ $labels.namespace }}/{{ $labels.pod }} has filled {{ $value | humanizePercentage }} of the limit on {{ if $labels.volume }}its volume {{ $labels.volume }}{{ else if $labels.container }}the storage of its container {{ $labels.container }}{{ else }}its ephemeral storage{{ end }}, and is evicted past that.'
+      summary: '{{ $labels.namespace }}/{{ $labels.pod }} has filled {{ $value | humanizePercentage }} of the limit on {{ if $labels.volume }}its volume {{ $labels.volume }}{{ else if $labels.container }}the storage of its container {{ $labels.container }}{{ else }}its ephemeral storage{{ end }}. Past that it is evicted, or its writes fail.'
   # Some waiting for a CPU is normal on a node that is well used.
   - alert: NodeUnderPressure
     expr: |
