@@ -34,6 +34,11 @@ absl::string_view WithoutCrunChild(absl::string_view cgroup) {
   return is_child && absl::EndsWith(scope, ".scope") ? scope : cgroup;
 }
 
+bool IsOfCrio(absl::string_view cgroup) {
+  cgroup = WithoutCrunChild(cgroup);
+  return absl::StartsWith(cgroup.substr(cgroup.rfind('/') + 1), "crio-");
+}
+
 VolumeMount MakeVolumeMount(absl::string_view path, absl::string_view volume) {
   return {absl::StrJoin(absl::StrSplit(path, '/', absl::SkipEmpty()), "/"), std::string{volume}};
 }

@@ -40,6 +40,9 @@ inline constexpr const char* kCrunChild = "container";
 // stays as it is.
 absl::string_view WithoutCrunChild(absl::string_view cgroup);
 
+// Kubelet's series differ for such a container. It too goes by the name of the cgroup.
+bool IsOfCrio(absl::string_view cgroup);
+
 // This holds what containers and sandboxes have in common. None of it ever changes.
 struct Identity {
   std::string id;

@@ -22,11 +22,18 @@ Labels CadvisorLabels(const MetricRow& row) {
     identity = row.sandbox;
     image = row.sandbox->image;
   }
+  std::string container = row.container != nullptr ? row.container->name : "";
+  std::string name = identity != nullptr ? identity->id : "";
+  if (identity != nullptr && IsOfCrio(row.target->cgroup)) {
+    if (row.kind == kPauseRow) container = "POD";
+    name = absl::StrCat("k8s_", container, "_", row.sandbox->name, "_", row.sandbox->namespace_name,
+                        "_", row.sandbox->uid, "_", identity->attempt);
+  }
   const std::array<std::string, kCadvisorLabels.size()> values = {
-      row.container != nullptr ? row.container->name : "",
+      container,
       CgroupLabel(row, identity),
       image,
-      identity != nullptr ? identity->id : "",
+      name,
       row.sandbox != nullptr ? row.sandbox->namespace_name : "",
       row.sandbox != nullptr ? row.sandbox->name : ""};
   Labels labels;

@@ -42,9 +42,9 @@ resourceRules:
         node: {resource: node}
     containerQuery: |
       max by (<<.GroupBy>>) (
-        irate(container_cpu_usage_seconds_total{job=~"cristat|kubelet-resource", container!="", <<.LabelMatchers>>}[1m]))
+        irate(container_cpu_usage_seconds_total{job=~"cristat|kubelet-resource", container!~"|POD", <<.LabelMatchers>>}[1m]))
       or max by (<<.GroupBy>>) (
-        irate(container_cpu_usage_seconds_total{job="kubelet", container!="", <<.LabelMatchers>>}[1m]))
+        irate(container_cpu_usage_seconds_total{job="kubelet", container!~"|POD", <<.LabelMatchers>>}[1m]))
     nodeQuery: |
       max by (<<.GroupBy>>) (
         irate(container_cpu_usage_seconds_total{job="cristat", id="/", <<.LabelMatchers>>}[1m])
@@ -56,9 +56,9 @@ resourceRules:
     resources: *of_pods_and_nodes
     containerQuery: |
       max by (<<.GroupBy>>) (
-        last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet-resource", container!="", <<.LabelMatchers>>}[1m]))
+        last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet-resource", container!~"|POD", <<.LabelMatchers>>}[1m]))
       or max by (<<.GroupBy>>) (
-        last_over_time(container_memory_working_set_bytes{job="kubelet", container!="", <<.LabelMatchers>>}[1m]))
+        last_over_time(container_memory_working_set_bytes{job="kubelet", container!~"|POD", <<.LabelMatchers>>}[1m]))
     nodeQuery: |
       max by (<<.GroupBy>>) (
         last_over_time(container_memory_working_set_bytes{job="cristat", id="/", <<.LabelMatchers>>}[1m])

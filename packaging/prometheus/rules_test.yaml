@@ -9,6 +9,7 @@ tests:
   - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p",container="c",name="1"}', values: 0+7.5x20}
   - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p",container="d",name="2"}', values: 0+3.75x20}
   - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p"}', values: 0+11.25x20}
+  - {series: 'container_cpu_usage_seconds_total{job="cristat",node="n",namespace="a",pod="p",container="POD"}', values: 0+1x20}
   - {series: 'container_cpu_usage_seconds_total{job="kubelet",instance="n:10250",node="n",namespace="a",pod="p",container="c"}', values: 0+15x20}
   promql_expr_test:
   - expr: namespace:cristat_cpu_cores:rate1m

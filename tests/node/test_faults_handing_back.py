@@ -95,7 +95,7 @@ def test_a_stalled_collector(start_cristat, new_pod, view):
     cristat = start_cristat(f"--cgroup-root={view}", runtime=SOCKET)
 
     def sample(name):
-        return cristat.scrape("/metrics/cadvisor").one(name, name=busy.id)
+        return cristat.scrape("/metrics/cadvisor").one(name, name=busy.name_label)
 
     with contextlib.ExitStack() as fault:
         with frozen(cristat.child.pid):  # or it would have the file open already

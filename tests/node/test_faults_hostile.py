@@ -81,8 +81,8 @@ def test_process_names(start_cristat, new_pod):
 
     def check():
         scrape = cristat.scrape("/metrics/cadvisor")
-        assert scrape.value("container_processes", name=app.id) == len(names) + 1
-        assert scrape.value("container_threads", name=app.id) == len(names) + 1
+        assert scrape.value("container_processes", name=app.name_label) == len(names) + 1
+        assert scrape.value("container_threads", name=app.name_label) == len(names) + 1
 
     eventually(check)
     assert "kubelet" not in by_name(cristat.summary()["node"].get("systemContainers"))

@@ -9,7 +9,7 @@ import pytest
 
 from support import cgroups, shims
 from support.cluster import Api
-from support.containerd import SOCKET
+from support.containerd import IS_CRIO, SOCKET
 from support.cri import messages
 from support.cristat import Cristat
 from support.kubelet import STATS_FROM_CRI, container
@@ -70,7 +70,7 @@ def test_twenty_kills_while_pods_come_and_go(containerd, api):
             assert first_ids["steady"].endswith(app.id)
             # containerd can leave an empty shim behind; see docs/faults.md.
             assert [pod for pod, pid in shims.by_pod_id().items()
-                    if shims.runs_anything(pid)] == [sandbox.id]
+                    if shims.runs_anything(pid)] == ([] if IS_CRIO else [sandbox.id])
             assert [path.name for path in cgroups.folder("/kubepods", "memory").rglob("pod*")] == \
                 [f"pod{sandbox.metadata.uid}"]
             assert kubelet.pod_summaries().keys() == cristat.pod_summaries().keys() == {"steady"}

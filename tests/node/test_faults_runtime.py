@@ -8,7 +8,7 @@ import grpc
 import pytest
 
 from support import SECOND, footprint, shims
-from support.containerd import SOCKET
+from support.containerd import IS_CRIO, SOCKET
 from support.cri import status_of
 from support.cristat import Cristat
 from support.health import age, assert_fresh, assert_reported, measured, own_answer
@@ -121,6 +121,7 @@ def test_the_runtimes_errors_are_passed_on_as_they_are(containerd, cristat):
 
 
 @pytest.mark.parametrize("since", ["while-running", "before-the-start"])
+@pytest.mark.skipif(IS_CRIO, reason="only containerd has shims")
 def test_one_stuck_shim(containerd, start_cristat, new_pod, since):
     pods = [new_pod("stuck"), new_pod("sound")]
     containers = [pod.run("app") for pod in pods]

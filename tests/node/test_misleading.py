@@ -119,7 +119,7 @@ def test_processes_in_thousands_of_child_cgroups_are_all_counted(start_cristat, 
 
     def counts():
         return ([sample.value for sample in cristat.scrape("/metrics/cadvisor").find(
-                    "container_processes", name=app.id)],
+                    "container_processes", name=app.name_label)],
                 cristat.pod_summaries()[pod.name].get("process_stats", {}).get("process_count"))
 
     def assert_counts(*expected):
@@ -138,7 +138,7 @@ def test_empty_block_io_counters_are_reported(start_cristat, new_pod):
     app.exec("dd if=/dev/zero of=/tmp/file bs=1M count=8 oflag=direct")
     cristat = start_cristat(runtime=SOCKET)
     written = cristat.scrape("/metrics/cadvisor").find("container_fs_writes_bytes_total",
-                                                       name=app.id)
+                                                       name=app.name_label)
     if sum(sample.value for sample in written) >= 8 * MiB:
         assert not has_problem(cristat, "block-io")
     else:

@@ -11,6 +11,7 @@ import pytest
 
 from support import SECOND, KiB, cgroups
 from support.busy_node import busy_kubelet
+from support.containerd import IS_CRIO
 from support.wait import SLOWDOWN, until
 from support.web import by_name, unix_seconds
 
@@ -41,12 +42,23 @@ DEPARTURES = [
               r"|^pods\[on-host.*\.interfaces\[(?!eth0\])", lambda value: True,
               "a pod on the host's network shows only the host's default interface"),
 ]
+if IS_CRIO:
+    DEPARTURES += [
+        Departure(r'^container_fs_(?!usage|limit|inodes_total).*name="k8s_',
+                  lambda value: value == 0, NEVER_MEASURED),
+        Departure(r'^container_fs_inodes_total.*name="k8s_', lambda value: True,
+                  "kubelet gives the inodes that the layer uses; cristat those of its filesystem"),
+        Departure(r"^node\.runtime\.\w+\.inodesUsed", lambda value: True,
+                  "kubelet counts the whole filesystem's; cristat has the runtime's count"),
+        Departure(r"^pods\[[^.]+\.startTime", lambda value: value is None,
+                  "kubelet leaves it empty", paths=[BRIEF_SUMMARY]),
+    ]
 
 # How far outside cristat's range a value may lie, as (share, amount). The first match counts.
 # Anything else, counters and limits included, must lie within the range.
 TOLERANCES = [
     (r"^container_spec_|^machine_|limit_bytes|capacityBytes$", (0, 0)),
-    (r"start_time_seconds\{(?!.*id=)", (0, 0.001)),
+    (r"start_time_seconds\{(?!.*id=)", (0, 3 * SLOWDOWN if IS_CRIO else 0.001)),
     # cAdvisor takes these from the times of cgroup files.
     (r"start_time_seconds|^node\.(systemContainers.*)?startTime$", (0, 3 * SLOWDOWN)),
     (r"\.time$|^container_last_seen", (0, 30 * SLOWDOWN)),
@@ -107,9 +119,11 @@ def readings(containerd, cristat):
         until(lambda: "kubelet" in by_name(cristat.summary()["node"]["systemContainers"]),
               "cristat to find kubelet", seconds=5)
         start = time.time()
-        # An idle cgroup waits up to 15 s for kubelet, and a disk figure 10 s for containerd.
-        until(lambda: all_sampled_after(start + 1, kubelet) and time.time() > start + 12,
-              "kubelet to sample everything", seconds=60)
+        # An idle cgroup waits up to 15 s for kubelet, and a disk figure 10 s for containerd. On
+        # CRI-O, kubelet itself counts the layers, once a minute.
+        ripe = start + (70 if IS_CRIO else 12)
+        until(lambda: all_sampled_after(start + 1, kubelet) and time.time() > ripe,
+              "kubelet to sample everything", seconds=120)
         theirs = {path: read(kubelet, path) for path in PATHS}
         end = time.time()
         # cristat reads the details of CPU, memory and processes every 10 s.

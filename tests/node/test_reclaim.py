@@ -9,7 +9,7 @@ pytestmark = pytest.mark.v2
 
 
 def value(cristat, name, container):
-    return cristat.scrape("/metrics/cadvisor").value(f"container_{name}", name=container.id)
+    return cristat.scrape("/metrics/cadvisor").value(f"container_{name}", name=container.name_label)
 
 
 def in_kernel(container, hierarchy, file):
@@ -67,7 +67,7 @@ def test_bursts_past_a_quota(cristat, new_pod):
 
     def check():
         scrape = cristat.scrape("/metrics/cadvisor")
-        periods, seconds = (scrape.value(f"container_cpu_cfs_burst_{name}_total", name=app.id)
+        periods, seconds = (scrape.value(f"container_cpu_cfs_burst_{name}_total", name=app.name_label)
                             for name in ("periods", "seconds"))
         assert 0 < periods <= in_kernel(app, "cpu", "cpu.stat")["nr_bursts"]
         assert 0.001 < seconds / periods < 0.02

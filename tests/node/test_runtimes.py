@@ -53,15 +53,15 @@ def test_the_figures_are_containerds(containerd, cristat, new_pod, handler):
     # Only what cristat read from a cgroup has its path, and it is the top one of the container's.
     folder = f"cri-containerd-{large.id}.scope" if "systemd" in handler else large.id
     assert cristat.scrape("/metrics/cadvisor").one(
-        "container_memory_cache", name=large.id).labels["id"] == f"{pod.cgroup}/{folder}"
+        "container_memory_cache", name=large.name_label).labels["id"] == f"{pod.cgroup}/{folder}"
     small.stop()
     assert measured(own_answer(cristat, cristat.cri.containers)) == {large.id}
     capped = pod.run("capped", BURN, millicores=200)
 
     def check_quota():
         scrape = cristat.scrape("/metrics/cadvisor")
-        assert scrape.value("container_spec_cpu_quota", name=capped.id) == 20_000
-        assert scrape.value("container_cpu_cfs_throttled_periods_total", name=capped.id) > 0
+        assert scrape.value("container_spec_cpu_quota", name=capped.name_label) == 20_000
+        assert scrape.value("container_cpu_cfs_throttled_periods_total", name=capped.name_label) > 0
 
     eventually(check_quota)
     assert errors(cristat.scrape()) == 0

@@ -108,9 +108,9 @@ def test_a_pod_of_many_threads_is_counted_whole_but_less_often(start_cristat, ne
             scrape = cristat.scrape("/metrics/cadvisor")
             for name, seen in times.items():
                 seen.add(scrape.one("container_sockets", name=name).timestamp)
-            assert scrape.value("container_sockets", name=large.id) == SOCKETS
+            assert scrape.value("container_sockets", name=large.name_label) == SOCKETS
             assert sum(state.value for state in
-                       scrape.find("container_tasks_state", name=large.id)) == THREADS + 1
+                       scrape.find("container_tasks_state", name=large.name_label)) == THREADS + 1
             return len(times[large.id]) > 3
 
         until(has_three_counts, "three more counts", seconds=60)
@@ -133,10 +133,10 @@ def test_a_process_that_slept_is_looked_into_again_when_it_has_run(start_cristat
 
             def has_held_for_three_counts():
                 scrape = cristat.scrape("/metrics/cadvisor")
-                count = scrape.one("container_sockets", name=app.id)
+                count = scrape.one("container_sockets", name=app.name_label)
                 assert count.value == sockets
                 assert sum(state.value for state in
-                           scrape.find("container_tasks_state", name=app.id)) == 3
+                           scrape.find("container_tasks_state", name=app.name_label)) == 3
                 times.add(count.timestamp)
                 return len(times) >= 3
 

@@ -1,6 +1,7 @@
 """A kubelet with pods of every kind under a steady load, for comparing cristat with it."""
 import contextlib
 
+from support.containerd import IS_CRIO
 from support.kubelet import Kubelet, container
 from support.pods import BURN, hold
 from support.wait import until
@@ -23,8 +24,10 @@ def busy_kubelet(containerd):
                 container("talker", "exec ping -q -i 0.1 -s 1000 198.18.0.1"),
                 volumes=[{"name": "scratch", "emptyDir": {}},
                          {"name": "memory", "emptyDir": {"medium": "Memory"}}]),
+            # CRI-O keeps a pause container only where that is needed.
             kubelet.add_pod("guaranteed", container(
-                "holder", hold(8), resources={"limits": {"cpu": "500m", "memory": "64Mi"}})),
+                "holder", hold(8), resources={"limits": {"cpu": "500m", "memory": "64Mi"}}),
+                shareProcessNamespace=IS_CRIO),
             kubelet.add_pod("on-host", container("idler"), hostNetwork=True),
         ]
         kubelet.wait_until_ready(*pods)

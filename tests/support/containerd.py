@@ -22,6 +22,14 @@ def import_image(archive):
     subprocess.run([LAB / "import-image", archive], check=True, stdout=subprocess.DEVNULL)
 
 
+def stop_pod(cri, pod_id):
+    # CRI-O gives a pod's containers the call's whole deadline to end by themselves.
+    for container in cri.ListContainers().items if IS_CRIO else []:
+        if container.pod_id == pod_id:
+            cri.StopContainer(id=container.id)
+    cri.StopPodSandbox(id=pod_id)
+
+
 class Containerd:
     """The containerd that tests/lab/node has started. Containers outlive a stop."""
 
@@ -54,5 +62,5 @@ class Containerd:
 
     def remove_all_pods(self):
         for pod in self.cri.ListPodSandbox().items:
-            self.cri.StopPodSandbox(id=pod.id)
+            stop_pod(self.cri, pod.id)
             self.cri.RemovePodSandbox(id=pod.id)

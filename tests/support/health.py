@@ -70,7 +70,7 @@ def assert_fresh(server, *containers, clock=time.time):
         scrape = server.scrape("/metrics/cadvisor")
         for container in containers:
             for name in ("container_cpu_usage_seconds_total", "container_memory_usage_bytes"):
-                sample = scrape.one(name, name=container.id)
+                sample = scrape.one(name, name=container.name_label)
                 assert asked < sample.timestamp <= clock() and sample.value > 0
 
     eventually(check, seconds=3)

@@ -8,7 +8,7 @@ import shutil
 import uuid
 
 from support import cgroups
-from support.containerd import IMAGE
+from support.containerd import IMAGE, IS_CRIO, stop_pod
 from support.cri import messages
 from support.wait import SLOWDOWN, until
 
@@ -69,7 +69,7 @@ class Pod:
         return folder
 
     def stop(self):
-        self.cri.StopPodSandbox(id=self.id)
+        stop_pod(self.cri, self.id)
 
     def remove(self):
         if not self.folder.exists():
@@ -105,7 +105,9 @@ class Container:
             "log_path": f"{name}/{attempt}.log",
             "linux": {"limits": limits(**resources), "security": {"namespaces": pod.namespaces}},
         }).id
-        self.cgroup = f"{pod.cgroup}/{self.id}"
+        self.cgroup = f"{pod.cgroup}/{'crio-' if IS_CRIO else ''}{self.id}"
+        self.name_label = (f"k8s_{name}_{pod.name}_{pod.namespace}_{pod.uid}_{attempt}"
+                           if IS_CRIO else self.id)
 
     def exec(self, script):
         outcome = self.cri.ExecSync(id=self.id, words=["sh", "-c", script], timeout=15 * SLOWDOWN)

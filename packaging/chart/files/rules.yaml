@@ -4,6 +4,7 @@
 # A sample with a timestamp of its own can linger for five minutes after its container has gone, so
 # each rule looks back one minute only. After a restart, `max` keeps old and new from adding up.
 # `without` keeps the copied pod labels, whose names are not known here.
+# On CRI-O, a pod's pause container is named POD.
 groups:
 - name: cristat.records
   rules:
@@ -14,24 +15,24 @@ groups:
   - record: container:cristat_cpu_cores:rate1m
     expr: |
       max without (job, instance, metrics_path, id, image, name, cpu) (
-        rate(container_cpu_usage_seconds_total{job=~"cristat|kubelet", container!=""}[1m])
+        rate(container_cpu_usage_seconds_total{job=~"cristat|kubelet", container!~"|POD"}[1m])
         and on (instance) instance:cristat_up:last1m)
   - record: container:cristat_working_set_bytes:last1m
     expr: |
       max without (job, instance, metrics_path, id, image, name) (
-        last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet", container!=""}[1m])
+        last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet", container!~"|POD"}[1m])
         and on (instance) instance:cristat_up:last1m)
   - record: container:cristat_memory_limit_ratio:last1m
     expr: |
       max without (job, instance, metrics_path, id, image, name) (
-        last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet", container!=""}[1m])
+        last_over_time(container_memory_working_set_bytes{job=~"cristat|kubelet", container!~"|POD"}[1m])
         / (last_over_time(container_spec_memory_limit_bytes{job=~"cristat|kubelet"}[1m]) > 0)
         and on (instance) instance:cristat_up:last1m)
   # 0 and not NaN for one that has a quota and has not run.
   - record: container:cristat_cpu_throttled_ratio:rate1m
     expr: |
       max without (job, instance, metrics_path, id, image, name) (
-        rate(container_cpu_cfs_throttled_periods_total{job=~"cristat|kubelet", container!=""}[1m])
+        rate(container_cpu_cfs_throttled_periods_total{job=~"cristat|kubelet", container!~"|POD"}[1m])
         / clamp_min(rate(container_cpu_cfs_periods_total{job=~"cristat|kubelet"}[1m]), 1e-9)
         and on (instance) instance:cristat_up:last1m)
   - record: pod:cristat_cpu_throttled_ratio:rate1m
