@@ -11,6 +11,7 @@ namespace {
 
 constexpr Duration kFirstWalkAllowance = std::chrono::seconds(1);
 constexpr Duration kUselessAge = std::chrono::minutes(1);
+constexpr Duration kUnhurriedPeriod = std::chrono::minutes(1);
 
 class LayerCollector : public StatsCollector {
  public:
@@ -30,6 +31,7 @@ class LayerCollector : public StatsCollector {
 
   bool Wants(const Container& container, const Inputs* others) override {
     if (!container.target.live) return false;
+    if (others != nullptr) has_stats_callers_ = others->has_stats_callers;
     const Key key = container.target.key;
     const MonoTime first_seen = first_seen_.FindOr(key, MonoNow);
     if (container.writable_layer.empty() && context_.disk_period) {
@@ -50,6 +52,11 @@ class LayerCollector : public StatsCollector {
       const DiskUse use{reported.used_bytes().value(), reported.used_inodes().value()};
       layers_.Emplace(container.target.key,
                       Sample<WritableLayer>{{use, MonoTimeOf(reported.time())}, reported.time()});
+    }
+    // CRI-O walks the layer for each call. Unless eviction depends on that, it is made to do so no
+    // more often than kubelet does by itself.
+    if (was_counted && IsOfCrio(container.target.cgroup) && !has_stats_callers_) {
+      return kUnhurriedPeriod;
     }
     // containerd counts each layer every 10 s. Asking just after that gives its count as early as
     // kubelet would have had it, for one call. The longer it is overdue, the less often it is
@@ -90,6 +97,7 @@ class LayerCollector : public StatsCollector {
     context_.publisher.Publish(&Frame::writable_layers, layers_, &Table<WritableLayer>::runtime);
   }
 
+  bool has_stats_callers_ = false;
   SlotMap<MonoTime> first_seen_;
   Samples<WritableLayer> layers_;
 };

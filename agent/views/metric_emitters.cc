@@ -182,6 +182,9 @@ Emit FilesystemSpace(uint64_t Space::*field) {
     if (!layers.space || (row.endpoint != kCri && !IsOfCrio(row.target->cgroup))) return;
     if (field != &Space::used) {
       sink.Add({*layers.space.*field}, layers.space->time, {layers.device});
+    } else if (row.endpoint != kCri) {
+      const auto with_logs = ContainerStorage(*row.frame, *row.container);
+      if (with_logs) sink.Add({with_logs->bytes}, with_logs->time, {layers.device});
     } else if (const Sample<WritableLayer>* layer = row.Find(&Frame::writable_layers)) {
       sink.Add({layer->bytes}, layer->time, {layers.device});
     }

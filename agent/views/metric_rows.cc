@@ -25,7 +25,10 @@ Labels CadvisorLabels(const MetricRow& row) {
   std::string container = row.container != nullptr ? row.container->name : "";
   std::string name = identity != nullptr ? identity->id : "";
   if (identity != nullptr && IsOfCrio(row.target->cgroup)) {
-    if (row.kind == kPauseRow) container = "POD";
+    if (row.kind == kPauseRow) {
+      container = "POD";
+      image.clear();
+    }
     name = absl::StrCat("k8s_", container, "_", row.sandbox->name, "_", row.sandbox->namespace_name,
                         "_", row.sandbox->uid, "_", identity->attempt);
   }

@@ -209,7 +209,8 @@ void AddCadvisorNetworkAndDisk(TableBuilder& t) {
             BlockOperations(), {"device", "major", "minor", "operation"});
   t.Section(kCadvisor | kCri, kNodeRow | kContainerRow, "disk");
   t.Gauge("container_fs_usage_bytes",
-          "Space used on a filesystem. Through the CRI, and on CRI-O, also by a writable layer.",
+          "Space used on a filesystem. Through the CRI also by a writable layer, and on CRI-O "
+          "by that and the logs.",
           FilesystemSpace(&Space::used), {"device"});
   t.Gauge("container_fs_limit_bytes", "Size of a filesystem.", FilesystemSpace(&Space::capacity),
           {"device"});

@@ -1,15 +1,14 @@
 """crictl and critest, the CRI project's own clients, work on cristat's socket."""
-import io
 import json
 import os
 import re
 import subprocess
-import tarfile
 
 import pytest
 
 from support import parts
-from support.containerd import IMAGE, SOCKET, import_image, node_folder
+from support.containerd import IMAGE, SOCKET
+from support.images import import_variant
 from support.pods import BURN, Pod
 
 
@@ -62,23 +61,6 @@ LEFT_OUT = [
 ]
 
 
-def import_web_image():
-    """The lab's image, with a web server as its entry point."""
-    source = node_folder() / "image"
-    config = json.loads((source / "config.json").read_text())
-    config["config"]["Entrypoint"] = ["sh", "-c", "echo ok >/tmp/index.html; exec httpd -f -h /tmp"]
-    manifest = [{"Config": "config.json", "RepoTags": [WEB_IMAGE], "Layers": ["layer.tar"]}]
-    archive = node_folder() / "web.tar"
-    with tarfile.open(archive, "w") as tar:
-        tar.add(source / "layer.tar", "layer.tar")
-        for name, content in ("config.json", config), ("manifest.json", manifest):
-            data = json.dumps(content).encode()
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            tar.addfile(entry, io.BytesIO(data))
-    import_image(archive)
-
-
 def critest(program, folder, endpoint, *flags):
     """Gives each spec that ran, with whether it passed."""
     (folder / "images.yaml").write_text(json.dumps(
@@ -101,7 +83,8 @@ def critest(program, folder, endpoint, *flags):
 
 def test_critest_passes_whatever_it_passes_on_containerd(containerd, cristat, tmp_path):
     program = parts.optional_program("critest")
-    import_web_image()
+    import_variant(WEB_IMAGE,
+                   Entrypoint=["sh", "-c", "echo ok >/tmp/index.html; exec httpd -f -h /tmp"])
     try:
         through = critest(program, tmp_path, cristat.endpoint, f"-ginkgo.skip={'|'.join(LEFT_OUT)}")
         failed = [spec for spec, passed in through.items() if not passed]
@@ -112,5 +95,6 @@ def test_critest_passes_whatever_it_passes_on_containerd(containerd, cristat, tm
     finally:
         containerd.remove_all_pods()
     assert [spec for spec in failed if direct[spec]] == []
+    print(f"{len(through) - len(failed)} of {len(through)} specs passed")
     assert len(through) - len(failed) >= 50
     assert not [spec for spec in failed if "stats" in spec]

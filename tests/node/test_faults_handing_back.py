@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support import cgroups
-from support.containerd import SOCKET
+from support.containerd import IS_CRIO, SOCKET
 from support.health import (age, assert_fresh, complaints, errors, measured, own_answer,
                             runtimes_answer)
 from support.pods import BURN
@@ -44,11 +44,13 @@ def hanging(view, container, hierarchy, name):
 def assert_all_are_handed_back(cristat, pod, *containers):
     cri = cristat.cri
     assert measured(runtimes_answer(cristat, cri.containers)) == {c.id for c in containers}
-    assert measured(runtimes_answer(cristat, cri.pods)) == {pod.id}
+    pods = runtimes_answer(cristat, cri.pods)
+    # With the cgroupfs driver, CRI-O has no figures for a pod's own cgroup.
+    assert (pods.keys() if IS_CRIO else measured(pods)) == {pod.id}
     one = runtimes_answer(cristat, lambda: cri.ContainerStats(id=containers[0].id)).stats
     assert one.memory.working_set_bytes.value
     one = runtimes_answer(cristat, lambda: cri.PodSandboxStats(id=pod.id)).stats
-    assert one.linux.memory.working_set_bytes.value
+    assert (one.linux.containers[0] if IS_CRIO else one.linux).memory.working_set_bytes.value
 
 
 def assert_recovers(cristat, *containers):

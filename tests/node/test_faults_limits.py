@@ -4,7 +4,7 @@ import contextlib
 import pytest
 
 from support import KiB, MiB, cgroups, footprint, threads
-from support.containerd import SOCKET
+from support.containerd import RUNTIME_NAME, SOCKET
 from support.cri import RUNTIME_SERVICE, Cri, messages
 from support.cristat import Cristat, run_to_end
 from support.health import assert_problem, has_problem, measured
@@ -28,7 +28,7 @@ def test_under_any_limit_on_threads_it_names_the_limit_or_works(tmp_path):
     assert attempt(3, "check") < attempt(3, "top") < needed
     with cgroups.limited("pids", "pids.max", needed) as under, \
             Cristat(runtime=SOCKET, under=under) as cristat:
-        assert cristat.cri.Version().runtime_name == "containerd"
+        assert cristat.cri.Version().runtime_name == RUNTIME_NAME
         assert cristat.cri.containers() == {}
 
 
@@ -78,6 +78,6 @@ def test_a_watch_that_hangs_holds_up_no_call(start_cristat, new_pod):
         for _ in range(3):
             listed, = kubelet.ListContainerStats(deadline=3 * SLOWDOWN).stats
             assert listed.attributes.id == app.id
-            assert kubelet.Version(deadline=SLOWDOWN).runtime_name == "containerd"
+            assert kubelet.Version(deadline=SLOWDOWN).runtime_name == RUNTIME_NAME
         kubelet.StopContainer(id=app.id, deadline=5 * SLOWDOWN)
         assert hangs()

@@ -12,7 +12,7 @@ import time
 import pytest
 
 from support import SECOND, MiB, cgroups, footprint, large_layers, parts
-from support.containerd import SOCKET
+from support.containerd import RUNTIME_NAME, SOCKET
 from support.cristat import DYNAMIC_BINARY, Cristat
 from support.health import (assert_fresh, assert_reported, complaints, errors, measured,
                             own_answer)
@@ -105,7 +105,7 @@ def test_a_step_of_the_clock(start_cristat, new_pod, tmp_path, step):
     assert time.monotonic() - since > 1, "it is catching up on sweeps"
     assert sampling_seconds(cristat.child.pid) - used < (time.monotonic() - since) / 2
     assert_fresh(cristat, busy, idle, clock=lambda: time.time() + step)
-    assert cristat.cri.Version().runtime_name == "containerd"
+    assert cristat.cri.Version().runtime_name == RUNTIME_NAME
     assert pod.run("later").id in measured(own_answer(cristat, cristat.cri.containers))
     assert_reported(cristat, None, "clock")
 
@@ -143,7 +143,7 @@ def test_a_full_disk_under_its_own_socket_and_log(new_pod, small_disk):
     try:
         cristat.start()
         assert measured(own_answer(cristat, cristat.cri.containers)) == {app.id}
-        assert cristat.cri.Version().runtime_name == "containerd"
+        assert cristat.cri.Version().runtime_name == RUNTIME_NAME
         assert_fresh(cristat, app)
         assert cristat.log() == ""  # or the disk was not full
     finally:
@@ -190,7 +190,7 @@ def test_no_free_descriptor(start_cristat, new_pod):
         assert footprint.cpu_seconds(pid) - used < (time.monotonic() - since) / 2, "it spins"
         assert len(complaints(cristat, "disk: ", "Too many open files")) == 1
         assert_fresh(scraper, busy, idle)
-        assert cristat.cri.Version().runtime_name == "containerd"
+        assert cristat.cri.Version().runtime_name == RUNTIME_NAME
         assert cristat.cri.containers()[idle.id].writable_layer.used_bytes.value > 0
         newcomer = pod.run("newcomer")
         listed_meanwhile = measured(cristat.cri.containers())
@@ -230,7 +230,7 @@ def test_no_free_process_id(start_cristat, new_pod):
         until(lambda: unix_seconds(cristat.summary()["node"]["fs"]["time"]) > since + 1,
               "a new figure for the disk")
         assert_fresh(cristat, app, newcomer)
-        assert cristat.cri.Version().runtime_name == "containerd"
+        assert cristat.cri.Version().runtime_name == RUNTIME_NAME
         assert cristat.stop() == 0
 
 

@@ -8,7 +8,7 @@ import grpc
 import pytest
 
 from support import SECOND, footprint, shims
-from support.containerd import IS_CRIO, SOCKET
+from support.containerd import IS_CRIO, RUNTIME_NAME, SOCKET
 from support.cri import status_of
 from support.cristat import Cristat
 from support.health import age, assert_fresh, assert_reported, measured, own_answer
@@ -94,7 +94,7 @@ def test_slow(start_cristat, new_pod, tmp_path):
         new = new_pod("new").run("app")
         assert measured(cristat.cri.containers()) == {old.id, new.id}
         assert_fresh(cristat, old)
-        assert cristat.cri.Version().runtime_name == "containerd"
+        assert cristat.cri.Version().runtime_name == RUNTIME_NAME
         until(lambda: "new" in cristat.pod_summaries(), "the new pod to reach HTTP")
         proxy.delay = 0
         assert eventually(lambda: measured(own_answer(cristat, cristat.cri.containers)),

@@ -2,6 +2,7 @@
 import pytest
 
 from support import MiB
+from support.containerd import IS_CRIO
 from support.kubelet import STATS_FROM_CRI, Kubelet, container
 from support.wait import eventually, until
 from support.web import by_name
@@ -20,7 +21,8 @@ def test_a_pods_whole_life(containerd, cristat, flags):
             "web",
             container("app", "dd if=/dev/zero of=/tmp/file bs=1M count=2; exec sleep 9999",
                       readinessProbe=probe("test", "-e", "/tmp/file")),
-            container("fragile", livenessProbe=probe("test", "!", "-e", "/tmp/broken")))
+            container("fragile", livenessProbe=probe("test", "!", "-e", "/tmp/broken")),
+            shareProcessNamespace=IS_CRIO)  # Else CRI-O drops the pause container.
         on_host = kubelet.add_pod("on-host", container("agent"), hostNetwork=True)
         kubelet.wait_until_ready(web, on_host)
         assert kubelet.exec(web, "app", "echo hello") == "hello\n"
@@ -35,6 +37,9 @@ def test_a_pods_whole_life(containerd, cristat, flags):
                         assert entry["cpu"]["usageCoreNanoSeconds"] > 0
                         assert entry["memory"]["workingSetBytes"] > 0
                 if web in pods:
+                    # This is why docs/kubelet.md has CRI-O's nodes turn on the gate at once.
+                    loses_network = IS_CRIO and source is kubelet and not flags
+                    assert ("network" not in pods[web]) == loses_network
                     assert by_name(pods[web]["containers"])["app"]["rootfs"]["usedBytes"] > 2 * MiB
 
         everything = {web: {"app", "fragile"}, on_host: {"agent"}}

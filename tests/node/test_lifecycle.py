@@ -6,7 +6,7 @@ import grpc
 import pytest
 
 from support import SECOND, MiB
-from support.containerd import SOCKET
+from support.containerd import IS_CRIO, RUNTIME_NAME, SOCKET
 from support.cri import status_of
 from support.pods import BURN, Pod
 from support.wait import eventually, until
@@ -28,13 +28,15 @@ def test_the_very_next_call_sees_each_change(containerd, start_cristat, route):
             assert stats.memory.timestamp and stats.memory.usage_bytes.value
 
             container.stop()
+            if IS_CRIO and route == "direct":  # It keeps the cgroup, so only the poll can tell.
+                time.sleep(1.5)
             stats = cristat.cri.containers()[container.id]
             assert not stats.HasField("cpu") and not stats.HasField("memory")
 
             container.remove()
             assert container.id not in cristat.cri.containers()
             assert status_of(cristat.cri.ContainerStats, id=container.id) == \
-                grpc.StatusCode.NOT_FOUND
+                (grpc.StatusCode.UNKNOWN if IS_CRIO else grpc.StatusCode.NOT_FOUND)
         pod.stop()
         assert pod.id not in cristat.cri.pods()
 
@@ -98,7 +100,7 @@ def test_a_containers_environment_goes_nowhere(cristat, new_pod):
 def test_containerd_is_found_without_being_named(start_cristat, new_pod):
     container = new_pod("found").run("app")
     cristat = start_cristat(runtime="auto")
-    assert cristat.cri.Version().runtime_name == "containerd"
+    assert cristat.cri.Version().runtime_name == RUNTIME_NAME
     assert container.id in cristat.cri.containers()
 
 

@@ -1,11 +1,11 @@
 """Figures that are true for an instant or for a part, and would mislead whoever reads them."""
 import concurrent.futures
-import json
 import time
 
 from support import SECOND, MiB, cgroups
-from support.containerd import SOCKET, node_folder
+from support.containerd import SOCKET
 from support.health import assert_fresh, assert_problem, has_problem
+from support.images import import_variant
 from support.pods import BURN, Pod, hold
 from support.process import run
 from support.wait import SLOWDOWN, eventually, until
@@ -50,15 +50,8 @@ def test_nano_cores_are_a_mean_over_ten_seconds(cristat, new_pod):
 
 def import_image(name, version):
     """The lab's image under that name, with an ID of its own for each version."""
-    folder = node_folder() / "image"
-    config = json.loads((folder / "config.json").read_text()) | {"author": f"{name} {version}"}
-    (folder / "other.json").write_text(json.dumps(config))
-    (folder / "manifest.json").write_text(json.dumps(
-        [{"Config": "other.json", "RepoTags": [name], "Layers": ["layer.tar"]}]))
-    run("tar", "-C", folder, "-cf", folder / "other.tar", "manifest.json", "other.json",
-        "layer.tar")
-    return run("ctr", "-n", "k8s.io", "images", "import", folder / "other.tar") \
-        .partition("(")[2].partition(")")[0]
+    printed = import_variant(name, Labels={"version": f"{name} {version}"})
+    return printed.partition("(")[2].partition(")")[0]
 
 
 def test_a_series_keeps_its_labels_and_start_when_its_tag_moves(start_cristat, new_pod):

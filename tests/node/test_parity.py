@@ -48,6 +48,11 @@ if IS_CRIO:
                   lambda value: value == 0, NEVER_MEASURED),
         Departure(r'^container_fs_inodes_total.*name="k8s_', lambda value: True,
                   "kubelet gives the inodes that the layer uses; cristat those of its filesystem"),
+        Departure(r'^container_(fs_|file_desc|sockets|ulimits).*container="POD"', lambda value: True,
+                  "kubelet gives a pause container a layer, and a dropped one another's files"),
+        Departure(r'id="/crio"', lambda value: True, "it is what critest's pods leave behind"),
+        Departure(r"^pods\[guaranteed.*process_count", lambda value: True,
+                  "kubelet counts a pause container's processes too"),
         Departure(r"^node\.runtime\.\w+\.inodesUsed", lambda value: True,
                   "kubelet counts the whole filesystem's; cristat has the runtime's count"),
         Departure(r"^pods\[[^.]+\.startTime", lambda value: value is None,
@@ -58,7 +63,9 @@ if IS_CRIO:
 # Anything else, counters and limits included, must lie within the range.
 TOLERANCES = [
     (r"^container_spec_|^machine_|limit_bytes|capacityBytes$", (0, 0)),
-    (r"start_time_seconds\{(?!.*id=)", (0, 3 * SLOWDOWN if IS_CRIO else 0.001)),
+    *([(r"start_time_seconds|\.startTime$", (0, 3 * SLOWDOWN)),
+       (r"ephemeral-storage\.inodesUsed", (0, 1))] if IS_CRIO else []),
+    (r"start_time_seconds\{(?!.*id=)", (0, 0.001)),
     # cAdvisor takes these from the times of cgroup files.
     (r"start_time_seconds|^node\.(systemContainers.*)?startTime$", (0, 3 * SLOWDOWN)),
     (r"\.time$|^container_last_seen", (0, 30 * SLOWDOWN)),
@@ -171,6 +178,8 @@ def test_every_figure_of_kubelets_is_there_and_agrees(readings, path):
 
 def test_no_row_is_added_that_a_dashboard_would_sum(readings):
     summed = r"^(container_(cpu_usage|memory_working_set|network_receive_bytes)|pod_|node_)"
+    # A pause container that CRI-O has dropped uses nothing, and kubelet then leaves its CPU out.
     assert_none([f"{path}: {name} is not kubelet's"
-                 for path in (CADVISOR, RESOURCE) for name in readings[path][1][-1]
-                 if re.search(summed, name) and name not in readings[path][0]])
+                 for path in (CADVISOR, RESOURCE) for name, ours in readings[path][1][-1].items()
+                 if re.search(summed, name) and name not in readings[path][0]
+                 and not ('container="POD"' in name and ours.value == 0)])

@@ -33,7 +33,7 @@ def test_the_figures_are_the_kernels(runtime, start_cristat, keeps_pause):
     pod = runtime.add_pod("web", keeps_pause=keeps_pause)
     large = pod.run("large", "dd if=/dev/zero of=/tmp/file bs=1M count=3 conv=fsync; "
                     + hold(24, then=f"{PING}; echo ready; exec sleep 9999"))
-    small = pod.run("small", "echo ready; exec sleep 9999")
+    small = pod.run("small", "echo ready; exec sleep 9999", has_many_layers=True)
     for container in (large, small):
         container.wait_for_output("ready")
     cristat = start_cristat(BRISK, runtime=crio.SOCKET)
@@ -59,6 +59,12 @@ def test_the_figures_are_the_kernels(runtime, start_cristat, keeps_pause):
     assert by_name(cristat.pod_summaries()["web"]["containers"]).keys() == {"large", "small"}
     assert errors(cristat.scrape()) == 0
 
+    series = cristat.scrape("/metrics/cadvisor")
+    assert series.value("container_fs_usage_bytes", container="large", name=large.name_label) == \
+        disk.used_bytes(large.writable_layer)
+    assert series.one("container_network_transmit_bytes_total", container="POD",
+                      name=large.name_label.replace("large", "POD"))
+
 
 def test_the_very_next_call_sees_each_change(runtime, start_cristat):
     cristat = start_cristat("--period=cpu=1m,memory=1m", runtime=crio.SOCKET)
@@ -68,6 +74,8 @@ def test_the_very_next_call_sees_each_change(runtime, start_cristat):
     assert measured(own_answer(cristat, cristat.cri.containers)) == {app.id}
     assert own_answer(cristat, cristat.cri.pods).keys() == {pod.id}
     app.stop()
+    if runtime.driver == "cgroupfs":  # Only the poll can tell.
+        time.sleep(1.5)
     assert measured(own_answer(cristat, cristat.cri.containers)) == set()
 
 
@@ -143,7 +151,8 @@ def test_a_hang_between_the_lists_and_a_status(runtime, start_cristat):
     until(lambda: errors(cristat.scrape(), "inventory"), "the status call to time out")
     is_back.set()
     until(lambda: cristat.scrape("/metrics/cadvisor").find("container_cpu_usage_seconds_total",
-                                                           name=app.id), "its figures", seconds=2)
+                                                           name=app.name_label),
+          "its figures", seconds=2)
 
 
 @pytest.mark.parametrize("runtime", ["systemd"], indirect=True)

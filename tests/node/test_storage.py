@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support import SECOND, MiB, disk, threads
-from support.containerd import SOCKET
+from support.containerd import IS_CRIO, SOCKET
 from support.health import assert_problem, check_report, own_answer
 from support.kubelet import Kubelet, container
 from support.process import run
@@ -108,6 +108,7 @@ def link(path, target):
 
 
 @pytest.mark.parametrize("layout", ["links", "other-folders"])
+@pytest.mark.skipif(IS_CRIO, reason="kubelet takes a minute to count there; see test_parity.py")
 def test_the_totals_equal_kubelets_however_its_folders_lie(containerd, start_cristat, tmp_path,
                                                            layout):
     root = f"/var/lib/kubelet-{layout}"

@@ -10,6 +10,7 @@ from support.wait import until
 LAB = pathlib.Path(__file__).parents[1] / "lab"
 RUNTIME = os.environ.get("LAB_RUNTIME", "containerd")
 IS_CRIO = RUNTIME == "crio"
+RUNTIME_NAME = "cri-o" if IS_CRIO else "containerd"
 SOCKET = f"/run/{RUNTIME}/{RUNTIME}.sock"
 IMAGE = "lab.test/busybox:1"
 
@@ -19,7 +20,7 @@ def node_folder():
 
 
 def import_image(archive):
-    subprocess.run([LAB / "import-image", archive], check=True, stdout=subprocess.DEVNULL)
+    return subprocess.check_output([LAB / "import-image", archive], text=True)
 
 
 def stop_pod(cri, pod_id):

@@ -1,7 +1,8 @@
 """A stand-in for CRI-O on the lab node, which Debian does not package.
 
 The cgroups, overlays, network namespaces and processes are real, and are named and described as
-CRI-O 1.36 does it. Only the daemon is missing.
+CRI-O 1.34 does it. Only the daemon is missing.
+With LAB_RUNTIME=crio, the other tests use a real one.
 """
 import contextlib
 import json
@@ -94,9 +95,9 @@ class Pod:
         self.crio.cleanup.callback(_end, process)
         return process
 
-    def run(self, name, script, guest_usage=None, has_cgroup=True):
+    def run(self, name, script, guest_usage=None, has_cgroup=True, has_many_layers=False):
         """With `guest_usage` it runs as if in a VM: the host has no process, only those figures."""
-        container = Container(self, name, script, guest_usage, has_cgroup)
+        container = Container(self, name, script, guest_usage, has_cgroup, has_many_layers)
         self.crio.containers[container.id] = container
         return container
 
@@ -108,9 +109,10 @@ def _end(process):
 
 
 class Container:
-    def __init__(self, pod, name, script, guest_usage, has_cgroup):
+    def __init__(self, pod, name, script, guest_usage, has_cgroup, has_many_layers):
         self.id, self.guest_usage, self.process = secrets.token_hex(32), guest_usage, None
         self.cgroup = pod.cgroup_of(self.id)
+        self.name_label = f"k8s_{name}_{pod.name}_lab_{pod.entry['metadata']['uid']}_0"
         self.entry = {"id": self.id, "pod_id": pod.id, "metadata": {"name": name},
                       "state": "RUNNING", "created_at": time.time_ns(),
                       "labels": pod.labels | {"io.kubernetes.container.name": name}}
@@ -119,14 +121,17 @@ class Container:
         self.writable_layer, merged = layer / "diff", layer / "merged"
         for folder in (self.writable_layer / "dev", layer / "work", merged):
             folder.mkdir(parents=True)
+        # If the layers' paths would overflow the mount's options, they are made relative.
+        named = layer.name if has_many_layers else layer
         subprocess.run(["mount", "-t", "overlay", "overlay", merged, "-o",
-                        f"lowerdir={node_folder()}/image/layer,upperdir={self.writable_layer},"
-                        f"workdir={layer}/work"], check=True)
+                        f"lowerdir={node_folder()}/image/layer,upperdir={named}/diff,"
+                        f"workdir={named}/work"], check=True, cwd=layer.parent)
         pod.crio.cleanup.callback(subprocess.run, ["umount", "--lazy", merged], check=True)
         subprocess.run(["mount", "--bind", "/dev", merged / "dev"], check=True)
 
         if guest_usage is None:
-            pod.spawn(pod.cgroup_of(f"conmon-{self.id}"), "sleep", "9999", in_pod=False)
+            if pod.crio.driver == "systemd":
+                pod.spawn(pod.cgroup_of(f"conmon-{self.id}"), "sleep", "9999", in_pod=False)
             # crun, CRI-O's default, goes one level deeper under systemd.
             leaf = self.cgroup + ("/container" if pod.crio.driver == "systemd" else "")
             self.process = pod.spawn(leaf, "chroot", merged, "/bin/sh", "-c", script)
@@ -141,7 +146,9 @@ class Container:
     def stop(self):
         os.killpg(self.process.pid, signal.SIGKILL)
         self.entry["state"] = "EXITED"
-        until(lambda: _is_gone(self.cgroup), "the container's processes to end")
+        # With the cgroupfs driver, the cgroup stays until the container is removed.
+        if self.cgroup.endswith(".scope"):
+            until(lambda: _is_gone(self.cgroup), "the container's processes to end")
 
 
 def _is_gone(cgroup):
@@ -157,7 +164,7 @@ class Crio(StandIn):
         super().__init__(SOCKET)
         self.driver, self.pods, self.containers = driver, {}, {}
         self.cleanup = contextlib.ExitStack()
-        version = messages.VersionInfo(runtime_name="cri-o", runtime_version="1.36.3")
+        version = messages.VersionInfo(runtime_name="cri-o", runtime_version="1.34.11")
         self.methods[RUNTIME_SERVICE + "Version"] = replying(version.SerializeToString())
         for path, answer in {
             RUNTIME_SERVICE + "ListPodSandbox":

@@ -96,7 +96,7 @@ class Container:
         self.log.parent.mkdir(exist_ok=True)
         self.id = self.cri.CreateContainer(pod_id=pod.id, pod_plan=pod.plan, plan={
             "metadata": {"name": name, "attempt": attempt},
-            "image": {"name": image},
+            "image": {"name": image, "as_written": image},
             "command": ["sh", "-c", script],
             "environment": [{"key": key, "value": value} for key, value in (env or {}).items()],
             "mounts": [{"inside": key, "outside": str(at)} for key, at in (mounts or {}).items()],
