@@ -48,7 +48,7 @@ if IS_CRIO:
                   lambda value: value == 0, NEVER_MEASURED),
         Departure(r'^container_fs_inodes_total.*name="k8s_', lambda value: True,
                   "kubelet gives the inodes that the layer uses; cristat those of its filesystem"),
-        Departure(r'^container_(fs_|file_desc|sockets|ulimits).*container="POD"', lambda value: True,
+        Departure(r'^container_(fs_|file_d|sockets|ulimits).*container="POD"', lambda value: True,
                   "kubelet gives a pause container a layer, and a dropped one another's files"),
         Departure(r'id="/crio"', lambda value: True, "it is what critest's pods leave behind"),
         Departure(r"^pods\[guaranteed.*process_count", lambda value: True,
