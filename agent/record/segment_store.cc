@@ -22,12 +22,6 @@ constexpr uint64_t kAlwaysKept = 16 << 20;
 // Room is made a file at a time, so a file must be a small part of the whole.
 constexpr uint64_t kFewestFiles = 32;
 
-// A file takes whole blocks, and those may be as large as a page.
-uint64_t OnDisk(uint64_t size) {
-  const auto page = static_cast<uint64_t>(getpagesize());
-  return (size + page - 1) / page * page;
-}
-
 }  // namespace
 
 absl::StatusOr<uint64_t> SegmentStore::SizeOf(const std::string& name) const {
@@ -53,6 +47,10 @@ absl::Status SegmentStore::TakeStock() {
   return journal_size.status();
 }
 
+uint64_t SegmentStore::OnDisk(uint64_t size) const {
+  return (size + block_size_ - 1) / block_size_ * block_size_;
+}
+
 uint64_t SegmentStore::Used(std::optional<Segment::Kind> kind) const {
   uint64_t used = kind ? 0 : kFolderSize + OnDisk(journal_size_);
   for (const Stored& file : stored_) {
@@ -65,6 +63,8 @@ uint64_t SegmentStore::Used(std::optional<Segment::Kind> kind) const {
 absl::Status SegmentStore::MakeRoom(uint64_t bytes) {
   struct statvfs space {};
   if (fstatvfs(folder_.descriptor(), &space) != 0) return folder_.SystemError("");
+  // A filesystem that names a block larger than a page packs small files more tightly than that.
+  block_size_ = std::clamp<uint64_t>(space.f_frsize, 1, getpagesize());
   const uint64_t capacity = space.f_blocks * space.f_frsize;
   const auto kept_free = static_cast<uint64_t>(static_cast<double>(capacity) * limits_.free_share);
   const uint64_t without_recording = space.f_bavail * space.f_frsize + Used();

@@ -46,12 +46,14 @@ class SegmentStore {
   };
 
   absl::StatusOr<uint64_t> SizeOf(const std::string& name) const;
+  uint64_t OnDisk(uint64_t size) const;
   uint64_t Used(std::optional<Segment::Kind> kind = {}) const;
   absl::Status MakeRoom(uint64_t bytes);
   absl::Status Write(const std::string& name, const std::string& bytes, uint64_t& size);
 
   Folder& folder_;
   const SizeLimits limits_;
+  uint64_t block_size_ = 1;
   uint64_t allowed_ = 0;  // This is what the limits and the free space last came to.
   std::vector<Stored> stored_;
   uint64_t journal_size_ = 0;

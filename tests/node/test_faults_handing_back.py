@@ -76,6 +76,7 @@ def test_an_unknown_layout(start_cristat, new_pod, tmp_path):
     (tmp_path / "cgroup.controllers").write_text("cpu memory\n")
     pod = new_pod("lost")
     app = pod.run("app")
+    app.name_label = app.id  # Only its cgroup would tell that it is CRI-O's.
     cristat = start_cristat(f"--cgroup-root={tmp_path}", runtime=SOCKET)
     assert_all_are_handed_back(cristat, pod, app)
     assert_fresh(cristat, app)

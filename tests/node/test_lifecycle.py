@@ -16,6 +16,8 @@ from support.wait import eventually, until
 def test_the_very_next_call_sees_each_change(containerd, start_cristat, route):
     # No sweep comes to the rescue within this test.
     cristat = start_cristat("--period=cpu=1m,memory=1m", runtime=SOCKET)
+    # No event tells in time that CRI-O has stopped or removed something, so that awaits the poll.
+    delay = 1.5 if IS_CRIO and route == "direct" else 0
     with Pod(containerd.cri if route == "direct" else cristat.cri, "changing") as pod:
         assert pod.id in cristat.cri.pods()
         for attempt in range(3):
@@ -28,16 +30,17 @@ def test_the_very_next_call_sees_each_change(containerd, start_cristat, route):
             assert stats.memory.timestamp and stats.memory.usage_bytes.value
 
             container.stop()
-            if IS_CRIO and route == "direct":  # It keeps the cgroup, so only the poll can tell.
-                time.sleep(1.5)
+            time.sleep(delay)
             stats = cristat.cri.containers()[container.id]
             assert not stats.HasField("cpu") and not stats.HasField("memory")
 
             container.remove()
+            time.sleep(delay)
             assert container.id not in cristat.cri.containers()
             assert status_of(cristat.cri.ContainerStats, id=container.id) == \
                 (grpc.StatusCode.UNKNOWN if IS_CRIO else grpc.StatusCode.NOT_FOUND)
         pod.stop()
+        time.sleep(delay)
         assert pod.id not in cristat.cri.pods()
 
 

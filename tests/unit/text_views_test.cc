@@ -27,16 +27,17 @@ using namespace std::chrono_literals;
 using Lines = std::vector<std::string>;
 
 // By the C library. UTF-16 holds neither surrogates nor anything past U+10FFFF.
+// This conversion is built into the C library, which lets through numbers beyond Unicode's last.
 bool IsUtf8(std::string text) {
-  iconv_t converter = iconv_open("UTF-16LE", "UTF-8");
-  std::string wide(text.size() * 2, '\0');
+  iconv_t converter = iconv_open("WCHAR_T", "UTF-8");
+  std::u32string wide(text.size(), 0);
   char* from = text.data();
-  char* to = wide.data();
+  char* to = reinterpret_cast<char*>(wide.data());
   size_t left = text.size();
-  size_t room = wide.size();
+  size_t room = wide.size() * sizeof(char32_t);
   iconv(converter, &from, &left, &to, &room);
   iconv_close(converter);
-  return left == 0;
+  return left == 0 && std::ranges::all_of(wide, [](char32_t c) { return c <= 0x10FFFF; });
 }
 
 TEST(Text, EachByteThatIsNoUtf8IsReplaced) {
