@@ -159,6 +159,7 @@ def test_the_room_that_is_kept_for_other_connections_has_an_end(runtime, start_c
 def test_replies_that_nobody_reads(runtime, start_cristat, order):
     give_containers(runtime, 32, 128 * KiB)  # 4 MiB for each reply
     cristat = start_cristat(runtime=runtime.socket)
+    at_rest = footprint.peak_bytes(cristat.child.pid)
     with kubelets_call_survives(runtime, cristat), RudeCaller(cristat.socket) as caller:
         if order == "one-by-one":
             for _ in range(160):
@@ -175,7 +176,7 @@ def test_replies_that_nobody_reads(runtime, start_cristat, order):
         assert status_of(cristat.cri.containers) == OK
         assert_problem(cristat, "cri-clients", "nobody reads")
         assert set(caller.ended()) == {EXHAUSTED, grpc.StatusCode.CANCELLED}
-        assert footprint.peak_bytes(cristat.child.pid) < (256 + 96) * MiB
+        assert footprint.peak_bytes(cristat.child.pid) < at_rest + (256 + 80) * MiB
 
 
 def test_large_stats_requests_that_never_end(runtime, start_cristat):

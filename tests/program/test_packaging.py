@@ -289,8 +289,10 @@ def test_relabelings_apply_after_the_lean_values(agent):
                   "podMonitor.metricRelabelings[0].regex=image") as prometheus:
         until(lambda: prometheus.query("sum(up) == 2"), "both paths to be scraped", seconds=30)
         own = prometheus.query('{__name__=~"(cristat|process)_.+", host="node-1"}')
-        assert {name for name, *_ in own} == {"cristat_build_info", "process_start_time_seconds",
-                                              "cristat_problem", "cristat_problems_total"}
+        assert {name for name, *_ in own} == {
+            "cristat_build_info", "process_start_time_seconds", "cristat_problem",
+            "cristat_problems_total", "cristat_pod_ephemeral_storage_usage_bytes",
+            "cristat_pod_ephemeral_storage_limit_bytes"}
         app, = prometheus.labels('container_memory_working_set_bytes{container="app"}')
         assert app["host"] == "node-1" and "image" not in app
 
