@@ -83,8 +83,10 @@ void BlockBuilder::Add(const Moment& moment) {
   for (const Row& row : moment.rows) {
     const auto [entry, is_new] = index_.try_emplace({row.entity->key, row.entity->id},
                                                     static_cast<uint32_t>(tracks_.size()));
-    if (is_new)
-      tracks_.push_back({row.entity, std::vector(ColumnsFor(moment.is_summary), kUnknown)});
+    if (is_new) {
+      tracks_.push_back({.first_entity = row.entity,
+                         .values = std::vector(ColumnsFor(moment.is_summary), kUnknown)});
+    }
     AddRow(row, moment.time, entry->second);
   }
   const int64_t second = moment.time / kSecond;

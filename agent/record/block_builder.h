@@ -33,6 +33,7 @@ class BlockBuilder {
   };
 
   struct Track {
+    std::shared_ptr<const Entity> first_entity;  // The index points into it.
     std::shared_ptr<const Entity> entity;
     std::vector<int64_t> values;  // These are the latest of each column.
     std::vector<Change> changes;

@@ -93,6 +93,19 @@ TEST(Block, RandomMomentsComeBackAsTheyWere) {
   }
 }
 
+TEST(Block, AnEntityThatIsMadeAnewStaysOne) {
+  record::BlockBuilder builder;
+  std::vector<Entity> versions(3, *PodNamed("a"));
+  const auto wipe = [](Entity* entity) { std::ranges::fill(entity->key, '?'); };
+  for (int second = 0; second < 3; ++second) {
+    versions[second].qos_class = second == 0 ? "" : "Burstable";
+    builder.Add(At(second, {{std::shared_ptr<const Entity>(&versions[second], wipe)}}));
+  }
+  const record::stored::Block block = builder.Take();
+  ASSERT_EQ(block.entities_size(), 1);
+  EXPECT_EQ(block.entities(0).qos_class(), "Burstable");
+}
+
 TEST(Block, AFigureOfALaterVersionIsPassedOver) {
   record::BlockBuilder builder;
   builder.Add(At(0, {With(PodNamed("a"), {{kCpu, 1}, {kRss, 4096}})}));
