@@ -19,12 +19,15 @@ cristat_folder(views USES base model proto LIBRARIES deflate)
 cristat_folder(net USES base LIBRARIES openssl boost_url nghttp2)
 cristat_folder(kube USES base model net LIBRARIES yaml-cpp-library)
 cristat_folder(serve USES base model sampling runtime record views net kube proto)
-cristat_folder(push USES base model net kube proto LIBRARIES grpc)
-cristat_folder(apiserver USES base model net kube push proto LIBRARIES re2)
+cristat_folder(query USES base model record proto)
+cristat_folder(push USES base model net kube query proto LIBRARIES grpc)
+cristat_folder(apiserver USES base model net kube query push proto LIBRARIES re2)
+cristat_folder(remote USES base model record net kube query proto)
 cristat_folder(top USES base model LIBRARIES ncursesw tinfo)
+cristat_folder(recommend USES base model top LIBRARIES yaml-cpp-library)
 cristat_folder(check USES base model)
-cristat_folder(cli USES base model sampling collectors runtime record views net kube serve push
-                        apiserver top check cgroups procfs proto)
+cristat_folder(cli USES base model sampling collectors runtime record views net kube serve query push
+                        apiserver remote top recommend check cgroups procfs proto)
 
 target_compile_definitions(cristat_base PUBLIC CRISTAT_VERSION="${PROJECT_VERSION}")
 # GCC refuses Asio's fences under TSan. They add nothing here, since work changes threads under a mutex.

@@ -17,5 +17,8 @@ target_link_libraries(cristat-fill-recording PRIVATE cristat_record)
 add_executable(cristat-simulate-agents simulate_agents.cc)
 target_link_libraries(cristat-simulate-agents PRIVATE cristat_push)
 
-add_custom_target(benchmarks DEPENDS cristat cristat-fill-recording cristat-microbench
+add_executable(cristat-advice advice.cc)
+target_link_libraries(cristat-advice PRIVATE cristat_recommend)
+
+add_custom_target(benchmarks DEPENDS cristat cristat-advice cristat-fill-recording cristat-microbench
                                      cristat-simulate-agents cristat-sweep-timer cristat-wire-timer)

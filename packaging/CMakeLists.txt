@@ -12,6 +12,9 @@ add_custom_command(
 add_custom_target(help-files ALL DEPENDS ${help}/cristat.1)
 
 install(TARGETS cristat)
+# Under this name it is the plugin `kubectl cristat`.
+install(CODE "file(CREATE_LINK cristat
+  \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/kubectl-cristat\" SYMBOLIC)")
 install(FILES ${help}/cristat.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${help}/cristat DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES ${help}/_cristat DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)

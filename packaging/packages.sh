@@ -9,7 +9,7 @@ build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler "${libraries[
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang clang-tidy-22 libclang-rt-14-dev
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography
   python3-h2 python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2
-  iptables procps qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
+  iptables procps zstd qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
   strace systemd dbus tmux man-db zsh fish curl docker.io podman qemu-user-static)
 lint_packages=(git clang-format shellcheck python3-flake8 python3-mypy python3-typeshed)
 

@@ -54,6 +54,11 @@ void ServerHealth::CountRequest(unsigned status, Duration took) {
   request_time_ += took;
 }
 
+void ServerHealth::CountQuery(unsigned status) {
+  const MutexLock lock(mutex_);
+  ++queries_[status];
+}
+
 std::string ServerHealth::Metrics(const OwnUsage& own) const {
   const MutexLock lock(mutex_);
   Page page;
@@ -81,6 +86,9 @@ std::string ServerHealth::Metrics(const OwnUsage& own) const {
   for (const auto& [status, count] : requests_) page.Add(count, "code", absl::StrCat(status));
   page.Family("request_seconds_total", "The time that they took, with that of authorisation.")
       .Add(InSeconds(request_time_));
+  page.Family("queries_total",
+              "Requests to cristat.io that passed authorisation, by their status.");
+  for (const auto& [status, count] : queries_) page.Add(count, "code", absl::StrCat(status));
   if (own.cpu_ns) {
     page.Family("process_cpu_seconds_total", "The CPU time that it has used.")
         .Add(static_cast<double>(*own.cpu_ns) / 1e9);

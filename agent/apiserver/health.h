@@ -34,6 +34,7 @@ class ServerHealth {
   Census census() const;
   void SetCensus(Census census);
   void CountRequest(unsigned status, Duration took);
+  void CountQuery(unsigned status);
 
   // Returns the server's /metrics.
   std::string Metrics(const OwnUsage& own) const;
@@ -51,6 +52,7 @@ class ServerHealth {
   mutable Mutex mutex_;
   Census census_ ABSL_GUARDED_BY(mutex_);
   std::map<unsigned, uint64_t> requests_ ABSL_GUARDED_BY(mutex_) = {{200, 0}};
+  std::map<unsigned, uint64_t> queries_ ABSL_GUARDED_BY(mutex_) = {{200, 0}};
   Duration request_time_ ABSL_GUARDED_BY(mutex_){};
 };
 

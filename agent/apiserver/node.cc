@@ -93,6 +93,15 @@ std::optional<MonoTime> Node::pushed_at() const {
   return sources_[kAgent].usage ? std::optional(sources_[kAgent].at) : std::nullopt;
 }
 
+bool Node::ReportsPodIn(absl::string_view namespace_name) const {
+  const MutexLock lock(mutex_);
+  if (!sources_[kAgent].usage) return false;
+  const std::vector<UsageLayout::Pod>& pods = sources_[kAgent].usage->layout->pods;
+  const auto first = std::ranges::lower_bound(pods, std::pair(namespace_name, absl::string_view()),
+                                              {}, &UsageLayout::Pod::Key);
+  return first != pods.end() && (namespace_name.empty() || first->namespace_name == namespace_name);
+}
+
 bool Node::IsCoveredByAgent(MonoTime now) const {
   const MutexLock lock(mutex_);
   const auto& [usage, at] = sources_[kAgent];

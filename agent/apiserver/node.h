@@ -51,6 +51,9 @@ class Node {
   // Returns when the agent's last report came, unless that is long ago.
   std::optional<MonoTime> pushed_at() const;
 
+  // Returns whether the agent's last report has a pod of the namespace, or any if that is "".
+  bool ReportsPodIn(absl::string_view namespace_name) const;
+
   // Returns whether the agent's usage is so fresh that the kubelet is not needed.
   bool IsCoveredByAgent(MonoTime now) const;
 

@@ -1,5 +1,7 @@
 #include "agent/apiserver/push_server.h"
 
+#include <atomic>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <deque>
 
@@ -7,6 +9,7 @@
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
 #include "agent/apiserver/agent_auth.h"
+#include "agent/apiserver/awaited_answers.h"
 #include "agent/base/log.h"
 #include "agent/base/thread.h"
 #include "agent/net/acceptor.h"
@@ -38,6 +41,16 @@ constexpr int kLargestBurst = 100;
 // Waking up costs more than a report does, so each time the thread takes all of this long.
 constexpr Duration kBatchTime = 25ms;
 
+// The reports that have come are read between one such group of nodes and the next.
+constexpr size_t kNodesAskedAtOnce = 64;
+
+struct Question {
+  std::vector<std::shared_ptr<Node>> nodes;  // These have yet to be asked.
+  uint64_t id = 0;
+  std::string notice;
+  Agents::Listener listener;
+};
+
 }  // namespace
 
 struct PushServer::State {
@@ -46,6 +59,7 @@ struct PushServer::State {
       : window(length), certificate(std::move(serving)), cluster(nodes), health(counters) {}
 
   void Accept(tcp::socket socket);
+  void Ask(const std::shared_ptr<Question>& question);
   void Tick();
   void Run();
 
@@ -62,6 +76,7 @@ struct PushServer::State {
   push::v1::Report report;  // It is kept for its memory.
   push::v1::Notice notice;
   uint64_t notice_version = 0;
+  std::atomic<uint64_t> last_query_id = 0;
   absl::InsecureBitGen random;
   FaultLog refusals{kRecoveryTime};
   std::thread thread;
@@ -77,7 +92,19 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
     socket_.AwaitInput([self = shared_from_this()](const error_code& /*error*/) { self->Read(); });
   }
 
-  void Close() { socket_.Close(); }
+  void Close() {
+    socket_.Close();
+    awaited_.Abandon(node_.get());
+  }
+
+  void Ask(const Question& question) {
+    if (!socket_.is_open() || session_.is_finished() || !usage_) {
+      return question.listener(node_.get(), std::nullopt);
+    }
+    if (!awaited_.Add(node_.get(), question.id, question.listener)) return;
+    session_.Send(question.notice);
+    if (!Flush()) Close();
+  }
 
   // Closes it if it is overdue. Returns whether it is still open.
   bool Prune(MonoTime now) {
@@ -117,9 +144,13 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
   void GoOn() {
     if (is_admitted() && !session_.is_finished()) Converse();
+    Flush() ? AwaitInput() : Close();
+  }
+
+  bool Flush() {
     std::string output;
     const bool goes_on = session_.Flush(output);
-    socket_.Write(output) && goes_on ? AwaitInput() : Close();
+    return socket_.Write(output) && goes_on;
   }
 
   void Converse() {
@@ -140,12 +171,19 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
       if (!taken.ok()) return taken.status();
       const std::optional<std::string>& message = *taken;
       if (!message) return absl::OkStatus();
+      if (!state_.report.ParseFromString(*message)) {
+        return absl::InvalidArgumentError("the message is no report");
+      }
+      if (state_.report.has_answer()) {
+        absl::Status status =
+            awaited_.Take(node_.get(), std::move(*state_.report.mutable_answer()));
+        if (!status.ok()) return status;
+        continue;
+      }
+      if (state_.report.takes_queries()) awaited_.Allow();
       paced_until_ = std::max(paced_until_, now) + kLeastReportInterval;
       if (paced_until_ > now + kLargestBurst * kLeastReportInterval) {
         return absl::ResourceExhaustedError("there are more than ten reports a second");
-      }
-      if (!state_.report.ParseFromString(*message)) {
-        return absl::InvalidArgumentError("the message is no report");
       }
       absl::StatusOr<NodeUsage> usage = push::Decode(state_.report, usage_.get());
       if (!usage.ok()) return usage.status();
@@ -160,6 +198,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
       ++state_.health.refused_streams;
       state_.refusals.Failed("a push", absl::StrCat(peer().to_string(), ": ", status.message()));
     }
+    awaited_.Abandon(node_.get());
     session_.Finish(status, push::kSpreadHeader, absl::StrCat(state_.notice.spread_ms()));
   }
 
@@ -172,6 +211,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<Node> node_;
   std::shared_ptr<const NodeUsage> usage_;
   uint64_t notice_version_ = 0;
+  AwaitedAnswers awaited_;
 };
 
 void PushServer::State::Accept(tcp::socket socket) {
@@ -184,6 +224,17 @@ void PushServer::State::Accept(tcp::socket socket) {
   if (*evicted == strangers.back()) evicted = strangers.begin();
   (*evicted)->Close();
   strangers.erase(evicted);
+}
+
+void PushServer::State::Ask(const std::shared_ptr<Question>& question) {
+  for (size_t i = 0; i < kNodesAskedAtOnce && !question->nodes.empty(); ++i) {
+    const Node* node = question->nodes.back().get();
+    const auto stream = stream_of_node.find(node);
+    stream != stream_of_node.end() ? stream->second->Ask(*question)
+                                   : question->listener(node, std::nullopt);
+    question->nodes.pop_back();
+  }
+  if (!question->nodes.empty()) boost::asio::post(io, [this, question] { Ask(question); });
 }
 
 void PushServer::State::Tick() {
@@ -234,6 +285,16 @@ absl::StatusOr<std::unique_ptr<PushServer>> PushServer::Start(
 }
 
 PushServer::PushServer(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+void PushServer::Ask(std::vector<std::shared_ptr<Node>> nodes, std::string query,
+                     Listener listener) {
+  push::v1::Notice notice;
+  notice.set_query_id(++state_->last_query_id);
+  notice.set_query(std::move(query));
+  auto question = std::make_shared<Question>(Question{
+      std::move(nodes), notice.query_id(), notice.SerializeAsString(), std::move(listener)});
+  boost::asio::post(state_->io, [&state = *state_, question] { state.Ask(question); });
+}
 
 PushServer::~PushServer() {
   state_->io.stop();

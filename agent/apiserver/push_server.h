@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "agent/apiserver/agents.h"
 #include "agent/apiserver/cluster.h"
 #include "agent/apiserver/health.h"
 #include "agent/kube/api_config.h"
@@ -14,7 +15,7 @@
 namespace cristat::apiserver {
 
 // Takes the agents' streams of proto/push.proto, on one thread of its own.
-class PushServer {
+class PushServer final : public Agents {
  public:
   struct Options {
     std::string name;  // It begins each error.
@@ -27,7 +28,9 @@ class PushServer {
   static absl::StatusOr<std::unique_ptr<PushServer>> Start(
       const Options& options, net::Reloaded<net::Owned<SSL_CTX>> certificate,
       const kube::ApiConfig& api, Cluster& cluster, ServerHealth& health);
-  ~PushServer();
+  ~PushServer() override;
+
+  void Ask(std::vector<std::shared_ptr<Node>> nodes, std::string query, Listener listener) override;
 
  private:
   class Stream;

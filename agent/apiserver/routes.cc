@@ -38,8 +38,11 @@ net::Response Routes::Handle(const net::Request& request) const {
   if (request.is_post) return Failure(405, "metrics can only be read");
   kube::Action action = ActionOf(request);
   if (action.resource.empty()) return AnswerPath(action.path);
+  const bool is_query = action.group == kQueries.group;
   net::Response response = AnswerResource(std::move(action), request);
-  health_.CountRequest(response.status, MonoNow() - request.received_at);
+  // A query waits for the nodes, and its time would hide that of the autoscalers' requests.
+  if (!is_query) health_.CountRequest(response.status, MonoNow() - request.received_at);
+  if (is_query && !response.defer) health_.CountQuery(response.status);
   return response;
 }
 
@@ -72,7 +75,8 @@ net::Response Routes::AnswerResource(kube::Action action, const net::Request& re
   if (!parsed.ok()) return Failure(400, parsed.status().message());
   // After a restart in place, requests come before Kubernetes has seen that it is not ready.
   if (!health_.is_ready) return Failure(503, "this replica has only just started");
-  return api->answer(*parsed, cluster_, MonoNow());
+  return api == &kQueries ? queries_.Answer(*parsed, request)
+                          : api->answer(*parsed, cluster_, MonoNow());
 }
 
 }  // namespace cristat::apiserver

@@ -5,16 +5,18 @@
 
 #include "agent/apiserver/health.h"
 #include "agent/apiserver/metrics_apis.h"
+#include "agent/apiserver/queries.h"
 
 namespace cristat::apiserver {
 
 // Answers the requests that have passed authorisation, and the probes. Any thread may call.
 class Routes {
  public:
-  Routes(std::vector<const MetricsApi*> apis, const Cluster& cluster, ServerHealth& health,
-         std::function<OwnUsage()> own_usage)
+  Routes(std::vector<const MetricsApi*> apis, const Cluster& cluster, Queries& queries,
+         ServerHealth& health, std::function<OwnUsage()> own_usage)
       : apis_(std::move(apis)),
         cluster_(cluster),
+        queries_(queries),
         health_(health),
         own_usage_(std::move(own_usage)) {}
 
@@ -27,6 +29,7 @@ class Routes {
 
   const std::vector<const MetricsApi*> apis_;
   const Cluster& cluster_;
+  Queries& queries_;
   ServerHealth& health_;
   const std::function<OwnUsage()> own_usage_;
 };

@@ -61,9 +61,10 @@ absl::StatusOr<Settings> Check(const ServerOptions& options) {
     const MetricsApi* api = name == "resource"   ? &kResourceMetrics
                             : name == "custom"   ? &kCustomMetrics
                             : name == "external" ? &kExternalMetrics
+                            : name == "queries"  ? &kQueries
                                                  : nullptr;
     if (api == nullptr) {
-      return Wrong("--apis", options.apis, "any of resource, custom and external");
+      return Wrong("--apis", options.apis, "any of resource, custom, external and queries");
     }
     settings.apis.push_back(api);
   }
@@ -109,6 +110,7 @@ struct Server::Parts {
   Parts() = default;
   Parts(const Parts&) = delete;
   ~Parts() {
+    queries.Stop();
     https.reset();
     io.stop();
     if (thread.joinable()) thread.join();
@@ -123,6 +125,7 @@ struct Server::Parts {
 
   ServerHealth health;
   Cluster cluster;
+  Queries queries{cluster, health};
   std::optional<Routes> routes;
   std::optional<net::Server> https;
 
@@ -184,11 +187,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   const absl::StatusOr<kube::ApiConfig> config = kube::FindApiServer(options.kubeconfig);
   if (!config.ok()) return config.status();
   auto parts = std::make_unique<Parts>();
-  parts->routes.emplace(settings->apis, parts->cluster, parts->health, std::move(own_usage));
+  parts->routes.emplace(settings->apis, parts->cluster, parts->queries, parts->health,
+                        std::move(own_usage));
   absl::Status status = parts->StartHttps(options, *settings, *config);
   if (status.ok()) status = parts->StartCoverage(options, *settings, *config);
   if (status.ok()) status = parts->StartPush(options, *settings, *config);
   if (!status.ok()) return status;
+  parts->queries.Start(*parts->push);
   parts->https->Start();
   parts->thread = StartThread("watch", [&io = parts->io] { io.run(); });
   return std::unique_ptr<Server>(new Server(std::move(parts)));

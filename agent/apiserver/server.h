@@ -18,7 +18,7 @@ struct ServerOptions {
   std::string kubeconfig;
   std::string agent_account = "kube-system/cristat";
   std::string window = "10s";
-  std::string apis = "resource,custom";
+  std::string apis = "resource,custom,queries";
   std::string kubelet_certificate_authority;
   bool kubelet_insecure_tls = false;
   std::string kubelet_preferred_address_types = "InternalIP,ExternalIP,Hostname";

@@ -20,6 +20,10 @@ const char* ReasonFor(unsigned status) {
       return "NotFound";
     case 405:
       return "MethodNotAllowed";
+    case 413:
+      return "RequestEntityTooLarge";
+    case 429:
+      return "TooManyRequests";
     case 503:
       return "ServiceUnavailable";
     default:

@@ -22,7 +22,7 @@ absl::Status ServeApis(const ApiServerOptions& options) {
   RaiseDescriptorLimit();  // Each node takes one.
   const auto server = apiserver::Server::Start(options, ReadOwnUsage);
   if (!server.ok()) return server.status();
-  Log(absl::StrCat("version ", kVersion, ", serving the ", options.apis, " metrics on https://",
+  Log(absl::StrCat("version ", kVersion, ", serving the ", options.apis, " APIs on https://",
                    options.https, ", and taking pushes on ", options.push));
   ProblemLogger problems;
   const timespec interval{.tv_sec = 2};

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -52,7 +53,7 @@ class Flags {
     }
     if constexpr (std::is_same_v<Value, std::string>) {
       flag.default_value = value;
-      option->default_str(value)->required(flag.name.empty());
+      option->default_str(value)->required(flag.name.empty() && !flag.choices.empty());
       if (!flag.name.empty()) option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
       if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
     }
@@ -116,7 +117,9 @@ void AddServeFlags(Flags& flags, ServeOptions& o) {
 
 void AddApiServerFlags(Flags& flags, ApiServerOptions& o) {
   flags.Group("The APIs");
-  flags.Add("apis", "NAME,...", o.apis, "the metrics APIs to serve: resource, custom or external");
+  flags.Add("apis", "NAME,...", o.apis,
+            "the APIs to serve: resource, custom or external metrics, and the queries of kubectl "
+            "cristat");
   flags.Add("window", "LENGTH", o.window,
             "CPU and other rates are means over this time, from 1s to 60s");
   flags.Add("https", "HOST:PORT", o.https, "where to serve them");
@@ -166,11 +169,9 @@ void AddAgentFlag(Flags& flags, std::string& agent) {
             "a running cristat's socket, auto to look for one, or none");
 }
 
-void AddFilterFlags(Flags& flags, ViewFlags& o) {
-  flags.Declare({.name = "filter",
-                 .type = "TEXT",
-                 .text = "list only what has this in its NAMESPACE/POD/CONTAINER"},
-                o.filter);
+void AddPodFlags(Flags& flags, ViewFlags& o) {
+  flags.Declare({.type = "NAME", .text = "list only this, such as pod/web-1, deploy/web or node/a"},
+                o.name);
   flags.Declare(
       {.name = "namespace", .letter = "n", .type = "NAME", .text = "list only this namespace"},
       o.namespace_name);
@@ -179,6 +180,14 @@ void AddFilterFlags(Flags& flags, ViewFlags& o) {
                  .type = "SELECTOR",
                  .text = "list only the pods with these labels, such as app=web,tier!=db"},
                 o.selector);
+}
+
+void AddFilterFlags(Flags& flags, ViewFlags& o) {
+  flags.Declare({.name = "filter",
+                 .type = "TEXT",
+                 .text = "list only what has this in its NAMESPACE/POD/CONTAINER"},
+                o.filter);
+  AddPodFlags(flags, o);
 }
 
 void AddViewFlags(Flags& flags, ViewFlags& o, std::span<const top::Column> columns) {
@@ -206,12 +215,23 @@ void AddOutputFlag(Flags& flags, std::string& output, const char* text,
                 output);
 }
 
-// It has no variable, because the agent's would turn `top` in the agent's pod into a replay.
-void AddRecordDirFlag(Flags& flags, std::string& record_dir) {
+// These have no variables, because the agent's own would change what a command in its pod reads.
+void AddSourceFlags(Flags& flags, SourceFlags& o) {
+  flags.Group("A cluster");
+  flags.Declare({.name = "kubeconfig", .type = "FILE", .text = "ask the cluster of this file"},
+                o.kubectl.kubeconfig);
+  flags.Declare({.name = "context", .type = "NAME", .text = "ask the cluster of this context"},
+                o.kubectl.context);
+  flags.Declare(
+      {.name = "all-namespaces", .letter = "A", .text = "ask about all of its namespaces"},
+      o.all_namespaces);
+  flags.Declare({.name = "node", .type = "NAME", .text = "ask only this node of it"}, o.node);
+  flags.Group("This machine");
   flags.Declare({.name = "record-dir",
                  .type = "FOLDER",
                  .text = "read this recording, such as a copy, and not the agent's"},
-                record_dir);
+                o.record_dir);
+  AddAgentFlag(flags, o.agent);
 }
 
 void AddTopFlags(Flags& flags, TopOptions& o) {
@@ -219,22 +239,19 @@ void AddTopFlags(Flags& flags, TopOptions& o) {
   AddOutputFlag(flags, o.output, "json prints one document and ends", {"table", "json"});
   AddViewFlags(flags, o.view, top::TopColumns());
   flags.Declare({.name = "at", .type = "TIME", .text = absl::StrCat("replay from ", kTimes)}, o.at);
-  AddRecordDirFlag(flags, o.record_dir);
-  AddAgentFlag(flags, o.agent);
+  AddSourceFlags(flags, o.source);
 }
 
-void AddRangeFlags(Flags& flags, HistoryOptions& o, const char* by_default) {
+void AddRangeFlags(Flags& flags, RangeFlags& o, const char* by_default) {
   flags.Declare({.name = "since",
                  .type = "TIME",
                  .text = absl::StrCat("begin at ", kTimes, "; ", by_default)},
                 o.since);
   flags.Declare({.name = "until", .type = "TIME", .text = "end at this time"}, o.until);
-  AddRecordDirFlag(flags, o.record_dir);
-  AddAgentFlag(flags, o.agent);
 }
 
 void AddHistoryFlags(Flags& flags, HistoryOptions& o) {
-  AddRangeFlags(flags, o, "15 minutes before the end if not given");
+  AddRangeFlags(flags, o.range, "15 minutes before the end if not given");
   flags.Declare(
       {.name = "step",
        .type = "LENGTH",
@@ -243,14 +260,31 @@ void AddHistoryFlags(Flags& flags, HistoryOptions& o) {
   AddOutputFlag(flags, o.output, "all but the table have each step",
                 {"table", "csv", "json", "openmetrics"});
   AddViewFlags(flags, o.view, top::HistoryColumns());
+  AddSourceFlags(flags, o.source);
 }
 
 void AddEventsFlags(Flags& flags, HistoryOptions& o) {
-  AddRangeFlags(flags, o, "if not given, all are listed, or with --follow the last 15 minutes");
+  AddRangeFlags(flags, o.range,
+                "if not given, all are listed, or with --follow the last 15 minutes");
   flags.Declare({.name = "follow", .letter = "f", .text = "go on to print new events as they come"},
                 o.follow);
   AddOutputFlag(flags, o.output, "json prints a line for each event", {"table", "json"});
   AddFilterFlags(flags, o.view);
+  AddSourceFlags(flags, o.source);
+}
+
+void AddRecommendFlags(Flags& flags, RecommendOptions& o) {
+  AddRangeFlags(flags, o.range, "a week before the end if not given");
+  flags.Declare(
+      {.name = "min-history", .type = "LENGTH", .text = "give no advice on less than this"},
+      o.min_history);
+  flags.Declare({.name = "start-up",
+                 .type = "LENGTH",
+                 .text = "a container counts as starting for this long"},
+                o.start_up);
+  AddOutputFlag(flags, o.output, "yaml prints patches for kubectl", {"table", "json", "yaml"});
+  AddPodFlags(flags, o.view);
+  AddSourceFlags(flags, o.source);
 }
 
 std::string NameIn(const std::string& assignment) {
@@ -299,7 +333,10 @@ std::string DescribeUnknownVariables(const std::deque<CommandHelp>& help) {
 }  // namespace
 
 absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
-  CLI::App app("Container stats for kubelet, crictl, metrics-server and Prometheus.", "cristat");
+  // kubectl runs the program of this name for `kubectl cristat`.
+  const bool is_plugin = argc > 0 && absl::EndsWith(argv[0], "kubectl-cristat");
+  CLI::App app("Container stats for kubelet, crictl, metrics-server and Prometheus.",
+               is_plugin ? "kubectl cristat" : "cristat");
   app.set_version_flag("--version", absl::StrCat("cristat ", kVersion));
   app.require_subcommand(0, 1);
   CommandLine line;
@@ -316,7 +353,7 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
                   "Serve the cluster's metrics APIs from what the agents push");
   AddApiServerFlags(apiserver, line.apiserver);
 
-  Flags top(app, help, "top", "Watch the node, its pods and their containers");
+  Flags top(app, help, "top", "Watch a node or a cluster, its pods and their containers");
   AddTopFlags(top, line.top);
   AddNodeFlags(top, nodes["top"]);
 
@@ -325,6 +362,9 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
 
   Flags events(app, help, "events", "List the recorded OOM kills, exits and other events");
   AddEventsFlags(events, line.events);
+
+  Flags recommend(app, help, "recommend", "Say what each workload should request, and why");
+  AddRecommendFlags(recommend, line.recommend);
 
   Flags check(app, help, "check", "Say whether this node is ready, and what to do if it is not");
   AddOutputFlag(check, line.check.output, "json prints one document", {"text", "json"});
@@ -353,6 +393,10 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   }
   line.command = app.get_subcommands().front()->get_name();
   line.node = nodes[line.command];
+  for (SourceFlags* source :
+       {&line.top.source, &line.history.source, &line.events.source, &line.recommend.source}) {
+    source->is_plugin = is_plugin;
+  }
   line.help.assign(help.begin(), help.end());
   line.unknown_variables = DescribeUnknownVariables(help);
   return line;

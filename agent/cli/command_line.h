@@ -8,6 +8,7 @@
 #include "agent/cli/check.h"
 #include "agent/cli/help_files.h"
 #include "agent/cli/history.h"
+#include "agent/cli/recommend.h"
 #include "agent/cli/serve.h"
 #include "agent/cli/top.h"
 
@@ -21,6 +22,7 @@ struct CommandLine {
   TopOptions top;
   HistoryOptions history;
   HistoryOptions events;
+  RecommendOptions recommend;
   CheckOptions check;
   std::string shell;
   std::vector<CommandHelp> help;

@@ -3,16 +3,14 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "agent/cli/view_flags.h"
+#include "agent/cli/past.h"
 
 namespace cristat {
 
 // These are the flags of `cristat history` or of `cristat events`, as given.
 struct HistoryOptions {
-  std::string agent = "auto";
-  std::string record_dir;
-  std::string since;
-  std::string until;
+  SourceFlags source;
+  RangeFlags range;
   std::string output = "table";
   ViewFlags view;
   std::string step;     // Only `history` has this,

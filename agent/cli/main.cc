@@ -41,6 +41,7 @@ int Main(int argc, char** argv) {
   if (line->command == "top") return ExitStatus(Top(line->top, line->node));
   if (line->command == "history") return ExitStatus(History(line->history));
   if (line->command == "events") return ExitStatus(Events(line->events));
+  if (line->command == "recommend") return ExitStatus(Recommend(line->recommend));
   const absl::StatusOr<bool> is_ready = Check(line->check, line->node);
   return is_ready.ok() && !*is_ready ? kFailure : ExitStatus(is_ready.status());
 }

@@ -36,9 +36,9 @@ absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
   const absl::string_view configured = absl::NullSafeStringView(std::getenv("CRISTAT_RECORD_DIR"));
   std::string usual{configured.empty() ? "/var/lib/cristat" : configured};
   if (access(usual.c_str(), F_OK) == 0) return usual;
-  return absl::NotFoundError(
-      absl::StrCat("no agent records here, and there is no ", usual,
-                   "; give --record-dir to `cristat serve`, or to this command"));
+  return absl::NotFoundError(absl::StrCat("no agent records here, and there is no ", usual,
+                                          "; give --record-dir to `cristat serve`, or to this "
+                                          "command, or reach a cluster with `kubectl cristat`"));
 }
 
 absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& value,

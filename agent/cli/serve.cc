@@ -101,7 +101,7 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   const bool has_http = !options.http.http.empty() || !options.http.secure.https.empty();
   absl::Status resources =
       CheckResources(Sampler::ThreadsFor(*plan) + (has_http ? 7 : 4) + recorder->Threads() +
-                     (*pusher ? 1 : 0) + (options.pod_specs ? 1 : 0));
+                     (*pusher ? push::Pusher::kThreads : 0) + (options.pod_specs ? 1 : 0));
   if (!resources.ok()) return resources;
   const auto copied_labels = ParseCopiedLabels(options.pod_labels);
   if (!copied_labels.ok()) return copied_labels.status();
@@ -164,7 +164,12 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   Sampler sampler(settings->node, settings->plan);
   FlightRecorder recorder(settings->recorder, sampler.store());
   std::optional<push::Pusher> pusher;
-  if (settings->pusher) pusher.emplace(*settings->pusher, [&] { return sampler.store().Latest(); });
+  if (settings->pusher) {
+    pusher.emplace(*settings->pusher,
+                   query::Responder::Sources{[&] { return sampler.store().Latest(); },
+                                             [&] { return sampler.store().IsStalled(); },
+                                             settings->recorder.folder});
+  }
   std::optional<kube::PodWatcher> pods;
   if (options.pod_specs) {
     const auto publish = [&](PodSpecs specs) {

@@ -7,6 +7,7 @@
 #include "agent/base/log.h"
 #include "agent/base/units.h"
 #include "agent/cli/agent_client.h"
+#include "agent/cli/cluster_source.h"
 #include "agent/cli/frame_source.h"
 #include "agent/cli/process.h"
 #include "agent/cli/recording_source.h"
@@ -22,10 +23,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// This is where the figures come from, and the first of them. One of the two pointers may be null.
+// This is where the figures come from, and the first of them. One of `live` and `recording` may be
+// null.
 struct Sources {
-  std::unique_ptr<FrameSource> live;
-  std::unique_ptr<Recording> recording;
+  void SetFrames(std::unique_ptr<FrameSource> source) {
+    frames = std::move(source);
+    if (frames) live = std::make_shared<NodeMoments>(*frames);
+  }
+
+  std::unique_ptr<FrameSource> frames;
+  std::shared_ptr<MomentSource> live;
+  std::shared_ptr<Recording> recording;
   std::string origin;
   Moment first;
   bool starts_live = false;
@@ -37,7 +45,7 @@ absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const NodeOptions
                                  {"cpu-detail,memory-detail,hugetlb,reservation"});
   absl::Status resources = CheckResources(Sampler::ThreadsFor(plan));
   if (!resources.ok()) return resources;
-  auto source = OpenFrameSource(options.agent, node_options, plan);
+  auto source = OpenFrameSource(options.source.agent, node_options, plan);
   if (!source.ok()) return source.status();
   const absl::StatusOr<Snapshot> first = (*source)->Fetch();
   if (!first.ok()) return first.status();
@@ -45,7 +53,7 @@ absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const NodeOptions
   Sources sources{.origin = (*source)->Origin(),
                   .first = MomentMaker().Make(first->frame, WallNow()),
                   .starts_live = true};
-  sources.live = *std::move(source);
+  sources.SetFrames(*std::move(source));
   // The present can be shown even if this user may not read the past.
   if (auto recording = OpenRecording(first->agent.record_dir); recording.ok()) {
     sources.recording = *std::move(recording);
@@ -53,14 +61,8 @@ absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const NodeOptions
   return sources;
 }
 
-absl::StatusOr<Sources> OpenPast(const TopOptions& options, bool is_interactive) {
-  const std::string at = options.at.empty() ? "now" : options.at;
-  if (const auto time = ParseTimeFlag("--at", at, WallNow()); !time.ok()) return time.status();
-  const absl::StatusOr<std::string> folder = FindRecordingFolder(options.record_dir, options.agent);
-  if (!folder.ok()) return folder.status();
-  auto recording = OpenRecording(*folder);
-  if (!recording.ok()) return recording.status();
-  Sources sources{.recording = *std::move(recording), .origin = "from " + *folder};
+// Sets the first moment to the one that --at names.
+absl::Status SeekFirst(const std::string& at, bool is_interactive, Sources& sources) {
   const absl::StatusOr<Extent> extent = sources.recording->FindExtent();
   if (!extent.ok()) return extent.status();
   const UnixNanos time =
@@ -77,9 +79,42 @@ absl::StatusOr<Sources> OpenPast(const TopOptions& options, bool is_interactive)
   }
   sources.first = *std::move(moment);
   sources.first.time = is_interactive ? time : sources.first.time;
-  if (options.record_dir.empty()) {
-    if (auto agent = AgentClient::Find(options.agent); agent.ok()) sources.live = *std::move(agent);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Sources> OpenReplay(const TopOptions& options, bool is_interactive) {
+  const SourceFlags& flags = options.source;
+  const absl::StatusOr<std::string> folder = FindRecordingFolder(flags.record_dir, flags.agent);
+  if (!folder.ok()) return folder.status();
+  auto recording = OpenRecording(*folder);
+  if (!recording.ok()) return recording.status();
+  Sources sources{.recording = *std::move(recording), .origin = "from " + *folder};
+  absl::Status status = SeekFirst(options.at.empty() ? "now" : options.at, is_interactive, sources);
+  if (!status.ok()) return status;
+  if (flags.record_dir.empty()) {
+    if (auto agent = AgentClient::Find(flags.agent); agent.ok())
+      sources.SetFrames(*std::move(agent));
   }
+  return sources;
+}
+
+absl::StatusOr<Sources> OpenInCluster(const TopOptions& options, bool is_interactive) {
+  const auto opened = OpenCluster(options.source, options.view,
+                                  is_interactive ? NodeRows::kForFolding : NodeRows::kOnRequest);
+  if (!opened.ok()) return opened.status();
+  Sources sources{.live = opened->cluster, .recording = opened->cluster, .origin = opened->scope};
+  if (!options.at.empty()) {
+    if (absl::Status status = SeekFirst(options.at, is_interactive, sources); !status.ok()) {
+      return status;
+    }
+    return sources;
+  }
+  absl::StatusOr<MomentSource::Present> present = sources.live->FetchPresent();
+  if (!present.ok()) return present.status();
+  sources.first = std::move(present->moment);
+  sources.first.time = sources.first.end = WallNow();
+  sources.starts_live = true;
+  if (sources.first.rows.empty() && !is_interactive) Log("nothing runs for " + opened->scope);
   return sources;
 }
 
@@ -110,7 +145,8 @@ void ExplainTotals(const Moment& moment, const Moment& selected, const top::View
   if (moment.is_summary) {
     Log(absl::StrCat("these are the means of ", top::LengthText(moment.seconds * kSecond), " from ",
                      top::TimeText(moment.time), ", whose seconds are gone"));
-  } else if (!moment.is_standalone && outside[Figure::kCpu] && outside[Figure::kWorkingSet]) {
+  } else if (!moment.is_standalone && !moment.is_cluster && outside[Figure::kCpu] &&
+             outside[Figure::kWorkingSet]) {
     Log(absl::StrCat("the node's row includes ", text(outside), " outside of pods",
                      view.HidesAny()
                          ? ", and " + text(top::HiddenUse(moment, selected)) + " of pods not shown"
@@ -122,6 +158,7 @@ absl::Status Print(const Moment& moment, const top::ViewOptions& view, bool as_j
   const Moment selected = top::Select(moment, view);
   const top::Item node = top::Arrange(selected, view);
   std::cout << (as_json ? top::AsJson(node, selected, view) : top::AsTable(node)) << std::flush;
+  if (!moment.missing_nodes.empty()) Log(DescribeMissing(moment.missing_nodes));
   if (!as_json) ExplainTotals(moment, selected, view);
   return top::StatusOf(std::cout);
 }
@@ -129,14 +166,21 @@ absl::Status Print(const Moment& moment, const top::ViewOptions& view, bool as_j
 }  // namespace
 
 absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
-  const absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::TopColumns());
+  absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::TopColumns());
   if (!view.ok()) return view.status();
+  if (!options.at.empty()) {
+    if (const auto at = ParseTimeFlag("--at", options.at, WallNow()); !at.ok()) return at.status();
+  }
+  const absl::StatusOr<bool> means_cluster = MeansCluster(options.source, options.view);
+  if (!means_cluster.ok()) return means_cluster.status();
+  if (*means_cluster) view->pods = {};
   const bool as_json = options.output == "json";
   const bool is_interactive = !options.once && !as_json && top::Terminal::Exists();
   if (is_interactive) top::Terminal::ReserveSignals();
-  const absl::StatusOr<Sources> sources = options.at.empty() && options.record_dir.empty()
-                                              ? OpenPresent(options, node_options)
-                                              : OpenPast(options, is_interactive);
+  const bool is_replay = !options.at.empty() || !options.source.record_dir.empty();
+  const absl::StatusOr<Sources> sources = *means_cluster ? OpenInCluster(options, is_interactive)
+                                          : is_replay    ? OpenReplay(options, is_interactive)
+                                                         : OpenPresent(options, node_options);
   if (!sources.ok()) return sources.status();
   absl::Status status =
       is_interactive ? Watch(*sources, *view) : Print(sources->first, *view, as_json);

@@ -4,14 +4,14 @@
 
 #include "absl/status/status.h"
 #include "agent/cli/node.h"
+#include "agent/cli/source_flags.h"
 #include "agent/cli/view_flags.h"
 
 namespace cristat {
 
 // These are the flags of `cristat top`, as given.
 struct TopOptions {
-  std::string agent = "auto";
-  std::string record_dir;
+  SourceFlags source;
   std::string at;
   bool once = false;
   std::string output = "table";

@@ -17,10 +17,14 @@ struct ViewFlags {
   std::string filter;
   std::string namespace_name;
   std::string selector;
+  std::string name;  // It is such as "deploy/web".
 };
 
 std::vector<std::string> SortNames(std::span<const top::Column> columns);
 std::vector<std::string> FoldNames();
+
+// A node's name sets no condition here.
+absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags);
 
 // `sort` and `fold` must be among those.
 absl::StatusOr<top::ViewOptions> ParseView(const ViewFlags& flags,

@@ -38,28 +38,30 @@ net::Response DelegatedAuth::Undecided(const Caller& caller, const absl::Status&
 }
 
 void DelegatedAuth::Check(const SSL* session, const Caller& caller, absl::string_view token,
-                          const net::Request& request, Callback done) {
+                          net::Request& request, Callback done) {
   const Action action = policy_->ActionOf(request);
   // The certificate is verified at each request, so that an open connection outlives neither its
   // certificate nor its CA.
   if (std::optional<User> user = policy_->Identify(session, request)) {
+    request.user = user->name;
     return Authorize(caller, *std::move(user), action, std::move(done));
   }
   if (token.empty()) {
     return done(
         policy_->Refusal(401, "Unauthorized: no bearer token or trusted client certificate"));
   }
-  tokens_.Ask(
-      TokenReview(token), ShareOf(caller),
-      [this, caller, action, done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
-        if (!verdict.ok()) {
-          return done(Undecided(caller, verdict.status(), 401,
-                                "Unauthorized: the token could not be reviewed"));
-        }
-        if (verdict->granted) return Authorize(caller, verdict->user, action, done);
-        refused_addresses_.Insert(caller.address, {}, Clock::now());
-        done(policy_->Refusal(401, "Unauthorized: the token was rejected"));
-      });
+  tokens_.Ask(TokenReview(token), ShareOf(caller),
+              [this, caller, action, &request,
+               done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
+                if (!verdict.ok()) {
+                  return done(Undecided(caller, verdict.status(), 401,
+                                        "Unauthorized: the token could not be reviewed"));
+                }
+                request.user = verdict->user.name;
+                if (verdict->granted) return Authorize(caller, verdict->user, action, done);
+                refused_addresses_.Insert(caller.address, {}, Clock::now());
+                done(policy_->Refusal(401, "Unauthorized: the token was rejected"));
+              });
 }
 
 // A caller that sends wrong credentials may use only a part of the reviews, so the rest is always

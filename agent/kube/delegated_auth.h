@@ -34,7 +34,7 @@ class DelegatedAuth : public net::AccessControl {
 
   net::Owned<SSL> NewSession() override;
   void Check(const SSL* session, const Caller& caller, absl::string_view token,
-             const net::Request& request, Callback done) override;
+             net::Request& request, Callback done) override;
 
  private:
   double ShareOf(const Caller& caller);

@@ -12,14 +12,6 @@ using enum Figure;
 // Kubelet waits up to five minutes before it restarts a container.
 constexpr UnixNanos kLongestAbsence = 10 * kMinute;
 
-void AddToHistogram(const Row& row, Figure figure, Histogram Spread::*histogram, Spread& sum) {
-  if (row.spread) {
-    (sum.*histogram).Add(*row.spread.*histogram);
-  } else if (const Value value = row.figures[figure]) {
-    (sum.*histogram).Add(*value / InfoOf(figure).unit);
-  }
-}
-
 // A pod is as throttled as its worst container, and a group's counters are those of its pods.
 void RollUp(const Row& child, Row& parent) {
   for (const Figure figure : {kThrottled, kRecentThrottled}) {
@@ -40,6 +32,8 @@ void Aggregator::Add(const Moment& moment) {
   if (!began_at_) began_at_ = moment.time;
   if (!span_) span_ = {moment.time, moment.end, 0, /*is_summary=*/true, moment.is_standalone};
   span_->end = moment.end;
+  span_->is_cluster = moment.is_cluster;
+  span_->missing_nodes.insert(moment.missing_nodes.begin(), moment.missing_nodes.end());
   span_->seconds += moment.seconds;
   for (const Row& row : moment.rows) AddRow(moment, row, tracks_[row.entity->key]);
 }
@@ -71,8 +65,8 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
     spread.peak_offsets.Set(
         figure, offset + (row.spread ? row.spread->peak_offsets[figure].value_or(0) : 0));
   }
-  AddToHistogram(row, kCpu, &Spread::cpu, spread);
-  AddToHistogram(row, kWorkingSet, &Spread::working_set, spread);
+  row.CountSeconds(kCpu, spread.cpu);
+  row.CountSeconds(kWorkingSet, spread.working_set);
 
   if (!row.processes) return;
   const bool is_new =

@@ -18,6 +18,9 @@ class Aggregator {
   // Returns the summary so far, without its rows, or nothing if no moment has been added.
   const std::optional<Moment>& span() const { return span_; }
 
+  // Returns how many rows it follows, each of which takes some KiB.
+  size_t rows() const { return tracks_.size(); }
+
   // Returns the summary of what was added since the last call, which must be something. Counters
   // are followed from one summary into the next, so no rise falls between two.
   Moment Take();

@@ -32,6 +32,7 @@ struct Event {
 
   Workload workload;         // This is its pod's, as far as that is known.
   std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
+  std::string node;          // This is set among a cluster's events.
 
   // Returns "NAMESPACE/POD/CONTAINER", as far as it has those.
   std::string Path() const {

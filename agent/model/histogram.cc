@@ -4,15 +4,10 @@
 #include <cmath>
 
 namespace cristat {
-namespace {
 
-constexpr double kGrowth = 1.05;
-
-}  // namespace
-
-void Histogram::Add(double value) {
-  const double bucket = value >= 1 ? 1 + std::log(std::min(value, 0x1p64)) / std::log(kGrowth) : 0;
-  ++counts[static_cast<uint32_t>(bucket)];
+void Histogram::Add(double value, uint64_t count) {
+  const double bucket = value >= 1 ? 1 + std::log(std::min(value, 0x1p64)) / std::log(growth) : 0;
+  counts[static_cast<uint32_t>(bucket)] += count;
 }
 
 void Histogram::Add(const Histogram& other) {
@@ -25,7 +20,7 @@ std::optional<double> Histogram::Quantile(double share) const {
   left *= share;
   for (const auto& [bucket, count] : counts) {
     left -= static_cast<double>(count);
-    if (left <= 0) return bucket == 0 ? 0 : std::pow(kGrowth, bucket - 0.5);
+    if (left <= 0) return bucket == 0 ? 0 : std::pow(growth, bucket - 0.5);
   }
   return std::nullopt;
 }

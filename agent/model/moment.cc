@@ -1,8 +1,10 @@
 #include "agent/model/moment.h"
 
 #include <algorithm>
+#include <span>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "agent/base/text.h"
 
@@ -25,10 +27,12 @@ std::shared_ptr<const Entity> MakeEntity(Entity entity) {
   using enum Entity::Kind;
   for (std::string* text :
        {&entity.namespace_name, &entity.pod, &entity.name, &entity.id, &entity.workload.kind,
-        &entity.workload.name, &entity.qos_class, &entity.display_name}) {
+        &entity.workload.name, &entity.qos_class, &entity.display_name, &entity.node}) {
     *text = absl::StrReplaceAll(ValidUtf8(*text), {{kSeparator, "\uFFFD"}});
   }
   std::string& key = entity.key = "";
+  if (entity.kind == kTotal) absl::StrAppend(&key, "=", entity.id);
+  if (entity.kind == kNode && !entity.node.empty()) absl::StrAppend(&key, "@", entity.node);
   if (entity.kind >= kNamespace) absl::StrAppend(&key, "/", entity.namespace_name);
   if (entity.kind == kWorkload) {
     absl::StrAppend(&key, kSeparator, kSeparator, entity.workload.kind, "/", entity.name);
@@ -47,6 +51,29 @@ std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind) {
     group.name = pod.workload.kind.empty() ? pod.name : pod.workload.name;
   }
   return MakeEntity(std::move(group));
+}
+
+void Row::CountSeconds(Figure figure, Histogram& histogram) const {
+  if (spread) {
+    histogram.Add(figure == Figure::kCpu ? spread->cpu : spread->working_set);
+  } else if (const Value value = figures[figure]) {
+    histogram.Add(*value / InfoOf(figure).unit);
+  }
+}
+
+std::string DescribeMissing(const MissingNodes& nodes) {
+  constexpr size_t kMostNamed = 10;
+  std::map<absl::string_view, std::vector<absl::string_view>> by_cause;
+  for (const auto& [name, cause] : nodes) by_cause[cause].push_back(name);
+  std::string text;
+  for (const auto& [cause, names] : by_cause) {
+    const auto named = std::span(names).first(std::min(names.size(), kMostNamed));
+    const size_t more = names.size() - named.size();
+    absl::StrAppend(&text, text.empty() ? "no answer from " : ", nor from ",
+                    absl::StrJoin(named, ", "),
+                    more > 0 ? absl::StrCat(" and ", more, " more") : "", " (", cause, ")");
+  }
+  return text;
 }
 
 const Process* Leader(const std::vector<Process>& processes, Count Process::*member) {

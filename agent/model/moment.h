@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,7 +15,8 @@ namespace cristat {
 
 // Names the thing that a row is about. Its texts are valid UTF-8.
 struct Entity {
-  enum class Kind : uint8_t { kNode, kNamespace, kWorkload, kPod, kContainer, kVolume };
+  // Only a cluster has a total, which is that of its pods or of its nodes, as its ID says.
+  enum class Kind : uint8_t { kTotal, kNode, kNamespace, kWorkload, kPod, kContainer, kVolume };
 
   Kind kind = Kind::kNode;
   std::string namespace_name;
@@ -27,6 +29,7 @@ struct Entity {
   Workload workload;  // This is a pod's as far as it is known, or what a workload's row is about.
   std::string qos_class;
   std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
+  std::string node;          // In a cluster's moment this names the node that the row comes from.
 
   // It joins the kind and the names, so a restart does not change it. MakeEntity sets it.
   std::string key;
@@ -34,8 +37,15 @@ struct Entity {
   // Returns the key of a container's or volume's pod, or of a pod's namespace.
   absl::string_view ParentKey() const;
 
-  // A namespace and a workload have no cgroup, so their figures are those of their pods.
-  bool IsGroup() const { return kind == Kind::kNamespace || kind == Kind::kWorkload; }
+  // Returns a pod's own key, that of a container's or volume's pod, or else "".
+  absl::string_view PodKey() const {
+    return kind == Kind::kPod ? key : kind > Kind::kPod ? ParentKey() : absl::string_view();
+  }
+
+  // These have no cgroup, so their figures are those of their members.
+  bool IsGroup() const {
+    return kind == Kind::kTotal || kind == Kind::kNamespace || kind == Kind::kWorkload;
+  }
 };
 
 std::shared_ptr<const Entity> MakeEntity(Entity entity);
@@ -64,7 +74,16 @@ struct Row {
 
   // Returns the highest value in the row's span of time.
   Value Peak(Figure figure) const { return spread ? spread->peaks[figure] : figures[figure]; }
+
+  // Adds each of the row's seconds to the histogram. The figure is kCpu or kWorkingSet.
+  void CountSeconds(Figure figure, Histogram& histogram) const;
 };
+
+// The key is a node's name, and the value says why it gave no answer.
+using MissingNodes = std::map<std::string, std::string>;
+
+// Returns a text such as "no answer from a, b (it has no agent)", which names a few for each cause.
+std::string DescribeMissing(const MissingNodes& nodes);
 
 struct Moment {
   // These are its first and its last second.
@@ -74,6 +93,8 @@ struct Moment {
   bool is_summary = false;
   bool is_standalone = false;
   std::vector<Row> rows;  // They are in no particular order.
+  bool is_cluster = false;
+  MissingNodes missing_nodes;
 };
 
 // Keeps the few processes that lead in memory, CPU or disk I/O, with the most memory first.

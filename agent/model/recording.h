@@ -45,6 +45,13 @@ class Recording {
   virtual absl::Status ReadMoments(TimeRange range, bool prefers_summaries,
                                    absl::FunctionRef<bool(const Moment&)> visit) = 0;
 
+  // This is for a caller that sums the moments up in steps of that length, so any of that may have
+  // been done already. The peaks of a group of pods follow only from the seconds.
+  virtual absl::Status ReadForSteps(TimeRange range, UnixNanos step, bool wants_seconds,
+                                    absl::FunctionRef<bool(const Moment&)> visit) {
+    return ReadMoments(range, step % kSummaryStep == 0 && !wants_seconds, visit);
+  }
+
   // Leaves out the events whose sequence is `after` or lower. It returns the value of `after` with
   // which a later call gives only what is new.
   virtual absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,

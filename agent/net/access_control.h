@@ -25,9 +25,10 @@ class AccessControl {
   // Makes the TLS session for a new connection, or returns null if it cannot.
   virtual Owned<SSL> NewSession() = 0;
 
-  // Calls `done` once, either before it returns or later on the same thread.
+  // Calls `done` once, either before it returns or later on the same thread. The request lasts
+  // until then, and gets its user here.
   virtual void Check(const SSL* session, const Caller& caller, absl::string_view bearer_token,
-                     const Request& request, Callback done) = 0;
+                     Request& request, Callback done) = 0;
 };
 
 }  // namespace cristat::net

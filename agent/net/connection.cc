@@ -276,11 +276,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     counted_ = true;
     asio::post(*site_.handler_threads, [self = shared_from_this()]() mutable {
       Response response = self->Answer();
-      asio::io_context& io = *self->site_.io;
       // The reference moves along, so that the I/O thread is the one to destroy the connection.
-      asio::post(io, [self = std::move(self), response = std::move(response)]() mutable {
-        self->SendAnswer(std::move(response));
-      });
+      auto respond = [self = std::move(self)](Response final) mutable {
+        asio::io_context& io = *self->site_.io;
+        asio::post(io, [self = std::move(self), final = std::move(final)]() mutable {
+          self->SendAnswer(std::move(final));
+        });
+      };
+      response.defer ? response.defer(std::move(respond)) : respond(std::move(response));
     });
   }
 

@@ -20,7 +20,8 @@ struct Request {
   bool is_post = false;
   bool accepts_gzip = false;
   std::chrono::steady_clock::time_point received_at;
-  Headers headers;  // Their names are in lower case.
+  Headers headers;   // Their names are in lower case.
+  std::string user;  // It is empty on a port without access control.
 };
 
 struct Response {
@@ -28,6 +29,10 @@ struct Response {
   absl::string_view content_type = "text/plain; charset=utf-8";  // It must outlive the server.
   std::shared_ptr<const std::string> body;  // It is shared with a cache, and sent without a copy.
   bool gzipped = false;
+
+  // If this is set, the rest is not. The server calls it at once, with a function that takes the
+  // real response. That must be called once, on any thread, before the server is destroyed.
+  std::function<void(std::function<void(Response)>)> defer;
 };
 
 // Called on several threads at once. It may block briefly, except for a probe. Probes

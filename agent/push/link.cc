@@ -12,6 +12,7 @@
 #include "agent/kube/api_client.h"
 #include "agent/net/errors.h"
 #include "agent/net/tls.h"
+#include "agent/push/answer_queue.h"
 #include "agent/push/queue.h"
 #include "agent/push/reports.h"
 
@@ -56,15 +57,17 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
 // One attempt to connect, and the stream that comes of it. Each operation keeps it alive.
 class Link::Call : public std::enable_shared_from_this<Call> {
  public:
-  Call() { ++open_calls; }
+  Call(grpc::CompletionQueue& queue, query::Responder* responder)
+      : queue_(queue), responder_(responder) {
+    ++open_calls;
+  }
   Call(const Call&) = delete;
   ~Call() { --open_calls; }
 
-  void Start(grpc::CompletionQueue& queue, const std::shared_ptr<grpc::Channel>& channel,
-             const std::string& token) {
+  void Start(const std::shared_ptr<grpc::Channel>& channel, const std::string& token) {
     context_.AddMetadata("authorization", "Bearer " + token);
     stream_ = grpc::TemplatedGenericStub<v1::Report, v1::Notice>(channel).PrepareCall(
-        &context_, std::string{kMethod}, &queue);
+        &context_, std::string{kMethod}, &queue_);
     stream_->StartCall(
         Then([self = shared_from_this()](bool ok) { ok ? self->Read() : self->Finish(); }));
   }
@@ -73,7 +76,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
 
   void Tick(absl::FunctionRef<std::shared_ptr<const NodeUsage>(Duration)> measure) {
     if (is_finishing_) return;
-    if (!notice || is_writing_) {
+    if (!notice || is_reporting_) {
       is_overdue_ = MonoNow() - waiting_since_ > kPatience;
       if (is_overdue_) Cancel();
       return;
@@ -82,12 +85,11 @@ class Link::Call : public std::enable_shared_from_this<Call> {
     std::shared_ptr<const NodeUsage> usage =
         measure(std::clamp(window, kShortestWindow, kLongestWindow));
     Encode(*usage, sent_.get(), report_);
+    report_.set_takes_queries(!sent_ && responder_ != nullptr);
     sent_ = std::move(usage);
-    is_writing_ = true;
+    is_reporting_ = true;
     waiting_since_ = MonoNow();
-    // After a write has failed, so does the read, which ends the call.
-    stream_->Write(report_,
-                   Then([self = shared_from_this()](bool ok) { self->is_writing_ = !ok; }));
+    WriteNext();
   }
 
   const MonoTime began_at = MonoNow();
@@ -99,10 +101,41 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   void Read() {
     stream_->Read(&incoming_, Then([self = shared_from_this()](bool ok) {
       if (!ok) return self->Finish();
-      self->notice = self->incoming_;
-      self->spread_ms = self->notice->spread_ms();
+      if (self->incoming_.query_id() != 0) {
+        self->Ask(self->incoming_.query_id(), self->incoming_.query());
+      } else {
+        self->notice = self->incoming_;
+        self->spread_ms = self->notice->spread_ms();
+      }
       self->Read();
     }));
+  }
+
+  void Ask(uint64_t id, const std::string& query) {
+    if (responder_ == nullptr) return;
+    responder_->Ask(query, [&queue = queue_, call = weak_from_this(), id](auto answer) {
+      Post(queue, [call, id, answer = std::move(answer)](bool) mutable {
+        const std::shared_ptr<Call> self = call.lock();
+        if (!self) return;
+        self->answers_.Add(id, std::move(answer));
+        self->WriteNext();
+      });
+    });
+  }
+
+  // A report goes before any part of an answer.
+  void WriteNext() {
+    if (is_writing_ || is_finishing_ || (!is_reporting_ && answers_.empty())) return;
+    is_writing_ = true;
+    const bool is_report = is_reporting_;
+    // After a write has failed, so does the read, which ends the call.
+    stream_->Write(is_report ? report_ : answers_.TakePart(),
+                   Then([self = shared_from_this(), is_report](bool ok) {
+                     if (!ok) return;
+                     self->is_writing_ = false;
+                     if (is_report) self->is_reporting_ = false;
+                     self->WriteNext();
+                   }));
   }
 
   void Finish() {
@@ -121,6 +154,9 @@ class Link::Call : public std::enable_shared_from_this<Call> {
     }));
   }
 
+  grpc::CompletionQueue& queue_;
+  query::Responder* const responder_;
+  AnswerQueue answers_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::Report, v1::Notice>> stream_;
   v1::Notice incoming_;
@@ -128,16 +164,18 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   std::shared_ptr<const NodeUsage> sent_;
   grpc::Status status_;
   MonoTime waiting_since_ = began_at;
+  bool is_reporting_ = false;  // A report waits, or is being written.
   bool is_writing_ = false;
   bool is_overdue_ = false;
   bool is_finishing_ = false;
 };
 
 Link::Link(grpc::CompletionQueue& queue, std::string address, Credentials credentials,
-           Duration spread)
+           Duration spread, query::Responder* responder)
     : queue_(queue),
       address_(std::move(address)),
       credentials_(std::move(credentials)),
+      responder_(responder),
       spread_(std::min(spread, kLongestSpread)),
       connect_at_(RandomTimeWithin(spread_)) {}
 
@@ -178,8 +216,8 @@ void Link::Connect() {
   absl::StatusOr<std::string> token = credentials_.token.Read();
   if (token.ok()) token = kube::ParseToken(*token);
   if (!token.ok()) return Pause(token.status());
-  call_ = std::make_shared<Call>();
-  call_->Start(queue_, OpenChannel(address_, credentials_.server_name, *ca), *token);
+  call_ = std::make_shared<Call>(queue_, responder_);
+  call_->Start(OpenChannel(address_, credentials_.server_name, *ca), *token);
 }
 
 }  // namespace cristat::push

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "agent/model/usage.h"
 #include "agent/net/credential.h"
+#include "agent/query/responder.h"
 #include "proto/push.pb.h"
 
 namespace grpc {
@@ -31,7 +32,9 @@ class Link {
   static constexpr Duration kFirstSpread = std::chrono::seconds(5);
 
   // `address` is IP:PORT. The first attempt comes at a random time within `spread`.
-  Link(grpc::CompletionQueue& queue, std::string address, Credentials credentials, Duration spread);
+  // Without a `responder` it takes no queries. One must be destroyed before the queue is shut down.
+  Link(grpc::CompletionQueue& queue, std::string address, Credentials credentials, Duration spread,
+       query::Responder* responder = nullptr);
   Link(const Link&) = delete;
   ~Link();
 
@@ -55,6 +58,7 @@ class Link {
   grpc::CompletionQueue& queue_;
   const std::string address_;
   const Credentials credentials_;
+  query::Responder* const responder_;
   Duration spread_;
   std::shared_ptr<Call> call_;
   MonoTime connect_at_;

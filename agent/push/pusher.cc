@@ -17,9 +17,10 @@ using namespace std::chrono_literals;
 
 class Pusher::Loop {
  public:
-  Loop(Options options, std::function<std::shared_ptr<const Frame>()> latest)
+  Loop(Options options, query::Responder::Sources sources)
       : options_(std::move(options)),
-        latest_(std::move(latest)),
+        latest_(sources.latest),
+        responder_(std::make_unique<query::Responder>(std::move(sources))),
         thread_(StartThread("push", [this] { Run(); })) {}
 
   ~Loop() {
@@ -46,6 +47,7 @@ class Pusher::Loop {
     }
     links_.clear();
     while (Link::AnyCalls()) RunUntil(queue_, MonoNow() + 10ms);
+    responder_.reset();
     queue_.Shutdown();
     while (RunUntil(queue_, MonoNow() + 1s)) {
     }
@@ -90,8 +92,9 @@ class Pusher::Loop {
     for (const std::string& address : addresses) {
       std::unique_ptr<Link>& link = links_[address].link;
       if (link) continue;
-      link = std::make_unique<Link>(
-          queue_, address, Credentials{name, {options_.ca_file}, {options_.token_file}}, spread_);
+      link = std::make_unique<Link>(queue_, address,
+                                    Credentials{name, {options_.ca_file}, {options_.token_file}},
+                                    spread_, responder_.get());
     }
     if (!addresses.empty()) found_at_ = MonoNow();
     if (!replicas_->watch().status().ok() || MonoNow() - found_at_ < kRoutineOutage) {
@@ -105,6 +108,7 @@ class Pusher::Loop {
   const Options options_;
   const std::function<std::shared_ptr<const Frame>()> latest_;
   grpc::CompletionQueue queue_;
+  std::unique_ptr<query::Responder> responder_;
   UsageMeter meter_;
   std::unique_ptr<Replicas> replicas_;
   MonoTime found_at_ = MonoNow();
@@ -115,8 +119,8 @@ class Pusher::Loop {
   std::thread thread_;
 };
 
-Pusher::Pusher(Options options, std::function<std::shared_ptr<const Frame>()> latest)
-    : loop_(std::make_unique<Loop>(std::move(options), std::move(latest))) {}
+Pusher::Pusher(Options options, query::Responder::Sources sources)
+    : loop_(std::make_unique<Loop>(std::move(options), std::move(sources))) {}
 
 Pusher::~Pusher() = default;
 

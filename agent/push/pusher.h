@@ -1,17 +1,18 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 
-#include "agent/model/frame.h"
+#include "agent/query/responder.h"
 
 namespace cristat::push {
 
 // Pushes the node's usage to every replica of `cristat apiserver`, each second, on a thread of its
-// own. What goes wrong becomes a Problem, and is tried again.
+// own, and answers their queries. What goes wrong becomes a Problem, and is tried again.
 class Pusher {
  public:
+  static constexpr size_t kThreads = 1 + query::Responder::kThreads;
+
   struct Options {
     std::string namespace_name;  // These two name the replicas' Service.
     std::string service;
@@ -21,7 +22,7 @@ class Pusher {
   };
 
   // Make it when sampling starts, so that it takes each frame just after that second's sweeps.
-  Pusher(Options options, std::function<std::shared_ptr<const Frame>()> latest);
+  Pusher(Options options, query::Responder::Sources sources);
   ~Pusher();
 
  private:

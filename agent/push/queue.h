@@ -1,5 +1,6 @@
 #pragma once
 
+#include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
 
 #include <functional>
@@ -14,6 +15,14 @@ using Completion = std::function<void(bool ok)>;
 
 // Returns a tag for one operation.
 inline void* Then(Completion completion) { return new Completion(std::move(completion)); }
+
+// Has the queue's thread run the completion soon. Any thread may call, until the queue is shut
+// down.
+inline void Post(grpc::CompletionQueue& queue, Completion completion) {
+  const auto alarm = std::make_shared<grpc::Alarm>();
+  alarm->Set(&queue, gpr_now(GPR_CLOCK_MONOTONIC),
+             Then([alarm, completion = std::move(completion)](bool ok) { completion(ok); }));
+}
 
 // Runs completions until the deadline. Returns false once the queue is shut down and empty.
 inline bool RunUntil(grpc::CompletionQueue& queue, MonoTime deadline) {

@@ -21,6 +21,9 @@ inline constexpr int kLargestReport = 1 << 20;
 inline constexpr int kMostPods = 5000;
 inline constexpr size_t kMostContainers = 20'000;
 
+// Each part of an answer but the last has this much data.
+inline constexpr size_t kAnswerPartSize = 32 << 10;
+
 // `before` is what the stream's last report has made, or null for its first.
 void Encode(const NodeUsage& usage, const NodeUsage* before, v1::Report& report);
 

@@ -82,25 +82,52 @@ struct Cursor {
   }
 };
 
-// Keeps a row for each entity of a block that has passed Check, and moves them on together.
-class Replay {
+// Keeps a row for each wanted entity of a block that has passed Check, and moves them on together.
+class Replay final : public BlockMoments {
  public:
-  explicit Replay(const stored::Block& block) : block_(block) {
+  Replay(const stored::Block& block, const Options& options)
+      : block_(block),
+        range_(options.range),
+        moment_{.is_summary = block.has_summary(), .is_standalone = block.is_standalone()} {
+    states_.reserve(block.entities_size());
     for (const stored::Entity& entity : block.entities()) {
-      State& state = states_.emplace_back();
-      state.row.entity = Decode(entity);
-      if (block.has_summary()) state.row.spread = state.spread = std::make_shared<Spread>();
+      const bool is_wanted = !options.is_wanted || options.is_wanted(entity);
+      auto decoded = is_wanted ? Decode(entity, options.node) : nullptr;
+      State* state = state_of_entity_.emplace_back(decoded ? &states_.emplace_back() : nullptr);
+      if (state == nullptr) continue;
+      state->row.entity = std::move(decoded);
+      if (block.has_summary()) state->row.spread = state->spread = std::make_shared<Spread>();
     }
     for (const Column& column : block.columns()) AddColumn(column);
     for (const stored::Histogram& histogram : block.summary().histograms()) {
-      Spread& spread = *states_[histogram.entity()].spread;
-      if (histogram.figure() == InfoOf(Figure::kCpu).name) spread.cpu = Decode(histogram);
+      State* state = state_of_entity_[histogram.entity()];
+      if (state == nullptr) continue;
+      if (histogram.figure() == InfoOf(Figure::kCpu).name) state->spread->cpu = Decode(histogram);
       if (histogram.figure() == InfoOf(Figure::kWorkingSet).name) {
-        spread.working_set = Decode(histogram);
+        state->spread->working_set = Decode(histogram);
       }
     }
   }
 
+  const Moment* Next() override {
+    while (next_moment_ < block_.times_size()) {
+      second_ += static_cast<uint64_t>(block_.times(next_moment_));
+      moment_.time = moment_.end = FromUnixSeconds(static_cast<int64_t>(second_));
+      if (moment_.is_summary) {
+        moment_.end = std::max(moment_.time, FromUnixSeconds(block_.summary().end()));
+        moment_.seconds = std::max(block_.summary().seconds(), 1U);
+      }
+      if (moment_.time > range_.until) break;
+      MoveTo(next_moment_++, moment_.time);
+      if (moment_.end < range_.since) continue;
+      FillRows();
+      return &moment_;
+    }
+    next_moment_ = block_.times_size();
+    return nullptr;
+  }
+
+ private:
   void MoveTo(uint32_t moment, UnixNanos time) {
     for (Reading& reading : readings_) {
       for (size_t i = 0; i < states_.size(); ++i) {
@@ -113,22 +140,23 @@ class Replay {
     const auto& lists = block_.process_lists();
     for (; next_list_ < lists.size() && lists[next_list_].moment() <= moment; ++next_list_) {
       const stored::ProcessList& list = lists[next_list_];
+      State* state = state_of_entity_[list.entity()];
+      if (state == nullptr) continue;
       const int64_t age = std::clamp<int64_t>(list.age(), INT32_MIN, INT32_MAX);
-      states_[list.entity()].row.processes = std::make_shared<Sample<Processes>>(Sample<Processes>{
+      state->row.processes = std::make_shared<Sample<Processes>>(Sample<Processes>{
           {Decode(list.processes()), list.follows_jump()}, FromUnixSeconds(time / kSecond - age)});
     }
   }
 
-  void Fill(Moment& moment) const {
-    moment.rows.clear();
+  void FillRows() {
+    moment_.rows.clear();
     for (const State& state : states_) {
-      if (!state.is_there || !state.row.entity) continue;
-      moment.rows.emplace_back(state.row).time =
-          state.row.figures[Figure::kCpuTime] ? moment.time : 0;
+      if (!state.is_there) continue;
+      moment_.rows.emplace_back(state.row).time =
+          state.row.figures[Figure::kCpuTime] ? moment_.time : 0;
     }
   }
 
- private:
   struct State {
     Row row;
     std::shared_ptr<Spread> spread;
@@ -138,7 +166,7 @@ class Replay {
   struct Reading {
     const Column* column;
     Figure figure;
-    std::vector<Cursor> cursors;  // There is one for each entity.
+    std::vector<Cursor> cursors;  // There is one for each state.
   };
 
   void AddColumn(const Column& column) {
@@ -153,8 +181,9 @@ class Replay {
     }
     Reading& reading = readings_.emplace_back(Reading{&column, figure});
     reading.cursors.reserve(states_.size());
-    for (Cursor cursor; reading.cursors.size() < states_.size();) {
-      reading.cursors.push_back(cursor);
+    Cursor cursor;
+    for (size_t i = 0; reading.cursors.size() < states_.size(); ++i) {
+      if (state_of_entity_[i] != nullptr) reading.cursors.push_back(cursor);
       cursor.Skip(column, block_.times_size());
     }
   }
@@ -177,31 +206,30 @@ class Replay {
   static constexpr double kLongestSummary = 86'400;
 
   const stored::Block& block_;
+  const TimeRange range_;
   std::vector<State> states_;
+  std::vector<State*> state_of_entity_;  // One that is not wanted has null.
   std::vector<Reading> readings_;
+  Moment moment_;
+  uint64_t second_ = 0;
+  int next_moment_ = 0;
   int next_list_ = 0;
 };
 
 }  // namespace
 
-absl::Status VisitMoments(const stored::Block& block, TimeRange range,
-                          absl::FunctionRef<bool(const Moment&)> visit) {
+absl::StatusOr<std::unique_ptr<BlockMoments>> BlockMoments::Open(const stored::Block& block,
+                                                                 const Options& options) {
   if (absl::Status status = Check(block); !status.ok()) return status;
-  Replay replay(block);
-  Moment moment{.is_summary = block.has_summary(), .is_standalone = block.is_standalone()};
-  uint64_t second = 0;
-  for (int i = 0; i < block.times_size(); ++i) {
-    second += static_cast<uint64_t>(block.times(i));
-    moment.time = moment.end = FromUnixSeconds(static_cast<int64_t>(second));
-    if (moment.is_summary) {
-      moment.end = std::max(moment.time, FromUnixSeconds(block.summary().end()));
-      moment.seconds = std::max(block.summary().seconds(), 1U);
-    }
-    if (moment.time > range.until) break;
-    replay.MoveTo(i, moment.time);
-    if (moment.end < range.since) continue;
-    replay.Fill(moment);
-    if (!visit(moment)) break;
+  return std::make_unique<Replay>(block, options);
+}
+
+absl::Status VisitMoments(const stored::Block& block, const BlockMoments::Options& options,
+                          absl::FunctionRef<bool(const Moment&)> visit) {
+  const auto moments = BlockMoments::Open(block, options);
+  if (!moments.ok()) return moments.status();
+  while (const Moment* moment = (*moments)->Next()) {
+    if (!visit(*moment)) break;
   }
   return absl::OkStatus();
 }

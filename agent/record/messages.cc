@@ -90,7 +90,7 @@ void Encode(const Entity& entity, stored::Entity& message) {
   message.set_display_name(entity.display_name);
 }
 
-std::shared_ptr<const Entity> Decode(const stored::Entity& message) {
+std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::string& node) {
   if (!stored::Entity::Kind_IsValid(message.kind())) return nullptr;
   Entity entity{kStoredKinds[message.kind()],
                 message.namespace_name(),
@@ -102,7 +102,8 @@ std::shared_ptr<const Entity> Decode(const stored::Entity& message) {
                 message.uses_host_network(),
                 Decode(message.workload()),
                 message.qos_class(),
-                message.display_name()};
+                message.display_name(),
+                node};
   // A recording may be older than the field, and its labels tell as much as a running pod's.
   if (entity.kind == Entity::Kind::kPod && !message.has_workload()) {
     entity.workload = WorkloadByLabels(entity.pod, entity.labels, entity.created_at);
@@ -175,6 +176,9 @@ Event Decode(const stored::Event& message) {
               .sequence = message.sequence(),
               .workload = Decode(message.workload()),
               .display_name = ValidUtf8(message.display_name())};
+  if (!message.has_workload()) {
+    event.workload = WorkloadByLabels(event.pod, event.pod_labels, event.time);
+  }
   for (const stored::Event::Figure& figure : message.figures()) {
     if (!std::isfinite(figure.value())) continue;
     event.figures.emplace_back(ValidUtf8(figure.name()), figure.value());
@@ -222,17 +226,17 @@ void Encode(const Histogram& histogram, stored::Histogram& message) {
   uint32_t before = 0;
   for (const auto& [bucket, count] : histogram.counts) {
     message.add_buckets(bucket - std::exchange(before, bucket));
-    message.add_counts(static_cast<uint32_t>(count));
+    message.add_counts(static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX)));
   }
 }
 
-Histogram Decode(const stored::Histogram& message) {
-  constexpr uint32_t kHighestBucket = 1000;  // It starts beyond 64 bits.
-  Histogram histogram;
+Histogram Decode(const stored::Histogram& message, double growth) {
+  const auto highest = static_cast<uint32_t>(std::log(0x1p70) / std::log(growth));
+  Histogram histogram{.growth = growth};
   uint32_t bucket = 0;
   for (int i = 0; i < std::min(message.buckets_size(), message.counts_size()); ++i) {
     bucket += message.buckets(i);
-    histogram.counts[std::min(bucket, kHighestBucket)] += message.counts(i);
+    histogram.counts[std::min(bucket, highest)] += message.counts(i);
   }
   return histogram;
 }

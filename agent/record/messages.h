@@ -29,10 +29,10 @@ void Encode(const Carryover& carryover, stored::Carryover& message);
 void Encode(const Histogram& histogram, stored::Histogram& message);
 
 // Returns null for a kind of entity that this version does not know.
-std::shared_ptr<const Entity> Decode(const stored::Entity& message);
+std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::string& node = "");
 std::vector<Process> Decode(const Repeated<stored::Process>& messages);
 Event Decode(const stored::Event& message);
 Carryover Decode(const stored::Carryover& message);
-Histogram Decode(const stored::Histogram& message);
+Histogram Decode(const stored::Histogram& message, double growth = Histogram().growth);
 
 }  // namespace cristat::record

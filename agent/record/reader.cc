@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "agent/record/block_moments.h"
 
 namespace cristat::record {
 namespace {
@@ -34,8 +33,7 @@ void AddRecentValues(const Moment& moment, Carryover& carryover) {
   for (const Row& row : moment.rows) labels[row.entity->key] = &row.entity->labels;
   for (const Row& row : moment.rows) {
     const Entity& entity = *row.entity;
-    const auto pod =
-        labels.find(entity.kind == Entity::Kind::kPod ? entity.key : entity.ParentKey());
+    const auto pod = labels.find(entity.PodKey());
     if (entity.kind < Entity::Kind::kPod || pod == labels.end()) continue;
     AddRecentValue(row, moment.time, Figure::kCpu, Figure::kCpuPeak, 1e9, *pod->second,
                    carryover.cpu);
@@ -76,6 +74,7 @@ absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
         EndsBy(segment, after, listing->segments)) {
       continue;
     }
+    if (absl::Status status = Pause(); !status.ok()) return status;
     absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
     if (!file.ok()) return file.status();
     file->descriptor = {};  // There may be thousands of files.
@@ -127,6 +126,7 @@ absl::Status Reader::ReadMoments(TimeRange range, bool prefers_summaries,
   if (!index.ok()) return index.status();
   uint64_t done = 0;
   bool goes_on = true;
+  absl::Status paused;
   for (const auto& [file, place, is_summary] : index->blocks) {
     const BlockHeader& header = place.header;
     const bool is_inside = header.first_time >= range.since && header.last_time <= range.until;
@@ -137,13 +137,16 @@ absl::Status Reader::ReadMoments(TimeRange range, bool prefers_summaries,
     if (!is_wanted || header.last_sequence <= done) continue;
     folder_.Read(*file, place, [&](const stored::Block& block) {
       absl::Status status =
-          VisitMoments(block, range, [&](const Moment& moment) { return goes_on = visit(moment); });
+          VisitMoments(block, {range, options_.is_wanted}, [&](const Moment& moment) {
+            paused = Pause();
+            return goes_on = paused.ok() && visit(moment);
+          });
       if (status.ok()) done = header.last_sequence;
       return status;
     });
     if (!goes_on) break;
   }
-  return absl::OkStatus();
+  return paused;
 }
 
 absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
@@ -157,6 +160,7 @@ absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
       after = header.last_sequence;
       continue;
     }
+    if (absl::Status status = Pause(); !status.ok()) return status;
     folder_.Read(*located.file, located.place, [&](const stored::Block& block) {
       for (const Event& event : EventsOf(block, header)) {
         if (event.sequence > after && range.Overlaps(event.time, event.time)) visit(event);

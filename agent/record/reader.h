@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "agent/model/carryover.h"
 #include "agent/model/recording.h"
+#include "agent/record/block_moments.h"
 #include "agent/record/folder.h"
 
 namespace cristat::record {
@@ -13,7 +15,14 @@ namespace cristat::record {
 // as it is then. A damaged block is logged and passed over.
 class Reader final : public Recording {
  public:
-  explicit Reader(Folder folder) : folder_(std::move(folder)) {}
+  struct Options {
+    EntityTest is_wanted;
+    // If this is set, it is called before each piece of work, and its error ends the call.
+    std::function<absl::Status()> pause;
+  };
+
+  explicit Reader(Folder folder, Options options = {})
+      : folder_(std::move(folder)), options_(std::move(options)) {}
 
   absl::StatusOr<Extent> FindExtent() override;
   absl::Status ReadMoments(TimeRange range, bool prefers_summaries,
@@ -43,7 +52,10 @@ class Reader final : public Recording {
   // Lists the blocks from the start of the newest segment on.
   absl::StatusOr<Index> LocateNewest(const Folder::Listing& listing);
 
+  absl::Status Pause() const { return options_.pause ? options_.pause() : absl::OkStatus(); }
+
   Folder folder_;
+  Options options_;
 };
 
 }  // namespace cristat::record

@@ -21,24 +21,17 @@ bool Contains(const std::string& path, const std::string& filter) {
          absl::StrContains(absl::AsciiStrToLower(path), absl::AsciiStrToLower(filter));
 }
 
-bool IsOfWantedPod(const ViewOptions& view, const std::string& space, const Labels& labels) {
-  return (view.namespace_name.empty() || view.namespace_name == space) &&
-         view.selector.Matches(labels);
-}
-
 // A pod is kept for the sake of a container that matches the filter.
 std::vector<Row> MatchingRows(const Moment& moment, const ViewOptions& view) {
   absl::flat_hash_set<absl::string_view> wanted_pods;
   for (const Row& row : moment.rows) {
-    const Entity& pod = *row.entity;
-    if (pod.kind == Kind::kPod && IsOfWantedPod(view, pod.namespace_name, pod.labels)) {
-      wanted_pods.insert(pod.key);
-    }
+    if (view.pods.Selects(*row.entity)) wanted_pods.insert(row.entity->key);
   }
   absl::flat_hash_set<absl::string_view> kept = {""};
   for (const Row& row : moment.rows) {
     const Entity& entity = *row.entity;
-    const absl::string_view pod = entity.kind == Kind::kPod ? entity.key : entity.ParentKey();
+    const absl::string_view pod = entity.PodKey();
+    if (entity.kind == Kind::kNode && Contains(entity.node, view.filter)) kept.insert(entity.key);
     if (wanted_pods.contains(pod) &&
         (Contains(PathOf(entity, moment.is_standalone), view.filter) ||
          (moment.is_standalone && Contains(entity.pod, view.filter)))) {
@@ -89,6 +82,18 @@ Value Total(const FigureInfo& info, const std::vector<const Row*>& pods, uint32_
   return total;
 }
 
+Row GroupRow(std::shared_ptr<const Entity> entity, const std::vector<const Row*>& members,
+             const Moment& moment) {
+  Row row{std::move(entity)};
+  for (const FigureInfo& info : kFigures) {
+    if (info.over_pods == FigureInfo::kNoTotal) continue;
+    row.figures.Set(info.figure, Total(info, members, moment.seconds));
+  }
+  // The members' peaks may have come at different times, so the group's are unknown.
+  if (moment.is_summary) row.spread = std::make_shared<Spread>(Spread{moment.seconds});
+  return row;
+}
+
 void AddGroups(Kind kind, Moment& moment) {
   std::map<std::string, std::pair<Row, std::vector<const Row*>>> groups;
   for (const Row& row : moment.rows) {
@@ -101,14 +106,21 @@ void AddGroups(Kind kind, Moment& moment) {
   for (auto& [key, group] : groups) {
     auto& [row, pods] = group;
     if (moment.is_standalone && kind == Kind::kWorkload) pods = Outermost(pods);
-    for (const FigureInfo& info : kFigures) {
-      if (info.over_pods == FigureInfo::kNoTotal) continue;
-      row.figures.Set(info.figure, Total(info, pods, moment.seconds));
-    }
-    // The pods' peaks may have come at different times, so the group's are unknown.
-    if (moment.is_summary) row.spread = std::make_shared<Spread>(Spread{moment.seconds});
+    row = GroupRow(row.entity, pods, moment);
   }
   for (auto& [key, group] : groups) moment.rows.push_back(std::move(group.first));
+}
+
+// Its name says so if it lacks some nodes.
+Row TotalOf(Kind kind, const Moment& cluster) {
+  std::vector<const Row*> members;
+  for (const Row& row : cluster.rows) {
+    if (row.entity->kind == kind) members.push_back(&row);
+  }
+  return GroupRow(MakeEntity({.kind = Kind::kTotal,
+                              .name = cluster.missing_nodes.empty() ? "total" : "partial-total",
+                              .id = kind == Kind::kNode ? "nodes" : "pods"}),
+                  members, cluster);
 }
 
 // The largest value comes first, and an unknown one last.
@@ -137,12 +149,12 @@ double UseOfPods(const Moment& moment, Figure figure) {
 }  // namespace
 
 bool ViewOptions::Shows(const Event& event) const {
-  if (event.pod.empty()) return !HidesAny();
-  return IsOfWantedPod(*this, event.namespace_name, event.pod_labels) &&
-         (Contains(event.Path(), filter) || Contains(event.pod, filter));
+  if (event.pod.empty()) return pods.SelectsAll() && Contains(event.node, filter);
+  return pods.Selects(event) && (Contains(event.Path(), filter) || Contains(event.pod, filter));
 }
 
 std::string PathOf(const Entity& entity, bool is_standalone) {
+  if (entity.kind == Kind::kNode) return entity.node;
   if (entity.kind <= Kind::kNamespace) return entity.namespace_name;
   if (entity.kind == Kind::kWorkload) {
     if (is_standalone) return entity.name;
@@ -159,22 +171,31 @@ std::string PathOf(const Entity& entity, bool is_standalone) {
 Moment Select(const Moment& moment, const ViewOptions& view) {
   Moment selected{moment.time,          moment.end,
                   moment.seconds,       moment.is_summary,
-                  moment.is_standalone, view.HidesAny() ? MatchingRows(moment, view) : moment.rows};
-  if (const Kind kind = view.ListedKind(moment); kind != Kind::kPod) AddGroups(kind, selected);
+                  moment.is_standalone, view.HidesAny() ? MatchingRows(moment, view) : moment.rows,
+                  moment.is_cluster,    moment.missing_nodes};
+  const Kind listed = view.ListedKind(moment);
+  if (listed == Kind::kNamespace || listed == Kind::kWorkload) AddGroups(listed, selected);
+  if (moment.is_cluster) {
+    selected.rows.push_back(TotalOf(listed == Kind::kNode ? listed : Kind::kPod, moment));
+  }
   return selected;
 }
 
 Moment WithGroups(Moment moment) {
   for (const Kind kind : {Kind::kNamespace, Kind::kWorkload}) AddGroups(kind, moment);
+  for (const Kind kind : {Kind::kNode, Kind::kPod}) {
+    if (moment.is_cluster) moment.rows.push_back(TotalOf(kind, moment));
+  }
   return moment;
 }
 
 Item Arrange(const Moment& selected, const ViewOptions& view) {
   const Kind listed = view.ListedKind(selected);
-  Item node{{MakeEntity({})}};
+  const Kind first = selected.is_cluster ? Kind::kTotal : Kind::kNode;
+  Item node{{MakeEntity({first})}};
   absl::flat_hash_map<absl::string_view, size_t> places;
   for (const Row& row : selected.rows) {
-    if (row.entity->kind == Kind::kNode) node.row = row;
+    if (row.entity->kind == first) node.row = row;
     if (row.entity->kind != listed) continue;
     places[row.entity->key] = node.children.size();
     node.children.push_back({row, PathOf(*row.entity, selected.is_standalone)});

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "agent/model/event.h"
-#include "agent/model/label_selector.h"
+#include "agent/model/pod_filter.h"
 #include "agent/top/columns.h"
 
 namespace cristat::top {
 
 // Names the finest things that are listed.
-enum class Fold : uint8_t { kContainer, kPod, kWorkload, kNamespace };
-inline constexpr const char* kFoldNames[] = {"container", "pod", "workload", "namespace"};
+enum class Fold : uint8_t { kContainer, kPod, kWorkload, kNamespace, kNode };
+inline constexpr const char* kFoldNames[] = {"container", "pod", "workload", "namespace", "node"};
 
 // This holds what the user has asked to see.
 struct ViewOptions {
@@ -20,24 +20,23 @@ struct ViewOptions {
   const Column* sort = FindColumn(TopColumns(), "cpu");  // Null sorts by name.
   bool reversed = false;
   std::string filter;
-  std::string namespace_name;  // It is empty for all.
-  LabelSelector selector;
+  PodFilter pods;
 
-  bool HidesAny() const { return !filter.empty() || !namespace_name.empty() || !selector.empty(); }
+  bool HidesAny() const { return !filter.empty() || !pods.SelectsAll(); }
   bool Shows(const Event& event) const;
 
-  // Returns the kind of the rows right below the node. Without a runtime there are no namespaces.
+  // Returns the kind of the rows right below the first. Without a runtime there are no namespaces.
   Entity::Kind ListedKind(const Moment& moment) const {
+    if (fold == Fold::kNode && moment.is_cluster) return Entity::Kind::kNode;
     if (fold == Fold::kNamespace && !moment.is_standalone) return Entity::Kind::kNamespace;
     return fold == Fold::kWorkload ? Entity::Kind::kWorkload : Entity::Kind::kPod;
   }
 };
 
-// This is the node, a namespace, a workload, a pod, a container or a volume, in its place in a
-// list.
+// This is a row in its place in a list.
 struct Item {
   Row row;
-  std::string path;  // It is such as "NAMESPACE/POD/CONTAINER", and empty for the node.
+  std::string path;  // It is such as "NAMESPACE/POD/CONTAINER", and empty for the first row.
   std::vector<Item> children;
   std::vector<Item> volumes;  // Only a pod has these.
 };
@@ -47,10 +46,11 @@ std::string PathOf(const Entity& entity, bool is_standalone);
 // Returns the rows that the view asks for. If it folds pods into groups, those get rows too.
 Moment Select(const Moment& moment, const ViewOptions& view);
 
-// Adds a row for each namespace and each workload.
+// Adds a row for each namespace and each workload, and a cluster's totals.
 Moment WithGroups(Moment moment);
 
-// Returns the node, with the rows that Select has given folded and sorted below it.
+// Returns the node or a cluster's total, with the rows that Select has given folded and sorted
+// below it.
 Item Arrange(const Moment& selected, const ViewOptions& view);
 
 // Returns the CPU and the memory of the pods in `moment` that `selected` leaves out.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/base/text.h"
@@ -32,15 +33,10 @@ constexpr Plot kPlots[] = {
     {"tx/s", kSendRate},      {"CPU wait", kCpuPressure}, {"mem wait", kMemoryPressure},
     {"I/O wait", kIoPressure}};
 
-bool IsWithin(const Moment& moment, const Entity& inner, const Entity& outer) {
-  if (outer.kind == Kind::kWorkload) {
-    return std::ranges::any_of(moment.rows, [&](const Row& row) {
-      const Entity& pod = *row.entity;
-      return pod.kind == Kind::kPod && IsWithin(moment, inner, pod) &&
-             GroupOf(pod, Kind::kWorkload)->key == outer.key;
-    });
-  }
-  return outer.kind == Kind::kNode || inner.key == outer.key || inner.ParentKey() == outer.key ||
+// A container's entity does not name its workload, so it is within none.
+bool IsWithin(const Entity& inner, const Entity& outer) {
+  if (outer.kind <= Kind::kNode) return outer.node.empty() || outer.node == inner.node;
+  return inner.key == outer.key || inner.ParentKey() == outer.key ||
          (outer.kind == Kind::kNamespace && inner.namespace_name == outer.namespace_name);
 }
 
@@ -109,6 +105,9 @@ class Detail {
         if (!trait.empty()) line.Add("  " + PrintableAscii(trait), Style::kFaint);
       }
     }
+    if (entity_.kind >= Kind::kPod && !entity_.node.empty()) {
+      line.Add("  on " + PrintableAscii(entity_.node), Style::kFaint);
+    }
     if (figures[kRestarts]) line.Add(absl::StrCat("  restarts ", *figures[kRestarts]));
     if (figures[kOomKills]) {
       line.Add(absl::StrCat("  OOM kills ", *figures[kOomKills]),
@@ -129,7 +128,7 @@ class Detail {
     const Figures figures = FiguresOf(key);
     // A container that has been killed has no row, and its limit is what matters most.
     const Value limit = plot.limit ? player_.timeline().Last(key, *plot.limit) : Value();
-    const bool is_against_limit = limit > 0 && entity_.kind != Kind::kNode;
+    const bool is_against_limit = limit > 0 && entity_.kind > Kind::kNode;
     const double top = is_against_limit ? *limit : ChartTop(values, plot.figure);
     const Value now = figures[plot.figure];
     std::string label =
@@ -163,7 +162,9 @@ class Detail {
     }
     for (size_t i = events.size() - std::min(events.size(), kMostEvents); i < events.size(); ++i) {
       const Event& event = *events[i];
-      const std::string who = entity_.kind >= Kind::kPod ? event.container : event.Path();
+      const std::string who = entity_.kind >= Kind::kPod ? event.container
+                              : event.pod.empty()        ? event.node
+                                                         : event.Path();
       page.NewLine()
           .Add(TimeOfDayText(event.time) + " ")
           .Add(PrintableAscii(event.kind), StyleOf(event))
@@ -171,10 +172,23 @@ class Detail {
     }
   }
 
+  absl::flat_hash_set<absl::string_view> PodsOfWorkload() const {
+    absl::flat_hash_set<absl::string_view> pods;
+    for (const Row& row : moment_.rows) {
+      const bool is_candidate = entity_.kind == Kind::kWorkload && row.entity->kind == Kind::kPod;
+      if (is_candidate && GroupOf(*row.entity, Kind::kWorkload)->key == entity_.key) {
+        pods.insert(row.entity->key);
+      }
+    }
+    return pods;
+  }
+
   void DrawProcesses(Page& page) const {
     std::vector<std::pair<const Process*, const Row*>> processes;
+    const absl::flat_hash_set<absl::string_view> pods = PodsOfWorkload();
     for (const Row& row : moment_.rows) {
-      if (!row.processes || !IsWithin(moment_, *row.entity, entity_)) continue;
+      if (!row.processes) continue;
+      if (!pods.contains(row.entity->PodKey()) && !IsWithin(*row.entity, entity_)) continue;
       for (const Process& process : row.processes->largest) processes.emplace_back(&process, &row);
     }
     if (processes.empty()) return;
@@ -200,7 +214,7 @@ class Detail {
 
   void DrawVolumes(Page& page) const {
     if (entity_.kind < Kind::kPod) return;
-    const absl::string_view pod = entity_.kind == Kind::kPod ? entity_.key : entity_.ParentKey();
+    const absl::string_view pod = entity_.PodKey();
     for (const Row& row : moment_.rows) {
       if (row.entity->kind != Kind::kVolume || row.entity->ParentKey() != pod) continue;
       const Value limit = row.figures[kDiskLimit];
@@ -223,7 +237,7 @@ class Detail {
 }  // namespace
 
 bool Concerns(const Event& event, const Entity& entity) {
-  if (entity.kind == Kind::kNode) return true;
+  if (entity.kind <= Kind::kNode) return entity.node.empty() || entity.node == event.node;
   if (event.pod.empty() || event.namespace_name != entity.namespace_name) return false;
   if (entity.kind == Kind::kNamespace) return true;
   if (entity.kind == Kind::kWorkload) {

@@ -19,9 +19,10 @@ std::string CsvCell(absl::string_view name) {
   return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }
 
-void AppendCsv(const Item& item, const std::string& start, std::string& text) {
-  constexpr const char* kKindNames[] = {"node", "namespace", "workload",
-                                        "pod",  "container", "volume"};
+void AppendCsv(const Item& item, const std::string& start, bool has_node_column,
+               std::string& text) {
+  constexpr const char* kKindNames[] = {"total", "node",      "namespace", "workload",
+                                        "pod",   "container", "volume"};
   const Entity& entity = *item.row.entity;
   absl::StrAppend(&text, start, kKindNames[static_cast<size_t>(entity.kind)], ",",
                   CsvCell(entity.namespace_name), ",", CsvCell(entity.pod), ",",
@@ -32,12 +33,24 @@ void AppendCsv(const Item& item, const std::string& start, std::string& text) {
       absl::StrAppendFormat(&text, "%.15g", *value);
   }
   absl::StrAppend(&text, ",", CsvCell(entity.workload.kind), ",", CsvCell(entity.workload.name),
-                  "\n");
-  for (const Item& child : item.children) AppendCsv(child, start, text);
-  for (const Item& volume : item.volumes) AppendCsv(volume, start, text);
+                  has_node_column ? "," + CsvCell(entity.node) : "", "\n");
+  for (const Item& child : item.children) AppendCsv(child, start, has_node_column, text);
+  for (const Item& volume : item.volumes) AppendCsv(volume, start, has_node_column, text);
+}
+
+// The nodes sum up their own steps, so a cluster's total would have no peaks and no counters.
+Moment WithoutTotal(Moment moment) {
+  std::erase_if(moment.rows,
+                [](const Row& row) { return row.entity->kind == Entity::Kind::kTotal; });
+  return moment;
 }
 
 }  // namespace
+
+std::vector<Item> ListedInHistory(const Moment& step, const ViewOptions& view) {
+  Item first = Arrange(step, view);
+  return step.is_cluster ? std::move(first.children) : std::vector{std::move(first)};
+}
 
 UnixNanos HistoryQuery::StepFor(int64_t most_steps) const {
   const UnixNanos shortest = (range.until - range.since) / most_steps;
@@ -57,17 +70,17 @@ absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNa
                          absl::FunctionRef<absl::Status(const Moment&)> visit) {
   const ViewOptions& view = query.view;
   // A group's peaks follow only from the seconds.
-  const bool by_group = view.fold >= Fold::kWorkload;
-  const bool prefers_summaries = step % kSummaryStep == 0 && !by_group;
+  const bool by_group = view.fold == Fold::kWorkload || view.fold == Fold::kNamespace;
   Aggregator aggregator;
   absl::Status visited;
   absl::Status status =
-      recording.ReadMoments(query.range, prefers_summaries, [&](const Moment& moment) {
+      recording.ReadForSteps(query.range, step, by_group, [&](const Moment& moment) {
         const std::optional<Moment>& span = aggregator.span();
         if (span && (moment.time <= span->end || moment.time / step != span->time / step)) {
           visited = visit(aggregator.Take());
         }
-        view.HidesAny() || by_group ? aggregator.Add(Select(moment, view)) : aggregator.Add(moment);
+        view.HidesAny() || by_group ? aggregator.Add(WithoutTotal(Select(moment, view)))
+                                    : aggregator.Add(moment);
         return visited.ok();
       });
   status.Update(visited);
@@ -86,11 +99,14 @@ absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, s
 absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, std::ostream& out) {
   std::string text = "time,seconds,kind,namespace,pod,name";
   for (const FigureInfo& info : kFigures) absl::StrAppend(&text, ",", info.name);
-  text += ",workloadKind,workload\n";
+  text += ",workloadKind,workload";
   return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
     const std::string time =
         absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time), absl::UTCTimeZone());
-    AppendCsv(Arrange(step, query.view), absl::StrCat(time, ",", step.seconds, ","), text);
+    if (!text.empty()) text += step.is_cluster ? ",node\n" : "\n";
+    for (const Item& item : ListedInHistory(step, query.view)) {
+      AppendCsv(item, absl::StrCat(time, ",", step.seconds, ","), step.is_cluster, text);
+    }
     return StatusOf(out << std::exchange(text, ""));
   });
 }

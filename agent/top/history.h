@@ -30,6 +30,9 @@ struct HistoryQuery {
 absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNanos step,
                          absl::FunctionRef<absl::Status(const Moment&)> visit);
 
+// Returns the node with all below it, or the rows of a cluster without a total.
+std::vector<Item> ListedInHistory(const Moment& step, const ViewOptions& view);
+
 absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out);
 absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, std::ostream& out);
 absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, std::ostream& out);

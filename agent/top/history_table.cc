@@ -59,9 +59,12 @@ class Table {
       Charts& charts = charts_[row.entity->key];
       for (size_t i = 0; i < charts.size(); ++i) {
         charts[i].resize(bars_);
+        const Value peak = row.Peak(charted_[i]);
+        const Value height = peak ? peak : row.figures[charted_[i]];
+        has_means_ |= height != peak;
         // A stored summary may be longer than a step.
         for (size_t bar = BarOf(step.time); bar <= BarOf(step.end); ++bar) {
-          charts[i][bar] = std::max(charts[i][bar], row.Peak(charted_[i]));
+          charts[i][bar] = std::max(charts[i][bar], height);
         }
       }
     }
@@ -73,16 +76,27 @@ class Table {
     for (const Column& column : HistoryColumns()) headings.emplace_back(column.heading);
     headings.insert(headings.end(),
                     {TitleOf(charted_[0]), "MAX-AT", "PROCESS", TitleOf(charted_[1])});
-    AddRows(Arrange(summary_, query_.view));
+    if (HasNodeColumn()) headings.emplace_back("NODE");
+    for (const Row& row : summary_.rows) {
+      if (!row.processes) continue;
+      for (const absl::string_view key :
+           {absl::string_view(row.entity->key), row.entity->ParentKey()}) {
+        MergeProcesses(row.processes->largest, processes_[key]);
+      }
+    }
+    for (const Item& item : ListedInHistory(summary_, query_.view)) AddRows(item);
     const UnixNanos missing = summary_.end + kSecond - summary_.time - summary_.seconds * kSecond;
     return absl::StrCat(TimeText(summary_.time), " to ", TimeWithZoneText(summary_.end),
                         missing > 0 ? absl::StrCat(", less gaps of ", LengthText(missing)) : "",
-                        "; each bar is the highest second in ", LengthText(step_), "\n",
+                        "; each bar is the highest second in ", LengthText(step_),
+                        has_means_ ? ", or the mean where a group's seconds are unknown" : "", "\n",
                         Tabulate(rows_, HistoryColumns().size()));
   }
 
  private:
   using Charts = std::array<std::vector<Value>, 2>;
+
+  bool HasNodeColumn() const { return summary_.is_cluster && query_.view.fold <= Fold::kPod; }
 
   size_t BarOf(UnixNanos time) const {
     const TimeRange& range = query_.range;
@@ -98,15 +112,10 @@ class Table {
   }
 
   // A pod and its volumes have the processes of its containers.
-  std::string Culprit(const Entity& entity) const {
+  std::string Culprit(const Entity& entity) {
     const absl::string_view key =
         entity.kind == Entity::Kind::kVolume ? entity.ParentKey() : entity.key;
-    std::vector<Process> processes;
-    for (const Row& row : summary_.rows) {
-      if (row.processes && (row.entity->key == key || row.entity->ParentKey() == key)) {
-        MergeProcesses(row.processes->largest, processes);
-      }
-    }
+    const std::vector<Process>& processes = processes_[key];
     const Process* leader = Leader(processes, RankingFor(sorted_, processes));
     return leader != nullptr ? AsWord(leader->name) : "-";
   }
@@ -119,6 +128,7 @@ class Table {
     cells.insert(cells.end(), {Sparkline(charts[0], charted_[0]), PeakTime(item.row),
                                item.row.Peak(sorted_) > 0 ? Culprit(entity) : "-",
                                Sparkline(charts[1], charted_[1])});
+    if (HasNodeColumn()) cells.push_back(AsWord(entity.node));
     for (const Item& child : item.children) AddRows(child);
     for (const Item& volume : item.volumes) AddRows(volume);
   }
@@ -130,7 +140,9 @@ class Table {
   const std::array<Figure, 2> charted_;
   Aggregator whole_;
   absl::flat_hash_map<std::string, Charts> charts_;
+  bool has_means_ = false;
   Moment summary_;
+  absl::flat_hash_map<absl::string_view, std::vector<Process>> processes_;
   std::vector<Cells> rows_;
 };
 

@@ -138,13 +138,15 @@ void ListView::Draw(const Player& player, const ViewOptions& view, Page& page) {
 
   DrawHeadings(layout, view, page.NewLine());
   draw(0);
-  // With these, the rows add up to the node. Cgroups may lie within each other, and so do not.
+  // With these, the rows add up to the first. Cgroups may lie within each other, and so do not.
   constexpr size_t kRoomForRemainders = 6;
   if (!moment.is_standalone && !moment.is_summary && page.room() >= kRoomForRemainders) {
-    const Row outside{.figures = UseOutsidePods(moment)};
-    DrawCells(layout, {&outside, "(outside pods)", Style::kFaint}, false, page.NewLine());
+    if (!moment.is_cluster) {
+      const Row outside{.figures = UseOutsidePods(moment)};
+      DrawCells(layout, {&outside, "(outside pods)", Style::kFaint}, false, page.NewLine());
+    }
     const Row hidden{.figures = HiddenUse(moment, selected)};
-    if (view.HidesAny())
+    if (view.HidesAny() && view.fold != Fold::kNode)
       DrawCells(layout, {&hidden, "(filtered out)", Style::kFaint}, false, page.NewLine());
   }
   page_ = std::max<int64_t>(static_cast<int64_t>(page.room()), 1);

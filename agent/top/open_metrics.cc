@@ -56,7 +56,8 @@ std::string Label(const char* name, absl::string_view value) {
 
 std::string LabelsOf(const Entity& entity, const std::string& node) {
   using enum Entity::Kind;
-  std::string labels = Label("node", node);
+  const std::string& own_node = entity.node.empty() ? node : entity.node;
+  std::string labels = Label("node", own_node);
   if (entity.kind == kNode) absl::StrAppend(&labels, ",", Label("id", "/"));
   if (entity.kind >= kNamespace)
     absl::StrAppend(&labels, ",", Label("namespace", entity.namespace_name));
@@ -77,8 +78,9 @@ class Exposition {
       return absl::OkStatus();
     }
     latest_ = step.end;
-    const Item node = Arrange(step, view);
-    Add(node, node.row.entity->name);
+    for (const Item& item : ListedInHistory(step, view)) {
+      Add(item, step.is_cluster ? "" : item.row.entity->name);
+    }
     if (samples_ + series_.size() * kSamplesForRow <= kMostSamples) return absl::OkStatus();
     return absl::InvalidArgumentError(
         absl::StrCat("-o openmetrics gives at most ", kMostSamples,

@@ -54,21 +54,22 @@ void Player::Tick() {
 }
 
 void Player::FetchLive() {
-  const absl::StatusOr<Snapshot> snapshot = live_->Fetch();
-  if (!snapshot.ok()) {
+  absl::StatusOr<MomentSource::Present> present = live_->FetchPresent();
+  if (!present.ok()) {
     return Notify(absl::StrFormat("no answer for %.0f s: %s", InSeconds(MonoNow() - fetched_at_),
-                                  snapshot.status().message()));
+                                  present.status().message()));
   }
   fetched_at_ = MonoNow();
-  Notify(snapshot->agent.is_stalled ? "sampling has stalled, so these figures are old" : "");
+  Notify(present->is_stalled ? "sampling has stalled, so these figures are old" : "");
   UnixNanos time = WallNow() / kSecond * kSecond;
   // Two fetches may fall into one second of the clock.
   if (time == moment_.end) time += kSecond;
   if (time == moment_.end - kSecond) return;
-  if (snapshot->agent.is_stalled) {
-    moment_ = maker_.Make(snapshot->frame, moment_.time);
+  present->moment.time = present->moment.end = present->is_stalled ? moment_.time : time;
+  if (present->is_stalled) {
+    moment_ = std::move(present->moment);
   } else {
-    Show(maker_.Make(snapshot->frame, time));
+    Show(std::move(present->moment));
   }
 }
 
@@ -89,33 +90,42 @@ void Player::Show(Moment moment) {
   }
 }
 
-void Player::LoadPast() {
+bool Player::LoadPast() {
   timeline_ = {};
+  absl::Status status;
   if (recording_ != nullptr) {
     const TimeRange range{moment_.end - span_ + kSecond, moment_.time - kSecond};
-    const absl::Status status = recording_->ReadMoments(range, false, [&](const Moment& moment) {
+    const auto add = [&](const Moment& moment) {
       timeline_.Add(moment);
       return true;
-    });
+    };
+    if (range.since <= range.until) status = recording_->ReadMoments(range, false, add);
     if (!status.ok()) Notify(status.message());
   }
   timeline_.Add(moment_);
   LoadEvents();
+  return status.ok();
 }
 
+// In a cluster this asks every node, so it is done only while the events are shown.
 void Player::LoadEvents() {
   events_.clear();
-  if (recording_ == nullptr) return;
+  if (recording_ == nullptr || !keeps_details_) return;
   const auto read =
-      recording_->ReadEvents({moment_.end - span_ + kSecond, moment_.end}, 0,
+      recording_->ReadEvents({moment_.end - Timeline::kSpan + kSecond, moment_.end}, 0,
                              [this](const Event& event) { events_.push_back(event); });
   if (!read.ok()) Notify(read.status().message());
 }
 
-void Player::LookBack(UnixNanos span) {
-  if (span <= span_ || recording_ == nullptr) return;
-  span_ = span;
-  LoadPast();
+void Player::KeepDetails(bool keeps) {
+  keeps_details_ = keeps;
+  if (!keeps || span_ == Timeline::kSpan || recording_ == nullptr) return LoadEvents();
+  const UnixNanos shorter_span = std::exchange(span_, Timeline::kSpan);
+  Timeline shorter = std::move(timeline_);
+  if (LoadPast()) return;
+  // So much of a large cluster is refused, and what has been seen is better than nothing.
+  span_ = shorter_span;
+  timeline_ = std::move(shorter);
 }
 
 void Player::TogglePause() {

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "agent/model/frame_source.h"
-#include "agent/model/moment_maker.h"
+#include "agent/model/moment_source.h"
 #include "agent/model/recording.h"
 #include "agent/top/timeline.h"
 
@@ -19,7 +18,7 @@ absl::StatusOr<Moment> FindMoment(Recording& recording, UnixNanos time, bool for
 class Player {
  public:
   // One of the two may be null. Both must outlive the object.
-  Player(FrameSource* live, Recording* recording) : live_(live), recording_(recording) {}
+  Player(MomentSource* live, Recording* recording) : live_(live), recording_(recording) {}
 
   // Call it each second. After an error the last moment stays, and `notice` says so.
   void Tick();
@@ -31,8 +30,8 @@ class Player {
   void SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wanted);
   void ReturnToNow();
 
-  // Makes the timeline and the events reach at least this far back, if there is a recording.
-  void LookBack(UnixNanos span);
+  // With details, the timeline reaches back as far as it can, and there are events.
+  void KeepDetails(bool keeps);
 
   bool is_live() const { return is_live_; }
   bool is_paused() const { return is_paused_; }
@@ -48,14 +47,14 @@ class Player {
   bool HasRecording();
   void FetchLive();
   void Show(Moment moment);
-  void LoadPast();
+  bool LoadPast();
   void LoadEvents();
 
-  FrameSource* const live_;
+  MomentSource* const live_;
   Recording* const recording_;
-  MomentMaker maker_;
   bool is_live_ = live_ != nullptr;
   bool is_paused_ = false;
+  bool keeps_details_ = false;
   Moment moment_;
   MonoTime fetched_at_;
   UnixNanos span_ = kMinute;

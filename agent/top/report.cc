@@ -7,7 +7,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "agent/base/json_writer.h"
 #include "agent/base/text.h"
 #include "agent/top/times.h"
 
@@ -18,11 +17,13 @@ size_t WidthOf(const std::string& text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
 }
 
-void AddRows(const Item& item, std::vector<Cells>& rows) {
+void AddRows(const Item& item, bool has_node_column, std::vector<Cells>& rows) {
   Cells& cells = rows.emplace_back();
   cells.push_back(AsWord(item.path.empty() ? item.row.entity->name : item.path));
   for (const Column& column : TopColumns()) cells.push_back(column.Text(item.row));
-  for (const Item& child : item.children) AddRows(child, rows);
+  const std::string& node = item.row.entity->node;
+  if (has_node_column) cells.push_back(node.empty() ? "-" : AsWord(node));
+  for (const Item& child : item.children) AddRows(child, has_node_column, rows);
 }
 
 void WriteNumber(absl::string_view key, double value, bool is_integer, JsonWriter& json) {
@@ -69,6 +70,7 @@ void WriteRow(const Row& row, JsonWriter& json) {
     json.Text("namespace", entity.namespace_name);
   json.Text("name", entity.name);
   if (!entity.id.empty()) json.Text("id", entity.id);
+  if (entity.kind == Entity::Kind::kPod && !entity.node.empty()) json.Text("node", entity.node);
   WriteWorkload(entity.workload, entity.display_name, json);
   if (!entity.qos_class.empty()) json.Text("qosClass", entity.qos_class);
   if (row.time != 0) json.Time("time", row.time);
@@ -88,16 +90,6 @@ void WriteItems(const std::vector<Item>& items, JsonWriter& json) {
       if (!item.volumes.empty()) json.Array("volumes", [&] { WriteItems(item.volumes, json); });
     });
   }
-}
-
-template <typename WriteMembers>
-std::string JsonLine(WriteMembers write_members) {
-  std::string text;
-  {
-    JsonWriter json(text);
-    json.Object("", [&] { write_members(json); });
-  }
-  return text + "\n";
 }
 
 // A key comes from a file here, and JsonWriter does not escape keys.
@@ -130,10 +122,26 @@ std::string Tabulate(const std::vector<Cells>& rows, size_t last_number) {
   return table;
 }
 
+void WriteMissingNodes(const MissingNodes& nodes, JsonWriter& json) {
+  if (nodes.empty()) return;
+  json.Array("missingNodes", [&] {
+    for (const auto& node : nodes) {
+      json.Object("", [&] {
+        json.Text("name", node.first);
+        json.Text("message", node.second);
+      });
+    }
+  });
+}
+
 std::string AsTable(const Item& node) {
   std::vector<Cells> rows = {{"NAME"}};
   for (const Column& column : TopColumns()) rows.front().emplace_back(column.heading);
-  AddRows(node, rows);
+  const bool has_node_column = std::ranges::any_of(node.children, [](const Item& item) {
+    return item.row.entity->kind == Entity::Kind::kPod && !item.row.entity->node.empty();
+  });
+  if (has_node_column) rows.front().emplace_back("NODE");
+  AddRows(node, has_node_column, rows);
   return Tabulate(rows, TopColumns().size());
 }
 
@@ -141,12 +149,16 @@ std::string AsJson(const Item& node, const Moment& moment, const ViewOptions& vi
   const Entity::Kind listed = view.ListedKind(moment);
   const char* list = listed == Entity::Kind::kNamespace  ? "namespaces"
                      : listed == Entity::Kind::kWorkload ? "workloads"
+                     : listed == Entity::Kind::kNode     ? "nodes"
                                                          : "pods";
   return JsonLine([&](JsonWriter& json) {
     json.Time("time", moment.time);
     json.Integer("seconds", moment.seconds);
-    json.Object("node", [&] { WriteRow(node.row, json); });
+    if (!node.row.entity->name.empty() || !moment.is_cluster) {
+      json.Object(moment.is_cluster ? "total" : "node", [&] { WriteRow(node.row, json); });
+    }
     json.Array(list, [&] { WriteItems(node.children, json); });
+    WriteMissingNodes(moment.missing_nodes, json);
   });
 }
 
@@ -157,6 +169,7 @@ std::string AsJson(const Event& event) {
     if (!event.namespace_name.empty()) json.Text("namespace", event.namespace_name);
     if (!event.pod.empty()) json.Text("pod", event.pod);
     if (!event.container.empty()) json.Text("container", event.container);
+    if (!event.node.empty()) json.Text("node", event.node);
     WriteWorkload(event.workload, event.display_name, json);
     json.Text("message", event.message);
     json.Text("type", event.is_warning ? "Warning" : "Normal");
@@ -172,7 +185,9 @@ std::string AsJson(const Event& event) {
 
 std::string AsText(const Event& event) {
   return absl::StrFormat("%s  %-10s  %s: %s\n", TimeWithZoneText(event.time), AsWord(event.kind),
-                         event.pod.empty() ? "the node" : AsWord(event.Path()),
+                         !event.pod.empty()   ? AsWord(event.Path())
+                         : event.node.empty() ? "the node"
+                                              : "node/" + AsWord(event.node),
                          PrintableAscii(event.message));
 }
 

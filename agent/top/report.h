@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/base/json_writer.h"
 #include "agent/model/event.h"
 #include "agent/top/arrange.h"
 
@@ -16,6 +17,19 @@ std::string AsWord(absl::string_view name);
 
 // Lines the cells up. Those of the columns from 1 to `last_number` go to the right.
 std::string Tabulate(const std::vector<Cells>& rows, size_t last_number);
+
+template <typename WriteMembers>
+std::string JsonLine(WriteMembers write_members) {
+  std::string text;
+  {
+    JsonWriter json(text);
+    json.Object("", [&] { write_members(json); });
+  }
+  return text + "\n";
+}
+
+// Writes nothing if there are none.
+void WriteMissingNodes(const MissingNodes& nodes, JsonWriter& json);
 
 // Returns `top`'s table, with ASCII only, every column, whole names, and one word in each cell.
 std::string AsTable(const Item& node);

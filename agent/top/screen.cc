@@ -19,7 +19,7 @@ void DrawHelp(Page& page) {
       {"Enter", "open the row, and Esc to close it"},
       {"Left Right", "sort by another column; also < and >"},
       {"r", "reverse the order"},
-      {"f", "fold to pods, to namespaces, and back"},
+      {"f", "fold to pods, workloads, namespaces, a cluster's nodes, and back"},
       {"/", "filter by name, and Esc to clear"},
       {"Space", "pause, or play on"},
       {", .", "go a second back or forward"},
@@ -55,6 +55,7 @@ bool Screen::Press(int key) {
     PressListKey(key);
   } else if (key == kEscape || key == kEnter || key == kBackspace) {
     opened_ = nullptr;
+    player_.KeepDetails(false);
   }
   return true;
 }
@@ -96,8 +97,7 @@ void Screen::PressListKey(int key) {
       view_.reversed = !view_.reversed;
       return;
     case 'f':
-      view_.fold = static_cast<Fold>((static_cast<int>(view_.fold) + 1) % std::size(kFoldNames));
-      return;
+      return FoldFurther();
     case '/':
       prompt_ = Prompt::kFilter;
       return;
@@ -105,7 +105,7 @@ void Screen::PressListKey(int key) {
       return view_.filter.clear();
     case kEnter:
       opened_ = list_.selected();
-      return player_.LookBack(Timeline::kSpan);
+      return player_.KeepDetails(true);
     default:
       list_.Press(key);
   }
@@ -124,6 +124,15 @@ void Screen::Type(int key) {
   const UnixNanos latest = std::min(WallNow(), player_.moment().time + 12 * 60 * kMinute);
   const absl::StatusOr<UnixNanos> time = ParseTime(text, WallNow(), latest);
   time.ok() ? player_.Seek(*time) : player_.Notify(time.status().message());
+}
+
+// Only who may see a cluster's nodes gets their rows.
+void Screen::FoldFurther() {
+  const bool has_nodes = std::ranges::any_of(player_.moment().rows, [](const Row& row) {
+    return row.entity->kind == Entity::Kind::kNode && !row.entity->node.empty();
+  });
+  const bool is_last = view_.fold >= (has_nodes ? Fold::kNode : Fold::kNamespace);
+  view_.fold = is_last ? Fold::kContainer : static_cast<Fold>(static_cast<int>(view_.fold) + 1);
 }
 
 // The name comes before the first column, and after the last.
@@ -169,11 +178,17 @@ void Screen::DrawTitle(Line& line) const {
     return std::ranges::count(moment.rows, kind, [](const Row& row) { return row.entity->kind; });
   };
   const auto pods = count(Entity::Kind::kPod);
+  if (moment.is_cluster && count(Entity::Kind::kNode) > 0) {
+    line.Add(absl::StrCat("  nodes ", count(Entity::Kind::kNode)));
+  }
   line.Add(moment.is_standalone
                ? absl::StrCat("  cgroups ", pods)
                : absl::StrCat("  pods ", pods, "  containers ", count(Entity::Kind::kContainer)));
+  if (!moment.missing_nodes.empty()) {
+    line.Add("  " + PrintableAscii(DescribeMissing(moment.missing_nodes)), Style::kAlarm);
+  }
   for (const Row& row : moment.rows) {
-    if (row.entity->kind != Entity::Kind::kNode) continue;
+    if (row.entity->kind != Entity::Kind::kNode || moment.is_cluster) continue;
     if (const Value cores = row.figures[Figure::kCpuLimit])
       line.Add(absl::StrCat("  cores ", *cores));
     if (const Value bytes = row.figures[Figure::kMemoryLimit])

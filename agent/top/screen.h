@@ -27,6 +27,7 @@ class Screen {
   bool PressTimeKey(int key);
   void PressListKey(int key);
   void Type(int key);
+  void FoldFurther();
   void MoveSort(int step);
   void DrawTitle(Line& line) const;
   void DrawKeys(Line& line) const;

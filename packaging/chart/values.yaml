@@ -60,6 +60,7 @@ apiserver:
   resourceMetrics: true  # metrics.k8s.io; turn it off to keep metrics-server
   customMetrics: true  # custom.metrics.k8s.io; turn it off to keep prometheus-adapter
   externalMetrics: false  # external.metrics.k8s.io, which KEDA needs for itself
+  queries: true  # cristat.io, for `kubectl cristat`; whoever may view a namespace sees its pods' past
   window: 10s  # CPU and other rates are means over this time, from 1s to 60s
   replicas: 2
   port: 10250  # managed control planes can reach this port of a pod without a new firewall rule

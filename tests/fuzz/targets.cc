@@ -19,6 +19,7 @@
 #include "absl/strings/str_format.h"
 #include "agent/apiserver/api_request.h"
 #include "agent/apiserver/kubelet_usage.h"
+#include "agent/apiserver/query_request.h"
 #include "agent/base/descriptor.h"
 #include "agent/base/text.h"
 #include "agent/base/units.h"
@@ -33,8 +34,12 @@
 #include "agent/net/headers.h"
 #include "agent/net/target.h"
 #include "agent/push/reports.h"
+#include "agent/query/packing.h"
+#include "agent/query/profile_messages.h"
+#include "agent/recommend/policy.h"
 #include "agent/record/block.h"
 #include "agent/record/block_moments.h"
+#include "agent/remote/merge.h"
 #include "agent/runtime/verbose_info.h"
 #include "agent/sampling/plan.h"
 #include "agent/serve/metadata.h"
@@ -464,9 +469,38 @@ void ApiRequest(Text text) {
   MUST(action.resource.empty() == (action.path == request.path));
   const auto parsed = apiserver::ApiRequest::Parse(action, request);
   MUST(parsed.ok() || absl::IsInvalidArgument(parsed.status()));
-  if (!parsed.ok() || action.verb != "list" || action.name.empty()) return;
+  if (!parsed.ok()) return;
+  // A query must select nothing beyond what was reviewed.
+  if (const auto asked = apiserver::QueryRequest::Parse(*parsed, request.query, kMinute);
+      asked.ok()) {
+    const bool is_about_node = asked->query.is_about_node();
+    MUST(is_about_node == action.resource.starts_with("node"));
+    MUST(asked->query.namespace_name() == action.namespace_name);
+    MUST(action.name.empty() || action.name == (is_about_node ? asked->node : asked->query.pod()));
+  }
+  if (action.verb != "list" || action.name.empty()) return;
   // A review for one name must not open a list of others.
   MUST(!parsed->fields.Matches(action.namespace_name, action.name + "x"));
+}
+
+// A node that has been broken into may answer anything.
+void NodesAnswer(Text text) {
+  query::Unpack(text).IgnoreError();
+  query::v1::Answer answer;
+  if (!answer.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
+  const remote::Answers answers{{{"a", answer}, {"b", answer}}};
+  const top::ViewOptions view{static_cast<top::Fold>(text.size() % std::size(top::kFoldNames))};
+  remote::MergeMoments(answers, [&](const Moment& moment) {
+    const Moment selected = top::Select(moment, view);
+    MUST(IsUtf8(top::AsJson(top::Arrange(selected, view), selected, view)));
+    return true;
+  }).IgnoreError();
+  for (const query::v1::Profile& message : answer.profiles()) {
+    const Profile profile = query::Decode(message).second;
+    for (const auto advise : {recommend::AdviseCpu, recommend::AdviseMemory}) {
+      MUST(std::isfinite(advise(profile, profile.settings, false).advised.request.value_or(0)));
+    }
+  }
 }
 
 void CheckUsage(const absl::StatusOr<NodeUsage>& usage) {
@@ -561,6 +595,7 @@ constexpr FuzzTarget kTargets[] = {
     {"recorded-message", RecordedMessage},
     {"recorded-file", RecordedFile},
     {"api-request", ApiRequest},
+    {"nodes-answer", NodesAnswer},
     {"pushed-report", PushedReport},
     {"kubelet-scrapes", KubeletScrapes},
     {"grpc-stream", GrpcStream},

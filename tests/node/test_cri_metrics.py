@@ -9,6 +9,8 @@ from support.wait import eventually
 
 BASE_LABELS = {"container", "id", "image", "name", "namespace", "pod"}
 # critest expects these of each container; kubelet's own endpoint has them only for the node.
+NEWER_THAN_KUBELET = ("container_cpu_cfs_burst_", "container_memory_workingset_refault_",
+                      "container_memory_pgs", "container_memory_file_", "container_memory_events_")
 ONLY_IN_CRI = {"container_fs_usage_bytes", "container_fs_limit_bytes", "container_fs_inodes_free",
                "container_fs_inodes_total"}
 
@@ -58,7 +60,8 @@ def test_they_are_the_series_of_the_cadvisor_endpoint(cristat, new_pod):
                 if c.id != pod.id] == [app.id]
         ours = {key: metric for key, metric in series_of(cristat, pods).items()
                 if ("pod", "measured") in key[1] and metric.name not in ONLY_IN_CRI}
-        assert ours.keys() == {key for key in scrape.series if ("pod", "measured") in key[1]}
+        assert ours.keys() == {key for key in scrape.series if ("pod", "measured") in key[1]
+                               and not key[0].startswith(NEWER_THAN_KUBELET)}
         compared = set()
         for key, metric in ours.items():
             sample = scrape.series[key]

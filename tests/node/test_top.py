@@ -103,6 +103,8 @@ def test_keys_resizing_and_leaving(cristat, tmp_path):
         terminal.press("Escape")
         expect("shop/cache", "shop/api", "jobs/batch")
         terminal.press("f")
+        expect("shop/pod/cache", "shop/pod/api", "jobs/pod/batch")
+        terminal.press("f")
         expect("shop", "jobs")
 
         assert "TX/s" in terminal.lines()[1]

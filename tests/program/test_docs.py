@@ -66,7 +66,7 @@ def test_every_page_that_any_file_names_exists():
 
 @pytest.mark.parametrize("command, page", [("serve", "configuration.md"), ("top", "commands.md"),
                                            ("check", "commands.md"), ("history", "commands.md"),
-                                           ("events", "commands.md"),
+                                           ("events", "commands.md"), ("recommend", "commands.md"),
                                            ("apiserver", "apiserver.md")])
 def test_every_flag_is_in_the_reference(command, page):
     flags = set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", run_to_end(command, "--help").stdout,

@@ -65,10 +65,11 @@ def test_each_api_has_its_switch_and_is_verified():
                    for it in services)
         return {item["spec"]["group"].partition(".")[0] for item in services}
 
-    assert apis() == {"metrics", "custom"}
-    assert apis("apiserver.customMetrics=false,apiserver.externalMetrics=true") == {"metrics",
-                                                                                    "external"}
-    assert apis("apiserver.tls.secretName=own,apiserver.tls.caBundle=text") == {"metrics", "custom"}
+    usual = {"metrics", "custom", "cristat"}
+    assert apis() == usual
+    assert apis("apiserver.customMetrics=false,apiserver.queries=false",
+                "apiserver.externalMetrics=true") == {"metrics", "external"}
+    assert apis("apiserver.tls.secretName=own,apiserver.tls.caBundle=text") == usual
     assert "CRISTAT_PUSH_TO" not in environment()
 
 

@@ -206,7 +206,7 @@ class Crio(StandIn):
 
     def __enter__(self):
         SOCKET.parent.mkdir(exist_ok=True)
-        (STORAGE / "overlay-images").mkdir(parents=True)
+        (STORAGE / "overlay-images").mkdir(parents=True, exist_ok=True)
         return super().__enter__()
 
     def __exit__(self, *_):

@@ -63,9 +63,11 @@ class Apis : public testing::Test {
   test::Clock clock_;
   Cluster cluster_;
   ServerHealth health_;
-  Routes routes_{{&kResourceMetrics, &kCustomMetrics, &kExternalMetrics}, cluster_, health_, [] {
-                   return OwnUsage();
-                 }};
+  Queries queries_{cluster_, health_};
+  Routes routes_{
+      {&kResourceMetrics, &kCustomMetrics, &kExternalMetrics}, cluster_, queries_, health_, [] {
+        return OwnUsage();
+      }};
 };
 
 TEST_F(Apis, APodHasTheFieldsOfMetricsServer) {

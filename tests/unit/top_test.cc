@@ -206,7 +206,8 @@ TEST(Top, TheSparklineCoversTheLastMinuteAndKeepsSpikes) {
 
 TEST(Top, ANarrowScreenKeepsTheOomKills) {
   FixedSource source({Pods().Build()});
-  top::Player player(&source, nullptr);
+  NodeMoments moments(source);
+  top::Player player(&moments, nullptr);
   player.Tick();
   top::Screen screen(player, {}, "");
   EXPECT_THAT(TextOf(screen.Draw({80, 24})[1]),
@@ -226,7 +227,8 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
     pods.Add(junk(), junk() + "x", {.nano_cores = i * 7 * kBillion / 10});
   const Frame frame = pods.Build();
   FixedSource source({frame});
-  top::Player player(&source, nullptr);
+  NodeMoments moments(source);
+  top::Player player(&moments, nullptr);
   player.Tick();
   top::Screen screen(player, {}, junk());
   for (int i = 0; i < 300; ++i) {
@@ -254,7 +256,8 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
 
 TEST(Top, StalledFiguresAreCalledOld) {
   FixedSource source({.agent = {.is_stalled = true}});
-  top::Player player(&source, nullptr);
+  NodeMoments moments(source);
+  top::Player player(&moments, nullptr);
   player.Tick();
   EXPECT_THAT(TextOf(top::Screen(player, {}, "").Draw({}).front()), HasSubstr("old"));
 }

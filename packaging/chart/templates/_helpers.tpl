@@ -98,12 +98,15 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- /* The groups that the server is to serve, with their versions and the value that switches each. */}}
 {{- define "cristat.apis" -}}
 {{- if .Values.apiserver.resourceMetrics }}
-resource: {group: metrics.k8s.io, versions: [v1beta1, v1], usualOwner: metrics-server}
+resource: {group: metrics.k8s.io, versions: [v1beta1, v1], usualOwner: metrics-server, value: resourceMetrics}
 {{- end }}
 {{- if .Values.apiserver.customMetrics }}
-custom: {group: custom.metrics.k8s.io, versions: [v1beta1, v1beta2], usualOwner: prometheus-adapter}
+custom: {group: custom.metrics.k8s.io, versions: [v1beta1, v1beta2], usualOwner: prometheus-adapter, value: customMetrics}
 {{- end }}
 {{- if .Values.apiserver.externalMetrics }}
-external: {group: external.metrics.k8s.io, versions: [v1beta1], usualOwner: KEDA}
+external: {group: external.metrics.k8s.io, versions: [v1beta1], usualOwner: KEDA, value: externalMetrics}
+{{- end }}
+{{- if .Values.apiserver.queries }}
+queries: {group: cristat.io, versions: [v1], usualOwner: another release of this chart, value: queries}
 {{- end }}
 {{- end }}

@@ -73,4 +73,16 @@ rules:
 {{- if $.Values.apiserver.customMetrics }}
 - {apiGroups: [custom.metrics.k8s.io], resources: ["*"], verbs: [get]}
 {{- end }}
+{{- if $.Values.apiserver.queries }}
+- {apiGroups: [cristat.io], resources: [podsamples, podhistories, podevents, podprofiles], verbs: [get, list]}
+---
+# The role `view` gives no access to nodes, so this one is for a ClusterRoleBinding of its own.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-nodes
+  labels: {{- $labels | nindent 4 }}
+rules:
+- {apiGroups: [cristat.io], resources: [nodesamples, nodehistories, nodeevents], verbs: [get, list]}
+{{- end }}
 {{- end }}

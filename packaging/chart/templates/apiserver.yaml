@@ -5,7 +5,7 @@
 {{- end }}
 {{- $apis := keys (include "cristat.apis" $ | fromYaml) | sortAlpha }}
 {{- if not $apis }}
-  {{- fail "apiserver.enabled needs one of apiserver.resourceMetrics, customMetrics and externalMetrics" }}
+  {{- fail "apiserver.enabled needs one of apiserver.resourceMetrics, customMetrics, externalMetrics and queries" }}
 {{- end }}
 {{- if and $values.kubelets.insecureTls $values.kubelets.caConfigMap }}
   {{- fail "set only one of apiserver.kubelets.insecureTls and apiserver.kubelets.caConfigMap" }}

@@ -38,12 +38,12 @@ metadata:
 data:
   ca.crt: {{ quote $ca }}
 {{- $existing := (lookup "apiregistration.k8s.io/v1" "APIService" "" "").items }}
-{{- range $kind, $api := include "cristat.apis" $ | fromYaml }}
+{{- range $api := include "cristat.apis" $ | fromYaml }}
 {{- /* A version beside another server's would take those of its clients that prefer it. */}}
 {{- range $existing }}
   {{- $owner := .spec.service | default (dict "namespace" "the API server" "name" "itself") }}
   {{- if and (eq (.spec.group | default "") $api.group) (not (and (eq $owner.namespace $namespace) (eq $owner.name $name))) }}
-    {{- fail (printf "%s is served by %s/%s, and an API can have only one server. To keep that one, add --set apiserver.%sMetrics=false. To replace it, first uninstall it (it is usually %s), and if its APIService stays, run: kubectl delete apiservice %s" $api.group $owner.namespace $owner.name $kind $api.usualOwner .metadata.name) }}
+    {{- fail (printf "%s is served by %s/%s, and an API can have only one server. To keep that one, add --set apiserver.%s=false. To replace it, first uninstall it (it is usually %s), and if its APIService stays, run: kubectl delete apiservice %s" $api.group $owner.namespace $owner.name $api.value $api.usualOwner .metadata.name) }}
   {{- end }}
 {{- end }}
 {{- range $api.versions }}

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/apiserver/node.h"
+#include "proto/push.pb.h"
+
+namespace cristat::apiserver {
+
+// Carries queries to the agents, and their answers back.
+class Agents {
+ public:
+  // This gets each part of a node's answer, on any thread. It gets nothing in place of a part if
+  // the node has no stream, or has lost it.
+  using Listener = std::function<void(const Node* node, std::optional<push::v1::AnswerPart> part)>;
+
+  virtual ~Agents() = default;
+
+  // `query` is a serialized query::v1::Query. Any thread may call.
+  virtual void Ask(std::vector<std::shared_ptr<Node>> nodes, std::string query,
+                   Listener listener) = 0;
+};
+
+}  // namespace cristat::apiserver

@@ -1,0 +1,100 @@
+#include "agent/apiserver/queries.h"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "agent/apiserver/wire.h"
+#include "agent/base/thread.h"
+
+namespace cristat::apiserver {
+namespace {
+
+net::Response Stopping() { return Failure(503, "this replica is stopping"); }
+
+}  // namespace
+
+struct Queries::Running {
+  std::string query;
+  Gathering gathering;
+  Respond respond;
+  boost::asio::steady_timer timer;
+};
+
+void Queries::Start(Agents& agents) {
+  agents_ = &agents;
+  thread_ = StartThread("queries", [this] {
+    const auto keeps_running = boost::asio::make_work_guard(io_);
+    io_.run();
+  });
+}
+
+void Queries::Stop() {
+  {
+    const MutexLock lock(mutex_);
+    is_stopped_ = true;
+  }
+  if (!thread_.joinable()) return;
+  boost::asio::post(io_, [this] {
+    for (const auto& running : std::exchange(running_, {})) running->respond(Stopping());
+    io_.stop();
+  });
+  thread_.join();
+}
+
+net::Response Queries::Answer(const ApiRequest& request, const net::Request& http) {
+  absl::StatusOr<QueryRequest> parsed = QueryRequest::Parse(request, http.query, WallNow());
+  if (!parsed.ok()) return QueryRefusal(parsed.status());
+  return {.defer = [this, parsed = *std::move(parsed), user = http.user](Respond respond) {
+    const MutexLock lock(mutex_);
+    if (is_stopped_) return respond(Stopping());
+    boost::asio::post(io_, [this, parsed, user, respond = std::move(respond)]() mutable {
+      Begin(parsed, user, [this, respond = std::move(respond)](net::Response response) {
+        health_.CountQuery(response.status);
+        respond(std::move(response));
+      });
+    });
+  }};
+}
+
+void Queries::Begin(const QueryRequest& request, const std::string& user, Respond respond) {
+  // The user pays first, because finding the nodes of a large cluster takes a while.
+  const auto ticket = limiter_.Admit(user, MonoNow());
+  if (!ticket.ok()) return respond(QueryRefusal(ticket.status()));
+  const absl::StatusOr<NodesByName> nodes = NodesToAsk(request, cluster_);
+  const absl::Status status =
+      nodes.ok() ? limiter_.Spend(nodes->size(), MonoNow()) : nodes.status();
+  if (!status.ok()) return respond(QueryRefusal(status));
+  const auto running = std::make_shared<Running>(Running{
+      request.query.SerializeAsString(), Gathering(request, *nodes, *ticket, Instant::Now()),
+      std::move(respond), boost::asio::steady_timer(io_)});
+  running_.insert(running);
+  Advance(running);
+}
+
+void Queries::Advance(const std::shared_ptr<Running>& running) {
+  const std::weak_ptr<Running> weak = running;
+  if (auto due = running->gathering.Tick(MonoNow()); !due.empty()) {
+    agents_->Ask(std::move(due), running->query, [this, weak](const Node* node, auto part) {
+      boost::asio::post(io_, [this, weak, node, part = std::move(part)]() mutable {
+        const std::shared_ptr<Running> asking = weak.lock();
+        if (!asking) return;
+        asking->gathering.Take(node, std::move(part));
+        EndIfDone(asking);
+      });
+    });
+  }
+  running->timer.expires_after(std::chrono::milliseconds(250));
+  running->timer.async_wait([this, weak](const boost::system::error_code& /*error*/) {
+    if (const std::shared_ptr<Running> still_running = weak.lock()) Advance(still_running);
+  });
+  EndIfDone(running);
+}
+
+void Queries::EndIfDone(const std::shared_ptr<Running>& running) {
+  if (!running->gathering.IsDone()) return;
+  running->respond(running->gathering.Finish());
+  running_.erase(running);
+}
+
+}  // namespace cristat::apiserver

@@ -1,0 +1,101 @@
+#include "agent/cli/cluster_source.h"
+
+#include "absl/strings/str_cat.h"
+#include "agent/cli/agent_client.h"
+#include "agent/cli/node.h"
+#include "agent/remote/proxy.h"
+
+namespace cristat {
+namespace {
+
+using remote::Selection;
+
+// Returns "" unless the name is a node's.
+std::string NamedNode(const ViewFlags& view) {
+  const absl::StatusOr<Workload> named = ParseObjectName(view.name);
+  return named.ok() && named->kind == "Node" ? named->name : "";
+}
+
+// A name becomes a part of a path, and must not lead to another.
+absl::Status CheckName(const char* what, const std::string& name) {
+  if (name.find_first_of("/%") == std::string::npos && name != "." && name != "..") {
+    return absl::OkStatus();
+  }
+  return BlameFlag(what, name, absl::InvalidArgumentError("nothing in a cluster has such a name"));
+}
+
+std::string DescribeScope(const Selection& scope, const ViewFlags& view) {
+  if (scope.pods != Selection::kRequired)
+    return scope.node.empty() ? "the nodes" : "node/" + scope.node;
+  const bool names_pods = !scope.pod.empty() || !scope.workload.kind.empty();
+  return absl::StrCat(names_pods ? view.name + " in " : "", scope.selector,
+                      scope.selector.empty() ? "" : " in ",
+                      scope.namespace_name.empty() ? "all namespaces" : "the namespace ",
+                      scope.namespace_name, scope.node.empty() ? "" : " on ", scope.node);
+}
+
+}  // namespace
+
+absl::StatusOr<bool> MeansCluster(const SourceFlags& source, const ViewFlags& view) {
+  const char* flag = !source.kubectl.kubeconfig.empty() ? "--kubeconfig"
+                     : !source.kubectl.context.empty()  ? "--context"
+                     : source.all_namespaces            ? "--all-namespaces"
+                     : !source.node.empty()             ? "--node"
+                     : view.fold == "node"              ? "--fold node"
+                     : !NamedNode(view).empty()         ? "a node's name"
+                                                        : nullptr;
+  const bool names_local_source = !source.record_dir.empty() || source.agent != "auto";
+  if (flag != nullptr && names_local_source) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(flag, " is for a cluster, and cannot go with ",
+                     source.record_dir.empty() ? "--agent" : "--record-dir"));
+  }
+  if (flag != nullptr || names_local_source) return flag != nullptr;
+  if (source.is_plugin || view.name.empty()) return source.is_plugin;
+  // A pod's name on a machine without an agent can only be meant for a cluster.
+  const auto agent = AgentClient::Find(source.agent);
+  return agent.ok() && *agent == nullptr;
+}
+
+absl::StatusOr<OpenedCluster> OpenCluster(const SourceFlags& source, const ViewFlags& view,
+                                          NodeRows nodes) {
+  const absl::StatusOr<PodFilter> filter = ParsePodFilter(view);
+  if (!filter.ok()) return filter.status();
+  const std::string named_node = NamedNode(view);
+  Selection scope{.namespace_name = source.all_namespaces ? "" : view.namespace_name,
+                  .selector = view.selector,
+                  .pod = filter->pod,
+                  .workload = filter->workload,
+                  .node = named_node.empty() ? source.node : named_node};
+  absl::Status status = CheckName("--namespace", scope.namespace_name);
+  status.Update(CheckName("the pod", scope.pod));
+  status.Update(CheckName("the node", scope.node));
+  if (!status.ok()) return status;
+
+  const bool names_pods = !scope.pod.empty() || !scope.workload.kind.empty();
+  const bool lists_nodes = view.fold == "node" && nodes != NodeRows::kNever;
+  if (lists_nodes && (names_pods || !scope.namespace_name.empty())) {
+    return absl::InvalidArgumentError(
+        "--fold node lists whole nodes, and cannot go with a namespace, a pod or a workload");
+  }
+  const bool crosses_namespaces =
+      source.all_namespaces || lists_nodes || (!scope.node.empty() && !names_pods);
+  if (scope.namespace_name.empty() && !crosses_namespaces) {
+    scope.namespace_name = remote::ContextNamespace(source.kubectl);
+  }
+  const bool has_all_pods = scope.namespace_name.empty() && scope.selector.empty() && !names_pods;
+  if (lists_nodes) {
+    scope.nodes = Selection::kRequired;
+    scope.pods = nodes == NodeRows::kForFolding && has_all_pods ? Selection::kOptional
+                                                                : Selection::kUnwanted;
+  } else if (nodes >= NodeRows::kWherePossible && has_all_pods) {
+    scope.nodes = Selection::kOptional;
+  }
+
+  auto api = remote::StartProxy(source.kubectl);
+  if (!api.ok()) return api.status();
+  return OpenedCluster{std::make_shared<remote::Cluster>(*std::move(api), scope),
+                       scope.namespace_name, DescribeScope(scope, view)};
+}
+
+}  // namespace cristat

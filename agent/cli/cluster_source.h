@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/cli/source_flags.h"
+#include "agent/cli/view_flags.h"
+#include "agent/remote/cluster.h"
+
+namespace cristat {
+
+// Returns whether the flags are about a cluster, and not about this machine. An error is
+// InvalidArgument.
+absl::StatusOr<bool> MeansCluster(const SourceFlags& source, const ViewFlags& view);
+
+// Says when a command wants to hear of the nodes themselves.
+enum class NodeRows : uint8_t {
+  kNever,
+  kOnRequest,      // They then take the place of the pods.
+  kWherePossible,  // They go along with the pods of all namespaces.
+  kForFolding,     // This is the same, and the pods also go along with the nodes.
+};
+
+struct OpenedCluster {
+  std::shared_ptr<remote::Cluster> cluster;
+  std::string namespace_name;  // It is empty for all.
+  std::string scope;           // It is such as "deploy/web in the namespace shop".
+};
+
+// The cluster gives only the pods that the flags select.
+absl::StatusOr<OpenedCluster> OpenCluster(const SourceFlags& source, const ViewFlags& view,
+                                          NodeRows nodes);
+
+}  // namespace cristat

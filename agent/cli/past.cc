@@ -1,0 +1,87 @@
+#include "agent/cli/past.h"
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/cli/recording_source.h"
+#include "agent/top/times.h"
+
+namespace cristat {
+namespace {
+
+// A time of day for --until is the first after --since.
+absl::Status ParseTimes(const RangeFlags& range, UnixNanos latest, Past& past) {
+  if (!range.since.empty()) {
+    const absl::StatusOr<UnixNanos> since = ParseTimeFlag("--since", range.since, latest);
+    if (!since.ok()) return since.status();
+    past.since = *since;
+    latest = *since + 24 * 60 * kMinute - kSecond;
+  }
+  if (!range.until.empty()) {
+    const absl::StatusOr<UnixNanos> until = ParseTimeFlag("--until", range.until, latest);
+    if (!until.ok()) return until.status();
+    past.until = *until;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OpenSource(const SourceFlags& source, const ViewFlags& view, NodeRows nodes,
+                        Past& past) {
+  const absl::StatusOr<bool> means_cluster = MeansCluster(source, view);
+  if (!means_cluster.ok()) return means_cluster.status();
+  if (*means_cluster) {
+    const absl::StatusOr<OpenedCluster> opened = OpenCluster(source, view, nodes);
+    if (!opened.ok()) return opened.status();
+    past.recording = opened->cluster;
+    past.cluster = opened->cluster.get();
+    past.namespace_name = opened->namespace_name;
+    past.scope = opened->scope;
+    return absl::OkStatus();
+  }
+  const auto folder = FindRecordingFolder(source.record_dir, source.agent);
+  auto recording = folder.ok() ? OpenRecording(*folder) : folder.status();
+  if (recording.ok()) past.recording = *std::move(recording);
+  return recording.status();
+}
+
+}  // namespace
+
+// Times from a clock that was wrong may lie far ahead, and are shown only on request.
+TimeRange Past::RangeOr(UnixNanos usual_span) const {
+  const UnixNanos usual_end = !since                   ? extent.newest
+                              : *since > extent.newest ? extent.all.until
+                                                       : std::max(extent.newest, WallNow());
+  const UnixNanos end = std::min(until.value_or(usual_end), extent.all.until);
+  return {std::max(since.value_or(end - usual_span + kSecond), extent.all.since), end};
+}
+
+void Past::LogMissingNodes() const {
+  if (cluster == nullptr || cluster->missing_nodes() == logged) return;
+  logged = cluster->missing_nodes();
+  Log(logged.empty() ? "all nodes answer again" : DescribeMissing(logged));
+}
+
+absl::StatusOr<Past> OpenPast(const SourceFlags& source, const ViewFlags& view,
+                              const RangeFlags& range, PastOptions options) {
+  Past past;
+  // A wrong flag is named even if there is no recording.
+  absl::Status status = ParseTimes(range, WallNow(), past);
+  if (status.ok()) status = OpenSource(source, view, options.nodes, past);
+  if (!status.ok()) return status;
+  absl::StatusOr<Extent> extent = past.recording->FindExtent();
+  if (options.follows && absl::IsNotFound(extent.status())) {
+    extent = Extent{{WallNow(), WallNow()}, WallNow()};
+  }
+  if (!extent.ok()) return extent.status();
+  past.extent = *extent;
+  if (status = ParseTimes(range, LatestTimeOfDay(*extent), past); !status.ok()) return status;
+  if (past.until && past.until < past.since) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--until ", range.until, " is before --since ", range.since));
+  }
+  const TimeRange asked{past.since.value_or(0), past.until.value_or(TimeRange().until)};
+  if (options.follows || asked.Overlaps(extent->all.since, extent->all.until)) return past;
+  past.LogMissingNodes();
+  return absl::NotFoundError("that time is outside the recording; " + top::Describe(*extent));
+}
+
+}  // namespace cristat

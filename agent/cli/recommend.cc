@@ -1,0 +1,73 @@
+#include "agent/cli/recommend.h"
+
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/cli/node.h"
+#include "agent/model/profiler.h"
+#include "agent/recommend/formats.h"
+#include "agent/remote/pod_templates.h"
+#include "agent/top/history.h"
+#include "agent/top/times.h"
+
+namespace cristat {
+namespace {
+
+// Most use follows the days of the week.
+constexpr UnixNanos kWeek = 7 * 24 * 60 * kMinute;
+
+absl::StatusOr<UnixNanos> ParseLengthFlag(const char* flag, const std::string& value) {
+  absl::StatusOr<UnixNanos> length = top::ParseLength(value);
+  return length.ok() ? length : BlameFlag(flag, value, length.status());
+}
+
+absl::Status AddAdvice(const Past& past, const ProfileQuery& query, recommend::Report& report) {
+  remote::Cluster* const cluster = past.cluster;
+  const absl::StatusOr<Profiles> profiles = cluster != nullptr
+                                                ? cluster->ReadProfiles(query.range, query.start_up)
+                                                : ReadProfiles(*past.recording, query);
+  if (!profiles.ok()) return profiles.status();
+  past.LogMissingNodes();
+  absl::StatusOr<PodTemplates> templates = PodTemplates();
+  if (cluster != nullptr) {
+    report.missing_nodes = cluster->missing_nodes();
+    templates = remote::ReadPodTemplates(cluster->api(), past.namespace_name);
+  }
+  if (templates.ok()) recommend::Advise(*profiles, *templates, report);
+  return templates.status();
+}
+
+}  // namespace
+
+absl::Status Recommend(const RecommendOptions& options) {
+  const absl::StatusOr<PodFilter> pods = ParsePodFilter(options.view);
+  if (!pods.ok()) return pods.status();
+  const absl::StatusOr<UnixNanos> min_history =
+      ParseLengthFlag("--min-history", options.min_history);
+  if (!min_history.ok()) return min_history.status();
+  const absl::StatusOr<UnixNanos> start_up = ParseLengthFlag("--start-up", options.start_up);
+  if (!start_up.ok()) return start_up.status();
+  const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range, {});
+  if (!past.ok()) return past.status();
+
+  recommend::Report report{past->RangeOr(std::max(kWeek, *min_history + 60 * kMinute)),
+                           *min_history};
+  absl::Status status = AddAdvice(*past, {report.range, *pods, *start_up}, report);
+  if (!status.ok()) return status;
+  if (report.containers.empty()) {
+    return absl::NotFoundError(absl::StrCat("no container of a workload was recorded",
+                                            past->scope.empty() ? "" : " for ", past->scope, "; ",
+                                            top::Describe(past->extent)));
+  }
+  const auto format = options.output == "json"   ? recommend::AsJson
+                      : options.output == "yaml" ? recommend::AsPatches
+                                                 : recommend::AsTable;
+  status = top::StatusOf(std::cout << format(report) << std::flush);
+  Log(past->cluster != nullptr
+          ? "a node's history goes with the node, so this rests on the nodes that are there now"
+          : "this rests on one node's pods, and its history goes with the node");
+  return status;
+}
+
+}  // namespace cristat

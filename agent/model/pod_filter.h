@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "agent/model/event.h"
+#include "agent/model/label_selector.h"
+#include "agent/model/moment.h"
+
+namespace cristat {
+
+// Selects the pods that meet all of its conditions. An empty member sets none.
+struct PodFilter {
+  std::string namespace_name;
+  LabelSelector selector;
+  std::string pod;
+  Workload workload;
+
+  bool SelectsAll() const {
+    return namespace_name.empty() && selector.empty() && pod.empty() && workload.kind.empty();
+  }
+
+  bool Selects(const Entity& entity) const;  // Only a pod's is ever selected.
+  bool Selects(const Event& event) const;
+
+  // Returns the rows of the selected pods, and those of their containers and volumes.
+  std::vector<Row> RowsOf(const Moment& moment) const;
+};
+
+// Reads a name as kubectl takes it, such as "web-1", "pod/web-1" or "deploy/web". A pod and a node
+// come back with the kinds "Pod" and "Node". An error is InvalidArgument.
+absl::StatusOr<Workload> ParseObjectName(absl::string_view text);
+
+}  // namespace cristat

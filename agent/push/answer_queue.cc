@@ -1,0 +1,41 @@
+#include "agent/push/answer_queue.h"
+
+#include "agent/push/reports.h"
+#include "agent/query/limits.h"
+
+namespace cristat::push {
+
+void AnswerQueue::Add(uint64_t query_id, absl::StatusOr<query::PackedAnswer> answer) {
+  size_t held = answer.ok() ? answer->data.size() : 0;
+  for (const Waiting& other : answers_) held += other.data.size();
+  if (answer.ok() && held > 2 * query::kLargestAnswer) {
+    answer = absl::ResourceExhaustedError("its agent has too many answers waiting to be sent");
+  }
+  Waiting& waiting = answers_.emplace_back();
+  v1::AnswerPart& last = waiting.last_part;
+  last.set_query_id(query_id);
+  last.set_is_last(true);
+  last.set_failure(std::string{answer.status().message()});
+  last.set_is_too_large(absl::IsOutOfRange(answer.status()));
+  if (!answer.ok()) return;
+  waiting.data = std::move(answer->data);
+  if (!answer->extent) return;
+  last.set_recorded_since(answer->extent->all.since / kSecond);
+  last.set_recorded_until(answer->extent->newest / kSecond);
+}
+
+v1::Report AnswerQueue::TakePart() {
+  Waiting waiting = std::move(answers_.front());
+  answers_.pop_front();
+  v1::Report report;
+  v1::AnswerPart& part = *report.mutable_answer();
+  const bool is_last = waiting.data.size() - waiting.sent <= kAnswerPartSize;
+  if (is_last) part = waiting.last_part;
+  part.set_query_id(waiting.last_part.query_id());
+  part.set_data(waiting.data.substr(waiting.sent, kAnswerPartSize));
+  waiting.sent += kAnswerPartSize;
+  if (!is_last) answers_.push_back(std::move(waiting));
+  return report;
+}
+
+}  // namespace cristat::push

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+
+#include "agent/base/clock.h"
+
+// These are the limits on a query that the client, the server and the agent all know of.
+// docs/cluster-api.md lists them all.
+namespace cristat::query {
+
+inline constexpr const char* kGroup = "cristat.io";
+inline constexpr const char* kVersion = "v1";
+
+inline constexpr UnixNanos kLongestRange = 31 * 24 * 60 * kMinute;
+inline constexpr int64_t kMostSteps = 3600;
+
+// An agent must read each second for a step that is no multiple of a summary's length.
+inline constexpr UnixNanos kLongestRangeOfSeconds = 120 * kMinute;
+
+// These are of one node's answer, as it travels and once it is unpacked.
+inline constexpr size_t kLargestAnswer = 8 << 20;
+inline constexpr size_t kLargestUnpackedAnswer = 256 << 20;
+
+}  // namespace cristat::query

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/model/pod_template.h"
+#include "agent/recommend/policy.h"
+
+namespace cristat::recommend {
+
+// This is all that is said about one container's CPU or memory.
+struct ResourceAdvice {
+  Amounts today;
+  bool is_request_known = true;
+
+  // These are of single seconds, without the start-up if that is told apart.
+  Value median;
+  Value p95;
+  Value p99;
+  Value peak;
+  Value start_up_peak;
+
+  std::optional<Amounts> advised;  // It is absent if the history is too short.
+  std::string reason;
+  Value freed;  // It is of the requests of all pods, and negative if they grow.
+};
+
+struct ContainerAdvice {
+  ProfileKey key;
+  uint64_t pods = 0;
+  UnixNanos history = 0;
+  Value throttled_ratio;
+  Value start_up_throttled_ratio;
+  uint64_t oom_kills = 0;
+  ResourceAdvice cpu;
+  ResourceAdvice memory;
+  std::string unpatchable;  // If no patch can carry the advice, this says why.
+  bool is_init = false;
+};
+
+// This is of the containers that have advice. A sum is absent if any of its parts is.
+struct NamespaceTotal {
+  size_t containers = 0;
+  size_t advised_containers = 0;
+  Value freed_cores = 0;
+  Value freed_bytes = 0;
+};
+
+struct Report {
+  TimeRange range;
+  UnixNanos min_history = 0;
+  MissingNodes missing_nodes;
+  std::vector<ContainerAdvice> containers;  // They are in the order of their keys.
+  std::map<std::string, NamespaceTotal> namespaces;
+};
+
+// Adds the containers and the namespaces. It leaves out what will never run again.
+void Advise(const Profiles& profiles, const PodTemplates& templates, Report& report);
+
+}  // namespace cristat::recommend

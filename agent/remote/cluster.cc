@@ -1,0 +1,105 @@
+#include "agent/remote/cluster.h"
+
+#include <algorithm>
+
+#include "agent/query/limits.h"
+#include "agent/query/profile_messages.h"
+#include "agent/record/messages.h"
+#include "agent/remote/merge.h"
+
+namespace cristat::remote {
+namespace {
+
+// Whoever follows the events still gets those of a node that was silent or behind for this long.
+constexpr UnixNanos kEventsOverlap = 2 * kMinute;
+
+// The server takes no range that is open at an end.
+TimeRange Closed(TimeRange range) {
+  if (range.until == TimeRange().until) range.until = std::max(WallNow(), range.since);
+  if (range.since == 0) range.since = std::max<UnixNanos>(range.until - query::kLongestRange, 0);
+  return range;
+}
+
+bool FitsAsSeconds(TimeRange range) {
+  return range.until - range.since <= query::kMostSteps * kSecond;
+}
+
+}  // namespace
+
+absl::StatusOr<Answers> Cluster::Noted(absl::StatusOr<Answers> answers) {
+  if (answers.ok()) missing_nodes_ = answers->missing_nodes;
+  return answers;
+}
+
+absl::StatusOr<MomentSource::Present> Cluster::FetchPresent() {
+  const absl::StatusOr<Answers> answers = Noted(client_.Samples());
+  absl::StatusOr<Moment> moment = answers.ok() ? MergeSamples(*answers) : answers.status();
+  if (!moment.ok()) return moment.status();
+  return Present{*std::move(moment)};
+}
+
+absl::StatusOr<Extent> Cluster::FindExtent() {
+  const absl::StatusOr<Answers> answers = Noted(client_.Events({0, 0}));
+  if (!answers.ok()) return answers.status();
+  if (!answers->recorded) return absl::NotFoundError("no node has recorded anything yet");
+  return Extent{*answers->recorded, answers->recorded->until};
+}
+
+absl::Status Cluster::ReadMoments(TimeRange range, bool prefers_summaries,
+                                  absl::FunctionRef<bool(const Moment&)> visit) {
+  range = Closed(range);
+  const int64_t summaries = (range.until - range.since) / kSummaryStep / query::kMostSteps + 1;
+  const bool by_seconds = !prefers_summaries && FitsAsSeconds(range);
+  return ReadForSteps(range, by_seconds ? kSecond : summaries * kSummaryStep, false, visit);
+}
+
+absl::Status Cluster::ReadForSteps(TimeRange range, UnixNanos step, bool wants_seconds,
+                                   absl::FunctionRef<bool(const Moment&)> visit) {
+  const bool tries_seconds = wants_seconds && FitsAsSeconds(range);
+  absl::StatusOr<Answers> answers = client_.Histories(range, tries_seconds ? kSecond : step);
+  if (tries_seconds && absl::IsOutOfRange(answers.status()))
+    answers = client_.Histories(range, step);
+  answers = Noted(std::move(answers));
+  return answers.ok() ? MergeMoments(*answers, visit) : answers.status();
+}
+
+absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
+                                             absl::FunctionRef<void(const Event&)> visit) {
+  if (after > 0) {
+    range.since = std::clamp(events_read_at_ - kEventsOverlap, range.since, range.until);
+  }
+  const UnixNanos now = WallNow();
+  const absl::StatusOr<Answers> answers = Noted(client_.Events(Closed(range)));
+  if (!answers.ok()) return answers.status();
+  events_read_at_ = now;
+  std::multimap<UnixNanos, Event> events;
+  decltype(given_events_) given;
+  for (const NodeAnswer& part : answers->nodes) {
+    for (const record::stored::Event& message : part.answer.events()) {
+      Event event = record::Decode(message);
+      event.node = part.node;
+      const auto key = *given.emplace(event.time, event.node, event.sequence).first;
+      if (after == 0 || !given_events_.contains(key)) events.emplace(event.time, std::move(event));
+    }
+  }
+  given_events_.merge(given);
+  std::erase_if(given_events_,
+                [&](const auto& key) { return std::get<0>(key) < now - 2 * kEventsOverlap; });
+  for (const auto& [time, event] : events) visit(event);
+  return after + 1;
+}
+
+absl::StatusOr<Profiles> Cluster::ReadProfiles(TimeRange range, UnixNanos start_up) {
+  const absl::StatusOr<Answers> answers = Noted(client_.Profiles(range, start_up));
+  if (!answers.ok()) return answers.status();
+  Profiles profiles;
+  for (const NodeAnswer& part : answers->nodes) {
+    for (const query::v1::Profile& message : part.answer.profiles()) {
+      const auto [key, profile] = query::Decode(message);
+      profiles[key].Add(profile);
+    }
+  }
+  return profiles;
+}
+
+}  // namespace cristat::remote

@@ -1,0 +1,359 @@
+"""`kubectl cristat` on a cluster of two nodes, as an administrator and as a namespace's owner."""
+import base64
+import concurrent.futures
+import csv
+import json
+import os
+import pathlib
+import signal
+import subprocess
+import time
+import types
+
+import pytest
+import yaml
+
+from support import parts, recording
+from support.containerd import IS_CRIO
+from support.control_plane import (NODE_IP, account, apply, autoscaler, await_ready, deployment,
+                                   get, helm, https, kubectl, namespace, pki, pod, uninstall)
+from support.cristat import BINARY, run_to_end
+from support.incidents import LEAK
+from support.kubelet import NODE_NAME, container
+from support.pods import BURN, IDLE, hold
+from support.process import run
+from support.second_node import second_node
+from support.terminal import Terminal
+from support.wait import eventually, until
+
+pytestmark = pytest.mark.skipif(IS_CRIO, reason="the second node needs containerd")
+API = "/apis/cristat.io/v1"
+POD_RESOURCES = ["podsamples", "podhistories", "podevents", "podprofiles"]
+NODE_RESOURCES = ["nodesamples", "nodehistories", "nodeevents"]
+MIB = 1 << 20
+
+
+def sized(name, script, requests, limits=None, **fields):
+    return container(name, script, resources={"requests": requests, "limits": limits or {}},
+                     **fields)
+
+
+def bind(role, user, where=None, kind="ClusterRole"):
+    kubectl("create", "rolebinding" if where else "clusterrolebinding", f"{user}-{role}",
+            f"--{kind.lower()}={role}", f"--serviceaccount=default:{user}",
+            *(["-n", where] if where else []))
+
+
+def write_kubeconfigs(folder, token):
+    """Two files that work only together, with a plugin that gives the token and counts its runs."""
+    plugin = folder / "log-in"
+    credential = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+                  "status": {"token": token}}
+    plugin.write_text(f"#!/bin/sh\necho >>{folder}/runs\necho 'Logging in.' >&2\n"
+                      f"echo '{json.dumps(credential)}'\n")
+    plugin.chmod(0o755)
+    (folder / "clusters").write_text(json.dumps({
+        "current-context": "shop",
+        "clusters": [{"name": "lab", "cluster": {"server": f"https://{NODE_IP}:443",
+                                                 "certificate-authority": str(pki("ca.crt"))}},
+                     {"name": "down", "cluster": {"server": "https://127.0.0.1:1"}}],
+        "contexts": [{"name": name, "context": {"cluster": cluster, "user": "me", "namespace": name}}
+                     for name, cluster in [("shop", "lab"), ("bank", "lab"), ("down", "down")]]}))
+    (folder / "users").write_text(json.dumps({"users": [{"name": "me", "user": {"exec": {
+        "apiVersion": credential["apiVersion"], "command": str(plugin),
+        "interactiveMode": "Never"}}}]}))
+    return f"{folder}/clusters:{folder}/users"
+
+
+def kill_a_pod_yesterday(second):
+    with second.agent_of_yesterday() as agent:
+        for where in "shop", "bank":
+            gone = second.add_pod(where, f"{where}-gone", {"app": "gone"})
+            gone.run("leak", LEAK, memory=24 * MIB)
+        until(lambda: agent.log().count("event oom-kill") == 2, "the kills", seconds=40)
+    for item in second.runtime.cri.ListPodSandbox().items:
+        second.runtime.cri.StopPodSandbox(id=item.id)
+        second.runtime.cri.RemovePodSandbox(id=item.id)
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plugin")
+    (folder / "kubectl-cristat").symlink_to(BINARY)
+    uninstall()
+    helm("install", "--set=apiserver.enabled=true")
+    with namespace("shop"), namespace("bank"), second_node() as second:
+        kubectl("delete", "pods", "--all", "-n", "shop")
+        apply(deployment("shop", "web", sized("app", hold(20), {"cpu": "200m", "memory": "200Mi"},
+                                              {"memory": "300M"}), replicas=2,
+                         initContainers=[sized("proxy", IDLE, {"cpu": "100m"},
+                                               restartPolicy="Always")]),
+              deployment("shop", "worker", sized("app", BURN, {"cpu": "50m", "memory": "200Mi"},
+                                                 {"cpu": "100m"})),
+              deployment("shop", "scaled", sized("app", IDLE, {"cpu": "100m", "memory": "99Mi"})),
+              autoscaler("shop", "scaled", [{"type": "Resource", "resource": {
+                  "name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}], 2),
+              pod("bank", "vault", container("vault")))
+        kill_a_pod_yesterday(second)
+        second.add_pod("shop", "web-abc-far", {"app": "web", "pod-template-hash": "abc"}).run(
+            "app", hold(10))
+        tokens = {name: account(name) for name in ("owner", "watcher", "narrow", "nobody")}
+        bind("view", "owner", "shop")
+        bind("view", "watcher")
+        with second.agent() as agent:
+            await_ready("shop")
+            made = types.SimpleNamespace(
+                folder=folder, agent=agent, tokens=tokens,
+                env={"PATH": f"{folder}:{os.environ['PATH']}", "TZ": "UTC", "TMPDIR": str(folder)},
+                owner={"KUBECONFIG": write_kubeconfigs(folder, tokens["owner"])})
+
+            def is_whole():
+                # Each request may go to either replica.
+                for _ in range(4):
+                    assert len(document(made, "top", "-n", "shop")["pods"]) == 5
+                advice = document(made, "recommend", "-n", "shop", "--since=1h", "deploy/web")
+                assert advice["containers"][0]["pods"] == 3
+                assert all(item["historySeconds"] > 10 for item in advice["containers"])
+            eventually(is_whole, seconds=90)
+            yield made
+    uninstall()
+
+
+def plugin(lab, *arguments, env=None, status=0):
+    result = subprocess.run(["kubectl", "cristat", *arguments], capture_output=True, text=True,
+                            env=os.environ | lab.env | (env or {}), timeout=90)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def documents(lab, *arguments, env=None):
+    return list(map(json.loads, plugin(lab, *arguments, "-o", "json", env=env).stdout.splitlines()))
+
+
+def document(lab, *arguments, env=None):
+    only, = documents(lab, *arguments, env=env)
+    return only
+
+
+def names(rows):
+    return sorted(row["name"] for row in rows)
+
+
+def test_top_shows_the_cluster_at_each_level(lab):
+    nodes = document(lab, "top", "--fold=node")
+    assert names(nodes["nodes"]) == [NODE_NAME, "second"] and "missingNodes" not in nodes
+    assert names(document(lab, "top", "-A", "--fold=namespace")["namespaces"]) == [
+        "bank", "kube-system", "shop"]
+    workloads = {row["name"]: row
+                 for row in document(lab, "top", "-n", "shop", "--fold=workload")["workloads"]}
+    assert workloads["web"]["workingSetBytes"] == pytest.approx(52 * MIB, abs=4 * MIB)
+    web = document(lab, "top", "-n", "shop", "deploy/web")
+    assert sorted(row["node"] for row in web["pods"]) == [NODE_NAME, NODE_NAME, "second"]
+    assert web["total"]["workingSetBytes"] == sum(row["workingSetBytes"] for row in web["pods"])
+    for flags in ["--node=second"], ["node/second"], ["-n", "shop", "pod/web-abc-far"]:
+        assert names(document(lab, "top", *flags)["pods"]) == ["web-abc-far"]
+
+    def shows_the_workers_limit():
+        worker, = document(lab, "top", "-A", "-l", "app=worker")["pods"]
+        assert worker["cpuCores"] == pytest.approx(0.1, rel=0.2)
+    eventually(shows_the_workers_limit)
+    heading, total, row = plugin(lab, "top", "-n", "bank", "--fold=pod").stdout.splitlines()
+    assert (heading.split()[-1], total.split()[0], row.split()[-1]) == ("NODE", "total", NODE_NAME)
+
+
+def test_the_live_view_folds_opens_and_goes_back_in_time(lab):
+    with Terminal(lab.folder, "env", *(f"{k}={v}" for k, v in lab.env.items()),
+                  "kubectl", "cristat", "top", "-A", "--fold=pod", "--sort=name") as terminal:
+        terminal.wait_for("shop/web-abc-far")
+        terminal.wait_for("nodes 2")
+        terminal.press("f")
+        terminal.wait_for("shop/deployment/worker")
+        terminal.press("f", "f")
+        terminal.wait_for("fold: node")
+        terminal.press("End", "Enter")
+        terminal.wait_for("shop/web-abc-far/app")
+        assert terminal.lines()[1].startswith("second")
+        terminal.press("Escape")
+        terminal.wait_for("fold: node")
+        terminal.press("f", "/", "shop-gone", "Enter", "E")
+        terminal.wait_for("paused " + time.strftime("%F", time.gmtime(time.time() - 86400))[:4])
+        terminal.wait_for("shop/shop-gone")
+        terminal.press("q")
+        terminal.wait_for("ended with 0")
+
+
+def test_an_owner_finds_yesterdays_kill_of_a_deleted_pod(lab):
+    events = documents(lab, "events", "--since=2d", env=lab.owner)
+    assert {event["namespace"] for event in events} == {"shop"}
+    kill, = [event for event in events if event["kind"] == "oom-kill"]
+    assert (kill["pod"], kill["node"], kill["memoryLimitBytes"]) == ("shop-gone", "second", 24 * MIB)
+    assert time.time() - recording.unix_time(kill["time"]) == pytest.approx(86400, abs=600)
+
+    _, heading, row, _ = plugin(lab, "history", "--since=2d", "pod/shop-gone",
+                                env=lab.owner).stdout.splitlines()
+    assert dict(zip(heading.split(), row.split()))["OOM"] == "1" and row.endswith(" second")
+    then = document(lab, "top", f"--at={kill['time']}", env=lab.owner)
+    assert names(then["pods"]) == ["shop-gone"]
+    steps = plugin(lab, "history", "--since=2d", "-o", "csv", env=lab.owner).stdout.splitlines()
+    assert {(row["namespace"], row["node"]) for row in csv.DictReader(steps)} == {
+        ("shop", NODE_NAME), ("shop", "second")}
+
+
+def test_the_history_is_that_of_the_nodes_own_recording(lab):
+    until_then = time.strftime("--until=%FT%TZ", time.gmtime(time.time() - 10))
+    flags = ["-n", "bank", "--step=1s", until_then, "pod/vault"]
+    remote = [step["pods"] for step in documents(lab, "history", *flags)]
+    local = [step["pods"] for step in recording.lines("history", "/var/lib/cristat", *flags)]
+    assert {row.pop("node") for row, in remote} == {NODE_NAME}
+    assert len(remote) > 3 and remote == [pods for pods in local if pods]
+
+
+def test_events_are_followed_once_each(lab):
+    with subprocess.Popen(["kubectl", "cristat", "events", "-f", "-n", "bank", "-l", "app=brief"],
+                          env=os.environ | lab.env, stdout=subprocess.PIPE, text=True) as follower:
+        apply(pod("bank", "brief", container("brief", "sleep 1; exit 3"), restartPolicy="Never"))
+        try:
+            assert "bank/brief/brief: ended with code 3" in follower.stdout.readline()
+            time.sleep(3)
+        finally:
+            follower.kill()
+        assert follower.stdout.read() == ""
+
+
+def unpacked(reply):
+    data = b"".join(base64.b64decode(node["data"]) for node in json.loads(reply.text)["nodes"])
+    return subprocess.run([parts.program("zstd", "zstd"), "-dc"], input=data, capture_output=True,
+                          check=bool(data)).stdout
+
+
+def ask(lab, user, path):
+    since = time.strftime("%FT%TZ", time.gmtime(time.time() - 2 * 86400))
+    time.sleep(0.1)  # A user may make ten queries a second.
+    return https(443, f"{API}/{path}{'&' if '?' in path else '?'}since={since}", lab.tokens[user])
+
+
+@pytest.mark.parametrize("resource", POD_RESOURCES)
+def test_view_gives_one_namespace_and_nothing_else(lab, resource):
+    own = unpacked(ask(lab, "owner", f"namespaces/shop/{resource}"))
+    assert b"shop" in own and (b"shop-gone" in own) == (resource != "podsamples")
+    assert b"bank" in unpacked(ask(lab, "watcher", resource))
+    for trick in "", "/vault", "?node=second", "?namespace=bank", "?labelSelector=app!%3Dweb":
+        seen = unpacked(ask(lab, "owner", f"namespaces/shop/{resource}{trick}"))
+        assert not [word for word in (b"bank", b"vault", b"kube-system") if word in seen]
+    for user, path in [("owner", f"namespaces/bank/{resource}"), ("owner", resource),
+                       ("owner", f"namespaces/bank/{resource}/vault"),
+                       ("owner", f"{resource}?fieldSelector=metadata.namespace%3Dshop"),
+                       ("nobody", f"namespaces/shop/{resource}")]:
+        assert ask(lab, user, path).status == 403, path
+    # The aggregator reviews the path as it is sent, and the server what it means.
+    assert ask(lab, "owner", f"namespaces/shop/{resource}/../../bank/{resource}").status == 403
+
+
+def test_nodes_take_a_cluster_role(lab):
+    kubectl("create", "role", "all", "-n", "shop", "--verb=*", "--resource=*.cristat.io")
+    bind("all", "nobody", "shop", kind="Role")
+    for resource in NODE_RESOURCES:
+        for user in "owner", "watcher", "nobody":
+            assert ask(lab, user, resource).status == 403
+            assert ask(lab, user, f"{resource}/second").status == 403
+        assert ask(lab, "nobody", f"namespaces/shop/{resource}").status == 404
+    kubectl("delete", "rolebinding", "nobody-all", "-n", "shop")
+    bind("cristat-apiserver-nodes", "narrow")
+    for resource in NODE_RESOURCES:
+        reply = ask(lab, "narrow", resource)
+        assert reply.status == 200 and b"shop" not in unpacked(reply)
+    assert b"second" in unpacked(ask(lab, "narrow", "nodehistories"))
+    assert "nodesamples" in plugin(lab, "top", "--fold=node", env=lab.owner, status=1).stderr
+
+
+def test_a_role_for_one_pod_gives_no_other(lab):
+    kubectl("create", "role", "one", "-n", "shop", "--verb=get,list",
+            "--resource=podsamples.cristat.io", "--resource-name=web-abc-far")
+    bind("one", "narrow", "shop", kind="Role")
+    seen = unpacked(ask(lab, "narrow", "namespaces/shop/podsamples/web-abc-far"))
+    assert b"web-abc-far" in seen and b"worker" not in seen
+    assert ask(lab, "narrow", "namespaces/shop/podsamples").status == 403
+    by_field = "namespaces/shop/podsamples?fieldSelector=metadata.name%3Dweb-abc-far"
+    assert ask(lab, "narrow", by_field).status == 400
+
+
+def test_kubectl_reads_the_kubeconfigs_and_leaves_nothing_behind(lab):
+    (lab.folder / "runs").write_text("")
+    result = plugin(lab, "history", env=lab.owner)
+    assert "shop/web-abc-far" in result.stdout and "Logging in." in result.stderr
+    assert (lab.folder / "runs").read_text() == "\n"
+    for flag, cause in [("--context=bank", "is forbidden"), ("--context=typo", "typo"),
+                        ("--context=down", "connection refused"),
+                        (f"--kubeconfig={lab.folder}/none", "no such file")]:
+        assert cause in plugin(lab, "top", flag, env=lab.owner, status=1).stderr
+    direct = run_to_end("top", f"--kubeconfig={pki('admin.kubeconfig')}", "-n", "bank")
+    assert "bank/vault" in direct.stdout
+    assert not list(lab.folder.glob("cristat-*"))
+    until(lambda: subprocess.run(["pgrep", "-f", "kubectl proxy"]).returncode == 1, "no proxy")
+
+
+def test_a_node_that_does_not_answer_is_named(lab):
+    lab.agent.send(signal.SIGSTOP)
+    try:
+        for command in "history", "events", "recommend", "top":
+            result = plugin(lab, command, "-n", "shop")
+            assert "no answer from second (its agent has fallen silent)" in result.stderr
+            assert "web-abc-far" not in result.stdout
+        assert "partial-total" in result.stdout and "shop/worker-" in result.stdout
+        assert names(document(lab, "top", "--fold=node")["missingNodes"]) == ["second"]
+        assert "second" in plugin(lab, "top", "--node=second", status=1).stderr
+    finally:
+        lab.agent.send(signal.SIGCONT)
+    until(lambda: all("missingNodes" not in document(lab, "top", "-A") for _ in range(4)), "both")
+
+
+def test_a_flood_is_refused_and_leaves_others_served(lab):
+    assert "3,600 steps" in plugin(lab, "history", "--since=2d", "--step=1s", "-o", "json",
+                                   status=2).stderr
+    began = time.time()
+    with concurrent.futures.ThreadPoolExecutor(16) as pool:
+        flood = [pool.submit(https, 443, f"{API}/podhistories?stepSeconds=1", lab.tokens["watcher"])
+                 for _ in range(300)]
+        assert document(lab, "top", env=lab.owner)["pods"]
+        assert https(443, "/apis/metrics.k8s.io/v1beta1/nodes", as_admin=True).status == 200
+    assert {reply.result().status for reply in flood} == {200, 429}
+    ended = time.time()
+    until(lambda: recording.recorded_seconds("/var/lib/cristat")[-1] > ended, "the recording")
+    assert set(range(int(began), int(ended))) <= set(recording.recorded_seconds("/var/lib/cristat"))
+
+
+def test_recommend_gives_patches_that_kubectl_applies(lab):
+    flags = ["recommend", "--since=1h", "--start-up=3s"]
+    assert "no advice with less than 24h" in plugin(lab, *flags, env=lab.owner).stdout
+    flags.append("--min-history=5s")
+    advice = {(item["workload"], item["container"]): item
+              for item in document(lab, *flags, env=lab.owner)["containers"]}
+    web, worker, scaled = (advice[name, "app"] for name in ("web", "worker", "scaled"))
+    assert web["pods"] == 3 and web["memory"]["requestBytes"] == 200 * MIB
+    assert 22 * MIB < web["memory"]["advisedRequestBytes"] < 40 * MIB
+    assert web["memory"]["freesBytes"] == 3 * (200 * MIB - web["memory"]["advisedRequestBytes"])
+    assert worker["cpu"]["throttledRatio"] > 0.5 and worker["cpu"]["advisedLimitCores"] == 0.15
+    assert worker["memory"]["advisedRequestBytes"] == 200 * MIB
+    assert scaled["cpu"]["advisedRequestCores"] == 0.1 and "HPA" in scaled["cpu"]["reason"]
+
+    def versions():
+        return [item["metadata"]["generation"] for item in get("deployments", "-n", "shop")["items"]]
+    patches = plugin(lab, *flags, "-o", "yaml", env=lab.owner).stdout
+    assert versions() == [1, 1, 1]
+    # Run by mistake, a plain apply would drop all that the patches leave out.
+    assert "Required value" in run("kubectl", "apply", "-f", "-", stdin=patches, status=1)
+    command = patches.splitlines()[0].removeprefix("# ").replace("FILE", "-")
+    run(*command.split(), stdin=patches)
+    assert versions() == [2, 2, 2]
+    patch, = [it for it in yaml.safe_load_all(patches) if it["metadata"]["name"] == "web"]
+    spec = get("deployment", "web", "-n", "shop")["spec"]["template"]["spec"]
+    for part in "containers", "initContainers":
+        (applied,), (wanted,) = spec[part], patch["spec"]["template"]["spec"][part]
+        assert applied["resources"] == wanted["resources"] and applied["image"]
+    assert spec["containers"][0]["resources"]["limits"] == {"memory": "300M"}
+    kubectl("-n", "shop", "rollout", "status", "deployment/web", "--timeout=60s")
+
+    on_the_node = recording.lines("recommend", pathlib.Path("/var/lib/cristat"), *flags[1:],
+                                  "-n", "shop", "deploy/worker")[0]["containers"]
+    assert on_the_node[0]["cpu"]["advisedLimitCores"] >= 0.15
+    assert "requestBytes" not in on_the_node[0]["memory"]

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <functional>
+
+#include "agent/record/block_builder.h"
+#include "agent/record/reader.h"
+#include "agent/record/writer.h"
+
+namespace cristat::test {
+
+inline constexpr UnixNanos kMidnight = 1'767'571'200 * kSecond;
+inline constexpr double kMebibyte = 1 << 20;
+
+// A Deployment's pod with the one container "app". Its rows are given a second after kMidnight.
+struct MadeUpPod {
+  std::string namespace_name = "shop";
+  std::string deployment = "web";
+  std::string suffix = "1";
+  int64_t first = 0;
+  int64_t end = INT64_MAX;
+  std::function<void(int64_t age, Figures& figures)> shape = [](int64_t, Figures&) {};
+
+  std::string Name() const { return deployment + "-" + suffix; }
+
+  void AddRows(int64_t second, Moment& moment) const {
+    if (second < first || second >= end) return;
+    Figures figures;
+    figures.Set(Figure::kCpu, 0.1);
+    figures.Set(Figure::kWorkingSet, 100 * kMebibyte);
+    shape(second - first, figures);
+    Entity pod{Entity::Kind::kPod,
+               namespace_name,
+               Name(),
+               Name(),
+               Name(),
+               kMidnight + first * kSecond,
+               {{"app", deployment}},
+               false,
+               {"Deployment", deployment},
+               "Burstable"};
+    moment.rows.push_back({MakeEntity(pod), figures});
+    moment.rows.push_back({MakeEntity({Entity::Kind::kContainer, namespace_name, Name(), "app",
+                                       Name(), pod.created_at}),
+                           figures});
+  }
+
+  Event OomKill(int64_t second, double limit) const {
+    return {.time = kMidnight + second * kSecond,
+            .kind = "oom-kill",
+            .namespace_name = namespace_name,
+            .pod = Name(),
+            .container = "app",
+            .pod_labels = {{"app", deployment}},
+            .figures = {{"kills", 1}, {"memoryLimitBytes", limit}},
+            .workload = {"Deployment", deployment}};
+  }
+};
+
+// A node's recording in a folder of its own, written by the real writer.
+class MadeUpRecording {
+ public:
+  MadeUpRecording(const std::vector<MadeUpPod>& pods, int64_t seconds,
+                  const std::vector<Event>& events = {}) {
+    EXPECT_NE(mkdtemp(folder.data()), nullptr);
+    const auto writer = record::Writer::Open(folder, {.free_share = 0}).value();
+    record::BlockBuilder builder;
+    for (int64_t second = 0; second < seconds; ++second) {
+      Moment moment{kMidnight + second * kSecond, kMidnight + second * kSecond};
+      moment.rows.emplace_back(Row{MakeEntity({.name = "host"})}).figures.Set(Figure::kCpu, 2.0);
+      for (const MadeUpPod& pod : pods) pod.AddRows(second, moment);
+      builder.Add(moment);
+      for (const Event& event : events) {
+        if (event.time == moment.time) builder.Add(event);
+      }
+      if (second % 60 != 59 && second + 1 < seconds) continue;
+      EXPECT_TRUE(writer->Append(record::Pack(builder.Take())).ok());
+    }
+  }
+  MadeUpRecording(const MadeUpRecording&) = delete;
+  ~MadeUpRecording() { std::filesystem::remove_all(folder); }
+
+  record::Reader Open() const { return record::Reader(record::Folder::Open(folder).value()); }
+
+  void DropSeconds() const {
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      if (!entry.path().filename().string().starts_with("summaries")) remove(entry.path());
+    }
+  }
+
+  std::string folder = testing::TempDir() + "made-up-XXXXXX";
+};
+
+}  // namespace cristat::test

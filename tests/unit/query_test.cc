@@ -1,0 +1,420 @@
+// A query goes from the client through the server's routes to the nodes' recordings, and back.
+
+#include <gmock/gmock.h>
+
+#include <future>
+#include <random>
+#include <sstream>
+
+#include "agent/apiserver/awaited_answers.h"
+#include "agent/apiserver/routes.h"
+#include "agent/push/answer_queue.h"
+#include "agent/query/limits.h"
+#include "agent/query/packing.h"
+#include "agent/query/responder.h"
+#include "agent/remote/cluster.h"
+#include "agent/top/history.h"
+#include "tests/unit/made_up_past.h"
+
+namespace cristat::test::queries {
+namespace {
+
+using namespace std::chrono_literals;
+using apiserver::Node;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Pair;
+
+constexpr TimeRange kTenMinutes{kMidnight, kMidnight + 10 * kMinute - kSecond};
+
+// Stands in for the streams, and answers at once from each node's folder.
+class DirectAgents final : public apiserver::Agents {
+ public:
+  void Ask(std::vector<std::shared_ptr<Node>> nodes, std::string text, Listener listener) override {
+    query::v1::Query query;
+    ASSERT_TRUE(query.ParseFromString(text));
+    for (const auto& node : nodes) {
+      push::AnswerQueue parts;
+      parts.Add(1, query::AnswerFromRecording(query, folders[node->object()->name], nullptr));
+      if (std::exchange(loses_next_stream, false)) {
+        push::v1::AnswerPart torn;
+        torn.set_data("half of an answer");
+        listener(node.get(), torn);
+        listener(node.get(), std::nullopt);
+        continue;
+      }
+      while (!parts.empty()) listener(node.get(), parts.TakePart().answer());
+    }
+  }
+
+  std::map<std::string, std::string> folders;
+  bool loses_next_stream = false;
+};
+
+class DirectApi final : public remote::Api {
+ public:
+  explicit DirectApi(std::function<net::Response(const std::string&)> get) : get_(std::move(get)) {}
+
+  absl::Status Get(const std::string& path, Duration /*timeout*/,
+                   rapidjson::Document& document) override {
+    const net::Response response = get_(path);
+    kube::Parse(*response.body, document);
+    return response.status == 200 ? absl::OkStatus() : absl::UnavailableError(*response.body);
+  }
+
+ private:
+  std::function<net::Response(const std::string&)> get_;
+};
+
+class Query : public testing::Test {
+ protected:
+  Query() {
+    health_.is_ready = true;
+    queries_.Start(agents_);
+  }
+
+  void AddNode(const std::string& name, const MadeUpRecording* recording) {
+    cluster_.PutNode({.name = name}, 1);
+    if (recording == nullptr) return;
+    agents_.folders[name] = recording->folder;
+    // A report from the future keeps the node from falling silent in a slow run.
+    cluster_.NodeNamed(name)->TakePush(std::make_shared<NodeUsage>(), MonoNow() + 1h);
+  }
+
+  net::Response Get(const std::string& target, const std::string& user = "") {
+    const size_t mark = std::min(target.find('?'), target.size());
+    net::Response response =
+        routes_.Handle({.path = target.substr(0, mark),
+                        .query = std::string(absl::ClippedSubstr(target, mark + 1)),
+                        .user = user.empty() ? absl::StrCat(++users_) : user});
+    if (!response.defer) return response;
+    const auto promise = std::make_shared<std::promise<net::Response>>();
+    response.defer([promise](net::Response real) { promise->set_value(std::move(real)); });
+    return promise->get_future().get();
+  }
+
+  std::string Refusal(const std::string& target) {
+    const net::Response response = Get("/apis/cristat.io/v1" + target);
+    return absl::StrCat(response.status, " ", *response.body);
+  }
+
+  remote::Cluster Reach(remote::Selection scope) {
+    return {std::make_unique<DirectApi>([this](const std::string& path) { return Get(path); }),
+            std::move(scope)};
+  }
+
+  static Moment Whole(Recording& recording, top::ViewOptions view = {}) {
+    Moment whole;
+    const absl::Status status = top::ForEachStep(recording, {kTenMinutes, {}, std::move(view)},
+                                                 10 * kMinute, [&](const Moment& step) {
+                                                   whole = step;
+                                                   return absl::OkStatus();
+                                                 });
+    EXPECT_TRUE(status.ok()) << status;
+    return whole;
+  }
+
+  static std::vector<std::string> Names(const Moment& moment, Entity::Kind kind) {
+    std::vector<std::string> names;
+    for (const Row& row : moment.rows) {
+      if (row.entity->kind == kind) names.push_back(row.entity->name + "@" + row.entity->node);
+    }
+    return names;
+  }
+
+  static const Row& RowNamed(const Moment& moment, const std::string& name) {
+    return *std::ranges::find(moment.rows, name, [](const Row& row) { return row.entity->name; });
+  }
+
+  DirectAgents agents_;
+  apiserver::Cluster cluster_;
+  apiserver::ServerHealth health_;
+  apiserver::Queries queries_{cluster_, health_};
+  apiserver::Routes routes_{{&apiserver::kQueries}, cluster_, queries_, health_, nullptr};
+  int users_ = 0;
+};
+
+MadeUpPod Bursting(const char* suffix, int64_t at) {
+  return {.suffix = suffix, .shape = [at](int64_t age, Figures& figures) {
+            if (age == at) figures.Set(Figure::kCpu, 1.0);
+          }};
+}
+
+TEST_F(Query, NoByteOfAnotherNamespaceOrOfTheNodeLeavesTheAgent) {
+  const MadeUpPod secret{.namespace_name = "bank", .deployment = "vault"};
+  const MadeUpRecording recording({{.end = 30}, secret}, 601,
+                                  {secret.OomKill(5, kMebibyte),
+                                   MadeUpPod().OomKill(6, kMebibyte),
+                                   {.time = kMidnight, .kind = "pressure", .message = "host"}});
+  using query::v1::Query;
+  for (const auto& [topic, step] : {std::pair(Query::HISTORY, 1),
+                                    {Query::HISTORY, 60},
+                                    {Query::HISTORY, 300},
+                                    {Query::EVENTS, 0},
+                                    {Query::PROFILES, 0}}) {
+    Query query;
+    query.set_topic(topic);
+    query.set_step_seconds(step);
+    query.set_namespace_name("shop");
+    query.set_until(INT64_MAX);
+    const auto read = [&] {
+      const auto answer = query::AnswerFromRecording(query, recording.folder, nullptr);
+      return query::Unpack(answer.value().data).value().SerializeAsString();
+    };
+    EXPECT_THAT(read(), HasSubstr("web"));
+    for (const char* foreign : {"bank", "vault", "host"})
+      EXPECT_THAT(read(), Not(HasSubstr(foreign)));
+    query.set_is_about_node(true);
+    for (const char* foreign : {"bank", "vault", "shop", "web"})
+      EXPECT_THAT(read(), Not(HasSubstr(foreign)));
+  }
+}
+
+TEST_F(Query, AClusterOfOneNodeGivesWhatItsRecordingDoes) {
+  std::mt19937 random(7);
+  const auto noisy = [&](int64_t age, Figures& figures) {
+    figures.Set(Figure::kCpu, static_cast<double>(random() % 1000) / 1000);
+    figures.Set(Figure::kRead, static_cast<double>(age) * 512);
+  };
+  const MadeUpRecording recording({{.first = 70, .end = 500, .shape = noisy}}, 661);
+  AddNode("a", &recording);
+  remote::Cluster cluster = Reach({});
+  record::Reader reader = recording.Open();
+  for (const UnixNanos step : {kSecond, 10 * kSecond, kMinute, kSummaryStep}) {
+    const auto steps = [&](Recording& source) {
+      std::vector<std::tuple<Value, Value, Value>> found;
+      EXPECT_TRUE(top::ForEachStep(source, {kTenMinutes}, step, [&](const Moment& moment) {
+                    for (const Row& row : moment.rows) {
+                      if (row.entity->kind != Entity::Kind::kContainer) continue;
+                      found.emplace_back(row.figures[Figure::kCpu], row.Peak(Figure::kCpu),
+                                         row.figures[Figure::kRead]);
+                    }
+                    return absl::OkStatus();
+                  }).ok());
+      return found;
+    };
+    EXPECT_FALSE(steps(reader).empty());
+    EXPECT_EQ(steps(cluster), steps(reader)) << step;
+  }
+}
+
+TEST_F(Query, AWorkloadsPeakIsThatOfItsPodsOnAllNodesInOneSecond) {
+  const MadeUpRecording a({Bursting("1", 100)}, 601);
+  const MadeUpRecording b({Bursting("2", 100), Bursting("3", 400)}, 601);
+  AddNode("a", &a);
+  AddNode("b", &b);
+  remote::Cluster cluster = Reach({.namespace_name = "shop"});
+  const Moment whole = Whole(cluster, {.fold = top::Fold::kWorkload});
+  EXPECT_THAT(Names(whole, Entity::Kind::kPod), ElementsAre("web-1@a", "web-2@b", "web-3@b"));
+  EXPECT_DOUBLE_EQ(RowNamed(whole, "web").Peak(Figure::kCpu).value_or(0), 2.1);
+}
+
+TEST_F(Query, SecondsAreSummedUpBesideAnotherNodesSummaries) {
+  const MadeUpRecording a({Bursting("1", 100)}, 661);
+  MadeUpPod late = Bursting("2", 50);
+  late.first = 400;
+  const MadeUpRecording b({late}, 661);
+  a.DropSeconds();
+  AddNode("a", &a);
+  AddNode("b", &b);
+  std::vector<Moment> moments;
+  ASSERT_TRUE(Reach({})
+                  .ReadMoments(kTenMinutes, false,
+                               [&](const Moment& moment) {
+                                 moments.push_back(moment);
+                                 return true;
+                               })
+                  .ok());
+  ASSERT_EQ(moments.size(), 2);
+  const Spread& spread = *RowNamed(moments[1], "web-2").spread;
+  EXPECT_EQ(spread.seconds, 200);
+  EXPECT_EQ(spread.peak_offsets[Figure::kCpu], 150);
+}
+
+TEST_F(Query, NamesLabelsAndNodesSelect) {
+  const MadeUpRecording a({{}, {.suffix = "2"}, {.deployment = "db"}}, 600);
+  const MadeUpRecording b({{.suffix = "3"}}, 600);
+  AddNode("a", &a);
+  AddNode("b", &b);
+  const auto pods = [&](remote::Selection scope) {
+    remote::Cluster cluster = Reach(std::move(scope));
+    return Names(Whole(cluster), Entity::Kind::kPod);
+  };
+  EXPECT_THAT(pods({.namespace_name = "shop", .pod = "web-2"}), ElementsAre("web-2@a"));
+  EXPECT_THAT(pods({.selector = "app notin (web)"}), ElementsAre("db-1@a"));
+  EXPECT_THAT(pods({.workload = {"Deployment", "web"}, .node = "a"}),
+              ElementsAre("web-1@a", "web-2@a"));
+  remote::Cluster nodes = Reach({remote::Selection::kUnwanted, remote::Selection::kRequired});
+  EXPECT_THAT(Names(Whole(nodes), Entity::Kind::kNode), ElementsAre("host@a", "host@b"));
+}
+
+TEST_F(Query, ANodeThatCannotAnswerIsNamedAndTheRestIsGiven) {
+  const MadeUpRecording whole({{}}, 600);
+  const MadeUpRecording stopped({{.suffix = "2"}}, 120);
+  AddNode("bare", nullptr);
+  EXPECT_THAT(Refusal("/podevents"), HasSubstr("503 {"));
+  AddNode("good", &whole);
+  AddNode("stopped", &stopped);
+  AddNode("silent", &whole);
+  AddNode("unrecorded", &whole);
+  agents_.folders["unrecorded"] = "";
+  cluster_.NodeNamed("silent")->TakePush(std::make_shared<NodeUsage>(), MonoNow() - 5s);
+  remote::Cluster cluster = Reach({});
+  const Moment moment = Whole(cluster);
+  EXPECT_THAT(Names(moment, Entity::Kind::kPod), ElementsAre("web-1@good", "web-2@stopped"));
+  EXPECT_THAT(
+      moment.missing_nodes,
+      ElementsAre(Pair("bare", "no agent is connected"), Pair("silent", HasSubstr("silent")),
+                  Pair("stopped", "its recording ends at 2026-01-05T00:01:59Z"),
+                  Pair("unrecorded", "its agent does not record")));
+}
+
+TEST_F(Query, AnAgentThatConnectsAnewIsAskedAgain) {
+  const MadeUpRecording recording({{}}, 600);
+  AddNode("a", &recording);
+  agents_.loses_next_stream = true;
+  remote::Cluster cluster = Reach({});
+  EXPECT_THAT(Names(Whole(cluster), Entity::Kind::kPod), ElementsAre("web-1@a"));
+  EXPECT_TRUE(cluster.missing_nodes().empty());
+}
+
+TEST_F(Query, EventsOfAllNodesComeInTheOrderOfTheirTimes) {
+  const MadeUpRecording a({}, 600, {MadeUpPod().OomKill(9, 1), MadeUpPod().OomKill(1, 1)});
+  const MadeUpRecording b({}, 600, {MadeUpPod().OomKill(5, 1)});
+  AddNode("a", &a);
+  AddNode("b", &b);
+  std::string order;
+  EXPECT_TRUE(Reach({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { order += e.node; }).ok());
+  EXPECT_EQ(order, "aba");
+}
+
+TEST_F(Query, ProfilesOfAllNodesAddUp) {
+  const MadeUpRecording a({{.end = 200}}, 600, {MadeUpPod().OomKill(199, kMebibyte)});
+  const MadeUpRecording b({{.suffix = "2", .first = 150}, {.suffix = "3", .first = 500}}, 600);
+  AddNode("a", &a);
+  AddNode("b", &b);
+  const Profiles profiles = Reach({}).ReadProfiles(kTenMinutes, kMinute).value();
+  ASSERT_EQ(profiles.size(), 1);
+  const Profile& profile = profiles.at({"shop", "Deployment", "web", "app"});
+  EXPECT_EQ(profile.start_up.seconds, 3 * 60);
+  EXPECT_EQ(profile.steady.seconds, 140 + 390 + 40);
+  EXPECT_EQ(profile.pods, 2);
+  EXPECT_EQ(profile.killing_limit, kMebibyte);
+  EXPECT_EQ(profile.spans.size(), 1);
+}
+
+TEST_F(Query, EachLimitHasARefusalThatNamesIt) {
+  const std::string until = "&until=2026-02-01T00:00:00Z";
+  for (const auto& [target, refusal] : std::vector<std::pair<std::string, std::string>>{
+           {"/podevents?since=2025-12-01T00:00:00Z" + until, "400.*31 days"},
+           {"/podevents?since=2026-03-01T00:00:00Z" + until, "400.*after until"},
+           {"/podevents?since=yesterday", "400.*since: expected a time"},
+           {"/podhistories?stepSeconds=1&since=2026-01-31T22:30:00Z" + until, "400.*3,600 steps"},
+           {"/podhistories?stepSeconds=60&since=2026-01-31T20:00:00Z" + until,
+            "400.*multiple of 5m"},
+           {"/podhistories?stepSeconds=0", "400.*stepSeconds"},
+           {"/podsamples?workload=service/web", "400.*KIND/NAME"},
+           {"/podsamples?fieldSelector=metadata.name%3Dweb", "400.*fieldSelector"},
+           {"/podsamples?node=" + std::string(3000, 'n'), "400.*2 KiB"},
+           {"/podsamples?watch=true", "405"},
+           {"/namespaces/shop/nodesamples", "404"},
+           {"/namespaces/shop/podsamples/web/more", "404"}}) {
+    EXPECT_THAT(Refusal(target), testing::ContainsRegex("^" + refusal)) << target;
+  }
+  for (int i = 0; i <= 5000; ++i) cluster_.PutPod({"shop", absl::StrCat("p", i), "", "a"}, 1);
+  EXPECT_THAT(Refusal("/podsamples"), testing::ContainsRegex("^413.*5,000 pods"));
+}
+
+TEST_F(Query, RepliesThatAreNotReadCountAgainstTheirUserAlone) {
+  std::vector<net::Response> unread;
+  for (int i = 0; i < 8; ++i) unread.push_back(Get("/apis/cristat.io/v1/podevents", "ann"));
+  EXPECT_EQ(unread.back().status, 200);
+  EXPECT_EQ(Get("/apis/cristat.io/v1/podevents", "ann").status, 429);
+  EXPECT_EQ(Get("/apis/cristat.io/v1/podevents", "bob").status, 200);
+  unread.clear();
+  EXPECT_EQ(Get("/apis/cristat.io/v1/podevents", "ann").status, 200);
+}
+
+TEST(QueryLimiter, RatesAndBytesAreBounded) {
+  apiserver::QueryLimiter limiter;
+  const MonoTime now = MonoNow();
+  int admitted = 0;
+  while (limiter.Admit("ann", now).ok()) ++admitted;
+  EXPECT_EQ(admitted, 30);
+  EXPECT_TRUE(limiter.Admit("ann", now + 100ms).ok());
+  int spent = 0;
+  while (limiter.Spend(5000, now).ok()) ++spent;
+  EXPECT_EQ(spent, 7);
+
+  const auto first = limiter.Admit("bob", now).value();
+  EXPECT_TRUE(first->Hold(16 << 20).ok());
+  EXPECT_TRUE(absl::IsOutOfRange(first->Hold(1)));
+  EXPECT_TRUE(absl::IsResourceExhausted(limiter.Admit("bob", now).value()->Hold(9 << 20)));
+  EXPECT_TRUE(limiter.Admit("cal", now).value()->Hold(9 << 20).ok());
+}
+
+TEST(QueryAnswers, ALongOneComesWholeAndLetsAShortOnePass) {
+  std::mt19937 random(1);
+  query::v1::Answer piece;
+  std::string& noise = *piece.add_events()->mutable_message();
+  for (int i = 0; i < 1 << 20; ++i) noise += static_cast<char>(random());
+  query::Packer packer;
+  ASSERT_TRUE(packer.Add(piece).ok());
+  push::AnswerQueue queue;
+  queue.Add(1, query::PackedAnswer{packer.Finish().value()});
+  queue.Add(2, query::PackedAnswer());
+  apiserver::AwaitedAnswers awaited;
+  awaited.Allow();
+  std::string packed;
+  size_t size_when_short_came = 0;
+  awaited.Add(nullptr, 1, [&](const Node*, const auto& part) { packed += part.value().data(); });
+  awaited.Add(nullptr, 2, [&](const Node*, const auto&) { size_when_short_came = packed.size(); });
+  while (!queue.empty()) ASSERT_TRUE(awaited.Take(nullptr, queue.TakePart().answer()).ok());
+  EXPECT_EQ(size_when_short_came, 32 << 10);
+  EXPECT_EQ(query::Unpack(packed).value().events(0).message(), noise);
+  EXPECT_FALSE(query::Unpack(packed.substr(0, packed.size() - 1)).ok());
+
+  push::v1::AnswerPart unasked;
+  unasked.set_query_id(1);
+  EXPECT_FALSE(awaited.Take(nullptr, unasked).ok());
+}
+
+TEST(QueryAnswers, OneOverTheLimitIsRefused) {
+  std::mt19937_64 random(2);
+  query::Packer packer;
+  absl::Status status;
+  size_t mebibytes = 0;
+  for (; status.ok() && mebibytes < 20; ++mebibytes) {
+    std::vector<uint64_t> noise(1 << 17);
+    std::ranges::generate(noise, std::ref(random));
+    query::v1::Answer piece;
+    piece.add_events()->set_message(noise.data(), noise.size() * sizeof noise[0]);
+    status = packer.Add(piece);
+  }
+  EXPECT_TRUE(absl::IsOutOfRange(status));
+  EXPECT_THAT(mebibytes, testing::AnyOf(8, 9));
+}
+
+TEST(QueryAnswers, AnAgentOfAnEarlierReleaseIsSentNone) {
+  std::string failure;
+  EXPECT_FALSE(apiserver::AwaitedAnswers().Add(
+      nullptr, 1, [&](const Node*, const auto& part) { failure = part.value().failure(); }));
+  EXPECT_THAT(failure, HasSubstr("too old"));
+}
+
+TEST(QueryAnswers, AStalledAgentAndALateQueryGiveNoFigures) {
+  query::Responder responder({nullptr, [] { return true; }});
+  const auto ask = [&](uint32_t timeout_ms) {
+    query::v1::Query query;
+    query.set_timeout_ms(timeout_ms);
+    const auto status = std::make_shared<std::promise<absl::Status>>();
+    responder.Ask(query.SerializeAsString(),
+                  [status](const auto& answer) { status->set_value(answer.status()); });
+    return status->get_future().get().ToString();
+  };
+  EXPECT_THAT(ask(60'000), HasSubstr("stalled"));
+  EXPECT_THAT(ask(0), HasSubstr("in time"));
+}
+
+}  // namespace
+}  // namespace cristat::test::queries
