@@ -279,9 +279,9 @@ def test_a_role_for_one_pod_gives_no_other(lab):
 
 def test_kubectl_reads_the_kubeconfigs_and_leaves_nothing_behind(lab):
     (lab.folder / "runs").write_text("")
-    result = plugin(lab, "history", env=lab.owner)
-    assert "shop/web-abc-far" in result.stdout and "Logging in." in result.stderr
-    assert (lab.folder / "runs").read_text() == "\n"
+    result = plugin(lab, "recommend", env=lab.owner)
+    assert "shop/deployment/web" in result.stdout and "Logging in." in result.stderr
+    assert (lab.folder / "runs").read_text() in ("\n", "\n\n"), "it logs in for each request"
     for flag, cause in [("--context=bank", "is forbidden"), ("--context=typo", "typo"),
                         ("--context=down", "connection refused"),
                         (f"--kubeconfig={lab.folder}/none", "no such file")]:
