@@ -1,5 +1,5 @@
 // Makes a long recording out of a short one, by repeating its largest minute and its largest
-// summary through the same code that keeps a recording within its size.
+// summary through the same code that keeps a recording within its size. It ends before now.
 //
 //   cristat-fill-recording FROM TO MINUTES
 
@@ -15,7 +15,6 @@
 namespace cristat::record {
 namespace {
 
-constexpr int64_t kStart = 1'767'225'600;
 constexpr int64_t kMinutesOfSummary = kSummaryStep / kMinute;
 
 stored::Block LargestBlock(Folder& folder, Segment::Kind kind) {
@@ -42,10 +41,11 @@ absl::Status Fill(const std::string& from, const std::string& to, int64_t minute
   std::filesystem::create_directories(to);
   Folder folder = Folder::Open(to).value();
   SegmentStore store(folder, {});
+  const int64_t start = (WallNow() - minutes * kMinute) / kSummaryStep * kSummaryStep / kSecond;
   const auto append = [&](Segment::Kind kind, int64_t first, int64_t last) {
     stored::Block& block = blocks[kind];
-    block.set_times(0, kStart + first * 60);
-    if (block.has_summary()) block.mutable_summary()->set_end(kStart + last * 60 + 59);
+    block.set_times(0, start + first * 60);
+    if (block.has_summary()) block.mutable_summary()->set_end(start + last * 60 + 59);
     PackedBlock packed = Pack(block);
     packed.header.first_sequence = first + 1;
     packed.header.last_sequence = last + 1;

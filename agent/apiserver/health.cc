@@ -82,12 +82,12 @@ std::string ServerHealth::Metrics(const OwnUsage& own) const {
   for (const std::string& node : census_.failing_nodes) page.Add(1, "node", node);
   page.Family("watch_up", "Is 1 while it can follow these objects of the API server.");
   for (const auto& [name, works] : census_.watches) page.Add(works, "resource", name);
-  page.Family("requests_total", "Requests to the APIs that passed authorisation, by their status.");
+  page.Family("requests_total", "Authorised requests to the metrics APIs, by their status.");
   for (const auto& [status, count] : requests_) page.Add(count, "code", absl::StrCat(status));
   page.Family("request_seconds_total", "The time that they took, with that of authorisation.")
       .Add(InSeconds(request_time_));
   page.Family("queries_total",
-              "Requests to cristat.io that passed authorisation, by their status.");
+              "Authorised requests to cristat.io, by their status.");
   for (const auto& [status, count] : queries_) page.Add(count, "code", absl::StrCat(status));
   if (own.cpu_ns) {
     page.Family("process_cpu_seconds_total", "The CPU time that it has used.")

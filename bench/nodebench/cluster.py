@@ -29,8 +29,8 @@ def create(objects: Sequence[object]) -> None:
         stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
 
-def start() -> None:
-    if not shutil.which("metrics-server"):
+def start(needs_metrics_server: bool = True) -> None:
+    if needs_metrics_server and not shutil.which("metrics-server"):
         parts.say("skipped, because metrics-server is not on PATH")
         raise SystemExit
     os.environ.update(KUBECONFIG=str(parts.scratch() / "pki/admin.kubeconfig"),

@@ -4,6 +4,7 @@ The lab has no network and no image of metrics-server, so these parts differ fro
 
 - Step 1, `./dev package`, is not run, because the suite needs its output before it starts.
 - `sudo` runs its command directly, because the lab is root already.
+- The plugin goes into a folder of the test's own, which is on PATH.
 - The lab's BusyBox image is given the name that the example's Deployment asks for.
 - `helm repo add` does nothing, and an empty chart replaces metrics-server's. Helm still reads the
   printed values, and the flags in them go to a server that the test starts outside the cluster.
@@ -26,11 +27,12 @@ from support.wait import eventually, until
 PRELUDE = """
 set -euo pipefail
 cd "$1"
-empty_chart=$2
-sudo() { "$@"; }
+own_folder=$2
+PATH=$2:$PATH
+sudo() { "${@/#\\/usr\\/local\\/bin/$own_folder}"; }
 helm() {
   if [[ $1 == repo ]]; then return; fi
-  command helm "${@/#metrics-server\\/metrics-server/$empty_chart}"
+  command helm "${@/#metrics-server\\/metrics-server/$own_folder}"
 }
 """
 
@@ -67,13 +69,13 @@ def bare_cluster():
     until(lambda: not get("pods")["items"], "the example's pods to go", seconds=40)
 
 
-def test_the_quickstart_works_as_printed(bare_cluster):
+def test_the_quickstart_works_as_printed(bare_cluster, tmp_path):
     steps = printed_steps()
     image, = re.findall(r"image: (\S+)", steps[5])
     run("ctr", "-n", "k8s.io", "images", "tag", "--force", IMAGE, f"docker.io/library/{image}")
 
     def follow(step):
-        output = run("bash", "-c", PRELUDE + steps.pop(step), "quickstart", REPOSITORY, "")
+        output = run("bash", "-c", PRELUDE + steps.pop(step), "quickstart", REPOSITORY, tmp_path)
         print(f"--- step {step}", output, sep="\n")
         return output
 
@@ -93,7 +95,8 @@ def test_the_quickstart_works_as_printed(bare_cluster):
     assert current["resource"]["current"]["averageUtilization"] > 80
 
     output = follow(6)
-    throttled = row(output, "NAME").index("THROT")
+    assert re.search(r"^default/deployment/busy/loop .* 100m->150m ", output, re.MULTILINE)
+    throttled = row(output, "NAME +CPU").index("THROT")
     assert any(number(line.split()[throttled]) > 0 for line in output.splitlines()
                if re.match(r"default/busy-\S+/loop ", line) and line.split()[throttled] != "-")
 

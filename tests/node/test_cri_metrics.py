@@ -8,9 +8,10 @@ from support.pods import BURN, hold
 from support.wait import eventually
 
 BASE_LABELS = {"container", "id", "image", "name", "namespace", "pod"}
-# critest expects these of each container; kubelet's own endpoint has them only for the node.
 NEWER_THAN_KUBELET = ("container_cpu_cfs_burst_", "container_memory_workingset_refault_",
-                      "container_memory_pgs", "container_memory_file_", "container_memory_events_")
+                      "container_memory_pgs", "container_memory_file_", "container_memory_events_",
+                      "container_fs_io_cost_", "container_creation_time_")
+# critest expects these of each container; kubelet's own endpoint has them only for the node.
 ONLY_IN_CRI = {"container_fs_usage_bytes", "container_fs_limit_bytes", "container_fs_inodes_free",
                "container_fs_inodes_total"}
 

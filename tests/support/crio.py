@@ -113,6 +113,8 @@ class Container:
         self.id, self.guest_usage, self.process = secrets.token_hex(32), guest_usage, None
         self.cgroup = pod.cgroup_of(self.id)
         self.name_label = f"k8s_{name}_{pod.name}_lab_{pod.entry['metadata']['uid']}_0"
+        if guest_usage:  # Kubelet has no series of such a container to be like.
+            self.name_label = self.id
         self.entry = {"id": self.id, "pod_id": pod.id, "metadata": {"name": name},
                       "state": "RUNNING", "created_at": time.time_ns(),
                       "labels": pod.labels | {"io.kubernetes.container.name": name}}
@@ -206,7 +208,8 @@ class Crio(StandIn):
 
     def __enter__(self):
         SOCKET.parent.mkdir(exist_ok=True)
-        (STORAGE / "overlay-images").mkdir(parents=True, exist_ok=True)
+        for folder in STORAGE / "overlay-images", pathlib.Path("/var/lib/kubelet/pods"):
+            folder.mkdir(parents=True, exist_ok=True)
         return super().__enter__()
 
     def __exit__(self, *_):
