@@ -75,7 +75,7 @@ double ByCristat(Series past, Series /*future*/, Resource resource) {
   TraceRecording recording(past);
   const Profile profile = ReadProfiles(recording, {}).value().begin()->second;
   const auto advise = resource == &Point::cores ? recommend::AdviseCpu : recommend::AdviseMemory;
-  return advise(profile, {}, /*is_pinned=*/false).advised.request.value_or(NAN);
+  return advise(profile, {}, {}).advised.request.value_or(NAN);
 }
 
 double Peak(Series series, Resource resource) {

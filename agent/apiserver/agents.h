@@ -21,9 +21,13 @@ class Agents {
 
   virtual ~Agents() = default;
 
-  // `query` is a serialized query::v1::Query. Any thread may call.
-  virtual void Ask(std::vector<std::shared_ptr<Node>> nodes, std::string query,
+  // `query` is a serialized query::v1::Query, and `id` is above 0 and no other's. Any thread may
+  // call.
+  virtual void Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t id, std::string query,
                    Listener listener) = 0;
+
+  // Spares those nodes the rest of their work and of their answers.
+  virtual void Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t id) = 0;
 };
 
 }  // namespace cristat::apiserver

@@ -15,6 +15,7 @@ bool AwaitedAnswers::Add(const Node* node, uint64_t id, const Agents::Listener& 
   refusal.set_is_last(true);
   refusal.set_failure(is_allowed_ ? "its agent has too many queries waiting"
                                   : "its agent is too old to take queries");
+  refusal.set_is_temporary(is_allowed_);
   listener(node, std::move(refusal));
   return false;
 }

@@ -17,6 +17,8 @@ class AwaitedAnswers {
   // Returns whether to send the query. If not, the listener has been told why.
   bool Add(const Node* node, uint64_t id, const Agents::Listener& listener);
 
+  bool Has(uint64_t id) const { return awaited_.contains(id); }
+
   // An error is the agent's fault.
   absl::Status Take(const Node* node, push::v1::AnswerPart part);
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/apiserver/api_request.h"
 #include "agent/apiserver/wire.h"
+#include "agent/query/limits.h"
 
 namespace cristat::apiserver {
 namespace {
@@ -42,6 +43,11 @@ void ClientPolicy::Take(const kube::Json& config_map) {
 
 kube::Action ClientPolicy::ActionOf(const net::Request& request) const {
   return apiserver::ActionOf(request);
+}
+
+// However many queries there are, reviews are left for the autoscalers.
+double ClientPolicy::ShareFor(const kube::Action& action) const {
+  return action.group == query::kGroup ? 0.5 : 1;
 }
 
 net::Response ClientPolicy::Refusal(unsigned status, absl::string_view message) const {

@@ -21,6 +21,7 @@ class ClientPolicy : public kube::AccessPolicy {
   }
   kube::Action ActionOf(const net::Request& request) const override;
   bool NeedsReview(const kube::User& user) const override { return !user.IsIn("system:masters"); }
+  double ShareFor(const kube::Action& action) const override;
   net::Response Refusal(unsigned status, absl::string_view message) const override;
 
  private:

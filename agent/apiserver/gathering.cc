@@ -81,6 +81,7 @@ std::vector<std::shared_ptr<Node>> Gathering::Tick(MonoTime now) {
                      : now - *pushed_at > kLongestAgentSilence ? "its agent has fallen silent"
                      : now > deadline_                         ? "its agent did not finish in time"
                                                                : "";
+    answer.is_temporary = pushed_at.has_value();
     if (answer.failure.empty() && !std::exchange(answer.is_asked, true)) due.push_back(answer.node);
     return !answer.failure.empty();
   });
@@ -102,8 +103,15 @@ void Gathering::Take(const Node* node, std::optional<push::v1::AnswerPart> part)
   open_.erase(open);
   answer.failure = ValidUtf8(part->failure().substr(0, kLongestFailure));
   answer.is_whole = answer.failure.empty();
+  answer.is_temporary = part->is_temporary();
   if (part->is_too_large()) refusal_.Update(absl::OutOfRangeError(answer.failure));
   if (part->recorded_until() > 0) TakeExtent(*part, answer);
+}
+
+std::vector<std::shared_ptr<Node>> Gathering::Unfinished() const {
+  std::vector<std::shared_ptr<Node>> nodes;
+  for (const auto& [node, answer] : open_) nodes.push_back(answer->node);
+  return nodes;
 }
 
 void Gathering::TakeExtent(const push::v1::AnswerPart& last, Answer& answer) {
@@ -153,6 +161,7 @@ net::Response Gathering::Finish() {
         json.Object("", [&] {
           json.Text("name", entry.first);
           json.Text("message", entry.second);
+          json.Boolean("temporary", answers_[entry.first].is_temporary);
         });
       }
     });
@@ -168,7 +177,7 @@ net::Response Gathering::Finish() {
 net::Response QueryRefusal(const absl::Status& status) {
   if (absl::IsOutOfRange(status)) {
     return Failure(413, absl::StrCat(status.message(),
-                                     ", so ask for fewer pods, a shorter range or a longer step"));
+                                     ", so ask for fewer pods, a shorter range or another step"));
   }
   return Failure(absl::IsResourceExhausted(status) ? 429
                  : absl::IsNotFound(status)        ? 404

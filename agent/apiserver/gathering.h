@@ -34,6 +34,8 @@ class Gathering {
 
   bool IsDone() const { return open_.empty() || !refusal_.ok(); }
 
+  std::vector<std::shared_ptr<Node>> Unfinished() const;
+
   // The ticket lasts for as long as the response's body does.
   net::Response Finish();
 
@@ -44,6 +46,7 @@ class Gathering {
     bool is_whole = false;
     std::string data;
     std::string failure;
+    bool is_temporary = false;
   };
 
   void TakeExtent(const push::v1::AnswerPart& last, Answer& answer);

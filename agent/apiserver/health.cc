@@ -86,8 +86,7 @@ std::string ServerHealth::Metrics(const OwnUsage& own) const {
   for (const auto& [status, count] : requests_) page.Add(count, "code", absl::StrCat(status));
   page.Family("request_seconds_total", "The time that they took, with that of authorisation.")
       .Add(InSeconds(request_time_));
-  page.Family("queries_total",
-              "Authorised requests to cristat.io, by their status.");
+  page.Family("queries_total", "Authorised requests to cristat.io, by their status.");
   for (const auto& [status, count] : queries_) page.Add(count, "code", absl::StrCat(status));
   if (own.cpu_ns) {
     page.Family("process_cpu_seconds_total", "The CPU time that it has used.")

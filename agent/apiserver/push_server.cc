@@ -1,6 +1,5 @@
 #include "agent/apiserver/push_server.h"
 
-#include <atomic>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <deque>
@@ -48,7 +47,7 @@ struct Question {
   std::vector<std::shared_ptr<Node>> nodes;  // These have yet to be asked.
   uint64_t id = 0;
   std::string notice;
-  Agents::Listener listener;
+  Agents::Listener listener;  // A cancellation has none.
 };
 
 }  // namespace
@@ -76,7 +75,6 @@ struct PushServer::State {
   push::v1::Report report;  // It is kept for its memory.
   push::v1::Notice notice;
   uint64_t notice_version = 0;
-  std::atomic<uint64_t> last_query_id = 0;
   absl::InsecureBitGen random;
   FaultLog refusals{kRecoveryTime};
   std::thread thread;
@@ -97,11 +95,13 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
     awaited_.Abandon(node_.get());
   }
 
+  bool CanBeAsked() const { return socket_.is_open() && !session_.is_finished() && usage_; }
+
   void Ask(const Question& question) {
-    if (!socket_.is_open() || session_.is_finished() || !usage_) {
-      return question.listener(node_.get(), std::nullopt);
-    }
-    if (!awaited_.Add(node_.get(), question.id, question.listener)) return;
+    const bool is_due = question.listener
+                            ? awaited_.Add(node_.get(), question.id, question.listener)
+                            : awaited_.Has(question.id);
+    if (!is_due) return;
     session_.Send(question.notice);
     if (!Flush()) Close();
   }
@@ -230,8 +230,11 @@ void PushServer::State::Ask(const std::shared_ptr<Question>& question) {
   for (size_t i = 0; i < kNodesAskedAtOnce && !question->nodes.empty(); ++i) {
     const Node* node = question->nodes.back().get();
     const auto stream = stream_of_node.find(node);
-    stream != stream_of_node.end() ? stream->second->Ask(*question)
-                                   : question->listener(node, std::nullopt);
+    if (stream != stream_of_node.end() && stream->second->CanBeAsked()) {
+      stream->second->Ask(*question);
+    } else if (question->listener) {
+      question->listener(node, std::nullopt);
+    }
     question->nodes.pop_back();
   }
   if (!question->nodes.empty()) boost::asio::post(io, [this, question] { Ask(question); });
@@ -286,14 +289,19 @@ absl::StatusOr<std::unique_ptr<PushServer>> PushServer::Start(
 
 PushServer::PushServer(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
-void PushServer::Ask(std::vector<std::shared_ptr<Node>> nodes, std::string query,
+void PushServer::Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t id, std::string query,
                      Listener listener) {
   push::v1::Notice notice;
-  notice.set_query_id(++state_->last_query_id);
+  notice.set_query_id(id);
   notice.set_query(std::move(query));
-  auto question = std::make_shared<Question>(Question{
-      std::move(nodes), notice.query_id(), notice.SerializeAsString(), std::move(listener)});
+  notice.set_cancels(!listener);
+  auto question = std::make_shared<Question>(
+      Question{std::move(nodes), id, notice.SerializeAsString(), std::move(listener)});
   boost::asio::post(state_->io, [&state = *state_, question] { state.Ask(question); });
+}
+
+void PushServer::Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t id) {
+  Ask(std::move(nodes), id, "", nullptr);
 }
 
 PushServer::~PushServer() {

@@ -30,7 +30,9 @@ class PushServer final : public Agents {
       const kube::ApiConfig& api, Cluster& cluster, ServerHealth& health);
   ~PushServer() override;
 
-  void Ask(std::vector<std::shared_ptr<Node>> nodes, std::string query, Listener listener) override;
+  void Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t id, std::string query,
+           Listener listener) override;
+  void Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t id) override;
 
  private:
   class Stream;

@@ -15,6 +15,7 @@ net::Response Stopping() { return Failure(503, "this replica is stopping"); }
 }  // namespace
 
 struct Queries::Running {
+  uint64_t id;
   std::string query;
   Gathering gathering;
   Respond respond;
@@ -65,9 +66,10 @@ void Queries::Begin(const QueryRequest& request, const std::string& user, Respon
   const absl::Status status =
       nodes.ok() ? limiter_.Spend(nodes->size(), MonoNow()) : nodes.status();
   if (!status.ok()) return respond(QueryRefusal(status));
-  const auto running = std::make_shared<Running>(Running{
-      request.query.SerializeAsString(), Gathering(request, *nodes, *ticket, Instant::Now()),
-      std::move(respond), boost::asio::steady_timer(io_)});
+  const auto running =
+      std::make_shared<Running>(Running{++last_id_, request.query.SerializeAsString(),
+                                        Gathering(request, *nodes, *ticket, Instant::Now()),
+                                        std::move(respond), boost::asio::steady_timer(io_)});
   running_.insert(running);
   Advance(running);
 }
@@ -75,14 +77,15 @@ void Queries::Begin(const QueryRequest& request, const std::string& user, Respon
 void Queries::Advance(const std::shared_ptr<Running>& running) {
   const std::weak_ptr<Running> weak = running;
   if (auto due = running->gathering.Tick(MonoNow()); !due.empty()) {
-    agents_->Ask(std::move(due), running->query, [this, weak](const Node* node, auto part) {
-      boost::asio::post(io_, [this, weak, node, part = std::move(part)]() mutable {
-        const std::shared_ptr<Running> asking = weak.lock();
-        if (!asking) return;
-        asking->gathering.Take(node, std::move(part));
-        EndIfDone(asking);
-      });
-    });
+    agents_->Ask(std::move(due), running->id, running->query,
+                 [this, weak](const Node* node, auto part) {
+                   boost::asio::post(io_, [this, weak, node, part = std::move(part)]() mutable {
+                     const std::shared_ptr<Running> asking = weak.lock();
+                     if (!asking) return;
+                     asking->gathering.Take(node, std::move(part));
+                     EndIfDone(asking);
+                   });
+                 });
   }
   running->timer.expires_after(std::chrono::milliseconds(250));
   running->timer.async_wait([this, weak](const boost::system::error_code& /*error*/) {
@@ -93,6 +96,9 @@ void Queries::Advance(const std::shared_ptr<Running>& running) {
 
 void Queries::EndIfDone(const std::shared_ptr<Running>& running) {
   if (!running->gathering.IsDone()) return;
+  if (auto nodes = running->gathering.Unfinished(); !nodes.empty()) {
+    agents_->Cancel(std::move(nodes), running->id);
+  }
   running->respond(running->gathering.Finish());
   running_.erase(running);
 }

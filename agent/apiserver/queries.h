@@ -41,6 +41,7 @@ class Queries {
   QueryLimiter limiter_;
   boost::asio::io_context io_{1};
   absl::flat_hash_set<std::shared_ptr<Running>> running_;
+  uint64_t last_id_ = 0;
   std::thread thread_;
 
   Mutex mutex_;

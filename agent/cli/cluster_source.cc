@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/node.h"
+#include "agent/cli/recording_source.h"
 #include "agent/remote/proxy.h"
 
 namespace cristat {
@@ -52,9 +53,10 @@ absl::StatusOr<bool> MeansCluster(const SourceFlags& source, const ViewFlags& vi
   }
   if (flag != nullptr || names_local_source) return flag != nullptr;
   if (source.is_plugin || view.name.empty()) return source.is_plugin;
-  // A pod's name on a machine without an agent can only be meant for a cluster.
+  // A pod's name on a machine with neither an agent nor a recording can only be meant for a
+  // cluster.
   const auto agent = AgentClient::Find(source.agent);
-  return agent.ok() && *agent == nullptr;
+  return agent.ok() && *agent == nullptr && !FindRecordingFolder("", "none").ok();
 }
 
 absl::StatusOr<OpenedCluster> OpenCluster(const SourceFlags& source, const ViewFlags& view,

@@ -32,6 +32,7 @@ absl::Status AddAdvice(const Past& past, const ProfileQuery& query, recommend::R
   absl::StatusOr<PodTemplates> templates = PodTemplates();
   if (cluster != nullptr) {
     report.missing_nodes = cluster->missing_nodes();
+    report.may_be_more = cluster->may_be_more();
     templates = remote::ReadPodTemplates(cluster->api(), past.namespace_name);
   }
   if (templates.ok()) recommend::Advise(*profiles, *templates, report);
@@ -53,6 +54,11 @@ absl::Status Recommend(const RecommendOptions& options) {
 
   recommend::Report report{past->RangeOr(std::max(kWeek, *min_history + 60 * kMinute)),
                            *min_history};
+  // A CronJob's pods may be named by one of its Jobs.
+  const bool names_part = pods->workload.kind.empty() || pods->workload.kind == "Job";
+  report.names_pod_or_node =
+      !options.source.node.empty() || (!options.view.name.empty() && names_part);
+  report.selector = pods->selector;
   absl::Status status = AddAdvice(*past, {report.range, *pods, *start_up}, report);
   if (!status.ok()) return status;
   if (report.containers.empty()) {

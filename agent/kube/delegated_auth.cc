@@ -86,10 +86,11 @@ void DelegatedAuth::Authorize(const Caller& caller, User user, const Action& act
     done(policy_->Refusal(403, absl::StrCat("Forbidden: ", name, " may not ", action.Describe())));
   };
   const std::string review = AccessReview(user, action);
-  if (action.wider_subresource.empty()) return access_.Ask(review, ShareOf(caller), decide);
+  const double share = std::min(ShareOf(caller), policy_->ShareFor(action));
+  if (action.wider_subresource.empty()) return access_.Ask(review, share, decide);
   Action wider = action;
   wider.subresource = action.wider_subresource;
-  access_.Ask(review, ShareOf(caller),
+  access_.Ask(review, share,
               [this, caller, decide, next = AccessReview(user, wider)](const auto& verdict) {
                 if (!verdict.ok() || verdict->granted) return decide(verdict);
                 access_.Ask(next, ShareOf(caller), decide);

@@ -22,6 +22,8 @@ class AccessPolicy {
   virtual std::optional<User> Identify(const SSL* session, const net::Request& request) = 0;
   virtual Action ActionOf(const net::Request& request) const = 0;
   virtual bool NeedsReview(const User& /*user*/) const { return true; }
+  // Returns the part of the reviews that requests for this action may use.
+  virtual double ShareFor(const Action& /*action*/) const { return 1; }
   virtual net::Response Refusal(unsigned status, absl::string_view message) const = 0;
 };
 

@@ -37,6 +37,7 @@ struct PodTemplate {
   };
 
   std::vector<Container> containers;
+  Labels labels;
 
   // An HPA scales the workload by the share of these requests that it uses.
   bool scales_by_cpu_request = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 
 namespace cristat {
@@ -13,6 +14,9 @@ constexpr UnixNanos kLongestBySeconds = 60 * kMinute;
 
 // A pod that was last seen longer than this before the end of the range no longer runs.
 constexpr UnixNanos kLongestUnseen = kSummaryStep;
+
+// A container can fill about so much memory between two samples.
+constexpr double kLargestUnseenRise = 2ULL << 30;
 
 ProfileKey KeyFor(const std::string& namespace_name, const std::string& pod,
                   const Workload& workload, const std::string& container) {
@@ -41,6 +45,7 @@ class Profiler {
       if (is_gone) run.Close();
       return is_gone;
     });
+    if (IsOverLimit()) ForgetFinished();
   }
 
   void Add(const Event& event) {
@@ -53,12 +58,15 @@ class Profiler {
     Profile& profile =
         profiles_[KeyFor(event.namespace_name, event.pod, event.workload, event.container)];
     profile.oom_kills += static_cast<uint64_t>(std::clamp(figure("kills").value_or(1), 1.0, 1e9));
-    profile.killing_limit = std::max(profile.killing_limit, figure("memoryLimitBytes"));
+    // The node's own lack of memory kills too, and says nothing about the limit.
+    const Value limit = figure("memoryLimitBytes");
+    if (limit <= figure("workingSetBytes").value_or(INFINITY) + kLargestUnseenRise) {
+      profile.killing_limit = std::max(profile.killing_limit, limit);
+    }
     profile.AddSpan({event.time, event.time});
     // A container may die before its first second is recorded.
     if (profile.newest_created_at == 0) {
-      profile.settings = {.memory_limit = figure("memoryLimitBytes"),
-                          .is_memory_request_known = false};
+      profile.settings = {.memory_limit = limit, .is_memory_request_known = false};
     }
   }
 
@@ -101,6 +109,16 @@ class Profiler {
     }
   };
 
+  // A node that runs builds has had thousands of pods that will never get advice.
+  void ForgetFinished() {
+    absl::flat_hash_set<const Profile*> running;
+    for (const auto& [key, run] : runs_) running.insert(run.profile);
+    std::erase_if(profiles_, [&](const auto& entry) {
+      const std::string& kind = entry.first.kind;
+      return (kind == "Pod" || kind == "Job") && !running.contains(&entry.second);
+    });
+  }
+
   void AddRow(const Moment& moment, const Entity& pod, const Row& row) {
     using enum Figure;
     const Entity& entity = *row.entity;
@@ -109,14 +127,23 @@ class Profiler {
     if (!figures[kCpu] && !figures[kWorkingSet]) return;
     Run& run = runs_[entity.key];
     if (run.entity != row.entity) {
+      Profile* const before = run.profile;
       run.profile = &profiles_[KeyFor(pod.namespace_name, pod.pod, pod.workload, entity.name)];
       if (!run.entity || run.entity->id != entity.id) run.latest = {};
       run.entity = row.entity;
+      if (run.profile != before) {
+        run.Close();
+        run.phase = nullptr;
+      }
     }
     Profile& profile = *run.profile;
     // A summary that holds any of the start-up counts as start-up.
     Phase& phase =
         moment.time < entity.created_at + query_.start_up ? profile.start_up : profile.steady;
+    // One in which the container was restarted holds the end of the one before too.
+    const bool ends_steady_use =
+        moment.is_summary && entity.created_at > moment.time && run.phase == &profile.steady;
+    Phase& throttled_in = ends_steady_use ? profile.steady : phase;
     if (run.phase != &phase || run.seen_at / kSummaryStep != moment.time / kSummaryStep)
       run.Close();
     run.phase = &phase;
@@ -136,10 +163,10 @@ class Profiler {
     row.CountSeconds(kWorkingSet, phase.memory_seconds);
     phase.cpu_peak = std::max(phase.cpu_peak, row.Peak(kCpu));
     phase.memory_peak = std::max(phase.memory_peak, row.Peak(kWorkingSet));
-    phase.periods += Increase(row, run, kPeriods);
+    throttled_in.periods += Increase(row, run, kPeriods);
     if (const double throttled = Increase(row, run, kThrottledPeriods); throttled > 0) {
-      phase.throttled_periods += throttled;
-      phase.throttling_limit = std::max(phase.throttling_limit, figures[kCpuLimit]);
+      throttled_in.throttled_periods += throttled;
+      throttled_in.throttling_limit = std::max(throttled_in.throttling_limit, figures[kCpuLimit]);
     }
     run.latest = figures;
 

@@ -17,11 +17,18 @@ void AnswerQueue::Add(uint64_t query_id, absl::StatusOr<query::PackedAnswer> ans
   last.set_is_last(true);
   last.set_failure(std::string{answer.status().message()});
   last.set_is_too_large(absl::IsOutOfRange(answer.status()));
+  last.set_is_temporary(!answer.ok() && !absl::IsFailedPrecondition(answer.status()));
   if (!answer.ok()) return;
   waiting.data = std::move(answer->data);
   if (!answer->extent) return;
   last.set_recorded_since(answer->extent->all.since / kSecond);
   last.set_recorded_until(answer->extent->newest / kSecond);
+}
+
+void AnswerQueue::Cancel(uint64_t query_id) {
+  const auto is_meant = [&](const Waiting& w) { return w.last_part.query_id() == query_id; };
+  if (std::erase_if(answers_, is_meant) > 0)
+    Add(query_id, absl::CancelledError("it was cancelled"));
 }
 
 v1::Report AnswerQueue::TakePart() {

@@ -14,6 +14,9 @@ class AnswerQueue {
  public:
   void Add(uint64_t query_id, absl::StatusOr<query::PackedAnswer> answer);
 
+  // Drops the data of that answer that has yet to be sent.
+  void Cancel(uint64_t query_id);
+
   bool empty() const { return answers_.empty(); }
   v1::Report TakePart();
 

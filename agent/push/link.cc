@@ -6,6 +6,7 @@
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
+#include <map>
 
 #include "absl/random/random.h"
 #include "absl/strings/numbers.h"
@@ -101,7 +102,10 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   void Read() {
     stream_->Read(&incoming_, Then([self = shared_from_this()](bool ok) {
       if (!ok) return self->Finish();
-      if (self->incoming_.query_id() != 0) {
+      if (self->incoming_.cancels()) {
+        self->interests_.erase(self->incoming_.query_id());
+        self->answers_.Cancel(self->incoming_.query_id());
+      } else if (self->incoming_.query_id() != 0) {
         self->Ask(self->incoming_.query_id(), self->incoming_.query());
       } else {
         self->notice = self->incoming_;
@@ -113,10 +117,12 @@ class Link::Call : public std::enable_shared_from_this<Call> {
 
   void Ask(uint64_t id, const std::string& query) {
     if (responder_ == nullptr) return;
-    responder_->Ask(query, [&queue = queue_, call = weak_from_this(), id](auto answer) {
+    const std::weak_ptr<void> interest = interests_[id] = std::make_shared<bool>();
+    responder_->Ask(query, interest, [&queue = queue_, call = weak_from_this(), id](auto answer) {
       Post(queue, [call, id, answer = std::move(answer)](bool) mutable {
         const std::shared_ptr<Call> self = call.lock();
         if (!self) return;
+        self->interests_.erase(id);
         self->answers_.Add(id, std::move(answer));
         self->WriteNext();
       });
@@ -156,6 +162,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
 
   grpc::CompletionQueue& queue_;
   query::Responder* const responder_;
+  std::map<uint64_t, std::shared_ptr<void>> interests_;  // These keep its queries at work.
   AnswerQueue answers_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::Report, v1::Notice>> stream_;

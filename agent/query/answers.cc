@@ -164,6 +164,12 @@ absl::StatusOr<PackedAnswer> Finished(const absl::Status& status, Packer& packer
 absl::StatusOr<PackedAnswer> AnswerFromFrame(const v1::Query& query, const Frame& frame) {
   const absl::StatusOr<Selection> selection = Selection::Of(query);
   if (!selection.ok()) return selection.status();
+  if (!selection->is_about_node && frame.is_standalone) {
+    return absl::FailedPreconditionError("its agent runs without a container runtime");
+  }
+  if (!frame.inventory || frame.inventory->generation == 0) {
+    return absl::UnavailableError("its agent has yet to hear from the container runtime");
+  }
   Packer packer;
   HistoryWriter writer(kSecond, packer);
   absl::Status status = writer.Add(selection->Apply(MomentMaker().Make(frame, WallNow())));
@@ -204,6 +210,9 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
     default:
       status = absl::UnimplementedError("its agent is too old for this query");
   }
+  // The live view asks for the same minutes again and again.
+  if (selection->range.until - selection->range.since > kSummaryStep)
+    reader.DropCache(selection->range);
   return Finished(status, packer, *extent);
 }
 

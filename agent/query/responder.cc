@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "agent/base/mutex.h"
 #include "agent/base/rate_limit.h"
 #include "agent/base/thread.h"
+#include "agent/record/messages.h"
 
 namespace cristat::query {
 namespace {
@@ -13,13 +13,16 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMostWaiting = 16;
 
-// After working for a slice, a thread rests for so many times as long. That is a quarter of a core,
-// and too little to use up the chart's limit in any one period of the kernel's scheduler.
-constexpr Duration kSlice = 10ms;
-constexpr int kRestFactor = 3;
+// The threads work for a slice and then rest, so that together they take a quarter of a core. That
+// leaves room under the chart's limit in each period of the kernel's scheduler.
+constexpr Duration kSlice = 8ms;
+constexpr int kTimeFactor = 4;
 
-// In the long run a thread may use a twentieth of a core.
-constexpr int kCostFactor = 20;
+// In the long run each thread may use a thirtieth of a core.
+constexpr int kCostFactor = 30;
+
+// The live view looks back no further than this.
+constexpr UnixNanos kShortRange = 5 * kMinute;
 
 }  // namespace
 
@@ -29,13 +32,16 @@ class Responder::Worker {
 
   struct Job {
     MonoTime deadline;
+    std::weak_ptr<void> interest;
     std::function<absl::StatusOr<PackedAnswer>(Pause)> work;
     Callback done;
   };
 
   // The thread may use `burst` of CPU time before its long-run share holds.
-  Worker(const char* name, Duration burst)
-      : budget_(burst * kCostFactor), thread_(StartThread(name, [this] { Run(); })) {}
+  Worker(Responder& owner, const char* name, Duration burst)
+      : owner_(owner),
+        budget_(burst * kCostFactor),
+        thread_(StartThread(name, [this] { Run(); })) {}
 
   ~Worker() {
     {
@@ -60,7 +66,7 @@ class Responder::Worker {
  private:
   void Run() {
     while (const std::optional<Job> job = Take()) {
-      const Pause pause = [&] { return Rest(job->deadline); };
+      const Pause pause = [&] { return Rest(*job); };
       absl::Status status = pause();
       if (status.ok() && !budget_.Allows({}, MonoNow())) {
         status = absl::ResourceExhaustedError("its agent has used its CPU time for queries");
@@ -79,23 +85,25 @@ class Responder::Worker {
   }
 
   // The thread's CPU clock takes a system call, and cannot run faster than the monotonic one.
-  absl::Status Rest(MonoTime deadline) {
+  absl::Status Rest(const Job& job) {
     MonoTime now = MonoNow();
-    if (now > deadline) return absl::DeadlineExceededError("its agent did not finish in time");
+    if (job.interest.expired()) return absl::CancelledError("nobody waits for the answer");
+    if (now > job.deadline) return absl::DeadlineExceededError("its agent did not finish in time");
     if (now < slice_may_end_at_) return absl::OkStatus();
     const Duration used = ThreadCpuTime() - rested_at_cpu_;
     slice_may_end_at_ = now + kSlice - used;
     if (used < kSlice) return absl::OkStatus();
     budget_.Charge(used * kCostFactor, now);
     rested_at_cpu_ += used;
+    const MonoTime until = owner_.TakeTurn(used, now);
     const MutexLock lock(mutex_);
-    for (const MonoTime until = now + used * kRestFactor; !is_stopping_ && now < until;
-         now = MonoNow()) {
+    for (; !is_stopping_ && now < until; now = MonoNow()) {
       changed_.WaitUntil(mutex_, until);
     }
     return is_stopping_ ? absl::CancelledError("its agent is stopping") : absl::OkStatus();
   }
 
+  Responder& owner_;
   RateLimit budget_;
   Duration rested_at_cpu_{};
   MonoTime slice_may_end_at_;
@@ -109,12 +117,18 @@ class Responder::Worker {
 
 Responder::Responder(Sources sources)
     : sources_(std::move(sources)),
-      present_(std::make_unique<Worker>("query-present", 1s)),
-      past_(std::make_unique<Worker>("query-past", 30s)) {}
+      workers_{std::make_unique<Worker>(*this, "query-present", 1s),
+               std::make_unique<Worker>(*this, "query-short", 5s),
+               std::make_unique<Worker>(*this, "query-long", 30s)} {}
+
+MonoTime Responder::TakeTurn(Duration used, MonoTime now) {
+  const MutexLock lock(mutex_);
+  return next_turn_ = std::max(next_turn_, now - used) + used * kTimeFactor;
+}
 
 Responder::~Responder() = default;
 
-void Responder::Ask(const std::string& query, Callback done) {
+void Responder::Ask(const std::string& query, std::weak_ptr<void> interest, Callback done) {
   v1::Query parsed;
   if (!parsed.ParseFromString(query)) return done(absl::InvalidArgumentError("that is no query"));
   const MonoTime deadline = MonoNow() + std::chrono::milliseconds(parsed.timeout_ms());
@@ -125,7 +139,10 @@ void Responder::Ask(const std::string& query, Callback done) {
     if (sources_.is_stalled()) return absl::UnavailableError("its sampling has stalled");
     return AnswerFromFrame(parsed, *sources_.latest());
   };
-  (is_present ? present_ : past_)->Add({deadline, work, std::move(done)});
+  const UnixNanos range =
+      record::FromUnixSeconds(parsed.until()) - record::FromUnixSeconds(parsed.since());
+  const size_t worker = is_present ? 0 : range <= kShortRange ? 1 : 2;
+  workers_[worker]->Add({deadline, std::move(interest), work, std::move(done)});
 }
 
 }  // namespace cristat::query

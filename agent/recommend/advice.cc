@@ -59,7 +59,7 @@ void Settle(Verdict verdict, uint64_t pods, ResourceAdvice& advice) {
 
 ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
                                 const ResourceSettings& today, const PodTemplate* pod,
-                                UnixNanos min_history) {
+                                const Report& report) {
   const Phase use = DecisiveUse(profile);
   const Phase& start_up = profile.start_up;
   ContainerAdvice advice{
@@ -74,14 +74,16 @@ ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
   advice.cpu.today = {today.cpu_request, today.cpu_limit};
   advice.memory.today = {today.memory_request, today.memory_limit};
   advice.memory.is_request_known = today.is_memory_request_known;
-  if (advice.history < min_history) {
-    advice.cpu.reason = advice.memory.reason =
-        absl::StrCat("no advice with less than ", top::LengthText(min_history), " of history");
+  if (advice.history < report.min_history) {
+    advice.cpu.reason = advice.memory.reason = absl::StrCat(
+        "no advice with less than ", top::LengthText(report.min_history), " of history");
     return advice;
   }
-  Settle(AdviseCpu(profile, today, pod != nullptr && pod->scales_by_cpu_request), profile.pods,
-         advice.cpu);
-  Settle(AdviseMemory(profile, today, pod != nullptr && pod->scales_by_memory_request),
+  Settle(
+      AdviseCpu(profile, today, {pod != nullptr && pod->scales_by_cpu_request, report.may_be_more}),
+      profile.pods, advice.cpu);
+  Settle(AdviseMemory(profile, today,
+                      {pod != nullptr && pod->scales_by_memory_request, report.may_be_more}),
          profile.pods, advice.memory);
   return advice;
 }
@@ -116,8 +118,21 @@ void Advise(const Profiles& profiles, const PodTemplates& templates, Report& rep
     ContainerAdvice& advice = report.containers.emplace_back(AdviseContainer(
         key, profile,
         container != nullptr ? Today(profile.settings, container->settings) : profile.settings, pod,
-        report.min_history));
-    advice.is_init = container != nullptr && container->is_init;
+        report));
+    if (container != nullptr) {
+      const ResourceSettings& settings = container->settings;
+      advice.is_init = container->is_init;
+      advice.cpu.in_template = {settings.cpu_request, settings.cpu_limit};
+      advice.memory.in_template = {settings.memory_request, settings.memory_limit};
+    }
+    // A server-side apply would remove a request that an earlier patch has set.
+    const std::optional<Amounts>& memory = advice.memory.advised;
+    if (!advice.memory.is_request_known && !(memory && memory->request)) {
+      advice.unpatchable = "its request of memory is unknown, and must not shrink";
+    }
+    if (report.names_pod_or_node || (pod != nullptr && !report.selector.Matches(pod->labels))) {
+      advice.unpatchable = "the advice rests on only some of its workload's pods";
+    }
     if (!has_template) advice.unpatchable = "its kind has no template that can be changed";
     if (is_absent) advice.unpatchable = "it is in no template, so something else adds it";
     // Without the template, a container that does not run may be an init container or long gone.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/model/label_selector.h"
 #include "agent/model/pod_template.h"
 #include "agent/recommend/policy.h"
 
@@ -14,6 +15,7 @@ namespace cristat::recommend {
 struct ResourceAdvice {
   Amounts today;
   bool is_request_known = true;
+  std::optional<Amounts> in_template;
 
   // These are of single seconds, without the start-up if that is told apart.
   Value median;
@@ -52,6 +54,12 @@ struct Report {
   TimeRange range;
   UnixNanos min_history = 0;
   MissingNodes missing_nodes;
+  bool may_be_more = false;  // A missing node may answer the next time.
+
+  // These say which of a workload's pods were asked about.
+  bool names_pod_or_node = false;
+  LabelSelector selector;
+
   std::vector<ContainerAdvice> containers;  // They are in the order of their keys.
   std::map<std::string, NamespaceTotal> namespaces;
 };

@@ -22,11 +22,21 @@ void EmitText(const char* key, const std::string& text, YAML::Emitter& yaml) {
   yaml << key << YAML::DoubleQuoted << text;
 }
 
-// A server-side apply removes what the same manager has set before and now leaves out. So the
-// amounts that stay are stated too.
+// A server-side apply removes what the same manager has set before and now leaves out, so the
+// amounts that stay are stated too. One that only the pods have is from a LimitRange or an earlier
+// template.
+Amounts Stated(const ResourceAdvice& advice) {
+  Amounts stated = advice.advised.value_or(advice.today);
+  for (const auto amount : {&Amounts::request, &Amounts::limit}) {
+    const bool is_only_in_pods = advice.in_template && !(*advice.in_template.*amount);
+    if (is_only_in_pods && stated.*amount == advice.today.*amount) (stated.*amount).reset();
+  }
+  return stated;
+}
+
 void EmitContainer(const ContainerAdvice& container, YAML::Emitter& yaml) {
-  const Amounts cpu = container.cpu.advised.value_or(container.cpu.today);
-  const Amounts memory = container.memory.advised.value_or(container.memory.today);
+  const Amounts cpu = Stated(container.cpu);
+  const Amounts memory = Stated(container.memory);
   yaml << YAML::BeginMap;
   EmitText("name", container.key.container, yaml);
   yaml << "resources" << YAML::BeginMap;

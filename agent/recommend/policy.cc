@@ -43,7 +43,7 @@ struct Need {
   double limit = 0;         // A limit that comes down along with its request stops here.
   double raised_limit = 0;  // A limit that is lower than this is raised to it.
   bool may_shrink = true;
-  bool may_lower_limit = true;
+  const char* limit_stays = nullptr;  // If this is set, it says why no limit comes down.
   std::string reason;
 };
 
@@ -57,9 +57,15 @@ double RoundedUp(double amount, const Scale& scale) {
 }
 
 // A container that is held back in one resource does less work, and so uses less of the other too.
-std::string HeldBack(const Profile& profile) {
+std::string HeldBack(const Profile& profile, Caution caution) {
   if (profile.oom_kills > 0) return "it was OOM-killed";
-  return DecisiveUse(profile).throttled_periods > 0 ? "it was throttled" : "";
+  if (DecisiveUse(profile).throttled_periods > 0) return "it was throttled";
+  return caution.lacks_a_node ? "a node did not answer" : "";
+}
+
+const char* BrevityOf(const Profile& profile) {
+  const bool is_brief = profile.steady.seconds <= profile.start_up.seconds;
+  return is_brief ? "its runs are too short to show its peak" : nullptr;
 }
 
 Verdict Reconcile(const Need& need, const Amounts& today, const Scale& scale, bool is_pinned) {
@@ -70,11 +76,12 @@ Verdict Reconcile(const Need& need, const Amounts& today, const Scale& scale, bo
   const bool are_tied = today.limit && today.request == today.limit;
   if (are_tied) {
     const double floor =
-        need.may_lower_limit ? std::min(scale.least_limit, *today.limit) : *today.limit;
+        need.limit_stays == nullptr ? std::min(scale.least_limit, *today.limit) : *today.limit;
     const double limit = std::max(RoundedUp(std::max(need.limit, need.raised_limit), scale), floor);
     if (limit > request && need.may_shrink) {
-      verdict.reason = need.may_lower_limit ? "it equals the limit, which must cover the peak"
-                                            : "it equals the limit, which throttled the start-up";
+      verdict.reason =
+          absl::StrCat("it equals the limit, and ",
+                       need.limit_stays != nullptr ? need.limit_stays : "that must cover the peak");
     }
     request = std::max(request, limit);
   }
@@ -105,12 +112,13 @@ Phase DecisiveUse(const Profile& profile) {
   return use;
 }
 
-Verdict AdviseCpu(const Profile& profile, const ResourceSettings& today, bool is_pinned) {
+Verdict AdviseCpu(const Profile& profile, const ResourceSettings& today, Caution caution) {
   const Phase use = DecisiveUse(profile);
-  const std::string held_back = HeldBack(profile);
+  const std::string held_back = HeldBack(profile, caution);
   Need need{.limit = std::max(profile.start_up.cpu_peak, use.cpu_peak).value_or(0) * kLimitOverPeak,
             .may_shrink = held_back.empty(),
-            .may_lower_limit = profile.start_up.throttled_periods == 0,
+            .limit_stays = profile.start_up.throttled_periods > 0 ? "that throttled the start-up"
+                                                                  : BrevityOf(profile),
             .reason = held_back.empty() ? "the 95th percentile of 5-minute means, and 11%"
                                         : held_back + ", so nothing shrinks"};
   if (const Value cores = Percentile(use.cpu_means, Figure::kCpu, kCpuPercentile)) {
@@ -121,29 +129,35 @@ Verdict AdviseCpu(const Profile& profile, const ResourceSettings& today, bool is
     need.reason = absl::StrCat("a limit of ", CoresText(*use.throttling_limit),
                                " throttled it, so it needs more than it used");
   }
-  return Reconcile(need, {today.cpu_request, today.cpu_limit}, kCpuScale, is_pinned);
+  return Reconcile(need, {today.cpu_request, today.cpu_limit}, kCpuScale, caution.keeps_request);
 }
 
-Verdict AdviseMemory(const Profile& profile, const ResourceSettings& today, bool is_pinned) {
+Verdict AdviseMemory(const Profile& profile, const ResourceSettings& today, Caution caution) {
   const Phase use = DecisiveUse(profile);
-  const std::string held_back = HeldBack(profile);
+  const std::string held_back = HeldBack(profile, caution);
   const double peak = std::max(profile.start_up.memory_peak, use.memory_peak).value_or(0);
   Need need{.limit = peak * kLimitOverPeak,
             .raised_limit = peak * kLimitOverPeak,
             .may_shrink = held_back.empty(),
+            .limit_stays = BrevityOf(profile),
             .reason = held_back.empty() ? "the 98th percentile of 5-minute peaks, and a margin"
                                         : held_back + ", so nothing shrinks"};
   const Value high = Percentile(use.memory_peaks, Figure::kWorkingSet, kMemoryPercentile);
   const Value low = Percentile(use.memory_peaks, Figure::kWorkingSet, kLowPercentile);
   if (high && low) need.request = *high * kMemoryMargin + (*high - *low) * kShareOfSwing;
-  if (const Value limit = profile.killing_limit) {
+  // A container may be killed before any sample has shown its limit.
+  const bool died_unseen = profile.oom_kills > 0 && !profile.killing_limit && !high;
+  if (const Value limit = died_unseen ? today.memory_limit : profile.killing_limit) {
     need.request = std::max(need.request, limit);
     need.raised_limit = std::max(need.raised_limit, *limit * kLimitOverKill);
     need.reason =
         absl::StrCat("it was OOM-killed at ", BytesText(*limit), ", so it needs more than that");
   }
-  Verdict verdict =
-      Reconcile(need, {today.memory_request, today.memory_limit}, kMemoryScale, is_pinned);
+  // With its request of CPU at the limit, the pod is most likely Guaranteed, and is to stay so.
+  const bool seems_tied =
+      !today.is_memory_request_known && today.cpu_limit && today.cpu_request == today.cpu_limit;
+  const Amounts amounts{seems_tied ? today.memory_limit : today.memory_request, today.memory_limit};
+  Verdict verdict = Reconcile(need, amounts, kMemoryScale, caution.keeps_request);
   // A request that is unknown may be as high as the limit.
   const bool may_be_lower = !today.memory_limit || verdict.advised.request < today.memory_limit;
   if (!need.may_shrink && !today.is_memory_request_known && may_be_lower) {

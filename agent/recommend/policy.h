@@ -24,8 +24,12 @@ struct Verdict {
 // start-up, as it is for a short job or a container that keeps crashing.
 Phase DecisiveUse(const Profile& profile);
 
-// `is_pinned` keeps today's request, because an HPA's target is a share of it.
-Verdict AdviseCpu(const Profile& profile, const ResourceSettings& today, bool is_pinned);
-Verdict AdviseMemory(const Profile& profile, const ResourceSettings& today, bool is_pinned);
+struct Caution {
+  bool keeps_request = false;  // An HPA's target is a share of it.
+  bool lacks_a_node = false;   // That one may know of a kill.
+};
+
+Verdict AdviseCpu(const Profile& profile, const ResourceSettings& today, Caution caution);
+Verdict AdviseMemory(const Profile& profile, const ResourceSettings& today, Caution caution);
 
 }  // namespace cristat::recommend

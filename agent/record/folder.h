@@ -54,6 +54,7 @@ class Folder {
   // Fails with FailedPrecondition if a file is of a newer format.
   absl::StatusOr<Listing> List() const;
 
+  Descriptor OpenToRead(const std::string& name) const;
   absl::StatusOr<BlockFile> OpenFile(const std::string& name);
 
   // Calls `use` with the block's message. If reading or `use` fails, the block counts as damaged.
@@ -67,7 +68,6 @@ class Folder {
   Folder(std::string path, Descriptor descriptor)
       : path_(std::move(path)), descriptor_(std::move(descriptor)) {}
 
-  Descriptor OpenToRead(const std::string& name) const;
   void ReportDamage(const std::string& name, uint64_t offset, absl::string_view cause);
 
   std::string path_;

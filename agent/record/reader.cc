@@ -1,5 +1,7 @@
 #include "agent/record/reader.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -170,6 +172,14 @@ absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
     });
   }
   return after;
+}
+
+void Reader::DropCache(TimeRange range) const {
+  const Folder::Listing listing = folder_.List().value_or(Folder::Listing());
+  for (const Segment& segment : listing.segments) {
+    if (!range.Overlaps(segment.first_time, segment.LatestTime())) continue;
+    posix_fadvise(folder_.OpenToRead(segment.Name()).get(), 0, 0, POSIX_FADV_DONTNEED);
+  }
 }
 
 absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {

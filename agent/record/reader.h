@@ -30,6 +30,10 @@ class Reader final : public Recording {
   absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,
                                       absl::FunctionRef<void(const Event&)> visit) override;
 
+  // Lets the kernel forget the files of the range. In an agent their pages would count toward its
+  // working set.
+  void DropCache(TimeRange range) const;
+
   // Returns what the last agent left for the next, or null if there is nothing.
   absl::StatusOr<std::shared_ptr<const Carryover>> ReadCarryover();
 

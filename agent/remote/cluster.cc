@@ -27,7 +27,9 @@ bool FitsAsSeconds(TimeRange range) {
 }  // namespace
 
 absl::StatusOr<Answers> Cluster::Noted(absl::StatusOr<Answers> answers) {
-  if (answers.ok()) missing_nodes_ = answers->missing_nodes;
+  if (!answers.ok()) return answers;
+  missing_nodes_ = answers->missing_nodes;
+  may_be_more_ = answers->may_be_more;
   return answers;
 }
 

@@ -33,7 +33,8 @@ class Cluster final : public MomentSource, public Recording {
 
   Api& api() { return *api_; }
 
-  // Returns those of the last call.
+  // These are about the last call.
+  bool may_be_more() const { return may_be_more_; }
   const MissingNodes& missing_nodes() const { return missing_nodes_; }
 
  private:
@@ -42,6 +43,7 @@ class Cluster final : public MomentSource, public Recording {
   const std::unique_ptr<Api> api_;
   QueryClient client_;
   MissingNodes missing_nodes_;
+  bool may_be_more_ = false;
 
   // These are the time, node and sequence number of the events that have been given lately.
   std::set<std::tuple<UnixNanos, std::string, uint64_t>> given_events_;

@@ -30,9 +30,14 @@ ResourceSettings ReadSettings(const Json& resources) {
 }
 
 PodTemplate ReadTemplate(const char* kind, const Json& workload) {
+  const Json* pod_template = &workload;
   const Json* spec = &workload;
-  for (const char* key : PathToPodSpec(kind)) spec = &Member(*spec, key);
+  for (const char* key : PathToPodSpec(kind))
+    pod_template = std::exchange(spec, &Member(*spec, key));
   PodTemplate pod;
+  for (const auto& label : kube::Members(Member(*pod_template, "metadata", "labels"))) {
+    pod.labels.emplace_back(kube::Text(label.name), kube::Text(label.value));
+  }
   for (const bool is_init : {false, true}) {
     for (const Json& container :
          kube::Elements(Member(*spec, is_init ? "initContainers" : "containers"))) {

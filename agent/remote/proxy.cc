@@ -137,8 +137,8 @@ absl::StatusOr<std::unique_ptr<Api>> StartProxy(const KubectlFlags& flags) {
     unlink(path.c_str());
     rmdir(folder.c_str());
   };
-  auto kubectl = Kubectl::Start(
-      flags, {"proxy", "--unix-socket=" + path, "--reject-methods=POST,PUT,PATCH,DELETE"});
+  auto kubectl = Kubectl::Start(flags, {"proxy", "--unix-socket=" + path, "--append-server-path",
+                                        "--reject-methods=POST,PUT,PATCH,DELETE"});
   if (!kubectl.ok()) return kubectl.status();
   if (const auto greeting = (*kubectl)->ReadLine(); !greeting.ok()) return greeting.status();
   Descriptor socket_file(open(path.c_str(), O_PATH | O_CLOEXEC));

@@ -38,6 +38,7 @@ void AddReply(const kube::Json& reply, Answers& answers) {
   for (const kube::Json& node : kube::Elements(kube::Member(reply, "missingNodes"))) {
     answers.missing_nodes[ValidUtf8(kube::Text(kube::Member(node, "name")))] =
         ValidUtf8(kube::Text(kube::Member(node, "message")));
+    answers.may_be_more |= kube::Member(node, "temporary").IsTrue();
   }
   for (const kube::Json& node : kube::Elements(kube::Member(reply, "nodes"))) {
     const std::string name = ValidUtf8(kube::Text(kube::Member(node, "name")));
@@ -115,12 +116,13 @@ absl::StatusOr<Answers> QueryClient::Ask(const char* topic, const std::string& p
         api_.Get(PathFor(is_about_nodes, topic) + parameters, timeout, reply);
     if (status.ok()) {
       AddReply(reply, answers);
-    } else if (need == Selection::kOptional &&
-               (absl::IsPermissionDenied(status) || absl::IsOutOfRange(status))) {
-      need = Selection::kUnwanted;
-    } else {
-      return Explained(status);
+      continue;
     }
+    // The present of too many pods stays too much, while a shorter past may fit.
+    const bool is_lasting =
+        absl::IsPermissionDenied(status) || (absl::IsOutOfRange(status) && parameters.empty());
+    if (need != Selection::kOptional || !is_lasting) return Explained(status);
+    need = Selection::kUnwanted;
   }
   return answers;
 }

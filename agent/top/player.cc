@@ -76,7 +76,9 @@ void Player::FetchLive() {
 void Player::Show(Moment moment) {
   const UnixNanos since_last = moment.time - moment_.end;
   moment_ = std::move(moment);
-  if (since_last > 0 && (since_last <= 2 * kSecond || recording_ == nullptr)) {
+  // Reading a cluster's past takes a while, and the gap that it makes must not have it read again.
+  const bool is_own_gap = std::exchange(has_just_read_, false) && is_live_ && moment_.is_cluster;
+  if (since_last > 0 && (since_last <= 2 * kSecond || recording_ == nullptr || is_own_gap)) {
     // A second that fell between two fetches would look like a gap.
     if (since_last == 2 * kSecond && is_live_) {
       Moment between = moment_;
@@ -84,7 +86,8 @@ void Player::Show(Moment moment) {
       timeline_.Add(between);
     }
     timeline_.Add(moment_);
-    LoadEvents();
+    if (!is_live_ || !moment_.is_cluster || MonoNow() - events_read_at_ > Duration(kUnwritten))
+      LoadEvents();
   } else {
     LoadPast();
   }
@@ -104,6 +107,7 @@ bool Player::LoadPast() {
   }
   timeline_.Add(moment_);
   LoadEvents();
+  has_just_read_ = true;
   return status.ok();
 }
 
@@ -115,6 +119,8 @@ void Player::LoadEvents() {
       recording_->ReadEvents({moment_.end - Timeline::kSpan + kSecond, moment_.end}, 0,
                              [this](const Event& event) { events_.push_back(event); });
   if (!read.ok()) Notify(read.status().message());
+  has_just_read_ = true;
+  events_read_at_ = MonoNow();
 }
 
 void Player::KeepDetails(bool keeps) {
@@ -175,7 +181,7 @@ void Player::ReturnToNow() {
                        : Notify(extent.status().message());
   }
   is_live_ = true;
-  is_paused_ = false;
+  is_paused_ = has_just_read_ = false;
   FetchLive();
 }
 

@@ -55,8 +55,10 @@ class Player {
   bool is_live_ = live_ != nullptr;
   bool is_paused_ = false;
   bool keeps_details_ = false;
+  bool has_just_read_ = false;
   Moment moment_;
   MonoTime fetched_at_;
+  MonoTime events_read_at_;
   UnixNanos span_ = kMinute;
   Timeline timeline_;
   std::vector<Event> events_;

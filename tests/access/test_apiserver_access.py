@@ -1,4 +1,5 @@
 """Who may read from `cristat apiserver` and who may push to it, judged by a real kube-apiserver."""
+import concurrent.futures
 import contextlib
 import json
 import pathlib
@@ -167,6 +168,30 @@ def test_a_bad_or_oversized_push_is_refused_with_its_cause(api, server, web):
     assert server.refusal(token, b"\xff") == "INVALID_ARGUMENT: the message is no report"
     assert "no layout" in server.refusal(token, b"")
     assert "ten reports a second" in server.refusal(token, report(web, 1), *[b""] * 5000)
+
+
+def test_an_agent_may_answer_only_what_it_was_asked(api, server, web):
+    def ask():
+        return server.get("/apis/cristat.io/v1/podevents?node=one", api.admin)
+
+    def answer(query_id, **fields):
+        return messages.Report(answer={"query_id": query_id, **fields}).SerializeToString()
+
+    token = token_of(api, pod="agent-one")
+    with server.stream(token) as (send, _):
+        send(report(web, 1))
+        wait_until(lambda: "too old to take queries" in ask().text)
+    with server.stream(token) as (send, call), concurrent.futures.ThreadPoolExecutor() as pool:
+        send(report(web, 2) + messages.Report(takes_queries=True).SerializeToString())
+        wait_until(lambda: server.cpu_of_web() == "2m")
+        reply = pool.submit(ask)
+        asked = next(notice for notice in call if notice.query_id).query_id
+        send(answer(asked, data=b"abc"))
+        send(answer(asked, data=b"def", is_last=True))
+        assert json.loads(reply.result().text)["nodes"] == [{"name": "one", "data": "YWJjZGVm"}]
+        send(answer(asked, data=b"more"))
+        with pytest.raises(grpc.RpcError, match="not asked for"):
+            list(call)
 
 
 def test_headers_beyond_the_limit_close_the_connection(server):

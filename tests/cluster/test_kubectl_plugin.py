@@ -56,9 +56,12 @@ def write_kubeconfigs(folder, token):
         "current-context": "shop",
         "clusters": [{"name": "lab", "cluster": {"server": f"https://{NODE_IP}:443",
                                                  "certificate-authority": str(pki("ca.crt"))}},
+                     {"name": "behind", "cluster": {"server": f"https://{NODE_IP}:443/gateway",
+                                                    "certificate-authority": str(pki("ca.crt"))}},
                      {"name": "down", "cluster": {"server": "https://127.0.0.1:1"}}],
-        "contexts": [{"name": name, "context": {"cluster": cluster, "user": "me", "namespace": name}}
-                     for name, cluster in [("shop", "lab"), ("bank", "lab"), ("down", "down")]]}))
+        "contexts": [{"name": name, "context": {"cluster": where, "user": "me", "namespace": name}}
+                     for name, where in [("shop", "lab"), ("bank", "lab"), ("down", "down"),
+                                         ("behind", "behind")]]}))
     (folder / "users").write_text(json.dumps({"users": [{"name": "me", "user": {"exec": {
         "apiVersion": credential["apiVersion"], "command": str(plugin),
         "interactiveMode": "Never"}}}]}))
@@ -186,7 +189,8 @@ def test_an_owner_finds_yesterdays_kill_of_a_deleted_pod(lab):
     events = documents(lab, "events", "--since=2d", env=lab.owner)
     assert {event["namespace"] for event in events} == {"shop"}
     kill, = [event for event in events if event["kind"] == "oom-kill"]
-    assert (kill["pod"], kill["node"], kill["memoryLimitBytes"]) == ("shop-gone", "second", 24 * MIB)
+    assert (kill["pod"], kill["node"]) == ("shop-gone", "second")
+    assert kill["memoryLimitBytes"] == 24 * MIB
     assert time.time() - recording.unix_time(kill["time"]) == pytest.approx(86400, abs=600)
 
     _, heading, row, _ = plugin(lab, "history", "--since=2d", "pod/shop-gone",
@@ -284,6 +288,7 @@ def test_kubectl_reads_the_kubeconfigs_and_leaves_nothing_behind(lab):
     assert (lab.folder / "runs").read_text() in ("\n", "\n\n"), "it logs in for each request"
     for flag, cause in [("--context=bank", "is forbidden"), ("--context=typo", "typo"),
                         ("--context=down", "connection refused"),
+                        ("--context=behind", "/gateway/apis/cristat.io"),
                         (f"--kubeconfig={lab.folder}/none", "no such file")]:
         assert cause in plugin(lab, "top", flag, env=lab.owner, status=1).stderr
     direct = run_to_end("top", f"--kubeconfig={pki('admin.kubeconfig')}", "-n", "bank")
@@ -299,6 +304,8 @@ def test_a_node_that_does_not_answer_is_named(lab):
             result = plugin(lab, command, "-n", "shop")
             assert "no answer from second (its agent has fallen silent)" in result.stderr
             assert "web-abc-far" not in result.stdout
+        careful = plugin(lab, "recommend", "-n", "shop", "--min-history=1s", "deploy/web").stdout
+        assert "a node did not answer, so nothing shrinks" in careful
         assert "partial-total" in result.stdout and "shop/worker-" in result.stdout
         assert names(document(lab, "top", "--fold=node")["missingNodes"]) == ["second"]
         assert "second" in plugin(lab, "top", "--node=second", status=1).stderr
@@ -337,7 +344,7 @@ def test_recommend_gives_patches_that_kubectl_applies(lab):
     assert scaled["cpu"]["advisedRequestCores"] == 0.1 and "HPA" in scaled["cpu"]["reason"]
 
     def versions():
-        return [item["metadata"]["generation"] for item in get("deployments", "-n", "shop")["items"]]
+        return [it["metadata"]["generation"] for it in get("deployments", "-n", "shop")["items"]]
     patches = plugin(lab, *flags, "-o", "yaml", env=lab.owner).stdout
     assert versions() == [1, 1, 1]
     # Run by mistake, a plain apply would drop all that the patches leave out.

@@ -498,7 +498,7 @@ void NodesAnswer(Text text) {
   for (const query::v1::Profile& message : answer.profiles()) {
     const Profile profile = query::Decode(message).second;
     for (const auto advise : {recommend::AdviseCpu, recommend::AdviseMemory}) {
-      MUST(std::isfinite(advise(profile, profile.settings, false).advised.request.value_or(0)));
+      MUST(std::isfinite(advise(profile, profile.settings, {}).advised.request.value_or(0)));
     }
   }
 }

@@ -67,8 +67,9 @@ def test_bursts_past_a_quota(cristat, new_pod):
 
     def check():
         scrape = cristat.scrape("/metrics/cadvisor")
-        periods, seconds = (scrape.value(f"container_cpu_cfs_burst_{name}_total", name=app.name_label)
-                            for name in ("periods", "seconds"))
+        periods, seconds = (
+            scrape.value(f"container_cpu_cfs_burst_{name}_total", name=app.name_label)
+            for name in ("periods", "seconds"))
         assert 0 < periods <= in_kernel(app, "cpu", "cpu.stat")["nr_bursts"]
         assert 0.001 < seconds / periods < 0.02
 

@@ -5,6 +5,7 @@ import http.server
 import json
 import re
 import subprocess
+import tarfile
 import threading
 import time
 
@@ -372,6 +373,32 @@ def test_an_installed_copy_runs(tmp_path):
     unit = tmp_path / "lib/systemd/system/cristat.service"
     assert f"={tmp_path}/bin/cristat serve" in unit.read_text()
     assert (tmp_path / "share/man/man1/cristat.1").read_text() == run_to_end("manual").stdout
+    assert "Usage: kubectl cristat " in run(tmp_path / "bin/kubectl-cristat", "--help")
+
+
+def test_each_package_and_each_image_has_the_binary_of_its_architecture(tmp_path):
+    def machine_of(binary):
+        return {62: "amd64", 183: "arm64"}[int.from_bytes(binary[18:20], "little")]
+
+    packages = {path.stem.rpartition("_")[2]: path
+                for path in parts.package("cristat").parent.glob("*.deb")}
+    for architecture, package in packages.items():
+        run("dpkg-deb", "--extract", package, tmp_path / architecture)
+        plugin = tmp_path / architecture / "usr/bin/kubectl-cristat"
+        assert plugin.is_symlink() and machine_of(plugin.read_bytes()) == architecture
+
+    with tarfile.open(parts.package("cristat-image.tar")) as archive:
+        def blob(entry):
+            return archive.extractfile("blobs/" + entry["digest"].replace(":", "/"))
+
+        index, = json.load(archive.extractfile("index.json"))["manifests"]
+        images = {entry["platform"]["architecture"]: json.load(blob(entry))
+                  for entry in json.load(blob(index))["manifests"]}
+        assert images.keys() == packages.keys()
+        for architecture, image in images.items():
+            with tarfile.open(fileobj=blob(image["layers"][0])) as layer:
+                binary, = [it for it in layer if it.isfile() and it.name.endswith("bin/cristat")]
+                assert machine_of(layer.extractfile(binary).read(20)) == architecture
 
 
 def test_the_manual_has_every_flag():

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "absl/strings/str_cat.h"
 #include "agent/record/block_builder.h"
 #include "agent/record/reader.h"
 #include "agent/record/writer.h"
@@ -22,6 +23,7 @@ struct MadeUpPod {
   int64_t first = 0;
   int64_t end = INT64_MAX;
   std::function<void(int64_t age, Figures& figures)> shape = [](int64_t, Figures&) {};
+  std::string kind = "Deployment";
 
   std::string Name() const { return deployment + "-" + suffix; }
 
@@ -39,11 +41,11 @@ struct MadeUpPod {
                kMidnight + first * kSecond,
                {{"app", deployment}},
                false,
-               {"Deployment", deployment},
+               {kind, deployment},
                "Burstable"};
     moment.rows.push_back({MakeEntity(pod), figures});
     moment.rows.push_back({MakeEntity({Entity::Kind::kContainer, namespace_name, Name(), "app",
-                                       Name(), pod.created_at}),
+                                       absl::StrCat(Name(), first), pod.created_at}),
                            figures});
   }
 
@@ -55,7 +57,7 @@ struct MadeUpPod {
             .container = "app",
             .pod_labels = {{"app", deployment}},
             .figures = {{"kills", 1}, {"memoryLimitBytes", limit}},
-            .workload = {"Deployment", deployment}};
+            .workload = {kind, deployment}};
   }
 };
 

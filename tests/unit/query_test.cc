@@ -30,11 +30,14 @@ constexpr TimeRange kTenMinutes{kMidnight, kMidnight + 10 * kMinute - kSecond};
 // Stands in for the streams, and answers at once from each node's folder.
 class DirectAgents final : public apiserver::Agents {
  public:
-  void Ask(std::vector<std::shared_ptr<Node>> nodes, std::string text, Listener listener) override {
+  void Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t /*id*/, std::string text,
+           Listener listener) override {
     query::v1::Query query;
     ASSERT_TRUE(query.ParseFromString(text));
     for (const auto& node : nodes) {
       push::AnswerQueue parts;
+      if (node->object()->name == "slow") continue;
+      if (node->object()->name == "huge") parts.Add(1, absl::OutOfRangeError("it is too large"));
       parts.Add(1, query::AnswerFromRecording(query, folders[node->object()->name], nullptr));
       if (std::exchange(loses_next_stream, false)) {
         push::v1::AnswerPart torn;
@@ -47,6 +50,11 @@ class DirectAgents final : public apiserver::Agents {
     }
   }
 
+  void Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t /*id*/) override {
+    for (const auto& node : nodes) cancelled.push_back(node->object()->name);
+  }
+
+  std::vector<std::string> cancelled;
   std::map<std::string, std::string> folders;
   bool loses_next_stream = false;
 };
@@ -269,6 +277,20 @@ TEST_F(Query, ANodeThatCannotAnswerIsNamedAndTheRestIsGiven) {
                   Pair("unrecorded", "its agent does not record")));
 }
 
+TEST_F(Query, ARefusalSparesTheOtherNodesTheirWork) {
+  const MadeUpRecording recording({}, 1);
+  AddNode("huge", &recording);
+  AddNode("slow", &recording);
+  EXPECT_THAT(Refusal("/podhistories"), testing::ContainsRegex("^413.*too large"));
+  EXPECT_THAT(agents_.cancelled, ElementsAre("slow"));
+
+  push::AnswerQueue queue;
+  queue.Add(7, query::PackedAnswer{std::string(1 << 20, 'x')});
+  queue.Cancel(7);
+  EXPECT_THAT(queue.TakePart().answer().failure(), HasSubstr("cancelled"));
+  EXPECT_TRUE(queue.empty());
+}
+
 TEST_F(Query, AnAgentThatConnectsAnewIsAskedAgain) {
   const MadeUpRecording recording({{}}, 600);
   AddNode("a", &recording);
@@ -404,16 +426,20 @@ TEST(QueryAnswers, AnAgentOfAnEarlierReleaseIsSentNone) {
 
 TEST(QueryAnswers, AStalledAgentAndALateQueryGiveNoFigures) {
   query::Responder responder({nullptr, [] { return true; }});
+  auto interest = std::make_shared<bool>();
   const auto ask = [&](uint32_t timeout_ms) {
     query::v1::Query query;
     query.set_timeout_ms(timeout_ms);
     const auto status = std::make_shared<std::promise<absl::Status>>();
-    responder.Ask(query.SerializeAsString(),
+    responder.Ask(query.SerializeAsString(), interest,
                   [status](const auto& answer) { status->set_value(answer.status()); });
     return status->get_future().get().ToString();
   };
   EXPECT_THAT(ask(60'000), HasSubstr("stalled"));
   EXPECT_THAT(ask(0), HasSubstr("in time"));
+  interest.reset();
+  EXPECT_THAT(ask(60'000), HasSubstr("nobody waits"));
+  EXPECT_THAT(query::AnswerFromFrame({}, {}).status().ToString(), HasSubstr("yet to hear"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "agent/model/profiler.h"
 #include "agent/recommend/formats.h"
 #include "tests/unit/made_up_past.h"
@@ -120,9 +121,9 @@ TEST(Recommend, WhatWasHeldBackNeverShrinksAndNoAdviceIsInvalid) {
     }
     const bool is_pinned = random() % 4 == 0;
     const bool was_held_back = profile.oom_kills > 0 || profile.steady.throttled_periods > 0;
-    const Amounts new_cpu = recommend::AdviseCpu(profile, profile.settings, is_pinned).advised;
+    const Amounts new_cpu = recommend::AdviseCpu(profile, profile.settings, {is_pinned}).advised;
     const Amounts new_memory =
-        recommend::AdviseMemory(profile, profile.settings, is_pinned).advised;
+        recommend::AdviseMemory(profile, profile.settings, {is_pinned}).advised;
     SCOPED_TRACE(round);
     for (const auto& [today, advised] : {std::pair(cpu, new_cpu), {memory, new_memory}}) {
       ASSERT_EQ(advised.limit.has_value(), today.limit.has_value());
@@ -167,8 +168,8 @@ TEST(Recommend, StartUpIsToldApartInSecondsAndInSummaries) {
     EXPECT_EQ(profile.start_up.throttled_periods, 1000);
     EXPECT_EQ(profile.steady.throttled_periods, 0);
     EXPECT_EQ(profile.steady.cpu_peak, 0.1);
-    EXPECT_EQ(recommend::AdviseCpu(profile, {1, 1}, false).advised, (Amounts{1.25, 1.25}));
-    EXPECT_EQ(recommend::AdviseCpu(profile, {0.5, 1}, false).advised, (Amounts{0.115, 1}));
+    EXPECT_EQ(recommend::AdviseCpu(profile, {1, 1}, {}).advised, (Amounts{1.25, 1.25}));
+    EXPECT_EQ(recommend::AdviseCpu(profile, {0.5, 1}, {}).advised, (Amounts{0.115, 1}));
   }
 }
 
@@ -176,15 +177,15 @@ TEST(Recommend, AContainerThatDiesBeforeItsFirstSecondIsStillRaised) {
   const MadeUpRecording recording({}, 60, {MadeUpPod().OomKill(5, 64 * kMebibyte)});
   record::Reader reader = recording.Open();
   const Profile profile = ReadProfiles(reader, {}).value().at(Web());
-  EXPECT_EQ(recommend::AdviseMemory(profile, profile.settings, false).advised,
+  EXPECT_EQ(recommend::AdviseMemory(profile, profile.settings, {}).advised,
             (Amounts{64 * kMebibyte, 80 * kMebibyte}));
-  EXPECT_EQ(recommend::AdviseCpu(profile, profile.settings, false).advised, Amounts());
+  EXPECT_EQ(recommend::AdviseCpu(profile, profile.settings, {}).advised, Amounts());
 }
 
 TEST(Recommend, PatchesFollowTheTemplates) {
   Profile gone = Oversized();
   gone.pods = 0;
-  const PodTemplate pod{{{"app", false, {.cpu_request = 0.5}}, {"proxy", true}}, true};
+  const PodTemplate pod{{{"app", false, {.cpu_request = 0.5}}, {"proxy", true}}, {}, true};
   const recommend::Report report =
       ReportOn({{Web(), Oversized()},
                 {{"shop", "Deployment", "web", "proxy"}, Oversized()},
@@ -198,8 +199,67 @@ TEST(Recommend, PatchesFollowTheTemplates) {
   const YAML::Node spec = YAML::LoadAll(text).at(0)["spec"]["template"]["spec"];
   ASSERT_EQ(spec["containers"].size(), 1);
   EXPECT_EQ(spec["containers"][0]["resources"]["requests"]["cpu"].Scalar(), "500m");
-  EXPECT_EQ(spec["containers"][0]["resources"]["limits"]["memory"].Scalar(), "1Gi");
+  EXPECT_FALSE(spec["containers"][0]["resources"]["limits"]) << "only the pods have those";
   EXPECT_EQ(spec["initContainers"][0]["resources"]["requests"]["memory"].Scalar(), "115Mi");
+}
+
+TEST(Recommend, APartOfAWorkloadGetsNoPatchAndAMissingNodeLetsNothingShrink) {
+  const PodTemplates templates{{},
+                               {{{"shop", "Deployment", "web"}, {{{"app"}}, {{"app", "web"}}}}}};
+  const auto patches = [&](recommend::Report report) {
+    recommend::Advise({{Web(), Oversized()}}, templates, report);
+    return YAML::LoadAll(recommend::AsPatches(report)).size();
+  };
+  EXPECT_EQ(patches({.selector = LabelSelector::Parse("app=web").value()}), 1);
+  EXPECT_EQ(patches({.selector = LabelSelector::Parse("pod-template-hash=a").value()}), 0);
+  EXPECT_EQ(patches({.names_pod_or_node = true}), 0);
+  EXPECT_EQ(patches({.may_be_more = true}), 0);
+}
+
+TEST(Recommend, ThrottlingThatEndsInARestartIsNoStartUp) {
+  const auto burst = [](int64_t age, Figures& figures) {
+    figures.Set(kPeriods, 10.0 * static_cast<double>(age));
+    figures.Set(kThrottledPeriods, static_cast<double>(std::max<int64_t>(age - 620, 0)));
+  };
+  const MadeUpRecording recording({{.end = 800, .shape = burst}, {.first = 805}}, 1801);
+  record::Reader reader = recording.Open();
+  const Profile profile = ReadProfiles(reader, {{}, {}, kMinute}).value().at(Web());
+  EXPECT_EQ(profile.steady.throttled_periods, 179);
+}
+
+TEST(Recommend, AKillFarBelowTheLimitRaisesNothing) {
+  Event kill = MadeUpPod().OomKill(5, 8192 * kMebibyte);
+  kill.figures.emplace_back("workingSetBytes", 100 * kMebibyte);
+  const MadeUpRecording recording({{}}, 60, {kill});
+  record::Reader reader = recording.Open();
+  const ResourceSettings today{{}, {}, 512 * kMebibyte, 8192 * kMebibyte};
+  EXPECT_EQ(recommend::AdviseMemory(ReadProfiles(reader, {}).value().at(Web()), today, {}).advised,
+            (Amounts{today.memory_request, today.memory_limit}));
+  EXPECT_EQ(recommend::AdviseMemory({.oom_kills = 1}, today, {}).advised.limit, 10240 * kMebibyte);
+}
+
+TEST(Recommend, AShortJobKeepsItsLimitAndAGuaranteedPodItsClass) {
+  const ResourceSettings tied{1, 1, 1024 * kMebibyte, 1024 * kMebibyte};
+  EXPECT_EQ(recommend::AdviseMemory({.start_up = Even(0.1, kMebibyte, 4)}, tied, {}).advised,
+            (Amounts{tied.memory_limit, tied.memory_limit}));
+  const ResourceSettings unseen{1, 1, {}, 1024 * kMebibyte, false};
+  EXPECT_EQ(recommend::AdviseMemory(Oversized(), unseen, {}).advised,
+            (Amounts{125 * kMebibyte, 125 * kMebibyte}));
+}
+
+TEST(Recommend, FinishedPodsMakeWayAtTheLimit) {
+  std::vector<MadeUpPod> pods = {{}};
+  for (int64_t i = 0; i < 4; ++i) {
+    pods.push_back({.deployment = absl::StrCat("build", i),
+                    .first = 400 * i,
+                    .end = 400 * i + 9,
+                    .kind = "Job"});
+  }
+  const MadeUpRecording recording(pods, 1300);
+  record::Reader reader = recording.Open();
+  const TimeRange range{kMidnight, kMidnight + 30 * kMinute};
+  EXPECT_TRUE(ReadProfiles(reader, {range, {}, 0, 2}).value().contains(Web()));
+  EXPECT_TRUE(absl::IsOutOfRange(ReadProfiles(reader, {range, {}, 0, 1}).status()));
 }
 
 TEST(Recommend, NamesStayTextInEachFormat) {
