@@ -30,8 +30,11 @@ UnixNanos Timeline::SpanOf(const std::string& key) const {
 Value Timeline::Last(const std::string& key, Figure figure) const {
   const auto found = points_.find(key);
   if (found == points_.end()) return std::nullopt;
-  const float value = found->second.back().values[IndexOf(figure)];
-  return value < 0 ? Value() : value;
+  const std::deque<Point>& points = found->second;
+  const size_t index = IndexOf(figure);
+  const auto known = std::find_if(points.rbegin(), points.rend(),
+                                  [index](const Point& point) { return point.values[index] >= 0; });
+  return known == points.rend() ? Value() : known->values[index];
 }
 
 std::optional<size_t> Timeline::PlaceOf(UnixNanos time, UnixNanos span, size_t count) const {

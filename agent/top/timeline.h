@@ -27,7 +27,7 @@ class Timeline {
   // Returns how far back a row's values go.
   UnixNanos SpanOf(const std::string& key) const;
 
-  // Returns the latest value, even of a row that is gone.
+  // Returns the latest known value, even of a row that is gone.
   Value Last(const std::string& key, Figure figure) const;
 
   // Returns which of those values a time falls in, if any.

@@ -6,12 +6,15 @@ import types
 
 import pytest
 
-from support import MiB, incidents, recording
+from support import MiB, cgroups, incidents, recording
 from support.containerd import SOCKET
 from support.cristat import BINARY, Cristat
 from support.kubelet import Kubelet
 from support.terminal import Terminal
-from support.wait import until
+from support.wait import SLOWDOWN, until
+
+# On cgroup v2 kubelet has the kernel kill the whole container, and not only its largest process.
+EXIT_CODE, SECONDS_AFTER_KILL = (137, 0) if cgroups.V2 else (3, 3)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +55,8 @@ def only_event(night, kind, pod):
 
 def test_the_oom_kill(night):
     kill = only_event(night, "oom-kill", "leaky")
-    assert recording.unix_time(kill["time"]) == pytest.approx(night.leaky_ended - 3, abs=2.5)
+    delay = recording.unix_time(kill["time"]) - (night.leaky_ended - SECONDS_AFTER_KILL)
+    assert -2.5 < delay < 2.5 * SLOWDOWN
     assert 48 * MiB < kill["workingSetBytes"] <= kill["memoryLimitBytes"] == 64 * MiB
     assert kill["container"] == "app" and kill["processes"][0]["name"] == "awk"
     climb = [pod["containers"][0]["workingSetBytes"] for step in recording.lines(
@@ -61,7 +65,7 @@ def test_the_oom_kill(night):
     assert len({size // (8 * MiB) for size in climb}) >= 5
 
     end = only_event(night, "exit", "leaky")
-    assert end["exitCode"] == 3 and end["cpuSeconds"] > 0
+    assert end["exitCode"] == EXIT_CODE and end["cpuSeconds"] > 0
     assert end["workingSetPeakBytes"] == kill["workingSetBytes"]
 
 
@@ -116,7 +120,7 @@ def test_the_replay(night, tmp_path):
             terminal.wait_for(text)
         assert "o" in next(line for line in terminal.lines() if line.startswith("events"))[6:]
         terminal.press("e")
-        terminal.wait_for("ended with code 3")
+        terminal.wait_for(f"ended with code {EXIT_CODE}")
         terminal.press("E", ",", " ")
         terminal.wait_for("replay ")
         terminal.press("n", " ")

@@ -135,7 +135,7 @@ def test_following_events_and_a_live_view_with_a_past(start_cristat, new_pod, tm
     with Terminal(tmp_path, BINARY, "top", f"--agent={cristat.endpoint}") as terminal:
         terminal.wait_for("lab/short")
         chart = next(line for line in terminal.lines() if "lab/short" in line).split()[-1]
-        assert len(chart) >= 3 and set(chart) <= set("▅▆▇█")
+        assert len(chart) >= 3 and set(chart) <= set("▃▄▅▆▇█")
         terminal.press("E")
         terminal.wait_for("ended with code 8")
         terminal.press("n")

@@ -22,7 +22,7 @@ def start(kubelet):
         return [{"name": "scratch", "emptyDir": options}]
 
     return {
-        # The shell outlives its child, so the runtime never reports this kill.
+        # On cgroup v1 the shell outlives its child, so the runtime never reports this kill.
         "leaky": add("leaky", f"sleep 2; {LEAK}; sleep 3; exit 3", {"memory": "64Mi"},
                      restartPolicy="Never"),
         "bursty": add("bursty", BURSTS, {"cpu": "100m"}),

@@ -204,6 +204,16 @@ TEST(Top, TheSparklineCoversTheLastMinuteAndKeepsSpikes) {
   EXPECT_EQ(top::Sparkline(timeline.Values(key, Figure::kCpu, kMinute, 6), Figure::kCpu), "▁▁  ▁█");
 }
 
+// On cgroup v2 a kill takes the whole container, whose last row then has only the count of kills.
+TEST(Top, AKilledContainerKeepsItsLimitInTheCharts) {
+  Row row{MakeEntity({Entity::Kind::kContainer, "shop", "web", "app"})};
+  row.figures.Set(Figure::kMemoryLimit, 4096.0);
+  top::Timeline timeline;
+  timeline.Add({.time = kSecond, .end = kSecond, .rows = {row}});
+  timeline.Add({.time = 2 * kSecond, .end = 2 * kSecond, .rows = {{row.entity}}});
+  EXPECT_EQ(timeline.Last(row.entity->key, Figure::kMemoryLimit), 4096);
+}
+
 TEST(Top, ANarrowScreenKeepsTheOomKills) {
   FixedSource source({Pods().Build()});
   NodeMoments moments(source);
