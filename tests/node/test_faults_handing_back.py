@@ -112,7 +112,7 @@ def test_a_stalled_collector(start_cristat, new_pod, view):
         assert sample("container_memory_usage_bytes").timestamp > last.timestamp + 2
         scrape = cristat.scrape()
         assert age(scrape, "cpu") > 4 > age(scrape, "memory")
-        said = until(lambda: complaints(cristat, "cpu"), "the stall to be logged", seconds=3)
+        said = until(lambda: complaints(cristat, ": cpu: "), "the stall to be logged", seconds=3)
     assert_recovers(cristat, busy, trap)
     assert len(said) == 1, "the stall is not in the log once"
 
