@@ -6,7 +6,7 @@ import platform
 import subprocess
 from pathlib import Path
 
-from . import (api_server, autoscaler, fleet, large_pod, parts, queries, real_node, recording,
+from . import (api_server, autoscaler, everything, fleet, large_pod, parts, real_node, recording,
                report, scale, stand_in)
 
 USUAL_PODS = 30
@@ -30,8 +30,8 @@ def measure(part: str, pods: int) -> None:
         title += f"; containerd {version}; the pods are {'idle' if part == 'idle' else 'busy'}"
     elif part == "record":
         rows = recording.measure(pods)
-    elif part == "queries":
-        rows = list(queries.measure(pods))
+    elif part == "everything":
+        rows = list(everything.measure(pods))
     elif part == "push":
         rows = list(api_server.measure_agent(pods))
     elif part == "apiserver":
@@ -50,7 +50,7 @@ def measure(part: str, pods: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["node", "idle", "usual", "columns", "record", "large",
-                                         "scale", "sweep", "push", "apiserver", "queries",
+                                         "scale", "sweep", "push", "apiserver", "everything",
                                          *ON_A_CLUSTER])
     parser.add_argument("pods", type=int)
     arguments = parser.parse_args()

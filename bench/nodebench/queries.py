@@ -6,7 +6,6 @@ import datetime
 import http.client
 import json
 import os
-import shutil
 import ssl
 import statistics
 import subprocess
@@ -15,18 +14,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import cluster, parts, timing
-from .parts import BINARY, BUILD, CRISTAT_PORT, LAB, say
+from . import parts, timing
+from .parts import BINARY, CRISTAT_PORT, say
 from .report import Row
 
-RECORDING = Path("/var/lib/cristat")
-NAMESPACES = 7  # The lab spreads its pods over these.
-SUMMARY_S = 300
-WEEK_MINUTES = 7 * 24 * 60
 FLOOD_S = 60
 FLOODERS = 4
-CHART = ["apiserver.enabled=true", "podSpecs.enabled=true", "events.enabled=true",
-         f"extraArgs={{--http=127.0.0.1:{CRISTAT_PORT}}}"]
 
 
 def connect() -> http.client.HTTPSConnection:
@@ -46,37 +39,16 @@ def seconds_for(*command: str | Path, runs: int) -> float:
     return statistics.median(once() for _ in range(runs))
 
 
-def answers() -> bool:
-    return all(subprocess.run([BINARY, "top", "-A"], capture_output=True).returncode == 0
-               for _ in range(4))
-
-
-def record_a_week(pods: int) -> None:
-    """Repeats five real minutes, and has the agent go on from there."""
-    say(f"starting {pods} pods, and recording a summary of them")
-    for number in range(NAMESPACES):
-        cluster.run("kubectl", "create", "namespace", f"team-{number}")
-    subprocess.run([LAB / "pods", str(pods), "busy"], check=True)
-    timing.await_containers(CRISTAT_PORT, "/metrics/resource", 2 * pods)
-    time.sleep(2 * SUMMARY_S - time.time() % SUMMARY_S + 10)
-    cluster.set_chart(*CHART, "record.enabled=false")
-    short = shutil.move(RECORDING, parts.scratch() / "short")
-    subprocess.run([BUILD / "cristat-fill-recording", short, RECORDING, str(WEEK_MINUTES)],
-                   check=True)
-    cluster.set_chart(*CHART)
-    parts.wait_until("the agent to answer", answers)
-    time.sleep(20)
-
-
 def command_rows() -> Iterator[Row]:
     kubeconfig = f"--kubeconfig={os.environ['KUBECONFIG']}"
     yield Row("`top -A --once`", seconds_for(BINARY, "top", "-A", runs=9), "`kubectl top pods -A`",
               seconds_for("kubectl", "top", "pods", "-A", "--containers", runs=9), "ms")
+    scopes: list[tuple[str, list[str], list[str]]] = [
+        ("one namespace", ["-n", "team-0"], ["-n", "team-0"]), ("all", ["-A"], [])]
     for what, flags, runs in [("`history`, 15 minutes", ["history"], 5),
                               ("`history`, a day", ["history", "--since=1d"], 3),
                               ("`recommend`, a week", ["recommend"], 1)]:
-        for scope, remote, local in [("one namespace", ["-n", "team-0"], ["-n", "team-0"]),
-                                     ("all", ["-A"], [])]:
+        for scope, remote, local in scopes:
             yield Row(f"{what}, {scope}",
                       seconds_for(BINARY, *flags, *remote, kubeconfig, runs=runs), "on the node",
                       seconds_for(BINARY, *flags, *local, runs=runs), "s")
@@ -112,11 +84,9 @@ def hpa_seconds(until: float) -> list[float]:
     return times
 
 
-def watch(flooders: int) -> tuple[float, float, float, float]:
+def watch(agent: int, flooders: int) -> tuple[float, float, float, float]:
     """The HPA's median and 99th percentile, that of a sample's age, and the agent's cores."""
-    agent = [pid for pid in parts.processes_named("cristat")
-             if b"\0serve" in Path(f"/proc/{pid}/cmdline").read_bytes()]
-    until, before = time.monotonic() + FLOOD_S, parts.cpu_seconds(agent)
+    until, before = time.monotonic() + FLOOD_S, parts.cpu_seconds([agent])
     ages: list[float] = []
     with concurrent.futures.ProcessPoolExecutor(flooders + 1) as pool:
         floods = [pool.submit(flood, user, until) for user in range(flooders)]
@@ -125,24 +95,19 @@ def watch(flooders: int) -> tuple[float, float, float, float]:
         while time.monotonic() < until:
             time.sleep(1.13)  # out of step with the period
             ages += timing.sample_ages(scraper.get("/metrics/cadvisor"), time.time())
-        cores = (parts.cpu_seconds(agent) - before) / FLOOD_S
+        cores = (parts.cpu_seconds([agent]) - before) / FLOOD_S
         if floods:
             say(f"the flood's statuses: {[dict(each.result()) for each in floods]}")
-            peak = parts.keyed_value(Path(f"/proc/{agent[0]}/status"), "VmHWM:")
+            peak = parts.keyed_value(Path(f"/proc/{agent}/status"), "VmHWM:")
             say(f"the agent's resident memory has peaked at {peak >> 10} MiB")
     times = asking.result()
     return (statistics.median(times), timing.percentile(times, 0.99), timing.percentile(ages, 0.99),
             cores)
 
 
-def measure(pods: int) -> Iterator[Row]:
-    cluster.start(needs_metrics_server=False)
-    cluster.import_image()
-    cluster.set_chart(*CHART)
-    record_a_week(pods)
-    yield from command_rows()
+def flood_rows(agent: int) -> Iterator[Row]:
     say("a flood of queries")
-    quiet, flooded = watch(0), watch(FLOODERS)
+    quiet, flooded = watch(agent, 0), watch(agent, FLOODERS)
     yield Row("An HPA's request in a flood, median", flooded[0], "without", quiet[0], "ms", 1.5)
     yield Row("The same, 99th percentile", flooded[1], "without", quiet[1], "ms")
     yield Row("Age of a sample in a flood, 99th percentile", flooded[2], "the period", 1, "s", 1.2)
