@@ -16,6 +16,7 @@ namespace cristat::apiserver {
 class Queries {
  public:
   Queries(const Cluster& cluster, ServerHealth& health) : cluster_(cluster), health_(health) {}
+  // NOLINTNEXTLINE(bugprone-exception-escape): Stop throws only once memory has run out.
   ~Queries() { Stop(); }
 
   // `agents` must last until Stop has returned.

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "agent/model/pod_filter.h"
+#include "agent/model/recording.h"
 #include "agent/net/errors.h"
 #include "agent/net/target.h"
 #include "agent/query/limits.h"
@@ -111,7 +112,7 @@ void ReadRange(Parameters& parameters, UnixNanos now, Query& query) {
 
 }  // namespace
 
-const MetricsApi kQueries{query::kGroup, {query::kVersion}, QueryResources, nullptr};
+constexpr MetricsApi kQueries{query::kGroup, {query::kVersion}, QueryResources, nullptr};
 
 absl::StatusOr<QueryRequest> QueryRequest::Parse(const ApiRequest& request,
                                                  absl::string_view parameters_text, UnixNanos now) {

@@ -39,8 +39,9 @@ absl::Status OpenSource(const SourceFlags& source, const ViewFlags& view, NodeRo
   }
   const auto folder = FindRecordingFolder(source.record_dir, source.agent);
   auto recording = folder.ok() ? OpenRecording(*folder) : folder.status();
-  if (recording.ok()) past.recording = *std::move(recording);
-  return recording.status();
+  if (!recording.ok()) return recording.status();
+  past.recording = *std::move(recording);
+  return absl::OkStatus();
 }
 
 }  // namespace

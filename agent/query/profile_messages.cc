@@ -80,9 +80,9 @@ std::pair<ProfileKey, Profile> Decode(const v1::Profile& message) {
     const UnixNanos since = record::FromUnixSeconds(message.spans(i));
     profile.AddSpan({since, std::max(since, record::FromUnixSeconds(message.spans(i + 1)))});
   }
-  return {{ValidUtf8(message.namespace_name()), ValidUtf8(message.workload().kind()),
-           ValidUtf8(message.workload().name()), ValidUtf8(message.container())},
-          std::move(profile)};
+  ProfileKey key{ValidUtf8(message.namespace_name()), ValidUtf8(message.workload().kind()),
+                 ValidUtf8(message.workload().name()), ValidUtf8(message.container())};
+  return {std::move(key), std::move(profile)};
 }
 
 }  // namespace cristat::query

@@ -94,7 +94,8 @@ class Proxy final : public Api {
     if (is_done) {
       return error ? absl::UnavailableError("kubectl proxy: " + error.message()) : absl::OkStatus();
     }
-    for (socket.close(error); !is_done;) io_.run_one();
+    socket.close(error);
+    while (!is_done) io_.run_one();  // The read must end before its buffers do.
     return absl::DeadlineExceededError(absl::StrCat(
         "the API server did not answer in ", absl::FormatDuration(absl::FromChrono(timeout))));
   }

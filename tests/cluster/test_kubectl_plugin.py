@@ -209,7 +209,11 @@ def test_the_history_is_that_of_the_nodes_own_recording(lab):
     remote = [step["pods"] for step in documents(lab, "history", *flags)]
     local = [step["pods"] for step in recording.lines("history", "/var/lib/cristat", *flags)]
     assert {row.pop("node") for row, in remote} == {NODE_NAME}
-    assert len(remote) > 3 and remote == [pods for pods in local if pods]
+    local = [pods for pods in local if pods]
+    # An answer keeps one routine list of processes a minute, and the journal still has them all.
+    for row, in remote[1:] + local[1:]:
+        row["containers"][0].pop("processes", None)
+    assert len(remote) > 3 and remote == local
 
 
 def test_events_are_followed_once_each(lab):

@@ -124,7 +124,7 @@ def test_the_flag_wins_in_every_command(command):
 
 
 @pytest.mark.parametrize("flag, culprit", [
-    ("--sort=colour", "colour"), ("--fold=node", "node"), ("-oyaml", "yaml"), ("--agent=x", "x")])
+    ("--sort=colour", "colour"), ("--fold=zone", "zone"), ("-oyaml", "yaml"), ("--agent=x", "x")])
 def test_a_wrong_flag_of_top_is_named(flag, culprit):
     assert_refused(run_to_end("top", flag), [USAGE], culprit)
 

@@ -420,7 +420,7 @@ COMPLETE = {
 @pytest.mark.parametrize("shell", COMPLETE)
 @pytest.mark.parametrize("typed, offered", [
     ("cristat c", {"check", "completion"}), ("cristat serve --read", {"--read-only"}),
-    ("cristat top --fold n", {"namespace"}), ("cristat top -o j", {"json"}),
+    ("cristat top --fold n", {"namespace", "node"}), ("cristat top -o j", {"json"}),
     ("cristat completion z", {"zsh"})])
 def test_completion(tmp_path, shell, typed, offered):
     script = tmp_path / "script"
@@ -436,5 +436,5 @@ def test_completion_in_zsh(tmp_path):
         f"fpath+=({tmp_path}); autoload compinit; compinit -u; PS1=ready:")
     with Terminal(tmp_path, "env", f"ZDOTDIR={tmp_path}", parts.program("zsh", "zsh")) as terminal:
         terminal.wait_for("ready:")
-        terminal.press("cristat t", "Tab", "--fo", "Tab", "n", "Tab")
+        terminal.press("cristat t", "Tab", "--fo", "Tab", "na", "Tab")
         terminal.wait_for("cristat top --fold=namespace")

@@ -348,8 +348,8 @@ TEST_F(Query, EachLimitHasARefusalThatNamesIt) {
 }
 
 TEST_F(Query, RepliesThatAreNotReadCountAgainstTheirUserAlone) {
-  std::vector<net::Response> unread;
-  for (int i = 0; i < 8; ++i) unread.push_back(Get("/apis/cristat.io/v1/podevents", "ann"));
+  std::vector<net::Response> unread(8);
+  for (net::Response& reply : unread) reply = Get("/apis/cristat.io/v1/podevents", "ann");
   EXPECT_EQ(unread.back().status, 200);
   EXPECT_EQ(Get("/apis/cristat.io/v1/podevents", "ann").status, 429);
   EXPECT_EQ(Get("/apis/cristat.io/v1/podevents", "bob").status, 200);
