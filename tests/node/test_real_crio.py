@@ -14,8 +14,9 @@ pytestmark = pytest.mark.skipif(not IS_CRIO, reason="needs LAB_RUNTIME=crio; no 
 
 
 def test_a_layer_that_its_mount_names_by_a_relative_path(cristat, new_pod):
-    # The whole paths of so many overflow the mount's options, and the relative ones do not.
-    import_variant("lab.test/layered:1", more_layers=90)
+    # With just so many, the mount's options fit into a page only if the writable layer's paths are
+    # relative. With more, CRI-O names the others by descriptors, and makes those paths whole again.
+    import_variant("lab.test/layered:1", more_layers=59)
     app = new_pod("layered").run("app", image="lab.test/layered:1")
     app.exec("dd if=/dev/zero of=/tmp/file bs=1M count=3 conv=fsync")
     assert not app.writable_layer().startswith("/")

@@ -63,7 +63,7 @@ def test_the_figures_are_the_kernels(runtime, start_cristat, keeps_pause):
     assert series.value("container_fs_usage_bytes", container="large", name=large.name_label) == \
         disk.used_bytes(large.writable_layer)
     assert series.one("container_network_transmit_bytes_total", container="POD",
-                      name=large.name_label.replace("large", "POD"))
+                      interface="eth0", name=large.name_label.replace("large", "POD"))
 
 
 def test_the_very_next_call_sees_each_change(runtime, start_cristat):
