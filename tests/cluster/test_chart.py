@@ -8,6 +8,7 @@ import grpc
 import pytest
 
 from support import MiB, parts
+from support.containerd import IS_CRIO, RUNTIME
 from support.control_plane import (CRISTAT_PORT, KUBELET_PORT, PACKAGING, account, apply,
                                    await_ready, get, helm, https, kubectl, namespace, other_node,
                                    pod, uninstall)
@@ -243,7 +244,7 @@ def test_it_waits_unready_for_kubelets_certificate(token):
     uninstall()
     try:
         run("helm", "install", "cristat", PACKAGING / "chart", "--namespace=kube-system", READER,
-            f"--set=tls.source=kubelet,tls.kubeletCertDir={folder}")
+            f"--set=runtime={RUNTIME},tls.source=kubelet,tls.kubeletCertDir={folder}")
         until(lambda: "statuscode: 503" in events(), "the probe to be refused", seconds=60)
         assert "serverTLSBootstrap" in kubectl("logs", "-n", "kube-system", "daemonset/cristat")
         assert "running" in status()["state"] and not status()["ready"]
@@ -258,6 +259,7 @@ def test_it_waits_unready_for_kubelets_certificate(token):
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@pytest.mark.skipif(IS_CRIO, reason="they name containerd's socket")
 def test_the_plain_manifests(token):
     uninstall()
     kubectl("apply", "-k", PACKAGING / "manifests")
