@@ -3,8 +3,10 @@
 #include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
 
+#include <atomic>
 #include <functional>
 #include <memory>
+#include <tuple>
 
 #include "agent/base/clock.h"
 
@@ -13,8 +15,15 @@ namespace cristat::push {
 
 using Completion = std::function<void(bool ok)>;
 
+// TSan cannot see the queue's own lock. This shows it that a tag is made before it is taken.
+inline std::atomic<unsigned> tags_made;
+
 // Returns a tag for one operation.
-inline void* Then(Completion completion) { return new Completion(std::move(completion)); }
+inline void* Then(Completion completion) {
+  auto* tag = new Completion(std::move(completion));
+  tags_made.fetch_add(1, std::memory_order_release);
+  return tag;
+}
 
 // Has the queue's thread run the completion soon. Any thread may call, until the queue is shut
 // down.
@@ -34,6 +43,7 @@ inline bool RunUntil(grpc::CompletionQueue& queue, MonoTime deadline) {
     bool ok = false;
     const auto next = queue.AsyncNext(&tag, &ok, end);
     if (next != grpc::CompletionQueue::GOT_EVENT) return next == grpc::CompletionQueue::TIMEOUT;
+    std::ignore = tags_made.load(std::memory_order_acquire);
     (*std::unique_ptr<Completion>(static_cast<Completion*>(tag)))(ok);
   } while (MonoNow() < deadline);
   return true;
