@@ -32,8 +32,9 @@ cristat_folder(cli USES base model sampling collectors runtime record views net 
 target_compile_definitions(cristat_base PUBLIC CRISTAT_VERSION="${PROJECT_VERSION}")
 # GCC refuses Asio's fences under TSan. They add nothing here, since work changes threads under a mutex.
 target_compile_definitions(cristat_net PUBLIC BOOST_ASIO_DISABLE_FENCED_BLOCK)
-# It runs once, and optimizing CLI11 takes longer than any other file.
-set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
+# CLI11 takes longer than any other file. It must be optimized all the same, since the linker keeps
+# one file's copy of each function of std::string for the whole program.
+set_source_files_properties(cli/command_line.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The macros of curses would reach the files after it.
 set_source_files_properties(top/terminal.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

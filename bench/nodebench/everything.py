@@ -13,7 +13,6 @@ from .report import Row
 
 RECORDING = Path("/var/lib/cristat")
 NAMESPACES = 7  # The lab spreads its pods over these.
-OWN_CONTAINERS = 3  # These are the agent and the two replicas.
 SUMMARY_S = 300
 WEEK_MINUTES = 7 * 24 * 60
 CHART = ["apiserver.enabled=true", "podSpecs.enabled=true", "events.enabled=true",
@@ -31,7 +30,7 @@ def record_a_week(pods: int) -> None:
     for number in range(NAMESPACES):
         cluster.run("kubectl", "create", "namespace", f"team-{number}")
     subprocess.run([LAB / "pods", str(pods), "busy"], check=True)
-    timing.await_containers(CRISTAT_PORT, "/metrics/resource", 2 * pods + OWN_CONTAINERS)
+    timing.await_containers(CRISTAT_PORT, "/metrics/resource", 2 * pods)
     time.sleep(2 * SUMMARY_S - time.time() % SUMMARY_S + 10)
     cluster.set_chart(*CHART, "record.enabled=false")
     short = shutil.move(RECORDING, parts.scratch() / "short")

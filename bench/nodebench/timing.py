@@ -17,8 +17,8 @@ OLDEST_ALLOWED_S = 1.5
 # What stands once in a page for each container of the lab's pods.
 CONTAINER_MARKS = {
     "/stats/summary": rb'"name": ?"(?:app|sidecar)"',
-    "/metrics/resource": rb'\ncontainer_cpu_usage_seconds_total\{container="[as]',
-    "/metrics/cadvisor": rb'\ncontainer_cpu_usage_seconds_total\{container="[as]',
+    "/metrics/resource": rb'\ncontainer_cpu_usage_seconds_total\{container="(?:app|sidecar)"',
+    "/metrics/cadvisor": rb'\ncontainer_cpu_usage_seconds_total\{container="(?:app|sidecar)"',
 }
 
 

@@ -376,6 +376,12 @@ def test_an_installed_copy_runs(tmp_path):
     assert "Usage: kubectl cristat " in run(tmp_path / "bin/kubectl-cristat", "--help")
 
 
+def test_no_file_of_the_program_is_left_unoptimized():
+    """Its copies of the standard library's functions would take the place of the optimized ones."""
+    symbols = run("nm", "--demangle", parts.package("cristat").parents[1] / "build/cristat")
+    assert "cristat::Serve" in symbols and "std::__addressof<" not in symbols
+
+
 def test_each_package_and_each_image_has_the_binary_of_its_architecture(tmp_path):
     def machine_of(binary):
         return {62: "amd64", 183: "arm64"}[int.from_bytes(binary[18:20], "little")]
