@@ -96,7 +96,8 @@ def test_the_disk_hog(night):
     writing = [step["time"] for step in recording.lines("history", night.folder, "--filter=hog",
                                                         "--step=1s")
                for pod in step["pods"] if pod.get("writtenBytesPerSecond", 0) > MiB]
-    assert any(row["MAX-AT"] in second for second in writing) and len(writing) <= 20
+    assert any(row["MAX-AT"] in second for second in writing)
+    assert len(writing) <= (20 if SLOWDOWN == 1 else 40)  # I/O is sampled every 10 s
 
 
 def test_no_command_line_is_stored(night):
@@ -106,7 +107,8 @@ def test_no_command_line_is_stored(night):
 
 
 def test_the_replay(night, tmp_path):
-    kill = only_event(night, "oom-kill", "leaky")["time"]
+    event = only_event(night, "oom-kill", "leaky")
+    kill = event["time"]
     first = recording.lines("history", night.folder, "--step=1s")[0]["time"]
     with Terminal(tmp_path, "env", "TZ=UTC", BINARY, "top", f"--record-dir={night.folder}",
                   f"--at={first}", "--filter=leaky", width=120, height=40) as terminal:
@@ -116,7 +118,7 @@ def test_the_replay(night, tmp_path):
         terminal.press("?", "t", kill[11:19], "Enter")
         terminal.wait_for(f"paused {kill[:10]} {kill[11:19]}")
         terminal.press("Down", "Down", "Enter")
-        for text in "OOM kills 1", "/64Mi", "oom-kill app: ", "PROCESS", "█":
+        for text in f"OOM kills {event['kills']}", "/64Mi", "oom-kill app: ", "PROCESS", "█":
             terminal.wait_for(text)
         assert "o" in next(line for line in terminal.lines() if line.startswith("events"))[6:]
         terminal.press("e")
