@@ -4,7 +4,7 @@ import time
 import pytest
 
 from support import MiB, cgroups, disk, threads
-from support.containerd import IS_CRIO, SOCKET, node_folder
+from support.containerd import IS_CRIO, LAB, SOCKET, node_folder
 from support.health import errors, measured, own_answer
 from support.images import import_variant
 from support.pods import BURN, IDLE, hold
@@ -47,11 +47,11 @@ def test_in_side_mode_it_is_not_made_to_walk_a_layer_every_ten_seconds(start_cri
 @pytest.fixture
 def systemd_driver(containerd):
     settings = node_folder() / "crio.d/systemd.conf"
-    settings.write_text("""
+    settings.write_text(f"""
         [crio.runtime]
         cgroup_manager = "systemd"
         [crio.runtime.runtimes.crun-systemd]
-        runtime_path = "/usr/bin/crun"
+        runtime_path = "{LAB}/crun-for-crio"
         monitor_path = "/usr/bin/conmon"
         monitor_cgroup = "pod"
         """)

@@ -66,11 +66,13 @@ class Pod:
             subprocess.run(["ip", "-netns", uid, *command.split()], check=True)
 
         # A dropped pause container leaves a cgroup that never holds a process, and no PID.
-        _make_cgroup(self.cgroup_of(self.id))
+        # It is no scope under either driver.
         pause = {}
         if keeps_pause:
             process = self.spawn(self.cgroup_of(self.id), "sleep", "9999")
             pause = {"image": "lab.test/pause:1", "pid": process.pid}
+        else:
+            _make_cgroup(f"{self.cgroup}/crio-{self.id}")
         self.info = _info(**pause, runtimeSpec=self.spec(self.id, "/nowhere", {
             "io.kubernetes.cri-o.CgroupParent": self.parent,
             "io.kubernetes.cri-o.RuntimeHandler": handler}))

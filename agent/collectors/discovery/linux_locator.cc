@@ -37,6 +37,10 @@ std::string LinuxLocator::TopCgroup(const std::string& id, const VerboseInfo& in
   std::string named = cgroups::ExpandCgroupName(info.cgroup);
   if (named != "/" && host_.layout.Exists(named)) return named;
 
+  // For a pause container that it drops, CRI-O makes a plain cgroup, even if it names a scope.
+  std::string plain{absl::StripSuffix(named, ".scope")};
+  if (info.pid == 0 && IsOfCrio(plain) && host_.layout.Exists(plain)) return plain;
+
   // The OCI runtime put it somewhere else, as it does when it and kubelet use different drivers.
   const auto text = reader_.Read(host_.proc_root, absl::StrCat(info.pid, "/cgroup"));
   const std::string actual = host_.layout.CgroupOfProcess(text.value_or("")).value_or("");
