@@ -64,7 +64,8 @@ if IS_CRIO:
 TOLERANCES = [
     (r"^container_spec_|^machine_|limit_bytes|capacityBytes$", (0, 0)),
     *([(r"start_time_seconds|\.startTime$", (0, 3 * SLOWDOWN)),
-       (r"ephemeral-storage\.inodesUsed", (0, 1))] if IS_CRIO else []),
+       # Kubelet leaves out the inode of each container's log.
+       (r"ephemeral-storage\.inodesUsed", (0, 2))] if IS_CRIO else []),
     (r"start_time_seconds\{(?!.*id=)", (0, 0.001)),
     # cAdvisor takes these from the times of cgroup files.
     (r"start_time_seconds|^node\.(systemContainers.*)?startTime$", (0, 3 * SLOWDOWN)),

@@ -83,4 +83,6 @@ def test_its_defaults_of_crun_and_the_systemd_driver(systemd_driver, cristat, ne
         assert scrape.one("container_network_receive_bytes_total", pod="web", container="POD")
 
     eventually(check)
-    assert errors(cristat.scrape()) == 0
+    before = errors(cristat.scrape())  # The runtime's restart has caused some.
+    time.sleep(3)
+    assert errors(cristat.scrape()) == before
