@@ -89,6 +89,8 @@ std::string Zsh(const Commands& commands) {
     StrAppend(&names, "    '", command.name, ":", quoted(command.text), "'\n");
     StrAppend(&cases, "  ", command.name, ") _arguments --help");
     for (const FlagHelp& flag : command.flags) {
+      // With an argument for which it has nothing to offer, zsh would complete no flag either.
+      if (flag.name.empty() && flag.choices.empty()) continue;
       const std::string action = TakesPath(flag) ? "_files"
                                  : flag.choices.empty()
                                      ? " "
