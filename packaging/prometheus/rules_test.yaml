@@ -1,6 +1,8 @@
 # promtool test rules rules_test.yaml
 rule_files: [rules.yaml]
 evaluation_interval: 15s
+# Without an order promtool picks one at random, and an alert may see a record that is one step old.
+group_eval_order: [cristat.records, cristat.alerts, cristat.apiserver]
 tests:
 - name: each container counts once, whatever else has its name
   interval: 15s

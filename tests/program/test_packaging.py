@@ -350,6 +350,11 @@ def test_the_rules_pass_their_own_tests():
     assert "SUCCESS" in run(promtool, "test", "rules", PACKAGING / "prometheus/rules_test.yaml")
 
 
+def test_the_rules_tests_give_every_group_its_turn():
+    groups = [group["name"] for group in shipped("prometheus/rules.yaml")["groups"]]
+    assert shipped("prometheus/rules_test.yaml")["group_eval_order"] == groups
+
+
 def test_the_static_binary_needs_nothing_else(start_cristat, monkeypatch):
     binary = parts.package("cristat")
     assert "statically linked" in subprocess.getoutput(f"ldd {binary}")
