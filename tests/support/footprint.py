@@ -3,7 +3,10 @@ import contextlib
 import os
 import pathlib
 
-from support import KiB
+from support import KiB, MiB
+
+# Under qemu-user the process also holds the emulator and its translated code, of over 50 MiB.
+EMULATOR_BYTES = 48 * MiB if "EMULATED_BINARY" in os.environ else 0
 
 
 def _status(pid, key):
@@ -21,7 +24,7 @@ def heap_bytes(pid):
 
 
 def peak_bytes(pid):
-    return _status(pid, "VmHWM") * KiB
+    return _status(pid, "VmHWM") * KiB - EMULATOR_BYTES
 
 
 def cpu_seconds(pid):
