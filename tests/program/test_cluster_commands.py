@@ -16,7 +16,7 @@ MIB = 1 << 20
 def no_kubectl(tmp_path_factory, monkeypatch):
     """No mistake here can then reach a real cluster. What stays is for the emulated binary."""
     folder = tmp_path_factory.mktemp("bin")
-    for program in filter(None, map(shutil.which, ["qemu-aarch64-static"])):
+    if program := shutil.which("qemu-aarch64-static"):
         (folder / pathlib.Path(program).name).symlink_to(program)
     monkeypatch.setenv("PATH", str(folder))
 
