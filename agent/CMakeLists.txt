@@ -1,33 +1,55 @@
-# Each folder is one library, which links only the folders that it may use. tests/check-includes
-# holds the same rule for includes, by reading the USES below.
-function(cristat_folder name)
+# There are three programs: node/, cluster/ and commands/. They may use the shared folders, and never
+# each other. cli/ wires them into one binary.
+#
+# Each folder named below is one library, together with those of its subfolders that are not named.
+# It links the folders after USES, and check-includes fails the build if it includes any other.
+function(cristat_folder path)
   cmake_parse_arguments(PARSE_ARGV 1 folder "" "" "USES;LIBRARIES")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${path}/*.cc)
+  list(REMOVE_ITEM sources ${taken})
+  set(taken ${taken} ${sources} PARENT_SCOPE)
+  string(REPLACE / _ library cristat_${path})
+  list(TRANSFORM folder_USES REPLACE / _)
   list(TRANSFORM folder_USES PREPEND cristat_)
-  add_library(cristat_${name} ${sources})
-  target_link_libraries(cristat_${name} PUBLIC ${folder_USES} ${folder_LIBRARIES})
+  add_library(${library} ${sources})
+  target_link_libraries(${library} PUBLIC ${folder_USES} ${folder_LIBRARIES})
 endfunction()
+set(taken ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
 
-cristat_folder(base LIBRARIES abseil Threads::Threads)
-cristat_folder(model USES base)
-cristat_folder(sampling USES base model)
-cristat_folder(collectors USES base model sampling cgroups procfs LIBRARIES openssl yaml-cpp-library)
-cristat_folder(runtime USES base model sampling proto LIBRARIES grpc)
-cristat_folder(record USES base model proto LIBRARIES archive zstd z)
-cristat_folder(views USES base model proto LIBRARIES deflate)
+# The shared folders.
+cristat_folder(base LIBRARIES abseil re2 Threads::Threads)
 cristat_folder(net USES base LIBRARIES openssl boost_url nghttp2)
+cristat_folder(model USES base)
 cristat_folder(kube USES base model net LIBRARIES yaml-cpp-library)
-cristat_folder(serve USES base model sampling runtime record views net kube proto)
-cristat_folder(query USES base model record proto)
-cristat_folder(push USES base model net kube query proto LIBRARIES grpc)
-cristat_folder(apiserver USES base model net kube query push proto LIBRARIES re2)
-cristat_folder(remote USES base model record net kube query proto)
-cristat_folder(top USES base model LIBRARIES ncursesw tinfo re2)
-cristat_folder(recommend USES base model top LIBRARIES yaml-cpp-library)
-cristat_folder(check USES base model)
-cristat_folder(cli USES base model sampling collectors runtime record views net kube serve query push
-                        apiserver remote top recommend check cgroups procfs proto)
+cristat_folder(history USES base model proto LIBRARIES archive zstd z)
+
+# cristat serve
+cristat_folder(node/sampling USES base model)
+cristat_folder(node/collectors USES base model node/sampling cgroups procfs
+               LIBRARIES openssl yaml-cpp-library)
+cristat_folder(node/runtime USES base model node/sampling proto LIBRARIES grpc)
+cristat_folder(node/views USES base model proto LIBRARIES deflate)
+cristat_folder(node/serve USES base model net kube history node/sampling node/runtime node/views proto)
+cristat_folder(node/query USES base model history proto)
+cristat_folder(node/push USES base model net kube history node/query proto LIBRARIES grpc)
+
+# cristat apiserver
+cristat_folder(cluster USES base model net kube history proto)
+
+# cristat top, history, events, recommend and check
+cristat_folder(commands/remote USES base model net kube history proto)
+cristat_folder(commands USES base model history commands/remote LIBRARIES ncursesw tinfo yaml-cpp-library)
+
+cristat_folder(cli USES base model net kube history node/sampling node/collectors node/runtime node/views
+                        node/serve node/query node/push cluster commands/remote commands cgroups procfs proto)
+
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.h *.cc)
+add_custom_command(
+  OUTPUT includes-checked
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-includes
+  COMMAND ${CMAKE_COMMAND} -E touch includes-checked
+  DEPENDS ${all_sources} check-includes CMakeLists.txt)
+add_custom_target(check-includes DEPENDS includes-checked)
 
 target_compile_definitions(cristat_base PUBLIC CRISTAT_VERSION="${PROJECT_VERSION}")
 # GCC refuses Asio's fences under TSan. They add nothing here, since work changes threads under a mutex.
@@ -36,10 +58,11 @@ target_compile_definitions(cristat_net PUBLIC BOOST_ASIO_DISABLE_FENCED_BLOCK)
 # one file's copy of each function of std::string for the whole program.
 set_source_files_properties(cli/command_line.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The macros of curses would reach the files after it.
-set_source_files_properties(top/terminal.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(commands/top/terminal.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(cristat_main OBJECT cli/main.cc)
 target_link_libraries(cristat_main PUBLIC cristat_cli)
+add_dependencies(cristat_main check-includes)
 
 # This is the binary that is tested, measured and shipped.
 add_executable(cristat)

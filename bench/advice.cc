@@ -17,8 +17,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "agent/model/profiler.h"
-#include "agent/recommend/policy.h"
+#include "agent/history/profiles/profiler.h"
+#include "agent/history/advice/policy.h"
 
 namespace cristat {
 namespace {

@@ -8,9 +8,9 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
-#include "agent/model/recording.h"
-#include "agent/record/messages.h"
-#include "agent/record/segment_store.h"
+#include "agent/history/recording.h"
+#include "agent/history/blocks/messages.h"
+#include "agent/history/disk/segment_store.h"
 
 namespace cristat::record {
 namespace {

@@ -11,8 +11,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/synchronization/mutex.h"
-#include "agent/push/link.h"
-#include "agent/push/queue.h"
+#include "agent/node/push/link.h"
+#include "agent/node/push/queue.h"
 
 namespace cristat::push {
 namespace {

@@ -20,4 +20,4 @@ target_link_options(
   LINKER:--wrap=_ZNSt6chrono3_V212system_clock3nowEv)
 
 # This links nothing of collectors/, cgroups/ or procfs/, and so fails to link if these need any.
-cristat_tests(cristat-portable-tests portable cristat_sampling cristat_views cristat_record cristat_top)
+cristat_tests(cristat-portable-tests portable cristat_node_sampling cristat_node_views cristat_history cristat_commands)

@@ -6,7 +6,7 @@
 
 #include "agent/base/unix_socket.h"
 #include "agent/cli/endpoints.h"
-#include "agent/record/frame_codec.h"
+#include "agent/history/frame_codec.h"
 #include "proto/overview.pb.h"
 
 namespace cristat {

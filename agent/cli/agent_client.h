@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "agent/model/frame_source.h"
-#include "agent/runtime/client.h"
+#include "agent/node/runtime/client.h"
 
 namespace cristat {
 

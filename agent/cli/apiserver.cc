@@ -7,7 +7,7 @@
 #include "agent/base/version.h"
 #include "agent/cli/node.h"
 #include "agent/cli/process.h"
-#include "agent/collectors/own_usage.h"
+#include "agent/node/collectors/own_usage.h"
 
 namespace cristat {
 

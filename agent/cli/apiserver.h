@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "agent/apiserver/server.h"
+#include "agent/cluster/server.h"
 #include "agent/cli/flags.h"
 
 namespace cristat {

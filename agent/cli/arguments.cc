@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "agent/cli/spelling.h"
-#include "agent/top/times.h"
-#include "agent/top/written_time.h"
+#include "agent/base/time/times.h"
+#include "agent/base/time/written_time.h"
 
 namespace cristat {
 namespace {
@@ -132,7 +132,7 @@ class Normalizer {
                                std::ranges::none_of(word, absl::ascii_isupper) && word != "am" &&
                                word != "pm" && word != "utc" && word != "ago";
       const std::string joined = absl::StrCat(value, " ", absl::StrJoin(rest_.begin(), last, " "));
-      if (may_be_name || !(top::ReadWrittenTime(joined).ok() || top::ParseTime(joined, 0, 0).ok()))
+      if (may_be_name || !(ReadWrittenTime(joined).ok() || ParseTime(joined, 0, 0).ok()))
         continue;
       value = joined;
       rest_.erase(rest_.begin(), last);

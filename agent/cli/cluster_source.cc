@@ -5,8 +5,8 @@
 #include "agent/cli/known_names.h"
 #include "agent/cli/node.h"
 #include "agent/cli/recording_source.h"
-#include "agent/remote/kubeconfig.h"
-#include "agent/remote/proxy.h"
+#include "agent/commands/remote/kubeconfig.h"
+#include "agent/commands/remote/proxy.h"
 
 namespace cristat {
 namespace {

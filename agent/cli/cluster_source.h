@@ -5,7 +5,7 @@
 
 #include "agent/cli/source_flags.h"
 #include "agent/cli/view_flags.h"
-#include "agent/remote/cluster.h"
+#include "agent/commands/remote/cluster.h"
 
 namespace cristat {
 

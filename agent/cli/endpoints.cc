@@ -11,8 +11,8 @@
 #include "agent/base/log.h"
 #include "agent/base/unix_socket.h"
 #include "agent/cli/agent_client.h"
-#include "agent/collectors/discovery/kubelet.h"
-#include "agent/runtime/client.h"
+#include "agent/node/collectors/discovery/kubelet.h"
+#include "agent/node/runtime/client.h"
 
 namespace cristat {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "agent/base/clock.h"
-#include "agent/collectors/host.h"
+#include "agent/node/collectors/host.h"
 #include "proto/cri.pb.h"
 
 namespace cristat {

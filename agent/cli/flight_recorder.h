@@ -8,9 +8,9 @@
 
 #include "agent/base/mutex.h"
 #include "agent/kube/event_poster.h"
-#include "agent/record/recorder.h"
-#include "agent/record/write_queue.h"
-#include "agent/sampling/store.h"
+#include "agent/history/recorder.h"
+#include "agent/history/disk/write_queue.h"
+#include "agent/node/sampling/store.h"
 
 namespace cristat {
 

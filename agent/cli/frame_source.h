@@ -5,7 +5,7 @@
 
 #include "agent/cli/node.h"
 #include "agent/model/frame_source.h"
-#include "agent/sampling/plan.h"
+#include "agent/node/sampling/plan.h"
 
 namespace cristat {
 

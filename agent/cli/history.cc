@@ -7,10 +7,10 @@
 #include "agent/cli/node.h"
 #include "agent/cli/output.h"
 #include "agent/cli/recording_source.h"
-#include "agent/query/limits.h"
-#include "agent/top/history.h"
-#include "agent/top/report.h"
-#include "agent/top/times.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/commands/history/history.h"
+#include "agent/commands/table/report.h"
+#include "agent/base/time/times.h"
 
 namespace cristat {
 namespace {
@@ -19,7 +19,7 @@ constexpr UnixNanos kUsualSpan = 15 * kMinute;
 
 absl::StatusOr<std::optional<UnixNanos>> ParseStep(const std::string& text) {
   if (text.empty()) return std::nullopt;
-  absl::StatusOr<UnixNanos> step = top::ParseLength(text);
+  absl::StatusOr<UnixNanos> step = ParseLength(text);
   if (step.ok() && *step == 0) step = absl::InvalidArgumentError("a step is at least 1s");
   if (!step.ok()) return BlameFlag("--step", text, step.status());
   return *step;
@@ -60,10 +60,10 @@ absl::Status History(const HistoryOptions& options) {
   past->LogMissingNodes();
   if (absl::IsNotFound(status)) {
     return absl::NotFoundError(absl::StrCat(past->scope, past->scope.empty() ? "" : ": ",
-                                            status.message(), "; ", top::Describe(past->extent)));
+                                            status.message(), "; ", Describe(past->extent)));
   }
   if (status.ok() && past->since && *past->since < past->extent.figures_since) {
-    Log(top::Describe(past->extent));
+    Log(Describe(past->extent));
   }
   status.Update(top::StatusOf(std::cout << std::flush));
   return status;
@@ -104,7 +104,7 @@ absl::Status Events(const HistoryOptions& options) {
   }
   if (!has_printed)
     Log(absl::StrCat("there are no such events", past->scope.empty() ? "" : " for ", past->scope,
-                     "; ", top::Describe(past->extent)));
+                     "; ", Describe(past->extent)));
   return absl::OkStatus();
 }
 

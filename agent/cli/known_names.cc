@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/net/target.h"
-#include "agent/query/limits.h"
-#include "agent/remote/query_client.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/commands/remote/query_client.h"
 
 namespace cristat {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/cli/agent_client.h"
-#include "agent/collectors/discovery/kubelet.h"
+#include "agent/node/collectors/discovery/kubelet.h"
 
 namespace cristat {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "agent/collectors/host.h"
+#include "agent/node/collectors/host.h"
 #include "agent/model/finding.h"
 
 namespace cristat {

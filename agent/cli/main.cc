@@ -10,8 +10,8 @@
 #include "agent/cli/known_names.h"
 #include "agent/cli/process.h"
 #include "agent/cli/tar.h"
-#include "agent/runtime/client.h"
-#include "agent/views/metric.h"
+#include "agent/node/runtime/client.h"
+#include "agent/node/views/metric.h"
 
 namespace cristat {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "agent/collectors/discovery/node_groups.h"
-#include "agent/collectors/host.h"
+#include "agent/node/collectors/discovery/node_groups.h"
+#include "agent/node/collectors/host.h"
 
 namespace cristat {
 

@@ -8,7 +8,7 @@
 #include "agent/cli/known_names.h"
 #include "agent/cli/recording_source.h"
 #include "agent/model/moment_maker.h"
-#include "agent/top/times.h"
+#include "agent/base/time/times.h"
 
 namespace cristat {
 namespace {
@@ -19,7 +19,7 @@ absl::Status ParseTimes(const RangeFlags& range, UnixNanos latest, Past& past) {
     const absl::StatusOr<UnixNanos> since = ParseTimeFlag("--since", range.since, latest);
     if (!since.ok()) return since.status();
     past.since = *since;
-    latest = top::EndOfDayFrom(*since);
+    latest = EndOfDayFrom(*since);
   }
   if (!range.until.empty()) {
     const absl::StatusOr<UnixNanos> until = ParseTimeFlag("--until", range.until, latest);
@@ -108,7 +108,7 @@ absl::StatusOr<Past> OpenPast(const SourceFlags& source, const ViewFlags& view,
     return past;
   }
   past.LogMissingNodes();
-  return absl::NotFoundError("that time is outside the recording; " + top::Describe(past.extent));
+  return absl::NotFoundError("that time is outside the recording; " + Describe(past.extent));
 }
 
 }  // namespace cristat

@@ -5,11 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/cli/node.h"
-#include "agent/model/profiler.h"
-#include "agent/recommend/formats.h"
-#include "agent/remote/cluster_objects.h"
-#include "agent/top/history.h"
-#include "agent/top/times.h"
+#include "agent/history/profiles/profiler.h"
+#include "agent/commands/recommend/formats.h"
+#include "agent/commands/remote/cluster_objects.h"
+#include "agent/commands/history/history.h"
+#include "agent/base/time/times.h"
 
 namespace cristat {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 constexpr UnixNanos kWeek = 7 * 24 * 60 * kMinute;
 
 absl::StatusOr<UnixNanos> ParseLengthFlag(const char* flag, const std::string& value) {
-  absl::StatusOr<UnixNanos> length = top::ParseLength(value);
+  absl::StatusOr<UnixNanos> length = ParseLength(value);
   return length.ok() ? length : BlameFlag(flag, value, length.status());
 }
 
@@ -92,10 +92,10 @@ absl::Status Recommend(const RecommendOptions& options) {
   if (report.containers.empty()) {
     return absl::NotFoundError(absl::StrCat("no container of a workload was recorded",
                                             past->scope.empty() ? "" : " for ", past->scope, "; ",
-                                            top::Describe(past->extent)));
+                                            Describe(past->extent)));
   }
   status = top::StatusOf(std::cout << Format(report, options) << std::flush);
-  if (report.range.since < past->extent.figures_since) Log(top::Describe(past->extent));
+  if (report.range.since < past->extent.figures_since) Log(Describe(past->extent));
   Log(past->cluster != nullptr
           ? "a node's history goes with the node, so this rests on the nodes that are there now"
           : "this rests on one node's pods, and its history goes with the node");

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/node.h"
-#include "agent/record/reader.h"
-#include "agent/top/times.h"
+#include "agent/history/disk/reader.h"
+#include "agent/base/time/times.h"
 
 namespace cristat {
 
@@ -44,7 +44,7 @@ absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
 
 absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& value,
                                         UnixNanos latest) {
-  absl::StatusOr<UnixNanos> time = top::ParseTime(value, WallNow(), latest);
+  absl::StatusOr<UnixNanos> time = ParseTime(value, WallNow(), latest);
   return time.ok() ? time : BlameFlag(flag, value, time.status());
 }
 

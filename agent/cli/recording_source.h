@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "agent/model/recording.h"
+#include "agent/history/recording.h"
 
 namespace cristat {
 

@@ -5,14 +5,14 @@
 #include "agent/base/text.h"
 #include "agent/base/version.h"
 #include "agent/cli/process.h"
-#include "agent/collectors/discovery/cgroup_inventory.h"
-#include "agent/collectors/discovery/inotify_watcher.h"
-#include "agent/collectors/discovery/linux_locator.h"
-#include "agent/collectors/registry.h"
-#include "agent/runtime/collectors.h"
-#include "agent/runtime/inventory.h"
-#include "agent/runtime/queries.h"
-#include "agent/sampling/agent_status.h"
+#include "agent/node/collectors/discovery/cgroup_inventory.h"
+#include "agent/node/collectors/discovery/inotify_watcher.h"
+#include "agent/node/collectors/discovery/linux_locator.h"
+#include "agent/node/collectors/registry.h"
+#include "agent/node/runtime/collectors.h"
+#include "agent/node/runtime/inventory.h"
+#include "agent/node/runtime/queries.h"
+#include "agent/node/sampling/agent_status.h"
 
 namespace cristat {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "agent/cli/node.h"
 #include "agent/model/frame_source.h"
-#include "agent/runtime/client.h"
-#include "agent/sampling/current_frame.h"
-#include "agent/sampling/scheduler.h"
+#include "agent/node/runtime/client.h"
+#include "agent/node/sampling/current_frame.h"
+#include "agent/node/sampling/scheduler.h"
 #include "procfs/descriptor.h"
 
 namespace cristat {

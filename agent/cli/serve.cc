@@ -19,10 +19,10 @@
 #include "agent/cli/process.h"
 #include "agent/cli/sampler.h"
 #include "agent/cli/watchdog.h"
-#include "agent/collectors/own_usage.h"
-#include "agent/push/pusher.h"
-#include "agent/serve/cri_server.h"
-#include "agent/serve/routes.h"
+#include "agent/node/collectors/own_usage.h"
+#include "agent/node/push/pusher.h"
+#include "agent/node/serve/cri_server.h"
+#include "agent/node/serve/routes.h"
 #include "cgroups/own_limit.h"
 
 namespace cristat {

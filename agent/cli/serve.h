@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "agent/cli/flags.h"
 #include "agent/cli/node.h"
-#include "agent/serve/http_server.h"
+#include "agent/node/serve/http_server.h"
 
 namespace cristat {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "agent/remote/kubectl_flags.h"
+#include "agent/commands/remote/kubectl_flags.h"
 
 namespace cristat {
 

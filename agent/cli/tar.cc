@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "agent/record/tar_writer.h"
+#include "agent/history/disk/tar_writer.h"
 
 namespace cristat {
 

@@ -15,11 +15,11 @@
 #include "agent/cli/process.h"
 #include "agent/cli/recording_source.h"
 #include "agent/cli/sampler.h"
-#include "agent/top/history.h"
-#include "agent/top/report.h"
-#include "agent/top/screen.h"
-#include "agent/top/terminal.h"
-#include "agent/top/times.h"
+#include "agent/commands/history/history.h"
+#include "agent/commands/table/report.h"
+#include "agent/commands/top/screen.h"
+#include "agent/commands/top/terminal.h"
+#include "agent/base/time/times.h"
 
 namespace cristat {
 namespace {
@@ -73,15 +73,15 @@ absl::Status SeekFirst(const std::string& at, bool is_interactive, Sources& sour
   if (!asked.ok()) return asked.status();
   const UnixNanos time = *asked;
   extent = AwaitRecorded(*sources.recording, *extent, time);
-  const std::string missing = "nothing was recorded at " + top::TimeText(time) + "; ";
+  const std::string missing = "nothing was recorded at " + TimeText(time) + "; ";
   if (!extent->all.Overlaps(time, time))
-    return absl::NotFoundError(missing + top::Describe(*extent));
+    return absl::NotFoundError(missing + Describe(*extent));
   absl::StatusOr<Moment> moment = top::FindMoment(*sources.recording, time, /*forward=*/true);
   if (!moment.ok()) return moment.status();
   if (moment->time > time && !is_interactive) {
     return absl::NotFoundError(absl::StrCat(missing, "that gap ends at ",
-                                            top::TimeText(moment->time), ", and ",
-                                            top::Describe(*extent)));
+                                            TimeText(moment->time), ", and ",
+                                            Describe(*extent)));
   }
   sources.first = *std::move(moment);
   sources.first.time = is_interactive ? time : sources.first.time;
@@ -152,8 +152,8 @@ void ExplainTotals(const Moment& moment, const Moment& selected, const top::View
   };
   const Figures outside = top::UseOutsidePods(moment);
   if (moment.is_summary) {
-    Log(absl::StrCat("these are the means of ", top::LengthText(moment.seconds * kSecond), " from ",
-                     top::TimeText(moment.time), ", whose seconds are gone"));
+    Log(absl::StrCat("these are the means of ", LengthText(moment.seconds * kSecond), " from ",
+                     TimeText(moment.time), ", whose seconds are gone"));
   } else if (!moment.is_standalone && !moment.is_cluster && outside[Figure::kCpu] &&
              outside[Figure::kWorkingSet]) {
     Log(absl::StrCat("the node's row includes ", text(outside), " outside of pods",

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "agent/top/arrange.h"
+#include "agent/commands/table/arrange.h"
 
 namespace cristat {
 

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/unix_socket.h"
 #include "agent/cli/endpoints.h"
-#include "agent/collectors/discovery/kubelet.h"
+#include "agent/node/collectors/discovery/kubelet.h"
 #include "agent/kube/serving_certificate.h"
 
 namespace cristat {

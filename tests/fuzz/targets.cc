@@ -17,35 +17,35 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "agent/apiserver/api_request.h"
-#include "agent/apiserver/kubelet_usage.h"
-#include "agent/apiserver/query_request.h"
+#include "agent/cluster/api_request.h"
+#include "agent/cluster/metrics/kubelet_usage.h"
+#include "agent/cluster/queries/query_request.h"
 #include "agent/base/descriptor.h"
 #include "agent/base/text.h"
 #include "agent/base/units.h"
 #include "agent/base/unix_socket.h"
-#include "agent/collectors/disk/volume_folders.h"
+#include "agent/node/collectors/disk/volume_folders.h"
 #include "agent/kube/pod_reader.h"
 #include "agent/kube/reviews.h"
-#include "agent/model/aggregator.h"
+#include "agent/history/aggregator.h"
 #include "agent/model/label_selector.h"
 #include "agent/net/address.h"
 #include "agent/net/grpc_session.h"
 #include "agent/net/headers.h"
 #include "agent/net/target.h"
-#include "agent/push/reports.h"
-#include "agent/query/packing.h"
-#include "agent/query/profile_messages.h"
-#include "agent/recommend/policy.h"
-#include "agent/record/block.h"
-#include "agent/record/block_moments.h"
-#include "agent/remote/merge.h"
-#include "agent/runtime/verbose_info.h"
-#include "agent/sampling/plan.h"
-#include "agent/serve/metadata.h"
-#include "agent/top/report.h"
-#include "agent/top/times.h"
-#include "agent/views/copied_labels.h"
+#include "agent/history/wire/reports.h"
+#include "agent/history/wire/packing.h"
+#include "agent/history/wire/profile_messages.h"
+#include "agent/history/advice/policy.h"
+#include "agent/history/blocks/block.h"
+#include "agent/history/blocks/block_moments.h"
+#include "agent/commands/remote/merge.h"
+#include "agent/node/runtime/verbose_info.h"
+#include "agent/node/sampling/plan.h"
+#include "agent/node/serve/metadata.h"
+#include "agent/commands/table/report.h"
+#include "agent/base/time/times.h"
+#include "agent/node/views/copied_labels.h"
 #include "cgroups/block_io.h"
 #include "cgroups/cpu.h"
 #include "cgroups/memory.h"
@@ -405,9 +405,9 @@ void Selector(Text text) {
 
 void TypedAmounts(Text text) {
   constexpr UnixNanos kNow = 1'767'582'720 * kSecond;
-  const absl::StatusOr<UnixNanos> time = top::ParseTime(text, kNow, kNow);
+  const absl::StatusOr<UnixNanos> time = ParseTime(text, kNow, kNow);
   MUST(!time.ok() || (*time >= 0 && *time % kSecond == 0));
-  MUST(top::ParseLength(text).value_or(0) >= 0);
+  MUST(ParseLength(text).value_or(0) >= 0);
   MUST(ParseQuantity(text).value_or(0) <= INT64_MAX);
 }
 

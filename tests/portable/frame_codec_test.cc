@@ -1,6 +1,6 @@
 // A frame goes to its Protobuf message and back.
 
-#include "agent/record/frame_codec.h"
+#include "agent/history/frame_codec.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -9,7 +9,7 @@
 #include <random>
 #include <set>
 
-#include "agent/record/members.h"
+#include "agent/history/members.h"
 #include "tests/support/all_views.h"
 
 namespace cristat::test {

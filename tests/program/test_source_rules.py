@@ -11,16 +11,31 @@ from support.process import run
 ROOT = pathlib.Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("folder, header", [
-    ("agent/views", '"procfs/parse.h"'), ("agent/model", "<cgroups/usage.h>"),
-    ("agent/net", '"agent/kube/user.h"'), ("agent/sampling", '"../collectors/host.h"'),
-    ("agent/collectors/disk", '"agent/runtime/client.h"'), ("procfs", '"agent/base/log.h"')])
-def test_a_wrong_include_is_named(tmp_path, folder, header):
+@pytest.fixture
+def source(tmp_path):
     for name in "agent", "cgroups", "procfs":
         shutil.copytree(ROOT / name, tmp_path / name)
-    run(ROOT / "tests/check-includes", tmp_path)
-    (tmp_path / folder / "new.cc").write_text(f"#include {header}\n")
-    assert "may use only" in run(ROOT / "tests/check-includes", tmp_path, status=1)
+    run(ROOT / "agent/check-includes", tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("folder, header", [
+    ("agent/node/views", '"procfs/parse.h"'), ("agent/model", "<cgroups/usage.h>"),
+    ("agent/net", '"agent/kube/user.h"'), ("agent/node/sampling", '"../collectors/host.h"'),
+    ("agent/node/collectors/disk", '"agent/node/runtime/client.h"'),
+    ("agent/cluster/metrics", '"agent/node/push/pusher.h"'),
+    ("agent/commands/top", '"agent/cluster/server.h"'), ("procfs", '"agent/base/log.h"')])
+def test_a_wrong_include_is_named(source, folder, header):
+    (source / folder / "new.cc").write_text(f"#include {header}\n")
+    assert "may use only" in run(ROOT / "agent/check-includes", source, status=1)
+
+
+@pytest.mark.parametrize("folder, used", [
+    ("cluster", "node/push"), ("commands", "node/views"), ("history", "commands")])
+def test_no_rule_may_let_a_program_be_used(source, folder, used):
+    rules = source / "agent/CMakeLists.txt"
+    rules.write_text(rules.read_text().replace(f"({folder} USES", f"({folder} USES {used}"))
+    assert "another program" in run(ROOT / "agent/check-includes", source, status=1)
 
 
 @pytest.mark.parametrize("code, complaint", [
@@ -30,11 +45,11 @@ def test_a_wrong_include_is_named(tmp_path, folder, header):
           cristat::Mutex mutex;
           int value ABSL_GUARDED_BY(mutex) = 0;
         };""", "requires holding mutex"),
-    ("""#include "agent/collectors/probe.h"
+    ("""#include "agent/node/collectors/probe.h"
         namespace {
         struct Misspelt : cristat::Probe<int, int> { bool RefreshLimit() { return true; } };
         }""", "unused member function"),
-    ("""#include "agent/record/members.h"
+    ("""#include "agent/history/members.h"
         struct Fans { int speed; int count; };
         BOOST_DESCRIBE_STRUCT(Fans, (), (speed))
         void Store() { cristat::record::ForEachMember<Fans>([](auto) {}); }""", "does not list")],

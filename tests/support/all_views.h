@@ -4,14 +4,14 @@
 #include <string>
 
 #include "agent/model/moment_maker.h"
-#include "agent/top/arrange.h"
-#include "agent/top/report.h"
-#include "agent/views/cri_lists.h"
-#include "agent/views/cri_metrics.h"
-#include "agent/views/cri_stats.h"
-#include "agent/views/overview.h"
-#include "agent/views/prometheus.h"
-#include "agent/views/summary.h"
+#include "agent/commands/table/arrange.h"
+#include "agent/commands/table/report.h"
+#include "agent/node/views/cri_lists.h"
+#include "agent/node/views/cri_metrics.h"
+#include "agent/node/views/cri_stats.h"
+#include "agent/node/views/overview.h"
+#include "agent/node/views/prometheus.h"
+#include "agent/node/views/summary.h"
 
 namespace cristat::test {
 

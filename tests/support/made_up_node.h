@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "agent/sampling/current_frame.h"
-#include "agent/sampling/scheduler.h"
+#include "agent/node/sampling/current_frame.h"
+#include "agent/node/sampling/scheduler.h"
 
 namespace cristat::test {
 

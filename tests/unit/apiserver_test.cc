@@ -5,9 +5,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
-#include "agent/apiserver/kubelet_usage.h"
-#include "agent/apiserver/routes.h"
-#include "agent/apiserver/wire.h"
+#include "agent/cluster/metrics/kubelet_usage.h"
+#include "agent/cluster/routes.h"
+#include "agent/cluster/metrics/wire.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::apiserver {

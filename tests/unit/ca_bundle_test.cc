@@ -1,4 +1,4 @@
-#include "agent/apiserver/ca_bundle.h"
+#include "agent/cluster/registration/ca_bundle.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 // The names of cgroups on a machine without Kubernetes.
 
-#include "agent/collectors/discovery/cgroup_names.h"
+#include "agent/node/collectors/discovery/cgroup_names.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 // The server's loop and the forwarder, between a real client and a fake runtime.
 
-#include "agent/serve/cri_server.h"
+#include "agent/node/serve/cri_server.h"
 
 #include <gmock/gmock.h>
 #include <grpcpp/channel.h>
@@ -9,9 +9,9 @@
 
 #include <future>
 
-#include "agent/record/frame_codec.h"
-#include "agent/runtime/bytes.h"
-#include "agent/runtime/client.h"
+#include "agent/history/frame_codec.h"
+#include "agent/node/runtime/bytes.h"
+#include "agent/node/runtime/client.h"
 #include "proto/cri.pb.h"
 #include "tests/support/made_up_node.h"
 #include "tests/unit/fake_runtime.h"

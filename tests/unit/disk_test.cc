@@ -17,10 +17,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "agent/collectors/disk/disk_walk.h"
-#include "agent/collectors/disk/space_reader.h"
-#include "agent/collectors/disk/volume_folders.h"
-#include "agent/collectors/disk/walked_folder.h"
+#include "agent/node/collectors/disk/disk_walk.h"
+#include "agent/node/collectors/disk/space_reader.h"
+#include "agent/node/collectors/disk/volume_folders.h"
+#include "agent/node/collectors/disk/walked_folder.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

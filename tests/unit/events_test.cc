@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "agent/kube/event_limiter.h"
-#include "agent/record/recorder.h"
-#include "agent/sampling/trend.h"
+#include "agent/history/recorder.h"
+#include "agent/node/sampling/trend.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

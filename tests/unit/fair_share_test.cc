@@ -7,12 +7,12 @@
 #include <future>
 
 #include "absl/strings/str_cat.h"
-#include "agent/apiserver/query_limiter.h"
+#include "agent/cluster/queries/query_limiter.h"
 #include "agent/net/handler_pool.h"
-#include "agent/push/answer_queue.h"
-#include "agent/push/query_id.h"
-#include "agent/query/limits.h"
-#include "agent/query/worker_pool.h"
+#include "agent/node/push/answer_queue.h"
+#include "agent/history/wire/query_id.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/node/query/worker_pool.h"
 
 namespace cristat::test::fairness {
 namespace {

@@ -1,6 +1,6 @@
 // The server as a client meets it, over loopback. tests/access covers what needs an API server.
 
-#include "agent/serve/http_server.h"
+#include "agent/node/serve/http_server.h"
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>

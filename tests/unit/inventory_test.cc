@@ -7,12 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "agent/collectors/discovery/cgroup_inventory.h"
-#include "agent/collectors/discovery/inotify_watcher.h"
-#include "agent/collectors/discovery/linux_locator.h"
-#include "agent/collectors/discovery/node_groups.h"
-#include "agent/runtime/verbose_info.h"
-#include "agent/sampling/tracker.h"
+#include "agent/node/collectors/discovery/cgroup_inventory.h"
+#include "agent/node/collectors/discovery/inotify_watcher.h"
+#include "agent/node/collectors/discovery/linux_locator.h"
+#include "agent/node/collectors/discovery/node_groups.h"
+#include "agent/node/runtime/verbose_info.h"
+#include "agent/node/sampling/tracker.h"
 #include "cgroups/paths.h"
 #include "tests/unit/test_node.h"
 

@@ -6,9 +6,9 @@
 #include <functional>
 
 #include "absl/strings/str_cat.h"
-#include "agent/record/block_builder.h"
-#include "agent/record/reader.h"
-#include "agent/record/writer.h"
+#include "agent/history/blocks/block_builder.h"
+#include "agent/history/disk/reader.h"
+#include "agent/history/disk/writer.h"
 
 namespace cristat::test {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/model/profile.h"
+#include "agent/history/profiles/profile.h"
 #include "tests/unit/made_up_past.h"
 
 namespace cristat::test::advice {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "agent/collectors/discovery/kubelet.h"
-#include "agent/runtime/verbose_info.h"
+#include "agent/node/collectors/discovery/kubelet.h"
+#include "agent/node/runtime/verbose_info.h"
 #include "procfs/real_path.h"
 #include "tests/unit/test_node.h"
 

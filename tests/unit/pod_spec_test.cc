@@ -6,10 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/units.h"
 #include "agent/kube/pod_reader.h"
-#include "agent/model/aggregator.h"
+#include "agent/history/aggregator.h"
 #include "agent/model/moment_maker.h"
 #include "agent/model/pod_volumes.h"
-#include "agent/top/arrange.h"
+#include "agent/commands/table/arrange.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

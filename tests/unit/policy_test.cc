@@ -1,15 +1,15 @@
 // From a recording to a profile, and from that to the amounts that a container needs.
 
-#include "agent/recommend/policy.h"
+#include "agent/history/advice/policy.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "agent/model/profiler.h"
-#include "agent/query/profile_messages.h"
-#include "agent/top/times.h"
+#include "agent/history/profiles/profiler.h"
+#include "agent/history/wire/profile_messages.h"
+#include "agent/base/time/times.h"
 #include "tests/unit/made_up_profile.h"
 
 namespace cristat::test::advice {
@@ -318,7 +318,7 @@ TEST(Policy, NothingShrinksWhileAGapMayHideAKill) {
 TEST(Policy, TheTimeThatIsGivenForAGapIsPastItsSummary) {
   const MadeUpRecording recording({{}, {.suffix = "2", .end = 420}}, 1600, {}, {400, 510});
   EXPECT_THAT(recommend::AdviseCpu(ProfileOf(recording, kDay), {1}, {}).reason,
-              testing::HasSubstr(top::TimeWithZoneText(kMidnight + 600 * kSecond)));
+              testing::HasSubstr(TimeWithZoneText(kMidnight + 600 * kSecond)));
 }
 
 TEST(Policy, AKillFarAboveTheKernelsPeakRaisesNothing) {

@@ -3,7 +3,7 @@
 
 #include "agent/kube/event_poster.h"
 #include "agent/kube/json.h"
-#include "agent/record/event_texts.h"
+#include "agent/history/events/event_texts.h"
 
 namespace cristat {
 namespace {

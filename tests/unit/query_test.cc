@@ -6,14 +6,14 @@
 #include <random>
 #include <sstream>
 
-#include "agent/apiserver/awaited_answers.h"
-#include "agent/apiserver/routes.h"
-#include "agent/push/answer_queue.h"
-#include "agent/query/limits.h"
-#include "agent/query/packing.h"
-#include "agent/query/responder.h"
-#include "agent/remote/cluster.h"
-#include "agent/top/history.h"
+#include "agent/cluster/agents/awaited_answers.h"
+#include "agent/cluster/routes.h"
+#include "agent/node/push/answer_queue.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/history/wire/packing.h"
+#include "agent/node/query/responder.h"
+#include "agent/commands/remote/cluster.h"
+#include "agent/commands/history/history.h"
 #include "tests/unit/made_up_past.h"
 
 namespace cristat::test::queries {

@@ -9,12 +9,12 @@
 #include <random>
 #include <sstream>
 
-#include "agent/model/aggregator.h"
-#include "agent/record/block_builder.h"
-#include "agent/record/block_moments.h"
-#include "agent/record/reader.h"
-#include "agent/record/writer.h"
-#include "agent/top/history.h"
+#include "agent/history/aggregator.h"
+#include "agent/history/blocks/block_builder.h"
+#include "agent/history/blocks/block_moments.h"
+#include "agent/history/disk/reader.h"
+#include "agent/history/disk/writer.h"
+#include "agent/commands/history/history.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

@@ -1,6 +1,6 @@
 // What each HTTP path gives, with no server in between.
 
-#include "agent/serve/routes.h"
+#include "agent/node/serve/routes.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "agent/runtime/inventory.h"
+#include "agent/node/runtime/inventory.h"
 #include "proto/cri.pb.h"
 #include "tests/unit/fake_runtime.h"
 #include "tests/unit/test_node.h"

@@ -8,7 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "agent/sampling/cpu_budget.h"
+#include "agent/node/sampling/cpu_budget.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

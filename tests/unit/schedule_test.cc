@@ -10,8 +10,8 @@
 
 #include "absl/strings/match.h"
 #include "agent/cli/sampler.h"
-#include "agent/sampling/scheduler.h"
-#include "agent/sampling/trend.h"
+#include "agent/node/sampling/scheduler.h"
+#include "agent/node/sampling/trend.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

@@ -1,14 +1,14 @@
 // No pod or namespace takes more than its share of a recording.
 
-#include "agent/record/shares.h"
+#include "agent/history/shares.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "agent/record/block.h"
-#include "agent/record/block_builder.h"
+#include "agent/history/blocks/block.h"
+#include "agent/history/blocks/block_builder.h"
 
 namespace cristat::test::shares {
 namespace {

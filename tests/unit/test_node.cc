@@ -17,7 +17,7 @@
 #include "absl/base/config.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "agent/runtime/collectors.h"
+#include "agent/node/runtime/collectors.h"
 #include "cgroups/paths.h"
 #include "procfs/parse.h"
 

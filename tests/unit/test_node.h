@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "agent/collectors/registry.h"
-#include "agent/sampling/scheduler.h"
+#include "agent/node/collectors/registry.h"
+#include "agent/node/sampling/scheduler.h"
 
 // A node made of ordinary files, and the means to show what such files cannot: errors and delays
 // of the kernel, and the passing of time.

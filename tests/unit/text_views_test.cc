@@ -15,8 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/base/text.h"
-#include "agent/views/prometheus.h"
-#include "agent/views/summary.h"
+#include "agent/node/views/prometheus.h"
+#include "agent/node/views/summary.h"
 #include "procfs/parse.h"
 #include "tests/unit/test_node.h"
 

@@ -1,4 +1,4 @@
-#include "agent/top/times.h"
+#include "agent/base/time/times.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

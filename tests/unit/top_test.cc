@@ -7,12 +7,12 @@
 #include <random>
 
 #include "agent/base/units.h"
-#include "agent/top/chart.h"
-#include "agent/top/keys.h"
-#include "agent/top/report.h"
-#include "agent/top/screen.h"
-#include "agent/top/times.h"
-#include "agent/views/overview.h"
+#include "agent/commands/table/chart.h"
+#include "agent/commands/top/keys.h"
+#include "agent/commands/table/report.h"
+#include "agent/commands/top/screen.h"
+#include "agent/base/time/times.h"
+#include "agent/node/views/overview.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "agent/model/usage_meter.h"
-#include "agent/push/reports.h"
+#include "agent/history/wire/reports.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

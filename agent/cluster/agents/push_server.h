@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "agent/cluster/agents/agents.h"
+#include "agent/cluster/cluster.h"
+#include "agent/cluster/health.h"
+#include "agent/kube/api_config.h"
+#include "agent/kube/review_limits.h"
+#include "agent/net/openssl.h"
+#include "agent/net/reloaded.h"
+
+namespace cristat::apiserver {
+
+// Takes the agents' streams of proto/push.proto, on one thread of its own.
+class PushServer final : public Agents {
+ public:
+  struct Options {
+    std::string name;  // It begins each error.
+    net::ListenAddress address;
+    Duration window;
+    std::string agent_user;
+    kube::ReviewLimits review_limits;
+  };
+
+  static absl::StatusOr<std::unique_ptr<PushServer>> Start(
+      const Options& options, net::Reloaded<net::Owned<SSL_CTX>> certificate,
+      const kube::ApiConfig& api, Cluster& cluster, ServerHealth& health);
+  ~PushServer() override;
+
+  void Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t id, std::string query,
+           Listener listener) override;
+  void Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t id) override;
+
+ private:
+  class Stream;
+  struct State;
+
+  explicit PushServer(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cristat::apiserver

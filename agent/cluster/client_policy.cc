@@ -1,0 +1,59 @@
+#include "agent/cluster/client_policy.h"
+
+#include "absl/strings/str_cat.h"
+#include "agent/cluster/api_request.h"
+#include "agent/cluster/metrics/wire.h"
+#include "agent/history/wire/query_limits.h"
+
+namespace cristat::apiserver {
+namespace {
+
+constexpr const char* kConfigMap = "extension-apiserver-authentication";
+
+}  // namespace
+
+// The API server makes the ConfigMap anew if it is deleted, so until then the last one holds.
+ClientPolicy::ClientPolicy(boost::asio::io_context& io, kube::ApiClient api,
+                           std::atomic<bool>& is_known)
+    : api_(std::move(api)),
+      is_known_(is_known),
+      watch_(io, api_,
+             {.name = absl::StrCat("the ConfigMap ", kConfigMap),
+              .path = absl::StrCat(
+                  "/api/v1/namespaces/kube-system/configmaps?fieldSelector=metadata.name%3D",
+                  kConfigMap),
+              .max_retry_delay = kube::kServerMaxRetryDelay,
+              .put = [this](const kube::Json& config_map, uint64_t) { Take(config_map); },
+              .remove = [](const kube::Json&) {},
+              .listed =
+                  [this](uint64_t) {
+                    if (!is_known_) {
+                      Log(absl::StrCat("waiting for the ConfigMap kube-system/", kConfigMap));
+                    }
+                  }}) {}
+
+void ClientPolicy::Take(const kube::Json& config_map) {
+  absl::StatusOr<kube::FrontProxy> read = kube::FrontProxy::From(config_map);
+  if (!read.ok()) {
+    return Log(absl::StrCat("passing over a change of the ConfigMap ", kConfigMap, ": ",
+                            read.status().message()));
+  }
+  front_proxy_ = *std::move(read);
+  is_known_ = true;
+}
+
+kube::Action ClientPolicy::ActionOf(const net::Request& request) const {
+  return apiserver::ActionOf(request);
+}
+
+// Only such a user sees the past of an earlier namespace of the same name.
+bool ClientPolicy::AsksAboutAllNamespaces(const kube::Action& action) const {
+  return action.group == query::kGroup && !action.namespace_name.empty() &&
+         action.resource != "podsamples";
+}
+
+net::Response ClientPolicy::Refusal(unsigned status, absl::string_view message) const {
+  return Failure(status, message);
+}
+
+}  // namespace cristat::apiserver

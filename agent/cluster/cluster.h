@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "agent/cluster/queries/namespace_ages.h"
+#include "agent/cluster/node.h"
+#include "agent/model/label_selector.h"
+
+namespace cristat::apiserver {
+
+// A running pod. Its usage is looked for only on the node that the API server names, so no agent
+// can speak for another node's pods.
+struct PodRecord {
+  std::string name;
+  std::string uid;
+  UnixNanos ready_since = 0;
+  std::shared_ptr<const PodTraits> traits;
+  std::shared_ptr<const Node> node;
+  uint64_t list = 0;
+  std::vector<LateStart> late_starts;
+
+  std::optional<Reading> Read(absl::string_view namespace_name, MonoTime now,
+                              Count PodUsage::*needed = nullptr) const {
+    return node->Read({namespace_name, name, uid, *traits, late_starts, needed}, now);
+  }
+};
+
+// Holds the cluster's nodes and running pods. Lists are sorted by name. Any thread may call.
+class Cluster {
+ public:
+  // These take what a kube::Watch gives.
+  void PutPod(PodObject pod, uint64_t list);
+  void RemovePod(const std::string& namespace_name, const std::string& name);
+  void RemovePodsBefore(uint64_t list);
+  void PutNode(NodeObject node, uint64_t list);
+  void RemoveNode(const std::string& name);
+  void RemoveNodesBefore(uint64_t list);
+
+  // It is stale while a watch is down or lists anew. Pods and nodes may then be missing.
+  void SetStale(bool is_stale) { is_stale_ = is_stale; }
+  bool is_stale() const { return is_stale_; }
+
+  // An agent may be quicker than the watch, so this adds the node if need be.
+  std::shared_ptr<Node> NodeNamed(const std::string& name);
+
+  // Frees what nothing refers to any more.
+  void Tidy();
+
+  // An empty `name` selects all.
+  std::vector<std::shared_ptr<Node>> Nodes(absl::string_view name = "") const;
+  std::vector<std::shared_ptr<const PodRecord>> Pods(absl::string_view namespace_name,
+                                                     absl::string_view name,
+                                                     const LabelSelector& selector) const;
+  std::vector<std::string> Namespaces() const;
+  size_t CountPods() const;
+
+  NamespaceAges namespace_ages;
+
+ private:
+  using SharedTraits = std::shared_ptr<const PodTraits>;
+
+  struct TraitsHash {
+    size_t operator()(const SharedTraits& traits) const { return absl::Hash<PodTraits>()(*traits); }
+  };
+  struct TraitsEqual {
+    bool operator()(const SharedTraits& a, const SharedTraits& b) const { return *a == *b; }
+  };
+
+  struct ListedNode {
+    std::shared_ptr<Node> node = std::make_shared<Node>();
+    uint64_t list = 0;
+  };
+
+  // Each key points into its pod.
+  using PodsByName = absl::btree_map<absl::string_view, std::shared_ptr<const PodRecord>>;
+
+  std::atomic<bool> is_stale_ = false;
+  mutable Mutex mutex_;
+  absl::btree_map<std::string, PodsByName> pods_ ABSL_GUARDED_BY(mutex_);
+  absl::btree_map<std::string, ListedNode> nodes_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<SharedTraits, TraitsHash, TraitsEqual> traits_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace cristat::apiserver

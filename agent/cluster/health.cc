@@ -1,0 +1,101 @@
+#include "agent/cluster/health.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "agent/base/text.h"
+#include "agent/base/version.h"
+
+namespace cristat::apiserver {
+namespace {
+
+class Page {
+ public:
+  // A family whose name ends in _total is a counter.
+  Page& Family(absl::string_view name, absl::string_view help) {
+    name_ = name.substr(0, 8) == "process_" ? std::string{name}
+                                            : absl::StrCat("cristat_apiserver_", name);
+    absl::StrAppend(&text, "# HELP ", name_, " ", help, "\n# TYPE ", name_,
+                    name_.ends_with("_total") ? " counter\n" : " gauge\n");
+    return *this;
+  }
+
+  template <typename Number>
+  Page& Add(Number value, absl::string_view label = "", absl::string_view label_value = "") {
+    const std::string escaped = absl::StrReplaceAll(
+        ValidUtf8(label_value), {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}});
+    absl::StrAppendFormat(&text, "%s%s %.15g\n", name_,
+                          label.empty() ? "" : absl::StrCat("{", label, "=\"", escaped, "\"}"),
+                          static_cast<double>(value));
+    return *this;
+  }
+
+  std::string text;
+
+ private:
+  std::string name_;
+};
+
+}  // namespace
+
+Census ServerHealth::census() const {
+  const MutexLock lock(mutex_);
+  return census_;
+}
+
+void ServerHealth::SetCensus(Census census) {
+  const MutexLock lock(mutex_);
+  census_ = std::move(census);
+}
+
+void ServerHealth::CountRequest(unsigned status, Duration took) {
+  const MutexLock lock(mutex_);
+  ++requests_[status];
+  request_time_ += took;
+}
+
+void ServerHealth::CountQuery(unsigned status) {
+  const MutexLock lock(mutex_);
+  ++queries_[status];
+}
+
+std::string ServerHealth::Metrics(const OwnUsage& own) const {
+  const MutexLock lock(mutex_);
+  Page page;
+  page.Family("build_info", "Is always 1.").Add(1, "version", kVersion);
+  page.Family("ready", "Is 1 once it has had time to hear of every node.").Add(is_ready.load());
+  page.Family("nodes", "Nodes by the source of their usage. Only ready nodes count as having none.")
+      .Add(census_.from_agents, "source", "agent")
+      .Add(census_.from_kubelets, "source", "kubelet")
+      .Add(census_.without_usage, "source", "none");
+  page.Family("pods", "Running pods that it knows of.").Add(census_.pods);
+  page.Family("oldest_push_age_seconds", "The longest silence of an agent whose usage is served.")
+      .Add(InSeconds(census_.oldest_push));
+  page.Family("agent_streams", "Agents that are connected.").Add(streams.load());
+  page.Family("reports_total", "Reports that it has taken from agents.").Add(reports.load());
+  page.Family("refused_streams_total", "Streams that it has ended for their token or a report.")
+      .Add(refused_streams.load());
+  page.Family("kubelet_scrapes_total", "Scrapes of the nodes that have no agent.")
+      .Add(scrapes.load(), "outcome", "success")
+      .Add(failed_scrapes.load(), "outcome", "failure");
+  page.Family("kubelet_scrape_failing", "Is 1 for a ready node with no agent whose scrape fails.");
+  for (const std::string& node : census_.failing_nodes) page.Add(1, "node", node);
+  page.Family("watch_up", "Is 1 while it can follow these objects of the API server.");
+  for (const auto& [name, works] : census_.watches) page.Add(works, "resource", name);
+  page.Family("requests_total", "Authorised requests to the metrics APIs, by their status.");
+  for (const auto& [status, count] : requests_) page.Add(count, "code", absl::StrCat(status));
+  page.Family("request_seconds_total", "The time that they took, with that of authorisation.")
+      .Add(InSeconds(request_time_));
+  page.Family("queries_total", "Authorised requests to cristat.io, by their status.");
+  for (const auto& [status, count] : queries_) page.Add(count, "code", absl::StrCat(status));
+  if (own.cpu_ns) {
+    page.Family("process_cpu_seconds_total", "The CPU time that it has used.")
+        .Add(static_cast<double>(*own.cpu_ns) / 1e9);
+  }
+  if (own.resident_bytes) {
+    page.Family("process_resident_memory_bytes", "Its resident memory.").Add(*own.resident_bytes);
+  }
+  return page.text;
+}
+
+}  // namespace cristat::apiserver

@@ -1,0 +1,155 @@
+#include "agent/cluster/metrics/coverage.h"
+
+#include <malloc.h>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/problems.h"
+
+namespace cristat::apiserver {
+namespace {
+
+using namespace std::chrono_literals;
+using kube::Json;
+
+// Each agent that connects costs a handshake and a TokenReview. This makes that 160 a second.
+constexpr Duration kSpreadPerNode = 6250us;
+
+// Beyond the spread, an agent needs this long to find a new replica and report to it.
+constexpr Duration kTimeToConnect = 10s;
+
+// An agent that restarts is silent for less than this, so a failed scrape does no harm until then.
+constexpr Duration kAgentRestart = 15s;
+
+std::string MetadataOf(const Json& object, const char* key) {
+  return kube::Text(kube::Member(object, "metadata", key));
+}
+
+}  // namespace
+
+Coverage::Coverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiClient kubelets,
+                   std::vector<std::string> address_types, Duration window, Cluster& cluster,
+                   ServerHealth& health)
+    : address_types_(std::move(address_types)),
+      window_(window),
+      cluster_(cluster),
+      health_(health),
+      scraper_(std::move(kubelets), health),
+      nodes_(
+          io, api,
+          {.name = "nodes",
+           .path = "/api/v1/nodes?",
+           .is_paged = true,
+           .max_retry_delay = kube::kServerMaxRetryDelay,
+           .put = [this](const Json& node,
+                         uint64_t list) { cluster_.PutNode(ReadNode(node, address_types_), list); },
+           .remove = [this](const Json& node) { cluster_.RemoveNode(MetadataOf(node, "name")); },
+           .listed = [this](uint64_t list) { cluster_.RemoveNodesBefore(list); }}),
+      pods_(io, api,
+            {.name = "pods",
+             .path = "/api/v1/pods?fieldSelector=status.phase%3DRunning",
+             .is_paged = true,
+             .max_retry_delay = kube::kServerMaxRetryDelay,
+             .put = [this](const Json& pod, uint64_t list) { cluster_.PutPod(ReadPod(pod), list); },
+             .remove =
+                 [this](const Json& pod) {
+                   cluster_.RemovePod(MetadataOf(pod, "namespace"), MetadataOf(pod, "name"));
+                 },
+             .listed = [this](uint64_t list) { cluster_.RemovePodsBefore(list); }}),
+      namespaces_(
+          io, api,
+          {.name = "namespaces",
+           .path = "/api/v1/namespaces?",
+           .is_paged = true,
+           .max_retry_delay = kube::kServerMaxRetryDelay,
+           .put =
+               [this](const Json& object, uint64_t list) {
+                 cluster_.namespace_ages.Put(
+                     MetadataOf(object, "name"),
+                     ReadTime(kube::Member(object, "metadata", "creationTimestamp")), list);
+               },
+           .remove =
+               [this](const Json& object) {
+                 cluster_.namespace_ages.Remove(MetadataOf(object, "name"));
+               },
+           .listed = [this](uint64_t list) { cluster_.namespace_ages.RemoveBefore(list); }}),
+      timer_(io) {
+  Tick();
+}
+
+void Coverage::Tick() {
+  const MonoTime now = MonoNow();
+  // While the API server is out of reach, no agent can be let in.
+  if (!nodes_.has_listed()) started_at_ = now;
+  cluster_.SetStale(!nodes_.is_current() || !pods_.is_current());
+  cluster_.namespace_ages.SetStale(!namespaces_.is_current());
+  const std::vector<std::shared_ptr<Node>> nodes = cluster_.Nodes();
+  Census census{.pods = cluster_.CountPods(),
+                .spread = std::max<Duration>(1s, std::ssize(nodes) * kSpreadPerNode),
+                .watches = {{"namespaces", namespaces_.status().ok()},
+                            {"nodes", nodes_.status().ok()},
+                            {"pods", pods_.status().ok()}}};
+  size_t awaited = 0;
+  for (const std::shared_ptr<Node>& node : nodes) awaited += Count(node, now, census) ? 1 : 0;
+  if (census.failing_nodes.size() > 1) {
+    absl::StrAppend(&census.scrape_failure, "; ", census.failing_nodes.size(),
+                    " nodes fail in all");
+  }
+  UpdateProblem(Problem::kKubeletScrapes, census.scrape_failure);
+  if (!health_.is_ready && MayBeReady(awaited, census, now)) {
+    health_.is_ready = true;
+    Log(absl::StrCat("ready, with ", census.pods, " pods, ", census.from_agents,
+                     " nodes from their agents and ", census.from_kubelets,
+                     " from their kubelets"));
+  }
+  health_.SetCensus(std::move(census));
+  scraper_.Tidy(now);
+  if (++ticks_ % 30 == 0) {
+    cluster_.Tidy();
+    malloc_trim(0);  // A list of all pods, read or served, leaves much memory free.
+  }
+  timer_.expires_after(1s);
+  timer_.async_wait([this](const boost::system::error_code& error) {
+    if (!error) Tick();
+  });
+}
+
+bool Coverage::Count(const std::shared_ptr<Node>& node, MonoTime now, Census& census) {
+  node->ForgetExpired(now);
+  const std::shared_ptr<const NodeObject> object = node->object();
+  if (!object) return false;
+  const std::optional<MonoTime> pushed_at = node->pushed_at();
+  const std::optional<Reading> reading = node->Read(now);
+  if (reading && reading->usage->is_scraped) {
+    ++census.from_kubelets;
+  } else if (reading) {
+    ++census.from_agents;
+    census.oldest_push = std::max<Duration>(census.oldest_push, now - pushed_at.value_or(now));
+  } else if (object->is_ready) {
+    ++census.without_usage;
+  }
+  if (node->IsCoveredByAgent(now)) return false;
+
+  // Or else each start of a replica would scrape the whole cluster.
+  const bool agent_may_come =
+      !health_.is_ready && now - started_at_ < census.spread + kTimeToConnect;
+  const absl::Status scrape = agent_may_come ? absl::OkStatus() : scraper_.Cover(node, object, now);
+  const bool has_agent = pushed_at && now - *pushed_at < kAgentRestart;
+  if (!object->is_ready) return false;
+  if (scrape.ok() || has_agent) return !reading;
+  if (census.failing_nodes.empty()) {
+    census.scrape_failure =
+        absl::StrCat("the node ", object->name, " has no agent, and ", scrape.message());
+  }
+  census.failing_nodes.push_back(object->name);
+  // Its agent may have been turned away, and be about to try again.
+  return now - started_at_ < 2 * census.spread + kAgentRestart;
+}
+
+bool Coverage::MayBeReady(size_t awaited_nodes, const Census& census, MonoTime now) const {
+  // A node that never gives anything must not keep the whole cluster without metrics.
+  const bool has_waited = now - started_at_ > 2 * census.spread + window_ + kUsageLifetime;
+  return health_.knows_client_cas && nodes_.has_listed() && pods_.has_listed() &&
+         (awaited_nodes == 0 || has_waited);
+}
+
+}  // namespace cristat::apiserver

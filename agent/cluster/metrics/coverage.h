@@ -1,0 +1,42 @@
+#pragma once
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <string>
+#include <vector>
+
+#include "agent/cluster/cluster.h"
+#include "agent/cluster/health.h"
+#include "agent/cluster/metrics/scraper.h"
+#include "agent/kube/watch.h"
+
+namespace cristat::apiserver {
+
+// Keeps the cluster's nodes and pods up to date, has each node without an agent scraped, and says
+// when the server is ready. All of it happens on the thread that runs `io`.
+class Coverage {
+ public:
+  Coverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiClient kubelets,
+           std::vector<std::string> address_types, Duration window, Cluster& cluster,
+           ServerHealth& health);
+
+ private:
+  void Tick();
+  // Returns whether the node may yet get usage that it lacks.
+  bool Count(const std::shared_ptr<Node>& node, MonoTime now, Census& census);
+  bool MayBeReady(size_t awaited_nodes, const Census& census, MonoTime now) const;
+
+  const std::vector<std::string> address_types_;
+  const Duration window_;
+  Cluster& cluster_;
+  ServerHealth& health_;
+  Scraper scraper_;
+  kube::Watch nodes_;
+  kube::Watch pods_;
+  kube::Watch namespaces_;
+  boost::asio::steady_timer timer_;
+  MonoTime started_at_;
+  uint64_t ticks_ = 0;
+};
+
+}  // namespace cristat::apiserver

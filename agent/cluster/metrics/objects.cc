@@ -1,0 +1,125 @@
+#include "agent/cluster/metrics/objects.h"
+
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/time/time.h"
+#include "agent/kube/pod_reader.h"
+
+namespace cristat::apiserver {
+namespace {
+
+using kube::Elements;
+using kube::Json;
+using kube::Member;
+using kube::Text;
+
+constexpr uint16_t kKubeletPort = 10250;
+
+// No figures that are still served are from before a start that is this old.
+constexpr UnixNanos kMaxLateStartAge = 5 * kMinute;
+
+ObjectLabels ReadLabels(const Json& metadata) {
+  ObjectLabels labels;
+  rapidjson::StringBuffer text;
+  rapidjson::Writer<rapidjson::StringBuffer> writer(text);
+  writer.StartObject();
+  for (const auto& label : kube::Members(Member(metadata, "labels"))) {
+    if (!label.value.IsString()) continue;
+    labels.pairs.emplace_back(Text(label.name), Text(label.value));
+    label.name.Accept(writer);
+    label.value.Accept(writer);
+  }
+  writer.EndObject();
+  if (!labels.pairs.empty()) labels.json.assign(text.GetString(), text.GetSize());
+  return labels;
+}
+
+const Json* ReadyCondition(const Json& object) {
+  for (const Json& condition : Elements(Member(object, "status", "conditions"))) {
+    if (Text(Member(condition, "type")) == "Ready" && Text(Member(condition, "status")) == "True") {
+      return &condition;
+    }
+  }
+  return nullptr;
+}
+
+bool IsSidecar(const Json& pod, const std::string& name) {
+  return std::ranges::any_of(Elements(Member(pod, "spec", "initContainers")),
+                             [&](const Json& init) {
+                               return Text(Member(init, "name")) == name && kube::IsSidecar(init);
+                             });
+}
+
+std::string AddressOf(const Json& node, const std::vector<std::string>& types) {
+  for (const std::string& type : types) {
+    for (const Json& address : Elements(Member(node, "status", "addresses"))) {
+      if (Text(Member(address, "type")) == type) return Text(Member(address, "address"));
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+UnixNanos ReadTime(const Json& value) {
+  absl::Time time;
+  return absl::ParseTime(absl::RFC3339_full, Text(value), &time, nullptr) ? absl::ToUnixNanos(time)
+                                                                          : 0;
+}
+
+PodObject ReadPod(const Json& pod) {
+  const Json& metadata = Member(pod, "metadata");
+  PodObject object{.namespace_name = Text(Member(metadata, "namespace")),
+                   .name = Text(Member(metadata, "name")),
+                   .uid = kube::UidOnNode(pod),
+                   .node_name = Text(Member(pod, "spec", "nodeName")),
+                   .traits = {ReadLabels(metadata)}};
+  const Json* ready = ReadyCondition(pod);
+  if (ready != nullptr && !Member(metadata, "deletionTimestamp").IsString()) {
+    object.ready_since = std::max<UnixNanos>(ReadTime(Member(*ready, "lastTransitionTime")), 1);
+  }
+  const auto init_statuses = Elements(Member(pod, "status", "initContainerStatuses"));
+  const auto add_running = [&](const Json& status) {
+    const std::string& name = object.traits.running.emplace_back(Text(Member(status, "name")));
+    const Json& restarts = Member(status, "restartCount");
+    if (init_statuses.Empty() && (!restarts.IsUint() || restarts.GetUint() == 0)) return;
+    const UnixNanos started_at = ReadTime(Member(status, "state", "running", "startedAt"));
+    if (started_at > WallNow() - kMaxLateStartAge) object.late_starts.push_back({name, started_at});
+  };
+  for (const Json& status : Elements(Member(pod, "status", "containerStatuses"))) {
+    if (Member(status, "state", "running").IsObject()) add_running(status);
+  }
+  for (const Json& status : init_statuses) {
+    const std::string name = Text(Member(status, "name"));
+    if (Member(status, "state", "running").IsObject()) {
+      add_running(status);
+    } else if (!IsSidecar(pod, name)) {
+      object.traits.finished_init.push_back(name);
+    }
+  }
+  return object;
+}
+
+NodeObject ReadNode(const Json& node, const std::vector<std::string>& address_types) {
+  const Json& metadata = Member(node, "metadata");
+  const uint16_t port =
+      kube::Port(Member(node, "status", "daemonEndpoints", "kubeletEndpoint", "Port"));
+  const std::string path =
+      Text(Member(metadata, "annotations", "metrics.k8s.io/resource-metrics-path"));
+  // A node may set its own annotations, and this one goes into a request as it is.
+  const bool is_path =
+      path.starts_with('/') && path.size() < 1024 && std::ranges::all_of(path, absl::ascii_isgraph);
+  return {.name = Text(Member(metadata, "name")),
+          .labels = ReadLabels(metadata),
+          .is_ready = ReadyCondition(node) != nullptr,
+          .kubelet = net::ParseHttpsUrl(net::JoinHostAndPort(AddressOf(node, address_types),
+                                                             port != 0 ? port : kKubeletPort))
+                         .value_or(net::HttpsUrl()),
+          .metrics_path = is_path ? path : "/metrics/resource"};
+}
+
+}  // namespace cristat::apiserver

@@ -1,0 +1,90 @@
+#include "agent/cluster/metrics/wire.h"
+
+#include <span>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/text.h"
+
+namespace cristat::apiserver {
+namespace {
+
+const char* ReasonFor(unsigned status) {
+  switch (status) {
+    case 400:
+      return "BadRequest";
+    case 401:
+      return "Unauthorized";
+    case 403:
+      return "Forbidden";
+    case 404:
+      return "NotFound";
+    case 405:
+      return "MethodNotAllowed";
+    case 413:
+      return "RequestEntityTooLarge";
+    case 429:
+      return "TooManyRequests";
+    case 503:
+      return "ServiceUnavailable";
+    default:
+      return "InternalError";
+  }
+}
+
+// Takes the largest suffix that leaves a whole number.
+std::string Quantity(uint64_t count, uint64_t base, std::span<const char* const> suffixes) {
+  if (count == 0) return "0";
+  while (count % base == 0 && suffixes.size() > 1) {
+    count /= base;
+    suffixes = suffixes.subspan(1);
+  }
+  return absl::StrCat(count, suffixes.front());
+}
+
+}  // namespace
+
+net::Response JsonResponse(absl::string_view kind, absl::string_view api_version,
+                           absl::FunctionRef<void(JsonWriter&)> write) {
+  auto text = std::make_shared<std::string>();
+  {
+    JsonWriter json(*text);
+    json.Object("", [&] {
+      json.Text("kind", kind);
+      json.Text("apiVersion", api_version);
+      write(json);
+    });
+  }
+  return {.content_type = "application/json", .body = std::move(text)};
+}
+
+net::Response ListResponse(absl::string_view kind, absl::string_view api_version,
+                           absl::FunctionRef<void(JsonWriter&)> write) {
+  return JsonResponse(kind, api_version, [&](JsonWriter& json) {
+    json.Verbatim("metadata", "{}");
+    json.Array("items", [&] { write(json); });
+  });
+}
+
+net::Response Failure(unsigned status, absl::string_view message) {
+  net::Response response = JsonResponse("Status", "v1", [&](JsonWriter& json) {
+    json.Verbatim("metadata", "{}");
+    json.Text("status", "Failure");
+    json.Text("message", Printable(message));
+    json.Text("reason", ReasonFor(status));
+    json.Integer("code", status);
+  });
+  response.status = status;
+  return response;
+}
+
+std::string BillionthsQuantity(uint64_t billionths) {
+  static constexpr const char* kSuffixes[] = {"n", "u", "m", "", "k", "M", "G"};
+  return Quantity(billionths, 1000, kSuffixes);
+}
+
+std::string BytesQuantity(uint64_t bytes) {
+  static constexpr const char* kSuffixes[] = {"", "Ki", "Mi", "Gi", "Ti", "Pi"};
+  return Quantity(bytes, 1024, kSuffixes);
+}
+
+}  // namespace cristat::apiserver

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/cluster/metrics/objects.h"
+#include "agent/base/mutex.h"
+#include "agent/model/usage.h"
+
+namespace cristat::apiserver {
+
+// This is usage that may be served, of a node or a whole pod. Its pointers are into `usage`.
+struct Reading {
+  struct Container {
+    const std::string* name;
+    uint64_t nano_cores;
+    uint64_t working_set;
+  };
+
+  std::shared_ptr<const NodeUsage> usage;
+  UnixNanos time = 0;  // The window ended then.
+  Duration window{};
+  uint64_t nano_cores = 0;  // A pod has the sums over its containers here.
+  uint64_t working_set = 0;
+  const PodUsage* pod = nullptr;
+  std::vector<Container> containers;
+};
+
+struct PodQuery {
+  absl::string_view namespace_name;
+  absl::string_view name;
+  absl::string_view uid;
+  const PodTraits& traits;
+  const std::vector<LateStart>& late_starts;
+  Count PodUsage::*needed = nullptr;  // A reading without this figure does not count.
+};
+
+// Holds what is known of one node. It has usage from up to three sources, and serves the newest
+// that is whole and has not expired. Any thread may call.
+class Node {
+ public:
+  std::shared_ptr<const NodeObject> object() const;  // It is null while the API server has none.
+  void SetObject(std::shared_ptr<const NodeObject> object);
+
+  void TakePush(std::shared_ptr<const NodeUsage> usage, MonoTime now);
+  void TakeScrape(std::shared_ptr<const NodeUsage> usage, MonoTime now);
+  void ForgetExpired(MonoTime now);
+
+  // Returns when the agent's last report came, unless that is long ago.
+  std::optional<MonoTime> pushed_at() const;
+
+  // Returns whether the agent's last report has a pod of the namespace, or any if that is "".
+  bool ReportsPodIn(absl::string_view namespace_name) const;
+
+  // Returns whether the agent's usage is so fresh that the kubelet is not needed.
+  bool IsCoveredByAgent(MonoTime now) const;
+
+  std::optional<Reading> Read(MonoTime now) const;
+  std::optional<Reading> Read(const PodQuery& query, MonoTime now) const;
+
+ private:
+  enum Source : uint8_t {
+    kAgent,
+    kEarlierAgent,  // It bridges the time in which a new agent fills its first window.
+    kKubelet,
+  };
+
+  struct Received {
+    std::shared_ptr<const NodeUsage> usage;
+    MonoTime at;
+  };
+
+  template <typename ReadOne>
+  std::optional<Reading> Newest(ReadOne read) const;
+
+  mutable Mutex mutex_;
+  std::shared_ptr<const NodeObject> object_ ABSL_GUARDED_BY(mutex_);
+  std::array<Received, 3> sources_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace cristat::apiserver

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <limits>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "agent/cluster/queries/query_limiter.h"
+#include "agent/cluster/queries/query_request.h"
+#include "agent/base/json_writer.h"
+#include "proto/push.pb.h"
+
+namespace cristat::apiserver {
+
+// A node that the API server does not know has no Node.
+using NodesByName = std::map<std::string, std::shared_ptr<Node>>;
+
+// Returns the nodes that may have something to say. An error is OutOfRange.
+absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluster& cluster);
+
+// Collects the nodes' answers to one query. It does no I/O.
+class Gathering {
+ public:
+  Gathering(const QueryRequest& request, const NodesByName& nodes,
+            std::shared_ptr<QueryLimiter::Ticket> ticket, Instant now);
+
+  // Gives up on the nodes that are silent or late, and returns those that are to be asked now.
+  std::vector<std::shared_ptr<Node>> Tick(MonoTime now);
+
+  // Takes what an Agents::Listener gets.
+  void Take(const Node* node, std::optional<push::v1::AnswerPart> part);
+
+  bool IsDone() const { return open_.empty() || !refusal_.ok(); }
+
+  std::vector<std::shared_ptr<Node>> Unfinished() const;
+
+  // The ticket lasts for as long as the response's body does.
+  net::Response Finish();
+
+ private:
+  struct Answer {
+    std::shared_ptr<Node> node;
+    bool is_asked = false;
+    bool is_whole = false;
+    std::string data;
+    std::string failure;
+    bool is_temporary = false;
+  };
+
+  void TakeExtent(const push::v1::AnswerPart& last, Answer& answer);
+  void WriteExtent(JsonWriter& json) const;
+
+  const MonoTime deadline_;
+  const UnixNanos expected_until_;  // A recording that ends well before this has stopped.
+  const std::shared_ptr<QueryLimiter::Ticket> ticket_;
+  std::map<std::string, Answer> answers_;
+  absl::flat_hash_map<const Node*, Answer*> open_;
+  std::optional<UnixNanos> recorded_since_;
+  UnixNanos figures_since_ = std::numeric_limits<UnixNanos>::max();
+  std::vector<UnixNanos> recorded_until_;
+  absl::Status refusal_;
+};
+
+// Returns the response for a query that is refused.
+net::Response QueryRefusal(const absl::Status& status);
+
+}  // namespace cristat::apiserver

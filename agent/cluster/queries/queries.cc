@@ -1,0 +1,121 @@
+#include "agent/cluster/queries/queries.h"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "agent/cluster/metrics/blind_spots.h"
+#include "agent/cluster/metrics/wire.h"
+#include "agent/base/thread.h"
+#include "agent/history/wire/query_id.h"
+
+namespace cristat::apiserver {
+namespace {
+
+net::Response Stopping() { return Failure(503, "this replica is stopping"); }
+
+}  // namespace
+
+struct Queries::Running {
+  uint64_t id;
+  std::string query;
+  Gathering gathering;
+  Respond respond;
+  boost::asio::steady_timer timer;
+  std::shared_ptr<std::atomic<bool>> is_abandoned;
+};
+
+void Queries::Start(Agents& agents) {
+  agents_ = &agents;
+  thread_ = StartThread("queries", [this] {
+    const auto keeps_running = boost::asio::make_work_guard(io_);
+    io_.run();
+  });
+}
+
+void Queries::Stop() {
+  {
+    const MutexLock lock(mutex_);
+    is_stopped_ = true;
+  }
+  if (!thread_.joinable()) return;
+  boost::asio::post(io_, [this] {
+    for (const auto& running : std::exchange(running_, {})) running->respond(Stopping());
+    io_.stop();
+  });
+  thread_.join();
+}
+
+net::Response Queries::Answer(const ApiRequest& request, const net::Request& http) {
+  absl::StatusOr<QueryRequest> parsed = QueryRequest::Parse(request, http.query, WallNow());
+  if (!parsed.ok()) return QueryRefusal(parsed.status());
+  if (!parsed->IsAboutPresent() && !request.namespace_name.empty() && !http.is_allowed_everywhere) {
+    const auto created_at = cluster_.namespace_ages.CreatedAt(request.namespace_name);
+    if (!created_at.ok()) return Failure(503, created_at.status().message());
+    parsed->HideEarlierNamespace(*created_at);
+  }
+  return {.defer = [this, parsed = *std::move(parsed), http](Respond respond) {
+    const MutexLock lock(mutex_);
+    if (is_stopped_) return respond(Stopping());
+    boost::asio::post(io_, [this, parsed, http, respond = std::move(respond)]() mutable {
+      Begin(parsed, http, [this, respond = std::move(respond)](net::Response response) {
+        health_.CountQuery(response.status);
+        respond(std::move(response));
+      });
+    });
+  }};
+}
+
+void Queries::Begin(const QueryRequest& request, const net::Request& http, Respond respond) {
+  // The user pays first, because finding the nodes of a large cluster takes a while.
+  const auto ticket = limiter_.Admit(http.user, MonoNow());
+  if (!ticket.ok()) return respond(QueryRefusal(ticket.status()));
+  const absl::StatusOr<NodesByName> nodes = NodesToAsk(request, cluster_);
+  const absl::Status status =
+      nodes.ok() ? limiter_.Spend(http.user, nodes->size(), MonoNow()) : nodes.status();
+  if (!status.ok()) return respond(QueryRefusal(status));
+  if (const absl::Status known = BlindSpots(cluster_, MonoNow()).status();
+      nodes->empty() && !known.ok()) {
+    return respond(Failure(503, known.message()));
+  }
+  const auto running = std::make_shared<Running>(
+      Running{push::MakeQueryId(http.user, ++sequence_), request.query.SerializeAsString(),
+              Gathering(request, *nodes, *ticket, Instant::Now()), std::move(respond),
+              boost::asio::steady_timer(io_), http.is_abandoned});
+  running_.insert(running);
+  Advance(running);
+}
+
+void Queries::Advance(const std::shared_ptr<Running>& running) {
+  const std::weak_ptr<Running> weak = running;
+  if (auto due = running->gathering.Tick(MonoNow()); !due.empty()) {
+    agents_->Ask(std::move(due), running->id, running->query,
+                 [this, weak](const Node* node, auto part) {
+                   boost::asio::post(io_, [this, weak, node, part = std::move(part)]() mutable {
+                     const std::shared_ptr<Running> asking = weak.lock();
+                     if (!asking) return;
+                     asking->gathering.Take(node, std::move(part));
+                     EndIfDone(asking);
+                   });
+                 });
+  }
+  running->timer.expires_after(std::chrono::milliseconds(250));
+  running->timer.async_wait([this, weak](const boost::system::error_code& /*error*/) {
+    if (const std::shared_ptr<Running> still_running = weak.lock()) Advance(still_running);
+  });
+  EndIfDone(running);
+}
+
+void Queries::EndIfDone(const std::shared_ptr<Running>& running) {
+  const bool is_abandoned = running->is_abandoned && *running->is_abandoned;
+  if (!running->gathering.IsDone() && !is_abandoned) return;
+  if (auto nodes = running->gathering.Unfinished(); !nodes.empty()) {
+    agents_->Cancel(std::move(nodes), running->id);
+  }
+  // 499 is nginx's code for this. It shows in the server's series.
+  running->respond(is_abandoned ? Failure(499, "the client has gone")
+                                : running->gathering.Finish());
+  running_.erase(running);
+}
+
+}  // namespace cristat::apiserver

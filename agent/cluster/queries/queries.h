@@ -1,0 +1,52 @@
+#pragma once
+
+#include <boost/asio/io_context.hpp>
+#include <functional>
+#include <memory>
+#include <thread>
+
+#include "agent/cluster/agents/agents.h"
+#include "agent/cluster/queries/gathering.h"
+#include "agent/cluster/health.h"
+
+namespace cristat::apiserver {
+
+// Answers the requests to cristat's own API group, by asking the agents. It has a thread of its
+// own, so no thread that serves an autoscaler ever waits for a node.
+class Queries {
+ public:
+  Queries(const Cluster& cluster, ServerHealth& health) : cluster_(cluster), health_(health) {}
+  // NOLINTNEXTLINE(bugprone-exception-escape): Stop throws only once memory has run out.
+  ~Queries() { Stop(); }
+
+  // `agents` must last until Stop has returned.
+  void Start(Agents& agents);
+
+  // Ends all queries with a refusal, and refuses all later ones.
+  void Stop();
+
+  // Any thread may call. Unless it refuses at once, it returns a deferred response.
+  net::Response Answer(const ApiRequest& request, const net::Request& http);
+
+ private:
+  using Respond = std::function<void(net::Response)>;
+  struct Running;
+
+  void Begin(const QueryRequest& request, const net::Request& http, Respond respond);
+  void Advance(const std::shared_ptr<Running>& running);
+  void EndIfDone(const std::shared_ptr<Running>& running);
+
+  const Cluster& cluster_;
+  ServerHealth& health_;
+  Agents* agents_ = nullptr;
+  QueryLimiter limiter_;
+  boost::asio::io_context io_{1};
+  absl::flat_hash_set<std::shared_ptr<Running>> running_;
+  uint32_t sequence_ = 0;
+  std::thread thread_;
+
+  Mutex mutex_;
+  bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace cristat::apiserver

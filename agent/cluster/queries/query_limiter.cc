@@ -1,0 +1,72 @@
+#include "agent/cluster/queries/query_limiter.h"
+
+namespace cristat::apiserver {
+namespace {
+
+constexpr size_t kMostQueries = 64;
+constexpr size_t kMostQueriesOfUser = 8;
+
+constexpr size_t kMostBytesOfQuery = 16 << 20;
+constexpr size_t kMostBytesOfUser = 24 << 20;
+constexpr size_t kMostQueryBytes = 48 << 20;
+
+// A user gets ten queries a second. All together get a hundred, or questions to 12,000 nodes.
+constexpr Duration kCostToUser = std::chrono::milliseconds(100);
+constexpr Duration kLeastCostToAll = std::chrono::milliseconds(10);
+constexpr Duration kCostOfNode = Duration(std::chrono::seconds(1)) / 12'000;
+constexpr Duration kQueryBurst = std::chrono::seconds(3);
+
+}  // namespace
+
+QueryLimiter::QueryLimiter()
+    : queries_(kMostQueries), bytes_(kMostQueryBytes), rate_(kQueryBurst) {}
+
+absl::StatusOr<std::shared_ptr<QueryLimiter::Ticket>> QueryLimiter::Admit(const std::string& user,
+                                                                          MonoTime now) {
+  const MutexLock lock(mutex_);
+  absl::erase_if(user_rates_, [now](const auto& entry) { return entry.second.IsFull(now); });
+  RateLimit& rate = user_rates_.try_emplace(user, kQueryBurst).first->second;
+  if (queries_.HeldBy(user) >= kMostQueriesOfUser) {
+    return absl::ResourceExhaustedError("a user may have 8 queries under way");
+  }
+  if (!rate.Allows(kCostToUser, now)) {
+    return absl::ResourceExhaustedError("a user may make 10 queries a second");
+  }
+  if (!queries_.TryTake(user)) {
+    return absl::ResourceExhaustedError("this user's share of 64 queries is under way");
+  }
+  rate.Charge(kCostToUser, now);
+  return std::make_shared<Ticket>(*this, user);
+}
+
+absl::Status QueryLimiter::Spend(const std::string& user, size_t nodes_to_ask, MonoTime now) {
+  const Duration cost = std::max(kLeastCostToAll, kCostOfNode * static_cast<int64_t>(nodes_to_ask));
+  const MutexLock lock(mutex_);
+  if (!rate_.Allows(user, cost, now)) {
+    return absl::ResourceExhaustedError(
+        "this user has had its share of 100 queries, or 12,000 questions to nodes, a second");
+  }
+  rate_.Charge(user, cost, now);
+  return absl::OkStatus();
+}
+
+absl::Status QueryLimiter::Ticket::Hold(size_t bytes) {
+  const MutexLock lock(limiter_.mutex_);
+  if (bytes_ + bytes > kMostBytesOfQuery) {
+    return absl::OutOfRangeError("the answer would be over 16 MiB");
+  }
+  if (limiter_.bytes_.HeldBy(user_) + bytes > kMostBytesOfUser ||
+      !limiter_.bytes_.TryTake(user_, bytes)) {
+    return absl::ResourceExhaustedError("too many large answers are under way");
+  }
+  bytes_ += bytes;
+  return absl::OkStatus();
+}
+
+QueryLimiter::Ticket::~Ticket() {
+  const MutexLock lock(limiter_.mutex_);
+  limiter_.queries_.Release(user_);
+  limiter_.bytes_.Release(user_, bytes_);
+}
+
+}  // namespace cristat::apiserver

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <boost/asio/steady_timer.hpp>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/cluster/registration/certificate_source.h"
+#include "agent/cluster/cluster.h"
+#include "agent/cluster/health.h"
+#include "agent/cluster/metrics/metrics_apis.h"
+#include "agent/cluster/registration/registration.h"
+#include "agent/base/mutex.h"
+#include "agent/net/openssl.h"
+#include "agent/net/reloaded.h"
+
+namespace cristat::apiserver {
+
+// Registers the server's APIs with the cluster, and has its certificate trusted before it is
+// served. Every replica runs one, with no leader, since each write is conditional on what was read.
+// It works on the thread that runs `io`.
+class Registrar {
+ public:
+  struct Options {
+    std::string namespace_name;  // These two name the server's Service.
+    std::string service;
+    std::vector<const MetricsApi*> apis;
+    std::string secret;  // Without it, the certificate is that of `files`.
+    CertificateFiles files;
+    std::string inject_ca_from;
+    bool takes_over = false;  // Whether metrics.k8s.io is taken from another server.
+    std::string pod_name;     // Of this replica, if it is in a Deployment.
+  };
+
+  static absl::StatusOr<std::unique_ptr<Registrar>> Start(boost::asio::io_context& io,
+                                                          kube::ApiClient api, Options options,
+                                                          const Cluster& cluster,
+                                                          const ServerHealth& health);
+
+  // Returns the TLS context for one listener, on any thread. A stand-in that no client trusts lets
+  // the probes be answered until there is a certificate.
+  absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> ServingContext() const;
+
+  // Returns whether clients have come to trust this replica. It stays true. Any thread may call.
+  bool is_trusted() const { return is_trusted_; }
+
+ private:
+  Registrar(boost::asio::io_context& io, kube::ApiClient api, Options options,
+            const Cluster& cluster, const ServerHealth& health);
+
+  void Tick();
+  void Reconcile();
+  void Serve(const Certificate& certificate);
+  bool IsRollingOut() const;
+  GroupRegistration::Level LevelFor(const GroupRegistration& group, std::string& obstacle) const;
+
+  const Options options_;
+  const Cluster& cluster_;
+  const ServerHealth& health_;
+  kube::ApiClient api_;
+  const RegistrationContext context_;
+  std::unique_ptr<CertificateSource> source_;
+  CaConfigMap config_map_;
+  std::list<GroupRegistration> groups_;
+  boost::asio::steady_timer timer_;
+
+  std::optional<Certificate> newest_;
+  std::optional<Certificate> served_;
+  std::optional<MonoTime> published_at_;  // Since then every bundle has had the CA of `newest_`.
+  std::set<std::string> obstacles_;       // These have been logged.
+  std::atomic<bool> is_trusted_ = false;
+
+  mutable Mutex mutex_;
+  std::string served_pem_ ABSL_GUARDED_BY(mutex_);  // The chain and its key.
+};
+
+}  // namespace cristat::apiserver

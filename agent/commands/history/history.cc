@@ -1,0 +1,135 @@
+#include "agent/commands/history/history.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "agent/base/text.h"
+#include "agent/history/aggregator.h"
+#include "agent/commands/table/report.h"
+#include "agent/base/time/times.h"
+
+namespace cristat::top {
+namespace {
+
+// A spreadsheet runs a cell that begins like a formula, even within quotes.
+std::string CsvCell(absl::string_view name) {
+  std::string text = Printable(name);
+  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
+  if (text.find_first_of("\",;") == std::string::npos) return text;
+  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
+}
+
+void AppendCsv(const Item& item, const std::string& start, bool has_node_column,
+               std::string& text) {
+  constexpr const char* kKindNames[] = {"total", "node",      "namespace", "workload",
+                                        "pod",   "container", "volume"};
+  const Entity& entity = *item.row.entity;
+  absl::StrAppend(&text, start, kKindNames[static_cast<size_t>(entity.kind)], ",",
+                  CsvCell(entity.namespace_name), ",", CsvCell(entity.pod), ",",
+                  CsvCell(entity.name));
+  for (const FigureInfo& info : kFigures) {
+    text += ',';
+    if (const Value value = item.row.figures[info.figure])
+      absl::StrAppendFormat(&text, "%.15g", *value);
+  }
+  absl::StrAppend(&text, ",", CsvCell(entity.workload.kind), ",", CsvCell(entity.workload.name),
+                  has_node_column ? "," + CsvCell(entity.node) : "", "\n");
+  for (const Item& child : item.children) AppendCsv(child, start, has_node_column, text);
+  for (const Item& volume : item.volumes) AppendCsv(volume, start, has_node_column, text);
+}
+
+// The nodes sum up their own steps, so a cluster's total would have no peaks and no counters.
+Moment WithoutTotal(Moment moment) {
+  std::erase_if(moment.rows,
+                [](const Row& row) { return row.entity->kind == Entity::Kind::kTotal; });
+  return moment;
+}
+
+}  // namespace
+
+std::vector<Item> ListedInHistory(const Moment& step, const ViewOptions& view) {
+  Item first = Arrange(step, view);
+  return step.is_cluster ? std::move(first.children) : std::vector{std::move(first)};
+}
+
+UnixNanos HistoryQuery::StepFor(int64_t most_steps) const {
+  const UnixNanos shortest = (range.until - range.since) / most_steps;
+  for (const int seconds :
+       {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21'600, 43'200}) {
+    if (seconds * kSecond >= shortest) return seconds * kSecond;
+  }
+  constexpr UnixNanos kDay = 24 * 60 * kMinute;
+  return (shortest / kDay + 1) * kDay;
+}
+
+absl::Status StatusOf(const std::ostream& out) {
+  return out ? absl::OkStatus() : absl::UnavailableError("cannot write to standard output");
+}
+
+absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, UnixNanos step,
+                           absl::FunctionRef<absl::Status(const Moment&)> visit) {
+  const ViewOptions& view = query.view;
+  // A group's peaks follow only from the seconds.
+  const bool by_group = view.fold == Fold::kWorkload || view.fold == Fold::kNamespace;
+  absl::Status visited =
+      absl::NotFoundError(absl::StrCat("nothing was recorded from ", TimeText(query.range.since),
+                                       " to ", TimeText(query.range.until)));
+  absl::Status status =
+      recording.ReadForSteps(query.range, step, by_group, [&](const Moment& moment) {
+        visited =
+            view.HidesAny() || by_group ? visit(WithoutTotal(Select(moment, view))) : visit(moment);
+        return visited.ok();
+      });
+  status.Update(visited);
+  return status;
+}
+
+bool IsFoldedAway(const Entity& entity, UnixNanos last_seen, const Moment& now,
+                  const ViewOptions& view) {
+  return entity.kind >= Entity::Kind::kPod && view.ListedKind(now) != Entity::Kind::kPod &&
+         now.end - last_seen > Aggregator::kLongestAbsence;
+}
+
+absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNanos step,
+                         absl::FunctionRef<absl::Status(const Moment&)> visit) {
+  Aggregator aggregator;
+  absl::Status status = ForEachMoment(recording, query, step, [&](const Moment& moment) {
+    const std::optional<Moment>& span = aggregator.span();
+    if (span && (moment.time <= span->end || moment.time / step != span->time / step)) {
+      if (absl::Status visited = visit(aggregator.Take()); !visited.ok()) return visited;
+    }
+    aggregator.Add(moment);
+    if (aggregator.rows() <= kMaxOpenRows || moment.is_cluster) return absl::OkStatus();
+    aggregator.TakeEnded([&](const Entity& entity, UnixNanos last_seen) {
+      return IsFoldedAway(entity, last_seen, moment, query.view);
+    });
+    if (aggregator.rows() <= std::max(kMaxOpenRows, moment.rows.size())) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat(
+        "a step would have over ", kMaxOpenRows,
+        " pods, containers and volumes, so take a shorter --step, a filter or --fold namespace"));
+  });
+  return status.ok() ? visit(aggregator.Take()) : status;
+}
+
+absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, std::ostream& out) {
+  return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
+    return StatusOf(out << AsJson(Arrange(step, query.view), step, query.view));
+  });
+}
+
+absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, std::ostream& out) {
+  std::string text = "time,seconds,kind,namespace,pod,name";
+  for (const FigureInfo& info : kFigures) absl::StrAppend(&text, ",", info.name);
+  text += ",workloadKind,workload";
+  return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
+    const std::string time =
+        absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time), absl::UTCTimeZone());
+    if (!text.empty()) text += step.is_cluster ? ",node\n" : "\n";
+    for (const Item& item : ListedInHistory(step, query.view)) {
+      AppendCsv(item, absl::StrCat(time, ",", step.seconds, ","), step.is_cluster, text);
+    }
+    return StatusOf(out << std::exchange(text, ""));
+  });
+}
+
+}  // namespace cristat::top

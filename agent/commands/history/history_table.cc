@@ -1,0 +1,245 @@
+// The table of `cristat history` has one row for the whole range of each pod and container. Its
+// last columns say how the sorted one went, when it was highest, and which process led in it.
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/history/aggregator.h"
+#include "agent/commands/table/chart.h"
+#include "agent/commands/history/history.h"
+#include "agent/commands/table/report.h"
+#include "agent/commands/table/sorted_lines.h"
+#include "agent/base/time/times.h"
+
+namespace cristat::top {
+namespace {
+
+using enum Figure;
+
+constexpr int64_t kUsualBars = 20;
+constexpr int64_t kMostBars = 120;
+
+const char* TitleOf(Figure figure) {
+  switch (figure) {
+    case kCpu:
+      return "cpu";
+    case kThrottled:
+      return "throttling";
+    case kWorkingSet:
+      return "memory";
+    case kDisk:
+      return "disk";
+    case kReadRate:
+      return "reads";
+    default:
+      return "writes";
+  }
+}
+
+Count Process::*RankingFor(Figure figure, const std::vector<Process>& processes) {
+  if (figure == kDisk) return FillingRate(processes);
+  if (figure == kCpu || figure == kThrottled) return &Process::nano_cores;
+  if (figure == kWorkingSet) return &Process::resident_bytes;
+  return figure == kReadRate ? &Process::read_rate : &Process::write_rate;
+}
+
+// Says when each pod and group is last seen in a range. A build node has had hundreds of thousands,
+// so it goes by the hashes of their keys. Two that collide only stay open for longer.
+class LastMoments {
+ public:
+  void Note(const Moment& moment) {
+    // The highest time so far, and not the moment's own, since the clock may have been set back.
+    latest_ = std::max(latest_, moment.end);
+    for (const Row& row : moment.rows) last_[HashOf(*row.entity)] = latest_;
+  }
+
+  bool HasEnded(const Entity& entity, const Moment& now) const {
+    const auto last = last_.find(HashOf(entity));
+    return last != last_.end() && last->second < now.time;
+  }
+
+ private:
+  static uint64_t HashOf(const Entity& entity) {
+    return absl::Hash<absl::string_view>()(entity.IsGroup() ? entity.key : entity.PodKey());
+  }
+
+  absl::flat_hash_map<uint64_t, UnixNanos> last_;
+  UnixNanos latest_ = -1;
+};
+
+class Table {
+ public:
+  // With `last_moments`, each row becomes text as soon as it is complete.
+  Table(const HistoryQuery& query, UnixNanos step, const LastMoments* last_moments)
+      : query_(query),
+        step_(step),
+        bars_(query.range.until / step - query.range.since / step + 1),
+        sorted_(query.view.sort != nullptr ? query.view.sort->figure : kCpu),
+        charted_{sorted_, sorted_ == kWorkingSet ? kCpu : kWorkingSet},
+        last_moments_(last_moments),
+        lines_(query.view) {}
+
+  size_t open_rows() const { return whole_.rows(); }
+
+  void Add(const Moment& moment) {
+    whole_.Add(moment);
+    for (const Row& row : moment.rows) AddToCharts(moment, row);
+    if (whole_.rows() < next_cleanup_) return;
+    const Entity::Kind listed = query_.view.ListedKind(moment);
+    AddLines(whole_.TakeEnded([&](const Entity& entity, UnixNanos last_seen) {
+      if (IsFoldedAway(entity, last_seen, moment, query_.view)) return true;
+      // A group ends along with its last pods, whose counters it takes.
+      const bool is_listed = entity.kind >= Entity::Kind::kPod || entity.kind == listed;
+      return last_moments_ != nullptr && is_listed && last_moments_->HasEnded(entity, moment);
+    }));
+    next_cleanup_ = whole_.rows() + kRowsBetweenCleanups;
+  }
+
+  void Print(std::ostream& out) {
+    const Moment summary = whole_.Take();
+    std::vector<Cells> first_lines = {{"NAME"}};
+    Cells& headings = first_lines.front();
+    for (const Column& column : HistoryColumns()) headings.emplace_back(column.heading);
+    headings.insert(headings.end(),
+                    {TitleOf(charted_[0]), "MAX-AT", "PROCESS", TitleOf(charted_[1])});
+    if (HasNodeColumn(summary)) headings.emplace_back("NODE");
+    if (!summary.is_cluster) {
+      first_lines.push_back(CellsOf({Arrange(summary, query_.view).row}, summary, {}));
+    }
+    AddLines(summary);
+    const size_t left_out = lines_.Finish();
+    const UnixNanos missing = summary.end + kSecond - summary.time - summary.seconds * kSecond;
+    out << TimeText(summary.time) << " to " << TimeWithZoneText(summary.end)
+        << (missing > 0 ? ", less gaps of " + LengthText(missing) : "")
+        << "; each bar is the highest second in " << LengthText(step_)
+        << (has_means_ ? ", or the highest mean where a group's seconds are unknown" : "") << "\n";
+    lines_.Print(first_lines, HistoryColumns().size(), out);
+    if (left_out > 0) Log(absl::StrCat("the last ", left_out, " rows in this order are left out"));
+  }
+
+ private:
+  using Charts = std::array<std::vector<Value>, 2>;
+  using ProcessesByKey = absl::flat_hash_map<absl::string_view, std::vector<Process>>;
+
+  static constexpr size_t kRowsBetweenCleanups = 1000;
+
+  bool HasNodeColumn(const Moment& summary) const {
+    return summary.is_cluster && query_.view.fold <= Fold::kPod;
+  }
+
+  void AddToCharts(const Moment& moment, const Row& row) {
+    Charts& charts = charts_[row.entity->key];
+    for (size_t i = 0; i < charts.size(); ++i) {
+      charts[i].resize(bars_);
+      const Value peak = row.Peak(charted_[i]);
+      const Value height = peak ? peak : row.figures[charted_[i]];
+      has_means_ |= height != peak;
+      // A stored summary may be longer than a step.
+      for (size_t bar = BarOf(moment.time); bar <= BarOf(moment.end); ++bar) {
+        charts[i][bar] = std::max(charts[i][bar], height);
+      }
+    }
+  }
+
+  size_t BarOf(UnixNanos time) const {
+    const TimeRange& range = query_.range;
+    return std::clamp(time, range.since, range.until) / step_ - range.since / step_;
+  }
+
+  std::string PeakTime(const Row& row, const Moment& summary) const {
+    const Value offset = row.spread ? row.spread->peak_offsets[sorted_] : Value();
+    if (!offset || row.Peak(sorted_) == 0) return "-";
+    const UnixNanos time = summary.time + static_cast<UnixNanos>(*offset) * kSecond;
+    const bool needs_date =
+        query_.needs_dates || query_.range.until - query_.range.since >= 24 * 60 * kMinute;
+    return needs_date ? TimeText(time).replace(10, 1, "T") : TimeOfDayText(time);
+  }
+
+  // A pod and its volumes have the processes of its containers.
+  std::string Culprit(const Entity& entity, const ProcessesByKey& processes) const {
+    const auto own =
+        processes.find(entity.kind == Entity::Kind::kVolume ? entity.ParentKey() : entity.key);
+    if (own == processes.end()) return "-";
+    const Process* leader = Leader(own->second, RankingFor(sorted_, own->second));
+    return leader != nullptr ? AsWord(leader->name) : "-";
+  }
+
+  Cells CellsOf(const Item& item, const Moment& summary, const ProcessesByKey& processes) {
+    const Entity& entity = *item.row.entity;
+    Cells cells = {AsWord(item.path.empty() ? entity.name : item.path)};
+    for (const Column& column : HistoryColumns()) cells.push_back(column.Text(item.row));
+    const Charts& charts = charts_[entity.key];
+    cells.insert(cells.end(), {Sparkline(charts[0], charted_[0]), PeakTime(item.row, summary),
+                               item.row.Peak(sorted_) > 0 ? Culprit(entity, processes) : "-",
+                               Sparkline(charts[1], charted_[1])});
+    if (HasNodeColumn(summary)) cells.push_back(AsWord(entity.node));
+    return cells;
+  }
+
+  void AddLines(const Moment& summary) {
+    ProcessesByKey processes;
+    for (const Row& row : summary.rows) {
+      if (!row.processes) continue;
+      for (const absl::string_view key :
+           {absl::string_view(row.entity->key), row.entity->ParentKey()}) {
+        MergeProcesses(row.processes->largest, processes[key]);
+      }
+    }
+    const Item all = Arrange(summary, query_.view);
+    for (const Item& item : all.children) {
+      std::vector<Cells> lines = {CellsOf(item, summary, processes)};
+      for (const Item& child : item.children) lines.push_back(CellsOf(child, summary, processes));
+      for (const Item& volume : item.volumes) lines.push_back(CellsOf(volume, summary, processes));
+      lines_.Add(item, lines);
+    }
+    for (const Row& row : summary.rows) charts_.erase(row.entity->key);
+  }
+
+  const HistoryQuery& query_;
+  const UnixNanos step_;
+  const size_t bars_;
+  const Figure sorted_;
+  const std::array<Figure, 2> charted_;
+  const LastMoments* const last_moments_;
+  Aggregator whole_;
+  size_t next_cleanup_ = kRowsBetweenCleanups;
+  absl::flat_hash_map<std::string, Charts> charts_;
+  bool has_means_ = false;
+  SortedLines lines_;
+};
+
+}  // namespace
+
+absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out) {
+  const bool fits =
+      query.step && (query.range.until - query.range.since) / *query.step <= kMostBars;
+  const UnixNanos step = fits ? *query.step : query.StepFor(query.step ? kMostBars : kUsualBars);
+  // Where the rows are too many to hold, this pass only learns when each ends, and a second
+  // follows.
+  auto table = std::make_unique<Table>(query, step, nullptr);
+  LastMoments last_moments;
+  absl::Status status = ForEachMoment(recording, query, step, [&](const Moment& moment) {
+    last_moments.Note(moment);
+    if (table) table->Add(moment);
+    if (table && table->open_rows() > std::max(kMaxOpenRows / 2, 2 * moment.rows.size()))
+      table.reset();
+    return absl::OkStatus();
+  });
+  if (status.ok() && !table) {
+    table = std::make_unique<Table>(query, step, &last_moments);
+    status = ForEachMoment(recording, query, step, [&](const Moment& moment) {
+      table->Add(moment);
+      return absl::OkStatus();
+    });
+  }
+  if (!status.ok()) return status;
+  table->Print(out);
+  return StatusOf(out);
+}
+
+}  // namespace cristat::top

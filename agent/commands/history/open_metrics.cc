@@ -1,0 +1,149 @@
+// OpenMetrics wants each series in one piece, and a recording has them side by side. So all of the
+// samples are held until the end.
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "agent/base/log.h"
+#include "agent/commands/history/history.h"
+
+namespace cristat::top {
+namespace {
+
+using enum Figure;
+
+// These take up to 64 MiB. In the chart's pod, that counts toward the agent's own memory limit.
+constexpr size_t kMostSamples = 2'000'000;
+constexpr size_t kSamplesForRow = 50;  // A row takes as much memory as this many.
+
+struct Family {
+  const char* name;  // A counter's samples have "_total" after it.
+  Figure figure;
+  std::optional<Entity::Kind> only;  // If this is set, other rows have no such series.
+};
+
+// Where the agent serves a series of the same meaning, the name is the same.
+constexpr Family kFamilies[] = {
+    {"container_cpu_usage_seconds", kCpuTime},
+    {"container_cpu_cfs_periods", kPeriods},
+    {"container_cpu_cfs_throttled_periods", kThrottledPeriods},
+    {"container_cpu_cfs_throttled_seconds", kThrottledTime},
+    {"container_memory_working_set_bytes", kWorkingSet},
+    {"container_memory_rss", kRss},
+    {"container_memory_cache", kCache},
+    {"container_spec_memory_limit_bytes", kMemoryLimit},
+    {"container_fs_reads_bytes", kRead},
+    {"container_fs_writes_bytes", kWritten},
+    {"container_network_receive_bytes", kReceived},
+    {"container_network_transmit_bytes", kSent},
+    {"cristat_container_cpu_peak_cores", kCpuPeak, Entity::Kind::kContainer},
+    {"cristat_container_memory_peak_working_set_bytes", kWorkingSetPeak, Entity::Kind::kContainer},
+    {"cristat_container_oom_kills", kOomKills, Entity::Kind::kContainer},
+    {"cristat_pod_cpu_peak_cores", kCpuPeak, Entity::Kind::kPod},
+    {"cristat_pod_memory_peak_working_set_bytes", kWorkingSetPeak, Entity::Kind::kPod},
+    {"cristat_pod_oom_kills", kOomKills, Entity::Kind::kPod},
+};
+
+std::string Label(const char* name, absl::string_view value) {
+  return absl::StrCat(name, "=\"",
+                      absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
+                      "\"");
+}
+
+std::string LabelsOf(const Entity& entity, const std::string& node) {
+  using enum Entity::Kind;
+  const std::string& own_node = entity.node.empty() ? node : entity.node;
+  std::string labels = Label("node", own_node);
+  if (entity.kind == kNode) absl::StrAppend(&labels, ",", Label("id", "/"));
+  if (entity.kind >= kNamespace)
+    absl::StrAppend(&labels, ",", Label("namespace", entity.namespace_name));
+  if (entity.kind == kWorkload) {
+    absl::StrAppend(&labels, ",", Label("workload", entity.name), ",",
+                    Label("workload_kind", entity.workload.kind));
+  }
+  if (entity.kind >= kPod) absl::StrAppend(&labels, ",", Label("pod", entity.pod));
+  if (entity.kind == kContainer) absl::StrAppend(&labels, ",", Label("container", entity.name));
+  return labels;
+}
+
+class Exposition {
+ public:
+  absl::Status Add(const Moment& step, const ViewOptions& view) {
+    if (step.end <= latest_) {
+      ++steps_left_out_;
+      return absl::OkStatus();
+    }
+    latest_ = step.end;
+    for (const Item& item : ListedInHistory(step, view)) {
+      Add(item, step.is_cluster ? "" : item.row.entity->name);
+    }
+    if (samples_ + series_.size() * kSamplesForRow <= kMostSamples) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("-o openmetrics gives at most ", kMostSamples,
+                     " samples at once, so take a longer --step, a shorter range or a filter"));
+  }
+
+  absl::Status Print(std::ostream& out) const {
+    if (steps_left_out_ > 0) {
+      Log(absl::StrCat("the clock was set back, and Prometheus takes no time twice, so ",
+                       steps_left_out_, " steps are left out"));
+    }
+    for (size_t i = 0; i < std::size(kFamilies); ++i) {
+      const Family& family = kFamilies[i];
+      const bool is_counter = InfoOf(family.figure).over_time == FigureInfo::kCounter;
+      out << "# TYPE " << family.name << (is_counter ? " counter\n" : " gauge\n");
+      for (const auto& [labels, series] : series_) {
+        const std::string start =
+            absl::StrCat(family.name, is_counter ? "_total{" : "{", labels, "} ");
+        for (const auto [time, value] : series[i]) {
+          out << start << absl::StreamFormat("%.15g %d\n", value, time / kSecond);
+        }
+      }
+    }
+    return StatusOf(out << "# EOF\n");
+  }
+
+ private:
+  struct Point {
+    UnixNanos time;
+    double value;
+  };
+
+  void Add(const Item& item, const std::string& node) {
+    const Row& row = item.row;
+    auto& series = series_[LabelsOf(*row.entity, node)];
+    for (size_t i = 0; i < series.size(); ++i) {
+      const Figure figure = kFamilies[i].figure;
+      Value value = row.figures[figure];
+      // A group has no counters of its own, so its pods' increases are added up.
+      if (!value && row.entity->IsGroup() && row.spread->increases[figure]) {
+        value = (series[i].empty() ? 0 : series[i].back().value) + *row.spread->increases[figure];
+      }
+      if (!value || kFamilies[i].only.value_or(row.entity->kind) != row.entity->kind) continue;
+      series[i].push_back({latest_, *value});
+      ++samples_;
+    }
+    for (const Item& child : item.children) Add(child, node);
+  }
+
+  std::map<std::string, std::array<std::vector<Point>, std::size(kFamilies)>> series_;
+  UnixNanos latest_ = -1;
+  size_t samples_ = 0;
+  size_t steps_left_out_ = 0;
+};
+
+}  // namespace
+
+absl::Status PrintOpenMetrics(Recording& recording, const HistoryQuery& query, std::ostream& out) {
+  Exposition exposition;
+  const absl::Status status =
+      ForEachStep(recording, query, query.PrintedStep(),
+                  [&](const Moment& step) { return exposition.Add(step, query.view); });
+  return status.ok() ? exposition.Print(out) : status;
+}
+
+}  // namespace cristat::top

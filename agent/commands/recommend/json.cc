@@ -1,0 +1,89 @@
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/json_writer.h"
+#include "agent/commands/recommend/formats.h"
+#include "agent/commands/table/report.h"
+
+namespace cristat::recommend {
+namespace {
+
+// Cores have six decimals at most, and bytes none.
+void WriteAmount(const char* name, absl::string_view unit, Value value, JsonWriter& json) {
+  if (!value) return;
+  const std::string key = absl::StrCat(name, unit);
+  unit == "Bytes" ? json.Verbatim(key, absl::StrCat(std::llround(*value)))
+                  : json.Decimal(key, std::round(*value * 1e6) / 1e6);
+}
+
+void WriteResource(const ContainerAdvice& container, const ResourceAdvice& advice,
+                   absl::string_view unit, JsonWriter& json) {
+  const Amounts advised = advice.advised.value_or(Amounts());
+  for (const auto& [name, value] : {std::pair("request", advice.today.request),
+                                    {"limit", advice.today.limit},
+                                    {"p50", advice.median},
+                                    {"p95", advice.p95},
+                                    {"p99", advice.p99},
+                                    {"peak", advice.peak},
+                                    {"startUpPeak", advice.start_up_peak},
+                                    {"advisedRequest", advised.request},
+                                    {"advisedLimit", advised.limit},
+                                    {"frees", advice.freed}}) {
+    WriteAmount(name, unit, value, json);
+  }
+  json.Boolean("isRequestKnown", advice.is_request_known);
+  json.Text("reason", advice.reason);
+  if (const std::string why = WhyNoPatch(container, advice); !why.empty())
+    json.Text("noPatch", why);
+}
+
+void WriteContainer(const ContainerAdvice& container, JsonWriter& json) {
+  json.Text("namespace", container.key.namespace_name);
+  json.Text("workloadKind", container.key.kind);
+  json.Text("workload", container.key.workload);
+  json.Text("container", container.key.container);
+  if (!container.managed_by.empty()) json.Text("managedBy", container.managed_by);
+  json.Integer("pods", container.pods);
+  json.Integer("historySeconds", static_cast<uint64_t>(container.history / kSecond));
+  json.Object("cpu", [&] {
+    WriteResource(container, container.cpu, "Cores", json);
+    WriteAmount("throttled", "Ratio", container.throttled_ratio, json);
+    WriteAmount("startUpThrottled", "Ratio", container.start_up_throttled_ratio, json);
+  });
+  json.Object("memory", [&] {
+    WriteResource(container, container.memory, "Bytes", json);
+    json.Integer("oomKills", container.oom_kills);
+  });
+}
+
+void WriteTotal(const std::string& name, const NamespaceTotal& total, JsonWriter& json) {
+  json.Text("name", name);
+  json.Integer("containers", total.containers);
+  json.Integer("advisedContainers", total.advised_containers);
+  if (total.advised_containers == 0) return;
+  WriteAmount("frees", "Cores", total.freed_cores, json);
+  WriteAmount("frees", "Bytes", total.freed_bytes, json);
+}
+
+}  // namespace
+
+std::string AsJson(const Report& report) {
+  return top::JsonLine([&](JsonWriter& json) {
+    json.Time("since", report.range.since);
+    json.Time("until", report.range.until);
+    json.Integer("minHistorySeconds", static_cast<uint64_t>(report.min_history / kSecond));
+    json.Array("containers", [&] {
+      for (const auto& container : report.containers) {
+        json.Object("", [&] { WriteContainer(container, json); });
+      }
+    });
+    json.Array("namespaces", [&] {
+      for (const auto& entry : report.namespaces) {
+        json.Object("", [&] { WriteTotal(entry.first, entry.second, json); });
+      }
+    });
+    top::WriteMissingNodes(report.missing_nodes, json);
+  });
+}
+
+}  // namespace cristat::recommend

@@ -1,0 +1,132 @@
+#include "agent/commands/remote/cluster.h"
+
+#include <algorithm>
+
+#include "agent/history/wire/query_limits.h"
+#include "agent/history/wire/profile_messages.h"
+#include "agent/history/blocks/messages.h"
+#include "agent/commands/remote/merge.h"
+
+namespace cristat::remote {
+namespace {
+
+// Whoever follows the events still gets those of a node whose disk or clock is this far behind.
+constexpr UnixNanos kEventsOverlap = 2 * kMinute;
+
+// The server takes no range that is open at an end.
+TimeRange Closed(TimeRange range) {
+  if (range.until == TimeRange().until) range.until = std::max(WallNow(), range.since);
+  if (range.since == 0) range.since = std::max<UnixNanos>(range.until - query::kLongestRange, 0);
+  return range;
+}
+
+bool FitsAsSeconds(TimeRange range) {
+  return range.until - range.since <= query::kMostSteps * kSecond;
+}
+
+}  // namespace
+
+absl::StatusOr<Answers> Cluster::Noted(absl::StatusOr<Answers> answers) {
+  if (!answers.ok()) return answers;
+  missing_nodes_ = answers->missing_nodes;
+  may_be_more_ = answers->may_be_more;
+  return answers;
+}
+
+absl::StatusOr<MomentSource::Present> Cluster::FetchPresent() {
+  const absl::StatusOr<Answers> answers = Noted(client_.Samples());
+  absl::StatusOr<Moment> moment = answers.ok() ? MergeSamples(*answers) : answers.status();
+  if (!moment.ok()) return moment.status();
+  return Present{*std::move(moment)};
+}
+
+absl::StatusOr<Extent> Cluster::FindExtent() {
+  const absl::StatusOr<Answers> answers = Noted(client_.Events({0, 0}));
+  if (!answers.ok()) return answers.status();
+  if (!answers->recorded) return absl::NotFoundError("no node has recorded anything yet");
+  return *answers->recorded;
+}
+
+absl::Status Cluster::ReadMoments(TimeRange range, bool prefers_summaries,
+                                  absl::FunctionRef<bool(const Moment&)> visit) {
+  range = Closed(range);
+  const int64_t summaries = (range.until - range.since) / kSummaryStep / query::kMostSteps + 1;
+  const bool by_seconds = !prefers_summaries && FitsAsSeconds(range);
+  return ReadForSteps(range, by_seconds ? kSecond : summaries * kSummaryStep, false, visit);
+}
+
+absl::Status Cluster::ReadForSteps(TimeRange range, UnixNanos step, bool wants_seconds,
+                                   absl::FunctionRef<bool(const Moment&)> visit) {
+  const bool tries_seconds = wants_seconds && FitsAsSeconds(range);
+  absl::StatusOr<Answers> answers = client_.Histories(range, tries_seconds ? kSecond : step);
+  if (tries_seconds && absl::IsOutOfRange(answers.status()))
+    answers = client_.Histories(range, step);
+  answers = Noted(std::move(answers));
+  return answers.ok() ? MergeMoments(*answers, visit) : answers.status();
+}
+
+absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
+                                             absl::FunctionRef<void(const Event&)> visit) {
+  const auto since = [&](UnixNanos read_at) {
+    return after == 0 ? range.since
+                      : std::clamp(read_at - kEventsOverlap, range.since, range.until);
+  };
+  const UnixNanos now = WallNow();
+  absl::StatusOr<Answers> answers = client_.Events(Closed({since(events_read_at_), range.until}));
+  if (!answers.ok()) return answers.status();
+  // A node that is back may have recorded all the while.
+  UnixNanos earliest = events_read_at_;
+  for (const auto& [node, time] : missing_since_) {
+    if (!answers->missing_nodes.contains(node)) earliest = std::min(earliest, time);
+  }
+  if (since(earliest) < since(events_read_at_)) {
+    answers = client_.Events(Closed({since(earliest), range.until}));
+  }
+  answers = Noted(std::move(answers));
+  if (!answers.ok()) return answers.status();
+
+  const auto wanted_since = [&](const std::string& node) {
+    const auto missing = missing_since_.find(node);
+    return since(missing == missing_since_.end() ? events_read_at_ : missing->second);
+  };
+  std::multimap<UnixNanos, Event> events;
+  for (const NodeAnswer& part : answers->nodes) {
+    for (const record::stored::Event& message : part.answer.events()) {
+      Event event = record::Decode(message);
+      event.node = part.node;
+      // All events of a block have the same sequence number, so only the whole tells them apart.
+      const bool is_new =
+          given_events_[part.node].emplace(event.time, message.SerializeAsString()).second;
+      if (after == 0 || (is_new && event.time >= wanted_since(part.node))) {
+        events.emplace(event.time, std::move(event));
+      }
+    }
+  }
+  std::erase_if(missing_since_,
+                [&](const auto& entry) { return !missing_nodes_.contains(entry.first); });
+  for (const auto& [node, cause] : missing_nodes_) {
+    missing_since_.try_emplace(node, after == 0 ? range.since + kEventsOverlap : events_read_at_);
+  }
+  events_read_at_ = now;
+  for (auto& [node, given] : given_events_) {
+    if (missing_since_.contains(node)) continue;
+    given.erase(given.begin(), given.lower_bound({now - 2 * kEventsOverlap, ""}));
+  }
+  for (const auto& [time, event] : events) visit(event);
+  return after + 1;
+}
+
+absl::StatusOr<Profiles> Cluster::ReadProfiles(TimeRange range, UnixNanos start_up) {
+  const absl::StatusOr<Answers> answers = Noted(client_.Profiles(range, start_up));
+  if (!answers.ok()) return answers.status();
+  Profiles profiles;
+  for (const NodeAnswer& part : answers->nodes) {
+    for (const query::v1::Profile& message : part.answer.profiles()) {
+      const auto [key, profile] = query::Decode(message);
+      profiles[key].Add(profile);
+    }
+  }
+  return profiles;
+}
+
+}  // namespace cristat::remote

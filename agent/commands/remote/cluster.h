@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "agent/model/moment_source.h"
+#include "agent/history/profiles/profile.h"
+#include "agent/commands/remote/query_client.h"
+
+namespace cristat::remote {
+
+// Gives the present and the past of a part of a cluster, as those of one node are given.
+class Cluster final : public MomentSource, public Recording {
+ public:
+  Cluster(std::unique_ptr<Api> api, Selection scope)
+      : api_(std::move(api)), client_(*api_, std::move(scope)) {}
+
+  absl::StatusOr<Present> FetchPresent() override;
+
+  absl::StatusOr<Extent> FindExtent() override;
+  absl::Status ReadMoments(TimeRange range, bool prefers_summaries,
+                           absl::FunctionRef<bool(const Moment&)> visit) override;
+  absl::Status ReadForSteps(TimeRange range, UnixNanos step, bool wants_seconds,
+                            absl::FunctionRef<bool(const Moment&)> visit) override;
+
+  // Each node numbers its own events, so only the result of the last call works as `after`.
+  absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,
+                                      absl::FunctionRef<void(const Event&)> visit) override;
+
+  absl::StatusOr<Profiles> ReadProfiles(TimeRange range, UnixNanos start_up);
+
+  Api& api() { return *api_; }
+
+  // These are about the last call.
+  bool may_be_more() const { return may_be_more_; }
+  const MissingNodes& missing_nodes() const { return missing_nodes_; }
+
+ private:
+  absl::StatusOr<Answers> Noted(absl::StatusOr<Answers> answers);
+
+  const std::unique_ptr<Api> api_;
+  QueryClient client_;
+  MissingNodes missing_nodes_;
+  bool may_be_more_ = false;
+
+  // These are the events that have been given lately, by node, each with its time and its message.
+  std::map<std::string, std::set<std::pair<UnixNanos, std::string>>> given_events_;
+  UnixNanos events_read_at_ = 0;
+  std::map<std::string, UnixNanos> missing_since_;  // By node.
+};
+
+}  // namespace cristat::remote

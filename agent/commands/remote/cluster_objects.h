@@ -1,0 +1,16 @@
+#pragma once
+
+#include "agent/history/advice/cluster_objects.h"
+#include "agent/commands/remote/api.h"
+
+namespace cristat::remote {
+
+// Lists the objects of a namespace, or of all if that is "". It notes what the user may not list,
+// and goes on without it.
+absl::StatusOr<objects::Cluster> ReadClusterObjects(Api& api, const std::string& namespace_name);
+
+// Adds the pods of all other namespaces, if the user may list them.
+absl::StatusOr<objects::Cluster> AddOtherPods(Api& api, const std::string& namespace_name,
+                                              objects::Cluster cluster);
+
+}  // namespace cristat::remote

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/history/recording.h"
+#include "agent/commands/remote/api.h"
+#include "proto/query.pb.h"
+
+namespace cristat::remote {
+
+// Says which part of a cluster is asked about. An empty text sets no condition.
+struct Selection {
+  // What is optional is left out if the user may not see it, or there is too much of it.
+  enum Need : uint8_t { kUnwanted, kOptional, kRequired };
+
+  Need pods = kRequired;
+  Need nodes = kUnwanted;
+  std::string namespace_name;
+  std::string selector;  // It is for the nodes' labels if the pods are unwanted.
+  std::string pod;
+  Workload workload;
+  std::string node;
+};
+
+struct NodeAnswer {
+  std::string node;
+  query::v1::Answer answer;
+};
+
+struct Answers {
+  std::vector<NodeAnswer> nodes;  // A node may have two, one for its pods and one for itself.
+  MissingNodes missing_nodes;
+  bool may_be_more = false;  // A missing node is one that could have a recording.
+  std::optional<Extent> recorded;
+};
+
+// Asks the routes of docs/cluster-api.md.
+class QueryClient {
+ public:
+  // `api` must outlive the object.
+  QueryClient(Api& api, Selection scope) : api_(api), scope_(std::move(scope)) {}
+
+  absl::StatusOr<Answers> Samples();
+  absl::StatusOr<Answers> Histories(TimeRange range, UnixNanos step);
+  absl::StatusOr<Answers> Events(TimeRange range);
+  absl::StatusOr<Answers> Profiles(TimeRange range, UnixNanos start_up);
+
+ private:
+  absl::StatusOr<Answers> Ask(const char* topic, const std::string& parameters, Duration timeout);
+  std::string PathFor(bool is_about_nodes, const char* topic) const;
+
+  Api& api_;
+  Selection scope_;
+};
+
+}  // namespace cristat::remote

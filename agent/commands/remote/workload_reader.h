@@ -1,0 +1,20 @@
+#pragma once
+
+#include "agent/kube/json.h"
+#include "agent/history/advice/cluster_objects.h"
+
+// From the API server's JSON to pods and their controllers.
+namespace cristat::remote {
+
+// Reads one resource's quantity in a map such as `limits`.
+Value ReadAmount(const kube::Json& amounts, objects::Resource resource,
+                 absl::string_view key_prefix = "");
+
+// Returns the object's controller, or else its first owner.
+Workload ReadOwner(const kube::Json& metadata);
+
+Labels ReadLabels(const kube::Json& labels);
+objects::PodSpec ReadPodResources(const kube::Json& spec);
+objects::Controller ReadController(absl::string_view kind, const kube::Json& workload);
+
+}  // namespace cristat::remote

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "agent/model/event.h"
+#include "agent/model/pod_filter.h"
+#include "agent/commands/table/columns.h"
+
+namespace cristat::top {
+
+// Names the finest things that are listed.
+enum class Fold : uint8_t { kContainer, kPod, kWorkload, kNamespace, kNode };
+inline constexpr const char* kFoldNames[] = {"container", "pod", "workload", "namespace", "node"};
+
+// This holds what the user has asked to see.
+struct ViewOptions {
+  Fold fold = Fold::kContainer;
+  const Column* sort = FindColumn(TopColumns(), "cpu");  // Null sorts by name.
+  bool reversed = false;
+  std::string filter;
+  PodFilter pods;
+
+  bool HidesAny() const { return !filter.empty() || !pods.SelectsAll(); }
+  bool Shows(const Event& event) const;
+  Value SortedValue(const Row& row) const { return sort != nullptr ? sort->value(row) : Value(); }
+
+  // Returns the kind of the rows right below the first. Without a runtime there are no namespaces.
+  Entity::Kind ListedKind(const Moment& moment) const {
+    if (fold == Fold::kNode && moment.is_cluster) return Entity::Kind::kNode;
+    if (fold == Fold::kNamespace && !moment.is_standalone) return Entity::Kind::kNamespace;
+    return fold == Fold::kWorkload ? Entity::Kind::kWorkload : Entity::Kind::kPod;
+  }
+};
+
+// This is a row in its place in a list.
+struct Item {
+  Row row;
+  std::string path;  // It is such as "NAMESPACE/POD/CONTAINER", and empty for the first row.
+  std::vector<Item> children;
+  std::vector<Item> volumes;  // Only a pod has these.
+};
+
+std::string PathOf(const Entity& entity, bool is_standalone);
+
+// Returns whether a row comes before another, given each one's value in the sorted column and its
+// path.
+bool IsListedBefore(const ViewOptions& view, std::pair<Value, absl::string_view> first,
+                    std::pair<Value, absl::string_view> second);
+
+// Returns the rows that the view asks for. If it folds pods into groups, those get rows too.
+Moment Select(const Moment& moment, const ViewOptions& view);
+
+// Adds a row for each namespace and each workload, and a cluster's totals.
+Moment WithGroups(Moment moment);
+
+// Returns the node or a cluster's total, with the rows that Select has given folded and sorted
+// below it.
+Item Arrange(const Moment& selected, const ViewOptions& view);
+
+// Returns the CPU and the memory of the pods in `moment` that `selected` leaves out.
+Figures HiddenUse(const Moment& moment, const Moment& selected);
+
+// Returns the CPU and the memory that the node uses outside of all pods.
+Figures UseOutsidePods(const Moment& moment);
+
+}  // namespace cristat::top

@@ -1,0 +1,255 @@
+#include "agent/commands/top/detail_view.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "agent/base/text.h"
+#include "agent/base/units.h"
+#include "agent/commands/table/arrange.h"
+#include "agent/commands/table/chart.h"
+#include "agent/base/time/times.h"
+
+namespace cristat::top {
+namespace {
+
+using enum Figure;
+using Kind = Entity::Kind;
+
+constexpr size_t kLabelWidth = 22;
+constexpr size_t kMostEvents = 5;
+constexpr size_t kMostProcesses = 5;
+
+struct Plot {
+  const char* title;
+  Figure figure;
+  std::optional<Figure> limit;  // A plot with a limit is taller, if there is room.
+};
+
+constexpr Plot kPlots[] = {
+    {"CPU", kCpu, kCpuLimit}, {"throttled", kThrottled},  {"memory", kWorkingSet, kMemoryLimit},
+    {"read/s", kReadRate},    {"write/s", kWriteRate},    {"rx/s", kReceiveRate},
+    {"tx/s", kSendRate},      {"CPU wait", kCpuPressure}, {"mem wait", kMemoryPressure},
+    {"I/O wait", kIoPressure}};
+
+// A container's entity does not name its workload, so it is within none.
+bool IsWithin(const Entity& inner, const Entity& outer) {
+  if (outer.kind <= Kind::kNode) return outer.node.empty() || outer.node == inner.node;
+  return inner.key == outer.key || inner.ParentKey() == outer.key ||
+         (outer.kind == Kind::kNamespace && inner.namespace_name == outer.namespace_name);
+}
+
+Style StyleOf(const Event& event) {
+  return event.kind == "oom-kill" ? Style::kAlarm
+         : event.is_warning       ? Style::kWarning
+                                  : Style::kFaint;
+}
+
+std::string CountText(Count value, std::string (*text)(double), double unit = 1) {
+  return value ? text(static_cast<double>(*value) * unit) : "-";
+}
+
+// Each bar stands for the same number of whole seconds, and for no more than the row's past needs.
+UnixNanos ChartSpan(UnixNanos past, size_t bars) {
+  const auto shortest = static_cast<UnixNanos>(bars) * kSecond;
+  if (shortest == 0) return 0;
+  return std::min((past + shortest - 1) / shortest, Timeline::kSpan / shortest) * shortest;
+}
+
+class Detail {
+ public:
+  Detail(const Player& player, const Entity& entity, Page& page)
+      : player_(player),
+        entity_(entity),
+        page_(page),
+        moment_(WithGroups(player.moment())),
+        bars_(std::min<size_t>(page.size().width - std::min(page.size().width, kLabelWidth),
+                               Timeline::kSpan / kSecond)),
+        span_(ChartSpan(player.timeline().SpanOf(entity.key), bars_)) {}
+
+  void Draw() {
+    Page lists({page_.size().width, page_.size().height});
+    DrawEvents(lists);
+    DrawProcesses(lists);
+    DrawVolumes(lists);
+    const size_t listed = lists.size().height - lists.room();
+    DrawHeading();
+    const size_t needed = std::size(kPlots) + 2 + listed;
+    const size_t tall =
+        1 + std::min<size_t>((page_.room() - std::min(page_.room(), needed)) / 2, 5);
+    for (const Plot& plot : kPlots) DrawPlot(plot, plot.limit ? tall : 1);
+    DrawMarks();
+    page_.NewLine().Add(
+        absl::StrFormat("%*s%-*s%s", kLabelWidth, "", std::max<size_t>(bars_, 17) - 8,
+                        TimeOfDayText(moment_.end - span_ + kSecond), TimeOfDayText(moment_.end)),
+        Style::kFaint);
+    for (Line& line : std::move(lists).Take()) page_.NewLine() = std::move(line);
+  }
+
+ private:
+  Figures FiguresOf(absl::string_view key) const {
+    const auto row = std::ranges::find(
+        moment_.rows, key, [](const Row& r) -> absl::string_view { return r.entity->key; });
+    return row == moment_.rows.end() ? Figures() : row->figures;
+  }
+
+  void DrawHeading() {
+    const std::string path = PathOf(entity_, moment_.is_standalone);
+    Line& line =
+        page_.NewLine().Add(PrintableAscii(path.empty() ? entity_.name : path), Style::kBold);
+    const Figures figures = FiguresOf(entity_.key);
+    if (!figures[kCpuTime] && !figures[kWorkingSet]) line.Add("  not running", Style::kWarning);
+    if (entity_.kind == Kind::kPod && !moment_.is_standalone) {
+      for (const std::string& trait : {entity_.workload.kind, entity_.qos_class}) {
+        if (!trait.empty()) line.Add("  " + PrintableAscii(trait), Style::kFaint);
+      }
+    }
+    if (entity_.kind >= Kind::kPod && !entity_.node.empty()) {
+      line.Add("  on " + PrintableAscii(entity_.node), Style::kFaint);
+    }
+    if (figures[kRestarts]) line.Add(absl::StrCat("  restarts ", *figures[kRestarts]));
+    if (figures[kOomKills]) {
+      line.Add(absl::StrCat("  OOM kills ", *figures[kOomKills]),
+               figures[kOomKills] > 0 ? Style::kAlarm : Style::kPlain);
+    }
+    if (figures[kThreads]) line.Add(absl::StrCat("  threads ", *figures[kThreads]));
+    if (!figures[kDisk]) return;
+    line.Add("  disk " + BytesText(*figures[kDisk]));
+    if (figures[kDiskLimit]) line.Add(" of " + BytesText(*figures[kDiskLimit]));
+  }
+
+  void DrawPlot(const Plot& plot, size_t height) {
+    // A container shares its pod's network.
+    const bool is_traffic = plot.figure == kReceiveRate || plot.figure == kSendRate;
+    const std::string key{is_traffic && entity_.kind == Kind::kContainer ? entity_.ParentKey()
+                                                                         : entity_.key};
+    const std::vector<Value> values = player_.timeline().Values(key, plot.figure, span_, bars_);
+    const Figures figures = FiguresOf(key);
+    // A container that has been killed has no row, and its limit is what matters most.
+    const Value limit = plot.limit ? player_.timeline().Last(key, *plot.limit) : Value();
+    const bool is_against_limit = limit > 0 && entity_.kind > Kind::kNode;
+    const double top = is_against_limit ? *limit : ChartTop(values, plot.figure);
+    const Value now = figures[plot.figure];
+    std::string label =
+        absl::StrFormat("%-9s %5s %s%-5s", plot.title, now ? FigureText(plot.figure, *now) : "-",
+                        is_against_limit ? "/" : "^", FigureText(plot.figure, top));
+    for (const std::string& bars : Chart(values, top, height)) {
+      page_.NewLine()
+          .Add(std::exchange(label, std::string(label.size(), ' ')))
+          .Add(bars, Style::kChart);
+    }
+  }
+
+  void DrawMarks() {
+    std::vector<const Event*> marks(bars_);
+    for (const Event& event : player_.events()) {
+      const auto place = player_.timeline().PlaceOf(event.time, span_, bars_);
+      if (!place || !Concerns(event, entity_) || event.kind.empty()) continue;
+      if (marks[*place] == nullptr || marks[*place]->kind != "oom-kill") marks[*place] = &event;
+    }
+    Line& line = page_.NewLine().Add(absl::StrFormat("%-*s", kLabelWidth, "events"));
+    for (const Event* mark : marks) {
+      mark != nullptr ? line.Add(PrintableAscii(mark->kind).substr(0, 1), StyleOf(*mark))
+                      : line.Add("·", Style::kFaint);
+    }
+  }
+
+  void DrawEvents(Page& page) const {
+    std::vector<const Event*> events;
+    for (const Event& event : player_.events()) {
+      if (Concerns(event, entity_)) events.push_back(&event);
+    }
+    for (size_t i = events.size() - std::min(events.size(), kMostEvents); i < events.size(); ++i) {
+      const Event& event = *events[i];
+      const std::string who = entity_.kind >= Kind::kPod ? event.container
+                              : event.pod.empty()        ? event.node
+                                                         : event.Path();
+      page.NewLine()
+          .Add(TimeOfDayText(event.time) + " ")
+          .Add(PrintableAscii(event.kind), StyleOf(event))
+          .Add(PrintableAscii(absl::StrCat(who.empty() ? "" : " ", who, ": ", event.message)));
+    }
+  }
+
+  absl::flat_hash_set<absl::string_view> PodsOfWorkload() const {
+    absl::flat_hash_set<absl::string_view> pods;
+    for (const Row& row : moment_.rows) {
+      const bool is_candidate = entity_.kind == Kind::kWorkload && row.entity->kind == Kind::kPod;
+      if (is_candidate && GroupOf(*row.entity, Kind::kWorkload)->key == entity_.key) {
+        pods.insert(row.entity->key);
+      }
+    }
+    return pods;
+  }
+
+  void DrawProcesses(Page& page) const {
+    std::vector<std::pair<const Process*, const Row*>> processes;
+    const absl::flat_hash_set<absl::string_view> pods = PodsOfWorkload();
+    for (const Row& row : moment_.rows) {
+      if (!row.processes) continue;
+      if (!pods.contains(row.entity->PodKey()) && !IsWithin(*row.entity, entity_)) continue;
+      for (const Process& process : row.processes->largest) processes.emplace_back(&process, &row);
+    }
+    if (processes.empty()) return;
+    std::ranges::sort(processes, std::greater(), [](const auto& entry) {
+      return std::pair(entry.first->resident_bytes, entry.first->pid);
+    });
+    processes.resize(std::min(processes.size(), kMostProcesses));
+    constexpr char kFormat[] = "%-16s %8s %6s %6s %6s %7s  %-8s  %s";
+    page.NewLine().Add(
+        absl::StrFormat(kFormat, "PROCESS", "PID", "RSS", "CPU", "READ/s", "WRITE/s", "SEEN", "IN"),
+        Style::kBold);
+    for (const auto& [process, row] : processes) {
+      page.NewLine().Add(absl::StrFormat(
+          kFormat, PrintableAscii(process->name), absl::StrCat(process->pid),
+          CountText(process->resident_bytes, BytesText),
+          CountText(process->nano_cores, CoresText, 1e-9), CountText(process->read_rate, BytesText),
+          CountText(process->write_rate, BytesText), TimeOfDayText(row->processes->time),
+          PrintableAscii(entity_.kind >= Kind::kPod
+                             ? row->entity->name
+                             : PathOf(*row->entity, moment_.is_standalone))));
+    }
+  }
+
+  void DrawVolumes(Page& page) const {
+    if (entity_.kind < Kind::kPod) return;
+    const absl::string_view pod = entity_.PodKey();
+    for (const Row& row : moment_.rows) {
+      if (row.entity->kind != Kind::kVolume || row.entity->ParentKey() != pod) continue;
+      const Value limit = row.figures[kDiskLimit];
+      page.NewLine()
+          .Add("volume ", Style::kBold)
+          .Add(absl::StrCat(PrintableAscii(row.entity->name), "  ",
+                            BytesText(row.figures[kDisk].value_or(0)),
+                            limit ? " of " + BytesText(*limit) : ""));
+    }
+  }
+
+  const Player& player_;
+  const Entity& entity_;
+  Page& page_;
+  const Moment moment_;
+  const size_t bars_;
+  const UnixNanos span_;
+};
+
+}  // namespace
+
+bool Concerns(const Event& event, const Entity& entity) {
+  if (entity.kind <= Kind::kNode) return entity.node.empty() || entity.node == event.node;
+  if (event.pod.empty() || event.namespace_name != entity.namespace_name) return false;
+  if (entity.kind == Kind::kNamespace) return true;
+  if (entity.kind == Kind::kWorkload) {
+    return entity.workload.kind.empty() ? entity.name == event.pod
+                                        : entity.workload == event.workload;
+  }
+  return event.pod == entity.pod &&
+         (entity.kind == Kind::kPod || event.container.empty() || event.container == entity.name);
+}
+
+void DrawDetail(const Player& player, const Entity& entity, Page& page) {
+  Detail(player, entity, page).Draw();
+}
+
+}  // namespace cristat::top

@@ -1,0 +1,158 @@
+#include "agent/commands/top/list_view.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "agent/base/text.h"
+#include "agent/commands/table/chart.h"
+#include "agent/commands/top/keys.h"
+
+namespace cristat::top {
+namespace {
+
+constexpr size_t kNarrowestName = 24;
+constexpr size_t kShortestSparkline = 10;
+constexpr size_t kLongestSparkline = 30;
+
+struct Layout {
+  size_t name_width = 0;
+  std::vector<const Column*> columns;
+  size_t sparkline_width = 0;
+};
+
+struct Entry {
+  const Row* row;
+  std::string name;
+  Style style;
+};
+
+// The end of a pod's name tells it from its siblings, so the middle goes.
+std::string Shortened(const std::string& name, size_t width) {
+  if (name.size() <= width) return name + std::string(width - name.size(), ' ');
+  const size_t tail = std::min<size_t>(width / 2, 12);
+  return absl::StrCat(name.substr(0, width - tail - 1), "…", name.substr(name.size() - tail));
+}
+
+std::vector<Entry> EntriesOf(const Item& node) {
+  std::vector<Entry> entries = {{&node.row, PrintableAscii(node.row.entity->name), Style::kBold}};
+  for (const Item& item : node.children) {
+    entries.push_back({&item.row, PrintableAscii(item.path), Style::kPlain});
+    for (const Item& child : item.children) {
+      entries.push_back({&child.row, "  " + PrintableAscii(child.row.entity->name), Style::kFaint});
+    }
+  }
+  return entries;
+}
+
+// Columns get their room before a long name does, and the name before a longer sparkline.
+Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) {
+  Layout layout{.name_width = kNarrowestName};
+  size_t room = width - std::min(width, layout.name_width);
+  const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
+  for (const Column& column : TopColumns()) layout.columns.push_back(&column);
+  std::ranges::sort(layout.columns, {},
+                    [&](const Column* c) { return std::pair(c == sort ? 0 : c->rank, c); });
+  constexpr size_t kBeforeSparkline = 5;
+  size_t kept = 0;
+  for (; kept < layout.columns.size(); ++kept) {
+    if (kept == kBeforeSparkline && take(kShortestSparkline + 1)) {
+      layout.sparkline_width = kShortestSparkline;
+    }
+    if (!take(layout.columns[kept]->width + 2)) break;
+  }
+  layout.columns.resize(kept);
+  std::ranges::sort(layout.columns);
+  for (const Entry& entry : entries) {
+    while (layout.name_width < entry.name.size() && take(1)) ++layout.name_width;
+  }
+  if (layout.sparkline_width > 0) {
+    layout.sparkline_width = std::min(layout.sparkline_width + room, kLongestSparkline);
+  }
+  return layout;
+}
+
+void DrawHeadings(const Layout& layout, const ViewOptions& view, Line& line) {
+  const bool descends = (view.sort != nullptr) != view.reversed;
+  const auto mark = [&](const Column* c) { return c != view.sort ? " " : descends ? "▼" : "▲"; };
+  std::string text = absl::StrCat(" NAME", mark(nullptr), std::string(layout.name_width - 5, ' '));
+  for (const Column* column : layout.columns) {
+    const absl::string_view heading = column->heading;
+    absl::StrAppend(&text, std::string(column->width + 1 - heading.size(), ' '), mark(column),
+                    heading);
+  }
+  if (layout.sparkline_width > 0) {
+    absl::StrAppendFormat(&text, " %*s", layout.sparkline_width, "CPU, 1 MIN");
+  }
+  line.Add(text + std::string(line.room(), ' '), Style::kInverse);
+}
+
+void DrawCells(const Layout& layout, const Entry& entry, bool is_selected, Line& line) {
+  line.Add(is_selected ? "›" : " ", Style::kBold);
+  line.Add(Shortened(entry.name, layout.name_width), is_selected ? Style::kInverse : entry.style);
+  for (const Column* column : layout.columns) {
+    const Value value = column->value(*entry.row);
+    const Style style = !value                                        ? Style::kFaint
+                        : column->alarm && value >= column->alarm     ? Style::kAlarm
+                        : column->warning && value >= column->warning ? Style::kWarning
+                                                                      : entry.style;
+    const std::string text = value || entry.row->entity ? column->Text(*entry.row) : "";
+    line.Add(absl::StrFormat(" %*s", column->width + 1, text), style);
+  }
+}
+
+}  // namespace
+
+void ListView::Press(int key) {
+  if (key == kUp || key == kDown) move_ += key == kUp ? -1 : 1;
+  if (key == kPageUp || key == kPageDown) move_ += key == kPageUp ? -page_ : page_;
+  if (key == kHome || key == kEnd) move_ = key == kHome ? -INT32_MAX : INT32_MAX;
+}
+
+std::string ListView::Position() const {
+  if (rows_ <= page_) return "";
+  return absl::StrCat(first_row_, "-", first_row_ + page_ - 1, " of ", rows_);
+}
+
+void ListView::Draw(const Player& player, const ViewOptions& view, Page& page) {
+  const Moment& moment = player.moment();
+  const Moment selected = Select(moment, view);
+  const Item node = Arrange(selected, view);
+  const std::vector<Entry> entries = EntriesOf(node);
+  const Layout layout = Fit(std::max<size_t>(page.size().width, 1) - 1, entries, view.sort);
+  const auto draw = [&](int64_t index) {
+    Line& line = page.NewLine();
+    DrawCells(layout, entries[index], index == cursor_, line);
+    if (layout.sparkline_width == 0) return;
+    const auto values = player.timeline().Values(entries[index].row->entity->key, Figure::kCpu,
+                                                 kMinute, layout.sparkline_width);
+    line.Add(" " + Sparkline(values, Figure::kCpu), Style::kChart);
+  };
+  const auto same = std::ranges::find_if(entries, [this](const Entry& entry) {
+    return selected_ && entry.row->entity->key == selected_->key;
+  });
+  if (same != entries.end()) cursor_ = same - entries.begin();
+  rows_ = std::ssize(entries) - 1;
+  cursor_ = std::clamp<int64_t>(cursor_ + std::exchange(move_, 0), 0, rows_);
+  selected_ = entries[cursor_].row->entity;
+
+  DrawHeadings(layout, view, page.NewLine());
+  draw(0);
+  // With these, the rows add up to the first. Cgroups may lie within each other, and so do not.
+  constexpr size_t kRoomForRemainders = 6;
+  if (!moment.is_standalone && !moment.is_summary && page.room() >= kRoomForRemainders) {
+    if (!moment.is_cluster) {
+      const Row outside{.figures = UseOutsidePods(moment)};
+      DrawCells(layout, {&outside, "(outside pods)", Style::kFaint}, false, page.NewLine());
+    }
+    const Row hidden{.figures = HiddenUse(moment, selected)};
+    if (view.HidesAny() && view.fold != Fold::kNode)
+      DrawCells(layout, {&hidden, "(filtered out)", Style::kFaint}, false, page.NewLine());
+  }
+  page_ = std::max<int64_t>(static_cast<int64_t>(page.room()), 1);
+  first_row_ = std::clamp(first_row_, cursor_ - page_ + 1, cursor_);
+  first_row_ = std::clamp<int64_t>(first_row_, 1, std::max<int64_t>(rows_ - page_ + 1, 1));
+  for (int64_t i = first_row_; i <= rows_ && page.room() > 0; ++i) draw(i);
+}
+
+}  // namespace cristat::top

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "agent/model/moment_source.h"
+#include "agent/history/recording.h"
+#include "agent/commands/top/timeline.h"
+
+namespace cristat::top {
+
+// Returns the recorded moment at `time`, or else the nearest in that direction. If there is none,
+// the error is NotFound and says what the recording holds.
+absl::StatusOr<Moment> FindMoment(Recording& recording, UnixNanos time, bool forward);
+
+// Decides which moment the live view shows: the present, or one from the recording.
+class Player {
+ public:
+  // One of the two may be null. Both must outlive the object.
+  Player(MomentSource* live, Recording* recording) : live_(live), recording_(recording) {}
+
+  // Call it each second. After an error the last moment stays, and `notice` says so.
+  void Tick();
+
+  // What these cannot do, they say in `notice`.
+  void TogglePause();
+  void Step(UnixNanos by);
+  void Seek(UnixNanos time, bool forward = true);
+  void SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wanted);
+  void ReturnToNow();
+
+  // With details, the timeline reaches back as far as it can, and there are events.
+  void KeepDetails(bool keeps);
+
+  bool is_live() const { return is_live_; }
+  bool is_paused() const { return is_paused_; }
+  const Moment& moment() const { return moment_; }
+  const Timeline& timeline() const { return timeline_; }
+  const std::vector<Event>& events() const { return events_; }  // They are those of the timeline.
+
+  // It is printable ASCII, and empty if there is nothing to say.
+  const std::string& notice() const { return notice_; }
+  void Notify(absl::string_view notice);
+
+ private:
+  bool HasRecording();
+  void FetchLive();
+  void Show(Moment moment);
+  bool LoadPast();
+  void LoadEvents();
+
+  MomentSource* const live_;
+  Recording* const recording_;
+  bool is_live_ = live_ != nullptr;
+  bool is_paused_ = false;
+  bool keeps_details_ = false;
+  bool has_just_read_ = false;
+  Moment moment_;
+  MonoTime fetched_at_;
+  MonoTime events_read_at_;
+  UnixNanos span_ = kMinute;
+  Timeline timeline_;
+  std::vector<Event> events_;
+  std::string notice_;
+};
+
+}  // namespace cristat::top

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "agent/history/advice/cluster_objects.h"
+
+// Foresees what would keep a workload's new pods from being made or scheduled. The API server
+// accepts such a template, and the harm shows only in the rollout.
+namespace cristat::recommend {
+
+// Judges a LimitRange's maxLimitRequestRatio with the API server's own rounding.
+bool ExceedsRatio(double limit, double request, double max_ratio, objects::Resource resource);
+
+struct Rollout {
+  const objects::WorkloadKey& key;
+  const objects::WorkloadState& workload;  // It has a controller.
+  const objects::PodSpec& before;
+  const objects::PodSpec& after;
+};
+
+class Admission {
+ public:
+  explicit Admission(const objects::Cluster& cluster);
+
+  // Returns why the rollout would fail for this resource, or "".
+  std::string Obstacle(const Rollout& rollout, objects::Resource resource) const;
+
+  // Takes what the rollout needs out of the quotas and the nodes, since all patches may be applied
+  // together.
+  void Reserve(const Rollout& rollout);
+
+ private:
+  // Of one hard limit of a quota.
+  struct Demand {
+    double lasting = 0;
+    double passing = 0;  // For the extra pod of a rollout.
+  };
+
+  struct NodeLoad {
+    double of_daemons = 0;
+    double of_all = 0;
+  };
+
+  using QuotaKey = std::tuple<const objects::Quota*, objects::Resource, bool /*is_limit*/>;
+
+  void AddLoad(const objects::WorkloadKey& key, const objects::Pod& pod, objects::Resource resource,
+               double request);
+  static Demand DemandOf(const Rollout& rollout, const QuotaKey& key);
+  const objects::NamespaceRules& RulesFor(const Rollout& rollout) const;
+  std::string QuotaObstacle(const Rollout& rollout, const objects::Quota& quota,
+                            objects::Resource resource) const;
+  std::string NodeObstacle(const Rollout& rollout, objects::Resource resource) const;
+
+  const objects::Cluster& cluster_;
+  std::map<QuotaKey, Demand> reserved_;
+  std::map<std::string, objects::PerResource<NodeLoad>> loads_;  // The listed pods' requests.
+};
+
+}  // namespace cristat::recommend

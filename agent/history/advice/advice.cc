@@ -1,0 +1,205 @@
+#include "agent/history/advice/advice.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "agent/history/advice/constraints.h"
+#include "agent/history/advice/patch_plan.h"
+#include "agent/history/advice/pod_resources.h"
+#include "agent/base/time/times.h"
+
+namespace cristat::recommend {
+namespace {
+
+using objects::Resource;
+
+// A CronJob is watched between its runs too.
+UnixNanos HistoryOf(const ProfileKey& key, const Profile& profile) {
+  if (profile.spans.empty()) return 0;
+  if (key.kind == "CronJob")
+    return profile.spans.back().until - profile.spans.front().since + kSecond;
+  UnixNanos history = 0;
+  for (const TimeRange& span : profile.spans) history += span.until - span.since + kSecond;
+  return history;
+}
+
+ResourceSettings SettingsOf(const objects::Container& container) {
+  const auto unless_zero = [](Value amount) { return amount > 0 ? amount : Value(); };
+  const auto& [cpu, memory] = container.resources;
+  return {unless_zero(cpu.request), unless_zero(cpu.limit), unless_zero(memory.request),
+          unless_zero(memory.limit)};
+}
+
+// Stands in for a spec that cannot be read. It errs toward the class Guaranteed.
+objects::PodSpec RecordedPod(const std::string& container, const ResourceSettings& seen) {
+  const Value memory_request =
+      seen.is_memory_request_known ? seen.memory_request : seen.memory_limit;
+  return {
+      {{.name = container,
+        .resources = {{seen.cpu_request, seen.cpu_limit}, {memory_request, seen.memory_limit}}}}};
+}
+
+// The middle of the highest bucket may lie above the highest value.
+ResourceAdvice Observed(const Histogram& seconds, Figure figure, Value peak, Value start_up_peak) {
+  const auto percentile = [&](double share) {
+    const Value units = seconds.Quantile(share);
+    return units && peak ? std::min(*units * InfoOf(figure).unit, *peak) : Value();
+  };
+  return {.median = percentile(0.5),
+          .p95 = percentile(0.95),
+          .p99 = percentile(0.99),
+          .peak = peak,
+          .start_up_peak = start_up_peak};
+}
+
+Value ThrottledRatio(const Phase& phase) {
+  return phase.periods > 0 ? std::min(phase.throttled_periods / phase.periods, 1.0) : Value();
+}
+
+void Settle(Verdict verdict, uint64_t pods, ResourceAdvice& advice) {
+  advice.advised = verdict.advised;
+  advice.reason = std::move(verdict.reason);
+  if (!verdict.advised.request) {
+    advice.freed = 0;
+  } else if (advice.is_request_known) {
+    const double each = advice.today.request.value_or(0) - *verdict.advised.request;
+    advice.freed = pods == 0 ? 0 : each * static_cast<double>(pods);
+  }
+}
+
+ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
+                                const ResourceSettings& today, const Surroundings& around,
+                                const Report& report) {
+  const Phase use = DecisiveUse(profile);
+  const Phase& start_up = profile.start_up;
+  ContainerAdvice advice{
+      key,
+      profile.pods,
+      HistoryOf(key, profile),
+      ThrottledRatio(use),
+      ThrottledRatio(start_up),
+      profile.oom_kills,
+      Observed(use.cpu_seconds, Figure::kCpu, use.cpu_peak, start_up.cpu_peak),
+      Observed(use.memory_seconds, Figure::kWorkingSet, use.memory_peak, start_up.memory_peak)};
+  advice.cpu.today = {today.cpu_request, today.cpu_limit};
+  advice.memory.today = {today.memory_request, today.memory_limit};
+  advice.memory.is_request_known = today.is_memory_request_known;
+  if (advice.history < report.min_history) {
+    advice.cpu.reason = advice.memory.reason = absl::StrCat(
+        "no advice with less than ", LengthText(report.min_history), " of history");
+    return advice;
+  }
+  for (const Resource resource : objects::kResources) {
+    const auto advise = resource == Resource::kCpu ? AdviseCpu : AdviseMemory;
+    const Verdict verdict =
+        advise(profile, today, {ScalesByRequest(around, resource), report.may_be_more});
+    ResourceAdvice& row = advice.Of(resource);
+    Settle(Constrain(verdict, row.today, resource, around), profile.pods, row);
+  }
+  return advice;
+}
+
+void AddTo(const ContainerAdvice& advice, NamespaceTotal& total) {
+  ++total.containers;
+  if (!advice.cpu.advised) return;
+  ++total.advised_containers;
+  const auto sum = [](Value a, Value b) { return a && b ? *a + *b : Value(); };
+  total.freed_cores = sum(total.freed_cores, advice.cpu.freed);
+  total.freed_bytes = sum(total.freed_bytes, advice.memory.freed);
+}
+
+bool HasTemplate(const std::string& kind) {
+  return std::ranges::count(objects::kTemplatedKinds, kind, &objects::TemplatedKind::kind) > 0;
+}
+
+template <typename Map>
+const typename Map::mapped_type& FindOrEmpty(const Map& map, const typename Map::key_type& key) {
+  static const auto* const kEmpty = new Map::mapped_type();
+  const auto found = map.find(key);
+  return found == map.end() ? *kEmpty : found->second;
+}
+
+// Returns what keeps the advice from being checked against the whole workload, or "".
+std::string BlindSpot(const std::string& kind, const objects::WorkloadState& workload,
+                      const objects::Cluster* cluster, const Report& report) {
+  if (!HasTemplate(kind)) return "its kind has no template that can be changed";
+  if (cluster == nullptr) return "only kubectl cristat sees the workload and all of its pods";
+  if (!cluster->listed_kinds.contains(kind)) return absl::StrCat("you may not list ", kind, "s");
+  if (!workload.controller) return absl::StrCat("there is no such ", kind);
+  if (!cluster->forbidden.empty()) {
+    return "you may not list " + absl::StrJoin(cluster->forbidden, ", ");
+  }
+  if (report.names_pod_or_node ||
+      !report.selector.MatchesAnySuperset(workload.controller->pod_labels)) {
+    return "the advice rests on only some of its workload's pods";
+  }
+  return "";
+}
+
+// Returns nothing for a container that will never run again.
+std::optional<ContainerAdvice> AdviseInCluster(const ProfileKey& key, const Profile& profile,
+                                               const objects::Cluster& cluster,
+                                               const Report& report) {
+  const auto& workload =
+      FindOrEmpty(cluster.workloads, {key.namespace_name, key.kind, key.workload});
+  const auto& rules = FindOrEmpty(cluster.namespaces, key.namespace_name);
+  const auto& controller = workload.controller;
+  const objects::Container* written =
+      controller ? controller->pod_template.Find(key.container) : nullptr;
+  const bool is_gone = HasTemplate(key.kind)
+                           ? cluster.listed_kinds.contains(key.kind) && written == nullptr
+                           : profile.oom_kills == 0;
+  if (profile.pods == 0 && is_gone) return std::nullopt;
+
+  objects::PodSpec pod = NextPod(workload, rules);
+  const objects::Container* drifted = FindDrift(workload, pod);
+  ResourceSettings today = profile.settings;
+  if (const objects::Container* next = pod.Find(key.container)) {
+    today = SettingsOf(drifted != nullptr && drifted->name == key.container ? *drifted : *next);
+  } else {
+    pod = RecordedPod(key.container, today);
+  }
+  ContainerAdvice advice = AdviseContainer(
+      key, profile, today, {*pod.Find(key.container), pod, workload, rules}, report);
+  if (written != nullptr) {
+    advice.in_template = *written;
+    advice.position = static_cast<size_t>(written - controller->pod_template.containers.data());
+    advice.workload_uid = controller->uid;
+    advice.managed_by = controller->managed_by;
+  }
+  return advice;
+}
+
+}  // namespace
+
+std::string WhyNoPatch(const ContainerAdvice& container, const ResourceAdvice& advice) {
+  if (!advice.Changes() || !advice.obstacle.empty() || container.managed_by.empty()) {
+    return advice.obstacle;
+  }
+  return absl::StrCat(container.managed_by, " manages it, so put the amounts into its source");
+}
+
+void Advise(const Profiles& profiles, const objects::Cluster* cluster, Report& report) {
+  const objects::Cluster nothing;
+  const objects::Cluster& known = cluster != nullptr ? *cluster : nothing;
+  std::map<objects::WorkloadKey, std::vector<ContainerAdvice>> by_workload;
+  for (const auto& [key, profile] : profiles) {
+    if (auto advice = AdviseInCluster(key, profile, known, report)) {
+      by_workload[{key.namespace_name, key.kind, key.workload}].push_back(*std::move(advice));
+    }
+  }
+  Admission admission(known);
+  for (auto& [key, containers] : by_workload) {
+    const auto& [namespace_name, kind, name] = key;
+    const objects::WorkloadState& workload = FindOrEmpty(known.workloads, key);
+    PlanPatch(key, workload, FindOrEmpty(known.namespaces, namespace_name),
+              BlindSpot(kind, workload, cluster, report), admission, containers);
+    for (ContainerAdvice& container : containers) {
+      AddTo(container, report.namespaces[namespace_name]);
+      report.containers.push_back(std::move(container));
+    }
+  }
+}
+
+}  // namespace cristat::recommend

@@ -1,0 +1,173 @@
+#include "agent/history/aggregator.h"
+
+#include <algorithm>
+
+namespace cristat {
+namespace {
+
+using enum Figure;
+
+}  // namespace
+
+void Aggregator::Add(const Moment& moment) {
+  if (!began_at_) began_at_ = moment.time;
+  if (!span_) span_ = {moment.time, moment.end, 0, /*is_summary=*/true, moment.is_standalone};
+  span_->end = moment.end;
+  span_->is_cluster = moment.is_cluster;
+  span_->missing_nodes.insert(moment.missing_nodes.begin(), moment.missing_nodes.end());
+  span_->seconds += moment.seconds;
+  for (const Row& row : moment.rows) AddRow(moment, row, tracks_[row.entity->key]);
+}
+
+void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
+  const bool is_successor = track.entity && track.entity->created_at != row.entity->created_at;
+  track.entity = row.entity;
+  has_workloads_ |= row.entity->kind == Entity::Kind::kWorkload;
+  track.seen_at = moment.end;
+  Sums& sums = track.sums ? *track.sums : track.sums.emplace();
+  Spread& spread = sums.spread;
+  const uint32_t seconds = row.spread ? row.spread->seconds : 1;
+  const double offset = InSeconds(Duration(moment.time - span_->time));
+  const UnixNanos created_at = row.spread ? row.spread->first_created_at : row.entity->created_at;
+  spread.first_created_at =
+      spread.seconds == 0 ? created_at : std::min(spread.first_created_at, created_at);
+  spread.seconds += seconds;
+  for (const FigureInfo& info : kFigures) {
+    const Figure figure = info.figure;
+    if (info.over_time == FigureInfo::kCounter) AddCounter(figure, row, is_successor, track);
+    const Value value = row.figures[figure];
+    if (!value) continue;
+    if (info.over_time != FigureInfo::kMean) {
+      const Value before = sums.values[figure];
+      sums.values.Set(figure, info.over_time == FigureInfo::kHighest ? std::max(before, value)
+                              : info.over_time == FigureInfo::kTotal ? before.value_or(0) + *value
+                                                                     : value);
+      continue;
+    }
+    sums.values.Add(figure, *value * seconds);
+    sums.weights.Add(figure, seconds);
+    // An unknown peak may have been the highest, and Finish takes infinity to mean that.
+    const double peak = row.Peak(figure).value_or(INFINITY);
+    if (peak <= spread.peaks[figure]) continue;
+    spread.peaks.Set(figure, peak);
+    spread.peak_offsets.Set(
+        figure, offset + (row.spread ? row.spread->peak_offsets[figure].value_or(0) : 0));
+  }
+  row.CountSeconds(kCpu, spread.cpu);
+  row.CountSeconds(kWorkingSet, spread.working_set);
+
+  if (!row.processes) return;
+  const bool is_new =
+      std::exchange(track.processes_time, row.processes->time) != row.processes->time;
+  if (!is_new && !sums.processes.largest.empty()) return;
+  MergeProcesses(row.processes->largest, sums.processes.largest);
+  sums.processes.time = row.processes->time;
+}
+
+void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Track& track) const {
+  const Entity& entity = *row.entity;
+  // OOM kills go on from those of earlier containers of the same name.
+  const bool starts_at_zero = figure != kOomKills;
+  if (is_successor && starts_at_zero) track.counters.Set(figure, Value());
+  if (entity.IsGroup()) return;  // RollUp gives it those of its pods.
+  const Value value = row.figures[figure];
+  if (!value) return;
+  const Value before = track.counters[figure];
+  track.counters.Set(figure, value);
+  const bool was_born = starts_at_zero && entity.created_at >= *began_at_ &&
+                        entity.created_at <= track.seen_at + 2 * kSecond;
+  double increase = before ? std::max(*value - *before, 0.0) : was_born ? *value : 0;
+  // A summary knows of attempts that have come and gone within it.
+  if (row.spread) increase = std::max(increase, row.spread->increases[figure].value_or(0));
+  // The first value of a total does not say how much of it is new.
+  if (figure == kOomKills) increase = row.figures[kNewOomKills].value_or(increase);
+  track.sums->spread.increases.Add(figure, increase);
+}
+
+Row Aggregator::Finish(Track& track) {
+  Sums sums = *std::exchange(track.sums, std::nullopt);
+  Spread& spread = sums.spread;
+  Row row{track.entity, sums.values};
+  for (const FigureInfo& info : kFigures) {
+    const Value weight = sums.weights[info.figure];
+    if (weight) {
+      const double mean = *sums.values[info.figure] / *weight;
+      row.figures.Set(info.figure, TimesUnit(std::round(mean / info.unit), info.unit));
+    }
+    if (spread.peaks[info.figure] == INFINITY) {
+      spread.peaks.Set(info.figure, Value());
+      spread.peak_offsets.Set(info.figure, Value());
+    }
+  }
+  row.figures.Set(kCpuPeak, spread.peaks[kCpu]);
+  row.figures.Set(kWorkingSetPeak, spread.peaks[kWorkingSet]);
+  // A mean of each second's ratio would hide bursts, since an idle second has no periods.
+  if (const Value periods = spread.increases[kPeriods]; periods > 0) {
+    const double ratio = spread.increases[kThrottledPeriods].value_or(0) / *periods;
+    row.figures.Set(kThrottled, std::round(std::min(ratio, 1.0) * 1000) / 1000);
+  }
+  row.figures.Set(kThrottled, std::max(row.figures[kThrottled], sums.worst_member));
+  row.figures.Set(kRecentThrottled, row.figures[kThrottled]);
+  if (sums.member_increases) spread.increases = *sums.member_increases;
+  if (!sums.processes.largest.empty()) {
+    row.processes = std::make_shared<Sample<Processes>>(std::move(sums.processes));
+  }
+  row.spread = std::make_shared<Spread>(std::move(spread));
+  return row;
+}
+
+void Aggregator::RollUp(const Row& member, absl::string_view parent_key) {
+  const auto parent = tracks_.find(parent_key);
+  if (parent == tracks_.end() || !parent->second.sums) return;
+  Sums& sums = *parent->second.sums;
+  sums.worst_member = std::max(sums.worst_member, member.figures[kThrottled]);
+  if (!parent->second.entity->IsGroup()) return;
+  if (!sums.member_increases) sums.member_increases = std::make_unique<Figures>();
+  for (const FigureInfo& info : kFigures) {
+    const Value increase = member.spread->increases[info.figure];
+    if (increase) sums.member_increases->Add(info.figure, *increase);
+  }
+}
+
+Moment Aggregator::Finish(std::vector<Track*> tracks) {
+  Moment summary = *span_;
+  std::erase_if(tracks, [](const Track* track) { return !track->sums; });
+  // A key begins with its parent's, so in falling order each row comes before its parent.
+  std::ranges::sort(
+      tracks, std::greater(), [](const Track* track) -> auto& { return track->entity->key; });
+  summary.rows.reserve(tracks.size());
+  for (Track* track : tracks) {
+    Row& row = summary.rows.emplace_back(Finish(*track));
+    row.time = summary.time;
+    const Entity& entity = *row.entity;
+    if (entity.kind >= Entity::Kind::kPod) RollUp(row, entity.ParentKey());
+    if (entity.kind == Entity::Kind::kPod && has_workloads_) {
+      RollUp(row, GroupOf(entity, Entity::Kind::kWorkload)->key);
+    }
+  }
+  std::ranges::reverse(summary.rows);
+  return summary;
+}
+
+Moment Aggregator::Take() {
+  std::vector<Track*> all;
+  for (auto& [key, track] : tracks_) all.push_back(&track);
+  Moment summary = Finish(std::move(all));
+  span_.reset();
+  absl::erase_if(tracks_, [&](const auto& entry) {
+    return summary.end - entry.second.seen_at > kLongestAbsence;
+  });
+  return summary;
+}
+
+Moment Aggregator::TakeEnded(absl::FunctionRef<bool(const Entity&, UnixNanos)> has_ended) {
+  std::vector<Track*> ended;
+  for (auto& [key, track] : tracks_) {
+    if (has_ended(*track.entity, track.seen_at)) ended.push_back(&track);
+  }
+  Moment summary = Finish(ended);
+  for (const Track* track : ended) tracks_.erase(tracks_.find(track->entity->key));
+  return summary;
+}
+
+}  // namespace cristat

@@ -1,0 +1,184 @@
+#include "agent/history/blocks/block_builder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
+
+namespace cristat::record {
+namespace {
+
+using stored::Column;
+
+constexpr int64_t kUnknown = std::numeric_limits<int64_t>::min();
+
+// The first column is that of SECONDS. After it, each of these has a column for every figure.
+constexpr Column::Statistic kStatistics[] = {Column::VALUE, Column::PEAK, Column::PEAK_OFFSET,
+                                             Column::INCREASE};
+constexpr size_t kSecondsColumn = 0;
+
+size_t ColumnsFor(bool is_summary) {
+  return 1 + (is_summary ? std::size(kStatistics) : 1) * kFigures.size();
+}
+
+double UnitOf(const FigureInfo& info, Column::Statistic statistic) {
+  return statistic == Column::PEAK_OFFSET ? 1 : info.unit;
+}
+
+const Figures& FiguresOf(const Row& row, Column::Statistic statistic) {
+  switch (statistic) {
+    case Column::PEAK:
+      return row.spread->peaks;
+    case Column::PEAK_OFFSET:
+      return row.spread->peak_offsets;
+    case Column::INCREASE:
+      return row.spread->increases;
+    default:
+      return row.figures;
+  }
+}
+
+// No figure is negative, and the bound keeps the difference of two within 64 bits.
+int64_t InUnits(Value value, double unit) {
+  return value ? static_cast<int64_t>(std::rint(std::clamp(*value / unit, 0.0, 0x1p62))) : kUnknown;
+}
+
+class RunWriter {
+ public:
+  explicit RunWriter(Column& column) : column_(column) {}
+
+  void Add(int64_t value, int length) {
+    if (length == 0) return;
+    if (value != value_) Flush();
+    value_ = value;
+    length_ += length;
+  }
+
+  void Flush() {
+    if (length_ == 0) return;
+    column_.add_runs(2 * std::exchange(length_, 0) + (value_ == kUnknown ? 0 : 1));
+    if (value_ != kUnknown) column_.add_deltas(value_ - std::exchange(last_known_, value_));
+  }
+
+ private:
+  Column& column_;
+  int64_t value_ = kUnknown;
+  uint64_t length_ = 0;
+  int64_t last_known_ = 0;
+};
+
+}  // namespace
+
+void BlockBuilder::Track::Set(size_t column, int moment, int64_t value) {
+  if (std::exchange(values[column], value) == value) return;
+  changes.push_back({static_cast<uint16_t>(column), static_cast<uint16_t>(moment), value});
+}
+
+void BlockBuilder::Add(const Moment& moment) {
+  message_.set_is_standalone(moment.is_standalone);
+  if (moment.is_summary) {
+    message_.mutable_summary()->set_end(moment.end / kSecond);
+    message_.mutable_summary()->set_seconds(moment.seconds);
+  }
+  for (const Row& row : moment.rows) {
+    const auto [entry, is_new] = index_.try_emplace({row.entity->key, row.entity->id},
+                                                    static_cast<uint32_t>(tracks_.size()));
+    if (is_new) {
+      tracks_.push_back({.first_entity = row.entity,
+                         .values = std::vector(ColumnsFor(moment.is_summary), kUnknown)});
+    }
+    AddRow(row, moment.time, entry->second);
+  }
+  const int64_t second = moment.time / kSecond;
+  message_.add_times(second - std::exchange(last_second_, second));
+}
+
+void BlockBuilder::AddRow(const Row& row, UnixNanos time, uint32_t entity) {
+  Track& track = tracks_[entity];
+  const int moment = moments();
+  if (track.next_moment > moment) return;  // Two names may have become one by being made valid.
+  track.entity = row.entity;               // A pod's spec may come later than the pod.
+  if (track.next_moment < moment) track.Set(kSecondsColumn, track.next_moment, kUnknown);
+  track.next_moment = moment + 1;
+  track.Set(kSecondsColumn, moment, row.spread ? row.spread->seconds : 1);
+  size_t column = kSecondsColumn;
+  for (const Column::Statistic statistic : kStatistics) {
+    const Figures& figures = FiguresOf(row, statistic);
+    for (const FigureInfo& info : kFigures) {
+      track.Set(++column, moment, InUnits(figures[info.figure], UnitOf(info, statistic)));
+    }
+    if (!row.spread) break;
+  }
+  if (row.processes) AddProcesses(*row.processes, time, entity);
+  if (!row.spread) return;
+  if (row.entity->kind == Entity::Kind::kPod && row.spread->first_created_at >= time) {
+    track.first_created_at = row.spread->first_created_at;
+  }
+  for (const auto& [figure, histogram] : {std::pair(Figure::kCpu, &row.spread->cpu),
+                                          {Figure::kWorkingSet, &row.spread->working_set}}) {
+    if (histogram->counts.empty()) continue;
+    stored::Histogram& message = *message_.mutable_summary()->add_histograms();
+    message.set_entity(entity);
+    message.set_figure(InfoOf(figure).name);
+    Encode(*histogram, message);
+  }
+}
+
+// Routine lists would be most of a block, so only an entity's first is kept.
+void BlockBuilder::AddProcesses(const Sample<Processes>& processes, UnixNanos time,
+                                uint32_t entity) {
+  const UnixNanos before = std::exchange(tracks_[entity].processes_time, processes.time);
+  if (before == processes.time || (before != 0 && !processes.follows_jump)) return;
+  stored::ProcessList& list = *message_.add_process_lists();
+  list.set_entity(entity);
+  list.set_moment(moments());
+  list.set_age(time / kSecond - processes.time / kSecond);
+  list.set_follows_jump(processes.follows_jump);
+  Encode(processes.largest, *list.mutable_processes());
+}
+
+void BlockBuilder::AddColumns() {
+  std::vector<std::span<const Change>> unwritten;
+  for (Track& track : tracks_) {
+    if (track.next_moment < moments()) track.Set(kSecondsColumn, track.next_moment, kUnknown);
+    std::ranges::sort(track.changes, {},
+                      [](const Change& change) { return std::pair(change.column, change.moment); });
+    unwritten.emplace_back(track.changes);
+  }
+  for (size_t index = 0; index < ColumnsFor(message_.has_summary()); ++index) {
+    Column column;
+    RunWriter runs(column);
+    for (std::span<const Change>& changes : unwritten) {
+      Change current{.moment = 0, .value = kUnknown};
+      for (; !changes.empty() && changes.front().column == index; changes = changes.subspan(1)) {
+        runs.Add(current.value, changes.front().moment - current.moment);
+        current = changes.front();
+      }
+      runs.Add(current.value, moments() - current.moment);
+    }
+    runs.Flush();
+    if (column.deltas().empty()) continue;
+    if (index == kSecondsColumn) {
+      column.set_statistic(Column::SECONDS);
+      column.set_unit(1);
+    } else {
+      const FigureInfo& info = kFigures[(index - 1) % kFigures.size()];
+      column.set_figure(info.name);
+      column.set_statistic(kStatistics[(index - 1) / kFigures.size()]);
+      column.set_unit(UnitOf(info, column.statistic()));
+    }
+    *message_.add_columns() = std::move(column);
+  }
+}
+
+stored::Block BlockBuilder::Take() {
+  for (const Track& track : tracks_) {
+    stored::Entity& entity = *message_.add_entities();
+    Encode(*track.entity, entity);
+    entity.set_first_created_at(track.first_created_at);
+  }
+  AddColumns();
+  return std::exchange(*this, {}).message_;
+}
+
+}  // namespace cristat::record

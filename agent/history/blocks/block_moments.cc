@@ -1,0 +1,248 @@
+#include "agent/history/blocks/block_moments.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "agent/history/blocks/block_builder.h"
+
+namespace cristat::record {
+namespace {
+
+using stored::Column;
+
+constexpr int kMostEntities = 1 << 15;
+constexpr int kMostColumns = 1024;
+
+absl::Status Damage(absl::string_view what) {
+  return absl::DataLossError(absl::StrCat("it has ", what));
+}
+
+const FigureInfo* FindFigure(absl::string_view name) {
+  const auto* found = std::ranges::find(kFigures, name, &FigureInfo::name);
+  return found == kFigures.end() ? nullptr : found;
+}
+
+absl::Status CheckColumn(const Column& column, uint64_t cells) {
+  if (!(column.unit() >= 1e-12 && column.unit() <= 1e12)) return Damage("a column without a unit");
+  int known = 0;
+  for (const uint64_t run : column.runs()) {
+    if (run / 2 == 0 || run / 2 > cells) return Damage("a column of the wrong length");
+    cells -= run / 2;
+    known += static_cast<int>(run % 2);
+  }
+  const bool is_whole = cells == 0 && known == column.deltas_size();
+  return is_whole ? absl::OkStatus() : Damage("a column of the wrong length");
+}
+
+absl::Status Check(const stored::Block& block) {
+  const int moments = block.times_size();
+  const auto entities = static_cast<uint32_t>(block.entities_size());
+  if (moments == 0 || moments > (block.has_summary() ? 1 : kMostMoments) ||
+      entities > kMostEntities || block.columns_size() > kMostColumns) {
+    return Damage("no moment, or too many moments, entities or columns");
+  }
+  absl::Status status;
+  for (const Column& column : block.columns()) {
+    status.Update(CheckColumn(column, uint64_t{entities} * moments));
+  }
+  for (const stored::ProcessList& list : block.process_lists()) {
+    if (list.entity() >= entities) return Damage("processes of no entity");
+  }
+  for (const stored::Histogram& histogram : block.summary().histograms()) {
+    if (histogram.entity() >= entities) return Damage("a histogram of no entity");
+  }
+  return status;
+}
+
+// Follows one entity's cells of a column, from moment to moment.
+struct Cursor {
+  int run = 0;  // These two index the next run.
+  int delta = 0;
+  uint64_t left = 0;  // The current run has this many more cells.
+  uint64_t sum = 0;
+  bool is_known = false;
+
+  void BeginRun(const Column& column) {
+    left = column.runs(run) / 2;
+    is_known = column.runs(run++) % 2 == 1;
+    if (is_known) sum += static_cast<uint64_t>(column.deltas(delta++));
+  }
+
+  void Skip(const Column& column, uint64_t cells) {
+    while (cells > left) {
+      cells -= left;
+      BeginRun(column);
+    }
+    left -= cells;
+  }
+
+  Value Get(const Column& column) const {
+    return is_known ? TimesUnit(static_cast<double>(sum), column.unit()) : Value();
+  }
+};
+
+// Keeps a row for each wanted entity of a block that has passed Check, and moves them on together.
+class Replay final : public BlockMoments {
+ public:
+  Replay(const stored::Block& block, const Options& options)
+      : block_(block),
+        range_(options.range),
+        moment_{.is_summary = block.has_summary(), .is_standalone = block.is_standalone()} {
+    states_.reserve(block.entities_size());
+    for (const stored::Entity& entity : block.entities()) {
+      const bool is_wanted = !options.is_wanted || options.is_wanted(entity);
+      auto decoded = is_wanted ? Decode(entity, options.node) : nullptr;
+      State* state = state_of_entity_.emplace_back(decoded ? &states_.emplace_back() : nullptr);
+      if (state == nullptr) continue;
+      state->row.entity = std::move(decoded);
+      if (!block.has_summary()) continue;
+      state->row.spread = state->spread = std::make_shared<Spread>();
+      state->spread->first_created_at = entity.first_created_at();
+    }
+    for (const Column& column : block.columns()) AddColumn(column);
+    for (const stored::Histogram& histogram : block.summary().histograms()) {
+      State* state = state_of_entity_[histogram.entity()];
+      if (state == nullptr) continue;
+      if (histogram.figure() == InfoOf(Figure::kCpu).name) state->spread->cpu = Decode(histogram);
+      if (histogram.figure() == InfoOf(Figure::kWorkingSet).name) {
+        state->spread->working_set = Decode(histogram);
+      }
+    }
+  }
+
+  const Moment* Next() override {
+    while (next_moment_ < block_.times_size()) {
+      second_ += static_cast<uint64_t>(block_.times(next_moment_));
+      moment_.time = moment_.end = FromUnixSeconds(static_cast<int64_t>(second_));
+      if (moment_.is_summary) {
+        moment_.end = std::max(moment_.time, FromUnixSeconds(block_.summary().end()));
+        moment_.seconds = std::max(block_.summary().seconds(), 1U);
+      }
+      if (moment_.time > range_.until) break;
+      MoveTo(next_moment_++, moment_.time);
+      if (moment_.end < range_.since) continue;
+      FillRows();
+      return &moment_;
+    }
+    next_moment_ = block_.times_size();
+    return nullptr;
+  }
+
+ private:
+  void MoveTo(uint32_t moment, UnixNanos time) {
+    for (Reading& reading : readings_) {
+      for (size_t i = 0; i < states_.size(); ++i) {
+        Cursor& cursor = reading.cursors[i];
+        const bool changes = moment == 0 || cursor.left == 0;
+        cursor.Skip(*reading.column, 1);
+        if (changes) Set(reading, cursor.Get(*reading.column), states_[i]);
+      }
+    }
+    const auto& lists = block_.process_lists();
+    for (; next_list_ < lists.size() && lists[next_list_].moment() <= moment; ++next_list_) {
+      const stored::ProcessList& list = lists[next_list_];
+      State* state = state_of_entity_[list.entity()];
+      if (state == nullptr) continue;
+      const int64_t age = std::clamp<int64_t>(list.age(), INT32_MIN, INT32_MAX);
+      state->row.processes = std::make_shared<Sample<Processes>>(Sample<Processes>{
+          {Decode(list.processes()), list.follows_jump()}, FromUnixSeconds(time / kSecond - age)});
+    }
+  }
+
+  void FillRows() {
+    moment_.rows.clear();
+    for (const State& state : states_) {
+      if (!state.is_there) continue;
+      moment_.rows.emplace_back(state.row).time =
+          state.row.figures[Figure::kCpuTime] ? moment_.time : 0;
+    }
+  }
+
+  struct State {
+    Row row;
+    std::shared_ptr<Spread> spread;
+    bool is_there = false;
+  };
+
+  struct Reading {
+    const Column* column;
+    Figure figure;
+    std::vector<Cursor> cursors;  // There is one for each state.
+  };
+
+  void AddColumn(const Column& column) {
+    const FigureInfo* info = FindFigure(column.figure());
+    if (info == nullptr && column.statistic() != Column::SECONDS) return;
+    const Figure figure = info != nullptr ? info->figure : Figure();
+    const auto is_same = [&](const Reading& other) {
+      return other.figure == figure && other.column->statistic() == column.statistic();
+    };
+    if (!Column::Statistic_IsValid(column.statistic()) || std::ranges::any_of(readings_, is_same)) {
+      return;
+    }
+    Reading& reading = readings_.emplace_back(Reading{&column, figure});
+    reading.cursors.reserve(states_.size());
+    Cursor cursor;
+    for (size_t i = 0; reading.cursors.size() < states_.size(); ++i) {
+      if (state_of_entity_[i] != nullptr) reading.cursors.push_back(cursor);
+      cursor.Skip(column, block_.times_size());
+    }
+  }
+
+  static void Set(const Reading& reading, Value value, State& state) {
+    const Column::Statistic statistic = reading.column->statistic();
+    if (statistic == Column::VALUE) state.row.figures.Set(reading.figure, value);
+    if (statistic == Column::SECONDS) state.is_there = value >= 1;
+    if (!state.spread) return;
+    if (statistic == Column::SECONDS) {
+      state.spread->seconds = static_cast<uint32_t>(std::min(value.value_or(0), kLongestSummary));
+    }
+    if (statistic == Column::PEAK) state.spread->peaks.Set(reading.figure, value);
+    if (statistic == Column::PEAK_OFFSET && value <= kLongestSummary) {
+      state.spread->peak_offsets.Set(reading.figure, value);
+    }
+    if (statistic == Column::INCREASE) state.spread->increases.Set(reading.figure, value);
+  }
+
+  static constexpr double kLongestSummary = 86'400;
+
+  const stored::Block& block_;
+  const TimeRange range_;
+  std::vector<State> states_;
+  std::vector<State*> state_of_entity_;  // One that is not wanted has null.
+  std::vector<Reading> readings_;
+  Moment moment_;
+  uint64_t second_ = 0;
+  int next_moment_ = 0;
+  int next_list_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<BlockMoments>> BlockMoments::Open(const stored::Block& block,
+                                                                 const Options& options) {
+  if (absl::Status status = Check(block); !status.ok()) return status;
+  return std::make_unique<Replay>(block, options);
+}
+
+absl::Status VisitMoments(const stored::Block& block, const BlockMoments::Options& options,
+                          absl::FunctionRef<bool(const Moment&)> visit) {
+  const auto moments = BlockMoments::Open(block, options);
+  if (!moments.ok()) return moments.status();
+  while (const Moment* moment = (*moments)->Next()) {
+    if (!visit(*moment)) break;
+  }
+  return absl::OkStatus();
+}
+
+std::vector<Event> EventsOf(const stored::Block& block, const BlockHeader& header) {
+  std::vector<Event> events;
+  for (const stored::Event& message : block.events()) {
+    Event& event = events.emplace_back(Decode(message));
+    if (event.sequence == 0) event.sequence = header.first_sequence;
+  }
+  return events;
+}
+
+}  // namespace cristat::record

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "agent/base/descriptor.h"
+#include "agent/history/blocks/block.h"
+
+namespace cristat::record {
+
+inline constexpr int kFormatVersion = 1;
+
+// The newest seconds are here, in blocks that are small enough to be written at once.
+inline constexpr const char* kJournalName = "journal.v1";
+
+// A file of blocks whose times and sequence numbers both rise. Its name has the first of each.
+struct Segment {
+  // A file of events has those of a file that has been removed, and no figures.
+  enum Kind : uint8_t { kSeconds, kSummaries, kEvents };
+  static constexpr std::array kKindNames = {"seconds", "summaries", "events"};
+
+  Kind kind = kSeconds;
+  uint64_t first_sequence = 0;
+  UnixNanos first_time = 0;
+
+  std::string Name() const;
+
+  // No block of the file ends later than this.
+  UnixNanos LatestTime() const { return first_time + (kind == kSeconds ? 60 : 24 * 60) * kMinute; }
+};
+
+// A file of the recording, with its blocks.
+struct BlockFile {
+  std::string name;
+  Descriptor descriptor;  // Without one, each read opens the file again.
+  std::vector<BlockPlace> blocks;
+};
+
+// The folder of a recording, as its reader and its writer both see it. It logs each damaged place
+// once.
+class Folder {
+ public:
+  static absl::StatusOr<Folder> Open(const std::string& path);
+
+  const std::string& path() const { return path_; }
+  int descriptor() const { return descriptor_.get(); }
+
+  // Returns whether the path now leads to another folder or to none, or this one has been removed.
+  bool IsGone() const;
+
+  struct Listing {
+    std::vector<Segment> segments;  // They are in the order of their sequence numbers.
+    bool has_other_files = false;
+  };
+
+  // Fails with FailedPrecondition if a file is of a newer format.
+  absl::StatusOr<Listing> List() const;
+
+  Descriptor OpenToRead(const std::string& name) const;
+  absl::StatusOr<BlockFile> OpenFile(const std::string& name);
+
+  // Calls `use` with the block's message. If reading or `use` fails, the block counts as damaged.
+  void Read(const BlockFile& file, const BlockPlace& place,
+            absl::FunctionRef<absl::Status(recording::v1::Block&)> use);
+
+  // Returns an error that names the file and `errno`.
+  absl::Status SystemError(absl::string_view name) const;
+
+ private:
+  Folder(std::string path, Descriptor descriptor)
+      : path_(std::move(path)), descriptor_(std::move(descriptor)) {}
+
+  void ReportDamage(const std::string& name, uint64_t offset, absl::string_view cause);
+
+  std::string path_;
+  Descriptor descriptor_;
+  absl::flat_hash_set<std::pair<std::string, uint64_t>> reported_;
+};
+
+}  // namespace cristat::record

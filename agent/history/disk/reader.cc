@@ -1,0 +1,233 @@
+#include "agent/history/disk/reader.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+
+namespace cristat::record {
+namespace {
+
+// Returns whether a later file of the same kind shows that this one ends at or before `sequence`.
+bool EndsBy(const Segment& segment, uint64_t sequence, const std::vector<Segment>& all) {
+  return sequence > 0 && std::ranges::any_of(all, [&](const Segment& other) {
+           return other.kind == segment.kind && other.first_sequence > segment.first_sequence &&
+                  other.first_sequence - 1 <= sequence;
+         });
+}
+
+void AddRecentValue(const Row& row, UnixNanos time, Figure figure, Figure peak, double scale,
+                    const Labels& pod_labels, Trends& trends) {
+  if (!row.figures[figure] || !row.figures[peak]) return;
+  const Entity& entity = *row.entity;
+  const bool is_pod = entity.kind == Entity::Kind::kPod;
+  Trends::Recent& recent =
+      trends.last_minute[{entity.namespace_name, entity.pod, is_pod ? "" : entity.name}];
+  if (recent.values.empty()) recent.pod_labels = pod_labels;
+  // A rate over less than a period may be higher than any that counted for the peak.
+  const double value = std::min(*row.figures[figure], *row.figures[peak]) * scale;
+  recent.values.push_back({time, static_cast<uint64_t>(std::min(std::round(value), 0x1p63))});
+}
+
+void AddRecentValues(const Moment& moment, Carryover& carryover) {
+  std::map<absl::string_view, const Labels*> labels;
+  for (const Row& row : moment.rows) labels[row.entity->key] = &row.entity->labels;
+  for (const Row& row : moment.rows) {
+    const Entity& entity = *row.entity;
+    const auto pod = labels.find(entity.PodKey());
+    if (entity.kind < Entity::Kind::kPod || pod == labels.end()) continue;
+    AddRecentValue(row, moment.time, Figure::kCpu, Figure::kCpuPeak, 1e9, *pod->second,
+                   carryover.cpu);
+    AddRecentValue(row, moment.time, Figure::kWorkingSet, Figure::kWorkingSetPeak, 1, *pod->second,
+                   carryover.memory);
+  }
+}
+
+Moment WithPodsSince(UnixNanos since, const Moment& summary) {
+  std::set<absl::string_view> pods;
+  for (const Row& row : summary.rows) {
+    if (row.spread->first_created_at >= since) pods.insert(row.entity->key);
+  }
+  Moment kept = summary;
+  std::erase_if(kept.rows, [&](const Row& row) { return !pods.contains(row.entity->PodKey()); });
+  return kept;
+}
+
+}  // namespace
+
+absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
+  Index index;
+  const auto add = [&](BlockFile opened, Segment::Kind kind) {
+    const auto file = std::make_shared<const BlockFile>(std::move(opened));
+    for (const BlockPlace& place : file->blocks) {
+      const BlockHeader& header = place.header;
+      if (header.last_sequence > after && range.Overlaps(header.first_time, header.last_time)) {
+        index.blocks.push_back({file, place, kind});
+      }
+    }
+  };
+  // The journal is opened first, since its blocks may move to a segment at any time.
+  absl::StatusOr<BlockFile> journal = folder_.OpenFile(kJournalName);
+  const absl::StatusOr<Folder::Listing> listing = folder_.List();
+  if (!listing.ok()) return listing.status();
+  if (!journal.ok()) return journal.status();
+  if (!journal->blocks.empty()) {
+    const BlockHeader& header = journal->blocks.front().header;
+    index.first_of_seconds = {header.first_sequence, header.first_time};
+  }
+  add(*std::move(journal), Segment::kSeconds);
+  for (const Segment& segment : listing->segments) {
+    if (segment.kind == Segment::kSeconds) {
+      index.first_of_seconds =
+          std::min(index.first_of_seconds, {segment.first_sequence, segment.first_time});
+    }
+    if (!range.Overlaps(segment.first_time, segment.LatestTime()) ||
+        EndsBy(segment, after, listing->segments)) {
+      continue;
+    }
+    if (absl::Status status = Pause(); !status.ok()) return status;
+    absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
+    if (!file.ok()) return file.status();
+    file->descriptor = {};  // There may be thousands of files.
+    add(*std::move(file), segment.kind);
+  }
+  std::ranges::sort(index.blocks, {}, [](const Located& block) {
+    const BlockHeader& header = block.place.header;
+    return std::tuple(header.first_sequence, block.kind == Segment::kSeconds,
+                      ~header.last_sequence);
+  });
+  return index;
+}
+
+absl::StatusOr<Reader::Index> Reader::LocateNewest(const Folder::Listing& listing) {
+  const uint64_t first = listing.segments.empty() ? 0 : listing.segments.back().first_sequence;
+  return Locate({}, std::max<uint64_t>(first, 1) - 1);
+}
+
+absl::StatusOr<Extent> Reader::FindExtent() {
+  const absl::StatusOr<Folder::Listing> listing = folder_.List();
+  if (!listing.ok()) return listing.status();
+  Extent extent{{.since = TimeRange().until, .until = 0}};
+  const auto add = [&](UnixNanos first, UnixNanos last, Segment::Kind kind) {
+    extent.all = {std::min(extent.all.since, first), std::max(extent.all.until, last)};
+    if (kind != Segment::kEvents) extent.figures_since = std::min(extent.figures_since, first);
+    if (kind == Segment::kSeconds)
+      extent.seconds_since = std::min(extent.seconds_since.value_or(first), first);
+  };
+  for (const Segment& segment : listing->segments) {
+    add(segment.first_time, segment.first_time, segment.kind);
+  }
+  const absl::StatusOr<Index> newest = LocateNewest(*listing);
+  if (!newest.ok()) return newest.status();
+  extent.newest =
+      newest->blocks.empty() ? extent.all.until : newest->blocks.back().place.header.last_time;
+  // If the clock was set back, an older file has the highest times.
+  const absl::StatusOr<Index> highest = Locate({.since = extent.all.until});
+  if (!highest.ok()) return highest.status();
+  for (const Located& block : highest->blocks) {
+    add(block.place.header.first_time, block.place.header.last_time, block.kind);
+  }
+  if (!newest->blocks.empty()) add(extent.newest, extent.newest, newest->blocks.back().kind);
+  if (extent.all.since > extent.all.until) {
+    return absl::NotFoundError(absl::StrCat(folder_.path(), " holds no recording"));
+  }
+  extent.figures_since = std::min(extent.figures_since, extent.all.until);
+  return extent;
+}
+
+absl::Status Reader::ReadMoments(TimeRange range, bool prefers_summaries,
+                                 absl::FunctionRef<bool(const Moment&)> visit) {
+  const absl::StatusOr<Index> index = Locate(range);
+  if (!index.ok()) return index.status();
+  uint64_t done = 0;
+  bool goes_on = true;
+  absl::Status paused;
+  for (const auto& [file, place, kind] : index->blocks) {
+    if (kind == Segment::kEvents) continue;
+    const bool is_summary = kind == Segment::kSummaries;
+    const BlockHeader& header = place.header;
+    const bool is_inside = header.first_time >= range.since && header.last_time <= range.until;
+    const auto [first_sequence, first_time] = index->first_of_seconds;
+    const bool lacks_seconds = header.last_sequence < first_sequence ||
+                               (header.first_sequence < first_sequence && range.since < first_time);
+    const bool is_wanted = !is_summary || lacks_seconds || (prefers_summaries && is_inside);
+    if (!is_wanted || header.last_sequence <= done) continue;
+    folder_.Read(*file, place, [&](const stored::Block& block) {
+      absl::Status status =
+          VisitMoments(block, {range, options_.is_wanted}, [&](const Moment& moment) {
+            paused = Pause();
+            if (!paused.ok()) return goes_on = false;
+            const bool is_mixed = is_summary && moment.time < options_.pods_since;
+            return goes_on =
+                       is_mixed ? visit(WithPodsSince(options_.pods_since, moment)) : visit(moment);
+          });
+      if (status.ok()) done = header.last_sequence;
+      return status;
+    });
+    if (!goes_on) break;
+  }
+  return paused;
+}
+
+absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
+                                            absl::FunctionRef<void(const Event&)> visit) {
+  const absl::StatusOr<Index> index = Locate(range, after);
+  if (!index.ok()) return index.status();
+  for (const Located& located : index->blocks) {
+    const BlockHeader& header = located.place.header;
+    if (header.last_sequence <= after) continue;
+    if (header.events == 0) {
+      after = header.last_sequence;
+      continue;
+    }
+    if (absl::Status status = Pause(); !status.ok()) return status;
+    folder_.Read(*located.file, located.place, [&](const stored::Block& block) {
+      for (const Event& event : EventsOf(block, header)) {
+        if (event.sequence > after && range.Overlaps(event.time, event.time)) visit(event);
+      }
+      after = header.last_sequence;
+      return absl::OkStatus();
+    });
+  }
+  return after;
+}
+
+void Reader::DropCache(TimeRange range) const {
+  const Folder::Listing listing = folder_.List().value_or(Folder::Listing());
+  for (const Segment& segment : listing.segments) {
+    if (!range.Overlaps(segment.first_time, segment.LatestTime())) continue;
+    posix_fadvise(folder_.OpenToRead(segment.Name()).get(), 0, 0, POSIX_FADV_DONTNEED);
+  }
+}
+
+absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {
+  const absl::StatusOr<Folder::Listing> listing = folder_.List();
+  if (!listing.ok()) return listing.status();
+  const absl::StatusOr<Index> index = LocateNewest(*listing);
+  if (!index.ok()) return index.status();
+  std::shared_ptr<Carryover> carryover;
+  for (auto last = index->blocks.rbegin(); last != index->blocks.rend() && !carryover; ++last) {
+    folder_.Read(*last->file, last->place, [&](const stored::Block& block) {
+      if (block.has_carryover()) {
+        carryover = std::make_shared<Carryover>(Decode(block.carryover()));
+        carryover->time = last->place.header.last_time;
+      }
+      return absl::OkStatus();
+    });
+  }
+  if (!carryover) return nullptr;
+  UnixNanos latest = WallNow() - kMinute;
+  const auto add = [&](const Moment& moment) {
+    if (moment.is_summary || moment.time <= latest) return true;
+    latest = moment.time;
+    AddRecentValues(moment, *carryover);
+    return true;
+  };
+  absl::Status status = ReadMoments({latest, carryover->time}, /*prefers_summaries=*/false, add);
+  if (!status.ok()) return status;
+  return carryover;
+}
+
+}  // namespace cristat::record

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "agent/model/carryover.h"
+#include "agent/history/recording.h"
+#include "agent/history/blocks/block_moments.h"
+#include "agent/history/disk/folder.h"
+
+namespace cristat::record {
+
+// Reads a recording's folder, whether or not an agent is writing to it. Each call sees the folder
+// as it is then. A damaged block is logged and passed over.
+class Reader final : public Recording {
+ public:
+  struct Options {
+    EntityTest is_wanted;
+    // If this is set, it is called before each piece of work, and its error ends the call.
+    std::function<absl::Status()> pause;
+    // A summary that begins before this gives only the pods that were created later.
+    UnixNanos pods_since = 0;
+  };
+
+  explicit Reader(Folder folder) : folder_(std::move(folder)) {}
+  Reader(Folder folder, Options options)
+      : folder_(std::move(folder)), options_(std::move(options)) {}
+
+  absl::StatusOr<Extent> FindExtent() override;
+  absl::Status ReadMoments(TimeRange range, bool prefers_summaries,
+                           absl::FunctionRef<bool(const Moment&)> visit) override;
+  absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,
+                                      absl::FunctionRef<void(const Event&)> visit) override;
+
+  // Lets the kernel forget the files of the range. In an agent their pages would count toward its
+  // working set.
+  void DropCache(TimeRange range) const;
+
+  // Returns what the last agent left for the next, or null if there is nothing.
+  absl::StatusOr<std::shared_ptr<const Carryover>> ReadCarryover();
+
+ private:
+  struct Located {
+    std::shared_ptr<const BlockFile> file;
+    BlockPlace place;
+    Segment::Kind kind = Segment::kSeconds;
+  };
+
+  struct Index {
+    std::vector<Located> blocks;  // They are in sequence, with a summary before its seconds.
+    // These are a sequence number and its time. What came before is left only in summaries.
+    std::pair<uint64_t, UnixNanos> first_of_seconds{UINT64_MAX, 0};
+  };
+
+  // Lists the blocks that overlap the range and have a sequence number above `after`.
+  absl::StatusOr<Index> Locate(TimeRange range, uint64_t after = 0);
+
+  // Lists the blocks from the start of the newest segment on.
+  absl::StatusOr<Index> LocateNewest(const Folder::Listing& listing);
+
+  absl::Status Pause() const { return options_.pause ? options_.pause() : absl::OkStatus(); }
+
+  Folder folder_;
+  Options options_;
+};
+
+}  // namespace cristat::record

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "agent/model/event.h"
+#include "agent/history/disk/folder.h"
+
+namespace cristat::record {
+
+struct SizeLimits {
+  uint64_t most_bytes = 512 << 20;
+  double free_share = 0.17;  // This much of the filesystem is left available.
+};
+
+// Decides how large a recording may be, and remembers what it has given up for a filling disk. It
+// outlives the writers, since a full disk makes each of them fail.
+class SpaceBudget {
+ public:
+  // A disk that fills up is just what someone will ask about, so a recording may always grow to
+  // this size, unless that is over a hundredth of the filesystem.
+  static constexpr uint64_t kSmallestBytes = 16 << 20;
+
+  struct Disk {
+    uint64_t capacity = 0;
+    uint64_t available = 0;
+  };
+
+  explicit SpaceBudget(SizeLimits limits) : limits_(limits) {}
+
+  const SizeLimits& limits() const { return limits_; }
+
+  // Returns the bytes that a recording may take, which now takes `used`.
+  uint64_t Allowed(uint64_t used, Disk disk, MonoTime now);
+
+  void NoteRemoved(Segment::Kind kind, UnixNanos until, uint64_t bytes);
+
+  // Returns an event for each kind of file that has been removed since the last call.
+  std::vector<Event> TakeRemovals();
+
+ private:
+  struct Removed {
+    UnixNanos until = 0;
+    uint64_t bytes = 0;
+  };
+
+  const SizeLimits limits_;
+  std::optional<MonoTime> short_since_;
+  std::optional<uint64_t> held_at_;
+  std::array<Removed, Segment::kKindNames.size()> removed_;
+};
+
+}  // namespace cristat::record

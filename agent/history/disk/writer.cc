@@ -1,0 +1,170 @@
+#include "agent/history/disk/writer.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <ranges>
+
+#include "absl/strings/str_cat.h"
+#include "agent/history/aggregator.h"
+#include "agent/history/blocks/block_builder.h"
+#include "agent/history/blocks/block_moments.h"
+
+namespace cristat::record {
+namespace {
+
+// Returns whether `next` comes after `before`, and in the same step of the clock.
+bool Continues(UnixNanos before, UnixNanos next, UnixNanos step) {
+  return next > before && next / step == before / step;
+}
+
+PackedBlock PackAs(const stored::Block& message, uint64_t first_sequence, uint64_t last_sequence) {
+  PackedBlock block = Pack(message);
+  block.header.first_sequence = first_sequence;
+  block.header.last_sequence = last_sequence;
+  return block;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Writer>> Writer::Open(const std::string& path,
+                                                     std::shared_ptr<SpaceBudget> budget) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) return absl::UnavailableError(absl::StrCat(path, ": ", error.message()));
+  absl::StatusOr<Folder> folder = Folder::Open(path);
+  if (!folder.ok()) return folder.status();
+  if (flock(folder->descriptor(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return folder->SystemError("");
+    return absl::AlreadyExistsError(absl::StrCat("another agent is recording to ", path));
+  }
+  const absl::StatusOr<Folder::Listing> listing = folder->List();
+  if (!listing.ok()) return listing.status();
+  // A folder that has other uses keeps its mode. The files are private in any case.
+  if (!listing->has_other_files) fchmod(folder->descriptor(), 0700);
+  std::unique_ptr<Writer> writer(new Writer(*std::move(folder), std::move(budget)));
+  if (absl::Status status = writer->Resume(listing->segments); !status.ok()) return status;
+  return writer;
+}
+
+absl::Status Writer::Resume(const std::vector<Segment>& segments) {
+  // A name counts too, so that none is used twice even if all of its blocks are damaged.
+  if (!segments.empty()) last_sequence_ = segments.back().first_sequence;
+  for (const Segment::Kind kind : {Segment::kEvents, Segment::kSummaries, Segment::kSeconds}) {
+    bool has_whole_block = false;
+    for (const Segment& segment : std::views::reverse(segments)) {
+      if (segment.kind != kind) continue;
+      const absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
+      if (!file.ok()) return file.status();
+      for (const BlockPlace& place : std::views::reverse(file->blocks)) {
+        const uint64_t sequence = place.header.last_sequence;
+        last_sequence_ = std::max(last_sequence_, sequence);
+        // After a power cut the newest block may have its header only, and is then made again.
+        has_whole_block = has_whole_block || ReadBlock(file->descriptor.get(), place).ok();
+        if (!has_whole_block) continue;
+        last_merged_ = std::max(last_merged_, sequence);
+        if (kind != Segment::kSeconds) last_summarized_ = std::max(last_summarized_, sequence);
+        if (sequence > last_summarized_) unsummarized_.push_front({file->name, place.header});
+      }
+      if (has_whole_block && segment.first_sequence <= last_summarized_) break;
+    }
+  }
+  store_.NoteSummarized(last_summarized_);
+  return store_.TakeStock();
+}
+
+absl::Status Writer::Append(PackedBlock block) {
+  BlockHeader& header = block.header;
+  if (!journal_ends_ || !Continues(*journal_ends_, header.first_time, kMinute) ||
+      store_.IsJournalLarge()) {
+    if (absl::Status status = MergeJournal(); !status.ok()) return status;
+  }
+  if (absl::Status status = Summarize(header); !status.ok()) return status;
+  header.first_sequence = header.last_sequence = ++last_sequence_;
+  journal_ends_ = header.last_time;
+  return store_.AppendToJournal(block);
+}
+
+absl::Status Writer::MergeJournal() {
+  const absl::StatusOr<BlockFile> journal = folder_.OpenFile(kJournalName);
+  if (!journal.ok()) return journal.status();
+  BlockBuilder builder;
+  stored::Carryover carryover;
+  uint64_t first_sequence = 0;
+  for (const BlockPlace& place : journal->blocks) {
+    last_sequence_ = std::max(last_sequence_, place.header.last_sequence);
+    // An agent may have died between merging the journal and removing it.
+    if (place.header.last_sequence <= last_merged_) continue;
+    if (first_sequence == 0) first_sequence = place.header.first_sequence;
+    folder_.Read(*journal, place, [&](stored::Block& block) {
+      for (const Event& event : EventsOf(block, place.header)) builder.Add(event);
+      carryover = std::move(*block.mutable_carryover());
+      return VisitMoments(block, {}, [&](const Moment& moment) {
+        if (builder.moments() < kMostMoments && !moment.is_summary) builder.Add(moment);
+        return true;
+      });
+    });
+  }
+  if (absl::Status status = store_.TakeStock(); !status.ok()) return status;
+  if (builder.moments() > 0) {
+    stored::Block message = builder.Take();
+    *message.mutable_carryover() = std::move(carryover);
+    const PackedBlock block = PackAs(message, first_sequence, last_sequence_);
+    const absl::StatusOr<std::string> file = store_.Append(Segment::kSeconds, block);
+    // A journal that leaves no room for merging it would stop the recording for good.
+    if (absl::IsResourceExhausted(file.status())) store_.RemoveJournal().IgnoreError();
+    if (!file.ok()) return file.status();
+    unsummarized_.push_back({*file, block.header});
+    last_merged_ = last_sequence_;
+  }
+  return store_.RemoveJournal();
+}
+
+// Makes the oldest summary that is due, if any. One at a time keeps the journal from waiting long.
+absl::Status Writer::Summarize(const BlockHeader& next) {
+  const auto continues = [](const BlockHeader& before, const BlockHeader& after) {
+    return Continues(before.last_time, after.first_time, kSummaryStep);
+  };
+  if (unsummarized_.empty()) return absl::OkStatus();
+  size_t count = 1;
+  while (count < unsummarized_.size() &&
+         continues(unsummarized_[count - 1].header, unsummarized_[count].header)) {
+    ++count;
+  }
+  if (count == unsummarized_.size() && continues(unsummarized_.back().header, next)) {
+    return absl::OkStatus();
+  }
+  uint64_t first_sequence = 0;  // The first minutes may have made way already.
+  Aggregator aggregator;
+  BlockBuilder builder;
+  for (; count > 0; --count, unsummarized_.pop_front()) {
+    const BlockHeader& header = unsummarized_.front().header;
+    last_summarized_ = header.last_sequence;
+    const absl::StatusOr<BlockFile> file = folder_.OpenFile(unsummarized_.front().file);
+    if (!file.ok()) return file.status();
+    for (const BlockPlace& place : file->blocks) {
+      if (place.header.first_sequence != header.first_sequence) continue;
+      folder_.Read(*file, place, [&](const stored::Block& block) {
+        if (first_sequence == 0) first_sequence = header.first_sequence;
+        for (const Event& event : EventsOf(block, header)) builder.Add(event);
+        return VisitMoments(block, {}, [&](const Moment& moment) {
+          aggregator.Add(moment);
+          return true;
+        });
+      });
+    }
+    // The pages would count toward the agent's working set, and nothing needs them again.
+    posix_fadvise(file->descriptor.get(), 0, 0, POSIX_FADV_DONTNEED);
+  }
+  if (!aggregator.span()) return absl::OkStatus();
+  builder.Add(aggregator.Take());
+  store_.NoteSummarized(last_summarized_);
+  return store_
+      .Append(Segment::kSummaries, PackAs(builder.Take(), first_sequence, last_summarized_))
+      .status();
+}
+
+}  // namespace cristat::record

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+
+#include "agent/history/disk/segment_store.h"
+
+namespace cristat::record {
+
+// Writes a recording. Small blocks go to the journal at once. When a minute is over they are merged
+// into one, which takes far less room, and five such minutes make a summary. Both are made from
+// what is on the disk, so an agent that starts carries on exactly where the last one stopped.
+//
+// Every call may block on the disk. After an error, open a new writer.
+class Writer {
+ public:
+  // Makes the folder if need be, and locks it. It changes nothing and fails with
+  // AlreadyExists if another agent has the lock, and with FailedPrecondition for a newer format.
+  static absl::StatusOr<std::unique_ptr<Writer>> Open(const std::string& path,
+                                                      std::shared_ptr<SpaceBudget> budget);
+  static absl::StatusOr<std::unique_ptr<Writer>> Open(const std::string& path, SizeLimits limits) {
+    return Open(path, std::make_shared<SpaceBudget>(limits));
+  }
+
+  const Folder& folder() const { return folder_; }
+
+  // The block's seconds must lie within one minute of the clock, and rise.
+  absl::Status Append(PackedBlock block);
+
+ private:
+  struct Minute {
+    std::string file;
+    BlockHeader header;
+  };
+
+  Writer(Folder folder, std::shared_ptr<SpaceBudget> budget)
+      : folder_(std::move(folder)), budget_(std::move(budget)), store_(folder_, *budget_) {}
+
+  absl::Status Resume(const std::vector<Segment>& segments);
+  absl::Status MergeJournal();
+  absl::Status Summarize(const BlockHeader& next);
+
+  Folder folder_;
+  const std::shared_ptr<SpaceBudget> budget_;
+  SegmentStore store_;
+  uint64_t last_sequence_ = 0;
+  uint64_t last_merged_ = 0;
+  uint64_t last_summarized_ = 0;
+  std::optional<UnixNanos> journal_ends_;  // It is set if this writer has added to the journal.
+  std::deque<Minute> unsummarized_;
+};
+
+}  // namespace cristat::record

@@ -1,0 +1,204 @@
+#include "agent/history/events/event_texts.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "agent/base/units.h"
+
+namespace cristat::record {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+
+std::string Bytes(uint64_t bytes) { return BytesText(static_cast<double>(bytes)); }
+
+std::string Seconds(double seconds) { return absl::FormatDuration(absl::Seconds(seconds)); }
+
+double InMilliseconds(int64_t nanos) { return std::round(static_cast<double>(nanos) / 1e6) / 1e3; }
+
+void AddFigure(const char* name, Count value, Event& event) {
+  if (value) event.figures.emplace_back(name, static_cast<double>(*value));
+}
+
+// Keeps the processes, and names the one that leads in `member` in the message.
+void Blame(std::vector<Process> processes, Count Process::*member, Event& event) {
+  event.processes = std::move(processes);
+  const Process* leader = Leader(event.processes, member);
+  if (leader == nullptr) return;
+  const uint64_t amount = *(leader->*member);
+  const std::string who = StrCat(leader->name, " (PID ", leader->pid, ")");
+  if (member == &Process::nano_cores) {
+    StrAppend(&event.message, "; ", who, " used ", CoresText(static_cast<double>(amount) / 1e9));
+  } else if (member == &Process::resident_bytes) {
+    StrAppend(&event.message, "; ", who, " held ", Bytes(amount));
+  } else {
+    StrAppend(&event.message, "; ", who, member == &Process::read_rate ? " read " : " wrote ",
+              Bytes(amount), "/s");
+  }
+}
+
+Event NearLimit(const char* resource, const std::string& what, double use, double limit) {
+  return {.kind = "near-limit",
+          .message = StrCat(what, ", which is ", PercentText(use / limit)),
+          .details = {{"resource", resource}}};
+}
+
+}  // namespace
+
+Event OomKillEvent(OomKillFacts facts) {
+  const auto& [kills, limit, peak, pod_peak, working_set, processes] = facts;
+  Event event{.kind = "oom-kill",
+              .message = kills == 1 ? "a process was killed for lack of memory"
+                                    : StrCat(kills, " processes were killed for lack of memory")};
+  if (peak) StrAppend(&event.message, "; its memory peaked at ", Bytes(*peak));
+  if (pod_peak) StrAppend(&event.message, "; its pod's memory peaked at ", Bytes(*pod_peak));
+  if (limit) StrAppend(&event.message, peak ? " of " : "; its limit is ", Bytes(*limit));
+  AddFigure("kills", kills, event);
+  AddFigure("memoryLimitBytes", limit, event);
+  AddFigure("memoryPeakBytes", peak, event);
+  AddFigure("podMemoryPeakBytes", pod_peak, event);
+  AddFigure("workingSetBytes", working_set, event);
+  // The kernel kills the largest process, which may have lived too briefly for any list. One that
+  // lately held most of all that there was can have had no larger one beside it.
+  const Count most = peak ? peak : limit ? limit : pod_peak;
+  const Process* largest = Leader(processes, &Process::resident_bytes);
+  if (most && largest != nullptr && std::min(largest->resident_bytes, working_set) > *most / 2) {
+    Blame(std::move(facts.processes), &Process::resident_bytes, event);
+  }
+  return event;
+}
+
+Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count cpu_ns,
+                Count peak_working_set) {
+  Event event{.kind = "exit", .is_warning = exit && exit->code != 0, .message = "ended"};
+  if (exit) {
+    StrAppend(&event.message, " with code ", exit->code);
+    event.figures.emplace_back("exitCode", static_cast<double>(exit->code));
+    const std::string reason = !has_outlived_kills ? exit->reason
+                               : exit->code == 0   ? "Completed"
+                                                   : "Error";
+    if (!reason.empty()) {
+      StrAppend(&event.message, " (", reason, ")");
+      event.details.emplace_back("reason", reason);
+    }
+    if (reason != exit->reason) event.details.emplace_back("runtimeReason", exit->reason);
+    if (exit->started_at > 0 && exit->finished_at >= exit->started_at) {
+      const double lifetime = InMilliseconds(exit->finished_at - exit->started_at);
+      StrAppend(&event.message, " after ",
+                Seconds(lifetime < 10 ? lifetime : std::round(lifetime)));
+      event.figures.emplace_back("lifetimeSeconds", lifetime);
+      event.details.emplace_back(
+          "finishedAt",
+          absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromUnixNanos(exit->finished_at),
+                           absl::UTCTimeZone()));
+    }
+  }
+  if (cpu_ns) {
+    const double seconds = InMilliseconds(static_cast<int64_t>(*cpu_ns));
+    StrAppend(&event.message, "; it used at least ", Seconds(seconds), " of CPU");
+    event.figures.emplace_back("cpuSeconds", seconds);
+  }
+  if (peak_working_set)
+    StrAppend(&event.message, "; its highest sample was ", Bytes(*peak_working_set));
+  AddFigure("workingSetPeakBytes", peak_working_set, event);
+  return event;
+}
+
+Event ThrottledEvent(double ratio, Duration window, Value limit_cores,
+                     std::vector<Process> processes) {
+  const double seconds = std::max(std::round(InSeconds(window)), 1.0);
+  Event event{
+      .kind = "throttled",
+      .message = StrCat("throttled in ", PercentText(ratio), " of the ",
+                        seconds < 60 ? StrCat("periods of the last ", Seconds(seconds))
+                                     : "last minute's periods"),
+      .figures = {{"throttledRatio", std::round(ratio * 1000) / 1000}, {"windowSeconds", seconds}}};
+  if (limit_cores) {
+    StrAppend(&event.message, " by its limit of ", CoresText(*limit_cores));
+    event.figures.emplace_back("cpuLimitCores", *limit_cores);
+  }
+  Blame(std::move(processes), &Process::nano_cores, event);
+  return event;
+}
+
+Event PressureEvent(const std::string& resource, double ratio, std::vector<Process> processes) {
+  Event event{.kind = "pressure",
+              .message = StrCat("waited for ", resource, " in ", PercentText(ratio), " of 10 s"),
+              .figures = {{"pressureRatio", std::round(ratio * 10'000) / 10'000}},
+              .details = {{"resource", resource}}};
+  const auto most = [&](Count Process::*rate) {
+    const Process* leader = Leader(processes, rate);
+    return leader != nullptr ? leader->*rate : Count();
+  };
+  const auto member = resource == "cpu"      ? &Process::nano_cores
+                      : resource == "memory" ? &Process::resident_bytes
+                      : most(&Process::read_rate) > most(&Process::write_rate)
+                          ? &Process::read_rate
+                          : &Process::write_rate;
+  Blame(std::move(processes), member, event);
+  return event;
+}
+
+Event NearMemoryLimitEvent(double unreclaimable, double working_set, double limit,
+                           std::vector<Process> processes) {
+  Event event = NearLimit(
+      "memory",
+      StrCat("its memory without cache is ", BytesText(unreclaimable), " of ", BytesText(limit)),
+      unreclaimable, limit);
+  event.figures = {{"unreclaimableBytes", unreclaimable},
+                   {"workingSetBytes", working_set},
+                   {"memoryLimitBytes", limit}};
+  Blame(std::move(processes), &Process::resident_bytes, event);
+  return event;
+}
+
+Event NearPidLimitEvent(double threads, double limit, std::vector<Process> processes) {
+  Event event =
+      NearLimit("pids", StrCat("it has ", threads, " of ", limit, " PIDs"), threads, limit);
+  event.figures = {{"threads", threads}, {"threadLimit", limit}};
+  event.processes = std::move(processes);
+  return event;
+}
+
+Event NearStorageLimitEvent(const Entity& entity, double bytes, double limit,
+                            std::vector<Process> processes) {
+  const bool is_volume = entity.kind == Entity::Kind::kVolume;
+  const std::string what = is_volume                            ? "the volume " + entity.name
+                           : entity.kind == Entity::Kind::kNode ? "kubelet's filesystem"
+                                                                : "its ephemeral storage";
+  Event event = NearLimit(
+      "storage", StrCat(what, " holds ", BytesText(bytes), " of ", BytesText(limit)), bytes, limit);
+  event.figures = {{"diskBytes", bytes}, {"diskLimitBytes", limit}};
+  if (is_volume) event.details.emplace_back("volume", entity.name);
+  const auto member = FillingRate(processes);
+  Blame(std::move(processes), member, event);
+  return event;
+}
+
+Event ClockStepEvent(Duration step) {
+  const double seconds = std::round(InSeconds(step));
+  return {.kind = "clock-step",
+          .is_warning = false,
+          .message = StrCat("the clock was set ", seconds < 0 ? "back" : "forward", " by ",
+                            Seconds(std::abs(seconds))),
+          .figures = {{"stepSeconds", seconds}}};
+}
+
+Event OverShareEvent(const std::string& what) {
+  return {.kind = "over-share",
+          .is_warning = false,
+          .message = StrCat("it would take more than its share of the recording, so ", what,
+                            " are left out")};
+}
+
+Event RemovedEvent(const std::string& what, UnixNanos until, uint64_t bytes) {
+  const std::string end =
+      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(until), absl::UTCTimeZone());
+  return {.kind = "removed",
+          .message = StrCat("the disk is short of space, so the recording gave up its ", what,
+                            " up to ", end, ", which took ", Bytes(bytes)),
+          .figures = {{"removedBytes", static_cast<double>(bytes)}},
+          .details = {{"removed", what}, {"removedUntil", end}}};
+}
+
+}  // namespace cristat::record

@@ -1,0 +1,97 @@
+#include "agent/history/profiles/gap_finder.h"
+
+#include <algorithm>
+
+#include "agent/history/aggregator.h"
+
+namespace cristat {
+namespace {
+
+// An agent's restart, or an upgrade with the pull of its image, takes no longer than this.
+constexpr UnixNanos kLongestRestart = kMinute;
+
+}  // namespace
+
+bool GapFinder::IsGone(const Seen& seen) const {
+  return end_ - std::max(seen.until, seen.gap_end) > Aggregator::kLongestAbsence;
+}
+
+void GapFinder::BeginMoment(const Moment& moment) {
+  if (!std::exchange(is_first_, false)) is_first_of_recording_ = false;
+  const UnixNanos before = std::max<UnixNanos>(moment.time - end_ - kSecond, 0);
+  const UnixNanos within = moment.end + kSecond - moment.time - moment.seconds * kSecond;
+  // A gap may begin in one summary and end in the next.
+  follows_gap_ = std::exchange(last_within_, within) + before + within > kLongestRestart &&
+                 before + within > 0;
+  holds_gap_ = follows_gap_ && within > 0;
+  if (follows_gap_) gap_start_ = end_;
+  if (follows_gap_ || moment.time / kSummaryStep != end_ / kSummaryStep) {
+    for (auto& [name, seen] : containers_) {
+      if (follows_gap_ && seen.until == end_) seen.missing = {seen.since, moment.end};
+      if (follows_gap_ && !IsGone(seen)) seen.gap_end = moment.end;
+    }
+    absl::erase_if(containers_, [&](const auto& entry) {
+      const Seen& seen = entry.second;
+      return !seen.missing && !seen.replaced && IsGone(seen);
+    });
+  }
+  now_ = {moment.time, moment.end, moment.seconds};
+  end_ = moment.end;
+}
+
+void GapFinder::Add(const Row& container, const ProfileKey& key) {
+  const auto [entry, is_new] = containers_.try_emplace(container.entity->key);
+  Seen& seen = entry->second;
+  if (seen.key != key) seen.key = key;
+  const auto rise = [&](Figure figure, Value& before) {
+    const Value now = container.figures[figure];
+    return now ? *now - std::exchange(before, now).value_or(0) : 0;
+  };
+  const double restarts = rise(Figure::kRestarts, seen.restarts);
+  const double kills = rise(Figure::kOomKills, seen.oom_kills);
+  if (kills > 0 && (!is_new || follows_gap_ || is_first_of_recording_)) {
+    counted_kills_[key] += static_cast<uint64_t>(std::min(kills, 1e9));
+  }
+  const UnixNanos created_at = container.entity->created_at;
+  // A container that is in back-off when the gap ends shows its restarts only later.
+  const bool is_first_since_gap = follows_gap_ || seen.missing || seen.gap_end > seen.until;
+  if (is_first_since_gap && restarts > 1 && created_at > gap_start_) gap_ends_[key] = now_.end;
+  const bool is_successor = std::exchange(seen.created_at, created_at) != created_at && !is_new;
+  if (seen.missing && is_successor && restarts < 1) seen.replaced = seen.missing;
+  seen.since = now_.time;
+  seen.until = now_.end;
+  seen.missing.reset();
+  // A summary does not say on which side of its gap a row was seen.
+  if (holds_gap_) seen.missing = {now_.time, now_.end};
+}
+
+void GapFinder::Add(const Event& event) {
+  // An agent that tells of an exit has also looked for a kill.
+  if (event.kind != "exit") return;
+  const auto seen = containers_.find(
+      MakeEntity({Entity::Kind::kContainer, event.namespace_name, event.pod, event.container})
+          ->key);
+  if (seen == containers_.end()) return;
+  for (std::optional<Doubt>* doubt : {&seen->second.missing, &seen->second.replaced}) {
+    const bool explains = *doubt && event.time >= (*doubt)->since &&
+                          event.time <= (*doubt)->gap_end + kLongestRestart;
+    if (explains) doubt->reset();
+  }
+}
+
+void GapFinder::AddTo(Profiles& profiles) {
+  for (auto& [name, seen] : containers_) {
+    if (seen.until == end_) seen.missing.reset();
+    for (const std::optional<Doubt>& doubt : {seen.missing, seen.replaced}) {
+      if (doubt) gap_ends_[seen.key] = std::max(gap_ends_[seen.key], doubt->gap_end);
+    }
+  }
+  for (auto& [key, profile] : profiles) {
+    if (const auto end = gap_ends_.find(key); end != gap_ends_.end()) profile.gap_end = end->second;
+    const auto counted = counted_kills_.find(key);
+    if (profile.oom_kills == 0 && counted != counted_kills_.end())
+      profile.oom_kills = counted->second;
+  }
+}
+
+}  // namespace cristat

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "agent/history/profiles/profile.h"
+
+namespace cristat {
+
+// Finds the OOM kills of one node that have no event, and the gaps in its recording that may hide
+// one. A gap hides nothing of a container that lived through it, since the kernel keeps its count,
+// nor of one that ended once, since the runtime keeps that exit.
+class GapFinder {
+ public:
+  // `since` is the start of the range that is read.
+  GapFinder(UnixNanos since, bool starts_with_recording)
+      : end_(since - kSecond), is_first_of_recording_(starts_with_recording) {}
+
+  // Call these for each moment in turn, and for each of its containers.
+  void BeginMoment(const Moment& moment);
+  void Add(const Row& container, const ProfileKey& key);
+
+  // Call this for each event, after the moments.
+  void Add(const Event& event);
+
+  // Call this once the profiles have the kills that events tell of.
+  void AddTo(Profiles& profiles);
+
+ private:
+  // A container that may have ended unseen: no sooner than `since`, and before the gap's end.
+  struct Doubt {
+    UnixNanos since = 0;
+    UnixNanos gap_end = 0;
+  };
+
+  struct Seen {
+    ProfileKey key;
+    UnixNanos created_at = 0;
+    UnixNanos since = 0;  // The start and the end of the last moment that had it.
+    UnixNanos until = 0;
+    UnixNanos gap_end = 0;  // Of the last gap, which does not count as time that it was absent.
+    Value restarts;
+    Value oom_kills;
+    std::optional<Doubt> missing;   // It has not been seen since a gap.
+    std::optional<Doubt> replaced;  // Its pod was made anew, under the same name, in a gap.
+  };
+
+  bool IsGone(const Seen& seen) const;
+
+  UnixNanos end_;
+  UnixNanos last_within_ = 0;  // The time that the previous moment lacked.
+  bool is_first_of_recording_;
+  bool is_first_ = true;
+  Moment now_;  // It has no rows.
+  UnixNanos gap_start_ = 0;
+  bool follows_gap_ = false;
+  bool holds_gap_ = false;
+  absl::flat_hash_map<std::string, Seen> containers_;  // By Entity::key.
+  std::map<ProfileKey, UnixNanos> gap_ends_;
+  std::map<ProfileKey, uint64_t> counted_kills_;
+};
+
+}  // namespace cristat

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "agent/model/pod_filter.h"
+#include "agent/history/profiles/profile.h"
+
+namespace cristat {
+
+struct ProfileQuery {
+  TimeRange range;
+  PodFilter pods;
+  UnixNanos start_up = 0;           // A container counts as starting for so long after it was made.
+  size_t most_profiles = SIZE_MAX;  // With more, the error is OutOfRange.
+};
+
+// Makes the profiles of one node's recording.
+absl::StatusOr<Profiles> ReadProfiles(Recording& recording, const ProfileQuery& query);
+
+}  // namespace cristat

@@ -1,0 +1,83 @@
+#include "agent/history/recorder.h"
+
+#include "agent/history/events/event_texts.h"
+
+namespace cristat::record {
+namespace {
+
+// With the time that writing takes, at most five seconds are ever at risk.
+constexpr UnixNanos kBlockSpan = 4 * kSecond;
+
+UnixNanos NearestSecond(UnixNanos time) { return (time + kSecond / 2) / kSecond * kSecond; }
+
+}  // namespace
+
+// Rounding each time by itself would now and then skip a second or repeat one. So the seconds are
+// counted by the monotonic clock, for as long as the wall clock agrees to within one.
+UnixNanos Recorder::Stamp(Instant now, std::vector<Event>& events) {
+  if (!last_) return now.wall / kSecond * kSecond;
+  const UnixNanos counted =
+      last_->wall + std::max(NearestSecond(Duration(now.mono - last_->mono).count()), kSecond);
+  const Duration step(now.wall - counted - kSecond / 2);
+  if (std::chrono::abs(step) < std::chrono::milliseconds(1500)) return counted;
+  events.push_back(ClockStepEvent(step));
+  return now.wall / kSecond * kSecond;
+}
+
+std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Event> events) {
+  const UnixNanos time = Stamp(now, events);
+  if (last_ && (time <= last_->wall || time / kMinute != last_->wall / kMinute)) Flush();
+  last_ = {time, now.mono};
+  const Moment& moment = moments_.Make(frame, time);
+  episodes_.Find(frame, moment, now.mono, events);
+  const bool finds_endings = now.mono >= awaits_carryover_until_;
+  moments_.AddOomKills(frame, now.mono,
+                       finds_endings ? endings_.Find(frame, events) : std::vector<OomKill>());
+  const std::optional<Moment> fitted =
+      store_ ? shares_.Fit(moment, now.mono, events) : std::nullopt;
+  for (Event& event : events) event.time = time;
+  if (!store_) return events;
+
+  if (builder_.moments() == 0) block_began_ = time;
+  builder_.Add(fitted ? *fitted : moment);
+  for (const Event& event : events) builder_.Add(event);
+  frame_ = frame;
+  if (std::exchange(oom_kills_, frame.oom_kills) != frame.oom_kills) {
+    fitted_oom_kills_ = oom_kills_ ? shares_.Fit(*oom_kills_) : OomKills();
+  }
+  // What follows a warning may be the end of this agent, or of the node.
+  if (time + kSecond - block_began_ >= kBlockSpan ||
+      std::ranges::any_of(events, &Event::is_warning)) {
+    Flush();
+  }
+  return events;
+}
+
+Carryover Recorder::MakeCarryover() const {
+  Carryover carryover;
+  endings_.HandOver(carryover);
+  carryover.oom_kills = fitted_oom_kills_;
+  for (const Pod& pod : frame_.inventory->pods) {
+    const Sandbox& sandbox = *pod.sandbox;
+    const Names names{sandbox.namespace_name, sandbox.name, ""};
+    const Cpu* cpu = frame_.cpu.Find(sandbox.pod);
+    if (cpu != nullptr && cpu->reserved_nano_cores) {
+      carryover.cpu.reservations[names] = *cpu->reserved_nano_cores;
+    }
+    const Memory* memory = frame_.memory.Find(sandbox.pod);
+    if (memory != nullptr && memory->reserved_bytes) {
+      carryover.memory.reservations[names] = *memory->reserved_bytes;
+    }
+  }
+  return carryover;
+}
+
+void Recorder::Flush() {
+  if (builder_.moments() == 0) return;
+  stored::Block block = builder_.Take();
+  Encode(MakeCarryover(), *block.mutable_carryover());
+  frame_ = {};
+  store_(Pack(block));
+}
+
+}  // namespace cristat::record

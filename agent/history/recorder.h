@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "agent/model/moment_maker.h"
+#include "agent/history/blocks/block.h"
+#include "agent/history/blocks/block_builder.h"
+#include "agent/history/events/endings.h"
+#include "agent/history/events/episodes.h"
+#include "agent/history/shares.h"
+#include "agent/history/disk/space_budget.h"
+
+namespace cristat::record {
+
+// Turns each second's frame into events and blocks. It has no thread, clock or file of its own.
+class Recorder {
+ public:
+  // Without `store`, it only finds events.
+  Recorder(Instant started_at, std::function<void(PackedBlock)> store, SizeLimits limits = {})
+      : store_(std::move(store)),
+        awaits_carryover_until_(started_at.mono + std::chrono::seconds(store_ ? 10 : 0)),
+        endings_(started_at.wall),
+        episodes_(started_at.mono),
+        shares_(limits.most_bytes) {}
+
+  // Only the carryover tells which kills and exits are news, so those wait a while for this call.
+  // It may be given null.
+  void Inherit(std::shared_ptr<const Carryover> carryover) {
+    awaits_carryover_until_ = {};
+    endings_.Inherit(std::move(carryover));
+  }
+
+  // Call it a whole number of seconds apart, by the monotonic clock. It records `events` along with
+  // those that it finds, and returns them all.
+  std::vector<Event> Add(const Frame& frame, Instant now, std::vector<Event> events = {});
+
+  // Stores the seconds that still wait for their block to fill.
+  void Flush();
+
+ private:
+  UnixNanos Stamp(Instant now, std::vector<Event>& events);
+  Carryover MakeCarryover() const;
+
+  const std::function<void(PackedBlock)> store_;
+  MonoTime awaits_carryover_until_;
+  MomentMaker moments_;
+  Endings endings_;
+  Episodes episodes_;
+  Shares shares_;
+  BlockBuilder builder_;
+  std::optional<Instant> last_;  // Its wall time is the whole second that the last frame was given.
+  UnixNanos block_began_ = 0;
+  Frame frame_;  // This is the last that went into the block.
+  // Ranking a pod's labels can be costly, so `fitted_oom_kills_` is made only when the totals
+  // change.
+  NodeSample<OomKills> oom_kills_;
+  OomKills fitted_oom_kills_;
+};
+
+}  // namespace cristat::record

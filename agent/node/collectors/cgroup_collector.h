@@ -1,0 +1,364 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <optional>
+
+#include "agent/base/prefetch.h"
+#include "agent/node/collectors/group_owners.h"
+#include "agent/node/collectors/probe.h"
+#include "agent/node/collectors/registry.h"
+#include "agent/node/sampling/cpu_budget.h"
+#include "procfs/mounts.h"
+
+namespace cristat {
+
+enum class Targets { kAll, kPods, kNode };
+
+// Sweeps the cgroups of an inventory with one probe of type P each.
+template <typename P>
+requires std::derived_from<P, Probe<typename P::Reading, typename P::Value>>
+class CgroupCollector : public Collector {
+  using Reading = typename P::Reading;
+  using Value = typename P::Value;
+
+ public:
+  struct Options {
+    Table<Value> Frame::*table;
+    SkipRule skip_rule;
+    Targets targets = Targets::kAll;
+    // This is the most CPU time that one pod may take of a sweep. Without it there is no limit.
+    std::optional<Duration> cpu_per_pod = std::chrono::milliseconds(5);
+    // If this is set, a pod without a cgroup gets the sum of its containers.
+    void (*add)(Value& sum, const Value& part) = nullptr;
+    // If this is set, probes get peaks that outlive their containers, which are published here.
+    NodeSample<NamedValues> Frame::*ended_peaks = nullptr;
+    // If this is set, peaks and reservations go on from those of an earlier agent.
+    Trends Carryover::*trends = nullptr;
+    // Set this if the probe's files exist for exactly as long as their cgroup does.
+    bool reports_replacement = false;
+  };
+
+  CgroupCollector(const LinuxContext& context, const Options& options)
+      : reader_(context.NewReader()),
+        oom_(reader_, context.host.proc_root),
+        context_{context, reader_, watch_, oom_, peaks_, reservations_},
+        options_(options),
+        budget_(options.cpu_per_pod.value_or(Duration())) {}
+
+  Outcome Collect(const Inputs& inputs, Scope scope) override {
+    const Inventory& inventory = *inputs.inventory;
+    const bool keeps_peaks = options_.ended_peaks != nullptr && context_.peaks;
+    if (std::exchange(inventory_, inputs.inventory) != inputs.inventory) {
+      entries_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+      queues_.KeepIf([&](Key key) { return inventory.Has(key); });
+      samples_.KeepIf([&](Key key) { return inventory.Has(key); });
+      groups_ = GroupOwners::Of(inventory);
+      if (keeps_peaks) peaks_.Adopt(inventory);
+    }
+    if (options_.trends != nullptr && inputs.carryover && !std::exchange(has_inherited_, true)) {
+      Inherit(*inputs.carryover, inventory);
+    }
+    watch_.Poll();
+    oom_.BeginSweep();
+    if (scope == Scope::kAll) budget_.BeginSweep();
+    const Sweep sweep{inputs, scope, Instant::Now()};
+    for (const Pod& pod : inventory.pods) VisitPod(sweep, pod);
+    if (options_.targets != Targets::kPods) {
+      for (const Target* group : groups_.of_node) {
+        members_.assign(1, group);
+        VisitMembers(sweep, group->key, nullptr, /*containers=*/0);
+      }
+    }
+    context_.publisher.Publish(
+        options_.table, samples_,
+        options_.targets == Targets::kNode ? &Table<Value>::node : &Table<Value>::main);
+    if (keeps_peaks) PublishEndedPeaks(inventory, sweep.started_at.wall);
+    faults_.Add(TakeFaults(reader_));
+    return {.faults = std::exchange(faults_, {}), .pods_behind = budget_.pods_behind()};
+  }
+
+ private:
+  struct Sweep {
+    const Inputs& inputs;
+    Scope scope;
+    Instant started_at;
+  };
+
+  struct Entry {
+    Entry(const ProbeContext& context, const Target& target) : probe(context, target) {}
+
+    std::optional<Reading> last;
+    Instant read_at;         // The latest read began then.
+    uint64_t recorded = 0;   // This is the value of `records_` when `last` was last known to hold.
+    Count cpu_before_last;   // This is the CPU time that was known before the latest read.
+    bool is_steady = false;  // Its last two readings were equal, so the skip rule may apply.
+    bool was_missing = false;
+    bool inside_pod = false;
+    P probe;
+  };
+
+  // This is what reading a pod's own cgroup has shown, for the sake of its containers.
+  struct PodChange {
+    const Target& target;
+    std::optional<Reading> before;
+    const Entry* entry = nullptr;  // It is set only if there are two readings to compare.
+    uint64_t before_recorded = 0;
+    bool is_unchanged = false;
+
+    // Returns whether all that the container has done since its last reading shows in the change.
+    bool Covers(const Entry& container) const {
+      return entry != nullptr && container.inside_pod && container.recorded > before_recorded;
+    }
+  };
+
+  // Each pod has one, and so has each of the node's own cgroups.
+  struct Queue {
+    CpuBudget::Account account;
+    size_t next = 0;  // A pod that ran out of credit goes on with this of its cgroups.
+  };
+
+  void Inherit(const Carryover& carryover, const Inventory& inventory) {
+    const Trends& trends = carryover.*options_.trends;
+    if (context_.peaks) peaks_.Inherit(trends);
+    reservations_.time = Instant::Now().MonoTimeOf(carryover.time);
+    for (const Pod& pod : inventory.pods) {
+      const Sandbox& sandbox = *pod.sandbox;
+      const auto level = trends.reservations.find({sandbox.namespace_name, sandbox.name, ""});
+      if (level == trends.reservations.end()) continue;
+      reservations_.levels.Emplace(sandbox.pod.key, level->second);
+    }
+  }
+
+  void VisitPod(const Sweep& sweep, const Pod& pod) {
+    const Target& whole = pod.sandbox->pod;
+    const bool has_containers = options_.targets != Targets::kNode;
+    members_.clear();
+    if (has_containers) {
+      members_.push_back(&pod.sandbox->pause);
+      for (const auto& container : pod.containers) members_.push_back(&container->target);
+    }
+    const size_t containers = members_.size();
+    const auto* groups = groups_.in_pods.Find(whole.key);
+    if (groups != nullptr && options_.targets != Targets::kPods) {
+      members_.insert(members_.end(), groups->begin(), groups->end());
+    }
+    if (members_.empty()) return;
+    VisitMembers(sweep, whole.key, has_containers ? &whole : nullptr, containers);
+    if (options_.add != nullptr && whole.live && whole.cgroup.empty()) SumContainers(pod);
+  }
+
+  // Reads `whole` and then `members_`, as far as the credit of `owner` reaches. The members begin
+  // with this many `containers`, for which a change of `whole` is a clue.
+  void VisitMembers(const Sweep& sweep, Key owner, const Target* whole, size_t containers) {
+    Queue& queue = queues_.FindOr(owner, [] { return Queue(); });
+    std::optional<CpuBudget::Turn> turn;
+    if (options_.cpu_per_pod) turn.emplace(budget_, queue.account);
+    const auto has_credit = [&] { return !turn || turn->HasCredit(); };
+    // A new container gets the first step of its read whatever its pod owes.
+    const auto may_start = [&] { return sweep.scope == Scope::kNewTargets || has_credit(); };
+    if (!may_start()) return;
+
+    for (const Target* member : members_) {
+      if (const Entry* entry = Find(*member)) Prefetch(*entry);
+      if (const Sample<Value>* sample = samples_.Find(member->key)) Prefetch(*sample);
+    }
+    std::optional<PodChange> change;
+    if (whole != nullptr) VisitWhole(sweep, change.emplace(PodChange{*whole}));
+    for (size_t visited = 0; visited < members_.size(); ++visited) {
+      // One member is read even if `whole` has used up the credit.
+      if (visited > 0 && !may_start()) break;
+      const size_t index = queue.next++ % members_.size();
+      Visit(sweep, *members_[index], index < containers ? &*change : nullptr);
+    }
+    // Reads that take many steps go on in turns.
+    if (whole != nullptr) members_.push_back(whole);
+    for (size_t step = 0;; ++step) {
+      std::erase_if(members_, [this](const Target* member) { return !IsUnfinished(*member); });
+      if (members_.empty() || !has_credit()) break;
+      Visit(sweep, *members_[step % members_.size()], nullptr);
+    }
+  }
+
+  void VisitWhole(const Sweep& sweep, PodChange& change) {
+    const Entry* entry = Find(change.target);
+    if (entry != nullptr) {
+      change.before = entry->last;
+      change.before_recorded = entry->recorded;
+    }
+    // A cgroup that has been replaced has no earlier reading.
+    if (Visit(sweep, change.target, nullptr) != Result::kReadAgain) return;
+    change.entry = entry;
+    change.is_unchanged = entry->last == change.before;
+  }
+
+  Entry* Find(const Target& target) {
+    std::unique_ptr<Entry>* entry = entries_.Find(target.key);
+    return entry != nullptr ? entry->get() : nullptr;
+  }
+
+  bool IsUnfinished(const Target& target) {
+    const Entry* entry = target.IsReadable() ? Find(target) : nullptr;
+    return entry != nullptr && entry->probe.IsUnfinished();
+  }
+
+  enum class Result { kNotRead, kFirstRead, kReadAgain };
+
+  Result Visit(const Sweep& sweep, const Target& target, const PodChange* pod) {
+    if (!target.IsReadable()) return Result::kNotRead;
+    Entry* entry = Find(target);
+    const bool is_resumed = entry != nullptr && entry->probe.IsUnfinished();
+    if (entry != nullptr && !is_resumed && sweep.scope == Scope::kNewTargets)
+      return Result::kNotRead;
+    if (entry == nullptr) entry = NewEntry(target, pod);
+
+    if (!is_resumed) {
+      const Sample<Cpu>* cpu = nullptr;
+      if (options_.skip_rule != SkipRule::kPodUnchanged) {
+        const bool is_own = options_.skip_rule == SkipRule::kIdle || pod == nullptr;
+        cpu = sweep.inputs.cpu.Find(is_own ? target : pod->target);
+      }
+      if (entry->probe.RefreshLimits()) entry->is_steady = false;
+      if (const auto unchanged_at = KnownUnchanged(sweep, *entry, target, cpu, pod)) {
+        Record(*entry, target, *unchanged_at);
+        return Result::kNotRead;
+      }
+      entry->read_at = Instant::Now();
+      if (cpu != nullptr) entry->cpu_before_last = cpu->usage_ns;
+    }
+
+    std::optional<Reading> reading = Read(sweep, *entry, target, pod);
+    if (entry->probe.IsUnfinished()) return Result::kNotRead;
+    if (!reading && reader_.gone() && (entry->last || !entry->was_missing)) {
+      // Another cgroup may have taken the name. It shares no history with this one.
+      const bool was_read = entry->last.has_value();
+      entry = NewEntry(target, pod);
+      entry->probe.RefreshLimits();
+      entry->read_at = Instant::Now();
+      reading = Read(sweep, *entry, target, pod);
+      if (Sample<Value>* last = samples_.Find(target.key)) {
+        last->vanished |= reading ? was_read : reader_.gone();
+      }
+    }
+    entry->was_missing = !reading && reader_.gone();
+    entry->is_steady = reading && reading == entry->last && context_.skips_unchanged &&
+                       entry->probe.AllowsSkipping(*reading);
+    if (!reading) return Result::kNotRead;
+
+    ReportIfReplaced(target);
+    const Result result = entry->last ? Result::kReadAgain : Result::kFirstRead;
+    entry->last = std::move(reading);
+    Record(*entry, target, entry->read_at);
+    // A read that took several steps may have missed what its pod's reading has seen since.
+    if (is_resumed) entry->recorded = 0;
+    return result;
+  }
+
+  std::optional<Reading> Read(const Sweep& sweep, Entry& entry, const Target& target,
+                              const PodChange* pod) {
+    Clues<Reading> clues{target, sweep.inputs, entry.read_at};
+    if (entry.last) clues.last = &*entry.last;
+    if (entry.last && pod != nullptr && pod->Covers(entry) && context_.skips_unchanged) {
+      clues.pod_before = &*pod->before;
+      clues.pod_now = &*pod->entry->last;
+    }
+    return entry.probe.Read(clues);
+  }
+
+  // Returns the latest moment at which the last reading is known to have held, if the skip rule
+  // applies. `cpu` is the sample that shows whether the cgroup, or its pod, has been idle.
+  std::optional<Instant> KnownUnchanged(const Sweep& sweep, const Entry& entry,
+                                        const Target& target, const Sample<Cpu>* cpu,
+                                        const PodChange* pod) const {
+    if (!entry.is_steady) return std::nullopt;
+    if (options_.skip_rule != SkipRule::kPodUnchanged) {
+      if (cpu == nullptr || cpu->usage_ns != entry.cpu_before_last) return std::nullopt;
+      if (!IsRecent(*cpu, sweep.started_at)) return std::nullopt;
+      if (options_.skip_rule == SkipRule::kIdle) {
+        if (cpu->time <= samples_.Find(target.key)->time) return std::nullopt;
+        const Duration age(sweep.started_at.wall - cpu->time);
+        return Instant{cpu->time, sweep.started_at.mono - age};
+      }
+    }
+    if (pod == nullptr || !pod->is_unchanged || !pod->Covers(entry)) return std::nullopt;
+    return pod->entry->read_at;
+  }
+
+  // A service gets a new cgroup of the same name when it restarts, but a container never should.
+  void ReportIfReplaced(const Target& target) {
+    const Sample<Value>* last = samples_.Find(target.key);
+    if (options_.reports_replacement && last != nullptr && last->vanished &&
+        context_.IncludesDescendants(target)) {
+      faults_.Add(target.cgroup, "replaced while its container ran, so its counters start again");
+    }
+  }
+
+  Entry* NewEntry(const Target& target, const PodChange* pod) {
+    auto entry = std::make_unique<Entry>(context_, target);
+    entry->inside_pod = pod != nullptr && procfs::IsWithin(target.cgroup, pod->target.cgroup);
+    return entries_.Emplace(target.key, std::move(entry)).get();
+  }
+
+  void Record(Entry& entry, const Target& target, Instant time) {
+    entry.recorded = ++records_;
+    samples_.Emplace(target.key, Sample<Value>{entry.probe.Convert(*entry.last, time), time.wall});
+  }
+
+  void SumContainers(const Pod& pod) {
+    std::optional<Sample<Value>> sum;
+    for (const auto& container : pod.containers) {
+      const Sample<Value>* part = samples_.Find(container->target.key);
+      if (!container->target.live || (part != nullptr && part->vanished)) continue;
+      // The last whole sum stays, with its own time, until every part is known.
+      if (part == nullptr) return;
+      if (sum) {
+        options_.add(*sum, *part);
+        sum->time = std::min(sum->time, part->time);
+      } else {
+        sum = *part;
+      }
+    }
+    if (sum) {
+      samples_.Emplace(pod.sandbox->pod.key, *sum);
+    } else if (Sample<Value>* earlier = samples_.Find(pod.sandbox->pod.key)) {
+      earlier->vanished = true;
+    }
+  }
+
+  void PublishEndedPeaks(const Inventory& inventory, UnixNanos time) {
+    NamedValues ended = peaks_.TakeEnded(inventory, [this](const Target& target) {
+      const Sample<Value>* sample = samples_.Find(target.key);
+      return sample == nullptr || sample->vanished;
+    });
+    const bool had_any = std::exchange(has_ended_peaks_, !ended.entries.empty());
+    if (had_any || has_ended_peaks_)
+      context_.publisher.Publish(options_.ended_peaks, {std::move(ended), time});
+  }
+
+  procfs::FileReader reader_;
+  cgroups::WriteWatch watch_;
+  OomWatch oom_;
+  NamedPeaks peaks_;
+  InheritedReservations reservations_;
+  const ProbeContext context_;
+  const Options options_;
+  CpuBudget budget_;
+  std::shared_ptr<const Inventory> inventory_;
+  GroupOwners groups_;
+  SlotMap<Queue> queues_;
+  std::vector<const Target*> members_;  // These are the cgroups inside the pod being visited.
+  uint64_t records_ = 0;                // It puts the samples in order, where times could tie.
+  bool has_ended_peaks_ = false;
+  bool has_inherited_ = false;
+  SlotMap<std::unique_ptr<Entry>> entries_;
+  Samples<Value> samples_;
+  Faults faults_;
+};
+
+template <typename P>
+std::unique_ptr<Collector> MakeCgroupCollector(
+    const LinuxContext& context, const typename CgroupCollector<P>::Options& options) {
+  return std::make_unique<CgroupCollector<P>>(context, options);
+}
+
+}  // namespace cristat

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/node/collectors/host.h"
+#include "agent/model/inventory.h"
+
+namespace cristat {
+
+// Finds the cgroups that something other than the runtime has made inside pods and containers.
+// Kubelet has series for those too.
+class Subgroups {
+ public:
+  explicit Subgroups(const Host& host) : host_(host) {}
+
+  // `parents` are further cgroups to look inside. The search is repeated at most every few seconds,
+  // however often this is called.
+  std::vector<std::string> Find(const Inventory& inventory, std::vector<std::string> parents);
+
+ private:
+  bool IsSearchDue(const Inventory& inventory);
+
+  const Host& host_;
+  std::optional<MonoTime> searched_at_;
+  Duration pause_{};
+  std::string census_;  // It says how many pods and cgroups there were before the last search.
+  std::set<std::string> found_;
+};
+
+}  // namespace cristat

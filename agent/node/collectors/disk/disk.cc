@@ -1,0 +1,410 @@
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <span>
+#include <system_error>
+
+#include "agent/base/text.h"
+#include "agent/node/collectors/disk/disk_walk.h"
+#include "agent/node/collectors/disk/space_reader.h"
+#include "agent/node/collectors/disk/volume_folders.h"
+#include "agent/node/collectors/disk/walked_folder.h"
+#include "agent/node/collectors/registry.h"
+#include "agent/node/sampling/cpu_budget.h"
+#include "cgroups/paths.h"
+#include "procfs/mounts.h"
+
+namespace cristat {
+namespace {
+
+// Work comes in bursts, and each is followed by a pause four times as long.
+constexpr Duration kLongestBurst = std::chrono::milliseconds(25);
+constexpr int kPausePerBurst = 4;
+
+constexpr Duration kCpuPerPod = std::chrono::milliseconds(10);
+// Urgent walks have places of their own, so that they never wait for slow ones.
+constexpr size_t kMostSlowWalks = 8;
+constexpr size_t kMostWalks = 10;
+
+// The runtime is asked for its count of a layer before cristat's own is this old.
+constexpr Duration kOldestOwnCount = std::chrono::seconds(15);
+constexpr Duration kOldestRuntimeCount = std::chrono::seconds(30);
+
+bool IsInMemory(const std::string& path) {
+  struct statfs status {};
+  return statfs(path.c_str(), &status) == 0 &&
+         (status.f_type == TMPFS_MAGIC || status.f_type == HUGETLBFS_MAGIC);
+}
+
+bool IsLocal(const procfs::Mount& mount) {
+  const bool is_on_disk = mount.device.major != 0 && mount.type != "fuseblk";
+  return is_on_disk || mount.type == "tmpfs" || mount.type == "hugetlbfs";
+}
+
+struct ContainerState {
+  std::unique_ptr<WalkedFolder> layer;
+  bool is_urgent = false;
+  SmallFolder logs;
+  bool live = true;
+  bool described = false;
+  bool due = true;
+};
+
+struct VolumeState {
+  VolumeFolder folder;
+  procfs::DeviceNumber device;
+  std::unique_ptr<WalkedFolder> walked;  // It is null if the volume might hang.
+  std::optional<Space> space;
+  bool ephemeral = false;
+};
+
+struct PodState {
+  bool due = true;
+  bool knows_volumes = false;
+  std::vector<VolumeState> volumes;
+  SmallFolder logs;
+  CpuBudget::Account account;
+};
+
+// This is a directory of one pod that is due for a walk.
+struct DueFolder {
+  WalkedFolder* folder;
+  const Container* container;  // It is null for a volume.
+  bool is_urgent;
+
+  // Urgent ones go first. Then come the small ones, the one that is under way, and the oldest.
+  auto Rank() const {
+    return std::tuple(!is_urgent, folder->is_long(), !folder->is_under_way(),
+                      folder->last_started_at());
+  }
+};
+
+// Measures writable layers, logs and local volumes. Large directories are walked a step at a time,
+// so that they hold up neither each other nor the small ones. It keeps the usual I/O priority,
+// because in the idle class a pod that writes hard would keep its own layer from being counted.
+//
+// A walk keeps to its pod's share of the CPU budget, unless an eviction may hang on it.
+class DiskCollector : public Collector {
+ public:
+  explicit DiskCollector(const LinuxContext& context) : context_(context) { Publish(); }
+
+  Outcome Collect(const Inputs& inputs, Scope scope) override {
+    const Inventory& inventory = *inputs.inventory;
+    kubelet_root_ = KubeletRoot(context_.host, inventory);
+    if (std::exchange(generation_, inventory.generation) != inventory.generation) Forget(inventory);
+    if (scope == Scope::kAll) {
+      budget_.BeginSweep();
+      MarkDue(inventory);
+    }
+
+    const MonoTime start = MonoNow();
+    burst_ends_ = start + kLongestBurst;
+    unfinished_ = false;
+    // Each burst takes up where the last one left off, but new pods go first.
+    for (const Pod& pod : inventory.pods) {
+      if (IsNew(pod) && MonoNow() < burst_ends_) VisitPod(inputs, pod);
+    }
+    for (size_t visited = 0; visited < inventory.pods.size(); ++visited) {
+      if (MonoNow() >= burst_ends_) {
+        unfinished_ = true;
+        break;
+      }
+      next_pod_ = (next_pod_ + 1) % inventory.pods.size();
+      VisitPod(inputs, inventory.pods[next_pod_]);
+    }
+    mounts_.reset();
+    if (std::exchange(changed_, false)) Publish();
+    walks_.faults.Add(TakeFaults(reader_));
+    Outcome outcome{.faults = std::exchange(walks_.faults, {}),
+                    .pods_behind = budget_.pods_behind()};
+    if (unfinished_) outcome.resume_after = (MonoNow() - start) * kPausePerBurst;
+    return outcome;
+  }
+
+ private:
+  void Forget(const Inventory& inventory) {
+    const auto is_known = [&](Key key) { return inventory.Has(key); };
+    pods_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+    absl::flat_hash_set<uint64_t> listed;
+    for (const Pod& pod : inventory.pods) {
+      for (const auto& container : pod.containers) listed.insert(container->target.key.serial);
+    }
+    containers_.KeepIf([&](Key key) { return listed.contains(key.serial); });
+    layers_.KeepIf(is_known);
+    logs_.KeepIf(is_known);
+    pod_files_.KeepIf(is_known);
+    volumes_.KeepIf(is_known);
+  }
+
+  void MarkDue(const Inventory& inventory) {
+    for (const Pod& pod : inventory.pods) {
+      if (PodState* state = pods_.Find(pod.sandbox->pod.key)) state->due = true;
+      for (const auto& container : pod.containers) {
+        ContainerState* state = containers_.Find(container->target.key);
+        if (state != nullptr && state->live) state->due = true;
+      }
+    }
+  }
+
+  bool IsNew(const Pod& pod) const {
+    return std::ranges::any_of(pod.running, [this](const Container* container) {
+      return containers_.Find(container->target.key) == nullptr;
+    });
+  }
+
+  void VisitPod(const Inputs& inputs, const Pod& pod) {
+    if (!context_.has_runtime) return;
+    due_.clear();
+    for (const auto& container : pod.containers) VisitContainer(inputs, *container);
+    const Sandbox& sandbox = *pod.sandbox;
+    if (!sandbox.pod.live) {
+      Walk(ended_pods_);
+      return;
+    }
+    PodState& state = pods_.FindOr(sandbox.pod.key, [] { return PodState(); });
+    const bool is_due = std::exchange(state.due, false);
+    if (is_due) {
+      MeasurePodFiles(sandbox, state);
+      ListVolumes(sandbox, state);
+    }
+    for (const VolumeState& volume : state.volumes) {
+      WalkedFolder* folder = volume.walked.get();
+      if (folder != nullptr && folder->is_due()) {
+        due_.push_back({folder, nullptr, /*is_urgent=*/!folder->has_been_walked()});
+      }
+    }
+    if (Walk(state.account) || is_due) ReportVolumes(sandbox, state);
+  }
+
+  // Walks what is due in one pod. Returns whether a volume has a new result.
+  bool Walk(CpuBudget::Account& account) {
+    volumes_changed_ = false;
+    std::ranges::sort(due_, {}, &DueFolder::Rank);
+    const auto first_slow = std::ranges::partition_point(due_, &DueFolder::is_urgent);
+    const std::span<const DueFolder> urgent(due_.begin(), first_slow);
+    const std::span<const DueFolder> slow(first_slow, due_.end());
+    for (const DueFolder& due : urgent) {
+      // One step at a time lets the small directories of other pods in between.
+      Advance(due, urgent, kMostWalks, [] { return false; });
+      unfinished_ |= due.folder->is_due();
+    }
+    if (!slow.empty()) WalkWithinBudget(slow, account);
+    return volumes_changed_;
+  }
+
+  void WalkWithinBudget(std::span<const DueFolder> folders, CpuBudget::Account& account) {
+    CpuBudget::Turn turn(budget_, account);
+    const auto has_credit = [&turn] { return turn.HasCredit(); };
+    if (!has_credit()) return;
+    for (const DueFolder& due : folders) {
+      // One long walk gets a step even if the small directories have used up the credit. When it
+      // ends, its place goes to the next pod.
+      const bool is_long = due.folder->is_long();
+      if (is_long || has_credit()) Advance(due, folders, kMostSlowWalks, has_credit);
+      if (is_long) break;
+    }
+    if (std::ranges::any_of(folders, &WalkedFolder::is_due, &DueFolder::folder)) turn.FallBehind();
+  }
+
+  // Only one of `rivals` is under way at a time, so that one pod cannot take every place.
+  void Advance(const DueFolder& due, std::span<const DueFolder> rivals, size_t most_walks,
+               absl::FunctionRef<bool()> may_go_on) {
+    const bool has_place = std::ranges::any_of(rivals, [&due](const DueFolder& other) {
+      return other.folder != due.folder && other.folder->is_under_way();
+    });
+    if (!due.folder->Advance(may_go_on, has_place ? 0 : most_walks)) return;
+    volumes_changed_ |= due.container == nullptr;
+    if (due.container != nullptr) ReportLayer(due.container->target.key);
+  }
+
+  void ReportLayer(Key key) {
+    ContainerState& state = *containers_.Find(key);
+    const Sample<DiskUse>& use = *state.layer->last();
+    layers_.Emplace(key, Sample<WritableLayer>{{use, state.layer->last_started_at()}, use.time});
+    state.is_urgent = false;
+    changed_ = true;
+  }
+
+  // Kubelet evicts by cristat's count of a layer if it runs inline and the runtime's own counting
+  // has been slowed down. A large layer must then not wait for its budget.
+  static bool IsOnlyCountOld(const Inputs& inputs, Key key, const WalkedFolder& layer) {
+    if (!inputs.has_stats_callers || MonoNow() - layer.last_started_at() < kOldestOwnCount)
+      return false;
+    const auto& of_runtime = inputs.writable_layers.runtime;
+    const WritableLayer* counted = of_runtime ? of_runtime->Find(key) : nullptr;
+    return counted == nullptr || MonoNow() - counted->read_at > kOldestRuntimeCount;
+  }
+
+  void VisitContainer(const Inputs& inputs, const Container& container) {
+    const Key key = container.target.key;
+    if (!container.target.live && containers_.Find(key) == nullptr) return;
+    ContainerState& state = containers_.FindOr(key, [] { return ContainerState(); });
+    // A container is measured one last time after it has ended.
+    state.due |= std::exchange(state.live, container.target.live) != container.target.live;
+    if (!state.layer && !container.writable_layer.empty()) {
+      state.layer =
+          std::make_unique<WalkedFolder>(context_.host.Reach(container.writable_layer), walks_);
+    }
+    // The runtime may have been late to describe it.
+    state.due |= std::exchange(state.described, container.described) != container.described;
+    if (std::exchange(state.due, false)) {
+      MeasureLogs(container, state);
+      if (state.layer) state.layer->MarkDue();
+      if (state.layer && state.layer->is_due() && state.layer->has_been_walked() &&
+          !state.is_urgent && IsOnlyCountOld(inputs, key, *state.layer)) {
+        state.layer->StartOver();
+        state.is_urgent = true;
+      }
+    }
+    if (state.layer && state.layer->is_due()) {
+      due_.push_back({state.layer.get(), &container,
+                      /*is_urgent=*/!state.layer->has_been_walked() || state.is_urgent});
+    }
+  }
+
+  // Measures `path` of the node, which lies in or below `home`. What is missing takes no room, but
+  // only if `home` is there: otherwise this process does not see that part of the node.
+  std::optional<DiskUse> Measure(
+      absl::FunctionRef<std::optional<DiskUse>(const std::string&)> measure, absl::string_view path,
+      absl::string_view home) {
+    const std::string reached = context_.host.Reach(path);
+    if (const std::optional<DiskUse> use = measure(reached)) return use;
+    const int error = errno;
+    if (error == ENOENT && procfs::Exists(context_.host.Reach(home))) return DiskUse();
+    walks_.faults.Add(reached, std::generic_category().message(error));
+    return std::nullopt;
+  }
+
+  std::optional<DiskUse> MeasureFilesIn(absl::string_view path, absl::string_view home,
+                                        SmallFolder& known) {
+    const auto measure = [&known](const std::string& reached) {
+      const std::optional<DiskUse> use = known.MeasureFiles(reached);
+      return use ? use : MeasureFiles(reached);
+    };
+    return Measure(measure, path, home);
+  }
+
+  // Kubelet gives each container a directory of logs, which holds those of its earlier attempts
+  // too.
+  void MeasureLogs(const Container& container, ContainerState& state) {
+    if (container.log_path.empty()) return;
+    const absl::string_view folder = cgroups::ParentOf(container.log_path);
+    const absl::string_view all_logs = cgroups::ParentOf(cgroups::ParentOf(folder));
+    const UnixNanos now = WallNow();
+    const auto use = cgroups::BaseName(folder) == container.name
+                         ? MeasureFilesIn(folder, all_logs, state.logs)
+                         : Measure(MeasureFile, container.log_path, folder);
+    if (use) logs_.Emplace(container.target.key, Sample<DiskUse>{*use, now});
+    changed_ = true;
+  }
+
+  void MeasurePodFiles(const Sandbox& sandbox, PodState& state) {
+    const std::string folder = PodFolder(kubelet_root_, sandbox);
+    const std::string& logs = sandbox.log_folder;
+    const bool has_own_logs = logs.ends_with(sandbox.uid) && !sandbox.uid.empty();
+    Sample<DiskUse> sum{{}, WallNow()};
+    for (const std::optional<DiskUse>& part :
+         {folder.empty() ? DiskUse()
+                         : Measure(MeasureFile, folder + "/etc-hosts", kubelet_root_ + "/pods"),
+          has_own_logs ? MeasureFilesIn(logs, cgroups::ParentOf(logs), state.logs) : DiskUse()}) {
+      if (!part) return;
+      sum += *part;
+    }
+    pod_files_.Emplace(sandbox.pod.key, sum);
+    changed_ = true;
+  }
+
+  // A privileged container can mount a network filesystem over its volume, as FUSE sidecars do.
+  bool MightHang(procfs::DeviceNumber device) {
+    if (!mounts_) mounts_ = procfs::ReadNodeMounts(reader_, context_.host.proc_root);
+    const auto mount = std::ranges::find(*mounts_, device, &procfs::Mount::device);
+    return mount != mounts_->end() ? !IsLocal(*mount) : mounts_->empty();
+  }
+
+  void ListVolumes(const Sandbox& sandbox, PodState& state) {
+    const uint64_t faults_before = reader_.fault_count();
+    std::vector<VolumeFolder> folders =
+        ListVolumeFolders(reader_, context_.host, PodFolder(kubelet_root_, sandbox));
+    // The last whole list stays, and its values keep their own times.
+    if (reader_.fault_count() != faults_before) return;
+    std::vector<VolumeState> volumes;
+    for (VolumeFolder& folder : folders) {
+      if (folder.kind == VolumeFolder::Kind::kPersistent) continue;
+      const auto device = DeviceAt(folder.path.c_str()).value_or(procfs::DeviceNumber());
+      const auto known = std::ranges::find_if(state.volumes, [&](const VolumeState& v) {
+        return v.folder.path == folder.path && v.device == device;
+      });
+      VolumeState& volume = volumes.emplace_back(known != state.volumes.end()
+                                                     ? std::move(*known)
+                                                     : VolumeState{std::move(folder), device});
+      const std::string& path = volume.folder.path;
+      const bool is_mount = DeviceAt(std::string{cgroups::ParentOf(path)}.c_str()) != device;
+      volume.ephemeral = volume.folder.kind == VolumeFolder::Kind::kScratch;
+      if (!volume.walked && is_mount && MightHang(device)) continue;
+      if (!volume.walked) volume.walked = std::make_unique<WalkedFolder>(path, walks_);
+      volume.walked->MarkDue();
+      volume.space = MeasureSpace(path);
+      // Kubelet goes by the pod's spec, so it counts a plain emptyDir even if its own root is a
+      // tmpfs. One that the spec puts in memory is a mount of its own.
+      volume.ephemeral &= !(is_mount && IsInMemory(path));
+    }
+    state.volumes = std::move(volumes);
+    state.knows_volumes = true;
+  }
+
+  void ReportVolumes(const Sandbox& sandbox, const PodState& state) {
+    Sample<Volumes> sample{{.has_all_ephemeral = state.knows_volumes}};
+    for (const VolumeState& volume : state.volumes) {
+      if (!volume.walked || !volume.walked->last()) {
+        sample.has_all_ephemeral &= !volume.ephemeral;
+        continue;
+      }
+      sample.volumes.push_back({.name = ValidUtf8(volume.folder.name),
+                                .time = volume.walked->last()->time,
+                                .use = *volume.walked->last(),
+                                .space = volume.space,
+                                .ephemeral = volume.ephemeral});
+    }
+    volumes_.Emplace(sandbox.pod.key, std::move(sample));
+    changed_ = true;
+  }
+
+  void Publish() {
+    context_.publisher.Publish(&Frame::writable_layers, layers_);
+    context_.publisher.Publish(&Frame::logs, logs_);
+    context_.publisher.Publish(&Frame::pod_files, pod_files_);
+    context_.publisher.Publish(&Frame::local_volumes, volumes_);
+  }
+
+  const LinuxContext context_;
+  uint64_t generation_ = 0;
+  std::string kubelet_root_;
+  procfs::FileReader reader_;
+  WalkQueue walks_{.period = context_.period};
+  CpuBudget budget_{kCpuPerPod};
+  CpuBudget::Account ended_pods_;  // Their last walks share it.
+  SlotMap<ContainerState> containers_;
+  SlotMap<PodState> pods_;
+  std::optional<std::vector<procfs::Mount>> mounts_;  // They are read at most once in a burst.
+  std::vector<DueFolder> due_;                        // These are of the pod being visited.
+  MonoTime burst_ends_;
+  bool volumes_changed_ = false;
+  bool unfinished_ = false;
+  size_t next_pod_ = 0;
+  bool changed_ = false;
+
+  Samples<WritableLayer> layers_;
+  Samples<DiskUse> logs_;
+  Samples<DiskUse> pod_files_;
+  Samples<Volumes> volumes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> MakeDiskCollector(const LinuxContext& context) {
+  return std::make_unique<DiskCollector>(context);
+}
+
+}  // namespace cristat

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/node/collectors/host.h"
+#include "agent/model/inventory.h"
+#include "procfs/file_reader.h"
+
+namespace cristat {
+
+// Kubelet keeps a volume at <root>/pods/<uid>/volumes/<plugin>/<name>.
+struct VolumeFolder {
+  enum class Kind {
+    kScratch,    // An emptyDir or ConfigMap is walked, and is ephemeral unless it is put in memory.
+    kProjected,  // A secret, a git repository or the like is walked too.
+    kPersistent  // A filesystem of its own may hang, so it is never walked.
+  };
+  Kind kind;
+  std::string name;
+  std::string path;  // It is written as this process sees it.
+};
+
+// Returns kubelet's --root-dir, as the node sees it.
+inline const std::string& KubeletRoot(const Host& host, const Inventory& inventory) {
+  return inventory.kubelet_root.empty() ? host.kubelet_root : inventory.kubelet_root;
+}
+
+// Returns the path as the node sees it, or "" if the pod's UID cannot be a directory's name.
+std::string PodFolder(const std::string& kubelet_root, const Sandbox& sandbox);
+
+// This touches no volume itself. A directory that cannot be listed is a fault of `reader`.
+std::vector<VolumeFolder> ListVolumeFolders(procfs::FileReader& reader, const Host& host,
+                                            const std::string& pod_folder);
+
+// Returns "<uid>/volumes/<plugin>/<name>..." if `path` lies in a persistent volume, or else
+// nothing. What comes before is left out because the directory of all pods may be a symlink.
+absl::string_view PersistentVolumeTail(absl::string_view path);
+
+}  // namespace cristat

@@ -1,0 +1,63 @@
+#include "cgroups/pids.h"
+
+#include "agent/node/collectors/cgroup_collector.h"
+
+namespace cristat {
+namespace {
+
+using Visited = cgroups::PidsReader::Visited;
+
+class PidsProbe final : public Probe<Pids, Pids> {
+ public:
+  PidsProbe(const ProbeContext& context, const Target& target)
+      : reader_(context.reader),
+        with_descendants_(context.IncludesDescendants(target)),
+        cgroup_(context.host.layout, target.cgroup),
+        limit_(context.watch, cgroup_.limits_folder()) {}
+
+  bool RefreshLimits() override {
+    return limit_.Refresh(reader_, [this] { return cgroup_.ReadLimit(reader_); });
+  }
+
+  bool IsUnfinished() const override { return cgroup_.is_unfinished(); }
+
+  // A count that is missing is tried again, even if nothing has run.
+  bool AllowsSkipping(const Reading& reading) const override {
+    return reading.processes.has_value();
+  }
+
+  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+    if (!IsUnfinished()) {
+      threads_ = cgroup_.ReadThreads(reader_);
+      processes_ = 0;
+      // One thread is one process, as in every pause container.
+      const bool was_single = clues.last != nullptr && clues.last->processes == 1U;
+      if (with_descendants_ && was_single && threads_ == 1U) return Pids{1, 1, limit_.get()};
+    }
+    const auto visited =
+        cgroup_.VisitProcesses(reader_, with_descendants_, [this](uint64_t) { ++processes_; });
+    if (visited == Visited::kNone || visited == Visited::kUnfinished) return std::nullopt;
+    // Threads without a process are those of processes that this PID namespace cannot see.
+    const bool hidden = with_descendants_ && processes_ == 0 && threads_ > 0U;
+    return Pids{hidden || visited == Visited::kSome ? Count() : processes_, threads_, limit_.get()};
+  }
+
+  Pids Convert(const Reading& reading, Instant /*time*/) override { return reading; }
+
+ private:
+  procfs::FileReader& reader_;
+  bool with_descendants_;
+  Count threads_;
+  uint64_t processes_ = 0;
+  cgroups::PidsReader cgroup_;
+  cgroups::WatchedLimits<Count> limit_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> MakePidsCollector(const LinuxContext& context) {
+  return MakeCgroupCollector<PidsProbe>(
+      context, {.table = &Frame::pids, .skip_rule = SkipRule::kPodUnchangedAndIdle});
+}
+
+}  // namespace cristat

@@ -1,0 +1,218 @@
+// Keeps a list of each container's largest processes. Listing them is costly, so it is done when
+// the CPU and memory samples show a reason. docs/calculations.md gives the rules.
+
+#include <algorithm>
+#include <vector>
+
+#include "agent/node/collectors/process_list.h"
+#include "agent/node/collectors/registry.h"
+
+namespace cristat {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kActivePeriod = 10s;
+constexpr Duration kQuietPeriod = 60s;
+constexpr uint64_t kActiveCpuNs = 20'000'000;
+constexpr uint64_t kSmallestMemoryJump = 4 << 20;
+constexpr uint64_t kSmallestCpuJump = 50'000'000;
+constexpr double kHeavyIo = 1 << 20;
+
+// Lets work take a share of one core on average, and `burst` at once.
+class Allowance {
+ public:
+  constexpr Allowance(double cores, Duration burst) : cores_(cores), burst_(burst) {}
+
+  bool IsUsedUp(MonoTime now) const { return paid_until_ - now > burst_ / cores_; }
+
+  void Charge(Duration cpu, MonoTime now) {
+    paid_until_ = std::max(paid_until_, now) + std::chrono::duration_cast<Duration>(cpu / cores_);
+  }
+
+ private:
+  double cores_;
+  Duration burst_;
+  MonoTime paid_until_;
+};
+
+class ProcessesCollector : public Collector {
+ public:
+  explicit ProcessesCollector(const LinuxContext& context) : context_(context) {}
+
+  Outcome Collect(const Inputs& inputs, Scope scope) override {
+    // All sweeps begin together, and this one goes by what the others are about to read.
+    if (scope == Scope::kAll) {
+      is_due_ = true;
+      return {.resume_after = std::min<Duration>(100ms, context_.period / 2),
+              .pods_behind = pods_behind_};
+    }
+    if (std::exchange(is_due_, false)) Sweep(inputs);
+    // Another user's process may refuse a look, which only leaves its values absent.
+    reader_.TakeFaults();
+    return {.pods_behind = pods_behind_};
+  }
+
+ private:
+  // This says how things stood when a container's processes were last listed.
+  struct Watch {
+    ProcessList list;
+    std::optional<MonoTime> listed_at;
+    int times_listed = 0;
+    Count cpu_ns;
+    uint64_t memory = 0;  // This is the lowest usage since.
+    uint64_t nano_cores = 0;
+    bool was_jump = false;
+  };
+
+  struct Candidate {
+    bool follows_jump;
+    MonoTime listed_at;
+    const Pod* pod;
+    const Target* target;
+  };
+
+  void Sweep(const Inputs& inputs) {
+    const Inventory& inventory = *inputs.inventory;
+    const MonoTime now = MonoNow();
+    bool has_changed = std::exchange(generation_, inventory.generation) != inventory.generation;
+    if (has_changed) {
+      watches_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+      allowances_.KeepIf([&](Key key) { return inventory.Has(key); });
+      samples_.KeepIf([&](Key key) { return inventory.Has(key); });
+    }
+    std::vector<Candidate> candidates;
+    for (const Pod& pod : inventory.pods) {
+      for (const Container* container : pod.running) {
+        const Target& target = container->target;
+        if (!target.IsReadable()) continue;
+        Watch& watch = watches_.FindOr(target.key, [] { return Watch(); });
+        const bool follows_jump =
+            watch.listed_at ? HasJumped(inputs, target, watch, now)
+                            : Duration(WallNow() - container->created_at) < ProcessList::kYoung;
+        if (!follows_jump && !IsDue(inputs, target, watch, now)) continue;
+        candidates.push_back({follows_jump, watch.listed_at.value_or(MonoTime()), &pod, &target});
+      }
+    }
+    std::ranges::sort(candidates, {}, [](const Candidate& candidate) {
+      return std::pair(!candidate.follows_jump, candidate.listed_at);
+    });
+    SlotMap<bool> behind;
+    pods_behind_ = 0;
+    for (const Candidate& candidate : candidates) {
+      const Key pod = candidate.pod->sandbox->pod.key;
+      Allowance& allowance = allowances_.FindOr(pod, [] { return Allowance(0.0003, 10ms); });
+      if (allowance.IsUsedUp(now) || all_pods_.IsUsedUp(now)) {
+        pods_behind_ += std::exchange(behind.FindOr(pod, [] { return false; }), true) ? 0 : 1;
+        continue;
+      }
+      const Duration cpu_before = ThreadCpuTime();
+      has_changed |= List(inputs, candidate);
+      const Duration cost = ThreadCpuTime() - cpu_before;
+      allowance.Charge(cost, now);
+      // One huge pod pays by itself, or it would keep all others from being listed.
+      all_pods_.Charge(std::min<Duration>(cost, 2ms), now);
+    }
+    if (!has_changed) return;
+    for (const Pod& pod : inventory.pods) SumRates(pod);
+    context_.publisher.Publish(&Frame::processes, samples_);
+  }
+
+  bool HasJumped(const Inputs& inputs, const Target& target, Watch& watch, MonoTime now) const {
+    const bool is_old = !watch.was_jump || now - *watch.listed_at >= kActivePeriod;
+    if (const Memory* memory = inputs.memory.Find(target)) {
+      watch.memory = std::min(watch.memory, memory->usage);
+      const uint64_t growth = memory->usage - watch.memory;
+      const uint64_t limit = memory->limits.limit.value_or(kUnlimited);
+      if (growth >= std::max(kSmallestMemoryJump, watch.memory / 10)) return true;
+      if (memory->WorkingSet() >= limit / 10 * 8 && (is_old || growth >= limit / 100)) return true;
+    }
+    if (const Cpu* cpu = inputs.cpu.Find(target)) {
+      const uint64_t nano_cores = cpu->nano_cores.value_or(0);
+      watch.nano_cores = std::min(watch.nano_cores, nano_cores);
+      if (nano_cores >= 2 * watch.nano_cores + kSmallestCpuJump) return true;
+      if (cpu->throttled_ratio > 0 && is_old) return true;
+    }
+    const Processes* last = samples_.Find(target.key);
+    return last != nullptr && last->rate && last->rate->read + last->rate->written >= kHeavyIo;
+  }
+
+  bool IsDue(const Inputs& inputs, const Target& target, Watch& watch, MonoTime now) const {
+    if (watch.times_listed < 2) return true;  // A rate takes a second list.
+    const Cpu* cpu = inputs.cpu.Find(target);
+    const Count used = cpu != nullptr ? Remainder(cpu->usage_ns, watch.cpu_ns) : std::nullopt;
+    const Processes* last = samples_.Find(target.key);
+    const bool had_io = last != nullptr && last->rate && last->rate->read + last->rate->written > 0;
+    if (used == 0U && !had_io) {
+      watch.list.NoteIdle(now);
+      return false;
+    }
+    const bool is_active = had_io || used.value_or(kActiveCpuNs) >= kActiveCpuNs;
+    return now - *watch.listed_at >= (is_active ? kActivePeriod : kQuietPeriod);
+  }
+
+  // Returns whether there is a new sample. After a container's death its last one stays.
+  bool List(const Inputs& inputs, const Candidate& candidate) {
+    const Target& target = *candidate.target;
+    Watch& watch = *watches_.Find(target.key);
+    const Instant now = Instant::Now();
+    watch.listed_at = now.mono;
+    watch.times_listed = std::min(watch.times_listed + 1, 2);
+    watch.was_jump = candidate.follows_jump;
+    if (const Cpu* cpu = inputs.cpu.Find(target)) {
+      watch.cpu_ns = cpu->usage_ns;
+      watch.nano_cores = cpu->nano_cores.value_or(0);
+    }
+    if (const Memory* memory = inputs.memory.Find(target)) watch.memory = memory->usage;
+
+    std::optional<Processes> list =
+        watch.list.Read(context_.host, target.cgroup, context_.has_runtime, reader_);
+    Sample<Processes>* last = samples_.Find(target.key);
+    if (!list) return last != nullptr && std::exchange(last->rate, std::nullopt);
+    list->follows_jump = candidate.follows_jump;
+    const Processes before = last != nullptr ? Processes{*last} : Processes();
+    AddToPod(before, *list, candidate.pod->sandbox->pod.key, now.wall);
+    samples_.Emplace(target.key, Sample<Processes>{*std::move(list), now.wall});
+    return true;
+  }
+
+  // A pod's counters keep what its earlier containers did.
+  void AddToPod(const Processes& before, Processes& list, Key pod, UnixNanos time) {
+    Sample<Processes>& sum = samples_.FindOr(pod, [] { return Sample<Processes>(); });
+    sum.time = time;
+    for (const auto bytes : {&Processes::read_bytes, &Processes::written_bytes}) {
+      if (!(list.*bytes)) list.*bytes = before.*bytes;
+      const Count growth = Remainder(list.*bytes, (before.*bytes).value_or(0));
+      if (growth) sum.*bytes = (sum.*bytes).value_or(0) + *growth;
+    }
+  }
+
+  void SumRates(const Pod& pod) {
+    Processes* sum = samples_.Find(pod.sandbox->pod.key);
+    if (sum == nullptr) return;
+    sum->rate.emplace();
+    for (const Container* container : pod.running) {
+      const Processes* part = samples_.Find(container->target.key);
+      if (part == nullptr || !part->rate) return sum->rate.reset();
+      sum->rate = {sum->rate->read + part->rate->read, sum->rate->written + part->rate->written};
+    }
+  }
+
+  const LinuxContext context_;
+  procfs::FileReader reader_;
+  bool is_due_ = false;
+  uint64_t generation_ = 0;
+  size_t pods_behind_ = 0;
+  Allowance all_pods_{0.003, 100ms};
+  SlotMap<Allowance> allowances_;
+  SlotMap<Watch> watches_;
+  Samples<Processes> samples_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> MakeProcessesCollector(const LinuxContext& context) {
+  return std::make_unique<ProcessesCollector>(context);
+}
+
+}  // namespace cristat

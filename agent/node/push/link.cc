@@ -1,0 +1,232 @@
+#include "agent/node/push/link.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/security/credentials.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/random/random.h"
+#include "absl/strings/numbers.h"
+#include "agent/kube/api_client.h"
+#include "agent/net/errors.h"
+#include "agent/net/tls.h"
+#include "agent/node/push/answer_queue.h"
+#include "agent/history/wire/query_id.h"
+#include "agent/node/push/queue.h"
+#include "agent/history/wire/reports.h"
+
+namespace cristat::push {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A replica that takes longer to answer a call, or to take a report, is given up.
+constexpr Duration kPatience = 15s;
+
+constexpr Duration kLongestSpread = 2min;
+constexpr int kLargestNotice = 64 << 10;
+
+thread_local size_t open_calls = 0;
+
+MonoTime RandomTimeWithin(Duration span) {
+  thread_local absl::InsecureBitGen random;
+  return MonoNow() + Duration(absl::Uniform<int64_t>(random, 0, span.count() + 1));
+}
+
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
+                                           const std::string& server_name, const std::string& ca) {
+  grpc::ChannelArguments arguments;
+  // The certificate is verified against this name, instead of the address.
+  arguments.SetSslTargetNameOverride(server_name);
+  arguments.SetMaxReceiveMessageSize(kLargestNotice);
+  // A write succeeds once the kernel has it, so only a ping shows that a replica is frozen or gone.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPatience / 1ms);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  for (const char* off : {GRPC_ARG_ENABLE_HTTP_PROXY, GRPC_ARG_ENABLE_CHANNELZ,
+                          GRPC_ARG_ENABLE_RETRIES, GRPC_ARG_HTTP2_BDP_PROBE}) {
+    arguments.SetInt(off, 0);
+  }
+  return grpc::CreateCustomChannel((address.starts_with('[') ? "ipv6:" : "ipv4:") + address,
+                                   grpc::SslCredentials({.pem_root_certs = ca}), arguments);
+}
+
+}  // namespace
+
+// One attempt to connect, and the stream that comes of it. Each operation keeps it alive.
+class Link::Call : public std::enable_shared_from_this<Call> {
+ public:
+  Call(grpc::CompletionQueue& queue, query::Responder* responder)
+      : queue_(queue), responder_(responder) {
+    ++open_calls;
+  }
+  Call(const Call&) = delete;
+  ~Call() { --open_calls; }
+
+  void Start(const std::shared_ptr<grpc::Channel>& channel, const std::string& token) {
+    context_.AddMetadata("authorization", "Bearer " + token);
+    stream_ = grpc::TemplatedGenericStub<v1::Report, v1::Notice>(channel).PrepareCall(
+        &context_, std::string{kMethod}, &queue_);
+    stream_->StartCall(
+        Then([self = shared_from_this()](bool ok) { ok ? self->Read() : self->Finish(); }));
+  }
+
+  void Cancel() { context_.TryCancel(); }
+
+  void Tick(absl::FunctionRef<std::shared_ptr<const NodeUsage>(Duration)> measure) {
+    if (is_finishing_) return;
+    if (!notice || is_reporting_) {
+      is_overdue_ = MonoNow() - waiting_since_ > kPatience;
+      if (is_overdue_) Cancel();
+      return;
+    }
+    const Duration window = std::chrono::milliseconds(notice->window_ms());
+    std::shared_ptr<const NodeUsage> usage =
+        measure(std::clamp(window, kShortestWindow, kLongestWindow));
+    Encode(*usage, sent_.get(), report_);
+    report_.set_takes_queries(!sent_ && responder_ != nullptr);
+    sent_ = std::move(usage);
+    is_reporting_ = true;
+    waiting_since_ = MonoNow();
+    WriteNext();
+  }
+
+  const MonoTime began_at = MonoNow();
+  std::optional<v1::Notice> notice;
+  std::optional<uint32_t> spread_ms;
+  std::optional<absl::Status> ending;
+
+ private:
+  void Read() {
+    stream_->Read(&incoming_, Then([self = shared_from_this()](bool ok) {
+      if (!ok) return self->Finish();
+      if (self->incoming_.cancels()) {
+        self->interests_.erase(self->incoming_.query_id());
+        self->answers_.Cancel(self->incoming_.query_id());
+      } else if (self->incoming_.query_id() != 0) {
+        self->Ask(self->incoming_.query_id(), self->incoming_.query());
+      } else {
+        self->notice = self->incoming_;
+        self->spread_ms = self->notice->spread_ms();
+      }
+      self->Read();
+    }));
+  }
+
+  void Ask(uint64_t id, const std::string& query) {
+    if (responder_ == nullptr) return;
+    const std::weak_ptr<void> interest = interests_[id] = std::make_shared<bool>();
+    const auto done = [&queue = queue_, call = weak_from_this(), id](auto answer) {
+      Post(queue, [call, id, answer = std::move(answer)](bool) mutable {
+        const std::shared_ptr<Call> self = call.lock();
+        if (!self) return;
+        self->interests_.erase(id);
+        self->answers_.Add(id, std::move(answer));
+        self->WriteNext();
+      });
+    };
+    responder_->Ask(query, UserOfQuery(id), interest, done);
+  }
+
+  // A report goes before any part of an answer.
+  void WriteNext() {
+    if (is_writing_ || is_finishing_ || (!is_reporting_ && answers_.empty())) return;
+    is_writing_ = true;
+    const bool is_report = is_reporting_;
+    // After a write has failed, so does the read, which ends the call.
+    stream_->Write(is_report ? report_ : answers_.TakePart(),
+                   Then([self = shared_from_this(), is_report](bool ok) {
+                     if (!ok) return;
+                     self->is_writing_ = false;
+                     if (is_report) self->is_reporting_ = false;
+                     self->WriteNext();
+                   }));
+  }
+
+  void Finish() {
+    is_finishing_ = true;
+    stream_->Finish(&status_, Then([self = shared_from_this()](bool) {
+      for (const auto& [name, value] : self->context_.GetServerTrailingMetadata()) {
+        uint32_t ms = 0;
+        if (name == kSpreadHeader && absl::SimpleAtoi({value.data(), value.size()}, &ms)) {
+          self->spread_ms = ms;
+        }
+      }
+      self->ending = self->is_overdue_
+                         ? absl::DeadlineExceededError("it does not answer")
+                         : absl::Status(static_cast<absl::StatusCode>(self->status_.error_code()),
+                                        self->status_.error_message());
+    }));
+  }
+
+  grpc::CompletionQueue& queue_;
+  query::Responder* const responder_;
+  std::map<uint64_t, std::shared_ptr<void>> interests_;  // These keep its queries at work.
+  AnswerQueue answers_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::Report, v1::Notice>> stream_;
+  v1::Notice incoming_;
+  v1::Report report_;
+  std::shared_ptr<const NodeUsage> sent_;
+  grpc::Status status_;
+  MonoTime waiting_since_ = began_at;
+  bool is_reporting_ = false;  // A report waits, or is being written.
+  bool is_writing_ = false;
+  bool is_overdue_ = false;
+  bool is_finishing_ = false;
+};
+
+Link::Link(grpc::CompletionQueue& queue, std::string address, Credentials credentials,
+           Duration spread, query::Responder* responder)
+    : queue_(queue),
+      address_(std::move(address)),
+      credentials_(std::move(credentials)),
+      responder_(responder),
+      spread_(std::min(spread, kLongestSpread)),
+      connect_at_(RandomTimeWithin(spread_)) {}
+
+Link::~Link() {
+  if (call_) call_->Cancel();
+}
+
+bool Link::AnyCalls() { return open_calls > 0; }
+
+const v1::Notice* Link::notice() const {
+  return call_ && call_->notice && !call_->ending ? &*call_->notice : nullptr;
+}
+
+void Link::Tick(absl::FunctionRef<std::shared_ptr<const NodeUsage>(Duration)> measure) {
+  if (call_ && call_->spread_ms) {
+    spread_ = std::min<Duration>(std::chrono::milliseconds(*call_->spread_ms), kLongestSpread);
+  }
+  if (notice() != nullptr && MonoNow() - call_->began_at > kPatience) failures_ = 0;
+  if (call_ && call_->ending) Pause(*std::exchange(call_, nullptr)->ending);
+  if (call_) return call_->Tick(measure);
+  if (MonoNow() >= connect_at_) Connect();
+}
+
+void Link::Pause(const absl::Status& ending) {
+  // A replica asks its agents for new tokens one by one, so those come back at once.
+  const bool is_routine = ending.ok() && failures_ == 0;
+  const Duration backoff = std::chrono::seconds(1 << std::min(failures_++, 4));
+  connect_at_ = is_routine ? MonoNow() : RandomTimeWithin(std::max(spread_, backoff));
+  failure_ = ending.ok() ? ending : net::About(address_, ending);
+}
+
+void Link::Connect() {
+  const absl::StatusOr<std::string> ca = credentials_.ca.Read();
+  if (!ca.ok()) return Pause(ca.status());
+  if (const auto store = net::TrustStore(*ca); !store.ok()) {
+    return Pause(net::About(credentials_.ca.path, store.status()));
+  }
+  absl::StatusOr<std::string> token = credentials_.token.Read();
+  if (token.ok()) token = kube::ParseToken(*token);
+  if (!token.ok()) return Pause(token.status());
+  call_ = std::make_shared<Call>(queue_, responder_);
+  call_->Start(OpenChannel(address_, credentials_.server_name, *ca), *token);
+}
+
+}  // namespace cristat::push

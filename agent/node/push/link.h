@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "agent/model/usage.h"
+#include "agent/net/credential.h"
+#include "agent/node/query/responder.h"
+#include "proto/push.pb.h"
+
+namespace grpc {
+class CompletionQueue;
+}
+
+namespace cristat::push {
+
+// The files are read again for each connection.
+struct Credentials {
+  std::string server_name;  // A replica's certificate must be for this name.
+  net::Credential ca;
+  net::Credential token;
+};
+
+// Keeps a stream open to one replica, and never waits for it. At most one report is on its way, so
+// a slow replica misses some. Only the queue's thread may call, and it must go on polling the queue
+// after the link is gone, for as long as AnyCalls says so.
+class Link {
+ public:
+  // An agent takes this spread until a replica has told it the cluster's.
+  static constexpr Duration kFirstSpread = std::chrono::seconds(5);
+
+  // `address` is IP:PORT. The first attempt comes at a random time within `spread`.
+  // Without a `responder` it takes no queries. One must be destroyed before the queue is shut down.
+  Link(grpc::CompletionQueue& queue, std::string address, Credentials credentials, Duration spread,
+       query::Responder* responder = nullptr);
+  Link(const Link&) = delete;
+  ~Link();
+
+  // Call it once a second. `measure` gives the usage for the window that the replica wants.
+  void Tick(absl::FunctionRef<std::shared_ptr<const NodeUsage>(Duration window)> measure);
+
+  // Returns what the replica has said last, or null while there is no stream.
+  const v1::Notice* notice() const;
+
+  // Returns why the last attempt has failed, unless there is a stream now.
+  absl::Status status() const { return notice() != nullptr ? absl::OkStatus() : failure_; }
+
+  static bool AnyCalls();
+
+ private:
+  class Call;
+
+  void Connect();
+  void Pause(const absl::Status& ending);
+
+  grpc::CompletionQueue& queue_;
+  const std::string address_;
+  const Credentials credentials_;
+  query::Responder* const responder_;
+  Duration spread_;
+  std::shared_ptr<Call> call_;
+  MonoTime connect_at_;
+  int failures_ = 0;
+  absl::Status failure_;
+};
+
+}  // namespace cristat::push

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/node/query/responder.h"
+
+namespace cristat::push {
+
+// Pushes the node's usage to every replica of `cristat apiserver`, each second, on a thread of its
+// own, and answers their queries. What goes wrong becomes a Problem, and is tried again.
+class Pusher {
+ public:
+  static constexpr size_t kThreads = 1 + query::Responder::kThreads;
+
+  struct Options {
+    std::string namespace_name;  // These two name the replicas' Service.
+    std::string service;
+    std::string ca_file;  // If it is empty, the CAs come from the ConfigMap of the Service's name.
+    std::string token_file;
+    std::string kubeconfig;
+  };
+
+  // Make it when sampling starts, so that it takes each frame just after that second's sweeps.
+  Pusher(Options options, query::Responder::Sources sources);
+  ~Pusher();
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace cristat::push

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "agent/base/fair_share.h"
+#include "agent/base/mutex.h"
+#include "agent/node/query/answers.h"
+
+namespace cristat::query {
+
+// Keeps the threads of all pools together to a quarter of a core. Any thread may call.
+class Pacer {
+ public:
+  // Returns when a thread that has just used so much CPU time may go on.
+  MonoTime ResumeTime(Duration used, MonoTime now);
+
+ private:
+  Mutex mutex_;
+  MonoTime resume_at_ ABSL_GUARDED_BY(mutex_);
+};
+
+// Runs jobs on a few threads, and shares those and their CPU time fairly among users. The job of
+// the user who has lately used the least goes first. If it finds all threads busy, the job of a
+// heavier user is stopped and later begins again, unless that is the oldest one that runs.
+class WorkerPool {
+ public:
+  // A job calls this often, and ends with its error.
+  using Pause = std::function<absl::Status()>;
+
+  struct Job {
+    std::string user;
+    MonoTime deadline;
+    std::weak_ptr<void> interest;  // The job is cancelled once this has expired.
+    std::function<absl::StatusOr<PackedAnswer>(Pause)> work;
+    std::function<void(absl::StatusOr<PackedAnswer>)> done;
+  };
+
+  // A user may use `burst` of CPU time before its long-run share holds.
+  WorkerPool(Pacer& pacer, const char* name, size_t threads, Duration burst);
+  WorkerPool(const WorkerPool&) = delete;
+  ~WorkerPool();
+
+  // Any thread may call.
+  void Add(Job job);
+
+ private:
+  struct Entry {
+    Job job;
+    bool was_preempted = false;  // Such a job preempts no other, or two could do so for ever.
+    bool must_yield = false;
+  };
+  using Entries = std::list<Entry>;
+
+  // The CPU time of one thread.
+  struct Meter {
+    Duration charged{};  // Up to this reading of the thread's clock it is charged to a user.
+    Duration paced{};    // Up to this one it has been told to the pacer.
+    MonoTime slice_may_end_at;
+  };
+
+  void Run();
+  std::optional<Entries::iterator> TakeNext();
+  absl::StatusOr<PackedAnswer> Work(Entry& entry, Meter& meter);
+  absl::Status Rest(Entry& entry, Meter& meter);
+  void DropUnwanted();
+  void Charge(const std::string& user, Meter& meter) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool ShouldYield(const Entry& entry, MonoTime now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  Pacer& pacer_;
+  const size_t thread_count_;
+  const Duration min_budget_;
+
+  Mutex mutex_;
+  CondVar changed_;
+  FairRateLimit budget_ ABSL_GUARDED_BY(mutex_);
+  FairShare slots_ ABSL_GUARDED_BY(mutex_);  // Each job holds one until it is done.
+  Entries waiting_ ABSL_GUARDED_BY(mutex_);
+  Entries running_ ABSL_GUARDED_BY(mutex_);  // In the order in which they began.
+  bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace cristat::query

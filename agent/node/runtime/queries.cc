@@ -1,0 +1,45 @@
+#include "agent/node/runtime/queries.h"
+
+#include "proto/cri.pb.h"
+
+namespace cristat::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+ReportedFilesystem ToFilesystem(const v1::FilesystemUsage& usage) {
+  ReportedFilesystem filesystem{usage.id().mount_point()};
+  if (usage.has_used_bytes() && usage.time() > 0) {
+    filesystem.use = {{usage.used_bytes().value(), usage.used_inodes().value()}, usage.time()};
+  }
+  return filesystem;
+}
+
+}  // namespace
+
+std::optional<ReportedFilesystems> FetchFilesystems(const Client& client) {
+  const auto reply = client.Call<v1::ImageFilesystemsResponse>(kImageService, "ImageFsInfo", 2s);
+  if (!reply.ok() || reply->images().empty()) return std::nullopt;
+  return {{ToFilesystem(reply->images(0)),
+           ToFilesystem(reply->containers().empty() ? reply->images(0) : reply->containers(0))}};
+}
+
+absl::StatusOr<std::map<std::string, ReportedUsage>> FetchUsage(const Client& client) {
+  const auto reply =
+      client.Call<v1::ContainerStatsResponse>(kRuntimeService, "ListContainerStats", 30s);
+  if (!reply.ok()) return reply.status();
+  std::map<std::string, ReportedUsage> running;
+  for (const v1::ContainerStats& stats : reply->items()) {
+    if (!stats.cpu().has_usage_ns()) continue;
+    running[stats.attributes().id()] = {.name = stats.attributes().metadata().name(),
+                                        .cpu_time = stats.cpu().time(),
+                                        .cpu_usage_ns = stats.cpu().usage_ns().value(),
+                                        .memory_time = stats.memory().time(),
+                                        .working_set = stats.memory().has_working_set()
+                                                           ? stats.memory().working_set().value()
+                                                           : Count()};
+  }
+  return running;
+}
+
+}  // namespace cristat::runtime

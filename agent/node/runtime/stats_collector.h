@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "agent/node/runtime/client.h"
+#include "agent/node/sampling/collector.h"
+#include "proto/cri.pb.h"
+
+namespace cristat::runtime {
+
+// The base of the collectors that call ContainerStats. It asks about one container at a time,
+// because one stuck shim would fail a list of them all.
+class StatsCollector : public Collector {
+ public:
+  // It notes each call in `queries`, so that the server knows not to ask the runtime as well.
+  StatsCollector(const CollectorContext& context, const Client* client,
+                 Table<RuntimeQuery> Frame::*queries)
+      : context_(context), client_(client), queries_table_(queries) {}
+
+  Outcome Collect(const Inputs& inputs, Scope scope) final;
+
+ protected:
+  // Returns the time on the monotonic clock at which the wall clock showed `past`.
+  static MonoTime MonoTimeOf(UnixNanos past);
+
+  const CollectorContext context_;
+  Samples<RuntimeQuery> queries_;
+
+ private:
+  // `others` is null unless this is a full sweep, in which the other collectors' tables show what
+  // those have failed to read.
+  virtual bool Wants(const Container& container, const Inputs* others) = 0;
+
+  // Takes in a reply, and returns how long to wait before asking about the container again.
+  virtual Duration Take(const Container& container, const v1::ContainerStats& stats) = 0;
+
+  virtual void Forget(const Inventory& inventory) = 0;
+  virtual void Publish() = 0;
+  virtual void AfterSweep(const Inputs& /*inputs*/) {}
+
+  const Client* const client_;
+  Table<RuntimeQuery> Frame::*const queries_table_;
+  uint64_t generation_ = 0;
+  SlotMap<MonoTime> not_before_;
+  SlotMap<std::optional<MonoTime>> failing_since_;
+  MonoTime paused_until_;
+};
+
+}  // namespace cristat::runtime

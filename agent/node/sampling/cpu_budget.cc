@@ -1,0 +1,52 @@
+#include "agent/node/sampling/cpu_budget.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace cristat {
+namespace {
+
+constexpr Duration kSmallestShare = std::chrono::milliseconds(2);
+constexpr int64_t kFullShares = 8;
+// With this, a large pod has its first values soon after cristat starts.
+constexpr Duration kFirstCredit = std::chrono::milliseconds(250);
+
+}  // namespace
+
+void CpuBudget::BeginSweep() {
+  const auto heavy = std::max<int64_t>(static_cast<int64_t>(heavy_pods_), kFullShares);
+  share_ = std::max(per_pod_ * kFullShares / heavy, kSmallestShare);
+  heavy_pods_ = pods_behind_ = 0;
+  ++sweep_;
+}
+
+CpuBudget::Turn::Turn(CpuBudget& budget, Account& account) : budget_(budget), account_(account) {
+  if (account.sweep_ == budget.sweep_) return;
+  // Little can be saved up, so that the cost is even over time.
+  account.credit_ = account.sweep_ == 0
+                        ? kFirstCredit
+                        : std::min(account.credit_ + budget.share_, 2 * budget.share_);
+  account.sweep_ = budget.sweep_;
+  account.is_heavy_ = account.is_behind_ = false;
+}
+
+CpuBudget::Turn::~Turn() {
+  const Duration spent = ThreadCpuTime() - cpu_at_start_;
+  account_.credit_ -= spent;
+  const bool is_heavy = spent > kSmallestShare || account_.is_behind_;
+  if (is_heavy && !std::exchange(account_.is_heavy_, true)) ++budget_.heavy_pods_;
+}
+
+bool CpuBudget::Turn::HasCredit() {
+  // The thread's clock takes a system call, and cannot have run faster than the other.
+  if (MonoNow() - started_at_ < account_.credit_) return true;
+  if (ThreadCpuTime() - cpu_at_start_ < account_.credit_) return true;
+  FallBehind();
+  return false;
+}
+
+void CpuBudget::Turn::FallBehind() {
+  if (!std::exchange(account_.is_behind_, true)) ++budget_.pods_behind_;
+}
+
+}  // namespace cristat

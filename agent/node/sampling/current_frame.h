@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/node/sampling/store.h"
+#include "agent/node/sampling/tracker.h"
+
+namespace cristat {
+
+// Gives requests a frame that has every container started so far. Any thread may call.
+class CurrentFrame {
+ public:
+  CurrentFrame(Tracker& tracker, const Store& store) : tracker_(tracker), store_(store) {}
+
+  // Returns the frame, or null if getting it would take waiting.
+  std::shared_ptr<const Frame> IfReady() const {
+    return tracker_.IsUpToDate() ? store_.LatestComplete() : nullptr;
+  }
+
+  // Returns null if the frame cannot be had in time. The timeout counts from `asked_at`, so
+  // requests that have queued behind each other do not each wait in full.
+  std::shared_ptr<const Frame> Await(MonoTime asked_at = MonoNow(),
+                                     Duration timeout = kTimeout) const {
+    if (!tracker_.IsUpToDate() && !tracker_.Refresh(asked_at, timeout)) return nullptr;
+    return store_.IsStalled() ? store_.LatestComplete() : store_.AwaitComplete(asked_at + timeout);
+  }
+
+  // This never returns null. While the runtime is away, the known containers still have fresh
+  // samples.
+  std::shared_ptr<const Frame> AwaitOrLatest(MonoTime asked_at = MonoNow(),
+                                             Duration timeout = kTimeout) const {
+    std::shared_ptr<const Frame> frame = Await(asked_at, timeout);
+    return frame ? frame : store_.Latest();
+  }
+
+ private:
+  // This is half of what crictl allows a call, which leaves the other half for the runtime to
+  // answer in.
+  static constexpr Duration kTimeout = std::chrono::seconds(1);
+
+  Tracker& tracker_;
+  const Store& store_;
+};
+
+}  // namespace cristat

@@ -1,0 +1,105 @@
+#include "agent/node/sampling/store.h"
+
+#include <algorithm>
+
+namespace cristat {
+namespace {
+
+constexpr Duration kGraceForOptionalSubsystems = std::chrono::milliseconds(250);
+constexpr Duration kStallAllowance = std::chrono::seconds(3);
+constexpr Duration kStatsCallerMemory = std::chrono::minutes(2);
+
+}  // namespace
+
+std::shared_ptr<const Frame> Store::Latest() const {
+  const MutexLock lock(mutex_);
+  return frame_;
+}
+
+// Returns the frame before, which the caller should free only after it has let go of the lock.
+std::shared_ptr<const Frame> Store::Replace(absl::FunctionRef<void(Frame&)> change) {
+  auto next = std::make_shared<Frame>(*frame_);
+  change(*next);
+  ++next->version;
+  return std::exchange(frame_, std::move(next));
+}
+
+void Store::Change(absl::FunctionRef<void(Frame&)> change) {
+  std::shared_ptr<const Frame> previous;
+  const MutexLock lock(mutex_);
+  previous = Replace(change);
+}
+
+void Store::PublishInventory(std::shared_ptr<const Inventory> inventory) {
+  std::shared_ptr<const Frame> previous;
+  const MutexLock lock(mutex_);
+  previous = Replace([&](Frame& frame) { frame.inventory = std::move(inventory); });
+  grace_ends_ = MonoNow() + kGraceForOptionalSubsystems;
+}
+
+void Store::Inherit(std::shared_ptr<const Carryover> carryover) {
+  const MutexLock lock(mutex_);
+  carryover_ = std::move(carryover);
+}
+
+bool Store::IsComplete() const {
+  const uint64_t generation = frame_->inventory->generation;
+  const MonoTime grace_ends = grace_ends_;
+  return generation > 0 && std::ranges::all_of(subsystems_, [&](const SubsystemHealth& subsystem) {
+           return subsystem.generation >= generation ||
+                  (!subsystem.essential && MonoNow() >= grace_ends);
+         });
+}
+
+Inputs Store::InputsForSweep() const {
+  const bool has_stats_callers = last_stats_call_.load() > MonoNow() - kStatsCallerMemory;
+  const MutexLock lock(mutex_);
+  return {frame_->inventory, frame_->cpu,       frame_->memory, frame_->writable_layers,
+          IsComplete(),      has_stats_callers, carryover_};
+}
+
+std::shared_ptr<const Frame> Store::LatestComplete() const {
+  const MutexLock lock(mutex_);
+  return IsComplete() ? frame_ : nullptr;
+}
+
+std::shared_ptr<const Frame> Store::AwaitComplete(MonoTime deadline) const {
+  const MutexLock lock(mutex_);
+  while (!IsComplete()) {
+    const MonoTime now = MonoNow();
+    if (now >= deadline) return nullptr;
+    health_changed_.WaitUntil(mutex_,
+                              now < grace_ends_ ? std::min(grace_ends_, deadline) : deadline);
+  }
+  return frame_;
+}
+
+bool Store::IsStalled() const {
+  const MonoTime now = MonoNow();
+  const MutexLock lock(mutex_);
+  return std::ranges::any_of(subsystems_, [now](const SubsystemHealth& subsystem) {
+    return subsystem.essential && subsystem.last_sweep &&
+           now - *subsystem.last_sweep > subsystem.period + kStallAllowance;
+  });
+}
+
+size_t Store::AddSubsystem(SubsystemHealth health) {
+  const MutexLock lock(mutex_);
+  subsystems_.push_back(std::move(health));
+  return subsystems_.size() - 1;
+}
+
+void Store::UpdateHealth(size_t index, absl::FunctionRef<void(SubsystemHealth&)> update) {
+  {
+    const MutexLock lock(mutex_);
+    update(subsystems_[index]);
+  }
+  health_changed_.NotifyAll();
+}
+
+std::vector<SubsystemHealth> Store::Subsystems() const {
+  const MutexLock lock(mutex_);
+  return subsystems_;
+}
+
+}  // namespace cristat

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "agent/base/mutex.h"
+#include "agent/model/health.h"
+#include "agent/node/sampling/collector.h"
+
+namespace cristat {
+
+// Holds the latest frame. The tracker and the collectors publish here, and servers take frames from
+// here. Any thread may call, and the lock is held only to swap pointers.
+class Store final : public Publisher {
+ public:
+  // The first frame names the node, and has nothing else yet.
+  explicit Store(Frame first = {}) : frame_(std::make_shared<Frame>(std::move(first))) {}
+
+  void PublishInventory(std::shared_ptr<const Inventory> inventory);
+
+  // Passes it to the collectors with their next Inputs.
+  void Inherit(std::shared_ptr<const Carryover> carryover);
+
+  std::shared_ptr<const Frame> Latest() const;
+
+  // These return the latest frame if all its containers have been read, and otherwise null. After
+  // a change of the inventory, subsystems that are not essential are waited for only briefly.
+  std::shared_ptr<const Frame> LatestComplete() const;
+  std::shared_ptr<const Frame> AwaitComplete(MonoTime deadline) const;
+
+  Inputs InputsForSweep() const;
+
+  // Returns whether an essential subsystem is far behind its period.
+  bool IsStalled() const;
+
+  void NoteStatsCall() { last_stats_call_ = MonoNow(); }
+
+  // Returns the index that UpdateHealth takes.
+  size_t AddSubsystem(SubsystemHealth health);
+  void UpdateHealth(size_t index, absl::FunctionRef<void(SubsystemHealth&)> update);
+  std::vector<SubsystemHealth> Subsystems() const;
+
+ private:
+  void Change(absl::FunctionRef<void(Frame&)> change) override;
+  std::shared_ptr<const Frame> Replace(absl::FunctionRef<void(Frame&)> change)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsComplete() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  std::atomic<MonoTime> last_stats_call_ = MonoTime::min();
+
+  mutable Mutex mutex_;
+  mutable CondVar health_changed_;
+  std::shared_ptr<const Frame> frame_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const Carryover> carryover_ ABSL_GUARDED_BY(mutex_);
+  MonoTime grace_ends_ ABSL_GUARDED_BY(mutex_);
+  std::vector<SubsystemHealth> subsystems_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace cristat

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <grpcpp/generic/async_generic_service.h>
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "agent/node/serve/async.h"
+#include "agent/node/serve/methods.h"
+
+namespace cristat::serve {
+
+// Adds to a total for as long as it lives.
+class ScopedCount {
+ public:
+  ScopedCount() = default;
+  ScopedCount(std::atomic<int64_t>& total, int64_t amount) : total_(&total, Subtract{amount}) {
+    total += amount;
+  }
+
+ private:
+  struct Subtract {
+    int64_t amount;
+    void operator()(std::atomic<int64_t>* total) const { *total -= amount; }
+  };
+  std::unique_ptr<std::atomic<int64_t>, Subtract> total_{nullptr, Subtract{0}};
+};
+
+// Counts what one connection has in use, or all of them together.
+struct Usage {
+  std::atomic<int64_t> answered_calls = 0;
+  std::atomic<int64_t> forwarded_calls = 0;
+  std::atomic<int64_t> reply_bytes = 0;
+};
+
+// This is a call that has come in. It lives for as long as a coroutine works on it.
+struct Call {
+  ScopedCount alive;  // It is first, so that it is released last.
+  ScopedCount in_flight;
+  ScopedCount in_flight_on_connection;
+  ScopedCount awaited_at_stop;
+  Usage* connection = nullptr;
+
+  grpc::GenericServerContext context;
+  grpc::GenericServerAsyncReaderWriter stream{&context};
+  Method method;
+  std::optional<grpc::ByteBuffer> request;  // It is set once the request has been read.
+};
+
+// Ends a call with no further message.
+inline Detached End(std::shared_ptr<Call> call, grpc::Status status) {
+  co_await Operation([&](void* tag) { call->stream.Finish(status, tag); });
+}
+
+}  // namespace cristat::serve

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "agent/model/frame_source.h"
+#include "agent/model/health.h"
+#include "agent/node/sampling/current_frame.h"
+#include "agent/node/serve/cri_limits.h"
+#include "agent/node/serve/cri_listener.h"
+
+namespace cristat::serve {
+
+struct CriServerOptions {
+  std::string runtime_socket;  // It is empty if there is no runtime.
+  bool has_essentials = true;
+  bool read_only = false;
+  AgentStatus agent;
+  CriLimits limits;
+
+  // These are called on the server's thread, so each must be quick.
+  std::function<void()> on_stats_call;
+  std::function<void()> on_containers_changed;
+  std::function<void()> on_own_call;  // It means that the runtime's endpoint leads back here.
+};
+
+// Answers the stats calls and forwards the rest, until it is destroyed. That lets the calls in
+// flight finish, for up to ten seconds.
+class CriServer {
+ public:
+  CriServer(CriServerOptions options, CriListener& listener, const CurrentFrame& current,
+            const Store& store, CallCounts& counts);
+  ~CriServer();
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace cristat::serve

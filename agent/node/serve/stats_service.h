@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "agent/model/frame_source.h"
+#include "agent/node/sampling/store.h"
+#include "agent/node/serve/methods.h"
+#include "agent/node/views/cached.h"
+#include "agent/node/views/cri_stats.h"
+
+namespace cristat::serve {
+
+// Decides what cristat says to the calls that it can answer. Only one thread may call.
+class StatsService {
+ public:
+  // Nothing means that the runtime should answer.
+  using Reply = std::optional<absl::StatusOr<SharedBytes>>;
+
+  struct Options {
+    bool has_essentials = true;  // Neither CPU nor memory is switched off.
+    AgentStatus agent;
+  };
+
+  StatsService(const Store& store, Options options);
+
+  bool Handles(const Method& method) const {
+    return method.IsStats() || (is_standalone_ && method.answer != Method::Answer::kNone);
+  }
+
+  static bool NeedsFrame(const Method& method);
+
+  // `frame` is null if there is none that is up to date.
+  Reply Answer(const Method& method, const std::string& request, const Frame* frame);
+
+ private:
+  Reply AnswerFrom(const Frame& frame, Method::Answer answer, const std::string& request);
+  Reply OneContainer(const Frame& frame, const v1::IdRequest& request);
+  Reply OnePod(const Frame& frame, const v1::IdRequest& request);
+  Reply Containers(const Frame& frame, const v1::ContainerStatsRequest::Filter& filter);
+  Reply Pods(const Frame& frame, const v1::SandboxStatsRequest::Filter& filter);
+  Snapshot SnapshotOf(const Frame& frame) const;
+  Reply RuntimeOr(absl::Status status) const;
+
+  const Store& store_;
+  const Options options_;
+  const bool is_standalone_;
+  const SharedBytes descriptors_;
+  CriStatsEncoder encoder_;
+  Cached all_containers_;
+  Cached all_pods_;
+  Cached metrics_;
+};
+
+}  // namespace cristat::serve

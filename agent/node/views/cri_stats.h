@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/model/frame.h"
+#include "agent/node/views/per_target.h"
+#include "agent/node/views/selection.h"
+
+namespace cristat {
+
+class WireWriter;
+
+// Encodes the replies of the CRI stats calls. It is not thread-safe.
+class CriStatsEncoder {
+ public:
+  void EncodeContainers(const Frame& frame, const std::vector<SelectedContainer>& containers,
+                        std::string& reply);
+  void EncodePods(const Frame& frame, const std::vector<const Pod*>& pods, std::string& reply);
+
+ private:
+  void WriteContainer(const Frame& frame, const Container& container, int field, WireWriter& out);
+  void WritePod(const Frame& frame, const Pod& pod, WireWriter& out);
+
+  PerTarget<std::string> attributes_;
+};
+
+}  // namespace cristat

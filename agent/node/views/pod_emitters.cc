@@ -1,0 +1,52 @@
+#include "agent/node/views/pod_emitters.h"
+
+#include "agent/model/derived.h"
+#include "agent/model/subject.h"
+
+namespace cristat::emitters {
+
+Emit PodInfo() {
+  return [](const MetricRow& row, SeriesSink& sink) {
+    const PodSpec* spec = row.frame->SpecOf(*row.sandbox);
+    const Workload& workload = WorkloadOf(*row.frame, *row.sandbox);
+    const absl::string_view qos_class = spec != nullptr ? spec->qos_class : absl::string_view();
+    sink.Add({1}, 0, {qos_class, row.sandbox->uid, workload.name, workload.kind});
+  };
+}
+
+Emit RestartsByContainer() {
+  return [](const MetricRow& row, SeriesSink& sink) {
+    if (row.frame->is_standalone) return;
+    for (const auto& [name, count] : RestartsOf(*row.frame, *row.pod)) sink.Add({count}, 0, {name});
+  };
+}
+
+Emit OfSpec(Resources Requirements::*side, Count Resources::*resource, uint8_t decimals) {
+  return [=](const MetricRow& row, SeriesSink& sink) {
+    const PodSpec* pod = row.frame->SpecOf(*row.sandbox);
+    const Requirements* spec = pod;
+    if (pod != nullptr && row.container != nullptr) spec = pod->FindContainer(row.container->name);
+    if (spec == nullptr || !(spec->*side.*resource)) return;
+    const Subject subject(*row.frame, *row.pod, row.container);
+    Put(sink, side == &Requirements::limits ? subject.Limit(resource) : subject.Request(resource),
+        decimals, 0);
+  };
+}
+
+Emit EphemeralStorageUse() {
+  return [](const MetricRow& row, SeriesSink& sink) {
+    const auto use = row.container != nullptr ? ContainerStorage(*row.frame, *row.container)
+                                              : EphemeralStorage(*row.frame, *row.pod);
+    if (use) sink.Add({use->bytes}, use->time, {});
+  };
+}
+
+Emit PerVolume(Count (*get)(const Frame&, const PodVolume&)) {
+  return [get](const MetricRow& row, SeriesSink& sink) {
+    for (const PodVolume& volume : UniquelyNamedVolumesOf(*row.frame, *row.pod)) {
+      Put(sink, get(*row.frame, volume), 0, volume.measured->time, {volume.claim(), volume.name()});
+    }
+  };
+}
+
+}  // namespace cristat::emitters
