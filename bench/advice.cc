@@ -17,8 +17,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "agent/history/profiles/profiler.h"
 #include "agent/history/advice/policy.h"
+#include "agent/history/profiles/profiler.h"
 
 namespace cristat {
 namespace {
@@ -61,7 +61,7 @@ class TraceRecording final : public Recording {
       Row& row = moment.rows.back();
       row.figures.Set(Figure::kCpu, point.cores);
       row.figures.Set(Figure::kWorkingSet, point.bytes);
-      row.spread = std::make_shared<Spread>(Spread{kSeconds, row.figures});
+      row.stats = std::make_shared<SummaryStats>(SummaryStats{kSeconds, row.figures});
       visit(moment);
     }
     return absl::OkStatus();

@@ -8,11 +8,11 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
-#include "agent/history/recording.h"
 #include "agent/history/blocks/messages.h"
 #include "agent/history/disk/segment_store.h"
+#include "agent/history/recording.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 constexpr int64_t kMinutesOfSummary = kSummaryStep / kMinute;
@@ -65,12 +65,12 @@ absl::Status Fill(const std::string& from, const std::string& to, int64_t minute
 }
 
 }  // namespace
-}  // namespace cristat::record
+}  // namespace cristat::history
 
 int main(int argc, char** argv) {
   int64_t minutes = 0;
   const absl::Status status = argc == 4 && absl::SimpleAtoi(argv[3], &minutes)
-                                  ? cristat::record::Fill(argv[1], argv[2], minutes)
+                                  ? cristat::history::Fill(argv[1], argv[2], minutes)
                                   : absl::InvalidArgumentError("expected FROM TO MINUTES");
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;

@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "agent/node/collectors/registry.h"
 #include "agent/history/frame_codec.h"
+#include "agent/node/collectors/registry.h"
 #include "agent/node/sampling/store.h"
 #include "agent/node/views/cri_metrics.h"
 #include "agent/node/views/cri_stats.h"
@@ -193,7 +193,7 @@ BENCHMARK_CAPTURE(Encode, pod_metrics, [](Encoders&, const Frame& frame, std::st
   EncodeCriMetrics(frame, out);
 });
 BENCHMARK_CAPTURE(Encode, frame, [](Encoders&, const Frame& frame, std::string& out) {
-  out = record::Serialize({frame});
+  out = history::Serialize({frame});
 });
 BENCHMARK_CAPTURE(Encode, summary, [](Encoders&, const Frame& frame, std::string& out) {
   EncodeSummary(frame, SummaryDetail::kFull, out);

@@ -24,8 +24,8 @@ constexpr int kPodsOfNamespace = 100;
 constexpr uint64_t kSampleAgeMs = 200;
 
 // One thread does the handshakes of all agents. If it began thousands at once, each would time out.
-constexpr size_t kMostConnecting = 16;
-constexpr Duration kLongestCatchUp = 200ms;
+constexpr size_t kMaxConnecting = 16;
+constexpr Duration kMaxCatchUp = 200ms;
 
 std::shared_ptr<UsageLayout> LayoutOf(int node, int nodes) {
   const int namespaces = std::max(nodes * kPodsOfNode / kPodsOfNamespace, 1);
@@ -69,7 +69,7 @@ void Simulate(const std::string& address, const std::string& ca_file, int nodes,
   const MonoTime end = MonoNow() + length;
   MonoTime due = MonoNow();
   for (size_t turn = 0; due < end; ++turn) {
-    due = std::max(due + Duration(1s) / nodes, MonoNow() - kLongestCatchUp);
+    due = std::max(due + Duration(1s) / nodes, MonoNow() - kMaxCatchUp);
     // When it is late, the first call only takes the last write's result, and the second polls.
     RunUntil(queue, due);
     RunUntil(queue, due);
@@ -78,7 +78,7 @@ void Simulate(const std::string& address, const std::string& ca_file, int nodes,
       agent.first->Tick([&](Duration window) { return MakeUsage(agent.second, window, random); });
     };
     if (const auto node = static_cast<int>(agents.size());
-        node < nodes && connecting.size() < kMostConnecting) {
+        node < nodes && connecting.size() < kMaxConnecting) {
       const Credentials credentials{"cristat-apiserver.kube-system.svc",
                                     {.path = ca_file},
                                     {.text = absl::StrFormat("node-%d", node)}};

@@ -8,7 +8,7 @@ namespace cristat::cgroups {
 namespace {
 
 // A container that manages its own cgroups decides how many there are.
-constexpr size_t kMostDescendants = 10'000;
+constexpr size_t kMaxDescendants = 10'000;
 constexpr int kCgroupsPerCall = 32;
 
 template <typename Directory>
@@ -65,8 +65,8 @@ PidsReader::Visited PidsReader::VisitProcesses(procfs::FileReader& reader, bool 
 
 void PidsReader::AddChildren(procfs::FileReader& reader, const std::string& parent) {
   const std::vector<std::string> children = reader.Subdirectories(members_.path + parent);
-  if ((descendants_ += children.size()) > kMostDescendants) {
-    reader.AddFault(members_.path, absl::StrCat("it has over ", kMostDescendants,
+  if ((descendants_ += children.size()) > kMaxDescendants) {
+    reader.AddFault(members_.path, absl::StrCat("it has over ", kMaxDescendants,
                                                 " cgroups, so its processes are not counted"));
     unvisited_.clear();
     return;

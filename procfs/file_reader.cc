@@ -15,7 +15,7 @@ namespace cristat::procfs {
 namespace {
 
 // This is far above a mount table or a process list of the largest node.
-constexpr size_t kLargestFile = 64 << 20;
+constexpr size_t kMaxFile = 64 << 20;
 constexpr uint8_t kReadsBetweenRetries = 15;
 // A directory has two links, and one more for each directory in it.
 constexpr nlink_t kLinksOfLeaf = 2;
@@ -149,7 +149,7 @@ std::optional<absl::string_view> FileReader::ReadAll(int fd, bool many_records) 
     size += count;
     if (size < buffer_.size()) {
       if (count == 0 || !many_records) break;
-    } else if (size < kLargestFile) {
+    } else if (size < kMaxFile) {
       buffer_.resize(size * 2);
     } else {
       errno = EFBIG;

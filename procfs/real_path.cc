@@ -10,7 +10,7 @@
 namespace cristat::procfs {
 
 std::string RealPathUnder(const std::string& root, absl::string_view path) {
-  constexpr int kMostSymlinks = 40;  // The kernel has the same limit.
+  constexpr int kMaxSymlinks = 40;  // The kernel has the same limit.
   std::string resolved = root;
   std::string expanded;
   for (int symlinks = 0; !path.empty();) {
@@ -24,7 +24,7 @@ std::string RealPathUnder(const std::string& root, absl::string_view path) {
     absl::StrAppend(&resolved, "/", name);
     char target[PATH_MAX];
     const ssize_t size = readlink(resolved.c_str(), target, sizeof target);
-    if (size <= 0 || ++symlinks > kMostSymlinks) continue;
+    if (size <= 0 || ++symlinks > kMaxSymlinks) continue;
     resolved.resize(target[0] == '/' ? root.size() : parent_size);
     expanded = absl::StrCat(absl::string_view(target, size), "/", path);
     path = expanded;

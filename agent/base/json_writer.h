@@ -47,14 +47,14 @@ class JsonWriter {
 
   // Writes nothing if the value is unknown.
   [[gnu::always_inline]] void Integer(absl::string_view key, Count value) {
-    if (value) End(WriteInteger(*value, Begin(key, kLongestNumber)));
+    if (value) End(WriteInteger(*value, Begin(key, kMaxNumber)));
   }
 
   // `value` must be finite.
   void Decimal(absl::string_view key, double value) {
-    char* at = Begin(key, kLongestNumber);
+    char* at = Begin(key, kMaxNumber);
     if (value == 0) *at = '0';
-    End(value == 0 ? at + 1 : std::to_chars(at, at + kLongestNumber, value).ptr);
+    End(value == 0 ? at + 1 : std::to_chars(at, at + kMaxNumber, value).ptr);
   }
 
   // Writes RFC 3339 in whole seconds, as Kubernetes does.
@@ -66,7 +66,7 @@ class JsonWriter {
   }
 
  private:
-  static constexpr size_t kLongestNumber = 32;
+  static constexpr size_t kMaxNumber = 32;
 
   struct FormattedTime {
     int64_t second = 0;

@@ -52,7 +52,7 @@ std::string AgentClient::FindForbidden() {
 absl::StatusOr<Snapshot> AgentClient::Fetch() {
   const auto reply =
       client_.Call<frame::v1::Snapshot>(runtime::kAgentService, "Snapshot", kTimeout);
-  if (reply.ok()) return record::Decode(*reply);
+  if (reply.ok()) return history::Decode(*reply);
   // An older agent forwards this call to its runtime, or refuses it.
   const bool is_unknown =
       absl::IsUnimplemented(reply.status()) || absl::IsPermissionDenied(reply.status());

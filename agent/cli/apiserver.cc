@@ -20,7 +20,7 @@ absl::Status ServeApis(const ApiServerOptions& options) {
   }
   const sigset_t stop_signals = PrepareToServe();
   RaiseDescriptorLimit();  // Each node takes one.
-  const auto server = apiserver::Server::Start(options, ReadOwnUsage);
+  const auto server = cluster::Server::Start(options, ReadOwnUsage);
   if (!server.ok()) return server.status();
   Log(absl::StrCat("version ", kVersion, ", serving the ", options.apis, " APIs on https://",
                    options.https, ", and taking pushes on ", options.push));

@@ -3,13 +3,13 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "agent/cluster/server.h"
 #include "agent/cli/flags.h"
+#include "agent/cluster/server.h"
 
 namespace cristat {
 
 // These are the flags of `cristat apiserver`, as given.
-struct ApiServerOptions : apiserver::ServerOptions {
+struct ApiServerOptions : cluster::ServerOptions {
   std::string shutdown_delay = "0s";
 };
 

@@ -7,9 +7,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "agent/cli/spelling.h"
 #include "agent/base/time/times.h"
 #include "agent/base/time/written_time.h"
+#include "agent/cli/spelling.h"
 
 namespace cristat {
 namespace {
@@ -132,8 +132,7 @@ class Normalizer {
                                std::ranges::none_of(word, absl::ascii_isupper) && word != "am" &&
                                word != "pm" && word != "utc" && word != "ago";
       const std::string joined = absl::StrCat(value, " ", absl::StrJoin(rest_.begin(), last, " "));
-      if (may_be_name || !(ReadWrittenTime(joined).ok() || ParseTime(joined, 0, 0).ok()))
-        continue;
+      if (may_be_name || !(ReadWrittenTime(joined).ok() || ParseTime(joined, 0, 0).ok())) continue;
       value = joined;
       rest_.erase(rest_.begin(), last);
       return;

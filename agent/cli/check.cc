@@ -2,14 +2,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
-#include "agent/commands/check/agreement.h"
-#include "agent/commands/check/inventory.h"
-#include "agent/commands/check/report.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/endpoints.h"
 #include "agent/cli/kubelet_mode.h"
 #include "agent/cli/process.h"
 #include "agent/cli/sampler.h"
+#include "agent/commands/check/agreement.h"
+#include "agent/commands/check/inventory.h"
+#include "agent/commands/check/report.h"
 #include "agent/node/collectors/prerequisites.h"
 #include "agent/node/runtime/queries.h"
 

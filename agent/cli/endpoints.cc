@@ -35,7 +35,7 @@ absl::StatusOr<std::string> PrivateTemporaryFolder() {
 }
 
 // These are the sockets of containerd, k3s and RKE2, k0s, MicroK8s, and CRI-O.
-constexpr const char* kUsualRuntimes[] = {
+constexpr const char* kDefaultRuntimes[] = {
     "/run/containerd/containerd.sock", "/run/k3s/containerd/containerd.sock",
     "/run/k0s/containerd.sock", "/var/snap/microk8s/common/run/containerd.sock",
     "/run/crio/crio.sock"};
@@ -48,7 +48,7 @@ std::string KubeletsRuntime(const Host& host, const std::string& own_socket) {
   if (IsSameSocket(path, own_socket)) return "";
   // A runtime that has yet to start has no socket, and is still the one to wait for.
   if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) return "";
-  for (const char* usual : kUsualRuntimes) {
+  for (const char* usual : kDefaultRuntimes) {
     if (IsSameSocket(path, host.Reach(usual))) return path;
   }
   const absl::StatusOr<std::string> agents = AgentClient(path).FetchRuntimeSocket();
@@ -65,7 +65,7 @@ std::string FindRuntime(const Host& host, const std::string& own_socket) {
   if (std::string kubelets = KubeletsRuntime(host, own_socket); !kubelets.empty()) return kubelets;
   std::vector<std::string> answering;
   std::string silent;
-  for (const char* usual : kUsualRuntimes) {
+  for (const char* usual : kDefaultRuntimes) {
     std::string path = host.Reach(usual);
     std::error_code ignored;
     if (!fs::is_socket(path, ignored)) continue;
@@ -143,7 +143,7 @@ absl::StatusOr<std::string> FindAnsweringRuntime(const Host& host, const std::st
     return answers(kubelets) ? kubelets : "";
   }
   std::vector<std::string> found;
-  for (const char* usual : kUsualRuntimes) {
+  for (const char* usual : kDefaultRuntimes) {
     const std::string path = host.Reach(usual);
     const auto is_same = [&](const std::string& other) { return IsSameSocket(path, other); };
     if (std::ranges::none_of(found, is_same) && answers(path)) found.push_back(path);

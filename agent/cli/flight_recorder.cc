@@ -43,9 +43,9 @@ bool FlightRecorder::Await(MonoTime time) {
 
 void FlightRecorder::Run() {
   const Instant start = Instant::Now();
-  std::function<void(record::PackedBlock)> push;
-  if (queue_) push = [this](record::PackedBlock block) { queue_->Push(std::move(block)); };
-  record::Recorder recorder(start, std::move(push), options_.limits);
+  std::function<void(history::PackedBlock)> push;
+  if (queue_) push = [this](history::PackedBlock block) { queue_->Push(std::move(block)); };
+  history::Recorder recorder(start, std::move(push), options_.limits);
   bool has_begun = false;
   // The first second is left out, because it has no rates yet.
   for (MonoTime next = start.mono + 1s + kAfterSweeps; Await(next); next += 1s) {

@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "agent/base/mutex.h"
-#include "agent/kube/event_poster.h"
-#include "agent/history/recorder.h"
 #include "agent/history/disk/write_queue.h"
+#include "agent/history/recorder.h"
+#include "agent/kube/event_poster.h"
 #include "agent/node/sampling/store.h"
 
 namespace cristat {
@@ -20,7 +20,7 @@ class FlightRecorder {
  public:
   struct Options {
     std::string folder;  // It is empty if nothing is to be recorded.
-    record::SizeLimits limits;
+    history::SizeLimits limits;
     bool posts_events = false;
     std::string kubeconfig;
 
@@ -51,7 +51,7 @@ class FlightRecorder {
   CondVar changed_;
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
-  std::optional<record::WriteQueue> queue_;
+  std::optional<history::WriteQueue> queue_;
   std::unique_ptr<kube::EventPoster> poster_;
   std::thread thread_;
 };

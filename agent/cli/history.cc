@@ -4,18 +4,18 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/base/time/times.h"
 #include "agent/cli/node.h"
 #include "agent/cli/output.h"
 #include "agent/cli/recording_source.h"
-#include "agent/history/wire/query_limits.h"
 #include "agent/commands/history/history.h"
 #include "agent/commands/table/report.h"
-#include "agent/base/time/times.h"
+#include "agent/history/wire/query_limits.h"
 
 namespace cristat {
 namespace {
 
-constexpr UnixNanos kUsualSpan = 15 * kMinute;
+constexpr UnixNanos kDefaultSpan = 15 * kMinute;
 
 absl::StatusOr<std::optional<UnixNanos>> ParseStep(const std::string& text) {
   if (text.empty()) return std::nullopt;
@@ -27,7 +27,7 @@ absl::StatusOr<std::optional<UnixNanos>> ParseStep(const std::string& text) {
 
 // Unless the user has chosen one, the step is one that a cluster does not refuse.
 void FitStepToCluster(top::HistoryQuery& query) {
-  if (query.step || query.range.until - query.range.since <= query::kLongestRangeOfSeconds) return;
+  if (query.step || query.range.until - query.range.since <= query::kMaxRangeOfSeconds) return;
   query.step = std::max(query.PrintedStep(), kSummaryStep);
 }
 
@@ -42,7 +42,7 @@ absl::Status History(const HistoryOptions& options) {
       OpenPast(options.source, options.view, options.range, {.nodes = NodeRows::kOnRequest});
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
-  top::HistoryQuery query{past->RangeOr(kUsualSpan), *step, *view};
+  top::HistoryQuery query{past->RangeOr(kDefaultSpan), *step, *view};
   query.range.since = std::clamp(past->extent.figures_since, query.range.since,
                                  std::max(query.range.since, query.range.until));
   // A time of day alone must still find its second when it is typed some hours later.
@@ -76,7 +76,7 @@ absl::Status Events(const HistoryOptions& options) {
                                              {NodeRows::kWherePossible, options.follow});
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
-  TimeRange range{past->since.value_or(options.follow ? WallNow() - kUsualSpan : 0),
+  TimeRange range{past->since.value_or(options.follow ? WallNow() - kDefaultSpan : 0),
                   past->until.value_or(TimeRange().until)};
   bool has_printed = false;
   const auto print = [&](const Event& event) {

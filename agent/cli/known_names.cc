@@ -6,9 +6,9 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
-#include "agent/net/target.h"
-#include "agent/history/wire/query_limits.h"
 #include "agent/commands/remote/query_client.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/net/target.h"
 
 namespace cristat {
 namespace {
@@ -74,7 +74,7 @@ absl::Status CheckExists(const PodFilter& name, remote::Api& api) {
 
 // The server takes a range of limited length. This is the latest one, unless `asked` is older.
 TimeRange RangeToSearch(TimeRange asked) {
-  constexpr UnixNanos kLength = query::kLongestRange - kMinute;
+  constexpr UnixNanos kLength = query::kMaxRange - kMinute;
   const UnixNanos now = WallNow() / kSecond * kSecond;
   const UnixNanos until =
       asked.since > 0 ? std::min(asked.since, now - kLength) + kLength : std::min(asked.until, now);

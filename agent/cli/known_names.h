@@ -3,8 +3,8 @@
 #include <string>
 
 #include "agent/cli/view_flags.h"
-#include "agent/history/recording.h"
 #include "agent/commands/remote/api.h"
+#include "agent/history/recording.h"
 
 // These tell a misspelt namespace, pod or workload from one that has nothing to show. A name is
 // known if it exists now, or is anywhere in the recording.

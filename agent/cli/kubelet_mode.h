@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "agent/node/collectors/host.h"
 #include "agent/model/finding.h"
+#include "agent/node/collectors/host.h"
 
 namespace cristat {
 

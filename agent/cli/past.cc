@@ -4,11 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/base/time/times.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/known_names.h"
 #include "agent/cli/recording_source.h"
 #include "agent/model/moment_maker.h"
-#include "agent/base/time/times.h"
 
 namespace cristat {
 namespace {

@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/base/time/times.h"
 #include "agent/cli/node.h"
-#include "agent/history/profiles/profiler.h"
+#include "agent/commands/history/history.h"
 #include "agent/commands/recommend/formats.h"
 #include "agent/commands/remote/cluster_objects.h"
-#include "agent/commands/history/history.h"
-#include "agent/base/time/times.h"
+#include "agent/history/profiles/profiler.h"
 
 namespace cristat {
 namespace {

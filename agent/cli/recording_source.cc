@@ -6,17 +6,17 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/time/times.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/node.h"
 #include "agent/history/disk/reader.h"
-#include "agent/base/time/times.h"
 
 namespace cristat {
 
 absl::StatusOr<std::unique_ptr<Recording>> OpenRecording(const std::string& folder) {
-  absl::StatusOr<record::Folder> opened = record::Folder::Open(folder);
+  absl::StatusOr<history::Folder> opened = history::Folder::Open(folder);
   if (!opened.ok()) return opened.status();
-  return std::make_unique<record::Reader>(*std::move(opened));
+  return std::make_unique<history::Reader>(*std::move(opened));
 }
 
 absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,

@@ -55,9 +55,9 @@ absl::StatusOr<std::string> AwaitRuntime(const Host& host, const std::string& ow
 }
 
 absl::StatusOr<FlightRecorder::Options> RecorderOptions(const ServeOptions& options) {
-  constexpr uint64_t kSmallestRecording = 4 << 20;
+  constexpr uint64_t kMinRecording = 4 << 20;
   const Count size = ParseQuantity(options.record_size);
-  if (size < kSmallestRecording) {
+  if (size < kMinRecording) {
     return BlameFlag(
         "--record-size", options.record_size,
         absl::InvalidArgumentError("expected a size of at least 4Mi, such as 512Mi or 2Gi"));

@@ -11,8 +11,8 @@ absl::Status Tar(const std::vector<std::string>& arguments) {
     return absl::InvalidArgumentError(
         "this tar only lets `kubectl cp` copy a recording's folder out of the pod");
   }
-  const absl::StatusOr<record::Folder> folder = record::Folder::Open(arguments[2]);
-  return folder.ok() ? record::WriteTar(*folder, STDOUT_FILENO) : folder.status();
+  const absl::StatusOr<history::Folder> folder = history::Folder::Open(arguments[2]);
+  return folder.ok() ? history::WriteTar(*folder, STDOUT_FILENO) : folder.status();
 }
 
 }  // namespace cristat

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/base/time/times.h"
 #include "agent/base/units.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/cluster_source.h"
@@ -19,7 +20,6 @@
 #include "agent/commands/table/report.h"
 #include "agent/commands/top/screen.h"
 #include "agent/commands/top/terminal.h"
-#include "agent/base/time/times.h"
 
 namespace cristat {
 namespace {
@@ -74,14 +74,12 @@ absl::Status SeekFirst(const std::string& at, bool is_interactive, Sources& sour
   const UnixNanos time = *asked;
   extent = AwaitRecorded(*sources.recording, *extent, time);
   const std::string missing = "nothing was recorded at " + TimeText(time) + "; ";
-  if (!extent->all.Overlaps(time, time))
-    return absl::NotFoundError(missing + Describe(*extent));
+  if (!extent->all.Overlaps(time, time)) return absl::NotFoundError(missing + Describe(*extent));
   absl::StatusOr<Moment> moment = top::FindMoment(*sources.recording, time, /*forward=*/true);
   if (!moment.ok()) return moment.status();
   if (moment->time > time && !is_interactive) {
-    return absl::NotFoundError(absl::StrCat(missing, "that gap ends at ",
-                                            TimeText(moment->time), ", and ",
-                                            Describe(*extent)));
+    return absl::NotFoundError(absl::StrCat(missing, "that gap ends at ", TimeText(moment->time),
+                                            ", and ", Describe(*extent)));
   }
   sources.first = *std::move(moment);
   sources.first.time = is_interactive ? time : sources.first.time;

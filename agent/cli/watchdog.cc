@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/unix_socket.h"
 #include "agent/cli/endpoints.h"
-#include "agent/node/collectors/discovery/kubelet.h"
 #include "agent/kube/serving_certificate.h"
+#include "agent/node/collectors/discovery/kubelet.h"
 
 namespace cristat {
 

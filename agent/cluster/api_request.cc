@@ -11,17 +11,17 @@
 #include "agent/net/errors.h"
 #include "agent/net/target.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 // A longer one would take a noticeable time to apply to every pod of a large cluster.
-constexpr size_t kLongestSelector = 8 << 10;
+constexpr size_t kMaxSelector = 8 << 10;
 
 template <typename Selector>
 absl::Status ReadSelector(absl::string_view query, const char* name, Selector& selector) {
   const std::optional<std::string> text = net::QueryValue(query, name);
   absl::StatusOr<Selector> parsed = !text ? absl::InvalidArgumentError("a % lacks its two digits")
-                                    : text->size() > kLongestSelector
+                                    : text->size() > kMaxSelector
                                         ? absl::InvalidArgumentError("it is longer than 8 KiB")
                                         : Selector::Parse(*text);
   if (!parsed.ok()) return net::About(name, parsed.status());
@@ -105,4 +105,4 @@ absl::StatusOr<ApiRequest> ApiRequest::Parse(kube::Action action, const net::Req
   return parsed;
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

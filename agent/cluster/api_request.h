@@ -8,7 +8,7 @@
 #include "agent/model/label_selector.h"
 #include "agent/net/message.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Selects by name and namespace, as in "metadata.name!=web-0".
 class FieldSelector {
@@ -50,4 +50,4 @@ struct ApiRequest : kube::Action {
   RowObject row_object = RowObject::kMetadata;  // What each row of a table has of its object.
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

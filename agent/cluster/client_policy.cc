@@ -5,7 +5,7 @@
 #include "agent/cluster/metrics/wire.h"
 #include "agent/history/wire/query_limits.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 constexpr const char* kConfigMap = "extension-apiserver-authentication";
@@ -43,7 +43,7 @@ void ClientPolicy::Take(const kube::Json& config_map) {
 }
 
 kube::Action ClientPolicy::ActionOf(const net::Request& request) const {
-  return apiserver::ActionOf(request);
+  return cluster::ActionOf(request);
 }
 
 // Only such a user sees the past of an earlier namespace of the same name.
@@ -56,4 +56,4 @@ net::Response ClientPolicy::Refusal(unsigned status, absl::string_view message) 
   return Failure(status, message);
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

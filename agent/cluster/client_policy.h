@@ -7,7 +7,7 @@
 #include "agent/kube/front_proxy.h"
 #include "agent/kube/watch.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Lets clients in as Kubernetes' own extension API servers do. It follows the cluster's CAs as they
 // are rotated. Only the thread that runs `io` may call.
@@ -34,4 +34,4 @@ class ClientPolicy : public kube::AccessPolicy {
   kube::Watch watch_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

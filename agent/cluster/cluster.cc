@@ -1,6 +1,6 @@
 #include "agent/cluster/cluster.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 void Cluster::PutPod(PodObject pod, uint64_t list) {
   const auto traits = std::make_shared<const PodTraits>(std::move(pod.traits));
@@ -99,4 +99,4 @@ size_t Cluster::CountPods() const {
   return count;
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -7,11 +7,11 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "agent/cluster/queries/namespace_ages.h"
 #include "agent/cluster/node.h"
+#include "agent/cluster/queries/namespace_ages.h"
 #include "agent/model/label_selector.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // A running pod. Its usage is looked for only on the node that the API server names, so no agent
 // can speak for another node's pods.
@@ -86,4 +86,4 @@ class Cluster {
   absl::flat_hash_set<SharedTraits, TraitsHash, TraitsEqual> traits_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -6,7 +6,7 @@
 #include "agent/base/text.h"
 #include "agent/base/version.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 class Page {
@@ -38,14 +38,14 @@ class Page {
 
 }  // namespace
 
-Census ServerHealth::census() const {
+NodeCounts ServerHealth::node_counts() const {
   const MutexLock lock(mutex_);
-  return census_;
+  return node_counts_;
 }
 
-void ServerHealth::SetCensus(Census census) {
+void ServerHealth::SetNodeCounts(NodeCounts node_counts) {
   const MutexLock lock(mutex_);
-  census_ = std::move(census);
+  node_counts_ = std::move(node_counts);
 }
 
 void ServerHealth::CountRequest(unsigned status, Duration took) {
@@ -65,12 +65,12 @@ std::string ServerHealth::Metrics(const OwnUsage& own) const {
   page.Family("build_info", "Is always 1.").Add(1, "version", kVersion);
   page.Family("ready", "Is 1 once it has had time to hear of every node.").Add(is_ready.load());
   page.Family("nodes", "Nodes by the source of their usage. Only ready nodes count as having none.")
-      .Add(census_.from_agents, "source", "agent")
-      .Add(census_.from_kubelets, "source", "kubelet")
-      .Add(census_.without_usage, "source", "none");
-  page.Family("pods", "Running pods that it knows of.").Add(census_.pods);
+      .Add(node_counts_.from_agents, "source", "agent")
+      .Add(node_counts_.from_kubelets, "source", "kubelet")
+      .Add(node_counts_.without_usage, "source", "none");
+  page.Family("pods", "Running pods that it knows of.").Add(node_counts_.pods);
   page.Family("oldest_push_age_seconds", "The longest silence of an agent whose usage is served.")
-      .Add(InSeconds(census_.oldest_push));
+      .Add(InSeconds(node_counts_.oldest_push));
   page.Family("agent_streams", "Agents that are connected.").Add(streams.load());
   page.Family("reports_total", "Reports that it has taken from agents.").Add(reports.load());
   page.Family("refused_streams_total", "Streams that it has ended for their token or a report.")
@@ -79,9 +79,9 @@ std::string ServerHealth::Metrics(const OwnUsage& own) const {
       .Add(scrapes.load(), "outcome", "success")
       .Add(failed_scrapes.load(), "outcome", "failure");
   page.Family("kubelet_scrape_failing", "Is 1 for a ready node with no agent whose scrape fails.");
-  for (const std::string& node : census_.failing_nodes) page.Add(1, "node", node);
+  for (const std::string& node : node_counts_.failing_nodes) page.Add(1, "node", node);
   page.Family("watch_up", "Is 1 while it can follow these objects of the API server.");
-  for (const auto& [name, works] : census_.watches) page.Add(works, "resource", name);
+  for (const auto& [name, works] : node_counts_.watches) page.Add(works, "resource", name);
   page.Family("requests_total", "Authorised requests to the metrics APIs, by their status.");
   for (const auto& [status, count] : requests_) page.Add(count, "code", absl::StrCat(status));
   page.Family("request_seconds_total", "The time that they took, with that of authorisation.")
@@ -98,4 +98,4 @@ std::string ServerHealth::Metrics(const OwnUsage& own) const {
   return page.text;
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

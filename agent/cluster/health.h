@@ -9,10 +9,10 @@
 #include "agent/base/mutex.h"
 #include "agent/model/health.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Says how well the cluster is covered. It is taken each second.
-struct Census {
+struct NodeCounts {
   // These count the nodes by where their usage comes from.
   size_t from_agents = 0;
   size_t from_kubelets = 0;
@@ -31,8 +31,8 @@ struct Census {
 // Holds what the server's parts say of themselves. Any thread may call.
 class ServerHealth {
  public:
-  Census census() const;
-  void SetCensus(Census census);
+  NodeCounts node_counts() const;
+  void SetNodeCounts(NodeCounts node_counts);
   void CountRequest(unsigned status, Duration took);
   void CountQuery(unsigned status);
 
@@ -50,10 +50,10 @@ class ServerHealth {
 
  private:
   mutable Mutex mutex_;
-  Census census_ ABSL_GUARDED_BY(mutex_);
+  NodeCounts node_counts_ ABSL_GUARDED_BY(mutex_);
   std::map<unsigned, uint64_t> requests_ ABSL_GUARDED_BY(mutex_) = {{200, 0}};
   std::map<unsigned, uint64_t> queries_ ABSL_GUARDED_BY(mutex_) = {{200, 0}};
   Duration request_time_ ABSL_GUARDED_BY(mutex_){};
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

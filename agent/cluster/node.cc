@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using std::chrono::milliseconds;
@@ -23,7 +23,7 @@ std::optional<Reading> Begin(const std::shared_ptr<const NodeUsage>& usage, Coun
   const Duration age = milliseconds(*age_ms);
   // The next agent needs a whole window, so with a long one these figures must last longer.
   const Duration extra =
-      std::clamp<Duration>(milliseconds(*window_ms), kUsualWindow, kLongestWindow) - kUsualWindow;
+      std::clamp<Duration>(milliseconds(*window_ms), kDefaultWindow, kMaxWindow) - kDefaultWindow;
   if (since_receipt + (usage->is_scraped ? Duration() : age - extra) > kUsageLifetime) {
     return std::nullopt;
   }
@@ -101,7 +101,7 @@ void Node::TakeScrape(std::shared_ptr<const NodeUsage> usage, MonoTime now) {
 void Node::ForgetExpired(MonoTime now) {
   const MutexLock lock(mutex_);
   for (Received& source : sources_) {
-    if (now - source.at > kUsageLifetime + kLongestWindow) source.usage = nullptr;
+    if (now - source.at > kUsageLifetime + kMaxWindow) source.usage = nullptr;
   }
 }
 
@@ -157,4 +157,4 @@ std::optional<Reading> Node::Read(const PodQuery& query, MonoTime now) const {
       [&](const Received& source) { return ReadPod(source.usage, query, now - source.at); });
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

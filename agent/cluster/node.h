@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "agent/cluster/metrics/objects.h"
 #include "agent/base/mutex.h"
+#include "agent/cluster/metrics/objects.h"
 #include "agent/model/usage.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // This is usage that may be served, of a node or a whole pod. Its pointers are into `usage`.
 struct Reading {
@@ -81,4 +81,4 @@ class Node {
   std::array<Received, 3> sources_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -5,7 +5,7 @@
 #include "agent/cluster/metrics/wire.h"
 #include "agent/net/text_response.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 net::Response Discovery(const MetricsApi& api, absl::string_view version) {
@@ -81,4 +81,4 @@ net::Response Routes::AnswerResource(kube::Action action, const net::Request& re
                           : api->answer(*parsed, cluster_, MonoNow());
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

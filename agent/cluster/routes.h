@@ -7,7 +7,7 @@
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/cluster/queries/queries.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Answers the requests that have passed authorisation, and the probes. Any thread may call.
 class Routes {
@@ -33,4 +33,4 @@ class Routes {
   const std::function<OwnUsage()> own_usage_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

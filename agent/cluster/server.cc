@@ -5,18 +5,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "agent/base/thread.h"
+#include "agent/cluster/agents/push_server.h"
 #include "agent/cluster/client_policy.h"
 #include "agent/cluster/metrics/coverage.h"
-#include "agent/cluster/agents/push_server.h"
 #include "agent/cluster/registration/registrar.h"
 #include "agent/cluster/routes.h"
-#include "agent/base/thread.h"
 #include "agent/kube/serving_certificate.h"
 #include "agent/net/errors.h"
 #include "agent/net/server.h"
 #include "agent/net/text_response.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 // The rates and the lifetime are those of Kubernetes' own extension API servers.
@@ -84,8 +84,8 @@ absl::StatusOr<Settings> Check(const ServerOptions& options) {
       absl::StrSplit(options.agent_account, '/', absl::SkipEmpty());
   if (account.size() != 2) return Wrong("--agent-account", options.agent_account, "NAMESPACE/NAME");
   absl::Duration window;
-  if (!absl::ParseDuration(options.window, &window) || window < absl::FromChrono(kShortestWindow) ||
-      window > absl::FromChrono(kLongestWindow)) {
+  if (!absl::ParseDuration(options.window, &window) || window < absl::FromChrono(kMinWindow) ||
+      window > absl::FromChrono(kMaxWindow)) {
     return Wrong("--window", options.window, "from 1s to 60s");
   }
   Settings settings{*https, *push,
@@ -269,4 +269,4 @@ Server::~Server() = default;
 
 void Server::BeginToStop() { parts_->health.is_stopping = true; }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

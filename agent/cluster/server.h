@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "agent/model/health.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Each is the flag of the same name, as given.
 struct ServerOptions {
@@ -48,4 +48,4 @@ class Server {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -25,13 +25,13 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
   has_workloads_ |= row.entity->kind == Entity::Kind::kWorkload;
   track.seen_at = moment.end;
   Sums& sums = track.sums ? *track.sums : track.sums.emplace();
-  Spread& spread = sums.spread;
-  const uint32_t seconds = row.spread ? row.spread->seconds : 1;
+  SummaryStats& stats = sums.stats;
+  const uint32_t seconds = row.stats ? row.stats->seconds : 1;
   const double offset = InSeconds(Duration(moment.time - span_->time));
-  const UnixNanos created_at = row.spread ? row.spread->first_created_at : row.entity->created_at;
-  spread.first_created_at =
-      spread.seconds == 0 ? created_at : std::min(spread.first_created_at, created_at);
-  spread.seconds += seconds;
+  const UnixNanos created_at = row.stats ? row.stats->first_created_at : row.entity->created_at;
+  stats.first_created_at =
+      stats.seconds == 0 ? created_at : std::min(stats.first_created_at, created_at);
+  stats.seconds += seconds;
   for (const FigureInfo& info : kFigures) {
     const Figure figure = info.figure;
     if (info.over_time == FigureInfo::kCounter) AddCounter(figure, row, is_successor, track);
@@ -48,13 +48,13 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
     sums.weights.Add(figure, seconds);
     // An unknown peak may have been the highest, and Finish takes infinity to mean that.
     const double peak = row.Peak(figure).value_or(INFINITY);
-    if (peak <= spread.peaks[figure]) continue;
-    spread.peaks.Set(figure, peak);
-    spread.peak_offsets.Set(
-        figure, offset + (row.spread ? row.spread->peak_offsets[figure].value_or(0) : 0));
+    if (peak <= stats.peaks[figure]) continue;
+    stats.peaks.Set(figure, peak);
+    stats.peak_offsets.Set(figure,
+                           offset + (row.stats ? row.stats->peak_offsets[figure].value_or(0) : 0));
   }
-  row.CountSeconds(kCpu, spread.cpu);
-  row.CountSeconds(kWorkingSet, spread.working_set);
+  row.CountSeconds(kCpu, stats.cpu);
+  row.CountSeconds(kWorkingSet, stats.working_set);
 
   if (!row.processes) return;
   const bool is_new =
@@ -78,15 +78,15 @@ void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Tr
                         entity.created_at <= track.seen_at + 2 * kSecond;
   double increase = before ? std::max(*value - *before, 0.0) : was_born ? *value : 0;
   // A summary knows of attempts that have come and gone within it.
-  if (row.spread) increase = std::max(increase, row.spread->increases[figure].value_or(0));
+  if (row.stats) increase = std::max(increase, row.stats->increases[figure].value_or(0));
   // The first value of a total does not say how much of it is new.
   if (figure == kOomKills) increase = row.figures[kNewOomKills].value_or(increase);
-  track.sums->spread.increases.Add(figure, increase);
+  track.sums->stats.increases.Add(figure, increase);
 }
 
 Row Aggregator::Finish(Track& track) {
   Sums sums = *std::exchange(track.sums, std::nullopt);
-  Spread& spread = sums.spread;
+  SummaryStats& stats = sums.stats;
   Row row{track.entity, sums.values};
   for (const FigureInfo& info : kFigures) {
     const Value weight = sums.weights[info.figure];
@@ -94,25 +94,25 @@ Row Aggregator::Finish(Track& track) {
       const double mean = *sums.values[info.figure] / *weight;
       row.figures.Set(info.figure, TimesUnit(std::round(mean / info.unit), info.unit));
     }
-    if (spread.peaks[info.figure] == INFINITY) {
-      spread.peaks.Set(info.figure, Value());
-      spread.peak_offsets.Set(info.figure, Value());
+    if (stats.peaks[info.figure] == INFINITY) {
+      stats.peaks.Set(info.figure, Value());
+      stats.peak_offsets.Set(info.figure, Value());
     }
   }
-  row.figures.Set(kCpuPeak, spread.peaks[kCpu]);
-  row.figures.Set(kWorkingSetPeak, spread.peaks[kWorkingSet]);
+  row.figures.Set(kCpuPeak, stats.peaks[kCpu]);
+  row.figures.Set(kWorkingSetPeak, stats.peaks[kWorkingSet]);
   // A mean of each second's ratio would hide bursts, since an idle second has no periods.
-  if (const Value periods = spread.increases[kPeriods]; periods > 0) {
-    const double ratio = spread.increases[kThrottledPeriods].value_or(0) / *periods;
+  if (const Value periods = stats.increases[kPeriods]; periods > 0) {
+    const double ratio = stats.increases[kThrottledPeriods].value_or(0) / *periods;
     row.figures.Set(kThrottled, std::round(std::min(ratio, 1.0) * 1000) / 1000);
   }
   row.figures.Set(kThrottled, std::max(row.figures[kThrottled], sums.worst_member));
   row.figures.Set(kRecentThrottled, row.figures[kThrottled]);
-  if (sums.member_increases) spread.increases = *sums.member_increases;
+  if (sums.member_increases) stats.increases = *sums.member_increases;
   if (!sums.processes.largest.empty()) {
     row.processes = std::make_shared<Sample<Processes>>(std::move(sums.processes));
   }
-  row.spread = std::make_shared<Spread>(std::move(spread));
+  row.stats = std::make_shared<SummaryStats>(std::move(stats));
   return row;
 }
 
@@ -124,7 +124,7 @@ void Aggregator::RollUp(const Row& member, absl::string_view parent_key) {
   if (!parent->second.entity->IsGroup()) return;
   if (!sums.member_increases) sums.member_increases = std::make_unique<Figures>();
   for (const FigureInfo& info : kFigures) {
-    const Value increase = member.spread->increases[info.figure];
+    const Value increase = member.stats->increases[info.figure];
     if (increase) sums.member_increases->Add(info.figure, *increase);
   }
 }
@@ -154,9 +154,8 @@ Moment Aggregator::Take() {
   for (auto& [key, track] : tracks_) all.push_back(&track);
   Moment summary = Finish(std::move(all));
   span_.reset();
-  absl::erase_if(tracks_, [&](const auto& entry) {
-    return summary.end - entry.second.seen_at > kLongestAbsence;
-  });
+  absl::erase_if(
+      tracks_, [&](const auto& entry) { return summary.end - entry.second.seen_at > kMaxAbsence; });
   return summary;
 }
 

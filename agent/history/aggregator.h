@@ -17,7 +17,7 @@ class Aggregator {
  public:
   // A row that comes back after longer counts as a new one. Kubelet waits up to five minutes before
   // it restarts a container.
-  static constexpr UnixNanos kLongestAbsence = 10 * kMinute;
+  static constexpr UnixNanos kMaxAbsence = 10 * kMinute;
 
   void Add(const Moment& moment);
 
@@ -38,7 +38,7 @@ class Aggregator {
  private:
   // This holds what one row has added to the summary so far.
   struct Sums {
-    Spread spread;
+    SummaryStats stats;
     Figures values;   // A mean has the sum over its seconds here.
     Figures weights;  // These count the seconds in which each mean was known.
     Sample<Processes> processes;

@@ -12,7 +12,7 @@
 #include "agent/base/log.h"
 #include "agent/history/members.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 namespace wire = frame::v1;
@@ -146,7 +146,7 @@ class Decoder {
 
   // These check what views take for granted, and derive what is not stored.
   void Finish(const auto& /*value*/) {}
-  void Finish(const Key& key) { Require(key.slot < kMostSlots, "too many containers"); }
+  void Finish(const Key& key) { Require(key.slot < kMaxSlots, "too many containers"); }
   void Finish(const Network& network) {
     Require(!network.interfaces.empty(), "a network without an interface");
   }
@@ -277,4 +277,4 @@ absl::StatusOr<Snapshot> Decode(const wire::Snapshot& message) {
   return DecodeAs<Snapshot>(message);
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -8,10 +8,10 @@
 
 // Turns frames into the Protobuf messages of proto/frame.proto, and back. Every view of a decoded
 // frame equals that of the original.
-namespace cristat::record {
+namespace cristat::history {
 
 // A table is an array with room for its highest slot, so a message may name none beyond this.
-inline constexpr uint32_t kMostSlots = 1 << 17;
+inline constexpr uint32_t kMaxSlots = 1 << 17;
 
 void Encode(const Frame& frame, frame::v1::Frame& message);
 void Encode(const Snapshot& snapshot, frame::v1::Snapshot& message);
@@ -23,4 +23,4 @@ std::string Serialize(const Snapshot& snapshot);
 absl::StatusOr<Frame> Decode(const frame::v1::Frame& message);
 absl::StatusOr<Snapshot> Decode(const frame::v1::Snapshot& message);
 
-}  // namespace cristat::record
+}  // namespace cristat::history

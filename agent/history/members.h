@@ -9,7 +9,7 @@
 #include "agent/model/inventory.h"
 
 // Walks over the members that the model's structs list with BOOST_DESCRIBE_STRUCT.
-namespace cristat::record {
+namespace cristat::history {
 
 template <typename T>
 concept Described = boost::describe::has_describe_members<T>::value;
@@ -44,4 +44,4 @@ void ForEachMember(Visit visit) {
       describe::describe_members<T, describe::mod_public | describe::mod_inherited>>(visit);
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -2,7 +2,7 @@
 
 #include "agent/history/events/event_texts.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 // With the time that writing takes, at most five seconds are ever at risk.
@@ -29,10 +29,10 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Ev
   if (last_ && (time <= last_->wall || time / kMinute != last_->wall / kMinute)) Flush();
   last_ = {time, now.mono};
   const Moment& moment = moments_.Make(frame, time);
-  episodes_.Find(frame, moment, now.mono, events);
+  episode_detector_.Find(frame, moment, now.mono, events);
   const bool finds_endings = now.mono >= awaits_carryover_until_;
   moments_.AddOomKills(frame, now.mono,
-                       finds_endings ? endings_.Find(frame, events) : std::vector<OomKill>());
+                       finds_endings ? exit_detector_.Find(frame, events) : std::vector<OomKill>());
   const std::optional<Moment> fitted =
       store_ ? shares_.Fit(moment, now.mono, events) : std::nullopt;
   for (Event& event : events) event.time = time;
@@ -55,7 +55,7 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Ev
 
 Carryover Recorder::MakeCarryover() const {
   Carryover carryover;
-  endings_.HandOver(carryover);
+  exit_detector_.HandOver(carryover);
   carryover.oom_kills = fitted_oom_kills_;
   for (const Pod& pod : frame_.inventory->pods) {
     const Sandbox& sandbox = *pod.sandbox;
@@ -80,4 +80,4 @@ void Recorder::Flush() {
   store_(Pack(block));
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

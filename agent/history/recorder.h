@@ -5,15 +5,15 @@
 #include <optional>
 #include <vector>
 
-#include "agent/model/moment_maker.h"
 #include "agent/history/blocks/block.h"
 #include "agent/history/blocks/block_builder.h"
-#include "agent/history/events/endings.h"
-#include "agent/history/events/episodes.h"
-#include "agent/history/shares.h"
 #include "agent/history/disk/space_budget.h"
+#include "agent/history/events/episode_detector.h"
+#include "agent/history/events/exit_detector.h"
+#include "agent/history/shares.h"
+#include "agent/model/moment_maker.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // Turns each second's frame into events and blocks. It has no thread, clock or file of its own.
 class Recorder {
@@ -22,15 +22,15 @@ class Recorder {
   Recorder(Instant started_at, std::function<void(PackedBlock)> store, SizeLimits limits = {})
       : store_(std::move(store)),
         awaits_carryover_until_(started_at.mono + std::chrono::seconds(store_ ? 10 : 0)),
-        endings_(started_at.wall),
-        episodes_(started_at.mono),
+        exit_detector_(started_at.wall),
+        episode_detector_(started_at.mono),
         shares_(limits.most_bytes) {}
 
   // Only the carryover tells which kills and exits are news, so those wait a while for this call.
   // It may be given null.
   void Inherit(std::shared_ptr<const Carryover> carryover) {
     awaits_carryover_until_ = {};
-    endings_.Inherit(std::move(carryover));
+    exit_detector_.Inherit(std::move(carryover));
   }
 
   // Call it a whole number of seconds apart, by the monotonic clock. It records `events` along with
@@ -47,8 +47,8 @@ class Recorder {
   const std::function<void(PackedBlock)> store_;
   MonoTime awaits_carryover_until_;
   MomentMaker moments_;
-  Endings endings_;
-  Episodes episodes_;
+  ExitDetector exit_detector_;
+  EpisodeDetector episode_detector_;
   Shares shares_;
   BlockBuilder builder_;
   std::optional<Instant> last_;  // Its wall time is the whole second that the last frame was given.
@@ -60,4 +60,4 @@ class Recorder {
   OomKills fitted_oom_kills_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -4,10 +4,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "agent/history/recording.h"
 #include "agent/history/events/event_texts.h"
+#include "agent/history/recording.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 using namespace std::chrono_literals;
@@ -185,4 +185,4 @@ OomKills Shares::Fit(OomKills totals) const {
   return totals;
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

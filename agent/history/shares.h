@@ -12,7 +12,7 @@
 #include "agent/model/moment.h"
 #include "agent/model/node_samples.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // One namespace's room for labels. A label that its pods repeat is paid for once, since a block is
 // compressed.
@@ -69,4 +69,4 @@ class Shares {
   std::vector<Event> announcements_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

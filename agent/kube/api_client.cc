@@ -11,7 +11,7 @@
 namespace cristat::kube {
 namespace {
 
-constexpr size_t kMostTokenBytes = 32 << 10;  // Beast throws on a header field of 64 KiB.
+constexpr size_t kMaxTokenBytes = 32 << 10;  // Beast throws on a header field of 64 KiB.
 
 }  // namespace
 
@@ -19,7 +19,7 @@ absl::StatusOr<std::string> ParseToken(absl::string_view text) {
   const absl::string_view token = absl::StripAsciiWhitespace(text);
   if (token.empty() != text.empty() ||
       !std::all_of(token.begin(), token.end(), absl::ascii_isgraph) ||
-      token.size() > kMostTokenBytes) {
+      token.size() > kMaxTokenBytes) {
     return absl::InvalidArgumentError("expected one word of printable ASCII, of at most 32 KiB");
   }
   return std::string{token};

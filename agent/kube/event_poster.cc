@@ -21,8 +21,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostWaiting = 100;
-constexpr int kMostTries = 12;
+constexpr size_t kMaxWaiting = 100;
+constexpr int kMaxTries = 12;
 constexpr auto kRetryInterval = 10s;
 constexpr auto kTimeout = 10s;
 
@@ -130,7 +130,7 @@ class EventPoster::Loop {
 
   void Post(Event event) {
     boost::asio::post(io_, [this, event = std::move(event)] {
-      if (waiting_.size() == kMostWaiting || !CanBePosted(event) ||
+      if (waiting_.size() == kMaxWaiting || !CanBePosted(event) ||
           !limiter_.Allows(event.pod_uid, MonoNow())) {
         return;
       }
@@ -166,7 +166,7 @@ class EventPoster::Loop {
                       ? absl::StrCat("the API server refused an event with status ", status)
                       : std::string{reply.status().message()});
     const bool may_pass = status == 0 || status == 429 || status >= 500;
-    if (may_pass && waiting_.front().tries < kMostTries) {
+    if (may_pass && waiting_.front().tries < kMaxTries) {
       timer_.expires_after(kRetryInterval);
       timer_.async_wait([this](const boost::system::error_code&) { SendFirst(); });
       return;

@@ -17,10 +17,10 @@ namespace cristat::kube {
 namespace {
 
 // The reply is held twice while it is parsed, and the chart gives the agent 256 MiB.
-constexpr size_t kMostListBytes = 32 << 20;
+constexpr size_t kMaxListBytes = 32 << 20;
 // A node can keep thousands of pods that have ended, and none of them uses anything.
 constexpr const char* kNotEnded = ",status.phase!=Succeeded,status.phase!=Failed";
-constexpr Duration kLongestDisagreement = std::chrono::seconds(30);
+constexpr Duration kMaxDisagreement = std::chrono::seconds(30);
 
 // Anyone can create a pod that claims to be the mirror of another. So a mirror is also known by its
 // own UID, which sorts it after a pod that really has the one on the node.
@@ -75,7 +75,7 @@ class PodWatcher::Loop {
   absl::Status CheckNodeName() {
     const MutexLock lock(mutex_);
     if (!has_listed_ || !pods_.empty() || !options_.expects_pods()) agreed_at_ = MonoNow();
-    if (MonoNow() - agreed_at_ < kLongestDisagreement) return absl::OkStatus();
+    if (MonoNow() - agreed_at_ < kMaxDisagreement) return absl::OkStatus();
     return absl::NotFoundError(absl::StrCat("pods run here, but the API server has none on '",
                                             options_.node_name, "': is --node-name right?"));
   }
@@ -90,7 +90,7 @@ class PodWatcher::Loop {
         io_, api_.emplace(*std::move(api)),
         Watch::Options{.name = "this node's pods",
                        .path = "/api/v1/pods?fieldSelector=" + net::PercentEncode(selector),
-                       .most_page_bytes = kMostListBytes,
+                       .most_page_bytes = kMaxListBytes,
                        .put = std::bind_front(&Loop::Put, this),
                        .remove = std::bind_front(&Loop::Remove, this),
                        .listed = std::bind_front(&Loop::EndList, this)});

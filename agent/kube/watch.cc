@@ -13,9 +13,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kPageSize = 250;
-constexpr size_t kMostEventBytes = 16 << 20;
+constexpr size_t kMaxEventBytes = 16 << 20;
 constexpr Clock::duration kListTimeout = 1min;
-constexpr Clock::duration kShortestPause = 500ms;
+constexpr Clock::duration kMinPause = 500ms;
 
 // The API server says 410 when it no longer has the version that was asked for.
 absl::Status Refusal(uint64_t code, absl::string_view message) {
@@ -71,7 +71,7 @@ void Watch::Follow() {
       absl::StrCat(options_.path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=", seconds,
                    "&resourceVersion=", net::PercentEncode(version_)),
       std::chrono::seconds(seconds) + kListTimeout);
-  request.most_reply_bytes = kMostEventBytes;
+  request.most_reply_bytes = kMaxEventBytes;
   request.take = [this](std::string& unused) { return TakeEvents(unused); };
   searched_ = 0;
   api_.Send(std::move(request), [this, began = Clock::now()](const auto& reply) {
@@ -117,7 +117,7 @@ void Watch::Retry(const absl::Status& failure) {
     status_ = failure;
     faults_.Failed("the watch of " + options_.name, failure.message());
   }
-  pause_ = std::clamp(2 * pause_, kShortestPause, options_.max_retry_delay);
+  pause_ = std::clamp(2 * pause_, kMinPause, options_.max_retry_delay);
   timer_.expires_after(Clock::duration(absl::Uniform(random_, pause_.count() / 2, pause_.count())));
   timer_.async_wait([this](const boost::system::error_code& error) {
     if (!error) version_.empty() ? List("") : Follow();

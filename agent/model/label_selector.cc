@@ -63,8 +63,8 @@ class LabelSelector::Parser {
   }
 
   absl::Status Expected(absl::string_view what) const {
-    constexpr size_t kLongestQuoted = 32;
-    const std::string rest = Printable(rest_.substr(0, kLongestQuoted));
+    constexpr size_t kMaxQuoted = 32;
+    const std::string rest = Printable(rest_.substr(0, kMaxQuoted));
     return absl::InvalidArgumentError(absl::StrCat(
         "expected ", what, rest.empty() ? " at the end" : absl::StrCat(" before \"", rest, "\"")));
   }

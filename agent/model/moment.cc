@@ -54,20 +54,20 @@ std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind) {
 }
 
 void Row::CountSeconds(Figure figure, Histogram& histogram) const {
-  if (spread) {
-    histogram.Add(figure == Figure::kCpu ? spread->cpu : spread->working_set);
+  if (stats) {
+    histogram.Add(figure == Figure::kCpu ? stats->cpu : stats->working_set);
   } else if (const Value value = figures[figure]) {
     histogram.Add(*value / InfoOf(figure).unit);
   }
 }
 
 std::string DescribeMissing(const MissingNodes& nodes) {
-  constexpr size_t kMostNamed = 10;
+  constexpr size_t kMaxNamed = 10;
   std::map<absl::string_view, std::vector<absl::string_view>> by_cause;
   for (const auto& [name, cause] : nodes) by_cause[cause].push_back(name);
   std::string text;
   for (const auto& [cause, names] : by_cause) {
-    const auto named = std::span(names).first(std::min(names.size(), kMostNamed));
+    const auto named = std::span(names).first(std::min(names.size(), kMaxNamed));
     const size_t more = names.size() - named.size();
     absl::StrAppend(&text, text.empty() ? "no answer from " : ", nor from ",
                     absl::StrJoin(named, ", "),

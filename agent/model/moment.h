@@ -54,7 +54,7 @@ std::shared_ptr<const Entity> MakeEntity(Entity entity);
 std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind);
 
 // This holds what a span of time knows beyond the value of each figure.
-struct Spread {
+struct SummaryStats {
   uint32_t seconds = 0;            // The entity was seen in this many.
   Figures peaks;                   // The figures whose value is a mean have these two.
   Figures peak_offsets;            // They are in seconds from the moment's time.
@@ -71,10 +71,10 @@ struct Row {
   Figures figures;
   UnixNanos time = 0;  // Its CPU use was read then. This is 0 if it has none.
   std::shared_ptr<const Sample<Processes>> processes;
-  std::shared_ptr<const Spread> spread;  // Only the rows of a summary have one.
+  std::shared_ptr<const SummaryStats> stats;  // Only the rows of a summary have one.
 
   // Returns the highest value in the row's span of time.
-  Value Peak(Figure figure) const { return spread ? spread->peaks[figure] : figures[figure]; }
+  Value Peak(Figure figure) const { return stats ? stats->peaks[figure] : figures[figure]; }
 
   // Adds each of the row's seconds to the histogram. The figure is kCpu or kWorkingSet.
   void CountSeconds(Figure figure, Histogram& histogram) const;

@@ -9,7 +9,7 @@ namespace {
 using enum Figure;
 
 // Nearly every pod has a few tiny volumes, for its token and its settings.
-constexpr uint64_t kSmallestVolume = 64 << 10;
+constexpr uint64_t kMinVolume = 64 << 10;
 
 Value FromNanos(Count nanos) { return nanos ? static_cast<double>(*nanos) / 1e9 : Value(); }
 
@@ -171,7 +171,7 @@ void MomentMaker::AddVolumes(const Subject& pod) {
   const Sandbox& sandbox = *pod.pod()->sandbox;
   for (const PodVolume& volume : UniquelyNamedVolumesOf(frame, *pod.pod())) {
     const Volume& measured = *volume.measured;
-    if (measured.use.bytes < kSmallestVolume) continue;
+    if (measured.use.bytes < kMinVolume) continue;
     Row& row = moment_.rows.emplace_back();
     row.entity =
         MakeEntity({Entity::Kind::kVolume, sandbox.namespace_name, sandbox.name, volume.name()});

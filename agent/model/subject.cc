@@ -65,9 +65,9 @@ Count Subject::Request(Count Resources::*resource) const {
 // The spec has the exact value, which the kernel has rounded. Where the two differ by more, a
 // resize has yet to show in the spec, and the kernel is right.
 Count Subject::Limit(Count Resources::*resource) const {
-  constexpr uint64_t kSmallestQuota = 10;
-  constexpr uint64_t kLargestPage = 64 << 10;
-  const uint64_t rounding = resource == &Resources::millicores ? kSmallestQuota : kLargestPage;
+  constexpr uint64_t kMinQuota = 10;
+  constexpr uint64_t kMaxPage = 64 << 10;
+  const uint64_t rounding = resource == &Resources::millicores ? kMinQuota : kMaxPage;
   const Count exact = spec_ != nullptr ? spec_->limits.*resource : Count();
   const Count in_cgroup = CgroupLimit(resource);
   if (!exact || !in_cgroup) return exact ? exact : in_cgroup;

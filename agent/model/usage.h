@@ -15,9 +15,9 @@ namespace cristat {
 // A figure is no longer served once it is this old. That allows for one missed scrape of a kubelet.
 inline constexpr Duration kUsageLifetime = std::chrono::seconds(40);
 
-inline constexpr Duration kShortestWindow = std::chrono::seconds(1);
-inline constexpr Duration kUsualWindow = std::chrono::seconds(10);
-inline constexpr Duration kLongestWindow = std::chrono::seconds(60);
+inline constexpr Duration kMinWindow = std::chrono::seconds(1);
+inline constexpr Duration kDefaultWindow = std::chrono::seconds(10);
+inline constexpr Duration kMaxWindow = std::chrono::seconds(60);
 
 // Names the pods and containers of a NodeUsage. It changes far less often than their figures do.
 struct UsageLayout {

@@ -27,7 +27,7 @@ std::optional<std::array<double, 2>> Rates(const CounterHistory<2>& history, Dur
                                            MonoTime now) {
   if (history.empty() || now - history.end() > kUsageLifetime) return std::nullopt;
   const Duration span = std::min<Duration>(window, history.end() - history.begin());
-  if (span < kShortestWindow) return std::nullopt;
+  if (span < kMinWindow) return std::nullopt;
   const auto [first, second] = history.Rise(history.end() - span, history.end()).value();
   return {{first / InSeconds(span), second / InSeconds(span)}};
 }
@@ -196,7 +196,7 @@ void UsageMeter::MeasurePod(const PodTrack& pod, Duration window, NodeUsage& usa
     born_at = std::min(born_at, track.born_at.value_or(MonoTime::min()));
   }
   const MonoTime since = std::clamp(born_at, end - window, end);
-  bool is_whole = end - since >= kShortestWindow;
+  bool is_whole = end - since >= kMinWindow;
   for (const auto& [name, track] : pod.containers) {
     if (!IsListed(track)) continue;
     ResourceUsage& container = usage.containers.emplace_back();

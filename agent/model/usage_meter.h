@@ -57,7 +57,7 @@ class UsageMeter {
   void MakeLayout();
   void MeasurePod(const PodTrack& pod, Duration window, NodeUsage& usage) const;
 
-  Duration kept_ = kUsualWindow + std::chrono::seconds(2);
+  Duration kept_ = kDefaultWindow + std::chrono::seconds(2);
   Instant now_;
   std::optional<MonoTime> began_at_;
   std::shared_ptr<const Inventory> inventory_;

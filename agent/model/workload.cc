@@ -8,7 +8,7 @@ namespace cristat {
 namespace {
 
 // Kubernetes cuts a controller's name short so that those of its pods are no longer than this.
-constexpr size_t kLongestGeneratedName = 63;
+constexpr size_t kMaxGeneratedName = 63;
 
 constexpr const char* kJobName = "batch.kubernetes.io/job-name";
 constexpr const char* kLegacyJobName = "job-name";
@@ -43,7 +43,7 @@ Workload ControllerByLabels(absl::string_view pod, const Labels& labels) {
   const std::string stem{SplitSuffix(pod).first};
   if (stem.empty()) return {};
   if (LabelValue(labels, kStatefulPodName) == pod) return {"StatefulSet", stem};
-  if (has(kTemplateGeneration) && has(kRevisionHash) && pod.size() < kLongestGeneratedName) {
+  if (has(kTemplateGeneration) && has(kRevisionHash) && pod.size() < kMaxGeneratedName) {
     return {"DaemonSet", stem};
   }
   const bool ends_in_hash = SplitSuffix(stem).second == LabelValue(labels, kTemplateHash);

@@ -14,7 +14,7 @@
 namespace cristat::net {
 namespace {
 
-constexpr size_t kLongestUrl = 2048;
+constexpr size_t kMaxUrl = 2048;
 
 struct HostAndPort {
   std::string host;  // It has no brackets.
@@ -71,7 +71,7 @@ absl::StatusOr<HttpsUrl> ParseHttpsUrl(absl::string_view text) {
   if (absl::StrContains(text, "://")) return absl::InvalidArgumentError("only https is supported");
   const absl::string_view authority = text.substr(0, text.find('/'));
   if (authority.empty() || authority.front() == ':' || text.find_first_of("@?#") != text.npos ||
-      !std::all_of(text.begin(), text.end(), absl::ascii_isgraph) || text.size() > kLongestUrl) {
+      !std::all_of(text.begin(), text.end(), absl::ascii_isgraph) || text.size() > kMaxUrl) {
     return absl::InvalidArgumentError("expected https://HOST[:PORT][/PREFIX]");
   }
   const absl::StatusOr<HostAndPort> parts =

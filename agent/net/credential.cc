@@ -11,7 +11,7 @@
 namespace cristat::net {
 namespace {
 
-constexpr size_t kMostBytes = 1 << 20;
+constexpr size_t kMaxBytes = 1 << 20;
 
 absl::Status CannotRead(const std::string& path) {
   const std::string cause = std::generic_category().message(errno);
@@ -28,7 +28,7 @@ absl::StatusOr<std::string> Credential::Read() const {
   std::array<char, 4096> block{};
   while (const size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
     content.append(block.data(), size);
-    if (content.size() > kMostBytes) {
+    if (content.size() > kMaxBytes) {
       return absl::InvalidArgumentError(absl::StrCat(path, " is larger than 1 MiB"));
     }
   }

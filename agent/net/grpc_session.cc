@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kPrefixSize = 5;
 
 // HTTP/2 can repeat a long header with one byte, so this counts them as they are when unpacked.
-constexpr size_t kMostHeaderBytes = 32 << 10;
+constexpr size_t kMaxHeaderBytes = 32 << 10;
 
 // With a wide window, the server seldom has to write in order to renew it.
 constexpr int32_t kWindowSize = 1 << 20;
@@ -73,7 +73,7 @@ struct GrpcSession::Callbacks {
                         const uint8_t* name, size_t name_size, const uint8_t* value,
                         size_t value_size, uint8_t /*flags*/, void* self) {
     Of(self).header_bytes_ += name_size + value_size;
-    if (Of(self).header_bytes_ > kMostHeaderBytes) return NGHTTP2_ERR_CALLBACK_FAILURE;
+    if (Of(self).header_bytes_ > kMaxHeaderBytes) return NGHTTP2_ERR_CALLBACK_FAILURE;
     std::optional<Call>& call = Of(self).call_;
     if (!call || Of(self).has_all_headers_) return 0;
     const absl::string_view key = AsText(name, name_size);

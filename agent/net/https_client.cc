@@ -32,10 +32,10 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using Stream = asio::ssl::stream<tcp::socket>;
 
-constexpr size_t kMostResponseHeaderBytes = 256 << 10;
+constexpr size_t kMaxResponseHeaderBytes = 256 << 10;
 
 // Servers and firewalls forget a connection that has been idle for much longer.
-constexpr Clock::duration kLongestIdle = std::chrono::seconds(30);
+constexpr Clock::duration kMaxIdle = std::chrono::seconds(30);
 
 std::string Serialize(const HttpsRequest& request) {
   const wire::verb with_body = request.is_patch ? wire::verb::patch : wire::verb::post;
@@ -70,7 +70,7 @@ struct HttpsClient::Pool {
   // A connection with other certificates than the newest is not used again.
   std::unique_ptr<Stream> Take(const SSL_CTX* tls) {
     std::erase_if(idle, [&](const Idle& entry) {
-      return Clock::now() - entry.since > kLongestIdle ||
+      return Clock::now() - entry.since > kMaxIdle ||
              SSL_get_SSL_CTX(entry.stream->native_handle()) != tls;
     });
     if (idle.empty()) return nullptr;
@@ -210,7 +210,7 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
   asio::steady_timer timer_;
   std::unique_ptr<Stream> stream_;
   bool is_reused_ = false;  // This holds until the first byte of the reply.
-  boost::beast::flat_buffer input_{kMostResponseHeaderBytes};
+  boost::beast::flat_buffer input_{kMaxResponseHeaderBytes};
   std::optional<wire::response_parser<wire::string_body>> reply_;
   ReplyCallback done_;  // It is empty once it has been called.
 };

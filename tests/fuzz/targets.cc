@@ -17,34 +17,34 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "agent/base/descriptor.h"
+#include "agent/base/text.h"
+#include "agent/base/time/times.h"
+#include "agent/base/units.h"
+#include "agent/base/unix_socket.h"
 #include "agent/cluster/api_request.h"
 #include "agent/cluster/metrics/kubelet_usage.h"
 #include "agent/cluster/queries/query_request.h"
-#include "agent/base/descriptor.h"
-#include "agent/base/text.h"
-#include "agent/base/units.h"
-#include "agent/base/unix_socket.h"
-#include "agent/node/collectors/disk/volume_folders.h"
+#include "agent/commands/remote/merge.h"
+#include "agent/commands/table/report.h"
+#include "agent/history/advice/policy.h"
+#include "agent/history/aggregator.h"
+#include "agent/history/blocks/block.h"
+#include "agent/history/blocks/block_moments.h"
+#include "agent/history/wire/packing.h"
+#include "agent/history/wire/profile_messages.h"
+#include "agent/history/wire/reports.h"
 #include "agent/kube/pod_reader.h"
 #include "agent/kube/reviews.h"
-#include "agent/history/aggregator.h"
 #include "agent/model/label_selector.h"
 #include "agent/net/address.h"
 #include "agent/net/grpc_session.h"
 #include "agent/net/headers.h"
 #include "agent/net/target.h"
-#include "agent/history/wire/reports.h"
-#include "agent/history/wire/packing.h"
-#include "agent/history/wire/profile_messages.h"
-#include "agent/history/advice/policy.h"
-#include "agent/history/blocks/block.h"
-#include "agent/history/blocks/block_moments.h"
-#include "agent/commands/remote/merge.h"
+#include "agent/node/collectors/disk/volume_folders.h"
 #include "agent/node/runtime/verbose_info.h"
 #include "agent/node/sampling/plan.h"
 #include "agent/node/serve/metadata.h"
-#include "agent/commands/table/report.h"
-#include "agent/base/time/times.h"
 #include "agent/node/views/copied_labels.h"
 #include "cgroups/block_io.h"
 #include "cgroups/cpu.h"
@@ -432,13 +432,13 @@ void PodObject(Text text) {
 
 // A checksum would turn nearly every input away, so this one begins behind it.
 void RecordedMessage(Text text) {
-  record::stored::Block block;
+  history::stored::Block block;
   if (!block.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
-  for (const auto& event : block.events()) MUST(IsUtf8(top::AsJson(record::Decode(event))));
-  record::Decode(block.carryover());
+  for (const auto& event : block.events()) MUST(IsUtf8(top::AsJson(history::Decode(event))));
+  history::Decode(block.carryover());
   const top::ViewOptions view{static_cast<top::Fold>(text.size() % std::size(top::kFoldNames))};
   Aggregator aggregator;
-  const absl::Status status = record::VisitMoments(block, {}, [&](const Moment& moment) {
+  const absl::Status status = history::VisitMoments(block, {}, [&](const Moment& moment) {
     aggregator.Add(top::Select(moment, view));
     return true;
   });
@@ -452,10 +452,10 @@ void RecordedFile(Text text) {
   const Descriptor file(memfd_create("blocks", MFD_CLOEXEC));
   MUST(write(file.get(), text.data(), text.size()) == std::ssize(text));
   uint64_t accounted_for = 0;
-  for (const record::BlockPlace& place :
-       record::FindBlocks(file.get(), [&](uint64_t, uint64_t size) { accounted_for += size; })) {
-    accounted_for += record::kHeaderSize + place.header.size;
-    const absl::Status status = record::ReadBlock(file.get(), place).status();
+  for (const history::BlockPlace& place :
+       history::FindBlocks(file.get(), [&](uint64_t, uint64_t size) { accounted_for += size; })) {
+    accounted_for += history::kHeaderSize + place.header.size;
+    const absl::Status status = history::ReadBlock(file.get(), place).status();
     MUST(status.ok() || absl::IsDataLoss(status));
   }
   MUST(accounted_for == text.size());
@@ -465,13 +465,13 @@ void ApiRequest(Text text) {
   const size_t mark = std::min(text.find('?'), text.size());
   const net::Request request{.path = std::string(text.substr(0, mark)),
                              .query = std::string(absl::ClippedSubstr(text, mark + 1))};
-  const kube::Action action = apiserver::ActionOf(request);
+  const kube::Action action = cluster::ActionOf(request);
   MUST(action.resource.empty() == (action.path == request.path));
-  const auto parsed = apiserver::ApiRequest::Parse(action, request);
+  const auto parsed = cluster::ApiRequest::Parse(action, request);
   MUST(parsed.ok() || absl::IsInvalidArgument(parsed.status()));
   if (!parsed.ok()) return;
   // A query must select nothing beyond what was reviewed.
-  if (const auto asked = apiserver::QueryRequest::Parse(*parsed, request.query, kMinute);
+  if (const auto asked = cluster::QueryRequest::Parse(*parsed, request.query, kMinute);
       asked.ok()) {
     const bool is_about_node = asked->query.is_about_node();
     MUST(is_about_node == action.resource.starts_with("node"));
@@ -526,7 +526,7 @@ void PushedReport(Text text) {
 
 // The two halves are one scrape after another.
 void KubeletScrapes(Text text) {
-  apiserver::KubeletUsage kubelet;
+  cluster::KubeletUsage kubelet;
   CheckUsage(kubelet.Add(text.substr(0, text.size() / 2), kSecond));
   CheckUsage(kubelet.Add(text.substr(text.size() / 2), 20 * kSecond));
 }

@@ -35,9 +35,9 @@ class RandomFrames {
  private:
   uint64_t Below(uint64_t end) { return random_() % end; }
 
-  template <record::Described Struct>
+  template <history::Described Struct>
   void Fill(Struct& value) {
-    record::ForEachMember<Struct>([&](auto member) { Fill(value.*member.pointer); });
+    history::ForEachMember<Struct>([&](auto member) { Fill(value.*member.pointer); });
     if constexpr (std::is_same_v<Struct, Network>) {
       if (value.interfaces.empty()) Fill(value.interfaces.emplace_back());
     } else if constexpr (std::is_same_v<Struct, Inventory>) {
@@ -125,7 +125,7 @@ class RandomFrames {
 
 wire::Frame Encoded(const Frame& frame) {
   wire::Frame message;
-  record::Encode(frame, message);
+  history::Encode(frame, message);
   return message;
 }
 
@@ -137,7 +137,7 @@ TEST(FrameCodec, EveryViewOfTheCopyEqualsThatOfTheOriginal) {
     const std::string bytes = Encoded(original).SerializeAsString();
     wire::Frame parsed;
     ASSERT_TRUE(parsed.ParseFromString(bytes));
-    const absl::StatusOr<Frame> copy = record::Decode(parsed);
+    const absl::StatusOr<Frame> copy = history::Decode(parsed);
     ASSERT_TRUE(copy.ok()) << copy.status();
 
     const auto views = AllViews(*copy);
@@ -182,10 +182,10 @@ TEST(FrameCodec, EveryFieldOfTheMessageHasAMember) {
 
 TEST(FrameCodec, ASnapshotKeepsItsAgent) {
   wire::Snapshot message;
-  record::Encode(
+  history::Encode(
       {.agent = {"1.2", 64, "/run/\xff", true, {{"socket", "gone", "mend", true}}, "/var"}},
       message);
-  const AgentStatus agent = record::Decode(message).value().agent;
+  const AgentStatus agent = history::Decode(message).value().agent;
   EXPECT_THAT(
       agent, testing::FieldsAre(
                  "1.2", 64, "/run/\xff", true,
@@ -197,7 +197,7 @@ TEST(FrameCodec, AMessageThatViewsCouldNotUseIsRefused) {
     wire::Frame message;
     message.add_published("network.MAIN");
     spoil(message);
-    const absl::Status status = record::Decode(message).status();
+    const absl::Status status = history::Decode(message).status();
     EXPECT_TRUE(absl::IsDataLoss(status)) << status;
     return std::string{status.message()};
   };
@@ -213,7 +213,7 @@ TEST(FrameCodec, AMessageThatViewsCouldNotUseIsRefused) {
   EXPECT_THAT(refusal([](wire::Frame& f) { f.add_network(); }), HasSubstr("without an interface"));
   EXPECT_THAT(refusal([](wire::Frame& f) { f.add_cpu(); }), HasSubstr("no known collector"));
   EXPECT_THAT(
-      refusal([](wire::Frame& f) { f.add_cpu()->mutable_stamp()->set_slot(record::kMostSlots); }),
+      refusal([](wire::Frame& f) { f.add_cpu()->mutable_stamp()->set_slot(history::kMaxSlots); }),
       HasSubstr("too many"));
   EXPECT_THAT(refusal([](wire::Frame& f) { f.mutable_load()->set_average1(NAN); }),
               HasSubstr("not finite"));

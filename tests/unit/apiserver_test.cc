@@ -6,11 +6,11 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "agent/cluster/metrics/kubelet_usage.h"
-#include "agent/cluster/routes.h"
 #include "agent/cluster/metrics/wire.h"
+#include "agent/cluster/routes.h"
 #include "tests/unit/test_node.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -299,4 +299,4 @@ TEST(KubeletScrapes, GiveRatesOnlyWithinOneLifeOfAContainer) {
 }
 
 }  // namespace
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

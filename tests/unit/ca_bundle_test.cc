@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "agent/net/self_signed.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -38,4 +38,4 @@ TEST(CaBundle, AnEmptyOrDamagedBundleIsReplaced) {
 }
 
 }  // namespace
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

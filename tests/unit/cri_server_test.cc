@@ -121,7 +121,7 @@ TEST_F(ServerLoop, GivesItsFrameWithoutBringingASweepForward) {
   Start();
   const auto message =
       runtime::Client::Decode<frame::v1::Snapshot>(Call("Snapshot", "", runtime::kAgentService));
-  const Snapshot snapshot = record::Decode(message.value()).value();
+  const Snapshot snapshot = history::Decode(message.value()).value();
   EXPECT_EQ(snapshot.agent.version, "9.9");
   EXPECT_EQ(snapshot.frame.cpu.Find(snapshot.frame.inventory->node())->usage_ns,
             MadeUpNode::kCpuNs);

@@ -302,7 +302,7 @@ TEST(SmallFolder, LeavesHardLinksAndManyEntriesToAWalk) {
   const Tree tree;
   Fill(tree, "linked", 1);
   EXPECT_FALSE(SmallFolder().MeasureTree(tree.Path("linked")));
-  for (size_t i = 0; i <= SmallFolder::kMostEntries; ++i) tree.Write(absl::StrCat("many/", i), "");
+  for (size_t i = 0; i <= SmallFolder::kMaxEntries; ++i) tree.Write(absl::StrCat("many/", i), "");
   EXPECT_FALSE(SmallFolder().MeasureTree(tree.Path("many")));
 }
 

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "agent/kube/event_limiter.h"
 #include "agent/history/recorder.h"
+#include "agent/kube/event_limiter.h"
 #include "agent/node/sampling/trend.h"
 #include "tests/unit/test_node.h"
 
@@ -60,10 +60,10 @@ class Events : public testing::Test {
   Node node_;
   Sandbox& pod_ = node_.AddPod("web");
   Container& app_ = node_.AddContainer(pod_, "app");
-  std::vector<record::BlockHeader> blocks_;
-  record::Recorder recorder_{
+  std::vector<history::BlockHeader> blocks_;
+  history::Recorder recorder_{
       {WallNow() + kSecond, MonoNow() - 1min},
-      [this](const record::PackedBlock& block) { blocks_.push_back(block.header); }};
+      [this](const history::PackedBlock& block) { blocks_.push_back(block.header); }};
   Event last_;
   uint64_t other_kills_ = 0;
 };
@@ -147,7 +147,7 @@ TEST(HighWater, LeavesOutOnlyTheCacheThatWasSurelyThere) {
 TEST_F(Events, AKillFromBeforeTheAgentIsNewsOnlyIfTheLastAgentMissedIt) {
   UseMemory(2, /*oom_kills=*/3);
   auto carryover = std::make_shared<Carryover>(Carryover{.time = WallNow()});
-  EXPECT_THAT(record::Recorder({WallNow() + kSecond, MonoNow()}, nullptr)
+  EXPECT_THAT(history::Recorder({WallNow() + kSecond, MonoNow()}, nullptr)
                   .Add(*node_.frame(), Instant::Now()),
               IsEmpty());
   carryover->lifetime_peaks = {{app_.id, kMiB}};
@@ -203,7 +203,7 @@ TEST_F(Events, BlocksAreShortAndSpanNoMinuteAndNoStepBack) {
   EXPECT_THAT(Run(70), ElementsAre("clock-step"));
   recorder_.Flush();
   UnixNanos recorded = 0;
-  for (const record::BlockHeader& block : blocks_) {
+  for (const history::BlockHeader& block : blocks_) {
     EXPECT_LE(block.last_time - block.first_time, 3 * kSecond);
     EXPECT_EQ(block.first_time / kMinute, block.last_time / kMinute);
     recorded += block.last_time + kSecond - block.first_time;

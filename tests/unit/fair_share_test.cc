@@ -8,10 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/cluster/queries/query_limiter.h"
-#include "agent/net/handler_pool.h"
-#include "agent/node/push/answer_queue.h"
 #include "agent/history/wire/query_id.h"
 #include "agent/history/wire/query_limits.h"
+#include "agent/net/handler_pool.h"
+#include "agent/node/push/answer_queue.h"
 #include "agent/node/query/worker_pool.h"
 
 namespace cristat::test::fairness {
@@ -56,9 +56,9 @@ TEST(FairRateLimit, FloodsShareWhatAModestUserLeaves) {
 }
 
 TEST(FairQueries, ManyBusyUsersLeaveRoomInAReplica) {
-  apiserver::QueryLimiter limiter;
+  cluster::QueryLimiter limiter;
   const MonoTime now = MonoNow();
-  std::vector<std::shared_ptr<apiserver::QueryLimiter::Ticket>> held;
+  std::vector<std::shared_ptr<cluster::QueryLimiter::Ticket>> held;
   for (int i = 0; i < 8 * 10; ++i) {
     const std::string user = absl::StrCat(i % 10);
     if (const auto ticket = limiter.Admit(user, now); ticket.ok()) held.push_back(*ticket);
@@ -71,7 +71,7 @@ TEST(FairQueries, ManyBusyUsersLeaveRoomInAReplica) {
 
 TEST(FairQueries, OneUsersAnswersLeaveRoomOnAStream) {
   push::AnswerQueue queue;
-  const PackedAnswer large{std::string(query::kLargestAnswer, 'x')};
+  const PackedAnswer large{std::string(query::kMaxAnswer, 'x')};
   queue.Add(push::MakeQueryId("ann", 1), large);
   queue.Add(push::MakeQueryId("ann", 2), large);
   queue.Add(push::MakeQueryId("bob", 3), PackedAnswer{"small"});

@@ -35,11 +35,11 @@ using ::testing::Not;
 using ::testing::StartsWith;
 using namespace std::chrono_literals;
 
-constexpr int kPatienceSeconds = 8;  // below every default time-out of the server
+constexpr int kTimeoutSeconds = 8;  // below every default time-out of the server
 
 template <typename Condition>
 bool Eventually(Condition holds) {
-  const auto deadline = Clock::now() + std::chrono::seconds(kPatienceSeconds);
+  const auto deadline = Clock::now() + std::chrono::seconds(kTimeoutSeconds);
   for (; Clock::now() < deadline; std::this_thread::sleep_for(5ms)) {
     if (holds()) return true;
   }
@@ -64,7 +64,7 @@ class SilentServer {
   int port() const { return ntohs(address_.sin_port); }
   bool Called() const {
     pollfd wanted{.fd = fd_, .events = POLLIN};
-    return poll(&wanted, 1, kPatienceSeconds * 1000) == 1;
+    return poll(&wanted, 1, kTimeoutSeconds * 1000) == 1;
   }
 
  private:
@@ -78,7 +78,7 @@ class Client {
   explicit Client(int port, int host = 1) {
     const sockaddr_in own{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + host - 1)}};
     EXPECT_EQ(bind(fd_, reinterpret_cast<const sockaddr*>(&own), sizeof own), 0);
-    const timeval patience{.tv_sec = kPatienceSeconds};
+    const timeval patience{.tv_sec = kTimeoutSeconds};
     setsockopt(fd_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     const int window = 256 << 10;  // fixed, so that a large reply cannot hide in the kernel
     setsockopt(fd_, SOL_SOCKET, SO_RCVBUF, &window, sizeof window);
@@ -116,7 +116,7 @@ class Client {
     return text;
   }
 
-  bool Answered(int milliseconds = kPatienceSeconds * 1000) const {
+  bool Answered(int milliseconds = kTimeoutSeconds * 1000) const {
     pollfd wanted{.fd = fd_, .events = POLLIN};
     return poll(&wanted, 1, milliseconds) == 1;
   }

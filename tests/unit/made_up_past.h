@@ -72,12 +72,12 @@ class MadeUpRecording {
   MadeUpRecording(const std::vector<MadeUpPod>& pods, int64_t seconds,
                   const std::vector<Event>& events = {}, std::pair<int64_t, int64_t> gap = {}) {
     EXPECT_NE(mkdtemp(folder.data()), nullptr);
-    const auto writer = record::Writer::Open(folder, {.free_share = 0}).value();
-    record::BlockBuilder builder;
+    const auto writer = history::Writer::Open(folder, {.free_share = 0}).value();
+    history::BlockBuilder builder;
     for (int64_t second = 0; second < seconds; ++second) {
       if (second >= gap.first && second < gap.second) {
         if (builder.moments() > 0) {
-          EXPECT_TRUE(writer->Append(record::Pack(builder.Take())).ok());
+          EXPECT_TRUE(writer->Append(history::Pack(builder.Take())).ok());
         }
         continue;
       }
@@ -89,13 +89,13 @@ class MadeUpRecording {
         if (event.time == moment.time) builder.Add(event);
       }
       if (second % 60 != 59 && second + 1 < seconds) continue;
-      EXPECT_TRUE(writer->Append(record::Pack(builder.Take())).ok());
+      EXPECT_TRUE(writer->Append(history::Pack(builder.Take())).ok());
     }
   }
   MadeUpRecording(const MadeUpRecording&) = delete;
   ~MadeUpRecording() { std::filesystem::remove_all(folder); }
 
-  record::Reader Open() const { return record::Reader(record::Folder::Open(folder).value()); }
+  history::Reader Open() const { return history::Reader(history::Folder::Open(folder).value()); }
 
   void DropSeconds() const {
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {

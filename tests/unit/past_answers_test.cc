@@ -6,10 +6,10 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "agent/cli/known_names.h"
-#include "agent/node/query/answers.h"
-#include "agent/history/wire/packing.h"
-#include "agent/history/blocks/messages.h"
 #include "agent/commands/remote/cluster.h"
+#include "agent/history/blocks/messages.h"
+#include "agent/history/wire/packing.h"
+#include "agent/node/query/answers.h"
 #include "tests/unit/made_up_past.h"
 #include "tests/unit/test_node.h"
 
@@ -59,7 +59,7 @@ class OneNodeApi final : public remote::Api {
     EXPECT_TRUE(absl::ParseTime(absl::RFC3339_sec, start, &since, nullptr)) << path;
     query::v1::Answer answer;
     for (const Event& event : events) {
-      if (event.time >= absl::ToUnixNanos(since)) record::Encode(event, *answer.add_events());
+      if (event.time >= absl::ToUnixNanos(since)) history::Encode(event, *answer.add_events());
     }
     query::Packer packer;
     EXPECT_TRUE(packer.Add(answer).ok());

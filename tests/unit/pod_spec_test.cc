@@ -5,11 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/units.h"
-#include "agent/kube/pod_reader.h"
+#include "agent/commands/table/arrange.h"
 #include "agent/history/aggregator.h"
+#include "agent/kube/pod_reader.h"
 #include "agent/model/moment_maker.h"
 #include "agent/model/pod_volumes.h"
-#include "agent/commands/table/arrange.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
@@ -247,7 +247,7 @@ TEST(Workloads, AddUpTheirPodsOverTime) {
                                          Field(&top::Item::path, "shop/pod/web")));
   const Row& web = node.children.front().row;
   EXPECT_EQ(web.Peak(Figure::kCpu), 3);  // The pods' own peaks add up to 4.
-  EXPECT_EQ(web.spread->increases[Figure::kCpuTime], 30);
+  EXPECT_EQ(web.stats->increases[Figure::kCpuTime], 30);
   EXPECT_EQ(node.children.back().row.entity->workload, Workload());
 }
 

@@ -7,9 +7,9 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/time/times.h"
 #include "agent/history/profiles/profiler.h"
 #include "agent/history/wire/profile_messages.h"
-#include "agent/base/time/times.h"
 #include "tests/unit/made_up_profile.h"
 
 namespace cristat::test::advice {
@@ -110,7 +110,7 @@ TEST(Policy, StartUpIsToldApartInSecondsAndInSummaries) {
     figures.Set(kThrottledPeriods, 10.0 * static_cast<double>(std::min<int64_t>(age, 100)));
   };
   const MadeUpRecording recording({{.first = 30, .shape = slow_start}}, 1261);
-  record::Reader reader = recording.Open();
+  history::Reader reader = recording.Open();
   for (const UnixNanos length : {20 * kMinute, kDay}) {
     const Profile profile =
         ReadProfiles(reader, {{kMidnight, kMidnight + length}, {}, 2 * kMinute}).value().at(Web());
@@ -126,7 +126,7 @@ TEST(Policy, StartUpIsToldApartInSecondsAndInSummaries) {
 
 TEST(Policy, AContainerThatDiesBeforeItsFirstSecondIsStillRaised) {
   const MadeUpRecording recording({}, 60, {MadeUpPod().OomKill(5, 64 * kMebibyte)});
-  record::Reader reader = recording.Open();
+  history::Reader reader = recording.Open();
   const Profile profile = ReadProfiles(reader, {}).value().at(Web());
   EXPECT_EQ(recommend::AdviseMemory(profile, profile.settings, {}).advised,
             (Amounts{64 * kMebibyte, 80 * kMebibyte}));
@@ -139,7 +139,7 @@ TEST(Policy, ThrottlingThatEndsInARestartIsNoStartUp) {
     figures.Set(kThrottledPeriods, static_cast<double>(std::max<int64_t>(age - 620, 0)));
   };
   const MadeUpRecording recording({{.end = 800, .shape = burst}, {.first = 805}}, 1801);
-  record::Reader reader = recording.Open();
+  history::Reader reader = recording.Open();
   const Profile profile = ReadProfiles(reader, {{}, {}, kMinute}).value().at(Web());
   EXPECT_EQ(profile.steady.throttled_periods, 179);
 }
@@ -148,7 +148,7 @@ TEST(Policy, AKillFarBelowTheLimitRaisesNothing) {
   Event kill = MadeUpPod().OomKill(5, 8192 * kMebibyte);
   kill.figures.emplace_back("workingSetBytes", 100 * kMebibyte);
   const MadeUpRecording recording({{}}, 60, {kill});
-  record::Reader reader = recording.Open();
+  history::Reader reader = recording.Open();
   const ResourceSettings today{{}, {}, 512 * kMebibyte, 8192 * kMebibyte};
   EXPECT_EQ(recommend::AdviseMemory(ReadProfiles(reader, {}).value().at(Web()), today, {}).advised,
             (Amounts{today.memory_request, today.memory_limit}));
@@ -167,7 +167,7 @@ TEST(Policy, AShortJobKeepsItsLimitAndAGuaranteedPodItsClass) {
 constexpr ResourceSettings kTied{1, 1, 512 * kMebibyte, 512 * kMebibyte};
 
 Profile ProfileOf(const MadeUpRecording& recording, UnixNanos length, UnixNanos start_up = 0) {
-  record::Reader reader = recording.Open();
+  history::Reader reader = recording.Open();
   const UnixNanos end = reader.FindExtent()->all.until;
   const Profile profile =
       ReadProfiles(reader, {{end - length, end}, {}, start_up}).value().at(Web());
@@ -196,7 +196,7 @@ TEST(Policy, ALimitOfMemoryComesDownNoFurtherThanTheKernelsPeak) {
     EXPECT_EQ(unmarked.advised.limit, kTied.memory_limit);
     EXPECT_THAT(unmarked.reason, testing::HasSubstr("the kernel's peak is not known"));
   }
-  record::Reader reader = job.Open();
+  history::Reader reader = job.Open();
   const Profiles of_job = ReadProfiles(reader, {{kMidnight, kMidnight + 1000 * kSecond}}).value();
   EXPECT_EQ(recommend::AdviseMemory(of_job.begin()->second, kTied, {}).advised.limit,
             kTied.memory_limit);
@@ -340,7 +340,7 @@ TEST(Policy, FinishedPodsMakeWayAtTheLimit) {
                     .kind = "Job"});
   }
   const MadeUpRecording recording(pods, 1300, {pods[1].OomKill(5, kMebibyte)});
-  record::Reader reader = recording.Open();
+  history::Reader reader = recording.Open();
   const TimeRange range{kMidnight, kMidnight + 30 * kMinute};
   EXPECT_TRUE(ReadProfiles(reader, {range, {}, 0, 2}).value().contains(Web()));
   EXPECT_TRUE(absl::IsOutOfRange(ReadProfiles(reader, {range, {}, 0, 1}).status()));

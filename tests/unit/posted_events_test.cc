@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "agent/history/events/event_texts.h"
 #include "agent/kube/event_poster.h"
 #include "agent/kube/json.h"
-#include "agent/history/events/event_texts.h"
 
 namespace cristat {
 namespace {
@@ -28,12 +28,12 @@ std::string PostedMessage(const Event& event) {
 
 TEST(PostedEvents, ANodesEventNamesNoProcess) {
   for (const char* resource : {"cpu", "memory", "io"}) {
-    const Event event = record::PressureEvent(resource, 0.6, TenantsProcesses());
+    const Event event = history::PressureEvent(resource, 0.6, TenantsProcesses());
     ASSERT_THAT(event.message, HasSubstr("payroll"));
     EXPECT_THAT(PostedMessage(event), HasSubstr(std::string("waited for ") + resource));
     EXPECT_THAT(kube::EventJson(event, "worker", 1), Not(HasSubstr("payroll")));
   }
-  const Event full = record::NearMemoryLimitEvent(95, 95, 100, TenantsProcesses());
+  const Event full = history::NearMemoryLimitEvent(95, 95, 100, TenantsProcesses());
   EXPECT_THAT(PostedMessage(full), testing::EndsWith("95%"));
 }
 
@@ -43,7 +43,7 @@ TEST(PostedEvents, AnyOtherEventOfANodeKeepsItsMessageThere) {
 }
 
 TEST(PostedEvents, APodsEventNamesItsOwnProcess) {
-  Event event = record::PressureEvent("cpu", 0.6, TenantsProcesses());
+  Event event = history::PressureEvent("cpu", 0.6, TenantsProcesses());
   event.namespace_name = "hr";
   event.pod = "web";
   event.container = "app";

@@ -8,19 +8,19 @@
 
 #include "agent/cluster/agents/awaited_answers.h"
 #include "agent/cluster/routes.h"
-#include "agent/node/push/answer_queue.h"
-#include "agent/history/wire/query_limits.h"
-#include "agent/history/wire/packing.h"
-#include "agent/node/query/responder.h"
-#include "agent/commands/remote/cluster.h"
 #include "agent/commands/history/history.h"
+#include "agent/commands/remote/cluster.h"
+#include "agent/history/wire/packing.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/node/push/answer_queue.h"
+#include "agent/node/query/responder.h"
 #include "tests/unit/made_up_past.h"
 
 namespace cristat::test::queries {
 namespace {
 
 using namespace std::chrono_literals;
-using apiserver::Node;
+using cluster::Node;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;
@@ -28,7 +28,7 @@ using testing::Pair;
 constexpr TimeRange kTenMinutes{kMidnight, kMidnight + 10 * kMinute - kSecond};
 
 // Stands in for the streams, and answers at once from each node's folder.
-class DirectAgents final : public apiserver::Agents {
+class DirectAgents final : public cluster::Agents {
  public:
   void Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t /*id*/, std::string text,
            Listener listener) override {
@@ -136,10 +136,10 @@ class Query : public testing::Test {
   }
 
   DirectAgents agents_;
-  apiserver::Cluster cluster_;
-  apiserver::ServerHealth health_;
-  apiserver::Queries queries_{cluster_, health_};
-  apiserver::Routes routes_{{&apiserver::kQueries}, cluster_, queries_, health_, nullptr};
+  cluster::Cluster cluster_;
+  cluster::ServerHealth health_;
+  cluster::Queries queries_{cluster_, health_};
+  cluster::Routes routes_{{&cluster::kQueries}, cluster_, queries_, health_, nullptr};
   int users_ = 0;
 };
 
@@ -188,7 +188,7 @@ TEST_F(Query, AClusterOfOneNodeGivesWhatItsRecordingDoes) {
   const MadeUpRecording recording({{.first = 70, .end = 500, .shape = noisy}}, 661);
   AddNode("a", &recording);
   remote::Cluster cluster = Reach({});
-  record::Reader reader = recording.Open();
+  history::Reader reader = recording.Open();
   for (const UnixNanos step : {kSecond, 10 * kSecond, kMinute, kSummaryStep}) {
     const auto steps = [&](Recording& source) {
       std::vector<std::tuple<Value, Value, Value>> found;
@@ -235,9 +235,9 @@ TEST_F(Query, SecondsAreSummedUpBesideAnotherNodesSummaries) {
                                })
                   .ok());
   ASSERT_EQ(moments.size(), 2);
-  const Spread& spread = *RowNamed(moments[1], "web-2").spread;
-  EXPECT_EQ(spread.seconds, 200);
-  EXPECT_EQ(spread.peak_offsets[Figure::kCpu], 150);
+  const SummaryStats& stats = *RowNamed(moments[1], "web-2").stats;
+  EXPECT_EQ(stats.seconds, 200);
+  EXPECT_EQ(stats.peak_offsets[Figure::kCpu], 150);
 }
 
 TEST_F(Query, NamesLabelsAndNodesSelect) {
@@ -397,7 +397,7 @@ TEST_F(Query, RepliesThatAreNotReadCountAgainstTheirUserAlone) {
 }
 
 TEST(QueryLimiter, RatesAndBytesAreBounded) {
-  apiserver::QueryLimiter limiter;
+  cluster::QueryLimiter limiter;
   const MonoTime now = MonoNow();
   int admitted = 0;
   while (limiter.Admit("ann", now).ok()) ++admitted;
@@ -424,7 +424,7 @@ TEST(QueryAnswers, ALongOneComesWholeAndLetsAShortOnePass) {
   push::AnswerQueue queue;
   queue.Add(1, query::PackedAnswer{packer.Finish().value()});
   queue.Add(2, query::PackedAnswer());
-  apiserver::AwaitedAnswers awaited;
+  cluster::AwaitedAnswers awaited;
   awaited.Allow();
   std::string packed;
   size_t size_when_short_came = 0;
@@ -458,7 +458,7 @@ TEST(QueryAnswers, OneOverTheLimitIsRefused) {
 
 TEST(QueryAnswers, AnAgentOfAnEarlierReleaseIsSentNone) {
   std::string failure;
-  EXPECT_FALSE(apiserver::AwaitedAnswers().Add(
+  EXPECT_FALSE(cluster::AwaitedAnswers().Add(
       nullptr, 1, [&](const Node*, const auto& part) { failure = part.value().failure(); }));
   EXPECT_THAT(failure, HasSubstr("too old"));
 }

@@ -9,10 +9,10 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "agent/history/profiles/profiler.h"
-#include "agent/history/advice/constraints.h"
 #include "agent/commands/recommend/formats.h"
 #include "agent/commands/remote/workload_reader.h"
+#include "agent/history/advice/constraints.h"
+#include "agent/history/profiles/profiler.h"
 #include "tests/unit/made_up_profile.h"
 
 namespace cristat::test::advice {

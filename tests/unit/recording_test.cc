@@ -9,12 +9,12 @@
 #include <random>
 #include <sstream>
 
+#include "agent/commands/history/history.h"
 #include "agent/history/aggregator.h"
 #include "agent/history/blocks/block_builder.h"
 #include "agent/history/blocks/block_moments.h"
 #include "agent/history/disk/reader.h"
 #include "agent/history/disk/writer.h"
-#include "agent/commands/history/history.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
@@ -61,7 +61,7 @@ TEST(Block, RandomMomentsComeBackAsTheyWere) {
   for (int round = 0; round < 20; ++round) {
     std::vector<Row> rows = {{PodNamed("a")}, {PodNamed("b\xff")}, {PodNamed("c")}};
     std::vector<Moment> moments;
-    record::BlockBuilder builder;
+    history::BlockBuilder builder;
     for (int64_t second = 0; second < 60; second += 1 + static_cast<int64_t>(random() % 20 / 17)) {
       Moment& moment = moments.emplace_back(At(second, {}));
       for (Row& row : rows) {
@@ -76,7 +76,7 @@ TEST(Block, RandomMomentsComeBackAsTheyWere) {
       builder.Add(moment);
     }
     auto expected = moments.begin();
-    ASSERT_TRUE(record::VisitMoments(builder.Take(), {}, [&](const Moment& moment) {
+    ASSERT_TRUE(history::VisitMoments(builder.Take(), {}, [&](const Moment& moment) {
                   EXPECT_EQ(moment.time, expected->time);
                   EXPECT_EQ(moment.rows.size(), expected->rows.size());
                   for (const Row& row : moment.rows) {
@@ -94,25 +94,25 @@ TEST(Block, RandomMomentsComeBackAsTheyWere) {
 }
 
 TEST(Block, AnEntityThatIsMadeAnewStaysOne) {
-  record::BlockBuilder builder;
+  history::BlockBuilder builder;
   std::vector<Entity> versions(3, *PodNamed("a"));
   const auto wipe = [](Entity* entity) { std::ranges::fill(entity->key, '?'); };
   for (int second = 0; second < 3; ++second) {
     versions[second].qos_class = second == 0 ? "" : "Burstable";
     builder.Add(At(second, {{std::shared_ptr<const Entity>(&versions[second], wipe)}}));
   }
-  const record::stored::Block block = builder.Take();
+  const history::stored::Block block = builder.Take();
   ASSERT_EQ(block.entities_size(), 1);
   EXPECT_EQ(block.entities(0).qos_class(), "Burstable");
 }
 
 TEST(Block, AFigureOfALaterVersionIsPassedOver) {
-  record::BlockBuilder builder;
+  history::BlockBuilder builder;
   builder.Add(At(0, {With(PodNamed("a"), {{kCpu, 1}, {kRss, 4096}})}));
-  record::stored::Block block = builder.Take();
+  history::stored::Block block = builder.Take();
   block.mutable_columns(1)->set_figure("fanSpeed");
   Figures figures;
-  ASSERT_TRUE(record::VisitMoments(block, {}, [&](const Moment& moment) {
+  ASSERT_TRUE(history::VisitMoments(block, {}, [&](const Moment& moment) {
                 figures = moment.rows.at(0).figures;
                 return true;
               }).ok());
@@ -137,16 +137,16 @@ TEST(Aggregator, BurstsOfThrottlingCountByTheirPeriods) {
 TEST(Aggregator, NoRiseOfACounterIsLostToAStepOrARestart) {
   Aggregator aggregator;
   aggregator.Add(At(0, {With(PodNamed("a"), {{kWritten, 1000}})}));
-  EXPECT_EQ(aggregator.Take().rows.at(0).spread->increases[kWritten], 0);
+  EXPECT_EQ(aggregator.Take().rows.at(0).stats->increases[kWritten], 0);
   aggregator.Add(At(1, {With(PodNamed("a"), {{kWritten, 1500}, {kOomKills, 3}})}));
   aggregator.Add(At(2, {With(PodNamed("a", /*born=*/2), {{kWritten, 30}, {kOomKills, 3}})}));
-  const Figures increases = aggregator.Take().rows.at(0).spread->increases;
+  const Figures increases = aggregator.Take().rows.at(0).stats->increases;
   EXPECT_EQ(increases[kWritten], 530);
   EXPECT_EQ(increases[kOomKills], 0);
 
   // After the clock was set back, an old pod seems to be younger than the range.
   aggregator.Add(At(3, {With(PodNamed("b", /*born=*/3600), {{kWritten, 1000}})}));
-  EXPECT_EQ(aggregator.Take().rows.at(0).spread->increases[kWritten], 0);
+  EXPECT_EQ(aggregator.Take().rows.at(0).stats->increases[kWritten], 0);
 }
 
 TEST(Aggregator, AKillCountsOnceWhereverTheRangeBegins) {
@@ -158,21 +158,21 @@ TEST(Aggregator, AKillCountsOnceWhereverTheRangeBegins) {
   Aggregator whole;
   whole.Add(first);
   whole.Add(aggregator.Take());
-  EXPECT_EQ(whole.Take().rows.at(0).spread->increases[kOomKills], 2);
+  EXPECT_EQ(whole.Take().rows.at(0).stats->increases[kOomKills], 2);
 }
 
 class Recorded : public testing::Test {
  protected:
-  void Open(record::SizeLimits limits = {.free_share = 0}) {
+  void Open(history::SizeLimits limits = {.free_share = 0}) {
     writer_.reset();
-    writer_ = record::Writer::Open(folder_, limits).value();
+    writer_ = history::Writer::Open(folder_, limits).value();
   }
 
   // Writes blocks of four seconds. CPU use is 10m, but for a spike, and each block has an event.
   void Record(int64_t first, int64_t end, int more_pods = 0) {
     if (!writer_) Open();
     for (int64_t second = first; second < end;) {
-      record::BlockBuilder builder;
+      history::BlockBuilder builder;
       builder.Add(Event{.time = (kFirstSecond + second) * kSecond, .kind = "exit"});
       do {
         Moment moment =
@@ -185,11 +185,11 @@ class Recorded : public testing::Test {
         builder.Add(moment);
         ++second;
       } while (second % 4 != 0 && second < end);
-      ASSERT_EQ(writer_->Append(record::Pack(builder.Take())), absl::OkStatus());
+      ASSERT_EQ(writer_->Append(history::Pack(builder.Take())), absl::OkStatus());
     }
   }
 
-  record::Reader Reader() const { return record::Reader(record::Folder::Open(folder_).value()); }
+  history::Reader Reader() const { return history::Reader(history::Folder::Open(folder_).value()); }
 
   std::vector<Moment> Moments(TimeRange range = {}, bool prefers_summaries = false) const {
     std::vector<Moment> moments;
@@ -237,7 +237,7 @@ class Recorded : public testing::Test {
 
   const Tree tree_;
   const std::string folder_ = tree_.Path("recording");
-  std::unique_ptr<record::Writer> writer_;
+  std::unique_ptr<history::Writer> writer_;
   std::mt19937 random_{1};
 };
 
@@ -268,7 +268,7 @@ TEST_F(Recorded, AStepOfTheClockLosesAndReordersNothing) {
 TEST_F(Recorded, ADamagedByteCostsOnlyItsBlockAndIsReported) {
   Record(0, 190);
   const fs::path file = Files("seconds").at(0);
-  const auto blocks = record::Folder::Open(folder_)->OpenFile(file.filename())->blocks;
+  const auto blocks = history::Folder::Open(folder_)->OpenFile(file.filename())->blocks;
   for (uint64_t offset = blocks.at(1).offset; offset < blocks.at(2).offset; offset += 13) {
     Flip(file, offset);
     testing::internal::CaptureStderr();
@@ -325,10 +325,10 @@ TEST_F(Recorded, ASummaryKeepsWhatItsSecondsSaidAcrossARestart) {
   const Row& row = summary.rows.at(0);
   EXPECT_EQ(row.figures[kCpu], 0.02);
   EXPECT_EQ(row.figures[kCpuPeak], 3);
-  EXPECT_EQ(row.spread->peak_offsets[kCpu], 77);
-  EXPECT_EQ(row.spread->increases[kWritten], 299 * 512);
-  EXPECT_NEAR(*row.spread->cpu.Quantile(0.99), 100, 2.5);
-  EXPECT_NEAR(*row.spread->cpu.Quantile(1), 30'000, 750);
+  EXPECT_EQ(row.stats->peak_offsets[kCpu], 77);
+  EXPECT_EQ(row.stats->increases[kWritten], 299 * 512);
+  EXPECT_NEAR(*row.stats->cpu.Quantile(0.99), 100, 2.5);
+  EXPECT_NEAR(*row.stats->cpu.Quantile(1), 30'000, 750);
   uint64_t after = 0;
   EXPECT_EQ(EventTimes(after).size(), 78);
 }
@@ -340,8 +340,8 @@ TEST_F(Recorded, SummariesAndSecondsGiveTheSameHistory) {
     for (const Moment& moment : Moments({(kFirstSecond + 50) * kSecond}, prefers_summaries))
       aggregator.Add(moment);
     const Row row = aggregator.Take().rows.at(0);
-    return std::tuple(row.spread->seconds, row.figures[kCpu], row.Peak(kCpu),
-                      row.spread->increases[kWritten], row.spread->cpu.counts);
+    return std::tuple(row.stats->seconds, row.figures[kCpu], row.Peak(kCpu),
+                      row.stats->increases[kWritten], row.stats->cpu.counts);
   };
   EXPECT_EQ(Moments({(kFirstSecond + 50) * kSecond}, /*prefers_summaries=*/true).size(),
             250 + 2 + 10);
@@ -409,11 +409,12 @@ TEST_F(Recorded, AShortDiskTakesSecondsFirstAndEventsLast) {
   // The budget has seen a lasting shortage while the recording took `bytes`, and holds it to that.
   const auto hold_at = [&](uint64_t bytes) {
     writer_.reset();
-    const auto budget = std::make_shared<record::SpaceBudget>(record::SizeLimits{.free_share = 1});
+    const auto budget =
+        std::make_shared<history::SpaceBudget>(history::SizeLimits{.free_share = 1});
     for (const int minutes : {2, 1}) {
       budget->Allowed(bytes, {bytes * 100, 0}, MonoNow() - std::chrono::minutes(minutes));
     }
-    writer_ = record::Writer::Open(folder_, budget).value();
+    writer_ = history::Writer::Open(folder_, budget).value();
     return budget;
   };
   auto budget = hold_at(256 << 10);
@@ -432,8 +433,8 @@ TEST_F(Recorded, AShortDiskTakesSecondsFirstAndEventsLast) {
 TEST(SpaceBudget, GivesWayOnlyIfThatHelpsAndTheNeedLasts) {
   constexpr uint64_t kGiB = 1024 * kMiB;
   const auto allowed = [](uint64_t capacity, uint64_t shortfall, int seconds) {
-    record::SpaceBudget budget({512 * kMiB, 0.25});
-    const record::SpaceBudget::Disk disk{capacity, capacity / 4 - shortfall};
+    history::SpaceBudget budget({512 * kMiB, 0.25});
+    const history::SpaceBudget::Disk disk{capacity, capacity / 4 - shortfall};
     budget.Allowed(100 * kMiB, disk, MonoTime());
     budget.Allowed(100 * kMiB, {capacity, capacity / 2}, MonoTime() + std::chrono::minutes(5));
     budget.Allowed(100 * kMiB, disk, MonoTime() + std::chrono::minutes(10));
@@ -447,16 +448,17 @@ TEST(SpaceBudget, GivesWayOnlyIfThatHelpsAndTheNeedLasts) {
 
 TEST_F(Recorded, ASecondWriterIsRefused) {
   Record(0, 4);
-  EXPECT_TRUE(absl::IsAlreadyExists(record::Writer::Open(folder_, record::SizeLimits()).status()));
+  EXPECT_TRUE(
+      absl::IsAlreadyExists(history::Writer::Open(folder_, history::SizeLimits()).status()));
 }
 
 TEST_F(Recorded, NamesStayTextInCsv) {
   Open();
-  record::BlockBuilder builder;
+  history::BlockBuilder builder;
   builder.Add(At(0, {{PodNamed("=1+1")}, {PodNamed("a,\"b\"\n")}}));
-  ASSERT_TRUE(writer_->Append(record::Pack(builder.Take())).ok());
+  ASSERT_TRUE(writer_->Append(history::Pack(builder.Take())).ok());
   std::ostringstream csv;
-  record::Reader reader = Reader();
+  history::Reader reader = Reader();
   ASSERT_TRUE(top::PrintHistoryCsv(reader, {{0, kFirstSecond * kSecond}}, csv).ok());
   EXPECT_THAT(csv.str(), HasSubstr(",shop,'=1+1,'=1+1,"));
   EXPECT_THAT(csv.str(), HasSubstr(R"(,shop,"a,""b""\x0a",)"));

@@ -42,14 +42,14 @@ class Share : public testing::Test {
   }
 
   size_t StoredBytes() {
-    record::BlockBuilder builder;
+    history::BlockBuilder builder;
     builder.Add(Fit());
     for (const Event& event : events_) builder.Add(event);
-    return record::Pack(builder.Take()).payload.size();
+    return history::Pack(builder.Take()).payload.size();
   }
 
   std::mt19937_64 random_{1};
-  record::Shares shares_{8 << 20};
+  history::Shares shares_{8 << 20};
   Moment moment_;
   Moment fitted_;
   std::vector<Event> events_;

@@ -6,12 +6,12 @@
 
 #include <random>
 
+#include "agent/base/time/times.h"
 #include "agent/base/units.h"
 #include "agent/commands/table/chart.h"
-#include "agent/commands/top/keys.h"
 #include "agent/commands/table/report.h"
+#include "agent/commands/top/keys.h"
 #include "agent/commands/top/screen.h"
-#include "agent/base/time/times.h"
 #include "agent/node/views/overview.h"
 #include "tests/unit/test_node.h"
 

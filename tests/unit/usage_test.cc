@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "agent/model/usage_meter.h"
 #include "agent/history/wire/reports.h"
+#include "agent/model/usage_meter.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/history/wire/reports.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 void AgentAuth::Check(absl::string_view token, const std::string& address, const Callback& done) {
   if (token.empty()) return done(absl::UnauthenticatedError("the call has no bearer token"));
@@ -35,4 +35,4 @@ absl::StatusOr<std::string> AgentAuth::NodeOf(const absl::StatusOr<kube::Verdict
   return node->second.front();
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

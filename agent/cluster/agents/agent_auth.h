@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "agent/kube/reviewer.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Finds out which node an agent speaks for. Kubernetes writes that into a token that is bound to a
 // pod, so the agent has no say in it.
@@ -28,4 +28,4 @@ class AgentAuth {
   const std::string account_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

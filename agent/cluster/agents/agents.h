@@ -10,7 +10,7 @@
 #include "agent/cluster/node.h"
 #include "proto/push.pb.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Carries queries to the agents, and their answers back.
 class Agents {
@@ -30,4 +30,4 @@ class Agents {
   virtual void Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t id) = 0;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -1,13 +1,13 @@
 #include "agent/cluster/agents/awaited_answers.h"
 
-#include "agent/history/wire/reports.h"
 #include "agent/history/wire/query_limits.h"
+#include "agent/history/wire/reports.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 bool AwaitedAnswers::Add(const Node* node, uint64_t id, const Agents::Listener& listener) {
-  constexpr size_t kMostAwaited = 64;
-  if (is_allowed_ && awaited_.size() < kMostAwaited) {
+  constexpr size_t kMaxAwaited = 64;
+  if (is_allowed_ && awaited_.size() < kMaxAwaited) {
     awaited_[id] = {listener};
     return true;
   }
@@ -24,7 +24,7 @@ absl::Status AwaitedAnswers::Take(const Node* node, push::v1::AnswerPart part) {
   const auto awaited = awaited_.find(part.query_id());
   if (awaited == awaited_.end()) return absl::InvalidArgumentError("that was not asked for");
   if (part.data().size() > push::kAnswerPartSize ||
-      ++awaited->second.parts > query::kLargestAnswer / push::kAnswerPartSize) {
+      ++awaited->second.parts > query::kMaxAnswer / push::kAnswerPartSize) {
     return absl::ResourceExhaustedError("an answer or a part of it is too large");
   }
   const bool is_last = part.is_last();
@@ -38,4 +38,4 @@ void AwaitedAnswers::Abandon(const Node* node) {
     awaited.listener(node, std::nullopt);
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

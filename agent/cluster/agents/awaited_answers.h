@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "agent/cluster/agents/agents.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Follows the queries that one stream has yet to answer, so that its agent can send no more than it
 // was asked for.
@@ -35,4 +35,4 @@ class AwaitedAnswers {
   std::map<uint64_t, Awaited> awaited_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -7,17 +7,17 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
-#include "agent/cluster/agents/agent_auth.h"
-#include "agent/cluster/agents/awaited_answers.h"
 #include "agent/base/log.h"
 #include "agent/base/thread.h"
+#include "agent/cluster/agents/agent_auth.h"
+#include "agent/cluster/agents/awaited_answers.h"
+#include "agent/history/wire/reports.h"
 #include "agent/net/acceptor.h"
 #include "agent/net/grpc_session.h"
 #include "agent/net/headers.h"
 #include "agent/net/tls_socket.h"
-#include "agent/history/wire/reports.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -25,17 +25,17 @@ using boost::asio::ip::tcp;
 using boost::system::error_code;
 
 // Within this time an agent must show its token again, so a stolen one does not last.
-constexpr Duration kLongestStream = 1h;
+constexpr Duration kMaxStream = 1h;
 
 constexpr Duration kTimeToBeAdmitted = 20s;
-constexpr Duration kLongestSilence = 60s;
+constexpr Duration kMaxSilence = 60s;
 
 // So many connections may be waiting to be admitted.
-constexpr size_t kMostStrangers = 1024;
+constexpr size_t kMaxStrangers = 1024;
 
 // An agent reports once a second, and what it has sent during a stall comes all at once.
-constexpr Duration kLeastReportInterval = 100ms;
-constexpr int kLargestBurst = 100;
+constexpr Duration kMinReportInterval = 100ms;
+constexpr int kMaxBurst = 100;
 
 // Waking up costs more than a report does, so each time the thread takes all of this long.
 constexpr Duration kBatchTime = 25ms;
@@ -136,7 +136,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
   void Admit(const std::string& node_name) {
     node_ = state_.cluster.NodeNamed(node_name);
-    ends_at_ = MonoNow() + kLongestStream / 1000 * absl::Uniform(state_.random, 500, 1000);
+    ends_at_ = MonoNow() + kMaxStream / 1000 * absl::Uniform(state_.random, 500, 1000);
     // An agent that has lost its connection may be back before the server knows.
     const auto earlier = std::exchange(state_.stream_of_node[node_.get()], shared_from_this());
     if (earlier) earlier->Close();
@@ -155,7 +155,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
   void Converse() {
     const MonoTime now = MonoNow();
-    deadline_ = now + kLongestSilence;
+    deadline_ = now + kMaxSilence;
     if (const absl::Status status = TakeReports(now); !status.ok()) return End(status);
     if (session_.is_half_closed() || now > ends_at_) return End(absl::OkStatus());
     // A new notice goes out after each stream's next report, which spreads the writes over a
@@ -181,8 +181,8 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
         continue;
       }
       if (state_.report.takes_queries()) awaited_.Allow();
-      paced_until_ = std::max(paced_until_, now) + kLeastReportInterval;
-      if (paced_until_ > now + kLargestBurst * kLeastReportInterval) {
+      paced_until_ = std::max(paced_until_, now) + kMinReportInterval;
+      if (paced_until_ > now + kMaxBurst * kMinReportInterval) {
         return absl::ResourceExhaustedError("there are more than ten reports a second");
       }
       absl::StatusOr<NodeUsage> usage = push::Decode(state_.report, usage_.get());
@@ -204,7 +204,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
   State& state_;
   net::TlsSocket socket_;
-  net::GrpcSession session_{push::kLargestReport};
+  net::GrpcSession session_{push::kMaxReport};
   MonoTime deadline_ = MonoNow() + kTimeToBeAdmitted;
   MonoTime ends_at_;
   MonoTime paced_until_;  // At the highest pace allowed, its reports would have taken until then.
@@ -216,9 +216,9 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
 void PushServer::State::Accept(tcp::socket socket) {
   strangers.emplace_back(std::make_shared<Stream>(*this, std::move(socket)))->AwaitInput();
-  if (strangers.size() <= kMostStrangers) return;
+  if (strangers.size() <= kMaxStrangers) return;
   std::erase_if(strangers, [](const auto& stream) { return !stream->is_stranger(); });
-  if (strangers.size() <= kMostStrangers) return;
+  if (strangers.size() <= kMaxStrangers) return;
   // A peer that opens many connections loses its own first.
   auto evicted = std::ranges::find(strangers, strangers.back()->peer(), &Stream::peer);
   if (*evicted == strangers.back()) evicted = strangers.begin();
@@ -247,12 +247,12 @@ void PushServer::State::Tick() {
   health.streams = stream_of_node.size();
   refusals.Succeeded("a push");
 
-  const Census census = health.census();
+  const NodeCounts node_counts = health.node_counts();
   push::v1::Notice current;
   current.set_window_ms(static_cast<uint32_t>(window / 1ms));
   current.set_spread_ms(
-      static_cast<uint32_t>(std::chrono::ceil<std::chrono::seconds>(census.spread) / 1ms));
-  current.set_scrape_failure(census.scrape_failure);
+      static_cast<uint32_t>(std::chrono::ceil<std::chrono::seconds>(node_counts.spread) / 1ms));
+  current.set_scrape_failure(node_counts.scrape_failure);
   if (current.SerializeAsString() != notice.SerializeAsString()) ++notice_version;
   notice = std::move(current);
 
@@ -309,4 +309,4 @@ PushServer::~PushServer() {
   state_->thread.join();
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

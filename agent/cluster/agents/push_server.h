@@ -12,7 +12,7 @@
 #include "agent/net/openssl.h"
 #include "agent/net/reloaded.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Takes the agents' streams of proto/push.proto, on one thread of its own.
 class PushServer final : public Agents {
@@ -43,4 +43,4 @@ class PushServer final : public Agents {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -3,7 +3,7 @@
 #include "absl/status/status.h"
 #include "agent/cluster/cluster.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Tells "there is nothing" from "the server does not know" for one answer. An empty list or a 404
 // says the first, so it may be given only while status() is OK.
@@ -32,4 +32,4 @@ class BlindSpots {
   bool has_silent_node_ = false;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -83,25 +83,25 @@ void Coverage::Tick() {
   cluster_.SetStale(!nodes_.is_current() || !pods_.is_current());
   cluster_.namespace_ages.SetStale(!namespaces_.is_current());
   const std::vector<std::shared_ptr<Node>> nodes = cluster_.Nodes();
-  Census census{.pods = cluster_.CountPods(),
-                .spread = std::max<Duration>(1s, std::ssize(nodes) * kSpreadPerNode),
-                .watches = {{"namespaces", namespaces_.status().ok()},
-                            {"nodes", nodes_.status().ok()},
-                            {"pods", pods_.status().ok()}}};
+  NodeCounts node_counts{.pods = cluster_.CountPods(),
+                         .spread = std::max<Duration>(1s, std::ssize(nodes) * kSpreadPerNode),
+                         .watches = {{"namespaces", namespaces_.status().ok()},
+                                     {"nodes", nodes_.status().ok()},
+                                     {"pods", pods_.status().ok()}}};
   size_t awaited = 0;
-  for (const std::shared_ptr<Node>& node : nodes) awaited += Count(node, now, census) ? 1 : 0;
-  if (census.failing_nodes.size() > 1) {
-    absl::StrAppend(&census.scrape_failure, "; ", census.failing_nodes.size(),
+  for (const std::shared_ptr<Node>& node : nodes) awaited += Count(node, now, node_counts) ? 1 : 0;
+  if (node_counts.failing_nodes.size() > 1) {
+    absl::StrAppend(&node_counts.scrape_failure, "; ", node_counts.failing_nodes.size(),
                     " nodes fail in all");
   }
-  UpdateProblem(Problem::kKubeletScrapes, census.scrape_failure);
-  if (!health_.is_ready && MayBeReady(awaited, census, now)) {
+  UpdateProblem(Problem::kKubeletScrapes, node_counts.scrape_failure);
+  if (!health_.is_ready && MayBeReady(awaited, node_counts, now)) {
     health_.is_ready = true;
-    Log(absl::StrCat("ready, with ", census.pods, " pods, ", census.from_agents,
-                     " nodes from their agents and ", census.from_kubelets,
+    Log(absl::StrCat("ready, with ", node_counts.pods, " pods, ", node_counts.from_agents,
+                     " nodes from their agents and ", node_counts.from_kubelets,
                      " from their kubelets"));
   }
-  health_.SetCensus(std::move(census));
+  health_.SetNodeCounts(std::move(node_counts));
   scraper_.Tidy(now);
   if (++ticks_ % 30 == 0) {
     cluster_.Tidy();
@@ -113,43 +113,44 @@ void Coverage::Tick() {
   });
 }
 
-bool Coverage::Count(const std::shared_ptr<Node>& node, MonoTime now, Census& census) {
+bool Coverage::Count(const std::shared_ptr<Node>& node, MonoTime now, NodeCounts& node_counts) {
   node->ForgetExpired(now);
   const std::shared_ptr<const NodeObject> object = node->object();
   if (!object) return false;
   const std::optional<MonoTime> pushed_at = node->pushed_at();
   const std::optional<Reading> reading = node->Read(now);
   if (reading && reading->usage->is_scraped) {
-    ++census.from_kubelets;
+    ++node_counts.from_kubelets;
   } else if (reading) {
-    ++census.from_agents;
-    census.oldest_push = std::max<Duration>(census.oldest_push, now - pushed_at.value_or(now));
+    ++node_counts.from_agents;
+    node_counts.oldest_push =
+        std::max<Duration>(node_counts.oldest_push, now - pushed_at.value_or(now));
   } else if (object->is_ready) {
-    ++census.without_usage;
+    ++node_counts.without_usage;
   }
   if (node->IsCoveredByAgent(now)) return false;
 
   // Or else each start of a replica would scrape the whole cluster.
   const bool agent_may_come =
-      !health_.is_ready && now - started_at_ < census.spread + kTimeToConnect;
+      !health_.is_ready && now - started_at_ < node_counts.spread + kTimeToConnect;
   const absl::Status scrape = agent_may_come ? absl::OkStatus() : scraper_.Cover(node, object, now);
   const bool has_agent = pushed_at && now - *pushed_at < kAgentRestart;
   if (!object->is_ready) return false;
   if (scrape.ok() || has_agent) return !reading;
-  if (census.failing_nodes.empty()) {
-    census.scrape_failure =
+  if (node_counts.failing_nodes.empty()) {
+    node_counts.scrape_failure =
         absl::StrCat("the node ", object->name, " has no agent, and ", scrape.message());
   }
-  census.failing_nodes.push_back(object->name);
+  node_counts.failing_nodes.push_back(object->name);
   // Its agent may have been turned away, and be about to try again.
-  return now - started_at_ < 2 * census.spread + kAgentRestart;
+  return now - started_at_ < 2 * node_counts.spread + kAgentRestart;
 }
 
-bool Coverage::MayBeReady(size_t awaited_nodes, const Census& census, MonoTime now) const {
+bool Coverage::MayBeReady(size_t awaited_nodes, const NodeCounts& node_counts, MonoTime now) const {
   // A node that never gives anything must not keep the whole cluster without metrics.
-  const bool has_waited = now - started_at_ > 2 * census.spread + window_ + kUsageLifetime;
+  const bool has_waited = now - started_at_ > 2 * node_counts.spread + window_ + kUsageLifetime;
   return health_.knows_client_cas && nodes_.has_listed() && pods_.has_listed() &&
          (awaited_nodes == 0 || has_waited);
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

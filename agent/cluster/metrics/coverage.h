@@ -10,7 +10,7 @@
 #include "agent/cluster/metrics/scraper.h"
 #include "agent/kube/watch.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Keeps the cluster's nodes and pods up to date, has each node without an agent scraped, and says
 // when the server is ready. All of it happens on the thread that runs `io`.
@@ -23,8 +23,8 @@ class Coverage {
  private:
   void Tick();
   // Returns whether the node may yet get usage that it lacks.
-  bool Count(const std::shared_ptr<Node>& node, MonoTime now, Census& census);
-  bool MayBeReady(size_t awaited_nodes, const Census& census, MonoTime now) const;
+  bool Count(const std::shared_ptr<Node>& node, MonoTime now, NodeCounts& node_counts);
+  bool MayBeReady(size_t awaited_nodes, const NodeCounts& node_counts, MonoTime now) const;
 
   const std::vector<std::string> address_types_;
   const Duration window_;
@@ -39,4 +39,4 @@ class Coverage {
   uint64_t ticks_ = 0;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -8,7 +8,7 @@
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/cluster/metrics/wire.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 // A pod that has been ready for this long has had time to get its figures.
@@ -207,4 +207,4 @@ constexpr MetricsApi kCustomMetrics{
 constexpr MetricsApi kExternalMetrics{
     "external.metrics.k8s.io", {"v1beta1"}, ExternalResources, AnswerExternal};
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -11,19 +11,19 @@
 #include "absl/strings/strip.h"
 #include "agent/base/text.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 // With these bounds, no figure overflows when it is converted or added to others.
-constexpr double kLargestValue = 0x1p48;
+constexpr double kMaxValue = 0x1p48;
 constexpr int64_t kLatestTimeMs = int64_t{1} << 43;
 
 // A container's first rate is the mean of its life, if that is between these two.
-constexpr int64_t kShortestLifeMs = 10'000;
-constexpr int64_t kLongestLifeMs = 40'000;
+constexpr int64_t kMinLifeMs = 10'000;
+constexpr int64_t kMaxLifeMs = 40'000;
 
 // A rate is kept until a sample is this much newer, which keeps its window from being very short.
-constexpr int64_t kShortestWindowMs = 4'000;
+constexpr int64_t kMinWindowMs = 4'000;
 
 std::array<std::string, 3> NamesIn(re2::StringPiece labels) {
   static const LazyRE2 kLabel{R"re([\s,]*(\w+)\s*=\s*"((?:[^"\\]|\\.)*)")re", RE2::Latin1};
@@ -67,7 +67,7 @@ absl::StatusOr<KubeletUsage::AllSeries> KubeletUsage::Parse(absl::string_view te
     if (!is_node && std::ranges::count(names, "") > 0) continue;
     Series& series = all[names];
     // Kubelet writes a zero for what it does not know.
-    if (value > 0 && value < kLargestValue && time_ms < kLatestTimeMs) {
+    if (value > 0 && value < kMaxValue && time_ms < kLatestTimeMs) {
       series.*family->second = value;
       if (family->second == &Series::cpu_seconds) series.time_ms = time_ms;
     }
@@ -85,11 +85,11 @@ std::optional<KubeletUsage::Rate> KubeletUsage::RateOf(const Series& series, con
     window_ms = series.time_ms - before->time_ms;
   } else if (series.started_at) {
     window_ms = series.time_ms - static_cast<int64_t>(*series.started_at * 1000);
-    if (window_ms < kShortestLifeMs || window_ms > kLongestLifeMs) return std::nullopt;
+    if (window_ms < kMinLifeMs || window_ms > kMaxLifeMs) return std::nullopt;
   }
   if (window_ms <= 0) return std::nullopt;
   const double nano_cores = used * 1e12 / static_cast<double>(window_ms);
-  return Rate{static_cast<uint64_t>(std::min(nano_cores + 0.5, kLargestValue)), window_ms};
+  return Rate{static_cast<uint64_t>(std::min(nano_cores + 0.5, kMaxValue)), window_ms};
 }
 
 absl::StatusOr<NodeUsage> KubeletUsage::Add(absl::string_view text, UnixNanos now) {
@@ -101,7 +101,7 @@ absl::StatusOr<NodeUsage> KubeletUsage::Add(absl::string_view text, UnixNanos no
                          series.cpu_seconds >= found->second.cpu_seconds &&
                          series.time_ms >= found->second.time_ms &&
                          series.started_at == found->second.started_at;
-    if (goes_on && series.time_ms - found->second.time_ms < kShortestWindowMs) {
+    if (goes_on && series.time_ms - found->second.time_ms < kMinWindowMs) {
       found->second.working_set = series.working_set;
       series = found->second;
     } else {
@@ -143,4 +143,4 @@ NodeUsage KubeletUsage::MakeUsage() const {
   return usage;
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -9,7 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "agent/model/usage.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Turns one scrape after another of a kubelet's /metrics/resource into usage.
 class KubeletUsage {
@@ -41,4 +41,4 @@ class KubeletUsage {
   AllSeries last_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

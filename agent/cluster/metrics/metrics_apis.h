@@ -8,7 +8,7 @@
 #include "agent/cluster/cluster.h"
 #include "agent/net/message.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // This is an entry of an API's discovery document.
 struct ApiResource {
@@ -30,4 +30,4 @@ extern const MetricsApi kResourceMetrics;
 extern const MetricsApi kCustomMetrics;
 extern const MetricsApi kExternalMetrics;
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -9,7 +9,7 @@
 #include "absl/time/time.h"
 #include "agent/kube/pod_reader.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using kube::Elements;
@@ -122,4 +122,4 @@ NodeObject ReadNode(const Json& node, const std::vector<std::string>& address_ty
           .metrics_path = is_path ? path : "/metrics/resource"};
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

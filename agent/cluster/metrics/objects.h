@@ -8,7 +8,7 @@
 #include "agent/net/address.h"
 
 // These hold the little that the server keeps of each Pod and Node.
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 struct ObjectLabels {
   Labels pairs;
@@ -63,4 +63,4 @@ PodObject ReadPod(const kube::Json& pod);
 // The first of `address_types` that the node has decides where its kubelet is.
 NodeObject ReadNode(const kube::Json& node, const std::vector<std::string>& address_types);
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -6,7 +6,7 @@
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/cluster/metrics/wire.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 struct Item {
@@ -177,4 +177,4 @@ std::vector<ApiResource> Resources() {
 
 constexpr MetricsApi kResourceMetrics{"metrics.k8s.io", {"v1beta1", "v1"}, Resources, Answer};
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

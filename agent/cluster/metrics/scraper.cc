@@ -2,15 +2,15 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr Duration kInterval = 15s;
 constexpr Duration kTimeout = 10s;
-constexpr size_t kMostAtOnce = 128;
-constexpr size_t kMostReplyBytes = 4 << 20;
+constexpr size_t kMaxAtOnce = 128;
+constexpr size_t kMaxReplyBytes = 4 << 20;
 
 // Kubelet renews its samples every 10 to 20 s. The first rates must be there before the last
 // figures of a lost agent expire, so at first it is asked more often.
@@ -18,7 +18,7 @@ constexpr Duration kHurriedInterval = 5s;
 constexpr Duration kHurriedTime = 30s;
 
 // Some virtual kubelets renew their samples only each minute. Beyond this, one is stuck.
-constexpr Duration kLongestStandstill = 150s;
+constexpr Duration kMaxStandstill = 150s;
 
 }  // namespace
 
@@ -44,7 +44,7 @@ absl::Status Scraper::Cover(const std::shared_ptr<Node>& node,
 }
 
 void Scraper::StartScrapes(Queue& queue) {
-  for (; !queue.waiting.empty() && queue.under_way < kMostAtOnce; queue.waiting.pop_front()) {
+  for (; !queue.waiting.empty() && queue.under_way < kMaxAtOnce; queue.waiting.pop_front()) {
     Target& target = *queue.waiting.front();
     const net::HttpsUrl& kubelet = target.object->kubelet;
     ++queue.under_way;
@@ -54,7 +54,7 @@ void Scraper::StartScrapes(Queue& queue) {
                   .path = target.object->metrics_path,
                   .headers = {{"Accept", "text/plain"}},
                   .timeout = kTimeout,
-                  .most_reply_bytes = kMostReplyBytes},
+                  .most_reply_bytes = kMaxReplyBytes},
                  [this, &queue, &target](const auto& reply) {
                    target.status = Take(reply, target);
                    target.is_taken_up = false;
@@ -74,7 +74,7 @@ absl::Status Scraper::Take(const absl::StatusOr<net::HttpsReply>& reply, Target&
   if (!usage.ok()) return usage.status();
   const MonoTime now = MonoNow();
   if (std::exchange(target.newest_sample, usage->time) != usage->time) target.renewed_at = now;
-  if (now - target.renewed_at > kLongestStandstill) {
+  if (now - target.renewed_at > kMaxStandstill) {
     return absl::UnavailableError("its kubelet has no new samples");
   }
   target.node->TakeScrape(std::make_shared<NodeUsage>(*std::move(usage)), now);
@@ -87,4 +87,4 @@ void Scraper::Tidy(MonoTime now) {
   });
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -10,7 +10,7 @@
 #include "agent/cluster/node.h"
 #include "agent/kube/api_client.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Scrapes the kubelets of nodes that have no agent. Only the client's I/O thread may call.
 class Scraper {
@@ -55,4 +55,4 @@ class Scraper {
   Queue doubtful_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 const char* ReasonFor(unsigned status) {
@@ -87,4 +87,4 @@ std::string BytesQuantity(uint64_t bytes) {
   return Quantity(bytes, 1024, kSuffixes);
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

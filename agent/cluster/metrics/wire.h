@@ -8,7 +8,7 @@
 #include "agent/net/message.h"
 
 // These write what all Kubernetes APIs have in common.
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Returns an object of that kind. `write` adds the other members.
 net::Response JsonResponse(absl::string_view kind, absl::string_view api_version,
@@ -25,4 +25,4 @@ net::Response Failure(unsigned status, absl::string_view message);
 std::string BillionthsQuantity(uint64_t billionths);
 std::string BytesQuantity(uint64_t bytes);
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "agent/base/mutex.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Holds when each of the cluster's namespaces was created. Any thread may call.
 class NamespaceAges {
@@ -50,4 +50,4 @@ class NamespaceAges {
   bool is_stale_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

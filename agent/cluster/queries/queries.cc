@@ -4,12 +4,12 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "agent/base/thread.h"
 #include "agent/cluster/metrics/blind_spots.h"
 #include "agent/cluster/metrics/wire.h"
-#include "agent/base/thread.h"
 #include "agent/history/wire/query_id.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 net::Response Stopping() { return Failure(503, "this replica is stopping"); }
@@ -19,7 +19,7 @@ net::Response Stopping() { return Failure(503, "this replica is stopping"); }
 struct Queries::Running {
   uint64_t id;
   std::string query;
-  Gathering gathering;
+  QueryFanOut gathering;
   Respond respond;
   boost::asio::steady_timer timer;
   std::shared_ptr<std::atomic<bool>> is_abandoned;
@@ -80,7 +80,7 @@ void Queries::Begin(const QueryRequest& request, const net::Request& http, Respo
   }
   const auto running = std::make_shared<Running>(
       Running{push::MakeQueryId(http.user, ++sequence_), request.query.SerializeAsString(),
-              Gathering(request, *nodes, *ticket, Instant::Now()), std::move(respond),
+              QueryFanOut(request, *nodes, *ticket, Instant::Now()), std::move(respond),
               boost::asio::steady_timer(io_), http.is_abandoned});
   running_.insert(running);
   Advance(running);
@@ -118,4 +118,4 @@ void Queries::EndIfDone(const std::shared_ptr<Running>& running) {
   running_.erase(running);
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

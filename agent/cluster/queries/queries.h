@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "agent/cluster/agents/agents.h"
-#include "agent/cluster/queries/gathering.h"
 #include "agent/cluster/health.h"
+#include "agent/cluster/queries/query_fan_out.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Answers the requests to cristat's own API group, by asking the agents. It has a thread of its
 // own, so no thread that serves an autoscaler ever waits for a node.
@@ -49,4 +49,4 @@ class Queries {
   bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

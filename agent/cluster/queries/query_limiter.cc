@@ -1,32 +1,31 @@
 #include "agent/cluster/queries/query_limiter.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
-constexpr size_t kMostQueries = 64;
-constexpr size_t kMostQueriesOfUser = 8;
+constexpr size_t kMaxQueries = 64;
+constexpr size_t kMaxQueriesOfUser = 8;
 
-constexpr size_t kMostBytesOfQuery = 16 << 20;
-constexpr size_t kMostBytesOfUser = 24 << 20;
-constexpr size_t kMostQueryBytes = 48 << 20;
+constexpr size_t kMaxBytesOfQuery = 16 << 20;
+constexpr size_t kMaxBytesOfUser = 24 << 20;
+constexpr size_t kMaxQueryBytes = 48 << 20;
 
 // A user gets ten queries a second. All together get a hundred, or questions to 12,000 nodes.
 constexpr Duration kCostToUser = std::chrono::milliseconds(100);
-constexpr Duration kLeastCostToAll = std::chrono::milliseconds(10);
+constexpr Duration kMinCostToAll = std::chrono::milliseconds(10);
 constexpr Duration kCostOfNode = Duration(std::chrono::seconds(1)) / 12'000;
 constexpr Duration kQueryBurst = std::chrono::seconds(3);
 
 }  // namespace
 
-QueryLimiter::QueryLimiter()
-    : queries_(kMostQueries), bytes_(kMostQueryBytes), rate_(kQueryBurst) {}
+QueryLimiter::QueryLimiter() : queries_(kMaxQueries), bytes_(kMaxQueryBytes), rate_(kQueryBurst) {}
 
 absl::StatusOr<std::shared_ptr<QueryLimiter::Ticket>> QueryLimiter::Admit(const std::string& user,
                                                                           MonoTime now) {
   const MutexLock lock(mutex_);
   absl::erase_if(user_rates_, [now](const auto& entry) { return entry.second.IsFull(now); });
   RateLimit& rate = user_rates_.try_emplace(user, kQueryBurst).first->second;
-  if (queries_.HeldBy(user) >= kMostQueriesOfUser) {
+  if (queries_.HeldBy(user) >= kMaxQueriesOfUser) {
     return absl::ResourceExhaustedError("a user may have 8 queries under way");
   }
   if (!rate.Allows(kCostToUser, now)) {
@@ -40,7 +39,7 @@ absl::StatusOr<std::shared_ptr<QueryLimiter::Ticket>> QueryLimiter::Admit(const 
 }
 
 absl::Status QueryLimiter::Spend(const std::string& user, size_t nodes_to_ask, MonoTime now) {
-  const Duration cost = std::max(kLeastCostToAll, kCostOfNode * static_cast<int64_t>(nodes_to_ask));
+  const Duration cost = std::max(kMinCostToAll, kCostOfNode * static_cast<int64_t>(nodes_to_ask));
   const MutexLock lock(mutex_);
   if (!rate_.Allows(user, cost, now)) {
     return absl::ResourceExhaustedError(
@@ -52,10 +51,10 @@ absl::Status QueryLimiter::Spend(const std::string& user, size_t nodes_to_ask, M
 
 absl::Status QueryLimiter::Ticket::Hold(size_t bytes) {
   const MutexLock lock(limiter_.mutex_);
-  if (bytes_ + bytes > kMostBytesOfQuery) {
+  if (bytes_ + bytes > kMaxBytesOfQuery) {
     return absl::OutOfRangeError("the answer would be over 16 MiB");
   }
-  if (limiter_.bytes_.HeldBy(user_) + bytes > kMostBytesOfUser ||
+  if (limiter_.bytes_.HeldBy(user_) + bytes > kMaxBytesOfUser ||
       !limiter_.bytes_.TryTake(user_, bytes)) {
     return absl::ResourceExhaustedError("too many large answers are under way");
   }
@@ -69,4 +68,4 @@ QueryLimiter::Ticket::~Ticket() {
   limiter_.bytes_.Release(user_, bytes_);
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -9,7 +9,7 @@
 #include "agent/base/mutex.h"
 #include "agent/base/rate_limit.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Bounds what queries take of the server, so that the autoscalers' requests always find room, and
 // shares that fairly among users. Any thread may call.
@@ -45,4 +45,4 @@ class QueryLimiter {
   absl::node_hash_map<std::string, RateLimit> user_rates_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

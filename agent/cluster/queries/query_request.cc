@@ -3,13 +3,13 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
-#include "agent/model/pod_filter.h"
 #include "agent/history/recording.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/model/pod_filter.h"
 #include "agent/net/errors.h"
 #include "agent/net/target.h"
-#include "agent/history/wire/query_limits.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using query::v1::Query;
@@ -28,7 +28,7 @@ constexpr QueryRoute kQueryRoutes[] = {
     {"nodeevents", Query::EVENTS, true}};
 
 // A query goes to every node, so its size is multiplied by their number.
-constexpr size_t kLargestQuery = 2 << 10;
+constexpr size_t kMaxQuery = 2 << 10;
 
 // kube-apiserver gives up on a request after a minute.
 constexpr uint32_t kPresentTimeoutMs = 2000;
@@ -58,7 +58,7 @@ class Parameters {
     const std::string value = Text(name);
     uint32_t seconds = usual;
     if (value.empty() || (absl::SimpleAtoi(value, &seconds) && seconds >= least &&
-                          seconds <= query::kLongestRange / kSecond)) {
+                          seconds <= query::kMaxRange / kSecond)) {
       return seconds;
     }
     Refuse(name, absl::StrCat("expected whole seconds, from ", least, " up to 31 days"));
@@ -87,13 +87,13 @@ class Parameters {
 };
 
 void ReadRange(Parameters& parameters, UnixNanos now, Query& query) {
-  constexpr int64_t kUsualSeconds = 15 * 60;
+  constexpr int64_t kDefaultSeconds = 15 * 60;
   constexpr uint32_t kSummarySeconds = kSummaryStep / kSecond;
   query.set_until(parameters.Time("until", now / kSecond));
-  query.set_since(parameters.Time("since", std::max<int64_t>(query.until() - kUsualSeconds, 0)));
+  query.set_since(parameters.Time("since", std::max<int64_t>(query.until() - kDefaultSeconds, 0)));
   const int64_t seconds = query.until() - query.since();
   if (seconds < 0) parameters.Refuse("since", "it is after until");
-  if (seconds > query::kLongestRange / kSecond) {
+  if (seconds > query::kMaxRange / kSecond) {
     parameters.Refuse("since", "a query reaches over at most 31 days");
   }
   if (query.topic() == Query::PROFILES) {
@@ -101,10 +101,10 @@ void ReadRange(Parameters& parameters, UnixNanos now, Query& query) {
   }
   if (query.topic() != Query::HISTORY) return;
   query.set_step_seconds(parameters.Seconds("stepSeconds", 1, kSummarySeconds));
-  if (seconds / query.step_seconds() > query::kMostSteps) {
+  if (seconds / query.step_seconds() > query::kMaxSteps) {
     parameters.Refuse("stepSeconds", "a query has at most 3,600 steps, so take longer ones");
   }
-  if (seconds > query::kLongestRangeOfSeconds / kSecond &&
+  if (seconds > query::kMaxRangeOfSeconds / kSecond &&
       query.step_seconds() % kSummarySeconds != 0) {
     parameters.Refuse("stepSeconds", "over more than 2 hours, a step must be a multiple of 5m");
   }
@@ -157,8 +157,8 @@ absl::StatusOr<QueryRequest> QueryRequest::Parse(const ApiRequest& request,
   }
   if (!parsed.IsAboutPresent()) ReadRange(parameters, now, query);
   if (!parameters.status().ok()) return parameters.status();
-  if (query.ByteSizeLong() + parsed.node.size() <= kLargestQuery) return parsed;
+  if (query.ByteSizeLong() + parsed.node.size() <= kMaxQuery) return parsed;
   return absl::InvalidArgumentError("a query's names and selector may take at most 2 KiB");
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -6,7 +6,7 @@
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "proto/query.pb.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // This is cristat's own group. Queries answers its requests, so it has no function for that.
 extern const MetricsApi kQueries;
@@ -28,4 +28,4 @@ struct QueryRequest {
   bool selects_nothing = false;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

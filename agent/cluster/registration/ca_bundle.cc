@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "agent/net/tls.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 std::string CaBundle::Join(const std::set<std::string>& cas) {
   return absl::StrJoin(cas, "\n") + "\n";
@@ -30,4 +30,4 @@ std::optional<std::string> CaBundle::Update(absl::string_view bundle,
   return std::nullopt;
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

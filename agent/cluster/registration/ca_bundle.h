@@ -7,7 +7,7 @@
 #include "absl/strings/string_view.h"
 #include "agent/base/clock.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Decides the text of one list of trusted CAs. Replicas with different certificates share the list
 // during a rotation, so each adds its own CAs at once, and removes others only much later.
@@ -26,4 +26,4 @@ class CaBundle {
   MonoTime changed_at_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -8,7 +8,7 @@
 #include "agent/net/self_signed.h"
 #include "agent/net/tls.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 constexpr Duration kRenewBefore = std::chrono::days(365);
@@ -129,4 +129,4 @@ std::unique_ptr<CertificateSource> FromSecret(boost::asio::io_context& io, kube:
                                         std::move(on_change));
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "agent/kube/named_object.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Each member is PEM text.
 struct Certificate {
@@ -45,4 +45,4 @@ std::unique_ptr<CertificateSource> FromSecret(boost::asio::io_context& io, kube:
                                               const CertificateFiles& initial,
                                               std::function<void()> on_change);
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -7,7 +7,7 @@
 #include "agent/net/self_signed.h"
 #include "agent/net/tls.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -151,7 +151,7 @@ Level Registrar::LevelFor(const GroupRegistration& group, std::string& obstacle)
     obstacle = " until the rollout of this server's replicas has ended";
     return Level::kMaintain;
   }
-  if (const size_t lacking = health_.census().without_usage; lacking > 0) {
+  if (const size_t lacking = health_.node_counts().without_usage; lacking > 0) {
     obstacle = absl::StrCat(" until every ready node has figures here; ", lacking, " have none");
     return Level::kMaintain;
   }
@@ -163,4 +163,4 @@ Level Registrar::LevelFor(const GroupRegistration& group, std::string& obstacle)
   return has_other_group ? Level::kMaintain : Level::kCreateBeside;
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

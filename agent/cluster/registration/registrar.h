@@ -8,16 +8,16 @@
 #include <string>
 #include <vector>
 
-#include "agent/cluster/registration/certificate_source.h"
+#include "agent/base/mutex.h"
 #include "agent/cluster/cluster.h"
 #include "agent/cluster/health.h"
 #include "agent/cluster/metrics/metrics_apis.h"
+#include "agent/cluster/registration/certificate_source.h"
 #include "agent/cluster/registration/registration.h"
-#include "agent/base/mutex.h"
 #include "agent/net/openssl.h"
 #include "agent/net/reloaded.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // Registers the server's APIs with the cluster, and has its certificate trusted before it is
 // served. Every replica runs one, with no leader, since each write is conditional on what was read.
@@ -77,4 +77,4 @@ class Registrar {
   std::string served_pem_ ABSL_GUARDED_BY(mutex_);  // The chain and its key.
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

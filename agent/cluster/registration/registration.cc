@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 using kube::Json;
@@ -223,4 +223,4 @@ void GroupRegistration::Claim(Version& version, const std::set<std::string>& cas
       });
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -12,7 +12,7 @@
 // These keep the objects through which clients find the server and trust its certificate. Each has
 // a ClusterRole of the chart for its owner, so the garbage collector removes it with the chart.
 // Only the thread that runs `io` may call.
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 struct RegistrationContext {
   boost::asio::io_context& io;
@@ -85,4 +85,4 @@ class GroupRegistration {
   std::list<Version> versions_;
 };
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -4,9 +4,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "agent/base/text.h"
-#include "agent/history/aggregator.h"
-#include "agent/commands/table/report.h"
 #include "agent/base/time/times.h"
+#include "agent/commands/table/report.h"
+#include "agent/history/aggregator.h"
 
 namespace cristat::top {
 namespace {
@@ -87,7 +87,7 @@ absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Unix
 bool IsFoldedAway(const Entity& entity, UnixNanos last_seen, const Moment& now,
                   const ViewOptions& view) {
   return entity.kind >= Entity::Kind::kPod && view.ListedKind(now) != Entity::Kind::kPod &&
-         now.end - last_seen > Aggregator::kLongestAbsence;
+         now.end - last_seen > Aggregator::kMaxAbsence;
 }
 
 absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNanos step,

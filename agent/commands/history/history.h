@@ -4,8 +4,8 @@
 #include <ostream>
 
 #include "absl/status/status.h"
-#include "agent/history/recording.h"
 #include "agent/commands/table/arrange.h"
+#include "agent/history/recording.h"
 
 // The formats of `cristat history`. Each fails with NotFound if the range holds nothing.
 namespace cristat::top {
@@ -21,8 +21,8 @@ struct HistoryQuery {
 
   // Returns the step of the formats that print each one.
   UnixNanos PrintedStep() const {
-    constexpr int64_t kUsualSteps = 1000;
-    return step.value_or(StepFor(kUsualSteps));
+    constexpr int64_t kDefaultSteps = 1000;
+    return step.value_or(StepFor(kDefaultSteps));
   }
 };
 

@@ -9,20 +9,20 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
-#include "agent/history/aggregator.h"
-#include "agent/commands/table/chart.h"
+#include "agent/base/time/times.h"
 #include "agent/commands/history/history.h"
+#include "agent/commands/table/chart.h"
 #include "agent/commands/table/report.h"
 #include "agent/commands/table/sorted_lines.h"
-#include "agent/base/time/times.h"
+#include "agent/history/aggregator.h"
 
 namespace cristat::top {
 namespace {
 
 using enum Figure;
 
-constexpr int64_t kUsualBars = 20;
-constexpr int64_t kMostBars = 120;
+constexpr int64_t kDefaultBars = 20;
+constexpr int64_t kMaxBars = 120;
 
 const char* TitleOf(Figure figure) {
   switch (figure) {
@@ -152,7 +152,7 @@ class Table {
   }
 
   std::string PeakTime(const Row& row, const Moment& summary) const {
-    const Value offset = row.spread ? row.spread->peak_offsets[sorted_] : Value();
+    const Value offset = row.stats ? row.stats->peak_offsets[sorted_] : Value();
     if (!offset || row.Peak(sorted_) == 0) return "-";
     const UnixNanos time = summary.time + static_cast<UnixNanos>(*offset) * kSecond;
     const bool needs_date =
@@ -216,9 +216,8 @@ class Table {
 }  // namespace
 
 absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out) {
-  const bool fits =
-      query.step && (query.range.until - query.range.since) / *query.step <= kMostBars;
-  const UnixNanos step = fits ? *query.step : query.StepFor(query.step ? kMostBars : kUsualBars);
+  const bool fits = query.step && (query.range.until - query.range.since) / *query.step <= kMaxBars;
+  const UnixNanos step = fits ? *query.step : query.StepFor(query.step ? kMaxBars : kDefaultBars);
   // Where the rows are too many to hold, this pass only learns when each ends, and a second
   // follows.
   auto table = std::make_unique<Table>(query, step, nullptr);

@@ -17,7 +17,7 @@ namespace {
 using enum Figure;
 
 // These take up to 64 MiB. In the chart's pod, that counts toward the agent's own memory limit.
-constexpr size_t kMostSamples = 2'000'000;
+constexpr size_t kMaxSamples = 2'000'000;
 constexpr size_t kSamplesForRow = 50;  // A row takes as much memory as this many.
 
 struct Family {
@@ -81,9 +81,9 @@ class Exposition {
     for (const Item& item : ListedInHistory(step, view)) {
       Add(item, step.is_cluster ? "" : item.row.entity->name);
     }
-    if (samples_ + series_.size() * kSamplesForRow <= kMostSamples) return absl::OkStatus();
+    if (samples_ + series_.size() * kSamplesForRow <= kMaxSamples) return absl::OkStatus();
     return absl::InvalidArgumentError(
-        absl::StrCat("-o openmetrics gives at most ", kMostSamples,
+        absl::StrCat("-o openmetrics gives at most ", kMaxSamples,
                      " samples at once, so take a longer --step, a shorter range or a filter"));
   }
 
@@ -120,8 +120,8 @@ class Exposition {
       const Figure figure = kFamilies[i].figure;
       Value value = row.figures[figure];
       // A group has no counters of its own, so its pods' increases are added up.
-      if (!value && row.entity->IsGroup() && row.spread->increases[figure]) {
-        value = (series[i].empty() ? 0 : series[i].back().value) + *row.spread->increases[figure];
+      if (!value && row.entity->IsGroup() && row.stats->increases[figure]) {
+        value = (series[i].empty() ? 0 : series[i].back().value) + *row.stats->increases[figure];
       }
       if (!value || kFamilies[i].only.value_or(row.entity->kind) != row.entity->kind) continue;
       series[i].push_back({latest_, *value});

@@ -6,8 +6,8 @@
 #include "absl/strings/str_replace.h"
 #include "agent/base/json_writer.h"
 #include "agent/commands/recommend/formats.h"
-#include "agent/history/advice/quantities.h"
 #include "agent/commands/table/report.h"
+#include "agent/history/advice/quantities.h"
 
 namespace cristat::recommend {
 namespace {

@@ -1,11 +1,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
+#include "agent/base/time/times.h"
 #include "agent/base/units.h"
 #include "agent/commands/recommend/formats.h"
-#include "agent/history/advice/quantities.h"
 #include "agent/commands/table/report.h"
-#include "agent/base/time/times.h"
+#include "agent/history/advice/quantities.h"
 
 namespace cristat::recommend {
 namespace {
@@ -114,10 +114,10 @@ std::string AsTable(const Report& report) {
                       has_advice ? Cell(total.freed_cores, CoresText) : "-",
                       has_advice ? Cell(total.freed_bytes, BytesText) : "-"});
   }
-  return absl::StrCat(
-      TimeText(report.range.since), " to ", TimeWithZoneText(report.range.until),
-      "; the use is that of single seconds\n", top::Tabulate(rows, rows.front().size() - 2), "\n",
-      top::Tabulate(totals, totals.front().size()));
+  return absl::StrCat(TimeText(report.range.since), " to ", TimeWithZoneText(report.range.until),
+                      "; the use is that of single seconds\n",
+                      top::Tabulate(rows, rows.front().size() - 2), "\n",
+                      top::Tabulate(totals, totals.front().size()));
 }
 
 }  // namespace cristat::recommend

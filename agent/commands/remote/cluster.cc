@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "agent/history/wire/query_limits.h"
-#include "agent/history/wire/profile_messages.h"
-#include "agent/history/blocks/messages.h"
 #include "agent/commands/remote/merge.h"
+#include "agent/history/blocks/messages.h"
+#include "agent/history/wire/profile_messages.h"
+#include "agent/history/wire/query_limits.h"
 
 namespace cristat::remote {
 namespace {
@@ -16,12 +16,12 @@ constexpr UnixNanos kEventsOverlap = 2 * kMinute;
 // The server takes no range that is open at an end.
 TimeRange Closed(TimeRange range) {
   if (range.until == TimeRange().until) range.until = std::max(WallNow(), range.since);
-  if (range.since == 0) range.since = std::max<UnixNanos>(range.until - query::kLongestRange, 0);
+  if (range.since == 0) range.since = std::max<UnixNanos>(range.until - query::kMaxRange, 0);
   return range;
 }
 
 bool FitsAsSeconds(TimeRange range) {
-  return range.until - range.since <= query::kMostSteps * kSecond;
+  return range.until - range.since <= query::kMaxSteps * kSecond;
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ absl::StatusOr<Extent> Cluster::FindExtent() {
 absl::Status Cluster::ReadMoments(TimeRange range, bool prefers_summaries,
                                   absl::FunctionRef<bool(const Moment&)> visit) {
   range = Closed(range);
-  const int64_t summaries = (range.until - range.since) / kSummaryStep / query::kMostSteps + 1;
+  const int64_t summaries = (range.until - range.since) / kSummaryStep / query::kMaxSteps + 1;
   const bool by_seconds = !prefers_summaries && FitsAsSeconds(range);
   return ReadForSteps(range, by_seconds ? kSecond : summaries * kSummaryStep, false, visit);
 }
@@ -91,8 +91,8 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
   };
   std::multimap<UnixNanos, Event> events;
   for (const NodeAnswer& part : answers->nodes) {
-    for (const record::stored::Event& message : part.answer.events()) {
-      Event event = record::Decode(message);
+    for (const history::stored::Event& message : part.answer.events()) {
+      Event event = history::Decode(message);
       event.node = part.node;
       // All events of a block have the same sequence number, so only the whole tells them apart.
       const bool is_new =

@@ -5,9 +5,9 @@
 #include <set>
 #include <string>
 
-#include "agent/model/moment_source.h"
-#include "agent/history/profiles/profile.h"
 #include "agent/commands/remote/query_client.h"
+#include "agent/history/profiles/profile.h"
+#include "agent/model/moment_source.h"
 
 namespace cristat::remote {
 

@@ -4,8 +4,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "agent/base/units.h"
-#include "agent/net/target.h"
 #include "agent/commands/remote/workload_reader.h"
+#include "agent/net/target.h"
 
 namespace cristat::remote {
 namespace {

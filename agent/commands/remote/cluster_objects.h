@@ -1,7 +1,7 @@
 #pragma once
 
-#include "agent/history/advice/cluster_objects.h"
 #include "agent/commands/remote/api.h"
+#include "agent/history/advice/cluster_objects.h"
 
 namespace cristat::remote {
 

@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "agent/kube/json.h"
 #include "agent/commands/remote/kubectl.h"
+#include "agent/kube/json.h"
 
 namespace cristat::remote {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "agent/history/aggregator.h"
-#include "agent/net/errors.h"
 #include "agent/history/blocks/block_moments.h"
+#include "agent/net/errors.h"
 
 namespace cristat::remote {
 namespace {
@@ -21,7 +21,7 @@ class NodeCursor {
     const auto& blocks = source_->answer.blocks();
     while ((current_ = block_ ? block_->Next() : nullptr) == nullptr &&
            next_block_ < blocks.size()) {
-      auto opened = record::BlockMoments::Open(blocks[next_block_++], {.node = source_->node});
+      auto opened = history::BlockMoments::Open(blocks[next_block_++], {.node = source_->node});
       if (!opened.ok()) return net::About("the answer of " + source_->node, opened.status());
       block_ = *std::move(opened);
     }
@@ -32,7 +32,7 @@ class NodeCursor {
 
  private:
   const NodeAnswer* source_;
-  std::unique_ptr<record::BlockMoments> block_;
+  std::unique_ptr<history::BlockMoments> block_;
   const Moment* current_ = nullptr;
   int next_block_ = 0;
 };
@@ -72,12 +72,12 @@ Moment AsSummary(std::vector<Moment> moments) {
 void MoveStart(UnixNanos earlier, Moment& summary) {
   if (earlier == summary.time) return;
   for (Row& row : summary.rows) {
-    auto spread = std::make_shared<Spread>(*row.spread);
+    auto stats = std::make_shared<SummaryStats>(*row.stats);
     for (const FigureInfo& info : kFigures) {
-      if (!spread->peak_offsets[info.figure]) continue;
-      spread->peak_offsets.Add(info.figure, InSeconds(Duration(summary.time - earlier)));
+      if (!stats->peak_offsets[info.figure]) continue;
+      stats->peak_offsets.Add(info.figure, InSeconds(Duration(summary.time - earlier)));
     }
-    row.spread = std::move(spread);
+    row.stats = std::move(stats);
   }
 }
 

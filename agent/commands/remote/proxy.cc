@@ -27,7 +27,7 @@ namespace asio = boost::asio;
 namespace wire = boost::beast::http;
 using boost::system::error_code;
 
-constexpr uint64_t kLargestBody = 1 << 30;
+constexpr uint64_t kMaxBody = 1 << 30;
 
 constexpr Duration kRelayPeriod = std::chrono::milliseconds(50);
 
@@ -137,7 +137,7 @@ class Proxy final : public Api {
     bool is_done = static_cast<bool>(error);
     boost::beast::flat_buffer input;
     input.reserve(64 << 10);  // Beast reads only as much at a time as there is room for.
-    reply.body_limit(kLargestBody);
+    reply.body_limit(kMaxBody);
     if (!is_done) {
       wire::async_read(socket, input, reply, [&](const error_code& ending, size_t /*bytes*/) {
         error = ending;

@@ -4,9 +4,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "agent/base/text.h"
-#include "agent/net/target.h"
-#include "agent/history/wire/query_limits.h"
 #include "agent/history/wire/packing.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/net/target.h"
 
 namespace cristat::remote {
 namespace {

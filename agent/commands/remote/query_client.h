@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/history/recording.h"
 #include "agent/commands/remote/api.h"
+#include "agent/history/recording.h"
 #include "proto/query.pb.h"
 
 namespace cristat::remote {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "agent/kube/json.h"
 #include "agent/history/advice/cluster_objects.h"
+#include "agent/kube/json.h"
 
 // From the API server's JSON to pods and their controllers.
 namespace cristat::remote {

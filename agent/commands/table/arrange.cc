@@ -73,8 +73,8 @@ Value Total(const FigureInfo& info, const std::vector<const Row*>& pods, uint32_
     if (info.over_pods == FigureInfo::kWorst) {
       total = std::max(total, value);
     } else if (value) {
-      const bool is_mean = pod->spread && info.over_time == FigureInfo::kMean;
-      total = total.value_or(0) + (is_mean ? *value * pod->spread->seconds / seconds : *value);
+      const bool is_mean = pod->stats && info.over_time == FigureInfo::kMean;
+      total = total.value_or(0) + (is_mean ? *value * pod->stats->seconds / seconds : *value);
     } else if (!MeansNone(info, *pod->entity)) {
       return std::nullopt;
     }
@@ -90,7 +90,7 @@ Row GroupRow(std::shared_ptr<const Entity> entity, const std::vector<const Row*>
     row.figures.Set(info.figure, Total(info, members, moment.seconds));
   }
   // The members' peaks may have come at different times, so the group's are unknown.
-  if (moment.is_summary) row.spread = std::make_shared<Spread>(Spread{moment.seconds});
+  if (moment.is_summary) row.stats = std::make_shared<SummaryStats>(SummaryStats{moment.seconds});
   return row;
 }
 

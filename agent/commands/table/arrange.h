@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "agent/commands/table/columns.h"
 #include "agent/model/event.h"
 #include "agent/model/pod_filter.h"
-#include "agent/commands/table/columns.h"
 
 namespace cristat::top {
 

@@ -22,7 +22,7 @@ Value PeakOf(const Row& row) {
 
 template <Figure kFigure>
 Value IncreaseOf(const Row& row) {
-  return row.spread ? row.spread->increases[kFigure] : Value();
+  return row.stats ? row.stats->increases[kFigure] : Value();
 }
 
 template <Figure kPart, Figure kWhole>
@@ -36,7 +36,7 @@ Value WorstPressure(const Row& row) {
 
 // The middle of the highest bucket may lie above the highest value.
 Value CpuPercentile(const Row& row) {
-  const Value units = row.spread ? row.spread->cpu.Quantile(0.95) : Value();
+  const Value units = row.stats ? row.stats->cpu.Quantile(0.95) : Value();
   if (!units || !row.Peak(kCpu)) return std::nullopt;
   return std::min(*units * InfoOf(kCpu).unit, *row.Peak(kCpu));
 }

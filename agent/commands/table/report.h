@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "agent/base/json_writer.h"
-#include "agent/model/event.h"
 #include "agent/commands/table/arrange.h"
+#include "agent/model/event.h"
 
 // Text for a pipe or a file.
 namespace cristat::top {

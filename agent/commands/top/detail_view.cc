@@ -6,10 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/base/text.h"
+#include "agent/base/time/times.h"
 #include "agent/base/units.h"
 #include "agent/commands/table/arrange.h"
 #include "agent/commands/table/chart.h"
-#include "agent/base/time/times.h"
 
 namespace cristat::top {
 namespace {
@@ -18,8 +18,8 @@ using enum Figure;
 using Kind = Entity::Kind;
 
 constexpr size_t kLabelWidth = 22;
-constexpr size_t kMostEvents = 5;
-constexpr size_t kMostProcesses = 5;
+constexpr size_t kMaxEvents = 5;
+constexpr size_t kMaxProcesses = 5;
 
 struct Plot {
   const char* title;
@@ -160,7 +160,7 @@ class Detail {
     for (const Event& event : player_.events()) {
       if (Concerns(event, entity_)) events.push_back(&event);
     }
-    for (size_t i = events.size() - std::min(events.size(), kMostEvents); i < events.size(); ++i) {
+    for (size_t i = events.size() - std::min(events.size(), kMaxEvents); i < events.size(); ++i) {
       const Event& event = *events[i];
       const std::string who = entity_.kind >= Kind::kPod ? event.container
                               : event.pod.empty()        ? event.node
@@ -195,7 +195,7 @@ class Detail {
     std::ranges::sort(processes, std::greater(), [](const auto& entry) {
       return std::pair(entry.first->resident_bytes, entry.first->pid);
     });
-    processes.resize(std::min(processes.size(), kMostProcesses));
+    processes.resize(std::min(processes.size(), kMaxProcesses));
     constexpr char kFormat[] = "%-16s %8s %6s %6s %6s %7s  %-8s  %s";
     page.NewLine().Add(
         absl::StrFormat(kFormat, "PROCESS", "PID", "RSS", "CPU", "READ/s", "WRITE/s", "SEEN", "IN"),

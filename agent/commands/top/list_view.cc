@@ -12,8 +12,8 @@ namespace cristat::top {
 namespace {
 
 constexpr size_t kNarrowestName = 24;
-constexpr size_t kShortestSparkline = 10;
-constexpr size_t kLongestSparkline = 30;
+constexpr size_t kMinSparkline = 10;
+constexpr size_t kMaxSparkline = 30;
 
 struct Layout {
   size_t name_width = 0;
@@ -56,8 +56,8 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) 
   constexpr size_t kBeforeSparkline = 5;
   size_t kept = 0;
   for (; kept < layout.columns.size(); ++kept) {
-    if (kept == kBeforeSparkline && take(kShortestSparkline + 1)) {
-      layout.sparkline_width = kShortestSparkline;
+    if (kept == kBeforeSparkline && take(kMinSparkline + 1)) {
+      layout.sparkline_width = kMinSparkline;
     }
     if (!take(layout.columns[kept]->width + 2)) break;
   }
@@ -67,7 +67,7 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) 
     while (layout.name_width < entry.name.size() && take(1)) ++layout.name_width;
   }
   if (layout.sparkline_width > 0) {
-    layout.sparkline_width = std::min(layout.sparkline_width + room, kLongestSparkline);
+    layout.sparkline_width = std::min(layout.sparkline_width + room, kMaxSparkline);
   }
   return layout;
 }

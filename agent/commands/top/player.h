@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "agent/model/moment_source.h"
-#include "agent/history/recording.h"
 #include "agent/commands/top/timeline.h"
+#include "agent/history/recording.h"
+#include "agent/model/moment_source.h"
 
 namespace cristat::top {
 

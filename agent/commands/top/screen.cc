@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/base/text.h"
+#include "agent/base/time/times.h"
 #include "agent/base/units.h"
 #include "agent/commands/top/detail_view.h"
 #include "agent/commands/top/keys.h"
-#include "agent/base/time/times.h"
 
 namespace cristat::top {
 namespace {

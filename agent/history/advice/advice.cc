@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "agent/base/time/times.h"
 #include "agent/history/advice/constraints.h"
 #include "agent/history/advice/patch_plan.h"
 #include "agent/history/advice/pod_resources.h"
-#include "agent/base/time/times.h"
 
 namespace cristat::recommend {
 namespace {
@@ -86,8 +86,8 @@ ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
   advice.memory.today = {today.memory_request, today.memory_limit};
   advice.memory.is_request_known = today.is_memory_request_known;
   if (advice.history < report.min_history) {
-    advice.cpu.reason = advice.memory.reason = absl::StrCat(
-        "no advice with less than ", LengthText(report.min_history), " of history");
+    advice.cpu.reason = advice.memory.reason =
+        absl::StrCat("no advice with less than ", LengthText(report.min_history), " of history");
     return advice;
   }
   for (const Resource resource : objects::kResources) {

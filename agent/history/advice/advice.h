@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "agent/history/advice/cluster_objects.h"
-#include "agent/model/label_selector.h"
 #include "agent/history/advice/policy.h"
+#include "agent/model/label_selector.h"
 
 namespace cristat::recommend {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "agent/base/units.h"
 #include "agent/base/time/times.h"
+#include "agent/base/units.h"
 
 namespace cristat::recommend {
 namespace {
@@ -25,11 +25,11 @@ constexpr double kLimitOverPeak = 1.25;
 constexpr double kLimitOverKill = 1.25;
 constexpr double kLimitOverThrottling = 1.5;
 constexpr double kHarmfulThrottling = 0.05;
-constexpr double kFewestHarmfulPeriods = 10;
+constexpr double kMinHarmfulPeriods = 10;
 constexpr double kSlightThrottling = 0.01;
 
 // A change restarts the pods, which a smaller one is not worth.
-constexpr double kLeastChange = 0.1;
+constexpr double kMinChange = 0.1;
 
 struct Scale {
   double step;  // Advice is a multiple of this.
@@ -82,7 +82,7 @@ std::string HeldBack(const Profile& profile, Caution caution, double throttling)
 Value HarmfulLimit(const Phase& use) {
   Value harmful;
   for (const auto& [limit, periods] : use.periods_by_limit) {
-    if (periods.throttled >= std::max(kFewestHarmfulPeriods, kHarmfulThrottling * periods.all))
+    if (periods.throttled >= std::max(kMinHarmfulPeriods, kHarmfulThrottling * periods.all))
       harmful = limit;
   }
   return harmful;
@@ -136,7 +136,7 @@ Verdict Reconcile(const Need& need, const Amounts& today, const Scale& scale, bo
   if (today.request && is_pinned) {
     verdict.reason = need.may_shrink ? "an HPA scales by this request"
                                      : verdict.reason + "; an HPA scales by the request";
-  } else if (!today.request || std::abs(request - *today.request) > kLeastChange * *today.request) {
+  } else if (!today.request || std::abs(request - *today.request) > kMinChange * *today.request) {
     verdict.advised.request = request;
   } else if (need.may_shrink && request != today.request) {
     verdict.reason = "today's request is within 10% of the need";

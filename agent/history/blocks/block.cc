@@ -11,13 +11,13 @@
 
 #include "agent/history/blocks/messages.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 namespace endian = boost::endian;
 
 constexpr absl::string_view kMagic = "cristat1";
-constexpr size_t kLargestMessage = 64 << 20;
+constexpr size_t kMaxMessage = 64 << 20;
 constexpr int kCompressionLevel = 3;
 
 struct StoredHeader {
@@ -53,7 +53,7 @@ uint64_t SizeOf(int file) {
 std::optional<BlockHeader> ReadHeader(int file, uint64_t offset) {
   StoredHeader header{};
   if (!ReadAt(file, offset, &header, kHeaderSize) || !std::ranges::equal(header.magic, kMagic) ||
-      header.own_checksum != Checksum(header) || header.size > kLargestMessage) {
+      header.own_checksum != Checksum(header) || header.size > kMaxMessage) {
     return std::nullopt;
   }
   return BlockHeader{header.first_sequence,
@@ -146,7 +146,7 @@ absl::StatusOr<stored::Block> ReadBlock(int file, const BlockPlace& place) {
     return absl::DataLossError("its checksum is wrong");
   }
   const auto size = ZSTD_getFrameContentSize(payload.data(), payload.size());
-  if (size > kLargestMessage) return absl::DataLossError("it claims to hold over 64 MiB");
+  if (size > kMaxMessage) return absl::DataLossError("it claims to hold over 64 MiB");
   std::string plain(size, '\0');
   stored::Block message;
   if (ZSTD_decompress(plain.data(), size, payload.data(), payload.size()) != size ||
@@ -156,4 +156,4 @@ absl::StatusOr<stored::Block> ReadBlock(int file, const BlockPlace& place) {
   return message;
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -11,7 +11,7 @@
 
 // A file of the recording is a row of blocks. Each has a header and a compressed message, and can
 // be found, checked and read without any other. docs/recording-format.md gives the bytes.
-namespace cristat::record {
+namespace cristat::history {
 
 inline constexpr size_t kHeaderSize = 56;
 
@@ -50,4 +50,4 @@ std::vector<BlockPlace> FindBlocks(int file,
 // Fails with DataLoss if the block is not as it was written.
 absl::StatusOr<recording::v1::Block> ReadBlock(int file, const BlockPlace& place);
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -5,7 +5,7 @@
 #include <limits>
 #include <span>
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 using stored::Column;
@@ -28,11 +28,11 @@ double UnitOf(const FigureInfo& info, Column::Statistic statistic) {
 const Figures& FiguresOf(const Row& row, Column::Statistic statistic) {
   switch (statistic) {
     case Column::PEAK:
-      return row.spread->peaks;
+      return row.stats->peaks;
     case Column::PEAK_OFFSET:
-      return row.spread->peak_offsets;
+      return row.stats->peak_offsets;
     case Column::INCREASE:
-      return row.spread->increases;
+      return row.stats->increases;
     default:
       return row.figures;
   }
@@ -100,22 +100,22 @@ void BlockBuilder::AddRow(const Row& row, UnixNanos time, uint32_t entity) {
   track.entity = row.entity;               // A pod's spec may come later than the pod.
   if (track.next_moment < moment) track.Set(kSecondsColumn, track.next_moment, kUnknown);
   track.next_moment = moment + 1;
-  track.Set(kSecondsColumn, moment, row.spread ? row.spread->seconds : 1);
+  track.Set(kSecondsColumn, moment, row.stats ? row.stats->seconds : 1);
   size_t column = kSecondsColumn;
   for (const Column::Statistic statistic : kStatistics) {
     const Figures& figures = FiguresOf(row, statistic);
     for (const FigureInfo& info : kFigures) {
       track.Set(++column, moment, InUnits(figures[info.figure], UnitOf(info, statistic)));
     }
-    if (!row.spread) break;
+    if (!row.stats) break;
   }
   if (row.processes) AddProcesses(*row.processes, time, entity);
-  if (!row.spread) return;
-  if (row.entity->kind == Entity::Kind::kPod && row.spread->first_created_at >= time) {
-    track.first_created_at = row.spread->first_created_at;
+  if (!row.stats) return;
+  if (row.entity->kind == Entity::Kind::kPod && row.stats->first_created_at >= time) {
+    track.first_created_at = row.stats->first_created_at;
   }
-  for (const auto& [figure, histogram] : {std::pair(Figure::kCpu, &row.spread->cpu),
-                                          {Figure::kWorkingSet, &row.spread->working_set}}) {
+  for (const auto& [figure, histogram] :
+       {std::pair(Figure::kCpu, &row.stats->cpu), {Figure::kWorkingSet, &row.stats->working_set}}) {
     if (histogram->counts.empty()) continue;
     stored::Histogram& message = *message_.mutable_summary()->add_histograms();
     message.set_entity(entity);
@@ -181,4 +181,4 @@ stored::Block BlockBuilder::Take() {
   return std::exchange(*this, {}).message_;
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

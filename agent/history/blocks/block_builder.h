@@ -7,16 +7,16 @@
 #include "absl/container/flat_hash_map.h"
 #include "agent/history/blocks/messages.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // A reader refuses a block with more.
-inline constexpr int kMostMoments = 120;
+inline constexpr int kMaxMoments = 120;
 
 // Turns moments, which come a row at a time, into the columns of a block. It keeps only what has
 // changed from one moment to the next, which is a small part.
 class BlockBuilder {
  public:
-  // A block takes either one summary, or up to kMostMoments seconds.
+  // A block takes either one summary, or up to kMaxMoments seconds.
   void Add(const Moment& moment);
   void Add(const Event& event) { Encode(event, *message_.add_events()); }
 
@@ -55,4 +55,4 @@ class BlockBuilder {
   absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, uint32_t> index_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

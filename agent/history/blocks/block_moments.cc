@@ -6,13 +6,13 @@
 #include "absl/strings/str_cat.h"
 #include "agent/history/blocks/block_builder.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 using stored::Column;
 
-constexpr int kMostEntities = 1 << 15;
-constexpr int kMostColumns = 1024;
+constexpr int kMaxEntities = 1 << 15;
+constexpr int kMaxColumns = 1024;
 
 absl::Status Damage(absl::string_view what) {
   return absl::DataLossError(absl::StrCat("it has ", what));
@@ -38,8 +38,8 @@ absl::Status CheckColumn(const Column& column, uint64_t cells) {
 absl::Status Check(const stored::Block& block) {
   const int moments = block.times_size();
   const auto entities = static_cast<uint32_t>(block.entities_size());
-  if (moments == 0 || moments > (block.has_summary() ? 1 : kMostMoments) ||
-      entities > kMostEntities || block.columns_size() > kMostColumns) {
+  if (moments == 0 || moments > (block.has_summary() ? 1 : kMaxMoments) ||
+      entities > kMaxEntities || block.columns_size() > kMaxColumns) {
     return Damage("no moment, or too many moments, entities or columns");
   }
   absl::Status status;
@@ -97,16 +97,16 @@ class Replay final : public BlockMoments {
       if (state == nullptr) continue;
       state->row.entity = std::move(decoded);
       if (!block.has_summary()) continue;
-      state->row.spread = state->spread = std::make_shared<Spread>();
-      state->spread->first_created_at = entity.first_created_at();
+      state->row.stats = state->stats = std::make_shared<SummaryStats>();
+      state->stats->first_created_at = entity.first_created_at();
     }
     for (const Column& column : block.columns()) AddColumn(column);
     for (const stored::Histogram& histogram : block.summary().histograms()) {
       State* state = state_of_entity_[histogram.entity()];
       if (state == nullptr) continue;
-      if (histogram.figure() == InfoOf(Figure::kCpu).name) state->spread->cpu = Decode(histogram);
+      if (histogram.figure() == InfoOf(Figure::kCpu).name) state->stats->cpu = Decode(histogram);
       if (histogram.figure() == InfoOf(Figure::kWorkingSet).name) {
-        state->spread->working_set = Decode(histogram);
+        state->stats->working_set = Decode(histogram);
       }
     }
   }
@@ -161,7 +161,7 @@ class Replay final : public BlockMoments {
 
   struct State {
     Row row;
-    std::shared_ptr<Spread> spread;
+    std::shared_ptr<SummaryStats> stats;
     bool is_there = false;
   };
 
@@ -194,18 +194,18 @@ class Replay final : public BlockMoments {
     const Column::Statistic statistic = reading.column->statistic();
     if (statistic == Column::VALUE) state.row.figures.Set(reading.figure, value);
     if (statistic == Column::SECONDS) state.is_there = value >= 1;
-    if (!state.spread) return;
+    if (!state.stats) return;
     if (statistic == Column::SECONDS) {
-      state.spread->seconds = static_cast<uint32_t>(std::min(value.value_or(0), kLongestSummary));
+      state.stats->seconds = static_cast<uint32_t>(std::min(value.value_or(0), kMaxSummary));
     }
-    if (statistic == Column::PEAK) state.spread->peaks.Set(reading.figure, value);
-    if (statistic == Column::PEAK_OFFSET && value <= kLongestSummary) {
-      state.spread->peak_offsets.Set(reading.figure, value);
+    if (statistic == Column::PEAK) state.stats->peaks.Set(reading.figure, value);
+    if (statistic == Column::PEAK_OFFSET && value <= kMaxSummary) {
+      state.stats->peak_offsets.Set(reading.figure, value);
     }
-    if (statistic == Column::INCREASE) state.spread->increases.Set(reading.figure, value);
+    if (statistic == Column::INCREASE) state.stats->increases.Set(reading.figure, value);
   }
 
-  static constexpr double kLongestSummary = 86'400;
+  static constexpr double kMaxSummary = 86'400;
 
   const stored::Block& block_;
   const TimeRange range_;
@@ -245,4 +245,4 @@ std::vector<Event> EventsOf(const stored::Block& block, const BlockHeader& heade
   return events;
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -7,11 +7,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "agent/history/recording.h"
 #include "agent/history/blocks/block.h"
 #include "agent/history/blocks/messages.h"
+#include "agent/history/recording.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // Says which rows are wanted. Passing over the others saves most of the work of reading.
 using EntityTest = std::function<bool(const stored::Entity&)>;
@@ -41,4 +41,4 @@ absl::Status VisitMoments(const stored::Block& block, const BlockMoments::Option
 // Returns the block's events, each with the number of the block that first held it.
 std::vector<Event> EventsOf(const stored::Block& block, const BlockHeader& header);
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -5,7 +5,7 @@
 
 #include "agent/base/text.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 constexpr uint64_t kKibibyte = 1024;
@@ -242,4 +242,4 @@ Histogram Decode(const stored::Histogram& message, double growth) {
   return histogram;
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

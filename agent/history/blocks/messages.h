@@ -10,7 +10,7 @@
 #include "proto/recording.pb.h"
 
 // Turns the small parts of a block into their messages of proto/recording.proto, and back.
-namespace cristat::record {
+namespace cristat::history {
 
 namespace stored = recording::v1;
 
@@ -35,4 +35,4 @@ Event Decode(const stored::Event& message);
 Carryover Decode(const stored::Carryover& message);
 Histogram Decode(const stored::Histogram& message, double growth = Histogram().growth);
 
-}  // namespace cristat::record
+}  // namespace cristat::history

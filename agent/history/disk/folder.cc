@@ -15,7 +15,7 @@
 #include "agent/base/log.h"
 #include "agent/history/blocks/messages.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 // Every file of a recording, in any version, has a name that ends in ".v" and that version.
@@ -125,4 +125,4 @@ void Folder::ReportDamage(const std::string& name, uint64_t offset, absl::string
                    cause));
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

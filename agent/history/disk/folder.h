@@ -10,7 +10,7 @@
 #include "agent/base/descriptor.h"
 #include "agent/history/blocks/block.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 inline constexpr int kFormatVersion = 1;
 
@@ -81,4 +81,4 @@ class Folder {
   absl::flat_hash_set<std::pair<std::string, uint64_t>> reported_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 // Returns whether a later file of the same kind shows that this one ends at or before `sequence`.
@@ -48,7 +48,7 @@ void AddRecentValues(const Moment& moment, Carryover& carryover) {
 Moment WithPodsSince(UnixNanos since, const Moment& summary) {
   std::set<absl::string_view> pods;
   for (const Row& row : summary.rows) {
-    if (row.spread->first_created_at >= since) pods.insert(row.entity->key);
+    if (row.stats->first_created_at >= since) pods.insert(row.entity->key);
   }
   Moment kept = summary;
   std::erase_if(kept.rows, [&](const Row& row) { return !pods.contains(row.entity->PodKey()); });
@@ -230,4 +230,4 @@ absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {
   return carryover;
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -4,12 +4,12 @@
 #include <memory>
 #include <string>
 
-#include "agent/model/carryover.h"
-#include "agent/history/recording.h"
 #include "agent/history/blocks/block_moments.h"
 #include "agent/history/disk/folder.h"
+#include "agent/history/recording.h"
+#include "agent/model/carryover.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // Reads a recording's folder, whether or not an agent is writing to it. Each call sees the folder
 // as it is then. A damaged block is logged and passed over.
@@ -65,4 +65,4 @@ class Reader final : public Recording {
   Options options_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -10,15 +10,15 @@
 #include "agent/base/units.h"
 #include "agent/history/blocks/block_moments.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 // The folder itself takes some room.
 constexpr uint64_t kFolderSize = 128 << 10;
 
 // Room is made a file at a time, so a file must be a small part of the whole.
-constexpr uint64_t kFewestFiles = 32;
-constexpr uint64_t kMaxFileSize = SpaceBudget::kSmallestBytes / 4;
+constexpr uint64_t kMinFiles = 32;
+constexpr uint64_t kMaxFileSize = SpaceBudget::kMinBytes / 4;
 
 // Events outlast their figures until they take more than one part in this many. On a short disk,
 // new figures still need some room.
@@ -30,7 +30,7 @@ PackedBlock PackEvents(const std::vector<Event>& events, BlockHeader source) {
   stored::Block message;
   message.add_times(source.first_time / kSecond);
   message.mutable_summary()->set_end(source.last_time / kSecond);
-  for (const Event& event : events) record::Encode(event, *message.add_events());
+  for (const Event& event : events) history::Encode(event, *message.add_events());
   PackedBlock block = Pack(message);
   block.header.first_sequence = events.front().sequence;
   block.header.last_sequence = source.last_sequence;
@@ -192,7 +192,7 @@ absl::StatusOr<std::string> SegmentStore::Append(Segment::Kind kind, const Packe
     return current && stored.segment.kind == kind &&
            stored.segment.first_sequence == current->segment.first_sequence;
   });
-  if (file == stored_.end() || file->size > std::min(allowed_ / kFewestFiles, kMaxFileSize) ||
+  if (file == stored_.end() || file->size > std::min(allowed_ / kMinFiles, kMaxFileSize) ||
       header.first_time <= current->last_time || header.last_time > file->segment.LatestTime()) {
     current = Current{Segment{kind, header.first_sequence, header.first_time}};
     // An earlier agent may have died while it wrote this very block.
@@ -218,4 +218,4 @@ absl::Status SegmentStore::RemoveJournal() {
   return Unlink(kJournalName);
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -7,7 +7,7 @@
 
 #include "agent/history/disk/space_budget.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // Appends blocks to the files of a folder, and removes the oldest files to stay within the limits.
 // When a call returns, its block is on the disk. After an error the object must not be used again.
@@ -63,4 +63,4 @@ class SegmentStore {
       current_;  // One for the seconds, and one for the summaries.
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -4,7 +4,7 @@
 
 #include "agent/history/events/event_texts.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 // An image pull holds its layers twice for a while, packed and unpacked.
@@ -28,7 +28,7 @@ uint64_t SpaceBudget::Allowed(uint64_t used, Disk disk, MonoTime now) {
   const uint64_t hundredth = disk.capacity / 100;
   if (used >= shortfall + hundredth) return std::min(limits_.most_bytes, used - shortfall);
   // Otherwise it only stops growing.
-  if (!held_at_) held_at_ = std::max(used, std::min(kSmallestBytes, hundredth));
+  if (!held_at_) held_at_ = std::max(used, std::min(kMinBytes, hundredth));
   return std::min(limits_.most_bytes, *held_at_);
 }
 
@@ -45,4 +45,4 @@ std::vector<Event> SpaceBudget::TakeRemovals() {
   return events;
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -5,10 +5,10 @@
 #include <optional>
 #include <vector>
 
-#include "agent/model/event.h"
 #include "agent/history/disk/folder.h"
+#include "agent/model/event.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 struct SizeLimits {
   uint64_t most_bytes = 512 << 20;
@@ -21,7 +21,7 @@ class SpaceBudget {
  public:
   // A disk that fills up is just what someone will ask about, so a recording may always grow to
   // this size, unless that is over a hundredth of the filesystem.
-  static constexpr uint64_t kSmallestBytes = 16 << 20;
+  static constexpr uint64_t kMinBytes = 16 << 20;
 
   struct Disk {
     uint64_t capacity = 0;
@@ -52,4 +52,4 @@ class SpaceBudget {
   std::array<Removed, Segment::kKindNames.size()> removed_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

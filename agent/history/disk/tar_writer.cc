@@ -11,7 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 absl::Status ArchiveError(archive* tar) {
@@ -73,4 +73,4 @@ absl::Status WriteTar(const Folder& folder, int output) {
   return archive_write_close(tar.get()) == ARCHIVE_OK ? status : ArchiveError(tar.get());
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

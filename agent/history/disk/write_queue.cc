@@ -10,15 +10,15 @@
 #include "agent/history/disk/reader.h"
 #include "agent/history/disk/writer.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostWaitingBytes = 4 << 20;
+constexpr size_t kMaxWaitingBytes = 4 << 20;
 constexpr Duration kRetryInterval = 2s;
 constexpr Duration kLooksHung = 5s;
-constexpr Duration kPatienceAtStop = 2s;
+constexpr Duration kStopTimeout = 2s;
 
 // Later than this, the agent has counted so much itself that the two would overlap.
 constexpr Duration kLatestInheritance = 1min;
@@ -146,7 +146,7 @@ WriteQueue::WriteQueue(std::string path, SizeLimits limits,
 
 WriteQueue::~WriteQueue() {
   Shared& shared = *shared_;
-  const MonoTime deadline = MonoNow() + kPatienceAtStop;
+  const MonoTime deadline = MonoNow() + kStopTimeout;
   const MutexLock lock(shared.mutex);
   shared.is_stopping = true;
   shared.changed.NotifyAll();
@@ -170,11 +170,11 @@ void WriteQueue::Push(PackedBlock block) {
   const MutexLock lock(shared.mutex);
   shared.waiting_bytes += block.payload.size();
   shared.waiting.push_back(std::move(block));
-  while (shared.waiting_bytes > kMostWaitingBytes && shared.waiting.size() > 1) shared.TakeOldest();
+  while (shared.waiting_bytes > kMaxWaitingBytes && shared.waiting.size() > 1) shared.TakeOldest();
   if (shared.busy_since && MonoNow() - *shared.busy_since > kLooksHung) {
     ReportProblem(Problem::kRecording, absl::StrCat(shared.path, ": the disk does not answer"));
   }
   shared.changed.NotifyAll();
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

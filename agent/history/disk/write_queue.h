@@ -6,10 +6,10 @@
 #include <thread>
 #include <vector>
 
-#include "agent/model/carryover.h"
 #include "agent/history/disk/segment_store.h"
+#include "agent/model/carryover.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // Gives the disk a thread of its own, so that nothing else ever waits for it. While the disk is
 // slow or full, a few minutes of blocks wait here. Trouble is reported as Problem::kRecording.
@@ -37,4 +37,4 @@ class WriteQueue {
   std::thread thread_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -13,7 +13,7 @@
 #include "agent/history/blocks/block_builder.h"
 #include "agent/history/blocks/block_moments.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 // Returns whether `next` comes after `before`, and in the same step of the clock.
@@ -103,7 +103,7 @@ absl::Status Writer::MergeJournal() {
       for (const Event& event : EventsOf(block, place.header)) builder.Add(event);
       carryover = std::move(*block.mutable_carryover());
       return VisitMoments(block, {}, [&](const Moment& moment) {
-        if (builder.moments() < kMostMoments && !moment.is_summary) builder.Add(moment);
+        if (builder.moments() < kMaxMoments && !moment.is_summary) builder.Add(moment);
         return true;
       });
     });
@@ -167,4 +167,4 @@ absl::Status Writer::Summarize(const BlockHeader& next) {
       .status();
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

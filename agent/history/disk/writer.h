@@ -6,7 +6,7 @@
 
 #include "agent/history/disk/segment_store.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // Writes a recording. Small blocks go to the journal at once. When a minute is over they are merged
 // into one, which takes far less room, and five such minutes make a summary. Both are made from
@@ -51,4 +51,4 @@ class Writer {
   std::deque<Minute> unsummarized_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

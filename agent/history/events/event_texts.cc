@@ -4,7 +4,7 @@
 #include "absl/time/time.h"
 #include "agent/base/units.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 using absl::StrAppend;
@@ -201,4 +201,4 @@ Event RemovedEvent(const std::string& what, UnixNanos until, uint64_t bytes) {
           .details = {{"removed", what}, {"removedUntil", end}}};
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

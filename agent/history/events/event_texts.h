@@ -9,7 +9,7 @@
 
 // Each function makes one kind of event, with its message and figures. The caller adds whom it is
 // about, and when.
-namespace cristat::record {
+namespace cristat::history {
 
 struct OomKillFacts {
   uint64_t kills = 0;
@@ -49,4 +49,4 @@ Event OverShareEvent(const std::string& what);
 // `what` is "seconds", "summaries" or "events", and `until` is the end of what is gone.
 Event RemovedEvent(const std::string& what, UnixNanos until, uint64_t bytes);
 
-}  // namespace cristat::record
+}  // namespace cristat::history

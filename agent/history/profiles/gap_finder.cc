@@ -8,12 +8,12 @@ namespace cristat {
 namespace {
 
 // An agent's restart, or an upgrade with the pull of its image, takes no longer than this.
-constexpr UnixNanos kLongestRestart = kMinute;
+constexpr UnixNanos kMaxRestart = kMinute;
 
 }  // namespace
 
 bool GapFinder::IsGone(const Seen& seen) const {
-  return end_ - std::max(seen.until, seen.gap_end) > Aggregator::kLongestAbsence;
+  return end_ - std::max(seen.until, seen.gap_end) > Aggregator::kMaxAbsence;
 }
 
 void GapFinder::BeginMoment(const Moment& moment) {
@@ -21,8 +21,8 @@ void GapFinder::BeginMoment(const Moment& moment) {
   const UnixNanos before = std::max<UnixNanos>(moment.time - end_ - kSecond, 0);
   const UnixNanos within = moment.end + kSecond - moment.time - moment.seconds * kSecond;
   // A gap may begin in one summary and end in the next.
-  follows_gap_ = std::exchange(last_within_, within) + before + within > kLongestRestart &&
-                 before + within > 0;
+  follows_gap_ =
+      std::exchange(last_within_, within) + before + within > kMaxRestart && before + within > 0;
   holds_gap_ = follows_gap_ && within > 0;
   if (follows_gap_) gap_start_ = end_;
   if (follows_gap_ || moment.time / kSummaryStep != end_ / kSummaryStep) {
@@ -73,8 +73,8 @@ void GapFinder::Add(const Event& event) {
           ->key);
   if (seen == containers_.end()) return;
   for (std::optional<Doubt>* doubt : {&seen->second.missing, &seen->second.replaced}) {
-    const bool explains = *doubt && event.time >= (*doubt)->since &&
-                          event.time <= (*doubt)->gap_end + kLongestRestart;
+    const bool explains =
+        *doubt && event.time >= (*doubt)->since && event.time <= (*doubt)->gap_end + kMaxRestart;
     if (explains) doubt->reset();
   }
 }

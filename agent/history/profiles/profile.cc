@@ -24,11 +24,10 @@ void Phase::Add(const Phase& other) {
 
 // A restart is no gap in the history, and kubelet waits up to five minutes before one.
 void Profile::AddSpan(TimeRange span) {
-  constexpr UnixNanos kLongestPause = 2 * kSummaryStep;
-  const auto first =
-      std::ranges::lower_bound(spans, span.since - kLongestPause, {}, &TimeRange::until);
+  constexpr UnixNanos kMaxPause = 2 * kSummaryStep;
+  const auto first = std::ranges::lower_bound(spans, span.since - kMaxPause, {}, &TimeRange::until);
   auto last = first;
-  for (; last != spans.end() && last->since - kLongestPause <= span.until; ++last) {
+  for (; last != spans.end() && last->since - kMaxPause <= span.until; ++last) {
     span = {std::min(span.since, last->since), std::max(span.until, last->until)};
   }
   spans.insert(spans.erase(first, last), span);

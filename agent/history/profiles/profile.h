@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/model/histogram.h"
 #include "agent/history/recording.h"
+#include "agent/model/histogram.h"
 
 // A profile says what one container of a workload has used, over all of the workload's pods. Those
 // of several nodes add up to that of the cluster. CPU is in cores, and memory in bytes.

@@ -11,13 +11,13 @@ namespace cristat {
 namespace {
 
 // Up to this range the seconds are read, which tell start-up from steady use exactly.
-constexpr UnixNanos kLongestBySeconds = 60 * kMinute;
+constexpr UnixNanos kMaxBySeconds = 60 * kMinute;
 
 // A pod that was last seen longer than this before the end of the range no longer runs.
-constexpr UnixNanos kLongestUnseen = kSummaryStep;
+constexpr UnixNanos kMaxUnseen = kSummaryStep;
 
 // A container can fill about so much memory between two samples.
-constexpr double kLargestUnseenRise = 2ULL << 30;
+constexpr double kMaxUnseenRise = 2ULL << 30;
 
 // Above this many profiles, those of pods and Jobs that have finished make way.
 constexpr size_t kRoomyProfiles = 5000;
@@ -28,7 +28,7 @@ bool IsByLimit(Value limit, Value kernel_peak, Value working_set) {
   constexpr double kHugePages = 4 << 20;
   if (!limit) return false;
   return kernel_peak ? *kernel_peak + kHugePages >= *limit * 0.9
-                     : *limit <= working_set.value_or(INFINITY) + kLargestUnseenRise;
+                     : *limit <= working_set.value_or(INFINITY) + kMaxUnseenRise;
 }
 
 // By default these runtimes take a share of the limit for their heap, so a lower one starves it.
@@ -68,7 +68,7 @@ class Profiler {
     end_ = moment.end;
     absl::erase_if(runs_, [&](auto& entry) {
       Run& run = entry.second;
-      const bool is_gone = end_ - run.seen_at > kLongestUnseen;
+      const bool is_gone = end_ - run.seen_at > kMaxUnseen;
       if (is_gone) run.Close();
       return is_gone;
     });
@@ -103,7 +103,7 @@ class Profiler {
   bool IsOverLimit() const { return profiles_.size() > query_.most_profiles; }
 
   Profiles Take() {
-    const bool reaches_end = query_.range.until - end_ <= kLongestUnseen;
+    const bool reaches_end = query_.range.until - end_ <= kMaxUnseen;
     for (auto& [key, run] : runs_) {
       run.Close();
       if (reaches_end && run.seen_at == end_) ++run.profile->pods;
@@ -187,7 +187,7 @@ class Profiler {
     run.phase = &phase;
     run.seen_at = moment.end;
 
-    const uint32_t seconds = row.spread ? row.spread->seconds : 1;
+    const uint32_t seconds = row.stats ? row.stats->seconds : 1;
     phase.seconds += seconds;
     if (const Value cores = figures[kCpu]) {
       run.cpu_sum += *cores * seconds;
@@ -245,7 +245,7 @@ class Profiler {
   static double Increase(const Row& row, const Run& run, Figure counter) {
     const Value now = row.figures[counter];
     const Value before = run.latest[counter];
-    const double within = row.spread ? row.spread->increases[counter].value_or(0) : 0;
+    const double within = row.stats ? row.stats->increases[counter].value_or(0) : 0;
     return now && before ? std::max(*now - *before, within) : within;
   }
 
@@ -262,7 +262,7 @@ class Profiler {
 absl::StatusOr<Profiles> ReadProfiles(Recording& recording, const ProfileQuery& query) {
   const absl::StatusOr<Extent> extent = recording.FindExtent();
   Profiler profiler(query, extent.ok() && extent->figures_since >= query.range.since);
-  const bool prefers_summaries = query.range.until - query.range.since > kLongestBySeconds;
+  const bool prefers_summaries = query.range.until - query.range.since > kMaxBySeconds;
   absl::Status status =
       recording.ReadMoments(query.range, prefers_summaries, [&](const Moment& moment) {
         profiler.Add(moment);

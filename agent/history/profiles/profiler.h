@@ -1,8 +1,8 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "agent/model/pod_filter.h"
 #include "agent/history/profiles/profile.h"
+#include "agent/model/pod_filter.h"
 
 namespace cristat {
 

@@ -13,10 +13,10 @@ Value Amount(bool is_present, double value) {
 
 void EncodePhase(const Phase& phase, v1::Profile::Phase& message) {
   message.set_seconds(phase.seconds);
-  record::Encode(phase.cpu_seconds, *message.mutable_cpu_seconds());
-  record::Encode(phase.memory_seconds, *message.mutable_memory_seconds());
-  record::Encode(phase.cpu_means, *message.mutable_cpu_means());
-  record::Encode(phase.memory_peaks, *message.mutable_memory_peaks());
+  history::Encode(phase.cpu_seconds, *message.mutable_cpu_seconds());
+  history::Encode(phase.memory_seconds, *message.mutable_memory_seconds());
+  history::Encode(phase.cpu_means, *message.mutable_cpu_means());
+  history::Encode(phase.memory_peaks, *message.mutable_memory_peaks());
   if (phase.cpu_peak) message.set_cpu_peak(*phase.cpu_peak);
   if (phase.memory_peak) message.set_memory_peak(*phase.memory_peak);
   message.set_periods(phase.periods);
@@ -28,7 +28,7 @@ void EncodePhase(const Phase& phase, v1::Profile::Phase& message) {
     encoded.set_all(periods.all);
     encoded.set_throttled(periods.throttled);
   }
-  record::Encode(phase.unreclaimable_peaks, *message.mutable_unreclaimable_peaks());
+  history::Encode(phase.unreclaimable_peaks, *message.mutable_unreclaimable_peaks());
   if (phase.unreclaimable_peak) message.set_unreclaimable_peak(*phase.unreclaimable_peak);
 }
 
@@ -39,17 +39,17 @@ Phase DecodePhase(const v1::Profile::Phase& message) {
         Amount(true, periods.all()).value_or(0), Amount(true, periods.throttled()).value_or(0)};
   }
   return {message.seconds(),
-          record::Decode(message.cpu_seconds()),
-          record::Decode(message.memory_seconds()),
-          record::Decode(message.cpu_means(), Phase::kFineGrowth),
-          record::Decode(message.memory_peaks(), Phase::kFineGrowth),
+          history::Decode(message.cpu_seconds()),
+          history::Decode(message.memory_seconds()),
+          history::Decode(message.cpu_means(), Phase::kFineGrowth),
+          history::Decode(message.memory_peaks(), Phase::kFineGrowth),
           Amount(message.has_cpu_peak(), message.cpu_peak()),
           Amount(message.has_memory_peak(), message.memory_peak()),
           Amount(true, message.periods()).value_or(0),
           Amount(true, message.throttled_periods()).value_or(0),
           Amount(message.has_throttling_limit(), message.throttling_limit()),
           std::move(periods_by_limit),
-          record::Decode(message.unreclaimable_peaks(), Phase::kFineGrowth),
+          history::Decode(message.unreclaimable_peaks(), Phase::kFineGrowth),
           Amount(message.has_unreclaimable_peak(), message.unreclaimable_peak())};
 }
 
@@ -99,10 +99,10 @@ std::pair<ProfileKey, Profile> Decode(const v1::Profile& message) {
                   .high_water = Amount(message.has_high_water(), message.high_water()),
                   .high_water_seconds = message.high_water_seconds(),
                   .sizes_heap_by_limit = message.sizes_heap_by_limit()};
-  if (message.has_gap_end()) profile.gap_end = record::FromUnixSeconds(message.gap_end());
+  if (message.has_gap_end()) profile.gap_end = history::FromUnixSeconds(message.gap_end());
   for (int i = 0; i + 1 < message.spans_size(); i += 2) {
-    const UnixNanos since = record::FromUnixSeconds(message.spans(i));
-    profile.AddSpan({since, std::max(since, record::FromUnixSeconds(message.spans(i + 1)))});
+    const UnixNanos since = history::FromUnixSeconds(message.spans(i));
+    profile.AddSpan({since, std::max(since, history::FromUnixSeconds(message.spans(i + 1)))});
   }
   ProfileKey key{ValidUtf8(message.namespace_name()), ValidUtf8(message.workload().kind()),
                  ValidUtf8(message.workload().name()), ValidUtf8(message.container())};

@@ -12,7 +12,7 @@ using Changes = google::protobuf::RepeatedField<int64_t>;
 using v1::Report;
 
 // No real figure comes near this, and sums of many such cannot overflow.
-constexpr uint64_t kLargestFigure = uint64_t{1} << 48;
+constexpr uint64_t kMaxFigure = uint64_t{1} << 48;
 constexpr int64_t kLatestTimeMs = int64_t{1} << 43;
 
 template <typename Row>
@@ -40,10 +40,10 @@ constexpr Column<ResourceUsage> kContainerColumns[] = {
     {&ResourceUsage::working_set, &Report::container_working_sets,
      &Report::mutable_container_working_sets}};
 
-uint64_t Cell(Count figure) { return figure && *figure < kLargestFigure ? *figure + 1 : 0; }
+uint64_t Cell(Count figure) { return figure && *figure < kMaxFigure ? *figure + 1 : 0; }
 
 Count Figure(bool is_known, uint64_t value) {
-  return is_known && value < kLargestFigure ? Count(value) : std::nullopt;
+  return is_known && value < kMaxFigure ? Count(value) : std::nullopt;
 }
 
 template <typename Row>
@@ -64,7 +64,7 @@ bool DecodeColumn(const Column<Row>& column, const Report& report, std::vector<R
   for (int i = 0; i < changes.size(); ++i) {
     Count& figure = rows[i].*column.figure;
     const uint64_t cell = Cell(figure) + static_cast<uint64_t>(changes[i]);
-    if (cell > kLargestFigure) return false;
+    if (cell > kMaxFigure) return false;
     figure = Figure(cell != 0, cell - 1);
   }
   return true;
@@ -85,9 +85,9 @@ void EncodeLayout(const UsageLayout& layout, v1::Layout& message) {
 absl::StatusOr<NodeUsage> DecodeLayout(const v1::Layout& message) {
   size_t containers = 0;
   for (const v1::Layout::Pod& pod : message.pods()) containers += pod.containers_size();
-  if (message.pods_size() > kMostPods || containers > kMostContainers) {
-    return absl::InvalidArgumentError(absl::StrCat("a node may have at most ", kMostPods,
-                                                   " pods and ", kMostContainers, " containers"));
+  if (message.pods_size() > kMaxPods || containers > kMaxContainers) {
+    return absl::InvalidArgumentError(absl::StrCat("a node may have at most ", kMaxPods,
+                                                   " pods and ", kMaxContainers, " containers"));
   }
   UsageLayout layout;
   layout.pods.reserve(message.pods_size());

@@ -17,9 +17,9 @@ inline constexpr absl::string_view kAudience = "cristat-apiserver";
 inline constexpr const char* kSpreadHeader = "cristat-spread-ms";
 
 // That is room for some 4,000 pods on one node.
-inline constexpr int kLargestReport = 1 << 20;
-inline constexpr int kMostPods = 5000;
-inline constexpr size_t kMostContainers = 20'000;
+inline constexpr int kMaxReport = 1 << 20;
+inline constexpr int kMaxPods = 5000;
+inline constexpr size_t kMaxContainers = 20'000;
 
 // Each part of an answer but the last has this much data.
 inline constexpr size_t kAnswerPartSize = 32 << 10;

@@ -16,7 +16,7 @@ class BlockIoProbe final : public Probe<cgroups::BlockIo, BlockIo> {
         is_node_(target.role == Role::kNode),
         cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& /*hints*/) override {
     std::optional<Reading> reading = cgroup_.Read(context_.reader);
     if (is_node_ && reading) {
       UpdateProblem(Problem::kBlockIo, reading->empty() && DisksHaveWorked()

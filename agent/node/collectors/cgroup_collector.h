@@ -256,13 +256,13 @@ class CgroupCollector : public Collector {
 
   std::optional<Reading> Read(const Sweep& sweep, Entry& entry, const Target& target,
                               const PodChange* pod) {
-    Clues<Reading> clues{target, sweep.inputs, entry.read_at};
-    if (entry.last) clues.last = &*entry.last;
+    ReadHints<Reading> hints{target, sweep.inputs, entry.read_at};
+    if (entry.last) hints.last = &*entry.last;
     if (entry.last && pod != nullptr && pod->Covers(entry) && context_.skips_unchanged) {
-      clues.pod_before = &*pod->before;
-      clues.pod_now = &*pod->entry->last;
+      hints.pod_before = &*pod->before;
+      hints.pod_now = &*pod->entry->last;
     }
-    return entry.probe.Read(clues);
+    return entry.probe.Read(hints);
   }
 
   // Returns the latest moment at which the last reading is known to have held, if the skip rule

@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "agent/node/collectors/host.h"
 #include "agent/model/reported.h"
+#include "agent/node/collectors/host.h"
 #include "agent/node/sampling/collector.h"
 #include "procfs/file_reader.h"
 

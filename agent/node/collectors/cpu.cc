@@ -49,7 +49,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
     return true;
   }
 
-  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& /*hints*/) override {
     const auto usage = cgroup_.ReadUsage(context_.reader, limits_.get().HasQuota());
     if (usage || role_ != Role::kNode || !context_.reader.gone()) return usage;
     // The v2 root has had a cpu.stat only since Linux 5.8.

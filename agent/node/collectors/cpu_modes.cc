@@ -9,7 +9,7 @@ class CpuModesProbe final : public Probe<cgroups::CpuModes, CpuModes> {
   CpuModesProbe(const ProbeContext& context, const Target& target)
       : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& /*hints*/) override {
     return cgroup_.ReadModes(reader_);
   }
 

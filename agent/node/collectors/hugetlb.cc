@@ -10,7 +10,7 @@ class HugetlbProbe final : public Probe<cgroups::Hugetlb, Hugetlb> {
   HugetlbProbe(const ProbeContext& context, const Target& target)
       : reader_(context.reader), cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read(const Clues<Reading>& /*clues*/) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& /*hints*/) override {
     return cgroup_.Read(reader_);
   }
 

@@ -9,7 +9,7 @@ namespace {
 
 // These say when memory.stat is read again. docs/calculations.md gives the bounds that follow.
 constexpr uint64_t kTolerance = 1 << 20;
-constexpr Duration kMostCpuBetweenReads = std::chrono::milliseconds(20);
+constexpr Duration kMaxCpuBetweenReads = std::chrono::milliseconds(20);
 constexpr Duration kOldestBreakdown = std::chrono::milliseconds(9500);
 
 struct MemoryReading : cgroups::MemoryUsage {
@@ -32,22 +32,22 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     return limits_.Refresh(context_.reader, [&] { return cgroup_.ReadLimits(context_.reader); });
   }
 
-  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
     const Count total = cgroup_.ReadTotal(context_.reader);
     const bool was_whole = is_whole_;
     // A kill's event gives the kernel's peak, so that is read after any kill.
     const bool has_peak = role_ == Role::kContainer || role_ == Role::kPod;
     const uint64_t generation = has_peak ? context_.oom.Generation() : 0;
     const bool may_follow_kill = std::exchange(oom_generation_, generation) != generation;
-    is_whole_ = !total || NeedsBreakdown(*total, clues);
+    is_whole_ = !total || NeedsBreakdown(*total, hints);
     std::optional<cgroups::MemoryUsage> usage;
     if (is_whole_) {
       usage = cgroup_.ReadUsage(context_.reader, total, /*read_often=*/was_whole);
       if (role_ == Role::kNode) AddMachine(usage);
       if (!usage) return std::nullopt;
-      breakdown_ = {clues.now, usage->usage, clues.CpuTime()};
+      breakdown_ = {hints.now, usage->usage, hints.CpuTime()};
     } else {
-      usage = *clues.last;
+      usage = *hints.last;
       usage->usage = *total;
     }
     Reading reading{*usage};
@@ -55,7 +55,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
       reading.oom_kills =
           oom_kills_.Get(context_.oom, [this] { return cgroup_.ReadOomKills(context_.reader); });
     }
-    if (clues.last != nullptr) reading.peak = clues.last->peak;
+    if (hints.last != nullptr) reading.peak = hints.last->peak;
     if (may_follow_kill || (is_whole_ && role_ == Role::kContainer)) {
       reading.peak = cgroup_.ReadPeak(context_.reader);
     }
@@ -147,11 +147,11 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   };
 
   // Kubelet evicts by the node's and the system containers' figures, so those are always exact.
-  bool IsOfTheNode(const Clues<Reading>& clues) const {
+  bool IsOfTheNode(const ReadHints<Reading>& hints) const {
     if (role_ != Role::kSystem) return role_ == Role::kNode;
-    const Inventory& inventory = *clues.inputs.inventory;
+    const Inventory& inventory = *hints.inputs.inventory;
     return std::ranges::any_of(inventory.system_containers, [&](const SystemContainer& system) {
-      return inventory.groups[system.group].target.key == clues.target.key;
+      return inventory.groups[system.group].target.key == hints.target.key;
     });
   }
 
@@ -161,15 +161,15 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
 
   // The working set is the total less the inactive cache. So a stale breakdown can hide no more of
   // it than the inactive cache that it shows, however the cgroup's memory has changed since.
-  bool NeedsBreakdown(uint64_t total, const Clues<Reading>& clues) const {
-    const Count cpu_ns = clues.CpuTime();
-    if (IsOfTheNode(clues) || !context_.skips_unchanged) return true;
-    if (clues.last == nullptr || !cpu_ns || !breakdown_.cpu_ns) return true;
-    return clues.last->inactive_file.value_or(kUnlimited) > kTolerance ||
+  bool NeedsBreakdown(uint64_t total, const ReadHints<Reading>& hints) const {
+    const Count cpu_ns = hints.CpuTime();
+    if (IsOfTheNode(hints) || !context_.skips_unchanged) return true;
+    if (hints.last == nullptr || !cpu_ns || !breakdown_.cpu_ns) return true;
+    return hints.last->inactive_file.value_or(kUnlimited) > kTolerance ||
            std::max(total, breakdown_.total) - std::min(total, breakdown_.total) > kTolerance ||
            IsNearLimit(total) ||
-           *cpu_ns - *breakdown_.cpu_ns > static_cast<uint64_t>(kMostCpuBetweenReads.count()) ||
-           clues.now.mono - breakdown_.read_at.mono > kOldestBreakdown;
+           *cpu_ns - *breakdown_.cpu_ns > static_cast<uint64_t>(kMaxCpuBetweenReads.count()) ||
+           hints.now.mono - breakdown_.read_at.mono > kOldestBreakdown;
   }
 
   void AddMachine(std::optional<cgroups::MemoryUsage>& usage) {

@@ -11,23 +11,23 @@ class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
   MemoryDetailProbe(const ProbeContext& context, const Target& target)
       : context_(context), cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
     procfs::FileReader& reader = context_.reader;
-    const Sample<Memory>* memory = clues.inputs.memory.Find(clues.target);
+    const Sample<Memory>* memory = hints.inputs.memory.Find(hints.target);
     const Count limit = memory != nullptr ? memory->limits.limit : std::nullopt;
     MemoryDetail detail{.peak = cgroup_.ReadPeak(reader)};
     detail.kernel =
         memory != nullptr && memory->kernel ? memory->kernel : cgroup_.ReadKernel(reader);
     const bool has_same_limit = std::exchange(limit_, limit) == limit;
-    if (has_same_limit && HasStayedLow(detail.peak, clues.last)) {
-      detail.limit_hits = clues.last->limit_hits;
+    if (has_same_limit && HasStayedLow(detail.peak, hints.last)) {
+      detail.limit_hits = hints.last->limit_hits;
     } else {
       const cgroups::MemoryEvents events = cgroup_.ReadEvents(reader);
       detail.limit_hits = events.max;
       detail.high_hits = events.high;
     }
     // The kernel's memory may come from a later cgroup of the same name, so it proves nothing.
-    const bool had_files = clues.last != nullptr && (clues.last->peak || clues.last->limit_hits);
+    const bool had_files = hints.last != nullptr && (hints.last->peak || hints.last->limit_hits);
     if (!detail.peak && !detail.limit_hits && (had_files || !detail.kernel)) return std::nullopt;
     detail.own_oom_kills =
         oom_kills_.Get(context_.oom, [&] { return cgroup_.ReadOwnOomKills(reader); });

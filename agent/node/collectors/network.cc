@@ -13,7 +13,7 @@ namespace cristat {
 namespace {
 
 // A pod that may manage its own network decides how many there are.
-constexpr size_t kMostPodInterfaces = 64;
+constexpr size_t kMaxPodInterfaces = 64;
 
 // On the node these are the other ends of containers' links, which kubelet leaves out too. In a pod
 // a name says nothing of what a link is.
@@ -35,7 +35,7 @@ std::optional<Network> ParseNetwork(absl::string_view text, absl::string_view de
     if (row.name == "lo") return;
     if (row.name != default_name) {
       if (role == Role::kNode && IsContainerLink(row.name)) return;
-      if (role != Role::kNode && (has_more |= interfaces.size() >= kMostPodInterfaces)) return;
+      if (role != Role::kNode && (has_more |= interfaces.size() >= kMaxPodInterfaces)) return;
     }
     Interface valid{ValidUtf8(row.name), ToTraffic(row.received), ToTraffic(row.sent)};
     // Two names that are not UTF-8 may have become the same.
@@ -139,7 +139,7 @@ class NetworkCollector : public Collector {
       auto network =
           ParseNetwork(reader_.Read(process, table).value_or(""), "eth0", Role::kPod, has_more);
       if (has_more) {
-        reader_.AddFault("pod " + sandbox.name, absl::StrCat("only ", kMostPodInterfaces,
+        reader_.AddFault("pod " + sandbox.name, absl::StrCat("only ", kMaxPodInterfaces,
                                                              " of its interfaces are reported"));
       }
       if (!network) return std::nullopt;

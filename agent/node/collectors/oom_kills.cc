@@ -1,14 +1,14 @@
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
-#include "agent/node/collectors/registry.h"
 #include "agent/model/derived.h"
+#include "agent/node/collectors/registry.h"
 
 namespace cristat {
 namespace {
 
 constexpr Duration kKeptAfterPod = std::chrono::minutes(10);
-constexpr size_t kMostNames = 4096;
+constexpr size_t kMaxNames = 4096;
 
 // Adds up OOM kills by name. It reads nothing itself.
 class OomKillsCollector : public Collector {
@@ -89,7 +89,7 @@ class OomKillsCollector : public Collector {
     std::erase_if(totals_, [now](const auto& entry) {
       return now - entry.second.pod_seen_at > kKeptAfterPod;
     });
-    while (totals_.size() > kMostNames) {
+    while (totals_.size() > kMaxNames) {
       totals_.erase(std::ranges::min_element(
           totals_, {}, [](const auto& entry) { return entry.second.pod_seen_at; }));
     }

@@ -26,12 +26,12 @@ class PidsProbe final : public Probe<Pids, Pids> {
     return reading.processes.has_value();
   }
 
-  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
     if (!IsUnfinished()) {
       threads_ = cgroup_.ReadThreads(reader_);
       processes_ = 0;
       // One thread is one process, as in every pause container.
-      const bool was_single = clues.last != nullptr && clues.last->processes == 1U;
+      const bool was_single = hints.last != nullptr && hints.last->processes == 1U;
       if (with_descendants_ && was_single && threads_ == 1U) return Pids{1, 1, limit_.get()};
     }
     const auto visited =

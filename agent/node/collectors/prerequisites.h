@@ -1,9 +1,9 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "agent/node/collectors/host.h"
 #include "agent/model/finding.h"
 #include "agent/model/inventory.h"
+#include "agent/node/collectors/host.h"
 
 // Checks for `cristat check` that the kernel offers what the collectors read.
 namespace cristat {

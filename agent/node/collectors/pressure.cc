@@ -11,13 +11,13 @@ bool HasSettled(const std::optional<procfs::Pressure>& pressure) {
 }
 
 // Most cgroups that wait for a CPU never wait for memory or I/O, as their pod's files show.
-cgroups::Pressures StillHolding(const Clues<cgroups::Pressures>& clues) {
+cgroups::Pressures StillHolding(const ReadHints<cgroups::Pressures>& hints) {
   cgroups::Pressures known;
-  if (clues.pod_before == nullptr) return known;
+  if (hints.pod_before == nullptr) return known;
   for (const auto resource : {&cgroups::Pressures::memory, &cgroups::Pressures::io}) {
-    const std::optional<procfs::Pressure>& of_pod = clues.pod_now->*resource;
-    if (of_pod && of_pod == clues.pod_before->*resource && HasSettled(clues.last->*resource)) {
-      known.*resource = clues.last->*resource;
+    const std::optional<procfs::Pressure>& of_pod = hints.pod_now->*resource;
+    if (of_pod && of_pod == hints.pod_before->*resource && HasSettled(hints.last->*resource)) {
+      known.*resource = hints.last->*resource;
     }
   }
   return known;
@@ -40,8 +40,8 @@ class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
         is_node_(target.role == Role::kNode),
         cgroup_(context.host.layout, target.cgroup) {}
 
-  std::optional<Reading> Read(const Clues<Reading>& clues) override {
-    const Reading known = StillHolding(clues);
+  std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
+    const Reading known = StillHolding(hints);
     std::optional<Reading> reading = cgroup_.Read(context_.reader, known);
     if (reading == known) return std::nullopt;  // No file could be read.
     if (!is_node_) return reading;

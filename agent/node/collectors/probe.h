@@ -44,7 +44,7 @@ inline bool IsRecent(const Sample<Cpu>& cpu, Instant now) {
 // This is what is known before a cgroup is read. With it, a probe can leave out the files that
 // cannot have changed.
 template <typename Reading>
-struct Clues {
+struct ReadHints {
   const Target& target;
   const Inputs& inputs;
   Instant now;
@@ -71,7 +71,7 @@ class Probe {
   using Value = ValueType;
 
   // Returns nothing if the cgroup cannot be read, or if the read is unfinished.
-  virtual std::optional<Reading> Read(const Clues<Reading>& clues) = 0;
+  virtual std::optional<Reading> Read(const ReadHints<Reading>& hints) = 0;
 
   // Where a pod decides how long a read takes, Read does about a millisecond of it at a time. It is
   // called again while this is true, as far as the pod's share of the CPU budget reaches.

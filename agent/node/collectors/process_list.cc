@@ -7,8 +7,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
-#include "agent/node/collectors/probe.h"
 #include "agent/model/moment.h"
+#include "agent/node/collectors/probe.h"
 #include "cgroups/pids.h"
 #include "procfs/process.h"
 
@@ -23,11 +23,11 @@ std::vector<uint64_t> PidsIn(const Host& host, const std::string& cgroup, bool w
   cgroups::PidsReader members(host.layout, cgroup);
   std::vector<uint64_t> pids;
   Visited visited = Visited::kUnfinished;
-  while (visited == Visited::kUnfinished && pids.size() <= ProcessList::kMostProcesses) {
+  while (visited == Visited::kUnfinished && pids.size() <= ProcessList::kMaxProcesses) {
     visited = members.VisitProcesses(reader, with_descendants,
                                      [&](uint64_t pid) { pids.push_back(pid); });
   }
-  const bool is_whole = visited == Visited::kAll && pids.size() <= ProcessList::kMostProcesses &&
+  const bool is_whole = visited == Visited::kAll && pids.size() <= ProcessList::kMaxProcesses &&
                         std::ranges::count(pids, 0) == 0;
   if (!is_whole) pids.clear();
   return pids;

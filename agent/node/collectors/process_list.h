@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "agent/node/collectors/host.h"
 #include "agent/model/samples.h"
+#include "agent/node/collectors/host.h"
 #include "procfs/file_reader.h"
 #include "procfs/process.h"
 
@@ -15,7 +15,7 @@ namespace cristat {
 class ProcessList {
  public:
   // The processes of a container that has more are not listed.
-  static constexpr size_t kMostProcesses = 2000;
+  static constexpr size_t kMaxProcesses = 2000;
 
   // What has started less than this long ago has no past that could blur its rates.
   static constexpr Duration kYoung = std::chrono::seconds(10);

@@ -15,8 +15,8 @@ using namespace std::chrono_literals;
 constexpr Duration kActivePeriod = 10s;
 constexpr Duration kQuietPeriod = 60s;
 constexpr uint64_t kActiveCpuNs = 20'000'000;
-constexpr uint64_t kSmallestMemoryJump = 4 << 20;
-constexpr uint64_t kSmallestCpuJump = 50'000'000;
+constexpr uint64_t kMinMemoryJump = 4 << 20;
+constexpr uint64_t kMinCpuJump = 50'000'000;
 constexpr double kHeavyIo = 1 << 20;
 
 // Lets work take a share of one core on average, and `burst` at once.
@@ -124,13 +124,13 @@ class ProcessesCollector : public Collector {
       watch.memory = std::min(watch.memory, memory->usage);
       const uint64_t growth = memory->usage - watch.memory;
       const uint64_t limit = memory->limits.limit.value_or(kUnlimited);
-      if (growth >= std::max(kSmallestMemoryJump, watch.memory / 10)) return true;
+      if (growth >= std::max(kMinMemoryJump, watch.memory / 10)) return true;
       if (memory->WorkingSet() >= limit / 10 * 8 && (is_old || growth >= limit / 100)) return true;
     }
     if (const Cpu* cpu = inputs.cpu.Find(target)) {
       const uint64_t nano_cores = cpu->nano_cores.value_or(0);
       watch.nano_cores = std::min(watch.nano_cores, nano_cores);
-      if (nano_cores >= 2 * watch.nano_cores + kSmallestCpuJump) return true;
+      if (nano_cores >= 2 * watch.nano_cores + kMinCpuJump) return true;
       if (cpu->throttled_ratio > 0 && is_old) return true;
     }
     const Processes* last = samples_.Find(target.key);

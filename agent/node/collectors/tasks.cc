@@ -23,14 +23,14 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
 
   bool IsUnfinished() const override { return cgroup_.is_unfinished() || scan_ != nullptr; }
 
-  std::optional<Reading> Read(const Clues<Reading>& clues) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
     if (!scan_ && !BeginScan()) return std::nullopt;
     if (!scan_->Advance(context_.reader)) return std::nullopt;
     const std::unique_ptr<procfs::ProcessScan> scan = std::move(scan_);
     sleeping_ = scan->TakeSleeping();
     // Over several sweeps, those that have ended may have been replaced by ones that are not
     // listed.
-    const bool was_slow = MonoNow() - clues.now.mono > std::chrono::seconds(1);
+    const bool was_slow = MonoNow() - hints.now.mono > std::chrono::seconds(1);
     if (!scan->states() || (was_slow && scan->has_missed_many())) return std::nullopt;
     const procfs::TaskStates& states = *scan->states();
     const std::optional<procfs::OpenFiles>& files = scan->files();

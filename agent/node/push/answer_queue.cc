@@ -2,15 +2,15 @@
 
 #include "agent/base/fair_share.h"
 #include "agent/history/wire/query_id.h"
-#include "agent/history/wire/reports.h"
 #include "agent/history/wire/query_limits.h"
+#include "agent/history/wire/reports.h"
 
 namespace cristat::push {
 
 void AnswerQueue::Add(uint64_t query_id, absl::StatusOr<query::PackedAnswer> answer) {
   const std::string user = UserOfQuery(query_id);
   size_t held = 0;
-  size_t free = 2 * query::kLargestAnswer;
+  size_t free = 2 * query::kMaxAnswer;
   for (const Waiting& other : answers_) {
     if (UserOfQuery(other.last_part.query_id()) == user) held += other.data.size();
     free -= other.data.size();

@@ -10,13 +10,13 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/numbers.h"
+#include "agent/history/wire/query_id.h"
+#include "agent/history/wire/reports.h"
 #include "agent/kube/api_client.h"
 #include "agent/net/errors.h"
 #include "agent/net/tls.h"
 #include "agent/node/push/answer_queue.h"
-#include "agent/history/wire/query_id.h"
 #include "agent/node/push/queue.h"
-#include "agent/history/wire/reports.h"
 
 namespace cristat::push {
 namespace {
@@ -24,10 +24,10 @@ namespace {
 using namespace std::chrono_literals;
 
 // A replica that takes longer to answer a call, or to take a report, is given up.
-constexpr Duration kPatience = 15s;
+constexpr Duration kTimeout = 15s;
 
-constexpr Duration kLongestSpread = 2min;
-constexpr int kLargestNotice = 64 << 10;
+constexpr Duration kMaxSpread = 2min;
+constexpr int kMaxNotice = 64 << 10;
 
 thread_local size_t open_calls = 0;
 
@@ -41,10 +41,10 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
   grpc::ChannelArguments arguments;
   // The certificate is verified against this name, instead of the address.
   arguments.SetSslTargetNameOverride(server_name);
-  arguments.SetMaxReceiveMessageSize(kLargestNotice);
+  arguments.SetMaxReceiveMessageSize(kMaxNotice);
   // A write succeeds once the kernel has it, so only a ping shows that a replica is frozen or gone.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPatience / 1ms);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kTimeout / 1ms);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   for (const char* off : {GRPC_ARG_ENABLE_HTTP_PROXY, GRPC_ARG_ENABLE_CHANNELZ,
                           GRPC_ARG_ENABLE_RETRIES, GRPC_ARG_HTTP2_BDP_PROBE}) {
@@ -79,13 +79,12 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   void Tick(absl::FunctionRef<std::shared_ptr<const NodeUsage>(Duration)> measure) {
     if (is_finishing_) return;
     if (!notice || is_reporting_) {
-      is_overdue_ = MonoNow() - waiting_since_ > kPatience;
+      is_overdue_ = MonoNow() - waiting_since_ > kTimeout;
       if (is_overdue_) Cancel();
       return;
     }
     const Duration window = std::chrono::milliseconds(notice->window_ms());
-    std::shared_ptr<const NodeUsage> usage =
-        measure(std::clamp(window, kShortestWindow, kLongestWindow));
+    std::shared_ptr<const NodeUsage> usage = measure(std::clamp(window, kMinWindow, kMaxWindow));
     Encode(*usage, sent_.get(), report_);
     report_.set_takes_queries(!sent_ && responder_ != nullptr);
     sent_ = std::move(usage);
@@ -185,7 +184,7 @@ Link::Link(grpc::CompletionQueue& queue, std::string address, Credentials creden
       address_(std::move(address)),
       credentials_(std::move(credentials)),
       responder_(responder),
-      spread_(std::min(spread, kLongestSpread)),
+      spread_(std::min(spread, kMaxSpread)),
       connect_at_(RandomTimeWithin(spread_)) {}
 
 Link::~Link() {
@@ -200,9 +199,9 @@ const v1::Notice* Link::notice() const {
 
 void Link::Tick(absl::FunctionRef<std::shared_ptr<const NodeUsage>(Duration)> measure) {
   if (call_ && call_->spread_ms) {
-    spread_ = std::min<Duration>(std::chrono::milliseconds(*call_->spread_ms), kLongestSpread);
+    spread_ = std::min<Duration>(std::chrono::milliseconds(*call_->spread_ms), kMaxSpread);
   }
-  if (notice() != nullptr && MonoNow() - call_->began_at > kPatience) failures_ = 0;
+  if (notice() != nullptr && MonoNow() - call_->began_at > kTimeout) failures_ = 0;
   if (call_ && call_->ending) Pause(*std::exchange(call_, nullptr)->ending);
   if (call_) return call_->Tick(measure);
   if (MonoNow() >= connect_at_) Connect();

@@ -11,7 +11,7 @@ using kube::Member;
 using kube::Text;
 
 // Whoever can edit the Service must not be able to make every node open connections without end.
-constexpr size_t kMostReplicas = 16;
+constexpr size_t kMaxReplicas = 16;
 
 std::string NameOf(const kube::Json& object) { return Text(Member(object, "metadata", "name")); }
 
@@ -82,7 +82,7 @@ std::set<std::string> Replicas::Poll() {
   }
   std::set<std::string> addresses;
   for (const auto& [pod, address] : by_pod) {
-    if (addresses.size() < kMostReplicas) addresses.insert(address);
+    if (addresses.size() < kMaxReplicas) addresses.insert(address);
   }
   return addresses;
 }

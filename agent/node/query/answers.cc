@@ -2,21 +2,21 @@
 
 #include "agent/base/problems.h"
 #include "agent/history/aggregator.h"
-#include "agent/model/moment_maker.h"
+#include "agent/history/blocks/block_builder.h"
+#include "agent/history/disk/reader.h"
 #include "agent/history/profiles/profiler.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/profile_messages.h"
-#include "agent/history/blocks/block_builder.h"
-#include "agent/history/disk/reader.h"
+#include "agent/model/moment_maker.h"
 
 namespace cristat::query {
 namespace {
 
 // With this many, the agent takes some 40 MiB more while it answers.
-constexpr size_t kMostRows = 5000;
+constexpr size_t kMaxRows = 5000;
 
 // The summary of a shorter step is larger than its seconds.
-constexpr UnixNanos kShortestSummedStep = 30 * kSecond;
+constexpr UnixNanos kMinSummedStep = 30 * kSecond;
 
 struct Selection {
   static absl::StatusOr<Selection> Of(const v1::Query& query) {
@@ -28,7 +28,7 @@ struct Selection {
          *selector,
          query.pod(),
          {query.workload().kind(), query.workload().name()}},
-        {record::FromUnixSeconds(query.since()), record::FromUnixSeconds(query.until())}};
+        {history::FromUnixSeconds(query.since()), history::FromUnixSeconds(query.until())}};
   }
 
   Moment Apply(const Moment& moment) const {
@@ -47,9 +47,9 @@ struct Selection {
   }
 
   // This is only a first sieve, for speed.
-  bool MaySelect(const record::stored::Entity& entity) const {
-    if (entity.kind() == record::stored::Entity::NODE || is_about_node) {
-      return entity.kind() == record::stored::Entity::NODE && is_about_node;
+  bool MaySelect(const history::stored::Entity& entity) const {
+    if (entity.kind() == history::stored::Entity::NODE || is_about_node) {
+      return entity.kind() == history::stored::Entity::NODE && is_about_node;
     }
     return (pods.namespace_name.empty() || pods.namespace_name == entity.namespace_name()) &&
            (pods.pod.empty() || pods.pod == entity.pod());
@@ -72,10 +72,10 @@ class HistoryWriter {
     }
     const bool begins_step = moment.time / step_ != end_ / step_;
     end_ = moment.end;
-    if (step_ < kShortestSummedStep) return Write(moment);
+    if (step_ < kMinSummedStep) return Write(moment);
     absl::Status status = begins_step ? EndStep() : absl::OkStatus();
     aggregator_.Add(moment);
-    if (aggregator_.rows() <= kMostRows) return status;
+    if (aggregator_.rows() <= kMaxRows) return status;
     return absl::OutOfRangeError("a node has over 5,000 pods, containers and volumes in one step");
   }
 
@@ -96,7 +96,7 @@ class HistoryWriter {
   absl::Status Write(const Moment& moment) {
     if (moment.rows.empty()) return absl::OkStatus();
     has_rows_ = true;
-    const bool is_full = moment.is_summary || builder_.moments() == record::kMostMoments;
+    const bool is_full = moment.is_summary || builder_.moments() == history::kMaxMoments;
     absl::Status status = is_full ? EndBlock() : absl::OkStatus();
     builder_.Add(moment);
     if (moment.is_summary) status.Update(EndBlock());
@@ -112,7 +112,7 @@ class HistoryWriter {
   const UnixNanos step_;
   Packer& packer_;
   Aggregator aggregator_;
-  record::BlockBuilder builder_;
+  history::BlockBuilder builder_;
   UnixNanos end_ = -1;
   uint64_t repeated_seconds_ = 0;
   bool has_rows_ = false;
@@ -136,7 +136,7 @@ absl::Status WriteEvents(const Selection& selection, Recording& recording, Packe
   const auto read = recording.ReadEvents(selection.range, 0, [&](const Event& event) {
     if (!status.ok() || !selection.Selects(event)) return;
     v1::Answer piece;
-    record::Encode(event, *piece.add_events());
+    history::Encode(event, *piece.add_events());
     status = packer.Add(piece);
   });
   return read.ok() ? status : read.status();
@@ -188,12 +188,13 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
     return absl::UnavailableError(fault.is_present ? "its agent cannot record: " + fault.detail
                                                    : "its agent has recorded nothing yet");
   };
-  absl::StatusOr<record::Folder> opened = record::Folder::Open(folder);
+  absl::StatusOr<history::Folder> opened = history::Folder::Open(folder);
   if (absl::IsNotFound(opened.status())) return nothing_recorded();
   if (!opened.ok()) return opened.status();
-  record::Reader reader(*std::move(opened),
-                        {[&](const auto& entity) { return selection->MaySelect(entity); },
-                         std::move(pause), record::FromUnixSeconds(query.namespace_created_at())});
+  history::Reader reader(
+      *std::move(opened),
+      {[&](const auto& entity) { return selection->MaySelect(entity); }, std::move(pause),
+       history::FromUnixSeconds(query.namespace_created_at())});
   const absl::StatusOr<Extent> extent = reader.FindExtent();
   if (absl::IsNotFound(extent.status())) return nothing_recorded();
   if (!extent.ok()) return extent.status();
@@ -211,8 +212,8 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
     case v1::Query::PROFILES:
       if (selection->is_about_node) break;
       status = WriteProfiles(
-          {selection->range, selection->pods, query.start_up_seconds() * kSecond, kMostRows},
-          reader, packer);
+          {selection->range, selection->pods, query.start_up_seconds() * kSecond, kMaxRows}, reader,
+          packer);
       break;
     default:
       status = absl::UnimplementedError("its agent is too old for this query");

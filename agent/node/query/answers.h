@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "agent/model/frame.h"
 #include "agent/history/recording.h"
+#include "agent/model/frame.h"
 #include "proto/query.pb.h"
 
 // These work out what an agent answers to a query. An answer has nothing but what the query

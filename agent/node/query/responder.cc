@@ -31,7 +31,7 @@ void Responder::Ask(const std::string& query, std::string user, std::weak_ptr<vo
     return AnswerFromFrame(parsed, *sources_.latest());
   };
   const UnixNanos range =
-      record::FromUnixSeconds(parsed.until()) - record::FromUnixSeconds(parsed.since());
+      history::FromUnixSeconds(parsed.until()) - history::FromUnixSeconds(parsed.since());
   WorkerPool& pool = is_present ? present_ : range <= kShortRange ? short_ranges_ : long_ranges_;
   pool.Add({std::move(user), deadline, std::move(interest), work, std::move(done)});
 }

@@ -24,9 +24,9 @@ inline constexpr absl::string_view kImageService = "/runtime.v1.ImageService/";
 inline constexpr absl::string_view kAgentService = "/cristat.v1.Agent/";
 
 // This is twice what kubelet and containerd accept, so that their limits are the ones that apply.
-inline constexpr int kLargestMessage = 32 << 20;
+inline constexpr int kMaxMessage = 32 << 20;
 // A runtime's error text, which can be long, travels as metadata.
-inline constexpr int kLargestMetadata = 1 << 20;
+inline constexpr int kMaxMetadata = 1 << 20;
 // gRPC takes this much of a stream from the runtime before it is asked to.
 inline constexpr int kStreamReadAhead = 1 << 20;
 

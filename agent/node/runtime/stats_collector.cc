@@ -11,7 +11,7 @@ constexpr Duration kPauseAfterTimeout = std::chrono::seconds(10);
 constexpr Duration kToleratedFailure = std::chrono::seconds(3);
 // The runtime's answers are costly, so a sweep is followed by a pause this many times as long.
 constexpr int kPausePerSweep = 9;
-constexpr Duration kLongestPause = std::chrono::seconds(10);
+constexpr Duration kMaxPause = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -71,7 +71,7 @@ Outcome StatsCollector::Collect(const Inputs& inputs, Scope scope) {
   client_->CallEach(kRuntimeService, "ContainerStats", requests, kTimeout, take_reply);
 
   if (is_sweep) {
-    paused_until_ = last_answer + std::min((last_answer - start) * kPausePerSweep, kLongestPause);
+    paused_until_ = last_answer + std::min((last_answer - start) * kPausePerSweep, kMaxPause);
   }
   if (!asked.empty() || inventory_changed) {
     Publish();

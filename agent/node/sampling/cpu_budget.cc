@@ -6,7 +6,7 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kSmallestShare = std::chrono::milliseconds(2);
+constexpr Duration kMinShare = std::chrono::milliseconds(2);
 constexpr int64_t kFullShares = 8;
 // With this, a large pod has its first values soon after cristat starts.
 constexpr Duration kFirstCredit = std::chrono::milliseconds(250);
@@ -15,7 +15,7 @@ constexpr Duration kFirstCredit = std::chrono::milliseconds(250);
 
 void CpuBudget::BeginSweep() {
   const auto heavy = std::max<int64_t>(static_cast<int64_t>(heavy_pods_), kFullShares);
-  share_ = std::max(per_pod_ * kFullShares / heavy, kSmallestShare);
+  share_ = std::max(per_pod_ * kFullShares / heavy, kMinShare);
   heavy_pods_ = pods_behind_ = 0;
   ++sweep_;
 }
@@ -33,7 +33,7 @@ CpuBudget::Turn::Turn(CpuBudget& budget, Account& account) : budget_(budget), ac
 CpuBudget::Turn::~Turn() {
   const Duration spent = ThreadCpuTime() - cpu_at_start_;
   account_.credit_ -= spent;
-  const bool is_heavy = spent > kSmallestShare || account_.is_behind_;
+  const bool is_heavy = spent > kMinShare || account_.is_behind_;
   if (is_heavy && !std::exchange(account_.is_heavy_, true)) ++budget_.heavy_pods_;
 }
 

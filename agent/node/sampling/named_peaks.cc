@@ -4,7 +4,7 @@ namespace cristat {
 namespace {
 
 // A node that starts short jobs without pause could otherwise grow the list for a whole minute.
-constexpr size_t kMostEndedPeaks = 1000;
+constexpr size_t kMaxEndedPeaks = 1000;
 
 }  // namespace
 
@@ -51,7 +51,7 @@ NamedValues NamedPeaks::TakeEnded(const Inventory& inventory,
     const bool is_listed = inventory.IsLive(named.owner.key);
     if (is_listed && !has_ended(named.owner)) return false;
     const Count value = named.peak->At(now);
-    if (!value || ended.entries.size() == kMostEndedPeaks) return !is_listed;
+    if (!value || ended.entries.size() == kMaxEndedPeaks) return !is_listed;
     ended.entries.push_back({names[0], names[1], names[2], *value, named.sandbox->labels});
     return false;
   });

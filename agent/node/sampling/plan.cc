@@ -14,8 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kShortestPeriod = 10ms;
-constexpr Duration kLongestPeriod = 24h;
+constexpr Duration kMinPeriod = 10ms;
+constexpr Duration kMaxPeriod = 24h;
 
 constexpr absl::string_view kGroupsWithoutReads[] = {"reclaim", "specs", "storage"};
 
@@ -48,7 +48,7 @@ absl::Status AddPeriod(absl::string_view item, const std::vector<std::string>& n
   if (!absl::ParseDuration(parts[1], &period)) {
     return fail("expected a duration such as 500ms, 5s or 1m, or off");
   }
-  if (period < absl::FromChrono(kShortestPeriod) || period > absl::FromChrono(kLongestPeriod)) {
+  if (period < absl::FromChrono(kMinPeriod) || period > absl::FromChrono(kMaxPeriod)) {
     return fail("a period is from 10ms to 24h, or off");
   }
   periods[parts[0]] = absl::ToChronoNanoseconds(period);

@@ -14,11 +14,11 @@ using std::chrono::seconds;
 constexpr Duration kIntervalWhenWatching = seconds(15);
 constexpr Duration kIntervalWhenPolling = seconds(1);
 constexpr Duration kIntervalAfterFailure = milliseconds(400);
-constexpr Duration kShortestInterval = milliseconds(100);
+constexpr Duration kMinInterval = milliseconds(100);
 constexpr Duration kTimeoutAfterFailure = seconds(1);
 
 constexpr Duration kEndedLifetime = std::chrono::minutes(2);
-constexpr ptrdiff_t kMostEnded = 1000;
+constexpr ptrdiff_t kMaxEnded = 1000;
 
 // The runtime may list how a container ended for less than a second, and then remove it.
 void KeepExits(Inventory& inventory) {
@@ -48,8 +48,8 @@ void CarryEnded(const Inventory& previous, Inventory& next, MonoTime now) {
   }
   // A runtime that restarts may show a container as unknown, and then as running again.
   std::erase_if(next.ended, [&](const auto& e) { return next.IsLive(e.container->target.key); });
-  if (std::ssize(next.ended) > kMostEnded) {
-    next.ended.erase(next.ended.begin(), next.ended.end() - kMostEnded);
+  if (std::ssize(next.ended) > kMaxEnded) {
+    next.ended.erase(next.ended.begin(), next.ended.end() - kMaxEnded);
   }
   KeepExits(next);
 }
@@ -110,11 +110,11 @@ void Tracker::NoteChange() {
 MonoTime Tracker::NextDue() const {
   if (started_ == 0 || awaited_ > started_) return {};
   if (succeeded_ < finished_) return last_end_ + kIntervalAfterFailure;
-  if (gaps_.are_new) return last_end_ + kShortestInterval;
+  if (gaps_.are_new) return last_end_ + kMinInterval;
   if (succeeded_ < needed_ || watcher_.ExpectsChange()) {
     // The longer a change has been expected in vain, the less often the runtime is asked.
     return last_end_ +
-           std::clamp<Duration>(last_end_ - last_event_, kShortestInterval, kIntervalWhenPolling);
+           std::clamp<Duration>(last_end_ - last_event_, kMinInterval, kIntervalWhenPolling);
   }
   const bool can_wait =
       watcher_.SeesEveryChange() && !sources_.groups->HasPendingWork() && !gaps_.may_pass;

@@ -17,12 +17,11 @@ struct CriLimits {
   // Returns limits that keep the process well within `memory_limit`, if it has one.
   static CriLimits Within(std::optional<uint64_t> memory_limit) {
     constexpr int64_t kMemoryPerCall = 256 << 10;
-    constexpr int64_t kFewestCalls = 256;
+    constexpr int64_t kMinCalls = 256;
     CriLimits limits;
     if (!memory_limit) return limits;
     const auto memory = static_cast<int64_t>(*memory_limit);
-    limits.forwarded_calls =
-        std::clamp(memory / kMemoryPerCall, kFewestCalls, limits.forwarded_calls);
+    limits.forwarded_calls = std::clamp(memory / kMemoryPerCall, kMinCalls, limits.forwarded_calls);
     limits.answered_calls = limits.forwarded_calls / 4;
     limits.reply_bytes = std::min(limits.reply_bytes, memory / 4);
     limits.request_bytes = std::min(limits.request_bytes, memory / 4);

@@ -20,7 +20,7 @@ namespace cristat::serve {
 namespace {
 
 constexpr int kFirstInheritedFd = 3;
-constexpr size_t kMostConnections = 256;
+constexpr size_t kMaxConnections = 256;
 // Past that, a few are kept for processes that have few, so that a leak cannot lock kubelet out.
 constexpr size_t kSpareConnections = 32;
 constexpr ptrdiff_t kFewConnections = 4;
@@ -156,7 +156,7 @@ void CriListener::Accept(const std::function<void(Descriptor)>& take) {
       take(std::move(connection));
     } else if (connection) {
       ReportProblem(Problem::kCriClients,
-                    absl::StrCat("the limit of ", kMostConnections, " connections is reached"));
+                    absl::StrCat("the limit of ", kMaxConnections, " connections is reached"));
     } else if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) {
       wakeup_.Wait(socket_.get(), check_at);
     } else {  // Descriptors or memory have run out. The caller waits in the queue.
@@ -177,7 +177,7 @@ bool CriListener::HasRoomFor(const Descriptor& connection) {
   getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
   const bool has_few =
       std::ranges::count(connections_, peer.pid, &Connection::peer) < kFewConnections;
-  if (connections_.size() >= kMostConnections + (has_few ? kSpareConnections : 0) ||
+  if (connections_.size() >= kMaxConnections + (has_few ? kSpareConnections : 0) ||
       fstat(connection.get(), &status) != 0) {
     return false;
   }

@@ -19,8 +19,8 @@
 namespace cristat::serve {
 namespace {
 
-constexpr int kLargestReadOnlyRequest = 1 << 20;
-constexpr size_t kLargestStatsRequest = 64 << 10;
+constexpr int kMaxReadOnlyRequest = 1 << 20;
+constexpr size_t kMaxStatsRequest = 64 << 10;
 // Kubelet takes a runtime that is away for about 15 s to be down.
 constexpr Duration kDrainTime = std::chrono::seconds(10);
 
@@ -50,10 +50,10 @@ class CriServer::Loop {
         replies_(options_.limits.reply_bytes, counts) {
     grpc::ServerBuilder builder;
     builder.RegisterAsyncGenericService(&generic_);
-    builder.SetMaxReceiveMessageSize(options_.read_only ? kLargestReadOnlyRequest
-                                                        : runtime::kLargestMessage);
+    builder.SetMaxReceiveMessageSize(options_.read_only ? kMaxReadOnlyRequest
+                                                        : runtime::kMaxMessage);
     builder.SetResourceQuota(grpc::ResourceQuota().Resize(options_.limits.request_bytes));
-    builder.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kLargestMetadata);
+    builder.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kMaxMetadata);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -123,7 +123,7 @@ class CriServer::Loop {
       const bool has_request =
           co_await Operation([&](void* tag) { call->stream.Read(&request, tag); });
       if (is_limited) read_limiter_->End(*call);
-      if (is_own && request.Length() > kLargestStatsRequest) {
+      if (is_own && request.Length() > kMaxStatsRequest) {
         Refuse(call, {grpc::RESOURCE_EXHAUSTED, "cristat: a stats request has at most 64 KiB"});
         co_return;
       }

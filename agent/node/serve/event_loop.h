@@ -23,7 +23,7 @@ class EventLoop {
 
   // Until the queue is shut down.
   void Run() {
-    constexpr int kMostEventsInARow = 64;  // Deferred work must not be starved either.
+    constexpr int kMaxEventsInARow = 64;  // Deferred work must not be starved either.
     for (int events_in_a_row = 0;;) {
       void* tag = nullptr;
       bool ok = false;
@@ -33,7 +33,7 @@ class EventLoop {
       const bool got_event = status == grpc::CompletionQueue::GOT_EVENT;
       events_in_a_row = got_event && !deferred_.empty() ? events_in_a_row + 1 : 0;
       if (got_event) static_cast<Completion*>(tag)->Finish(ok);
-      if (!deferred_.empty() && (!got_event || events_in_a_row > kMostEventsInARow)) {
+      if (!deferred_.empty() && (!got_event || events_in_a_row > kMaxEventsInARow)) {
         events_in_a_row = 0;
         Completion* next = deferred_.front();
         deferred_.pop_front();

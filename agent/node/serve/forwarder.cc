@@ -78,7 +78,7 @@ void Forwarder::Forward(std::shared_ptr<Call> call) {
 
 // This does what a stream of one message each way would, in one write each way instead of three.
 Detached Forwarder::ForwardUnary(std::shared_ptr<Call> call) {
-  constexpr int kMostAttempts = 3;
+  constexpr int kMaxAttempts = 3;
   const bool is_list = call->method.list != nullptr;
   if (is_list && !lists_.TryBegin(*call)) co_await lists_.Wait(*call);
   grpc::ByteBuffer reply;
@@ -90,7 +90,7 @@ Detached Forwarder::ForwardUnary(std::shared_ptr<Call> call) {
     upstream->StartCall();
     co_await Operation([&](void* tag) { upstream->Finish(&reply, &status, tag); });
     runtime_.Note(status);
-    if (attempt < kMostAttempts && IsWorthRetrying(call->method, status)) continue;
+    if (attempt < kMaxAttempts && IsWorthRetrying(call->method, status)) continue;
     if (call->method.effect == Method::Effect::kChangesContainers) on_change_();
     CopyHeaders(*context, *call);
     CopyTrailers(*context, *call);

@@ -17,12 +17,12 @@ bool ListLimiter::TryBegin(Kind& kind, const Usage* connection) const {
 
 void ListLimiter::End(const Call& call, size_t request_bytes, size_t reply_bytes) {
   constexpr size_t kEmptyFilterBytes = 2;
-  constexpr int64_t kSmallestEstimate = 128 << 10;
+  constexpr int64_t kMinEstimate = 128 << 10;
   Kind& kind = KindOf(call);
   kind.under_way.erase(std::ranges::find(kind.under_way, call.connection));
   const bool was_whole = request_bytes <= kEmptyFilterBytes && reply_bytes > 0;
-  kind.largest_reply = std::max(static_cast<int64_t>(reply_bytes),
-                                was_whole ? kSmallestEstimate : kind.largest_reply);
+  kind.largest_reply =
+      std::max(static_cast<int64_t>(reply_bytes), was_whole ? kMinEstimate : kind.largest_reply);
 
   while (!kind.waiting.empty()) {
     const auto next = std::ranges::min_element(kind.waiting, {}, [&](const auto& waiting) {

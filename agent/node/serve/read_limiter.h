@@ -18,7 +18,7 @@ class ReadLimiter {
   ReadLimiter(grpc::CompletionQueue& queue, std::atomic<int64_t>& alive)
       : queue_(queue), alive_(alive) {}
 
-  bool IsFull() const { return readers_.size() >= kMostReaders; }
+  bool IsFull() const { return readers_.size() >= kMaxReaders; }
 
   // co_await it if IsFull. The newest goes first, so that a crowd of slow ones holds up no other.
   auto Wait() {
@@ -37,7 +37,7 @@ class ReadLimiter {
   }
 
  private:
-  static constexpr size_t kMostReaders = 8;
+  static constexpr size_t kMaxReaders = 8;
   static constexpr Duration kTimeToSend = std::chrono::milliseconds(500);
 
   struct Reader {

@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/base/version.h"
-#include "agent/model/derived.h"
 #include "agent/history/frame_codec.h"
+#include "agent/model/derived.h"
 #include "agent/node/sampling/agent_status.h"
 #include "agent/node/views/cri_lists.h"
 #include "agent/node/views/cri_metrics.h"
@@ -73,9 +73,9 @@ bool RuntimeKnowsMore(const Frame& frame, const std::vector<const Pod*>& pods) {
 }
 
 absl::Status NotFound(absl::string_view what, const std::string& id) {
-  constexpr size_t kLongestQuoted = 128;
+  constexpr size_t kMaxQuoted = 128;
   return absl::NotFoundError(absl::StrCat("no single running ", what, " has the ID \"",
-                                          Printable(id.substr(0, kLongestQuoted)), "\""));
+                                          Printable(id.substr(0, kMaxQuoted)), "\""));
 }
 
 }  // namespace
@@ -150,7 +150,7 @@ StatsService::Reply StatsService::AnswerFrom(const Frame& frame, Kind answer,
     case Kind::kOverview:
       return Share(MakeOverview(SnapshotOf(frame)).SerializeAsString());
     case Kind::kSnapshot:
-      return Share(record::Serialize(SnapshotOf(frame)));
+      return Share(history::Serialize(SnapshotOf(frame)));
     default:
       return metrics_.Get(frame.version, [&](std::string& out) { EncodeCriMetrics(frame, out); });
   }

@@ -60,9 +60,9 @@ class WireWriter {
  private:
   enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2 };
 
-  static constexpr size_t kLongestScalarField = 16;
+  static constexpr size_t kMaxScalarField = 16;
 
-  uint8_t* Reserve() { return reinterpret_cast<uint8_t*>(out_.Reserve(kLongestScalarField)); }
+  uint8_t* Reserve() { return reinterpret_cast<uint8_t*>(out_.Reserve(kMaxScalarField)); }
   void Advance(uint8_t* end) { out_.Advance(reinterpret_cast<char*>(end)); }
   uint8_t* WriteTag(int field, WireType type) {
     return Coded::WriteTagToArray(field << 3 | type, Reserve());

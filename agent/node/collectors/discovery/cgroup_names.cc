@@ -22,7 +22,7 @@ namespace {
 
 constexpr size_t kShortId = 12;
 // Any user can run a conmon, and what it is given goes into each scrape and into the recording.
-constexpr size_t kLongestContainerName = 253;
+constexpr size_t kMaxContainerName = 253;
 
 class JsonFile {
  public:
@@ -55,8 +55,8 @@ CgroupName OfDocker(procfs::FileReader& reader, const Host& host, absl::string_v
 // for any user's containers, wherever they are stored.
 CgroupName OfPodman(procfs::FileReader& reader, const Host& host, absl::string_view id,
                     uint64_t pid) {
-  constexpr int kMostAncestors = 32;
-  for (int i = 0; i < kMostAncestors && pid > 1; ++i) {
+  constexpr int kMaxAncestors = 32;
+  for (int i = 0; i < kMaxAncestors && pid > 1; ++i) {
     const std::string process = absl::StrCat(host.proc_root, "/", pid);
     const auto stat = procfs::ParseProcessStat(reader.Read(process, "stat").value_or(""));
     if (!stat) break;
@@ -88,7 +88,7 @@ CgroupName OfContainer(procfs::FileReader& reader, const Host& host, absl::strin
   } else {
     return {};
   }
-  if (name.workload.name.empty() || name.workload.name.size() > kLongestContainerName) {
+  if (name.workload.name.empty() || name.workload.name.size() > kMaxContainerName) {
     name.workload.name = std::string{id.substr(0, kShortId)};
   }
   return name;

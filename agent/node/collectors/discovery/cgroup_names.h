@@ -3,8 +3,8 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "agent/node/collectors/host.h"
 #include "agent/model/workload.h"
+#include "agent/node/collectors/host.h"
 #include "procfs/file_reader.h"
 
 namespace cristat {

@@ -17,8 +17,8 @@ namespace cristat {
 namespace {
 
 // A search for kubelet reads a file of every process.
-constexpr Duration kShortestSearchInterval = std::chrono::seconds(1);
-constexpr Duration kLongestSearchInterval = std::chrono::minutes(1);
+constexpr Duration kMinSearchInterval = std::chrono::seconds(1);
+constexpr Duration kMaxSearchInterval = std::chrono::minutes(1);
 
 bool IsPodsRoot(absl::string_view cgroup) {
   const absl::string_view name = cgroups::BaseName(cgroup);
@@ -82,8 +82,7 @@ void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyMaker
   if (runtime_socket_.empty()) return;
 
   changed_since_search_ |= inventory.pods.size() != previous.pods.size();
-  const Duration interval =
-      changed_since_search_ ? kShortestSearchInterval : kLongestSearchInterval;
+  const Duration interval = changed_since_search_ ? kMinSearchInterval : kMaxSearchInterval;
   const bool was_running = kubelet_.has_value();
   if (!StillRuns(kubelet_) && (!last_search_ || MonoNow() - *last_search_ >= interval)) {
     kubelet_ = FindKubelet();

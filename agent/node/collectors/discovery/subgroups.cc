@@ -12,12 +12,12 @@ namespace cristat {
 namespace {
 
 constexpr Duration kSearchInterval = std::chrono::seconds(5);
-constexpr Duration kLongestRescanInterval = std::chrono::minutes(5);
+constexpr Duration kMaxRescanInterval = std::chrono::minutes(5);
 // This keeps the searches within half a millicore, however many cgroups a pod makes.
 constexpr int kPausePerSearch = 2000;
 // Each one costs as much to sample as a container, and a pod decides how many there are.
-constexpr size_t kMostInOnePod = 64;
-constexpr size_t kMostOnTheNode = 512;
+constexpr size_t kMaxInOnePod = 64;
+constexpr size_t kMaxOnTheNode = 512;
 
 // Tells the cgroups that already have series as a container from the others.
 class Containers {
@@ -50,7 +50,7 @@ bool AddBelow(procfs::FileReader& reader, const std::string& mount_point, const 
       if (name.ends_with(".mount")) continue;  // Kubelet leaves out systemd's units for mounts.
       const std::string& child = unvisited.emplace_back(absl::StrCat(cgroup, "/", name));
       if (containers.Include(child) || found.contains(child)) continue;
-      if (found.size() == kMostInOnePod) return false;
+      if (found.size() == kMaxInOnePod) return false;
       found.insert(child);
     }
   }
@@ -68,9 +68,9 @@ bool Subgroups::IsSearchDue(const Inventory& inventory) {
   const auto counts =
       root.v1() ? reader.Read(host_.proc_root, "cgroups") : reader.Read(root.path, "cgroup.stat");
   if (!counts) return true;
-  const std::string census = absl::StrCat(inventory.pods.size(), " ", *counts);
-  const bool has_changed = std::exchange(census_, census) != census;
-  return has_changed || MonoNow() - *searched_at_ >= kLongestRescanInterval;
+  const std::string node_counts = absl::StrCat(inventory.pods.size(), " ", *counts);
+  const bool has_changed = std::exchange(node_counts_, node_counts) != node_counts;
+  return has_changed || MonoNow() - *searched_at_ >= kMaxRescanInterval;
 }
 
 std::vector<std::string> Subgroups::Find(const Inventory& inventory,
@@ -93,14 +93,14 @@ std::vector<std::string> Subgroups::Find(const Inventory& inventory,
       for (const std::string& mount_point : mount_points) {
         if (!AddBelow(reader, mount_point, parent, containers, below)) crowded = parent;
       }
-      if (found.size() + below.size() <= kMostOnTheNode) {
+      if (found.size() + below.size() <= kMaxOnTheNode) {
         found.merge(below);
       } else {
         crowded = parent;
       }
     }
     if (reader.ran_short()) {
-      census_.clear();
+      node_counts_.clear();
     } else {
       found_ = std::move(found);
     }
@@ -110,7 +110,7 @@ std::vector<std::string> Subgroups::Find(const Inventory& inventory,
                   crowded.empty()
                       ? ""
                       : absl::StrCat("some cgroups in ", crowded, " have no series: a pod gets ",
-                                     kMostInOnePod, " of them, and the node ", kMostOnTheNode));
+                                     kMaxInOnePod, " of them, and the node ", kMaxOnTheNode));
   }
   // The search may have met a container that the runtime had not yet listed.
   std::erase_if(found_, [&](const std::string& cgroup) { return containers.Include(cgroup); });

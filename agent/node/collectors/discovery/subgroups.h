@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/node/collectors/host.h"
 #include "agent/model/inventory.h"
+#include "agent/node/collectors/host.h"
 
 namespace cristat {
 
@@ -26,7 +26,7 @@ class Subgroups {
   const Host& host_;
   std::optional<MonoTime> searched_at_;
   Duration pause_{};
-  std::string census_;  // It says how many pods and cgroups there were before the last search.
+  std::string node_counts_;  // It says how many pods and cgroups there were before the last search.
   std::set<std::string> found_;
 };
 

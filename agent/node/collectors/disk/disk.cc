@@ -20,13 +20,13 @@ namespace cristat {
 namespace {
 
 // Work comes in bursts, and each is followed by a pause four times as long.
-constexpr Duration kLongestBurst = std::chrono::milliseconds(25);
+constexpr Duration kMaxBurst = std::chrono::milliseconds(25);
 constexpr int kPausePerBurst = 4;
 
 constexpr Duration kCpuPerPod = std::chrono::milliseconds(10);
 // Urgent walks have places of their own, so that they never wait for slow ones.
-constexpr size_t kMostSlowWalks = 8;
-constexpr size_t kMostWalks = 10;
+constexpr size_t kMaxSlowWalks = 8;
+constexpr size_t kMaxWalks = 10;
 
 // The runtime is asked for its count of a layer before cristat's own is this old.
 constexpr Duration kOldestOwnCount = std::chrono::seconds(15);
@@ -100,7 +100,7 @@ class DiskCollector : public Collector {
     }
 
     const MonoTime start = MonoNow();
-    burst_ends_ = start + kLongestBurst;
+    burst_ends_ = start + kMaxBurst;
     unfinished_ = false;
     // Each burst takes up where the last one left off, but new pods go first.
     for (const Pod& pod : inventory.pods) {
@@ -187,7 +187,7 @@ class DiskCollector : public Collector {
     const std::span<const DueFolder> slow(first_slow, due_.end());
     for (const DueFolder& due : urgent) {
       // One step at a time lets the small directories of other pods in between.
-      Advance(due, urgent, kMostWalks, [] { return false; });
+      Advance(due, urgent, kMaxWalks, [] { return false; });
       unfinished_ |= due.folder->is_due();
     }
     if (!slow.empty()) WalkWithinBudget(slow, account);
@@ -202,7 +202,7 @@ class DiskCollector : public Collector {
       // One long walk gets a step even if the small directories have used up the credit. When it
       // ends, its place goes to the next pod.
       const bool is_long = due.folder->is_long();
-      if (is_long || has_credit()) Advance(due, folders, kMostSlowWalks, has_credit);
+      if (is_long || has_credit()) Advance(due, folders, kMaxSlowWalks, has_credit);
       if (is_long) break;
     }
     if (std::ranges::any_of(folders, &WalkedFolder::is_due, &DueFolder::folder)) turn.FallBehind();

@@ -12,9 +12,9 @@ namespace cristat {
 namespace {
 
 constexpr size_t kLevelsHeldOpen = 16;
-constexpr size_t kMostLevels = 50'000;
-constexpr uint64_t kMostEntries = 20'000'000;
-constexpr size_t kMostLinkedInodes = 500'000;
+constexpr size_t kMaxLevels = 50'000;
+constexpr uint64_t kMaxEntries = 20'000'000;
+constexpr size_t kMaxLinkedInodes = 500'000;
 constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
 }  // namespace
@@ -44,7 +44,7 @@ bool DiskWalk::Advance(size_t entries) {
       Leave();
     }
   }
-  was_cut_short_ = levels_.size() > kMostLevels || entries_ > kMostEntries;
+  was_cut_short_ = levels_.size() > kMaxLevels || entries_ > kMaxEntries;
   return levels_.empty() || error_ != 0 || was_cut_short_;
 }
 
@@ -107,7 +107,7 @@ void DiskWalk::Count(const struct statx& status) {
   const bool may_recur = status.stx_nlink > 1 && !S_ISDIR(status.stx_mode);
   ++entries_;
   if (may_recur && linked_inodes_.contains(status.stx_ino)) return;
-  if (may_recur && linked_inodes_.size() >= kMostLinkedInodes) {
+  if (may_recur && linked_inodes_.size() >= kMaxLinkedInodes) {
     // With no room to remember it, each of its names counts for a share.
     use_ += {status.stx_blocks * kBlockSize / status.stx_nlink,
              entries_ % status.stx_nlink == 0 ? 1U : 0U};

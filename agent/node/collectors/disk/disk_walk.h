@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "agent/node/collectors/disk/file_status.h"
 #include "agent/model/samples.h"
+#include "agent/node/collectors/disk/file_status.h"
 #include "procfs/descriptor.h"
 #include "procfs/parse.h"
 

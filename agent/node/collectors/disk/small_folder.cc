@@ -28,7 +28,7 @@ std::optional<DiskUse> SmallFolder::Measure(const std::string& path, bool is_rec
   return std::nullopt;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): kMostEntries bounds the depth.
+// NOLINTNEXTLINE(misc-no-recursion): kMaxEntries bounds the depth.
 bool SmallFolder::Enter(int parent, const char* name, const struct statx& status, Entry& entry,
                         Tally& tally) {
   const UnixNanos ctime = CtimeOf(status);
@@ -48,7 +48,7 @@ bool SmallFolder::Enter(int parent, const char* name, const struct statx& status
       entry.children.push_back(known != before.end() ? std::move(*known) : Entry{child.name});
     };
     procfs::Listed listed = procfs::Listed::kMore;
-    while (listed == procfs::Listed::kMore && entry.children.size() <= kMostEntries) {
+    while (listed == procfs::Listed::kMore && entry.children.size() <= kMaxEntries) {
       listed = procfs::ListSome(folder, add);
     }
     if (listed != procfs::Listed::kEnd) return false;
@@ -65,7 +65,7 @@ bool SmallFolder::Enter(int parent, const char* name, const struct statx& status
     if (DeviceOf(found) != tally.device || (is_folder ? !tally.is_recursive : found.stx_nlink > 1))
       return false;
     tally.use += {found.stx_blocks * kBlockSize, 1};
-    if (tally.use.inodes > kMostEntries) return false;
+    if (tally.use.inodes > kMaxEntries) return false;
     if (is_folder && !Enter(folder.get(), child.name.c_str(), found, child, tally)) return false;
   }
   return true;

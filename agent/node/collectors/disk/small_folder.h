@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/node/collectors/disk/file_status.h"
 #include "agent/model/samples.h"
+#include "agent/node/collectors/disk/file_status.h"
 
 namespace cristat {
 
@@ -15,7 +15,7 @@ namespace cristat {
 // Every file is still examined each time: no event says for certain that one has grown.
 class SmallFolder {
  public:
-  static constexpr size_t kMostEntries = 64;
+  static constexpr size_t kMaxEntries = 64;
 
   // Both return nothing for whatever is not plain: too many entries, a hard link, a mount or an
   // error. Then use DiskWalk or MeasureFiles, whose results these otherwise equal.

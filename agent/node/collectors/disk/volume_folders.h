@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/node/collectors/host.h"
 #include "agent/model/inventory.h"
+#include "agent/node/collectors/host.h"
 #include "procfs/file_reader.h"
 
 namespace cristat {

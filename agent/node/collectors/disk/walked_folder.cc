@@ -22,7 +22,7 @@ bool WalkedFolder::Advance(absl::FunctionRef<bool()> may_go_on, size_t most_walk
     if (!due_ || (is_long_ && queue_.walks >= most_walks)) return false;
     started_at_ = Instant::Now();
     spent_ = {};
-    if (last_ && last_->inodes <= SmallFolder::kMostEntries && !is_long_) {
+    if (last_ && last_->inodes <= SmallFolder::kMaxEntries && !is_long_) {
       if (const std::optional<DiskUse> use = small_.MeasureTree(path_)) return Finish(use);
     }
     walk_ = std::make_unique<DiskWalk>(path_);

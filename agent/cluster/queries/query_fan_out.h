@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "agent/base/json_writer.h"
 #include "agent/cluster/queries/query_limiter.h"
 #include "agent/cluster/queries/query_request.h"
-#include "agent/base/json_writer.h"
 #include "proto/push.pb.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 
 // A node that the API server does not know has no Node.
 using NodesByName = std::map<std::string, std::shared_ptr<Node>>;
@@ -22,10 +22,10 @@ using NodesByName = std::map<std::string, std::shared_ptr<Node>>;
 absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluster& cluster);
 
 // Collects the nodes' answers to one query. It does no I/O.
-class Gathering {
+class QueryFanOut {
  public:
-  Gathering(const QueryRequest& request, const NodesByName& nodes,
-            std::shared_ptr<QueryLimiter::Ticket> ticket, Instant now);
+  QueryFanOut(const QueryRequest& request, const NodesByName& nodes,
+              std::shared_ptr<QueryLimiter::Ticket> ticket, Instant now);
 
   // Gives up on the nodes that are silent or late, and returns those that are to be asked now.
   std::vector<std::shared_ptr<Node>> Tick(MonoTime now);
@@ -67,4 +67,4 @@ class Gathering {
 // Returns the response for a query that is refused.
 net::Response QueryRefusal(const absl::Status& status);
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

@@ -9,14 +9,14 @@
 #include "agent/model/frame.h"
 #include "agent/model/moment.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // Finds throttling, pressure and the nearing of limits in one moment after another. Each lasts for
 // a while, and makes one event when it begins. docs/commands.md gives the thresholds.
-class Episodes {
+class EpisodeDetector {
  public:
   // Sampling began at `started_at`.
-  explicit Episodes(MonoTime started_at) : started_at_(started_at) {}
+  explicit EpisodeDetector(MonoTime started_at) : started_at_(started_at) {}
 
   // `moment` must have been made from `frame`.
   void Find(const Frame& frame, const Moment& moment, MonoTime now, std::vector<Event>& events);
@@ -58,4 +58,4 @@ class Episodes {
   std::map<std::pair<std::string, Kind>, MonoTime> ongoing_;
 };
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -1,25 +1,25 @@
-#include "agent/cluster/queries/gathering.h"
+#include "agent/cluster/queries/query_fan_out.h"
 
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
-#include "agent/cluster/metrics/wire.h"
 #include "agent/base/text.h"
+#include "agent/cluster/metrics/wire.h"
 #include "agent/history/recording.h"
 #include "agent/history/wire/query_limits.h"
 
-namespace cristat::apiserver {
+namespace cristat::cluster {
 namespace {
 
 // The live view keeps five minutes of each pod, which takes a client some 300 MiB for this many.
-constexpr size_t kMostLivePods = 5000;
+constexpr size_t kMaxLivePods = 5000;
 
 // An agent reports each second, even while it works on a query.
-constexpr Duration kLongestAgentSilence = std::chrono::seconds(4);
+constexpr Duration kMaxAgentSilence = std::chrono::seconds(4);
 
-constexpr size_t kLongestFailure = 256;
+constexpr size_t kMaxFailure = 256;
 
 UnixNanos FromAgentSeconds(int64_t seconds) {
   return std::clamp<int64_t>(seconds, 0, INT64_MAX / kSecond / 2) * kSecond;
@@ -57,7 +57,7 @@ absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluste
         // Kubernetes begins a pod's name with that of its workload, which it may cut short.
         if (!pod->name.starts_with(query.workload().name().substr(0, 40))) continue;
         hosts.insert(pod->node.get());
-        if (++pods <= kMostLivePods) continue;
+        if (++pods <= kMaxLivePods) continue;
         return absl::OutOfRangeError("the present can be shown for at most 5,000 pods");
       }
     }
@@ -74,8 +74,8 @@ absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluste
   return nodes;
 }
 
-Gathering::Gathering(const QueryRequest& request, const NodesByName& nodes,
-                     std::shared_ptr<QueryLimiter::Ticket> ticket, Instant now)
+QueryFanOut::QueryFanOut(const QueryRequest& request, const NodesByName& nodes,
+                         std::shared_ptr<QueryLimiter::Ticket> ticket, Instant now)
     : deadline_(now.mono + std::chrono::milliseconds(request.query.timeout_ms())),
       expected_until_(std::min(request.query.until() * kSecond, now.wall)),
       ticket_(std::move(ticket)) {
@@ -86,15 +86,15 @@ Gathering::Gathering(const QueryRequest& request, const NodesByName& nodes,
   }
 }
 
-std::vector<std::shared_ptr<Node>> Gathering::Tick(MonoTime now) {
+std::vector<std::shared_ptr<Node>> QueryFanOut::Tick(MonoTime now) {
   std::vector<std::shared_ptr<Node>> due;
   absl::erase_if(open_, [&](const auto& entry) {
     Answer& answer = *entry.second;
     const std::optional<MonoTime> pushed_at = answer.node->pushed_at();
-    answer.failure = !pushed_at                                ? "no agent is connected"
-                     : now - *pushed_at > kLongestAgentSilence ? "its agent has fallen silent"
-                     : now > deadline_                         ? "its agent did not finish in time"
-                                                               : "";
+    answer.failure = !pushed_at                            ? "no agent is connected"
+                     : now - *pushed_at > kMaxAgentSilence ? "its agent has fallen silent"
+                     : now > deadline_                     ? "its agent did not finish in time"
+                                                           : "";
     answer.is_temporary = pushed_at.has_value();
     if (answer.failure.empty() && !std::exchange(answer.is_asked, true)) due.push_back(answer.node);
     return !answer.failure.empty();
@@ -102,7 +102,7 @@ std::vector<std::shared_ptr<Node>> Gathering::Tick(MonoTime now) {
   return due;
 }
 
-void Gathering::Take(const Node* node, std::optional<push::v1::AnswerPart> part) {
+void QueryFanOut::Take(const Node* node, std::optional<push::v1::AnswerPart> part) {
   const auto open = open_.find(node);
   if (open == open_.end()) return;
   Answer& answer = *open->second;
@@ -115,20 +115,20 @@ void Gathering::Take(const Node* node, std::optional<push::v1::AnswerPart> part)
   answer.data += part->data();
   if (!part->is_last()) return;
   open_.erase(open);
-  answer.failure = ValidUtf8(part->failure().substr(0, kLongestFailure));
+  answer.failure = ValidUtf8(part->failure().substr(0, kMaxFailure));
   answer.is_whole = answer.failure.empty();
   answer.is_temporary = part->is_temporary();
   if (part->is_too_large()) refusal_.Update(absl::OutOfRangeError(answer.failure));
   if (part->recorded_until() > 0) TakeExtent(*part, answer);
 }
 
-std::vector<std::shared_ptr<Node>> Gathering::Unfinished() const {
+std::vector<std::shared_ptr<Node>> QueryFanOut::Unfinished() const {
   std::vector<std::shared_ptr<Node>> nodes;
   for (const auto& [node, answer] : open_) nodes.push_back(answer->node);
   return nodes;
 }
 
-void Gathering::TakeExtent(const push::v1::AnswerPart& last, Answer& answer) {
+void QueryFanOut::TakeExtent(const push::v1::AnswerPart& last, Answer& answer) {
   const UnixNanos since = FromAgentSeconds(last.recorded_since());
   const UnixNanos until = FromAgentSeconds(last.recorded_until());
   recorded_since_ = std::min(recorded_since_.value_or(since), since);
@@ -142,7 +142,7 @@ void Gathering::TakeExtent(const push::v1::AnswerPart& last, Answer& answer) {
 
 // Each node writes at its own times, so the newest few seconds are only on some. They are left out,
 // and a node whose clock is wrong has no say.
-void Gathering::WriteExtent(JsonWriter& json) const {
+void QueryFanOut::WriteExtent(JsonWriter& json) const {
   if (!recorded_since_) return;
   std::vector<UnixNanos> ends = recorded_until_;
   std::ranges::sort(ends);
@@ -152,7 +152,7 @@ void Gathering::WriteExtent(JsonWriter& json) const {
   json.Time("recordedUntil", until);
 }
 
-net::Response Gathering::Finish() {
+net::Response QueryFanOut::Finish() {
   if (!refusal_.ok()) return QueryRefusal(refusal_);
   MissingNodes missing;
   bool has_any = answers_.empty();
@@ -203,4 +203,4 @@ net::Response QueryRefusal(const absl::Status& status) {
                  status.message());
 }
 
-}  // namespace cristat::apiserver
+}  // namespace cristat::cluster

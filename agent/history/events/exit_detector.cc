@@ -1,16 +1,16 @@
-#include "agent/history/events/endings.h"
+#include "agent/history/events/exit_detector.h"
 
 #include <algorithm>
 
+#include "agent/history/events/event_texts.h"
 #include "agent/model/derived.h"
 #include "agent/model/moment.h"
-#include "agent/history/events/event_texts.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 // The runtime may take a moment to say how a container ended.
-constexpr int kLongestWaitForExit = 3;
+constexpr int kMaxWaitForExit = 3;
 
 constexpr int kSecondsToOutliveKill = 4;
 
@@ -34,7 +34,7 @@ void Attribute(const Frame& frame, const Sandbox& sandbox, Event& event) {
   event.display_name = sandbox.display_name;
 }
 
-Endings::Life Endings::Begin(const Container& container) const {
+ExitDetector::Life ExitDetector::Begin(const Container& container) const {
   Life life{container.id};
   if (carryover_) life.peak_working_set = ValueOf(container.id, carryover_->lifetime_peaks);
   // The earlier agent saw it run, or it began after that agent's end.
@@ -48,7 +48,7 @@ Endings::Life Endings::Begin(const Container& container) const {
   return life;
 }
 
-std::vector<OomKill> Endings::Find(const Frame& frame, std::vector<Event>& events) {
+std::vector<OomKill> ExitDetector::Find(const Frame& frame, std::vector<Event>& events) {
   const Inventory& inventory = *frame.inventory;
   lives_.KeepIf([&](Key key) { return inventory.Has(key); });
   std::vector<OomKill> kills;
@@ -73,14 +73,14 @@ std::vector<OomKill> Endings::Find(const Frame& frame, std::vector<Event>& event
 
 // The runtime may tell of a fatal kill before any sample shows the pod's peak or the machine's
 // count.
-bool Endings::AwaitsSample(const Frame& frame, const Container& container, Life& life) {
+bool ExitDetector::AwaitsSample(const Frame& frame, const Container& container, Life& life) {
   if (!container.oom_killed || !container.exit) return false;
   const Sample<Memory>* node = NodeMemory(frame);
   return node != nullptr && node->time < container.exit->finished_at &&
          !std::exchange(life.has_waited, true);
 }
 
-void Endings::Remember(const Frame& frame, Key key, Life& life) {
+void ExitDetector::Remember(const Frame& frame, Key key, Life& life) {
   std::shift_right(life.recent.begin(), life.recent.end(), 1);
   Second& now = life.recent.front() = {};
   if (const Memory* memory = frame.memory.FindLast(key)) now.working_set = memory->WorkingSet();
@@ -95,7 +95,7 @@ void Endings::Remember(const Frame& frame, Key key, Life& life) {
   }
 }
 
-uint64_t Endings::TakeNewKills(const Frame& frame, const Container& container, Life& life) {
+uint64_t ExitDetector::TakeNewKills(const Frame& frame, const Container& container, Life& life) {
   if (frame.memory.FindLast(container.target.key) == nullptr && !container.oom_killed) return 0;
   const uint64_t kills = OomKillsOf(frame.memory, container);
   const uint64_t before = life.oom_kills.value_or(kills);
@@ -104,7 +104,7 @@ uint64_t Endings::TakeNewKills(const Frame& frame, const Container& container, L
   return *life.oom_kills - before;
 }
 
-Event Endings::DescribeKill(const Frame& frame, const OomKill& kill, const Life& life) {
+Event ExitDetector::DescribeKill(const Frame& frame, const OomKill& kill, const Life& life) {
   OomKillFacts facts{kill.count};
   for (const Second& second : life.recent) {
     facts.working_set = std::max(facts.working_set, second.working_set);
@@ -125,7 +125,7 @@ Event Endings::DescribeKill(const Frame& frame, const OomKill& kill, const Life&
 
 // Runtimes say "OOMKilled" of a container that has ever had a kill, whatever has ended it. The last
 // kill may not show in its own count, but it does in the machine's.
-bool Endings::HasOutlivedKills(const Frame& frame, const Exit& exit, const Life& life) {
+bool ExitDetector::HasOutlivedKills(const Frame& frame, const Exit& exit, const Life& life) {
   const Sample<Memory>* node = NodeMemory(frame);
   if (node == nullptr) return false;
   // A runtime that is slow or restarts tells of an exit late.
@@ -133,15 +133,15 @@ bool Endings::HasOutlivedKills(const Frame& frame, const Exit& exit, const Life&
   return life.seconds_without_kill - seconds_late >= kSecondsToOutliveKill;
 }
 
-std::optional<Event> Endings::FindExit(const Frame& frame, const Container& container, Life& life) {
+std::optional<Event> ExitDetector::FindExit(const Frame& frame, const Container& container,
+                                            Life& life) {
   const Key key = container.target.key;
   // One that the runtime no longer lists still has the record from when it ran.
   const bool has_ended = !frame.inventory->IsLive(key) &&
                          (container.target.live || container.state == Container::State::kExited);
   life.seconds_ended = has_ended ? life.seconds_ended + 1 : 0;
   const bool may_learn_more = !container.exit && !container.target.live;
-  if (!has_ended || (may_learn_more && life.seconds_ended < kLongestWaitForExit))
-    return std::nullopt;
+  if (!has_ended || (may_learn_more && life.seconds_ended < kMaxWaitForExit)) return std::nullopt;
   life.is_reported = true;
   const bool has_outlived_kills =
       container.oom_killed && container.exit && HasOutlivedKills(frame, *container.exit, life);
@@ -151,7 +151,7 @@ std::optional<Event> Endings::FindExit(const Frame& frame, const Container& cont
                    life.peak_working_set);
 }
 
-void Endings::HandOver(Carryover& carryover) const {
+void ExitDetector::HandOver(Carryover& carryover) const {
   lives_.ForEach([&](Key, const Life& life) {
     if (life.oom_kills > 0U) carryover.reported_oom_kills.push_back({life.id, *life.oom_kills});
     if (life.is_reported || !life.peak_working_set) return;
@@ -159,4 +159,4 @@ void Endings::HandOver(Carryover& carryover) const {
   });
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -1,9 +1,9 @@
-#include "agent/history/events/episodes.h"
+#include "agent/history/events/episode_detector.h"
 
-#include "agent/history/events/endings.h"
 #include "agent/history/events/event_texts.h"
+#include "agent/history/events/exit_detector.h"
 
-namespace cristat::record {
+namespace cristat::history {
 namespace {
 
 using enum Figure;
@@ -11,7 +11,7 @@ using enum Figure;
 constexpr Duration kQuietTime = std::chrono::minutes(1);
 
 // With fewer, as in a container's first moments, the share says little.
-constexpr double kFewestThrottledPeriods = 10;
+constexpr double kMinThrottledPeriods = 10;
 
 void Attribute(const Frame& frame, const Entity& entity, Event& event) {
   if (entity.kind == Entity::Kind::kContainer) event.container = entity.name;
@@ -19,7 +19,7 @@ void Attribute(const Frame& frame, const Entity& entity, Event& event) {
     const Sandbox& sandbox = *pod.sandbox;
     if (pod.shown && sandbox.name == entity.pod &&
         sandbox.namespace_name == entity.namespace_name) {
-      record::Attribute(frame, sandbox, event);
+      history::Attribute(frame, sandbox, event);
     }
   }
 }
@@ -27,7 +27,7 @@ void Attribute(const Frame& frame, const Entity& entity, Event& event) {
 }  // namespace
 
 // Storage and pressure are read seldom, and by then the process that caused them may be gone.
-void Episodes::RememberJumps(const Moment& moment) {
+void EpisodeDetector::RememberJumps(const Moment& moment) {
   constexpr Duration kRemembered = std::chrono::seconds(15);
   while (!jumps_.empty() && now_ - jumps_.front().seen_at > kRemembered) jumps_.pop_front();
   UnixNanos latest = 0;
@@ -42,7 +42,8 @@ void Episodes::RememberJumps(const Moment& moment) {
 }
 
 // Returns a container's largest processes, or those of all containers of a pod or of the node.
-std::vector<Process> Episodes::ProcessesOf(const Moment& moment, const Entity& entity) const {
+std::vector<Process> EpisodeDetector::ProcessesOf(const Moment& moment,
+                                                  const Entity& entity) const {
   const bool is_volume = entity.kind == Entity::Kind::kVolume;
   const absl::string_view key = is_volume ? entity.ParentKey() : entity.key;
   std::vector<Process> processes;
@@ -57,7 +58,7 @@ std::vector<Process> Episodes::ProcessesOf(const Moment& moment, const Entity& e
   return processes;
 }
 
-bool Episodes::Begins(const Row& row, Kind kind, Value level, Thresholds thresholds) {
+bool EpisodeDetector::Begins(const Row& row, Kind kind, Value level, Thresholds thresholds) {
   if (level.value_or(0) < thresholds.lasts) return false;
   const std::pair key(row.entity->key, kind);
   const bool is_ongoing = ongoing_.contains(key);
@@ -65,7 +66,7 @@ bool Episodes::Begins(const Row& row, Kind kind, Value level, Thresholds thresho
   return !is_ongoing && *level >= thresholds.begins;
 }
 
-void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& events) {
+void EpisodeDetector::FindIn(const Moment& moment, const Row& row, std::vector<Event>& events) {
   const Entity& entity = *row.entity;
   const Figures& figures = row.figures;
   const auto processes = [&] { return ProcessesOf(moment, entity); };
@@ -92,7 +93,7 @@ void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& 
   constexpr Thresholds kThrottling{0.25, 0.1};
   // The processes are listed only after a sample has shown it, so the event waits a second for
   // them.
-  if (figures[kThrottledPeriods] >= kFewestThrottledPeriods &&
+  if (figures[kThrottledPeriods] >= kMinThrottledPeriods &&
       !Begins(row, Kind::kThrottledOnce, throttled, kThrottling) &&
       Begins(row, Kind::kThrottled, throttled, kThrottling)) {
     const Duration age(entity.created_at > 0 ? WallNow() - entity.created_at : kMinute);
@@ -117,8 +118,8 @@ void Episodes::FindIn(const Moment& moment, const Row& row, std::vector<Event>& 
   }
 }
 
-void Episodes::Find(const Frame& frame, const Moment& moment, MonoTime now,
-                    std::vector<Event>& events) {
+void EpisodeDetector::Find(const Frame& frame, const Moment& moment, MonoTime now,
+                           std::vector<Event>& events) {
   now_ = now;
   RememberJumps(moment);
   std::erase_if(ongoing_, [now](const auto& entry) { return now - entry.second > kQuietTime; });
@@ -129,4 +130,4 @@ void Episodes::Find(const Frame& frame, const Moment& moment, MonoTime now,
   }
 }
 
-}  // namespace cristat::record
+}  // namespace cristat::history

@@ -8,14 +8,14 @@
 #include "agent/model/event.h"
 #include "agent/model/moment_maker.h"
 
-namespace cristat::record {
+namespace cristat::history {
 
 // Finds the OOM kills and the exits in one frame after another. A container's cgroup goes with it,
 // so what these events tell is kept from the seconds before.
-class Endings {
+class ExitDetector {
  public:
   // What ended before `since` is passed over, unless a carryover shows that it is news.
-  explicit Endings(UnixNanos since) : since_(since) {}
+  explicit ExitDetector(UnixNanos since) : since_(since) {}
 
   // It has an effect only before the first frame.
   void Inherit(std::shared_ptr<const Carryover> carryover) { carryover_ = std::move(carryover); }
@@ -60,4 +60,4 @@ class Endings {
 // Fills in the names of an event about a pod.
 void Attribute(const Frame& frame, const Sandbox& sandbox, Event& event);
 
-}  // namespace cristat::record
+}  // namespace cristat::history
