@@ -50,14 +50,14 @@ class TraceRecording final : public Recording {
 
   absl::Status ReadMoments(TimeRange /*range*/, bool /*prefers_summaries*/,
                            absl::FunctionRef<bool(const Moment&)> visit) override {
-    constexpr uint32_t kSeconds = kSummaryStep / kSecond;
+    constexpr uint32_t kSeconds = kSummaryStep / 1s;
     Moment moment{.seconds = kSeconds,
                   .is_summary = true,
                   .rows = {{MakeEntity({Entity::Kind::kPod, "trace", "job", "job"})},
                            {MakeEntity({Entity::Kind::kContainer, "trace", "job", "task"})}}};
     for (const Point& point : series_) {
       moment.time += kSummaryStep;
-      moment.end = moment.time + kSummaryStep - kSecond;
+      moment.end = moment.time + kSummaryStep - 1s;
       Row& row = moment.rows.back();
       row.figures.Set(Figure::kCpu, point.cores);
       row.figures.Set(Figure::kWorkingSet, point.bytes);

@@ -15,7 +15,7 @@
 namespace cristat::history {
 namespace {
 
-constexpr int64_t kMinutesOfSummary = kSummaryStep / kMinute;
+constexpr int64_t kMinutesOfSummary = kSummaryStep / 1min;
 
 stored::Block LargestBlock(Folder& folder, Segment::Kind kind) {
   stored::Block largest;
@@ -42,7 +42,7 @@ absl::Status Fill(const std::string& from, const std::string& to, int64_t minute
   Folder folder = Folder::Open(to).value();
   SpaceBudget budget{SizeLimits()};
   SegmentStore store(folder, budget);
-  const int64_t start = (WallNow() - minutes * kMinute) / kSummaryStep * kSummaryStep / kSecond;
+  const int64_t start = ToUnixSeconds(Floor(WallNow() - minutes * 1min, kSummaryStep));
   const auto append = [&](Segment::Kind kind, int64_t first, int64_t last) {
     stored::Block& block = blocks[kind];
     block.set_times(0, start + first * 60);

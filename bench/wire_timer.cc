@@ -32,7 +32,7 @@ struct TimedCall {
   size_t socket = 0;
   Duration took{};
   size_t bytes = 0;
-  UnixNanos answered_at = 0;
+  WallTime answered_at;
   std::optional<grpc::ByteBuffer> reply;
 };
 
@@ -98,18 +98,18 @@ std::vector<v1::ContainerStats> ContainersIn(const std::string& reply) {
 
 void Print(const TimedCall& call) {
   int64_t complete = -1;
-  UnixNanos oldest = -1;
+  Duration oldest = -1ns;
   if (call.reply) {
     complete = 0;
     for (const v1::ContainerStats& stats : ContainersIn(runtime::ToString(*call.reply))) {
       if (!stats.cpu().has_usage_ns() || !stats.memory().has_working_set()) continue;
       ++complete;
-      oldest =
-          std::max(oldest, call.answered_at - std::min(stats.cpu().time(), stats.memory().time()));
+      oldest = std::max(oldest, call.answered_at - FromUnixNanos(std::min(stats.cpu().time(),
+                                                                          stats.memory().time())));
     }
   }
   std::cout << call.socket << " " << call.took.count() << " " << call.bytes << " " << complete
-            << " " << oldest << "\n";
+            << " " << oldest.count() << "\n";
 }
 
 }  // namespace

@@ -58,8 +58,8 @@ class JsonWriter {
   }
 
   // Writes RFC 3339 in whole seconds, as Kubernetes does.
-  void Time(absl::string_view key, UnixNanos time) {
-    const int64_t second = time / 1'000'000'000;
+  void Time(absl::string_view key, WallTime time) {
+    const int64_t second = ToUnixSeconds(time);
     FormattedTime& formatted = times_[static_cast<uint64_t>(second) % times_.size()];
     if (formatted.size == 0 || formatted.second != second) formatted = Format(second);
     Value(key, {formatted.text.data(), formatted.size});

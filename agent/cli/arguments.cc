@@ -132,7 +132,8 @@ class Normalizer {
                                std::ranges::none_of(word, absl::ascii_isupper) && word != "am" &&
                                word != "pm" && word != "utc" && word != "ago";
       const std::string joined = absl::StrCat(value, " ", absl::StrJoin(rest_.begin(), last, " "));
-      if (may_be_name || !(ReadWrittenTime(joined).ok() || ParseTime(joined, 0, 0).ok())) continue;
+      if (may_be_name || !(ReadWrittenTime(joined).ok() || ParseTime(joined, kEpoch, kEpoch).ok()))
+        continue;
       value = joined;
       rest_.erase(rest_.begin(), last);
       return;

@@ -16,7 +16,6 @@
 namespace cristat {
 namespace {
 
-using namespace std::chrono_literals;
 using absl::StrCat;
 using enum Finding::Verdict;
 

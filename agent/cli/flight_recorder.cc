@@ -8,8 +8,6 @@
 namespace cristat {
 namespace {
 
-using namespace std::chrono_literals;
-
 // By then, that second's sweeps have ended.
 constexpr Duration kAfterSweeps = 300ms;
 
@@ -61,7 +59,7 @@ void FlightRecorder::Run() {
     }
     has_begun = true;
     if (has_carryover_.exchange(false)) recorder.Inherit(store_.InputsForSweep().carryover);
-    for (const Event& event : recorder.Add(*frame, {now.wall - late.count(), next},
+    for (const Event& event : recorder.Add(*frame, {now.wall - late, next},
                                            queue_ ? queue_->TakeEvents() : std::vector<Event>())) {
       Announce(event, frame->node_name);
     }

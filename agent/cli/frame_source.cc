@@ -11,8 +11,6 @@
 namespace cristat {
 namespace {
 
-using namespace std::chrono_literals;
-
 absl::StatusOr<std::unique_ptr<FrameSource>> StartSampling(const NodeOptions& options,
                                                            const Plan& plan) {
   absl::StatusOr<FoundNode> node = FindNode(options);

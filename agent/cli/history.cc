@@ -15,12 +15,12 @@
 namespace cristat {
 namespace {
 
-constexpr UnixNanos kDefaultSpan = 15 * kMinute;
+constexpr Duration kDefaultSpan = 15min;
 
-absl::StatusOr<std::optional<UnixNanos>> ParseStep(const std::string& text) {
+absl::StatusOr<std::optional<Duration>> ParseStep(const std::string& text) {
   if (text.empty()) return std::nullopt;
-  absl::StatusOr<UnixNanos> step = ParseLength(text);
-  if (step.ok() && *step == 0) step = absl::InvalidArgumentError("a step is at least 1s");
+  absl::StatusOr<Duration> step = ParseLength(text);
+  if (step.ok() && *step == 0s) step = absl::InvalidArgumentError("a step is at least 1s");
   if (!step.ok()) return BlameFlag("--step", text, step.status());
   return *step;
 }
@@ -46,7 +46,7 @@ absl::Status History(const HistoryOptions& options) {
   query.range.since = std::clamp(past->extent.figures_since, query.range.since,
                                  std::max(query.range.since, query.range.until));
   // A time of day alone must still find its second when it is typed some hours later.
-  query.needs_dates = LatestTimeOfDay(past->extent) - query.range.since > 12 * 60 * kMinute;
+  query.needs_dates = LatestTimeOfDay(past->extent) - query.range.since > 12h;
   if (past->cluster != nullptr && options.output != "table") FitStepToCluster(query);
   const auto print = options.output == "json"          ? top::PrintHistoryJson
                      : options.output == "csv"         ? top::PrintHistoryCsv
@@ -76,7 +76,7 @@ absl::Status Events(const HistoryOptions& options) {
                                              {NodeRows::kWherePossible, options.follow});
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
-  TimeRange range{past->since.value_or(options.follow ? WallNow() - kDefaultSpan : 0),
+  TimeRange range{past->since.value_or(options.follow ? WallNow() - kDefaultSpan : kEpoch),
                   past->until.value_or(TimeRange().until)};
   bool has_printed = false;
   const auto print = [&](const Event& event) {
@@ -99,7 +99,7 @@ absl::Status Events(const HistoryOptions& options) {
     if (absl::Status status = top::StatusOf(std::cout << std::flush); !status.ok()) return status;
     if (!may_be_more()) break;
     // From here on the sequence says what is new, even if the clock is set back.
-    if (after > 0 && !past->since) range.since = 0;
+    if (after > 0 && !past->since) range.since = kEpoch;
     if (!SleepWhileOutputIsOpen(pause)) return absl::OkStatus();
   }
   if (!has_printed)

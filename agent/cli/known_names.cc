@@ -74,10 +74,10 @@ absl::Status CheckExists(const PodFilter& name, remote::Api& api) {
 
 // The server takes a range of limited length. This is the latest one, unless `asked` is older.
 TimeRange RangeToSearch(TimeRange asked) {
-  constexpr UnixNanos kLength = query::kMaxRange - kMinute;
-  const UnixNanos now = WallNow() / kSecond * kSecond;
-  const UnixNanos until =
-      asked.since > 0 ? std::min(asked.since, now - kLength) + kLength : std::min(asked.until, now);
+  constexpr Duration kLength = query::kMaxRange - 1min;
+  const WallTime now = Floor(WallNow(), 1s);
+  const WallTime until = asked.since > kEpoch ? std::min(asked.since, now - kLength) + kLength
+                                              : std::min(asked.until, now);
   return {until - kLength, until};
 }
 
@@ -94,7 +94,7 @@ absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::strin
     ranges.push_back(older);
   for (const TimeRange range : ranges) {
     questions.emplace_back([&client, range] { return client.Events(range); });
-    questions.emplace_back([&client, range] { return client.Histories(range, 24 * 60 * kMinute); });
+    questions.emplace_back([&client, range] { return client.Histories(range, 24h); });
   }
   absl::Status refusal;
   std::optional<MissingNodes> missing;

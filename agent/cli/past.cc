@@ -14,15 +14,15 @@ namespace cristat {
 namespace {
 
 // A time of day for --until is the first after --since.
-absl::Status ParseTimes(const RangeFlags& range, UnixNanos latest, Past& past) {
+absl::Status ParseTimes(const RangeFlags& range, WallTime latest, Past& past) {
   if (!range.since.empty()) {
-    const absl::StatusOr<UnixNanos> since = ParseTimeFlag("--since", range.since, latest);
+    const absl::StatusOr<WallTime> since = ParseTimeFlag("--since", range.since, latest);
     if (!since.ok()) return since.status();
     past.since = *since;
     latest = EndOfDayFrom(*since);
   }
   if (!range.until.empty()) {
-    const absl::StatusOr<UnixNanos> until = ParseTimeFlag("--until", range.until, latest);
+    const absl::StatusOr<WallTime> until = ParseTimeFlag("--until", range.until, latest);
     if (!until.ok()) return until.status();
     past.until = *until;
   }
@@ -60,12 +60,12 @@ absl::Status OpenSource(const SourceFlags& source, const ViewFlags& view, NodeRo
 }  // namespace
 
 // Times from a clock that was wrong may lie far ahead, and are shown only on request.
-TimeRange Past::RangeOr(UnixNanos usual_span) const {
-  const UnixNanos usual_end = !since                   ? extent.newest
-                              : *since > extent.newest ? extent.all.until
-                                                       : std::max(extent.newest, WallNow());
-  const UnixNanos end = std::min(until.value_or(usual_end), extent.all.until);
-  return {std::max(since.value_or(end - usual_span + kSecond), extent.all.since), end};
+TimeRange Past::RangeOr(Duration usual_span) const {
+  const WallTime usual_end = !since                   ? extent.newest
+                             : *since > extent.newest ? extent.all.until
+                                                      : std::max(extent.newest, WallNow());
+  const WallTime end = std::min(until.value_or(usual_end), extent.all.until);
+  return {std::max(since.value_or(end - usual_span + 1s), extent.all.since), end};
 }
 
 void Past::LogMissingNodes() const {
@@ -74,9 +74,9 @@ void Past::LogMissingNodes() const {
   Log(logged.empty() ? "all nodes answer again" : DescribeMissing(logged));
 }
 
-Extent AwaitRecorded(Recording& recording, Extent extent, UnixNanos time) {
+Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time) {
   // A cluster's extent ends where that of its slowest node does.
-  constexpr UnixNanos kMaxLag = 3 * kUnwritten;
+  constexpr Duration kMaxLag = 3 * kUnwritten;
   while (time > extent.all.until && time <= WallNow() && WallNow() - extent.all.until < kMaxLag) {
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
     extent = recording.FindExtent().value_or(extent);

@@ -16,10 +16,10 @@ struct RangeFlags {
 
 // This is the recording of a node or of a cluster, and the times that were asked for.
 struct Past {
-  TimeRange Asked() const { return {since.value_or(0), until.value_or(TimeRange().until)}; }
+  TimeRange Asked() const { return {since.value_or(kEpoch), until.value_or(TimeRange().until)}; }
 
   // Returns the range within the recording, which is `usual_span` long without --since.
-  TimeRange RangeOr(UnixNanos usual_span) const;
+  TimeRange RangeOr(Duration usual_span) const;
 
   // Names the nodes that the last call has missed, unless it has named just those before.
   void LogMissingNodes() const;
@@ -29,8 +29,8 @@ struct Past {
   std::string namespace_name;          // These two are those of an OpenedCluster.
   std::string scope;
   Extent extent;
-  std::optional<UnixNanos> since;
-  std::optional<UnixNanos> until;
+  std::optional<WallTime> since;
+  std::optional<WallTime> until;
   mutable MissingNodes logged;
 };
 
@@ -41,7 +41,7 @@ struct PastOptions {
 
 // If `time` has passed but is not on the disk yet, this waits the few seconds until it is. Returns
 // the extent then.
-Extent AwaitRecorded(Recording& recording, Extent extent, UnixNanos time);
+Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time);
 
 absl::StatusOr<Past> OpenPast(const SourceFlags& source, const ViewFlags& view,
                               const RangeFlags& range, PastOptions options);

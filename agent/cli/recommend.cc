@@ -15,10 +15,10 @@ namespace cristat {
 namespace {
 
 // Most use follows the days of the week.
-constexpr UnixNanos kWeek = 7 * 24 * 60 * kMinute;
+constexpr Duration kWeek = 7 * 24h;
 
-absl::StatusOr<UnixNanos> ParseLengthFlag(const char* flag, const std::string& value) {
-  absl::StatusOr<UnixNanos> length = ParseLength(value);
+absl::StatusOr<Duration> ParseLengthFlag(const char* flag, const std::string& value) {
+  absl::StatusOr<Duration> length = ParseLength(value);
   return length.ok() ? length : BlameFlag(flag, value, length.status());
 }
 
@@ -72,16 +72,15 @@ std::string Format(const recommend::Report& report, const RecommendOptions& opti
 absl::Status Recommend(const RecommendOptions& options) {
   const absl::StatusOr<PodFilter> pods = ParsePodFilter(options.view);
   if (!pods.ok()) return pods.status();
-  const absl::StatusOr<UnixNanos> min_history =
+  const absl::StatusOr<Duration> min_history =
       ParseLengthFlag("--min-history", options.min_history);
   if (!min_history.ok()) return min_history.status();
-  const absl::StatusOr<UnixNanos> start_up = ParseLengthFlag("--start-up", options.start_up);
+  const absl::StatusOr<Duration> start_up = ParseLengthFlag("--start-up", options.start_up);
   if (!start_up.ok()) return start_up.status();
   const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range, {});
   if (!past.ok()) return past.status();
 
-  recommend::Report report{past->RangeOr(std::max(kWeek, *min_history + 60 * kMinute)),
-                           *min_history};
+  recommend::Report report{past->RangeOr(std::max(kWeek, *min_history + 1h)), *min_history};
   // A CronJob's pods may be named by one of its Jobs.
   const bool names_part = pods->workload.kind.empty() || pods->workload.kind == "Job";
   report.names_pod_or_node =

@@ -42,14 +42,14 @@ absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
                                           "command, or reach a cluster with `kubectl cristat`"));
 }
 
-absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& value,
-                                        UnixNanos latest) {
-  absl::StatusOr<UnixNanos> time = ParseTime(value, WallNow(), latest);
+absl::StatusOr<WallTime> ParseTimeFlag(const char* flag, const std::string& value,
+                                       WallTime latest) {
+  absl::StatusOr<WallTime> time = ParseTime(value, WallNow(), latest);
   return time.ok() ? time : BlameFlag(flag, value, time.status());
 }
 
-UnixNanos LatestTimeOfDay(const Extent& extent) {
-  return std::clamp(WallNow(), extent.newest, extent.newest + 60 * kMinute);
+WallTime LatestTimeOfDay(const Extent& extent) {
+  return std::clamp(WallNow(), extent.newest, extent.newest + 1h);
 }
 
 }  // namespace cristat

@@ -16,10 +16,9 @@ absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
                                                 const std::string& agent_endpoint);
 
 // Reads the value of a flag such as --at. A time of day is the latest that is not after `latest`.
-absl::StatusOr<UnixNanos> ParseTimeFlag(const char* flag, const std::string& value,
-                                        UnixNanos latest);
+absl::StatusOr<WallTime> ParseTimeFlag(const char* flag, const std::string& value, WallTime latest);
 
 // Returns the `latest` for a recording. On an old copy, "03:12" then means its last night.
-UnixNanos LatestTimeOfDay(const Extent& extent);
+WallTime LatestTimeOfDay(const Extent& extent);
 
 }  // namespace cristat

@@ -24,8 +24,6 @@
 namespace cristat {
 namespace {
 
-using namespace std::chrono_literals;
-
 // This is where the figures come from, and the first of them. One of `live` and `recording` may be
 // null.
 struct Sources {
@@ -68,10 +66,10 @@ absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const NodeOptions
 absl::Status SeekFirst(const std::string& at, bool is_interactive, Sources& sources) {
   absl::StatusOr<Extent> extent = sources.recording->FindExtent();
   if (!extent.ok()) return extent.status();
-  const absl::StatusOr<UnixNanos> asked =
+  const absl::StatusOr<WallTime> asked =
       at == "now" ? extent->newest : ParseTimeFlag("--at", at, LatestTimeOfDay(*extent));
   if (!asked.ok()) return asked.status();
-  const UnixNanos time = *asked;
+  const WallTime time = *asked;
   extent = AwaitRecorded(*sources.recording, *extent, time);
   const std::string missing = "nothing was recorded at " + TimeText(time) + "; ";
   if (!extent->all.Overlaps(time, time)) return absl::NotFoundError(missing + Describe(*extent));
@@ -104,7 +102,7 @@ absl::StatusOr<Sources> OpenReplay(const TopOptions& options, bool is_interactiv
 
 absl::StatusOr<Sources> OpenInCluster(const TopOptions& options, bool is_interactive) {
   // SeekFirst refuses a time that is wrong.
-  const UnixNanos at = ParseTimeFlag("--at", options.at, WallNow()).value_or(0);
+  const WallTime at = ParseTimeFlag("--at", options.at, WallNow()).value_or(kEpoch);
   const auto opened =
       OpenCluster(options.source, options.view,
                   is_interactive ? NodeRows::kForFolding : NodeRows::kOnRequest, {.since = at});
@@ -150,7 +148,7 @@ void ExplainTotals(const Moment& moment, const Moment& selected, const top::View
   };
   const Figures outside = top::UseOutsidePods(moment);
   if (moment.is_summary) {
-    Log(absl::StrCat("these are the means of ", LengthText(moment.seconds * kSecond), " from ",
+    Log(absl::StrCat("these are the means of ", LengthText(moment.seconds * 1s), " from ",
                      TimeText(moment.time), ", whose seconds are gone"));
   } else if (!moment.is_standalone && !moment.is_cluster && outside[Figure::kCpu] &&
              outside[Figure::kWorkingSet]) {

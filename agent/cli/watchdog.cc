@@ -10,8 +10,6 @@
 
 namespace cristat {
 
-using namespace std::chrono_literals;
-
 void Watchdog::Look() {
   const std::shared_ptr<const Inventory> inventory = sampler_.store().Latest()->inventory;
   // The search reads the name of every process, so it is rare while all is well.

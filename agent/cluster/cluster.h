@@ -18,7 +18,7 @@ namespace cristat::cluster {
 struct PodRecord {
   std::string name;
   std::string uid;
-  UnixNanos ready_since = 0;
+  WallTime ready_since;
   std::shared_ptr<const PodTraits> traits;
   std::shared_ptr<const Node> node;
   uint64_t list = 0;

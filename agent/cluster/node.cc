@@ -12,7 +12,7 @@ constexpr Duration kFreshPush = std::chrono::seconds(5);
 
 // Kubernetes may tell of a container this long before its agent does. One that ends within a second
 // the agent may never see.
-constexpr UnixNanos kStartGrace = 5 * kSecond;
+constexpr Duration kStartGrace = 5s;
 
 // The age goes by the server's own clock and the source's own account, so the two need not agree.
 // Some virtual kubelets renew their figures only each minute, so theirs count from the last scrape.
@@ -27,7 +27,7 @@ std::optional<Reading> Begin(const std::shared_ptr<const NodeUsage>& usage, Coun
   if (since_receipt + (usage->is_scraped ? Duration() : age - extra) > kUsageLifetime) {
     return std::nullopt;
   }
-  return Reading{usage, usage->time - age.count(), milliseconds(*window_ms)};
+  return Reading{usage, usage->time - age, milliseconds(*window_ms)};
 }
 
 std::optional<Reading> ReadPod(const std::shared_ptr<const NodeUsage>& usage, const PodQuery& query,

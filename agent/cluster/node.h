@@ -21,7 +21,7 @@ struct Reading {
   };
 
   std::shared_ptr<const NodeUsage> usage;
-  UnixNanos time = 0;  // The window ended then.
+  WallTime time;  // The window ended then.
   Duration window{};
   uint64_t nano_cores = 0;  // A pod has the sums over its containers here.
   uint64_t working_set = 0;

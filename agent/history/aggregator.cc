@@ -28,7 +28,7 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
   SummaryStats& stats = sums.stats;
   const uint32_t seconds = row.stats ? row.stats->seconds : 1;
   const double offset = InSeconds(Duration(moment.time - span_->time));
-  const UnixNanos created_at = row.stats ? row.stats->first_created_at : row.entity->created_at;
+  const WallTime created_at = row.stats ? row.stats->first_created_at : row.entity->created_at;
   stats.first_created_at =
       stats.seconds == 0 ? created_at : std::min(stats.first_created_at, created_at);
   stats.seconds += seconds;
@@ -74,8 +74,8 @@ void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Tr
   if (!value) return;
   const Value before = track.counters[figure];
   track.counters.Set(figure, value);
-  const bool was_born = starts_at_zero && entity.created_at >= *began_at_ &&
-                        entity.created_at <= track.seen_at + 2 * kSecond;
+  const bool was_born =
+      starts_at_zero && entity.created_at >= *began_at_ && entity.created_at <= track.seen_at + 2s;
   double increase = before ? std::max(*value - *before, 0.0) : was_born ? *value : 0;
   // A summary knows of attempts that have come and gone within it.
   if (row.stats) increase = std::max(increase, row.stats->increases[figure].value_or(0));
@@ -159,7 +159,7 @@ Moment Aggregator::Take() {
   return summary;
 }
 
-Moment Aggregator::TakeEnded(absl::FunctionRef<bool(const Entity&, UnixNanos)> has_ended) {
+Moment Aggregator::TakeEnded(absl::FunctionRef<bool(const Entity&, WallTime)> has_ended) {
   std::vector<Track*> ended;
   for (auto& [key, track] : tracks_) {
     if (has_ended(*track.entity, track.seen_at)) ended.push_back(&track);

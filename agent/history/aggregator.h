@@ -17,7 +17,7 @@ class Aggregator {
  public:
   // A row that comes back after longer counts as a new one. Kubelet waits up to five minutes before
   // it restarts a container.
-  static constexpr UnixNanos kMaxAbsence = 10 * kMinute;
+  static constexpr Duration kMaxAbsence = 10min;
 
   void Add(const Moment& moment);
 
@@ -33,7 +33,7 @@ class Aggregator {
 
   // Returns the rows that will get nothing more, and forgets them. Their pods and groups keep what
   // they have added to those. This bounds the memory where many pods come and go.
-  Moment TakeEnded(absl::FunctionRef<bool(const Entity&, UnixNanos last_seen)> has_ended);
+  Moment TakeEnded(absl::FunctionRef<bool(const Entity&, WallTime last_seen)> has_ended);
 
  private:
   // This holds what one row has added to the summary so far.
@@ -49,8 +49,8 @@ class Aggregator {
   struct Track {
     std::shared_ptr<const Entity> entity;
     Figures counters;  // These are the last that were known.
-    UnixNanos seen_at = 0;
-    UnixNanos processes_time = 0;
+    WallTime seen_at;
+    WallTime processes_time;
     std::optional<Sums> sums;
   };
 
@@ -60,7 +60,7 @@ class Aggregator {
   Moment Finish(std::vector<Track*> tracks);
   void RollUp(const Row& member, absl::string_view parent_key);
 
-  std::optional<UnixNanos> began_at_;
+  std::optional<WallTime> began_at_;
   std::optional<Moment> span_;
   bool has_workloads_ = false;
   absl::node_hash_map<std::string, Track> tracks_;

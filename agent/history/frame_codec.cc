@@ -72,7 +72,7 @@ class Encoder {
     Write(static_cast<const Value&>(sample), message);
     auto& stamp = static_cast<wire::Stamp&>(
         *message.GetReflection()->MutableMessage(&message, FieldOf<Value, StampMember>(message)));
-    stamp.set_time(sample.time);
+    stamp.set_time(ToUnixNanos(sample.time));
     stamp.set_vanished(sample.vanished);
     return stamp;
   }
@@ -112,7 +112,7 @@ class Encoder {
       fields.SetUInt64(&message, field, value);
     } else if constexpr (std::is_same_v<T, int64_t>) {
       fields.SetInt64(&message, field, value);
-    } else if constexpr (std::is_same_v<T, MonoTime>) {
+    } else if constexpr (std::is_same_v<T, MonoTime> || std::is_same_v<T, WallTime>) {
       fields.SetInt64(&message, field, value.time_since_epoch().count());
     } else if constexpr (std::is_floating_point_v<T>) {
       fields.SetDouble(&message, field, value);
@@ -167,7 +167,7 @@ class Decoder {
     Read(message, static_cast<Value&>(sample));
     const auto& stamp = static_cast<const wire::Stamp&>(
         message.GetReflection()->GetMessage(message, FieldOf<Value, StampMember>(message)));
-    sample.time = stamp.time();
+    sample.time = FromUnixNanos(stamp.time());
     sample.vanished = stamp.vanished();
     return stamp;
   }
@@ -227,8 +227,8 @@ class Decoder {
       value = fields.GetUInt64(message, field);
     } else if constexpr (std::is_same_v<T, int64_t>) {
       value = fields.GetInt64(message, field);
-    } else if constexpr (std::is_same_v<T, MonoTime>) {
-      value = MonoTime(Duration(fields.GetInt64(message, field)));
+    } else if constexpr (std::is_same_v<T, MonoTime> || std::is_same_v<T, WallTime>) {
+      value = T(Duration(fields.GetInt64(message, field)));
     } else if constexpr (std::is_floating_point_v<T>) {
       value = static_cast<T>(fields.GetDouble(message, field));
       Require(std::isfinite(value), "a number that is not finite");

@@ -6,27 +6,27 @@ namespace cristat::history {
 namespace {
 
 // With the time that writing takes, at most five seconds are ever at risk.
-constexpr UnixNanos kBlockSpan = 4 * kSecond;
+constexpr Duration kBlockSpan = 4s;
 
-UnixNanos NearestSecond(UnixNanos time) { return (time + kSecond / 2) / kSecond * kSecond; }
+Duration NearestSecond(Duration length) { return (length + 500ms) / 1s * 1s; }
 
 }  // namespace
 
 // Rounding each time by itself would now and then skip a second or repeat one. So the seconds are
 // counted by the monotonic clock, for as long as the wall clock agrees to within one.
-UnixNanos Recorder::Stamp(Instant now, std::vector<Event>& events) {
-  if (!last_) return now.wall / kSecond * kSecond;
-  const UnixNanos counted =
-      last_->wall + std::max(NearestSecond(Duration(now.mono - last_->mono).count()), kSecond);
-  const Duration step(now.wall - counted - kSecond / 2);
-  if (std::chrono::abs(step) < std::chrono::milliseconds(1500)) return counted;
+WallTime Recorder::Stamp(Instant now, std::vector<Event>& events) {
+  if (!last_) return Floor(now.wall, 1s);
+  const WallTime counted =
+      last_->wall + std::max<Duration>(NearestSecond(now.mono - last_->mono), 1s);
+  const Duration step = now.wall - counted - 500ms;
+  if (std::chrono::abs(step) < 1500ms) return counted;
   events.push_back(ClockStepEvent(step));
-  return now.wall / kSecond * kSecond;
+  return Floor(now.wall, 1s);
 }
 
 std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Event> events) {
-  const UnixNanos time = Stamp(now, events);
-  if (last_ && (time <= last_->wall || time / kMinute != last_->wall / kMinute)) Flush();
+  const WallTime time = Stamp(now, events);
+  if (last_ && (time <= last_->wall || Floor(time, 1min) != Floor(last_->wall, 1min))) Flush();
   last_ = {time, now.mono};
   const Moment& moment = moments_.Make(frame, time);
   episode_detector_.Find(frame, moment, now.mono, events);
@@ -46,8 +46,7 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Ev
     fitted_oom_kills_ = oom_kills_ ? shares_.Fit(*oom_kills_) : OomKills();
   }
   // What follows a warning may be the end of this agent, or of the node.
-  if (time + kSecond - block_began_ >= kBlockSpan ||
-      std::ranges::any_of(events, &Event::is_warning)) {
+  if (time + 1s - block_began_ >= kBlockSpan || std::ranges::any_of(events, &Event::is_warning)) {
     Flush();
   }
   return events;

@@ -41,7 +41,7 @@ class Recorder {
   void Flush();
 
  private:
-  UnixNanos Stamp(Instant now, std::vector<Event>& events);
+  WallTime Stamp(Instant now, std::vector<Event>& events);
   Carryover MakeCarryover() const;
 
   const std::function<void(PackedBlock)> store_;
@@ -52,7 +52,7 @@ class Recorder {
   Shares shares_;
   BlockBuilder builder_;
   std::optional<Instant> last_;  // Its wall time is the whole second that the last frame was given.
-  UnixNanos block_began_ = 0;
+  WallTime block_began_;
   Frame frame_;  // This is the last that went into the block.
   // Ranking a pod's labels can be costly, so `fitted_oom_kills_` is made only when the totals
   // change.

@@ -11,25 +11,25 @@
 namespace cristat {
 
 // Each summary in a recording lies within one such step of the clock.
-inline constexpr UnixNanos kSummaryStep = 5 * kMinute;
+inline constexpr Duration kSummaryStep = 5min;
 
 // So many of the newest seconds may not be on the disk yet.
-inline constexpr UnixNanos kUnwritten = 5 * kSecond;
+inline constexpr Duration kUnwritten = 5s;
 
 // Both ends belong to it.
 struct TimeRange {
-  UnixNanos since = 0;
-  UnixNanos until = std::numeric_limits<UnixNanos>::max();
+  WallTime since;
+  WallTime until = WallTime::max();
 
-  bool Overlaps(UnixNanos first, UnixNanos last) const { return first <= until && last >= since; }
+  bool Overlaps(WallTime first, WallTime last) const { return first <= until && last >= since; }
 };
 
 // Says what a recording holds. There may be gaps in it.
 struct Extent {
   TimeRange all;
-  UnixNanos newest = 0;  // This is the end of `all`, unless the clock has been set back.
-  std::optional<UnixNanos> seconds_since;  // Before this it has only summaries.
-  UnixNanos figures_since = all.since;     // Before this it has only events.
+  WallTime newest;  // This is the end of `all`, unless the clock has been set back.
+  std::optional<WallTime> seconds_since;  // Before this it has only summaries.
+  WallTime figures_since = all.since;     // Before this it has only events.
 };
 
 // Gives the past to the commands for people. Things come in the order in which they happened, so
@@ -48,9 +48,9 @@ class Recording {
 
   // This is for a caller that sums the moments up in steps of that length, so any of that may have
   // been done already. The peaks of a group of pods follow only from the seconds.
-  virtual absl::Status ReadForSteps(TimeRange range, UnixNanos step, bool wants_seconds,
+  virtual absl::Status ReadForSteps(TimeRange range, Duration step, bool wants_seconds,
                                     absl::FunctionRef<bool(const Moment&)> visit) {
-    return ReadMoments(range, step % kSummaryStep == 0 && !wants_seconds, visit);
+    return ReadMoments(range, step % kSummaryStep == 0s && !wants_seconds, visit);
   }
 
   // Leaves out the events whose sequence is `after` or lower. It returns the value of `after` with

@@ -10,7 +10,6 @@
 namespace cristat::history {
 namespace {
 
-using namespace std::chrono_literals;
 using Label = Labels::value_type;
 
 // What each pod may have by itself. Its rows are those of its containers and volumes.

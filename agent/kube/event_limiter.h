@@ -13,7 +13,6 @@ namespace cristat::kube {
 class EventLimiter {
  public:
   bool Allows(const std::string& object, MonoTime now) {
-    using namespace std::chrono_literals;
     absl::erase_if(objects_, [now](const auto& entry) { return entry.second <= now; });
     MonoTime& object_full_at = objects_[object];
     const MonoTime object_next = std::max(object_full_at, now) + 5min;

@@ -19,8 +19,6 @@
 namespace cristat::kube {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr size_t kMaxWaiting = 100;
 constexpr int kMaxTries = 12;
 constexpr auto kRetryInterval = 10s;

@@ -10,8 +10,6 @@
 namespace cristat::kube {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr int kPageSize = 250;
 constexpr size_t kMaxEventBytes = 16 << 20;
 constexpr Clock::duration kListTimeout = 1min;

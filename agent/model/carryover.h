@@ -13,7 +13,7 @@ namespace cristat {
 using Names = std::array<std::string, 3>;
 
 struct TimedValue {
-  UnixNanos time = 0;
+  WallTime time;
   uint64_t value = 0;
 };
 
@@ -29,7 +29,7 @@ struct Trends {
 
 // This is what an agent takes over from the one before it, by way of the recording.
 struct Carryover {
-  UnixNanos time = 0;  // The earlier agent knew this then.
+  WallTime time;  // The earlier agent knew this then.
   Trends cpu;
   Trends memory;
   OomKills oom_kills;

@@ -6,7 +6,7 @@
 namespace cristat {
 namespace {
 
-void AddPart(Sample<DiskUse>& sum, const DiskUse& part, UnixNanos time) {
+void AddPart(Sample<DiskUse>& sum, const DiskUse& part, WallTime time) {
   sum += part;
   sum.time = std::min(sum.time, time);
 }

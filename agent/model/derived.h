@@ -13,7 +13,7 @@ namespace cristat {
 
 struct ProcessCount {
   uint64_t count = 0;
-  UnixNanos time = 0;
+  WallTime time;
 };
 
 // Counts the processes of a pod's containers, without the pause container's.

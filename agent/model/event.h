@@ -11,7 +11,7 @@ namespace cristat {
 // Something that happened to a container, a pod or the node. Its texts are valid UTF-8, and
 // docs/commands.md lists the kinds with their details.
 struct Event {
-  UnixNanos time = 0;
+  WallTime time;
   std::string kind;  // It is such as "oom-kill".
   bool is_warning = true;
 

@@ -22,11 +22,11 @@ enum class Role : uint8_t { kNode, kSystem, kPod, kPause, kContainer };
 struct Target {
   Key key;
   Role role = Role::kContainer;
-  bool live = false;             // It runs now. After it has ended, its last samples remain.
-  std::string cgroup;            // It is empty if no cgroup on the node describes the target.
-  uint64_t pid = 0;              // This is its first process, or 0 if that is unknown.
-  UnixNanos counting_since = 0;  // Its CPU time was zero then. This is 0 if unknown.
-  uint64_t cpu_shares = 0;       // The runtime was asked for these. This is 0 if unknown.
+  bool live = false;        // It runs now. After it has ended, its last samples remain.
+  std::string cgroup;       // It is empty if no cgroup on the node describes the target.
+  uint64_t pid = 0;         // This is its first process, or 0 if that is unknown.
+  WallTime counting_since;  // Its CPU time was zero then. This is 0 if unknown.
+  uint64_t cpu_shares = 0;  // The runtime was asked for these. This is 0 if unknown.
 
   bool IsReadable() const { return live && !cgroup.empty(); }
   bool operator==(const Target&) const = default;
@@ -48,7 +48,7 @@ struct Identity {
   std::string id;
   std::string name;
   uint32_t attempt = 0;
-  UnixNanos created_at = 0;
+  WallTime created_at;
   Labels labels;
   Labels annotations;
 };
@@ -58,8 +58,8 @@ BOOST_DESCRIBE_STRUCT(Identity, (), (id, name, attempt, created_at, labels, anno
 struct Exit {
   int64_t code = 0;
   std::string reason;  // It is such as "Completed", "Error" or "OOMKilled".
-  UnixNanos started_at = 0;
-  UnixNanos finished_at = 0;
+  WallTime started_at;
+  WallTime finished_at;
 };
 BOOST_DESCRIBE_STRUCT(Exit, (), (code, reason, started_at, finished_at))
 
@@ -99,7 +99,7 @@ struct Sandbox : Identity {
   std::string namespace_name;
   std::string image;
   std::string log_folder;
-  UnixNanos cgroup_created_at = 0;  // A pod keeps its cgroup when it gets a new sandbox.
+  WallTime cgroup_created_at;  // A pod keeps its cgroup when it gets a new sandbox.
   bool host_network = false;
   bool isolated = false;  // It runs in a VM or under gVisor, so the node cannot see its containers.
   bool described = false;
@@ -138,7 +138,7 @@ BOOST_DESCRIBE_STRUCT(EndedContainer, (), (sandbox, container, ended_at))
 // program has made inside a pod.
 struct Group {
   Target target;
-  UnixNanos created_at = 0;
+  WallTime created_at;
   bool operator==(const Group&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(Group, (), (target, created_at))
@@ -148,7 +148,7 @@ BOOST_DESCRIBE_STRUCT(Group, (), (target, created_at))
 struct SystemContainer {
   std::string name;
   size_t group = 0;  // This is an index into Inventory::groups.
-  UnixNanos started_at = 0;
+  WallTime started_at;
   bool operator==(const SystemContainer&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(SystemContainer, (), (name, group, started_at))

@@ -23,7 +23,7 @@ struct Entity {
   std::string pod;  // A pod has its own name here too.
   std::string name;
   std::string id;
-  UnixNanos created_at = 0;
+  WallTime created_at;
   Labels labels;  // Only a pod has these.
   bool uses_host_network = false;
   Workload workload;  // This is a pod's as far as it is known, or what a workload's row is about.
@@ -55,11 +55,11 @@ std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind);
 
 // This holds what a span of time knows beyond the value of each figure.
 struct SummaryStats {
-  uint32_t seconds = 0;            // The entity was seen in this many.
-  Figures peaks;                   // The figures whose value is a mean have these two.
-  Figures peak_offsets;            // They are in seconds from the moment's time.
-  Figures increases;               // The counters have these.
-  UnixNanos first_created_at = 0;  // The earliest of all that share the row by name. 0 if unknown.
+  uint32_t seconds = 0;       // The entity was seen in this many.
+  Figures peaks;              // The figures whose value is a mean have these two.
+  Figures peak_offsets;       // They are in seconds from the moment's time.
+  Figures increases;          // The counters have these.
+  WallTime first_created_at;  // The earliest of all that share the row by name. 0 if unknown.
 
   // These count the seconds, by multiples of the figure's unit.
   Histogram cpu;
@@ -69,7 +69,7 @@ struct SummaryStats {
 struct Row {
   std::shared_ptr<const Entity> entity;
   Figures figures;
-  UnixNanos time = 0;  // Its CPU use was read then. This is 0 if it has none.
+  WallTime time;  // Its CPU use was read then. This is 0 if it has none.
   std::shared_ptr<const Sample<Processes>> processes;
   std::shared_ptr<const SummaryStats> stats;  // Only the rows of a summary have one.
 
@@ -88,8 +88,8 @@ std::string DescribeMissing(const MissingNodes& nodes);
 
 struct Moment {
   // These are its first and its last second.
-  UnixNanos time = 0;
-  UnixNanos end = 0;
+  WallTime time;
+  WallTime end;
   uint32_t seconds = 1;  // A summary with a gap in it has fewer than lie between the two.
   bool is_summary = false;
   bool is_standalone = false;

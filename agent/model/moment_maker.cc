@@ -84,7 +84,7 @@ Entity Describe(const Frame& frame, const Sandbox& sandbox) {
           sandbox.name,
           sandbox.name,
           sandbox.id,
-          sandbox.cgroup_created_at != 0 ? sandbox.cgroup_created_at : sandbox.created_at,
+          sandbox.cgroup_created_at != kEpoch ? sandbox.cgroup_created_at : sandbox.created_at,
           UsersLabels(sandbox),
           sandbox.host_network,
           WorkloadOf(frame, sandbox),
@@ -99,7 +99,7 @@ Entity Describe(const Sandbox& sandbox, const Identity& container) {
 
 }  // namespace
 
-const Moment& MomentMaker::Make(const Frame& frame, UnixNanos time) {
+const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
   if (std::exchange(inventory_, frame.inventory) != frame.inventory) entities_ = {};
   if (std::exchange(specs_, frame.pod_specs) != frame.pod_specs) entities_ = {};
   moment_.time = moment_.end = time;

@@ -20,7 +20,7 @@ struct OomKill {
 class MomentMaker {
  public:
   // The result holds until the next call.
-  const Moment& Make(const Frame& frame, UnixNanos time);
+  const Moment& Make(const Frame& frame, WallTime time);
 
   // Counts this second's kills in the last moment that was made. A container that has died, maybe
   // before any sample, gets a row for that, and so does its pod.

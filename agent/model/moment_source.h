@@ -28,7 +28,7 @@ class NodeMoments final : public MomentSource {
   absl::StatusOr<Present> FetchPresent() override {
     const absl::StatusOr<Snapshot> snapshot = frames_.Fetch();
     if (!snapshot.ok()) return snapshot.status();
-    return Present{maker_.Make(snapshot->frame, 0), snapshot->agent.is_stalled};
+    return Present{maker_.Make(snapshot->frame, kEpoch), snapshot->agent.is_stalled};
   }
 
  private:

@@ -37,9 +37,9 @@ struct ReportedFilesystems {
 // The runtime's own numbers for a running container, which `cristat check` compares with.
 struct ReportedUsage {
   std::string name;
-  UnixNanos cpu_time = 0;
+  WallTime cpu_time;
   uint64_t cpu_usage_ns = 0;
-  UnixNanos memory_time = 0;
+  WallTime memory_time;
   Count working_set;
 };
 

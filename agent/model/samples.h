@@ -27,7 +27,7 @@ inline constexpr uint64_t kUnlimited = std::numeric_limits<uint64_t>::max();
 // A value, with the time at which the system was read.
 template <typename Value>
 struct Sample : Value {
-  UnixNanos time = 0;
+  WallTime time;
   bool vanished = false;  // The cgroup has been removed since.
 };
 
@@ -130,7 +130,7 @@ struct Memory {
 
   // While usage hardly moves, what it is made of is read less often. This is set if that was before
   // the sample's time.
-  std::optional<UnixNanos> breakdown_time;
+  std::optional<WallTime> breakdown_time;
 
   Count WorkingSet() const { return Remainder(usage, inactive_file); }
   Count Unreclaimable() const {
@@ -372,7 +372,7 @@ BOOST_DESCRIBE_STRUCT(Space, (), (capacity, available, used, inodes, inodes_free
 
 struct Volume {
   std::string name;
-  UnixNanos time = 0;
+  WallTime time;
   DiskUse use;
   std::optional<Space> space;
   bool ephemeral = false;  // It counts toward the pod's ephemeral storage.

@@ -64,7 +64,7 @@ struct PodUsage {
 };
 
 struct NodeUsage {
-  UnixNanos time = 0;       // It is a whole millisecond of the node's clock.
+  WallTime time;            // It is a whole millisecond of the node's clock.
   bool is_scraped = false;  // It comes from kubelet, which has only CPU and memory, and no UIDs.
 
   // These are absent until the source has watched the node for a whole window.

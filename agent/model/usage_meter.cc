@@ -6,8 +6,6 @@
 namespace cristat {
 namespace {
 
-using namespace std::chrono_literals;
-
 // A container that has ended counts as using nothing for this long, and is then left out. Kubelet
 // waits 10 to 15 s before it restarts one that has failed twice, and then has to start it.
 constexpr Duration kRestartTime = 25s;
@@ -120,7 +118,7 @@ void UsageMeter::AddContainer(const Frame& frame, Track& track) {
 
 void UsageMeter::AddPod(const Frame& frame, PodTrack& pod) {
   const Sandbox& sandbox = *pod.sandbox;
-  const auto add = [&](UnixNanos time, std::array<uint64_t, 2> values, UnixNanos& read_at,
+  const auto add = [&](WallTime time, std::array<uint64_t, 2> values, WallTime& read_at,
                        CounterHistory<2>& history) {
     if (std::exchange(read_at, time) != time) history.Add(now_.MonoTimeOf(time), values, kept_);
   };
@@ -157,7 +155,7 @@ void UsageMeter::MakeLayout() {
 }
 
 NodeUsage UsageMeter::Measure(Duration window) const {
-  NodeUsage usage{.time = now_.wall / 1'000'000 * 1'000'000, .layout = layout_};
+  NodeUsage usage{.time = Floor(now_.wall, 1ms), .layout = layout_};
   if (node_.is_measured && node_.working_set) {
     const MonoTime end = node_.cpu.end();
     if (const auto rises = node_.cpu.Rise(end - window, end)) {

@@ -26,7 +26,7 @@ class UsageMeter {
   struct Track {
     const Container* running = nullptr;  // It points into inventory_.
     Key key;                             // The history ends with the counters of this attempt.
-    UnixNanos read_at = 0;
+    WallTime read_at;
     CounterHistory<3> cpu;  // These are its CPU time, its periods and its throttled periods.
     MonoTime still_since = MonoTime::max();  // It had used nothing from then until its history.
     std::optional<MonoTime> born_at;         // It is absent unless the first attempt was seen.
@@ -43,8 +43,8 @@ class UsageMeter {
     bool is_shown = false;
     MonoTime shown_at;
     std::map<std::string, Track> containers;
-    UnixNanos pressure_read_at = 0;
-    UnixNanos network_read_at = 0;
+    WallTime pressure_read_at;
+    WallTime network_read_at;
     CounterHistory<2> pressure;
     CounterHistory<2> network;
   };

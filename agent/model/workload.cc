@@ -27,11 +27,11 @@ std::pair<absl::string_view, absl::string_view> SplitSuffix(absl::string_view na
 
 // A CronJob ends the name of each Job with the minute for which it was scheduled. A date such as
 // 20260105 has as many digits, but read as a minute it lies decades back.
-bool IsScheduledMinute(absl::string_view suffix, UnixNanos pod_created_at) {
+bool IsScheduledMinute(absl::string_view suffix, WallTime pod_created_at) {
   constexpr int64_t kDay = 24 * 60;
   uint32_t minute = 0;
   if (!absl::SimpleAtoi(suffix, &minute)) return false;
-  const int64_t delay = pod_created_at / kMinute - minute;
+  const int64_t delay = pod_created_at.time_since_epoch() / 1min - minute;
   return delay >= -kDay && delay <= 365 * kDay;
 }
 
@@ -64,7 +64,7 @@ bool IsWorkloadLabel(absl::string_view key) {
   return std::ranges::count(kKeys, key) > 0;
 }
 
-Workload WorkloadAbove(Workload controller, const Labels& pod_labels, UnixNanos pod_created_at) {
+Workload WorkloadAbove(Workload controller, const Labels& pod_labels, WallTime pod_created_at) {
   const auto [stem, suffix] = SplitSuffix(controller.name);
   if (stem.empty() || suffix.empty()) return controller;
   if (controller.kind == "ReplicaSet" && suffix == LabelValue(pod_labels, kTemplateHash)) {
@@ -76,7 +76,7 @@ Workload WorkloadAbove(Workload controller, const Labels& pod_labels, UnixNanos 
   return controller;
 }
 
-Workload WorkloadByLabels(absl::string_view pod, const Labels& labels, UnixNanos created_at) {
+Workload WorkloadByLabels(absl::string_view pod, const Labels& labels, WallTime created_at) {
   return WorkloadAbove(ControllerByLabels(pod, labels), labels, created_at);
 }
 

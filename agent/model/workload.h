@@ -28,9 +28,9 @@ bool IsWorkloadLabel(absl::string_view key);
 
 // Goes from a pod's controller to that controller's own: from a ReplicaSet to its Deployment, and
 // from a Job to its CronJob. Both show in the names that those give.
-Workload WorkloadAbove(Workload controller, const Labels& pod_labels, UnixNanos pod_created_at);
+Workload WorkloadAbove(Workload controller, const Labels& pod_labels, WallTime pod_created_at);
 
 // Tells the workload from the labels that Kubernetes' own controllers put on their pods.
-Workload WorkloadByLabels(absl::string_view pod, const Labels& labels, UnixNanos created_at);
+Workload WorkloadByLabels(absl::string_view pod, const Labels& labels, WallTime created_at);
 
 }  // namespace cristat

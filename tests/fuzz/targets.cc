@@ -404,10 +404,10 @@ void Selector(Text text) {
 }
 
 void TypedAmounts(Text text) {
-  constexpr UnixNanos kNow = 1'767'582'720 * kSecond;
-  const absl::StatusOr<UnixNanos> time = ParseTime(text, kNow, kNow);
-  MUST(!time.ok() || (*time >= 0 && *time % kSecond == 0));
-  MUST(ParseLength(text).value_or(0) >= 0);
+  constexpr WallTime kNow = FromUnixSeconds(1'767'582'720);
+  const absl::StatusOr<WallTime> time = ParseTime(text, kNow, kNow);
+  MUST(!time.ok() || (*time >= kEpoch && *time == Floor(*time, 1s)));
+  MUST(ParseLength(text).value_or(0s) >= 0s);
   MUST(ParseQuantity(text).value_or(0) <= INT64_MAX);
 }
 
@@ -471,7 +471,7 @@ void ApiRequest(Text text) {
   MUST(parsed.ok() || absl::IsInvalidArgument(parsed.status()));
   if (!parsed.ok()) return;
   // A query must select nothing beyond what was reviewed.
-  if (const auto asked = cluster::QueryRequest::Parse(*parsed, request.query, kMinute);
+  if (const auto asked = cluster::QueryRequest::Parse(*parsed, request.query, kEpoch + 1min);
       asked.ok()) {
     const bool is_about_node = asked->query.is_about_node();
     MUST(is_about_node == action.resource.starts_with("node"));
@@ -527,8 +527,8 @@ void PushedReport(Text text) {
 // The two halves are one scrape after another.
 void KubeletScrapes(Text text) {
   cluster::KubeletUsage kubelet;
-  CheckUsage(kubelet.Add(text.substr(0, text.size() / 2), kSecond));
-  CheckUsage(kubelet.Add(text.substr(text.size() / 2), 20 * kSecond));
+  CheckUsage(kubelet.Add(text.substr(0, text.size() / 2), kEpoch + 1s));
+  CheckUsage(kubelet.Add(text.substr(text.size() / 2), kEpoch + 20s));
 }
 
 // The text is all that a client sends on a connection, and it comes in two parts.

@@ -53,6 +53,11 @@ class RandomFrames {
   }
   void Fill(Role& role) { role = static_cast<Role>(Below(5)); }
   void Fill(Container::State& state) { state = static_cast<Container::State>(Below(4)); }
+  void Fill(WallTime& time) {
+    int64_t nanos = 0;
+    Fill(nanos);
+    time = FromUnixNanos(nanos);
+  }
   void Fill(bool& flag) { flag = Below(4) != 0; }
   void Fill(uint32_t& number) { number = Below(3); }
   void Fill(uint64_t& number) {

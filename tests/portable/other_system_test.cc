@@ -12,7 +12,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 

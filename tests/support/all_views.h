@@ -34,7 +34,7 @@ inline std::map<std::string, std::string> AllViews(const Frame& frame) {
   PrometheusEncoder(kResource, {}).Encode(frame, nullptr, views["/metrics/resource"]);
   PrometheusEncoder(kCadvisor, copied).Encode(frame, nullptr, views["/metrics/cadvisor"]);
   PrometheusEncoder(kOwn, copied).Encode(frame, &health, views["/metrics"]);
-  const Moment moment = MomentMaker().Make(frame, 0);
+  const Moment moment = MomentMaker().Make(frame, kEpoch);
   views["top"] = top::AsTable(top::Arrange(moment, {}));
   views["top -o json"] = top::AsJson(top::Arrange(moment, {}), moment, {});
   const top::ViewOptions folded{top::Fold::kNamespace};

@@ -13,17 +13,16 @@
 namespace cristat::cluster {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr UnixNanos kNoon = 1'767'268'800 * kSecond;
+constexpr WallTime kNoon = FromUnixSeconds(1'767'268'800);
 constexpr const char* kPods = "/apis/metrics.k8s.io/v1beta1/namespaces/shop/pods";
 constexpr const char* kCustom = "/apis/custom.metrics.k8s.io/v1beta2/namespaces/shop";
 
 std::shared_ptr<NodeUsage> UsageOf(const std::string& pod,
                                    const std::vector<std::string>& containers, uint64_t nano_cores,
-                                   UnixNanos time = kNoon) {
+                                   WallTime time = kNoon) {
   const auto count = static_cast<uint32_t>(containers.size());
   return std::make_shared<NodeUsage>(NodeUsage{
       .time = time,
@@ -45,8 +44,13 @@ class Apis : public testing::Test {
   }
 
   void AddPod(const std::string& name, std::vector<std::string> running, const char* node = "one") {
-    cluster_.PutPod(
-        {"shop", name, "uid", node, 1, {{{{"app", name}}}, std::move(running), {"setup"}}}, 1);
+    cluster_.PutPod({"shop",
+                     name,
+                     "uid",
+                     node,
+                     kEpoch + 1ns,
+                     {{{{"app", name}}}, std::move(running), {"setup"}}},
+                    1);
   }
 
   void Push(std::shared_ptr<NodeUsage> usage, const char* node = "one") {
@@ -90,12 +94,13 @@ TEST_F(Apis, APodIsServedWholeOrNotAtAll) {
 }
 
 TEST_F(Apis, FiguresFromBeforeAContainersStartAreWholeWithoutIt) {
-  cluster_.PutPod({"shop", "web", "uid", "one", 1, {{}, {"app"}, {"setup"}}, {{"app", kNoon}}}, 1);
+  cluster_.PutPod(
+      {"shop", "web", "uid", "one", kEpoch + 1ns, {{}, {"app"}, {"setup"}}, {{"app", kNoon}}}, 1);
   Push(UsageOf("web", {"setup"}, 1));
   EXPECT_THAT(Web(), HasSubstr("setup"));
-  Push(UsageOf("web", {"proxy", "setup"}, 1, kNoon + kSecond));
+  Push(UsageOf("web", {"proxy", "setup"}, 1, kNoon + 1s));
   EXPECT_THAT(Web(), AllOf(HasSubstr("proxy"), Not(HasSubstr("setup"))));
-  Push(UsageOf("web", {"proxy", "setup"}, 1, kNoon + 6 * kSecond));
+  Push(UsageOf("web", {"proxy", "setup"}, 1, kNoon + 6s));
   EXPECT_THAT(Web(), HasSubstr("404 "));
 }
 
@@ -155,12 +160,12 @@ TEST_F(Apis, ASilentNodeExpires) {
 
 TEST_F(Apis, TheLastAgentsFiguresBridgeANewOnesFirstWindow) {
   Push(UsageOf("web", {"app"}, 7));
-  const auto cold = UsageOf("web", {"app"}, 9, kNoon + kSecond);
+  const auto cold = UsageOf("web", {"app"}, 9, kNoon + 1s);
   cold->window_ms = cold->pods[0].window_ms = std::nullopt;
   Push(cold);
   Push(cold);
   EXPECT_THAT(Web(), HasSubstr("7n"));
-  const auto warm = UsageOf("web", {"app"}, 8, kNoon + 10 * kSecond);
+  const auto warm = UsageOf("web", {"app"}, 8, kNoon + 10s);
   warm->pods[0].receive_rate.reset();
   Push(warm);
   EXPECT_THAT(Web(), HasSubstr("8n"));
@@ -257,7 +262,7 @@ TEST(Pods, AStaticOneHasTheRuntimesUidAndASidecarIsNoFinishedContainer) {
 }
 
 TEST(Pods, OnlyARecentRestartIsALateStart) {
-  const std::string now = absl::FormatTime(absl::FromUnixNanos(WallNow()));
+  const std::string now = absl::FormatTime(absl::FromChrono(WallNow()));
   rapidjson::Document json;
   kube::Parse(absl::StrFormat(R"({"status":{"containerStatuses":[
       {"name":"first","restartCount":0,"state":{"running":{"startedAt":"%1$s"}}},
@@ -280,7 +285,7 @@ TEST(KubeletScrapes, GiveRatesOnlyWithinOneLifeOfAContainer) {
                                  "container_memory_working_set_bytes%1$s 1e+06 %3$d000\n"
                                  "container_start_time_seconds%1$s %4$d\n",
                                  labels, cpu_seconds, second, started),
-                 0)
+                 kEpoch)
             .value();
     const Count nano_cores = usage.containers.at(0).nano_cores;
     return nano_cores ? static_cast<int64_t>(*nano_cores / 1'000'000) : -1;
@@ -293,8 +298,8 @@ TEST(KubeletScrapes, GiveRatesOnlyWithinOneLifeOfAContainer) {
   EXPECT_EQ(millicores(1, 1030, 1029), -1) << "it has just restarted";
   EXPECT_EQ(millicores(3, 1060, 1045), 200) << "it has restarted 15 s ago";
   EXPECT_EQ(millicores(0, 1070, 1045), -1) << "kubelet does not know";
-  EXPECT_THAT(kubelet.Add("<html>", 0).status().message(), HasSubstr("no figures"));
-  EXPECT_THAT(kubelet.Add("node_cpu_usage_seconds_total x", 0).status().message(),
+  EXPECT_THAT(kubelet.Add("<html>", kEpoch).status().message(), HasSubstr("no figures"));
+  EXPECT_THAT(kubelet.Add("node_cpu_usage_seconds_total x", kEpoch).status().message(),
               HasSubstr("cannot read"));
 }
 

@@ -8,8 +8,6 @@
 namespace cristat::cluster {
 namespace {
 
-using namespace std::chrono_literals;
-
 std::string NewCa() {
   return std::string{
       absl::StripAsciiWhitespace(net::SelfSignedServiceCertificate("a.b.svc")->certificate)};

@@ -20,7 +20,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using Reply = absl::StatusOr<std::string>;
 
 class CriServing : public testing::Test {

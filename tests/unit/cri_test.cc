@@ -22,7 +22,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using Ids = std::vector<std::string>;
 using runtime::RequestFor;
 
@@ -122,7 +121,8 @@ TEST_F(CriAnswers, EveryFieldOfAContainerHoldsItsFigure) {
   a_.annotations = {{"note", std::string(20'000, 'x')}};
   node_.rest.layer_filesystem = "/layers";
   node_.Publish();
-  node_.Put(&Frame::cpu, a_.target, {{.usage_ns = 1, .nano_cores = 77, .mean_nano_cores = 2}, 101});
+  node_.Put(&Frame::cpu, a_.target,
+            {{.usage_ns = 1, .nano_cores = 77, .mean_nano_cores = 2}, FromUnixNanos(101)});
   node_.Put(&Frame::memory, a_.target,
             {{.usage = 1000,
               .rss = 3,
@@ -131,10 +131,11 @@ TEST_F(CriAnswers, EveryFieldOfAContainerHoldsItsFigure) {
               .page_faults = 5,
               .major_page_faults = 6,
               .limits = {.limit = 4000, .swap_limit = 14}},
-             102});
+             FromUnixNanos(102)});
   node_.Put(&Frame::pressure, a_.target,
-            {{Pressure{{7, 0.5, 1.5, 2.5}}, Pressure{{8}, Stall{9}}, Pressure{{11}}}, 103});
-  node_.Put(&Frame::writable_layers, a_.target, {{{12, 13}}, 104});
+            {{Pressure{{7, 0.5, 1.5, 2.5}}, Pressure{{8}, Stall{9}}, Pressure{{11}}},
+             FromUnixNanos(103)});
+  node_.Put(&Frame::writable_layers, a_.target, {{{12, 13}}, FromUnixNanos(104)});
 
   const v1::ContainerStats stats = StatsOf(a_);
   EXPECT_EQ(stats.attributes().metadata().name(), "a");
@@ -190,7 +191,8 @@ TEST_F(CriAnswers, APodHasTheMemoryAndProcessesOfItsContainers) {
 
 TEST_F(CriAnswers, APodHasANetworkUnlessItIsTheHosts) {
   Sweep();
-  node_.Put(&Frame::network, web_.pod, {{{{"eth0", {1, 0, 2}, {3, 0, 4}}, {"net1"}}}, 105});
+  node_.Put(&Frame::network, web_.pod,
+            {{{{"eth0", {1, 0, 2}, {3, 0, 4}}, {"net1"}}}, FromUnixNanos(105)});
   const v1::NetworkUsage network = StatsOf(web_).network();
   EXPECT_EQ(network.time(), 105);
   EXPECT_EQ(network.default_interface().received_bytes().value(), 1);

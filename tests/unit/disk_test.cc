@@ -26,8 +26,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Bytes and inodes, in a form that GoogleTest can print.
 using Use = std::pair<uint64_t, uint64_t>;
 
@@ -223,7 +221,7 @@ TEST(WalkedFolder, ALongWalkIsNotRestartedAndIsStampedWithItsStart) {
   Fill(tree, "large", 3000);
   WalkQueue queue;
   WalkedFolder folder(tree.Path("large"), queue);
-  const UnixNanos start = WallNow();
+  const WallTime start = WallNow();
   int taken = 1;
   for (; taken < 100 && !Step(folder); ++taken) {
     clock.Advance(10s);
@@ -263,7 +261,7 @@ TEST(WalkedFolder, AFailedWalkKeepsTheLastResultAndOnlyAMissingFolderIsNoFault) 
   WalkQueue queue;
   WalkedFolder folder(tree.Path("layer"), queue);
   ASSERT_TRUE(Step(folder));
-  const UnixNanos time = folder.last()->time;
+  const WallTime time = folder.last()->time;
   tree.Remove("layer");
   folder.MarkDue();
   EXPECT_FALSE(Step(folder));
@@ -326,12 +324,12 @@ TEST(SpaceReader, AHungMountCostsOneCallAndOnlyItsOwnFigures) {
     return faults;
   };
   ASSERT_TRUE(Eventually([&] { return refresh().count == 0; }));
-  const UnixNanos last_answer = reader.Find("nfs").value().time;
+  const WallTime last_answer = reader.Find("nfs").value().time;
 
   server->gone = true;
   server->calls = 0;
   for (int i = 0; i < 5; ++i) {
-    const UnixNanos before = WallNow();
+    const WallTime before = WallNow();
     EXPECT_GE(refresh().count, 1);
     EXPECT_TRUE(Eventually([&] {
       return reader.Find("a").value().time >= before && reader.Find("b").value().time >= before;
@@ -438,7 +436,7 @@ TEST_F(DiskCollecting, ALargeLayerWaitsForItsBudgetUnlessKubeletHasNoOtherCount)
   const auto is_counted_anew = [&](bool has_stats_callers) {
     clock.Advance(1h);
     if (has_stats_callers) node_.store.NoteStatsCall();
-    const UnixNanos start = WallNow();
+    const WallTime start = WallNow();
     Collect();
     return node_.Get(&Frame::writable_layers, app_.target).time >= start;
   };
@@ -456,10 +454,11 @@ TEST_F(DiskCollecting, SmallVolumesThatUseUpTheBudgetDoNotStarveALargeLayer) {
     Fill(tree_, "host" + VolumePath("empty-dir", absl::StrCat("small", i).c_str()), 400);
   }
   int counts = 0;
-  for (UnixNanos sweep = 0, last = 0; sweep < 300 && counts < 5; ++sweep) {
+  WallTime last;
+  for (int sweep = 0; sweep < 300 && counts < 5; ++sweep) {
     clock.Advance(1h);
     Collect();
-    const UnixNanos time = node_.Get(&Frame::writable_layers, app_.target).time;
+    const WallTime time = node_.Get(&Frame::writable_layers, app_.target).time;
     counts += std::exchange(last, time) != time;
   }
   EXPECT_EQ(counts, 5);

@@ -11,7 +11,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -45,11 +44,11 @@ class Events : public testing::Test {
     node_.store.Publish(&Frame::memory, std::move(samples));
   }
 
-  void End(int code, const std::string& reason, UnixNanos at = WallNow()) {
+  void End(int code, const std::string& reason, WallTime at = WallNow()) {
     app_.state = Container::State::kExited;
     app_.target.live = false;
     app_.oom_killed = reason == "OOMKilled";
-    app_.exit = {code, reason, at - 100 * kSecond, at};
+    app_.exit = {code, reason, at - 100s, at};
   }
 
   void List(const std::string& name, uint64_t pid) {
@@ -62,7 +61,7 @@ class Events : public testing::Test {
   Container& app_ = node_.AddContainer(pod_, "app");
   std::vector<history::BlockHeader> blocks_;
   history::Recorder recorder_{
-      {WallNow() + kSecond, MonoNow() - 1min},
+      {WallNow() + 1s, MonoNow() - 1min},
       [this](const history::PackedBlock& block) { blocks_.push_back(block.header); }};
   Event last_;
   uint64_t other_kills_ = 0;
@@ -101,7 +100,7 @@ TEST_F(Events, AnOldKillIsNotTheReasonOfAnExit) {
 
 TEST_F(Events, AKillIsTheReasonOfAnExitThatTheRuntimeTellsOfLate) {
   UseMemory(1, /*oom_kills=*/1);
-  const UnixNanos died_at = WallNow();
+  const WallTime died_at = WallNow();
   Run(20);
   UseMemory(1, /*oom_kills=*/1);
   End(137, "OOMKilled", died_at);
@@ -147,9 +146,9 @@ TEST(HighWater, LeavesOutOnlyTheCacheThatWasSurelyThere) {
 TEST_F(Events, AKillFromBeforeTheAgentIsNewsOnlyIfTheLastAgentMissedIt) {
   UseMemory(2, /*oom_kills=*/3);
   auto carryover = std::make_shared<Carryover>(Carryover{.time = WallNow()});
-  EXPECT_THAT(history::Recorder({WallNow() + kSecond, MonoNow()}, nullptr)
-                  .Add(*node_.frame(), Instant::Now()),
-              IsEmpty());
+  EXPECT_THAT(
+      history::Recorder({WallNow() + 1s, MonoNow()}, nullptr).Add(*node_.frame(), Instant::Now()),
+      IsEmpty());
   carryover->lifetime_peaks = {{app_.id, kMiB}};
   carryover->reported_oom_kills = {{app_.id, 1}};
   recorder_.Inherit(carryover);
@@ -202,13 +201,13 @@ TEST_F(Events, BlocksAreShortAndSpanNoMinuteAndNoStepBack) {
   clock_.StepWall(-30s);
   EXPECT_THAT(Run(70), ElementsAre("clock-step"));
   recorder_.Flush();
-  UnixNanos recorded = 0;
+  Duration recorded{};
   for (const history::BlockHeader& block : blocks_) {
-    EXPECT_LE(block.last_time - block.first_time, 3 * kSecond);
-    EXPECT_EQ(block.first_time / kMinute, block.last_time / kMinute);
-    recorded += block.last_time + kSecond - block.first_time;
+    EXPECT_LE(block.last_time - block.first_time, 3s);
+    EXPECT_EQ(Floor(block.first_time, 1min), Floor(block.last_time, 1min));
+    recorded += block.last_time + 1s - block.first_time;
   }
-  EXPECT_EQ(recorded, 140 * kSecond);
+  EXPECT_EQ(recorded, 140s);
 }
 
 TEST_F(Events, OomTotalsGoOnWhetherTheCarryoverComesEarlyOrLate) {

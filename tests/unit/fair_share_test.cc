@@ -17,7 +17,6 @@
 namespace cristat::test::fairness {
 namespace {
 
-using namespace std::chrono_literals;
 using query::PackedAnswer;
 using query::WorkerPool;
 

@@ -34,7 +34,6 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::Pair;
 using ::testing::StartsWith;
-using namespace std::chrono_literals;
 
 template <typename T>
 std::string Error(const absl::StatusOr<T>& result) {

@@ -33,7 +33,6 @@ using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
-using namespace std::chrono_literals;
 
 constexpr int kTimeoutSeconds = 8;  // below every default time-out of the server
 

@@ -19,7 +19,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using runtime::ParseVerboseInfo;
 
 std::string Id(char digit = 'c') { return std::string(63, '1') + digit; }
@@ -318,7 +317,7 @@ TEST(NodeGroups, FindsKubeletButNotAContainerThatTakesItsName) {
     found.push_back(system.name + " " + inventory.groups[system.group].target.cgroup);
   }
   ASSERT_EQ(found, (std::vector<std::string>{"kubelet /kubelet", "pods /kubepods"}));
-  EXPECT_EQ(inventory.system_containers[0].started_at, 1002 * kBillion);
+  EXPECT_EQ(inventory.system_containers[0].started_at, FromUnixSeconds(1002));
 }
 
 TEST(Tracker, AloneItFollowsTheCgroupsThatHoldProcesses) {

@@ -12,7 +12,7 @@
 
 namespace cristat::test {
 
-inline constexpr UnixNanos kMidnight = 1'767'571'200 * kSecond;
+inline constexpr WallTime kMidnight = FromUnixSeconds(1'767'571'200);
 inline constexpr double kMebibyte = 1 << 20;
 
 // A Deployment's pod with the one container "app". Its rows are given a second after kMidnight.
@@ -39,7 +39,7 @@ struct MadeUpPod {
                Name(),
                Name(),
                Name(),
-               kMidnight + first * kSecond,
+               kMidnight + first * 1s,
                {{"app", deployment}},
                false,
                {kind, deployment},
@@ -54,7 +54,7 @@ struct MadeUpPod {
   }
 
   Event OomKill(int64_t second, double limit) const {
-    return {.time = kMidnight + second * kSecond,
+    return {.time = kMidnight + second * 1s,
             .kind = "oom-kill",
             .namespace_name = namespace_name,
             .pod = Name(),
@@ -81,7 +81,7 @@ class MadeUpRecording {
         }
         continue;
       }
-      Moment moment{kMidnight + second * kSecond, kMidnight + second * kSecond};
+      Moment moment{kMidnight + second * 1s, kMidnight + second * 1s};
       moment.rows.emplace_back(Row{MakeEntity({.name = "host"})}).figures.Set(Figure::kCpu, 2.0);
       for (const MadeUpPod& pod : pods) pod.AddRows(second, moment);
       builder.Add(moment);

@@ -5,7 +5,7 @@
 
 namespace cristat::test::advice {
 
-inline constexpr UnixNanos kDay = 24 * 60 * kMinute;
+inline constexpr Duration kDay = 24h;
 
 inline ProfileKey Web() { return {"shop", "Deployment", "web", "app"}; }
 
@@ -25,7 +25,7 @@ inline Phase Even(double cores, double bytes, uint64_t seconds) {
 // Three pods have each used 200m and 100 MiB for a day.
 inline Profile Oversized() {
   return {.steady = Even(0.2, 100 * kMebibyte, 86'400),
-          .spans = {{kMidnight, kMidnight + kDay - kSecond}},
+          .spans = {{kMidnight, kMidnight + kDay - 1s}},
           .settings = {1, 2, 512 * kMebibyte, 1024 * kMebibyte},
           .pods = 3,
           .high_water = 100 * kMebibyte,

@@ -16,7 +16,6 @@
 namespace cristat::test::past_answers {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
@@ -30,8 +29,8 @@ TEST(PastAnswers, ASummaryHasEachPodOfItsNamespaceAndNoneOfAnEarlierOneOfTheSame
   recording.DropSeconds();
   query::v1::Query query;
   query.set_topic(query::v1::Query::HISTORY);
-  query.set_since(kMidnight / kSecond + 150);
-  query.set_until(kMidnight / kSecond + 660);
+  query.set_since(ToUnixSeconds(kMidnight) + 150);
+  query.set_until(ToUnixSeconds(kMidnight) + 660);
   query.set_namespace_created_at(query.since());
   const query::v1::Answer answer =
       query::Unpack(query::AnswerFromRecording(query, recording.folder, nullptr).value().data)
@@ -59,7 +58,7 @@ class OneNodeApi final : public remote::Api {
     EXPECT_TRUE(absl::ParseTime(absl::RFC3339_sec, start, &since, nullptr)) << path;
     query::v1::Answer answer;
     for (const Event& event : events) {
-      if (event.time >= absl::ToUnixNanos(since)) history::Encode(event, *answer.add_events());
+      if (event.time >= absl::ToChronoTime(since)) history::Encode(event, *answer.add_events());
     }
     query::Packer packer;
     EXPECT_TRUE(packer.Add(answer).ok());
@@ -79,7 +78,7 @@ TEST(PastAnswers, AFollowerGetsEachEventOnceAlsoFromANodeThatWasLongSilent) {
   auto owned = std::make_unique<OneNodeApi>();
   OneNodeApi& api = *owned;
   remote::Cluster cluster(std::move(owned), {});
-  const UnixNanos start = WallNow() - kMinute;
+  const WallTime start = WallNow() - 1min;
   uint64_t after = 0;
   const auto follow = [&] {
     std::vector<std::string> messages;
@@ -89,8 +88,7 @@ TEST(PastAnswers, AFollowerGetsEachEventOnceAlsoFromANodeThatWasLongSilent) {
     return messages;
   };
   const auto happen = [&](const char* message) {
-    api.events.push_back(
-        {.time = WallNow() / kSecond * kSecond, .message = message, .sequence = 7});
+    api.events.push_back({.time = Floor(WallNow(), 1s), .message = message, .sequence = 7});
   };
   happen("first");
   EXPECT_THAT(follow(), ElementsAre("first"));
@@ -112,20 +110,20 @@ TEST(PastAnswers, ANodeThatAFollowerMissesAtFirstGivesNoOlderEvents) {
   auto owned = std::make_unique<OneNodeApi>();
   OneNodeApi& api = *owned;
   remote::Cluster cluster(std::move(owned), {});
-  api.events = {{.time = WallNow() - 60 * kMinute, .message = "old"},
-                {.time = WallNow() - 10 * kMinute, .message = "asked for"}};
+  api.events = {{.time = WallNow() - 1h, .message = "old"},
+                {.time = WallNow() - 10min, .message = "asked for"}};
   std::vector<std::string> messages;
   const auto add = [&](const Event& event) { messages.push_back(event.message); };
   api.is_silent = true;
-  const uint64_t after = cluster.ReadEvents({WallNow() - 15 * kMinute}, 0, add).value();
+  const uint64_t after = cluster.ReadEvents({WallNow() - 15min}, 0, add).value();
   api.is_silent = false;
   EXPECT_TRUE(cluster.ReadEvents({}, after, add).ok());
   EXPECT_THAT(messages, ElementsAre("asked for"));
 }
 
 TEST(PastAnswers, ANameIsAlsoLookedForInTheTimeThatWasAsked) {
-  constexpr UnixNanos kOneDay = 24 * 60 * kMinute;
-  const UnixNanos then = WallNow() - 35 * kOneDay;
+  constexpr Duration kOneDay = 24h;
+  const WallTime then = WallNow() - 35 * kOneDay;
   OneNodeApi api;
   api.events = {{.time = then, .namespace_name = "shop", .pod = "gone"}};
   const ViewFlags view{.name = "pod/gone"};

@@ -22,7 +22,7 @@ using ::testing::Not;
 using ::testing::Pair;
 
 // This is 2026-01-05T03:12:00Z, which is minute 29459712.
-constexpr UnixNanos kToday = 1'767'582'720 * kSecond;
+constexpr WallTime kToday = FromUnixSeconds(1'767'582'720);
 
 rapidjson::Document Parsed(absl::string_view json) {
   rapidjson::Document document;
@@ -232,7 +232,7 @@ TEST(Workloads, AddUpTheirPodsOverTime) {
   const top::ViewOptions view{.fold = top::Fold::kWorkload};
   Aggregator aggregator;
   for (const double second : {1, 2}) {
-    const auto time = static_cast<UnixNanos>(second) * kSecond + kToday;
+    const WallTime time = kToday + static_cast<int64_t>(second) * 1s;
     aggregator.Add(
         top::Select({.time = time,
                      .end = time,

@@ -111,9 +111,9 @@ TEST(Policy, StartUpIsToldApartInSecondsAndInSummaries) {
   };
   const MadeUpRecording recording({{.first = 30, .shape = slow_start}}, 1261);
   history::Reader reader = recording.Open();
-  for (const UnixNanos length : {20 * kMinute, kDay}) {
+  for (const Duration length : {Duration(20min), kDay}) {
     const Profile profile =
-        ReadProfiles(reader, {{kMidnight, kMidnight + length}, {}, 2 * kMinute}).value().at(Web());
+        ReadProfiles(reader, {{kMidnight, kMidnight + length}, {}, 2min}).value().at(Web());
     EXPECT_EQ(profile.start_up.seconds, length == kDay ? 270 : 120);
     EXPECT_EQ(profile.start_up.memory_peak, 400 * kMebibyte);
     EXPECT_EQ(profile.start_up.throttled_periods, 1000);
@@ -140,7 +140,7 @@ TEST(Policy, ThrottlingThatEndsInARestartIsNoStartUp) {
   };
   const MadeUpRecording recording({{.end = 800, .shape = burst}, {.first = 805}}, 1801);
   history::Reader reader = recording.Open();
-  const Profile profile = ReadProfiles(reader, {{}, {}, kMinute}).value().at(Web());
+  const Profile profile = ReadProfiles(reader, {{}, {}, 1min}).value().at(Web());
   EXPECT_EQ(profile.steady.throttled_periods, 179);
 }
 
@@ -166,9 +166,9 @@ TEST(Policy, AShortJobKeepsItsLimitAndAGuaranteedPodItsClass) {
 
 constexpr ResourceSettings kTied{1, 1, 512 * kMebibyte, 512 * kMebibyte};
 
-Profile ProfileOf(const MadeUpRecording& recording, UnixNanos length, UnixNanos start_up = 0) {
+Profile ProfileOf(const MadeUpRecording& recording, Duration length, Duration start_up = {}) {
   history::Reader reader = recording.Open();
-  const UnixNanos end = reader.FindExtent()->all.until;
+  const WallTime end = reader.FindExtent()->all.until;
   const Profile profile =
       ReadProfiles(reader, {{end - length, end}, {}, start_up}).value().at(Web());
   query::v1::Profile message;
@@ -188,7 +188,7 @@ TEST(Policy, ALimitOfMemoryComesDownNoFurtherThanTheKernelsPeak) {
                                   1000);
   const MadeUpRecording partly({{.end = 450}, {.first = 451, .shape = calm}}, 1000);
   const MadeUpRecording job({{.shape = calm, .kind = "Job"}}, 1000);
-  for (const UnixNanos length : {20 * kMinute, kDay}) {
+  for (const Duration length : {Duration(20min), kDay}) {
     EXPECT_EQ(recommend::AdviseMemory(ProfileOf(recording, length), kTied, {}).advised,
               (Amounts{375 * kMebibyte, 375 * kMebibyte}));
     const recommend::Verdict unmarked =
@@ -197,7 +197,7 @@ TEST(Policy, ALimitOfMemoryComesDownNoFurtherThanTheKernelsPeak) {
     EXPECT_THAT(unmarked.reason, testing::HasSubstr("the kernel's peak is not known"));
   }
   history::Reader reader = job.Open();
-  const Profiles of_job = ReadProfiles(reader, {{kMidnight, kMidnight + 1000 * kSecond}}).value();
+  const Profiles of_job = ReadProfiles(reader, {{kMidnight, kMidnight + 1000s}}).value();
   EXPECT_EQ(recommend::AdviseMemory(of_job.begin()->second, kTied, {}).advised.limit,
             kTied.memory_limit);
 }
@@ -244,7 +244,7 @@ TEST(Policy, EachLimitOfCpuIsJudgedByItsOwnThrottling) {
   for (const auto& [share, advised] : {std::pair(0.01, 0.3), {0.2, 0.45}}) {
     const MadeUpRecording recording(
         {{.end = 700, .shape = under(0.2, 0.9)}, {.first = 701, .shape = under(0.3, share)}}, 1600);
-    for (const UnixNanos length : {30 * kMinute, kDay}) {
+    for (const Duration length : {Duration(30min), kDay}) {
       EXPECT_EQ(recommend::AdviseCpu(ProfileOf(recording, length), {0.1, 0.3}, {}).advised.limit,
                 advised);
     }
@@ -304,7 +304,7 @@ TEST(Policy, NothingShrinksWhileAGapMayHideAKill) {
       {"a pod goes long after", {stays, {.suffix = "2", .end = 1000}}, true}};
   for (const Case& c : cases) {
     const MadeUpRecording recording(c.pods, 1600, c.events, c.gap);
-    for (const UnixNanos length : {1599 * kSecond, kDay}) {
+    for (const Duration length : {Duration(1599s), kDay}) {
       const Profile profile = ProfileOf(recording, length);
       EXPECT_EQ(recommend::AdviseMemory(profile, {{}, {}, 512 * kMebibyte}, {}).advised.request <
                     512 * kMebibyte,
@@ -318,7 +318,7 @@ TEST(Policy, NothingShrinksWhileAGapMayHideAKill) {
 TEST(Policy, TheTimeThatIsGivenForAGapIsPastItsSummary) {
   const MadeUpRecording recording({{}, {.suffix = "2", .end = 420}}, 1600, {}, {400, 510});
   EXPECT_THAT(recommend::AdviseCpu(ProfileOf(recording, kDay), {1}, {}).reason,
-              testing::HasSubstr(TimeWithZoneText(kMidnight + 600 * kSecond)));
+              testing::HasSubstr(TimeWithZoneText(kMidnight + 600s)));
 }
 
 TEST(Policy, AKillFarAboveTheKernelsPeakRaisesNothing) {
@@ -341,9 +341,9 @@ TEST(Policy, FinishedPodsMakeWayAtTheLimit) {
   }
   const MadeUpRecording recording(pods, 1300, {pods[1].OomKill(5, kMebibyte)});
   history::Reader reader = recording.Open();
-  const TimeRange range{kMidnight, kMidnight + 30 * kMinute};
-  EXPECT_TRUE(ReadProfiles(reader, {range, {}, 0, 2}).value().contains(Web()));
-  EXPECT_TRUE(absl::IsOutOfRange(ReadProfiles(reader, {range, {}, 0, 1}).status()));
+  const TimeRange range{kMidnight, kMidnight + 30min};
+  EXPECT_TRUE(ReadProfiles(reader, {range, {}, 0s, 2}).value().contains(Web()));
+  EXPECT_TRUE(absl::IsOutOfRange(ReadProfiles(reader, {range, {}, 0s, 1}).status()));
 }
 
 }  // namespace

@@ -19,13 +19,12 @@
 namespace cristat::test::queries {
 namespace {
 
-using namespace std::chrono_literals;
 using cluster::Node;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;
 
-constexpr TimeRange kTenMinutes{kMidnight, kMidnight + 10 * kMinute - kSecond};
+constexpr TimeRange kTenMinutes{kMidnight, kMidnight + 10min - 1s};
 
 // Stands in for the streams, and answers at once from each node's folder.
 class DirectAgents final : public cluster::Agents {
@@ -78,7 +77,7 @@ class Query : public testing::Test {
  protected:
   Query() {
     health_.is_ready = true;
-    cluster_.namespace_ages.Put("shop", 0, 1);
+    cluster_.namespace_ages.Put("shop", kEpoch, 1);
     queries_.Start(agents_);
   }
 
@@ -115,7 +114,7 @@ class Query : public testing::Test {
   static Moment Whole(Recording& recording, top::ViewOptions view = {}) {
     Moment whole;
     const absl::Status status = top::ForEachStep(recording, {kTenMinutes, {}, std::move(view)},
-                                                 10 * kMinute, [&](const Moment& step) {
+                                                 10min, [&](const Moment& step) {
                                                    whole = step;
                                                    return absl::OkStatus();
                                                  });
@@ -189,7 +188,7 @@ TEST_F(Query, AClusterOfOneNodeGivesWhatItsRecordingDoes) {
   AddNode("a", &recording);
   remote::Cluster cluster = Reach({});
   history::Reader reader = recording.Open();
-  for (const UnixNanos step : {kSecond, 10 * kSecond, kMinute, kSummaryStep}) {
+  for (const Duration step : std::vector<Duration>{1s, 10s, 1min, kSummaryStep}) {
     const auto steps = [&](Recording& source) {
       std::vector<std::tuple<Value, Value, Value>> found;
       EXPECT_TRUE(top::ForEachStep(source, {kTenMinutes}, step, [&](const Moment& moment) {
@@ -284,7 +283,7 @@ TEST_F(Query, TheExtentTellsFiguresFromTheEventsThatOutlastThem) {
   AddNode("a", &recording);
   const Extent extent = Reach({}).FindExtent().value();
   EXPECT_EQ(extent.all.since, kMidnight);
-  EXPECT_EQ(extent.figures_since, kMidnight + 6 * kMinute);
+  EXPECT_EQ(extent.figures_since, kMidnight + 6min);
 }
 
 TEST_F(Query, ANodeThatCanNeverRunAnAgentIsMarked) {
@@ -299,7 +298,7 @@ TEST_F(Query, ANodeThatCanNeverRunAnAgentIsMarked) {
 TEST_F(Query, ANamespaceHasNoPastFromBeforeItWasCreated) {
   const MadeUpRecording recording({{.end = 100}, {.suffix = "2", .first = 200}}, 600);
   AddNode("a", &recording);
-  cluster_.namespace_ages.Put("shop", kMidnight + 190 * kSecond, 1);
+  cluster_.namespace_ages.Put("shop", kMidnight + 190s, 1);
   const auto pods = [&] {
     remote::Selection shop;
     shop.namespace_name = "shop";
@@ -354,7 +353,7 @@ TEST_F(Query, ProfilesOfAllNodesAddUp) {
   const MadeUpRecording b({{.suffix = "2", .first = 150}, {.suffix = "3", .first = 500}}, 600);
   AddNode("a", &a);
   AddNode("b", &b);
-  const Profiles profiles = Reach({}).ReadProfiles(kTenMinutes, kMinute).value();
+  const Profiles profiles = Reach({}).ReadProfiles(kTenMinutes, 1min).value();
   ASSERT_EQ(profiles.size(), 1);
   const Profile& profile = profiles.at({"shop", "Deployment", "web", "app"});
   EXPECT_EQ(profile.start_up.seconds, 3 * 60);

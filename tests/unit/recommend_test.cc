@@ -70,7 +70,7 @@ TEST(Recommend, AnOversizedContainerFreesItsRequestsAndKeepsItsLimits) {
 
 TEST(Recommend, ASecondTooLittleHistoryGivesNoAdvice) {
   Profile profile = Oversized();
-  profile.spans[0].until -= kSecond;
+  profile.spans[0].until -= 1s;
   const recommend::Report report = ReportOn({{Web(), profile}});
   EXPECT_FALSE(report.containers.at(0).cpu.advised || report.containers.at(0).memory.advised);
   EXPECT_THAT(recommend::AsTable(report),
@@ -81,11 +81,11 @@ TEST(Recommend, ASecondTooLittleHistoryGivesNoAdvice) {
 TEST(Recommend, AGapIsNoHistoryExceptBetweenACronJobsRuns) {
   Profile profile = Oversized();
   profile.spans.clear();
-  for (const UnixNanos start : {kDay, UnixNanos{0}, 5 * kMinute})
-    profile.AddSpan({start, start + 59 * kSecond});
-  EXPECT_EQ(AdviceOn(profile).history, 7 * kMinute);
+  for (const WallTime start : {kEpoch + kDay, kEpoch, kEpoch + 5min})
+    profile.AddSpan({start, start + 59s});
+  EXPECT_EQ(AdviceOn(profile).history, 7min);
   EXPECT_EQ(ReportOn({{{"shop", "CronJob", "mail", "app"}, profile}}).containers.at(0).history,
-            kDay + kMinute);
+            kDay + 1min);
 }
 
 TEST(Recommend, AnUnknownRequestIsNotZero) {

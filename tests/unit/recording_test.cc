@@ -30,11 +30,11 @@ constexpr int64_t kFirstSecond = 1'767'582'000;  // It is a whole hour.
 
 std::shared_ptr<const Entity> PodNamed(const std::string& name, int64_t born = -1) {
   return MakeEntity(
-      {Entity::Kind::kPod, "shop", name, name, "id", (kFirstSecond + born) * kSecond});
+      {Entity::Kind::kPod, "shop", name, name, "id", FromUnixSeconds(kFirstSecond + born)});
 }
 
 Moment At(int64_t second, std::vector<Row> rows) {
-  const UnixNanos time = (kFirstSecond + second) * kSecond;
+  const WallTime time = FromUnixSeconds(kFirstSecond + second);
   return {.time = time, .end = time, .rows = std::move(rows)};
 }
 
@@ -173,7 +173,7 @@ class Recorded : public testing::Test {
     if (!writer_) Open();
     for (int64_t second = first; second < end;) {
       history::BlockBuilder builder;
-      builder.Add(Event{.time = (kFirstSecond + second) * kSecond, .kind = "exit"});
+      builder.Add(Event{.time = FromUnixSeconds(kFirstSecond + second), .kind = "exit"});
       do {
         Moment moment =
             At(second, {With(PodNamed("web"), {{kCpu, second == 77 ? 3 : 0.01},
@@ -205,7 +205,7 @@ class Recorded : public testing::Test {
   Seconds Times(TimeRange range = {}) const {
     Seconds times;
     for (const Moment& moment : Moments(range))
-      times.push_back(moment.time / kSecond - kFirstSecond);
+      times.push_back(ToUnixSeconds(moment.time) - kFirstSecond);
     return times;
   }
 
@@ -214,7 +214,7 @@ class Recorded : public testing::Test {
     after = Reader()
                 .ReadEvents({}, after,
                             [&](const Event& event) {
-                              times.push_back(event.time / kSecond - kFirstSecond);
+                              times.push_back(ToUnixSeconds(event.time) - kFirstSecond);
                             })
                 .value();
     return times;
@@ -246,11 +246,11 @@ TEST_F(Recorded, EverySecondComesBackOnceAndAGapStaysAGap) {
   Open();
   Record(150, 400);
   EXPECT_EQ(Times(), Span(0, 130) + Span(150, 400));
-  EXPECT_EQ(Times({(kFirstSecond + 128) * kSecond, (kFirstSecond + 150) * kSecond}),
+  EXPECT_EQ(Times({FromUnixSeconds(kFirstSecond + 128), FromUnixSeconds(kFirstSecond + 150)}),
             Seconds({128, 129, 150}));
   const Extent extent = Reader().FindExtent().value();
-  EXPECT_EQ(extent.all.since, kFirstSecond * kSecond);
-  EXPECT_EQ(extent.all.until, (kFirstSecond + 399) * kSecond);
+  EXPECT_EQ(extent.all.since, FromUnixSeconds(kFirstSecond));
+  EXPECT_EQ(extent.all.until, FromUnixSeconds(kFirstSecond + 399));
 }
 
 TEST_F(Recorded, AStepOfTheClockLosesAndReordersNothing) {
@@ -262,7 +262,7 @@ TEST_F(Recorded, AStepOfTheClockLosesAndReordersNothing) {
   Record(70, 80);
   EXPECT_EQ(Times(), Span(7200, 7330) + Span(7290, 7310) + Span(0, 70) + Span(kYear, kYear + 70) +
                          Span(70, 80));
-  EXPECT_EQ(Reader().FindExtent()->newest, (kFirstSecond + 79) * kSecond);
+  EXPECT_EQ(Reader().FindExtent()->newest, FromUnixSeconds(kFirstSecond + 79));
 }
 
 TEST_F(Recorded, ADamagedByteCostsOnlyItsBlockAndIsReported) {
@@ -337,13 +337,13 @@ TEST_F(Recorded, SummariesAndSecondsGiveTheSameHistory) {
   Record(0, 910);
   const auto history = [&](bool prefers_summaries) {
     Aggregator aggregator;
-    for (const Moment& moment : Moments({(kFirstSecond + 50) * kSecond}, prefers_summaries))
+    for (const Moment& moment : Moments({FromUnixSeconds(kFirstSecond + 50)}, prefers_summaries))
       aggregator.Add(moment);
     const Row row = aggregator.Take().rows.at(0);
     return std::tuple(row.stats->seconds, row.figures[kCpu], row.Peak(kCpu),
                       row.stats->increases[kWritten], row.stats->cpu.counts);
   };
-  EXPECT_EQ(Moments({(kFirstSecond + 50) * kSecond}, /*prefers_summaries=*/true).size(),
+  EXPECT_EQ(Moments({FromUnixSeconds(kFirstSecond + 50)}, /*prefers_summaries=*/true).size(),
             250 + 2 + 10);
   EXPECT_EQ(history(true), history(false));
 }
@@ -370,7 +370,7 @@ TEST_F(Recorded, TheSizeIsAHardCapAndSummariesOutliveSeconds) {
     ASSERT_LE(size, kCap);
   }
   const Extent extent = Reader().FindExtent().value();
-  EXPECT_EQ(extent.all.since, kFirstSecond * kSecond);
+  EXPECT_EQ(extent.all.since, FromUnixSeconds(kFirstSecond));
   EXPECT_GT(extent.seconds_since, extent.all.since);
   uint32_t seconds = 0;
   for (const Moment& moment : Moments()) seconds += moment.seconds;
@@ -389,8 +389,8 @@ TEST_F(Recorded, EventsOutlastTheirSecondsAndSummaries) {
   ASSERT_FALSE(events.empty());
   EXPECT_LT(events.front(), Times().at(0));
   const Extent extent = Reader().FindExtent().value();
-  EXPECT_EQ(extent.all.since, (kFirstSecond + events.front()) * kSecond);
-  EXPECT_EQ(extent.figures_since, (kFirstSecond + Times().at(0)) * kSecond);
+  EXPECT_EQ(extent.all.since, FromUnixSeconds(kFirstSecond + events.front()));
+  EXPECT_EQ(extent.figures_since, FromUnixSeconds(kFirstSecond + Times().at(0)));
   Seconds expected;
   for (int64_t second = events.front(); second < 3600; second += 300) {
     expected.insert(expected.end(), {second, second + 4});
@@ -459,7 +459,7 @@ TEST_F(Recorded, NamesStayTextInCsv) {
   ASSERT_TRUE(writer_->Append(history::Pack(builder.Take())).ok());
   std::ostringstream csv;
   history::Reader reader = Reader();
-  ASSERT_TRUE(top::PrintHistoryCsv(reader, {{0, kFirstSecond * kSecond}}, csv).ok());
+  ASSERT_TRUE(top::PrintHistoryCsv(reader, {{kEpoch, FromUnixSeconds(kFirstSecond)}}, csv).ok());
   EXPECT_THAT(csv.str(), HasSubstr(",shop,'=1+1,'=1+1,"));
   EXPECT_THAT(csv.str(), HasSubstr(R"(,shop,"a,""b""\x0a",)"));
 }

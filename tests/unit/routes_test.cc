@@ -11,7 +11,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::HasSubstr;
 using testing::Not;
 

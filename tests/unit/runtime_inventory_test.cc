@@ -10,8 +10,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Finds everything where the runtime says that it is, unless it is short of something.
 class TrustingLocator : public Locator {
  public:
@@ -26,7 +24,7 @@ class TrustingLocator : public Locator {
   std::string PodCgroupAbove(const std::string& cgroup, const std::string& /*uid*/) const override {
     return cgroup.substr(0, cgroup.rfind('/'));
   }
-  UnixNanos CgroupCreationTime(const std::string& /*cgroup*/) const override { return 1; }
+  WallTime CgroupCreationTime(const std::string& /*cgroup*/) const override { return kEpoch + 1ns; }
   std::string WritableLayer(const std::string& id, const VerboseInfo& /*info*/,
                             const std::string& /*layers*/) override {
     return is_short_ ? "" : "/layers/" + id;
@@ -119,7 +117,7 @@ TEST_F(RuntimeInventory, AContainerIsDescribedOnceForEachState) {
 TEST_F(RuntimeInventory, CpuTimeCountsFromCreationSinceStartingUsesSome) {
   app_.set_created_at(1000);
   status_.mutable_status()->set_started_at(3000);
-  EXPECT_EQ(LoadApp()->target.counting_since, 1000);
+  EXPECT_EQ(LoadApp()->target.counting_since, FromUnixNanos(1000));
 }
 
 TEST_F(RuntimeInventory, AShortageIsNotRememberedAsAnAnswer) {

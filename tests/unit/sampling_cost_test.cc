@@ -14,8 +14,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
-
 // One container, which uses a little CPU in every second.
 class BusyContainer : public testing::TestWithParam<Version> {
  protected:
@@ -46,7 +44,7 @@ INSTANTIATE_TEST_SUITE_P(, BusyContainer, testing::Values(Version::kV1, Version:
 
 TEST_P(BusyContainer, HasItsTotalReadEachSecondAndItsBreakdownEveryTen) {
   Sweep();
-  const UnixNanos first = WallNow();
+  const WallTime first = WallNow();
   const auto grow = [&] {
     for (int second = 1; second < 10; ++second) {
       usage_.memory += 4096;
@@ -194,7 +192,7 @@ TEST(ACostlyPod, IsReadOverManySweepsWithTrueTimesWhileAnotherStaysFresh) {
     return 0;
   });
 
-  std::vector<UnixNanos> sweeps;
+  std::vector<WallTime> sweeps;
   size_t most_behind = 0;
   while (node.Get(&Frame::pids, large.target).processes != 301U && sweeps.size() < 1000) {
     clock.Advance(10s);

@@ -15,8 +15,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
-
 // One pod of two containers.
 class Sampling : public testing::Test {
  protected:
@@ -108,7 +106,7 @@ TEST_P(AnyNode, TheWorkingSetLeavesOutInactiveCacheAndStopsAtZero) {
 
 TEST_P(AnyNode, AnEmptyReadLeavesTheOldSampleWithItsOldTime) {
   Sweep();
-  const UnixNanos read_at = WallNow();
+  const WallTime read_at = WallNow();
   Write(a_, CpuUsage(), "");
   Write(a_, MemoryUsage(), "");
   EXPECT_TRUE(absl::StrContains(Sweep(3).first, CpuUsage()));
@@ -381,7 +379,7 @@ TEST_F(Sampling, ALimitThatCouldNotBeReadIsTriedAgain) {
 
 TEST_F(Sampling, BetweenSweepsOnlyNewcomersAreRead) {
   Sweep();
-  const UnixNanos swept_at = WallNow();
+  const WallTime swept_at = WallNow();
   clock_.Advance(100ms);
   const Container& newcomer = node_.AddContainer(pod_, "c", {.cpu_ns = 3000});
   node_.Publish();

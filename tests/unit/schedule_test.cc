@@ -17,8 +17,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr MonoTime kStart(1000h);
 
 TEST(Plan, CpuAndMemoryDefaultToOneSecond) {
@@ -124,7 +122,7 @@ TEST(CpuMean, IsTheSameAtEveryPhaseOfAPeriodicLoad) {
 
 TEST(CpuMean, CoversTheWholeLifeOfSomethingYoung) {
   const Clock clock;
-  CpuMean mean(WallNow() - Duration(4s).count());
+  CpuMean mean(WallNow() - 4s);
   EXPECT_EQ(mean.Add(MonoNow(), 2 * kBillion), kBillion / 2);
   EXPECT_EQ(mean.Add(MonoNow() + 1s, 2 * kBillion), 400'000'000);
   EXPECT_FALSE(mean.Add(MonoNow() + 2s, 1));  // The counter has fallen.
@@ -219,7 +217,7 @@ class Scheduling : public testing::Test {
 
   template <typename Value>
   bool IsSampledAgain(Table<Value> Frame::*table, const Target& target) {
-    const UnixNanos now = WallNow();
+    const WallTime now = WallNow();
     return Eventually(
         [&] { return node_.Has(table, target) && node_.Get(table, target).time > now; });
   }
@@ -283,8 +281,8 @@ TEST_F(Scheduling, ANewContainerDoesNotWaitForThePeriod) {
 TEST_F(Scheduling, ExpeditingBringsOnlyTheCpuSweepForward) {
   Start("cpu=1h,memory=1h");
   ASSERT_TRUE(node_.store.AwaitComplete(MonoNow() + 20s));
-  const UnixNanos memory_time = node_.Get(&Frame::memory, app_).time;
-  const UnixNanos cpu_time = node_.Get(&Frame::cpu, app_).time;
+  const WallTime memory_time = node_.Get(&Frame::memory, app_).time;
+  const WallTime cpu_time = node_.Get(&Frame::cpu, app_).time;
   scheduler_->Expedite();
   EXPECT_TRUE(Eventually([&] { return node_.Get(&Frame::cpu, app_).time > cpu_time; }));
   EXPECT_EQ(node_.Get(&Frame::memory, app_).time, memory_time);

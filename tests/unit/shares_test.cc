@@ -13,7 +13,6 @@
 namespace cristat::test::shares {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::Contains;
 using testing::Pair;
 
@@ -30,7 +29,8 @@ class Share : public testing::Test {
 
   void AddPod(const std::string& space, const Labels& labels, int containers = 1) {
     const std::string name = absl::StrCat("pod-", moment_.rows.size());
-    moment_.rows.push_back({MakeEntity({Entity::Kind::kPod, space, name, name, "", 0, labels})});
+    moment_.rows.push_back(
+        {MakeEntity({Entity::Kind::kPod, space, name, name, "", kEpoch, labels})});
     for (int i = 0; i < containers; ++i) {
       moment_.rows.push_back(
           {MakeEntity({Entity::Kind::kContainer, space, name, absl::StrCat(i)})});

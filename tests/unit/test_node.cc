@@ -27,7 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kRemoved = "removed-cgroups";
-constexpr UnixNanos kCreatedAt = 1'700'000'000'000'000'000;
+constexpr WallTime kCreatedAt = FromUnixSeconds(1'700'000'000);
 
 thread_local uint64_t allocations = 0;
 
@@ -83,7 +83,6 @@ ssize_t __wrap_pread(int fd, void* buffer, size_t size, off_t offset) {
 MonoTime SteadyNow() asm("__wrap__ZNSt6chrono3_V212steady_clock3nowEv");
 MonoTime SteadyNow() { return MonoTime(Now(CLOCK_MONOTONIC, stopped_mono)); }
 
-using WallTime = std::chrono::system_clock::time_point;
 WallTime SystemNow() asm("__wrap__ZNSt6chrono3_V212system_clock3nowEv");
 WallTime SystemNow() { return WallTime(Now(CLOCK_REALTIME, stopped_wall) + Duration(wall_steps)); }
 
@@ -168,7 +167,7 @@ size_t InotifyWatches() {
 Clock::Clock(Mode mode) {
   if (mode == kRunning) return;
   stopped_mono = MonoNow().time_since_epoch().count();
-  stopped_wall = kCreatedAt + std::chrono::nanoseconds(std::chrono::hours(1)).count();
+  stopped_wall = ToUnixNanos(kCreatedAt + 1h);
 }
 
 Clock::~Clock() { stopped_mono = stopped_wall = time_added = wall_steps = 0; }

@@ -23,7 +23,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using Lines = std::vector<std::string>;
 
 // By the C library. UTF-16 holds neither surrogates nor anything past U+10FFFF.
@@ -107,7 +106,7 @@ class Views : public testing::Test {
     return lines;
   }
 
-  static std::string Stamp() { return absl::StrCat(" ", WallNow() / 1'000'000); }
+  static std::string Stamp() { return absl::StrCat(" ", WallNow().time_since_epoch() / 1ms); }
 
   Clock clock_;
   Node node_;
@@ -141,7 +140,7 @@ TEST_F(Views, TheSummaryHasEachFigureWithItsOwnTimeAndLeavesOutTheUnknown) {
 TEST_F(Views, EphemeralStorageAddsUpItsPartsAndIsAsOldAsTheOldest) {
   Sweep();
   node_.Put(&Frame::writable_layers, app_.target, {{{1000, 1}}, WallNow()});
-  node_.Put(&Frame::logs, app_.target, {{200, 1}, WallNow() - 20'000'000'000});
+  node_.Put(&Frame::logs, app_.target, {{200, 1}, WallNow() - 20s});
   node_.Put(&Frame::pod_files, pod_.pod, {{30, 1}, WallNow()});
   node_.Put(&Frame::local_volumes, pod_.pod,
             {{{{"scratch", WallNow(), {4, 1}, std::nullopt, true},
@@ -165,7 +164,7 @@ TEST_F(Views, ARestartedContainerShowsOnceAsItsNewAttempt) {
   Scrape(resource_, "");
   Container& next = node_.AddContainer(pod_, "app", {kBillion, 20 * kMiB});
   next.attempt = 1;
-  next.created_at += 100'000'000'000;
+  next.created_at += 100s;
   // The runtime may still say for a moment that the old one runs.
   for (const bool old_one_runs : {true, false}) {
     app_.target.live = old_one_runs;

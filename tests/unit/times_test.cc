@@ -21,25 +21,25 @@ class Times : public testing::Test {
     tzset();
   }
 
-  static UnixNanos Utc(const std::string& text) {
+  static WallTime Utc(const std::string& text) {
     absl::Time time;
     EXPECT_TRUE(absl::ParseTime("%Y-%m-%d %H:%M:%S", text, &time, nullptr)) << text;
-    return absl::ToUnixNanos(time);
+    return absl::ToChronoTime(time);
   }
 
   // Returns the time in UTC, or the error's message.
-  static std::string Read(absl::string_view text, UnixNanos now, UnixNanos latest = 0) {
-    const absl::StatusOr<UnixNanos> time = ParseTime(text, now, latest == 0 ? now : latest);
+  static std::string Read(absl::string_view text, WallTime now, WallTime latest = {}) {
+    const absl::StatusOr<WallTime> time = ParseTime(text, now, latest == kEpoch ? now : latest);
     return time.ok() ? InUtc(*time) : std::string{time.status().message()};
   }
 
-  static std::string InUtc(UnixNanos time) {
-    return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixNanos(time), absl::UTCTimeZone());
+  static std::string InUtc(WallTime time) {
+    return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromChrono(time), absl::UTCTimeZone());
   }
 
   // This is how date(1) writes a time.
-  static std::string Strftime(const char* format, UnixNanos time) {
-    const time_t seconds = time / kSecond;
+  static std::string Strftime(const char* format, WallTime time) {
+    const time_t seconds = ToUnixSeconds(time);
     tm parts{};
     std::array<char, 100> text{};
     return {text.data(), strftime(text.data(), text.size(), format, localtime_r(&seconds, &parts))};
@@ -66,7 +66,7 @@ TEST_F(Times, LengthsAreReadAsPeopleWriteThem) {
                                                               {"10 minutes", 600},
                                                               {"1H", 3600},
                                                               {"2000ms", 2}}) {
-    EXPECT_EQ(ParseLength(text).value_or(-1), seconds * kSecond) << text;
+    EXPECT_EQ(ParseLength(text).value_or(-1s), seconds * 1s) << text;
   }
   for (const char* text : {"", "10", "-5m", "1M", "1mo", "0mo", "1.5s", "1h30", "51y", "inf", "d"})
     EXPECT_FALSE(ParseLength(text).ok()) << text;
@@ -74,7 +74,7 @@ TEST_F(Times, LengthsAreReadAsPeopleWriteThem) {
 
 TEST_F(Times, EachWayToWriteOneSecondFindsIt) {
   SetZone("Europe/Berlin");
-  const UnixNanos now = Utc("2026-01-15 15:12:09");
+  const WallTime now = Utc("2026-01-15 15:12:09");
   for (const char* text : {"1h",
                            "1 hour ago",
                            "now-1h",
@@ -147,7 +147,7 @@ TEST_F(Times, AChangeOfTheClockMovesNoOtherTime) {
   SetZone("Europe/Berlin");
   EXPECT_EQ(Read("02:30", Utc("2026-10-25 00:45:00")), "2026-10-25 00:30:00");
   EXPECT_EQ(Read("02:30", Utc("2026-03-29 12:00:00")), "2026-03-28 01:30:00");
-  const UnixNanos now = Utc("2026-12-01 00:00:00");
+  const WallTime now = Utc("2026-12-01 00:00:00");
   EXPECT_EQ(Read("12:30", now, EndOfDayFrom(Utc("2026-03-28 11:00:00"))), "2026-03-28 11:30:00");
   EXPECT_EQ(Read("11:30", now, EndOfDayFrom(Utc("2026-10-24 10:00:00"))), "2026-10-25 10:30:00");
   SetZone("America/Santiago");
@@ -155,7 +155,7 @@ TEST_F(Times, AChangeOfTheClockMovesNoOtherTime) {
 }
 
 TEST_F(Times, WhatAClockOrCristatShowsFindsThatSecondInAnyZone) {
-  constexpr UnixNanos kHour = 60 * kMinute;
+  constexpr Duration kHour = 1h;
   std::mt19937_64 random(20);
   int repeated = 0;
   for (const char* zone : {"UTC",
@@ -186,18 +186,18 @@ TEST_F(Times, WhatAClockOrCristatShowsFindsThatSecondInAnyZone) {
                            "JST-9",
                            "CET-1CEST,M3.5.0,M10.5.0/3"}) {
     SetZone(zone);
-    std::vector<UnixNanos> times;
-    for (UnixNanos hour = Utc("2025-01-01 00:00:00"), end = hour + 365 * 24 * kHour; hour < end;
+    std::vector<WallTime> times;
+    for (WallTime hour = Utc("2025-01-01 00:00:00"), end = hour + 365 * 24 * kHour; hour < end;
          hour += kHour) {
       const bool is_near_change =
           Strftime("%z", hour - 2 * kHour) != Strftime("%z", hour + 2 * kHour);
       if (is_near_change || random() % 1000 == 0)
-        times.push_back(hour + static_cast<UnixNanos>(random() % 3600) * kSecond);
+        times.push_back(hour + std::chrono::seconds(random() % 3600));
     }
-    for (const UnixNanos time : times) {
+    for (const WallTime time : times) {
       SCOPED_TRACE(absl::StrCat(zone, " at ", InUtc(time)));
       SetZone(zone);
-      const UnixNanos now = time + static_cast<UnixNanos>(random() % (20 * 3600)) * kSecond;
+      const WallTime now = time + static_cast<int64_t>(random() % (20 * 3600)) * 1s;
       std::vector<std::string> with_zone = {TimeWithZoneText(time)};
       for (const char* format : {"%a %b %e %T %Z %Y", "%a %b %e %r %Z %Y", "%a %d %b %Y %r %Z",
                                  "%a, %d %b %Y %T %z", "%a %F %T %Z", "%FT%T%z", "%T %Z", "%s"}) {

@@ -18,7 +18,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
@@ -113,7 +112,7 @@ std::string TextOf(const top::Line& line) {
 }
 
 top::Item Arranged(const Frame& frame, const top::ViewOptions& view) {
-  return top::Arrange(top::Select(MomentMaker().Make(frame, 0), view), view);
+  return top::Arrange(top::Select(MomentMaker().Make(frame, kEpoch), view), view);
 }
 
 std::vector<std::string> Paths(const Frame& frame, const top::ViewOptions& view) {
@@ -180,10 +179,10 @@ TEST(Top, TheSparklineCoversTheLastMinuteAndKeepsSpikes) {
     const uint64_t cores = second == 0 ? 9 : second == 85 ? 2 : 0;
     const bool is_known = second < 50 || second >= 70;
     node.Put(&Frame::cpu, pod.pod, {{.nano_cores = is_known ? cores * kBillion : Count()}});
-    timeline.Add(MomentMaker().Make(*node.frame(), (1 + second) * kSecond));
+    timeline.Add(MomentMaker().Make(*node.frame(), FromUnixSeconds(1 + second)));
   }
   const std::string key = MakeEntity({Entity::Kind::kPod, "default", "p"})->key;
-  EXPECT_EQ(top::Sparkline(timeline.Values(key, Figure::kCpu, kMinute, 6), Figure::kCpu), "▁▁  ▁█");
+  EXPECT_EQ(top::Sparkline(timeline.Values(key, Figure::kCpu, 1min, 6), Figure::kCpu), "▁▁  ▁█");
 }
 
 // On cgroup v2 a kill takes the whole container, whose last row then has only the count of kills.
@@ -191,8 +190,8 @@ TEST(Top, AKilledContainerKeepsItsLimitInTheCharts) {
   Row row{MakeEntity({Entity::Kind::kContainer, "shop", "web", "app"})};
   row.figures.Set(Figure::kMemoryLimit, 4096.0);
   top::Timeline timeline;
-  timeline.Add({.time = kSecond, .end = kSecond, .rows = {row}});
-  timeline.Add({.time = 2 * kSecond, .end = 2 * kSecond, .rows = {{row.entity}}});
+  timeline.Add({.time = kEpoch + 1s, .end = kEpoch + 1s, .rows = {row}});
+  timeline.Add({.time = kEpoch + 2s, .end = kEpoch + 2s, .rows = {{row.entity}}});
   EXPECT_EQ(timeline.Last(row.entity->key, Figure::kMemoryLimit), 4096);
 }
 

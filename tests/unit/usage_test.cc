@@ -11,7 +11,6 @@
 namespace cristat::test {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -20,7 +19,7 @@ class Meter : public testing::Test {
   Container& Start(const std::string& name, double cores, uint32_t attempt = 0, Duration age = 0s) {
     Container& container = node_.AddContainer(pod_, name);
     container.attempt = attempt;
-    container.created_at = WallNow() - age.count();
+    container.created_at = WallNow() - age;
     loads_[&container] = {cores, cores * InSeconds(age)};
     node_.Publish();
     return container;
@@ -175,7 +174,7 @@ NodeUsage RandomUsage(const std::shared_ptr<const UsageLayout>& layout, std::mt1
   const auto figure = [&] {
     return random() % 4 == 0 ? Count() : random() >> (17 + random() % 47);
   };
-  NodeUsage usage{.time = static_cast<UnixNanos>(random() >> 23) * 1'000'000,
+  NodeUsage usage{.time = kEpoch + static_cast<int64_t>(random() >> 23) * 1ms,
                   .age_ms = figure(),
                   .window_ms = figure(),
                   .node = {figure(), figure()},

@@ -42,8 +42,8 @@ std::string Format(const char* format, int64_t unix_seconds) {
                           absl::FixedTimeZone(LocalTimeAt(unix_seconds).offset_seconds));
 }
 
-bool IsRepeated(UnixNanos time) {
-  return WhenLocalClockShows(LocalTimeAt(time / kSecond).clock).size() > 1;
+bool IsRepeated(WallTime time) {
+  return WhenLocalClockShows(LocalTimeAt(ToUnixSeconds(time)).clock).size() > 1;
 }
 
 absl::StatusOr<std::vector<int64_t>> TimesOn(absl::CivilDay day, const WrittenTime& written) {
@@ -103,10 +103,10 @@ absl::StatusOr<int64_t> FindUnixSeconds(const WrittenTime& written, int64_t now,
 
 }  // namespace
 
-absl::StatusOr<UnixNanos> ParseLength(absl::string_view text) {
+absl::StatusOr<Duration> ParseLength(absl::string_view text) {
   static const LazyRE2 kTerm = {R"(\+?(\d*\.?\d+) *([a-zA-Z]+) *)"};
   text = absl::StripAsciiWhitespace(text);
-  if (text == "0") return 0;
+  if (text == "0") return Duration(0);
   re2::StringPiece rest(text.data(), text.size());
   absl::Duration length;
   double count = 0;
@@ -119,49 +119,50 @@ absl::StatusOr<UnixNanos> ParseLength(absl::string_view text) {
       length % absl::Seconds(1) != absl::ZeroDuration()) {
     return absl::InvalidArgumentError("expected whole seconds, such as 30s, 10m, 1h30m, 2d or 1w");
   }
-  return absl::ToInt64Nanoseconds(length);
+  return absl::ToChronoNanoseconds(length);
 }
 
-absl::StatusOr<UnixNanos> ParseTime(absl::string_view text, UnixNanos now, UnixNanos latest) {
+absl::StatusOr<WallTime> ParseTime(absl::string_view text, WallTime now, WallTime latest) {
   // Seconds, or with more digits their thousandths, millionths or billionths.
   static const LazyRE2 kUnixTime = {R"(@?(\d{10})(?:\.\d+|(?:\d{3}){0,3}))"};
   text = absl::StripAsciiWhitespace(text);
   const absl::string_view length = absl::StripSuffix(absl::StripPrefix(text, "now-"), " ago");
   if (const auto ago = ParseLength(text == "now" ? "0s" : length); ago.ok()) {
-    return std::max<UnixNanos>(now / kSecond * kSecond - *ago, 0);
+    return std::max(Floor(now, 1s) - *ago, kEpoch);
   }
   absl::StatusOr<int64_t> seconds = 0;
   if (!RE2::FullMatch({text.data(), text.size()}, *kUnixTime, &*seconds)) {
     const absl::StatusOr<WrittenTime> written = ReadWrittenTime(text);
     if (!written.ok()) return written.status();
-    seconds = FindUnixSeconds(*written, now / kSecond, latest / kSecond);
+    seconds = FindUnixSeconds(*written, ToUnixSeconds(now), ToUnixSeconds(latest));
   }
   if (!seconds.ok()) return seconds.status();
   if (*seconds < 0 || *seconds > kMaxUnixSeconds) {
     return absl::InvalidArgumentError("expected a time from 1970 to 2169");
   }
-  return *seconds * kSecond;
+  return FromUnixSeconds(*seconds);
 }
 
-UnixNanos EndOfDayFrom(UnixNanos time) {
-  const int64_t day_later = time / kSecond + 86'400;
+WallTime EndOfDayFrom(WallTime time) {
+  const int64_t day_later = ToUnixSeconds(time) + 86'400;
   const int shift =
-      LocalTimeAt(day_later).offset_seconds - LocalTimeAt(time / kSecond).offset_seconds;
-  return (day_later - shift - 1) * kSecond;
+      LocalTimeAt(day_later).offset_seconds - LocalTimeAt(ToUnixSeconds(time)).offset_seconds;
+  return FromUnixSeconds(day_later - shift - 1);
 }
 
-std::string TimeWithZoneText(UnixNanos time) {
-  return Format("%Y-%m-%d %H:%M:%S ", time / kSecond) + LocalTimeAt(time / kSecond).abbreviation;
+std::string TimeWithZoneText(WallTime time) {
+  return Format("%Y-%m-%d %H:%M:%S ", ToUnixSeconds(time)) +
+         LocalTimeAt(ToUnixSeconds(time)).abbreviation;
 }
 
-std::string TimeText(UnixNanos time) {
-  return Format("%Y-%m-%d ", time / kSecond) + TimeOfDayText(time);
+std::string TimeText(WallTime time) {
+  return Format("%Y-%m-%d ", ToUnixSeconds(time)) + TimeOfDayText(time);
 }
 
-std::string TimeOfDayText(UnixNanos time) {
-  return Format(IsRepeated(time) ? "%H:%M:%S%Ez" : "%H:%M:%S", time / kSecond);
+std::string TimeOfDayText(WallTime time) {
+  return Format(IsRepeated(time) ? "%H:%M:%S%Ez" : "%H:%M:%S", ToUnixSeconds(time));
 }
 
-std::string LengthText(UnixNanos length) { return absl::FormatDuration(absl::Nanoseconds(length)); }
+std::string LengthText(Duration length) { return absl::FormatDuration(absl::FromChrono(length)); }
 
 }  // namespace cristat

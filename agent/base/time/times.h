@@ -10,22 +10,22 @@
 namespace cristat {
 
 // Reads a length of whole seconds, such as "90s", "1h30m", "1.5d", "1w" or "10 minutes".
-absl::StatusOr<UnixNanos> ParseLength(absl::string_view text);
+absl::StatusOr<Duration> ParseLength(absl::string_view text);
 
 // Reads "now", a length before `now`, Unix time, or a time as clocks and logs write it. Without a
 // date or a year, it is the latest such time that is not after `latest`. A text that could mean two
 // different seconds is an error.
-absl::StatusOr<UnixNanos> ParseTime(absl::string_view text, UnixNanos now, UnixNanos latest);
+absl::StatusOr<WallTime> ParseTime(absl::string_view text, WallTime now, WallTime latest);
 
 // Returns the last second before the local clock shows the same time on the next day.
-UnixNanos EndOfDayFrom(UnixNanos time);
+WallTime EndOfDayFrom(WallTime time);
 
 // These give local time, as "2026-01-05 03:12:09 CET", "2026-01-05 03:12:09" and "03:12:09". In an
 // hour that the clock repeats, the last two end in the offset, as in "02:30:00+02:00".
-std::string TimeWithZoneText(UnixNanos time);
-std::string TimeText(UnixNanos time);
-std::string TimeOfDayText(UnixNanos time);
+std::string TimeWithZoneText(WallTime time);
+std::string TimeText(WallTime time);
+std::string TimeOfDayText(WallTime time);
 
-std::string LengthText(UnixNanos length);
+std::string LengthText(Duration length);
 
 }  // namespace cristat

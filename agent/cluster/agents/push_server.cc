@@ -20,7 +20,6 @@
 namespace cristat::cluster {
 namespace {
 
-using namespace std::chrono_literals;
 using boost::asio::ip::tcp;
 using boost::system::error_code;
 

@@ -8,7 +8,6 @@
 namespace cristat::cluster {
 namespace {
 
-using namespace std::chrono_literals;
 using kube::Json;
 
 // Each agent that connects costs a handshake and a TokenReview. This makes that 160 a second.

@@ -12,7 +12,7 @@ namespace cristat::cluster {
 namespace {
 
 // A pod that has been ready for this long has had time to get its figures.
-constexpr UnixNanos kSettlingTime = 30 * kSecond;
+constexpr Duration kSettlingTime = 30s;
 
 struct Metric {
   absl::string_view name;
@@ -35,7 +35,7 @@ constexpr absl::string_view kNamespaceCpu = "namespace_cpu_cores";
 
 struct Sample {
   uint64_t value;
-  UnixNanos time;
+  WallTime time;
   Duration window;
 
   std::string Quantity(const Metric& metric) const {
@@ -57,7 +57,7 @@ std::optional<Sample> OfPod(const Metric& metric, absl::string_view namespace_na
 
 // A pod that an agent reports without the figure has none to give, such as one without a CPU limit.
 bool IsOverdue(absl::string_view namespace_name, const PodRecord& pod, MonoTime now) {
-  if (pod.ready_since == 0 || WallNow() - pod.ready_since < kSettlingTime) return false;
+  if (pod.ready_since == kEpoch || WallNow() - pod.ready_since < kSettlingTime) return false;
   const std::optional<Reading> reading = pod.Read(namespace_name, now);
   return !reading || reading->usage->is_scraped;
 }

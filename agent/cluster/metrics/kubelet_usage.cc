@@ -92,8 +92,8 @@ std::optional<KubeletUsage::Rate> KubeletUsage::RateOf(const Series& series, con
   return Rate{static_cast<uint64_t>(std::min(nano_cores + 0.5, kMaxValue)), window_ms};
 }
 
-absl::StatusOr<NodeUsage> KubeletUsage::Add(absl::string_view text, UnixNanos now) {
-  absl::StatusOr<AllSeries> all = Parse(text, now / 1'000'000);
+absl::StatusOr<NodeUsage> KubeletUsage::Add(absl::string_view text, WallTime now) {
+  absl::StatusOr<AllSeries> all = Parse(text, now.time_since_epoch() / 1ms);
   if (!all.ok()) return all.status();
   for (auto& [names, series] : *all) {
     const auto found = last_.find(names);
@@ -115,7 +115,7 @@ absl::StatusOr<NodeUsage> KubeletUsage::Add(absl::string_view text, UnixNanos no
 NodeUsage KubeletUsage::MakeUsage() const {
   int64_t newest_ms = 0;
   for (const auto& [names, series] : last_) newest_ms = std::max(newest_ms, series.time_ms);
-  NodeUsage usage{.time = newest_ms * 1'000'000, .is_scraped = true};
+  NodeUsage usage{.time = WallTime(newest_ms * 1ms), .is_scraped = true};
   UsageLayout layout;
   for (const auto& [names, series] : last_) {
     const bool is_node = names[2].empty();

@@ -15,7 +15,7 @@ namespace cristat::cluster {
 class KubeletUsage {
  public:
   // `now` dates the samples that have no timestamp.
-  absl::StatusOr<NodeUsage> Add(absl::string_view text, UnixNanos now);
+  absl::StatusOr<NodeUsage> Add(absl::string_view text, WallTime now);
 
  private:
   struct Rate {

@@ -20,7 +20,7 @@ using kube::Text;
 constexpr uint16_t kKubeletPort = 10250;
 
 // No figures that are still served are from before a start that is this old.
-constexpr UnixNanos kMaxLateStartAge = 5 * kMinute;
+constexpr Duration kMaxLateStartAge = 5min;
 
 ObjectLabels ReadLabels(const Json& metadata) {
   ObjectLabels labels;
@@ -65,10 +65,10 @@ std::string AddressOf(const Json& node, const std::vector<std::string>& types) {
 
 }  // namespace
 
-UnixNanos ReadTime(const Json& value) {
+WallTime ReadTime(const Json& value) {
   absl::Time time;
-  return absl::ParseTime(absl::RFC3339_full, Text(value), &time, nullptr) ? absl::ToUnixNanos(time)
-                                                                          : 0;
+  return absl::ParseTime(absl::RFC3339_full, Text(value), &time, nullptr) ? absl::ToChronoTime(time)
+                                                                          : kEpoch;
 }
 
 PodObject ReadPod(const Json& pod) {
@@ -80,14 +80,14 @@ PodObject ReadPod(const Json& pod) {
                    .traits = {ReadLabels(metadata)}};
   const Json* ready = ReadyCondition(pod);
   if (ready != nullptr && !Member(metadata, "deletionTimestamp").IsString()) {
-    object.ready_since = std::max<UnixNanos>(ReadTime(Member(*ready, "lastTransitionTime")), 1);
+    object.ready_since = std::max(ReadTime(Member(*ready, "lastTransitionTime")), kEpoch + 1ns);
   }
   const auto init_statuses = Elements(Member(pod, "status", "initContainerStatuses"));
   const auto add_running = [&](const Json& status) {
     const std::string& name = object.traits.running.emplace_back(Text(Member(status, "name")));
     const Json& restarts = Member(status, "restartCount");
     if (init_statuses.Empty() && (!restarts.IsUint() || restarts.GetUint() == 0)) return;
-    const UnixNanos started_at = ReadTime(Member(status, "state", "running", "startedAt"));
+    const WallTime started_at = ReadTime(Member(status, "state", "running", "startedAt"));
     if (started_at > WallNow() - kMaxLateStartAge) object.late_starts.push_back({name, started_at});
   };
   for (const Json& status : Elements(Member(pod, "status", "containerStatuses"))) {

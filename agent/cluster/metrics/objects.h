@@ -34,7 +34,7 @@ struct PodTraits {
 // the init containers.
 struct LateStart {
   std::string container;
-  UnixNanos time = 0;  // By the node's clock.
+  WallTime time;  // By the node's clock.
 };
 
 struct PodObject {
@@ -42,7 +42,7 @@ struct PodObject {
   std::string name;
   std::string uid;  // This is the one that the runtime knows, which differs for a static pod.
   std::string node_name;
-  UnixNanos ready_since = 0;  // It is 0 if the pod is not ready, or is being deleted.
+  WallTime ready_since;  // It is 0 if the pod is not ready, or is being deleted.
   PodTraits traits;
   std::vector<LateStart> late_starts;
 };
@@ -56,7 +56,7 @@ struct NodeObject {
 };
 
 // Returns 0 if the value is no time.
-UnixNanos ReadTime(const kube::Json& value);
+WallTime ReadTime(const kube::Json& value);
 
 PodObject ReadPod(const kube::Json& pod);
 

@@ -5,8 +5,6 @@
 namespace cristat::cluster {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr Duration kInterval = 15s;
 constexpr Duration kTimeout = 10s;
 constexpr size_t kMaxAtOnce = 128;

@@ -33,7 +33,7 @@ class Scraper {
     MonoTime needed_at;
     MonoTime due_at;
     MonoTime hurries_until;
-    UnixNanos newest_sample = 0;
+    WallTime newest_sample;
     MonoTime renewed_at;
     bool is_taken_up = false;  // It waits in a queue, or is being scraped.
     absl::Status status;

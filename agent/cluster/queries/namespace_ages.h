@@ -13,7 +13,7 @@ namespace cristat::cluster {
 class NamespaceAges {
  public:
   // These take what a kube::Watch gives.
-  void Put(const std::string& name, UnixNanos created_at, uint64_t list) {
+  void Put(const std::string& name, WallTime created_at, uint64_t list) {
     const MutexLock lock(mutex_);
     namespaces_[name] = {created_at, list};
   }
@@ -31,7 +31,7 @@ class NamespaceAges {
   }
 
   // Returns nothing if there is no such namespace. An error is Unavailable.
-  absl::StatusOr<std::optional<UnixNanos>> CreatedAt(const std::string& name) const {
+  absl::StatusOr<std::optional<WallTime>> CreatedAt(const std::string& name) const {
     const MutexLock lock(mutex_);
     if (is_stale_)
       return absl::UnavailableError("this replica cannot watch the cluster's namespaces");
@@ -41,7 +41,7 @@ class NamespaceAges {
 
  private:
   struct Entry {
-    UnixNanos created_at;
+    WallTime created_at;
     uint64_t list;
   };
 

@@ -21,8 +21,8 @@ constexpr Duration kMaxAgentSilence = std::chrono::seconds(4);
 
 constexpr size_t kMaxFailure = 256;
 
-UnixNanos FromAgentSeconds(int64_t seconds) {
-  return std::clamp<int64_t>(seconds, 0, INT64_MAX / kSecond / 2) * kSecond;
+WallTime FromAgentSeconds(int64_t seconds) {
+  return FromUnixSeconds(std::min(seconds, ToUnixSeconds(WallTime::max()) / 2));
 }
 
 // These are the nodes that the chart's DaemonSet leaves out.
@@ -77,7 +77,7 @@ absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluste
 QueryFanOut::QueryFanOut(const QueryRequest& request, const NodesByName& nodes,
                          std::shared_ptr<QueryLimiter::Ticket> ticket, Instant now)
     : deadline_(now.mono + std::chrono::milliseconds(request.query.timeout_ms())),
-      expected_until_(std::min(request.query.until() * kSecond, now.wall)),
+      expected_until_(std::min(FromUnixSeconds(request.query.until()), now.wall)),
       ticket_(std::move(ticket)) {
   for (const auto& [name, node] : nodes) {
     Answer& answer = answers_[name] = {node};
@@ -129,24 +129,24 @@ std::vector<std::shared_ptr<Node>> QueryFanOut::Unfinished() const {
 }
 
 void QueryFanOut::TakeExtent(const push::v1::AnswerPart& last, Answer& answer) {
-  const UnixNanos since = FromAgentSeconds(last.recorded_since());
-  const UnixNanos until = FromAgentSeconds(last.recorded_until());
+  const WallTime since = FromAgentSeconds(last.recorded_since());
+  const WallTime until = FromAgentSeconds(last.recorded_until());
   recorded_since_ = std::min(recorded_since_.value_or(since), since);
   figures_since_ =
       std::min(figures_since_, std::max(since, FromAgentSeconds(last.figures_since())));
   recorded_until_.push_back(until);
-  if (until + kMinute >= expected_until_) return;
+  if (until + 1min >= expected_until_) return;
   answer.failure = absl::FormatTime("its recording ends at %Y-%m-%dT%H:%M:%SZ",
-                                    absl::FromUnixNanos(until), absl::UTCTimeZone());
+                                    absl::FromChrono(until), absl::UTCTimeZone());
 }
 
 // Each node writes at its own times, so the newest few seconds are only on some. They are left out,
 // and a node whose clock is wrong has no say.
 void QueryFanOut::WriteExtent(JsonWriter& json) const {
   if (!recorded_since_) return;
-  std::vector<UnixNanos> ends = recorded_until_;
+  std::vector<WallTime> ends = recorded_until_;
   std::ranges::sort(ends);
-  const UnixNanos until = *std::ranges::lower_bound(ends, ends[ends.size() / 2] - 2 * kUnwritten);
+  const WallTime until = *std::ranges::lower_bound(ends, ends[ends.size() / 2] - 2 * kUnwritten);
   json.Time("recordedSince", std::min(*recorded_since_, until));
   json.Time("figuresSince", std::min(figures_since_, until));
   json.Time("recordedUntil", until);

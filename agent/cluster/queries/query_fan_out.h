@@ -54,13 +54,13 @@ class QueryFanOut {
   void WriteExtent(JsonWriter& json) const;
 
   const MonoTime deadline_;
-  const UnixNanos expected_until_;  // A recording that ends well before this has stopped.
+  const WallTime expected_until_;  // A recording that ends well before this has stopped.
   const std::shared_ptr<QueryLimiter::Ticket> ticket_;
   std::map<std::string, Answer> answers_;
   absl::flat_hash_map<const Node*, Answer*> open_;
-  std::optional<UnixNanos> recorded_since_;
-  UnixNanos figures_since_ = std::numeric_limits<UnixNanos>::max();
-  std::vector<UnixNanos> recorded_until_;
+  std::optional<WallTime> recorded_since_;
+  WallTime figures_since_ = WallTime::max();
+  std::vector<WallTime> recorded_until_;
   absl::Status refusal_;
 };
 

@@ -58,7 +58,7 @@ class Parameters {
     const std::string value = Text(name);
     uint32_t seconds = usual;
     if (value.empty() || (absl::SimpleAtoi(value, &seconds) && seconds >= least &&
-                          seconds <= query::kMaxRange / kSecond)) {
+                          seconds <= query::kMaxRange / 1s)) {
       return seconds;
     }
     Refuse(name, absl::StrCat("expected whole seconds, from ", least, " up to 31 days"));
@@ -69,7 +69,7 @@ class Parameters {
     const std::string value = Text(name);
     absl::Time time = absl::FromUnixSeconds(usual);
     if (!value.empty() && (!absl::ParseTime(absl::RFC3339_full, value, &time, nullptr) ||
-                           time < absl::UnixEpoch() || time > absl::FromUnixNanos(INT64_MAX))) {
+                           time < absl::UnixEpoch() || time > absl::FromChrono(WallTime::max()))) {
       Refuse(name, "expected a time such as 2026-01-05T03:12:00Z");
       return usual;
     }
@@ -86,14 +86,14 @@ class Parameters {
   absl::Status status_;
 };
 
-void ReadRange(Parameters& parameters, UnixNanos now, Query& query) {
+void ReadRange(Parameters& parameters, WallTime now, Query& query) {
   constexpr int64_t kDefaultSeconds = 15 * 60;
-  constexpr uint32_t kSummarySeconds = kSummaryStep / kSecond;
-  query.set_until(parameters.Time("until", now / kSecond));
+  constexpr uint32_t kSummarySeconds = kSummaryStep / 1s;
+  query.set_until(parameters.Time("until", ToUnixSeconds(now)));
   query.set_since(parameters.Time("since", std::max<int64_t>(query.until() - kDefaultSeconds, 0)));
   const int64_t seconds = query.until() - query.since();
   if (seconds < 0) parameters.Refuse("since", "it is after until");
-  if (seconds > query::kMaxRange / kSecond) {
+  if (seconds > query::kMaxRange / 1s) {
     parameters.Refuse("since", "a query reaches over at most 31 days");
   }
   if (query.topic() == Query::PROFILES) {
@@ -104,8 +104,7 @@ void ReadRange(Parameters& parameters, UnixNanos now, Query& query) {
   if (seconds / query.step_seconds() > query::kMaxSteps) {
     parameters.Refuse("stepSeconds", "a query has at most 3,600 steps, so take longer ones");
   }
-  if (seconds > query::kMaxRangeOfSeconds / kSecond &&
-      query.step_seconds() % kSummarySeconds != 0) {
+  if (seconds > query::kMaxRangeOfSeconds / 1s && query.step_seconds() % kSummarySeconds != 0) {
     parameters.Refuse("stepSeconds", "over more than 2 hours, a step must be a multiple of 5m");
   }
 }
@@ -114,11 +113,11 @@ void ReadRange(Parameters& parameters, UnixNanos now, Query& query) {
 
 constexpr MetricsApi kQueries{query::kGroup, {query::kVersion}, QueryResources, nullptr};
 
-void QueryRequest::HideEarlierNamespace(std::optional<UnixNanos> created_at) {
+void QueryRequest::HideEarlierNamespace(std::optional<WallTime> created_at) {
   selects_nothing = !created_at;
   if (!created_at) return;
-  query.set_since(std::max(query.since(), *created_at / kSecond));
-  query.set_namespace_created_at(*created_at / kSecond);  // A summary may span that moment.
+  query.set_since(std::max(query.since(), ToUnixSeconds(*created_at)));
+  query.set_namespace_created_at(ToUnixSeconds(*created_at));  // A summary may span that moment.
   if (query.since() <= query.until()) return;
   // The nodes are asked about an empty range, since clients read the recordings' extent from that.
   query.set_since(0);
@@ -126,7 +125,7 @@ void QueryRequest::HideEarlierNamespace(std::optional<UnixNanos> created_at) {
 }
 
 absl::StatusOr<QueryRequest> QueryRequest::Parse(const ApiRequest& request,
-                                                 absl::string_view parameters_text, UnixNanos now) {
+                                                 absl::string_view parameters_text, WallTime now) {
   const auto* route = std::ranges::find(kQueryRoutes, request.resource, &QueryRoute::resource);
   // A role in one namespace may grant every resource, and must not reach the nodes by that.
   if (route == std::end(kQueryRoutes) || !request.subresource.empty() ||

@@ -14,13 +14,13 @@ extern const MetricsApi kQueries;
 struct QueryRequest {
   // The error is NotFound for a path that is no route, and otherwise InvalidArgument.
   static absl::StatusOr<QueryRequest> Parse(const ApiRequest& request, absl::string_view parameters,
-                                            UnixNanos now);
+                                            WallTime now);
 
   bool IsAboutPresent() const { return query.topic() == query::v1::Query::SAMPLE; }
 
   // Leaves out the past of a deleted namespace that had the same name, and perhaps another owner.
   // `created_at` is absent if the namespace does not exist.
-  void HideEarlierNamespace(std::optional<UnixNanos> created_at);
+  void HideEarlierNamespace(std::optional<WallTime> created_at);
 
   query::v1::Query query;  // It selects nothing beyond what the request was authorised for.
   LabelSelector labels;

@@ -10,7 +10,6 @@
 namespace cristat::cluster {
 namespace {
 
-using namespace std::chrono_literals;
 using Level = GroupRegistration::Level;
 
 // API servers and agents learn of a new CA through watches. A replica that serves an older

@@ -10,7 +10,6 @@
 namespace cristat::check {
 namespace {
 
-using namespace std::chrono_literals;
 using absl::StrCat;
 using enum Finding::Verdict;
 
@@ -34,7 +33,7 @@ absl::StatusOr<Snapshot> AskAgent(FrameSource& agent) {
     if (!snapshot.ok() || MonoNow() > asked.mono + 4s) return snapshot;
     // The node is read last in a sweep, so the sweep after it began after now.
     const Sample<Cpu>* node = snapshot->frame.cpu.Find(Subject(snapshot->frame).target());
-    if (node != nullptr && node->time > asked.wall + Duration(1s).count()) return snapshot;
+    if (node != nullptr && node->time > asked.wall + 1s) return snapshot;
     std::this_thread::sleep_for(200ms);
   }
 }

@@ -52,13 +52,13 @@ std::vector<Item> ListedInHistory(const Moment& step, const ViewOptions& view) {
   return step.is_cluster ? std::move(first.children) : std::vector{std::move(first)};
 }
 
-UnixNanos HistoryQuery::StepFor(int64_t most_steps) const {
-  const UnixNanos shortest = (range.until - range.since) / most_steps;
+Duration HistoryQuery::StepFor(int64_t most_steps) const {
+  const Duration shortest = (range.until - range.since) / most_steps;
   for (const int seconds :
        {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21'600, 43'200}) {
-    if (seconds * kSecond >= shortest) return seconds * kSecond;
+    if (seconds * 1s >= shortest) return seconds * 1s;
   }
-  constexpr UnixNanos kDay = 24 * 60 * kMinute;
+  constexpr Duration kDay = 24h;
   return (shortest / kDay + 1) * kDay;
 }
 
@@ -66,7 +66,7 @@ absl::Status StatusOf(const std::ostream& out) {
   return out ? absl::OkStatus() : absl::UnavailableError("cannot write to standard output");
 }
 
-absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, UnixNanos step,
+absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Duration step,
                            absl::FunctionRef<absl::Status(const Moment&)> visit) {
   const ViewOptions& view = query.view;
   // A group's peaks follow only from the seconds.
@@ -84,23 +84,23 @@ absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Unix
   return status;
 }
 
-bool IsFoldedAway(const Entity& entity, UnixNanos last_seen, const Moment& now,
+bool IsFoldedAway(const Entity& entity, WallTime last_seen, const Moment& now,
                   const ViewOptions& view) {
   return entity.kind >= Entity::Kind::kPod && view.ListedKind(now) != Entity::Kind::kPod &&
          now.end - last_seen > Aggregator::kMaxAbsence;
 }
 
-absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNanos step,
+absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, Duration step,
                          absl::FunctionRef<absl::Status(const Moment&)> visit) {
   Aggregator aggregator;
   absl::Status status = ForEachMoment(recording, query, step, [&](const Moment& moment) {
     const std::optional<Moment>& span = aggregator.span();
-    if (span && (moment.time <= span->end || moment.time / step != span->time / step)) {
+    if (span && (moment.time <= span->end || Floor(moment.time, step) != Floor(span->time, step))) {
       if (absl::Status visited = visit(aggregator.Take()); !visited.ok()) return visited;
     }
     aggregator.Add(moment);
     if (aggregator.rows() <= kMaxOpenRows || moment.is_cluster) return absl::OkStatus();
-    aggregator.TakeEnded([&](const Entity& entity, UnixNanos last_seen) {
+    aggregator.TakeEnded([&](const Entity& entity, WallTime last_seen) {
       return IsFoldedAway(entity, last_seen, moment, query.view);
     });
     if (aggregator.rows() <= std::max(kMaxOpenRows, moment.rows.size())) return absl::OkStatus();
@@ -123,7 +123,7 @@ absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, st
   text += ",workloadKind,workload";
   return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
     const std::string time =
-        absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(step.time), absl::UTCTimeZone());
+        absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(step.time), absl::UTCTimeZone());
     if (!text.empty()) text += step.is_cluster ? ",node\n" : "\n";
     for (const Item& item : ListedInHistory(step, query.view)) {
       AppendCsv(item, absl::StrCat(time, ",", step.seconds, ","), step.is_cluster, text);

@@ -12,15 +12,15 @@ namespace cristat::top {
 
 struct HistoryQuery {
   TimeRange range;  // It must lie within the recording's extent.
-  std::optional<UnixNanos> step;
+  std::optional<Duration> step;
   ViewOptions view;
   bool needs_dates = false;  // A time of day alone would be read as that of another day.
 
   // Returns the shortest of the usual steps that cuts the range into at most about that many.
-  UnixNanos StepFor(int64_t most_steps) const;
+  Duration StepFor(int64_t most_steps) const;
 
   // Returns the step of the formats that print each one.
-  UnixNanos PrintedStep() const {
+  Duration PrintedStep() const {
     constexpr int64_t kDefaultSteps = 1000;
     return step.value_or(StepFor(kDefaultSteps));
   }
@@ -32,16 +32,16 @@ inline constexpr size_t kMaxOpenRows = 10'000;
 
 // Calls `visit` with the selected rows of each moment, until that fails. Moments may have been
 // summed up to as long as `step`.
-absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, UnixNanos step,
+absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Duration step,
                            absl::FunctionRef<absl::Status(const Moment&)> visit);
 
 // Returns whether the row is of a pod that has ended, and that the view lists only within a group.
-bool IsFoldedAway(const Entity& entity, UnixNanos last_seen, const Moment& now,
+bool IsFoldedAway(const Entity& entity, WallTime last_seen, const Moment& now,
                   const ViewOptions& view);
 
 // Calls `visit` with a summary of the selected rows for each step that holds anything, until that
 // fails. Steps are multiples of `step` on the clock, and a stored summary is never split.
-absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, UnixNanos step,
+absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, Duration step,
                          absl::FunctionRef<absl::Status(const Moment&)> visit);
 
 // Returns the node with all below it, or the rows of a cluster without a total.

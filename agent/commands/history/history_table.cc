@@ -68,17 +68,17 @@ class LastMoments {
     return absl::Hash<absl::string_view>()(entity.IsGroup() ? entity.key : entity.PodKey());
   }
 
-  absl::flat_hash_map<uint64_t, UnixNanos> last_;
-  UnixNanos latest_ = -1;
+  absl::flat_hash_map<uint64_t, WallTime> last_;
+  WallTime latest_ = WallTime::min();
 };
 
 class Table {
  public:
   // With `last_moments`, each row becomes text as soon as it is complete.
-  Table(const HistoryQuery& query, UnixNanos step, const LastMoments* last_moments)
+  Table(const HistoryQuery& query, Duration step, const LastMoments* last_moments)
       : query_(query),
         step_(step),
-        bars_(query.range.until / step - query.range.since / step + 1),
+        bars_((query.range.until - Floor(query.range.since, step)) / step + 1),
         sorted_(query.view.sort != nullptr ? query.view.sort->figure : kCpu),
         charted_{sorted_, sorted_ == kWorkingSet ? kCpu : kWorkingSet},
         last_moments_(last_moments),
@@ -91,7 +91,7 @@ class Table {
     for (const Row& row : moment.rows) AddToCharts(moment, row);
     if (whole_.rows() < next_cleanup_) return;
     const Entity::Kind listed = query_.view.ListedKind(moment);
-    AddLines(whole_.TakeEnded([&](const Entity& entity, UnixNanos last_seen) {
+    AddLines(whole_.TakeEnded([&](const Entity& entity, WallTime last_seen) {
       if (IsFoldedAway(entity, last_seen, moment, query_.view)) return true;
       // A group ends along with its last pods, whose counters it takes.
       const bool is_listed = entity.kind >= Entity::Kind::kPod || entity.kind == listed;
@@ -113,9 +113,9 @@ class Table {
     }
     AddLines(summary);
     const size_t left_out = lines_.Finish();
-    const UnixNanos missing = summary.end + kSecond - summary.time - summary.seconds * kSecond;
+    const Duration missing = summary.end + 1s - summary.time - summary.seconds * 1s;
     out << TimeText(summary.time) << " to " << TimeWithZoneText(summary.end)
-        << (missing > 0 ? ", less gaps of " + LengthText(missing) : "")
+        << (missing > 0s ? ", less gaps of " + LengthText(missing) : "")
         << "; each bar is the highest second in " << LengthText(step_)
         << (has_means_ ? ", or the highest mean where a group's seconds are unknown" : "") << "\n";
     lines_.Print(first_lines, HistoryColumns().size(), out);
@@ -146,17 +146,16 @@ class Table {
     }
   }
 
-  size_t BarOf(UnixNanos time) const {
+  size_t BarOf(WallTime time) const {
     const TimeRange& range = query_.range;
-    return std::clamp(time, range.since, range.until) / step_ - range.since / step_;
+    return (std::clamp(time, range.since, range.until) - Floor(range.since, step_)) / step_;
   }
 
   std::string PeakTime(const Row& row, const Moment& summary) const {
     const Value offset = row.stats ? row.stats->peak_offsets[sorted_] : Value();
     if (!offset || row.Peak(sorted_) == 0) return "-";
-    const UnixNanos time = summary.time + static_cast<UnixNanos>(*offset) * kSecond;
-    const bool needs_date =
-        query_.needs_dates || query_.range.until - query_.range.since >= 24 * 60 * kMinute;
+    const WallTime time = summary.time + static_cast<int64_t>(*offset) * 1s;
+    const bool needs_date = query_.needs_dates || query_.range.until - query_.range.since >= 24h;
     return needs_date ? TimeText(time).replace(10, 1, "T") : TimeOfDayText(time);
   }
 
@@ -201,7 +200,7 @@ class Table {
   }
 
   const HistoryQuery& query_;
-  const UnixNanos step_;
+  const Duration step_;
   const size_t bars_;
   const Figure sorted_;
   const std::array<Figure, 2> charted_;
@@ -217,7 +216,7 @@ class Table {
 
 absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out) {
   const bool fits = query.step && (query.range.until - query.range.since) / *query.step <= kMaxBars;
-  const UnixNanos step = fits ? *query.step : query.StepFor(query.step ? kMaxBars : kDefaultBars);
+  const Duration step = fits ? *query.step : query.StepFor(query.step ? kMaxBars : kDefaultBars);
   // Where the rows are too many to hold, this pass only learns when each ends, and a second
   // follows.
   auto table = std::make_unique<Table>(query, step, nullptr);

@@ -100,7 +100,7 @@ class Exposition {
         const std::string start =
             absl::StrCat(family.name, is_counter ? "_total{" : "{", labels, "} ");
         for (const auto [time, value] : series[i]) {
-          out << start << absl::StreamFormat("%.15g %d\n", value, time / kSecond);
+          out << start << absl::StreamFormat("%.15g %d\n", value, ToUnixSeconds(time));
         }
       }
     }
@@ -109,7 +109,7 @@ class Exposition {
 
  private:
   struct Point {
-    UnixNanos time;
+    WallTime time;
     double value;
   };
 
@@ -131,7 +131,7 @@ class Exposition {
   }
 
   std::map<std::string, std::array<std::vector<Point>, std::size(kFamilies)>> series_;
-  UnixNanos latest_ = -1;
+  WallTime latest_ = WallTime::min();
   size_t samples_ = 0;
   size_t steps_left_out_ = 0;
 };

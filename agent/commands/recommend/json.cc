@@ -44,7 +44,7 @@ void WriteContainer(const ContainerAdvice& container, JsonWriter& json) {
   json.Text("container", container.key.container);
   if (!container.managed_by.empty()) json.Text("managedBy", container.managed_by);
   json.Integer("pods", container.pods);
-  json.Integer("historySeconds", static_cast<uint64_t>(container.history / kSecond));
+  json.Integer("historySeconds", static_cast<uint64_t>(container.history / 1s));
   json.Object("cpu", [&] {
     WriteResource(container, container.cpu, "Cores", json);
     WriteAmount("throttled", "Ratio", container.throttled_ratio, json);
@@ -71,7 +71,7 @@ std::string AsJson(const Report& report) {
   return top::JsonLine([&](JsonWriter& json) {
     json.Time("since", report.range.since);
     json.Time("until", report.range.until);
-    json.Integer("minHistorySeconds", static_cast<uint64_t>(report.min_history / kSecond));
+    json.Integer("minHistorySeconds", static_cast<uint64_t>(report.min_history / 1s));
     json.Array("containers", [&] {
       for (const auto& container : report.containers) {
         json.Object("", [&] { WriteContainer(container, json); });

@@ -36,11 +36,9 @@ std::string ChangeCell(const ResourceAdvice& advice, Value Amounts::*amount,
 }
 
 // It is rounded down, so that too short a history never looks long enough.
-std::string HistoryCell(UnixNanos history) {
-  constexpr UnixNanos kHour = 60 * kMinute;
-  const UnixNanos unit = history >= 10 * kHour     ? kHour
-                         : history >= 10 * kMinute ? kMinute
-                                                   : kSecond;
+std::string HistoryCell(Duration history) {
+  constexpr Duration kHour = 1h;
+  const Duration unit = history >= 10 * kHour ? kHour : history >= 10min ? 1min : 1s;
   return LengthText(history / unit * unit);
 }
 

@@ -11,18 +11,16 @@ namespace cristat::remote {
 namespace {
 
 // Whoever follows the events still gets those of a node whose disk or clock is this far behind.
-constexpr UnixNanos kEventsOverlap = 2 * kMinute;
+constexpr Duration kEventsOverlap = 2min;
 
 // The server takes no range that is open at an end.
 TimeRange Closed(TimeRange range) {
   if (range.until == TimeRange().until) range.until = std::max(WallNow(), range.since);
-  if (range.since == 0) range.since = std::max<UnixNanos>(range.until - query::kMaxRange, 0);
+  if (range.since == kEpoch) range.since = std::max(range.until - query::kMaxRange, kEpoch);
   return range;
 }
 
-bool FitsAsSeconds(TimeRange range) {
-  return range.until - range.since <= query::kMaxSteps * kSecond;
-}
+bool FitsAsSeconds(TimeRange range) { return range.until - range.since <= query::kMaxSteps * 1s; }
 
 }  // namespace
 
@@ -41,7 +39,7 @@ absl::StatusOr<MomentSource::Present> Cluster::FetchPresent() {
 }
 
 absl::StatusOr<Extent> Cluster::FindExtent() {
-  const absl::StatusOr<Answers> answers = Noted(client_.Events({0, 0}));
+  const absl::StatusOr<Answers> answers = Noted(client_.Events({kEpoch, kEpoch}));
   if (!answers.ok()) return answers.status();
   if (!answers->recorded) return absl::NotFoundError("no node has recorded anything yet");
   return *answers->recorded;
@@ -52,13 +50,13 @@ absl::Status Cluster::ReadMoments(TimeRange range, bool prefers_summaries,
   range = Closed(range);
   const int64_t summaries = (range.until - range.since) / kSummaryStep / query::kMaxSteps + 1;
   const bool by_seconds = !prefers_summaries && FitsAsSeconds(range);
-  return ReadForSteps(range, by_seconds ? kSecond : summaries * kSummaryStep, false, visit);
+  return ReadForSteps(range, by_seconds ? 1s : summaries * kSummaryStep, false, visit);
 }
 
-absl::Status Cluster::ReadForSteps(TimeRange range, UnixNanos step, bool wants_seconds,
+absl::Status Cluster::ReadForSteps(TimeRange range, Duration step, bool wants_seconds,
                                    absl::FunctionRef<bool(const Moment&)> visit) {
   const bool tries_seconds = wants_seconds && FitsAsSeconds(range);
-  absl::StatusOr<Answers> answers = client_.Histories(range, tries_seconds ? kSecond : step);
+  absl::StatusOr<Answers> answers = client_.Histories(range, tries_seconds ? 1s : step);
   if (tries_seconds && absl::IsOutOfRange(answers.status()))
     answers = client_.Histories(range, step);
   answers = Noted(std::move(answers));
@@ -67,15 +65,15 @@ absl::Status Cluster::ReadForSteps(TimeRange range, UnixNanos step, bool wants_s
 
 absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
                                              absl::FunctionRef<void(const Event&)> visit) {
-  const auto since = [&](UnixNanos read_at) {
+  const auto since = [&](WallTime read_at) {
     return after == 0 ? range.since
                       : std::clamp(read_at - kEventsOverlap, range.since, range.until);
   };
-  const UnixNanos now = WallNow();
+  const WallTime now = WallNow();
   absl::StatusOr<Answers> answers = client_.Events(Closed({since(events_read_at_), range.until}));
   if (!answers.ok()) return answers.status();
   // A node that is back may have recorded all the while.
-  UnixNanos earliest = events_read_at_;
+  WallTime earliest = events_read_at_;
   for (const auto& [node, time] : missing_since_) {
     if (!answers->missing_nodes.contains(node)) earliest = std::min(earliest, time);
   }
@@ -89,7 +87,7 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
     const auto missing = missing_since_.find(node);
     return since(missing == missing_since_.end() ? events_read_at_ : missing->second);
   };
-  std::multimap<UnixNanos, Event> events;
+  std::multimap<WallTime, Event> events;
   for (const NodeAnswer& part : answers->nodes) {
     for (const history::stored::Event& message : part.answer.events()) {
       Event event = history::Decode(message);
@@ -116,7 +114,7 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
   return after + 1;
 }
 
-absl::StatusOr<Profiles> Cluster::ReadProfiles(TimeRange range, UnixNanos start_up) {
+absl::StatusOr<Profiles> Cluster::ReadProfiles(TimeRange range, Duration start_up) {
   const absl::StatusOr<Answers> answers = Noted(client_.Profiles(range, start_up));
   if (!answers.ok()) return answers.status();
   Profiles profiles;

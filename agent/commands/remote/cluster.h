@@ -22,14 +22,14 @@ class Cluster final : public MomentSource, public Recording {
   absl::StatusOr<Extent> FindExtent() override;
   absl::Status ReadMoments(TimeRange range, bool prefers_summaries,
                            absl::FunctionRef<bool(const Moment&)> visit) override;
-  absl::Status ReadForSteps(TimeRange range, UnixNanos step, bool wants_seconds,
+  absl::Status ReadForSteps(TimeRange range, Duration step, bool wants_seconds,
                             absl::FunctionRef<bool(const Moment&)> visit) override;
 
   // Each node numbers its own events, so only the result of the last call works as `after`.
   absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,
                                       absl::FunctionRef<void(const Event&)> visit) override;
 
-  absl::StatusOr<Profiles> ReadProfiles(TimeRange range, UnixNanos start_up);
+  absl::StatusOr<Profiles> ReadProfiles(TimeRange range, Duration start_up);
 
   Api& api() { return *api_; }
 
@@ -46,9 +46,9 @@ class Cluster final : public MomentSource, public Recording {
   bool may_be_more_ = false;
 
   // These are the events that have been given lately, by node, each with its time and its message.
-  std::map<std::string, std::set<std::pair<UnixNanos, std::string>>> given_events_;
-  UnixNanos events_read_at_ = 0;
-  std::map<std::string, UnixNanos> missing_since_;  // By node.
+  std::map<std::string, std::set<std::pair<WallTime, std::string>>> given_events_;
+  WallTime events_read_at_;
+  std::map<std::string, WallTime> missing_since_;  // By node.
 };
 
 }  // namespace cristat::remote

@@ -140,7 +140,7 @@ class ObjectReader {
     const Workload workload = owner.kind.empty()
                                   ? Workload{"Pod", NameIn(pod)}
                                   : WorkloadAbove(owner, ReadLabels(Member(metadata, "labels")),
-                                                  absl::ToUnixNanos(created));
+                                                  absl::ToChronoTime(created));
     objects::WorkloadState& state = At(pod, workload.kind, workload.name);
     state.pods.push_back(
         {ReadPodResources(Member(pod, "spec")), Text(Member(pod, "spec", "nodeName")), has_ended});

@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<NodeCursor>> OpenCursors(const Answers& answers) {
 
 // Takes every moment that overlaps `joined`, which grows with them.
 absl::Status TakeOverlapping(std::vector<NodeCursor>& cursors, Moment& joined) {
-  for (UnixNanos end_before = -1; end_before != joined.end;) {
+  for (WallTime end_before = WallTime::min(); end_before != joined.end;) {
     end_before = joined.end;
     for (NodeCursor& cursor : cursors) {
       while (cursor.current() != nullptr && cursor.current()->time <= joined.end) {
@@ -69,7 +69,7 @@ Moment AsSummary(std::vector<Moment> moments) {
 }
 
 // A peak's offset counts from the start of its moment.
-void MoveStart(UnixNanos earlier, Moment& summary) {
+void MoveStart(WallTime earlier, Moment& summary) {
   if (earlier == summary.time) return;
   for (Row& row : summary.rows) {
     auto stats = std::make_shared<SummaryStats>(*row.stats);
@@ -87,11 +87,11 @@ absl::Status MergeMoments(const Answers& answers, absl::FunctionRef<bool(const M
   absl::StatusOr<std::vector<NodeCursor>> cursors = OpenCursors(answers);
   if (!cursors.ok()) return cursors.status();
   while (true) {
-    UnixNanos first = INT64_MAX;
+    WallTime first = WallTime::max();
     for (const NodeCursor& cursor : *cursors) {
       if (cursor.current() != nullptr) first = std::min(first, cursor.current()->time);
     }
-    if (first == INT64_MAX) return absl::OkStatus();
+    if (first == WallTime::max()) return absl::OkStatus();
     Moment joined{
         .time = first, .end = first, .is_cluster = true, .missing_nodes = answers.missing_nodes};
     if (absl::Status status = TakeOverlapping(*cursors, joined); !status.ok()) return status;

@@ -20,18 +20,18 @@ std::string Parameter(const char* name, absl::string_view value) {
 }
 
 std::string RangeParameters(TimeRange range) {
-  const auto text = [](UnixNanos time) {
-    return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(std::max<UnixNanos>(time, 0)),
+  const auto text = [](WallTime time) {
+    return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(std::max(time, kEpoch)),
                             absl::UTCTimeZone());
   };
   return Parameter("since", text(range.since)) + Parameter("until", text(range.until));
 }
 
-std::optional<UnixNanos> TimeIn(const kube::Json& reply, const char* name) {
+std::optional<WallTime> TimeIn(const kube::Json& reply, const char* name) {
   absl::Time time;
   const std::string text = kube::Text(kube::Member(reply, name));
   if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
-  return absl::ToUnixNanos(time);
+  return absl::ToChronoTime(time);
 }
 
 void AddReply(const kube::Json& reply, Answers& answers) {
@@ -63,8 +63,8 @@ void AddReply(const kube::Json& reply, Answers& answers) {
     }
     answers.nodes.push_back({name, *std::move(answer)});
   }
-  const std::optional<UnixNanos> since = TimeIn(reply, "recordedSince");
-  const std::optional<UnixNanos> until = TimeIn(reply, "recordedUntil");
+  const std::optional<WallTime> since = TimeIn(reply, "recordedSince");
+  const std::optional<WallTime> until = TimeIn(reply, "recordedUntil");
   if (!since || !until) return;
   answers.recorded = {.all = {*since, *until},
                       .newest = *until,
@@ -82,8 +82,8 @@ absl::Status Explained(const absl::Status& refusal) {
 
 absl::StatusOr<Answers> QueryClient::Samples() { return Ask("samples", "", kPresentTimeout); }
 
-absl::StatusOr<Answers> QueryClient::Histories(TimeRange range, UnixNanos step) {
-  return Ask("histories", absl::StrCat(RangeParameters(range), "&stepSeconds=", step / kSecond),
+absl::StatusOr<Answers> QueryClient::Histories(TimeRange range, Duration step) {
+  return Ask("histories", absl::StrCat(RangeParameters(range), "&stepSeconds=", step / 1s),
              kPastTimeout);
 }
 
@@ -91,9 +91,8 @@ absl::StatusOr<Answers> QueryClient::Events(TimeRange range) {
   return Ask("events", RangeParameters(range), kPastTimeout);
 }
 
-absl::StatusOr<Answers> QueryClient::Profiles(TimeRange range, UnixNanos start_up) {
-  return Ask("profiles",
-             absl::StrCat(RangeParameters(range), "&startUpSeconds=", start_up / kSecond),
+absl::StatusOr<Answers> QueryClient::Profiles(TimeRange range, Duration start_up) {
+  return Ask("profiles", absl::StrCat(RangeParameters(range), "&startUpSeconds=", start_up / 1s),
              kPastTimeout);
 }
 

@@ -43,9 +43,9 @@ class QueryClient {
   QueryClient(Api& api, Selection scope) : api_(api), scope_(std::move(scope)) {}
 
   absl::StatusOr<Answers> Samples();
-  absl::StatusOr<Answers> Histories(TimeRange range, UnixNanos step);
+  absl::StatusOr<Answers> Histories(TimeRange range, Duration step);
   absl::StatusOr<Answers> Events(TimeRange range);
-  absl::StatusOr<Answers> Profiles(TimeRange range, UnixNanos start_up);
+  absl::StatusOr<Answers> Profiles(TimeRange range, Duration start_up);
 
  private:
   absl::StatusOr<Answers> Ask(const char* topic, const std::string& parameters, Duration timeout);

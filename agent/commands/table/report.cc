@@ -73,7 +73,7 @@ void WriteRow(const Row& row, JsonWriter& json) {
   if (entity.kind == Entity::Kind::kPod && !entity.node.empty()) json.Text("node", entity.node);
   WriteWorkload(entity.workload, entity.display_name, json);
   if (!entity.qos_class.empty()) json.Text("qosClass", entity.qos_class);
-  if (row.time != 0) json.Time("time", row.time);
+  if (row.time != kEpoch) json.Time("time", row.time);
   for (const FigureInfo& info : kFigures) {
     const Value value = row.figures[info.figure];
     if (value) WriteNumber(info.name, *value, info.is_integer, json);

@@ -51,10 +51,10 @@ std::string CountText(Count value, std::string (*text)(double), double unit = 1)
 }
 
 // Each bar stands for the same number of whole seconds, and for no more than the row's past needs.
-UnixNanos ChartSpan(UnixNanos past, size_t bars) {
-  const auto shortest = static_cast<UnixNanos>(bars) * kSecond;
-  if (shortest == 0) return 0;
-  return std::min((past + shortest - 1) / shortest, Timeline::kSpan / shortest) * shortest;
+Duration ChartSpan(Duration past, size_t bars) {
+  const Duration shortest = std::chrono::seconds(bars);
+  if (shortest == 0s) return 0s;
+  return std::min((past + shortest - 1ns) / shortest, Timeline::kSpan / shortest) * shortest;
 }
 
 class Detail {
@@ -65,7 +65,7 @@ class Detail {
         page_(page),
         moment_(WithGroups(player.moment())),
         bars_(std::min<size_t>(page.size().width - std::min(page.size().width, kLabelWidth),
-                               Timeline::kSpan / kSecond)),
+                               Timeline::kSpan / 1s)),
         span_(ChartSpan(player.timeline().SpanOf(entity.key), bars_)) {}
 
   void Draw() {
@@ -82,7 +82,7 @@ class Detail {
     DrawMarks();
     page_.NewLine().Add(
         absl::StrFormat("%*s%-*s%s", kLabelWidth, "", std::max<size_t>(bars_, 17) - 8,
-                        TimeOfDayText(moment_.end - span_ + kSecond), TimeOfDayText(moment_.end)),
+                        TimeOfDayText(moment_.end - span_ + 1s), TimeOfDayText(moment_.end)),
         Style::kFaint);
     for (Line& line : std::move(lists).Take()) page_.NewLine() = std::move(line);
   }
@@ -231,7 +231,7 @@ class Detail {
   Page& page_;
   const Moment moment_;
   const size_t bars_;
-  const UnixNanos span_;
+  const Duration span_;
 };
 
 }  // namespace

@@ -125,7 +125,7 @@ void ListView::Draw(const Player& player, const ViewOptions& view, Page& page) {
     DrawCells(layout, entries[index], index == cursor_, line);
     if (layout.sparkline_width == 0) return;
     const auto values = player.timeline().Values(entries[index].row->entity->key, Figure::kCpu,
-                                                 kMinute, layout.sparkline_width);
+                                                 1min, layout.sparkline_width);
     line.Add(" " + Sparkline(values, Figure::kCpu), Style::kChart);
   };
   const auto same = std::ranges::find_if(entries, [this](const Entry& entry) {

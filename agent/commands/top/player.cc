@@ -7,7 +7,7 @@
 
 namespace cristat::top {
 
-absl::StatusOr<Moment> FindMoment(Recording& recording, UnixNanos time, bool forward) {
+absl::StatusOr<Moment> FindMoment(Recording& recording, WallTime time, bool forward) {
   std::optional<Moment> found;
   const auto read = [&](TimeRange range) {
     return recording.ReadMoments(range, /*prefers_summaries=*/false, [&](const Moment& moment) {
@@ -20,7 +20,7 @@ absl::StatusOr<Moment> FindMoment(Recording& recording, UnixNanos time, bool for
   const absl::StatusOr<Extent> extent = recording.FindExtent();
   if (!extent.ok()) return extent.status();
   // The search widens step by step, so that a near moment is found quickly.
-  for (UnixNanos reach = 10 * kSecond; status.ok() && !found; reach *= 4) {
+  for (Duration reach = 10s; status.ok() && !found; reach *= 4) {
     const TimeRange range = forward ? TimeRange{time, time + reach} : TimeRange{time - reach, time};
     status = read(range);
     if (forward ? range.until >= extent->all.until : range.since <= extent->all.since) break;
@@ -41,7 +41,7 @@ bool Player::HasRecording() {
 void Player::Tick() {
   if (is_paused_) return;
   if (is_live_) return FetchLive();
-  absl::StatusOr<Moment> next = FindMoment(*recording_, moment_.end + kSecond, /*forward=*/true);
+  absl::StatusOr<Moment> next = FindMoment(*recording_, moment_.end + 1s, /*forward=*/true);
   if (next.ok()) {
     notice_.clear();
     Show(*std::move(next));
@@ -61,10 +61,10 @@ void Player::FetchLive() {
   }
   fetched_at_ = MonoNow();
   Notify(present->is_stalled ? "sampling has stalled, so these figures are old" : "");
-  UnixNanos time = WallNow() / kSecond * kSecond;
+  WallTime time = Floor(WallNow(), 1s);
   // Two fetches may fall into one second of the clock.
-  if (time == moment_.end) time += kSecond;
-  if (time == moment_.end - kSecond) return;
+  if (time == moment_.end) time += 1s;
+  if (time == moment_.end - 1s) return;
   present->moment.time = present->moment.end = present->is_stalled ? moment_.time : time;
   if (present->is_stalled) {
     moment_ = std::move(present->moment);
@@ -74,15 +74,15 @@ void Player::FetchLive() {
 }
 
 void Player::Show(Moment moment) {
-  const UnixNanos since_last = moment.time - moment_.end;
+  const Duration since_last = moment.time - moment_.end;
   moment_ = std::move(moment);
   // Reading a cluster's past takes a while, and the gap that it makes must not have it read again.
   const bool is_own_gap = std::exchange(has_just_read_, false) && is_live_ && moment_.is_cluster;
-  if (since_last > 0 && (since_last <= 2 * kSecond || recording_ == nullptr || is_own_gap)) {
+  if (since_last > 0s && (since_last <= 2s || recording_ == nullptr || is_own_gap)) {
     // A second that fell between two fetches would look like a gap.
-    if (since_last == 2 * kSecond && is_live_) {
+    if (since_last == 2s && is_live_) {
       Moment between = moment_;
-      between.time = between.end = moment_.time - kSecond;
+      between.time = between.end = moment_.time - 1s;
       timeline_.Add(between);
     }
     timeline_.Add(moment_);
@@ -97,7 +97,7 @@ bool Player::LoadPast() {
   timeline_ = {};
   absl::Status status;
   if (recording_ != nullptr) {
-    const TimeRange range{moment_.end - span_ + kSecond, moment_.time - kSecond};
+    const TimeRange range{moment_.end - span_ + 1s, moment_.time - 1s};
     const auto add = [&](const Moment& moment) {
       timeline_.Add(moment);
       return true;
@@ -116,7 +116,7 @@ void Player::LoadEvents() {
   events_.clear();
   if (recording_ == nullptr || !keeps_details_) return;
   const auto read =
-      recording_->ReadEvents({moment_.end - Timeline::kSpan + kSecond, moment_.end}, 0,
+      recording_->ReadEvents({moment_.end - Timeline::kSpan + 1s, moment_.end}, 0,
                              [this](const Event& event) { events_.push_back(event); });
   if (!read.ok()) Notify(read.status().message());
   has_just_read_ = true;
@@ -126,7 +126,7 @@ void Player::LoadEvents() {
 void Player::KeepDetails(bool keeps) {
   keeps_details_ = keeps;
   if (!keeps || span_ == Timeline::kSpan || recording_ == nullptr) return LoadEvents();
-  const UnixNanos shorter_span = std::exchange(span_, Timeline::kSpan);
+  const Duration shorter_span = std::exchange(span_, Timeline::kSpan);
   Timeline shorter = std::move(timeline_);
   if (LoadPast()) return;
   // So much of a large cluster is refused, and what has been seen is better than nothing.
@@ -139,9 +139,9 @@ void Player::TogglePause() {
   notice_.clear();
 }
 
-void Player::Step(UnixNanos by) { Seek(by > 0 ? moment_.end + by : moment_.time + by, by > 0); }
+void Player::Step(Duration by) { Seek(by > 0s ? moment_.end + by : moment_.time + by, by > 0s); }
 
-void Player::Seek(UnixNanos time, bool forward) {
+void Player::Seek(WallTime time, bool forward) {
   if (!HasRecording()) return;
   absl::StatusOr<Moment> found = FindMoment(*recording_, time, forward);
   if (!found.ok()) {
@@ -159,9 +159,9 @@ void Player::Seek(UnixNanos time, bool forward) {
 void Player::SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wanted) {
   if (!HasRecording()) return;
   std::optional<Event> found;
-  const TimeRange range = forward    ? TimeRange{.since = moment_.end + kSecond}
+  const TimeRange range = forward    ? TimeRange{.since = moment_.end + 1s}
                           : is_live_ ? TimeRange{}
-                                     : TimeRange{.until = moment_.time - kSecond};
+                                     : TimeRange{.until = moment_.time - 1s};
   const auto read = recording_->ReadEvents(range, 0, [&](const Event& event) {
     if (is_wanted(event) &&
         (!found || (forward ? event.time < found->time : event.time > found->time))) {

@@ -12,7 +12,7 @@ namespace cristat::top {
 
 // Returns the recorded moment at `time`, or else the nearest in that direction. If there is none,
 // the error is NotFound and says what the recording holds.
-absl::StatusOr<Moment> FindMoment(Recording& recording, UnixNanos time, bool forward);
+absl::StatusOr<Moment> FindMoment(Recording& recording, WallTime time, bool forward);
 
 // Decides which moment the live view shows: the present, or one from the recording.
 class Player {
@@ -25,8 +25,8 @@ class Player {
 
   // What these cannot do, they say in `notice`.
   void TogglePause();
-  void Step(UnixNanos by);
-  void Seek(UnixNanos time, bool forward = true);
+  void Step(Duration by);
+  void Seek(WallTime time, bool forward = true);
   void SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wanted);
   void ReturnToNow();
 
@@ -59,7 +59,7 @@ class Player {
   Moment moment_;
   MonoTime fetched_at_;
   MonoTime events_read_at_;
-  UnixNanos span_ = kMinute;
+  Duration span_ = 1min;
   Timeline timeline_;
   std::vector<Event> events_;
   std::string notice_;

@@ -61,10 +61,9 @@ bool Screen::Press(int key) {
 }
 
 bool Screen::PressTimeKey(int key) {
-  constexpr std::pair<char, UnixNanos> kSteps[] = {{',', -kSecond},      {'.', kSecond},
-                                                   {'[', -kMinute},      {']', kMinute},
-                                                   {'{', -60 * kMinute}, {'}', 60 * kMinute}};
-  const auto* step = std::ranges::find(kSteps, key, &std::pair<char, UnixNanos>::first);
+  constexpr std::pair<char, Duration> kSteps[] = {{',', -1s},  {'.', 1s},  {'[', -1min},
+                                                  {']', 1min}, {'{', -1h}, {'}', 1h}};
+  const auto* step = std::ranges::find(kSteps, key, &std::pair<char, Duration>::first);
   if (step != std::end(kSteps)) {
     player_.Step(step->second);
   } else if (key == ' ' || key == 'p') {
@@ -121,8 +120,8 @@ void Screen::Type(int key) {
   if (prompt == Prompt::kFilter) list_.MoveToTop();
   if (prompt != Prompt::kTime || key != kEnter || text.empty()) return;
   // A time of day means the nearest to the one on the screen.
-  const UnixNanos latest = std::min(WallNow(), player_.moment().time + 12 * 60 * kMinute);
-  const absl::StatusOr<UnixNanos> time = ParseTime(text, WallNow(), latest);
+  const WallTime latest = std::min(WallNow(), player_.moment().time + 12h);
+  const absl::StatusOr<WallTime> time = ParseTime(text, WallNow(), latest);
   time.ok() ? player_.Seek(*time) : player_.Notify(time.status().message());
 }
 
@@ -167,7 +166,7 @@ void Screen::DrawTitle(Line& line) const {
   } else {
     line.Add(
         absl::StrCat(player_.is_paused() ? "paused " : "replay ", TimeWithZoneText(moment.time),
-                     moment.is_summary ? ", means of " + LengthText(moment.seconds * kSecond) : ""),
+                     moment.is_summary ? ", means of " + LengthText(moment.seconds * 1s) : ""),
         Style::kInverse);
   }
   if (!player_.notice().empty()) {

@@ -22,9 +22,9 @@ void Timeline::Add(const Moment& moment) {
   absl::erase_if(points_, [](const auto& entry) { return entry.second.empty(); });
 }
 
-UnixNanos Timeline::SpanOf(const std::string& key) const {
+Duration Timeline::SpanOf(const std::string& key) const {
   const auto found = points_.find(key);
-  return found == points_.end() ? kSpan : end_ - found->second.front().time + kSecond;
+  return found == points_.end() ? kSpan : end_ - found->second.front().time + 1s;
 }
 
 Value Timeline::Last(const std::string& key, Figure figure) const {
@@ -37,12 +37,12 @@ Value Timeline::Last(const std::string& key, Figure figure) const {
   return known == points.rend() ? Value() : known->values[index];
 }
 
-std::optional<size_t> Timeline::PlaceOf(UnixNanos time, UnixNanos span, size_t count) const {
+std::optional<size_t> Timeline::PlaceOf(WallTime time, Duration span, size_t count) const {
   if (time > end_ || end_ - time >= span || count == 0) return std::nullopt;
   return count - 1 - (end_ - time) * count / span;
 }
 
-std::vector<Value> Timeline::Values(const std::string& key, Figure figure, UnixNanos span,
+std::vector<Value> Timeline::Values(const std::string& key, Figure figure, Duration span,
                                     size_t count) const {
   std::vector<Value> values(count);
   const auto found = points_.find(key);

@@ -14,24 +14,24 @@ namespace cristat::top {
 // Keeps the last minutes of the figures that the live view charts.
 class Timeline {
  public:
-  static constexpr UnixNanos kSpan = 5 * kMinute;
+  static constexpr Duration kSpan = 5min;
 
   // A moment that is not later than the last one begins the timeline anew.
   void Add(const Moment& moment);
 
   // Returns `count` values, each the highest in its part of the `span` that ends with the last
   // moment. The figure must be one of kCharted.
-  std::vector<Value> Values(const std::string& key, Figure figure, UnixNanos span,
+  std::vector<Value> Values(const std::string& key, Figure figure, Duration span,
                             size_t count) const;
 
   // Returns how far back a row's values go.
-  UnixNanos SpanOf(const std::string& key) const;
+  Duration SpanOf(const std::string& key) const;
 
   // Returns the latest known value, even of a row that is gone.
   Value Last(const std::string& key, Figure figure) const;
 
   // Returns which of those values a time falls in, if any.
-  std::optional<size_t> PlaceOf(UnixNanos time, UnixNanos span, size_t count) const;
+  std::optional<size_t> PlaceOf(WallTime time, Duration span, size_t count) const;
 
  private:
   static constexpr std::array kCharted = {
@@ -40,8 +40,8 @@ class Timeline {
       Figure::kIoPressure, Figure::kMemoryPressure, Figure::kCpuLimit,   Figure::kMemoryLimit};
 
   struct Point {
-    UnixNanos time;
-    UnixNanos end;
+    WallTime time;
+    WallTime end;
     std::array<float, kCharted.size()> values;  // One that is unknown is negative.
   };
 
@@ -49,7 +49,7 @@ class Timeline {
     return std::ranges::find(kCharted, figure) - kCharted.begin();
   }
 
-  UnixNanos end_ = 0;
+  WallTime end_;
   absl::flat_hash_map<std::string, std::deque<Point>> points_;
 };
 

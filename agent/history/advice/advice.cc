@@ -15,12 +15,11 @@ namespace {
 using objects::Resource;
 
 // A CronJob is watched between its runs too.
-UnixNanos HistoryOf(const ProfileKey& key, const Profile& profile) {
-  if (profile.spans.empty()) return 0;
-  if (key.kind == "CronJob")
-    return profile.spans.back().until - profile.spans.front().since + kSecond;
-  UnixNanos history = 0;
-  for (const TimeRange& span : profile.spans) history += span.until - span.since + kSecond;
+Duration HistoryOf(const ProfileKey& key, const Profile& profile) {
+  if (profile.spans.empty()) return 0s;
+  if (key.kind == "CronJob") return profile.spans.back().until - profile.spans.front().since + 1s;
+  Duration history{};
+  for (const TimeRange& span : profile.spans) history += span.until - span.since + 1s;
   return history;
 }
 

@@ -37,7 +37,7 @@ struct ResourceAdvice {
 struct ContainerAdvice {
   ProfileKey key;
   uint64_t pods = 0;
-  UnixNanos history = 0;
+  Duration history{};
   Value throttled_ratio;
   Value start_up_throttled_ratio;
   uint64_t oom_kills = 0;
@@ -71,7 +71,7 @@ struct NamespaceTotal {
 
 struct Report {
   TimeRange range;
-  UnixNanos min_history = 0;
+  Duration min_history{};
   MissingNodes missing_nodes;
   bool may_be_more = false;  // A missing node may answer the next time.
 

@@ -74,8 +74,7 @@ std::string HeldBack(const Profile& profile, Caution caution, double throttling)
   if (caution.lacks_a_node) return "a node's past is missing";
   if (!profile.gap_end) return "";
   // The time is one to give to --since, which would take in a summary that ends at it.
-  return absl::StrCat("a gap up to ", TimeWithZoneText(*profile.gap_end + kSecond),
-                      " may hide a kill");
+  return absl::StrCat("a gap up to ", TimeWithZoneText(*profile.gap_end + 1s), " may hide a kill");
 }
 
 // Returns the highest CPU limit that did harm. Each is judged by its own periods.

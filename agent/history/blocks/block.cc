@@ -90,8 +90,8 @@ std::string PackedBlock::Bytes() const {
   StoredHeader stored{{},
                       header.first_sequence,
                       header.last_sequence,
-                      header.first_time / kSecond,
-                      header.last_time / kSecond,
+                      ToUnixSeconds(header.first_time),
+                      ToUnixSeconds(header.last_time),
                       header.events,
                       header.size,
                       header.checksum};

@@ -20,8 +20,8 @@ struct BlockHeader {
   // made from others has the range of theirs.
   uint64_t first_sequence = 0;
   uint64_t last_sequence = 0;
-  UnixNanos first_time = 0;
-  UnixNanos last_time = 0;
+  WallTime first_time;
+  WallTime last_time;
   uint32_t events = 0;
   uint32_t size = 0;  // These two are of the compressed message.
   uint32_t checksum = 0;

@@ -77,7 +77,7 @@ void BlockBuilder::Track::Set(size_t column, int moment, int64_t value) {
 void BlockBuilder::Add(const Moment& moment) {
   message_.set_is_standalone(moment.is_standalone);
   if (moment.is_summary) {
-    message_.mutable_summary()->set_end(moment.end / kSecond);
+    message_.mutable_summary()->set_end(ToUnixSeconds(moment.end));
     message_.mutable_summary()->set_seconds(moment.seconds);
   }
   for (const Row& row : moment.rows) {
@@ -89,11 +89,11 @@ void BlockBuilder::Add(const Moment& moment) {
     }
     AddRow(row, moment.time, entry->second);
   }
-  const int64_t second = moment.time / kSecond;
+  const int64_t second = ToUnixSeconds(moment.time);
   message_.add_times(second - std::exchange(last_second_, second));
 }
 
-void BlockBuilder::AddRow(const Row& row, UnixNanos time, uint32_t entity) {
+void BlockBuilder::AddRow(const Row& row, WallTime time, uint32_t entity) {
   Track& track = tracks_[entity];
   const int moment = moments();
   if (track.next_moment > moment) return;  // Two names may have become one by being made valid.
@@ -125,14 +125,14 @@ void BlockBuilder::AddRow(const Row& row, UnixNanos time, uint32_t entity) {
 }
 
 // Routine lists would be most of a block, so only an entity's first is kept.
-void BlockBuilder::AddProcesses(const Sample<Processes>& processes, UnixNanos time,
+void BlockBuilder::AddProcesses(const Sample<Processes>& processes, WallTime time,
                                 uint32_t entity) {
-  const UnixNanos before = std::exchange(tracks_[entity].processes_time, processes.time);
-  if (before == processes.time || (before != 0 && !processes.follows_jump)) return;
+  const WallTime before = std::exchange(tracks_[entity].processes_time, processes.time);
+  if (before == processes.time || (before != kEpoch && !processes.follows_jump)) return;
   stored::ProcessList& list = *message_.add_process_lists();
   list.set_entity(entity);
   list.set_moment(moments());
-  list.set_age(time / kSecond - processes.time / kSecond);
+  list.set_age(ToUnixSeconds(time) - ToUnixSeconds(processes.time));
   list.set_follows_jump(processes.follows_jump);
   Encode(processes.largest, *list.mutable_processes());
 }
@@ -175,7 +175,7 @@ stored::Block BlockBuilder::Take() {
   for (const Track& track : tracks_) {
     stored::Entity& entity = *message_.add_entities();
     Encode(*track.entity, entity);
-    entity.set_first_created_at(track.first_created_at);
+    entity.set_first_created_at(ToUnixNanos(track.first_created_at));
   }
   AddColumns();
   return std::exchange(*this, {}).message_;

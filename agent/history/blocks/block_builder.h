@@ -38,14 +38,14 @@ class BlockBuilder {
     std::vector<int64_t> values;  // These are the latest of each column.
     std::vector<Change> changes;
     int next_moment = 0;  // It follows the last in which the entity was seen.
-    UnixNanos processes_time = 0;
-    UnixNanos first_created_at = 0;
+    WallTime processes_time;
+    WallTime first_created_at;
 
     void Set(size_t column, int moment, int64_t value);
   };
 
-  void AddRow(const Row& row, UnixNanos time, uint32_t entity);
-  void AddProcesses(const Sample<Processes>& processes, UnixNanos time, uint32_t entity);
+  void AddRow(const Row& row, WallTime time, uint32_t entity);
+  void AddProcesses(const Sample<Processes>& processes, WallTime time, uint32_t entity);
   void AddColumns();
 
   stored::Block message_;

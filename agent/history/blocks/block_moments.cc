@@ -98,7 +98,7 @@ class Replay final : public BlockMoments {
       state->row.entity = std::move(decoded);
       if (!block.has_summary()) continue;
       state->row.stats = state->stats = std::make_shared<SummaryStats>();
-      state->stats->first_created_at = entity.first_created_at();
+      state->stats->first_created_at = FromUnixNanos(entity.first_created_at());
     }
     for (const Column& column : block.columns()) AddColumn(column);
     for (const stored::Histogram& histogram : block.summary().histograms()) {
@@ -130,7 +130,7 @@ class Replay final : public BlockMoments {
   }
 
  private:
-  void MoveTo(uint32_t moment, UnixNanos time) {
+  void MoveTo(uint32_t moment, WallTime time) {
     for (Reading& reading : readings_) {
       for (size_t i = 0; i < states_.size(); ++i) {
         Cursor& cursor = reading.cursors[i];
@@ -145,8 +145,9 @@ class Replay final : public BlockMoments {
       State* state = state_of_entity_[list.entity()];
       if (state == nullptr) continue;
       const int64_t age = std::clamp<int64_t>(list.age(), INT32_MIN, INT32_MAX);
-      state->row.processes = std::make_shared<Sample<Processes>>(Sample<Processes>{
-          {Decode(list.processes()), list.follows_jump()}, FromUnixSeconds(time / kSecond - age)});
+      state->row.processes = std::make_shared<Sample<Processes>>(
+          Sample<Processes>{{Decode(list.processes()), list.follows_jump()},
+                            FromUnixSeconds(ToUnixSeconds(time) - age)});
     }
   }
 
@@ -155,7 +156,7 @@ class Replay final : public BlockMoments {
     for (const State& state : states_) {
       if (!state.is_there) continue;
       moment_.rows.emplace_back(state.row).time =
-          state.row.figures[Figure::kCpuTime] ? moment_.time : 0;
+          state.row.figures[Figure::kCpuTime] ? moment_.time : kEpoch;
     }
   }
 

@@ -82,7 +82,7 @@ void Encode(const Entity& entity, stored::Entity& message) {
   message.set_pod(entity.pod);
   message.set_name(entity.name);
   message.set_id(entity.id);
-  message.set_created_at(entity.created_at);
+  message.set_created_at(ToUnixNanos(entity.created_at));
   Encode(entity.labels, *message.mutable_labels());
   message.set_uses_host_network(entity.uses_host_network);
   EncodeWorkload(entity.workload, message);
@@ -97,7 +97,7 @@ std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::s
                 message.pod(),
                 message.name(),
                 message.id(),
-                message.created_at(),
+                FromUnixNanos(message.created_at()),
                 Decode(message.labels()),
                 message.uses_host_network(),
                 Decode(message.workload()),
@@ -140,7 +140,7 @@ std::vector<Process> Decode(const Repeated<stored::Process>& messages) {
 }
 
 void Encode(const Event& event, stored::Event& message) {
-  message.set_time(event.time / kSecond);
+  message.set_time(ToUnixSeconds(event.time));
   message.set_sequence(event.sequence);
   message.set_kind(event.kind);
   message.set_is_warning(event.is_warning);

@@ -17,11 +17,6 @@ namespace stored = recording::v1;
 template <typename Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
 
-// A stored time is held to the years 1970 to 2200, so that no sum or difference of two overflows.
-inline UnixNanos FromUnixSeconds(int64_t seconds) {
-  return std::clamp<int64_t>(seconds, 0, 7'258'118'400) * kSecond;
-}
-
 void Encode(const Entity& entity, stored::Entity& message);
 void Encode(const std::vector<Process>& processes, Repeated<stored::Process>& messages);
 void Encode(const Event& event, stored::Event& message);

@@ -51,8 +51,8 @@ absl::Status ErrorAbout(absl::string_view path) {
 }  // namespace
 
 std::string Segment::Name() const {
-  return absl::StrFormat("%s-%012d-%d.v%d", kKindNames[kind], first_sequence, first_time / kSecond,
-                         kFormatVersion);
+  return absl::StrFormat("%s-%012d-%d.v%d", kKindNames[kind], first_sequence,
+                         ToUnixSeconds(first_time), kFormatVersion);
 }
 
 absl::StatusOr<Folder> Folder::Open(const std::string& path) {

@@ -25,12 +25,12 @@ struct Segment {
 
   Kind kind = kSeconds;
   uint64_t first_sequence = 0;
-  UnixNanos first_time = 0;
+  WallTime first_time;
 
   std::string Name() const;
 
   // No block of the file ends later than this.
-  UnixNanos LatestTime() const { return first_time + (kind == kSeconds ? 60 : 24 * 60) * kMinute; }
+  WallTime LatestTime() const { return first_time + (kind == kSeconds ? 1h : 24h); }
 };
 
 // A file of the recording, with its blocks.

@@ -18,7 +18,7 @@ bool EndsBy(const Segment& segment, uint64_t sequence, const std::vector<Segment
          });
 }
 
-void AddRecentValue(const Row& row, UnixNanos time, Figure figure, Figure peak, double scale,
+void AddRecentValue(const Row& row, WallTime time, Figure figure, Figure peak, double scale,
                     const Labels& pod_labels, Trends& trends) {
   if (!row.figures[figure] || !row.figures[peak]) return;
   const Entity& entity = *row.entity;
@@ -45,7 +45,7 @@ void AddRecentValues(const Moment& moment, Carryover& carryover) {
   }
 }
 
-Moment WithPodsSince(UnixNanos since, const Moment& summary) {
+Moment WithPodsSince(WallTime since, const Moment& summary) {
   std::set<absl::string_view> pods;
   for (const Row& row : summary.rows) {
     if (row.stats->first_created_at >= since) pods.insert(row.entity->key);
@@ -109,8 +109,8 @@ absl::StatusOr<Reader::Index> Reader::LocateNewest(const Folder::Listing& listin
 absl::StatusOr<Extent> Reader::FindExtent() {
   const absl::StatusOr<Folder::Listing> listing = folder_.List();
   if (!listing.ok()) return listing.status();
-  Extent extent{{.since = TimeRange().until, .until = 0}};
-  const auto add = [&](UnixNanos first, UnixNanos last, Segment::Kind kind) {
+  Extent extent{{.since = TimeRange().until, .until = kEpoch}};
+  const auto add = [&](WallTime first, WallTime last, Segment::Kind kind) {
     extent.all = {std::min(extent.all.since, first), std::max(extent.all.until, last)};
     if (kind != Segment::kEvents) extent.figures_since = std::min(extent.figures_since, first);
     if (kind == Segment::kSeconds)
@@ -218,7 +218,7 @@ absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {
     });
   }
   if (!carryover) return nullptr;
-  UnixNanos latest = WallNow() - kMinute;
+  WallTime latest = WallNow() - 1min;
   const auto add = [&](const Moment& moment) {
     if (moment.is_summary || moment.time <= latest) return true;
     latest = moment.time;

@@ -20,7 +20,7 @@ class Reader final : public Recording {
     // If this is set, it is called before each piece of work, and its error ends the call.
     std::function<absl::Status()> pause;
     // A summary that begins before this gives only the pods that were created later.
-    UnixNanos pods_since = 0;
+    WallTime pods_since;
   };
 
   explicit Reader(Folder folder) : folder_(std::move(folder)) {}
@@ -50,7 +50,7 @@ class Reader final : public Recording {
   struct Index {
     std::vector<Located> blocks;  // They are in sequence, with a summary before its seconds.
     // These are a sequence number and its time. What came before is left only in summaries.
-    std::pair<uint64_t, UnixNanos> first_of_seconds{UINT64_MAX, 0};
+    std::pair<uint64_t, WallTime> first_of_seconds{UINT64_MAX, kEpoch};
   };
 
   // Lists the blocks that overlap the range and have a sequence number above `after`.

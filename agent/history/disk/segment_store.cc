@@ -28,8 +28,8 @@ constexpr uint64_t kEventsShareWhenShort = 2;
 // Returns a block without figures that holds the events, of which there must be some.
 PackedBlock PackEvents(const std::vector<Event>& events, BlockHeader source) {
   stored::Block message;
-  message.add_times(source.first_time / kSecond);
-  message.mutable_summary()->set_end(source.last_time / kSecond);
+  message.add_times(ToUnixSeconds(source.first_time));
+  message.mutable_summary()->set_end(ToUnixSeconds(source.last_time));
   for (const Event& event : events) history::Encode(event, *message.add_events());
   PackedBlock block = Pack(message);
   block.header.first_sequence = events.front().sequence;

@@ -40,7 +40,7 @@ class SegmentStore {
   // to.
   struct Current {
     Segment segment;
-    UnixNanos last_time = 0;
+    WallTime last_time;
   };
 
   absl::StatusOr<uint64_t> SizeOf(const std::string& name) const;

@@ -32,7 +32,7 @@ uint64_t SpaceBudget::Allowed(uint64_t used, Disk disk, MonoTime now) {
   return std::min(limits_.most_bytes, *held_at_);
 }
 
-void SpaceBudget::NoteRemoved(Segment::Kind kind, UnixNanos until, uint64_t bytes) {
+void SpaceBudget::NoteRemoved(Segment::Kind kind, WallTime until, uint64_t bytes) {
   removed_[kind] = {until, removed_[kind].bytes + bytes};
 }
 

@@ -35,14 +35,14 @@ class SpaceBudget {
   // Returns the bytes that a recording may take, which now takes `used`.
   uint64_t Allowed(uint64_t used, Disk disk, MonoTime now);
 
-  void NoteRemoved(Segment::Kind kind, UnixNanos until, uint64_t bytes);
+  void NoteRemoved(Segment::Kind kind, WallTime until, uint64_t bytes);
 
   // Returns an event for each kind of file that has been removed since the last call.
   std::vector<Event> TakeRemovals();
 
  private:
   struct Removed {
-    UnixNanos until = 0;
+    WallTime until;
     uint64_t bytes = 0;
   };
 

@@ -13,8 +13,6 @@
 namespace cristat::history {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr size_t kMaxWaitingBytes = 4 << 20;
 constexpr Duration kRetryInterval = 2s;
 constexpr Duration kLooksHung = 5s;
@@ -53,7 +51,7 @@ struct WriteQueue::Shared {
     const auto carryover = Reader(*std::move(folder)).ReadCarryover().value_or(nullptr);
     const MutexLock lock(mutex);
     if (!is_stopping && MonoNow() - started_at < kLatestInheritance) inherit(carryover);
-    if (stood_by && carryover) covered = {carryover->time - kMinute, carryover->time};
+    if (stood_by && carryover) covered = {carryover->time - 1min, carryover->time};
   }
 
   // A folder that has gone is made again. But where it was a mount, as in a pod or under systemd,

@@ -17,8 +17,8 @@ namespace cristat::history {
 namespace {
 
 // Returns whether `next` comes after `before`, and in the same step of the clock.
-bool Continues(UnixNanos before, UnixNanos next, UnixNanos step) {
-  return next > before && next / step == before / step;
+bool Continues(WallTime before, WallTime next, Duration step) {
+  return next > before && Floor(next, step) == Floor(before, step);
 }
 
 PackedBlock PackAs(const stored::Block& message, uint64_t first_sequence, uint64_t last_sequence) {
@@ -78,7 +78,7 @@ absl::Status Writer::Resume(const std::vector<Segment>& segments) {
 
 absl::Status Writer::Append(PackedBlock block) {
   BlockHeader& header = block.header;
-  if (!journal_ends_ || !Continues(*journal_ends_, header.first_time, kMinute) ||
+  if (!journal_ends_ || !Continues(*journal_ends_, header.first_time, 1min) ||
       store_.IsJournalLarge()) {
     if (absl::Status status = MergeJournal(); !status.ok()) return status;
   }

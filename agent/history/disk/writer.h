@@ -47,7 +47,7 @@ class Writer {
   uint64_t last_sequence_ = 0;
   uint64_t last_merged_ = 0;
   uint64_t last_summarized_ = 0;
-  std::optional<UnixNanos> journal_ends_;  // It is set if this writer has added to the journal.
+  std::optional<WallTime> journal_ends_;  // It is set if this writer has added to the journal.
   std::deque<Minute> unsummarized_;
 };
 

@@ -30,7 +30,7 @@ void Attribute(const Frame& frame, const Entity& entity, Event& event) {
 void EpisodeDetector::RememberJumps(const Moment& moment) {
   constexpr Duration kRemembered = std::chrono::seconds(15);
   while (!jumps_.empty() && now_ - jumps_.front().seen_at > kRemembered) jumps_.pop_front();
-  UnixNanos latest = 0;
+  WallTime latest;
   for (const Row& row : moment.rows) {
     if (!row.processes) continue;
     latest = std::max(latest, row.processes->time);
@@ -96,8 +96,8 @@ void EpisodeDetector::FindIn(const Moment& moment, const Row& row, std::vector<E
   if (figures[kThrottledPeriods] >= kMinThrottledPeriods &&
       !Begins(row, Kind::kThrottledOnce, throttled, kThrottling) &&
       Begins(row, Kind::kThrottled, throttled, kThrottling)) {
-    const Duration age(entity.created_at > 0 ? WallNow() - entity.created_at : kMinute);
-    const Duration window = std::min({Duration(kMinute), age, Duration(now_ - started_at_)});
+    const Duration age = entity.created_at > kEpoch ? WallNow() - entity.created_at : 1min;
+    const Duration window = std::min<Duration>({1min, age, now_ - started_at_});
     events.push_back(ThrottledEvent(*throttled, window, figures[kCpuLimit], processes()));
   }
   struct Resource {

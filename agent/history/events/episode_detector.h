@@ -53,7 +53,7 @@ class EpisodeDetector {
   const MonoTime started_at_;
   MonoTime now_;
   std::deque<Jump> jumps_;
-  UnixNanos latest_list_ = 0;
+  WallTime latest_list_;
   // The key has an entity's key, and the value says when the episode was last seen.
   std::map<std::pair<std::string, Kind>, MonoTime> ongoing_;
 };

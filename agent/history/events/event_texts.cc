@@ -14,7 +14,9 @@ std::string Bytes(uint64_t bytes) { return BytesText(static_cast<double>(bytes))
 
 std::string Seconds(double seconds) { return absl::FormatDuration(absl::Seconds(seconds)); }
 
-double InMilliseconds(int64_t nanos) { return std::round(static_cast<double>(nanos) / 1e6) / 1e3; }
+double InMilliseconds(Duration length) {
+  return std::round(static_cast<double>(length.count()) / 1e6) / 1e3;
+}
 
 void AddFigure(const char* name, Count value, Event& event) {
   if (value) event.figures.emplace_back(name, static_cast<double>(*value));
@@ -82,19 +84,18 @@ Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count 
       event.details.emplace_back("reason", reason);
     }
     if (reason != exit->reason) event.details.emplace_back("runtimeReason", exit->reason);
-    if (exit->started_at > 0 && exit->finished_at >= exit->started_at) {
+    if (exit->started_at > kEpoch && exit->finished_at >= exit->started_at) {
       const double lifetime = InMilliseconds(exit->finished_at - exit->started_at);
       StrAppend(&event.message, " after ",
                 Seconds(lifetime < 10 ? lifetime : std::round(lifetime)));
       event.figures.emplace_back("lifetimeSeconds", lifetime);
       event.details.emplace_back(
-          "finishedAt",
-          absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromUnixNanos(exit->finished_at),
-                           absl::UTCTimeZone()));
+          "finishedAt", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ",
+                                         absl::FromChrono(exit->finished_at), absl::UTCTimeZone()));
     }
   }
   if (cpu_ns) {
-    const double seconds = InMilliseconds(static_cast<int64_t>(*cpu_ns));
+    const double seconds = InMilliseconds(Duration(*cpu_ns));
     StrAppend(&event.message, "; it used at least ", Seconds(seconds), " of CPU");
     event.figures.emplace_back("cpuSeconds", seconds);
   }
@@ -191,9 +192,9 @@ Event OverShareEvent(const std::string& what) {
                             " are left out")};
 }
 
-Event RemovedEvent(const std::string& what, UnixNanos until, uint64_t bytes) {
+Event RemovedEvent(const std::string& what, WallTime until, uint64_t bytes) {
   const std::string end =
-      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(until), absl::UTCTimeZone());
+      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(until), absl::UTCTimeZone());
   return {.kind = "removed",
           .message = StrCat("the disk is short of space, so the recording gave up its ", what,
                             " up to ", end, ", which took ", Bytes(bytes)),

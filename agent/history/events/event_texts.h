@@ -47,6 +47,6 @@ Event ClockStepEvent(Duration step);
 Event OverShareEvent(const std::string& what);
 
 // `what` is "seconds", "summaries" or "events", and `until` is the end of what is gone.
-Event RemovedEvent(const std::string& what, UnixNanos until, uint64_t bytes);
+Event RemovedEvent(const std::string& what, WallTime until, uint64_t bytes);
 
 }  // namespace cristat::history

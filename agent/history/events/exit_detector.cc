@@ -39,7 +39,7 @@ ExitDetector::Life ExitDetector::Begin(const Container& container) const {
   if (carryover_) life.peak_working_set = ValueOf(container.id, carryover_->lifetime_peaks);
   // The earlier agent saw it run, or it began after that agent's end.
   const bool is_news = life.peak_working_set || container.created_at >= since_ ||
-                       (carryover_ && container.created_at > carryover_->time + kSecond);
+                       (carryover_ && container.created_at > carryover_->time + 1s);
   if (is_news) {
     life.oom_kills =
         carryover_ ? ValueOf(container.id, carryover_->reported_oom_kills).value_or(0) : 0;
@@ -129,7 +129,7 @@ bool ExitDetector::HasOutlivedKills(const Frame& frame, const Exit& exit, const 
   const Sample<Memory>* node = NodeMemory(frame);
   if (node == nullptr) return false;
   // A runtime that is slow or restarts tells of an exit late.
-  const int64_t seconds_late = std::max<UnixNanos>(node->time - exit.finished_at, 0) / kSecond;
+  const int64_t seconds_late = std::max<Duration>(node->time - exit.finished_at, 0s) / 1s;
   return life.seconds_without_kill - seconds_late >= kSecondsToOutliveKill;
 }
 

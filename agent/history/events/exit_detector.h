@@ -15,7 +15,7 @@ namespace cristat::history {
 class ExitDetector {
  public:
   // What ended before `since` is passed over, unless a carryover shows that it is news.
-  explicit ExitDetector(UnixNanos since) : since_(since) {}
+  explicit ExitDetector(WallTime since) : since_(since) {}
 
   // It has an effect only before the first frame.
   void Inherit(std::shared_ptr<const Carryover> carryover) { carryover_ = std::move(carryover); }
@@ -52,7 +52,7 @@ class ExitDetector {
   static bool HasOutlivedKills(const Frame& frame, const Exit& exit, const Life& life);
   static std::optional<Event> FindExit(const Frame& frame, const Container& container, Life& life);
 
-  const UnixNanos since_;
+  const WallTime since_;
   std::shared_ptr<const Carryover> carryover_;
   SlotMap<Life> lives_;
 };

@@ -8,7 +8,7 @@ namespace cristat {
 namespace {
 
 // An agent's restart, or an upgrade with the pull of its image, takes no longer than this.
-constexpr UnixNanos kMaxRestart = kMinute;
+constexpr Duration kMaxRestart = 1min;
 
 }  // namespace
 
@@ -18,14 +18,14 @@ bool GapFinder::IsGone(const Seen& seen) const {
 
 void GapFinder::BeginMoment(const Moment& moment) {
   if (!std::exchange(is_first_, false)) is_first_of_recording_ = false;
-  const UnixNanos before = std::max<UnixNanos>(moment.time - end_ - kSecond, 0);
-  const UnixNanos within = moment.end + kSecond - moment.time - moment.seconds * kSecond;
+  const Duration before = std::max<Duration>(moment.time - end_ - 1s, 0s);
+  const Duration within = moment.end + 1s - moment.time - moment.seconds * 1s;
   // A gap may begin in one summary and end in the next.
   follows_gap_ =
-      std::exchange(last_within_, within) + before + within > kMaxRestart && before + within > 0;
-  holds_gap_ = follows_gap_ && within > 0;
+      std::exchange(last_within_, within) + before + within > kMaxRestart && before + within > 0s;
+  holds_gap_ = follows_gap_ && within > 0s;
   if (follows_gap_) gap_start_ = end_;
-  if (follows_gap_ || moment.time / kSummaryStep != end_ / kSummaryStep) {
+  if (follows_gap_ || Floor(moment.time, kSummaryStep) != Floor(end_, kSummaryStep)) {
     for (auto& [name, seen] : containers_) {
       if (follows_gap_ && seen.until == end_) seen.missing = {seen.since, moment.end};
       if (follows_gap_ && !IsGone(seen)) seen.gap_end = moment.end;
@@ -52,7 +52,7 @@ void GapFinder::Add(const Row& container, const ProfileKey& key) {
   if (kills > 0 && (!is_new || follows_gap_ || is_first_of_recording_)) {
     counted_kills_[key] += static_cast<uint64_t>(std::min(kills, 1e9));
   }
-  const UnixNanos created_at = container.entity->created_at;
+  const WallTime created_at = container.entity->created_at;
   // A container that is in back-off when the gap ends shows its restarts only later.
   const bool is_first_since_gap = follows_gap_ || seen.missing || seen.gap_end > seen.until;
   if (is_first_since_gap && restarts > 1 && created_at > gap_start_) gap_ends_[key] = now_.end;

@@ -14,8 +14,8 @@ namespace cristat {
 class GapFinder {
  public:
   // `since` is the start of the range that is read.
-  GapFinder(UnixNanos since, bool starts_with_recording)
-      : end_(since - kSecond), is_first_of_recording_(starts_with_recording) {}
+  GapFinder(WallTime since, bool starts_with_recording)
+      : end_(since - 1s), is_first_of_recording_(starts_with_recording) {}
 
   // Call these for each moment in turn, and for each of its containers.
   void BeginMoment(const Moment& moment);
@@ -30,16 +30,16 @@ class GapFinder {
  private:
   // A container that may have ended unseen: no sooner than `since`, and before the gap's end.
   struct Doubt {
-    UnixNanos since = 0;
-    UnixNanos gap_end = 0;
+    WallTime since;
+    WallTime gap_end;
   };
 
   struct Seen {
     ProfileKey key;
-    UnixNanos created_at = 0;
-    UnixNanos since = 0;  // The start and the end of the last moment that had it.
-    UnixNanos until = 0;
-    UnixNanos gap_end = 0;  // Of the last gap, which does not count as time that it was absent.
+    WallTime created_at;
+    WallTime since;  // The start and the end of the last moment that had it.
+    WallTime until;
+    WallTime gap_end;  // Of the last gap, which does not count as time that it was absent.
     Value restarts;
     Value oom_kills;
     std::optional<Doubt> missing;   // It has not been seen since a gap.
@@ -48,16 +48,16 @@ class GapFinder {
 
   bool IsGone(const Seen& seen) const;
 
-  UnixNanos end_;
-  UnixNanos last_within_ = 0;  // The time that the previous moment lacked.
+  WallTime end_;
+  Duration last_within_{};  // The time that the previous moment lacked.
   bool is_first_of_recording_;
   bool is_first_ = true;
   Moment now_;  // It has no rows.
-  UnixNanos gap_start_ = 0;
+  WallTime gap_start_;
   bool follows_gap_ = false;
   bool holds_gap_ = false;
   absl::flat_hash_map<std::string, Seen> containers_;  // By Entity::key.
-  std::map<ProfileKey, UnixNanos> gap_ends_;
+  std::map<ProfileKey, WallTime> gap_ends_;
   std::map<ProfileKey, uint64_t> counted_kills_;
 };
 

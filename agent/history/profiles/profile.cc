@@ -24,7 +24,7 @@ void Phase::Add(const Phase& other) {
 
 // A restart is no gap in the history, and kubelet waits up to five minutes before one.
 void Profile::AddSpan(TimeRange span) {
-  constexpr UnixNanos kMaxPause = 2 * kSummaryStep;
+  constexpr Duration kMaxPause = 2 * kSummaryStep;
   const auto first = std::ranges::lower_bound(spans, span.since - kMaxPause, {}, &TimeRange::until);
   auto last = first;
   for (; last != spans.end() && last->since - kMaxPause <= span.until; ++last) {

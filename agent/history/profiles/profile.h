@@ -75,7 +75,7 @@ struct Profile {
 
   // These are the latest of the newest container.
   ResourceSettings settings;
-  UnixNanos newest_created_at = 0;
+  WallTime newest_created_at;
 
   uint64_t pods = 0;  // So many had the container at the end of the range.
 
@@ -84,7 +84,7 @@ struct Profile {
   uint64_t high_water_seconds = 0;
 
   // The end of the latest gap in a recording that may hide an OOM kill.
-  std::optional<UnixNanos> gap_end;
+  std::optional<WallTime> gap_end;
 
   bool sizes_heap_by_limit = false;  // It has run Java, .NET or Node.js.
 

@@ -11,10 +11,10 @@ namespace cristat {
 namespace {
 
 // Up to this range the seconds are read, which tell start-up from steady use exactly.
-constexpr UnixNanos kMaxBySeconds = 60 * kMinute;
+constexpr Duration kMaxBySeconds = 1h;
 
 // A pod that was last seen longer than this before the end of the range no longer runs.
-constexpr UnixNanos kMaxUnseen = kSummaryStep;
+constexpr Duration kMaxUnseen = kSummaryStep;
 
 // A container can fill about so much memory between two samples.
 constexpr double kMaxUnseenRise = 2ULL << 30;
@@ -95,7 +95,7 @@ class Profiler {
     }
     profile.AddSpan({event.time, event.time});
     // A container may die before its first second is recorded.
-    if (profile.newest_created_at == 0) {
+    if (profile.newest_created_at == kEpoch) {
       profile.settings = {.memory_limit = limit, .is_memory_request_known = false};
     }
   }
@@ -120,7 +120,7 @@ class Profiler {
     std::shared_ptr<const Entity> entity;
     Figures latest;
     Value cpu_limit;
-    UnixNanos seen_at = 0;
+    WallTime seen_at;
 
     Phase* phase = nullptr;
     double cpu_sum = 0;
@@ -182,7 +182,7 @@ class Profiler {
     const bool ends_steady_use =
         moment.is_summary && entity.created_at > moment.time && run.phase == &profile.steady;
     Phase& throttled_in = ends_steady_use ? profile.steady : phase;
-    if (run.phase != &phase || run.seen_at / kSummaryStep != moment.time / kSummaryStep)
+    if (run.phase != &phase || Floor(run.seen_at, kSummaryStep) != Floor(moment.time, kSummaryStep))
       run.Close();
     run.phase = &phase;
     run.seen_at = moment.end;
@@ -254,7 +254,7 @@ class Profiler {
   size_t next_cleanup_;
   Profiles profiles_;
   absl::flat_hash_map<std::string, Run> runs_;
-  UnixNanos end_ = 0;
+  WallTime end_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace cristat {
 struct ProfileQuery {
   TimeRange range;
   PodFilter pods;
-  UnixNanos start_up = 0;           // A container counts as starting for so long after it was made.
+  Duration start_up{};              // A container counts as starting for so long after it was made.
   size_t most_profiles = SIZE_MAX;  // With more, the error is OutOfRange.
 };
 

@@ -63,8 +63,8 @@ void Encode(const ProfileKey& key, const Profile& profile, v1::Profile& message)
   EncodePhase(profile.start_up, *message.mutable_start_up());
   EncodePhase(profile.steady, *message.mutable_steady());
   for (const TimeRange& span : profile.spans) {
-    message.add_spans(span.since / kSecond);
-    message.add_spans(span.until / kSecond);
+    message.add_spans(ToUnixSeconds(span.since));
+    message.add_spans(ToUnixSeconds(span.until));
   }
   message.set_oom_kills(profile.oom_kills);
   if (profile.killing_limit) message.set_killing_limit(*profile.killing_limit);
@@ -75,12 +75,12 @@ void Encode(const ProfileKey& key, const Profile& profile, v1::Profile& message)
   if (settings.memory_request) encoded.set_memory_request(*settings.memory_request);
   if (settings.memory_limit) encoded.set_memory_limit(*settings.memory_limit);
   encoded.set_is_memory_request_known(settings.is_memory_request_known);
-  message.set_newest_created_at(profile.newest_created_at);
+  message.set_newest_created_at(ToUnixNanos(profile.newest_created_at));
   message.set_pods(profile.pods);
   if (profile.high_water) message.set_high_water(*profile.high_water);
   message.set_high_water_seconds(profile.high_water_seconds);
   message.set_sizes_heap_by_limit(profile.sizes_heap_by_limit);
-  if (profile.gap_end) message.set_gap_end(*profile.gap_end / kSecond);
+  if (profile.gap_end) message.set_gap_end(ToUnixSeconds(*profile.gap_end));
 }
 
 std::pair<ProfileKey, Profile> Decode(const v1::Profile& message) {
@@ -94,15 +94,15 @@ std::pair<ProfileKey, Profile> Decode(const v1::Profile& message) {
                                Amount(settings.has_memory_request(), settings.memory_request()),
                                Amount(settings.has_memory_limit(), settings.memory_limit()),
                                settings.is_memory_request_known()},
-                  .newest_created_at = message.newest_created_at(),
+                  .newest_created_at = FromUnixNanos(message.newest_created_at()),
                   .pods = message.pods(),
                   .high_water = Amount(message.has_high_water(), message.high_water()),
                   .high_water_seconds = message.high_water_seconds(),
                   .sizes_heap_by_limit = message.sizes_heap_by_limit()};
-  if (message.has_gap_end()) profile.gap_end = history::FromUnixSeconds(message.gap_end());
+  if (message.has_gap_end()) profile.gap_end = FromUnixSeconds(message.gap_end());
   for (int i = 0; i + 1 < message.spans_size(); i += 2) {
-    const UnixNanos since = history::FromUnixSeconds(message.spans(i));
-    profile.AddSpan({since, std::max(since, history::FromUnixSeconds(message.spans(i + 1)))});
+    const WallTime since = FromUnixSeconds(message.spans(i));
+    profile.AddSpan({since, std::max(since, FromUnixSeconds(message.spans(i + 1)))});
   }
   ProfileKey key{ValidUtf8(message.namespace_name()), ValidUtf8(message.workload().kind()),
                  ValidUtf8(message.workload().name()), ValidUtf8(message.container())};

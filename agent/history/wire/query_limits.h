@@ -11,11 +11,11 @@ namespace cristat::query {
 inline constexpr const char* kGroup = "cristat.io";
 inline constexpr const char* kVersion = "v1";
 
-inline constexpr UnixNanos kMaxRange = 31 * 24 * 60 * kMinute;
+inline constexpr Duration kMaxRange = 31 * 24h;
 inline constexpr int64_t kMaxSteps = 3600;
 
 // An agent must read each second for a step that is no multiple of a summary's length.
-inline constexpr UnixNanos kMaxRangeOfSeconds = 120 * kMinute;
+inline constexpr Duration kMaxRangeOfSeconds = 120min;
 
 // These are of one node's answer, as it travels and once it is unpacked.
 inline constexpr size_t kMaxAnswer = 8 << 20;

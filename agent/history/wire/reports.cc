@@ -110,7 +110,7 @@ absl::StatusOr<NodeUsage> DecodeLayout(const v1::Layout& message) {
 
 void Encode(const NodeUsage& usage, const NodeUsage* before, Report& report) {
   report.Clear();
-  report.set_time_ms(usage.time / 1'000'000);
+  report.set_time_ms(usage.time.time_since_epoch() / 1ms);
   if (usage.age_ms) report.set_age_ms(*usage.age_ms);
   if (usage.window_ms) report.set_window_ms(*usage.window_ms);
   if (usage.node.nano_cores) report.set_nano_cores(*usage.node.nano_cores);
@@ -137,7 +137,7 @@ absl::StatusOr<NodeUsage> Decode(const Report& report, const NodeUsage* before) 
   }
   absl::StatusOr<NodeUsage> usage = report.has_layout() ? DecodeLayout(report.layout()) : *before;
   if (!usage.ok()) return usage;
-  usage->time = report.time_ms() * 1'000'000;
+  usage->time = WallTime(report.time_ms() * 1ms);
   usage->age_ms = Figure(report.has_age_ms(), report.age_ms());
   usage->window_ms = Figure(report.has_window_ms(), report.window_ms());
   usage->node = {Figure(report.has_nano_cores(), report.nano_cores()),

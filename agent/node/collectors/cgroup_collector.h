@@ -325,7 +325,7 @@ class CgroupCollector : public Collector {
     }
   }
 
-  void PublishEndedPeaks(const Inventory& inventory, UnixNanos time) {
+  void PublishEndedPeaks(const Inventory& inventory, WallTime time) {
     NamedValues ended = peaks_.TakeEnded(inventory, [this](const Target& target) {
       const Sample<Value>* sample = samples_.Find(target.key);
       return sample == nullptr || sample->vanished;

@@ -116,7 +116,7 @@ class MachineCollector : public Collector {
   const Host& host_;
   procfs::FileReader reader_;
   Instant clocks_ = Instant::Now();
-  UnixNanos time_ = 0;
+  WallTime time_;
   std::optional<MonoTime> described_at_;
 };
 

@@ -131,7 +131,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     }
     sum.limits = {};
     if (sum.breakdown_time || part.breakdown_time) {
-      constexpr UnixNanos kLatest = std::numeric_limits<UnixNanos>::max();
+      constexpr WallTime kLatest = WallTime::max();
       sum.breakdown_time =
           std::min(sum.breakdown_time.value_or(kLatest), part.breakdown_time.value_or(kLatest));
     }

@@ -106,7 +106,7 @@ class NetworkCollector : public Collector {
       uplink = procfs::ParseDefaultIpv6Route(reader_.Read(process, "net/ipv6_route").value_or(""));
     }
     if (!uplink && reader_.fault_count() != faults_before && samples_.Find(node.key)) return;
-    const UnixNanos now = WallNow();
+    const WallTime now = WallNow();
     const auto text = reader_.Read(process, "net/dev").value_or("");
     bool has_more = false;
     if (auto network = ParseNetwork(text, uplink.value_or("eth0"), Role::kNode, has_more)) {
@@ -134,7 +134,7 @@ class NetworkCollector : public Collector {
     const Sandbox& sandbox = *pod.sandbox;
     procfs::KeptFile& table = tables_.FindOr(sandbox.pod.key, NewTable);
     const auto read = [&](absl::string_view process) -> std::optional<Sample<Network>> {
-      const UnixNanos now = WallNow();
+      const WallTime now = WallNow();
       bool has_more = false;
       auto network =
           ParseNetwork(reader_.Read(process, table).value_or(""), "eth0", Role::kPod, has_more);

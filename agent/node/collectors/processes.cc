@@ -10,8 +10,6 @@
 namespace cristat {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr Duration kActivePeriod = 10s;
 constexpr Duration kQuietPeriod = 60s;
 constexpr uint64_t kActiveCpuNs = 20'000'000;
@@ -177,7 +175,7 @@ class ProcessesCollector : public Collector {
   }
 
   // A pod's counters keep what its earlier containers did.
-  void AddToPod(const Processes& before, Processes& list, Key pod, UnixNanos time) {
+  void AddToPod(const Processes& before, Processes& list, Key pod, WallTime time) {
     Sample<Processes>& sum = samples_.FindOr(pod, [] { return Sample<Processes>(); });
     sum.time = time;
     for (const auto bytes : {&Processes::read_bytes, &Processes::written_bytes}) {

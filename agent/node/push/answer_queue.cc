@@ -28,9 +28,9 @@ void AnswerQueue::Add(uint64_t query_id, absl::StatusOr<query::PackedAnswer> ans
   if (!answer.ok()) return;
   waiting.data = std::move(answer->data);
   if (!answer->extent) return;
-  last.set_recorded_since(answer->extent->all.since / kSecond);
-  last.set_figures_since(answer->extent->figures_since / kSecond);
-  last.set_recorded_until(answer->extent->newest / kSecond);
+  last.set_recorded_since(ToUnixSeconds(answer->extent->all.since));
+  last.set_figures_since(ToUnixSeconds(answer->extent->figures_since));
+  last.set_recorded_until(ToUnixSeconds(answer->extent->newest));
 }
 
 void AnswerQueue::Cancel(uint64_t query_id) {

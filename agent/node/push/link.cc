@@ -21,8 +21,6 @@
 namespace cristat::push {
 namespace {
 
-using namespace std::chrono_literals;
-
 // A replica that takes longer to answer a call, or to take a report, is given up.
 constexpr Duration kTimeout = 15s;
 

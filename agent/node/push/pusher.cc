@@ -13,8 +13,6 @@
 
 namespace cristat::push {
 
-using namespace std::chrono_literals;
-
 class Pusher::Loop {
  public:
   Loop(Options options, query::Responder::Sources sources)

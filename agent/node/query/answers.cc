@@ -16,19 +16,18 @@ namespace {
 constexpr size_t kMaxRows = 5000;
 
 // The summary of a shorter step is larger than its seconds.
-constexpr UnixNanos kMinSummedStep = 30 * kSecond;
+constexpr Duration kMinSummedStep = 30s;
 
 struct Selection {
   static absl::StatusOr<Selection> Of(const v1::Query& query) {
     const absl::StatusOr<LabelSelector> selector = LabelSelector::Parse(query.label_selector());
     if (!selector.ok()) return selector.status();
-    return Selection{
-        query.is_about_node(),
-        {query.namespace_name(),
-         *selector,
-         query.pod(),
-         {query.workload().kind(), query.workload().name()}},
-        {history::FromUnixSeconds(query.since()), history::FromUnixSeconds(query.until())}};
+    return Selection{query.is_about_node(),
+                     {query.namespace_name(),
+                      *selector,
+                      query.pod(),
+                      {query.workload().kind(), query.workload().name()}},
+                     {FromUnixSeconds(query.since()), FromUnixSeconds(query.until())}};
   }
 
   Moment Apply(const Moment& moment) const {
@@ -63,14 +62,14 @@ struct Selection {
 // Writes moments whose times rise, as seconds or summed up by steps.
 class HistoryWriter {
  public:
-  HistoryWriter(UnixNanos step, Packer& packer) : step_(step), packer_(packer) {}
+  HistoryWriter(Duration step, Packer& packer) : step_(step), packer_(packer) {}
 
   absl::Status Add(const Moment& moment) {
     if (moment.time <= end_) {
       repeated_seconds_ += moment.seconds;
       return absl::OkStatus();
     }
-    const bool begins_step = moment.time / step_ != end_ / step_;
+    const bool begins_step = Floor(moment.time, step_) != Floor(end_, step_);
     end_ = moment.end;
     if (step_ < kMinSummedStep) return Write(moment);
     absl::Status status = begins_step ? EndStep() : absl::OkStatus();
@@ -109,16 +108,16 @@ class HistoryWriter {
     return packer_.Add(piece);
   }
 
-  const UnixNanos step_;
+  const Duration step_;
   Packer& packer_;
   Aggregator aggregator_;
   history::BlockBuilder builder_;
-  UnixNanos end_ = -1;
+  WallTime end_ = WallTime::min();
   uint64_t repeated_seconds_ = 0;
   bool has_rows_ = false;
 };
 
-absl::Status WriteHistory(const Selection& selection, UnixNanos step, Recording& recording,
+absl::Status WriteHistory(const Selection& selection, Duration step, Recording& recording,
                           Packer& packer) {
   HistoryWriter writer(step, packer);
   absl::Status written;
@@ -172,7 +171,7 @@ absl::StatusOr<PackedAnswer> AnswerFromFrame(const v1::Query& query, const Frame
     return absl::UnavailableError("its agent has yet to hear from the container runtime");
   }
   Packer packer;
-  HistoryWriter writer(kSecond, packer);
+  HistoryWriter writer(1s, packer);
   absl::Status status = writer.Add(selection->Apply(MomentMaker().Make(frame, WallNow())));
   status.Update(writer.Finish());
   return Finished(status, packer, std::nullopt);
@@ -191,10 +190,9 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
   absl::StatusOr<history::Folder> opened = history::Folder::Open(folder);
   if (absl::IsNotFound(opened.status())) return nothing_recorded();
   if (!opened.ok()) return opened.status();
-  history::Reader reader(
-      *std::move(opened),
-      {[&](const auto& entity) { return selection->MaySelect(entity); }, std::move(pause),
-       history::FromUnixSeconds(query.namespace_created_at())});
+  history::Reader reader(*std::move(opened),
+                         {[&](const auto& entity) { return selection->MaySelect(entity); },
+                          std::move(pause), FromUnixSeconds(query.namespace_created_at())});
   const absl::StatusOr<Extent> extent = reader.FindExtent();
   if (absl::IsNotFound(extent.status())) return nothing_recorded();
   if (!extent.ok()) return extent.status();
@@ -203,8 +201,7 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
   absl::Status status;
   switch (query.topic()) {
     case v1::Query::HISTORY:
-      status =
-          WriteHistory(*selection, std::max(query.step_seconds(), 1U) * kSecond, reader, packer);
+      status = WriteHistory(*selection, std::max(query.step_seconds(), 1U) * 1s, reader, packer);
       break;
     case v1::Query::EVENTS:
       status = WriteEvents(*selection, reader, packer);
@@ -212,7 +209,7 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
     case v1::Query::PROFILES:
       if (selection->is_about_node) break;
       status = WriteProfiles(
-          {selection->range, selection->pods, query.start_up_seconds() * kSecond, kMaxRows}, reader,
+          {selection->range, selection->pods, query.start_up_seconds() * 1s, kMaxRows}, reader,
           packer);
       break;
     default:

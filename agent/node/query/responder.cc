@@ -5,10 +5,8 @@
 namespace cristat::query {
 namespace {
 
-using namespace std::chrono_literals;
-
 // The live view looks back no further than this.
-constexpr UnixNanos kShortRange = 5 * kMinute;
+constexpr Duration kShortRange = 5min;
 
 }  // namespace
 
@@ -30,8 +28,7 @@ void Responder::Ask(const std::string& query, std::string user, std::weak_ptr<vo
     if (sources_.is_stalled()) return absl::UnavailableError("its sampling has stalled");
     return AnswerFromFrame(parsed, *sources_.latest());
   };
-  const UnixNanos range =
-      history::FromUnixSeconds(parsed.until()) - history::FromUnixSeconds(parsed.since());
+  const Duration range = FromUnixSeconds(parsed.until()) - FromUnixSeconds(parsed.since());
   WorkerPool& pool = is_present ? present_ : range <= kShortRange ? short_ranges_ : long_ranges_;
   pool.Add({std::move(user), deadline, std::move(interest), work, std::move(done)});
 }

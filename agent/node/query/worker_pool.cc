@@ -8,8 +8,6 @@
 namespace cristat::query {
 namespace {
 
-using namespace std::chrono_literals;
-
 // A lone user gets half, which is the 8 that each of two replicas lets it have.
 constexpr size_t kMaxJobs = 32;
 

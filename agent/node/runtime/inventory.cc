@@ -37,7 +37,7 @@ Identity IdentityOf(const Listed& listed) {
   return {.id = ValidUtf8(listed.id()),
           .name = ValidUtf8(listed.metadata().name()),
           .attempt = listed.metadata().attempt(),
-          .created_at = listed.created_at(),
+          .created_at = FromUnixNanos(listed.created_at()),
           .labels = ToLabels(listed.labels()),
           .annotations = ToLabels(listed.annotations())};
 }
@@ -94,7 +94,7 @@ class InventoryBuilder {
       : client_(client), keys_(keys), retry_(retry), next_(next), locator_(locator) {
     for (const Pod& pod : previous.pods) {
       known_sandboxes_[pod.sandbox->id] = pod.sandbox;
-      if (pod.sandbox->cgroup_created_at != 0)
+      if (pod.sandbox->cgroup_created_at != kEpoch)
         known_cgroups_[pod.sandbox->pod.cgroup] = pod.sandbox.get();
       for (const auto& container : pod.containers) known_containers_[container->id] = container;
     }
@@ -282,7 +282,8 @@ class InventoryBuilder {
     container.oom_killed = reply.status().reason() == "OOMKilled";
     if (container.state == Container::State::kExited) {
       container.exit = {reply.status().exit_code(), ValidUtf8(reply.status().reason()),
-                        reply.status().started_at(), reply.status().finished_at()};
+                        FromUnixNanos(reply.status().started_at()),
+                        FromUnixNanos(reply.status().finished_at())};
     }
     if (container.target.live) {
       container.target.pid = info.pid;

@@ -51,7 +51,8 @@ class LayerCollector : public StatsCollector {
     if (reported.has_used_bytes() && was_counted) {
       const DiskUse use{reported.used_bytes().value(), reported.used_inodes().value()};
       layers_.Emplace(container.target.key,
-                      Sample<WritableLayer>{{use, MonoTimeOf(reported.time())}, reported.time()});
+                      Sample<WritableLayer>{{use, MonoTimeOf(FromUnixNanos(reported.time()))},
+                                            FromUnixNanos(reported.time())});
     }
     // CRI-O walks the layer for each call. Unless eviction depends on that, it is made to do so no
     // more often than kubelet does by itself.
@@ -61,7 +62,7 @@ class LayerCollector : public StatsCollector {
     // containerd counts each layer every 10 s. Asking just after that gives its count as early as
     // kubelet would have had it, for one call. The longer it is overdue, the less often it is
     // asked.
-    const UnixNanos counted_at = std::max(reported.time(), container.created_at);
+    const WallTime counted_at = std::max(FromUnixNanos(reported.time()), container.created_at);
     const Duration until_due = kLayerPeriod - Duration(WallNow() - counted_at);
     if (!was_counted && until_due > Duration(0)) return {};
     const Duration longest = std::min(kLayerPeriod, context_.disk_period.value_or(kLayerPeriod));

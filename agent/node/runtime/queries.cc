@@ -5,12 +5,11 @@
 namespace cristat::runtime {
 namespace {
 
-using namespace std::chrono_literals;
-
 ReportedFilesystem ToFilesystem(const v1::FilesystemUsage& usage) {
   ReportedFilesystem filesystem{usage.id().mount_point()};
   if (usage.has_used_bytes() && usage.time() > 0) {
-    filesystem.use = {{usage.used_bytes().value(), usage.used_inodes().value()}, usage.time()};
+    filesystem.use = {{usage.used_bytes().value(), usage.used_inodes().value()},
+                      FromUnixNanos(usage.time())};
   }
   return filesystem;
 }
@@ -32,9 +31,9 @@ absl::StatusOr<std::map<std::string, ReportedUsage>> FetchUsage(const Client& cl
   for (const v1::ContainerStats& stats : reply->items()) {
     if (!stats.cpu().has_usage_ns()) continue;
     running[stats.attributes().id()] = {.name = stats.attributes().metadata().name(),
-                                        .cpu_time = stats.cpu().time(),
+                                        .cpu_time = FromUnixNanos(stats.cpu().time()),
                                         .cpu_usage_ns = stats.cpu().usage_ns().value(),
-                                        .memory_time = stats.memory().time(),
+                                        .memory_time = FromUnixNanos(stats.memory().time()),
                                         .working_set = stats.memory().has_working_set()
                                                            ? stats.memory().working_set().value()
                                                            : Count()};

@@ -15,8 +15,8 @@ constexpr Duration kMaxPause = std::chrono::seconds(10);
 
 }  // namespace
 
-MonoTime StatsCollector::MonoTimeOf(UnixNanos past) {
-  return MonoNow() - Duration(std::max<UnixNanos>(0, WallNow() - past));
+MonoTime StatsCollector::MonoTimeOf(WallTime past) {
+  return MonoNow() - std::max<Duration>(0s, WallNow() - past);
 }
 
 Outcome StatsCollector::Collect(const Inputs& inputs, Scope scope) {

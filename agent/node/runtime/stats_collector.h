@@ -21,7 +21,7 @@ class StatsCollector : public Collector {
 
  protected:
   // Returns the time on the monotonic clock at which the wall clock showed `past`.
-  static MonoTime MonoTimeOf(UnixNanos past);
+  static MonoTime MonoTimeOf(WallTime past);
 
   const CollectorContext context_;
   Samples<RuntimeQuery> queries_;

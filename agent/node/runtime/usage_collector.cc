@@ -67,18 +67,19 @@ class UsageCollector : public StatsCollector {
     const v1::CpuUsage& cpu = stats.cpu();
     const Sample<Cpu>* last = cpu_.Find(key);
     // A runtime that answers from a cache repeats itself.
-    const bool is_new = last == nullptr || last->time != cpu.time();
+    const bool is_new = last == nullptr || last->time != FromUnixNanos(cpu.time());
     if (state.lacks_cpu && cpu.has_usage_ns() && cpu.time() > 0 && is_new) {
       const uint64_t usage_ns = cpu.usage_ns().value();
-      const MonoTime time = MonoTimeOf(cpu.time());
+      const MonoTime time = MonoTimeOf(FromUnixNanos(cpu.time()));
       cpu_.Emplace(key, Sample<Cpu>{{.usage_ns = usage_ns,
                                      .nano_cores = state.rate.Add(time, usage_ns),
                                      .mean_nano_cores = state.mean.Add(time, usage_ns)},
-                                    cpu.time()});
+                                    FromUnixNanos(cpu.time())});
     }
     const v1::MemoryUsage& memory = stats.memory();
     if (state.lacks_memory && memory.has_working_set() && memory.time() > 0) {
-      memory_.Emplace(key, Sample<Memory>{ToMemory(memory, stats.swap()), memory.time()});
+      memory_.Emplace(key,
+                      Sample<Memory>{ToMemory(memory, stats.swap()), FromUnixNanos(memory.time())});
     }
     return {};
   }

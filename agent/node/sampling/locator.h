@@ -24,7 +24,7 @@ class Locator {
                                      const std::string& pod_uid) const = 0;
 
   // Returns 0 if the time is unknown.
-  virtual UnixNanos CgroupCreationTime(const std::string& cgroup) const = 0;
+  virtual WallTime CgroupCreationTime(const std::string& cgroup) const = 0;
 
   // Finds the directory that takes the container's writes, as the node names it.
   virtual std::string WritableLayer(const std::string& id, const VerboseInfo& info,

@@ -12,8 +12,6 @@
 namespace cristat {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr Duration kMinPeriod = 10ms;
 constexpr Duration kMaxPeriod = 24h;
 

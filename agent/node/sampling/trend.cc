@@ -29,7 +29,7 @@ Count CpuRate::Add(MonoTime time, uint64_t usage_ns) {
   return std::llround(rate);
 }
 
-CpuMean::CpuMean(UnixNanos counting_since) {
+CpuMean::CpuMean(WallTime counting_since) {
   const Instant now = Instant::Now();
   const Duration age(now.wall - counting_since);
   if (age >= Duration(0) && age < kWindow) born_at_ = now.mono - age;

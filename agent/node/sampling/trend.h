@@ -45,7 +45,7 @@ class CpuMean {
 
   // `counting_since` is when the counter was 0, or 0 if that is not known. The mean of something
   // younger than the window then covers its whole life, and not only what was sampled.
-  explicit CpuMean(UnixNanos counting_since = 0);
+  explicit CpuMean(WallTime counting_since = {});
 
   // The rate is unknown until there is an earlier reading to go by, and when the counter has
   // fallen.

@@ -89,7 +89,7 @@ net::Response Routes::ServeOwnMetrics(const net::Request& request) {
   const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest(request.received_at);
   Health health{.subsystems = store_.Subsystems(), .problems = AllProblems()};
   options_.describe_process(health);
-  health.own.started_at = started_at_;
+  health.own.started_at = ToUnixNanos(started_at_);
   health.now = MonoNow();
   auto body = std::make_shared<std::string>();
   {

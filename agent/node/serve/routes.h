@@ -45,7 +45,7 @@ class Routes {
   const CurrentFrame& current_;
   const Store& store_;
   const Options options_;
-  const UnixNanos started_at_ = WallNow();
+  const WallTime started_at_ = WallNow();
 
   Page summary_;
   Page short_summary_;

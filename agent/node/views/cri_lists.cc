@@ -16,7 +16,7 @@ std::string EncodeContainerList(const Inventory& inventory,
     item.set_sandbox_id(pod->sandbox->id);
     item.mutable_image();  // crictl expects an image.
     item.set_state(v1::RUNNING);
-    item.set_created_at(container->created_at);
+    item.set_created_at(ToUnixNanos(container->created_at));
   }
   return response.SerializeAsString();
 }
@@ -28,7 +28,7 @@ std::string EncodeSandboxList(const Inventory& inventory,
   for (const Pod* pod : SelectPods(inventory, filter.id(), filter.labels())) {
     v1::Sandbox& item = *response.add_items();
     SetSandboxIdentity(*pod->sandbox, item);
-    item.set_created_at(pod->sandbox->created_at);
+    item.set_created_at(ToUnixNanos(pod->sandbox->created_at));
   }
   return response.SerializeAsString();
 }

@@ -30,11 +30,11 @@ class RowWriter final : public SeriesSink {
     }
   }
 
-  void Add(Decimal value, UnixNanos time, LabelValues labels) override {
+  void Add(Decimal value, WallTime time, LabelValues labels) override {
     for (int i = 0; i < value.decimals; ++i) value.units /= 10;
     out_.Message(field_, [&] {
       out_.Bytes(v1::Metric::kNameFieldNumber, metric_->name);
-      out_.Integer(v1::Metric::kTimeFieldNumber, time);
+      out_.Integer(v1::Metric::kTimeFieldNumber, ToUnixNanos(time));
       out_.Integer(v1::Metric::kTypeFieldNumber,
                    metric_->type == Metric::kCounter ? v1::Metric::COUNTER : v1::Metric::GAUGE);
       out_.Encoded(row_labels_);

@@ -31,7 +31,7 @@ void WriteUsage(const Frame& frame, const Target& target, WireWriter& out) {
   if (const Sample<Cpu>* cpu = frame.cpu.Find(target)) {
     using Usage = v1::CpuUsage;
     out.Message(Stats::kCpuFieldNumber, [&] {
-      out.Integer(Usage::kTimeFieldNumber, cpu->time);
+      out.Integer(Usage::kTimeFieldNumber, ToUnixNanos(cpu->time));
       out.Number(Usage::kUsageNsFieldNumber, cpu->usage_ns);
       out.Number(Usage::kNanoCoresFieldNumber, cpu->mean_nano_cores);
       if (pressures != nullptr) WritePressure(Usage::kPressureFieldNumber, pressures->cpu, out);
@@ -40,7 +40,7 @@ void WriteUsage(const Frame& frame, const Target& target, WireWriter& out) {
   if (const Sample<Memory>* memory = frame.memory.Find(target)) {
     using Usage = v1::MemoryUsage;
     out.Message(Stats::kMemoryFieldNumber, [&] {
-      out.Integer(Usage::kTimeFieldNumber, memory->time);
+      out.Integer(Usage::kTimeFieldNumber, ToUnixNanos(memory->time));
       out.Number(Usage::kWorkingSetFieldNumber, memory->WorkingSet());
       out.Number(Usage::kAvailableFieldNumber, memory->Available());
       out.Number(Usage::kUsageFieldNumber, memory->usage);
@@ -52,7 +52,7 @@ void WriteUsage(const Frame& frame, const Target& target, WireWriter& out) {
   }
   if (pressures != nullptr && pressures->io) {
     out.Message(Stats::kIoFieldNumber, [&] {
-      out.Integer(v1::IoUsage::kTimeFieldNumber, pressures->time);
+      out.Integer(v1::IoUsage::kTimeFieldNumber, ToUnixNanos(pressures->time));
       WritePressure(v1::IoUsage::kPressureFieldNumber, pressures->io, out);
     });
   }
@@ -61,7 +61,7 @@ void WriteUsage(const Frame& frame, const Target& target, WireWriter& out) {
 void WriteSwap(const Sample<Memory>* memory, WireWriter& out) {
   if (memory == nullptr || !memory->swap) return;
   out.Message(v1::ContainerStats::kSwapFieldNumber, [&] {
-    out.Integer(v1::SwapUsage::kTimeFieldNumber, memory->time);
+    out.Integer(v1::SwapUsage::kTimeFieldNumber, ToUnixNanos(memory->time));
     out.Number(v1::SwapUsage::kAvailableFieldNumber, memory->SwapAvailable());
     out.Number(v1::SwapUsage::kUsageFieldNumber, memory->swap);
   });
@@ -72,7 +72,7 @@ void WriteLayer(const Sample<WritableLayer>* layer, const std::string& mount_poi
   if (layer == nullptr) return;
   using Usage = v1::FilesystemUsage;
   out.Message(v1::ContainerStats::kWritableLayerFieldNumber, [&] {
-    out.Integer(Usage::kTimeFieldNumber, layer->time);
+    out.Integer(Usage::kTimeFieldNumber, ToUnixNanos(layer->time));
     if (!mount_point.empty()) {  // An empty one would fail kubelet's whole summary.
       out.Message(Usage::kIdFieldNumber,
                   [&] { out.Bytes(Usage::Id::kMountPointFieldNumber, mount_point); });
@@ -97,7 +97,7 @@ void WriteNetwork(const Sample<Network>* network, WireWriter& out) {
   if (network == nullptr) return;
   using Usage = v1::NetworkUsage;
   out.Message(v1::LinuxSandboxStats::kNetworkFieldNumber, [&] {
-    out.Integer(Usage::kTimeFieldNumber, network->time);
+    out.Integer(Usage::kTimeFieldNumber, ToUnixNanos(network->time));
     // Kubelet panics without it.
     WriteInterface(Usage::kDefaultInterfaceFieldNumber, network->interfaces.front(), out);
     for (const Interface& interface : network->interfaces) {
@@ -158,7 +158,7 @@ void CriStatsEncoder::WritePod(const Frame& frame, const Pod& pod, WireWriter& o
     if (!sandbox.host_network) WriteNetwork(frame.network.Find(sandbox.pod), out);
     if (const auto processes = CountProcesses(frame, pod)) {
       out.Message(Stats::kProcessFieldNumber, [&] {
-        out.Integer(v1::ProcessUsage::kTimeFieldNumber, processes->time);
+        out.Integer(v1::ProcessUsage::kTimeFieldNumber, ToUnixNanos(processes->time));
         out.Number(v1::ProcessUsage::kCountFieldNumber, processes->count);
       });
     }

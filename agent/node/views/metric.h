@@ -35,7 +35,7 @@ enum RowKind : uint8_t {
 // This is the working set as it was last served beside a CPU sample.
 struct PairedWorkingSet {
   Count bytes;
-  UnixNanos time = 0;
+  WallTime time;
 };
 
 struct MetricRow {
@@ -45,7 +45,7 @@ struct MetricRow {
   const Target* target = nullptr;
   const Sandbox* sandbox = nullptr;
   const Container* container = nullptr;
-  UnixNanos created_at = 0;
+  WallTime created_at;
   const Health* health = nullptr;      // Only kOwn has it.
   PairedWorkingSet* paired = nullptr;  // Only kResource has it.
   const Pod* pod = nullptr;            // It is set beside `sandbox`, except for an ended container.
@@ -89,7 +89,7 @@ class SeriesSink {
   using LabelValues = std::initializer_list<absl::string_view>;
 
   // `time` is 0 for a series without a timestamp.
-  virtual void Add(Decimal value, UnixNanos time, LabelValues labels) = 0;
+  virtual void Add(Decimal value, WallTime time, LabelValues labels) = 0;
 
   // Call it before series that are about another pod than the row's. `names` take the place of the
   // row's labels.

@@ -42,7 +42,7 @@ void PutEndedPeaks(const Frame& frame, const NamedValues& ended, RowKind of, uin
     Labels names = {{"namespace", entry.namespace_name}, {"pod", entry.pod}};
     if (of == kContainerRow) names.insert(names.begin(), {"container", entry.container});
     sink.UsePod(entry.pod_labels, names);
-    sink.Add({entry.value, decimals}, 0, {});
+    sink.Add({entry.value, decimals}, kEpoch, {});
   }
 }
 
@@ -55,7 +55,7 @@ Emit Throttling(Count Cpu::*field, uint8_t decimals) {
 Emit PageFaults() {
   return With(&Frame::memory, [](const Sample<Memory>& memory, SeriesSink& sink) {
     // A rate is right only if a counter has the time at which it was read.
-    const UnixNanos time = memory.breakdown_time.value_or(memory.time);
+    const WallTime time = memory.breakdown_time.value_or(memory.time);
     // Kubelet gives both scopes the same count.
     for (const absl::string_view scope : {"container", "hierarchy"}) {
       Put(sink, memory.own_page_faults, 0, time, {"pgfault", scope});
@@ -193,15 +193,16 @@ Emit FilesystemSpace(uint64_t Space::*field) {
 
 Emit StartTime() {
   return [](const MetricRow& row, SeriesSink& sink) {
-    if (row.created_at <= 0) return;
-    const auto ns = static_cast<uint64_t>(row.created_at);
-    sink.Add(row.endpoint == kResource ? Decimal{ns, kNano} : Decimal{ns / 1'000'000'000}, 0, {});
+    if (row.created_at <= kEpoch) return;
+    const auto ns = static_cast<uint64_t>(ToUnixNanos(row.created_at));
+    sink.Add(row.endpoint == kResource ? Decimal{ns, kNano} : Decimal{ns / 1'000'000'000}, kEpoch,
+             {});
   };
 }
 
 Emit LastSeen() {
   return From(&Frame::cpu, [](const Sample<Cpu>& cpu) {
-    return static_cast<uint64_t>(cpu.time / 1'000'000'000);
+    return static_cast<uint64_t>(ToUnixSeconds(cpu.time));
   });
 }
 
@@ -210,12 +211,13 @@ Emit LastSeen() {
 // is until that moves: Prometheus rejects a second value for one time.
 Emit WorkingSetBesideCpu() {
   return [](const MetricRow& row, SeriesSink& sink) {
-    constexpr UnixNanos kAboutTheSameTime = 1'200'000'000;
+    constexpr Duration kAboutTheSameTime = 1200ms;
     const Sample<Memory>* memory = row.Find(&Frame::memory);
     if (memory == nullptr) return;
     const Sample<Cpu>* cpu = row.Find(&Frame::cpu);
-    const bool together = cpu != nullptr && std::abs(cpu->time - memory->time) <= kAboutTheSameTime;
-    const UnixNanos time = together ? cpu->time : memory->time;
+    const bool together =
+        cpu != nullptr && std::chrono::abs(cpu->time - memory->time) <= kAboutTheSameTime;
+    const WallTime time = together ? cpu->time : memory->time;
     PairedWorkingSet& paired = *row.paired;
     // A step back that is larger than pairing explains is a step of the clock.
     if (time > paired.time || time < paired.time - kAboutTheSameTime) {
@@ -227,19 +229,19 @@ Emit WorkingSetBesideCpu() {
 
 Emit OfMachine(Count (*get)(const Machine&)) {
   return With(&Frame::machine, [get](const Machine& machine, SeriesSink& sink) {
-    Put(sink, get(machine), 0, 0, {machine.boot_id, machine.machine_id, machine.system_uuid});
+    Put(sink, get(machine), 0, kEpoch, {machine.boot_id, machine.machine_id, machine.system_uuid});
   });
 }
 
 Emit VersionInfo() {
   return With(&Frame::machine, [](const Machine& machine, SeriesSink& sink) {
-    sink.Add({1}, 0, {"", "", "", machine.kernel_version, machine.os_version});
+    sink.Add({1}, kEpoch, {"", "", "", machine.kernel_version, machine.os_version});
   });
 }
 
 Emit ScrapeError() {
   return [](const MetricRow& row, SeriesSink& sink) {
-    sink.Add({row.frame->inventory->layout_unknown ? 1U : 0U}, 0, {});
+    sink.Add({row.frame->inventory->layout_unknown ? 1U : 0U}, kEpoch, {});
   };
 }
 
@@ -248,9 +250,9 @@ Emit OomKillsByName(bool per_container) {
     for (const NamedValue& total : OomKillTotals(*row.frame, per_container)) {
       sink.UsePod(total.pod_labels, {});
       if (per_container) {
-        sink.Add({total.value}, 0, {total.container, total.namespace_name, total.pod});
+        sink.Add({total.value}, kEpoch, {total.container, total.namespace_name, total.pod});
       } else {
-        sink.Add({total.value}, 0, {total.namespace_name, total.pod});
+        sink.Add({total.value}, kEpoch, {total.namespace_name, total.pod});
       }
     }
   };
@@ -259,7 +261,7 @@ Emit OomKillsByName(bool per_container) {
 Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t decimals) {
   return [get, decimals](const MetricRow& row, SeriesSink& sink) {
     for (const SubsystemHealth& subsystem : row.health->subsystems) {
-      Put(sink, get(subsystem, row.health->now), decimals, 0, {subsystem.name});
+      Put(sink, get(subsystem, row.health->now), decimals, kEpoch, {subsystem.name});
     }
   };
 }
@@ -267,7 +269,7 @@ Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t de
 Emit PerProblem(uint64_t (*get)(const ProblemState&)) {
   return [get](const MetricRow& row, SeriesSink& sink) {
     for (const ProblemState& problem : row.health->problems) {
-      sink.Add({get(problem)}, 0, {problem.kind.name});
+      sink.Add({get(problem)}, kEpoch, {problem.kind.name});
     }
   };
 }
@@ -275,22 +277,22 @@ Emit PerProblem(uint64_t (*get)(const ProblemState&)) {
 Emit Calls() {
   return [](const MetricRow& row, SeriesSink& sink) {
     const CallCounts& calls = *row.health->calls;
-    sink.Add({calls.answered}, 0, {"answered"});
-    sink.Add({calls.forwarded}, 0, {"forwarded"});
-    sink.Add({calls.handed_back}, 0, {"handed_back"});
-    sink.Add({calls.refused}, 0, {"refused"});
+    sink.Add({calls.answered}, kEpoch, {"answered"});
+    sink.Add({calls.forwarded}, kEpoch, {"forwarded"});
+    sink.Add({calls.handed_back}, kEpoch, {"handed_back"});
+    sink.Add({calls.refused}, kEpoch, {"refused"});
   };
 }
 
 Emit OwnCalls() {
   return [](const MetricRow& row, SeriesSink& sink) {
-    for (const auto& [method, count] : row.health->own_calls) sink.Add({count}, 0, {method});
+    for (const auto& [method, count] : row.health->own_calls) sink.Add({count}, kEpoch, {method});
   };
 }
 
 Emit OfProcess(Count OwnUsage::*field, uint8_t decimals) {
   return [field, decimals](const MetricRow& row, SeriesSink& sink) {
-    Put(sink, row.health->own.*field, decimals, 0);
+    Put(sink, row.health->own.*field, decimals, kEpoch);
   };
 }
 

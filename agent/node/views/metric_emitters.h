@@ -15,7 +15,7 @@ inline constexpr uint8_t kMilli = 3;
 inline constexpr uint8_t kMicro = 6;
 inline constexpr uint8_t kNano = 9;
 
-inline void Put(SeriesSink& sink, Count units, uint8_t decimals, UnixNanos time,
+inline void Put(SeriesSink& sink, Count units, uint8_t decimals, WallTime time,
                 SeriesSink::LabelValues labels = {}) {
   if (units) sink.Add({*units, decimals}, time, labels);
 }
@@ -35,7 +35,7 @@ Emit From(Member Frame::*member, Get get, uint8_t decimals = 0) {
 template <typename Member, typename Get>
 Emit Setting(Member Frame::*member, Get get) {
   return [member, get](const MetricRow& row, SeriesSink& sink) {
-    if (const auto* sample = row.Find(member)) Put(sink, std::invoke(get, *sample), 0, 0);
+    if (const auto* sample = row.Find(member)) Put(sink, std::invoke(get, *sample), 0, kEpoch);
   };
 }
 
@@ -65,7 +65,7 @@ Emit Peaks(Table<Value> Frame::*table, NodeSample<NamedValues> Frame::*ended_pea
           row.frame->HasVanished(target) ? nullptr : (row.frame->*table).Find(target);
       return sample != nullptr ? sample->*peak : Count();
     };
-    if (row.kind != kMachineRow) return Put(sink, peak_of(*row.target), decimals, 0);
+    if (row.kind != kMachineRow) return Put(sink, peak_of(*row.target), decimals, kEpoch);
     if (const NamedValues* ended = row.Find(ended_peaks)) {
       PutEndedPeaks(
           *row.frame, *ended, of, decimals,

@@ -51,7 +51,7 @@ std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint) {
   const bool by_cgroup = GoesByCgroup(endpoint);
   std::vector<MetricRow> rows;
   rows.reserve(inventory.pods.size() * 4 + inventory.groups.size() + 1);
-  const auto add = [&](RowKind kind, const Target& target, UnixNanos created_at,
+  const auto add = [&](RowKind kind, const Target& target, WallTime created_at,
                        const Sandbox* sandbox = nullptr, const Container* container = nullptr) {
     if (kind != kEndedRow && (!target.live || frame.HasVanished(target))) return;
     rows.push_back({&frame, endpoint, kind, &target, sandbox, container, created_at});
@@ -69,7 +69,7 @@ std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint) {
     const Sandbox& sandbox = *pod.sandbox;
     const size_t first_row = rows.size();
     if (pod.shown && (!by_cgroup || !sandbox.pod.cgroup.empty())) {
-      const bool has_own_date = by_cgroup && sandbox.cgroup_created_at != 0;
+      const bool has_own_date = by_cgroup && sandbox.cgroup_created_at != kEpoch;
       add(kPodRow, sandbox.pod, has_own_date ? sandbox.cgroup_created_at : sandbox.created_at,
           &sandbox);
     }

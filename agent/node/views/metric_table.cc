@@ -316,7 +316,7 @@ void AddCadvisorMachine(TableBuilder& t) {
   t.Gauge("machine_scrape_error", "1 if the machine's memory or CPUs are unknown.",
           [](const MetricRow& row, SeriesSink& sink) {
             const auto* m = row.Find(&Frame::machine);
-            sink.Add({m != nullptr && m->memory && m->cpus ? 0U : 1U}, 0, {});
+            sink.Add({m != nullptr && m->memory && m->cpus ? 0U : 1U}, kEpoch, {});
           });
   t.Gauge("container_scrape_error", "1 if the containers' cgroups cannot be found.", ScrapeError());
   t.Gauge("cadvisor_version_info", "Always 1. As in kubelet, only the kernel and the OS are named.",
@@ -361,7 +361,7 @@ void AddOwnMetrics(TableBuilder& t) {
   t.Gauge("cristat_pod_host_network",
           "1 if the pod's network series are those of the node's default interface.",
           [](const MetricRow& row, SeriesSink& sink) {
-            sink.Add({row.sandbox->host_network ? 1U : 0U}, 0, {});
+            sink.Add({row.sandbox->host_network ? 1U : 0U}, kEpoch, {});
           });
   t.Section(kOwn, kContainerRow, "disk");
   t.Gauge("cristat_container_disk_usage_bytes", "Space used by the writable layer.",
@@ -390,7 +390,8 @@ void AddOwnMetrics(TableBuilder& t) {
            [](auto& load, SeriesSink& sink) {
              for (const auto& [window, value] :
                   {std::pair{"1m", load.average1}, {"5m", load.average5}, {"15m", load.average15}})
-               sink.Add({static_cast<uint64_t>(std::llround(value * 1000)), kMilli}, 0, {window});
+               sink.Add({static_cast<uint64_t>(std::llround(value * 1000)), kMilli}, kEpoch,
+                        {window});
            }),
       {"window"});
 }
@@ -495,7 +496,8 @@ void AddHealthMetrics(TableBuilder& t) {
   t.Counter("cristat_problems_total", "Times that this kind of problem has begun.",
             PerProblem([](const ProblemState& p) { return p.episodes; }), {"kind"});
   t.Gauge("cristat_build_info", "Always 1.",
-          [](const MetricRow&, SeriesSink& sink) { sink.Add({1}, 0, {kVersion}); }, {"version"});
+          [](const MetricRow&, SeriesSink& sink) { sink.Add({1}, kEpoch, {kVersion}); },
+          {"version"});
   t.Counter("cristat_cri_calls_total",
             "CRI calls: answered, forwarded, handed_back (stats that the runtime gave instead) or "
             "refused.",

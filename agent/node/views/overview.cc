@@ -7,11 +7,11 @@ namespace {
 
 void Fill(const Subject& subject, v1::Figures& figures) {
   if (const Sample<Cpu>* cpu = subject.frame().cpu.Find(subject.target())) {
-    figures.set_cpu_time(cpu->time);
+    figures.set_cpu_time(ToUnixNanos(cpu->time));
     figures.set_cpu_usage_ns(cpu->usage_ns);
   }
   if (const Sample<Memory>* memory = subject.frame().memory.Find(subject.target())) {
-    figures.set_memory_time(memory->time);
+    figures.set_memory_time(ToUnixNanos(memory->time));
   }
   const auto set = [&figures](auto setter, auto value) {
     if (value) (figures.*setter)(*value);

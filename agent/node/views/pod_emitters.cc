@@ -10,14 +10,15 @@ Emit PodInfo() {
     const PodSpec* spec = row.frame->SpecOf(*row.sandbox);
     const Workload& workload = WorkloadOf(*row.frame, *row.sandbox);
     const absl::string_view qos_class = spec != nullptr ? spec->qos_class : absl::string_view();
-    sink.Add({1}, 0, {qos_class, row.sandbox->uid, workload.name, workload.kind});
+    sink.Add({1}, kEpoch, {qos_class, row.sandbox->uid, workload.name, workload.kind});
   };
 }
 
 Emit RestartsByContainer() {
   return [](const MetricRow& row, SeriesSink& sink) {
     if (row.frame->is_standalone) return;
-    for (const auto& [name, count] : RestartsOf(*row.frame, *row.pod)) sink.Add({count}, 0, {name});
+    for (const auto& [name, count] : RestartsOf(*row.frame, *row.pod))
+      sink.Add({count}, kEpoch, {name});
   };
 }
 
@@ -29,7 +30,7 @@ Emit OfSpec(Resources Requirements::*side, Count Resources::*resource, uint8_t d
     if (spec == nullptr || !(spec->*side.*resource)) return;
     const Subject subject(*row.frame, *row.pod, row.container);
     Put(sink, side == &Requirements::limits ? subject.Limit(resource) : subject.Request(resource),
-        decimals, 0);
+        decimals, kEpoch);
   };
 }
 

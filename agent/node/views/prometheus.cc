@@ -62,7 +62,7 @@ class TextSink final : public SeriesSink {
     row_labels_ = pod_labels_;
   }
 
-  void Add(Decimal value, UnixNanos time, LabelValues labels) override {
+  void Add(Decimal value, WallTime time, LabelValues labels) override {
     if (!std::exchange(has_header_, true)) WriteHeader();
     out_.Append(metric_->name);
     if (!row_labels_.empty() || labels.size() > 0) {
@@ -75,9 +75,9 @@ class TextSink final : public SeriesSink {
     char* at = out_.Reserve(48);
     *at++ = ' ';
     at = WriteDecimal(value, at);
-    if (with_times_ && time > 0) {
+    if (with_times_ && time > kEpoch) {
       *at++ = ' ';
-      at = WriteInteger(time / 1'000'000, at);
+      at = WriteInteger(time.time_since_epoch() / 1ms, at);
     }
     *at++ = '\n';
     out_.Advance(at);

@@ -56,7 +56,7 @@ class SummaryWriter {
     if (!full_) {  // Kubelet's two forms differ in this.
       json_.Time("startTime", inventory.groups.front().created_at);
     } else if (machine != nullptr && machine->boot_time_s) {
-      json_.Time("startTime", static_cast<UnixNanos>(*machine->boot_time_s * 1'000'000'000));
+      json_.Time("startTime", FromUnixSeconds(static_cast<int64_t>(*machine->boot_time_s)));
     }
     WriteUsage(inventory.node());
     if (!full_) return;
@@ -224,12 +224,12 @@ class SummaryWriter {
     });
   }
 
-  void WriteFilesystem(absl::string_view key, UnixNanos time, const DiskUse& use,
+  void WriteFilesystem(absl::string_view key, WallTime time, const DiskUse& use,
                        const Space* space) {
     json_.Object(key, [&] { WriteFilesystemMembers(time, &use, space); });
   }
 
-  void WriteFilesystemMembers(UnixNanos time, const DiskUse* use, const Space* space) {
+  void WriteFilesystemMembers(WallTime time, const DiskUse* use, const Space* space) {
     json_.Time("time", time);
     if (space != nullptr) {
       json_.Integer("availableBytes", space->available);

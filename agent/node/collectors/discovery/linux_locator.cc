@@ -95,7 +95,7 @@ std::string LinuxLocator::PodCgroupAbove(const std::string& container_cgroup,
   return is_pods ? std::string{parent} : "";
 }
 
-UnixNanos LinuxLocator::CgroupCreationTime(const std::string& cgroup) const {
+WallTime LinuxLocator::CgroupCreationTime(const std::string& cgroup) const {
   return CreationTime(host_, cgroup);
 }
 
@@ -109,8 +109,8 @@ std::optional<Faults> LinuxLocator::TakeShortage() {
   return reader_.ran_short() ? std::optional(TakeFaults(reader_)) : std::nullopt;
 }
 
-UnixNanos CreationTime(const Host& host, const std::string& cgroup) {
-  UnixNanos earliest = 0;
+WallTime CreationTime(const Host& host, const std::string& cgroup) {
+  WallTime earliest;
   for (const auto controller : {host.layout.primary(), cgroups::Controller::kMemory}) {
     const cgroups::Folder folder = host.layout.Locate(controller, cgroup);
     if (!folder) continue;
@@ -118,8 +118,9 @@ UnixNanos CreationTime(const Host& host, const std::string& cgroup) {
     for (const char* name : {"", folder.v1() ? "/cgroup.clone_children" : "/cgroup.events"}) {
       struct stat status {};
       if (stat((folder.path + name).c_str(), &status) != 0) continue;
-      const UnixNanos time = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
-      earliest = earliest == 0 ? time : std::min(earliest, time);
+      const WallTime time =
+          FromUnixSeconds(status.st_mtim.tv_sec) + Duration(status.st_mtim.tv_nsec);
+      earliest = earliest == kEpoch ? time : std::min(earliest, time);
     }
   }
   return earliest;

@@ -20,7 +20,7 @@ class LinuxLocator : public Locator {
   std::string PodCgroup(const VerboseInfo& info, const std::string& pause_cgroup) const override;
   std::string PodCgroupAbove(const std::string& container_cgroup,
                              const std::string& pod_uid) const override;
-  UnixNanos CgroupCreationTime(const std::string& cgroup) const override;
+  WallTime CgroupCreationTime(const std::string& cgroup) const override;
   std::string WritableLayer(const std::string& id, const VerboseInfo& info,
                             const std::string& layer_filesystem) override;
   bool HasPodDirectory(const std::string& kubelet_root, const std::string& pod_uid) const override;
@@ -36,6 +36,6 @@ class LinuxLocator : public Locator {
 
 // Returns when the cgroup's files were first looked at. The kernel keeps nothing nearer to the
 // time of its creation.
-UnixNanos CreationTime(const Host& host, const std::string& cgroup);
+WallTime CreationTime(const Host& host, const std::string& cgroup);
 
 }  // namespace cristat

@@ -113,13 +113,12 @@ std::optional<NodeGroups::Daemon> NodeGroups::Examine(uint64_t pid) {
   if (!cgroup || !cgroups::ContainerIdIn(*cgroup).empty()) return std::nullopt;
   const auto stat = reader_.Parse(process, "stat", procfs::ParseProcessStat);
   if (!stat || !stat->started_ns || stat->state == 'Z') return std::nullopt;
-  if (boot_time_ == 0) {
+  if (boot_time_ == kEpoch) {
     const auto kernel = reader_.Parse(host_.proc_root, "stat", procfs::ParseKernelStat);
     if (!kernel) return std::nullopt;
-    boot_time_ = static_cast<int64_t>(kernel->boot_time_s.value_or(0)) * 1'000'000'000;
+    boot_time_ = FromUnixSeconds(static_cast<int64_t>(kernel->boot_time_s.value_or(0)));
   }
-  return Daemon{pid, *stat->started_ns, boot_time_ + static_cast<int64_t>(*stat->started_ns),
-                *cgroup};
+  return Daemon{pid, *stat->started_ns, boot_time_ + Duration(*stat->started_ns), *cgroup};
 }
 
 bool NodeGroups::StillRuns(std::optional<Daemon>& daemon) {

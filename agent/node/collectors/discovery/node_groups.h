@@ -34,7 +34,7 @@ class NodeGroups : public GroupSource {
     uint64_t pid = 0;
     // This time since boot tells it from a later process with the same PID.
     uint64_t started_ns = 0;
-    UnixNanos started_at = 0;
+    WallTime started_at;
     std::string cgroup;
   };
 
@@ -48,7 +48,7 @@ class NodeGroups : public GroupSource {
   std::string runtime_socket_;
   procfs::FileReader reader_;
   Subgroups subgroups_{host_};
-  UnixNanos boot_time_ = 0;
+  WallTime boot_time_;
   std::optional<Daemon> kubelet_;
   std::optional<Daemon> runtime_;
   std::optional<MonoTime> last_search_;

@@ -292,7 +292,7 @@ class DiskCollector : public Collector {
     if (container.log_path.empty()) return;
     const absl::string_view folder = cgroups::ParentOf(container.log_path);
     const absl::string_view all_logs = cgroups::ParentOf(cgroups::ParentOf(folder));
-    const UnixNanos now = WallNow();
+    const WallTime now = WallNow();
     const auto use = cgroups::BaseName(folder) == container.name
                          ? MeasureFilesIn(folder, all_logs, state.logs)
                          : Measure(MeasureFile, container.log_path, folder);

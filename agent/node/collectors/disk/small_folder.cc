@@ -10,9 +10,9 @@ namespace {
 // A filesystem's clock is coarse, so a change just after a listing may leave the ctime as it was.
 constexpr Duration kCoarsestTick = std::chrono::seconds(2);
 
-UnixNanos CtimeOf(const struct statx& status) {
-  if ((status.stx_mask & STATX_CTIME) == 0) return 0;
-  return status.stx_ctime.tv_sec * 1'000'000'000 + status.stx_ctime.tv_nsec;
+WallTime CtimeOf(const struct statx& status) {
+  if ((status.stx_mask & STATX_CTIME) == 0) return kEpoch;
+  return WallTime(status.stx_ctime.tv_sec * 1s + Duration(status.stx_ctime.tv_nsec));
 }
 
 }  // namespace
@@ -31,8 +31,9 @@ std::optional<DiskUse> SmallFolder::Measure(const std::string& path, bool is_rec
 // NOLINTNEXTLINE(misc-no-recursion): kMaxEntries bounds the depth.
 bool SmallFolder::Enter(int parent, const char* name, const struct statx& status, Entry& entry,
                         Tally& tally) {
-  const UnixNanos ctime = CtimeOf(status);
-  const bool is_known = ctime != 0 && ctime == entry.listed_ctime && status.stx_ino == entry.inode;
+  const WallTime ctime = CtimeOf(status);
+  const bool is_known =
+      ctime != kEpoch && ctime == entry.listed_ctime && status.stx_ino == entry.inode;
   if (is_known && entry.children.empty()) return true;
   const procfs::Descriptor folder(
       openat(parent, name, (is_known ? O_PATH : O_RDONLY) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
@@ -40,7 +41,7 @@ bool SmallFolder::Enter(int parent, const char* name, const struct statx& status
 
   if (!is_known) {
     entry.inode = status.stx_ino;
-    entry.listed_ctime = Duration(WallNow() - ctime) > kCoarsestTick ? ctime : 0;
+    entry.listed_ctime = WallNow() - ctime > kCoarsestTick ? ctime : kEpoch;
     std::vector<Entry> before = std::exchange(entry.children, {});
     const auto add = [&](int /*fd*/, procfs::DirectoryEntry child) {
       if (child.is_directory && !tally.is_recursive) return;

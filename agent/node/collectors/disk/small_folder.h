@@ -26,7 +26,7 @@ class SmallFolder {
   struct Entry {
     std::string name;
     uint64_t inode = 0;
-    UnixNanos listed_ctime = 0;  // It is 0 unless `children` hold for as long as the ctime is this.
+    WallTime listed_ctime;  // It is 0 unless `children` hold for as long as the ctime is this.
     std::vector<Entry> children;
   };
 

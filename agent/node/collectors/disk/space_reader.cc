@@ -43,7 +43,7 @@ struct SpaceReader::Shared : std::enable_shared_from_this<Shared> {
 
   void Help(uint64_t own_number) {
     while (const std::optional<std::string> path = AwaitPath(own_number)) {
-      const UnixNanos time = WallNow();
+      const WallTime time = WallNow();
       const std::optional<Space> space = measure(*path);
       const MutexLock lock(mutex);
       if (measuring == own_number) measuring = 0;
