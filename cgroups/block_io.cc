@@ -19,7 +19,7 @@ void Set(BlockIo& io, procfs::DeviceNumber device, std::initializer_list<Column>
   row->*column->field = value;
 }
 
-// A line is such as "259:0 Read 4096".
+// Sample line: "259:0 Read 4096".
 void ParseV1(absl::string_view text, BlockIo& io, std::initializer_list<Column> columns) {
   while (!text.empty()) {
     absl::string_view line = procfs::TakeLine(text);
@@ -31,7 +31,7 @@ void ParseV1(absl::string_view text, BlockIo& io, std::initializer_list<Column> 
 
 }  // namespace
 
-// A line is such as "8:0 rbytes=4096 wbytes=0 rios=1 wios=0 dbytes=0 dios=0".
+// Sample line: "8:0 rbytes=4096 wbytes=0 rios=1 wios=0 dbytes=0 dios=0".
 void ParseIoStat(absl::string_view text, BlockIo& io) {
   while (!text.empty()) {
     absl::string_view line = procfs::TakeLine(text);
@@ -70,8 +70,8 @@ void ParseServicedOperations(absl::string_view text, BlockIo& io) {
   ParseV1(text, io, {{"Read", &DeviceIo::reads}, {"Write", &DeviceIo::writes}});
 }
 
-// Of v1's files, only the throttler's count under every I/O scheduler. Linux 4.16 added their
-// recursive forms.
+// On v1, only the blkio.throttle.* files count under every I/O scheduler. Their recursive forms
+// came with Linux 4.16.
 BlockIoReader::BlockIoReader(const Layout& layout, absl::string_view cgroup)
     : folder_(layout.Locate(Controller::kBlkio, cgroup)),
       recursive_(folder_.v1() &&

@@ -8,12 +8,13 @@
 
 namespace cristat::cgroups {
 
-// Each adds to `io`, and skips rows that name no device. The first is for v2, and the others for
-// v1.
+// Parsers for v2's io.stat, and for v1's blkio.throttle.io_service_bytes and io_serviced. Each adds
+// to `io`, and skips rows that name no device.
 void ParseIoStat(absl::string_view text, BlockIo& io);
 void ParseServicedBytes(absl::string_view text, BlockIo& io);
 void ParseServicedOperations(absl::string_view text, BlockIo& io);
 
+// Reads one cgroup's bytes and operations for each block device, on v1 or v2.
 class BlockIoReader {
  public:
   BlockIoReader(const Layout& layout, absl::string_view cgroup);

@@ -81,7 +81,7 @@ CpuLimits CpuReader::ReadLimits(procfs::FileReader& reader) const {
             .shares = reader.Parse(cpu_.path, "cpu.shares", ParseCount)};
   }
   CpuLimits limits;
-  // It is such as "max 100000".
+  // Sample: "max 100000".
   absl::string_view max = reader.Read(cpu_.path, "cpu.max").value_or("");
   limits.quota_us = ParseLimit(procfs::TakeWord(max));
   limits.period_us = procfs::TakeCount(max);

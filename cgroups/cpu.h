@@ -14,8 +14,8 @@ std::optional<CpuUsage> ParseCpuStat(absl::string_view text);
 // Returns whether an OCI runtime may have made this v2 weight of these shares.
 bool IsWeightOf(uint64_t shares, uint64_t weight);
 
-// Like every reader here, it is bound to one cgroup: once that is removed, reads fail with
-// FileReader::gone, even if its name is used again.
+// Reads one cgroup's CPU usage and limits, on v1 or v2. Like every reader here, it is bound to that
+// cgroup: once the cgroup is removed, reads fail with FileReader::gone, even if its name is reused.
 class CpuReader {
  public:
   CpuReader(const Layout& layout, absl::string_view cgroup);

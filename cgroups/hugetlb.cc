@@ -13,7 +13,7 @@ void HugetlbReader::FindPageSizes() {
   page_sizes_.clear();
   knows_page_sizes_ =
       procfs::ListDirectory(folder_.path, [this](int /*fd*/, procfs::DirectoryEntry entry) {
-        absl::string_view name = entry.name;  // A name is such as "hugetlb.2MB.current".
+        absl::string_view name = entry.name;  // Such as "hugetlb.2MB.current".
         if (procfs::TakeUntil(name, '.') != "hugetlb") return;
         const absl::string_view page_size = procfs::TakeUntil(name, '.');
         if (name == "current" || name == "usage_in_bytes") page_sizes_.emplace_back(page_size);
@@ -36,7 +36,6 @@ std::optional<Hugetlb> HugetlbReader::Read(procfs::FileReader& reader) {
     if (!pages.usage) continue;
     pages.limit = read(folder_.v1() ? "limit_in_bytes" : "max", procfs::ParseLimit);
     if (folder_.v1()) {
-      pages.peak = read("max_usage_in_bytes", procfs::ParseCount);
       pages.limit_hits = read("failcnt", procfs::ParseCount);
     } else {
       procfs::ParseKeyed(reader.Read(folder_, file("events")).value_or(""),

@@ -10,6 +10,7 @@
 
 namespace cristat::cgroups {
 
+// Reads one cgroup's huge page usage and limits, on v1 or v2.
 class HugetlbReader {
  public:
   HugetlbReader(const Layout& layout, absl::string_view cgroup);

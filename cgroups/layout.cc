@@ -15,11 +15,11 @@ namespace cristat::cgroups {
 namespace {
 
 struct Names {
-  absl::string_view v1;  // It is empty if v1 has no such controller.
-  absl::string_view v2;  // It is empty if v2 needs no controller for it.
+  absl::string_view v1;  // Empty if v1 has no such controller.
+  absl::string_view v2;  // Empty if v2 has the files without a controller.
 };
 
-// These are in the order of Controller.
+// Indexed by Controller.
 constexpr std::array<Names, kControllerCount> kNames = {{{"cpuacct", ""},
                                                          {"cpu", "cpu"},
                                                          {"memory", "memory"},
@@ -107,8 +107,7 @@ void Layout::AddFromMountTable(const std::string& cgroup_root, const std::string
   }
 }
 
-// This is for a tree that is not mounted where it was named, because it lies behind a symlink or is
-// a copy.
+// For a tree that the mount table does not show at `cgroup_root`: one behind a symlink, or a copy.
 void Layout::AddFromFolders(const std::string& cgroup_root) {
   if (IsV2(cgroup_root)) return AddV2(cgroup_root);
   if (Find(primary())) return;

@@ -15,15 +15,14 @@ namespace cristat::cgroups {
 
 inline constexpr absl::string_view kDefaultRoot = "/sys/fs/cgroup";
 
-// These are named as on v1. On v2, kCpuacct and kPressure need no controller, because every cgroup
-// has their files.
+// Named as on v1. On v2, every cgroup has the files of kCpuacct and kPressure, with no controller
+// enabled.
 enum class Controller { kCpuacct, kCpu, kMemory, kBlkio, kPids, kHugetlb, kPressure };
 inline constexpr size_t kControllerCount = 7;
 
 enum class Version { kV1, kV2 };
 
-// This is a cgroup's directory in one hierarchy. Its path is empty if the machine lacks the
-// controller.
+// A cgroup's directory in one hierarchy. The path is empty if the machine lacks the controller.
 struct Folder : procfs::KeptDirectory {
   Version version = Version::kV2;
 
@@ -34,12 +33,13 @@ struct Folder : procfs::KeptDirectory {
 struct Hierarchy {
   Version version;
   std::string mount_point;
-  // This is the cgroup at the mount point, as /proc/PID/cgroup would name it.
+  // The cgroup at the mount point, as /proc/PID/cgroup would name it.
   std::string root = "/";
 };
 
-// Says where each controller is mounted, and never changes. A cgroup is named by its path below the
-// mount points, such as "/kubepods/pod1", which is the same in every hierarchy.
+// Where each cgroup controller is mounted, on v1, v2 or a hybrid. Discovered once at startup and
+// immutable afterwards, so any thread may use it. A cgroup is named by its path below the mount
+// points, such as "/kubepods/pod1", which is the same in every hierarchy.
 class Layout {
  public:
   // Asks libcgroup, then the mount table of `proc_root`, and then looks at the directories
@@ -53,7 +53,7 @@ class Layout {
 
   Folder Locate(Controller controller, absl::string_view cgroup) const;
 
-  // Returns the controller whose hierarchy stands for all when asking which cgroups exist.
+  // The controller whose hierarchy is used to list cgroups and to tell whether one exists.
   Controller primary() const;
 
   // On v2 all controllers share one mount point.
@@ -61,12 +61,11 @@ class Layout {
 
   bool Exists(absl::string_view cgroup) const;
 
-  // Returns the cgroup named in the text of /proc/PID/cgroup. It returns nothing if that lies
-  // outside the mount, or if a cgroup namespace hides part of its path.
+  // Returns the cgroup named in the text of /proc/PID/cgroup, or nullopt if it lies outside the
+  // mount or a cgroup namespace hides part of its path.
   std::optional<std::string> CgroupOfProcess(absl::string_view text) const;
 
-  // Returns "v1", "v2" or "hybrid", or "unknown" for a layout that was not discovered and has
-  // nothing.
+  // Returns "v1", "v2" or "hybrid", or "unknown" for an empty layout.
   absl::string_view Mode() const;
 
   std::vector<absl::string_view> MissingControllers() const;

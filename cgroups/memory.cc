@@ -65,7 +65,7 @@ std::optional<MemoryUsage> MemoryReader::ReadUsage(procfs::FileReader& reader, C
     return text.empty() ? std::nullopt : std::optional(ParseMemoryStat(text, folder_.version));
   });
   if (!memory) return std::nullopt;
-  if (is_v2_root) {  // It has no memory.current; this is how v1's root counts.
+  if (is_v2_root) {  // No memory.current here, so count as the v1 root does.
     if (!memory->rss || !memory->cache) return std::nullopt;
     total = *memory->rss + *memory->cache;
   }

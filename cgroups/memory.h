@@ -8,29 +8,27 @@
 
 namespace cristat::cgroups {
 
-// Parses memory.stat, which has all but `usage` and v2's `swap`.
+// Parses memory.stat, which has every field except `usage` and, on v2, `swap`.
 MemoryUsage ParseMemoryStat(absl::string_view text, Version version);
 
+// Reads one cgroup's memory usage, events and limits, on v1 or v2. Sizes are in bytes.
 class MemoryReader {
  public:
   MemoryReader(const Layout& layout, absl::string_view cgroup);
 
-  // Reads the total alone, which is one counter of the kernel's and so costs little.
+  // Reads memory.current or memory.usage_in_bytes: a single counter, and cheap.
   Count ReadTotal(procfs::FileReader& reader);
 
-  // Reads what the total is made of, which costs several times as much. Only the v2 root needs no
-  // `total`, because it has none. The files keep their buffers if they are `read_often`.
+  // Reads the breakdown in memory.stat, which costs several times as much. `total` is the result of
+  // ReadTotal, and may be absent only for the v2 root. For `read_often`, see KeptFile.
   std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader, Count total,
                                        bool read_often = true);
-  std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader) {
-    return ReadUsage(reader, ReadTotal(reader));
-  }
 
   Count ReadPeak(procfs::FileReader& reader) const;
   Count ReadKernel(procfs::FileReader& reader) const;
   MemoryEvents ReadEvents(procfs::FileReader& reader) const;
 
-  // On v1 both leave out the descendants.
+  // The first includes descendants, on v2 only. The second never does.
   Count ReadOomKills(procfs::FileReader& reader) const;
   Count ReadOwnOomKills(procfs::FileReader& reader) const;
 

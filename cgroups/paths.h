@@ -6,7 +6,7 @@
 
 namespace cristat::cgroups {
 
-// The cgroup that a name from an OCI runtime stands for.
+// Returns the cgroup path for a name in an OCI runtime spec.
 //   cgroupfs driver:  "/a/b"                   is  "/a/b"
 //   systemd driver:   "a-b.slice"              is  "/a.slice/a-b.slice"
 //                     "a-b.slice:prefix:name"  is  "/a.slice/a-b.slice/prefix-name.scope"

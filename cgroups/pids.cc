@@ -47,7 +47,7 @@ PidsReader::Visited PidsReader::VisitProcesses(procfs::FileReader& reader, bool 
     if (removed_ || !VisitOwnProcesses(reader, members_, visit)) return Visited::kNone;
     if (!with_descendants || !procfs::FileReader::HasSubdirectories(members_)) return Visited::kAll;
     descendants_ = 0;
-    is_whole_ = true;
+    is_complete_ = true;
     AddChildren(reader, "");
   }
   for (int visited = 0; visited < kCgroupsPerCall && is_unfinished(); ++visited) {
@@ -57,10 +57,10 @@ PidsReader::Visited PidsReader::VisitProcesses(procfs::FileReader& reader, bool 
     VisitOwnProcesses(reader, folder, visit);
     if (procfs::HasSubdirectories(folder)) AddChildren(reader, below);
   }
-  is_whole_ &= reader.fault_count() == faults_before;
+  is_complete_ &= reader.fault_count() == faults_before;
   if (is_unfinished()) return Visited::kUnfinished;
   unvisited_.shrink_to_fit();
-  return is_whole_ ? Visited::kAll : Visited::kSome;
+  return is_complete_ ? Visited::kAll : Visited::kSome;
 }
 
 void PidsReader::AddChildren(procfs::FileReader& reader, const std::string& parent) {

@@ -10,20 +10,21 @@
 
 namespace cristat::cgroups {
 
+// Reads one cgroup's thread count and limit, and lists its processes, on v1 or v2.
 class PidsReader {
  public:
   PidsReader(const Layout& layout, absl::string_view cgroup);
 
   Count ReadThreads(procfs::FileReader& reader);
 
-  // The limit may be kUnlimited.
+  // May return kUnlimited.
   Count ReadLimit(procfs::FileReader& reader) const;
 
   enum class Visited {
-    kNone,  // The cgroup cannot be read, or has been removed and its name may be another's.
-    kSome,  // A descendant could not be read, or there are too many. That is a fault of `reader`.
+    kNone,  // The cgroup is unreadable, or was removed and its name may have been reused.
+    kSome,  // A descendant was unreadable, or there are too many. `reader` has the fault.
     kAll,
-    kUnfinished,  // There are further descendants, and the next call goes on with them.
+    kUnfinished,  // More descendants remain: call again.
   };
 
   // Visits the cgroup's processes, and if asked those of its descendants, where crun
@@ -45,10 +46,10 @@ class PidsReader {
   bool had_threads_ = false;
   bool removed_ = false;
 
-  // These belong to the visit that is under way.
-  std::vector<std::string> unvisited_;  // The paths start below the cgroup, which keeps them short.
+  // The state of an unfinished VisitProcesses.
+  std::vector<std::string> unvisited_;  // Paths relative to the cgroup.
   size_t descendants_ = 0;
-  bool is_whole_ = true;
+  bool is_complete_ = true;
 };
 
 }  // namespace cristat::cgroups

@@ -8,12 +8,14 @@
 
 namespace cristat::cgroups {
 
+// Reads one cgroup's pressure stall information (PSI), which only the v2 hierarchy has.
 class PressureReader {
  public:
   PressureReader(const Layout& layout, absl::string_view cgroup)
       : folder_(layout.Locate(Controller::kPressure, cgroup)) {}
 
-  // Returns nothing if the kernel keeps no pressure values. What `known` has is not read again.
+  // Returns nullopt if the kernel has no PSI. Resources that are set in `known` are copied, not
+  // read.
   std::optional<Pressures> Read(procfs::FileReader& reader, const Pressures& known = {});
 
  private:

@@ -8,8 +8,8 @@
 #include "procfs/parse.h"
 #include "procfs/pressure.h"
 
-// These say what a cgroup uses and may use, in the same form for v1 and v2. Sizes are in bytes, and
-// a value without a source is absent. All cover the cgroup's descendants unless they say otherwise.
+// What a cgroup uses and may use, in the same form for v1 and v2. Sizes are in bytes, and a value
+// that the kernel does not report is absent. Values include descendants unless noted.
 namespace cristat::cgroups {
 
 using procfs::Count;
@@ -17,7 +17,7 @@ using procfs::kUnlimited;
 
 struct CpuUsage {
   uint64_t usage_ns = 0;
-  Count periods;  // This and the rest are of the cgroup's own quota.
+  Count periods;  // From here on: the cgroup's own CFS quota, not its ancestors'.
   Count throttled_periods;
   Count throttled_ns;
   Count burst_periods;
@@ -32,10 +32,10 @@ struct CpuModes {
 };
 
 struct CpuLimits {
-  Count quota_us;  // It may be kUnlimited.
+  Count quota_us;  // May be kUnlimited.
   Count period_us;
-  Count shares;  // On v2 they are worked out from the weight, as cAdvisor does.
-  Count weight;  // Only v2 has it.
+  Count shares;  // On v2, derived from the weight as cAdvisor does.
+  Count weight;  // v2 only.
   bool HasQuota() const { return quota_us && *quota_us != kUnlimited; }
   bool operator==(const CpuLimits&) const = default;
 };
@@ -47,23 +47,23 @@ struct MemoryUsage {
   Count mapped_file;
   Count active_file;
   Count inactive_file;
-  Count reclaimable_slab;  // Only v2 has it.
-  Count kernel;            // Only v2 has it.
+  Count reclaimable_slab;  // v2 only.
+  Count kernel;            // v2 only.
   Count swap;
   Count page_faults;
   Count major_page_faults;
-  Count own_page_faults;  // On v1 it leaves out the descendants.
+  Count own_page_faults;  // On v1, the own_ counts exclude descendants.
   Count own_major_page_faults;
   Count dirty;
   Count writeback;
-  Count scanned_pages;  // Only v2 has these two.
+  Count scanned_pages;  // v2 only, like reclaimed_pages.
   Count reclaimed_pages;
   Count file_refaults;
   Count anonymous_refaults;
   bool operator==(const MemoryUsage&) const = default;
 };
 
-// These count the times that a cgroup has reached memory.high, which only v2 has, and its limit.
+// How often a cgroup has reached memory.high (v2 only) and its memory limit.
 struct MemoryEvents {
   Count high;
   Count max;
@@ -72,7 +72,7 @@ struct MemoryEvents {
 // Each may be kUnlimited.
 struct MemoryLimits {
   Count limit;
-  Count swap_limit;  // On v1 it includes `limit`.
+  Count swap_limit;  // On v1, memory plus swap.
   Count reservation;
   bool operator==(const MemoryLimits&) const = default;
 };
@@ -83,11 +83,11 @@ struct DeviceIo {
   Count written_bytes;
   Count reads;
   Count writes;
-  Count cost_usage_us;  // Only v2 has these four.
+  Count cost_usage_us;  // The cost_ fields are v2 only.
   Count cost_wait_us;
   Count cost_indebt_us;
   Count cost_indelay_us;
-  Count sync_bytes;  // Only v1 has this and the rest.
+  Count sync_bytes;  // From here on, v1 only.
   Count async_bytes;
   Count discarded_bytes;
   Count total_bytes;
@@ -96,10 +96,9 @@ struct DeviceIo {
 using BlockIo = absl::InlinedVector<DeviceIo, 1>;
 
 struct HugePages {
-  std::string page_size;  // It is such as "2MB".
+  std::string page_size;  // Such as "2MB".
   Count usage;
-  Count peak;   // Only v1 has it.
-  Count limit;  // It may be kUnlimited.
+  Count limit;  // May be kUnlimited.
   Count limit_hits;
   bool operator==(const HugePages&) const = default;
 };

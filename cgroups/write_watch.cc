@@ -14,14 +14,14 @@ bool WriteWatch::Subscription::TakeWritten() {
 
 WriteWatch::Subscription WriteWatch::Subscribe(const Folder& folder) {
   Subscription subscription;
-  if (!folder) {  // There is nothing that could be written.
+  if (!folder) {  // A missing controller: read once, and never again.
     subscription.writes_ = std::make_shared<uint64_t>(1);
     return subscription;
   }
   if (!inotify_) inotify_ = procfs::OpenInotify();
   const int watch = inotify_add_watch(inotify_.get(), folder.path.c_str(), IN_MODIFY);
   if (watch < 0) return subscription;
-  // The kernel gives all who watch one directory the same number.
+  // inotify returns the same watch descriptor for the same directory, so subscriptions share one.
   std::weak_ptr<uint64_t>& shared = writes_by_watch_[watch];
   subscription.writes_ = shared.lock();
   if (!subscription.writes_) {

@@ -12,9 +12,10 @@
 
 namespace cristat::cgroups {
 
-// Tells when a file in a cgroup's directory was written, so that a limit need not be read in
-// between. Switching a controller in the parent changes limits without a write, so every five
-// minutes all count as written. Only one thread may call, and it must outlive its subscriptions.
+// Uses inotify to tell when a file in a cgroup's directory was written, so that limits need not be
+// read in every sweep. Enabling a controller in the parent changes limits without such a write, so
+// every five minutes all directories count as written. Not thread-safe. Must outlive its
+// subscriptions.
 class WriteWatch {
  public:
   class Subscription {
@@ -30,7 +31,7 @@ class WriteWatch {
 
   Subscription Subscribe(const Folder& folder);
 
-  // Takes in the writes since the last call.
+  // Processes the inotify events since the last call. Call it before each sweep.
   void Poll();
 
  private:
@@ -47,7 +48,7 @@ class WatchedLimits {
  public:
   WatchedLimits(WriteWatch& watch, const Folder& folder) : writes_(watch.Subscribe(folder)) {}
 
-  // Returns whether they have changed.
+  // Calls `read` if the limits may have changed, and returns whether they have.
   template <typename Read>
   bool Refresh(const procfs::FileReader& reader, Read read) {
     if (!writes_.TakeWritten() && !failed_) return false;

@@ -9,7 +9,8 @@
 
 namespace cristat::procfs {
 
-// Owns a file descriptor.
+// Owns a file descriptor and closes it. agent/base has a twin, because procfs/ depends on nothing
+// in agent/.
 class Descriptor {
  public:
   Descriptor() = default;
@@ -24,36 +25,36 @@ class Descriptor {
   }
 
   int get() const { return fd_; }
-  int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
 
  private:
   int fd_ = -1;
 };
 
-// Counts how many more files may stay open, so that sampling never takes the descriptors that
-// connections need. Any thread may call.
+// Limits how many files the samplers keep open, so that descriptors remain for connections.
+// Thread-safe.
 class DescriptorBudget {
-  struct Return {
+  struct Release {
     void operator()(DescriptorBudget* budget) const { ++budget->left_; }
   };
 
  public:
-  // This is the right to keep one descriptor open, or null if the budget is spent.
-  using Share = std::unique_ptr<DescriptorBudget, Return>;
+  // The right to keep one descriptor open, returned on destruction. Null if the budget is spent.
+  using Permit = std::unique_ptr<DescriptorBudget, Release>;
 
   explicit DescriptorBudget(int64_t count) : left_(count), half_(count / 2) {}
 
-  Share Take() { return TakeAbove(0); }
+  Permit TryAcquire() { return TryAcquireAbove(0); }
 
-  // This leaves half of the budget to the files that gain most from staying open.
-  Share TakeIfPlenty() { return TakeAbove(half_); }
+  // Succeeds only while half of the budget is left, which is reserved for the files read most
+  // often.
+  Permit TryAcquireLowPriority() { return TryAcquireAbove(half_); }
 
  private:
-  Share TakeAbove(int64_t reserve) {
+  Permit TryAcquireAbove(int64_t reserve) {
     const bool has_room = left_-- > reserve;
-    Share share(this);
-    return has_room ? std::move(share) : nullptr;
+    Permit permit(this);
+    return has_room ? std::move(permit) : nullptr;
   }
 
   std::atomic<int64_t> left_;

@@ -14,8 +14,8 @@
 namespace cristat::procfs {
 namespace {
 
-// This is far above a mount table or a process list of the largest node.
-constexpr size_t kMaxFile = 64 << 20;
+// Far above the mount table or process list of the largest node.
+constexpr size_t kMaxFileBytes = 64 << 20;
 constexpr uint8_t kReadsBetweenRetries = 15;
 // A directory has two links, and one more for each directory in it.
 constexpr nlink_t kLinksOfLeaf = 2;
@@ -80,7 +80,7 @@ std::optional<absl::string_view> FileReader::Read(const Descriptor& parent,
   }
   const auto fail = [&](int error) {
     file.descriptor_ = {};
-    file.share_.reset();
+    file.permit_.reset();
     const bool missing = error == ENOENT || error == EOPNOTSUPP;
     if (missing && file.trait_ == KeptFile::kOftenMissing) {
       file.reads_to_skip_ = kReadsBetweenRetries;
@@ -94,12 +94,12 @@ std::optional<absl::string_view> FileReader::Read(const Descriptor& parent,
     if (!file.descriptor_ || fstat(file.descriptor_.get(), &status) != 0) return fail(errno);
     if (file.inode_ != 0 && file.inode_ != status.st_ino) return fail(ENODEV);
     file.inode_ = status.st_ino;
-    const bool may_keep = budget_ != nullptr && keeps_ == Keeps::kFilesAndDirectories;
-    if (may_keep) file.share_ = budget_->Take();
+    const bool may_keep = budget_ != nullptr && keep_open_ == KeepOpen::kFilesAndDirectories;
+    if (may_keep) file.permit_ = budget_->TryAcquire();
   }
   const auto text = ReadAll(file.descriptor_.get(), file.trait_ == KeptFile::kManyRecords);
   if (!text) return fail(errno);
-  if (!file.share_) {
+  if (!file.permit_) {
     file.descriptor_ = {};
   } else if (!file.read_often_) {
     // The kernel gives a file its buffer at the first read, so an unread one costs little. Opening
@@ -121,10 +121,10 @@ Descriptor FileReader::Open(const Descriptor& parent, absl::string_view director
 
 void FileReader::Keep(const KeptDirectory& directory) {
   if (directory.descriptor_ || budget_ == nullptr) return;
-  directory.share_ = budget_->TakeIfPlenty();
-  if (!directory.share_) return;
+  directory.permit_ = budget_->TryAcquireLowPriority();
+  if (!directory.permit_) return;
   directory.descriptor_ = Descriptor(open(directory.path.c_str(), O_PATH | O_CLOEXEC));
-  if (!directory.descriptor_) directory.share_.reset();
+  if (!directory.descriptor_) directory.permit_.reset();
 }
 
 bool FileReader::HasSubdirectories(const KeptDirectory& directory) {
@@ -149,7 +149,7 @@ std::optional<absl::string_view> FileReader::ReadAll(int fd, bool many_records) 
     size += count;
     if (size < buffer_.size()) {
       if (count == 0 || !many_records) break;
-    } else if (size < kMaxFile) {
+    } else if (size < kMaxFileBytes) {
       buffer_.resize(size * 2);
     } else {
       errno = EFBIG;
@@ -162,7 +162,7 @@ std::optional<absl::string_view> FileReader::ReadAll(int fd, bool many_records) 
 
 std::nullopt_t FileReader::Fail(absl::string_view directory, absl::string_view name, int error) {
   gone_ = MeansGone(error);
-  ran_short_ |= error == EMFILE || error == ENFILE || error == ENOMEM;
+  hit_resource_limit_ |= error == EMFILE || error == ENFILE || error == ENOMEM;
   // EOPNOTSUPP is how a kernel with pressure accounting switched off says so.
   if (!gone_ && error != EOPNOTSUPP) {
     faults_.Add(Path(directory, name), std::generic_category().message(error));

@@ -12,9 +12,9 @@
 
 namespace cristat::procfs {
 
-// This is a directory whose files are read again and again. Once one of them has been read, the
-// directory stays open, which saves walking its path and costs little memory. From then on a later
-// directory of the same name counts as gone.
+// A directory whose files are read repeatedly. FileReader keeps it open after the first read, which
+// saves a path lookup for each later one. From then on, a new directory of the same name counts as
+// gone.
 class KeptDirectory {
  public:
   std::string path;
@@ -22,18 +22,18 @@ class KeptDirectory {
  private:
   friend class FileReader;
   mutable Descriptor descriptor_;
-  mutable DescriptorBudget::Share share_;
+  mutable DescriptorBudget::Permit permit_;
 };
 
-// This is a file that is read again and again. It is bound to the first inode found under its name:
-// names get reused, and a later file of that name counts as gone.
+// A file that is read repeatedly, and that FileReader keeps open between reads. Cgroup names get
+// reused, so it is bound to the first inode found under its name, and a later one counts as gone.
 class KeptFile {
  public:
   enum Trait : uint8_t {
     kNone = 0,
-    // The kernel may stop a read short with more to come. Other files take one system call.
+    // A read may return short with more to come, so read until EOF. Other files take one pread.
     kManyRecords = 1,
-    // Many kernels lack it, so while it is missing it is only looked for now and then.
+    // Many kernels lack the file, so while it is missing only every 16th read looks for it.
     kOftenMissing = 2,
   };
 
@@ -43,7 +43,8 @@ class KeptFile {
   const char* name() const { return name_; }
   bool is_open() const { return static_cast<bool>(descriptor_); }
 
-  // Says whether the kernel's buffer for the file is worth keeping, which is the default.
+  // An open file that has been read holds a kernel buffer. With false, the file is reopened after
+  // each read to free that buffer.
   void set_read_often(bool read_often) { read_often_ = read_often; }
 
  private:
@@ -53,13 +54,13 @@ class KeptFile {
   Trait trait_;
   bool read_often_ = true;
   uint8_t reads_to_skip_ = 0;
-  bool gone_ = false;  // The skipped reads give this answer.
+  bool gone_ = false;  // What FileReader::gone reports for a skipped read.
   Descriptor descriptor_;
-  DescriptorBudget::Share share_;
+  DescriptorBudget::Permit permit_;
   uint64_t inode_ = 0;
 };
 
-// Counts what went wrong, other than files that are simply not there.
+// Counts errors, and keeps the first message. A missing file is not an error.
 struct Faults {
   uint64_t count = 0;
   std::string first;
@@ -68,22 +69,25 @@ struct Faults {
   void Add(const Faults& other);
 };
 
-// Reads kernel files into one reused buffer: the text is valid until the next read.
-// One per thread.
+// Reads the small text files of /proc and cgroupfs. Not thread-safe: each thread has its own.
+//
+// Read returns the whole text, which is valid until the next read, or nullopt on failure. After a
+// failure, gone() tells a missing file from an error. Errors add up until TakeFaults.
 class FileReader {
  public:
-  enum class Keeps { kDirectories, kFilesAndDirectories };
+  enum class KeepOpen { kDirectories, kFilesAndDirectories };
 
-  // What is kept stays open as far as `budget` reaches. Without one, every read opens and closes.
-  explicit FileReader(DescriptorBudget* budget = nullptr, Keeps keeps = Keeps::kFilesAndDirectories)
-      : budget_(budget), keeps_(keeps) {}
+  // KeptFiles and KeptDirectories stay open while `budget` lasts. With none, nothing stays open.
+  explicit FileReader(DescriptorBudget* budget = nullptr,
+                      KeepOpen keep_open = KeepOpen::kFilesAndDirectories)
+      : budget_(budget), keep_open_(keep_open) {}
 
   std::optional<absl::string_view> Read(absl::string_view directory, absl::string_view name);
   std::optional<absl::string_view> Read(const KeptDirectory& directory, absl::string_view name);
   std::optional<absl::string_view> Read(absl::string_view directory, KeptFile& file);
   std::optional<absl::string_view> Read(const KeptDirectory& directory, KeptFile& file);
 
-  // Reads and parses. Text that the parser rejects is a fault.
+  // Reads a file and returns `parser(text)`, an optional. Text that the parser rejects is a fault.
   template <typename Directory, typename File, typename Parser>
   auto Parse(const Directory& directory, File&& file, Parser parser) {
     const std::optional<absl::string_view> text = Read(directory, file);
@@ -98,12 +102,11 @@ class FileReader {
   // The names of the directories in `path`, sorted. One that cannot be listed is a fault.
   std::vector<std::string> Subdirectories(const std::string& path);
 
-  // Returns whether the last read failed because the file is not there, or no longer the same file.
+  // Whether the last read failed because the file is missing or has been replaced.
   bool gone() const { return gone_; }
 
-  // Returns whether any read has failed for lack of descriptors or memory, and so may succeed
-  // later.
-  bool ran_short() const { return ran_short_; }
+  // Whether any read so far has failed for lack of descriptors or memory, and may succeed later.
+  bool hit_resource_limit() const { return hit_resource_limit_; }
 
   void AddFault(absl::string_view subject, absl::string_view cause) { faults_.Add(subject, cause); }
   uint64_t fault_count() const { return faults_.count; }
@@ -115,7 +118,7 @@ class FileReader {
   static absl::string_view PathOf(const KeptDirectory& directory) { return directory.path; }
   static absl::string_view PathOf(absl::string_view path) { return path; }
 
-  // `parent` is the open directory, if there is one.
+  // Opens relative to `parent` if that is open, and otherwise by the path `directory`.
   Descriptor Open(const Descriptor& parent, absl::string_view directory, absl::string_view name);
   std::optional<absl::string_view> Read(const Descriptor& parent, absl::string_view directory,
                                         KeptFile& file);
@@ -126,11 +129,11 @@ class FileReader {
   void ReportMalformed(absl::string_view directory, absl::string_view name);
 
   DescriptorBudget* budget_;
-  Keeps keeps_;
+  KeepOpen keep_open_;
   std::vector<char> buffer_ = std::vector<char>(8192);
   std::string path_;
   bool gone_ = false;
-  bool ran_short_ = false;
+  bool hit_resource_limit_ = false;
   Faults faults_;
 };
 
@@ -145,7 +148,7 @@ using EntryVisitor = absl::FunctionRef<void(int fd, DirectoryEntry entry)>;
 // one of them may be a hung mount. `fd` is the open directory. False if it cannot be listed.
 bool ListDirectory(const std::string& path, EntryVisitor visit);
 
-// Does the same for about the next hundred entries of an open directory.
+// Like ListDirectory, for the next hundred or so entries of an open directory.
 enum class Listed { kMore, kEnd, kFailed };
 Listed ListSome(const Descriptor& directory, EntryVisitor visit);
 

@@ -10,7 +10,7 @@ namespace cristat::procfs {
 
 inline Descriptor OpenInotify() { return Descriptor(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)); }
 
-// Visits the events that are waiting, and does not wait for more.
+// Visits the queued events. Never blocks.
 inline void DrainInotify(const Descriptor& inotify,
                          absl::FunctionRef<void(const inotify_event&)> visit) {
   alignas(inotify_event) char batch[4096];

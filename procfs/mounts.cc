@@ -3,39 +3,26 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#include <algorithm>
 #include <cerrno>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 
 namespace cristat::procfs {
 namespace {
 
-// The kernel writes blanks, commas and backslashes as \ooo.
+// The kernel writes blanks, commas and backslashes as octal escapes, such as \040.
 std::string Unescape(absl::string_view text) {
-  const auto is_octal = [](char c) { return c >= '0' && c <= '7'; };
   std::string plain;
-  plain.reserve(text.size());
-  for (size_t i = 0; i < text.size(); ++i) {
-    const absl::string_view digits = text.substr(i + 1, 3);
-    if (text[i] == '\\' && digits.size() == 3 &&
-        std::all_of(digits.begin(), digits.end(), is_octal)) {
-      plain.push_back(
-          static_cast<char>((digits[0] - '0') * 64 + (digits[1] - '0') * 8 + (digits[2] - '0')));
-      i += 3;
-    } else {
-      plain.push_back(text[i]);
-    }
-  }
-  return plain;
+  return absl::CUnescape(text, &plain) ? plain : std::string{text};
 }
 
 // 50 1 8:1 / /mnt/a\040b rw shared:2 master:1 - ext4 /dev/sda1 rw
 // Fields are split at single blanks, because the source may be empty.
 std::optional<Mount> ParseMount(absl::string_view line) {
   const auto next = [&line] { return TakeUntil(line, ' '); };
-  next();  // This skips the mount's ID.
-  next();  // This skips the parent's ID.
+  next();  // Mount ID.
+  next();  // Parent ID.
   const auto device = ParseDeviceNumber(next());
   if (!device) return std::nullopt;
   Mount mount{.device = *device, .root = Unescape(next()), .mount_point = Unescape(next())};

@@ -10,13 +10,15 @@
 
 namespace cristat::procfs {
 
+// One line of /proc/PID/mountinfo.
 struct Mount {
   DeviceNumber device;
-  std::string root;  // This directory of the filesystem is what is mounted.
+  // The directory of the filesystem that is mounted, such as a bind mount's source.
+  std::string root;
   std::string mount_point;
   std::string type;
   std::string source;
-  std::string super_options;  // They are still escaped, so use Option.
+  std::string super_options;  // Comma-separated and still escaped: read them with Option.
 
   // Returns the value of "name=value", "" for a bare "name", or nothing.
   std::optional<std::string> Option(absl::string_view name) const;
@@ -29,8 +31,8 @@ std::vector<Mount> ParseMounts(absl::string_view text);
 // Returns the mounts of PID 1, or the caller's own where those are hidden.
 std::vector<Mount> ReadNodeMounts(FileReader& reader, const std::string& proc_root);
 
-// Keeps the mounts of PID 1. On a full node they are costly for the kernel to print, so they are
-// read again only when it signals a change.
+// Caches the mounts of PID 1. The kernel is slow to print them on a full node, so they are read
+// again only after it signals a change. Not thread-safe.
 class NodeMounts {
  public:
   explicit NodeMounts(std::string proc_root) : proc_root_(std::move(proc_root)) {}

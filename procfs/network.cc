@@ -6,15 +6,11 @@
 namespace cristat::procfs {
 namespace {
 
-// Each direction has eight columns, of which these are the first four.
+// Each direction has eight columns, of which only the first four are used.
 std::optional<Traffic> TakeTraffic(absl::string_view& columns) {
-  const Count bytes = TakeCount(columns);
-  const Count packets = TakeCount(columns);
-  const Count errors = TakeCount(columns);
-  const Count dropped = TakeCount(columns);
-  SkipWords(columns, 4);
-  if (!bytes || !packets || !errors || !dropped) return std::nullopt;
-  return Traffic{*bytes, *packets, *errors, *dropped};
+  const auto counts = TakeCounts<8>(columns);
+  if (!counts) return std::nullopt;
+  return Traffic{(*counts)[0], (*counts)[1], (*counts)[2], (*counts)[3]};
 }
 
 }  // namespace
@@ -56,7 +52,7 @@ std::optional<std::string> ParseDefaultRoute(absl::string_view text) {
 // interface.
 std::optional<std::string> ParseDefaultIpv6Route(absl::string_view text) {
   std::optional<std::string> best;
-  absl::string_view best_metric;  // It has eight hexadecimal digits, so it sorts as text.
+  absl::string_view best_metric;  // Always eight hexadecimal digits, so it sorts as text.
   while (!text.empty()) {
     absl::string_view line = TakeLine(text);
     SkipWords(line, 1);

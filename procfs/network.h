@@ -17,8 +17,9 @@ struct Traffic {
   bool operator==(const Traffic&) const = default;
 };
 
+// One row of /proc/PID/net/dev.
 struct Interface {
-  std::string name;  // It has at most 15 bytes, so it needs no allocation.
+  std::string name;
   Traffic received;
   Traffic sent;
   bool operator==(const Interface&) const = default;
@@ -27,7 +28,7 @@ struct Interface {
 // Visits each row of /proc/PID/net/dev.
 void ParseInterfaces(absl::string_view text, absl::FunctionRef<void(const Interface&)> visit);
 
-// These return the interface of the default route with the lowest metric, from net/route and
+// Return the interface of the default route with the lowest metric, given the text of net/route or
 // net/ipv6_route.
 std::optional<std::string> ParseDefaultRoute(absl::string_view text);
 std::optional<std::string> ParseDefaultIpv6Route(absl::string_view text);

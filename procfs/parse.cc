@@ -11,7 +11,7 @@
 namespace cristat::procfs {
 namespace {
 
-// This is a lambda, because a function passed to an algorithm is not inlined.
+// A lambda, because a function passed to an algorithm is not inlined.
 constexpr auto kIsBlank = [](char c) { return c == ' ' || c == '\t' || c == '\n'; };
 
 template <typename Number>
@@ -52,7 +52,7 @@ void SkipWords(absl::string_view& text, int count) {
 }
 
 Count ParseCount(absl::string_view text) {
-  // Nearly every count is plain, and a sweep parses thousands.
+  // Fast path: nearly every count is bare digits, and a sweep parses thousands.
   if (const Count plain = ParseWhole<uint64_t>(absl::StripSuffix(text, "\n"))) return plain;
   text = absl::StripAsciiWhitespace(text);
   const bool negative = absl::ConsumePrefix(&text, "-");

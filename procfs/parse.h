@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
@@ -7,10 +8,10 @@
 
 #include "absl/strings/string_view.h"
 
-// These are the building blocks of the parsers. None allocates.
+// Building blocks for the parsers of kernel files. None allocates.
 namespace cristat::procfs {
 
-// This is a number that may be unknown.
+// A number that may be unknown.
 using Count = std::optional<uint64_t>;
 
 inline constexpr uint64_t kUnlimited = std::numeric_limits<uint64_t>::max();
@@ -36,13 +37,25 @@ Count ParseCount(absl::string_view text);
 
 inline Count TakeCount(absl::string_view& text) { return ParseCount(TakeWord(text)); }
 
+// Removes and returns the next `kCount` words, or nullopt unless all are counts.
+template <size_t kCount>
+std::optional<std::array<uint64_t, kCount>> TakeCounts(absl::string_view& text) {
+  std::array<uint64_t, kCount> counts{};
+  for (uint64_t& count : counts) {
+    const Count parsed = TakeCount(text);
+    if (!parsed) return std::nullopt;
+    count = *parsed;
+  }
+  return counts;
+}
+
 // Returns a count, or kUnlimited for each of the kernel's spellings of that: "max", -1, above 2^62.
 Count ParseLimit(absl::string_view text);
 
 // Parses a number such as "12.50" that is neither negative nor infinite.
 std::optional<double> ParseDecimal(absl::string_view text);
 
-// The product is unknown on overflow.
+// Returns nullopt if `count` is unknown or the product overflows.
 Count Multiply(Count count, uint64_t factor);
 
 struct KeyedField {
@@ -50,8 +63,8 @@ struct KeyedField {
   Count* value;
 };
 
-// Fills `fields` from lines of "key value [unit]". Other keys are ignored.
-// It is quickest if the fields are in the order of their lines.
+// Fills `fields` from lines of "key value [unit]", and ignores other keys. Fastest when `fields` is
+// in the order of the lines.
 void ParseKeyed(absl::string_view text, std::initializer_list<KeyedField> fields);
 
 struct DeviceNumber {
@@ -60,7 +73,7 @@ struct DeviceNumber {
   bool operator==(const DeviceNumber&) const = default;
 };
 
-// Parses a text such as "259:0".
+// Parses "major:minor", such as "259:0".
 std::optional<DeviceNumber> ParseDeviceNumber(absl::string_view text);
 
 }  // namespace cristat::procfs

@@ -8,7 +8,7 @@ std::optional<ProcessStat> ParseProcessStat(absl::string_view text) {
   const size_t open = text.find('(');
   const size_t close = text.rfind(')');
   if (close == absl::string_view::npos || open >= close) return std::nullopt;
-  absl::string_view fields = text.substr(close + 1);  // These start at field 3 of proc(5).
+  absl::string_view fields = text.substr(close + 1);  // From field 3 of proc(5) on.
   const absl::string_view state = TakeWord(fields);
   const Count parent = TakeCount(fields);
   if (state.size() != 1 || !parent) return std::nullopt;
@@ -45,7 +45,7 @@ Count ParseOpenFilesLimit(absl::string_view text) {
   return std::nullopt;
 }
 
-// A line is such as "2:cpu,cpuacct:/kubepods/pod1" or "0::/kubepods/pod1".
+// Sample lines: "2:cpu,cpuacct:/kubepods/pod1" and "0::/kubepods/pod1".
 std::optional<absl::string_view> ParseProcessCgroup(absl::string_view text,
                                                     absl::string_view controller) {
   while (!text.empty()) {

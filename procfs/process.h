@@ -12,13 +12,14 @@ namespace cristat::procfs {
 // Times in /proc and cpuacct.stat are in USER_HZ, which is 100 on every current architecture.
 inline constexpr uint64_t kNanosecondsPerTick = 10'000'000;
 
+// The fields of /proc/PID/stat that cristat uses.
 struct ProcessStat {
-  absl::string_view name;  // It points into the parsed text.
+  absl::string_view name;  // Points into the parsed text.
   char state = '?';
   uint64_t parent = 0;
   Count cpu_ns;
   Count threads;
-  Count started_ns;  // It counts from boot.
+  Count started_ns;  // Since boot.
   Count resident_pages;
 };
 
@@ -26,10 +27,10 @@ struct ProcessStat {
 std::optional<ProcessStat> ParseProcessStat(absl::string_view text);
 
 struct ProcessIo {
-  // These count what a process has made the disks do, or has dirtied for them to do later.
+  // Block I/O that the process has caused. Writes count when it dirties the page cache.
   uint64_t read_bytes = 0;
   uint64_t written_bytes = 0;
-  uint64_t output_bytes = 0;  // This counts all that it has written to any descriptor.
+  uint64_t output_bytes = 0;  // wchar: bytes written to any descriptor, pipes and sockets too.
 };
 
 // Parses /proc/PID/io.
@@ -38,8 +39,8 @@ std::optional<ProcessIo> ParseProcessIo(absl::string_view text);
 // Returns the soft limit on open files from /proc/PID/limits.
 Count ParseOpenFilesLimit(absl::string_view text);
 
-// Returns the cgroup in /proc/PID/cgroup of the v1 hierarchy that has `controller`, or with "" of
-// v2.
+// Returns the cgroup that the text of /proc/PID/cgroup names for the v1 hierarchy of `controller`,
+// or for v2 if `controller` is empty.
 std::optional<absl::string_view> ParseProcessCgroup(absl::string_view text,
                                                     absl::string_view controller);
 

@@ -27,7 +27,7 @@ Descriptor OpenDirectory(const std::string& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-// /proc has this only in steps of 10 ms, which would hide a short run.
+// Reads the process's CPU clock. /proc counts in steps of 10 ms, which would hide a short run.
 Count CpuTimeOf(uint64_t pid) {
   clockid_t clock = 0;
   timespec time{};
@@ -78,7 +78,7 @@ void ProcessScan::BeginProcess(FileReader& reader) {
   } else if (!(threads_ = OpenDirectory(process_ + "/task")) && !HasEnded()) {
     states_.reset();
   }
-  // A security module may log each refusal, so one is enough.
+  // After one refusal, no other fd/ is tried, because a security module may log each.
   if (files_ && !(descriptors_ = OpenDirectory(process_ + "/fd")) && !HasEnded()) files_.reset();
 }
 

@@ -26,41 +26,41 @@ struct TaskStates {
   bool operator==(const TaskStates&) const = default;
 };
 
-// This is a process of several threads that all slept when it was scanned. Until it uses CPU again,
-// it has the same threads and files.
+// A multi-threaded process whose threads were all asleep at the last scan. Until it uses CPU again
+// its threads and files cannot change, so the next scan reuses these counts.
 struct SleepingProcess {
-  Count started_ns;  // It tells the process from a later one of its number.
+  Count started_ns;  // Detects a reused PID.
   Count cpu_ns;
   Count threads;
   OpenFiles files;
 };
 using SleepingProcesses = absl::flat_hash_map<uint64_t, SleepingProcess>;
 
-// Counts the threads and open files of some processes, a piece at a time, because a process decides
-// how many it has. One that has ended adds nothing.
+// Counts the thread states and open files of a list of processes. Works in small steps, because a
+// process can have any number of both. A process that has exited adds nothing.
 class ProcessScan {
  public:
-  // `earlier` may come from the scan before, and saves looking into what has not run since.
+  // `earlier` is TakeSleeping() of the previous scan, if there was one.
   ProcessScan(std::string proc_root, std::vector<uint64_t> pids, SleepingProcesses earlier = {})
       : proc_root_(std::move(proc_root)),
         pids_(std::move(pids)),
         listed_(pids_.size()),
         earlier_(std::move(earlier)) {}
 
-  // Looks at about a hundred more threads or files. Returns whether the scan has ended.
+  // Examines about a hundred more threads or files. Returns true once the scan has ended.
   bool Advance(FileReader& reader);
 
-  // Each is absent if a process could not be examined, because it would be only a part.
+  // The totals. Each is absent if any process could not be examined.
   const std::optional<TaskStates>& states() const { return states_; }
   const std::optional<OpenFiles>& files() const { return files_; }
 
-  // Returns whether over a tenth of the processes had ended before their turn came.
+  // Whether over a tenth of the processes had exited before the scan reached them.
   bool has_missed_many() const { return missed_ * 10 > listed_; }
 
   SleepingProcesses TakeSleeping() { return std::move(sleeping_); }
 
  private:
-  // This is the process of several threads that is being looked into, with the sums before it.
+  // The multi-threaded process being scanned, and the totals before it.
   struct Current {
     uint64_t pid;
     SleepingProcess process;
@@ -75,15 +75,15 @@ class ProcessScan {
   size_t CountFiles();
 
   const std::string proc_root_;
-  std::vector<uint64_t> pids_;  // These have not been begun.
+  std::vector<uint64_t> pids_;  // Not yet scanned.
   const size_t listed_;
   const SleepingProcesses earlier_;
   SleepingProcesses sleeping_;
   std::optional<Current> current_;
   size_t missed_ = 0;
   std::string process_;
-  Descriptor threads_;      // It is open while the threads of `process_` are being listed.
-  Descriptor descriptors_;  // It is open until its files have been listed too.
+  Descriptor threads_;      // The task/ directory of `process_`, open until it has been listed.
+  Descriptor descriptors_;  // The same for fd/.
   std::optional<TaskStates> states_ = TaskStates();
   std::optional<OpenFiles> files_ = OpenFiles();
 };

@@ -10,7 +10,7 @@
 namespace cristat::procfs {
 
 std::string RealPathUnder(const std::string& root, absl::string_view path) {
-  constexpr int kMaxSymlinks = 40;  // The kernel has the same limit.
+  constexpr int kMaxSymlinks = 40;  // The kernel's own limit.
   std::string resolved = root;
   std::string expanded;
   for (int symlinks = 0; !path.empty();) {

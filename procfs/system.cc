@@ -1,7 +1,6 @@
 #include "procfs/system.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <utility>
 
@@ -12,20 +11,6 @@
 #include "procfs/process.h"
 
 namespace cristat::procfs {
-namespace {
-
-template <size_t kCount>
-std::optional<std::array<uint64_t, kCount>> TakeCounts(absl::string_view& text) {
-  std::array<uint64_t, kCount> counts{};
-  for (uint64_t& count : counts) {
-    const Count parsed = TakeCount(text);
-    if (!parsed) return std::nullopt;
-    count = *parsed;
-  }
-  return counts;
-}
-
-}  // namespace
 
 std::optional<KernelStat> ParseKernelStat(absl::string_view text) {
   absl::string_view totals = TakeLine(text);
@@ -63,7 +48,7 @@ std::optional<MemoryInfo> ParseMemoryInfo(absl::string_view text) {
   return info;
 }
 
-// The text is such as "0.20 0.18 0.12 1/80 11206".
+// Sample: "0.20 0.18 0.12 1/80 11206".
 std::optional<Load> ParseLoad(absl::string_view text) {
   const auto average1 = ParseDecimal(TakeWord(text));
   const auto average5 = ParseDecimal(TakeWord(text));

@@ -9,23 +9,23 @@
 #include "procfs/file_reader.h"
 #include "procfs/parse.h"
 
-// These parse the files of /proc that describe the whole machine.
+// Parsers for the files of /proc that describe the whole machine.
 namespace cristat::procfs {
 
-// This comes from /proc/stat.
+// /proc/stat.
 struct KernelStat {
-  uint64_t user_ns = 0;    // It includes nice.
-  uint64_t system_ns = 0;  // It includes interrupts.
+  uint64_t user_ns = 0;    // Includes nice.
+  uint64_t system_ns = 0;  // Includes interrupts.
   uint64_t cpus = 0;
-  Count boot_time_s;  // It counts from the Unix epoch.
+  Count boot_time_s;  // Since the Unix epoch.
 };
 std::optional<KernelStat> ParseKernelStat(absl::string_view text);
 
-// This comes from /proc/meminfo, and is in bytes.
+// /proc/meminfo, in bytes.
 struct MemoryInfo {
   uint64_t total = 0;
   Count anonymous;
-  Count cache;  // It includes buffers.
+  Count cache;  // Includes buffers.
   Count mapped;
   Count active_file;
   Count inactive_file;
@@ -34,7 +34,7 @@ struct MemoryInfo {
 };
 std::optional<MemoryInfo> ParseMemoryInfo(absl::string_view text);
 
-// This comes from /proc/loadavg.
+// /proc/loadavg.
 struct Load {
   double average1 = 0;
   double average5 = 0;
@@ -43,7 +43,7 @@ struct Load {
 };
 std::optional<Load> ParseLoad(absl::string_view text);
 
-// This is a row of /proc/diskstats.
+// One row of /proc/diskstats.
 struct Disk {
   struct Direction {
     uint64_t completed = 0;

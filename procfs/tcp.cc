@@ -47,8 +47,7 @@ ListenCounters ParseListenCounters(absl::string_view text) {
   return listen;
 }
 
-// The line is such as "TCP: inuse 5 orphan 0 tw 2 alloc 9 mem 1". Its other numbers are the whole
-// machine's.
+// Sample: "TCP: inuse 5 orphan 0 tw 2 alloc 9 mem 1". Only inuse and tw are the namespace's own.
 TcpSockets ParseTcpSockets(absl::string_view text) {
   TcpSockets sockets;
   while (!text.empty()) {

@@ -5,8 +5,8 @@
 #include "absl/strings/string_view.h"
 #include "procfs/parse.h"
 
-// These parse the totals that the kernel keeps for a network namespace, in /proc/PID/net. Reading
-// them takes the same time however many sockets there are, unlike reading the file `tcp`.
+// Parsers for the TCP totals of a network namespace, in /proc/PID/net. Unlike the file `tcp`, these
+// files cost the same to read however many sockets there are.
 namespace cristat::procfs {
 
 struct TcpCounters {
@@ -30,11 +30,11 @@ struct ListenCounters {
 ListenCounters ParseListenCounters(absl::string_view text);
 
 struct TcpSockets {
-  Count in_use;  // It leaves out those in TIME_WAIT.
+  Count in_use;  // Excludes TIME_WAIT.
   Count time_wait;
 };
 
-// Parses `sockstat` or `sockstat6`. The first has the sockets in TIME_WAIT of both families.
+// Parses `sockstat` or `sockstat6`. Only `sockstat` has TIME_WAIT, for IPv4 and IPv6 together.
 TcpSockets ParseTcpSockets(absl::string_view text);
 
 }  // namespace cristat::procfs

@@ -25,7 +25,8 @@ const VolumeSpec* FindClaimed(const Pod& pod, const PodSpec& spec, const std::st
   return nullptr;
 }
 
-// Before its containers have been created, a pod's only claim can still be told.
+// Before the containers exist there are no mounts to go by, but one unmatched claim and one
+// unmatched volume must belong together.
 void MatchLastClaim(const PodSpec& spec, std::vector<PodVolume>& persistent) {
   std::vector<const VolumeSpec*> unmatched;
   for (const VolumeSpec& volume : spec.volumes) {

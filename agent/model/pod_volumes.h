@@ -7,11 +7,10 @@
 
 namespace cristat {
 
-// A volume that has been measured, joined to what the pod's spec says of it. The frame must outlive
-// the object.
+// A measured volume, joined to its entry in the pod's spec. Points into the frame.
 struct PodVolume {
   const Volume* measured;
-  const VolumeSpec* spec = nullptr;  // It is null if the spec is unknown.
+  const VolumeSpec* spec = nullptr;  // Null if the spec is unknown.
 
   // Without the spec, a claimed volume has the name of its PersistentVolume.
   const std::string& name() const { return spec != nullptr ? spec->name : measured->name; }
@@ -19,13 +18,14 @@ struct PodVolume {
   Count size_limit() const { return spec != nullptr ? spec->size_limit : Count(); }
 };
 
-// Returns the local volumes first.
+// Returns the pod's local volumes, and then its persistent ones.
 std::vector<PodVolume> VolumesOf(const Frame& frame, const Pod& pod);
 
-// Without the spec, a PersistentVolume can have the name of another volume, and is then left out.
+// Like VolumesOf, but drops repeated names, which would repeat a series. Without the spec, a
+// PersistentVolume can have the name of another volume.
 std::vector<PodVolume> UniquelyNamedVolumesOf(const Frame& frame, const Pod& pod);
 
-// Returns the size of a volume that has a filesystem to itself.
+// Returns the size in bytes of a volume that has a filesystem to itself, and otherwise nullopt.
 Count VolumeCapacity(const Frame& frame, const Volume& volume);
 
 }  // namespace cristat

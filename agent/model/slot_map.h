@@ -8,8 +8,8 @@
 
 namespace cristat {
 
-// Names one measured thing for as long as cristat runs. Slots are small and get reused, so they can
-// index an array; serials never repeat.
+// Identifies one measured target for as long as cristat runs. Slots are small and get reused, so
+// they can index an array; serials never repeat.
 struct Key {
   uint32_t slot = 0;
   uint64_t serial = 0;
@@ -17,7 +17,7 @@ struct Key {
 };
 BOOST_DESCRIBE_STRUCT(Key, (), (slot, serial))
 
-// Maps a Key to a value. It is one array, so it is quick to search and to copy.
+// Maps a Key to a value, in one array indexed by slot, so lookups and copies are cheap.
 template <typename T>
 class SlotMap {
  public:
@@ -36,6 +36,13 @@ class SlotMap {
     return slots_[key.slot].value.emplace(std::forward<Arguments>(arguments)...);
   }
 
+  // Returns the key's value, constructing it from `arguments` if there is none.
+  template <typename... Arguments>
+  T& FindOrAdd(Key key, const Arguments&... arguments) {
+    return FindOr(key, [&] { return T(arguments...); });
+  }
+
+  // Like FindOrAdd, for a value that `make` returns.
   template <typename Make>
   T& FindOr(Key key, Make make) {
     T* found = Find(key);

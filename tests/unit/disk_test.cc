@@ -46,7 +46,7 @@ Use Walk(const std::string& path, size_t entries_per_step = 1000) {
   return Finish(walk, entries_per_step);
 }
 
-// It does not compress, so it takes its size on any filesystem.
+// Incompressible bytes, which take their full size on any filesystem.
 std::string Noise(size_t size) {
   std::mt19937 random(size);
   std::string noise(size, '\0');
@@ -212,15 +212,15 @@ TEST(DiskWalk, FailsRatherThanCountTooLittleWhenNoDescriptorIsFree) {
 }
 
 bool Step(WalkedFolder& folder) {
-  return folder.Advance([] { return false; }, /*most_walks=*/4);
+  return folder.Advance([] { return false; }, /*max_walks=*/4);
 }
 
 TEST(WalkedFolder, ALongWalkIsNotRestartedAndIsStampedWithItsStart) {
   Clock clock;
   const Tree tree;
   Fill(tree, "large", 3000);
-  WalkQueue queue;
-  WalkedFolder folder(tree.Path("large"), queue);
+  WalkContext context;
+  WalkedFolder folder(tree.Path("large"), context);
   const WallTime start = WallNow();
   int taken = 1;
   for (; taken < 100 && !Step(folder); ++taken) {
@@ -231,11 +231,11 @@ TEST(WalkedFolder, ALongWalkIsNotRestartedAndIsStampedWithItsStart) {
   EXPECT_EQ(folder.last().value().time, start);
   EXPECT_EQ(UseOf(*folder.last()), Du(tree.Path("large")));
   EXPECT_FALSE(Step(folder));
-  EXPECT_EQ(queue.walks, 0);
+  EXPECT_EQ(context.walks, 0);
 
   folder.MarkDue();
   EXPECT_FALSE(Step(folder));
-  EXPECT_EQ(queue.walks, 1);
+  EXPECT_EQ(context.walks, 1);
   EXPECT_EQ(folder.last()->time, start);
 }
 
@@ -243,13 +243,13 @@ TEST(WalkedFolder, FewLongWalksRunAtOnceAndSmallFoldersDoNotWaitForThem) {
   const Tree tree;
   Fill(tree, "large", 3000);
   Fill(tree, "small", 3);
-  WalkQueue queue;
+  WalkContext context;
   std::deque<WalkedFolder> large;
-  for (int i = 0; i < 12; ++i) Step(large.emplace_back(tree.Path("large"), queue));
-  WalkedFolder small(tree.Path("small"), queue);
+  for (int i = 0; i < 12; ++i) Step(large.emplace_back(tree.Path("large"), context));
+  WalkedFolder small(tree.Path("small"), context);
   EXPECT_TRUE(Step(small));
   for (int round = 0; round < 100; ++round) {
-    ASSERT_LE(queue.walks, 4);
+    ASSERT_LE(context.walks, 4);
     for (WalkedFolder& folder : large) Step(folder);
   }
   for (const WalkedFolder& folder : large) EXPECT_TRUE(folder.last());
@@ -258,18 +258,18 @@ TEST(WalkedFolder, FewLongWalksRunAtOnceAndSmallFoldersDoNotWaitForThem) {
 TEST(WalkedFolder, AFailedWalkKeepsTheLastResultAndOnlyAMissingFolderIsNoFault) {
   const Tree tree;
   Fill(tree, "layer", 1);
-  WalkQueue queue;
-  WalkedFolder folder(tree.Path("layer"), queue);
+  WalkContext context;
+  WalkedFolder folder(tree.Path("layer"), context);
   ASSERT_TRUE(Step(folder));
   const WallTime time = folder.last()->time;
   tree.Remove("layer");
   folder.MarkDue();
   EXPECT_FALSE(Step(folder));
-  EXPECT_EQ(queue.faults.count, 0);
+  EXPECT_EQ(context.faults.count, 0);
   tree.Write("layer", "");
   folder.MarkDue();
   EXPECT_FALSE(Step(folder));
-  EXPECT_EQ(queue.faults.first, tree.Path("layer: Not a directory"));
+  EXPECT_EQ(context.faults.first, tree.Path("layer: Not a directory"));
   EXPECT_EQ(folder.last()->inodes, 2);
   EXPECT_EQ(folder.last()->time, time);
 }
@@ -441,7 +441,7 @@ TEST_F(DiskCollecting, ALargeLayerWaitsForItsBudgetUnlessKubeletHasNoOtherCount)
     return node_.Get(&Frame::writable_layers, app_.target).time >= start;
   };
   EXPECT_TRUE(is_counted_anew(false));
-  is_counted_anew(false);  // This uses up the pod's first credit.
+  is_counted_anew(false);  // Uses up the pod's first credit.
   EXPECT_FALSE(is_counted_anew(false));
   EXPECT_TRUE(is_counted_anew(true));
   EXPECT_TRUE(is_counted_anew(true));

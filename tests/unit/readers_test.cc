@@ -158,7 +158,7 @@ TEST(ProcFiles, MachineFiguresAreInBaseUnits) {
 TEST(ProcFiles, CoresAndSocketsAreCountedOnAnyArchitecture) {
   const Tree tree;
   procfs::FileReader reader;
-  tree.MakeFolder("cpu4");  // It is offline.
+  tree.MakeFolder("cpu4");  // Offline.
   EXPECT_FALSE(procfs::ReadCpuTopology(reader, tree.root()).cores);
   for (const auto& [cpu, siblings, socket] : {std::tuple("cpu0", "0-1\n", "0\n"),
                                               {"cpu1", "0-1\n", "0\n"},
@@ -270,7 +270,8 @@ class CgroupFiles : public testing::Test {
   }
 
   cgroups::MemoryUsage ReadMemory() {
-    return Open<cgroups::MemoryReader>().ReadUsage(reader_).value();
+    auto memory = Open<cgroups::MemoryReader>();
+    return memory.ReadUsage(reader_, memory.ReadTotal(reader_)).value();
   }
 
   Node node_{kVersion};
@@ -347,7 +348,7 @@ TEST_F(V2Files, MaxIsALimitInOneFileAndAKeyInAnother) {
   Write("hugetlb.2MB.events", "max 0\n");
   const cgroups::Hugetlb pages = Open<cgroups::HugetlbReader>().Read(reader_).value();
   ASSERT_EQ(pages.size(), 1);
-  EXPECT_EQ(pages[0], (cgroups::HugePages{"2MB", 4 * kMiB, std::nullopt, kUnlimited, 0}));
+  EXPECT_EQ(pages[0], (cgroups::HugePages{"2MB", 4 * kMiB, kUnlimited, 0}));
   EXPECT_EQ(Open<cgroups::PidsReader>().ReadLimit(reader_), kUnlimited);
   EXPECT_EQ(Open<cgroups::MemoryReader>().ReadLimits(reader_).limit, kUnlimited);
 }
@@ -480,7 +481,7 @@ TEST_F(Layouts, AFolderWithoutCgroupsIsRefused) {
             "no cgroup hierarchy is mounted there");
 }
 
-// These only read.
+// Tests on this machine's own cgroups and /proc, which they only read.
 class ThisMachine : public testing::Test {
  protected:
   void SetUp() override {
@@ -532,7 +533,8 @@ TEST_F(ThisMachine, PageFaultsLieBetweenTwoReadingsOfLibcgroup) {
   };
   const Count before = theirs();
   if (!before) GTEST_SKIP() << "libcgroup finds no memory controller here";
-  const Count ours = cgroups::MemoryReader(*layout_, "/").ReadUsage(reader_).value().page_faults;
+  cgroups::MemoryReader root(*layout_, "/");
+  const Count ours = root.ReadUsage(reader_, root.ReadTotal(reader_)).value().page_faults;
   EXPECT_GE(ours, before);
   EXPECT_LE(ours, theirs());
 }

@@ -32,7 +32,7 @@ class TrustingLocator : public Locator {
   bool HasPodDirectory(const std::string& root, const std::string& /*uid*/) const override {
     return root == "/real";
   }
-  std::optional<Faults> TakeShortage() override {
+  std::optional<Faults> TakeResourceFaults() override {
     return is_short_ ? std::optional(Faults{1, "no descriptor"}) : std::nullopt;
   }
 
@@ -123,17 +123,17 @@ TEST_F(RuntimeInventory, CpuTimeCountsFromCreationSinceStartingUsesSome) {
 TEST_F(RuntimeInventory, AShortageIsNotRememberedAsAnAnswer) {
   is_short_ = true;
   EXPECT_FALSE(LoadApp()->described);
-  EXPECT_TRUE(pods_.gaps().may_pass);
+  EXPECT_TRUE(pods_.load_errors().hit_resource_limit);
   is_short_ = false;
   clock_.Advance(2s);
   EXPECT_EQ(LoadApp()->writable_layer, "/layers/c1");
-  EXPECT_FALSE(pods_.gaps().may_pass);
+  EXPECT_FALSE(pods_.load_errors().hit_resource_limit);
 }
 
 TEST_F(RuntimeInventory, ASandboxWithoutAStatusGetsItsCgroupFromAContainer) {
   runtime_.Set("PodSandboxStatus", absl::DeadlineExceededError("the shim is stuck"));
   EXPECT_EQ(Load().pods.at(0).sandbox->pod.cgroup, "/pod");
-  EXPECT_EQ(pods_.gaps().faults.first, "pod sandbox s1: no status in time");
+  EXPECT_EQ(pods_.load_errors().faults.first, "pod sandbox s1: no status in time");
 }
 
 TEST_F(RuntimeInventory, AContainerWhoseSandboxIsNotListedIsKeptButNotShown) {

@@ -135,7 +135,7 @@ void Burn(Duration cpu_time) {
 // Returns the CPU time that a pod with endless work gets.
 Duration TakeAll(CpuBudget& budget, CpuBudget::Account& account) {
   const Duration before = ThreadCpuTime();
-  for (CpuBudget::Turn turn(budget, account); turn.HasCredit();) Burn(100us);
+  for (CpuBudget::Meter meter(budget, account); meter.HasCredit();) Burn(100us);
   return ThreadCpuTime() - before;
 }
 
@@ -144,13 +144,13 @@ TEST(CpuBudget, APodRepaysWhatItOverdrewBeforeItGetsMore) {
   CpuBudget::Account account;
   budget.BeginSweep();
   {
-    const CpuBudget::Turn turn(budget, account);
+    const CpuBudget::Meter meter(budget, account);
     Burn(300ms);
   }
   int refusals = 0;
   do {
     budget.BeginSweep();
-  } while (!CpuBudget::Turn(budget, account).HasCredit() && ++refusals < 1000);
+  } while (!CpuBudget::Meter(budget, account).HasCredit() && ++refusals < 1000);
   // The first 250 ms are free, and the rest is paid off at 5 ms a sweep.
   EXPECT_GE(refusals, 10);
   EXPECT_LT(refusals, 1000);
@@ -165,11 +165,11 @@ TEST(CpuBudget, ManyLargePodsGetEightSharesBetweenThemAndASmallOneIsNeverRefused
     budget.BeginSweep();
     spent = {};
     for (CpuBudget::Account& account : large) {
-      // These start small, and so lose their first credit.
+      // The pods start small, and so lose their initial credit.
       if (sweep > 0) spent += TakeAll(budget, account);
-      const CpuBudget::Turn turn(budget, account);
+      const CpuBudget::Meter meter(budget, account);
     }
-    EXPECT_TRUE(CpuBudget::Turn(budget, small).HasCredit());
+    EXPECT_TRUE(CpuBudget::Meter(budget, small).HasCredit());
   }
   EXPECT_EQ(budget.pods_behind(), large.size());
   EXPECT_LT(spent, 2 * 8 * 20ms);

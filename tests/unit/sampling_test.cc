@@ -698,8 +698,8 @@ TEST_F(Networks, PodsOnTheHostsNetworkGetOnlyItsUplinkFromOneRead) {
 TEST_F(Networks, CountersOutliveTheProcessThroughWhichTheyWereRead) { ExpectToOutliveItsProcess(); }
 
 TEST_F(Networks, CountersOutliveTheirProcessAlsoWithNoDescriptorToKeep) {
-  std::vector<procfs::DescriptorBudget::Share> all;
-  while (all.emplace_back(node_.budget.Take())) continue;
+  std::vector<procfs::DescriptorBudget::Permit> all;
+  while (all.emplace_back(node_.budget.TryAcquire())) continue;
   ExpectToOutliveItsProcess();
 }
 

@@ -13,9 +13,12 @@
 
 namespace cristat {
 
+// Which cgroups a collector reads: kPods is pods and containers, and kNode all the others.
 enum class Targets { kAll, kPods, kNode };
 
-// Sweeps the cgroups of an inventory with one probe of type P each.
+// A Collector that reads one subsystem from every cgroup of the inventory, with one Probe of type P
+// for each. It skips cgroups that cannot have changed (see SkipRule), keeps each pod within its
+// CpuBudget, and notices when a cgroup is removed or replaced.
 template <typename P>
 requires std::derived_from<P, Probe<typename P::Reading, typename P::Value>>
 class CgroupCollector : public Collector {
@@ -27,15 +30,16 @@ class CgroupCollector : public Collector {
     Table<Value> Frame::*table;
     SkipRule skip_rule;
     Targets targets = Targets::kAll;
-    // This is the most CPU time that one pod may take of a sweep. Without it there is no limit.
+    // The most CPU time that one pod may take of a sweep, or nullopt for no limit.
     std::optional<Duration> cpu_per_pod = std::chrono::milliseconds(5);
-    // If this is set, a pod without a cgroup gets the sum of its containers.
+    // If set, a pod without a cgroup gets the sum of its containers.
     void (*add)(Value& sum, const Value& part) = nullptr;
-    // If this is set, probes get peaks that outlive their containers, which are published here.
+    // If set, probes get peaks that outlive their containers, and those are published here.
     NodeSample<NamedValues> Frame::*ended_peaks = nullptr;
-    // If this is set, peaks and reservations go on from those of an earlier agent.
+    // If set, peaks and reservations continue from this part of the previous agent's state.
     Trends Carryover::*trends = nullptr;
-    // Set this if the probe's files exist for exactly as long as their cgroup does.
+    // Reports a replaced cgroup as a fault. Only for probes whose files last exactly as long as it
+    // does.
     bool reports_replacement = false;
   };
 
@@ -51,7 +55,7 @@ class CgroupCollector : public Collector {
     const bool keeps_peaks = options_.ended_peaks != nullptr && context_.peaks;
     if (std::exchange(inventory_, inputs.inventory) != inputs.inventory) {
       entries_.KeepIf([&](Key key) { return inventory.IsLive(key); });
-      queues_.KeepIf([&](Key key) { return inventory.Has(key); });
+      owners_.KeepIf([&](Key key) { return inventory.Has(key); });
       samples_.KeepIf([&](Key key) { return inventory.Has(key); });
       groups_ = GroupOwners::Of(inventory);
       if (keeps_peaks) peaks_.Adopt(inventory);
@@ -89,20 +93,21 @@ class CgroupCollector : public Collector {
     Entry(const ProbeContext& context, const Target& target) : probe(context, target) {}
 
     std::optional<Reading> last;
-    Instant read_at;         // The latest read began then.
-    uint64_t recorded = 0;   // This is the value of `records_` when `last` was last known to hold.
-    Count cpu_before_last;   // This is the CPU time that was known before the latest read.
-    bool is_steady = false;  // Its last two readings were equal, so the skip rule may apply.
+    Instant read_at;         // When the latest read began.
+    uint64_t recorded = 0;   // The value of `records_` when `last` was last known to hold.
+    Count cpu_before_last;   // The CPU time, in ns, that was known before the latest read.
+    bool is_steady = false;  // The last two readings were equal, so the skip rule may apply.
     bool was_missing = false;
     bool inside_pod = false;
     P probe;
   };
 
-  // This is what reading a pod's own cgroup has shown, for the sake of its containers.
+  // How the pod's own cgroup has changed in this sweep, which decides whether its containers are
+  // read.
   struct PodChange {
     const Target& target;
     std::optional<Reading> before;
-    const Entry* entry = nullptr;  // It is set only if there are two readings to compare.
+    const Entry* entry = nullptr;  // Set only if there are two readings to compare.
     uint64_t before_recorded = 0;
     bool is_unchanged = false;
 
@@ -112,10 +117,10 @@ class CgroupCollector : public Collector {
     }
   };
 
-  // Each pod has one, and so has each of the node's own cgroups.
-  struct Queue {
+  // The state of one pod, or of one of the node's own cgroups.
+  struct OwnerState {
     CpuBudget::Account account;
-    size_t next = 0;  // A pod that ran out of credit goes on with this of its cgroups.
+    size_t next = 0;  // The member to resume with after running out of credit.
   };
 
   void Inherit(const Carryover& carryover, const Inventory& inventory) {
@@ -131,7 +136,7 @@ class CgroupCollector : public Collector {
   }
 
   void VisitPod(const Sweep& sweep, const Pod& pod) {
-    const Target& whole = pod.sandbox->pod;
+    const Target& pod_target = pod.sandbox->pod;
     const bool has_containers = options_.targets != Targets::kNode;
     members_.clear();
     if (has_containers) {
@@ -139,22 +144,23 @@ class CgroupCollector : public Collector {
       for (const auto& container : pod.containers) members_.push_back(&container->target);
     }
     const size_t containers = members_.size();
-    const auto* groups = groups_.in_pods.Find(whole.key);
+    const auto* groups = groups_.in_pods.Find(pod_target.key);
     if (groups != nullptr && options_.targets != Targets::kPods) {
       members_.insert(members_.end(), groups->begin(), groups->end());
     }
     if (members_.empty()) return;
-    VisitMembers(sweep, whole.key, has_containers ? &whole : nullptr, containers);
-    if (options_.add != nullptr && whole.live && whole.cgroup.empty()) SumContainers(pod);
+    VisitMembers(sweep, pod_target.key, has_containers ? &pod_target : nullptr, containers);
+    if (options_.add != nullptr && pod_target.live && pod_target.cgroup.empty()) SumContainers(pod);
   }
 
-  // Reads `whole` and then `members_`, as far as the credit of `owner` reaches. The members begin
-  // with this many `containers`, for which a change of `whole` is a clue.
-  void VisitMembers(const Sweep& sweep, Key owner, const Target* whole, size_t containers) {
-    Queue& queue = queues_.FindOr(owner, [] { return Queue(); });
-    std::optional<CpuBudget::Turn> turn;
-    if (options_.cpu_per_pod) turn.emplace(budget_, queue.account);
-    const auto has_credit = [&] { return !turn || turn->HasCredit(); };
+  // Reads the pod's own cgroup `pod_target`, if any, and then `members_`, while the credit of
+  // `owner` lasts. The first `containers` members are containers, which may be skipped if
+  // `pod_target` is unchanged.
+  void VisitMembers(const Sweep& sweep, Key owner, const Target* pod_target, size_t containers) {
+    OwnerState& state = owners_.FindOrAdd(owner);
+    std::optional<CpuBudget::Meter> meter;
+    if (options_.cpu_per_pod) meter.emplace(budget_, state.account);
+    const auto has_credit = [&] { return !meter || meter->HasCredit(); };
     // A new container gets the first step of its read whatever its pod owes.
     const auto may_start = [&] { return sweep.scope == Scope::kNewTargets || has_credit(); };
     if (!may_start()) return;
@@ -164,15 +170,15 @@ class CgroupCollector : public Collector {
       if (const Sample<Value>* sample = samples_.Find(member->key)) Prefetch(*sample);
     }
     std::optional<PodChange> change;
-    if (whole != nullptr) VisitWhole(sweep, change.emplace(PodChange{*whole}));
+    if (pod_target != nullptr) VisitPodCgroup(sweep, change.emplace(PodChange{*pod_target}));
     for (size_t visited = 0; visited < members_.size(); ++visited) {
-      // One member is read even if `whole` has used up the credit.
+      // One member is read even if `pod_target` has used up the credit.
       if (visited > 0 && !may_start()) break;
-      const size_t index = queue.next++ % members_.size();
+      const size_t index = state.next++ % members_.size();
       Visit(sweep, *members_[index], index < containers ? &*change : nullptr);
     }
-    // Reads that take many steps go on in turns.
-    if (whole != nullptr) members_.push_back(whole);
+    // Continues the unfinished reads, round-robin.
+    if (pod_target != nullptr) members_.push_back(pod_target);
     for (size_t step = 0;; ++step) {
       std::erase_if(members_, [this](const Target* member) { return !IsUnfinished(*member); });
       if (members_.empty() || !has_credit()) break;
@@ -180,7 +186,7 @@ class CgroupCollector : public Collector {
     }
   }
 
-  void VisitWhole(const Sweep& sweep, PodChange& change) {
+  void VisitPodCgroup(const Sweep& sweep, PodChange& change) {
     const Entry* entry = Find(change.target);
     if (entry != nullptr) {
       change.before = entry->last;
@@ -230,7 +236,7 @@ class CgroupCollector : public Collector {
     std::optional<Reading> reading = Read(sweep, *entry, target, pod);
     if (entry->probe.IsUnfinished()) return Result::kNotRead;
     if (!reading && reader_.gone() && (entry->last || !entry->was_missing)) {
-      // Another cgroup may have taken the name. It shares no history with this one.
+      // A new cgroup may have taken the name, so start afresh with a new probe.
       const bool was_read = entry->last.has_value();
       entry = NewEntry(target, pod);
       entry->probe.RefreshLimits();
@@ -345,9 +351,9 @@ class CgroupCollector : public Collector {
   CpuBudget budget_;
   std::shared_ptr<const Inventory> inventory_;
   GroupOwners groups_;
-  SlotMap<Queue> queues_;
-  std::vector<const Target*> members_;  // These are the cgroups inside the pod being visited.
-  uint64_t records_ = 0;                // It puts the samples in order, where times could tie.
+  SlotMap<OwnerState> owners_;
+  std::vector<const Target*> members_;  // The cgroups inside the pod being visited.
+  uint64_t records_ = 0;                // Counts samples, to order them where timestamps could tie.
   bool has_ended_peaks_ = false;
   bool has_inherited_ = false;
   SlotMap<std::unique_ptr<Entry>> entries_;

@@ -10,26 +10,25 @@
 
 namespace cristat {
 
-// This holds what a collector that reads Linux's files is given. The references outlive the
-// collector.
+// What a collector that reads Linux's files is constructed with. The references outlive it.
 struct LinuxContext : CollectorContext {
   const Host& host;
   procfs::DescriptorBudget& budget;
   bool has_runtime = false;
-  // This asks the runtime where it keeps images and layers. It is empty if there is no runtime.
+  // Asks the runtime where it keeps images and layers. Empty if there is no runtime.
   std::function<std::optional<ReportedFilesystems>()> fetch_runtime_filesystems;
   bool skips_unchanged = true;  // Benchmarks turn it off, to measure a node where nothing is idle.
 
   // An open file holds 5 KiB of kernel memory, which only pays where it is read often.
   procfs::FileReader NewReader() const {
-    using Keeps = procfs::FileReader::Keeps;
+    using KeepOpen = procfs::FileReader::KeepOpen;
     const bool is_often = period <= std::chrono::seconds(2);
     return procfs::FileReader(&budget,
-                              is_often ? Keeps::kFilesAndDirectories : Keeps::kDirectories);
+                              is_often ? KeepOpen::kFilesAndDirectories : KeepOpen::kDirectories);
   }
 };
 
-// Returns the reader's faults since the last call.
+// Returns the reader's faults since the last call, as the agent's own type.
 inline Faults TakeFaults(procfs::FileReader& reader) {
   procfs::Faults faults = reader.TakeFaults();
   return {faults.count, std::move(faults.first)};

@@ -82,7 +82,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
     const bool is_whole = cpu.nano_cores && rate_.is_whole();
     if (peak_) cpu.peak_nano_cores = is_whole ? peak_->Add(time, *cpu.nano_cores) : peak_->At(time);
     if (is_whole && context_.reservation && role_ == Role::kPod) {
-      context_.reservations.HandOver(key_, reservation_);
+      context_.reservations.ApplyTo(key_, reservation_);
       cpu.reserved_nano_cores = reservation_.Add(time, *cpu.nano_cores);
     }
     return cpu;

@@ -17,8 +17,7 @@ GroupOwners GroupOwners::Of(const Inventory& inventory) {
     if (owner == inventory.pods.end()) {
       owners.of_node.push_back(&group.target);
     } else {
-      owners.in_pods.FindOr(owner->sandbox->pod.key, [] { return std::vector<const Target*>(); })
-          .push_back(&group.target);
+      owners.in_pods.FindOrAdd(owner->sandbox->pod.key).push_back(&group.target);
     }
   }
   return owners;

@@ -6,12 +6,12 @@
 
 namespace cristat {
 
-// Sorts an inventory's groups by who made them, since a pod pays for reading the cgroups inside it.
-// The pointers lead into the inventory.
+// Sorts an inventory's groups into those inside a pod, whose reading is charged to that pod's
+// CpuBudget, and the node's own. Points into the inventory.
 struct GroupOwners {
   static GroupOwners Of(const Inventory& inventory);
 
-  SlotMap<std::vector<const Target*>> in_pods;  // The key is the pod's.
+  SlotMap<std::vector<const Target*>> in_pods;  // By the pod's key.
   std::vector<const Target*> of_node;
 };
 

@@ -7,12 +7,12 @@
 
 namespace cristat {
 
-// Says where the node's files are, as this process sees them.
+// Where the node's files are, as this process sees them. Immutable once the collectors run.
 struct Host {
   cgroups::Layout layout;
   std::string proc_root = "/proc";
-  std::string root;  // It goes before each path of the node, and is empty outside a container.
-  std::string kubelet_root = "/var/lib/kubelet";  // It is written as the node sees it.
+  std::string root;  // --host-root: the prefix of the node's paths. Empty outside a container.
+  std::string kubelet_root = "/var/lib/kubelet";  // As the node sees it.
 
   // Returns a path of the node without its symlinks, as the node's mount table would name it.
   std::string RealPath(absl::string_view path) const { return procfs::RealPathUnder(root, path); }

@@ -26,13 +26,13 @@ class MachineCollector : public Collector {
       Publish(&Frame::load, NodeLoad{load->average1, load->average5, load->average15, load->tasks,
                                      ReadTaskLimit()});
     }
-    // These become labels, so a read that fails for a moment must not change them.
+    // Device names become labels, so a failed read keeps the last ones.
     if (const auto text = reader_.Read(host_.proc_root, "diskstats"))
       Publish(&Frame::block_devices, BlockDevicesIn(*text));
     if (!described_at_ || MonoNow() - *described_at_ >= kDescriptionPeriod) {
       procfs::FileReader reader;  // Some files are for root alone, which is no fault.
       Machine machine = Describe(reader);
-      if (!reader.ran_short()) {
+      if (!reader.hit_resource_limit()) {
         Publish(&Frame::machine, std::move(machine));
         described_at_ = MonoNow();
       }
@@ -48,7 +48,7 @@ class MachineCollector : public Collector {
     context_.publisher.Publish(member, {std::move(value), time_});
   }
 
-  // Rates and schedules do not mind a step, but clients see it in the timestamps.
+  // Reports a step of the wall clock. Rates and schedules are immune, but timestamps are not.
   void CheckClock(Faults& faults) {
     const Instant before = std::exchange(clocks_, Instant::Now());
     const Duration step = Duration{clocks_.wall - before.wall} - (clocks_.mono - before.mono);

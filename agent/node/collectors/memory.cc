@@ -7,10 +7,10 @@
 namespace cristat {
 namespace {
 
-// These say when memory.stat is read again. docs/calculations.md gives the bounds that follow.
-constexpr uint64_t kTolerance = 1 << 20;
+// Thresholds past which memory.stat, the breakdown of usage, is read again: see NeedsBreakdown.
+constexpr uint64_t kToleranceBytes = 1 << 20;
 constexpr Duration kMaxCpuBetweenReads = std::chrono::milliseconds(20);
-constexpr Duration kOldestBreakdown = std::chrono::milliseconds(9500);
+constexpr Duration kMaxBreakdownAge = std::chrono::milliseconds(9500);
 
 struct MemoryReading : cgroups::MemoryUsage {
   Count oom_kills;
@@ -34,15 +34,16 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
 
   std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
     const Count total = cgroup_.ReadTotal(context_.reader);
-    const bool was_whole = is_whole_;
-    // A kill's event gives the kernel's peak, so that is read after any kill.
+    const bool had_fresh_breakdown = has_fresh_breakdown_;
+    // An OOM kill's event reports the kernel's peak, so read the peak after any kill on the
+    // machine.
     const bool has_peak = role_ == Role::kContainer || role_ == Role::kPod;
     const uint64_t generation = has_peak ? context_.oom.Generation() : 0;
     const bool may_follow_kill = std::exchange(oom_generation_, generation) != generation;
-    is_whole_ = !total || NeedsBreakdown(*total, hints);
+    has_fresh_breakdown_ = !total || NeedsBreakdown(*total, hints);
     std::optional<cgroups::MemoryUsage> usage;
-    if (is_whole_) {
-      usage = cgroup_.ReadUsage(context_.reader, total, /*read_often=*/was_whole);
+    if (has_fresh_breakdown_) {
+      usage = cgroup_.ReadUsage(context_.reader, total, /*read_often=*/had_fresh_breakdown);
       if (role_ == Role::kNode) AddMachine(usage);
       if (!usage) return std::nullopt;
       breakdown_ = {hints.now, usage->usage, hints.CpuTime()};
@@ -56,20 +57,20 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
           oom_kills_.Get(context_.oom, [this] { return cgroup_.ReadOomKills(context_.reader); });
     }
     if (hints.last != nullptr) reading.peak = hints.last->peak;
-    if (may_follow_kill || (is_whole_ && role_ == Role::kContainer)) {
+    if (may_follow_kill || (has_fresh_breakdown_ && role_ == Role::kContainer)) {
       reading.peak = cgroup_.ReadPeak(context_.reader);
     }
     return reading;
   }
 
-  // The pod's reading, which would vouch for this one, may have an old breakdown.
+  // Skipping relies on the pod's reading, which may have an old breakdown.
   bool AllowsSkipping(const Reading& reading) const override {
-    return is_whole_ && !IsNearLimit(reading.usage);
+    return has_fresh_breakdown_ && !IsNearLimit(reading.usage);
   }
 
   Memory Convert(const Reading& reading, Instant time) override {
-    // A skipped read shows that the whole of the last one still holds.
-    if (is_whole_) breakdown_.read_at = time;
+    // A skipped read shows that the last breakdown still holds.
+    if (has_fresh_breakdown_) breakdown_.read_at = time;
     const cgroups::MemoryLimits& limits = limits_.get();
     Memory memory{.usage = reading.usage,
                   .rss = reading.rss,
@@ -96,7 +97,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
                   .limits = {.limit = limits.limit,
                              .swap_limit = limits.swap_limit,
                              .reservation = limits.reservation}};
-    if (!is_whole_) memory.breakdown_time = breakdown_.read_at.wall;
+    if (!has_fresh_breakdown_) memory.breakdown_time = breakdown_.read_at.wall;
     if (machine_) {
       memory.limits.limit = machine_->total;
       memory.limits.swap_limit = machine_->swap_total;
@@ -109,7 +110,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     }
     if (peak_) memory.peak_working_set = peak_->Add(time.mono, *working_set);
     if (context_.reservation && role_ == Role::kPod) {
-      context_.reservations.HandOver(key_, reservation_);
+      context_.reservations.ApplyTo(key_, reservation_);
       memory.reserved_bytes = reservation_.Add(time.mono, *working_set);
     }
     return memory;
@@ -139,7 +140,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   }
 
  private:
-  // This says how things stood when memory.stat was last read.
+  // The cgroup's state when memory.stat was last read.
   struct Breakdown {
     Instant read_at;
     uint64_t total = 0;
@@ -147,7 +148,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   };
 
   // Kubelet evicts by the node's and the system containers' figures, so those are always exact.
-  bool IsOfTheNode(const ReadHints<Reading>& hints) const {
+  bool IsNodeOrSystem(const ReadHints<Reading>& hints) const {
     if (role_ != Role::kSystem) return role_ == Role::kNode;
     const Inventory& inventory = *hints.inputs.inventory;
     return std::ranges::any_of(inventory.system_containers, [&](const SystemContainer& system) {
@@ -163,13 +164,14 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   // it than the inactive cache that it shows, however the cgroup's memory has changed since.
   bool NeedsBreakdown(uint64_t total, const ReadHints<Reading>& hints) const {
     const Count cpu_ns = hints.CpuTime();
-    if (IsOfTheNode(hints) || !context_.skips_unchanged) return true;
+    if (IsNodeOrSystem(hints) || !context_.skips_unchanged) return true;
     if (hints.last == nullptr || !cpu_ns || !breakdown_.cpu_ns) return true;
-    return hints.last->inactive_file.value_or(kUnlimited) > kTolerance ||
-           std::max(total, breakdown_.total) - std::min(total, breakdown_.total) > kTolerance ||
+    return hints.last->inactive_file.value_or(kUnlimited) > kToleranceBytes ||
+           std::max(total, breakdown_.total) - std::min(total, breakdown_.total) >
+               kToleranceBytes ||
            IsNearLimit(total) ||
            *cpu_ns - *breakdown_.cpu_ns > static_cast<uint64_t>(kMaxCpuBetweenReads.count()) ||
-           hints.now.mono - breakdown_.read_at.mono > kOldestBreakdown;
+           hints.now.mono - breakdown_.read_at.mono > kMaxBreakdownAge;
   }
 
   void AddMachine(std::optional<cgroups::MemoryUsage>& usage) {
@@ -193,12 +195,12 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   cgroups::MemoryReader cgroup_;
   cgroups::WatchedLimits<cgroups::MemoryLimits> limits_;
   Breakdown breakdown_;
-  bool is_whole_ = false;  // The last read took in memory.stat.
+  bool has_fresh_breakdown_ = false;  // The last read included memory.stat.
   WatchedOomKills oom_kills_;
   uint64_t oom_generation_ = 0;
   HighWater high_water_;
   procfs::KeptFile meminfo_{"meminfo"};
-  std::optional<procfs::MemoryInfo> machine_;  // Only the node's probe has it.
+  std::optional<procfs::MemoryInfo> machine_;  // Only in the node's probe.
   std::shared_ptr<Peak> peak_;
   Reservation reservation_;
 };
@@ -216,8 +218,8 @@ std::unique_ptr<Collector> MakeMemoryCollector(const LinuxContext& context) {
                                                     .reports_replacement = true});
 }
 
-// This runs apart from the pods' collector, because a memory.stat near the root can take seconds on
-// a node with many dying cgroups.
+// Separate from the pods' collector, because reading a memory.stat near the root can take seconds
+// on a node with many dying cgroups.
 std::unique_ptr<Collector> MakeNodeMemoryCollector(const LinuxContext& context) {
   return MakeCgroupCollector<MemoryProbe>(context, {.table = &Frame::memory,
                                                     .skip_rule = SkipRule::kPodUnchangedAndIdle,

@@ -26,7 +26,8 @@ class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
       detail.limit_hits = events.max;
       detail.high_hits = events.high;
     }
-    // The kernel's memory may come from a later cgroup of the same name, so it proves nothing.
+    // `detail.kernel` may come from a later cgroup of the same name, so it does not prove that this
+    // one exists.
     const bool had_files = hints.last != nullptr && (hints.last->peak || hints.last->limit_hits);
     if (!detail.peak && !detail.limit_hits && (had_files || !detail.kernel)) return std::nullopt;
     detail.own_oom_kills =

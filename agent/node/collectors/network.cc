@@ -82,9 +82,9 @@ class NetworkCollector : public Collector {
         CopyUplink(inventory.node(), target);
       } else if (scope == Scope::kAll || samples_.Find(target.key) == nullptr) {
         // The kernel writes out every interface, and a pod may have thousands.
-        CpuBudget::Turn turn(budget_,
-                             accounts_.FindOr(target.key, [] { return CpuBudget::Account(); }));
-        if (turn.HasCredit()) ReadPod(pod);
+        CpuBudget::Meter meter(budget_,
+                               accounts_.FindOr(target.key, [] { return CpuBudget::Account(); }));
+        if (meter.HasCredit()) ReadPod(pod);
       }
     }
     context_.publisher.Publish(&Frame::network, samples_);

@@ -7,10 +7,11 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kKeptAfterPod = std::chrono::minutes(10);
+constexpr Duration kRetentionAfterPod = std::chrono::minutes(10);
 constexpr size_t kMaxNames = 4096;
 
-// Adds up OOM kills by name. It reads nothing itself.
+// Totals OOM kills by pod and container name, across restarts. Works from the memory collector's
+// samples, and reads no files.
 class OomKillsCollector : public Collector {
  public:
   explicit OomKillsCollector(const LinuxContext& context) : publisher_(context.publisher) {}
@@ -51,7 +52,8 @@ class OomKillsCollector : public Collector {
       totals_.try_emplace(names, Total{0, seen_at, entry.pod_labels}).first->second.count +=
           entry.value;
     }
-    // A container that is still there shows its kills to both agents.
+    // A container that outlived the previous agent still shows its old kills: do not count them
+    // twice.
     const auto& earlier = carryover.oom_kills.containers;
     ForEachContainer(inventory, [&](const Sandbox& sandbox, const Container& container) {
       const auto known = std::ranges::find(earlier, container.id, &ContainerValue::id);
@@ -87,7 +89,7 @@ class OomKillsCollector : public Collector {
     }
     const size_t before = totals_.size();
     std::erase_if(totals_, [now](const auto& entry) {
-      return now - entry.second.pod_seen_at > kKeptAfterPod;
+      return now - entry.second.pod_seen_at > kRetentionAfterPod;
     });
     while (totals_.size() > kMaxNames) {
       totals_.erase(std::ranges::min_element(

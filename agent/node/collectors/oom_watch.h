@@ -8,7 +8,8 @@
 
 namespace cristat {
 
-// Follows the machine's count of OOM kills. While that stands still, so does every cgroup's.
+// Watches the machine's OOM kill count in /proc/vmstat, once in a sweep. No cgroup's count can
+// change unless that one does, so the cgroups' files need not be read in between. Not thread-safe.
 class OomWatch {
  public:
   OomWatch(procfs::FileReader& reader, std::string proc_root)
@@ -43,7 +44,7 @@ class OomWatch {
   bool had_changed_ = false;
 };
 
-// This is a cgroup's count of OOM kills, which is read again only after a kill on the machine.
+// Caches a cgroup's OOM kill count until the next kill on the machine.
 class WatchedOomKills {
  public:
   template <typename Read>

@@ -17,7 +17,7 @@ OwnUsage ReadOwnUsage() {
   }
   uint64_t open_files = 0;
   if (procfs::ListDirectory("/proc/self/fd", [&](int, procfs::DirectoryEntry) { ++open_files; })) {
-    own.open_files = open_files - 1;  // One is the listing's own.
+    own.open_files = open_files - 1;  // Less the descriptor of the listing itself.
   }
   return own;
 }

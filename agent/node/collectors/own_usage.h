@@ -4,7 +4,7 @@
 
 namespace cristat {
 
-// Reads what this process uses, but for its start time.
+// Reads this process's own CPU, memory, threads and files. Leaves `started_at` absent.
 OwnUsage ReadOwnUsage();
 
 }  // namespace cristat

@@ -14,7 +14,7 @@ bool ReadThroughProcess(procfs::FileReader& reader, const std::string& proc_root
   const auto read_through = [&](uint64_t pid, const std::string& id) {
     const std::string process = absl::StrCat(proc_root, "/", pid);
     if (pid == 0 || !read(process)) return false;
-    // Process numbers get reused, so the check comes after the read.
+    // PIDs get reused, so the check comes after the read.
     const absl::string_view cgroups = reader.Read(process, "cgroup").value_or("");
     return absl::StrContains(cgroups, id) ||
            (!sandbox.pod.cgroup.empty() &&

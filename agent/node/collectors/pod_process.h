@@ -8,9 +8,9 @@
 
 namespace cristat {
 
-// A pod's network can be read only through one of its processes, and CRI-O keeps no pause process.
-// This calls `read` with the directory in /proc of one after another, until that returns true and
-// the process proves to be still the pod's. It returns whether that happened.
+// Reads a pod's network files through one of its processes, which is the only way to them. CRI-O
+// keeps no pause process, so this calls `read` with /proc/PID of the pause process and then of each
+// container, until it returns true and the process is still the pod's. Returns false if none did.
 bool ReadThroughProcess(procfs::FileReader& reader, const std::string& proc_root, const Pod& pod,
                         absl::FunctionRef<bool(const std::string& process)> read);
 

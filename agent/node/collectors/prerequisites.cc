@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "agent/node/collectors/disk/volume_folders.h"
 #include "cgroups/pressure.h"
 #include "procfs/file_reader.h"
 #include "procfs/process_scan.h"
@@ -60,11 +61,9 @@ Finding CheckPressure(const Host& host) {
 }
 
 Finding CheckPermissions(const Host& host, const Inventory& inventory) {
-  const std::string& kubelet_root =
-      inventory.kubelet_root.empty() ? host.kubelet_root : inventory.kubelet_root;
   std::vector<std::string> denied, missing;
   for (const std::string& folder :
-       {host.proc_root + "/1/fd", host.Reach(kubelet_root + "/pods"),
+       {host.proc_root + "/1/fd", host.Reach(KubeletRoot(host, inventory) + "/pods"),
         host.Reach(LogFolder(inventory)),
         host.Reach(inventory.layer_filesystem.empty() ? "/" : inventory.layer_filesystem)}) {
     if (procfs::ListDirectory(folder, [](int, procfs::DirectoryEntry) {})) continue;

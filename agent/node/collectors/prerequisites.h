@@ -5,7 +5,7 @@
 #include "agent/model/inventory.h"
 #include "agent/node/collectors/host.h"
 
-// Checks for `cristat check` that the kernel offers what the collectors read.
+// The checks of `cristat check` that the kernel offers what the collectors read.
 namespace cristat {
 
 Finding CheckCgroups(const cgroups::Layout& layout, const absl::Status& layout_error);

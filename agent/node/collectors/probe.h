@@ -9,18 +9,20 @@
 
 namespace cristat {
 
-// These are the reservations that an earlier agent had for the pods, at `time`.
+// The pods' reservations as the previous agent had them at `time`.
 struct InheritedReservations {
   MonoTime time;
   SlotMap<Count> levels;
 
-  // Only the first call for a pod has an effect.
-  void HandOver(Key pod, Reservation& reservation) {
+  // Seeds `reservation` with the pod's inherited level. Only the first call for a pod has an
+  // effect.
+  void ApplyTo(Key pod, Reservation& reservation) {
     Count* level = levels.Find(pod);
     if (level != nullptr && *level) reservation.Inherit(time, *std::exchange(*level, {}));
   }
 };
 
+// What all the probes of one CgroupCollector share. Outlives them.
 struct ProbeContext : LinuxContext {
   procfs::FileReader& reader;
   cgroups::WriteWatch& watch;
@@ -41,15 +43,14 @@ inline bool IsRecent(const Sample<Cpu>& cpu, Instant now) {
   return age >= Duration(0) && age <= std::chrono::milliseconds(1500);
 }
 
-// This is what is known before a cgroup is read. With it, a probe can leave out the files that
-// cannot have changed.
+// What is known before a cgroup is read, so that a probe can skip files that cannot have changed.
 template <typename Reading>
 struct ReadHints {
   const Target& target;
   const Inputs& inputs;
   Instant now;
   const Reading* last = nullptr;
-  // These are its pod's readings from before `last` and from just now. Both are set, or neither.
+  // The pod's readings from before `last` and from this sweep. Both are set, or neither.
   const Reading* pod_before = nullptr;
   const Reading* pod_now = nullptr;
 
@@ -60,8 +61,8 @@ struct ReadHints {
   }
 };
 
-// Reads one subsystem of one cgroup. CgroupCollector makes a probe for each cgroup, by a
-// constructor that takes a ProbeContext and a Target.
+// Reads one subsystem of one cgroup. CgroupCollector makes a probe for each cgroup, with a
+// constructor that takes a ProbeContext and a Target, and calls it on the collector's thread.
 //
 // `ReadingType` is what the kernel says, and must have ==. `ValueType` is what the frame holds.
 template <typename ReadingType, typename ValueType>
@@ -73,11 +74,12 @@ class Probe {
   // Returns nothing if the cgroup cannot be read, or if the read is unfinished.
   virtual std::optional<Reading> Read(const ReadHints<Reading>& hints) = 0;
 
-  // Where a pod decides how long a read takes, Read does about a millisecond of it at a time. It is
-  // called again while this is true, as far as the pod's share of the CPU budget reaches.
+  // Where a pod controls how long a read takes, Read does about a millisecond of work at a time. It
+  // is called again while this is true and the pod's CpuBudget lasts.
   virtual bool IsUnfinished() const { return false; }
 
-  // This is called for each sample, even if the read was skipped, so rates can go on from it.
+  // Makes the frame's value. Called for each sample, even if the read was skipped, so that rates
+  // advance.
   virtual Value Convert(const Reading& reading, Instant time) = 0;
 
   // Reads the cgroup's limits if they may have changed, and returns whether they have.
@@ -90,14 +92,15 @@ class Probe {
   ~Probe() = default;
 };
 
-// A cgroup whose last two readings were equal is not read again while this holds, since it cannot
-// have changed. It keeps its values, and takes the time of the sample that proves that.
+// When a cgroup whose last two readings were equal is not read again, because it cannot have
+// changed. Its sample keeps its values, and takes the timestamp of the evidence.
 enum class SkipRule {
-  // The pod's reading is unchanged. This suits counters, since the pod's include its containers'.
+  // The pod's reading is unchanged. For counters, since a pod's include its containers'.
   kPodUnchanged,
-  // The pod has used no CPU either. This suits gauges, where one container can make up for another.
+  // As above, and the pod has used no CPU. For gauges, where one container's rise can hide
+  // another's fall.
   kPodUnchangedAndIdle,
-  // The cgroup has used no CPU. This suits what only its own processes can change.
+  // The cgroup has used no CPU. For values that only its own processes can change.
   kIdle,
 };
 

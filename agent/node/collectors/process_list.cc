@@ -17,7 +17,7 @@ namespace {
 
 using Visited = cgroups::PidsReader::Visited;
 
-// Returns none if it cannot see them all.
+// Returns an empty list unless all processes are visible.
 std::vector<uint64_t> PidsIn(const Host& host, const std::string& cgroup, bool with_descendants,
                              procfs::FileReader& reader) {
   cgroups::PidsReader members(host.layout, cgroup);
@@ -40,7 +40,7 @@ std::optional<Processes> ProcessList::Read(const Host& host, const std::string& 
   const MonoTime now = MonoNow();
   const double seconds = read_at_ ? InSeconds(now - *read_at_) : 0;
   Processes list;
-  Known known;
+  CountersByPid known;
   Count read = 0;
   Count written = 0;
   for (const uint64_t pid : PidsIn(host, cgroup, with_descendants, reader)) {
@@ -65,12 +65,13 @@ std::optional<Processes> ProcessList::Read(const Host& host, const std::string& 
   return list;
 }
 
-void ProcessList::AddRates(const Known& now, double seconds,
+void ProcessList::AddRates(const CountersByPid& now, double seconds,
                            std::vector<Process>& processes) const {
-  // These have been given the whole I/O of a child that was listed before, and is no news.
-  absl::flat_hash_set<uint64_t> heirs;
+  // Parents that have reaped a child since the last list. The kernel adds the child's whole I/O to
+  // theirs, so they get no I/O rate this time.
+  absl::flat_hash_set<uint64_t> reapers;
   for (const auto& [pid, counters] : known_) {
-    if (!now.contains(pid)) heirs.insert(counters.parent);
+    if (!now.contains(pid)) reapers.insert(counters.parent);
   }
   const double uptime = InSeconds(ReadClock(CLOCK_BOOTTIME));
   for (Process& process : processes) {
@@ -80,14 +81,14 @@ void ProcessList::AddRates(const Known& now, double seconds,
     const Counters before = is_new ? Counters{.io = procfs::ProcessIo()} : found->second;
     // All that a young process has done is recent, so it has rates even in the first list.
     const double age = uptime - static_cast<double>(counters.started_ns.value_or(0)) / 1e9;
-    const bool is_young = is_new && age < (seconds > 0 ? seconds : InSeconds(kYoung));
+    const bool is_young = is_new && age < (seconds > 0 ? seconds : InSeconds(kNewProcessAge));
     if (!is_young && seconds <= 0) continue;
     const double span = is_young ? std::max(age, 0.25) : seconds;
     const auto rate = [span](uint64_t count, uint64_t earlier) {
       return static_cast<uint64_t>(static_cast<double>(*Remainder(count, earlier)) / span);
     };
     process.nano_cores = rate(counters.cpu_ns, before.cpu_ns);
-    if (!counters.io || !before.io || heirs.contains(process.pid)) continue;
+    if (!counters.io || !before.io || reapers.contains(process.pid)) continue;
     process.read_rate = rate(counters.io->read_bytes, before.io->read_bytes);
     process.write_rate = rate(counters.io->written_bytes, before.io->written_bytes);
     process.output_rate = rate(counters.io->output_bytes, before.io->output_bytes);

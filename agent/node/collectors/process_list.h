@@ -11,39 +11,40 @@
 
 namespace cristat {
 
-// Lists the processes of one container again and again, and follows them from one list to the next.
+// Lists one container's processes, and derives each one's CPU and I/O rates from one list to the
+// next. Used on the processes collector's thread.
 class ProcessList {
  public:
-  // The processes of a container that has more are not listed.
+  // A container with more is not listed at all.
   static constexpr size_t kMaxProcesses = 2000;
 
-  // What has started less than this long ago has no past that could blur its rates.
-  static constexpr Duration kYoung = std::chrono::seconds(10);
+  // For a process younger than this, the average since its start counts as its current rate.
+  static constexpr Duration kNewProcessAge = std::chrono::seconds(10);
 
-  // Returns nothing if it cannot see them all.
+  // Returns the largest processes and the I/O totals, or nullopt unless all processes are visible.
   std::optional<Processes> Read(const Host& host, const std::string& cgroup, bool with_descendants,
                                 procfs::FileReader& reader);
 
-  // Says that the container has used no CPU since the last list. So the rates of the next one
-  // cover only the time from now on.
+  // Call when the container has used no CPU since the last list, so that the next rates cover only
+  // the time from `now`.
   void NoteIdle(MonoTime now) { read_at_ = now; }
 
  private:
   struct Counters {
-    Count started_ns;  // It tells a process from an earlier one of its number.
+    Count started_ns;  // Detects a reused PID.
     uint64_t parent = 0;
     uint64_t cpu_ns = 0;
     std::optional<procfs::ProcessIo> io;
   };
-  using Known = absl::flat_hash_map<uint64_t, Counters>;
+  using CountersByPid = absl::flat_hash_map<uint64_t, Counters>;
 
-  void AddRates(const Known& now, double seconds, std::vector<Process>& processes) const;
+  void AddRates(const CountersByPid& now, double seconds, std::vector<Process>& processes) const;
   void AddIo(Count read, Count written, double seconds, Processes& list);
 
   std::optional<MonoTime> read_at_;
-  Known known_;
+  CountersByPid known_;
 
-  // These are the sums over the last list, and the counters that rise with those.
+  // Bytes summed over the last list, which can fall, and the counters that add up their rises.
   Count listed_read_;
   Count listed_written_;
   Count read_;

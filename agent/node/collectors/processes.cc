@@ -1,9 +1,10 @@
 // Keeps a list of each container's largest processes. Listing them is costly, so it is done when
-// the CPU and memory samples show a reason. docs/calculations.md gives the rules.
+// the CPU and memory samples show a reason: see HasJumped and IsDue.
 
 #include <algorithm>
 #include <vector>
 
+#include "agent/base/rate_limit.h"
 #include "agent/node/collectors/process_list.h"
 #include "agent/node/collectors/registry.h"
 
@@ -13,52 +14,44 @@ namespace {
 constexpr Duration kActivePeriod = 10s;
 constexpr Duration kQuietPeriod = 60s;
 constexpr uint64_t kActiveCpuNs = 20'000'000;
-constexpr uint64_t kMinMemoryJump = 4 << 20;
-constexpr uint64_t kMinCpuJump = 50'000'000;
-constexpr double kHeavyIo = 1 << 20;
+constexpr uint64_t kMinMemoryJumpBytes = 4 << 20;
+constexpr uint64_t kMinCpuJumpNanoCores = 50'000'000;
+constexpr double kHeavyIoBytesPerSecond = 1 << 20;
 
-// Lets work take a share of one core on average, and `burst` at once.
-class Allowance {
- public:
-  constexpr Allowance(double cores, Duration burst) : cores_(cores), burst_(burst) {}
+// The average CPU that listing may take, for one pod and for all.
+constexpr double kMaxCoresPerPod = 0.0003;
+constexpr double kMaxCores = 0.003;
 
-  bool IsUsedUp(MonoTime now) const { return paid_until_ - now > burst_ / cores_; }
-
-  void Charge(Duration cpu, MonoTime now) {
-    paid_until_ = std::max(paid_until_, now) + std::chrono::duration_cast<Duration>(cpu / cores_);
-  }
-
- private:
-  double cores_;
-  Duration burst_;
-  MonoTime paid_until_;
-};
+// Converts CPU time to a RateLimit's unit: how long it takes to earn at this share of a core.
+Duration TimeToEarn(Duration cpu, double cores) {
+  return std::chrono::duration_cast<Duration>(cpu / cores);
+}
 
 class ProcessesCollector : public Collector {
  public:
   explicit ProcessesCollector(const LinuxContext& context) : context_(context) {}
 
   Outcome Collect(const Inputs& inputs, Scope scope) override {
-    // All sweeps begin together, and this one goes by what the others are about to read.
+    // All sweeps begin together, so wait briefly for the CPU and memory samples of this one.
     if (scope == Scope::kAll) {
       is_due_ = true;
       return {.resume_after = std::min<Duration>(100ms, context_.period / 2),
               .pods_behind = pods_behind_};
     }
     if (std::exchange(is_due_, false)) Sweep(inputs);
-    // Another user's process may refuse a look, which only leaves its values absent.
+    // Another user's process may be unreadable, which only leaves its values absent.
     reader_.TakeFaults();
     return {.pods_behind = pods_behind_};
   }
 
  private:
-  // This says how things stood when a container's processes were last listed.
-  struct Watch {
+  // A container's state when its processes were last listed.
+  struct ListState {
     ProcessList list;
     std::optional<MonoTime> listed_at;
     int times_listed = 0;
     Count cpu_ns;
-    uint64_t memory = 0;  // This is the lowest usage since.
+    uint64_t memory = 0;  // The lowest usage since then, in bytes.
     uint64_t nano_cores = 0;
     bool was_jump = false;
   };
@@ -75,8 +68,8 @@ class ProcessesCollector : public Collector {
     const MonoTime now = MonoNow();
     bool has_changed = std::exchange(generation_, inventory.generation) != inventory.generation;
     if (has_changed) {
-      watches_.KeepIf([&](Key key) { return inventory.IsLive(key); });
-      allowances_.KeepIf([&](Key key) { return inventory.Has(key); });
+      states_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+      pod_limits_.KeepIf([&](Key key) { return inventory.Has(key); });
       samples_.KeepIf([&](Key key) { return inventory.Has(key); });
     }
     std::vector<Candidate> candidates;
@@ -84,12 +77,12 @@ class ProcessesCollector : public Collector {
       for (const Container* container : pod.running) {
         const Target& target = container->target;
         if (!target.IsReadable()) continue;
-        Watch& watch = watches_.FindOr(target.key, [] { return Watch(); });
+        ListState& state = states_.FindOrAdd(target.key);
         const bool follows_jump =
-            watch.listed_at ? HasJumped(inputs, target, watch, now)
-                            : Duration(WallNow() - container->created_at) < ProcessList::kYoung;
-        if (!follows_jump && !IsDue(inputs, target, watch, now)) continue;
-        candidates.push_back({follows_jump, watch.listed_at.value_or(MonoTime()), &pod, &target});
+            state.listed_at ? HasJumped(inputs, target, state, now)
+                            : WallNow() - container->created_at < ProcessList::kNewProcessAge;
+        if (!follows_jump && !IsDue(inputs, target, state, now)) continue;
+        candidates.push_back({follows_jump, state.listed_at.value_or(MonoTime()), &pod, &target});
       }
     }
     std::ranges::sort(candidates, {}, [](const Candidate& candidate) {
@@ -99,72 +92,73 @@ class ProcessesCollector : public Collector {
     pods_behind_ = 0;
     for (const Candidate& candidate : candidates) {
       const Key pod = candidate.pod->sandbox->pod.key;
-      Allowance& allowance = allowances_.FindOr(pod, [] { return Allowance(0.0003, 10ms); });
-      if (allowance.IsUsedUp(now) || all_pods_.IsUsedUp(now)) {
-        pods_behind_ += std::exchange(behind.FindOr(pod, [] { return false; }), true) ? 0 : 1;
+      RateLimit& limit = pod_limits_.FindOrAdd(pod, TimeToEarn(10ms, kMaxCoresPerPod));
+      if (!limit.Allows({}, now) || !node_limit_.Allows({}, now)) {
+        pods_behind_ += std::exchange(behind.FindOrAdd(pod), true) ? 0 : 1;
         continue;
       }
       const Duration cpu_before = ThreadCpuTime();
       has_changed |= List(inputs, candidate);
       const Duration cost = ThreadCpuTime() - cpu_before;
-      allowance.Charge(cost, now);
-      // One huge pod pays by itself, or it would keep all others from being listed.
-      all_pods_.Charge(std::min<Duration>(cost, 2ms), now);
+      limit.Charge(TimeToEarn(cost, kMaxCoresPerPod), now);
+      // Capped, so that one huge pod cannot keep all the others from being listed.
+      node_limit_.Charge(TimeToEarn(std::min<Duration>(cost, 2ms), kMaxCores), now);
     }
     if (!has_changed) return;
     for (const Pod& pod : inventory.pods) SumRates(pod);
     context_.publisher.Publish(&Frame::processes, samples_);
   }
 
-  bool HasJumped(const Inputs& inputs, const Target& target, Watch& watch, MonoTime now) const {
-    const bool is_old = !watch.was_jump || now - *watch.listed_at >= kActivePeriod;
+  bool HasJumped(const Inputs& inputs, const Target& target, ListState& state, MonoTime now) const {
+    const bool is_old = !state.was_jump || now - *state.listed_at >= kActivePeriod;
     if (const Memory* memory = inputs.memory.Find(target)) {
-      watch.memory = std::min(watch.memory, memory->usage);
-      const uint64_t growth = memory->usage - watch.memory;
+      state.memory = std::min(state.memory, memory->usage);
+      const uint64_t growth = memory->usage - state.memory;
       const uint64_t limit = memory->limits.limit.value_or(kUnlimited);
-      if (growth >= std::max(kMinMemoryJump, watch.memory / 10)) return true;
+      if (growth >= std::max(kMinMemoryJumpBytes, state.memory / 10)) return true;
       if (memory->WorkingSet() >= limit / 10 * 8 && (is_old || growth >= limit / 100)) return true;
     }
     if (const Cpu* cpu = inputs.cpu.Find(target)) {
       const uint64_t nano_cores = cpu->nano_cores.value_or(0);
-      watch.nano_cores = std::min(watch.nano_cores, nano_cores);
-      if (nano_cores >= 2 * watch.nano_cores + kMinCpuJump) return true;
+      state.nano_cores = std::min(state.nano_cores, nano_cores);
+      if (nano_cores >= 2 * state.nano_cores + kMinCpuJumpNanoCores) return true;
       if (cpu->throttled_ratio > 0 && is_old) return true;
     }
     const Processes* last = samples_.Find(target.key);
-    return last != nullptr && last->rate && last->rate->read + last->rate->written >= kHeavyIo;
+    return last != nullptr && last->rate &&
+           last->rate->read + last->rate->written >= kHeavyIoBytesPerSecond;
   }
 
-  bool IsDue(const Inputs& inputs, const Target& target, Watch& watch, MonoTime now) const {
-    if (watch.times_listed < 2) return true;  // A rate takes a second list.
+  bool IsDue(const Inputs& inputs, const Target& target, ListState& state, MonoTime now) const {
+    if (state.times_listed < 2) return true;  // A rate takes a second list.
     const Cpu* cpu = inputs.cpu.Find(target);
-    const Count used = cpu != nullptr ? Remainder(cpu->usage_ns, watch.cpu_ns) : std::nullopt;
+    const Count used = cpu != nullptr ? Remainder(cpu->usage_ns, state.cpu_ns) : std::nullopt;
     const Processes* last = samples_.Find(target.key);
     const bool had_io = last != nullptr && last->rate && last->rate->read + last->rate->written > 0;
     if (used == 0U && !had_io) {
-      watch.list.NoteIdle(now);
+      state.list.NoteIdle(now);
       return false;
     }
     const bool is_active = had_io || used.value_or(kActiveCpuNs) >= kActiveCpuNs;
-    return now - *watch.listed_at >= (is_active ? kActivePeriod : kQuietPeriod);
+    return now - *state.listed_at >= (is_active ? kActivePeriod : kQuietPeriod);
   }
 
   // Returns whether there is a new sample. After a container's death its last one stays.
   bool List(const Inputs& inputs, const Candidate& candidate) {
     const Target& target = *candidate.target;
-    Watch& watch = *watches_.Find(target.key);
+    ListState& state = *states_.Find(target.key);
     const Instant now = Instant::Now();
-    watch.listed_at = now.mono;
-    watch.times_listed = std::min(watch.times_listed + 1, 2);
-    watch.was_jump = candidate.follows_jump;
+    state.listed_at = now.mono;
+    state.times_listed = std::min(state.times_listed + 1, 2);
+    state.was_jump = candidate.follows_jump;
     if (const Cpu* cpu = inputs.cpu.Find(target)) {
-      watch.cpu_ns = cpu->usage_ns;
-      watch.nano_cores = cpu->nano_cores.value_or(0);
+      state.cpu_ns = cpu->usage_ns;
+      state.nano_cores = cpu->nano_cores.value_or(0);
     }
-    if (const Memory* memory = inputs.memory.Find(target)) watch.memory = memory->usage;
+    if (const Memory* memory = inputs.memory.Find(target)) state.memory = memory->usage;
 
     std::optional<Processes> list =
-        watch.list.Read(context_.host, target.cgroup, context_.has_runtime, reader_);
+        state.list.Read(context_.host, target.cgroup, context_.has_runtime, reader_);
     Sample<Processes>* last = samples_.Find(target.key);
     if (!list) return last != nullptr && std::exchange(last->rate, std::nullopt);
     list->follows_jump = candidate.follows_jump;
@@ -176,7 +170,7 @@ class ProcessesCollector : public Collector {
 
   // A pod's counters keep what its earlier containers did.
   void AddToPod(const Processes& before, Processes& list, Key pod, WallTime time) {
-    Sample<Processes>& sum = samples_.FindOr(pod, [] { return Sample<Processes>(); });
+    Sample<Processes>& sum = samples_.FindOrAdd(pod);
     sum.time = time;
     for (const auto bytes : {&Processes::read_bytes, &Processes::written_bytes}) {
       if (!(list.*bytes)) list.*bytes = before.*bytes;
@@ -201,9 +195,9 @@ class ProcessesCollector : public Collector {
   bool is_due_ = false;
   uint64_t generation_ = 0;
   size_t pods_behind_ = 0;
-  Allowance all_pods_{0.003, 100ms};
-  SlotMap<Allowance> allowances_;
-  SlotMap<Watch> watches_;
+  RateLimit node_limit_{TimeToEarn(100ms, kMaxCores)};
+  SlotMap<RateLimit> pod_limits_;
+  SlotMap<ListState> states_;
   Samples<Processes> samples_;
 };
 

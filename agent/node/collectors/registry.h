@@ -22,7 +22,8 @@ struct LinuxSubsystem {
   CollectorFactory* make;
 };
 
-// A subsystem is listed before those that follow it.
+// Every collector that reads the kernel, with its default period. To add one, declare its factory
+// above and list it here, after the subsystem that it follows.
 inline constexpr LinuxSubsystem kLinuxSubsystems[] = {
     {{"cpu", std::chrono::seconds(1), nullptr, Subsystem::kEssential | Subsystem::kExpedited},
      MakeCpuCollector},
@@ -37,7 +38,8 @@ inline constexpr LinuxSubsystem kLinuxSubsystems[] = {
     {{"hugetlb", std::chrono::seconds(10), "memory"}, MakeHugetlbCollector},
     {{"tcp", std::chrono::seconds(15), "network"}, MakeTcpCollector},
     {{"tasks", std::chrono::seconds(15), "pids"}, MakeTasksCollector},
-    {{"processes", std::chrono::seconds(1), "tasks", Subsystem::kOwnPace}, MakeProcessesCollector},
+    {{"processes", std::chrono::seconds(1), "tasks", Subsystem::kIndependentPeriod},
+     MakeProcessesCollector},
     {{"node-memory", std::chrono::seconds(0), "memory", Subsystem::kInternal},
      MakeNodeMemoryCollector},
     {{"oom-kills", std::chrono::seconds(1), "memory", Subsystem::kInternal}, MakeOomKillsCollector},

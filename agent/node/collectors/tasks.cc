@@ -28,8 +28,8 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     if (!scan_->Advance(context_.reader)) return std::nullopt;
     const std::unique_ptr<procfs::ProcessScan> scan = std::move(scan_);
     sleeping_ = scan->TakeSleeping();
-    // Over several sweeps, those that have ended may have been replaced by ones that are not
-    // listed.
+    // In a scan that took several sweeps, processes that exited may have been replaced by unlisted
+    // ones.
     const bool was_slow = MonoNow() - hints.now.mono > std::chrono::seconds(1);
     if (!scan->states() || (was_slow && scan->has_missed_many())) return std::nullopt;
     const procfs::TaskStates& states = *scan->states();

@@ -16,7 +16,7 @@ class TcpCollector : public Collector {
     received_.KeepIf([&](Key key) { return inventory.IsLive(key); });
     for (const Pod& pod : inventory.pods) {
       const Sandbox& sandbox = *pod.sandbox;
-      // The sockets of the others are the node's, or are not in the node's kernel.
+      // Other pods' sockets are the node's, or are not in the node's kernel.
       const bool has_own =
           sandbox.pod.live && sandbox.described && !sandbox.host_network && !sandbox.isolated;
       if (has_own && (scope == Scope::kAll || samples_.Find(sandbox.pod.key) == nullptr)) Read(pod);
@@ -61,7 +61,7 @@ class TcpCollector : public Collector {
     return true;
   }
 
-  // This is the costliest file, and a listener can drop nothing unless a segment has come.
+  // Skips netstat, the costliest file, if no segment has arrived: no listener can have dropped one.
   bool ReadListeners(const std::string& process, Key key, Count received, Tcp& tcp) {
     if (const Tcp* last = samples_.Find(key); last != nullptr && *received_.Find(key) == received) {
       tcp.listen_overflows = last->listen_overflows;
@@ -78,7 +78,7 @@ class TcpCollector : public Collector {
   const LinuxContext context_;
   procfs::FileReader reader_;
   Samples<Tcp> samples_;
-  SlotMap<Count> received_;  // Each pod had received this many segments at its last sample.
+  SlotMap<Count> received_;  // Segments that each pod had received at its last sample.
 };
 
 }  // namespace

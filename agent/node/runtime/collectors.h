@@ -6,18 +6,18 @@
 #include "agent/node/sampling/collector.h"
 #include "agent/node/sampling/plan.h"
 
-// The collectors that take from the runtime what cristat cannot read itself. Without a client they
-// do nothing.
+// Collectors that ask the runtime for what cristat cannot read itself. With a null client they do
+// nothing.
 namespace cristat::runtime {
 
-// This one gives the CPU and memory of containers that have no cgroup, or an unreadable one.
+// The CPU and memory of containers that have no cgroup, or an unreadable one.
 inline constexpr Subsystem kUsageSubsystem{"runtime-usage", Duration(0), "cpu",
                                            Subsystem::kInternal | Subsystem::kExpedited};
 std::unique_ptr<Collector> MakeUsageCollector(const CollectorContext& context, const Client* client,
                                               bool can_read_memory);
 
-// This one gives the writable layers that the disk collector has no fresh sample of, for whatever
-// reason. Without a sample, kubelet would not evict a pod that fills the disk.
+// The writable layers of which the disk collector has no fresh sample. Without a sample, kubelet
+// would not evict a pod that fills the disk.
 inline constexpr Subsystem kLayerSubsystem{"runtime-layers", std::chrono::seconds(1), nullptr,
                                            Subsystem::kInternal};
 std::unique_ptr<Collector> MakeLayerCollector(const CollectorContext& context,

@@ -20,7 +20,7 @@ constexpr Duration kStatusTimeout = std::chrono::seconds(3);
 // Stats calls wait for the inventory, so one that has failed before gets less time.
 constexpr Duration kRetryTimeout = std::chrono::milliseconds(250);
 constexpr Duration kRetryInterval = std::chrono::seconds(10);
-constexpr Duration kRetryIntervalAfterShortage = std::chrono::seconds(1);
+constexpr Duration kRetryIntervalAtResourceLimit = std::chrono::seconds(1);
 
 Labels ToLabels(const Pairs& pairs) {
   Labels labels;
@@ -106,7 +106,7 @@ class InventoryBuilder {
       if (listed.id().empty() || pod_index_.contains(listed.id())) continue;
       const bool ready = listed.state() == v1::READY;
       std::shared_ptr<const Sandbox> sandbox = known_sandboxes_[listed.id()];
-      if (sandbox && sandbox->name.empty()) sandbox = nullptr;  // PodOf made that as a placeholder.
+      if (sandbox && sandbox->name.empty()) sandbox = nullptr;  // A placeholder from PodOf.
       if (!sandbox || sandbox->pod.live != ready || (ready && !sandbox->described && retry_)) {
         auto changed = std::make_shared<Sandbox>(sandbox ? *sandbox : NewSandbox(listed));
         changed->pod.live = changed->pause.live = ready;
@@ -149,8 +149,8 @@ class InventoryBuilder {
                        const auto [container, sandbox] = undescribed[i];
                        if (status.ok()) return Describe(*container, *sandbox, *status);
                        const auto& known = known_containers_[container->id];
-                       NoteGap("container " + container->id, status.status(),
-                               /*is_retry=*/known && known->state == container->state);
+                       RecordError("container " + container->id, status.status(),
+                                   /*is_retry=*/known && known->state == container->state);
                      });
   }
 
@@ -170,13 +170,14 @@ class InventoryBuilder {
     }
   }
 
-  const PodSource::Gaps& gaps() const { return gaps_; }
+  const PodSource::LoadErrors& load_errors() const { return load_errors_; }
 
  private:
-  // Any other failure may only mean that it was removed after it was listed.
-  void NoteGap(const std::string& subject, const absl::Status& failure, bool is_retry) {
-    gaps_.are_new |= !is_retry;
-    if (absl::IsDeadlineExceeded(failure)) gaps_.faults.Add(subject, "no status in time");
+  // Only a timeout is a fault. Any other failure may mean that the subject was removed after it was
+  // listed.
+  void RecordError(const std::string& subject, const absl::Status& failure, bool is_retry) {
+    load_errors_.should_retry_now |= !is_retry;
+    if (absl::IsDeadlineExceeded(failure)) load_errors_.faults.Add(subject, "no status in time");
   }
 
   Sandbox NewSandbox(const v1::Sandbox& listed) {
@@ -216,7 +217,7 @@ class InventoryBuilder {
                      is_retry ? kRetryTimeout : kStatusTimeout, [&](size_t i, const auto& reply) {
                        const auto status = Client::Decode<v1::SandboxStatusResponse>(reply);
                        if (status.ok()) return Describe(*undescribed[i], *status);
-                       NoteGap("pod sandbox " + undescribed[i]->id, status.status(), is_retry);
+                       RecordError("pod sandbox " + undescribed[i]->id, status.status(), is_retry);
                      });
   }
 
@@ -229,7 +230,7 @@ class InventoryBuilder {
                            v1::SandboxStatusResponse::NODE;
     sandbox.pause.pid = info.pid;
     const std::string pause_cgroup = sandbox.isolated ? "" : locator_.Cgroup(sandbox.id, info);
-    if (RanShort()) return;
+    if (HitResourceLimit()) return;
     sandbox.described = true;
     sandbox.pause.cgroup = pause_cgroup;
     sandbox.pause.counting_since = sandbox.created_at;
@@ -247,12 +248,13 @@ class InventoryBuilder {
     }
   }
 
-  // What the locator found during a shortage is dropped, and the runtime is asked again later.
-  bool RanShort() {
-    const std::optional<Faults> shortage = locator_.TakeShortage();
-    if (!shortage) return false;
-    gaps_.may_pass = true;
-    gaps_.faults.Add(*shortage);
+  // If the locator lacked descriptors or memory, its results are dropped and the status is asked
+  // for again.
+  bool HitResourceLimit() {
+    const std::optional<Faults> faults = locator_.TakeResourceFaults();
+    if (!faults) return false;
+    load_errors_.hit_resource_limit = true;
+    load_errors_.faults.Add(*faults);
     return true;
   }
 
@@ -295,7 +297,7 @@ class InventoryBuilder {
     if (container.target.live && !sandbox.isolated && !info.isolated) {
       std::string cgroup = locator_.Cgroup(container.id, info);
       std::string layer = locator_.WritableLayer(container.id, info, next_.layer_filesystem);
-      if (RanShort()) return;
+      if (HitResourceLimit()) return;
       container.target.cgroup = std::move(cgroup);
       container.writable_layer = std::move(layer);
     }
@@ -307,7 +309,7 @@ class InventoryBuilder {
   bool retry_;
   Inventory& next_;
   Locator& locator_;
-  PodSource::Gaps gaps_;
+  PodSource::LoadErrors load_errors_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Sandbox>> known_sandboxes_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Container>> known_containers_;
   absl::flat_hash_map<std::string, const Sandbox*> known_cgroups_;
@@ -353,13 +355,13 @@ absl::StatusOr<Inventory> RuntimePods::Load(const Inventory& previous, KeyMaker&
   builder.AddSandboxes(*sandboxes);
   builder.AddContainers(*containers);
   builder.InferPodCgroups();
-  const bool awaits_retry = gaps_.may_pass && !retry;
-  gaps_ = builder.gaps();
+  const bool awaits_retry = load_errors_.hit_resource_limit && !retry;
+  load_errors_ = builder.load_errors();
   if (retry) next_retry_ = MonoNow() + kRetryInterval;
-  if (gaps_.may_pass) next_retry_ = MonoNow() + kRetryIntervalAfterShortage;
-  // If the runtime hangs, the next lists wait for its return, and the rest follows at once.
-  if (gaps_.are_new) next_retry_ = {};
-  gaps_.may_pass |= awaits_retry;
+  if (load_errors_.hit_resource_limit) next_retry_ = MonoNow() + kRetryIntervalAtResourceLimit;
+  // Retry at once: if the runtime hangs, the next list calls block until it is back.
+  if (load_errors_.should_retry_now) next_retry_ = {};
+  load_errors_.hit_resource_limit |= awaits_retry;
 
   next.layout_unknown = IsLayoutUnknown(next);
   if (next.layout_unknown) {

@@ -10,8 +10,8 @@
 
 namespace cristat::runtime {
 
-// Lists the runtime's pods and containers, and asks for the details of each only when its state
-// has changed.
+// The PodSource that asks the runtime over the CRI. Lists the pods and containers, and asks for the
+// status of each only when its state has changed. Called on the Tracker's thread.
 class RuntimePods : public PodSource {
  public:
   using MakeLocator = std::function<std::unique_ptr<Locator>()>;
@@ -20,13 +20,13 @@ class RuntimePods : public PodSource {
       : client_(client), make_locator_(std::move(make_locator)) {}
 
   absl::StatusOr<Inventory> Load(const Inventory& previous, KeyMaker& keys) override;
-  Gaps gaps() const override { return gaps_; }
+  LoadErrors load_errors() const override { return load_errors_; }
 
  private:
   const Client& client_;
   const MakeLocator make_locator_;
-  MonoTime next_retry_;  // Details that the runtime failed to give are asked for again then.
-  Gaps gaps_;
+  MonoTime next_retry_;  // When to ask again for statuses that the runtime failed to give.
+  LoadErrors load_errors_;
   FaultLog layout_log_{kRecoveryTime};
 };
 

@@ -9,27 +9,27 @@
 namespace cristat::runtime {
 namespace {
 
-constexpr Duration kFirstWalkAllowance = std::chrono::seconds(1);
-constexpr Duration kUselessAge = std::chrono::minutes(1);
-constexpr Duration kUnhurriedPeriod = std::chrono::minutes(1);
+constexpr Duration kFirstWalkGracePeriod = std::chrono::seconds(1);
+constexpr Duration kMaxLayerAge = std::chrono::minutes(1);
+constexpr Duration kSlowPeriod = std::chrono::minutes(1);
 
 class LayerCollector : public StatsCollector {
  public:
   LayerCollector(const CollectorContext& context, const Client* client)
       : StatsCollector(context, client, &Frame::layer_queries) {
-    // The empty table tells the server that there is a runtime to stand in.
+    // Even empty, the table tells the server that there is a runtime to fall back on.
     if (client != nullptr) context.publisher.Publish(&Frame::layer_queries, queries_);
   }
 
  private:
-  // Whoever makes the disk collector slow, or switches it off, wants to save that work. So the
-  // runtime is then asked only while someone who could be kubelet calls for stats.
+  // A user who slows the disk collector down, or switches it off, wants to save that work. So the
+  // runtime is then asked only while stats calls come in, which could be kubelet's.
   bool IsNeeded(const Inputs* others) const {
     return context_.disk_period.value_or(Duration::max()) <= kLayerPeriod ||
            (others != nullptr && others->has_stats_callers);
   }
 
-  bool Wants(const Container& container, const Inputs* others) override {
+  bool ShouldQuery(const Container& container, const Inputs* others) override {
     if (!container.target.live) return false;
     if (others != nullptr) has_stats_callers_ = others->has_stats_callers;
     const Key key = container.target.key;
@@ -41,23 +41,23 @@ class LayerCollector : public StatsCollector {
     const auto& walked = others->writable_layers.main;
     const WritableLayer* own = walked ? walked->Find(key) : nullptr;
     return own != nullptr ? MonoNow() - own->read_at > kFreshLayerAge
-                          : MonoNow() - first_seen > kFirstWalkAllowance;
+                          : MonoNow() - first_seen > kFirstWalkGracePeriod;
   }
 
-  Duration Take(const Container& container, const v1::ContainerStats& stats) override {
+  Duration HandleReply(const Container& container, const v1::ContainerStats& stats) override {
     const v1::FilesystemUsage& reported = stats.writable_layer();
     // Before its first walk containerd says 0 bytes, at time 0.
     const bool was_counted = reported.time() > 0;
     if (reported.has_used_bytes() && was_counted) {
       const DiskUse use{reported.used_bytes().value(), reported.used_inodes().value()};
+      const WallTime time = FromUnixNanos(reported.time());
       layers_.Emplace(container.target.key,
-                      Sample<WritableLayer>{{use, MonoTimeOf(FromUnixNanos(reported.time()))},
-                                            FromUnixNanos(reported.time())});
+                      Sample<WritableLayer>{{use, Instant::Now().MonoTimeOf(time)}, time});
     }
     // CRI-O walks the layer for each call. Unless eviction depends on that, it is made to do so no
     // more often than kubelet does by itself.
     if (was_counted && IsOfCrio(container.target.cgroup) && !has_stats_callers_) {
-      return kUnhurriedPeriod;
+      return kSlowPeriod;
     }
     // containerd counts each layer every 10 s. Asking just after that gives its count as early as
     // kubelet would have had it, for one call. The longer it is overdue, the less often it is
@@ -78,7 +78,7 @@ class LayerCollector : public StatsCollector {
         const MonoTime known_at =
             layer != nullptr ? layer->read_at : first_seen_.FindOr(key, MonoNow);
         const RuntimeQuery* query = queries_.Find(key);
-        if (query == nullptr || query->asked_at - known_at < kUselessAge || !IsNeeded(&inputs))
+        if (query == nullptr || query->asked_at - known_at < kMaxLayerAge || !IsNeeded(&inputs))
           continue;
         detail = absl::StrCat("neither cristat nor the runtime has counted the writable layer of ",
                               pod.sandbox->namespace_name, "/", pod.sandbox->name, "/",

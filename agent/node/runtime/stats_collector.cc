@@ -8,16 +8,12 @@ namespace {
 constexpr Duration kTimeout = std::chrono::seconds(1);
 constexpr Duration kPauseAfterTimeout = std::chrono::seconds(10);
 // Calls about a container that has just ended fail too, until the inventory shows that.
-constexpr Duration kToleratedFailure = std::chrono::seconds(3);
+constexpr Duration kFailureGracePeriod = std::chrono::seconds(3);
 // The runtime's answers are costly, so a sweep is followed by a pause this many times as long.
-constexpr int kPausePerSweep = 9;
+constexpr int kSweepPauseFactor = 9;
 constexpr Duration kMaxPause = std::chrono::seconds(10);
 
 }  // namespace
-
-MonoTime StatsCollector::MonoTimeOf(WallTime past) {
-  return MonoNow() - std::max<Duration>(0s, WallNow() - past);
-}
 
 Outcome StatsCollector::Collect(const Inputs& inputs, Scope scope) {
   if (client_ == nullptr) return {};
@@ -39,7 +35,7 @@ Outcome StatsCollector::Collect(const Inputs& inputs, Scope scope) {
   std::vector<std::string> requests;
   for (const Pod& pod : inventory.pods) {
     for (const auto& container : pod.containers) {
-      if (!Wants(*container, others)) continue;
+      if (!ShouldQuery(*container, others)) continue;
       const MonoTime* not_before = not_before_.Find(container->target.key);
       if (not_before != nullptr && (!is_sweep || start < *not_before)) continue;
       asked.push_back(container.get());
@@ -55,15 +51,15 @@ Outcome StatsCollector::Collect(const Inputs& inputs, Scope scope) {
     const Key key = asked[i]->target.key;
     if (!timed_out) last_answer = MonoNow();
     queries_.Emplace(key, Sample<RuntimeQuery>{{MonoNow()}});
-    auto& failing_since = failing_since_.FindOr(key, [] { return std::optional<MonoTime>(); });
+    auto& failing_since = failing_since_.FindOrAdd(key);
     if (stats.ok() && stats->items_size() == 1) {
       failing_since.reset();
-      not_before_.Emplace(key, start + Take(*asked[i], stats->items(0)));
+      not_before_.Emplace(key, start + HandleReply(*asked[i], stats->items(0)));
       return;
     }
     not_before_.Emplace(key, start + (timed_out ? kPauseAfterTimeout : Duration(0)));
     failing_since = failing_since.value_or(start);
-    if (timed_out || start - *failing_since >= kToleratedFailure) {
+    if (timed_out || start - *failing_since >= kFailureGracePeriod) {
       outcome.faults.Add("container " + asked[i]->id,
                          timed_out ? "the runtime does not answer" : "the runtime gives no stats");
     }
@@ -71,7 +67,7 @@ Outcome StatsCollector::Collect(const Inputs& inputs, Scope scope) {
   client_->CallEach(kRuntimeService, "ContainerStats", requests, kTimeout, take_reply);
 
   if (is_sweep) {
-    paused_until_ = last_answer + std::min((last_answer - start) * kPausePerSweep, kMaxPause);
+    paused_until_ = last_answer + std::min((last_answer - start) * kSweepPauseFactor, kMaxPause);
   }
   if (!asked.empty() || inventory_changed) {
     Publish();

@@ -8,11 +8,11 @@
 
 namespace cristat::runtime {
 
-// The base of the collectors that call ContainerStats. It asks about one container at a time,
-// because one stuck shim would fail a list of them all.
+// The base of the collectors that call the runtime's ContainerStats. Asks about one container at a
+// time, because one stuck shim would fail a list of them all. Runs on the collector's own thread.
 class StatsCollector : public Collector {
  public:
-  // It notes each call in `queries`, so that the server knows not to ask the runtime as well.
+  // Records each call in `queries`, so that the server does not ask the runtime as well.
   StatsCollector(const CollectorContext& context, const Client* client,
                  Table<RuntimeQuery> Frame::*queries)
       : context_(context), client_(client), queries_table_(queries) {}
@@ -20,19 +20,16 @@ class StatsCollector : public Collector {
   Outcome Collect(const Inputs& inputs, Scope scope) final;
 
  protected:
-  // Returns the time on the monotonic clock at which the wall clock showed `past`.
-  static MonoTime MonoTimeOf(WallTime past);
-
   const CollectorContext context_;
   Samples<RuntimeQuery> queries_;
 
  private:
-  // `others` is null unless this is a full sweep, in which the other collectors' tables show what
-  // those have failed to read.
-  virtual bool Wants(const Container& container, const Inputs* others) = 0;
+  // Whether to ask about the container. `others` is null except in a full sweep, when the other
+  // collectors' tables show what they have failed to read.
+  virtual bool ShouldQuery(const Container& container, const Inputs* others) = 0;
 
-  // Takes in a reply, and returns how long to wait before asking about the container again.
-  virtual Duration Take(const Container& container, const v1::ContainerStats& stats) = 0;
+  // Returns how long to wait before asking about the container again.
+  virtual Duration HandleReply(const Container& container, const v1::ContainerStats& stats) = 0;
 
   virtual void Forget(const Inventory& inventory) = 0;
   virtual void Publish() = 0;

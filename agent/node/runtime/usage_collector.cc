@@ -45,7 +45,7 @@ class UsageCollector : public StatsCollector {
     CpuMean mean;
   };
 
-  bool Wants(const Container& container, const Inputs* others) override {
+  bool ShouldQuery(const Container& container, const Inputs* others) override {
     const Target& target = container.target;
     const bool can_compare = others != nullptr && target.live;
     const bool lacks_cpu =
@@ -61,7 +61,7 @@ class UsageCollector : public StatsCollector {
     return true;
   }
 
-  Duration Take(const Container& container, const v1::ContainerStats& stats) override {
+  Duration HandleReply(const Container& container, const v1::ContainerStats& stats) override {
     const Key key = container.target.key;
     State& state = *states_.Find(key);
     const v1::CpuUsage& cpu = stats.cpu();
@@ -70,7 +70,7 @@ class UsageCollector : public StatsCollector {
     const bool is_new = last == nullptr || last->time != FromUnixNanos(cpu.time());
     if (state.lacks_cpu && cpu.has_usage_ns() && cpu.time() > 0 && is_new) {
       const uint64_t usage_ns = cpu.usage_ns().value();
-      const MonoTime time = MonoTimeOf(FromUnixNanos(cpu.time()));
+      const MonoTime time = Instant::Now().MonoTimeOf(FromUnixNanos(cpu.time()));
       cpu_.Emplace(key, Sample<Cpu>{{.usage_ns = usage_ns,
                                      .nano_cores = state.rate.Add(time, usage_ns),
                                      .mean_nano_cores = state.mean.Add(time, usage_ns)},

@@ -1,10 +1,10 @@
 #include "agent/node/runtime/verbose_info.h"
 
 #include <rapidjson/document.h>
+#include <rapidjson/pointer.h>
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -12,33 +12,15 @@
 namespace cristat::runtime {
 namespace {
 
-using Path = std::initializer_list<const char*>;
-
-const rapidjson::Value* Find(const rapidjson::Value& document, Path path) {
-  const rapidjson::Value* value = &document;
-  for (const char* name : path) {
-    if (!value->IsObject()) return nullptr;
-    const auto member = value->FindMember(name);
-    if (member == value->MemberEnd()) return nullptr;
-    value = &member->value;
-  }
-  return value;
-}
-
-uint64_t Number(const rapidjson::Value& document, Path path) {
-  const rapidjson::Value* value = Find(document, path);
+uint64_t Number(const rapidjson::Value& document, const char* pointer) {
+  const rapidjson::Value* value = rapidjson::Pointer(pointer).Get(document);
   return value != nullptr && value->IsUint64() ? value->GetUint64() : 0;
 }
 
-// Returns the first of `paths` that leads to some text.
-std::string Text(const rapidjson::Value& document, std::initializer_list<Path> paths) {
-  for (const Path path : paths) {
-    const rapidjson::Value* value = Find(document, path);
-    if (value != nullptr && value->IsString() && value->GetStringLength() > 0) {
-      return value->GetString();
-    }
-  }
-  return "";
+// Returns the string at a JSON pointer, or "".
+std::string Text(const rapidjson::Value& document, const char* pointer) {
+  const rapidjson::Value* value = rapidjson::Pointer(pointer).Get(document);
+  return value != nullptr && value->IsString() ? value->GetString() : "";
 }
 
 // With any other shim of containerd, the node's cgroups may not tell what a container uses.
@@ -47,9 +29,10 @@ bool IsPlainShim(absl::string_view type) {
          type == "io.containerd.runtime.v1.linux";
 }
 
-// CRI-O also names it in an annotation, but a pod's author can overwrite that.
+// Returns the pod's cgroup, given a container's. CRI-O also names it in an annotation, but a pod's
+// author can overwrite that.
 std::string ParentIn(const std::string& cgroup) {
-  const bool is_path = cgroup.starts_with('/');  // Otherwise it is "slice:prefix:name".
+  const bool is_path = cgroup.starts_with('/');  // Otherwise "slice:prefix:name".
   return cgroup.substr(0, is_path ? cgroup.rfind('/') : cgroup.find(':'));
 }
 
@@ -87,27 +70,28 @@ VerboseInfo ParseVerboseInfo(absl::string_view json) {
     return {};
   }
   VerboseInfo info;
-  info.pid = Number(document, {"pid"});
-  info.cpu_shares = Number(document, {"runtimeSpec", "linux", "resources", "cpu", "shares"});
-  const bool is_containerd = Find(document, {"config"}) != nullptr;
-  info.cgroup = Text(document, {{"runtimeSpec", "linux", "cgroupsPath"}});
-  info.pod_cgroup = is_containerd ? Text(document, {{"config", "linux", "cgroup_parent"}})
-                                  : ParentIn(info.cgroup);
-  info.root_filesystem = Text(document, {{"runtimeSpec", "root", "path"}});
-  info.image = Text(document, {{"image"}});
+  info.pid = Number(document, "/pid");
+  info.cpu_shares = Number(document, "/runtimeSpec/linux/resources/cpu/shares");
+  const bool is_containerd = rapidjson::Pointer("/config").Get(document) != nullptr;
+  info.cgroup = Text(document, "/runtimeSpec/linux/cgroupsPath");
+  info.pod_cgroup =
+      is_containerd ? Text(document, "/config/linux/cgroup_parent") : ParentIn(info.cgroup);
+  info.root_filesystem = Text(document, "/runtimeSpec/root/path");
+  info.image = Text(document, "/image");
   // The name in containerd's status is looked up anew each time, so it changes when a tag moves.
   if (info.image.empty() && is_containerd) {
-    info.image = FullImageName(
-        Text(document, {{"runtimeSpec", "annotations", "io.kubernetes.cri.image-name"}}));
+    info.image =
+        FullImageName(Text(document, "/runtimeSpec/annotations/io.kubernetes.cri.image-name"));
   }
-  info.log_folder = Text(document, {{"config", "log_directory"}});
-  info.isolated =
-      !IsPlainShim(Text(document, {{"runtimeType"}})) ||
-      NamesIsolatingRuntime(
-          Text(document, {{"runtimeOptions", "binary_name"}, {"runtimeOptions", "BinaryName"}})) ||
-      (!is_containerd &&
-       NamesIsolatingRuntime(
-           Text(document, {{"runtimeSpec", "annotations", "io.kubernetes.cri-o.RuntimeHandler"}})));
+  info.log_folder = Text(document, "/config/log_directory");
+  const auto is_isolating = [&](const char* pointer) {
+    return NamesIsolatingRuntime(Text(document, pointer));
+  };
+  info.isolated = !IsPlainShim(Text(document, "/runtimeType")) ||
+                  is_isolating("/runtimeOptions/binary_name") ||
+                  is_isolating("/runtimeOptions/BinaryName") ||
+                  (!is_containerd &&
+                   is_isolating("/runtimeSpec/annotations/io.kubernetes.cri-o.RuntimeHandler"));
   return info;
 }
 

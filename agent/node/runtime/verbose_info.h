@@ -13,7 +13,8 @@ VerboseInfo ParseVerboseInfo(absl::string_view json);
 // Completes an image's name as runtimes do: "shop" gives "docker.io/library/shop:latest".
 std::string FullImageName(absl::string_view name);
 
-// Returns whether the name of a runtime handler or binary is that of a VM or a user-space kernel.
+// Whether a runtime handler or binary has the name of a VM or a user-space kernel, such as Kata or
+// gVisor.
 bool NamesIsolatingRuntime(absl::string_view name);
 
 }  // namespace cristat::runtime

@@ -9,46 +9,48 @@
 
 namespace cristat {
 
-// This holds what a collector is given when it is made.
+// What every collector is constructed with.
 struct CollectorContext {
-  Publisher& publisher;  // It outlives the collector.
+  Publisher& publisher;  // Outlives the collector.
   Duration period{};
-  std::optional<Duration> disk_period;  // It is absent if the disk subsystem is off.
+  std::optional<Duration> disk_period;  // Absent if the disk subsystem is off.
   bool peaks = true;
   bool reservation = true;
 };
 
-// This holds what a collector is given for one sweep: the things to measure, and all that it may
-// know of the work of other collectors.
+// What a collector is given for one sweep: the targets to measure, and the only results of other
+// collectors that it may use.
 struct Inputs {
   std::shared_ptr<const Inventory> inventory;
-  Table<Cpu> cpu;        // A cgroup that has used no CPU may not need to be read again.
-  Table<Memory> memory;  // OOM kills are added up from these.
+  Table<Cpu> cpu;        // Lets a collector skip cgroups that have used no CPU.
+  Table<Memory> memory;  // For OOM kills, limits and jumps in usage.
   Table<WritableLayer> writable_layers;
 
-  // The other collectors have seen this inventory, so what their tables lack they cannot read.
+  // The other collectors have all seen this inventory, so a target missing from their tables is one
+  // that they cannot read.
   bool is_complete = false;
-  // A CRI stats call has come lately, so a kubelet may depend on the samples for its evictions.
+  // A CRI stats call came in the last two minutes, so kubelet may be evicting by these samples.
   bool has_stats_callers = false;
 
-  // It is null until the recording has been read, which a slow disk may delay or prevent.
+  // The previous agent's state. Null until the recording has been read, which a slow disk may delay
+  // or prevent.
   std::shared_ptr<const Carryover> carryover;
 };
 
 enum class Scope {
-  kAll,         // The period has come round, so read everything.
-  kNewTargets,  // The inventory has changed, so read what is new and forget what is gone.
+  kAll,         // The periodic sweep: read every target.
+  kNewTargets,  // The inventory has changed: read the new targets, and drop those that are gone.
 };
 
 struct Outcome {
   Faults faults;
-  // Set this to be called again with kNewTargets, and so go on with unfinished work.
+  // If set, Collect is called again after this long, with kNewTargets, to continue unfinished work.
   std::optional<Duration> resume_after;
-  size_t pods_behind = 0;  // These needed more than their share of the CPU budget.
+  size_t pods_behind = 0;  // Pods that ran out of their CpuBudget share in this sweep.
 };
 
-// Reads one subsystem and publishes its samples. One pass over the inventory is called a sweep.
-// Each collector has a thread to itself.
+// Reads one subsystem, such as CPU or disk, and publishes its samples. One pass over the inventory
+// is a sweep. The Scheduler calls each collector from a thread of its own.
 class Collector {
  public:
   virtual ~Collector() = default;

@@ -8,8 +8,8 @@ namespace {
 
 constexpr Duration kMinShare = std::chrono::milliseconds(2);
 constexpr int64_t kFullShares = 8;
-// With this, a large pod has its first values soon after cristat starts.
-constexpr Duration kFirstCredit = std::chrono::milliseconds(250);
+// A new account's balance, so that even a large pod has its first values soon.
+constexpr Duration kInitialCredit = std::chrono::milliseconds(250);
 
 }  // namespace
 
@@ -20,32 +20,32 @@ void CpuBudget::BeginSweep() {
   ++sweep_;
 }
 
-CpuBudget::Turn::Turn(CpuBudget& budget, Account& account) : budget_(budget), account_(account) {
+CpuBudget::Meter::Meter(CpuBudget& budget, Account& account) : budget_(budget), account_(account) {
   if (account.sweep_ == budget.sweep_) return;
-  // Little can be saved up, so that the cost is even over time.
+  // At most two shares can be saved up, which keeps the cost even over time.
   account.credit_ = account.sweep_ == 0
-                        ? kFirstCredit
+                        ? kInitialCredit
                         : std::min(account.credit_ + budget.share_, 2 * budget.share_);
   account.sweep_ = budget.sweep_;
   account.is_heavy_ = account.is_behind_ = false;
 }
 
-CpuBudget::Turn::~Turn() {
+CpuBudget::Meter::~Meter() {
   const Duration spent = ThreadCpuTime() - cpu_at_start_;
   account_.credit_ -= spent;
   const bool is_heavy = spent > kMinShare || account_.is_behind_;
   if (is_heavy && !std::exchange(account_.is_heavy_, true)) ++budget_.heavy_pods_;
 }
 
-bool CpuBudget::Turn::HasCredit() {
-  // The thread's clock takes a system call, and cannot have run faster than the other.
+bool CpuBudget::Meter::HasCredit() {
+  // The thread's CPU clock costs a system call, and never runs faster than the monotonic one.
   if (MonoNow() - started_at_ < account_.credit_) return true;
   if (ThreadCpuTime() - cpu_at_start_ < account_.credit_) return true;
-  FallBehind();
+  MarkBehind();
   return false;
 }
 
-void CpuBudget::Turn::FallBehind() {
+void CpuBudget::Meter::MarkBehind() {
   if (!std::exchange(account_.is_behind_, true)) ++budget_.pods_behind_;
 }
 

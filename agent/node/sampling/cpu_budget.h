@@ -7,34 +7,35 @@
 
 namespace cristat {
 
-// Shares out the CPU time of one subsystem's sweeps, so that no pod decides what cristat costs. A
-// pod that needs more than its share is read over several sweeps, and holds up no other.
+// Divides the CPU time of one collector's sweeps among the pods, so that no pod decides what
+// cristat costs. A pod that needs more than its share is read over several sweeps, and delays no
+// other. Not thread-safe.
 //
-// Every pod may take 2 ms of a sweep, which is ten times what an ordinary one needs. Those that
-// need more get up to `per_pod` each, and eight times that between them. Only one thread may call.
+// Every pod may take 2 ms of a sweep, ten times what an ordinary one needs. Heavy pods, which need
+// more, get up to `per_pod` each, and eight times that between them.
 class CpuBudget {
  public:
-  // This is what one pod has left.
+  // One pod's balance of CPU time. The collector keeps one for each pod.
   class Account {
     friend class CpuBudget;
     Duration credit_{};
-    uint64_t sweep_ = 0;  // It was last paid in this one.
+    uint64_t sweep_ = 0;  // The sweep in which it was last credited.
     bool is_heavy_ = false;
     bool is_behind_ = false;
   };
 
   // Charges an account with the CPU time that this thread uses while the object lives.
-  class Turn {
+  class Meter {
    public:
-    Turn(CpuBudget& budget, Account& account);
-    Turn(const Turn&) = delete;
-    ~Turn();
+    Meter(CpuBudget& budget, Account& account);
+    Meter(const Meter&) = delete;
+    ~Meter();
 
-    // Ask before each piece of work. A pod that is refused counts as being behind.
+    // Call before each piece of work. False also marks the pod as behind.
     bool HasCredit();
 
-    // Counts the pod as being behind for another reason.
-    void FallBehind();
+    // Counts the pod in pods_behind() for this sweep.
+    void MarkBehind();
 
    private:
     CpuBudget& budget_;

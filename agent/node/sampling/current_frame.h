@@ -7,12 +7,13 @@
 
 namespace cristat {
 
-// Gives requests a frame that has every container started so far. Any thread may call.
+// Gives a request a frame that has every container started so far, by refreshing the inventory and
+// waiting for the collectors if need be. Thread-safe.
 class CurrentFrame {
  public:
   CurrentFrame(Tracker& tracker, const Store& store) : tracker_(tracker), store_(store) {}
 
-  // Returns the frame, or null if getting it would take waiting.
+  // Never blocks: returns null if the frame is not ready.
   std::shared_ptr<const Frame> IfReady() const {
     return tracker_.IsUpToDate() ? store_.LatestComplete() : nullptr;
   }
@@ -25,8 +26,8 @@ class CurrentFrame {
     return store_.IsStalled() ? store_.LatestComplete() : store_.AwaitComplete(asked_at + timeout);
   }
 
-  // This never returns null. While the runtime is away, the known containers still have fresh
-  // samples.
+  // Like Await, but falls back on the latest frame and never returns null. While the runtime is
+  // down, the known containers still have fresh samples.
   std::shared_ptr<const Frame> AwaitOrLatest(MonoTime asked_at = MonoNow(),
                                              Duration timeout = kTimeout) const {
     std::shared_ptr<const Frame> frame = Await(asked_at, timeout);
@@ -34,8 +35,7 @@ class CurrentFrame {
   }
 
  private:
-  // This is half of what crictl allows a call, which leaves the other half for the runtime to
-  // answer in.
+  // Half of crictl's timeout, which leaves the other half for forwarding the call to the runtime.
   static constexpr Duration kTimeout = std::chrono::seconds(1);
 
   Tracker& tracker_;

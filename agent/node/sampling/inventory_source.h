@@ -6,7 +6,8 @@
 
 namespace cristat {
 
-// Hands out the keys for one new inventory.
+// Gives each new target of one inventory a Key: a slot that is free in `previous`, and a new
+// serial.
 class KeyMaker {
  public:
   KeyMaker(const Inventory& previous, uint64_t& last_serial)
@@ -23,26 +24,28 @@ class KeyMaker {
   uint32_t next_slot_ = 0;
 };
 
-// Says which pods and containers exist.
+// Lists the pods and containers, from the runtime or from the cgroup tree. Called on the Tracker's
+// thread.
 class PodSource {
  public:
-  // Says what the last successful Load could not find out.
-  struct Gaps {
+  // What the last successful Load could not find out, such as a container's status.
+  struct LoadErrors {
     Faults faults;
-    bool are_new = false;   // Another try is worth making at once.
-    bool may_pass = false;  // They come from a shortage in this process, and not from the runtime.
+    bool should_retry_now = false;    // A first failure, which is worth retrying at once.
+    bool hit_resource_limit = false;  // This process lacked descriptors or memory.
   };
 
   virtual ~PodSource() = default;
 
-  // Fills in all but the groups and the ended containers. A sandbox or container that has not
-  // changed is the same object as in `previous`, and one that has changed keeps its keys.
+  // Returns an inventory without `groups` and `ended`. An unchanged sandbox or container is the
+  // same object as in `previous`, and a changed one keeps its keys.
   virtual absl::StatusOr<Inventory> Load(const Inventory& previous, KeyMaker& keys) = 0;
 
-  virtual Gaps gaps() const { return {}; }
+  virtual LoadErrors load_errors() const { return {}; }
 };
 
-// Says which other cgroups are measured. The first must be the whole node.
+// Lists the measured cgroups that are not pods or containers. The first must be the whole node.
+// Called on the Tracker's thread.
 class GroupSource {
  public:
   virtual ~GroupSource() = default;
@@ -50,7 +53,7 @@ class GroupSource {
   // Fills in `groups` and `system_containers`.
   virtual void AddTo(Inventory& inventory, const Inventory& previous, KeyMaker& keys) = 0;
 
-  // Returns whether it has put off some work, and so should be called again soon.
+  // Whether AddTo has postponed some work, and so should be called again soon.
   virtual bool HasPendingWork() const { return false; }
 };
 

@@ -8,8 +8,9 @@
 
 namespace cristat {
 
-// Finds on the node what the runtime has described. Each result is empty if it is not found. A
-// locator may cache what it reads, so make a new one for each inventory.
+// Finds a pod's or container's cgroup and files on the node, from the runtime's description of it.
+// A result is empty if nothing is found. May cache what it reads, so make a new one for each
+// inventory.
 class Locator {
  public:
   virtual ~Locator() = default;
@@ -35,9 +36,9 @@ class Locator {
   virtual bool HasPodDirectory(const std::string& kubelet_root,
                                const std::string& pod_uid) const = 0;
 
-  // Returns the faults if any search so far has failed for a reason that may pass, such as a lack
-  // of file descriptors. An empty result is then no answer.
-  virtual std::optional<Faults> TakeShortage() = 0;
+  // Returns the faults if any search so far has failed for lack of descriptors or memory. An empty
+  // result then means "unknown", not "absent".
+  virtual std::optional<Faults> TakeResourceFaults() = 0;
 };
 
 }  // namespace cristat

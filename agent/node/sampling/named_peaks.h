@@ -10,20 +10,21 @@
 
 namespace cristat {
 
-// Keeps the peaks of pods and containers by name. A container is killed at its highest, so its peak
-// has to outlive it, and its next attempt takes the peak over. Only one thread may call.
+// Keeps the last minute's peak of each pod and container, by namespace and name. A container is
+// often killed at its peak, so the peak outlives it and passes to its next restart. Not
+// thread-safe.
 class NamedPeaks {
  public:
-  // Call it before `Of` is first called for the targets of this inventory.
+  // Links the inventory's running targets to their peaks. Call it before Of.
   void Adopt(const Inventory& inventory);
 
-  // Takes in the last minute of an earlier agent.
+  // Adds the last minute of the previous agent's samples.
   void Inherit(const Trends& trends);
 
   // Returns null for a target that has no peak, such as a pause container.
   std::shared_ptr<Peak> Of(const Target& target) const;
 
-  // Returns the peaks that nothing running has taken over, and forgets those that have run out.
+  // Returns the peaks whose name has nothing running, and drops those that have expired.
   NamedValues TakeEnded(const Inventory& inventory,
                         absl::FunctionRef<bool(const Target&)> has_ended);
 
@@ -31,7 +32,7 @@ class NamedPeaks {
   struct Named {
     std::shared_ptr<Peak> peak = std::make_shared<Peak>();
     std::shared_ptr<const Sandbox> sandbox;
-    Target owner;  // This is the latest that has run under the name.
+    Target owner;  // The latest target that has run under the name.
   };
   std::map<Names, Named> by_name_;
   SlotMap<std::shared_ptr<Peak>> by_key_;

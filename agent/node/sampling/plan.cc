@@ -79,16 +79,14 @@ absl::StatusOr<Plan> Plan::Parse(std::span<const Subsystem> all,
                        ", peaks, reservation, ", absl::StrJoin(kGroupsWithoutReads, ", ")));
     }
   }
-  Periods running;
   for (Subsystem subsystem : all) {
     std::optional<Duration> leader =
-        subsystem.follows != nullptr ? running[subsystem.follows] : Duration(0);
-    if (leader && (subsystem.traits & Subsystem::kOwnPace) != 0) leader = Duration(0);
+        subsystem.follows != nullptr ? plan.PeriodOf(subsystem.follows) : Duration(0);
+    if (leader && (subsystem.traits & Subsystem::kIndependentPeriod) != 0) leader = Duration(0);
     const std::optional<Duration> period =
         leader
             ? chosen.try_emplace(subsystem.name, std::max(subsystem.period, *leader)).first->second
             : std::nullopt;
-    running[subsystem.name] = period;
     if (period) {
       subsystem.period = *period;
       plan.subsystems_.push_back(subsystem);

@@ -10,23 +10,24 @@
 
 namespace cristat {
 
-// Names a collector, and says when it runs.
+// A collector's name and default schedule.
 struct Subsystem {
   enum Trait : uint8_t {
-    kEssential = 1,  // No stats call is answered without it.
-    kExpedited = 2,  // A CRI stats call brings its next sweep forward.
-    kInternal = 4,   // Users do not set its period.
-    kOwnPace = 8,    // It may run more often than the subsystem that it follows.
+    kEssential = 1,  // CRI stats calls are not answered without its samples.
+    kExpedited = 2,  // A CRI stats call brings its next sweep forward: see Scheduler::Expedite.
+    kInternal = 4,   // Not named by --period or --disable-metrics.
+    kIndependentPeriod = 8,  // May run more often than the subsystem that it follows.
   };
 
   const char* name;
   Duration period;
-  // If this names another subsystem, it is off whenever that one is, and never runs more often.
+  // The name of a parent subsystem, or null. This one is off whenever its parent is, and by default
+  // runs no more often.
   const char* follows = nullptr;
   uint8_t traits = 0;
 };
 
-// The subsystems that run, each with the period that the flags give it.
+// Which subsystems run and how often, as --period and --disable-metrics say.
 class Plan {
  public:
   // `all` lists each subsystem before those that follow it. `periods` holds lists such as
@@ -43,13 +44,14 @@ class Plan {
   bool peaks() const { return peaks_; }
   bool reservation() const { return reservation_; }
 
-  // These groups of series are switched off, although their values are read along with others.
+  // Disabled groups of series that have no collector of their own, so only the views leave them
+  // out.
   const std::vector<std::string>& hidden_groups() const { return hidden_groups_; }
 
-  // Returns whether all that a CRI stats call needs is collected.
+  // Whether every kEssential subsystem is on.
   bool has_essentials() const { return has_essentials_; }
 
-  // The period is absent if that subsystem is off.
+  // Returns nullopt if the subsystem is off.
   std::optional<Duration> PeriodOf(absl::string_view name) const;
 
  private:

@@ -8,8 +8,8 @@
 
 namespace cristat {
 
-// Takes a collector's samples into the next frame. It gives no way to read a frame back: what a
-// collector needs of another comes in its Inputs. Any thread may call.
+// The write side of the Store: puts a collector's samples into the next frame. A collector cannot
+// read frames, and gets what it needs from others in its Inputs. Thread-safe.
 class Publisher {
  public:
   // For example, Publish(&Frame::cpu, samples).

@@ -57,9 +57,9 @@ class Scheduler::Worker {
   }
 
   void LogStall(MonoTime now) {
-    constexpr Duration kLooksStuck = std::chrono::seconds(3);
+    constexpr Duration kStuckThreshold = std::chrono::seconds(3);
     const MonoTime since = busy_since_;
-    const bool is_stuck = since != kNever && now - since > kLooksStuck;
+    const bool is_stuck = since != kNever && now - since > kStuckThreshold;
     if (std::exchange(was_stuck_, is_stuck) != is_stuck) {
       store_.UpdateHealth(health_index_,
                           [&](SubsystemHealth& health) { health.is_stuck = is_stuck; });
@@ -89,7 +89,7 @@ class Scheduler::Worker {
     }
   }
 
-  // Returns nothing when the thread is to end.
+  // Blocks until work is due. Returns nullopt when stopping.
   std::optional<Scope> AwaitWork() {
     const MutexLock lock(mutex_);
     while (!stopping_) {
@@ -101,7 +101,8 @@ class Scheduler::Worker {
       }
       catch_up_at_ = kNever;
       if (now < sweep_at && has_swept_) return Scope::kNewTargets;
-      // A call that comes during the sweep may see its samples, and then needs the next sweep.
+      // Cleared before the sweep: a call that comes during it may see its samples, and so needs the
+      // next.
       sweep_at_ = expedited_to_ = kNever;
       return Scope::kAll;
     }
@@ -137,11 +138,11 @@ class Scheduler::Worker {
   const std::unique_ptr<Collector> collector_;
   const size_t health_index_;
 
-  // Only the worker's thread uses these.
+  // Used only on the worker's thread.
   bool has_swept_ = false;
   FaultLog log_{kRecoveryTime};
 
-  // Only the caller of LogStall uses these.
+  // Used only by LogStall.
   FaultLog stall_log_{kRecoveryTime};
   bool was_stuck_ = false;
 

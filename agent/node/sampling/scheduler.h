@@ -14,7 +14,8 @@ namespace cristat {
 // sweep is not made up for, and one that took long is followed by an equally long pause.
 MonoTime NextSweep(MonoTime epoch, Duration period, MonoTime start, MonoTime end);
 
-// Runs each collector on a thread of its own, so that none can delay another. Any thread may call.
+// Runs each collector at its period, on a thread of its own so that none can delay another.
+// Thread-safe.
 class Scheduler {
  public:
   using MakeCollector =
@@ -24,14 +25,14 @@ class Scheduler {
   Scheduler(const Plan& plan, Store& store, MakeCollector make);
   ~Scheduler();
 
-  // Has every collector take in the store's new inventory now.
+  // Wakes every collector to read the new targets in the store's inventory.
   void InventoryChanged();
 
   // Brings the next CPU sweep forward to half a second from now at the latest. crictl asks twice,
   // a second apart, and fails if the timestamp has not moved.
   void Expedite();
 
-  // Logs each collector that has become stuck. Call it now and then, from one thread.
+  // Logs each collector whose sweep is stuck. Call it periodically, always from the same thread.
   void LogStalls();
 
  private:

@@ -6,8 +6,8 @@ namespace cristat {
 namespace {
 
 constexpr Duration kGraceForOptionalSubsystems = std::chrono::milliseconds(250);
-constexpr Duration kStallAllowance = std::chrono::seconds(3);
-constexpr Duration kStatsCallerMemory = std::chrono::minutes(2);
+constexpr Duration kStallGracePeriod = std::chrono::seconds(3);
+constexpr Duration kStatsCallerTimeout = std::chrono::minutes(2);
 
 }  // namespace
 
@@ -16,7 +16,7 @@ std::shared_ptr<const Frame> Store::Latest() const {
   return frame_;
 }
 
-// Returns the frame before, which the caller should free only after it has let go of the lock.
+// Returns the previous frame, so that the caller can free it after unlocking.
 std::shared_ptr<const Frame> Store::Replace(absl::FunctionRef<void(Frame&)> change) {
   auto next = std::make_shared<Frame>(*frame_);
   change(*next);
@@ -52,7 +52,7 @@ bool Store::IsComplete() const {
 }
 
 Inputs Store::InputsForSweep() const {
-  const bool has_stats_callers = last_stats_call_.load() > MonoNow() - kStatsCallerMemory;
+  const bool has_stats_callers = last_stats_call_.load() > MonoNow() - kStatsCallerTimeout;
   const MutexLock lock(mutex_);
   return {frame_->inventory, frame_->cpu,       frame_->memory, frame_->writable_layers,
           IsComplete(),      has_stats_callers, carryover_};
@@ -79,7 +79,7 @@ bool Store::IsStalled() const {
   const MutexLock lock(mutex_);
   return std::ranges::any_of(subsystems_, [now](const SubsystemHealth& subsystem) {
     return subsystem.essential && subsystem.last_sweep &&
-           now - *subsystem.last_sweep > subsystem.period + kStallAllowance;
+           now - *subsystem.last_sweep > subsystem.period + kStallGracePeriod;
   });
 }
 

@@ -12,8 +12,9 @@
 
 namespace cristat {
 
-// Holds the latest frame. The tracker and the collectors publish here, and servers take frames from
-// here. Any thread may call, and the lock is held only to swap pointers.
+// Holds the latest Frame, the immutable snapshot of the inventory and all samples. The tracker and
+// the collectors publish here, and the servers read here. Thread-safe; the lock is held only to
+// swap pointers.
 class Store final : public Publisher {
  public:
   // The first frame names the node, and has nothing else yet.
@@ -21,13 +22,13 @@ class Store final : public Publisher {
 
   void PublishInventory(std::shared_ptr<const Inventory> inventory);
 
-  // Passes it to the collectors with their next Inputs.
+  // Hands the previous agent's state to the collectors, in their next Inputs.
   void Inherit(std::shared_ptr<const Carryover> carryover);
 
   std::shared_ptr<const Frame> Latest() const;
 
-  // These return the latest frame if all its containers have been read, and otherwise null. After
-  // a change of the inventory, subsystems that are not essential are waited for only briefly.
+  // Return the latest frame if the collectors have read all its containers, and otherwise null.
+  // After the inventory changes, subsystems that are not essential are waited for only 250 ms.
   std::shared_ptr<const Frame> LatestComplete() const;
   std::shared_ptr<const Frame> AwaitComplete(MonoTime deadline) const;
 

@@ -18,10 +18,10 @@ constexpr Duration kMinInterval = milliseconds(100);
 constexpr Duration kTimeoutAfterFailure = seconds(1);
 
 constexpr Duration kEndedLifetime = std::chrono::minutes(2);
-constexpr ptrdiff_t kMaxEnded = 1000;
+constexpr ptrdiff_t kMaxEndedContainers = 1000;
 
-// The runtime may list how a container ended for less than a second, and then remove it.
-void KeepExits(Inventory& inventory) {
+// Copies exit codes to the ended containers, because the runtime may list one for under a second.
+void CopyExits(Inventory& inventory) {
   for (const Pod& pod : inventory.pods) {
     for (const auto& listed : pod.containers) {
       if (!listed->exit) continue;
@@ -48,10 +48,10 @@ void CarryEnded(const Inventory& previous, Inventory& next, MonoTime now) {
   }
   // A runtime that restarts may show a container as unknown, and then as running again.
   std::erase_if(next.ended, [&](const auto& e) { return next.IsLive(e.container->target.key); });
-  if (std::ssize(next.ended) > kMaxEnded) {
-    next.ended.erase(next.ended.begin(), next.ended.end() - kMaxEnded);
+  if (std::ssize(next.ended) > kMaxEndedContainers) {
+    next.ended.erase(next.ended.begin(), next.ended.end() - kMaxEndedContainers);
   }
-  KeepExits(next);
+  CopyExits(next);
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ Tracker::~Tracker() {
   if (thread_.joinable()) thread_.join();
 }
 
-// The thread clears the flag before it takes an event, so in this order no event is missed.
+// The order matters: the thread clears the flag before it consumes an event, so none is missed.
 bool Tracker::IsUpToDate() const { return !watcher_.HasEvents() && is_up_to_date_; }
 
 bool Tracker::HasInventorySince(MonoTime time) const {
@@ -88,11 +88,11 @@ bool Tracker::Refresh(MonoTime asked_at, Duration timeout) {
   const MutexLock lock(mutex_);
   if (HasInventorySince(asked_at)) return true;
   const bool has_failed = succeeded_ < finished_;
-  const bool is_under_way = started_ > finished_;
-  if (is_under_way && (has_failed || MonoNow() - last_start_ > timeout)) return false;
+  const bool is_in_progress = started_ > finished_;
+  if (is_in_progress && (has_failed || MonoNow() - last_start_ > timeout)) return false;
   const MonoTime deadline =
       asked_at + (has_failed ? std::min(timeout, kTimeoutAfterFailure) : timeout);
-  const uint64_t attempt = is_under_way && last_start_ >= asked_at ? started_ : started_ + 1;
+  const uint64_t attempt = is_in_progress && last_start_ >= asked_at ? started_ : started_ + 1;
   awaited_ = std::max(awaited_, attempt);
   watcher_.Interrupt();
   while (finished_ < attempt && MonoNow() < deadline) attempt_finished_.WaitUntil(mutex_, deadline);
@@ -110,14 +110,14 @@ void Tracker::NoteChange() {
 MonoTime Tracker::NextDue() const {
   if (started_ == 0 || awaited_ > started_) return {};
   if (succeeded_ < finished_) return last_end_ + kIntervalAfterFailure;
-  if (gaps_.are_new) return last_end_ + kMinInterval;
+  if (load_errors_.should_retry_now) return last_end_ + kMinInterval;
   if (succeeded_ < needed_ || watcher_.ExpectsChange()) {
-    // The longer a change has been expected in vain, the less often the runtime is asked.
+    // Backs off while an expected change fails to show up.
     return last_end_ +
            std::clamp<Duration>(last_end_ - last_event_, kMinInterval, kIntervalWhenPolling);
   }
-  const bool can_wait =
-      watcher_.SeesEveryChange() && !sources_.groups->HasPendingWork() && !gaps_.may_pass;
+  const bool can_wait = watcher_.SeesEveryChange() && !sources_.groups->HasPendingWork() &&
+                        !load_errors_.hit_resource_limit;
   return last_end_ + (can_wait ? kIntervalWhenWatching : kIntervalWhenPolling);
 }
 
@@ -125,7 +125,7 @@ void Tracker::Run() {
   while (AwaitDue()) Attempt();
 }
 
-// Returns false when the thread is to end.
+// Blocks until a reload is due. Returns false when stopping.
 bool Tracker::AwaitDue() {
   while (true) {
     watcher_.Maintain();
@@ -157,11 +157,12 @@ void Tracker::Attempt() {
   }
   const absl::Status status = TakeInventory();
   const MonoTime end = MonoNow();
-  gaps_ = status.ok() ? sources_.pods->gaps() : PodSource::Gaps();
-  const Faults faults = status.ok() ? gaps_.faults : Faults{1, std::string{status.message()}};
+  load_errors_ = status.ok() ? sources_.pods->load_errors() : PodSource::LoadErrors();
+  const Faults faults =
+      status.ok() ? load_errors_.faults : Faults{1, std::string{status.message()}};
   store_.UpdateHealth(health_index_, [&](SubsystemHealth& health) {
     health.duration = end - start;
-    if (status.ok()) health.last_sweep = end;  // Even a slow runtime tells what is so at the end.
+    if (status.ok()) health.last_sweep = end;  // A slow answer still shows the state at its end.
     health.CountFaults(faults);
   });
   if (faults.count == 0) {

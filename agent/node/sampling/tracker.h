@@ -14,14 +14,16 @@
 
 namespace cristat {
 
-// Keeps the store's inventory up to date, on a thread of its own. Any thread may call.
+// Keeps the store's inventory, the list of pods, containers and cgroups, up to date. Its own thread
+// reloads the list when the watcher expects a change, when a request asks, and periodically.
+// Thread-safe.
 class Tracker {
  public:
   struct Sources {
-    std::string name;  // The log puts it before their faults.
+    std::string name;  // Prefixes their faults in the log.
     std::unique_ptr<PodSource> pods;
     std::unique_ptr<GroupSource> groups;
-    std::unique_ptr<ChangeWatcher> watcher = std::make_unique<NullWatcher>();
+    std::unique_ptr<ChangeWatcher> watcher = std::make_unique<ChangeWatcher>();
   };
 
   // Calls `on_change` after it has published each new inventory.
@@ -30,15 +32,15 @@ class Tracker {
 
   void Start();
 
-  // Returns whether nothing suggests that the inventory is out of date. It never blocks.
+  // Whether no change is known that the inventory lacks. Never blocks.
   bool IsUpToDate() const;
 
   // Waits for an inventory that was begun after `asked_at`, and returns whether one came within
-  // `timeout` of that time. It does not wait for a runtime that has already taken longer, and only
-  // briefly for one that has failed.
+  // `timeout` of that time. Returns at once if the runtime has already taken longer, and waits only
+  // briefly if its last answer was a failure.
   bool Refresh(MonoTime asked_at, Duration timeout);
 
-  // Call it when the runtime is known to have changed something.
+  // Schedules a reload. Call it when the runtime is known to have changed something.
   void NoteChange();
 
  private:
@@ -55,22 +57,23 @@ class Tracker {
   const std::function<void()> on_change_;
   const size_t health_index_;
 
-  // Only the tracker's thread uses these.
+  // Used only on the tracker's thread.
   uint64_t last_serial_ = 0;
   FaultLog log_{kRecoveryTime};
-  PodSource::Gaps gaps_;
+  PodSource::LoadErrors load_errors_;
 
   std::atomic<bool> is_up_to_date_ = false;
 
-  // The lock is never held while the runtime or the filesystem is asked.
+  // Never held during a call to the runtime or the filesystem.
   Mutex mutex_;
   CondVar attempt_finished_;
-  // Attempts to take the inventory are numbered from 1. These hold the latest of each kind.
+  // Attempts to load the inventory are numbered from 1. The latest attempt that has started,
+  // finished, succeeded, and that a request waits for:
   uint64_t started_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t finished_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t succeeded_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t awaited_ ABSL_GUARDED_BY(mutex_) = 0;
-  // This is the earliest attempt that can show every change that has been noted.
+  // The first attempt that can show every change reported to NoteChange.
   uint64_t needed_ ABSL_GUARDED_BY(mutex_) = 1;
   MonoTime last_start_ ABSL_GUARDED_BY(mutex_);
   MonoTime last_good_start_ ABSL_GUARDED_BY(mutex_);

@@ -7,10 +7,10 @@
 
 namespace cristat {
 
-// Names a pod label that is copied onto series.
+// A pod label that --pod-labels copies onto series.
 struct CopiedLabel {
-  std::string key;   // An example is "app.kubernetes.io/name".
-  std::string name;  // An example is "label_app_kubernetes_io_name".
+  std::string key;   // Such as "app.kubernetes.io/name".
+  std::string name;  // Such as "label_app_kubernetes_io_name".
 };
 
 // Parses comma-separated lists of keys, and fails if two would get the same name.

@@ -5,8 +5,8 @@
 #include "agent/model/inventory.h"
 #include "proto/cri.pb.h"
 
-// These encode the replies of ListContainers and ListPodSandbox, for when there is no runtime to
-// give them. Everything that is listed then is running.
+// Encode the replies of ListContainers and ListPodSandbox when there is no runtime to forward them
+// to. Everything that is listed then is running.
 namespace cristat {
 
 std::string EncodeContainerList(const Inventory& inventory,

@@ -97,11 +97,11 @@ std::string EncodeMetricDescriptors() {
 }
 
 void EncodeCriMetrics(const Frame& frame, std::string& reply) {
-  constexpr size_t kKubeletLimit = 16 << 20;
+  constexpr size_t kKubeletMaxReplyBytes = 16 << 20;
   const std::vector<MetricRow> rows = RowsOf(frame, kCri);
   WriteEntries(rows, /*lean=*/false, reply);
   // Kubelet would drop them all, so give up the pause containers' own, which say the least.
-  if (reply.size() > kKubeletLimit) WriteEntries(rows, /*lean=*/true, reply);
+  if (reply.size() > kKubeletMaxReplyBytes) WriteEntries(rows, /*lean=*/true, reply);
 }
 
 }  // namespace cristat

@@ -98,7 +98,7 @@ void WriteNetwork(const Sample<Network>* network, WireWriter& out) {
   using Usage = v1::NetworkUsage;
   out.Message(v1::LinuxSandboxStats::kNetworkFieldNumber, [&] {
     out.Integer(Usage::kTimeFieldNumber, ToUnixNanos(network->time));
-    // Kubelet panics without it.
+    // Kubelet panics without a default interface.
     WriteInterface(Usage::kDefaultInterfaceFieldNumber, network->interfaces.front(), out);
     for (const Interface& interface : network->interfaces) {
       WriteInterface(Usage::kInterfacesFieldNumber, interface, out);
@@ -130,7 +130,7 @@ void CriStatsEncoder::EncodePods(const Frame& frame, const std::vector<const Pod
 void CriStatsEncoder::WriteContainer(const Frame& frame, const Container& container, int field,
                                      WireWriter& out) {
   const Target& target = container.target;
-  // Kubelet still takes it to be running, and would report zeros for what is missing.
+  // Its cgroup is gone, but kubelet still takes it to be running, and would report zeros.
   if (frame.HasVanished(target)) return;
   out.Message(field, [&] {
     out.Bytes(v1::ContainerStats::kAttributesFieldNumber, attributes_.Get(target.key, [&] {

@@ -11,7 +11,8 @@ namespace cristat {
 
 class WireWriter;
 
-// Encodes the replies of the CRI stats calls. It is not thread-safe.
+// Encodes the Protobuf replies of the CRI's container and pod stats calls from a frame. Caches each
+// target's encoded attributes between calls, so it is not thread-safe.
 class CriStatsEncoder {
  public:
   void EncodeContainers(const Frame& frame, const std::vector<SelectedContainer>& containers,

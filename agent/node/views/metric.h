@@ -10,20 +10,21 @@
 #include "agent/model/frame.h"
 #include "agent/model/health.h"
 
-// These are the terms in which metric_table.cc defines each metric once, for every view of it.
+// The types with which metric_table.cc defines each metric once, for Prometheus and the CRI. A view
+// takes RowsOf(frame), and calls each Metric's `emit` on each row to get the series.
 namespace cristat {
 
-// Says where a metric is served.
+// Where a metric is served, as bits of Metric::endpoints.
 enum Endpoint : uint8_t {
-  kResource = 1,  // This is /metrics/resource.
-  kCadvisor = 2,  // This is /metrics/cadvisor.
-  kCri = 4,       // This is ListPodSandboxMetrics.
-  kOwn = 8,       // This is /metrics.
+  kResource = 1,  // /metrics/resource
+  kCadvisor = 2,  // /metrics/cadvisor
+  kCri = 4,       // ListPodSandboxMetrics
+  kOwn = 8,       // /metrics
 };
 
-// Says what a series is about, which decides its first labels.
+// What a series is about, which decides its first labels, as bits of Metric::rows.
 enum RowKind : uint8_t {
-  kMachineRow = 1,  // Its series have no such labels.
+  kMachineRow = 1,  // No target, and no labels of its own.
   kNodeRow = 2,
   kSystemRow = 4,
   kPodRow = 8,
@@ -32,12 +33,13 @@ enum RowKind : uint8_t {
   kEndedRow = 64,
 };
 
-// This is the working set as it was last served beside a CPU sample.
+// The working set last served under a CPU sample's timestamp: see WorkingSetBesideCpu.
 struct PairedWorkingSet {
   Count bytes;
   WallTime time;
 };
 
+// One subject of series, such as a container, a pod or the node. Points into the frame.
 struct MetricRow {
   const Frame* frame;
   Endpoint endpoint;
@@ -46,9 +48,9 @@ struct MetricRow {
   const Sandbox* sandbox = nullptr;
   const Container* container = nullptr;
   WallTime created_at;
-  const Health* health = nullptr;      // Only kOwn has it.
-  PairedWorkingSet* paired = nullptr;  // Only kResource has it.
-  const Pod* pod = nullptr;            // It is set beside `sandbox`, except for an ended container.
+  const Health* health = nullptr;      // Only for kOwn.
+  PairedWorkingSet* paired = nullptr;  // Only for kResource.
+  const Pod* pod = nullptr;            // Set with `sandbox`, except for an ended container.
 
   template <typename Value>
   const Sample<Value>* Find(Table<Value> Frame::*table) const {
@@ -62,28 +64,29 @@ struct MetricRow {
   }
 };
 
-// The machine's row and then the node's are first, and the rows of a pod are together.
+// Returns the machine's row, the node's, and then the others, with each pod's rows together.
 std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint);
 
-// These are the labels of every row but the machine's on kCadvisor and kCri.
+// The labels of every row but the machine's, on kCadvisor and kCri.
 inline constexpr std::array<absl::string_view, 6> kCadvisorLabels = {
     "container", "id", "image", "name", "namespace", "pod"};
 
 // Returns the labels that say which row a series belongs to.
 Labels LabelsOf(const MetricRow& row);
 
-// Returns whether those labels will stay as they are.
+// Whether the runtime has described the row's target, so that its labels are final.
 inline bool IsDescribed(const MetricRow& row) {
   return (row.sandbox == nullptr || row.sandbox->described) &&
          (row.container == nullptr || row.container->described);
 }
 
-// The value is `units` times ten to the power of minus `decimals`. Unlike a double, it is exact.
+// The exact value units / 10^decimals. For example, {1500, 3} is 1.5.
 struct Decimal {
   uint64_t units;
   uint8_t decimals = 0;
 };
 
+// Receives the series that a metric emits for a row. Each output format implements it.
 class SeriesSink {
  public:
   using LabelValues = std::initializer_list<absl::string_view>;
@@ -91,14 +94,14 @@ class SeriesSink {
   // `time` is 0 for a series without a timestamp.
   virtual void Add(Decimal value, WallTime time, LabelValues labels) = 0;
 
-  // Call it before series that are about another pod than the row's. `names` take the place of the
-  // row's labels.
+  // Call before adding series about a pod other than the row's. `names` replace the row's labels.
   virtual void UsePod(const Labels& /*pod_labels*/, const Labels& /*names*/) {}
 
  protected:
   ~SeriesSink() = default;
 };
 
+// One metric family: its name, where it is served, and how its values come from a row.
 struct Metric {
   enum Type : uint8_t { kCounter, kGauge };
 
@@ -106,10 +109,10 @@ struct Metric {
   Type type;
   uint8_t endpoints;
   uint8_t rows;
-  // --disable-metrics takes it. It is empty if the metric cannot be switched off.
+  // The name for --disable-metrics. Empty if the metric cannot be switched off.
   absl::string_view group;
   absl::string_view help;
-  std::vector<absl::string_view> labels;  // They follow those of the row.
+  std::vector<absl::string_view> labels;  // Label names, after those of the row.
   std::function<void(const MetricRow&, SeriesSink&)> emit;
 };
 

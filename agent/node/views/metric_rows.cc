@@ -5,7 +5,7 @@
 namespace cristat {
 namespace {
 
-bool GoesByCgroup(Endpoint endpoint) { return (endpoint & (kCadvisor | kCri)) != 0; }
+bool IsKeyedByCgroup(Endpoint endpoint) { return (endpoint & (kCadvisor | kCri)) != 0; }
 
 // A container that has no cgroup to read is named as if it had one.
 std::string CgroupLabel(const MetricRow& row, const Identity* identity) {
@@ -48,7 +48,7 @@ Labels CadvisorLabels(const MetricRow& row) {
 
 std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint) {
   const Inventory& inventory = *frame.inventory;
-  const bool by_cgroup = GoesByCgroup(endpoint);
+  const bool by_cgroup = IsKeyedByCgroup(endpoint);
   std::vector<MetricRow> rows;
   rows.reserve(inventory.pods.size() * 4 + inventory.groups.size() + 1);
   const auto add = [&](RowKind kind, const Target& target, WallTime created_at,
@@ -96,7 +96,7 @@ std::vector<MetricRow> RowsOf(const Frame& frame, Endpoint endpoint) {
 
 Labels LabelsOf(const MetricRow& row) {
   if (row.kind == kMachineRow) return {};
-  if (GoesByCgroup(row.endpoint)) return CadvisorLabels(row);
+  if (IsKeyedByCgroup(row.endpoint)) return CadvisorLabels(row);
   Labels labels;
   if (row.container != nullptr) labels.emplace_back("container", row.container->name);
   if (row.kind == kEndedRow) labels.emplace_back("id", row.container->id);

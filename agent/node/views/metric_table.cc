@@ -1,5 +1,5 @@
-// This table has every metric that cristat serves. The Prometheus views, the CRI view and
-// docs/metrics.md all follow from it. After a change, run `cristat metrics > docs/metrics.md`.
+// The table of every metric that cristat serves. The Prometheus views, the CRI view and the
+// generated reference all follow from it.
 
 #include <cmath>
 
@@ -20,7 +20,7 @@ class TableBuilder {
  public:
   using LabelKeys = std::vector<absl::string_view>;
 
-  // Applies to the lines that follow.
+  // Sets the endpoints, rows and group of the metrics that follow.
   void Section(uint8_t endpoints, uint8_t rows, absl::string_view group) {
     section_ = {.endpoints = endpoints, .rows = rows, .group = group};
   }
@@ -218,8 +218,7 @@ void AddCadvisorNetworkAndDisk(TableBuilder& t) {
           {"device"});
   t.Gauge("container_fs_inodes_free", "Free inodes of a filesystem.",
           FilesystemSpace(&Space::inodes_free), {"device"});
-  // These are not served through the CRI, whose conformance tests want a series of each metric in
-  // every pod.
+  // Not served through the CRI, whose conformance tests want a series of each metric in every pod.
   t.Section(kCadvisor, kNodeRow, "disk");
   t.Counter("container_fs_sector_reads_total", "Sectors read from a disk.",
             PerDevice(nullptr, [](const DiskIo& d) { return d.reads.sectors; }), {"device"});
@@ -250,8 +249,8 @@ void AddCadvisorNetworkAndDisk(TableBuilder& t) {
             {"device"});
 }
 
-// cAdvisor has gained these since the version in kubelet 1.34. Not every kernel has them, and the
-// CRI's conformance tests want a series of each metric in every pod.
+// Metrics that cAdvisor has gained since the version in kubelet 1.34. Not served through the CRI,
+// whose conformance tests want each metric in every pod, because not every kernel has them.
 void AddNewerCadvisorMetrics(TableBuilder& t) {
   t.Section(kCadvisor, kCgroupRows, "specs");
   t.Gauge("container_creation_time_seconds", "When it was created, since the Unix epoch.",

@@ -6,8 +6,8 @@
 #include "agent/model/inventory.h"
 #include "proto/cri.pb.h"
 
-// These apply CRI filters as containerd does. Every part must match, and the start of an ID stands
-// for that ID if it is the start of no other.
+// Apply the filters of CRI requests as containerd does. Every part of a filter must match, and an
+// ID may be shortened to a unique prefix.
 namespace cristat {
 
 using WantedLabels = google::protobuf::RepeatedPtrField<v1::Pair>;

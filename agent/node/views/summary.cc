@@ -53,7 +53,7 @@ class SummaryWriter {
       });
     }
     const Sample<Machine>* machine = frame_.machine.get();
-    if (!full_) {  // Kubelet's two forms differ in this.
+    if (!full_) {  // Kubelet's two forms give different start times.
       json_.Time("startTime", inventory.groups.front().created_at);
     } else if (machine != nullptr && machine->boot_time_s) {
       json_.Time("startTime", FromUnixSeconds(static_cast<int64_t>(*machine->boot_time_s)));

@@ -12,15 +12,13 @@
 
 namespace cristat {
 
-// Writes Protobuf fields straight from the samples. Building message objects first takes several
-// times as long, and cannot splice in parts that are already encoded.
+// Writes Protobuf's wire format straight into a string. Building message objects first takes
+// several times as long, and cannot splice in parts that are already encoded.
 class WireWriter {
   using Coded = google::protobuf::io::CodedOutputStream;
 
  public:
   explicit WireWriter(std::string& bytes) : out_(bytes) {}
-
-  size_t size() const { return out_.size(); }
 
   void Encoded(absl::string_view fields) { out_.Append(fields); }
 
@@ -39,7 +37,7 @@ class WireWriter {
     out_.Append(value);
   }
 
-  // Writes the message Number, or nothing if the value is unknown.
+  // Writes the CRI's wrapper message for a uint64, or nothing if the value is unknown.
   void Number(int field, Count value) {
     if (value) Message(field, [&] { Integer(1, *value); });
   }
@@ -60,9 +58,9 @@ class WireWriter {
  private:
   enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2 };
 
-  static constexpr size_t kMaxScalarField = 16;
+  static constexpr size_t kMaxScalarFieldBytes = 16;
 
-  uint8_t* Reserve() { return reinterpret_cast<uint8_t*>(out_.Reserve(kMaxScalarField)); }
+  uint8_t* Reserve() { return reinterpret_cast<uint8_t*>(out_.Reserve(kMaxScalarFieldBytes)); }
   void Advance(uint8_t* end) { out_.Advance(reinterpret_cast<char*>(end)); }
   uint8_t* WriteTag(int field, WireType type) {
     return Coded::WriteTagToArray(field << 3 | type, Reserve());

@@ -24,7 +24,7 @@ std::string IdOf(absl::string_view kind, absl::string_view cgroup) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
-// Notes one process of each cgroup that has any.
+// Adds each cgroup that has processes to `populated`, with the PID of one of them.
 void AddPopulated(procfs::FileReader& reader, const std::string& mount_point,
                   std::map<std::string, uint64_t>& populated) {
   for (std::vector<std::string> unvisited = {""}; !unvisited.empty();) {
@@ -71,8 +71,8 @@ absl::StatusOr<Inventory> CgroupPods::Load(const Inventory& previous, KeyMaker& 
        host_.layout.MountPointsOf({host_.layout.primary(), cgroups::Controller::kMemory})) {
     AddPopulated(reader, mount_point, populated);
   }
-  // A directory that this user may not read stays so. A shortage would make pods come and go.
-  if (reader.ran_short()) return absl::UnavailableError(reader.TakeFaults().first);
+  // A permission error is permanent, but a lack of descriptors would make pods come and go.
+  if (reader.hit_resource_limit()) return absl::UnavailableError(reader.TakeFaults().first);
 
   absl::flat_hash_map<absl::string_view, const Pod*> known;
   for (const Pod& pod : previous.pods) known[pod.containers.front()->target.cgroup] = &pod;

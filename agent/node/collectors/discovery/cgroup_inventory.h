@@ -5,8 +5,8 @@
 
 namespace cristat {
 
-// Stands in for a runtime: each cgroup that holds processes is a pod of one container, and both are
-// named by its path. The name of its unit or container goes beside that.
+// The PodSource of a machine without a runtime. Each cgroup that holds processes becomes a pod of
+// one container, both named by its path. The pod's display name is its systemd unit or container.
 class CgroupPods : public PodSource {
  public:
   explicit CgroupPods(const Host& host) : host_(host) {}

@@ -20,9 +20,9 @@
 namespace cristat {
 namespace {
 
-constexpr size_t kShortId = 12;
+constexpr size_t kShortIdLength = 12;
 // Any user can run a conmon, and what it is given goes into each scrape and into the recording.
-constexpr size_t kMaxContainerName = 253;
+constexpr size_t kMaxContainerNameBytes = 253;
 
 class JsonFile {
  public:
@@ -88,8 +88,8 @@ CgroupName OfContainer(procfs::FileReader& reader, const Host& host, absl::strin
   } else {
     return {};
   }
-  if (name.workload.name.empty() || name.workload.name.size() > kMaxContainerName) {
-    name.workload.name = std::string{id.substr(0, kShortId)};
+  if (name.workload.name.empty() || name.workload.name.size() > kMaxContainerNameBytes) {
+    name.workload.name = std::string{id.substr(0, kShortIdLength)};
   }
   return name;
 }

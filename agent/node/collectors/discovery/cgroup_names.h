@@ -9,16 +9,16 @@
 
 namespace cristat {
 
-// Each member is empty if it is unknown, and valid UTF-8.
+// Each member is valid UTF-8, and empty if unknown.
 struct CgroupName {
-  Workload workload;  // This is the systemd unit or the container that the cgroup is a part of.
+  Workload workload;  // The systemd unit or container that the cgroup belongs to.
   std::string display_name;
   std::string image;
 };
 
-// Finds what people call a cgroup on a machine without Kubernetes. It asks no daemon, since one may
-// hang, and the right to ask Docker's is the right to do anything. `pid` is a process of the
-// cgroup.
+// Finds the systemd unit, or the Docker or Podman container, that a cgroup belongs to. Reads files
+// and asks no daemon, since one may hang, and access to Docker's socket amounts to root. `pid` is a
+// process of the cgroup.
 CgroupName NameCgroup(procfs::FileReader& reader, const Host& host, absl::string_view cgroup,
                       uint64_t pid);
 

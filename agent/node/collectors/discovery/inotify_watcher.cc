@@ -14,7 +14,7 @@
 namespace cristat {
 namespace {
 
-// Stands for whatever events were lost; any inventory taken afterwards meets it.
+// The ID under which lost events are expected. Any inventory taken afterwards satisfies it.
 constexpr absl::string_view kLostEvents = "";
 
 constexpr Duration kRetryInterval = std::chrono::seconds(5);
@@ -62,11 +62,11 @@ void InotifyWatcher::WatchAgain() {
   Add(kLostEvents, Expect::kNotListed);
 }
 
-bool InotifyWatcher::Watch(const std::string& path, Holds holds) {
+bool InotifyWatcher::Watch(const std::string& path, Contents contents) {
   if (!inotify_) return false;
   const int watch =
       inotify_add_watch(inotify_.get(), path.c_str(), IN_CREATE | IN_DELETE | IN_ONLYDIR);
-  if (watch >= 0) watched_[watch] = {path, holds};
+  if (watch >= 0) watched_[watch] = {path, contents};
   if (watch < 0 && errno != ENOENT) {
     const std::string cause =
         errno == ENOSPC ? "no inotify watch is left" : std::generic_category().message(errno);
@@ -96,7 +96,7 @@ void InotifyWatcher::WatchCgroups(const std::string& path, bool is_new) {
   if (IsNotAContainer(name)) return;
   if (const absl::string_view id = cgroups::ContainerIdIn(name); !id.empty()) {
     if (is_new) Add(id, Expect::kRunning);
-  } else if (Watch(path, Holds::kCgroups)) {
+  } else if (Watch(path, Contents::kCgroups)) {
     for (const std::string& child : Subdirectories(path)) {
       WatchCgroups(absl::StrCat(path, "/", child), is_new);
     }
@@ -107,11 +107,11 @@ void InotifyWatcher::WatchCgroups(const std::string& path, bool is_new) {
 // makes the directories above those when it first needs them.
 void InotifyWatcher::WatchRecords() {
   const std::string cri = absl::StrCat(runtime_root_, "/", kCriFolder);
-  if (!Watch(runtime_root_, Holds::kWayToRecords)) return runtime_root_.clear();
-  if (!Watch(cri, Holds::kWayToRecords)) return;
+  if (!Watch(runtime_root_, Contents::kParentOfRecords)) return runtime_root_.clear();
+  if (!Watch(cri, Contents::kParentOfRecords)) return;
   for (const std::string& records : {cri + "/containers", cri + "/sandboxes"}) {
     const size_t watches_before = watched_.size();
-    if (!Watch(records, Holds::kRecords) || watched_.size() == watches_before) continue;
+    if (!Watch(records, Contents::kRecords) || watched_.size() == watches_before) continue;
     for (const std::string& id : Subdirectories(records)) {
       if (!expected_.contains(id)) Add(id, Expect::kListed);
     }
@@ -141,17 +141,17 @@ void InotifyWatcher::Handle(const inotify_event& event) {
   const bool created = (event.mask & IN_CREATE) != 0;
   const absl::string_view id = cgroups::ContainerIdIn(event.name);
   const std::string path = absl::StrCat(found->second.path, "/", event.name);
-  switch (found->second.holds) {
-    case Holds::kWayToRecords:
+  switch (found->second.contents) {
+    case Contents::kParentOfRecords:
       if (created && !runtime_root_.empty()) WatchRecords();
       break;
-    case Holds::kRecords:
+    case Contents::kRecords:
       if (!id.empty()) Add(id, created ? Expect::kListed : Expect::kNotListed);
       break;
-    case Holds::kCgroups:
+    case Contents::kCgroups:
       if (!created && !id.empty()) return Add(id, Expect::kNotRunning);
       if (!created) UnwatchIf([&](const std::string& watched) { return watched == path; });
-      WatchCgroups(path, /*is_new=*/true);  // One that was removed may be back already.
+      WatchCgroups(path, /*is_new=*/true);  // A removed cgroup may be back already.
       break;
   }
 }

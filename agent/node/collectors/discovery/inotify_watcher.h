@@ -8,7 +8,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "agent/base/wakeup.h"
 #include "agent/node/collectors/host.h"
 #include "agent/node/sampling/change_watcher.h"
 #include "procfs/descriptor.h"
@@ -16,8 +15,9 @@
 
 namespace cristat {
 
-// Watches for directories named after a container, which come and go in the cgroup tree and in
-// containerd's records. Each such event says what the runtime's lists are about to show.
+// A ChangeWatcher that uses inotify on the cgroup tree and on containerd's metadata directories. A
+// directory named after a container ID appears or disappears there just before the runtime's lists
+// change.
 class InotifyWatcher : public ChangeWatcher {
  public:
   explicit InotifyWatcher(const Host& host) : host_(host) {}
@@ -26,7 +26,6 @@ class InotifyWatcher : public ChangeWatcher {
   bool HasEvents() const override;
   bool TakeEvents() override;
   void Wait(MonoTime deadline) override { wakeup_.Wait(fd_, deadline); }
-  void Interrupt() override { wakeup_.Signal(); }
   bool ExpectsChange() const override { return !expected_.empty(); }
   void Compare(const Inventory& inventory, MonoTime taken_at) override;
   bool MayMissStarts() const override { return !sees_pods_ || !failure_.empty(); }
@@ -38,15 +37,15 @@ class InotifyWatcher : public ChangeWatcher {
     Expect what;
     MonoTime since;
   };
-  enum class Holds { kCgroups, kWayToRecords, kRecords };
+  enum class Contents { kCgroups, kParentOfRecords, kRecords };
   struct Watched {
     std::string path;
-    Holds holds;
+    Contents contents;
   };
 
   bool Open();
   void WatchAgain();
-  bool Watch(const std::string& path, Holds holds);
+  bool Watch(const std::string& path, Contents contents);
   std::vector<std::string> Subdirectories(const std::string& path);
   void WatchCgroups(const std::string& path, bool is_new);
   void WatchRecords();
@@ -56,16 +55,15 @@ class InotifyWatcher : public ChangeWatcher {
 
   const Host& host_;
   procfs::Descriptor inotify_;
-  std::atomic<int> fd_ = -1;  // Other threads poll it.
-  Wakeup wakeup_;
+  std::atomic<int> fd_ = -1;  // A copy of `inotify_` for other threads to poll.
   std::optional<MonoTime> watched_at_;
   procfs::FileReader reader_;
   absl::flat_hash_map<int, Watched> watched_;
   absl::flat_hash_map<std::string, Expectation> expected_;
   bool expects_more_ = false;
-  std::string runtime_root_;  // This is containerd's root, once it is watched.
+  std::string runtime_root_;  // containerd's root, once it is watched.
   bool sees_pods_ = true;
-  std::string failure_;  // It says why a directory could not be watched.
+  std::string failure_;  // Why a directory could not be watched, or empty.
 };
 
 }  // namespace cristat

@@ -150,7 +150,7 @@ absl::StatusOr<KubeletEndpoint> FindKubeletEndpoint(const Host& host) {
   procfs::FileReader reader;
   const auto pid =
       FindNodeProcess(host, reader, {"kubelet", "kubelite", "k3s-server", "k3s-agent"});
-  if (reader.ran_short()) return absl::UnavailableError(reader.TakeFaults().first);
+  if (reader.hit_resource_limit()) return absl::UnavailableError(reader.TakeFaults().first);
   if (!pid) return FromKubeadmFiles(host);
 
   const std::string process = absl::StrCat(host.proc_root, "/", *pid);

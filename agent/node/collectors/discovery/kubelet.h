@@ -16,8 +16,9 @@ namespace cristat {
 std::optional<uint64_t> FindNodeProcess(const Host& host, procfs::FileReader& reader,
                                         absl::Span<const absl::string_view> names);
 
+// The CRI socket that kubelet is configured to use, which shows whether cristat runs inline.
 struct KubeletEndpoint {
-  std::string socket;  // This is its path on the node.
+  std::string socket;  // A path on the node.
   bool is_running = true;
 };
 

@@ -70,8 +70,8 @@ std::string LinuxLocator::WritableLayer(const std::string& id, const VerboseInfo
       return UpperDirectory(mount, cgroups::ParentOf(cgroups::ParentOf(mount.mount_point)));
     }
   }
-  // The runtime has a mount namespace of its own. A container may be able to change what is
-  // mounted in it, so its word counts only for a directory among the runtime's layers.
+  // The runtime has a mount namespace of its own, so look in the container's. A container may be
+  // able to change its mounts, so accept only a directory among the runtime's layers.
   const auto text = reader_.Read(host_.proc_root, absl::StrCat(info.pid, "/mountinfo"));
   for (const procfs::Mount& mount : procfs::ParseMounts(text.value_or(""))) {
     if (mount.mount_point != "/" || mount.type != "overlay") continue;
@@ -105,8 +105,8 @@ bool LinuxLocator::HasPodDirectory(const std::string& kubelet_root,
   return procfs::Exists(host_.Reach(absl::StrCat(root, "/pods/", pod_uid)));
 }
 
-std::optional<Faults> LinuxLocator::TakeShortage() {
-  return reader_.ran_short() ? std::optional(TakeFaults(reader_)) : std::nullopt;
+std::optional<Faults> LinuxLocator::TakeResourceFaults() {
+  return reader_.hit_resource_limit() ? std::optional(TakeFaults(reader_)) : std::nullopt;
 }
 
 WallTime CreationTime(const Host& host, const std::string& cgroup) {

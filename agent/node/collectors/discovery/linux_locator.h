@@ -11,7 +11,8 @@
 
 namespace cristat {
 
-// Finds containers in the cgroup tree and in the mount table, which it reads only once.
+// The Locator for Linux. Finds containers in the cgroup tree and in the node's mount table, which
+// it reads only once.
 class LinuxLocator : public Locator {
  public:
   explicit LinuxLocator(const Host& host) : host_(host) {}
@@ -24,7 +25,7 @@ class LinuxLocator : public Locator {
   std::string WritableLayer(const std::string& id, const VerboseInfo& info,
                             const std::string& layer_filesystem) override;
   bool HasPodDirectory(const std::string& kubelet_root, const std::string& pod_uid) const override;
-  std::optional<Faults> TakeShortage() override;
+  std::optional<Faults> TakeResourceFaults() override;
 
  private:
   std::string TopCgroup(const std::string& id, const VerboseInfo& info);

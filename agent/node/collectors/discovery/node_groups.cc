@@ -34,8 +34,8 @@ std::string FindPodsRoot(const Host& host, const Inventory& inventory) {
       if (IsPodsRoot(cgroup)) return std::string{cgroup};
     }
   }
-  for (const char* usual : {"/kubepods.slice", "/kubepods"}) {
-    if (host.layout.Exists(usual)) return usual;
+  for (const char* default_root : {"/kubepods.slice", "/kubepods"}) {
+    if (host.layout.Exists(default_root)) return default_root;
   }
   return "";
 }
@@ -106,7 +106,7 @@ void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyMaker
   for (const std::string& cgroup : subgroups_.Find(inventory, std::move(named))) add(cgroup);
 }
 
-std::optional<NodeGroups::Daemon> NodeGroups::Examine(uint64_t pid) {
+std::optional<NodeGroups::Daemon> NodeGroups::ReadDaemon(uint64_t pid) {
   const std::string process = absl::StrCat(host_.proc_root, "/", pid);
   const auto cgroup = host_.layout.CgroupOfProcess(reader_.Read(process, "cgroup").value_or(""));
   // Any container can call its process "kubelet".
@@ -123,7 +123,7 @@ std::optional<NodeGroups::Daemon> NodeGroups::Examine(uint64_t pid) {
 
 bool NodeGroups::StillRuns(std::optional<Daemon>& daemon) {
   const uint64_t faults_before = reader_.fault_count();
-  const std::optional<Daemon> now = daemon ? Examine(daemon->pid) : std::nullopt;
+  const std::optional<Daemon> now = daemon ? ReadDaemon(daemon->pid) : std::nullopt;
   // A file that could not be read does not say that the process has ended.
   if (reader_.fault_count() != faults_before) return true;
   if (now && now->started_ns == daemon->started_ns) {
@@ -136,13 +136,13 @@ bool NodeGroups::StillRuns(std::optional<Daemon>& daemon) {
 
 std::optional<NodeGroups::Daemon> NodeGroups::FindKubelet() {
   const std::optional<uint64_t> pid = FindNodeProcess(host_, reader_, {"kubelet"});
-  return pid ? Examine(*pid) : std::nullopt;
+  return pid ? ReadDaemon(*pid) : std::nullopt;
 }
 
 std::optional<NodeGroups::Daemon> NodeGroups::FindRuntime() {
   const auto pid = ListenerOf(runtime_socket_);
   // PID 1 listens for a socket-activated runtime, and 0 is one in another PID namespace.
-  return pid > 1U ? Examine(*pid) : std::nullopt;
+  return pid > 1U ? ReadDaemon(*pid) : std::nullopt;
 }
 
 }  // namespace cristat

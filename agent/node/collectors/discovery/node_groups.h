@@ -10,7 +10,8 @@
 
 namespace cristat {
 
-// These are named like kubelet's flags. An empty one is looked for, except `system`.
+// The values of --kubelet-cgroups, --runtime-cgroups and --system-cgroups. If `kubelet` or
+// `runtime` is empty, the cgroup of that process is used.
 struct SystemCgroups {
   std::string kubelet;
   std::string runtime;
@@ -26,19 +27,19 @@ class NodeGroups : public GroupSource {
 
   void AddTo(Inventory& inventory, const Inventory& previous, KeyMaker& keys) override;
 
-  // A search for kubelet is put off if the last one has only just been made.
+  // True while a search for kubelet waits for the minimum interval between searches.
   bool HasPendingWork() const override { return changed_since_search_ && !kubelet_; }
 
  private:
   struct Daemon {
     uint64_t pid = 0;
-    // This time since boot tells it from a later process with the same PID.
+    // Since boot. Detects a reused PID.
     uint64_t started_ns = 0;
     WallTime started_at;
     std::string cgroup;
   };
 
-  std::optional<Daemon> Examine(uint64_t pid);
+  std::optional<Daemon> ReadDaemon(uint64_t pid);
   bool StillRuns(std::optional<Daemon>& daemon);
   std::optional<Daemon> FindKubelet();
   std::optional<Daemon> FindRuntime();

@@ -13,11 +13,11 @@ namespace {
 
 constexpr Duration kSearchInterval = std::chrono::seconds(5);
 constexpr Duration kMaxRescanInterval = std::chrono::minutes(5);
-// This keeps the searches within half a millicore, however many cgroups a pod makes.
-constexpr int kPausePerSearch = 2000;
-// Each one costs as much to sample as a container, and a pod decides how many there are.
-constexpr size_t kMaxInOnePod = 64;
-constexpr size_t kMaxOnTheNode = 512;
+// The pause is this many times a search's CPU time, which caps the searches at half a millicore.
+constexpr int kSearchPauseFactor = 2000;
+// A subgroup costs as much to sample as a container, and a pod can make any number.
+constexpr size_t kMaxSubgroupsPerPod = 64;
+constexpr size_t kMaxSubgroupsPerNode = 512;
 
 // Tells the cgroups that already have series as a container from the others.
 class Containers {
@@ -50,7 +50,7 @@ bool AddBelow(procfs::FileReader& reader, const std::string& mount_point, const 
       if (name.ends_with(".mount")) continue;  // Kubelet leaves out systemd's units for mounts.
       const std::string& child = unvisited.emplace_back(absl::StrCat(cgroup, "/", name));
       if (containers.Include(child) || found.contains(child)) continue;
-      if (found.size() == kMaxInOnePod) return false;
+      if (found.size() == kMaxSubgroupsPerPod) return false;
       found.insert(child);
     }
   }
@@ -59,8 +59,8 @@ bool AddBelow(procfs::FileReader& reader, const std::string& mount_point, const 
 
 }  // namespace
 
-// A search looks at every container in several hierarchies, where the kernel's count of cgroups
-// takes one read. That misses only a cgroup which comes as another goes.
+// A search looks at every container in several hierarchies, so it waits until the kernel's count of
+// cgroups has changed, which takes one read. That misses only a cgroup made as another is removed.
 bool Subgroups::IsSearchDue(const Inventory& inventory) {
   if (searched_at_ && MonoNow() - *searched_at_ < pause_) return false;
   procfs::FileReader reader;
@@ -93,24 +93,25 @@ std::vector<std::string> Subgroups::Find(const Inventory& inventory,
       for (const std::string& mount_point : mount_points) {
         if (!AddBelow(reader, mount_point, parent, containers, below)) crowded = parent;
       }
-      if (found.size() + below.size() <= kMaxOnTheNode) {
+      if (found.size() + below.size() <= kMaxSubgroupsPerNode) {
         found.merge(below);
       } else {
         crowded = parent;
       }
     }
-    if (reader.ran_short()) {
+    if (reader.hit_resource_limit()) {
       node_counts_.clear();
     } else {
       found_ = std::move(found);
     }
     searched_at_ = MonoNow();
-    pause_ = std::max(kSearchInterval, (ThreadCpuTime() - cpu_before) * kPausePerSearch);
-    UpdateProblem(Problem::kSubgroups,
-                  crowded.empty()
-                      ? ""
-                      : absl::StrCat("some cgroups in ", crowded, " have no series: a pod gets ",
-                                     kMaxInOnePod, " of them, and the node ", kMaxOnTheNode));
+    pause_ = std::max(kSearchInterval, (ThreadCpuTime() - cpu_before) * kSearchPauseFactor);
+    UpdateProblem(
+        Problem::kSubgroups,
+        crowded.empty()
+            ? ""
+            : absl::StrCat("some cgroups in ", crowded, " have no series: a pod gets ",
+                           kMaxSubgroupsPerPod, " of them, and the node ", kMaxSubgroupsPerNode));
   }
   // The search may have met a container that the runtime had not yet listed.
   std::erase_if(found_, [&](const std::string& cgroup) { return containers.Include(cgroup); });

@@ -16,8 +16,8 @@ class Subgroups {
  public:
   explicit Subgroups(const Host& host) : host_(host) {}
 
-  // `parents` are further cgroups to look inside. The search is repeated at most every few seconds,
-  // however often this is called.
+  // `parents` are further cgroups to look inside. Searches at most every few seconds, and returns
+  // the last result in between.
   std::vector<std::string> Find(const Inventory& inventory, std::vector<std::string> parents);
 
  private:
@@ -26,7 +26,7 @@ class Subgroups {
   const Host& host_;
   std::optional<MonoTime> searched_at_;
   Duration pause_{};
-  std::string node_counts_;  // It says how many pods and cgroups there were before the last search.
+  std::string node_counts_;  // The counts of pods and cgroups before the last search.
   std::set<std::string> found_;
 };
 

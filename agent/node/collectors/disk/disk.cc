@@ -21,16 +21,18 @@ namespace {
 
 // Work comes in bursts, and each is followed by a pause four times as long.
 constexpr Duration kMaxBurst = std::chrono::milliseconds(25);
-constexpr int kPausePerBurst = 4;
+constexpr int kBurstPauseFactor = 4;
 
 constexpr Duration kCpuPerPod = std::chrono::milliseconds(10);
-// Urgent walks have places of their own, so that they never wait for slow ones.
+// Limits on concurrent walks. The difference is reserved for urgent walks, so they never wait for
+// slow ones.
 constexpr size_t kMaxSlowWalks = 8;
 constexpr size_t kMaxWalks = 10;
 
-// The runtime is asked for its count of a layer before cristat's own is this old.
-constexpr Duration kOldestOwnCount = std::chrono::seconds(15);
-constexpr Duration kOldestRuntimeCount = std::chrono::seconds(30);
+// A layer's walk becomes urgent when cristat's count and the runtime's are both this old. The
+// runtime is asked for its count before the first has passed.
+constexpr Duration kMaxOwnCountAge = std::chrono::seconds(15);
+constexpr Duration kMaxRuntimeCountAge = std::chrono::seconds(30);
 
 bool IsInMemory(const std::string& path) {
   struct statfs status {};
@@ -55,7 +57,7 @@ struct ContainerState {
 struct VolumeState {
   VolumeFolder folder;
   procfs::DeviceNumber device;
-  std::unique_ptr<WalkedFolder> walked;  // It is null if the volume might hang.
+  std::unique_ptr<WalkedFolder> walked;  // Null if the volume might hang.
   std::optional<Space> space;
   bool ephemeral = false;
 };
@@ -68,24 +70,24 @@ struct PodState {
   CpuBudget::Account account;
 };
 
-// This is a directory of one pod that is due for a walk.
+// A writable layer or volume that is due for a walk.
 struct DueFolder {
   WalkedFolder* folder;
-  const Container* container;  // It is null for a volume.
+  const Container* container;  // Null for a volume.
   bool is_urgent;
 
-  // Urgent ones go first. Then come the small ones, the one that is under way, and the oldest.
+  // The sort key: urgent first, then small, then the walk in progress, then the oldest result.
   auto Rank() const {
-    return std::tuple(!is_urgent, folder->is_long(), !folder->is_under_way(),
+    return std::tuple(!is_urgent, folder->is_long(), !folder->is_in_progress(),
                       folder->last_started_at());
   }
 };
 
 // Measures writable layers, logs and local volumes. Large directories are walked a step at a time,
-// so that they hold up neither each other nor the small ones. It keeps the usual I/O priority,
-// because in the idle class a pod that writes hard would keep its own layer from being counted.
+// so that they delay neither each other nor the small ones. The thread keeps the default I/O
+// priority: in the idle class, a pod that writes hard would keep its own layer from being counted.
 //
-// A walk keeps to its pod's share of the CPU budget, unless an eviction may hang on it.
+// A walk stays within its pod's CpuBudget, unless an eviction may depend on it.
 class DiskCollector : public Collector {
  public:
   explicit DiskCollector(const LinuxContext& context) : context_(context) { Publish(); }
@@ -119,7 +121,7 @@ class DiskCollector : public Collector {
     walks_.faults.Add(TakeFaults(reader_));
     Outcome outcome{.faults = std::exchange(walks_.faults, {}),
                     .pods_behind = budget_.pods_behind()};
-    if (unfinished_) outcome.resume_after = (MonoNow() - start) * kPausePerBurst;
+    if (unfinished_) outcome.resume_after = (MonoNow() - start) * kBurstPauseFactor;
     return outcome;
   }
 
@@ -163,7 +165,7 @@ class DiskCollector : public Collector {
       Walk(ended_pods_);
       return;
     }
-    PodState& state = pods_.FindOr(sandbox.pod.key, [] { return PodState(); });
+    PodState& state = pods_.FindOrAdd(sandbox.pod.key);
     const bool is_due = std::exchange(state.due, false);
     if (is_due) {
       MeasurePodFiles(sandbox, state);
@@ -195,26 +197,26 @@ class DiskCollector : public Collector {
   }
 
   void WalkWithinBudget(std::span<const DueFolder> folders, CpuBudget::Account& account) {
-    CpuBudget::Turn turn(budget_, account);
-    const auto has_credit = [&turn] { return turn.HasCredit(); };
+    CpuBudget::Meter meter(budget_, account);
+    const auto has_credit = [&meter] { return meter.HasCredit(); };
     if (!has_credit()) return;
     for (const DueFolder& due : folders) {
       // One long walk gets a step even if the small directories have used up the credit. When it
-      // ends, its place goes to the next pod.
+      // ends, another pod may start one.
       const bool is_long = due.folder->is_long();
       if (is_long || has_credit()) Advance(due, folders, kMaxSlowWalks, has_credit);
       if (is_long) break;
     }
-    if (std::ranges::any_of(folders, &WalkedFolder::is_due, &DueFolder::folder)) turn.FallBehind();
+    if (std::ranges::any_of(folders, &WalkedFolder::is_due, &DueFolder::folder)) meter.MarkBehind();
   }
 
-  // Only one of `rivals` is under way at a time, so that one pod cannot take every place.
-  void Advance(const DueFolder& due, std::span<const DueFolder> rivals, size_t most_walks,
-               absl::FunctionRef<bool()> may_go_on) {
-    const bool has_place = std::ranges::any_of(rivals, [&due](const DueFolder& other) {
-      return other.folder != due.folder && other.folder->is_under_way();
+  // Only one of `siblings` is walked at a time, so that one pod cannot use up `max_walks`.
+  void Advance(const DueFolder& due, std::span<const DueFolder> siblings, size_t max_walks,
+               absl::FunctionRef<bool()> should_continue) {
+    const bool sibling_is_walking = std::ranges::any_of(siblings, [&due](const DueFolder& other) {
+      return other.folder != due.folder && other.folder->is_in_progress();
     });
-    if (!due.folder->Advance(may_go_on, has_place ? 0 : most_walks)) return;
+    if (!due.folder->Advance(should_continue, sibling_is_walking ? 0 : max_walks)) return;
     volumes_changed_ |= due.container == nullptr;
     if (due.container != nullptr) ReportLayer(due.container->target.key);
   }
@@ -227,34 +229,34 @@ class DiskCollector : public Collector {
     changed_ = true;
   }
 
-  // Kubelet evicts by cristat's count of a layer if it runs inline and the runtime's own counting
-  // has been slowed down. A large layer must then not wait for its budget.
-  static bool IsOnlyCountOld(const Inputs& inputs, Key key, const WalkedFolder& layer) {
-    if (!inputs.has_stats_callers || MonoNow() - layer.last_started_at() < kOldestOwnCount)
+  // Kubelet evicts by cristat's count of a layer if cristat runs inline and the runtime's own
+  // counting has been slowed down. A large layer must then not wait for its budget.
+  static bool NeedsUrgentWalk(const Inputs& inputs, Key key, const WalkedFolder& layer) {
+    if (!inputs.has_stats_callers || MonoNow() - layer.last_started_at() < kMaxOwnCountAge)
       return false;
     const auto& of_runtime = inputs.writable_layers.runtime;
     const WritableLayer* counted = of_runtime ? of_runtime->Find(key) : nullptr;
-    return counted == nullptr || MonoNow() - counted->read_at > kOldestRuntimeCount;
+    return counted == nullptr || MonoNow() - counted->read_at > kMaxRuntimeCountAge;
   }
 
   void VisitContainer(const Inputs& inputs, const Container& container) {
     const Key key = container.target.key;
     if (!container.target.live && containers_.Find(key) == nullptr) return;
-    ContainerState& state = containers_.FindOr(key, [] { return ContainerState(); });
+    ContainerState& state = containers_.FindOrAdd(key);
     // A container is measured one last time after it has ended.
     state.due |= std::exchange(state.live, container.target.live) != container.target.live;
     if (!state.layer && !container.writable_layer.empty()) {
       state.layer =
           std::make_unique<WalkedFolder>(context_.host.Reach(container.writable_layer), walks_);
     }
-    // The runtime may have been late to describe it.
+    // The runtime's status, which names the log and the layer, may have come late.
     state.due |= std::exchange(state.described, container.described) != container.described;
     if (std::exchange(state.due, false)) {
       MeasureLogs(container, state);
       if (state.layer) state.layer->MarkDue();
       if (state.layer && state.layer->is_due() && state.layer->has_been_walked() &&
-          !state.is_urgent && IsOnlyCountOld(inputs, key, *state.layer)) {
-        state.layer->StartOver();
+          !state.is_urgent && NeedsUrgentWalk(inputs, key, *state.layer)) {
+        state.layer->Restart();
         state.is_urgent = true;
       }
     }
@@ -264,8 +266,8 @@ class DiskCollector : public Collector {
     }
   }
 
-  // Measures `path` of the node, which lies in or below `home`. What is missing takes no room, but
-  // only if `home` is there: otherwise this process does not see that part of the node.
+  // Measures the node's `path`, which lies in or below `home`. A missing path counts as empty only
+  // if `home` exists: otherwise this process cannot see that part of the node.
   std::optional<DiskUse> Measure(
       absl::FunctionRef<std::optional<DiskUse>(const std::string&)> measure, absl::string_view path,
       absl::string_view home) {
@@ -327,7 +329,7 @@ class DiskCollector : public Collector {
     const uint64_t faults_before = reader_.fault_count();
     std::vector<VolumeFolder> folders =
         ListVolumeFolders(reader_, context_.host, PodFolder(kubelet_root_, sandbox));
-    // The last whole list stays, and its values keep their own times.
+    // After an error the last complete list stays, with its own timestamps.
     if (reader_.fault_count() != faults_before) return;
     std::vector<VolumeState> volumes;
     for (VolumeFolder& folder : folders) {
@@ -382,13 +384,13 @@ class DiskCollector : public Collector {
   uint64_t generation_ = 0;
   std::string kubelet_root_;
   procfs::FileReader reader_;
-  WalkQueue walks_{.period = context_.period};
+  WalkContext walks_{.period = context_.period};
   CpuBudget budget_{kCpuPerPod};
-  CpuBudget::Account ended_pods_;  // Their last walks share it.
+  CpuBudget::Account ended_pods_;  // Shared by the final walks of all ended pods.
   SlotMap<ContainerState> containers_;
   SlotMap<PodState> pods_;
-  std::optional<std::vector<procfs::Mount>> mounts_;  // They are read at most once in a burst.
-  std::vector<DueFolder> due_;                        // These are of the pod being visited.
+  std::optional<std::vector<procfs::Mount>> mounts_;  // Read at most once in a burst.
+  std::vector<DueFolder> due_;                        // Of the pod being visited.
   MonoTime burst_ends_;
   bool volumes_changed_ = false;
   bool unfinished_ = false;

@@ -22,7 +22,7 @@ constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 DiskWalk::DiskWalk(const std::string& path) {
   procfs::Descriptor folder(open(path.c_str(), kFolderFlags));
   struct statx status {};
-  if (!folder || !Examine(folder.get(), "", status)) {
+  if (!folder || !Statx(folder.get(), "", status)) {
     error_ = errno;
     return;
   }
@@ -44,8 +44,8 @@ bool DiskWalk::Advance(size_t entries) {
       Leave();
     }
   }
-  was_cut_short_ = levels_.size() > kMaxLevels || entries_ > kMaxEntries;
-  return levels_.empty() || error_ != 0 || was_cut_short_;
+  was_truncated_ = levels_.size() > kMaxLevels || entries_ > kMaxEntries;
+  return levels_.empty() || error_ != 0 || was_truncated_;
 }
 
 size_t DiskWalk::ListMore(Level& level) {
@@ -60,12 +60,12 @@ size_t DiskWalk::ListMore(Level& level) {
     const auto* entry = reinterpret_cast<const dirent64*>(batch + at);
     at += entry->d_reclen;
     level.offset = entry->d_off;
-    // That is how ext4 marks the last entry, which saves the call that would find none.
+    // ext4 marks the last entry with this offset, which saves a final empty getdents64.
     level.listed = level.offset == std::numeric_limits<int64_t>::max();
     const absl::string_view name = entry->d_name;
     if (name == "." || name == "..") continue;
     struct statx status {};
-    if (!Examine(level.folder.get(), entry->d_name, status)) {
+    if (!Statx(level.folder.get(), entry->d_name, status)) {
       const int error = errno;
       if (DeviceAt(entry->d_name, level.folder.get()).value_or(device_) == device_)
         FailUnlessGone(error);
@@ -80,7 +80,7 @@ size_t DiskWalk::ListMore(Level& level) {
 void DiskWalk::Enter(const std::string& name) {
   procfs::Descriptor folder(openat(levels_.back().folder.get(), name.c_str(), kFolderFlags));
   struct statx status {};
-  if (!folder || !Examine(folder.get(), "", status)) return FailUnlessGone(errno);
+  if (!folder || !Statx(folder.get(), "", status)) return FailUnlessGone(errno);
   if (DeviceOf(status) != device_) return;
   if (levels_.size() > kLevelsHeldOpen) levels_.back().folder = {};
   levels_.push_back({std::move(folder), status.stx_ino});
@@ -95,7 +95,7 @@ void DiskWalk::Leave() {
   procfs::Descriptor folder(openat(left.get(), "..", kFolderFlags));
   struct statx status {};
   if (!folder) FailUnlessGone(errno);
-  if (folder && Examine(folder.get(), "", status) && status.stx_ino == parent.inode &&
+  if (folder && Statx(folder.get(), "", status) && status.stx_ino == parent.inode &&
       DeviceOf(status) == device_ && lseek(folder.get(), parent.offset, SEEK_SET) >= 0) {
     parent.folder = std::move(folder);
   } else {  // The directory was moved, so ".." is not the way back.
@@ -108,7 +108,7 @@ void DiskWalk::Count(const struct statx& status) {
   ++entries_;
   if (may_recur && linked_inodes_.contains(status.stx_ino)) return;
   if (may_recur && linked_inodes_.size() >= kMaxLinkedInodes) {
-    // With no room to remember it, each of its names counts for a share.
+    // With no room to remember the inode, each of its hard links counts for 1/nlink.
     use_ += {status.stx_blocks * kBlockSize / status.stx_nlink,
              entries_ % status.stx_nlink == 0 ? 1U : 0U};
     return;
@@ -133,7 +133,7 @@ std::optional<DiskUse> MeasureFiles(const std::string& folder) {
   const bool listed = procfs::ListDirectory(folder, [&](int fd, procfs::DirectoryEntry entry) {
     struct statx status {};
     if (entry.is_directory) return;
-    if (Examine(fd, entry.name, status)) {
+    if (Statx(fd, entry.name, status)) {
       use += {status.stx_blocks * kBlockSize, 1};
     } else if (errno != ENOENT) {
       error = errno;
@@ -145,7 +145,7 @@ std::optional<DiskUse> MeasureFiles(const std::string& folder) {
 
 std::optional<DiskUse> MeasureFile(const std::string& path) {
   struct statx status {};
-  if (!Examine(AT_FDCWD, path.c_str(), status)) return std::nullopt;
+  if (!Statx(AT_FDCWD, path.c_str(), status)) return std::nullopt;
   return DiskUse{status.stx_blocks * kBlockSize, 1};
 }
 

@@ -12,9 +12,9 @@
 
 namespace cristat {
 
-// Counts a directory as `du -sx` does, a piece at a time. It follows no symlink, stays on one
-// filesystem, and holds a bounded number of descriptors however deep the tree is: a container
-// chooses all that.
+// Counts a directory's bytes and inodes as `du -sx` does, in small steps. A container controls the
+// tree, so the walk follows no symlink, stays on one filesystem, and holds a bounded number of
+// descriptors at any depth.
 class DiskWalk {
  public:
   explicit DiskWalk(const std::string& path);
@@ -26,17 +26,18 @@ class DiskWalk {
   std::optional<DiskUse> result() const { return error_ == 0 ? std::optional(use_) : std::nullopt; }
   int error() const { return error_; }
 
-  // Returns whether it ended at its bound on depth or entries, so that the result is only a lower
-  // bound. A container could otherwise keep a walk going for ever, by digging ahead of it.
-  bool was_cut_short() const { return was_cut_short_; }
+  // Whether the walk hit its limit on depth or entries, so that the result is only a lower bound.
+  // Without the limits, a container could keep a walk going for ever by making directories ahead of
+  // it.
+  bool was_truncated() const { return was_truncated_; }
 
  private:
   struct Level {
-    procfs::Descriptor folder;  // It is closed while the walk is far below.
+    procfs::Descriptor folder;  // Closed while the walk is far below.
     uint64_t inode = 0;
-    int64_t offset = 0;  // The entries not yet listed start here.
+    int64_t offset = 0;  // The directory offset at which listing resumes.
     bool listed = false;
-    std::vector<std::string> subfolders;  // These have been listed, and not yet entered.
+    std::vector<std::string> subfolders;  // Listed, and not yet entered.
   };
 
   size_t ListMore(Level& level);
@@ -51,7 +52,7 @@ class DiskWalk {
   DiskUse use_;
   uint64_t entries_ = 0;
   int error_ = 0;
-  bool was_cut_short_ = false;
+  bool was_truncated_ = false;
 };
 
 // The files directly in `folder`, without its subdirectories. If any of them cannot be measured

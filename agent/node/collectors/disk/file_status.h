@@ -10,15 +10,15 @@
 
 namespace cristat {
 
-// This is the unit of stx_blocks.
+// The unit of stx_blocks, in bytes.
 inline constexpr uint64_t kBlockSize = 512;
 
 // DONT_SYNC keeps a dead network filesystem that is mounted inside from hanging the call.
 inline constexpr int kStatFlags =
     AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC | AT_EMPTY_PATH;
 
-// An empty name stands for `folder` itself.
-inline bool Examine(int folder, const char* name, struct statx& status, unsigned also = 0) {
+// statx without following symlinks. An empty name means `folder` itself. `also` adds STATX_ bits.
+inline bool Statx(int folder, const char* name, struct statx& status, unsigned also = 0) {
   return statx(folder, name, kStatFlags, STATX_TYPE | STATX_NLINK | STATX_INO | STATX_BLOCKS | also,
                &status) == 0;
 }

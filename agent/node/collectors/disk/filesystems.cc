@@ -49,10 +49,10 @@ class FilesystemsCollector : public Collector {
 
   Outcome Collect(const Inputs& inputs, Scope scope) override {
     const Inventory& inventory = *inputs.inventory;
-    const bool has_newcomer = std::ranges::any_of(inventory.pods, [this](const Pod& pod) {
+    const bool has_new_pod = std::ranges::any_of(inventory.pods, [this](const Pod& pod) {
       return pod.sandbox->pod.live && volumes_.Find(pod.sandbox->pod.key) == nullptr;
     });
-    if (scope == Scope::kNewTargets && !has_newcomer) return {};
+    if (scope == Scope::kNewTargets && !has_new_pod) return {};
 
     const std::vector<procfs::Mount>& mounts = mounts_.Read(reader_);
     // The last values stay, with their own times, while the mount table cannot be read.

@@ -8,7 +8,7 @@ namespace cristat {
 namespace {
 
 // A filesystem's clock is coarse, so a change just after a listing may leave the ctime as it was.
-constexpr Duration kCoarsestTick = std::chrono::seconds(2);
+constexpr Duration kMaxCtimeGranularity = std::chrono::seconds(2);
 
 WallTime CtimeOf(const struct statx& status) {
   if ((status.stx_mask & STATX_CTIME) == 0) return kEpoch;
@@ -19,10 +19,10 @@ WallTime CtimeOf(const struct statx& status) {
 
 std::optional<DiskUse> SmallFolder::Measure(const std::string& path, bool is_recursive) {
   struct statx status {};
-  if (Examine(AT_FDCWD, path.c_str(), status, STATX_CTIME) && S_ISDIR(status.stx_mode)) {
-    Tally tally{is_recursive, DeviceOf(status)};
-    if (is_recursive) tally.use = {status.stx_blocks * kBlockSize, 1};
-    if (Enter(AT_FDCWD, path.c_str(), status, root_, tally)) return tally.use;
+  if (Statx(AT_FDCWD, path.c_str(), status, STATX_CTIME) && S_ISDIR(status.stx_mode)) {
+    Totals totals{is_recursive, DeviceOf(status)};
+    if (is_recursive) totals.use = {status.stx_blocks * kBlockSize, 1};
+    if (Enter(AT_FDCWD, path.c_str(), status, root_, totals)) return totals.use;
   }
   root_ = {};
   return std::nullopt;
@@ -30,7 +30,7 @@ std::optional<DiskUse> SmallFolder::Measure(const std::string& path, bool is_rec
 
 // NOLINTNEXTLINE(misc-no-recursion): kMaxEntries bounds the depth.
 bool SmallFolder::Enter(int parent, const char* name, const struct statx& status, Entry& entry,
-                        Tally& tally) {
+                        Totals& totals) {
   const WallTime ctime = CtimeOf(status);
   const bool is_known =
       ctime != kEpoch && ctime == entry.listed_ctime && status.stx_ino == entry.inode;
@@ -41,10 +41,10 @@ bool SmallFolder::Enter(int parent, const char* name, const struct statx& status
 
   if (!is_known) {
     entry.inode = status.stx_ino;
-    entry.listed_ctime = WallNow() - ctime > kCoarsestTick ? ctime : kEpoch;
+    entry.listed_ctime = WallNow() - ctime > kMaxCtimeGranularity ? ctime : kEpoch;
     std::vector<Entry> before = std::exchange(entry.children, {});
     const auto add = [&](int /*fd*/, procfs::DirectoryEntry child) {
-      if (child.is_directory && !tally.is_recursive) return;
+      if (child.is_directory && !totals.is_recursive) return;
       const auto known = std::ranges::find(before, child.name, &Entry::name);
       entry.children.push_back(known != before.end() ? std::move(*known) : Entry{child.name});
     };
@@ -60,14 +60,15 @@ bool SmallFolder::Enter(int parent, const char* name, const struct statx& status
     // Asking for a ctime makes the next write to that file a little dearer, on Linux 6.13 and
     // later.
     const bool may_be_folder = child.inode != 0 || !is_known;
-    if (!Examine(folder.get(), child.name.c_str(), found, may_be_folder ? STATX_CTIME : 0))
+    if (!Statx(folder.get(), child.name.c_str(), found, may_be_folder ? STATX_CTIME : 0))
       return false;
     const bool is_folder = S_ISDIR(found.stx_mode);
-    if (DeviceOf(found) != tally.device || (is_folder ? !tally.is_recursive : found.stx_nlink > 1))
+    if (DeviceOf(found) != totals.device ||
+        (is_folder ? !totals.is_recursive : found.stx_nlink > 1))
       return false;
-    tally.use += {found.stx_blocks * kBlockSize, 1};
-    if (tally.use.inodes > kMaxEntries) return false;
-    if (is_folder && !Enter(folder.get(), child.name.c_str(), found, child, tally)) return false;
+    totals.use += {found.stx_blocks * kBlockSize, 1};
+    if (totals.use.inodes > kMaxEntries) return false;
+    if (is_folder && !Enter(folder.get(), child.name.c_str(), found, child, totals)) return false;
   }
   return true;
 }

@@ -27,7 +27,8 @@ std::optional<Space> MeasureSpace(const std::string& path) {
                .inodes_free = status.f_ffree};
 }
 
-// A helper is a thread that calls statfs. When one hangs, another takes over from it.
+// The state shared with the helpers, the threads that call statfs. One helper is current, and when
+// it hangs a new one takes over.
 struct SpaceReader::Shared : std::enable_shared_from_this<Shared> {
   bool StartHelper(Faults& faults) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     const uint64_t number = ++helpers_started;
@@ -82,9 +83,8 @@ struct SpaceReader::Shared : std::enable_shared_from_this<Shared> {
   absl::flat_hash_map<std::string, Sample<Space>> results ABSL_GUARDED_BY(mutex);
   // Helpers are numbered from 1, and 0 stands for none.
   uint64_t helpers_started ABSL_GUARDED_BY(mutex) = 0;
-  uint64_t helper ABSL_GUARDED_BY(mutex) = 0;  // This one is in charge.
-  uint64_t measuring ABSL_GUARDED_BY(mutex) =
-      0;  // This one began the latest call, and is still in it.
+  uint64_t helper ABSL_GUARDED_BY(mutex) = 0;     // The current helper.
+  uint64_t measuring ABSL_GUARDED_BY(mutex) = 0;  // The helper that is still in the latest call.
   bool is_working ABSL_GUARDED_BY(mutex) = false;
   MonoTime last_start ABSL_GUARDED_BY(mutex);
 };

@@ -11,11 +11,11 @@
 
 namespace cristat {
 
-// Calls statfs, which does not return while a network filesystem's server is gone.
+// Calls statfs, which blocks while a network filesystem's server is down.
 std::optional<Space> MeasureSpace(const std::string& path);
 
-// Measures filesystems on helper threads, so that one that hangs costs only its own values and one
-// waiting thread. Only one thread may call.
+// Calls statfs on helper threads, so that a hung mount costs only its own values and one blocked
+// thread. Not thread-safe.
 class SpaceReader {
  public:
   using Measure = std::function<std::optional<Space>(const std::string&)>;
@@ -23,8 +23,8 @@ class SpaceReader {
   explicit SpaceReader(Measure measure = MeasureSpace);
   ~SpaceReader();
 
-  // Measures each path that is not still being measured, and forgets all other paths.
-  // A call that has not returned is a fault.
+  // Measures each path whose previous call has returned, and forgets paths that are not listed. A
+  // call that is still blocked is a fault.
   void Refresh(const std::vector<std::string>& paths, Faults& faults);
 
   // Returns the latest answer, however late it came.

@@ -9,16 +9,16 @@
 
 namespace cristat {
 
-// Kubelet keeps a volume at <root>/pods/<uid>/volumes/<plugin>/<name>.
+// A pod's volume, which kubelet keeps at <root>/pods/<uid>/volumes/<plugin>/<name>.
 struct VolumeFolder {
   enum class Kind {
-    kScratch,    // An emptyDir or ConfigMap is walked, and is ephemeral unless it is put in memory.
-    kProjected,  // A secret, a git repository or the like is walked too.
-    kPersistent  // A filesystem of its own may hang, so it is never walked.
+    kScratch,    // emptyDir or ConfigMap: walked, and ephemeral storage unless in memory.
+    kProjected,  // Secret, downward API, projected or git repository: walked.
+    kPersistent  // Any other: a filesystem of its own, which may hang and is never walked.
   };
   Kind kind;
   std::string name;
-  std::string path;  // It is written as this process sees it.
+  std::string path;  // As this process sees it.
 };
 
 // Returns kubelet's --root-dir, as the node sees it.
@@ -29,7 +29,7 @@ inline const std::string& KubeletRoot(const Host& host, const Inventory& invento
 // Returns the path as the node sees it, or "" if the pod's UID cannot be a directory's name.
 std::string PodFolder(const std::string& kubelet_root, const Sandbox& sandbox);
 
-// This touches no volume itself. A directory that cannot be listed is a fault of `reader`.
+// Lists the volumes without touching any, since one may hang. Errors are faults of `reader`.
 std::vector<VolumeFolder> ListVolumeFolders(procfs::FileReader& reader, const Host& host,
                                             const std::string& pod_folder);
 

@@ -11,40 +11,41 @@
 
 namespace cristat {
 
-// The directories that one thread walks share this, and it must outlive them.
-struct WalkQueue {
+// Shared by all the WalkedFolders of one thread, which it must outlive.
+struct WalkContext {
   Duration period = Duration::max();
-  size_t walks = 0;  // This many are under way.
+  size_t walks = 0;  // How many are in progress.
   Faults faults;
 };
 
-// Walks a directory again and again, one short step at a time.
+// Keeps one directory's disk usage up to date, by repeating a DiskWalk in short steps. Used on the
+// disk collector's thread.
 class WalkedFolder {
  public:
-  WalkedFolder(std::string path, WalkQueue& queue) : path_(std::move(path)), queue_(queue) {}
+  WalkedFolder(std::string path, WalkContext& context)
+      : path_(std::move(path)), context_(context) {}
   ~WalkedFolder() { EndWalk(); }
 
-  // Call once in each period. It starts nothing during a walk, nor after a long one for twenty
-  // times as long.
+  // Call once in each period. Has no effect during a walk, nor after a long walk until twenty times
+  // its duration has passed.
   void MarkDue();
 
-  // Takes a step if it is due, and more while `may_go_on`. Returns whether there is a new result.
-  // A walk under way holds descriptors and memory, so one that would make them more than
-  // `most_walks` waits for a later call.
-  bool Advance(absl::FunctionRef<bool()> may_go_on, size_t most_walks);
+  // If a walk is due, takes one step, and more while `should_continue`. Returns whether there is a
+  // new result. A walk in progress holds descriptors and memory, so one that would exceed
+  // `max_walks` waits for a later call.
+  bool Advance(absl::FunctionRef<bool()> should_continue, size_t max_walks);
 
-  // Drops the walk that is under way, if what it has seen so far is too old to be of use.
-  void StartOver() { EndWalk(); }
+  // Drops the walk in progress, for when what it has counted is too old to be of use.
+  void Restart() { EndWalk(); }
 
-  const std::string& path() const { return path_; }
   bool is_due() const { return due_; }
-  bool is_under_way() const { return walk_ != nullptr; }
+  bool is_in_progress() const { return walk_ != nullptr; }
   bool has_been_walked() const { return has_been_walked_; }
 
-  // Returns whether its walk takes more than one call.
+  // Whether the latest walk took more than one call of Advance.
   bool is_long() const { return is_long_; }
 
-  // The result is stamped with the start of its walk.
+  // The latest result, stamped with the start of its walk.
   const std::optional<Sample<DiskUse>>& last() const { return last_; }
   MonoTime last_started_at() const { return last_started_at_; }
 
@@ -53,10 +54,10 @@ class WalkedFolder {
   void EndWalk();
 
   const std::string path_;
-  WalkQueue& queue_;
+  WalkContext& context_;
   bool due_ = true;
   bool is_long_ = false;
-  bool is_slow_ = false;  // The pause after its walk is longer than the period.
+  bool is_slow_ = false;  // The pause after a walk is longer than the period.
   bool has_been_walked_ = false;
   SmallFolder small_;
   std::unique_ptr<DiskWalk> walk_;
