@@ -10,7 +10,7 @@
 namespace cristat::procfs {
 
 struct TcpCounters {
-  Count established;
+  Count established;  // Includes CLOSE_WAIT from about Linux 6.10.
   Count active_opens;
   Count passive_opens;
   Count received_segments;

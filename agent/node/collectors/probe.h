@@ -99,6 +99,7 @@ enum class SkipRule {
   kPodUnchanged,
   // As above, and the pod has used no CPU. For gauges, where one container's rise can hide
   // another's fall.
+  // Still misses memory that moves between idle containers while all the pod's values stay equal.
   kPodUnchangedAndIdle,
   // The cgroup has used no CPU. For values that only its own processes can change.
   kIdle,

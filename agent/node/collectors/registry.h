@@ -24,6 +24,10 @@ struct LinuxSubsystem {
 
 // Every collector that reads the kernel, with its default period. To add one, declare its factory
 // above and list it here, after the subsystem that it follows.
+//
+// Kubelet evicts every 10 s and HPAs read 10 s windows, so cpu and memory are sampled ten times as
+// often, and disk and pids once a round. network, pressure and io need a new sample for each 15 s
+// scrape.
 inline constexpr LinuxSubsystem kLinuxSubsystems[] = {
     {{"cpu", std::chrono::seconds(1), nullptr, Subsystem::kEssential | Subsystem::kExpedited},
      MakeCpuCollector},

@@ -6,6 +6,8 @@
 namespace cristat {
 namespace {
 
+// Reads each pod's TCP totals. Telling more socket states apart would mean walking the node's whole
+// socket table for each pod.
 class TcpCollector : public Collector {
  public:
   explicit TcpCollector(const LinuxContext& context) : context_(context) {}

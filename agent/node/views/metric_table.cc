@@ -1,5 +1,5 @@
 // The table of every metric that cristat serves. The Prometheus views, the CRI view and the
-// generated reference all follow from it.
+// generated reference all follow from it. After a change, run `./dev docs`.
 
 #include <cmath>
 

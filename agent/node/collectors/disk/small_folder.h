@@ -12,8 +12,8 @@ namespace cristat {
 
 // A faster DiskWalk for a directory of a few entries that is measured repeatedly. Most of a walk
 // goes into listing directories, so this caches their entries, and lists one again only when its
-// ctime has changed. Every file is still examined each time: no event says for certain that one has
-// grown.
+// ctime has changed. Every file is still examined each time: inotify does not report a write
+// through mmap.
 //
 // Measured on 110 busy pods: halves the disk collector's CPU, which saves 0.8 of the agent's 14
 // millicores.
