@@ -8,9 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "agent/history/frame_codec.h"
+#include "agent/history/wire/snapshot_messages.h"
 #include "agent/node/collectors/registry.h"
 #include "agent/node/sampling/store.h"
+#include "agent/node/sampling/take_snapshot.h"
 #include "agent/node/views/cri_metrics.h"
 #include "agent/node/views/cri_stats.h"
 #include "agent/node/views/gzip.h"
@@ -192,8 +193,8 @@ BENCHMARK_CAPTURE(Encode, pod_stats, [](Encoders& e, const Frame& frame, std::st
 BENCHMARK_CAPTURE(Encode, pod_metrics, [](Encoders&, const Frame& frame, std::string& out) {
   EncodeCriMetrics(frame, out);
 });
-BENCHMARK_CAPTURE(Encode, frame, [](Encoders&, const Frame& frame, std::string& out) {
-  out = history::Serialize({frame});
+BENCHMARK_CAPTURE(Encode, snapshot, [](Encoders&, const Frame& frame, std::string& out) {
+  out = snapshot::Serialize(TakeSnapshot(frame, {}, Store()));
 });
 BENCHMARK_CAPTURE(Encode, summary, [](Encoders&, const Frame& frame, std::string& out) {
   EncodeSummary(frame, SummaryDetail::kFull, out);

@@ -2,16 +2,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "agent/base/blame_flag.h"
 #include "agent/base/log.h"
 #include "agent/base/problems.h"
 #include "agent/base/version.h"
-#include "agent/cli/node.h"
 #include "agent/cli/process.h"
-#include "agent/node/collectors/own_usage.h"
 
 namespace cristat {
 
-absl::Status ServeApis(const ApiServerOptions& options) {
+absl::Status ServeApis(const ApiServerOptions& options, std::function<OwnUsage()> read_own_usage) {
   absl::Duration delay;
   if (!absl::ParseDuration(options.shutdown_delay, &delay) || delay < absl::ZeroDuration() ||
       delay > absl::Minutes(10)) {
@@ -20,7 +19,7 @@ absl::Status ServeApis(const ApiServerOptions& options) {
   }
   const sigset_t stop_signals = PrepareToServe();
   RaiseDescriptorLimit();  // Each node takes one.
-  const auto server = cluster::Server::Start(options, ReadOwnUsage);
+  const auto server = cluster::Server::Start(options, std::move(read_own_usage));
   if (!server.ok()) return server.status();
   Log(absl::StrCat("version ", kVersion, ", serving the ", options.apis, " APIs on https://",
                    options.https, ", and taking pushes on ", options.push));

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "agent/cli/flags.h"
 #include "agent/cluster/server.h"
 
 namespace cristat {
@@ -13,9 +12,7 @@ struct ApiServerOptions : cluster::ServerOptions {
   std::string shutdown_delay = "0s";
 };
 
-void AddApiServerFlags(Flags& flags, ApiServerOptions& o);
-
 // Serves until SIGTERM or SIGINT. An error is InvalidArgument if a flag's value can never work.
-absl::Status ServeApis(const ApiServerOptions& options);
+absl::Status ServeApis(const ApiServerOptions& options, std::function<OwnUsage()> read_own_usage);
 
 }  // namespace cristat

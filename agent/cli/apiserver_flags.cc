@@ -1,4 +1,5 @@
 #include "agent/cli/apiserver.h"
+#include "agent/cli/flags.h"
 
 namespace cristat {
 

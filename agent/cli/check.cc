@@ -3,44 +3,14 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
 #include "agent/cli/agent_client.h"
-#include "agent/cli/endpoints.h"
-#include "agent/cli/kubelet_mode.h"
-#include "agent/cli/process.h"
-#include "agent/cli/sampler.h"
 #include "agent/commands/check/agreement.h"
-#include "agent/commands/check/inventory.h"
 #include "agent/commands/check/report.h"
-#include "agent/node/collectors/prerequisites.h"
-#include "agent/node/runtime/queries.h"
 
 namespace cristat {
 namespace {
 
 using absl::StrCat;
 using enum Finding::Verdict;
-
-Finding CheckRuntime(const std::string& endpoint, const absl::StatusOr<std::string>& path) {
-  if (endpoint == "none") return {kSkipped, "--runtime-endpoint is none"};
-  if (!path.ok()) {
-    return {kFailure, std::string{path.status().message()},
-            "Run it as root, and name the runtime's socket."};
-  }
-  if (path->empty()) {
-    return {kFailure, "none that this user may use is on kubelet's socket or a usual one",
-            "Start it and run this as root, or give --runtime-endpoint its socket, or none."};
-  }
-  const auto version = FetchVersion(*path, 5s);
-  if (version.ok()) {
-    return {kOk,
-            StrCat(version->runtime_name(), " ", version->runtime_version(), " on unix://", *path)};
-  }
-  if (absl::IsUnimplemented(version.status())) {
-    return {kFailure, StrCat("unix://", *path, " does not serve CRI v1"),
-            "Take \"cri\" out of containerd's disabled_plugins, and use containerd 1.6 or later."};
-  }
-  return {kFailure, StrCat("unix://", *path, ": ", version.status().message()),
-          "Start the runtime, or see its log."};
-}
 
 Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<Snapshot>& snapshot) {
   if (agent == nullptr) {
@@ -79,55 +49,25 @@ void AddProblems(const absl::StatusOr<Snapshot>& snapshot, check::Report& report
 
 }  // namespace
 
-absl::StatusOr<bool> Check(const CheckOptions& options, const NodeOptions& node_options) {
-  absl::Status resources = CheckResources(Sampler::ThreadsFor(Plan()));
-  if (!resources.ok()) return resources;
-  absl::StatusOr<FoundNode> node = FindNode(node_options);
-  if (!node.ok()) return node.status();
+absl::StatusOr<bool> Check(const CheckOptions& options, NodeChecks& node) {
   // A node may have a second agent, from the chart. The one that kubelet depends on comes first.
-  const KubeletMode mode = FindKubeletMode(node->host);
+  const KubeletMode& mode = node.kubelet_mode();
   const bool takes_kubelets = options.agent == "auto" && !mode.agent_socket.empty();
   const auto agent = AgentClient::Find(takes_kubelets ? mode.agent_socket : options.agent);
   if (!agent.ok()) return agent.status();
-  const absl::StatusOr<Snapshot> snapshot = *agent ? (*agent)->Fetch() : absl::NotFoundError("");
-  std::string endpoint = node_options.runtime_endpoint;
-  if (endpoint == "auto" && snapshot.ok() && !snapshot->agent.runtime_socket.empty()) {
-    endpoint = StrCat("unix://", node->host.root, snapshot->agent.runtime_socket);
-  }
-  const auto runtime_path = ChooseRuntimePath(endpoint, node->host);
-  if (absl::IsInvalidArgument(runtime_path.status())) return runtime_path.status();
+  const absl::StatusOr<Snapshot> snapshot =
+      *agent ? (*agent)->FetchPresent() : absl::NotFoundError("");
 
   check::Report report(options.output == "json");
-  report.Add("kubelet", mode.finding);
-  report.Add("cgroups", CheckCgroups(node->host.layout, node->layout_error));
-  report.Add("pressure", CheckPressure(node->host));
-  const Finding runtime = CheckRuntime(endpoint, runtime_path);
-  report.Add("runtime", runtime);
-  const bool has_runtime = runtime.verdict == kOk;
-  const Finding needs_runtime{kSkipped, "needs the runtime"};
-
-  node->runtime_path = has_runtime ? *runtime_path : "";
-  Sampler sampler(*std::move(node), Plan());  // The empty plan gives only the inventory.
-  if (!has_runtime) {
-    report.Add("driver", needs_runtime);
-  } else if (sampler.Start(); sampler.store().AwaitComplete(MonoNow() + 30s)) {
-    report.Add("driver", check::CgroupDriver(*sampler.store().Latest()->inventory));
-  } else {
-    report.Add("driver", {kFailure, "the runtime lists no containers", "See the runtime's log."});
-  }
-
-  const std::shared_ptr<const Inventory> inventory = sampler.store().Latest()->inventory;
-  report.Add("permissions", CheckPermissions(sampler.node().host, *inventory));
-  report.Add("descriptors",
-             snapshot.ok()
-                 ? check::Descriptors(*inventory, snapshot->agent.descriptor_limit, "the agent's")
-                 : check::Descriptors(*inventory, sampler.agent().descriptor_limit, "the"));
+  absl::Status status = node.Run(
+      snapshot.ok() ? &snapshot->agent : nullptr,
+      [&](absl::string_view subject, const Finding& finding) { report.Add(subject, finding); });
+  if (!status.ok()) return status;
   report.Add("agent", CheckAgent(agent->get(), snapshot));
   AddProblems(snapshot, report);
-  const auto fetch_usage = [&] { return runtime::FetchUsage(*sampler.runtime()); };
-  report.Add("figures", !snapshot.ok() ? Finding{kSkipped, "needs an agent"}
-                        : has_runtime  ? check::Agreement(**agent, fetch_usage)
-                                       : needs_runtime);
+  report.Add("figures", !snapshot.ok()       ? Finding{kSkipped, "needs an agent"}
+                        : node.has_runtime() ? check::Agreement(**agent, node)
+                                             : Finding{kSkipped, "needs the runtime"});
   return report.Finish(mode.name);
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "agent/cli/node.h"
+#include "agent/model/node_checks.h"
 
 namespace cristat {
 
@@ -14,6 +14,6 @@ struct CheckOptions {
 };
 
 // Prints a finding for each thing that cristat needs, and returns whether the node is ready.
-absl::StatusOr<bool> Check(const CheckOptions& options, const NodeOptions& node_options);
+absl::StatusOr<bool> Check(const CheckOptions& options, NodeChecks& node);
 
 }  // namespace cristat

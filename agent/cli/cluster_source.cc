@@ -1,9 +1,9 @@
 #include "agent/cli/cluster_source.h"
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/blame_flag.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/known_names.h"
-#include "agent/cli/node.h"
 #include "agent/cli/recording_source.h"
 #include "agent/commands/remote/kubeconfig.h"
 #include "agent/commands/remote/proxy.h"

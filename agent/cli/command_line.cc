@@ -160,7 +160,7 @@ void AddTopFlags(Flags& flags, TopOptions& o, GetFlags& get) {
   flags.Declare({.name = "once", .text = "print one table and end, as it does in a pipe"}, o.once);
   flags.Declare(
       {.name = "watch", .letter = "w", .text = "go on to print a table or a document each second"},
-      o.watch);
+      o.view.watch);
   AddOutputFlag(flags, o.output, "json prints one document and ends", {"table", "json"});
   AddViewFlags(flags, o.view, get, top::TopColumns());
   flags.Declare({.name = "at", .type = "TIME", .text = absl::StrCat("replay from ", kTimes)}, o.at);
@@ -192,8 +192,8 @@ void AddEventsFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
   AddRangeFlags(flags, o.range,
                 "if not given, all are listed, or with --follow the last 15 minutes");
   flags.Declare({.name = "follow", .letter = "f", .text = "go on to print new events as they come"},
-                o.follow);
-  flags.Declare({.name = "watch", .letter = "w", .text = "the same as --follow"}, o.follow);
+                o.view.watch);
+  flags.Declare({.name = "watch", .letter = "w", .text = "the same as --follow"}, o.view.watch);
   flags.Declare({.name = "watch-only", .text = "print only new events"}, get.watch_only);
   flags.Declare({.name = "types", .type = "LIST", .text = "list only Warning or Normal events"},
                 get.types);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -12,27 +11,12 @@
 #include "agent/base/unix_socket.h"
 #include "agent/cli/agent_client.h"
 #include "agent/node/collectors/discovery/kubelet.h"
-#include "agent/node/runtime/client.h"
+#include "agent/node/runtime/queries.h"
 
 namespace cristat {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Anyone can make a directory of that name first.
-absl::StatusOr<std::string> PrivateTemporaryFolder() {
-  const char* base = std::getenv("TMPDIR");
-  std::string folder =
-      absl::StrCat(base != nullptr && base[0] == '/' ? base : "/tmp", "/cristat-", geteuid());
-  mkdir(folder.c_str(), 0700);
-  struct stat status {};
-  if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
-      status.st_uid != geteuid() || (status.st_mode & 077) != 0) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(folder, " cannot be made a private folder: name a socket with --listen"));
-  }
-  return folder;
-}
 
 // These are the sockets of containerd, k3s and RKE2, k0s, MicroK8s, and CRI-O.
 constexpr const char* kDefaultRuntimes[] = {
@@ -48,74 +32,80 @@ std::string KubeletsRuntime(const Host& host, const std::string& own_socket) {
   if (IsSameSocket(path, own_socket)) return "";
   // A runtime that has yet to start has no socket, and is still the one to wait for.
   if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) return "";
-  for (const char* usual : kDefaultRuntimes) {
-    if (IsSameSocket(path, host.Reach(usual))) return path;
+  for (const char* socket : kDefaultRuntimes) {
+    if (IsSameSocket(path, host.Reach(socket))) return path;
   }
-  const absl::StatusOr<std::string> agents = AgentClient(path).FetchRuntimeSocket();
-  if (agents.ok()) return agents->empty() ? "" : host.Reach(*agents);
-  return absl::IsFailedPrecondition(agents.status()) ? path : "";
+  const absl::StatusOr<AgentStatus> agent = AgentClient(path).FetchStatus();
+  if (agent.ok()) return agent->runtime_socket.empty() ? "" : host.Reach(agent->runtime_socket);
+  return absl::IsFailedPrecondition(agent.status()) ? path : "";
+}
+
+// Unimplemented means a server without CRI v1, such as the containerd that Docker runs.
+absl::Status PingRuntime(const std::string& path) {
+  return ListenerOf(path) ? runtime::FetchVersion(path).status() : absl::UnavailableError("");
 }
 
 bool HasPods(const std::string& path) {
-  const auto pods = ListPods(path);
+  const auto pods = runtime::ListPods(path);
   return pods.ok() && !pods->items().empty();
 }
 
-std::string FindRuntime(const Host& host, const std::string& own_socket) {
-  if (std::string kubelets = KubeletsRuntime(host, own_socket); !kubelets.empty()) return kubelets;
+struct FoundRuntime {
+  std::string path;   // The best guess, which may not answer yet. Empty if there is none.
+  std::string rival;  // Another runtime that is just as likely to be kubelet's, or empty.
+};
+
+FoundRuntime FindRuntime(const Host& host, const std::string& own_socket, bool logs) {
+  if (std::string path = KubeletsRuntime(host, own_socket); !path.empty()) return {path};
   std::vector<std::string> answering;
   std::string silent;
-  for (const char* usual : kDefaultRuntimes) {
-    std::string path = host.Reach(usual);
+  for (const char* socket : kDefaultRuntimes) {
+    const std::string path = host.Reach(socket);
+    const auto is_same = [&](const std::string& other) { return IsSameSocket(path, other); };
     std::error_code ignored;
-    if (!fs::is_socket(path, ignored)) continue;
+    if (!fs::is_socket(path, ignored) || std::ranges::any_of(answering, is_same)) continue;
     if (access(path.c_str(), W_OK) != 0) {
-      Log(absl::StrCat("passing over ", path, ", which this user may not use"));
-      continue;
-    }
-    const absl::Status answer = FetchVersion(path).status();
-    if (answer.ok()) {
+      if (logs) Log(absl::StrCat("passing over ", path, ", which this user may not use"));
+    } else if (const absl::Status answer = PingRuntime(path); answer.ok()) {
       answering.push_back(path);
-    } else if (absl::IsUnimplemented(answer)) {  // The containerd that Docker runs answers so.
-      Log(absl::StrCat("passing over ", path, ", which does not serve CRI v1"));
+    } else if (absl::IsUnimplemented(answer)) {
+      if (logs) Log(absl::StrCat("passing over ", path, ", which does not serve CRI v1"));
     } else if (silent.empty()) {
       silent = path;  // It may be restarting.
     }
   }
-  if (answering.size() > 1) {
-    const auto in_use = std::ranges::find_if(answering, HasPods);
-    if (in_use != answering.end()) return *in_use;
+  if (answering.size() < 2) return {answering.empty() ? silent : answering.front()};
+  std::vector<std::string> in_use;
+  std::ranges::copy_if(answering, std::back_inserter(in_use), HasPods);
+  const std::vector<std::string>& likely = in_use.empty() ? answering : in_use;
+  return {likely[0], likely.size() > 1 ? likely[1] : ""};
+}
+
+absl::StatusOr<std::string> AwaitRuntime(const Host& host, const std::string& own_socket,
+                                         const std::function<bool()>& pause) {
+  for (bool is_first = true;; is_first = false) {
+    const auto [path, rival] = FindRuntime(host, own_socket, /*logs=*/is_first);
+    // Given the wrong one, kubelet would start every pod a second time.
+    if (!rival.empty()) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "--runtime-endpoint wait: both ", path, " and ", rival, " answer, so name kubelet's"));
+    }
+    if (!path.empty() && PingRuntime(path).ok()) return path;
+    if (is_first) Log("waiting for the runtime to answer on kubelet's socket or a usual one");
+    if (!pause()) return absl::CancelledError("");
   }
-  return answering.empty() ? silent : answering.front();
 }
 
 }  // namespace
 
-absl::StatusOr<v1::VersionResponse> FetchVersion(const std::string& path, Duration timeout) {
-  return runtime::Client(path).Call<v1::VersionResponse>(runtime::kRuntimeService, "Version",
-                                                         timeout);
-}
-
-absl::StatusOr<v1::ListSandboxesResponse> ListPods(const std::string& path) {
-  return runtime::Client(path).Call<v1::ListSandboxesResponse>(
-      runtime::kRuntimeService, "ListPodSandbox", std::chrono::seconds(2));
-}
-
-absl::StatusOr<std::string> ChooseListenPath(const std::string& endpoint) {
-  if (!endpoint.empty()) return SocketPath("--listen", endpoint);
-  if (geteuid() == 0) return kRootsSocket;
-  const char* runtime_folder = std::getenv("XDG_RUNTIME_DIR");
-  if (runtime_folder != nullptr && access(runtime_folder, W_OK) == 0) {
-    return SocketPath("--listen", absl::StrCat(runtime_folder, "/cristat/cristat.sock"));
-  }
-  const absl::StatusOr<std::string> folder = PrivateTemporaryFolder();
-  return folder.ok() ? SocketPath("--listen", *folder + "/cristat.sock") : folder;
-}
-
 absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint, const Host& host,
-                                              const std::string& own_socket) {
+                                              const std::string& own_socket,
+                                              const std::function<bool()>& pause) {
   if (endpoint == "none") return "";
-  if (endpoint == "auto" || endpoint == "wait") return FindRuntime(host, own_socket);
+  if (endpoint == "wait" && pause) return AwaitRuntime(host, own_socket, pause);
+  if (endpoint == "auto" || endpoint == "wait") {
+    return FindRuntime(host, own_socket, /*logs=*/true).path;
+  }
   absl::StatusOr<std::string> path = SocketPath("--runtime-endpoint", endpoint);
   if (path.ok() && !host.root.empty() && path->starts_with(host.root + "/")) {
     path = SocketPath("--runtime-endpoint", host.Reach(path->substr(host.root.size())));
@@ -133,31 +123,6 @@ absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint, const
         absl::StrCat("--runtime-endpoint ", endpoint, ": this user may not use it"));
   }
   return path;
-}
-
-absl::StatusOr<std::string> FindAnsweringRuntime(const Host& host, const std::string& own_socket) {
-  const auto answers = [](const std::string& path) {
-    return ListenerOf(path) && FetchVersion(path).ok();
-  };
-  if (const std::string kubelets = KubeletsRuntime(host, own_socket); !kubelets.empty()) {
-    return answers(kubelets) ? kubelets : "";
-  }
-  std::vector<std::string> found;
-  for (const char* usual : kDefaultRuntimes) {
-    const std::string path = host.Reach(usual);
-    const auto is_same = [&](const std::string& other) { return IsSameSocket(path, other); };
-    if (std::ranges::none_of(found, is_same) && answers(path)) found.push_back(path);
-  }
-  // Given the wrong one, kubelet would start every pod a second time.
-  if (found.size() > 1) {
-    std::vector<std::string> in_use;
-    std::ranges::copy_if(found, std::back_inserter(in_use), HasPods);
-    if (in_use.size() == 1) return in_use.front();
-    return absl::FailedPreconditionError(absl::StrCat("--runtime-endpoint wait: both ", found[0],
-                                                      " and ", found[1],
-                                                      " answer, so name kubelet's"));
-  }
-  return found.empty() ? "" : found.front();
 }
 
 bool IsSameSocket(const std::string& first, const std::string& second) {

@@ -36,4 +36,9 @@ class Flags {
   virtual void Bind(FlagHelp flag, Destination destination) = 0;
 };
 
+struct ServeOptions;
+struct ApiServerOptions;
+void AddServeFlags(Flags& flags, ServeOptions& o);
+void AddApiServerFlags(Flags& flags, ApiServerOptions& o);
+
 }  // namespace cristat

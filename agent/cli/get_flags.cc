@@ -8,8 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "agent/base/blame_flag.h"
 #include "agent/base/text.h"
-#include "agent/cli/node.h"
 #include "agent/net/errors.h"
 
 namespace cristat {
@@ -207,7 +207,6 @@ void AddGetFlags(Flags& flags, GetFlags& get, ViewFlags& view) {
 }
 
 absl::Status ApplyToTop(const GetFlags& get, TopOptions& options) {
-  options.view.watches = options.watch;
   absl::Status status = ApplySortBy(get, top::TopColumns(), options.view);
   return status.ok() ? ApplySelection(get, options.view, options.source) : status;
 }
@@ -243,7 +242,7 @@ absl::Status ApplyToEvents(GetFlags get, HistoryOptions& options) {
     }
     (is_warning ? options.shows_warnings : options.shows_normal) = true;
   }
-  options.view.watches = options.follow |= get.watch_only;
+  options.view.watch |= get.watch_only;
   if (get.watch_only && options.range.since.empty()) options.range.since = "now";
   return ApplySelection(get, options.view, options.source);
 }

@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/blame_flag.h"
 #include "agent/base/log.h"
 #include "agent/base/time/times.h"
-#include "agent/cli/node.h"
 #include "agent/cli/output.h"
 #include "agent/cli/recording_source.h"
 #include "agent/commands/history/history.h"
@@ -73,10 +73,10 @@ absl::Status Events(const HistoryOptions& options) {
   absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::HistoryColumns());
   if (!view.ok()) return view.status();
   const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range,
-                                             {NodeRows::kWherePossible, options.follow});
+                                             {NodeRows::kWherePossible, options.view.watch});
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
-  TimeRange range{past->since.value_or(options.follow ? WallNow() - kDefaultSpan : kEpoch),
+  TimeRange range{past->since.value_or(options.view.watch ? WallNow() - kDefaultSpan : kEpoch),
                   past->until.value_or(TimeRange().until)};
   bool has_printed = false;
   const auto print = [&](const Event& event) {
@@ -85,7 +85,9 @@ absl::Status Events(const HistoryOptions& options) {
     std::cout << (options.output == "json" ? top::AsJson(event) : top::AsText(event));
     has_printed = true;
   };
-  const auto may_be_more = [&] { return options.follow && WallNow() - kUnwritten <= range.until; };
+  const auto may_be_more = [&] {
+    return options.view.watch && WallNow() - kUnwritten <= range.until;
+  };
   FaultLog outage;
   const auto pause = std::chrono::milliseconds(past->cluster != nullptr ? 2000 : 500);
   for (uint64_t after = 0;;) {

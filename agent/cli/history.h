@@ -16,7 +16,6 @@ struct HistoryOptions {
   std::string step;  // Only for `history`.
 
   // Only for `events`.
-  bool follow = false;
   bool shows_warnings = true;
   bool shows_normal = true;
 };

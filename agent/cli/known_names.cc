@@ -19,7 +19,7 @@ constexpr Duration kLookupTimeout = std::chrono::seconds(30);
 // Returns a filter for each name, or without any for the namespace.
 std::vector<PodFilter> NamesToCheck(const ViewFlags& view, const std::string& namespace_name) {
   // One unknown name must then not keep the others from being shown, nor end a watch.
-  if (view.ignore_not_found && (view.any_of.size() > 1 || view.watches)) return {};
+  if (view.ignore_not_found && (view.any_of.size() > 1 || view.watch)) return {};
   std::vector<Workload> objects = view.any_of;
   if (const auto named = ParseObjectName(view.name); named.ok()) objects.push_back(*named);
   std::vector<PodFilter> names;
@@ -72,15 +72,6 @@ absl::Status CheckExists(const PodFilter& name, remote::Api& api) {
   return is_empty ? absl::NotFoundError("") : status;
 }
 
-// The server takes a range of limited length. This is the latest one, unless `asked` is older.
-TimeRange RangeToSearch(TimeRange asked) {
-  constexpr Duration kLength = query::kMaxRange - 1min;
-  const WallTime now = Floor(WallNow(), 1s);
-  const WallTime until = asked.since > kEpoch ? std::min(asked.since, now - kLength) + kLength
-                                              : std::min(asked.until, now);
-  return {until - kLength, until};
-}
-
 // Asks the agents, the cheapest question first. A role may allow only some of them.
 absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::string_view where,
                              remote::Api& api, MissingNodes& missed) {
@@ -88,10 +79,9 @@ absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::strin
       api, {.namespace_name = name.namespace_name, .pod = name.pod, .workload = name.workload});
   std::vector<std::function<absl::StatusOr<remote::Answers>()>> questions = {
       [&] { return client.Samples(); }};
-  const TimeRange latest = RangeToSearch({});
-  std::vector<TimeRange> ranges = {latest};
-  if (const TimeRange older = RangeToSearch(asked); older.since < latest.since)
-    ranges.push_back(older);
+  std::vector<TimeRange> ranges = {remote::Bounded({})};
+  const WallTime asked_end = asked.since > kEpoch ? asked.since + query::kMaxRange : asked.until;
+  if (asked_end < ranges[0].until) ranges.push_back(remote::Bounded({.until = asked_end}));
   for (const TimeRange range : ranges) {
     questions.emplace_back([&client, range] { return client.Events(range); });
     questions.emplace_back([&client, range] { return client.Histories(range, 24h); });

@@ -26,7 +26,7 @@ KubeletMode FindKubeletMode(const Host& host) {
     return {.finding = {kWarning, uses + ", which this user may not use", "Run this as root."}};
   }
 
-  const absl::Status answer = AgentClient(path).FetchRuntimeSocket().status();
+  const absl::Status answer = AgentClient(path).FetchStatus().status();
   const bool is_runtime = absl::IsFailedPrecondition(answer);
   // A cristat that has stopped is known by its usual path, or by the lock file that it leaves.
   const bool is_inline =

@@ -1,19 +1,11 @@
 #pragma once
 
-#include <string>
-
-#include "agent/model/finding.h"
+#include "agent/model/node_checks.h"
 #include "agent/node/collectors/host.h"
 
 namespace cristat {
 
-// Says how kubelet reaches the runtime.
-struct KubeletMode {
-  std::string name;          // It is "inline" through cristat, "side" without it, or "" if unknown.
-  std::string agent_socket;  // When inline, this is where this process finds that cristat.
-  Finding finding;
-};
-
+// Finds kubelet's CRI endpoint, and asks it whether it is an agent or a runtime.
 KubeletMode FindKubeletMode(const Host& host);
 
 }  // namespace cristat

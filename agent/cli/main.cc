@@ -5,11 +5,13 @@
 
 #include "agent/base/log.h"
 #include "agent/base/problems.h"
-#include "agent/cli/check.h"
 #include "agent/cli/command_line.h"
 #include "agent/cli/known_names.h"
+#include "agent/cli/linux_checks.h"
 #include "agent/cli/process.h"
 #include "agent/cli/tar.h"
+#include "agent/cli/top_sampler.h"
+#include "agent/node/collectors/own_usage.h"
 #include "agent/node/runtime/client.h"
 #include "agent/node/views/metric.h"
 
@@ -27,6 +29,12 @@ int ExitStatus(const absl::Status& status) {
 
 int Print(const std::string& text) { return std::cout << text << std::flush ? 0 : kFailure; }
 
+int RunCheck(const CommandLine& line) {
+  const absl::StatusOr<std::unique_ptr<NodeChecks>> node = OpenNodeChecks(line.node);
+  const absl::StatusOr<bool> is_ready = node.ok() ? Check(line.check, **node) : node.status();
+  return is_ready.ok() && !*is_ready ? kFailure : ExitStatus(is_ready.status());
+}
+
 int Main(int argc, char** argv) {
   // The image links this name to the program, for `kubectl cp`.
   if (argc > 0 && std::filesystem::path(argv[0]).filename() == "tar") {
@@ -43,17 +51,15 @@ int Main(int argc, char** argv) {
   runtime::ConfigureGrpc();
   UpdateProblem(Problem::kVariables, line->unknown_variables);
   if (line->command == "serve") return ExitStatus(Serve(line->serve, line->node));
-  if (line->command == "apiserver") return ExitStatus(ServeApis(line->apiserver));
-  if (line->command != "check") {
-    ProblemLogger().LogChanges();
-    const absl::Status status = line->command == "top"       ? Top(line->top, line->node)
-                                : line->command == "history" ? History(line->history)
-                                : line->command == "events"  ? Events(line->events)
-                                                             : Recommend(line->recommend);
-    return line->ignores_unknown_names && IsUnknownName(status) ? 0 : ExitStatus(status);
-  }
-  const absl::StatusOr<bool> is_ready = Check(line->check, line->node);
-  return is_ready.ok() && !*is_ready ? kFailure : ExitStatus(is_ready.status());
+  if (line->command == "apiserver") return ExitStatus(ServeApis(line->apiserver, ReadOwnUsage));
+  if (line->command == "check") return RunCheck(*line);
+  ProblemLogger().LogChanges();
+  const OwnSampler own_sampler{TopSamplerThreads(), [&] { return StartTopSampler(line->node); }};
+  const absl::Status status = line->command == "top"       ? Top(line->top, own_sampler)
+                              : line->command == "history" ? History(line->history)
+                              : line->command == "events"  ? Events(line->events)
+                                                           : Recommend(line->recommend);
+  return line->ignores_unknown_names && IsUnknownName(status) ? 0 : ExitStatus(status);
 }
 
 }  // namespace

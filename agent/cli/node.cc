@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "agent/base/blame_flag.h"
 #include "procfs/file_reader.h"
 
 namespace cristat {
@@ -66,11 +66,6 @@ absl::StatusOr<FoundNode> FindNode(const NodeOptions& options) {
                             std::string{absl::StripSuffix(options.kubelet_root, "/")}},
                    .layout_error = BlameFlag("--cgroup-root", options.cgroup_root, layout.status()),
                    .system_cgroups = system_cgroups};
-}
-
-absl::Status BlameFlag(absl::string_view flag, absl::string_view value,
-                       const absl::Status& status) {
-  return {status.code(), absl::StrCat(flag, " ", value, ": ", status.message())};
 }
 
 }  // namespace cristat

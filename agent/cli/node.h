@@ -34,7 +34,4 @@ struct FoundNode {
 // Leaves `runtime_path` to the caller.
 absl::StatusOr<FoundNode> FindNode(const NodeOptions& options);
 
-// Puts the flag and its value before the message.
-absl::Status BlameFlag(absl::string_view flag, absl::string_view value, const absl::Status& status);
-
 }  // namespace cristat

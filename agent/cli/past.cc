@@ -8,7 +8,6 @@
 #include "agent/cli/agent_client.h"
 #include "agent/cli/known_names.h"
 #include "agent/cli/recording_source.h"
-#include "agent/model/moment_maker.h"
 
 namespace cristat {
 namespace {
@@ -51,10 +50,9 @@ absl::Status OpenSource(const SourceFlags& source, const ViewFlags& view, NodeRo
   // A pod that has just started is not on the disk yet.
   const auto agent = AgentClient::Find(source.agent);
   if (!agent.ok() || *agent == nullptr) return status;
-  const absl::StatusOr<Snapshot> present = (*agent)->Fetch();
+  const absl::StatusOr<Snapshot> present = (*agent)->FetchPresent();
   if (!present.ok()) return status;
-  return CheckNamesOnNode(view, MomentMaker().Make(present->frame, WallNow()),
-                          past.recording.get());
+  return CheckNamesOnNode(view, present->moment, past.recording.get());
 }
 
 }  // namespace

@@ -3,8 +3,6 @@
 #include <csignal>
 #include <cstdint>
 
-#include "absl/status/status.h"
-
 // These get the process what it needs from the system. Call them before any thread starts.
 namespace cristat {
 
@@ -17,10 +15,6 @@ sigset_t PrepareToServe();
 
 // Raises the limit on open files as far as it may, and returns it.
 uint64_t RaiseDescriptorLimit();
-
-// Tries out `own_threads`, gRPC's threads and a few descriptors. gRPC hangs or aborts if it finds
-// them short. An error names the limit.
-absl::Status CheckResources(size_t own_threads);
 
 // Ends the process with status 0 soon, whatever its threads do, since one may be stuck in the
 // kernel.

@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/blame_flag.h"
 #include "agent/base/log.h"
 #include "agent/base/time/times.h"
-#include "agent/cli/node.h"
 #include "agent/commands/history/history.h"
 #include "agent/commands/recommend/formats.h"
 #include "agent/commands/remote/cluster_objects.h"

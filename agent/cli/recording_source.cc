@@ -6,9 +6,9 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/blame_flag.h"
 #include "agent/base/time/times.h"
 #include "agent/cli/agent_client.h"
-#include "agent/cli/node.h"
 #include "agent/history/disk/reader.h"
 
 namespace cristat {
@@ -25,19 +25,19 @@ absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
   const auto agent = AgentClient::Find(agent_endpoint);
   if (!agent.ok()) return agent.status();
   if (*agent != nullptr) {
-    const absl::StatusOr<Snapshot> snapshot = (*agent)->Fetch();
-    if (snapshot.ok() && !snapshot->agent.record_dir.empty()) return snapshot->agent.record_dir;
+    const absl::StatusOr<AgentStatus> status = (*agent)->FetchStatus();
+    if (status.ok() && !status->record_dir.empty()) return status->record_dir;
     if (agent_endpoint != "auto") {
       return absl::UnavailableError(
           absl::StrCat("--agent ", agent_endpoint, ": ",
-                       snapshot.ok() ? "it records nothing; start it with --record-dir"
-                                     : snapshot.status().message()));
+                       status.ok() ? "it records nothing; start it with --record-dir"
+                                   : status.status().message()));
     }
   }
   const absl::string_view configured = absl::NullSafeStringView(std::getenv("CRISTAT_RECORD_DIR"));
-  std::string usual{configured.empty() ? "/var/lib/cristat" : configured};
-  if (access(usual.c_str(), F_OK) == 0) return usual;
-  return absl::NotFoundError(absl::StrCat("no agent records here, and there is no ", usual,
+  std::string folder{configured.empty() ? "/var/lib/cristat" : configured};
+  if (access(folder.c_str(), F_OK) == 0) return folder;
+  return absl::NotFoundError(absl::StrCat("no agent records here, and there is no ", folder,
                                           "; give --record-dir to `cristat serve`, or to this "
                                           "command, or reach a cluster with `kubectl cristat`"));
 }

@@ -12,7 +12,7 @@
 #include "agent/node/runtime/collectors.h"
 #include "agent/node/runtime/inventory.h"
 #include "agent/node/runtime/queries.h"
-#include "agent/node/sampling/agent_status.h"
+#include "agent/node/sampling/take_snapshot.h"
 
 namespace cristat {
 namespace {
@@ -84,13 +84,13 @@ Tracker::Sources Sampler::MakeSources() const {
           std::move(groups), std::make_unique<InotifyWatcher>(host)};
 }
 
-absl::StatusOr<Snapshot> Sampler::Fetch() {
+absl::StatusOr<Snapshot> Sampler::FetchPresent() {
   const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest();
   if (frame->inventory->generation == 0) {
     return absl::UnavailableError(
         absl::StrCat("unix://", node_.runtime_path, " gives no list of containers"));
   }
-  return Snapshot{*frame, CurrentStatus(agent_, store_)};
+  return TakeSnapshot(*frame, agent_, store_);
 }
 
 void Sampler::NoteStatsCall() {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "agent/cli/node.h"
-#include "agent/model/frame_source.h"
+#include "agent/model/moment_source.h"
 #include "agent/node/runtime/client.h"
 #include "agent/node/sampling/current_frame.h"
 #include "agent/node/sampling/scheduler.h"
@@ -17,7 +17,7 @@ std::span<const Subsystem> AllSubsystems();
 
 // Samples this node in this process. It is the one place that wires the collectors, the runtime and
 // the tracker together, for `serve`, `top` and `check` alike.
-class Sampler final : public FrameSource {
+class Sampler final : public MomentSource {
  public:
   // This raises the process's limit on file descriptors as far as it may.
   Sampler(FoundNode node, const Plan& plan);
@@ -28,8 +28,7 @@ class Sampler final : public FrameSource {
 
   void Start() { tracker_.Start(); }
 
-  absl::StatusOr<Snapshot> Fetch() override;
-  std::string Origin() const override { return "sampling by itself"; }
+  absl::StatusOr<Snapshot> FetchPresent() override;
 
   const FoundNode& node() const { return node_; }
   const AgentStatus& agent() const { return agent_; }

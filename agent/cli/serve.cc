@@ -11,12 +11,15 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "agent/base/blame_flag.h"
 #include "agent/base/log.h"
 #include "agent/base/units.h"
 #include "agent/base/version.h"
+#include "agent/cli/agent_client.h"
 #include "agent/cli/endpoints.h"
 #include "agent/cli/flight_recorder.h"
 #include "agent/cli/process.h"
+#include "agent/cli/resources.h"
 #include "agent/cli/sampler.h"
 #include "agent/cli/watchdog.h"
 #include "agent/node/collectors/own_usage.h"
@@ -41,17 +44,6 @@ struct Settings {
 absl::Status LeadsBack(const NodeOptions& options) {
   return BlameFlag("--runtime-endpoint", options.runtime_endpoint,
                    absl::InvalidArgumentError("it leads back to cristat itself"));
-}
-
-absl::StatusOr<std::string> AwaitRuntime(const Host& host, const std::string& own_socket,
-                                         const sigset_t& stop_signals) {
-  const timespec interval{.tv_nsec = 500'000'000};
-  for (bool is_first = true;; is_first = false) {
-    absl::StatusOr<std::string> path = FindAnsweringRuntime(host, own_socket);
-    if (!path.ok() || !path->empty()) return path;
-    if (is_first) Log("waiting for the runtime to answer on kubelet's socket or a usual one");
-    if (sigtimedwait(&stop_signals, nullptr, &interval) >= 0) return absl::CancelledError("");
-  }
 }
 
 absl::StatusOr<FlightRecorder::Options> RecorderOptions(const ServeOptions& options) {
@@ -109,10 +101,12 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   if (!listen_path.ok()) return listen_path.status();
   absl::StatusOr<FoundNode> node = FindNode(node_options);
   if (!node.ok()) return node.status();
+  const auto pause = [&] {
+    const timespec interval{.tv_nsec = 500'000'000};
+    return sigtimedwait(&stop_signals, nullptr, &interval) < 0;
+  };
   const auto runtime_path =
-      node_options.runtime_endpoint == "wait"
-          ? AwaitRuntime(node->host, *listen_path, stop_signals)
-          : ChooseRuntimePath(node_options.runtime_endpoint, node->host, *listen_path);
+      ChooseRuntimePath(node_options.runtime_endpoint, node->host, *listen_path, pause);
   if (!runtime_path.ok()) return runtime_path.status();
   node->runtime_path = *runtime_path;
   if (!node->layout_error.ok()) {

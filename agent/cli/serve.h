@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "agent/cli/flags.h"
 #include "agent/cli/node.h"
 #include "agent/node/serve/http_server.h"
 
@@ -27,8 +26,6 @@ struct ServeOptions {
   std::string push_ca_file;
   std::string push_token_file;
 };
-
-void AddServeFlags(Flags& flags, ServeOptions& o);
 
 // Serves until SIGTERM or SIGINT. An error is one line that names the flag at fault, and is
 // InvalidArgument if the value can never work.

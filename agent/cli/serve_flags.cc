@@ -1,3 +1,4 @@
+#include "agent/cli/flags.h"
 #include "agent/cli/sampler.h"
 #include "agent/cli/serve.h"
 

@@ -9,13 +9,12 @@
 #include "agent/base/units.h"
 #include "agent/cli/agent_client.h"
 #include "agent/cli/cluster_source.h"
-#include "agent/cli/frame_source.h"
 #include "agent/cli/known_names.h"
 #include "agent/cli/output.h"
 #include "agent/cli/past.h"
 #include "agent/cli/process.h"
 #include "agent/cli/recording_source.h"
-#include "agent/cli/sampler.h"
+#include "agent/cli/resources.h"
 #include "agent/commands/history/history.h"
 #include "agent/commands/table/report.h"
 #include "agent/commands/top/screen.h"
@@ -24,37 +23,52 @@
 namespace cristat {
 namespace {
 
-// This is where the figures come from, and the first of them. One of `live` and `recording` may be
-// null.
+// Where the figures come from, and the first of them. One of `live` and `recording` may be null.
 struct Sources {
-  void SetFrames(std::unique_ptr<FrameSource> source) {
-    frames = std::move(source);
-    if (frames) live = std::make_shared<NodeMoments>(*frames);
-  }
-
-  std::unique_ptr<FrameSource> frames;
   std::shared_ptr<MomentSource> live;
   std::shared_ptr<Recording> recording;
-  std::string origin;
+  std::string origin;  // For the view's title, such as "from unix:///run/cristat/cristat.sock".
   Moment first;
   bool starts_live = false;
 };
 
-absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const NodeOptions& node_options) {
-  // If this process has to sample, it reads only what is shown.
-  const Plan plan = *Plan::Parse(AllSubsystems(), {"network=1s,pressure=1s,io=1s"},
-                                 {"cpu-detail,memory-detail,hugetlb,reservation"});
-  absl::Status resources = CheckResources(Sampler::ThreadsFor(plan));
-  if (!resources.ok()) return resources;
-  auto source = OpenFrameSource(options.source.agent, node_options, plan);
-  if (!source.ok()) return source.status();
-  const absl::StatusOr<Snapshot> first = (*source)->Fetch();
+absl::StatusOr<Snapshot> FetchNow(MomentSource& live) {
+  absl::StatusOr<Snapshot> present = live.FetchPresent();
+  if (present.ok()) present->moment.time = present->moment.end = WallNow();
+  return present;
+}
+
+// Sets `live` and `origin` to the agent that --agent names or finds, or else to `own_sampler`.
+absl::StatusOr<Snapshot> ConnectLive(const std::string& endpoint, const OwnSampler& own_sampler,
+                                     Sources& sources) {
+  absl::StatusOr<std::unique_ptr<AgentClient>> agent = AgentClient::Find(endpoint);
+  if (!agent.ok()) return agent.status();
+  if (*agent != nullptr) {
+    const std::string socket = (*agent)->endpoint();
+    sources = {.live = *std::move(agent), .origin = "from " + socket};
+    absl::StatusOr<Snapshot> first = FetchNow(*sources.live);
+    if (first.ok()) return first;
+    const std::string cause = absl::StrCat(socket, ": ", first.status().message());
+    if (endpoint != "auto") return absl::UnavailableError("--agent " + cause);
+    Log("passing over " + cause);
+  } else if (endpoint == "auto") {
+    const std::string forbidden = AgentClient::FindForbidden();
+    if (!forbidden.empty()) Log("passing over " + forbidden + ", which this user may not use");
+  }
+  auto sampler = own_sampler.start();
+  if (!sampler.ok()) return sampler.status();
+  sources = {.live = *std::move(sampler), .origin = "sampling by itself"};
+  return FetchNow(*sources.live);
+}
+
+absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const OwnSampler& own_sampler) {
+  if (absl::Status status = CheckResources(own_sampler.threads); !status.ok()) return status;
+  Sources sources;
+  absl::StatusOr<Snapshot> first = ConnectLive(options.source.agent, own_sampler, sources);
   if (!first.ok()) return first.status();
   if (first->agent.is_stalled) Log("sampling has stalled, so these figures are old");
-  Sources sources{.origin = (*source)->Origin(),
-                  .first = MomentMaker().Make(first->frame, WallNow()),
-                  .starts_live = true};
-  sources.SetFrames(*std::move(source));
+  sources.first = std::move(first->moment);
+  sources.starts_live = true;
   // The present can be shown even if this user may not read the past.
   if (auto recording = OpenRecording(first->agent.record_dir); recording.ok()) {
     sources.recording = *std::move(recording);
@@ -94,8 +108,7 @@ absl::StatusOr<Sources> OpenReplay(const TopOptions& options, bool is_interactiv
   absl::Status status = SeekFirst(options.at.empty() ? "now" : options.at, is_interactive, sources);
   if (!status.ok()) return status;
   if (flags.record_dir.empty()) {
-    if (auto agent = AgentClient::Find(flags.agent); agent.ok())
-      sources.SetFrames(*std::move(agent));
+    if (auto agent = AgentClient::Find(flags.agent); agent.ok()) sources.live = *std::move(agent);
   }
   return sources;
 }
@@ -114,10 +127,9 @@ absl::StatusOr<Sources> OpenInCluster(const TopOptions& options, bool is_interac
     }
     return sources;
   }
-  absl::StatusOr<MomentSource::Present> present = sources.live->FetchPresent();
+  absl::StatusOr<Snapshot> present = FetchNow(*sources.live);
   if (!present.ok()) return present.status();
   sources.first = std::move(present->moment);
-  sources.first.time = sources.first.end = WallNow();
   sources.starts_live = true;
   if (sources.first.rows.empty() && !is_interactive) Log("nothing runs for " + opened->scope);
   return sources;
@@ -176,15 +188,14 @@ absl::Status PrintAll(const Sources& sources, const top::ViewOptions& view,
                       const TopOptions& options) {
   absl::Status status = Print(sources.first, view, options);
   FaultLog outage;
-  while (status.ok() && options.watch && SleepWhileOutputIsOpen(1s)) {
-    absl::StatusOr<MomentSource::Present> present = sources.live->FetchPresent();
+  while (status.ok() && options.view.watch && SleepWhileOutputIsOpen(1s)) {
+    absl::StatusOr<Snapshot> present = FetchNow(*sources.live);
     if (absl::IsAborted(present.status())) return present.status();
     if (!present.ok()) {
       outage.Failed("watching", present.status().message());
       continue;
     }
     outage.Succeeded("watching");
-    present->moment.time = present->moment.end = WallNow();
     status = Print(present->moment, view, options);
   }
   return status;
@@ -192,7 +203,7 @@ absl::Status PrintAll(const Sources& sources, const top::ViewOptions& view,
 
 }  // namespace
 
-absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
+absl::Status Top(const TopOptions& options, const OwnSampler& own_sampler) {
   absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::TopColumns());
   if (!view.ok()) return view.status();
   if (!options.at.empty()) {
@@ -202,7 +213,7 @@ absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
   if (!means_cluster.ok()) return means_cluster.status();
   if (*means_cluster) view->pods = {.any_of = options.view.any_of};
   const bool is_replay = !options.at.empty() || !options.source.record_dir.empty();
-  if (options.watch && (is_replay || options.once)) {
+  if (options.view.watch && (is_replay || options.once)) {
     return absl::InvalidArgumentError("--watch cannot go with --once, --at or --record-dir");
   }
   const bool is_interactive = !options.once && !options.view.no_headers &&
@@ -212,7 +223,7 @@ absl::Status Top(const TopOptions& options, const NodeOptions& node_options) {
   if (is_interactive && !*means_cluster) top::Terminal::ReserveSignals();
   const absl::StatusOr<Sources> sources = *means_cluster ? OpenInCluster(options, is_interactive)
                                           : is_replay    ? OpenReplay(options, is_interactive)
-                                                         : OpenPresent(options, node_options);
+                                                         : OpenPresent(options, own_sampler);
   if (!sources.ok()) return sources.status();
   absl::Status status =
       *means_cluster ? absl::OkStatus()

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/cli/node.h"
+#include "agent/base/blame_flag.h"
 #include "agent/net/errors.h"
 
 namespace cristat {

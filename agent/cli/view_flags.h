@@ -21,7 +21,7 @@ struct ViewFlags {
   std::vector<Workload> any_of;  // In place of `name`, for several names or a kind alone.
   bool no_headers = false;
   bool ignore_not_found = false;
-  bool watches = false;  // What is unknown now may yet come.
+  bool watch = false;  // --watch or --follow.
 };
 
 std::vector<std::string> SortNames(std::span<const top::Column> columns);

@@ -7,6 +7,7 @@
 #include "agent/cli/endpoints.h"
 #include "agent/kube/serving_certificate.h"
 #include "agent/node/collectors/discovery/kubelet.h"
+#include "agent/node/runtime/queries.h"
 
 namespace cristat {
 
@@ -35,7 +36,7 @@ std::string Watchdog::EndpointFault(const Inventory& inventory) const {
   const std::string subject = "kubelet uses unix://" + kubelet->socket;
   if (!ListenerOf(path)) return errno == EACCES ? "" : subject + ", where nothing listens";
   // It may be a proxy, or another cristat, in front of the same runtime.
-  const auto pods = ListPods(path);
+  const auto pods = runtime::ListPods(path);
   if (!pods.ok()) return absl::StrCat(subject, ", which fails: ", pods.status().message());
   const auto is_known = [&](const auto& listed) {
     return std::ranges::any_of(inventory.pods,

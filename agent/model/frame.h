@@ -70,11 +70,5 @@ struct Frame {
                            (last_memory != nullptr && last_memory->vanished));
   }
 };
-BOOST_DESCRIBE_STRUCT(Frame, (),
-                      (version, node_name, is_standalone, inventory, cpu, cpu_modes, memory,
-                       memory_detail, hugetlb, block_io, pressure, pids, tasks, processes,
-                       writable_layers, logs, usage_queries, layer_queries, network, pod_files,
-                       local_volumes, persistent_volumes, machine, load, block_devices, filesystems,
-                       oom_kills, ended_cpu_peaks, ended_memory_peaks, tcp, pod_specs))
 
 }  // namespace cristat

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/describe/class.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -31,7 +30,6 @@ struct Target {
   bool IsReadable() const { return live && !cgroup.empty(); }
   bool operator==(const Target&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Target, (), (key, role, live, cgroup, pid, counting_since, cpu_shares))
 
 // Under systemd, crun puts a container's processes in a cgroup of this name inside its scope.
 inline constexpr const char* kCrunChild = "container";
@@ -52,7 +50,6 @@ struct Identity {
   Labels labels;
   Labels annotations;
 };
-BOOST_DESCRIBE_STRUCT(Identity, (), (id, name, attempt, created_at, labels, annotations))
 
 // Says how a container ended, as the runtime reports it.
 struct Exit {
@@ -61,14 +58,12 @@ struct Exit {
   WallTime started_at;
   WallTime finished_at;
 };
-BOOST_DESCRIBE_STRUCT(Exit, (), (code, reason, started_at, finished_at))
 
 struct VolumeMount {
   std::string path;  // The container has the volume there. It has no slash at either end.
   std::string volume;
   bool operator==(const VolumeMount&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(VolumeMount, (), (path, volume))
 
 VolumeMount MakeVolumeMount(absl::string_view path, absl::string_view volume);
 
@@ -87,9 +82,6 @@ struct Container : Identity {
 
   bool NeedsRuntimeStats() const { return target.live && target.cgroup.empty(); }
 };
-BOOST_DESCRIBE_STRUCT(Container, (Identity),
-                      (target, state, image, writable_layer, log_path, oom_killed, described, exit,
-                       mounts))
 
 // The runtime's record of a pod. A pod gets a new sandbox if its old one dies.
 struct Sandbox : Identity {
@@ -106,9 +98,6 @@ struct Sandbox : Identity {
   Workload workload;         // This is what the node alone can tell.
   std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
 };
-BOOST_DESCRIBE_STRUCT(Sandbox, (Identity),
-                      (pod, pause, uid, namespace_name, image, log_folder, cgroup_created_at,
-                       host_network, isolated, described, workload, display_name))
 
 struct Pod {
   std::shared_ptr<const Sandbox> sandbox;
@@ -122,7 +111,6 @@ struct Pod {
     return sandbox == other.sandbox && containers == other.containers;
   }
 };
-BOOST_DESCRIBE_STRUCT(Pod, (), (sandbox, containers))
 
 // This is a container that was seen running and has stopped, whether or not the runtime still lists
 // it.
@@ -132,7 +120,6 @@ struct EndedContainer {
   MonoTime ended_at;
   bool operator==(const EndedContainer&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(EndedContainer, (), (sandbox, container, ended_at))
 
 // A cgroup that is neither a pod nor a container. It is one of the node's own, or one that some
 // program has made inside a pod.
@@ -141,7 +128,6 @@ struct Group {
   WallTime created_at;
   bool operator==(const Group&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Group, (), (target, created_at))
 
 // This is what kubelet's summary calls "kubelet", "runtime", "misc" or "pods". Several may share a
 // group.
@@ -151,7 +137,6 @@ struct SystemContainer {
   WallTime started_at;
   bool operator==(const SystemContainer&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(SystemContainer, (), (name, group, started_at))
 
 struct Inventory {
   uint64_t generation = 0;  // It is 0 until the first inventory has been taken.
@@ -176,8 +161,5 @@ struct Inventory {
   bool HasScheduledPod() const;  // Such a pod runs, and kubelet has it from the API server.
   bool HasSameContent(const Inventory& other) const;
 };
-BOOST_DESCRIBE_STRUCT(Inventory, (),
-                      (generation, pods, ended, groups, system_containers, layer_filesystem,
-                       kubelet_root, layout_unknown))
 
 }  // namespace cristat

@@ -19,9 +19,6 @@ struct Machine {
   std::string kernel_version;
   std::string os_version;
 };
-BOOST_DESCRIBE_STRUCT(Machine, (),
-                      (boot_time_s, cpus, physical_cores, sockets, memory, swap, boot_id,
-                       machine_id, system_uuid, kernel_version, os_version))
 
 struct NodeLoad {
   double average1 = 0;
@@ -30,18 +27,15 @@ struct NodeLoad {
   uint64_t tasks = 0;
   Count task_limit;
 };
-BOOST_DESCRIBE_STRUCT(NodeLoad, (), (average1, average5, average15, tasks, task_limit))
 
 struct BlockDevice {
   DeviceNumber number;
   std::string path;
 };
-BOOST_DESCRIBE_STRUCT(BlockDevice, (), (number, path))
 
 struct BlockDevices {
   std::vector<BlockDevice> devices;
 };
-BOOST_DESCRIBE_STRUCT(BlockDevices, (), (devices))
 
 // The reads or the writes of a disk.
 struct DiskRequests {
@@ -50,7 +44,6 @@ struct DiskRequests {
   uint64_t sectors = 0;
   uint64_t time_ms = 0;
 };
-BOOST_DESCRIBE_STRUCT(DiskRequests, (), (completed, merged, sectors, time_ms))
 
 struct DiskIo {
   DiskRequests reads;
@@ -59,14 +52,12 @@ struct DiskIo {
   uint64_t busy_ms = 0;
   uint64_t weighted_ms = 0;
 };
-BOOST_DESCRIBE_STRUCT(DiskIo, (), (reads, writes, in_flight, busy_ms, weighted_ms))
 
 struct MountedFilesystem {
   std::string device;
   Sample<Space> space;
   std::optional<DiskIo> disk;
 };
-BOOST_DESCRIBE_STRUCT(MountedFilesystem, (), (device, space, disk))
 
 // A filesystem on which the runtime keeps images or writable layers.
 struct RuntimeFilesystem {
@@ -74,7 +65,6 @@ struct RuntimeFilesystem {
   std::optional<Sample<Space>> space;
   std::optional<Sample<DiskUse>> use;  // This is the runtime's own count.
 };
-BOOST_DESCRIBE_STRUCT(RuntimeFilesystem, (), (device, space, use))
 
 struct Filesystems {
   std::optional<Sample<Space>> kubelet;
@@ -82,7 +72,6 @@ struct Filesystems {
   RuntimeFilesystem containers;
   std::vector<MountedFilesystem> mounted;
 };
-BOOST_DESCRIBE_STRUCT(Filesystems, (), (kubelet, images, containers, mounted))
 
 // A number that is kept under a container's or a pod's name, so that it outlives a restart.
 struct NamedValue {
@@ -93,23 +82,19 @@ struct NamedValue {
   Labels pod_labels;
   bool operator==(const NamedValue&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(NamedValue, (), (namespace_name, pod, container, value, pod_labels))
 
 struct NamedValues {
   std::vector<NamedValue> entries;  // They are sorted by their three names.
 };
-BOOST_DESCRIBE_STRUCT(NamedValues, (), (entries))
 
 struct ContainerValue {
   std::string id;
   uint64_t value = 0;
 };
-BOOST_DESCRIBE_STRUCT(ContainerValue, (), (id, value))
 
 struct OomKills : NamedValues {
   // These say how much of the totals came from each container that is still known.
   std::vector<ContainerValue> containers;
 };
-BOOST_DESCRIBE_STRUCT(OomKills, (NamedValues), (containers))
 
 }  // namespace cristat

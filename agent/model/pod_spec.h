@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <boost/describe/class.hpp>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,7 +19,6 @@ struct Resources {
   Count ephemeral_storage;
   bool operator==(const Resources&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Resources, (), (millicores, memory, ephemeral_storage))
 
 // These are in force. During a resize they are still the earlier ones.
 struct Requirements {
@@ -28,7 +26,6 @@ struct Requirements {
   Resources limits;
   bool operator==(const Requirements&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Requirements, (), (requests, limits))
 
 struct ContainerSpec : Requirements {
   std::string name;
@@ -36,7 +33,6 @@ struct ContainerSpec : Requirements {
   std::vector<VolumeMount> mounts;  // Their volumes have the names of the spec.
   bool operator==(const ContainerSpec&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(ContainerSpec, (Requirements), (name, restarts, mounts))
 
 struct VolumeSpec {
   std::string name;
@@ -44,7 +40,6 @@ struct VolumeSpec {
   Count size_limit;   // Kubelet evicts the pod if its emptyDir holds more.
   bool operator==(const VolumeSpec&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(VolumeSpec, (), (name, claim, size_limit))
 
 // A pod's requirements are its totals, as the scheduler and kubelet work them out.
 struct PodSpec : Requirements {
@@ -60,7 +55,6 @@ struct PodSpec : Requirements {
   }
   bool operator==(const PodSpec&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(PodSpec, (Requirements), (uid, workload, qos_class, containers, volumes))
 
 struct PodSpecs {
   std::vector<std::shared_ptr<const PodSpec>> pods;  // They are sorted by UID.
@@ -71,6 +65,5 @@ struct PodSpecs {
     return found != pods.end() && (*found)->uid == uid ? found->get() : nullptr;
   }
 };
-BOOST_DESCRIBE_STRUCT(PodSpecs, (), (pods))
 
 }  // namespace cristat

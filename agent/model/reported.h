@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -34,13 +35,15 @@ struct ReportedFilesystems {
   ReportedFilesystem containers;
 };
 
-// The runtime's own numbers for a running container, which `cristat check` compares with.
-struct ReportedUsage {
-  std::string name;
+// The CPU time and the working set of one cgroup, each with the time at which it was read.
+struct UsageReading {
+  std::string name;  // The container's. Only the runtime's readings have it.
   WallTime cpu_time;
   uint64_t cpu_usage_ns = 0;
   WallTime memory_time;
   Count working_set;
 };
+
+using UsageReadings = std::map<std::string, UsageReading>;  // By ID.
 
 }  // namespace cristat

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <boost/describe/class.hpp>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -16,9 +15,6 @@
 // These structs hold what is measured of a container, a pod or the node. They are plain values:
 // sizes are in bytes, and a value covers the processes of all nested cgroups unless its comment
 // says otherwise.
-//
-// BOOST_DESCRIBE_STRUCT lists a struct's members, so that record/ can store each in the field of
-// the same name in proto/frame.proto. The build fails if a member is left out.
 namespace cristat {
 
 // A limit has this value when none is set. An absent limit is one that is not known.
@@ -45,7 +41,6 @@ struct CpuLimits {
 
   bool HasQuota() const { return quota_us && *quota_us != kUnlimited; }
 };
-BOOST_DESCRIBE_STRUCT(CpuLimits, (), (quota_us, period_us, shares, request_millicores))
 
 struct Cpu {
   uint64_t usage_ns = 0;
@@ -66,23 +61,17 @@ struct Cpu {
   Count peak_nano_cores;
   Count reserved_nano_cores;
 };
-BOOST_DESCRIBE_STRUCT(Cpu, (),
-                      (usage_ns, periods, throttled_periods, throttled_ns, burst_periods, burst_ns,
-                       throttled_ratio, recent_throttled_ratio, limits, nano_cores, mean_nano_cores,
-                       peak_nano_cores, reserved_nano_cores))
 
 struct CpuModes {
   Count user_ns;
   Count system_ns;
 };
-BOOST_DESCRIBE_STRUCT(CpuModes, (), (user_ns, system_ns))
 
 struct MemoryLimits {
   Count limit;
   Count swap_limit;  // On cgroup v1 it includes `limit`.
   Count reservation;
 };
-BOOST_DESCRIBE_STRUCT(MemoryLimits, (), (limit, swap_limit, reservation))
 
 // These show how hard the kernel has to work to keep a cgroup within its memory.
 struct Reclaim {
@@ -93,9 +82,6 @@ struct Reclaim {
   Count file_refaults;  // These count the pages that were needed again after being reclaimed.
   Count anonymous_refaults;
 };
-BOOST_DESCRIBE_STRUCT(Reclaim, (),
-                      (dirty, writeback, scanned_pages, reclaimed_pages, file_refaults,
-                       anonymous_refaults))
 
 struct Memory {
   uint64_t usage = 0;
@@ -139,11 +125,6 @@ struct Memory {
   Count Available() const { return Remainder(limits.limit, WorkingSet()); }
   Count SwapAvailable() const { return Remainder(limits.swap_limit, swap); }
 };
-BOOST_DESCRIBE_STRUCT(Memory, (),
-                      (usage, rss, cache, mapped_file, active_file, inactive_file, reclaimable_slab,
-                       kernel, swap, page_faults, major_page_faults, own_page_faults,
-                       own_major_page_faults, oom_kills, reclaim, limits, peak_working_set,
-                       reserved_bytes, breakdown_time, machine_oom_kills, peak_usage, high_water))
 
 struct MemoryDetail {
   Count peak;
@@ -153,7 +134,6 @@ struct MemoryDetail {
   Count high_hits;      // Only cgroup v2 has memory.high, above which it slows a cgroup down.
   bool operator==(const MemoryDetail&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(MemoryDetail, (), (peak, kernel, limit_hits, own_oom_kills, high_hits))
 
 struct HugePages {
   std::string page_size;  // It is written as the kernel does, such as "2MB".
@@ -161,26 +141,22 @@ struct HugePages {
   Count limit;
   Count limit_hits;
 };
-BOOST_DESCRIBE_STRUCT(HugePages, (), (page_size, usage, limit, limit_hits))
 
 struct Hugetlb {
   absl::InlinedVector<HugePages, 2> page_sizes;
 };
-BOOST_DESCRIBE_STRUCT(Hugetlb, (), (page_sizes))
 
 struct DeviceNumber {
   uint32_t major = 0;
   uint32_t minor = 0;
   bool operator==(const DeviceNumber&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(DeviceNumber, (), (major, minor))
 
 // These are bytes per second.
 struct IoRate {
   double read = 0;
   double written = 0;
 };
-BOOST_DESCRIBE_STRUCT(IoRate, (), (read, written))
 
 struct DeviceIo {
   DeviceNumber device;
@@ -203,15 +179,10 @@ struct DeviceIo {
 
   std::optional<IoRate> rate;  // It covers the time since the sample before.
 };
-BOOST_DESCRIBE_STRUCT(DeviceIo, (),
-                      (device, read_bytes, written_bytes, reads, writes, sync_bytes, async_bytes,
-                       discarded_bytes, total_bytes, cost_usage_us, cost_wait_us, cost_indebt_us,
-                       cost_indelay_us, rate))
 
 struct BlockIo {
   absl::InlinedVector<DeviceIo, 1> devices;
 };
-BOOST_DESCRIBE_STRUCT(BlockIo, (), (devices))
 
 // The time in which tasks waited for a resource. The averages are percentages over 10 s to 300 s.
 struct Stall {
@@ -220,21 +191,18 @@ struct Stall {
   double avg60 = 0;
   double avg300 = 0;
 };
-BOOST_DESCRIBE_STRUCT(Stall, (), (total_ns, avg10, avg60, avg300))
 
 // Pressure stall information (PSI) for one resource.
 struct Pressure {
   Stall some;                 // At least one task waited.
   std::optional<Stall> full;  // All tasks waited.
 };
-BOOST_DESCRIBE_STRUCT(Pressure, (), (some, full))
 
 struct Pressures {
   std::optional<Pressure> cpu;
   std::optional<Pressure> memory;
   std::optional<Pressure> io;
 };
-BOOST_DESCRIBE_STRUCT(Pressures, (), (cpu, memory, io))
 
 struct Pids {
   Count processes;  // For a pod or the node, it leaves out the processes of containers.
@@ -242,7 +210,6 @@ struct Pids {
   Count thread_limit;
   bool operator==(const Pids&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Pids, (), (processes, threads, thread_limit))
 
 // This holds what a look into each process shows.
 struct Tasks {
@@ -262,9 +229,6 @@ struct Tasks {
 
   bool operator==(const Tasks&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Tasks, (),
-                      (open_files, sockets, open_files_limit, running, sleeping, stopped,
-                       uninterruptible, milli_load, milli_uninterruptible_load))
 
 struct Process {
   uint64_t pid = 0;
@@ -278,8 +242,6 @@ struct Process {
   Count write_rate;
   Count output_rate;  // This is all that it wrote, also to pipes, sockets and files in memory.
 };
-BOOST_DESCRIBE_STRUCT(Process, (),
-                      (pid, name, resident_bytes, nano_cores, read_rate, write_rate, output_rate))
 
 struct Processes {
   // These are the few that lead in memory, CPU or disk I/O. Only a container has any.
@@ -291,7 +253,6 @@ struct Processes {
   Count written_bytes;
   std::optional<IoRate> rate;
 };
-BOOST_DESCRIBE_STRUCT(Processes, (), (largest, follows_jump, read_bytes, written_bytes, rate))
 
 struct Traffic {
   uint64_t bytes = 0;
@@ -300,7 +261,6 @@ struct Traffic {
   uint64_t dropped = 0;
   bool operator==(const Traffic&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Traffic, (), (bytes, packets, errors, dropped))
 
 struct Interface {
   std::string name;
@@ -308,20 +268,17 @@ struct Interface {
   Traffic sent;
   bool operator==(const Interface&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Interface, (), (name, received, sent))
 
 struct BytesPerSecond {
   double received = 0;
   double sent = 0;
 };
-BOOST_DESCRIBE_STRUCT(BytesPerSecond, (), (received, sent))
 
 // The network of a pod or the node.
 struct Network {
   absl::InlinedVector<Interface, 1> interfaces;  // It is never empty, and the default one is first.
   std::optional<BytesPerSecond> rate;  // This is the default interface's, since the sample before.
 };
-BOOST_DESCRIBE_STRUCT(Network, (), (interfaces, rate))
 
 // This holds the totals that the kernel keeps for a pod's network namespace, of IPv4 and IPv6.
 struct Tcp {
@@ -337,9 +294,6 @@ struct Tcp {
   Count listen_overflows;
   Count listen_drops;  // They include the overflows.
 };
-BOOST_DESCRIBE_STRUCT(Tcp, (),
-                      (established, time_wait, other, active_opens, passive_opens, sent_segments,
-                       retransmitted_segments, listen_overflows, listen_drops))
 
 struct DiskUse {
   uint64_t bytes = 0;
@@ -351,12 +305,10 @@ struct DiskUse {
   }
   bool operator==(const DiskUse&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(DiskUse, (), (bytes, inodes))
 
 struct WritableLayer : DiskUse {
   MonoTime read_at;  // Its age decides evictions, so it must not depend on the wall clock.
 };
-BOOST_DESCRIBE_STRUCT(WritableLayer, (DiskUse), (read_at))
 
 // The size and use of a whole filesystem.
 struct Space {
@@ -368,7 +320,6 @@ struct Space {
 
   DiskUse Use() const { return {used, inodes - std::min(inodes, inodes_free)}; }
 };
-BOOST_DESCRIBE_STRUCT(Space, (), (capacity, available, used, inodes, inodes_free))
 
 struct Volume {
   std::string name;
@@ -377,18 +328,15 @@ struct Volume {
   std::optional<Space> space;
   bool ephemeral = false;  // It counts toward the pod's ephemeral storage.
 };
-BOOST_DESCRIBE_STRUCT(Volume, (), (name, time, use, space, ephemeral))
 
 struct Volumes {
   std::vector<Volume> volumes;
   bool has_all_ephemeral = true;  // If not, an ephemeral volume has yet to be measured.
 };
-BOOST_DESCRIBE_STRUCT(Volumes, (), (volumes, has_all_ephemeral))
 
 // Notes that the runtime was asked about a container, whether or not it answered.
 struct RuntimeQuery {
   MonoTime asked_at;
 };
-BOOST_DESCRIBE_STRUCT(RuntimeQuery, (), (asked_at))
 
 }  // namespace cristat

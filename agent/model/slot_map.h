@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/describe/class.hpp>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -15,7 +14,6 @@ struct Key {
   uint64_t serial = 0;
   bool operator==(const Key&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Key, (), (slot, serial))
 
 // Maps a Key to a value, in one array indexed by slot, so lookups and copies are cheap.
 template <typename T>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/describe/class.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,7 +20,6 @@ struct Workload {
   std::string name;
   bool operator==(const Workload&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Workload, (), (kind, name))
 
 // Returns whether WorkloadByLabels goes by this label.
 bool IsWorkloadLabel(absl::string_view key);

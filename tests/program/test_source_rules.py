@@ -48,12 +48,8 @@ def test_no_rule_may_let_a_program_be_used(source, folder, used):
     ("""#include "agent/node/collectors/probe.h"
         namespace {
         struct Misspelt : cristat::Probe<int, int> { bool RefreshLimit() { return true; } };
-        }""", "unused member function"),
-    ("""#include "agent/history/members.h"
-        struct Fans { int speed; int count; };
-        BOOST_DESCRIBE_STRUCT(Fans, (), (speed))
-        void Store() { cristat::record::ForEachMember<Fans>([](auto) {}); }""", "does not list")],
-    ids=["unguarded", "misspelt-hook", "unlisted-member"])
+        }""", "unused member function")],
+    ids=["unguarded", "misspelt-hook"])
 def test_clang_rejects(tmp_path, code, complaint):
     (tmp_path / "new.cc").write_text(code)
     result = subprocess.run(

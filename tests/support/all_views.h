@@ -9,7 +9,6 @@
 #include "agent/node/views/cri_lists.h"
 #include "agent/node/views/cri_metrics.h"
 #include "agent/node/views/cri_stats.h"
-#include "agent/node/views/overview.h"
 #include "agent/node/views/prometheus.h"
 #include "agent/node/views/summary.h"
 
@@ -25,7 +24,6 @@ inline std::map<std::string, std::string> AllViews(const Frame& frame) {
   EncodeCriMetrics(frame, views["ListPodSandboxMetrics"]);
   views["ListContainers"] = EncodeContainerList(inventory, {});
   views["ListPodSandbox"] = EncodeSandboxList(inventory, {});
-  views["Overview"] = MakeOverview({frame}).SerializeAsString();
   EncodeSummary(frame, SummaryDetail::kFull, views["/stats/summary"]);
   EncodeSummary(frame, SummaryDetail::kCpuAndMemory, views["/stats/summary, short"]);
   const CallCounts calls;

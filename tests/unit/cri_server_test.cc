@@ -9,7 +9,7 @@
 
 #include <future>
 
-#include "agent/history/frame_codec.h"
+#include "agent/history/wire/snapshot_messages.h"
 #include "agent/node/runtime/bytes.h"
 #include "agent/node/runtime/client.h"
 #include "proto/cri.pb.h"
@@ -116,14 +116,36 @@ TEST_F(ServerLoop, KubeletsProbeIsLeftToARuntimeThatAnswersAllStats) {
   EXPECT_TRUE(absl::IsUnimplemented(Call("PodSandboxStats").status()));
 }
 
-TEST_F(ServerLoop, GivesItsFrameWithoutBringingASweepForward) {
+// A cristat of 0.2.0 sends empty requests. It takes a socket that gives either of two codes for a
+// runtime's, and shows the message of any other.
+TEST_F(ServerLoop, TellsAnOlderProgramToUpgrade) {
   Start();
-  const auto message =
-      runtime::Client::Decode<frame::v1::Snapshot>(Call("Snapshot", "", runtime::kAgentService));
-  const Snapshot snapshot = history::Decode(message.value()).value();
-  EXPECT_EQ(snapshot.agent.version, "9.9");
-  EXPECT_EQ(snapshot.frame.cpu.Find(snapshot.frame.inventory->node())->usage_ns,
-            MadeUpNode::kCpuNs);
+  for (const char* method : {"Snapshot", "Overview"}) {
+    const absl::Status status = Call(method, "", runtime::kAgentService).status();
+    EXPECT_TRUE(absl::IsAborted(status)) << status;
+    EXPECT_THAT(status.message(), testing::HasSubstr("upgrade this program"));
+    EXPECT_EQ(runtime_->CallsOf(method), 0);
+  }
+}
+
+TEST_F(ServerLoop, GivesASnapshotWithoutBringingASweepForward) {
+  options_.read_only = true;
+  Start();
+  snapshot::v1::Request request;
+  request.set_format(snapshot::kFormat);
+  const auto message = runtime::Client::Decode<snapshot::v1::Snapshot>(
+      Call("Snapshot", request.SerializeAsString(), runtime::kAgentService));
+  const Snapshot present = snapshot::Decode(message.value()).value();
+  EXPECT_EQ(present.agent.version, "9.9");
+  const std::shared_ptr<const Frame> frame = node_.store.Latest();
+  const Container& container = *frame->inventory->pods.at(0).running.at(0);
+  const UsageReading& reading = present.readings.at(container.id);
+  EXPECT_EQ(reading.cpu_usage_ns, MadeUpNode::kCpuNs);
+  EXPECT_EQ(reading.working_set, MadeUpNode::kMemoryBytes);
+  EXPECT_EQ(reading.cpu_time, frame->cpu.Find(container.target)->time);
+  ASSERT_EQ(present.moment.rows.size(), 3);
+  EXPECT_EQ(present.moment.rows[2].time, reading.cpu_time);
+  EXPECT_EQ(present.moment.rows[2].figures[Figure::kCpu], 0.25);
   server_.reset();
   EXPECT_EQ(stats_calls_, 0);
 }

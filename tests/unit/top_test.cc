@@ -1,4 +1,4 @@
-// The overview of a node, and what `cristat top` makes of it.
+// The figures of a node, and what `cristat top` makes of it.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -12,7 +12,7 @@
 #include "agent/commands/table/report.h"
 #include "agent/commands/top/keys.h"
 #include "agent/commands/top/screen.h"
-#include "agent/node/views/overview.h"
+#include "agent/model/moment_maker.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
@@ -21,12 +21,12 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-class Overview : public ::testing::Test {
+class ContainerFigures : public ::testing::Test {
  protected:
-  v1::Figures OfApp() {
+  Figures OfApp() {
     node_.Publish();
     node_.Sweep({MakeCpuCollector});
-    return MakeOverview({*node_.frame()}).node().children(0).children(0).figures();
+    return MomentMaker().Make(*node_.frame(), WallNow()).rows.at(2).figures;
   }
 
   Clock clock_;
@@ -34,40 +34,40 @@ class Overview : public ::testing::Test {
   Container& app_ = node_.AddContainer(node_.AddPod("web"), "app");
 };
 
-TEST_F(Overview, TheRequestIsKnownWhileTheWeightFitsTheFirstShares) {
+TEST_F(ContainerFigures, TheRequestIsKnownWhileTheWeightFitsTheFirstShares) {
   app_.target.cpu_shares = 256;
   for (const char* weight : {"10\n", "35\n"}) {  // by the line, and by the curve
     node_.Write(app_.target.cgroup, "cpu.weight", weight);
-    EXPECT_EQ(OfApp().cpu_request_cores(), 0.25) << weight;
+    EXPECT_EQ(OfApp()[Figure::kCpuRequest], 0.25) << weight;
   }
   node_.Write(app_.target.cgroup, "cpu.weight", "59\n");
-  EXPECT_FALSE(OfApp().has_cpu_request_cores());
+  EXPECT_FALSE(OfApp()[Figure::kCpuRequest]);
 }
 
-TEST_F(Overview, TheLowestSharesAreNoRequest) {
+TEST_F(ContainerFigures, TheLowestSharesAreNoRequest) {
   app_.target.cpu_shares = 2;
   node_.Write(app_.target.cgroup, "cpu.weight", "1\n");
-  EXPECT_FALSE(OfApp().has_cpu_request_cores());
+  EXPECT_FALSE(OfApp()[Figure::kCpuRequest]);
 }
 
-TEST_F(Overview, OomKillsAndDiskAreUnknownWithoutTheirSources) {
+TEST_F(ContainerFigures, OomKillsAndDiskAreUnknownWithoutTheirSources) {
   node_.Publish();
   node_.Put(&Frame::logs, app_.target, {{.bytes = 5}});
   node_.Sweep({MakeOomKillsCollector});
-  EXPECT_FALSE(OfApp().has_oom_kills());
-  EXPECT_FALSE(OfApp().has_disk_bytes());
+  EXPECT_FALSE(OfApp()[Figure::kOomKills]);
+  EXPECT_FALSE(OfApp()[Figure::kDisk]);
   node_.Sweep({MakeMemoryCollector});
-  EXPECT_TRUE(OfApp().has_oom_kills());
+  EXPECT_TRUE(OfApp()[Figure::kOomKills]);
 }
 
-TEST_F(Overview, ThrottlingIsThatSinceTheSampleBefore) {
+TEST_F(ContainerFigures, ThrottlingIsThatSinceTheSampleBefore) {
   node_.Write(app_.target.cgroup, "cpu.max", "50000 100000\n");
   node_.Write(app_.target.cgroup, "cpu.stat", "usage_usec 1\nnr_periods 100\nnr_throttled 100\n");
-  EXPECT_FALSE(OfApp().has_throttled_ratio());
+  EXPECT_FALSE(OfApp()[Figure::kThrottled]);
   node_.Write(app_.target.cgroup, "cpu.stat", "usage_usec 2\nnr_periods 108\nnr_throttled 102\n");
-  const v1::Figures figures = OfApp();
-  EXPECT_EQ(figures.throttled_ratio(), 0.25);
-  EXPECT_EQ(figures.cpu_limit_cores(), 0.5);
+  const Figures figures = OfApp();
+  EXPECT_EQ(figures[Figure::kThrottled], 0.25);
+  EXPECT_EQ(figures[Figure::kCpuLimit], 0.5);
 }
 
 // Builds a frame whose pods have one container each.
@@ -95,11 +95,10 @@ class Pods {
   Samples<Memory> memory_;
 };
 
-class FixedSource : public FrameSource {
+class FixedSource : public MomentSource {
  public:
   explicit FixedSource(Snapshot snapshot) : snapshot_(std::move(snapshot)) {}
-  absl::StatusOr<Snapshot> Fetch() override { return snapshot_; }
-  std::string Origin() const override { return ""; }
+  absl::StatusOr<Snapshot> FetchPresent() override { return snapshot_; }
 
  private:
   Snapshot snapshot_;
@@ -196,9 +195,8 @@ TEST(Top, AKilledContainerKeepsItsLimitInTheCharts) {
 }
 
 TEST(Top, ANarrowScreenKeepsTheOomKills) {
-  FixedSource source({Pods().Build()});
-  NodeMoments moments(source);
-  top::Player player(&moments, nullptr);
+  FixedSource source({MomentMaker().Make(Pods().Build(), kEpoch)});
+  top::Player player(&source, nullptr);
   player.Tick();
   top::Screen screen(player, {}, "");
   EXPECT_THAT(TextOf(screen.Draw({80, 24})[1]),
@@ -217,9 +215,8 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
   for (int i = 0; i < 20; ++i)
     pods.Add(junk(), junk() + "x", {.nano_cores = i * 7 * kBillion / 10});
   const Frame frame = pods.Build();
-  FixedSource source({frame});
-  NodeMoments moments(source);
-  top::Player player(&moments, nullptr);
+  FixedSource source({MomentMaker().Make(frame, kEpoch)});
+  top::Player player(&source, nullptr);
   player.Tick();
   top::Screen screen(player, {}, junk());
   for (int i = 0; i < 300; ++i) {
@@ -247,8 +244,7 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
 
 TEST(Top, StalledFiguresAreCalledOld) {
   FixedSource source({.agent = {.is_stalled = true}});
-  NodeMoments moments(source);
-  top::Player player(&moments, nullptr);
+  top::Player player(&source, nullptr);
   player.Tick();
   EXPECT_THAT(TextOf(top::Screen(player, {}, "").Draw({}).front()), HasSubstr("old"));
 }

@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "agent/model/subject.h"
 
 namespace cristat::check {
 namespace {
@@ -16,64 +15,43 @@ using enum Finding::Verdict;
 // Memory can rise and fall again between two readings, so one round proves no disagreement.
 constexpr int kRounds = 3;
 
-template <typename Value>
-using ById = std::map<std::string, Value>;
-
-// The agent's samples of one container. Either may be null.
-struct Sampled {
-  const Sample<Cpu>* cpu = nullptr;
-  const Sample<Memory>* memory = nullptr;
-};
-
 // Waits for a few seconds at most, until the agent has samples from after now.
-absl::StatusOr<Snapshot> AskAgent(FrameSource& agent) {
+absl::StatusOr<Snapshot> AskAgent(MomentSource& agent) {
   const Instant asked = Instant::Now();
   while (true) {
-    absl::StatusOr<Snapshot> snapshot = agent.Fetch();
+    absl::StatusOr<Snapshot> snapshot = agent.FetchPresent();
     if (!snapshot.ok() || MonoNow() > asked.mono + 4s) return snapshot;
     // The node is read last in a sweep, so the sweep after it began after now.
-    const Sample<Cpu>* node = snapshot->frame.cpu.Find(Subject(snapshot->frame).target());
-    if (node != nullptr && node->time > asked.wall + 1s) return snapshot;
+    const auto node = snapshot->readings.find("");
+    if (node != snapshot->readings.end() && node->second.cpu_time > asked.wall + 1s)
+      return snapshot;
     std::this_thread::sleep_for(200ms);
   }
 }
 
-ById<Sampled> SamplesIn(const Frame& frame) {
-  ById<Sampled> samples;
-  for (const Subject& pod : Subject(frame).Children()) {
-    for (const Subject& container : pod.Children()) {
-      samples[container.id()] = {frame.cpu.Find(container.target()),
-                                 frame.memory.Find(container.target())};
-    }
-  }
-  return samples;
-}
-
-// A gauge says nothing of another moment.
-bool CanCompareMemory(const Sampled& ours, const ReportedUsage& before,
-                      const ReportedUsage& after) {
-  return ours.memory != nullptr && ours.memory->WorkingSet() && before.working_set &&
-         after.working_set && ours.memory->time >= before.memory_time;
+// Unlike a counter, a working set from before the runtime's first reading says nothing about it.
+bool CanCompareMemory(const UsageReading& ours, const UsageReading& before,
+                      const UsageReading& after) {
+  return ours.working_set && before.working_set && after.working_set &&
+         ours.memory_time >= before.memory_time;
 }
 
 // Describes how the agent disagrees with the runtime, or returns "".
-std::string Difference(const Sampled& ours, const ReportedUsage& before,
-                       const ReportedUsage& after) {
-  if (ours.cpu == nullptr) return "is missing from the agent";
+std::string Difference(const UsageReading& ours, const UsageReading& before,
+                       const UsageReading& after) {
   // Either side may give a sample that it took earlier.
-  const uint64_t least = ours.cpu->time >= before.cpu_time ? before.cpu_usage_ns : 0;
-  const uint64_t most = ours.cpu->time <= after.cpu_time ? after.cpu_usage_ns : UINT64_MAX;
-  if (ours.cpu->usage_ns < least || ours.cpu->usage_ns > most) {
+  const uint64_t least = ours.cpu_time >= before.cpu_time ? before.cpu_usage_ns : 0;
+  const uint64_t most = ours.cpu_time <= after.cpu_time ? after.cpu_usage_ns : UINT64_MAX;
+  if (ours.cpu_usage_ns < least || ours.cpu_usage_ns > most) {
     return absl::StrFormat("has used %d ns of CPU by the agent, and %d ns by the runtime",
-                           ours.cpu->usage_ns, after.cpu_usage_ns);
+                           ours.cpu_usage_ns, after.cpu_usage_ns);
   }
   if (!CanCompareMemory(ours, before, after)) return "";
-  const uint64_t working_set = *ours.memory->WorkingSet();
   const auto [low, high] = std::minmax(*before.working_set, *after.working_set);
   const uint64_t slack = high / 10 + (1 << 20);
-  if (working_set + slack >= low && working_set <= high + slack) return "";
+  if (*ours.working_set + slack >= low && *ours.working_set <= high + slack) return "";
   return absl::StrFormat("has a working set of %d bytes by the agent, and %d by the runtime",
-                         working_set, *after.working_set);
+                         *ours.working_set, *after.working_set);
 }
 
 Finding RuntimeFailed(const absl::Status& status) {
@@ -83,29 +61,30 @@ Finding RuntimeFailed(const absl::Status& status) {
 
 }  // namespace
 
-Finding Agreement(FrameSource& agent, const FetchUsage& runtime) {
+Finding Agreement(MomentSource& agent, const NodeChecks& node) {
   size_t compared = 0, with_memory = 0;
-  ById<std::string> differences;
+  std::map<std::string, std::string> differences;  // By container ID.
   for (int round = 0; round < kRounds && (round == 0 || !differences.empty()); ++round) {
-    const auto before = runtime();
+    const auto before = node.FetchRuntimeUsage();
     if (!before.ok()) return RuntimeFailed(before.status());
     const auto snapshot = AskAgent(agent);
     if (!snapshot.ok()) {
       return {kFailure, StrCat("the agent stopped answering: ", snapshot.status().message()),
               "See its log."};
     }
-    const auto after = runtime();
+    const auto after = node.FetchRuntimeUsage();
     if (!after.ok()) return RuntimeFailed(after.status());
 
-    ById<Sampled> ours = SamplesIn(snapshot->frame);
-    ById<std::string> lasting;
+    std::map<std::string, std::string> lasting;
     for (const auto& [id, first] : *before) {
       if (!after->contains(id) || (round > 0 && !differences.contains(id))) continue;
       compared += round == 0;
-      with_memory += round == 0 && CanCompareMemory(ours[id], first, after->at(id));
-      if (const std::string how = Difference(ours[id], first, after->at(id)); !how.empty()) {
-        lasting[id] = StrCat(first.name, " (", id.substr(0, 13), ") ", how);
-      }
+      const auto ours = snapshot->readings.find(id);
+      const bool is_known = ours != snapshot->readings.end();
+      with_memory += round == 0 && is_known && CanCompareMemory(ours->second, first, after->at(id));
+      const std::string how =
+          is_known ? Difference(ours->second, first, after->at(id)) : "is missing from the agent";
+      if (!how.empty()) lasting[id] = StrCat(first.name, " (", id.substr(0, 13), ") ", how);
     }
     differences = std::move(lasting);
   }

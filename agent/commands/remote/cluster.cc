@@ -13,13 +13,6 @@ namespace {
 // Whoever follows the events still gets those of a node whose disk or clock is this far behind.
 constexpr Duration kEventsOverlap = 2min;
 
-// The server takes no range that is open at an end.
-TimeRange Closed(TimeRange range) {
-  if (range.until == TimeRange().until) range.until = std::max(WallNow(), range.since);
-  if (range.since == kEpoch) range.since = std::max(range.until - query::kMaxRange, kEpoch);
-  return range;
-}
-
 bool FitsAsSeconds(TimeRange range) { return range.until - range.since <= query::kMaxSteps * 1s; }
 
 }  // namespace
@@ -31,11 +24,11 @@ absl::StatusOr<Answers> Cluster::Noted(absl::StatusOr<Answers> answers) {
   return answers;
 }
 
-absl::StatusOr<MomentSource::Present> Cluster::FetchPresent() {
+absl::StatusOr<Snapshot> Cluster::FetchPresent() {
   const absl::StatusOr<Answers> answers = Noted(client_.Samples());
   absl::StatusOr<Moment> moment = answers.ok() ? MergeSamples(*answers) : answers.status();
   if (!moment.ok()) return moment.status();
-  return Present{*std::move(moment)};
+  return Snapshot{*std::move(moment)};
 }
 
 absl::StatusOr<Extent> Cluster::FindExtent() {
@@ -47,7 +40,7 @@ absl::StatusOr<Extent> Cluster::FindExtent() {
 
 absl::Status Cluster::ReadMoments(TimeRange range, bool prefers_summaries,
                                   absl::FunctionRef<bool(const Moment&)> visit) {
-  range = Closed(range);
+  range = Bounded(range);
   const int64_t summaries = (range.until - range.since) / kSummaryStep / query::kMaxSteps + 1;
   const bool by_seconds = !prefers_summaries && FitsAsSeconds(range);
   return ReadForSteps(range, by_seconds ? 1s : summaries * kSummaryStep, false, visit);
@@ -70,7 +63,7 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
                       : std::clamp(read_at - kEventsOverlap, range.since, range.until);
   };
   const WallTime now = WallNow();
-  absl::StatusOr<Answers> answers = client_.Events(Closed({since(events_read_at_), range.until}));
+  absl::StatusOr<Answers> answers = client_.Events(Bounded({since(events_read_at_), range.until}));
   if (!answers.ok()) return answers.status();
   // A node that is back may have recorded all the while.
   WallTime earliest = events_read_at_;
@@ -78,7 +71,7 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
     if (!answers->missing_nodes.contains(node)) earliest = std::min(earliest, time);
   }
   if (since(earliest) < since(events_read_at_)) {
-    answers = client_.Events(Closed({since(earliest), range.until}));
+    answers = client_.Events(Bounded({since(earliest), range.until}));
   }
   answers = Noted(std::move(answers));
   if (!answers.ok()) return answers.status();

@@ -17,7 +17,7 @@ class Cluster final : public MomentSource, public Recording {
   Cluster(std::unique_ptr<Api> api, Selection scope)
       : api_(std::move(api)), client_(*api_, std::move(scope)) {}
 
-  absl::StatusOr<Present> FetchPresent() override;
+  absl::StatusOr<Snapshot> FetchPresent() override;
 
   absl::StatusOr<Extent> FindExtent() override;
   absl::Status ReadMoments(TimeRange range, bool prefers_summaries,

@@ -80,6 +80,12 @@ absl::Status Explained(const absl::Status& refusal) {
 
 }  // namespace
 
+TimeRange Bounded(TimeRange range) {
+  if (range.until == TimeRange().until) range.until = std::max(WallNow(), range.since);
+  if (range.since == kEpoch) range.since = std::max(range.until - query::kMaxRange, kEpoch);
+  return range;
+}
+
 absl::StatusOr<Answers> QueryClient::Samples() { return Ask("samples", "", kPresentTimeout); }
 
 absl::StatusOr<Answers> QueryClient::Histories(TimeRange range, Duration step) {

@@ -36,6 +36,10 @@ struct Answers {
   std::optional<Extent> recorded;
 };
 
+// The server takes no open range. An open end becomes now, and an open start lies as far before the
+// end as the server allows.
+TimeRange Bounded(TimeRange range);
+
 // Asks the routes of docs/cluster-api.md.
 class QueryClient {
  public:

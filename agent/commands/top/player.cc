@@ -54,19 +54,19 @@ void Player::Tick() {
 }
 
 void Player::FetchLive() {
-  absl::StatusOr<MomentSource::Present> present = live_->FetchPresent();
+  absl::StatusOr<Snapshot> present = live_->FetchPresent();
   if (!present.ok()) {
     return Notify(absl::StrFormat("no answer for %.0f s: %s", InSeconds(MonoNow() - fetched_at_),
                                   present.status().message()));
   }
   fetched_at_ = MonoNow();
-  Notify(present->is_stalled ? "sampling has stalled, so these figures are old" : "");
+  Notify(present->agent.is_stalled ? "sampling has stalled, so these figures are old" : "");
   WallTime time = Floor(WallNow(), 1s);
   // Two fetches may fall into one second of the clock.
   if (time == moment_.end) time += 1s;
   if (time == moment_.end - 1s) return;
-  present->moment.time = present->moment.end = present->is_stalled ? moment_.time : time;
-  if (present->is_stalled) {
+  present->moment.time = present->moment.end = present->agent.is_stalled ? moment_.time : time;
+  if (present->agent.is_stalled) {
     moment_ = std::move(present->moment);
   } else {
     Show(std::move(present->moment));

@@ -55,12 +55,11 @@ class Client {
                 const std::vector<std::string>& requests, Duration timeout,
                 absl::FunctionRef<void(size_t, const absl::StatusOr<std::string>&)> take) const;
 
-  // Calls a method that needs nothing in its request.
   template <typename Response>
   absl::StatusOr<Response> Call(absl::string_view service, absl::string_view method,
-                                Duration timeout) const {
+                                Duration timeout, const std::string& request = "") const {
     absl::StatusOr<Response> response;
-    CallEach(service, method, {""}, timeout,
+    CallEach(service, method, {request}, timeout,
              [&](size_t, const auto& reply) { response = Decode<Response>(reply); });
     return response;
   }

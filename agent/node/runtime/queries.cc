@@ -1,7 +1,5 @@
 #include "agent/node/runtime/queries.h"
 
-#include "proto/cri.pb.h"
-
 namespace cristat::runtime {
 namespace {
 
@@ -16,6 +14,14 @@ ReportedFilesystem ToFilesystem(const v1::FilesystemUsage& usage) {
 
 }  // namespace
 
+absl::StatusOr<v1::VersionResponse> FetchVersion(const std::string& path, Duration timeout) {
+  return Client(path).Call<v1::VersionResponse>(kRuntimeService, "Version", timeout);
+}
+
+absl::StatusOr<v1::ListSandboxesResponse> ListPods(const std::string& path) {
+  return Client(path).Call<v1::ListSandboxesResponse>(kRuntimeService, "ListPodSandbox", 2s);
+}
+
 std::optional<ReportedFilesystems> FetchFilesystems(const Client& client) {
   const auto reply = client.Call<v1::ImageFilesystemsResponse>(kImageService, "ImageFsInfo", 2s);
   if (!reply.ok() || reply->images().empty()) return std::nullopt;
@@ -23,11 +29,11 @@ std::optional<ReportedFilesystems> FetchFilesystems(const Client& client) {
            ToFilesystem(reply->containers().empty() ? reply->images(0) : reply->containers(0))}};
 }
 
-absl::StatusOr<std::map<std::string, ReportedUsage>> FetchUsage(const Client& client) {
+absl::StatusOr<UsageReadings> FetchUsage(const Client& client) {
   const auto reply =
       client.Call<v1::ContainerStatsResponse>(kRuntimeService, "ListContainerStats", 30s);
   if (!reply.ok()) return reply.status();
-  std::map<std::string, ReportedUsage> running;
+  UsageReadings running;
   for (const v1::ContainerStats& stats : reply->items()) {
     if (!stats.cpu().has_usage_ns()) continue;
     running[stats.attributes().id()] = {.name = stats.attributes().metadata().name(),

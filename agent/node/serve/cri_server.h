@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "agent/model/frame_source.h"
 #include "agent/model/health.h"
+#include "agent/model/snapshot.h"
 #include "agent/node/sampling/current_frame.h"
 #include "agent/node/serve/cri_limits.h"
 #include "agent/node/serve/cri_listener.h"

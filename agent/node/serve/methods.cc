@@ -75,8 +75,7 @@ bool IsTerse(const std::string& bytes) {
 
 Method FindMethod(absl::string_view path) {
   if (absl::ConsumePrefix(&path, runtime::kAgentService)) {
-    if (path == "Snapshot") return {kUnary, kReads, Answer::kSnapshot};
-    return path == "Overview" ? Method{kUnary, kReads, Answer::kOverview} : Method();
+    return {kUnary, kReads, path == "Snapshot" ? Answer::kSnapshot : Answer::kUpgradeNeeded};
   }
   const Methods* methods = absl::ConsumePrefix(&path, runtime::kRuntimeService) ? &RuntimeMethods()
                            : absl::ConsumePrefix(&path, runtime::kImageService) ? &ImageMethods()

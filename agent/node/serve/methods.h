@@ -18,8 +18,8 @@ struct Method {
     kPods,
     kDescriptors,
     kMetrics,
-    kOverview,
     kSnapshot,
+    kUpgradeNeeded,  // For a call of the agent's own service that it no longer has.
     // It answers the rest only when there is no runtime.
     kVersion,
     kStatus,
@@ -53,7 +53,7 @@ struct Method {
 
   // Returns whether its caller may ask again in a second, and expect a newer sample by then.
   bool ExpeditesSampling() const {
-    return answer != Answer::kNone && answer != Answer::kDescriptors && answer < Answer::kOverview;
+    return answer != Answer::kNone && answer != Answer::kDescriptors && answer < Answer::kSnapshot;
   }
 };
 

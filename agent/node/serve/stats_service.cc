@@ -5,12 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/base/version.h"
-#include "agent/history/frame_codec.h"
+#include "agent/history/wire/snapshot_messages.h"
 #include "agent/model/derived.h"
-#include "agent/node/sampling/agent_status.h"
+#include "agent/node/sampling/take_snapshot.h"
 #include "agent/node/views/cri_lists.h"
 #include "agent/node/views/cri_metrics.h"
-#include "agent/node/views/overview.h"
 
 namespace cristat::serve {
 namespace {
@@ -72,6 +71,13 @@ bool RuntimeKnowsMore(const Frame& frame, const std::vector<const Pod*>& pods) {
   });
 }
 
+bool IsFromOlderProgram(Kind answer, const std::string& request) {
+  snapshot::v1::Request asked;
+  return answer == Kind::kUpgradeNeeded ||
+         (answer == Kind::kSnapshot &&
+          !(asked.ParseFromString(request) && asked.format() >= snapshot::kFormat));
+}
+
 absl::Status NotFound(absl::string_view what, const std::string& id) {
   constexpr size_t kMaxQuoted = 128;
   return absl::NotFoundError(absl::StrCat("no single running ", what, " has the ID \"",
@@ -97,10 +103,16 @@ StatsService::Reply StatsService::Answer(const Method& method, const std::string
   if (method.answer == Kind::kVersion) return OwnVersion();
   if (method.answer == Kind::kStatus) return OwnStatus();
   if (method.answer == Kind::kNothingListed) return Share("");
+  // Given Unimplemented or FailedPrecondition, a cristat of 0.2.0 would take this agent for a
+  // runtime. It shows the message of Aborted to its user.
+  if (IsFromOlderProgram(method.answer, request)) {
+    return absl::AbortedError(
+        absl::StrCat("that agent is cristat ", kVersion,
+                     ", which is newer than this program, so upgrade this program"));
+  }
 
   // The runtime's metrics would not fit cristat's descriptors, so those are never left to it.
-  if (method.answer == Kind::kMetrics || method.answer == Kind::kOverview ||
-      method.answer == Kind::kSnapshot || is_standalone_) {
+  if (method.answer == Kind::kMetrics || method.answer == Kind::kSnapshot || is_standalone_) {
     const std::shared_ptr<const Frame> latest = store_.Latest();
     if (latest->inventory->generation == 0) {
       return absl::UnavailableError("cristat has not yet learned which containers exist");
@@ -147,10 +159,8 @@ StatsService::Reply StatsService::AnswerFrom(const Frame& frame, Kind answer,
       return with(v1::ListSandboxesRequest(), [&](const auto& r) {
         return Share(EncodeSandboxList(*frame.inventory, r.filter()));
       });
-    case Kind::kOverview:
-      return Share(MakeOverview(SnapshotOf(frame)).SerializeAsString());
     case Kind::kSnapshot:
-      return Share(history::Serialize(SnapshotOf(frame)));
+      return Share(snapshot::Serialize(TakeSnapshot(frame, options_.agent, store_)));
     default:
       return metrics_.Get(frame.version, [&](std::string& out) { EncodeCriMetrics(frame, out); });
   }
@@ -198,10 +208,6 @@ StatsService::Reply StatsService::Pods(const Frame& frame,
   const auto encode = [&](std::string& out) { encoder_.EncodePods(frame, selected, out); };
   const bool wants_all = filter.id().empty() && filter.labels().empty();
   return wants_all ? all_pods_.Get(frame.version, encode) : EncodeOnce(encode);
-}
-
-Snapshot StatsService::SnapshotOf(const Frame& frame) const {
-  return {frame, CurrentStatus(options_.agent, store_)};
 }
 
 StatsService::Reply StatsService::RuntimeOr(absl::Status status) const {

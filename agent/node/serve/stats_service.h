@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "agent/model/frame_source.h"
+#include "agent/model/snapshot.h"
 #include "agent/node/sampling/store.h"
 #include "agent/node/serve/methods.h"
 #include "agent/node/views/cached.h"
@@ -40,7 +40,6 @@ class StatsService {
   Reply OnePod(const Frame& frame, const v1::IdRequest& request);
   Reply Containers(const Frame& frame, const v1::ContainerStatsRequest::Filter& filter);
   Reply Pods(const Frame& frame, const v1::SandboxStatsRequest::Filter& filter);
-  Snapshot SnapshotOf(const Frame& frame) const;
   Reply RuntimeOr(absl::Status status) const;
 
   const Store& store_;

@@ -1,9 +1,23 @@
-#include "agent/node/sampling/agent_status.h"
+#include "agent/node/sampling/take_snapshot.h"
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/model/moment_maker.h"
 
 namespace cristat {
+namespace {
+
+void AddReadings(const Subject& subject, UsageReadings& readings) {
+  for (const Subject& child : subject.Children()) AddReadings(child, readings);
+  const Sample<Cpu>* cpu = subject.frame().cpu.Find(subject.target());
+  if (cpu == nullptr) return;
+  UsageReading& reading = readings[subject.id()];
+  reading = {.cpu_time = cpu->time, .cpu_usage_ns = cpu->usage_ns};
+  if (const Sample<Memory>* memory = subject.frame().memory.Find(subject.target())) {
+    reading.memory_time = memory->time;
+    reading.working_set = memory->WorkingSet();
+  }
+}
 
 AgentStatus CurrentStatus(AgentStatus agent, const Store& store) {
   // A problem that has ended stays on show for a while, because nobody was looking at that moment.
@@ -33,6 +47,14 @@ AgentStatus CurrentStatus(AgentStatus agent, const Store& store) {
     }
   }
   return agent;
+}
+
+}  // namespace
+
+Snapshot TakeSnapshot(const Frame& frame, AgentStatus agent, const Store& store) {
+  Snapshot snapshot{MomentMaker().Make(frame, WallNow()), CurrentStatus(std::move(agent), store)};
+  AddReadings(Subject(frame), snapshot.readings);
+  return snapshot;
 }
 
 }  // namespace cristat
