@@ -22,26 +22,29 @@ cristat_folder(net USES base LIBRARIES openssl boost_url nghttp2)
 cristat_folder(model USES base)
 cristat_folder(kube USES base model net LIBRARIES yaml-cpp-library)
 cristat_folder(history USES base model proto LIBRARIES archive zstd z)
+cristat_folder(cri USES base model history proto LIBRARIES grpc)
 
-# cristat serve
+# cristat serve, and the sampling and the checks that cli/ lends to top and check
 cristat_folder(node/sampling USES base model)
 cristat_folder(node/collectors USES base model node/sampling cgroups procfs
                LIBRARIES openssl yaml-cpp-library)
-cristat_folder(node/runtime USES base model node/sampling proto LIBRARIES grpc)
+cristat_folder(node/runtime USES base model cri node/sampling proto)
 cristat_folder(node/views USES base model proto LIBRARIES deflate)
-cristat_folder(node/serve USES base model net kube history node/sampling node/runtime node/views proto)
+cristat_folder(node/serve USES base model net kube history cri node/sampling node/views proto)
 cristat_folder(node/query USES base model history proto)
 cristat_folder(node/push USES base model net kube history node/query proto LIBRARIES grpc)
+cristat_folder(node USES base model net kube history cri node/sampling node/collectors node/runtime
+                         node/serve node/query node/push cgroups procfs)
 
 # cristat apiserver
 cristat_folder(cluster USES base model net kube history proto)
 
 # cristat top, history, events, recommend and check
 cristat_folder(commands/remote USES base model net kube history proto)
-cristat_folder(commands USES base model history commands/remote LIBRARIES ncursesw tinfo yaml-cpp-library)
+cristat_folder(commands USES base model net history cri commands/remote
+               LIBRARIES ncursesw tinfo yaml-cpp-library)
 
-cristat_folder(cli USES base model net kube history node/sampling node/collectors node/runtime node/views
-                        node/serve node/query node/push cluster commands/remote commands cgroups procfs proto)
+cristat_folder(cli USES base net cri node node/collectors node/views cluster commands)
 
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.h *.cc)
 add_custom_command(

@@ -11,8 +11,8 @@
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
-#include "agent/cli/sampler.h"
 #include "agent/node/collectors/registry.h"
+#include "agent/node/sampler.h"
 #include "procfs/mounts.h"
 
 ABSL_FLAG(std::string, runtime, "", "the path of the runtime's socket");

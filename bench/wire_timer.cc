@@ -13,8 +13,8 @@
 #include "absl/flags/parse.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "agent/node/runtime/bytes.h"
-#include "agent/node/runtime/client.h"
+#include "agent/cri/bytes.h"
+#include "agent/cri/client.h"
 #include "proto/cri.pb.h"
 
 ABSL_FLAG(std::vector<std::string>, sockets, {}, "paths, separated by commas");

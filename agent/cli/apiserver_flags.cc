@@ -1,5 +1,5 @@
-#include "agent/cli/apiserver.h"
 #include "agent/cli/flags.h"
+#include "agent/cluster/apiserver.h"
 
 namespace cristat {
 

@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "agent/cli/apiserver.h"
-#include "agent/cli/check.h"
 #include "agent/cli/help_files.h"
-#include "agent/cli/history.h"
-#include "agent/cli/recommend.h"
-#include "agent/cli/serve.h"
-#include "agent/cli/top.h"
+#include "agent/cluster/apiserver.h"
+#include "agent/commands/check/command.h"
+#include "agent/commands/history/command.h"
+#include "agent/commands/recommend/command.h"
+#include "agent/commands/top/command.h"
+#include "agent/node/agent.h"
 
 namespace cristat {
 

@@ -5,9 +5,9 @@
 
 #include "absl/status/status.h"
 #include "agent/cli/flags.h"
-#include "agent/cli/history.h"
-#include "agent/cli/recommend.h"
-#include "agent/cli/top.h"
+#include "agent/commands/history/command.h"
+#include "agent/commands/recommend/command.h"
+#include "agent/commands/top/command.h"
 
 // What people bring along from kubectl.
 namespace cristat {

@@ -5,14 +5,14 @@
 
 #include "agent/base/log.h"
 #include "agent/base/problems.h"
+#include "agent/base/process.h"
 #include "agent/cli/command_line.h"
-#include "agent/cli/known_names.h"
-#include "agent/cli/linux_checks.h"
-#include "agent/cli/process.h"
-#include "agent/cli/tar.h"
-#include "agent/cli/top_sampler.h"
+#include "agent/commands/sources/known_names.h"
+#include "agent/cri/client.h"
+#include "agent/node/checks/linux_checks.h"
 #include "agent/node/collectors/own_usage.h"
-#include "agent/node/runtime/client.h"
+#include "agent/node/tar.h"
+#include "agent/node/top_sampler.h"
 #include "agent/node/views/metric.h"
 
 namespace cristat {

@@ -1,6 +1,6 @@
 #include "agent/cli/flags.h"
-#include "agent/cli/sampler.h"
-#include "agent/cli/serve.h"
+#include "agent/node/agent.h"
+#include "agent/node/sampler.h"
 
 namespace cristat {
 

@@ -22,7 +22,8 @@ def source(tmp_path):
 @pytest.mark.parametrize("folder, header", [
     ("agent/node/views", '"procfs/parse.h"'), ("agent/model", "<cgroups/usage.h>"),
     ("agent/net", '"agent/kube/user.h"'), ("agent/node/sampling", '"../collectors/host.h"'),
-    ("agent/node/collectors/disk", '"agent/node/runtime/client.h"'),
+    ("agent/node/collectors/disk", '"agent/node/runtime/queries.h"'),
+    ("agent/commands/check", '"agent/node/sampler.h"'),
     ("agent/cluster/metrics", '"agent/node/push/pusher.h"'),
     ("agent/commands/top", '"agent/cluster/server.h"'), ("procfs", '"agent/base/log.h"')])
 def test_a_wrong_include_is_named(source, folder, header):

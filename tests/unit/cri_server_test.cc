@@ -9,9 +9,9 @@
 
 #include <future>
 
+#include "agent/cri/bytes.h"
+#include "agent/cri/client.h"
 #include "agent/history/wire/snapshot_messages.h"
-#include "agent/node/runtime/bytes.h"
-#include "agent/node/runtime/client.h"
 #include "proto/cri.pb.h"
 #include "tests/support/made_up_node.h"
 #include "tests/unit/fake_runtime.h"

@@ -11,7 +11,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "agent/cli/sampler.h"
+#include "agent/node/sampler.h"
 #include "agent/node/sampling/scheduler.h"
 #include "agent/node/serve/methods.h"
 #include "agent/node/serve/stats_service.h"

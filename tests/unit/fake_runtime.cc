@@ -5,8 +5,8 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include "agent/node/runtime/bytes.h"
-#include "agent/node/runtime/client.h"
+#include "agent/cri/bytes.h"
+#include "agent/cri/client.h"
 
 namespace cristat::test {
 

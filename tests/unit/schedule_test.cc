@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "agent/cli/sampler.h"
+#include "agent/node/sampler.h"
 #include "agent/node/sampling/scheduler.h"
 #include "agent/node/sampling/trend.h"
 #include "tests/unit/test_node.h"

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "agent/node/runtime/client.h"
+#include "agent/cri/client.h"
 #include "agent/node/sampling/collector.h"
 #include "agent/node/sampling/plan.h"
 

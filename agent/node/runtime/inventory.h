@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "agent/base/log.h"
-#include "agent/node/runtime/client.h"
+#include "agent/cri/client.h"
 #include "agent/node/sampling/inventory_source.h"
 #include "agent/node/sampling/locator.h"
 

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "agent/cri/client.h"
 #include "agent/model/reported.h"
-#include "agent/node/runtime/client.h"
 #include "proto/cri.pb.h"
 
 // Single questions to the runtime, whose answers are needed by folders that know nothing of gRPC.

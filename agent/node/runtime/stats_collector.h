@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "agent/node/runtime/client.h"
+#include "agent/cri/client.h"
 #include "agent/node/sampling/collector.h"
 #include "proto/cri.pb.h"
 

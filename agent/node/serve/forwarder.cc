@@ -1,7 +1,7 @@
 #include "agent/node/serve/forwarder.h"
 
-#include "agent/node/runtime/bytes.h"
-#include "agent/node/runtime/client.h"
+#include "agent/cri/bytes.h"
+#include "agent/cri/client.h"
 #include "agent/node/serve/metadata.h"
 
 namespace cristat::serve {

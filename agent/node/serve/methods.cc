@@ -2,7 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
-#include "agent/node/runtime/client.h"
+#include "agent/cri/client.h"
 #include "proto/cri.pb.h"
 
 namespace cristat::serve {

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/unix_socket.h"
-#include "agent/node/runtime/client.h"
+#include "agent/cri/client.h"
 
 namespace cristat::serve {
 

@@ -1,0 +1,74 @@
+#include "agent/commands/check/command.h"
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/problems.h"
+#include "agent/commands/check/agreement.h"
+#include "agent/commands/check/report.h"
+#include "agent/cri/agent_client.h"
+
+namespace cristat {
+namespace {
+
+using absl::StrCat;
+using enum Finding::Verdict;
+
+Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<Snapshot>& snapshot) {
+  if (agent == nullptr) {
+    const std::string forbidden = AgentClient::FindForbidden();
+    if (forbidden.empty()) return {kSkipped, "none is running"};
+    return {kWarning,
+            StrCat("one may be running on unix://", forbidden, ", which this user may not use"),
+            "Run this as root."};
+  }
+  if (!snapshot.ok()) {
+    return {kFailure, StrCat(agent->endpoint(), ": ", snapshot.status().message()),
+            "See its log: journalctl -u cristat, or kubectl logs."};
+  }
+  const std::string seen = StrCat("cristat ", snapshot->agent.version, " on ", agent->endpoint());
+  if (!snapshot->agent.is_stalled) return {kOk, seen};
+  return {kFailure, seen + " has stalled", "Its log names the subsystem. Restart it."};
+}
+
+// Adds the agent's problems, and those that this process has with its own settings.
+void AddProblems(const absl::StatusOr<Snapshot>& snapshot, check::Report& report) {
+  const ProblemState variables = AllProblems()[static_cast<size_t>(Problem::kVariables)];
+  bool owes_variables = variables.is_present;
+  if (snapshot.ok()) {
+    if (snapshot->agent.problems.empty()) report.Add("problems", {kOk, "the agent reports none"});
+    for (const AgentProblem& problem : snapshot->agent.problems) {
+      report.Add(problem.kind,
+                 {problem.is_failure ? kFailure : kWarning, problem.detail, problem.advice});
+      owes_variables &= problem.detail != variables.detail;
+    }
+  }
+  if (owes_variables) {
+    report.Add(variables.kind.name,
+               {kWarning, variables.detail, std::string{variables.kind.advice}});
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<bool> Check(const CheckOptions& options, NodeChecks& node) {
+  // A node may have a second agent, from the chart. The one that kubelet depends on comes first.
+  const KubeletMode& mode = node.kubelet_mode();
+  const bool takes_kubelets = options.agent == "auto" && !mode.agent_socket.empty();
+  const auto agent = AgentClient::Find(takes_kubelets ? mode.agent_socket : options.agent);
+  if (!agent.ok()) return agent.status();
+  const absl::StatusOr<Snapshot> snapshot =
+      *agent ? (*agent)->FetchPresent() : absl::NotFoundError("");
+
+  check::Report report(options.output == "json");
+  absl::Status status = node.Run(
+      snapshot.ok() ? &snapshot->agent : nullptr,
+      [&](absl::string_view subject, const Finding& finding) { report.Add(subject, finding); });
+  if (!status.ok()) return status;
+  report.Add("agent", CheckAgent(agent->get(), snapshot));
+  AddProblems(snapshot, report);
+  report.Add("figures", !snapshot.ok()       ? Finding{kSkipped, "needs an agent"}
+                        : node.has_runtime() ? check::Agreement(**agent, node)
+                                             : Finding{kSkipped, "needs the runtime"});
+  return report.Finish(mode.name);
+}
+
+}  // namespace cristat

@@ -1,0 +1,113 @@
+#include "agent/commands/history/command.h"
+
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/blame_flag.h"
+#include "agent/base/log.h"
+#include "agent/base/time/times.h"
+#include "agent/commands/history/history.h"
+#include "agent/commands/output.h"
+#include "agent/commands/sources/recording_source.h"
+#include "agent/commands/table/report.h"
+#include "agent/history/wire/query_limits.h"
+
+namespace cristat {
+namespace {
+
+constexpr Duration kDefaultSpan = 15min;
+
+absl::StatusOr<std::optional<Duration>> ParseStep(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  absl::StatusOr<Duration> step = ParseLength(text);
+  if (step.ok() && *step == 0s) step = absl::InvalidArgumentError("a step is at least 1s");
+  if (!step.ok()) return BlameFlag("--step", text, step.status());
+  return *step;
+}
+
+// Unless the user has chosen one, the step is one that a cluster does not refuse.
+void FitStepToCluster(top::HistoryQuery& query) {
+  if (query.step || query.range.until - query.range.since <= query::kMaxRangeOfSeconds) return;
+  query.step = std::max(query.PrintedStep(), kSummaryStep);
+}
+
+}  // namespace
+
+absl::Status History(const HistoryOptions& options) {
+  absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::HistoryColumns());
+  if (!view.ok()) return view.status();
+  const auto step = ParseStep(options.step);
+  if (!step.ok()) return step.status();
+  const absl::StatusOr<Past> past =
+      OpenPast(options.source, options.view, options.range, {.nodes = NodeRows::kOnRequest});
+  if (!past.ok()) return past.status();
+  if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
+  top::HistoryQuery query{past->RangeOr(kDefaultSpan), *step, *view};
+  query.range.since = std::clamp(past->extent.figures_since, query.range.since,
+                                 std::max(query.range.since, query.range.until));
+  // A time of day alone must still find its second when it is typed some hours later.
+  query.needs_dates = LatestTimeOfDay(past->extent) - query.range.since > 12h;
+  if (past->cluster != nullptr && options.output != "table") FitStepToCluster(query);
+  const auto print = options.output == "json"          ? top::PrintHistoryJson
+                     : options.output == "csv"         ? top::PrintHistoryCsv
+                     : options.output == "openmetrics" ? top::PrintOpenMetrics
+                                                       : top::PrintHistoryTable;
+  // The table has the range above its heading.
+  const int header_lines = options.output == "table" ? 2 : options.output == "csv" ? 1 : 0;
+  LineSkipper lines(std::cout, options.view.no_headers ? header_lines : 0);
+  std::ostream out(&lines);
+  absl::Status status = print(*past->recording, query, out);
+  past->LogMissingNodes();
+  if (absl::IsNotFound(status)) {
+    return absl::NotFoundError(absl::StrCat(past->scope, past->scope.empty() ? "" : ": ",
+                                            status.message(), "; ", Describe(past->extent)));
+  }
+  if (status.ok() && past->since && *past->since < past->extent.figures_since) {
+    Log(Describe(past->extent));
+  }
+  status.Update(top::StatusOf(std::cout << std::flush));
+  return status;
+}
+
+absl::Status Events(const HistoryOptions& options) {
+  absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::HistoryColumns());
+  if (!view.ok()) return view.status();
+  const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range,
+                                             {NodeRows::kWherePossible, options.view.watch});
+  if (!past.ok()) return past.status();
+  if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
+  TimeRange range{past->since.value_or(options.view.watch ? WallNow() - kDefaultSpan : kEpoch),
+                  past->until.value_or(TimeRange().until)};
+  bool has_printed = false;
+  const auto print = [&](const Event& event) {
+    if (!view->Shows(event) || !(event.is_warning ? options.shows_warnings : options.shows_normal))
+      return;
+    std::cout << (options.output == "json" ? top::AsJson(event) : top::AsText(event));
+    has_printed = true;
+  };
+  const auto may_be_more = [&] {
+    return options.view.watch && WallNow() - kUnwritten <= range.until;
+  };
+  FaultLog outage;
+  const auto pause = std::chrono::milliseconds(past->cluster != nullptr ? 2000 : 500);
+  for (uint64_t after = 0;;) {
+    const absl::StatusOr<uint64_t> read = past->recording->ReadEvents(range, after, print);
+    // A replica of the server may be replaced while the events are followed.
+    const bool can_wait = past->cluster != nullptr && after > 0 && !absl::IsAborted(read.status());
+    if (!read.ok() && !can_wait) return read.status();
+    read.ok() ? outage.Succeeded("following") : outage.Failed("following", read.status().message());
+    after = read.value_or(after);
+    past->LogMissingNodes();
+    if (absl::Status status = top::StatusOf(std::cout << std::flush); !status.ok()) return status;
+    if (!may_be_more()) break;
+    // From here on the sequence says what is new, even if the clock is set back.
+    if (after > 0 && !past->since) range.since = kEpoch;
+    if (!SleepWhileOutputIsOpen(pause)) return absl::OkStatus();
+  }
+  if (!has_printed)
+    Log(absl::StrCat("there are no such events", past->scope.empty() ? "" : " for ", past->scope,
+                     "; ", Describe(past->extent)));
+  return absl::OkStatus();
+}
+
+}  // namespace cristat

@@ -1,0 +1,104 @@
+#include "agent/commands/recommend/command.h"
+
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/blame_flag.h"
+#include "agent/base/log.h"
+#include "agent/base/time/times.h"
+#include "agent/commands/history/history.h"
+#include "agent/commands/recommend/formats.h"
+#include "agent/commands/remote/cluster_objects.h"
+#include "agent/history/profiles/profiler.h"
+
+namespace cristat {
+namespace {
+
+// Most use follows the days of the week.
+constexpr Duration kWeek = 7 * 24h;
+
+absl::StatusOr<Duration> ParseLengthFlag(const char* flag, const std::string& value) {
+  absl::StatusOr<Duration> length = ParseLength(value);
+  return length.ok() ? length : BlameFlag(flag, value, length.status());
+}
+
+bool RaisesARequest(const recommend::Report& report) {
+  const auto rises = [](const recommend::ResourceAdvice& advice) {
+    return advice.advised && advice.advised->request > advice.today.request;
+  };
+  return std::ranges::any_of(report.containers, [&](const recommend::ContainerAdvice& container) {
+    return container.HasPatch() && (rises(container.cpu) || rises(container.memory));
+  });
+}
+
+absl::Status AddAdvice(const Past& past, const ProfileQuery& query, recommend::Report& report) {
+  remote::Cluster* const cluster = past.cluster;
+  const absl::StatusOr<Profiles> profiles = cluster != nullptr
+                                                ? cluster->ReadProfiles(query.range, query.start_up)
+                                                : ReadProfiles(*past.recording, query);
+  if (!profiles.ok()) return profiles.status();
+  past.LogMissingNodes();
+  if (cluster == nullptr) {
+    recommend::Advise(*profiles, nullptr, report);
+    return absl::OkStatus();
+  }
+  report.missing_nodes = cluster->missing_nodes();
+  report.may_be_more = cluster->may_be_more();
+  auto state = remote::ReadClusterObjects(cluster->api(), past.namespace_name);
+  if (!state.ok()) return state.status();
+  const recommend::Report asked = report;
+  recommend::Advise(*profiles, &*state, report);
+  // All of a large cluster's pods take long to list, and matter only for the room on its nodes.
+  if (past.namespace_name.empty() || state->allocatable.empty() || !RaisesARequest(report)) {
+    return absl::OkStatus();
+  }
+  state = remote::AddOtherPods(cluster->api(), past.namespace_name, *std::move(state));
+  report = asked;
+  if (state.ok()) recommend::Advise(*profiles, &*state, report);
+  return state.status();
+}
+
+std::string Format(const recommend::Report& report, const RecommendOptions& options) {
+  if (options.output == "json") return recommend::AsJson(report);
+  if (options.output == "yaml") return recommend::AsYaml(report);
+  if (options.output != "script") return recommend::AsTable(report);
+  // The script is for the cluster that was asked. It gets no credentials, since it may be shared.
+  return recommend::AsScript(report, options.source.kubectl.PublicArguments(),
+                             options.source.kubectl.SecretFlags());
+}
+
+}  // namespace
+
+absl::Status Recommend(const RecommendOptions& options) {
+  const absl::StatusOr<PodFilter> pods = ParsePodFilter(options.view);
+  if (!pods.ok()) return pods.status();
+  const absl::StatusOr<Duration> min_history =
+      ParseLengthFlag("--min-history", options.min_history);
+  if (!min_history.ok()) return min_history.status();
+  const absl::StatusOr<Duration> start_up = ParseLengthFlag("--start-up", options.start_up);
+  if (!start_up.ok()) return start_up.status();
+  const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range, {});
+  if (!past.ok()) return past.status();
+
+  recommend::Report report{past->RangeOr(std::max(kWeek, *min_history + 1h)), *min_history};
+  // A CronJob's pods may be named by one of its Jobs.
+  const bool names_part = pods->workload.kind.empty() || pods->workload.kind == "Job";
+  report.names_pod_or_node =
+      !options.source.node.empty() || (!options.view.name.empty() && names_part);
+  report.selector = pods->selector;
+  absl::Status status = AddAdvice(*past, {report.range, *pods, *start_up}, report);
+  if (!status.ok()) return status;
+  if (report.containers.empty()) {
+    return absl::NotFoundError(absl::StrCat("no container of a workload was recorded",
+                                            past->scope.empty() ? "" : " for ", past->scope, "; ",
+                                            Describe(past->extent)));
+  }
+  status = top::StatusOf(std::cout << Format(report, options) << std::flush);
+  if (report.range.since < past->extent.figures_since) Log(Describe(past->extent));
+  Log(past->cluster != nullptr
+          ? "a node's history goes with the node, so this rests on the nodes that are there now"
+          : "this rests on one node's pods, and its history goes with the node");
+  return status;
+}
+
+}  // namespace cristat

@@ -1,0 +1,169 @@
+#include "agent/commands/sources/known_names.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/commands/remote/query_client.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/net/target.h"
+
+namespace cristat {
+namespace {
+
+constexpr const char* kUnknownNamePayload = "cristat.io/unknown-name";
+constexpr Duration kLookupTimeout = std::chrono::seconds(30);
+
+// Returns a filter for each name, or without any for the namespace.
+std::vector<PodFilter> NamesToCheck(const ViewFlags& view, const std::string& namespace_name) {
+  // One unknown name must then not keep the others from being shown, nor end a watch.
+  if (view.ignore_not_found && (view.any_of.size() > 1 || view.watch)) return {};
+  std::vector<Workload> objects = view.any_of;
+  if (const auto named = ParseObjectName(view.name); named.ok()) objects.push_back(*named);
+  std::vector<PodFilter> names;
+  for (const Workload& object : objects) {
+    // The server refuses a node that it does not know.
+    if (object.name.empty() || object.kind == "Node") continue;
+    PodFilter& name = names.emplace_back(PodFilter{namespace_name});
+    if (object.kind == "Pod") name.pod = object.name;
+    if (object.kind != "Pod") name.workload = object;
+  }
+  if (names.empty() && !namespace_name.empty()) names.push_back({namespace_name});
+  return names;
+}
+
+// It is a pod, a workload, or else the namespace.
+Workload ObjectOf(const PodFilter& name) {
+  return !name.pod.empty()             ? Workload{"Pod", name.pod}
+         : !name.workload.kind.empty() ? name.workload
+                                       : Workload{"Namespace", name.namespace_name};
+}
+
+absl::Status UnknownName(const PodFilter& name, absl::string_view where) {
+  const Workload object = ObjectOf(name);
+  const bool has_namespace = object.kind != "Namespace" && !name.namespace_name.empty();
+  absl::Status status = absl::NotFoundError(
+      absl::StrCat(absl::AsciiStrToLower(object.kind), " \"", object.name, "\"",
+                   has_namespace ? " of the namespace \"" + name.namespace_name + "\"" : "",
+                   " was not found ", where));
+  status.SetPayload(kUnknownNamePayload, absl::Cord());
+  return status;
+}
+
+// Returns NotFound if it does not. The role `view` may get its own namespace.
+absl::Status CheckExists(const PodFilter& name, remote::Api& api) {
+  const Workload object = ObjectOf(name);
+  const bool is_namespace = object.kind == "Namespace";
+  const bool is_listed = name.namespace_name.empty();
+  const std::string path = absl::StrCat(
+      is_namespace || object.kind == "Pod" ? "/api/v1"
+      : object.kind.ends_with("Job")       ? "/apis/batch/v1"
+                                           : "/apis/apps/v1",
+      is_namespace || is_listed ? "" : "/namespaces/" + net::PercentEncode(name.namespace_name),
+      "/", absl::AsciiStrToLower(object.kind),
+      is_listed ? "s?resourceVersion=0&fieldSelector=metadata.name%3D" : "s/",
+      net::PercentEncode(object.name));
+  rapidjson::Document reply;
+  absl::Status status = api.Get(path, kLookupTimeout, reply);
+  const bool is_empty =
+      status.ok() && is_listed && kube::Elements(kube::Member(reply, "items")).Empty();
+  return is_empty ? absl::NotFoundError("") : status;
+}
+
+// Asks the agents, the cheapest question first. A role may allow only some of them.
+absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::string_view where,
+                             remote::Api& api, MissingNodes& missed) {
+  remote::QueryClient client(
+      api, {.namespace_name = name.namespace_name, .pod = name.pod, .workload = name.workload});
+  std::vector<std::function<absl::StatusOr<remote::Answers>()>> questions = {
+      [&] { return client.Samples(); }};
+  std::vector<TimeRange> ranges = {remote::Bounded({})};
+  const WallTime asked_end = asked.since > kEpoch ? asked.since + query::kMaxRange : asked.until;
+  if (asked_end < ranges[0].until) ranges.push_back(remote::Bounded({.until = asked_end}));
+  for (const TimeRange range : ranges) {
+    questions.emplace_back([&client, range] { return client.Events(range); });
+    questions.emplace_back([&client, range] { return client.Histories(range, 24h); });
+  }
+  absl::Status refusal;
+  std::optional<MissingNodes> missing;
+  for (const auto& ask : questions) {
+    const absl::StatusOr<remote::Answers> answers = ask();
+    if (absl::IsOutOfRange(answers.status())) return absl::OkStatus();  // There is too much of it.
+    if (absl::IsDeadlineExceeded(answers.status())) return answers.status();
+    if (!answers.ok()) {
+      refusal.Update(answers.status());
+      continue;
+    }
+    for (const remote::NodeAnswer& node : answers->nodes) {
+      if (node.answer.events_size() + node.answer.blocks_size() > 0) return absl::OkStatus();
+    }
+    missing = answers->missing_nodes;
+  }
+  if (!missing || (!refusal.ok() && !absl::IsPermissionDenied(refusal))) return refusal;
+  missed = *missing;
+  return UnknownName(name,
+                     absl::StrCat(where, missed.empty() ? "" : "; " + DescribeMissing(missed)));
+}
+
+bool IsIn(const PodFilter& name, const Moment& moment) {
+  return std::ranges::any_of(moment.rows,
+                             [&](const Row& row) { return name.Selects(*row.entity); });
+}
+
+// Looks at the newest second and the events first, which are quick to read.
+absl::StatusOr<bool> IsRecorded(const PodFilter& name, Recording& recording) {
+  const absl::StatusOr<Extent> extent = recording.FindExtent();
+  if (absl::IsNotFound(extent.status())) return false;
+  if (!extent.ok()) return extent.status();
+  bool is_found = false;
+  const auto look = [&](const Moment& moment) { return !(is_found |= IsIn(name, moment)); };
+  absl::Status status = recording.ReadMoments({extent->newest, extent->newest}, false, look);
+  if (!is_found) {
+    status.Update(
+        recording.ReadEvents({}, 0, [&](const Event& event) { is_found |= name.Selects(event); })
+            .status());
+  }
+  if (!is_found)
+    status.Update(recording.ReadMoments(extent->all, /*prefers_summaries=*/true, look));
+  if (is_found || status.ok()) return is_found;
+  return status;
+}
+
+}  // namespace
+
+absl::Status CheckNamesInCluster(const ViewFlags& view, const std::string& namespace_name,
+                                 TimeRange asked, remote::Api& api) {
+  for (const PodFilter& name : NamesToCheck(view, namespace_name)) {
+    absl::Status status = CheckExists(name, api);
+    MissingNodes missed;
+    if (absl::IsNotFound(status)) {
+      status = CheckWithAgents(name, asked, "in the cluster or in its recording", api, missed);
+    } else if (absl::IsPermissionDenied(status)) {
+      status = CheckWithAgents(
+          name, asked, "in the recording, and you may not look it up in the cluster", api, missed);
+    }
+    // The error that names them is then not shown.
+    if (view.ignore_not_found && !missed.empty()) Log(DescribeMissing(missed));
+    if (!status.ok()) return status;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNamesOnNode(const ViewFlags& view, const Moment& present, Recording* recording) {
+  for (const PodFilter& name : NamesToCheck(view, view.namespace_name)) {
+    if (IsIn(name, present)) continue;
+    if (recording == nullptr) return UnknownName(name, "on this node");
+    const absl::StatusOr<bool> is_recorded = IsRecorded(name, *recording);
+    if (!is_recorded.ok()) return is_recorded.status();
+    if (!*is_recorded) return UnknownName(name, "on this node or in its recording");
+  }
+  return absl::OkStatus();
+}
+
+bool IsUnknownName(const absl::Status& status) {
+  return status.GetPayload(kUnknownNamePayload).has_value();
+}
+
+}  // namespace cristat

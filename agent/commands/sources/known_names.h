@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "agent/commands/remote/api.h"
+#include "agent/commands/view_flags.h"
+#include "agent/history/recording.h"
+
+// These tell a misspelt namespace, pod or workload from one that has nothing to show. A name is
+// known if it exists now, or is anywhere in the recording.
+namespace cristat {
+
+// `namespace_name` is empty for all. It searches the last 31 days, and the time that was `asked`
+// for.
+absl::Status CheckNamesInCluster(const ViewFlags& view, const std::string& namespace_name,
+                                 TimeRange asked, remote::Api& api);
+
+// `recording` may be null.
+absl::Status CheckNamesOnNode(const ViewFlags& view, const Moment& present, Recording* recording);
+
+// Returns whether it is their error for an unknown name, as opposed to a failure to find out.
+bool IsUnknownName(const absl::Status& status);
+
+}  // namespace cristat

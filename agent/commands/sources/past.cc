@@ -1,0 +1,112 @@
+#include "agent/commands/sources/past.h"
+
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/base/time/times.h"
+#include "agent/commands/sources/known_names.h"
+#include "agent/commands/sources/recording_source.h"
+#include "agent/cri/agent_client.h"
+
+namespace cristat {
+namespace {
+
+// A time of day for --until is the first after --since.
+absl::Status ParseTimes(const RangeFlags& range, WallTime latest, Past& past) {
+  if (!range.since.empty()) {
+    const absl::StatusOr<WallTime> since = ParseTimeFlag("--since", range.since, latest);
+    if (!since.ok()) return since.status();
+    past.since = *since;
+    latest = EndOfDayFrom(*since);
+  }
+  if (!range.until.empty()) {
+    const absl::StatusOr<WallTime> until = ParseTimeFlag("--until", range.until, latest);
+    if (!until.ok()) return until.status();
+    past.until = *until;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OpenSource(const SourceFlags& source, const ViewFlags& view, NodeRows nodes,
+                        Past& past) {
+  const absl::StatusOr<bool> means_cluster = MeansCluster(source, view);
+  if (!means_cluster.ok()) return means_cluster.status();
+  if (*means_cluster) {
+    const absl::StatusOr<OpenedCluster> opened = OpenCluster(source, view, nodes, past.Asked());
+    if (!opened.ok()) return opened.status();
+    past.recording = opened->cluster;
+    past.cluster = opened->cluster.get();
+    past.namespace_name = opened->namespace_name;
+    past.scope = opened->scope;
+    return absl::OkStatus();
+  }
+  const auto folder = FindRecordingFolder(source.record_dir, source.agent);
+  auto recording = folder.ok() ? OpenRecording(*folder) : folder.status();
+  if (!recording.ok()) return recording.status();
+  past.recording = *std::move(recording);
+  absl::Status status = CheckNamesOnNode(view, {}, past.recording.get());
+  if (!IsUnknownName(status) || !source.record_dir.empty()) return status;
+  // A pod that has just started is not on the disk yet.
+  const auto agent = AgentClient::Find(source.agent);
+  if (!agent.ok() || *agent == nullptr) return status;
+  const absl::StatusOr<Snapshot> present = (*agent)->FetchPresent();
+  if (!present.ok()) return status;
+  return CheckNamesOnNode(view, present->moment, past.recording.get());
+}
+
+}  // namespace
+
+// Times from a clock that was wrong may lie far ahead, and are shown only on request.
+TimeRange Past::RangeOr(Duration usual_span) const {
+  const WallTime usual_end = !since                   ? extent.newest
+                             : *since > extent.newest ? extent.all.until
+                                                      : std::max(extent.newest, WallNow());
+  const WallTime end = std::min(until.value_or(usual_end), extent.all.until);
+  return {std::max(since.value_or(end - usual_span + 1s), extent.all.since), end};
+}
+
+void Past::LogMissingNodes() const {
+  if (cluster == nullptr || cluster->missing_nodes() == logged) return;
+  logged = cluster->missing_nodes();
+  Log(logged.empty() ? "all nodes answer again" : DescribeMissing(logged));
+}
+
+Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time) {
+  // A cluster's extent ends where that of its slowest node does.
+  constexpr Duration kMaxLag = 3 * kUnwritten;
+  while (time > extent.all.until && time <= WallNow() && WallNow() - extent.all.until < kMaxLag) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    extent = recording.FindExtent().value_or(extent);
+  }
+  return extent;
+}
+
+absl::StatusOr<Past> OpenPast(const SourceFlags& source, const ViewFlags& view,
+                              const RangeFlags& range, PastOptions options) {
+  Past past;
+  // A wrong flag is named even if there is no recording.
+  absl::Status status = ParseTimes(range, WallNow(), past);
+  if (status.ok()) status = OpenSource(source, view, options.nodes, past);
+  if (!status.ok()) return status;
+  absl::StatusOr<Extent> extent = past.recording->FindExtent();
+  if (options.follows && absl::IsNotFound(extent.status())) {
+    extent = Extent{{WallNow(), WallNow()}, WallNow()};
+  }
+  if (!extent.ok()) return extent.status();
+  past.extent = *extent;
+  if (status = ParseTimes(range, LatestTimeOfDay(*extent), past); !status.ok()) return status;
+  if (past.until && past.until < past.since) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--until ", range.until, " is before --since ", range.since));
+  }
+  if (past.since && !options.follows)
+    past.extent = AwaitRecorded(*past.recording, *extent, *past.since);
+  if (options.follows || past.Asked().Overlaps(past.extent.all.since, past.extent.all.until)) {
+    return past;
+  }
+  past.LogMissingNodes();
+  return absl::NotFoundError("that time is outside the recording; " + Describe(past.extent));
+}
+
+}  // namespace cristat

@@ -1,0 +1,45 @@
+#include "agent/commands/view_flags.h"
+
+#include <algorithm>
+
+#include "agent/base/blame_flag.h"
+#include "agent/net/errors.h"
+
+namespace cristat {
+
+std::vector<std::string> SortNames(std::span<const top::Column> columns) {
+  std::vector<std::string> names = {"name"};
+  for (const top::Column& column : columns) names.emplace_back(column.name);
+  return names;
+}
+
+std::vector<std::string> FoldNames() {
+  return {std::begin(top::kFoldNames), std::end(top::kFoldNames)};
+}
+
+absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags) {
+  const absl::StatusOr<LabelSelector> selector = LabelSelector::Parse(flags.selector);
+  if (!selector.ok()) return BlameFlag("--selector", flags.selector, selector.status());
+  PodFilter filter{
+      .namespace_name = flags.namespace_name, .selector = *selector, .any_of = flags.any_of};
+  if (flags.name.empty()) return filter;
+  const absl::StatusOr<Workload> named = ParseObjectName(flags.name);
+  if (!named.ok()) return net::About(flags.name, named.status());
+  if (named->kind == "Pod") filter.pod = named->name;
+  if (named->kind != "Pod" && named->kind != "Node") filter.workload = *named;
+  return filter;
+}
+
+absl::StatusOr<top::ViewOptions> ParseView(const ViewFlags& flags,
+                                           std::span<const top::Column> columns) {
+  const absl::StatusOr<PodFilter> pods = ParsePodFilter(flags);
+  if (!pods.ok()) return pods.status();
+  const auto fold = std::ranges::find(top::kFoldNames, flags.fold) - std::begin(top::kFoldNames);
+  return top::ViewOptions{.fold = static_cast<top::Fold>(fold),
+                          .sort = top::FindColumn(columns, flags.sort),
+                          .reversed = flags.reverse,
+                          .filter = flags.filter,
+                          .pods = *pods};
+}
+
+}  // namespace cristat

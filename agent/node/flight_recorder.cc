@@ -1,0 +1,83 @@
+#include "agent/node/flight_recorder.h"
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/log.h"
+#include "agent/base/problems.h"
+#include "agent/base/thread.h"
+
+namespace cristat {
+namespace {
+
+// By then, that second's sweeps have ended.
+constexpr Duration kAfterSweeps = 300ms;
+
+}  // namespace
+
+FlightRecorder::FlightRecorder(Options options, Store& store)
+    : options_(std::move(options)), store_(store) {
+  if (!options_.folder.empty()) {
+    queue_.emplace(options_.folder, options_.limits, [this](auto carryover) {
+      store_.Inherit(std::move(carryover));
+      has_carryover_ = true;
+    });
+  }
+  if (options_.HasWork()) thread_ = StartThread("record", [this] { Run(); });
+}
+
+FlightRecorder::~FlightRecorder() {
+  {
+    const MutexLock lock(mutex_);
+    is_stopping_ = true;
+  }
+  changed_.NotifyAll();
+  if (thread_.joinable()) thread_.join();
+}
+
+bool FlightRecorder::Await(MonoTime time) {
+  const MutexLock lock(mutex_);
+  while (!is_stopping_ && MonoNow() < time) changed_.WaitUntil(mutex_, time);
+  return !is_stopping_;
+}
+
+void FlightRecorder::Run() {
+  const Instant start = Instant::Now();
+  std::function<void(history::PackedBlock)> push;
+  if (queue_) push = [this](history::PackedBlock block) { queue_->Push(std::move(block)); };
+  history::Recorder recorder(start, std::move(push), options_.limits);
+  bool has_begun = false;
+  // The first second is left out, because it has no rates yet.
+  for (MonoTime next = start.mono + 1s + kAfterSweeps; Await(next); next += 1s) {
+    const Instant now = Instant::Now();
+    // A second that was missed stays a gap, and so do those whose samples are old.
+    const Duration late = (now.mono - next) % 1s;
+    next = now.mono - late;
+    const auto frame = has_begun ? store_.Latest() : store_.LatestComplete();
+    if (options_.posts_events && !poster_) StartPosting(store_.Latest()->node_name);
+    if (!frame || store_.IsStalled()) {
+      recorder.Flush();
+      continue;
+    }
+    has_begun = true;
+    if (has_carryover_.exchange(false)) recorder.Inherit(store_.InputsForSweep().carryover);
+    for (const Event& event : recorder.Add(*frame, {now.wall - late, next},
+                                           queue_ ? queue_->TakeEvents() : std::vector<Event>())) {
+      Announce(event, frame->node_name);
+    }
+  }
+  recorder.Flush();
+}
+
+// Kubelet may not have written its kubeconfig yet, so this is tried until it works.
+void FlightRecorder::StartPosting(const std::string& node_name) {
+  auto poster = kube::EventPoster::Start(options_.kubeconfig, node_name);
+  UpdateProblem(Problem::kEvents, poster.status().message());
+  if (poster.ok()) poster_ = *std::move(poster);
+}
+
+void FlightRecorder::Announce(const Event& event, const std::string& node_name) {
+  Log(absl::StrCat("event ", event.kind, ": ", event.pod.empty() ? node_name : event.Path(), ": ",
+                   event.message));
+  if (poster_ && event.is_warning) poster_->Post(event);
+}
+
+}  // namespace cristat
