@@ -10,10 +10,11 @@ void AddApiServerFlags(Flags& flags, ApiServerOptions& o) {
             "cristat");
   flags.Add("window", "LENGTH", o.window,
             "CPU and other rates are means over this time, from 1s to 60s");
-  flags.Add("https", "HOST:PORT", o.https, "where to serve them");
+  flags.Add("https", "HOST:PORT", o.https, "the address of the APIs, /metrics and the probes");
   flags.Add("tls-cert-file", "FILE", o.tls_cert_file,
             "the certificate of both ports, for SERVICE.NAMESPACE.svc");
-  flags.Add("tls-private-key-file", "FILE", o.tls_private_key_file, "its key");
+  flags.Add("tls-private-key-file", "FILE", o.tls_private_key_file,
+            "the key of --tls-cert-file, in PEM");
   flags.Add("kubeconfig", "FILE", o.kubeconfig,
             "how to reach the API server; in a pod, its service account if not given");
   flags.Add("shutdown-delay", "LENGTH", o.shutdown_delay,
@@ -21,10 +22,12 @@ void AddApiServerFlags(Flags& flags, ApiServerOptions& o) {
 
   flags.Group("Registering");
   flags.Add("register-service", "NAMESPACE/NAME", o.register_service,
-            "keep APIServices for this Service, and a ConfigMap of its name with the authority");
+            "maintain APIServices for this Service, and a ConfigMap of its name with the CA; the "
+            "ClusterRoles NAME and NAME-GROUP must exist, and own them");
   flags.Add("tls-secret", "NAME", o.tls_secret,
-            "make and renew the certificate in this Secret; the files only give its first one");
-  flags.Add("tls-ca-file", "FILE", o.tls_ca_file, "the authority of --tls-cert-file");
+            "make and renew the certificate in this Secret, which must exist");
+  flags.Add("tls-ca-file", "FILE", o.tls_ca_file,
+            "the CA of --tls-cert-file, which --register-service publishes");
   flags.Add("inject-ca-from", "NAMESPACE/NAME", o.inject_ca_from,
             "annotate new APIServices with this Certificate of cert-manager");
   flags.Add("take-over", "", o.take_over,
@@ -33,13 +36,14 @@ void AddApiServerFlags(Flags& flags, ApiServerOptions& o) {
             "this replica's pod; --take-over then waits for the end of its Deployment's rollout");
 
   flags.Group("Agents");
-  flags.Add("push", "HOST:PORT", o.push, "where agents push to");
+  flags.Add("push", "HOST:PORT", o.push,
+            "the address for agents; its port in the Service must be named push");
   flags.Add("agent-account", "NAMESPACE/NAME", o.agent_account,
             "the service account that may push");
 
   flags.Group("Nodes without an agent");
   flags.Add("kubelet-certificate-authority", "FILE", o.kubelet_certificate_authority,
-            "verify kubelets by this, and not by the cluster's authority");
+            "verify kubelets by this CA instead of the cluster's");
   flags.Add("kubelet-insecure-tls", "", o.kubelet_insecure_tls, "do not verify kubelets");
   flags.Add("kubelet-preferred-address-types", "TYPE,...", o.kubelet_preferred_address_types,
             "which of a node's addresses to use");

@@ -42,115 +42,81 @@ bool IsSecretFlag(const std::string& argument) {
           !Suggestion(name, {"--password"}).empty());
 }
 
-class Normalizer {
- public:
-  Normalizer(std::span<char* const> arguments, std::span<const CommandHelp> commands)
-      : rest_(arguments.begin(), arguments.end()), commands_(commands) {}
+std::string Pop(std::deque<std::string>& words) {
+  std::string first = std::move(words.front());
+  words.pop_front();
+  return first;
+}
 
-  absl::StatusOr<std::vector<std::string>> Run() {
-    while (status_.ok() && !rest_.empty() && rest_.front() != "--") {
-      const std::string argument = Pop();
-      if (argument.starts_with("--")) {
-        AddLong(argument);
-      } else if (argument.size() > 1 && argument[0] == '-') {
-        AddShort(argument);
-      } else {
-        AddWord(argument);
-      }
-    }
-    if (!status_.ok()) return status_;
-    // CLI11 takes no second name after "--", which only a name that begins with a dash needs.
-    if (std::ranges::count_if(rest_, [](const auto& word) { return word.starts_with('-'); }) == 1)
-      Pop();
-    result_.insert(result_.end(), rest_.begin(), rest_.end());
-    return result_;
-  }
-
- private:
-  std::string Pop() {
-    std::string first = std::move(rest_.front());
-    rest_.pop_front();
-    return first;
-  }
-
-  const FlagHelp* Find(std::string FlagHelp::*member, const std::string& value) const {
-    for (const CommandHelp& command : commands_) {
-      const auto flag = std::ranges::find(command.flags, value, member);
-      if (!value.empty() && flag != command.flags.end()) return &*flag;
-    }
-    return nullptr;
-  }
-
-  void AddWord(const std::string& word) {
-    const auto command = std::ranges::find(commands_, word, &CommandHelp::name);
-    if (commands_.size() == 1 || command == commands_.end()) return result_.push_back(word);
-    commands_ = {command, 1};
-    result_.insert(result_.begin(), word);
-  }
-
-  void AddLong(const std::string& argument) {
-    std::string name = NameIn(argument).substr(2);
-    const std::string rest = argument.substr(2 + name.size());
-    std::ranges::replace(name, '_', '-');
-    const FlagHelp* flag = Find(&FlagHelp::name, name);
-    flag == nullptr ? result_.push_back("--" + name + rest) : AddFlag(*flag, rest);
-  }
-
-  void AddShort(const std::string& argument) {
-    const FlagHelp* flag = Find(&FlagHelp::letter, argument.substr(1, 1));
-    if (flag == nullptr) return result_.push_back(argument);
-    const std::string rest = argument.substr(2);
-    if (rest.empty() || rest[0] == '=') return AddFlag(*flag, rest);
-    AddFlag(*flag, flag->type.empty() ? "" : "=" + rest);
-    if (flag->type.empty()) rest_.push_front("-" + rest);
-  }
-
-  // `assignment` is "=VALUE" or empty.
-  void AddFlag(const FlagHelp& flag, const std::string& assignment) {
-    const std::string name = "--" + flag.name;
-    if (flag.type.empty() || (assignment.empty() && rest_.empty()))
-      return result_.push_back(name + assignment);
-    // It would become this flag's value, which errors show.
-    if (assignment.empty() && IsSecretFlag(rest_.front())) {
-      status_ = absl::InvalidArgumentError(name + " lacks its value");
-    }
-    std::string value = assignment.empty() ? Pop() : assignment.substr(1);
-    if (flag.type == "TIME") JoinTime(value);
-    if (!value.empty()) return result_.push_back(absl::StrCat(name, "=", value));
-    result_.insert(result_.end(), {name, ""});
-  }
-
-  // Takes as many words as make a time, as in `--at $(date)`. A last word in small letters may
-  // be a name, such as "cat" or "web-1", and stays one.
-  void JoinTime(std::string& value) {
-    const auto end = std::ranges::find_if(rest_, [](const std::string& word) {
-      return word.starts_with('-') && !absl::ascii_isdigit(word[1]);
-    });
-    for (auto last = end; last != rest_.begin(); --last) {
-      const std::string& word = *(last - 1);
-      const bool may_be_name = std::ranges::any_of(word, absl::ascii_islower) &&
-                               std::ranges::none_of(word, absl::ascii_isupper) && word != "am" &&
-                               word != "pm" && word != "utc" && word != "ago";
-      const std::string joined = absl::StrCat(value, " ", absl::StrJoin(rest_.begin(), last, " "));
-      if (may_be_name || !(ReadWrittenTime(joined).ok() || ParseTime(joined, kEpoch, kEpoch).ok()))
-        continue;
-      value = joined;
-      rest_.erase(rest_.begin(), last);
-      return;
+// `name` has its dashes, as in "-n" or "--namespace".
+const FlagHelp* FindFlag(std::span<const CommandHelp> commands, const std::string& name) {
+  for (const CommandHelp& command : commands) {
+    for (const FlagHelp& flag : command.flags) {
+      if (!flag.name.empty() && name == "--" + flag.name) return &flag;
+      if (!flag.letter.empty() && name == "-" + flag.letter) return &flag;
     }
   }
+  return nullptr;
+}
 
-  std::deque<std::string> rest_;
-  std::span<const CommandHelp> commands_;  // Once the command is known, only that one.
-  std::vector<std::string> result_;
-  absl::Status status_;
-};
+// Moves as many words from `rest` to `value` as make a time, as in `--at $(date)`. A last word in
+// small letters may be a name, such as "cat" or "web-1", and stays one.
+void JoinTime(std::deque<std::string>& rest, std::string& value) {
+  const auto end = std::ranges::find_if(rest, [](const std::string& word) {
+    return word.starts_with('-') && !absl::ascii_isdigit(word[1]);
+  });
+  for (auto last = end; last != rest.begin(); --last) {
+    const std::string& word = *(last - 1);
+    const bool may_be_name = std::ranges::any_of(word, absl::ascii_islower) &&
+                             std::ranges::none_of(word, absl::ascii_isupper) && word != "am" &&
+                             word != "pm" && word != "utc" && word != "ago";
+    const std::string joined = absl::StrCat(value, " ", absl::StrJoin(rest.begin(), last, " "));
+    if (may_be_name || !(ReadWrittenTime(joined).ok() || ParseTime(joined, kEpoch, kEpoch).ok()))
+      continue;
+    value = joined;
+    rest.erase(rest.begin(), last);
+    return;
+  }
+}
 
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> NormalizeArguments(std::span<char* const> arguments,
                                                             std::span<const CommandHelp> commands) {
-  return Normalizer(arguments, commands).Run();
+  std::deque<std::string> rest(arguments.begin(), arguments.end());
+  std::vector<std::string> result;
+  while (!rest.empty() && rest.front() != "--") {
+    const std::string word = Pop(rest);
+    std::string name = NameIn(word);
+    const std::string assignment = word.substr(name.size());
+    if (name.starts_with("--")) std::ranges::replace(name, '_', '-');
+    const FlagHelp* flag = FindFlag(commands, name);
+    const FlagHelp* first_letter = FindFlag(commands, name.substr(0, 2));
+    const auto command = std::ranges::find(commands, word, &CommandHelp::name);
+    if (command != commands.end() && commands.size() > 1) {
+      commands = {command, 1};
+      result.insert(result.begin(), word);
+    } else if (flag == nullptr && first_letter != nullptr && first_letter->type.empty()) {
+      rest.insert(rest.begin(), {word.substr(0, 2), "-" + word.substr(2)});
+    } else if (flag == nullptr) {
+      result.push_back(name + assignment);
+    } else if (flag->type.empty() || (assignment.empty() && rest.empty())) {
+      result.push_back("--" + flag->name + assignment);
+    } else if (assignment.empty() && IsSecretFlag(rest.front())) {
+      // The secret would become this flag's value, which errors show.
+      return absl::InvalidArgumentError("--" + flag->name + " lacks its value");
+    } else {
+      std::string value = assignment.empty() ? Pop(rest) : assignment.substr(1);
+      if (flag->type == "TIME") JoinTime(rest, value);
+      result.push_back("--" + flag->name + (value.empty() ? "" : "=" + value));
+      if (value.empty()) result.emplace_back();  // After "--name=", CLI11 would take the next word.
+    }
+  }
+  // CLI11 takes no second name after "--", which only a name that begins with a dash needs.
+  if (std::ranges::count_if(rest, [](const auto& word) { return word.starts_with('-'); }) == 1)
+    Pop(rest);
+  result.insert(result.end(), rest.begin(), rest.end());
+  return result;
 }
 
 std::string DescribeUnexpected(const std::vector<std::string>& unexpected,

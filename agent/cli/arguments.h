@@ -12,9 +12,10 @@ namespace cristat {
 inline constexpr const char* kExpectedCommand =
     "expected a command, such as serve, top or check (see --help)";
 
-// Rewrites the forms that kubectl and kubelet take, and CLI11 would refuse or misread: -n=x, -An=x,
-// -A=false, --selector= with no value, --node_name, and flags before the command. It also joins the
-// words of a time that lacks its quotes. An error is InvalidArgument.
+// Rewrites the forms that kubectl and kubelet take, and CLI11 2.1 would refuse or misread: -n=x,
+// -An=x, -A=false, --selector= with no value, --node_name, and flags before the command. Also joins
+// the words of a time that lacks its quotes. All else is left to CLI11. An error is
+// InvalidArgument.
 absl::StatusOr<std::vector<std::string>> NormalizeArguments(std::span<char* const> arguments,
                                                             std::span<const CommandHelp> commands);
 

@@ -17,7 +17,7 @@
 namespace cristat {
 namespace {
 
-constexpr const char* kTimes = "a time such as 10m, 03:12, '2026-01-05 03:12' or RFC 3339";
+constexpr const char* kTimes = "this time, such as 10m or 03:12";
 
 // A table always has all its columns, so kubectl's `-o wide` is the same.
 std::string WideAsTable(const std::string& format) { return format == "wide" ? "table" : format; }
@@ -68,11 +68,10 @@ class CommandFlags final : public Flags {
 
 void AddNodeFlags(Flags& flags, NodeOptions& o) {
   flags.Group("The node");
-  flags.Add(
-      "runtime-endpoint", "ENDPOINT", o.runtime_endpoint,
-      "the runtime's socket; auto to look for one, wait to look until there is one, or none to "
-      "report this machine's cgroups");
-  flags.Add("node-name", "NAME", o.name, "the host name if not given");
+  flags.Add("runtime-endpoint", "ENDPOINT", o.runtime_endpoint,
+            "the runtime's unix:// socket; auto looks for one at startup, wait looks until one "
+            "answers, and none reports this machine's cgroups");
+  flags.Add("node-name", "NAME", o.name, "the Node's name; the host name if not given");
   flags.Add("cgroup-root", "FOLDER", o.cgroup_root, "where the node's cgroups are mounted");
   flags.Add("proc-root", "FOLDER", o.proc_root, "where the node's /proc is mounted");
   flags.Add("host-root", "FOLDER", o.host_root, "where the node's / is mounted");
@@ -80,15 +79,18 @@ void AddNodeFlags(Flags& flags, NodeOptions& o) {
 }
 
 void AddSystemFlags(Flags& flags, SystemCgroups& o) {
-  flags.Add("kubelet-cgroups", "CGROUP", o.kubelet, "kubelet's; that of its process if not given");
+  flags.Add(
+      "kubelet-cgroups", "CGROUP", o.kubelet,
+      "kubelet's cgroup; found from its process if not given, which fails on k3s and MicroK8s");
   flags.Add("runtime-cgroups", "CGROUP", o.runtime,
-            "the runtime's; that of its process if not given");
-  flags.Add("system-cgroups", "CGROUP", o.system, "report this one as the system container misc");
+            "the runtime's cgroup; found from its process if not given");
+  flags.Add("system-cgroups", "CGROUP", o.system,
+            "the cgroup to report as the summary's system container misc");
 }
 
 void AddAgentFlag(Flags& flags, std::string& agent) {
   flags.Add("agent", "ENDPOINT", agent,
-            "a running cristat's socket, auto to look for one, or none");
+            "a running agent's unix:// socket, auto to look for one, or none");
 }
 
 void AddPodFlags(Flags& flags, ViewFlags& o, GetFlags& get) {
@@ -115,16 +117,14 @@ void AddFilterFlags(Flags& flags, ViewFlags& o, GetFlags& get) {
 void AddViewFlags(Flags& flags, ViewFlags& o, GetFlags& get, std::span<const top::Column> columns) {
   flags.Declare({.name = "sort",
                  .type = "COLUMN",
-                 .text = "the largest comes first",
+                 .text = "sort by this column, largest first",
                  .choices = SortNames(columns)},
                 o.sort);
   flags.Declare({.name = "sort-by", .type = "COLUMN", .text = "the same as --sort"}, get.sort_by);
   flags.Declare({.name = "reverse", .text = "sort the other way round"}, o.reverse);
-  flags.Declare({.name = "fold",
-                 .type = "LEVEL",
-                 .text = "the finest things to list",
-                 .choices = FoldNames()},
-                o.fold);
+  flags.Declare(
+      {.name = "fold", .type = "LEVEL", .text = "the finest level to list", .choices = FoldNames()},
+      o.fold);
   flags.Declare({.name = "containers", .text = "list containers, whatever kind is named"},
                 get.has_fold);
   AddFilterFlags(flags, o, get);
@@ -144,9 +144,10 @@ void AddOutputFlag(Flags& flags, std::string& output, const char* text,
 void AddSourceFlags(Flags& flags, SourceFlags& o) {
   flags.Group("A cluster");
   flags.Declare(
-      {.name = "all-namespaces", .letter = "A", .text = "ask about all of its namespaces"},
+      {.name = "all-namespaces", .letter = "A", .text = "ask a cluster about all namespaces"},
       o.all_namespaces);
-  flags.Declare({.name = "node", .type = "NAME", .text = "ask only this node of it"}, o.node);
+  flags.Declare({.name = "node", .type = "NAME", .text = "ask only this node of a cluster"},
+                o.node);
   AddKubectlOptions(flags, o.kubectl);
   flags.Group("This machine");
   flags.Declare({.name = "record-dir",
@@ -159,7 +160,7 @@ void AddSourceFlags(Flags& flags, SourceFlags& o) {
 void AddTopFlags(Flags& flags, TopOptions& o, GetFlags& get) {
   flags.Declare({.name = "once", .text = "print one table and end, as it does in a pipe"}, o.once);
   flags.Declare(
-      {.name = "watch", .letter = "w", .text = "go on to print a table or a document each second"},
+      {.name = "watch", .letter = "w", .text = "print a table or a JSON line each second"},
       o.view.watch);
   AddOutputFlag(flags, o.output, "json prints one document and ends", {"table", "json"});
   AddViewFlags(flags, o.view, get, top::TopColumns());
@@ -180,9 +181,10 @@ void AddHistoryFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
   flags.Declare(
       {.name = "step",
        .type = "LENGTH",
-       .text = "of a bar or a line, such as 1s or 5m; one that suits the range if not given"},
+       .text =
+           "the time of one bar or line, such as 1s or 5m; chosen to suit the range if not given"},
       o.step);
-  AddOutputFlag(flags, o.output, "all but the table have each step",
+  AddOutputFlag(flags, o.output, "the table sums up the range, and the others have each step",
                 {"table", "csv", "json", "openmetrics"});
   AddViewFlags(flags, o.view, get, top::HistoryColumns());
   AddSourceFlags(flags, o.source);
@@ -197,7 +199,8 @@ void AddEventsFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
   flags.Declare({.name = "watch-only", .text = "print only new events"}, get.watch_only);
   flags.Declare({.name = "types", .type = "LIST", .text = "list only Warning or Normal events"},
                 get.types);
-  flags.Declare({.name = "for", .type = "NAME", .text = "the same as a name"}, get.for_object);
+  flags.Declare({.name = "for", .type = "NAME", .text = "the same as NAME, as for kubectl events"},
+                get.for_object);
   flags.Declare({.name = "sort-by",
                  .type = "FIELD",
                  .text = "a time, such as .lastTimestamp, which is their order anyway"},
@@ -209,13 +212,13 @@ void AddEventsFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
 
 void AddRecommendFlags(Flags& flags, RecommendOptions& o, GetFlags& get) {
   AddRangeFlags(flags, o.range, "a week before the end if not given");
-  flags.Declare(
-      {.name = "min-history", .type = "LENGTH", .text = "give no advice on less than this"},
-      o.min_history);
-  flags.Declare({.name = "start-up",
+  flags.Declare({.name = "min-history",
                  .type = "LENGTH",
-                 .text = "a container counts as starting for this long"},
-                o.start_up);
+                 .text = "give no advice on a container with less history than this"},
+                o.min_history);
+  flags.Declare(
+      {.name = "start-up", .type = "LENGTH", .text = "how long a container counts as starting"},
+      o.start_up);
   AddOutputFlag(flags, o.output,
                 "script prints kubectl commands, and yaml the amounts for a chart or a manifest",
                 {"table", "json", "yaml", "script"});
