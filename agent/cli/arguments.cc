@@ -33,7 +33,7 @@ constexpr std::pair<absl::string_view, const char*> kOnlyForKubectlGet[] = {
     {"--label-columns", kUseSelector},
     {"-L", kUseSelector}};
 
-// It also holds for a misspelt flag, whose value is as secret.
+// Matches --token and --password, and also their misspellings, whose values are as secret.
 bool IsSecretFlag(const std::string& argument) {
   const std::string name = absl::AsciiStrToLower(NameIn(argument));
   return name.starts_with('-') &&

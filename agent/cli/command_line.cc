@@ -140,7 +140,7 @@ void AddOutputFlag(Flags& flags, std::string& output, const char* text,
                 output);
 }
 
-// These have no variables, because the agent's own would change what a command in its pod reads.
+// No variable sets these flags, because the agent's would change what a command in its pod reads.
 void AddSourceFlags(Flags& flags, SourceFlags& o) {
   flags.Group("A cluster");
   flags.Declare(
@@ -240,7 +240,7 @@ absl::Status ApplyToCommand(const GetFlags& get, bool is_plugin, CommandLine& li
   return absl::OkStatus();
 }
 
-// Their values are left out, because they may be secrets.
+// Names the CRISTAT_ variables that no flag has. Leaves out their values, which may be secrets.
 std::string DescribeUnknownVariables(const std::vector<CommandHelp>& help) {
   std::vector<std::string> known;
   for (const CommandHelp& command : help) {
@@ -308,7 +308,7 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   absl::StatusOr<std::vector<std::string>> arguments =
       NormalizeArguments(std::span(argv, argc).subspan(std::min(argc, 1)), line.help);
   if (!arguments.ok()) return arguments.status();
-  std::ranges::reverse(*arguments);  // CLI11 wants them so.
+  std::ranges::reverse(*arguments);  // CLI11 takes a vector from its back.
   try {
     app.parse(*std::move(arguments));
   } catch (const CLI::Success& help_or_version) {

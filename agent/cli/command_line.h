@@ -14,8 +14,9 @@
 
 namespace cristat {
 
+// The parsed flags. Only those of `command` are meant to be used.
 struct CommandLine {
-  std::string command;  // It is empty if --help or --version has been answered.
+  std::string command;  // Empty if --help or --version has been answered.
   NodeOptions node;
   ServeOptions serve;
   ApiServerOptions apiserver;
@@ -27,7 +28,7 @@ struct CommandLine {
   std::string shell;
   bool ignores_unknown_names = false;
   std::vector<CommandHelp> help;
-  std::string unknown_variables;  // This is a warning, or empty.
+  std::string unknown_variables;  // A warning about CRISTAT_ variables that no flag has, or empty.
 };
 
 // Reads the flags and the environment. An error is InvalidArgument.

@@ -9,7 +9,7 @@
 #include "agent/commands/recommend/command.h"
 #include "agent/commands/top/command.h"
 
-// What people bring along from kubectl.
+// The flags and names of `kubectl get`, which the commands take as other spellings of their own.
 namespace cristat {
 
 // Declares the flags of `kubectl options`, except --namespace.
@@ -33,7 +33,7 @@ struct GetFlags {
 
 void AddGetFlags(Flags& flags, GetFlags& get, ViewFlags& view);
 
-// These turn them into the command's own options. Errors are InvalidArgument.
+// Each turns GetFlags into one command's own options. Errors are InvalidArgument.
 absl::Status ApplyToTop(const GetFlags& get, TopOptions& options);
 absl::Status ApplyToHistory(const GetFlags& get, HistoryOptions& options);
 absl::Status ApplyToEvents(GetFlags get, HistoryOptions& options);

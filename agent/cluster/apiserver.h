@@ -7,12 +7,13 @@
 
 namespace cristat {
 
-// These are the flags of `cristat apiserver`, as given.
+// The flags of `cristat apiserver`, as given.
 struct ApiServerOptions : cluster::ServerOptions {
   std::string shutdown_delay = "0s";
 };
 
-// Serves until SIGTERM or SIGINT. An error is InvalidArgument if a flag's value can never work.
+// Runs one replica of the cluster's server until SIGTERM or SIGINT. An error is InvalidArgument if
+// a flag's value can never work.
 absl::Status ServeApis(const ApiServerOptions& options, std::function<OwnUsage()> read_own_usage);
 
 }  // namespace cristat

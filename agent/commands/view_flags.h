@@ -9,7 +9,7 @@
 
 namespace cristat {
 
-// These are the flags that choose and order rows, as given.
+// The flags that choose and order rows, as given.
 struct ViewFlags {
   std::string sort = "cpu";
   bool reverse = false;
@@ -17,7 +17,7 @@ struct ViewFlags {
   std::string filter;
   std::string namespace_name;
   std::string selector;
-  std::string name;              // It is such as "deploy/web".
+  std::string name;              // One pod, workload or node, as in "deploy/web".
   std::vector<Workload> any_of;  // In place of `name`, for several names or a kind alone.
   bool no_headers = false;
   bool ignore_not_found = false;
@@ -27,10 +27,10 @@ struct ViewFlags {
 std::vector<std::string> SortNames(std::span<const top::Column> columns);
 std::vector<std::string> FoldNames();
 
-// A node's name sets no condition here.
+// A node's name is ignored here, since OpenCluster deals with it.
 absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags);
 
-// `sort` and `fold` must be among those.
+// `sort` and `fold` must be among SortNames and FoldNames, as the flag parser ensures.
 absl::StatusOr<top::ViewOptions> ParseView(const ViewFlags& flags,
                                            std::span<const top::Column> columns);
 

@@ -18,8 +18,8 @@
 namespace cristat::runtime {
 namespace {
 
-constexpr size_t kCallsAtOnce = 8;
-constexpr Duration kCheckForClose = std::chrono::milliseconds(200);
+constexpr size_t kMaxConcurrentCalls = 8;
+constexpr Duration kClosePollInterval = std::chrono::milliseconds(200);
 
 struct PendingCall {
   size_t index = 0;
@@ -103,7 +103,7 @@ void Client::CallEach(
   grpc::CompletionQueue queue;
   std::list<PendingCall> pending;
   for (size_t next = 0; next < requests.size() || !pending.empty();) {
-    while (next < requests.size() && pending.size() < kCallsAtOnce) {
+    while (next < requests.size() && pending.size() < kMaxConcurrentCalls) {
       PendingCall& call = pending.emplace_back();
       call.index = next;
       call.context.set_deadline(After(timeout));
@@ -117,7 +117,7 @@ void Client::CallEach(
     }
     void* tag = nullptr;
     bool ok = false;
-    if (queue.AsyncNext(&tag, &ok, After(kCheckForClose)) != grpc::CompletionQueue::GOT_EVENT) {
+    if (queue.AsyncNext(&tag, &ok, After(kClosePollInterval)) != grpc::CompletionQueue::GOT_EVENT) {
       continue;
     }
     const auto* finished = static_cast<PendingCall*>(tag);

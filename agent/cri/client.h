@@ -23,15 +23,15 @@ inline constexpr absl::string_view kRuntimeService = "/runtime.v1.RuntimeService
 inline constexpr absl::string_view kImageService = "/runtime.v1.ImageService/";
 inline constexpr absl::string_view kAgentService = "/cristat.v1.Agent/";
 
-// This is twice what kubelet and containerd accept, so that their limits are the ones that apply.
+// In bytes. Twice what kubelet and containerd accept, so that their limits are the ones that apply.
 inline constexpr int kMaxMessage = 32 << 20;
-// A runtime's error text, which can be long, travels as metadata.
+// In bytes. A runtime's error text, which can be long, travels as metadata.
 inline constexpr int kMaxMetadata = 1 << 20;
-// gRPC takes this much of a stream from the runtime before it is asked to.
+// The bytes of a stream that gRPC reads from the runtime before it is asked to.
 inline constexpr int kStreamReadAhead = 1 << 20;
 
-// cristat's own calls carry this header. A call that arrives with this process's mark has gone in a
-// circle.
+// cristat's own calls carry a random ID of the process in this header. If a call arrives with this
+// process's ID, its runtime endpoint leads back to itself.
 inline constexpr absl::string_view kMarkHeader = "cristat-instance";
 const std::string& OwnMark();
 
@@ -43,7 +43,8 @@ grpc::ChannelArguments ChannelArguments();
 // A connection of its own to the runtime's socket, made again whenever it is lost.
 std::shared_ptr<grpc::Channel> Connect(const std::string& socket_path);
 
-// Makes cristat's own calls to the runtime. They block, and any thread may make them.
+// Makes cristat's own gRPC calls to the socket of a runtime or an agent, as opposed to those that
+// it forwards. They block, and any thread may make them.
 class Client {
  public:
   explicit Client(std::string socket_path);

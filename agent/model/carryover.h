@@ -9,7 +9,7 @@
 
 namespace cristat {
 
-// These are a namespace, a pod and a container. The last is empty for the pod itself.
+// The names of a namespace, a pod and a container. The last is empty for the pod itself.
 using Names = std::array<std::string, 3>;
 
 struct TimedValue {
@@ -17,24 +17,25 @@ struct TimedValue {
   uint64_t value = 0;
 };
 
-// This is the history of CPU use, in billionths of a core, or of the working set.
+// The recent history of one resource: CPU use in billionths of a core, or the working set in bytes.
 struct Trends {
   struct Recent {
     Labels pod_labels;
-    std::vector<TimedValue> values;  // The oldest is first.
+    std::vector<TimedValue> values;  // Oldest first.
   };
-  std::map<Names, Recent> last_minute;  // The peaks follow from these.
+  std::map<Names, Recent> last_minute;  // For the peaks over the last minute.
   std::map<Names, uint64_t> reservations;
 };
 
-// This is what an agent takes over from the one before it, by way of the recording.
+// What a restarted agent reads from the recording, so that peaks, reservations and OOM totals go
+// on.
 struct Carryover {
-  WallTime time;  // The earlier agent knew this then.
+  WallTime time;  // When the earlier agent wrote it.
   Trends cpu;
   Trends memory;
   OomKills oom_kills;
-  std::vector<ContainerValue> reported_oom_kills;  // These have had their events.
-  // These are the highest working sets of the containers whose exit is still to come.
+  std::vector<ContainerValue> reported_oom_kills;  // Kills that already have an event.
+  // The highest working set of each container that has no exit event yet, in bytes.
   std::vector<ContainerValue> lifetime_peaks;
 };
 

@@ -15,8 +15,8 @@ struct Finding {
   };
 
   Verdict verdict = Verdict::kOk;
-  std::string seen;
-  std::string advice;  // It says what to do about a warning or a failure.
+  std::string detail;
+  std::string advice;  // What to do about a warning or a failure.
 };
 
 }  // namespace cristat

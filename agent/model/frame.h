@@ -14,12 +14,12 @@ namespace cristat {
 // All that is known of a node at one moment: what exists, and the latest samples of each subsystem.
 // Every view is made from a frame alone. A frame is cheap to copy, and never changes once shared.
 struct Frame {
-  uint64_t version = 0;  // It rises with every change.
+  uint64_t version = 0;  // Rises with every change, so that views can cache by it.
   std::string node_name;
   bool is_standalone = false;  // There is no runtime, so each pod stands for one cgroup.
   std::shared_ptr<const Inventory> inventory = std::make_shared<Inventory>();
 
-  // These have samples of containers, pods, the node and its system cgroups.
+  // Of containers, pods, the node and its system cgroups.
   Table<Cpu> cpu;
   Table<CpuModes> cpu_modes;
   Table<Memory> memory;
@@ -30,18 +30,18 @@ struct Frame {
   Table<Pids> pids;
   Table<Tasks> tasks;
 
-  Table<Processes> processes;  // It has samples of containers and pods.
+  Table<Processes> processes;  // Of containers and pods.
 
-  // These have samples of containers.
+  // Of containers only.
   Table<WritableLayer> writable_layers;
   Table<DiskUse> logs;
   Table<RuntimeQuery> usage_queries;
   Table<RuntimeQuery> layer_queries;
 
-  // These have samples of pods, and the first of the node too.
+  // Of pods only, except that `network` also has the node.
   Table<Network> network;
   Table<Tcp> tcp;
-  Table<DiskUse> pod_files;  // They are the hosts file, and the logs that belong to no container.
+  Table<DiskUse> pod_files;  // The hosts file, and the logs that belong to no container.
   Table<Volumes> local_volumes;
   Table<Volumes> persistent_volumes;
 
@@ -49,13 +49,13 @@ struct Frame {
   NodeSample<NodeLoad> load;
   NodeSample<BlockDevices> block_devices;
   NodeSample<Filesystems> filesystems;
-  NodeSample<OomKills> oom_kills;  // It has the containers that have had any.
+  NodeSample<OomKills> oom_kills;  // Totals of the containers that have had a kill.
 
-  // These have the peaks of what has ended within the last minute and not been restarted.
+  // The peaks of containers and pods that ended within the last minute and have not been restarted.
   NodeSample<NamedValues> ended_cpu_peaks;
   NodeSample<NamedValues> ended_memory_peaks;
 
-  NodeSample<PodSpecs> pod_specs;  // It is null unless the node's pods are watched.
+  NodeSample<PodSpecs> pod_specs;  // Null without --pod-specs.
 
   // Returns null if the API server has not told of the pod.
   const PodSpec* SpecOf(const Sandbox& sandbox) const {

@@ -12,20 +12,20 @@
 #include "agent/base/faults.h"
 #include "agent/base/problems.h"
 
-// These structs hold what the agent measures of itself, for /metrics.
+// What the agent measures of itself, for /metrics and `cristat check`.
 namespace cristat {
 
-// Says how one collector, or the tracker of the inventory, is doing.
+// The state of one collector, or of the tracker of the inventory. The Store keeps one for each.
 struct SubsystemHealth {
   std::string name;
   Duration period{};
   bool essential = false;              // No stats call can be answered without it.
-  uint64_t generation = 0;             // It has dealt with the inventories up to this one.
-  std::optional<MonoTime> last_sweep;  // Its latest finished sweep began then.
+  uint64_t generation = 0;             // Of the newest inventory that it has dealt with.
+  std::optional<MonoTime> last_sweep;  // When its latest finished sweep began.
   Duration duration{};
-  size_t pods_behind = 0;  // These needed more than their share of its CPU budget.
+  size_t pods_behind = 0;  // Pods that needed more than their share of its CPU budget.
   uint64_t errors = 0;
-  std::string fault;  // This is the latest fault that `errors` counts.
+  std::string fault;  // The message of the latest error.
   MonoTime fault_at;
   bool is_stuck = false;
 
@@ -41,11 +41,11 @@ struct SubsystemHealth {
 struct CallCounts {
   std::atomic<uint64_t> answered = 0;
   std::atomic<uint64_t> forwarded = 0;
-  std::atomic<uint64_t> handed_back = 0;  // These are stats calls that the runtime answered.
+  std::atomic<uint64_t> handed_back = 0;  // Stats calls that were left to the runtime.
   std::atomic<uint64_t> refused = 0;
 };
 
-// This holds what the agent's own process uses.
+// What the cristat process itself uses.
 struct OwnUsage {
   Count cpu_ns;
   Count resident_bytes;
@@ -54,11 +54,12 @@ struct OwnUsage {
   Count started_at;
 };
 
+// All of the above at one time. Each scrape of /metrics makes one.
 struct Health {
   MonoTime now;
   std::vector<SubsystemHealth> subsystems;
   const CallCounts* calls = nullptr;
-  std::map<std::string, uint64_t> own_calls;  // These are its calls to the runtime, by method.
+  std::map<std::string, uint64_t> own_calls;  // The agent's calls to the runtime, by method.
   OwnUsage own;
   std::vector<ProblemState> problems;
 };

@@ -21,11 +21,11 @@ enum class Role : uint8_t { kNode, kSystem, kPod, kPause, kContainer };
 struct Target {
   Key key;
   Role role = Role::kContainer;
-  bool live = false;        // It runs now. After it has ended, its last samples remain.
-  std::string cgroup;       // It is empty if no cgroup on the node describes the target.
-  uint64_t pid = 0;         // This is its first process, or 0 if that is unknown.
-  WallTime counting_since;  // Its CPU time was zero then. This is 0 if unknown.
-  uint64_t cpu_shares = 0;  // The runtime was asked for these. This is 0 if unknown.
+  bool live = false;        // Running now. After it has ended, its last samples remain.
+  std::string cgroup;       // Empty if no cgroup on the node describes the target.
+  uint64_t pid = 0;         // Of its first process, or 0 if unknown.
+  WallTime counting_since;  // When its CPU time was zero, or kEpoch if unknown.
+  uint64_t cpu_shares = 0;  // What kubelet asked the runtime for, or 0 if unknown.
 
   bool IsReadable() const { return live && !cgroup.empty(); }
   bool operator==(const Target&) const = default;
@@ -38,10 +38,11 @@ inline constexpr const char* kCrunChild = "container";
 // stays as it is.
 absl::string_view WithoutCrunChild(absl::string_view cgroup);
 
-// Kubelet's series differ for such a container. It too goes by the name of the cgroup.
+// Returns whether the cgroup's name is one that CRI-O gives. Kubelet's series differ for such a
+// container, and kubelet too tells it by that name.
 bool IsOfCrio(absl::string_view cgroup);
 
-// This holds what containers and sandboxes have in common. None of it ever changes.
+// The CRI metadata that containers and sandboxes have in common. None of it ever changes.
 struct Identity {
   std::string id;
   std::string name;
@@ -51,16 +52,16 @@ struct Identity {
   Labels annotations;
 };
 
-// Says how a container ended, as the runtime reports it.
+// How a container ended, as the runtime reports it.
 struct Exit {
   int64_t code = 0;
-  std::string reason;  // It is such as "Completed", "Error" or "OOMKilled".
+  std::string reason;  // "Completed", "Error", "OOMKilled" and so on.
   WallTime started_at;
   WallTime finished_at;
 };
 
 struct VolumeMount {
-  std::string path;  // The container has the volume there. It has no slash at either end.
+  std::string path;  // The mount point in the container, with no slash at either end.
   std::string volume;
   bool operator==(const VolumeMount&) const = default;
 };
@@ -73,46 +74,46 @@ struct Container : Identity {
   Target target;
   State state = State::kCreated;
   std::string image;
-  std::string writable_layer;  // This is the layer's directory, or empty if that is unknown.
+  std::string writable_layer;  // The layer's directory, or empty if unknown.
   std::string log_path;
   bool oom_killed = false;
   bool described = false;  // The runtime has answered a status call about the present state.
   std::optional<Exit> exit;
-  std::vector<VolumeMount> mounts;  // Their volumes have the names of kubelet's directories.
+  std::vector<VolumeMount> mounts;  // Volumes are named as kubelet's directories are.
 
   bool NeedsRuntimeStats() const { return target.live && target.cgroup.empty(); }
 };
 
 // The runtime's record of a pod. A pod gets a new sandbox if its old one dies.
 struct Sandbox : Identity {
-  Target pod;    // This is the whole pod, which is live while the sandbox is ready.
-  Target pause;  // This is the container that only holds the pod's namespaces.
+  Target pod;    // The whole pod, which is live while the sandbox is ready.
+  Target pause;  // The container that only holds the pod's namespaces.
   std::string uid;
   std::string namespace_name;
   std::string image;
   std::string log_folder;
   WallTime cgroup_created_at;  // A pod keeps its cgroup when it gets a new sandbox.
   bool host_network = false;
-  bool isolated = false;  // It runs in a VM or under gVisor, so the node cannot see its containers.
+  bool isolated = false;  // In a VM or under gVisor, where the node cannot see its containers.
   bool described = false;
-  Workload workload;         // This is what the node alone can tell.
-  std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
+  Workload workload;         // Guessed from names and labels, without the API server.
+  std::string display_name;  // Without a runtime: the name of the cgroup's unit or container.
 };
 
 struct Pod {
   std::shared_ptr<const Sandbox> sandbox;
-  std::vector<std::shared_ptr<const Container>> containers;  // They may be in any state.
+  std::vector<std::shared_ptr<const Container>> containers;  // In any state.
 
   // A view that goes by names must not repeat one, so Inventory::Index derives these two.
-  bool shown = false;                     // It is the newest running pod of its name.
-  std::vector<const Container*> running;  // These are the newest running container of each name.
+  bool shown = false;                     // The newest running pod of its name.
+  std::vector<const Container*> running;  // The newest running container of each name.
 
   bool operator==(const Pod& other) const {
     return sandbox == other.sandbox && containers == other.containers;
   }
 };
 
-// This is a container that was seen running and has stopped, whether or not the runtime still lists
+// A container that was seen running and has stopped, whether or not the runtime still lists
 // it.
 struct EndedContainer {
   std::shared_ptr<const Sandbox> sandbox;
@@ -121,7 +122,7 @@ struct EndedContainer {
   bool operator==(const EndedContainer&) const = default;
 };
 
-// A cgroup that is neither a pod nor a container. It is one of the node's own, or one that some
+// A cgroup that is neither a pod nor a container: one of the node's own, or one that some
 // program has made inside a pod.
 struct Group {
   Target target;
@@ -129,36 +130,38 @@ struct Group {
   bool operator==(const Group&) const = default;
 };
 
-// This is what kubelet's summary calls "kubelet", "runtime", "misc" or "pods". Several may share a
-// group.
+// An entry of `systemContainers` in kubelet's summary: "kubelet", "runtime", "misc" or "pods".
+// Several may share a group.
 struct SystemContainer {
   std::string name;
-  size_t group = 0;  // This is an index into Inventory::groups.
+  size_t group = 0;  // An index into Inventory::groups.
   WallTime started_at;
   bool operator==(const SystemContainer&) const = default;
 };
 
+// All pods, containers and other cgroups of the node. The tracker's thread makes a new one for each
+// change, and it never changes once published.
 struct Inventory {
-  uint64_t generation = 0;  // It is 0 until the first inventory has been taken.
+  uint64_t generation = 0;  // Rises with each change. 0 until the runtime has first answered.
   std::vector<Pod> pods;
   std::vector<EndedContainer> ended;
   std::vector<Group> groups;  // The first is the whole node.
   std::vector<SystemContainer> system_containers;
-  std::string layer_filesystem;  // The runtime names this mount point for its writable layers.
-  std::string kubelet_root;  // It is set only if containers' mounts show that the flag is wrong.
+  std::string layer_filesystem;  // The mount point that the runtime names for its writable layers.
+  std::string kubelet_root;  // Set only if containers' mounts show that --kubelet-root is wrong.
 
   // Containers run, but none has a cgroup here. So the mounted cgroups are not the node's.
   bool layout_unknown = false;
 
-  SlotMap<bool> liveness;  // Index derives it, and it says of each target whether it is live.
+  SlotMap<bool> liveness;  // Target::live of every target, by its key. Index derives it.
 
-  // Sorts the pods and derives the members that say so. Call it after any change.
+  // Sorts the pods, and derives `liveness`, Pod::shown and Pod::running. Call it after any change.
   void Index();
 
   const Target& node() const { return groups.front().target; }
   bool Has(Key key) const { return liveness.Find(key) != nullptr; }
   bool IsLive(Key key) const { return Has(key) && *liveness.Find(key); }
-  bool HasScheduledPod() const;  // Such a pod runs, and kubelet has it from the API server.
+  bool HasScheduledPod() const;  // Whether a pod runs that kubelet has from the API server.
   bool HasSameContent(const Inventory& other) const;
 };
 

@@ -2,12 +2,12 @@
 
 #include "agent/model/samples.h"
 
-// These structs hold what is measured once for the whole node. The conventions are those of
+// What is measured once for the whole node. The conventions are those of
 // samples.h.
 namespace cristat {
 
 struct Machine {
-  Count boot_time_s;  // It counts from the Unix epoch.
+  Count boot_time_s;  // Since the Unix epoch.
   Count cpus;
   Count physical_cores;
   Count sockets;
@@ -45,6 +45,7 @@ struct DiskRequests {
   uint64_t time_ms = 0;
 };
 
+// One device's line of /proc/diskstats.
 struct DiskIo {
   DiskRequests reads;
   DiskRequests writes;
@@ -63,7 +64,7 @@ struct MountedFilesystem {
 struct RuntimeFilesystem {
   std::string device;
   std::optional<Sample<Space>> space;
-  std::optional<Sample<DiskUse>> use;  // This is the runtime's own count.
+  std::optional<Sample<DiskUse>> use;  // As the runtime reports it.
 };
 
 struct Filesystems {
@@ -77,23 +78,26 @@ struct Filesystems {
 struct NamedValue {
   std::string namespace_name;
   std::string pod;
-  std::string container;  // It is empty for the pod itself.
+  std::string container;  // Empty for the pod itself.
   uint64_t value = 0;
   Labels pod_labels;
   bool operator==(const NamedValue&) const = default;
 };
 
 struct NamedValues {
-  std::vector<NamedValue> entries;  // They are sorted by their three names.
+  std::vector<NamedValue> entries;  // Sorted by namespace, pod and container.
 };
 
+// A number that is kept under a container's ID, and so ends with that container.
 struct ContainerValue {
   std::string id;
   uint64_t value = 0;
 };
 
+// The totals of OOM kills by name, which go on across a container's restarts.
 struct OomKills : NamedValues {
-  // These say how much of the totals came from each container that is still known.
+  // How much of those totals came from each container that is still known, so that no kill is
+  // counted twice.
   std::vector<ContainerValue> containers;
 };
 

@@ -8,11 +8,11 @@
 #include "agent/base/count.h"
 #include "agent/model/inventory.h"
 
-// These structs hold what only the API server knows of a pod. The conventions are those of
+// What only the API server knows of a pod. The conventions are those of
 // samples.h, and all texts are valid UTF-8.
 namespace cristat {
 
-// These are either requests or limits. One that is not set is absent.
+// Either the requests or the limits of a pod or container. One that is not set is absent.
 struct Resources {
   Count millicores;
   Count memory;
@@ -20,7 +20,7 @@ struct Resources {
   bool operator==(const Resources&) const = default;
 };
 
-// These are in force. During a resize they are still the earlier ones.
+// The requests and limits in force. During a resize, these are still the earlier ones.
 struct Requirements {
   Resources requests;
   Resources limits;
@@ -30,23 +30,23 @@ struct Requirements {
 struct ContainerSpec : Requirements {
   std::string name;
   uint64_t restarts = 0;
-  std::vector<VolumeMount> mounts;  // Their volumes have the names of the spec.
+  std::vector<VolumeMount> mounts;  // Volumes are named as in the pod's spec.
   bool operator==(const ContainerSpec&) const = default;
 };
 
 struct VolumeSpec {
   std::string name;
-  std::string claim;  // It is empty unless a PersistentVolumeClaim provides the volume.
+  std::string claim;  // The PersistentVolumeClaim that provides the volume, or empty.
   Count size_limit;   // Kubelet evicts the pod if its emptyDir holds more.
   bool operator==(const VolumeSpec&) const = default;
 };
 
 // A pod's requirements are its totals, as the scheduler and kubelet work them out.
 struct PodSpec : Requirements {
-  std::string uid;  // For a static pod this is the one on the node, and not that of its mirror.
+  std::string uid;  // For a static pod, the UID on the node and not its mirror pod's.
   Workload workload;
   std::string qos_class;
-  std::vector<ContainerSpec> containers;  // They include the init containers.
+  std::vector<ContainerSpec> containers;  // Including the init containers.
   std::vector<VolumeSpec> volumes;
 
   const ContainerSpec* FindContainer(const std::string& name) const {
@@ -57,7 +57,7 @@ struct PodSpec : Requirements {
 };
 
 struct PodSpecs {
-  std::vector<std::shared_ptr<const PodSpec>> pods;  // They are sorted by UID.
+  std::vector<std::shared_ptr<const PodSpec>> pods;  // Sorted by UID.
 
   const PodSpec* Find(const std::string& uid) const {
     const auto found = std::ranges::lower_bound(

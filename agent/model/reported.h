@@ -7,21 +7,20 @@
 
 #include "agent/model/samples.h"
 
-// These structs hold what the container runtime reports, in the form in which runtime/ hands it to
-// other folders.
+// What the container runtime reports, as plain values for the folders that know nothing of gRPC.
 namespace cristat {
 
-// These are the parts of a verbose status reply that say where a container or sandbox is. The rest
+// The parts of a verbose status reply that say where a container or sandbox is. The rest
 // of that reply holds the container's environment, and is dropped. What the runtime leaves out is
 // empty.
 struct VerboseInfo {
   uint64_t pid = 0;
-  std::string cgroup;      // It is written as the OCI runtime was given it.
-  std::string pod_cgroup;  // Only a sandbox has this.
+  std::string cgroup;      // As the OCI runtime was given it: a path, or "slice:prefix:name".
+  std::string pod_cgroup;  // Only for a sandbox.
   std::string root_filesystem;
-  std::string image;       // It is named as it was when the container or sandbox was created.
-  std::string log_folder;  // Only a sandbox has this.
-  bool isolated = false;   // It runs in a VM or under gVisor.
+  std::string image;       // Its name at the time when the container or sandbox was created.
+  std::string log_folder;  // Only for a sandbox.
+  bool isolated = false;   // In a VM or under gVisor.
   uint64_t cpu_shares = 0;
 };
 

@@ -12,9 +12,9 @@
 #include "agent/base/count.h"
 #include "agent/model/inventory.h"
 
-// These structs hold what is measured of a container, a pod or the node. They are plain values:
-// sizes are in bytes, and a value covers the processes of all nested cgroups unless its comment
-// says otherwise.
+// What is measured of a container, a pod or the node, as plain values. A Count is absent if it is
+// unknown. Sizes are in bytes, and a value covers the processes of all nested cgroups unless its
+// comment says otherwise.
 namespace cristat {
 
 // A limit has this value when none is set. An absent limit is one that is not known.
@@ -27,7 +27,8 @@ struct Sample : Value {
   bool vanished = false;  // The cgroup has been removed since.
 };
 
-// The two numbers are read at different instants, so their difference stops at zero.
+// Returns `whole` less `part`, or nothing if either is unknown or `whole` is unlimited. The two are
+// read at different instants, so the difference stops at zero.
 inline Count Remainder(Count whole, Count part) {
   if (!whole || !part || *whole == kUnlimited) return std::nullopt;
   return *whole - std::min(*whole, *part);
@@ -36,8 +37,8 @@ inline Count Remainder(Count whole, Count part) {
 struct CpuLimits {
   Count quota_us;
   Count period_us;
-  Count shares;              // On cgroup v2 they are worked out from the weight, as cAdvisor does.
-  Count request_millicores;  // A container's request is worked back from its shares.
+  Count shares;              // On cgroup v2, converted from cpu.weight as cAdvisor does.
+  Count request_millicores;  // A container's request, converted back from its shares.
 
   bool HasQuota() const { return quota_us && *quota_us != kUnlimited; }
 };
@@ -45,19 +46,19 @@ struct CpuLimits {
 struct Cpu {
   uint64_t usage_ns = 0;
 
-  // These count the periods of the cgroup's own quota.
+  // CFS bandwidth counters of the cgroup's own quota, and not of a parent's.
   Count periods;
   Count throttled_periods;
   Count throttled_ns;
-  Count burst_periods;  // In these it ran past its quota, on time that it had saved up.
+  Count burst_periods;  // Periods in which it ran past its quota, on time saved earlier.
   Count burst_ns;
-  std::optional<float> throttled_ratio;         // It covers the periods since the sample before.
-  std::optional<float> recent_throttled_ratio;  // It covers those of the last minute.
+  std::optional<float> throttled_ratio;         // Of the periods since the previous sample.
+  std::optional<float> recent_throttled_ratio;  // Of the periods of the last minute.
   CpuLimits limits;
 
-  // These rates are in billionths of a core. sampling/trend.h defines them.
-  Count nano_cores;       // This is the rate of the last second.
-  Count mean_nano_cores;  // This is the rate of the last ten seconds.
+  // Rates in billionths of a core, as node/sampling/trend.h defines them.
+  Count nano_cores;       // Over the last second.
+  Count mean_nano_cores;  // Over the last ten seconds.
   Count peak_nano_cores;
   Count reserved_nano_cores;
 };
@@ -69,17 +70,17 @@ struct CpuModes {
 
 struct MemoryLimits {
   Count limit;
-  Count swap_limit;  // On cgroup v1 it includes `limit`.
+  Count swap_limit;  // On cgroup v1, the limit of memory plus swap.
   Count reservation;
 };
 
-// These show how hard the kernel has to work to keep a cgroup within its memory.
+// Counters of memory.stat that show how hard the kernel works to keep a cgroup within its memory.
 struct Reclaim {
-  Count dirty;  // This cache cannot be dropped until it has been written.
+  Count dirty;  // Page cache that cannot be dropped until it has been written.
   Count writeback;
-  Count scanned_pages;  // Only cgroup v2 reports these two.
+  Count scanned_pages;  // This and the next are only on cgroup v2.
   Count reclaimed_pages;
-  Count file_refaults;  // These count the pages that were needed again after being reclaimed.
+  Count file_refaults;  // Pages that were needed again after being reclaimed.
   Count anonymous_refaults;
 };
 
@@ -90,8 +91,8 @@ struct Memory {
   Count mapped_file;
   Count active_file;
   Count inactive_file;
-  Count reclaimable_slab;  // Only cgroup v2 reports it.
-  Count kernel;            // Only cgroup v2 reports it here, and MemoryDetail has it on both.
+  Count reclaimable_slab;  // Only on cgroup v2.
+  Count kernel;            // Only on cgroup v2. MemoryDetail has it on both.
   Count swap;
   Count page_faults;
   Count major_page_faults;
@@ -114,8 +115,8 @@ struct Memory {
   Count peak_working_set;
   Count reserved_bytes;
 
-  // While usage hardly moves, what it is made of is read less often. This is set if that was before
-  // the sample's time.
+  // When memory.stat was read, if that was before the sample's time. It is read less often while
+  // `usage` hardly moves.
   std::optional<WallTime> breakdown_time;
 
   Count WorkingSet() const { return Remainder(usage, inactive_file); }
@@ -126,17 +127,18 @@ struct Memory {
   Count SwapAvailable() const { return Remainder(limits.swap_limit, swap); }
 };
 
+// Memory values that take further files to read, and so have a subsystem of their own.
 struct MemoryDetail {
   Count peak;
   Count kernel;
   Count limit_hits;
-  Count own_oom_kills;  // It leaves out nested cgroups.
-  Count high_hits;      // Only cgroup v2 has memory.high, above which it slows a cgroup down.
+  Count own_oom_kills;  // Without nested cgroups.
+  Count high_hits;      // Times over memory.high, which slows a cgroup down. Only on cgroup v2.
   bool operator==(const MemoryDetail&) const = default;
 };
 
 struct HugePages {
-  std::string page_size;  // It is written as the kernel does, such as "2MB".
+  std::string page_size;  // As the kernel writes it, such as "2MB".
   Count usage;
   Count limit;
   Count limit_hits;
@@ -152,7 +154,7 @@ struct DeviceNumber {
   bool operator==(const DeviceNumber&) const = default;
 };
 
-// These are bytes per second.
+// In bytes per second.
 struct IoRate {
   double read = 0;
   double written = 0;
@@ -165,19 +167,19 @@ struct DeviceIo {
   Count reads;
   Count writes;
 
-  // Only cgroup v1 reports these.
+  // Only on cgroup v1.
   Count sync_bytes;
   Count async_bytes;
   Count discarded_bytes;
   Count total_bytes;
 
-  // Only cgroup v2 reports these, for a device that its io.cost controller manages.
+  // Only on cgroup v2, for a device that the io.cost controller manages.
   Count cost_usage_us;
   Count cost_wait_us;
   Count cost_indebt_us;
   Count cost_indelay_us;
 
-  std::optional<IoRate> rate;  // It covers the time since the sample before.
+  std::optional<IoRate> rate;  // Since the previous sample.
 };
 
 struct BlockIo {
@@ -205,25 +207,25 @@ struct Pressures {
 };
 
 struct Pids {
-  Count processes;  // For a pod or the node, it leaves out the processes of containers.
+  Count processes;  // For a pod or the node, without the processes of containers.
   Count threads;
   Count thread_limit;
   bool operator==(const Pids&) const = default;
 };
 
-// This holds what a look into each process shows.
+// Totals over a cgroup's processes, from /proc/PID.
 struct Tasks {
   Count open_files;
   Count sockets;
-  Count open_files_limit;  // This is the soft limit of the first process.
+  Count open_files_limit;  // The soft limit of the first process.
 
-  // These count the threads in each state.
+  // The number of threads in each state.
   uint64_t running = 0;
   uint64_t sleeping = 0;
   uint64_t stopped = 0;
   uint64_t uninterruptible = 0;
 
-  // These are thousandths of a thread, averaged over about 10 s.
+  // Load averages over about 10 s, in thousandths of a thread.
   uint64_t milli_load = 0;
   uint64_t milli_uninterruptible_load = 0;
 
@@ -232,23 +234,23 @@ struct Tasks {
 
 struct Process {
   uint64_t pid = 0;
-  std::string name;  // This is the kernel's short name, and never the command line.
+  std::string name;  // The kernel's `comm`. Never the command line, which may hold secrets.
   Count resident_bytes;
 
-  // These cover the time since its container's processes were last listed. The rates are bytes per
-  // second, and include those of any child that it has waited for.
+  // Rates since the container's processes were last listed. The last three are in bytes per second,
+  // and include the I/O of any child that the process has waited for.
   Count nano_cores;
   Count read_rate;
   Count write_rate;
-  Count output_rate;  // This is all that it wrote, also to pipes, sockets and files in memory.
+  Count output_rate;  // All writes, also to pipes, sockets and files in memory.
 };
 
 struct Processes {
-  // These are the few that lead in memory, CPU or disk I/O. Only a container has any.
+  // The few processes that lead in memory, CPU or disk I/O. Empty for a pod.
   std::vector<Process> largest;
-  bool follows_jump = false;  // They were listed because use had jumped or was near a limit.
+  bool follows_jump = false;  // Listed early, because usage had jumped or was near a limit.
 
-  // These add up the disk I/O of all processes that were seen.
+  // The disk I/O of all processes that were seen, and not only of the largest.
   Count read_bytes;
   Count written_bytes;
   std::optional<IoRate> rate;
@@ -276,23 +278,23 @@ struct BytesPerSecond {
 
 // The network of a pod or the node.
 struct Network {
-  absl::InlinedVector<Interface, 1> interfaces;  // It is never empty, and the default one is first.
-  std::optional<BytesPerSecond> rate;  // This is the default interface's, since the sample before.
+  absl::InlinedVector<Interface, 1> interfaces;  // Never empty. The default one is first.
+  std::optional<BytesPerSecond> rate;  // Of the default interface, since the previous sample.
 };
 
-// This holds the totals that the kernel keeps for a pod's network namespace, of IPv4 and IPv6.
+// The kernel's TCP totals for a pod's network namespace, over IPv4 and IPv6.
 struct Tcp {
-  // These count the sockets that there are now.
+  // The number of sockets in each state.
   Count established;
   Count time_wait;
-  Count other;  // They are listening, opening or closing.
+  Count other;  // Listening, opening or closing.
 
   Count active_opens;
   Count passive_opens;
   Count sent_segments;
   Count retransmitted_segments;
   Count listen_overflows;
-  Count listen_drops;  // They include the overflows.
+  Count listen_drops;  // Includes the overflows.
 };
 
 struct DiskUse {
@@ -307,7 +309,7 @@ struct DiskUse {
 };
 
 struct WritableLayer : DiskUse {
-  MonoTime read_at;  // Its age decides evictions, so it must not depend on the wall clock.
+  MonoTime read_at;  // Monotonic, because the sample's age decides evictions.
 };
 
 // The size and use of a whole filesystem.
@@ -326,12 +328,12 @@ struct Volume {
   WallTime time;
   DiskUse use;
   std::optional<Space> space;
-  bool ephemeral = false;  // It counts toward the pod's ephemeral storage.
+  bool ephemeral = false;  // Counts toward the pod's ephemeral storage.
 };
 
 struct Volumes {
   std::vector<Volume> volumes;
-  bool has_all_ephemeral = true;  // If not, an ephemeral volume has yet to be measured.
+  bool has_all_ephemeral = true;  // False while an ephemeral volume has yet to be measured.
 };
 
 // Notes that the runtime was asked about a container, whether or not it answered.

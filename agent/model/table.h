@@ -18,7 +18,7 @@ struct Table {
   std::shared_ptr<const Samples<Value>> main;
   // The node's own cgroups go here if they are slow to read, and so have a separate collector.
   std::shared_ptr<const Samples<Value>> node;
-  // What cristat cannot read itself, it takes from the container runtime.
+  // The container runtime's values, for the containers that cristat cannot read itself.
   std::shared_ptr<const Samples<Value>> runtime;
 
   // Returns the latest sample of a target that still exists, or null. A subsystem that is switched
@@ -42,7 +42,7 @@ struct Table {
   bool IsUnread(const Target& target) const { return main && main->Find(target.key) == nullptr; }
 };
 
-// The one sample that the node has of something. It is null until that has been read.
+// A value of which the node has only one, such as its load. Null until it has been read.
 template <typename Value>
 using NodeSample = std::shared_ptr<const Sample<Value>>;
 

@@ -31,7 +31,7 @@
 namespace cristat {
 namespace {
 
-// These are the flags, checked and looked up.
+// The flags, checked and looked up.
 struct Settings {
   Plan plan;
   std::vector<CopiedLabel> copied_labels;
@@ -47,9 +47,9 @@ absl::Status LeadsBack(const NodeOptions& options) {
 }
 
 absl::StatusOr<FlightRecorder::Options> RecorderOptions(const ServeOptions& options) {
-  constexpr uint64_t kMinRecording = 4 << 20;
+  constexpr uint64_t kMinRecordingBytes = 4 << 20;
   const Count size = ParseQuantity(options.record_size);
-  if (size < kMinRecording) {
+  if (size < kMinRecordingBytes) {
     return BlameFlag(
         "--record-size", options.record_size,
         absl::InvalidArgumentError("expected a size of at least 4Mi, such as 512Mi or 2Gi"));
@@ -80,7 +80,7 @@ absl::StatusOr<std::optional<push::Pusher::Options>> PusherOptions(const ServeOp
                                options.push_token_file, options.http.secure.kubeconfig};
 }
 
-// Cancelled if it is told to stop meanwhile.
+// Fails with Cancelled if a stop signal comes while it waits for the runtime.
 absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions& node_options,
                                  const sigset_t& stop_signals) {
   const auto plan = Plan::Parse(AllSubsystems(), options.periods, options.disabled_metrics);
@@ -196,7 +196,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   if (!http.ok() && !(*listener)->is_inherited()) return http.status();
   Watchdog watchdog(sampler, (*listener)->path(), options.http.secure.tls_cert_file);
 
-  // Kubelet and systemd start it again, with its folders mounted anew.
+  // Kubelet or systemd would start the agent again, with its folders mounted anew.
   const bool is_supervised =
       (*listener)->is_inherited() || std::getenv("KUBERNETES_SERVICE_HOST") != nullptr;
   bool restarts = false;
@@ -221,7 +221,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
       if (!http.ok()) http = start_http();
       UpdateProblem(Problem::kHttp, http.status().message());
       sampler.LogStalls();
-      watchdog.Look();
+      watchdog.Check();
       restarts = is_supervised && recorder.NeedsRestart();
       if (restarts) Log(settings->recorder.folder + " has been removed, so the agent starts anew");
     } while (!restarts && sigtimedwait(&stop_signals, nullptr, &interval) < 0);

@@ -9,7 +9,7 @@
 
 namespace cristat {
 
-// These are the flags of `cristat serve`, as given.
+// The flags of `cristat serve`, as given.
 struct ServeOptions {
   std::string listen;
   bool read_only = false;
@@ -27,7 +27,8 @@ struct ServeOptions {
   std::string push_token_file;
 };
 
-// Serves until SIGTERM or SIGINT. An error is one line that names the flag at fault, and is
+// Runs the node's agent: starts sampling, the servers, the recorder and the pusher, and returns
+// after SIGTERM or SIGINT. An error is one line that names the flag at fault, and is
 // InvalidArgument if the value can never work.
 absl::Status Serve(ServeOptions options, const NodeOptions& node_options);
 

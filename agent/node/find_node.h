@@ -10,7 +10,7 @@ namespace cristat {
 
 inline constexpr const char* kDefaultKubeletRoot = "/var/lib/kubelet";
 
-// These are the flags that say where the node is, as given.
+// The flags that say where the node's files and its runtime are, as given.
 struct NodeOptions {
   std::string runtime_endpoint = "auto";
   std::string name;
@@ -21,14 +21,14 @@ struct NodeOptions {
   SystemCgroups system_cgroups;
 };
 
-// These are those flags, checked and looked up.
+// NodeOptions, checked and looked up.
 struct FoundNode {
   std::string name;
   Host host;
-  // If the cgroups are not understood, this says why and the layout is empty.
+  // Why the cgroups are not understood, in which case the host's layout is empty.
   absl::Status layout_error;
   SystemCgroups system_cgroups;
-  std::string runtime_path;  // It is empty if cristat runs without a runtime.
+  std::string runtime_path;  // Empty if cristat runs without a runtime.
 };
 
 // Leaves `runtime_path` to the caller.

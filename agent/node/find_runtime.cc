@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// These are the sockets of containerd, k3s and RKE2, k0s, MicroK8s, and CRI-O.
+// The sockets of containerd, k3s and RKE2, k0s, MicroK8s, and CRI-O.
 constexpr const char* kDefaultRuntimes[] = {
     "/run/containerd/containerd.sock", "/run/k3s/containerd/containerd.sock",
     "/run/k0s/containerd.sock", "/var/snap/microk8s/common/run/containerd.sock",

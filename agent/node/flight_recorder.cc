@@ -8,8 +8,8 @@
 namespace cristat {
 namespace {
 
-// By then, that second's sweeps have ended.
-constexpr Duration kAfterSweeps = 300ms;
+// How far into each second the frame is taken. That second's sweeps have ended by then.
+constexpr Duration kFrameOffset = 300ms;
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void FlightRecorder::Run() {
   history::Recorder recorder(start, std::move(push), options_.limits);
   bool has_begun = false;
   // The first second is left out, because it has no rates yet.
-  for (MonoTime next = start.mono + 1s + kAfterSweeps; Await(next); next += 1s) {
+  for (MonoTime next = start.mono + 1s + kFrameOffset; Await(next); next += 1s) {
     const Instant now = Instant::Now();
     // A second that was missed stays a gap, and so do those whose samples are old.
     const Duration late = (now.mono - next) % 1s;

@@ -14,12 +14,12 @@
 
 namespace cristat {
 
-// Each second, gives the latest frame to the recorder, and its events to the log and the API
-// server. It runs until it is destroyed.
+// Each second, gives the latest frame to the recorder, and the events found to the log and the API
+// server. Runs on a thread of its own until it is destroyed.
 class FlightRecorder {
  public:
   struct Options {
-    std::string folder;  // It is empty if nothing is to be recorded.
+    std::string folder;  // Empty if nothing is to be recorded.
     history::SizeLimits limits;
     bool posts_events = false;
     std::string kubeconfig;
@@ -34,6 +34,7 @@ class FlightRecorder {
   FlightRecorder(Options options, Store& store);
   ~FlightRecorder();
 
+  // Returns whether the recording's folder was removed, which only a new mount can mend.
   bool NeedsRestart() const { return queue_ && queue_->NeedsRestart(); }
 
  private:
@@ -45,7 +46,7 @@ class FlightRecorder {
   const Options options_;
   Store& store_;
 
-  std::atomic<bool> has_carryover_ = false;  // The recorder has yet to be given it.
+  std::atomic<bool> has_carryover_ = false;  // The store has one that the recorder has yet to get.
 
   Mutex mutex_;
   CondVar changed_;

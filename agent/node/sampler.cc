@@ -18,10 +18,10 @@ namespace cristat {
 namespace {
 
 int64_t DescriptorsForSampling(uint64_t limit) {
-  constexpr int64_t kForConnectionsAndWalks = 768;
-  constexpr int64_t kBareMinimum = 64;
+  constexpr int64_t kReservedForConnectionsAndWalks = 768;
+  constexpr int64_t kMinReserved = 64;
   const auto most = static_cast<int64_t>(limit);
-  return std::max({most - kForConnectionsAndWalks, (most - kBareMinimum) / 4, int64_t{0}});
+  return std::max({most - kReservedForConnectionsAndWalks, (most - kMinReserved) / 4, int64_t{0}});
 }
 
 }  // namespace

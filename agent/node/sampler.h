@@ -15,11 +15,11 @@ namespace cristat {
 // Lists the subsystems of Linux and of the runtime, for Plan::Parse.
 std::span<const Subsystem> AllSubsystems();
 
-// Samples this node in this process. It is the one place that wires the collectors, the runtime and
-// the tracker together, for `serve`, `top` and `check` alike.
+// Samples this node in this process, on threads of its own. The one place that wires the
+// collectors, the runtime and the tracker together, for `serve`, `top` and `check` alike.
 class Sampler final : public MomentSource {
  public:
-  // This raises the process's limit on file descriptors as far as it may.
+  // Raises the process's limit on file descriptors as far as it may.
   Sampler(FoundNode node, const Plan& plan);
   ~Sampler() override;
 
@@ -35,9 +35,9 @@ class Sampler final : public MomentSource {
   const CurrentFrame& current() const { return current_; }
   Store& store() { return store_; }
   const Store& store() const { return store_; }
-  runtime::Client* runtime() const { return runtime_.get(); }  // It is null without a runtime.
+  runtime::Client* runtime() const { return runtime_.get(); }  // Null without a runtime.
 
-  // The CRI server tells of these two.
+  // The CRI server calls these, to bring the next sweep or the next inventory forward.
   void NoteStatsCall();
   void NoteContainersChanged() { tracker_.NoteChange(); }
 

@@ -11,7 +11,7 @@
 
 namespace cristat {
 
-void Watchdog::Look() {
+void Watchdog::Check() {
   const std::shared_ptr<const Inventory> inventory = sampler_.store().Latest()->inventory;
   // The search reads the name of every process, so it is rare while all is well.
   if (sampler_.runtime() && inventory->generation > 0 && MonoNow() >= next_search_) {

@@ -17,10 +17,10 @@ class Watchdog {
         certificate_file_(std::move(certificate_file)) {}
 
   // Call it every few seconds.
-  void Look();
+  void Check();
 
  private:
-  // Each of these returns what is wrong, or "".
+  // Both return what is wrong, or "".
   std::string EndpointFault(const Inventory& inventory) const;
   std::string KubeletRootFault(const Inventory& inventory) const;
 

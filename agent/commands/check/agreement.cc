@@ -61,7 +61,7 @@ Finding RuntimeFailed(const absl::Status& status) {
 
 }  // namespace
 
-Finding Agreement(MomentSource& agent, const NodeChecks& node) {
+Finding CompareWithRuntime(MomentSource& agent, const NodeChecks& node) {
   size_t compared = 0, with_memory = 0;
   std::map<std::string, std::string> differences;  // By container ID.
   for (int round = 0; round < kRounds && (round == 0 || !differences.empty()); ++round) {

@@ -7,6 +7,6 @@ namespace cristat::check {
 
 // Checks that the agent has each running container, with a CPU time and a working set that lie
 // between the runtime's from just before and just after. Takes a few seconds.
-Finding Agreement(MomentSource& agent, const NodeChecks& node);
+Finding CompareWithRuntime(MomentSource& agent, const NodeChecks& node);
 
 }  // namespace cristat::check

@@ -32,16 +32,16 @@ Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<Snapshot>& sna
 // Adds the agent's problems, and those that this process has with its own settings.
 void AddProblems(const absl::StatusOr<Snapshot>& snapshot, check::Report& report) {
   const ProblemState variables = AllProblems()[static_cast<size_t>(Problem::kVariables)];
-  bool owes_variables = variables.is_present;
+  bool is_unreported = variables.is_present;
   if (snapshot.ok()) {
     if (snapshot->agent.problems.empty()) report.Add("problems", {kOk, "the agent reports none"});
     for (const AgentProblem& problem : snapshot->agent.problems) {
       report.Add(problem.kind,
                  {problem.is_failure ? kFailure : kWarning, problem.detail, problem.advice});
-      owes_variables &= problem.detail != variables.detail;
+      is_unreported &= problem.detail != variables.detail;
     }
   }
-  if (owes_variables) {
+  if (is_unreported) {
     report.Add(variables.kind.name,
                {kWarning, variables.detail, std::string{variables.kind.advice}});
   }
@@ -66,7 +66,7 @@ absl::StatusOr<bool> Check(const CheckOptions& options, NodeChecks& node) {
   report.Add("agent", CheckAgent(agent->get(), snapshot));
   AddProblems(snapshot, report);
   report.Add("figures", !snapshot.ok()       ? Finding{kSkipped, "needs an agent"}
-                        : node.has_runtime() ? check::Agreement(**agent, node)
+                        : node.has_runtime() ? check::CompareWithRuntime(**agent, node)
                                              : Finding{kSkipped, "needs the runtime"});
   return report.Finish(mode.name);
 }

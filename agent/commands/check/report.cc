@@ -16,7 +16,7 @@ void Report::Add(absl::string_view subject, const Finding& finding) {
   if (as_json_) return;
   constexpr const char* kVerdicts[] = {"ok", "skip", "warn", "FAIL"};
   std::cout << absl::StrFormat("%-5s %-12s %s\n", kVerdicts[static_cast<size_t>(finding.verdict)],
-                               Printable(subject), Printable(finding.seen));
+                               Printable(subject), Printable(finding.detail));
   if (!finding.advice.empty())
     std::cout << std::string(19, ' ') << Printable(finding.advice) << "\n";
   std::cout.flush();
@@ -50,7 +50,7 @@ bool Report::Finish(absl::string_view mode) const {
     json.StartObject();
     write("subject", subject);
     write("verdict", kVerdicts[static_cast<size_t>(finding.verdict)]);
-    write("detail", finding.seen);
+    write("detail", finding.detail);
     if (!finding.advice.empty()) write("advice", finding.advice);
     json.EndObject();
   }

@@ -7,7 +7,7 @@
 
 namespace cristat {
 
-// These are the flags of `cristat history` or of `cristat events`, as given.
+// The flags of `cristat history` or of `cristat events`, as given.
 struct HistoryOptions {
   SourceFlags source;
   RangeFlags range;

@@ -7,7 +7,7 @@
 
 namespace cristat {
 
-// These are the flags of `cristat recommend`, as given.
+// The flags of `cristat recommend`, as given.
 struct RecommendOptions {
   SourceFlags source;
   RangeFlags range;

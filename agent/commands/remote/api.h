@@ -8,12 +8,12 @@
 
 namespace cristat::remote {
 
-// Reads from a cluster's API server as the user.
+// Reads JSON from a cluster's API server with the user's credentials. proxy.h implements it.
 class Api {
  public:
   virtual ~Api() = default;
 
-  // A refusal has the server's own message. It is InvalidArgument for the status 400,
+  // A refusal has the server's own message. The code is InvalidArgument for the status 400,
   // PermissionDenied for 403, NotFound for 404 and OutOfRange for 413. After Aborted, no later call
   // can succeed.
   virtual absl::Status Get(const std::string& path, Duration timeout,

@@ -17,7 +17,7 @@ bool FitsAsSeconds(TimeRange range) { return range.until - range.since <= query:
 
 }  // namespace
 
-absl::StatusOr<Answers> Cluster::Noted(absl::StatusOr<Answers> answers) {
+absl::StatusOr<Answers> Cluster::RememberMissing(absl::StatusOr<Answers> answers) {
   if (!answers.ok()) return answers;
   missing_nodes_ = answers->missing_nodes;
   may_be_more_ = answers->may_be_more;
@@ -25,14 +25,14 @@ absl::StatusOr<Answers> Cluster::Noted(absl::StatusOr<Answers> answers) {
 }
 
 absl::StatusOr<Snapshot> Cluster::FetchPresent() {
-  const absl::StatusOr<Answers> answers = Noted(client_.Samples());
+  const absl::StatusOr<Answers> answers = RememberMissing(client_.Samples());
   absl::StatusOr<Moment> moment = answers.ok() ? MergeSamples(*answers) : answers.status();
   if (!moment.ok()) return moment.status();
   return Snapshot{*std::move(moment)};
 }
 
 absl::StatusOr<Extent> Cluster::FindExtent() {
-  const absl::StatusOr<Answers> answers = Noted(client_.Events({kEpoch, kEpoch}));
+  const absl::StatusOr<Answers> answers = RememberMissing(client_.Events({kEpoch, kEpoch}));
   if (!answers.ok()) return answers.status();
   if (!answers->recorded) return absl::NotFoundError("no node has recorded anything yet");
   return *answers->recorded;
@@ -52,7 +52,7 @@ absl::Status Cluster::ReadForSteps(TimeRange range, Duration step, bool wants_se
   absl::StatusOr<Answers> answers = client_.Histories(range, tries_seconds ? 1s : step);
   if (tries_seconds && absl::IsOutOfRange(answers.status()))
     answers = client_.Histories(range, step);
-  answers = Noted(std::move(answers));
+  answers = RememberMissing(std::move(answers));
   return answers.ok() ? MergeMoments(*answers, visit) : answers.status();
 }
 
@@ -73,7 +73,7 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
   if (since(earliest) < since(events_read_at_)) {
     answers = client_.Events(Bounded({since(earliest), range.until}));
   }
-  answers = Noted(std::move(answers));
+  answers = RememberMissing(std::move(answers));
   if (!answers.ok()) return answers.status();
 
   const auto wanted_since = [&](const std::string& node) {
@@ -108,7 +108,7 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
 }
 
 absl::StatusOr<Profiles> Cluster::ReadProfiles(TimeRange range, Duration start_up) {
-  const absl::StatusOr<Answers> answers = Noted(client_.Profiles(range, start_up));
+  const absl::StatusOr<Answers> answers = RememberMissing(client_.Profiles(range, start_up));
   if (!answers.ok()) return answers.status();
   Profiles profiles;
   for (const NodeAnswer& part : answers->nodes) {

@@ -11,7 +11,8 @@
 
 namespace cristat::remote {
 
-// Gives the present and the past of a part of a cluster, as those of one node are given.
+// The selected pods or nodes of a cluster, behind the same two interfaces as one node's agent and
+// recording. Each call asks the cluster's server and joins the nodes' answers. Not thread-safe.
 class Cluster final : public MomentSource, public Recording {
  public:
   Cluster(std::unique_ptr<Api> api, Selection scope)
@@ -33,19 +34,20 @@ class Cluster final : public MomentSource, public Recording {
 
   Api& api() { return *api_; }
 
-  // These are about the last call.
+  // Both are about the last query. See Answers.
   bool may_be_more() const { return may_be_more_; }
   const MissingNodes& missing_nodes() const { return missing_nodes_; }
 
  private:
-  absl::StatusOr<Answers> Noted(absl::StatusOr<Answers> answers);
+  absl::StatusOr<Answers> RememberMissing(absl::StatusOr<Answers> answers);
 
   const std::unique_ptr<Api> api_;
   QueryClient client_;
   MissingNodes missing_nodes_;
   bool may_be_more_ = false;
 
-  // These are the events that have been given lately, by node, each with its time and its message.
+  // The events that ReadEvents has given lately, by node, so that it repeats none. Each has its
+  // time and its serialized message.
   std::map<std::string, std::set<std::pair<WallTime, std::string>>> given_events_;
   WallTime events_read_at_;
   std::map<std::string, WallTime> missing_since_;  // By node.

@@ -201,7 +201,7 @@ class ObjectReader {
     }
   }
 
-  // The API server gives one without metrics its default, 80% of the request for CPU.
+  // The API server gives an HPA without metrics its default, 80% of the request for CPU.
   void AddHpa(const Json& hpa) {
     objects::WorkloadState& scaled = TargetOf(hpa, "scaleTargetRef");
     const Json& max_replicas = Member(hpa, "spec", "maxReplicas");

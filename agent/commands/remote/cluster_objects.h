@@ -5,8 +5,8 @@
 
 namespace cristat::remote {
 
-// Lists the objects of a namespace, or of all if that is "". It notes what the user may not list,
-// and goes on without it.
+// Lists the objects of a namespace, or of all if that is "". What the user may not list is noted in
+// the result and left out.
 absl::StatusOr<objects::Cluster> ReadClusterObjects(Api& api, const std::string& namespace_name);
 
 // Adds the pods of all other namespaces, if the user may list them.

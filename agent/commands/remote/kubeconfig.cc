@@ -42,7 +42,7 @@ absl::StatusOr<std::string> DefaultNamespace(const KubectlFlags& flags) {
        R"(-o=jsonpath={"cristat-contexts\t"}{.contexts}{"\t"}{.current-context}{"\n"})"},
       {mark});
   if (!kubectl.ok()) return kubectl.status();
-  // It runs to its end, so that a wrapper can clean up.
+  // kubectl runs to its end, so that a wrapper can clean up.
   absl::Status ending = (*kubectl)->Await([] { return false; });
   const std::optional<std::string> line = (*kubectl)->Take(mark);
   if (!line) return ending;
@@ -62,7 +62,7 @@ absl::StatusOr<std::string> DefaultNamespace(const KubectlFlags& flags) {
 absl::Status CopyKubeconfigIfPipe(KubectlFlags& flags) {
   const std::string path = flags.kubeconfig.empty() ? Variable("KUBECONFIG") : flags.kubeconfig;
   if (std::error_code error; !std::filesystem::is_fifo(path, error)) return absl::OkStatus();
-  const int copy = memfd_create("kubeconfig", MFD_CLOEXEC);  // It stays open until the exit.
+  const int copy = memfd_create("kubeconfig", MFD_CLOEXEC);  // Stays open until the exit.
   flags.kubeconfig = absl::StrCat("/proc/", getpid(), "/fd/", copy);
   if (copy >= 0 && std::ofstream(flags.kubeconfig) << std::ifstream(path).rdbuf())
     return absl::OkStatus();

@@ -11,8 +11,8 @@ namespace cristat::remote {
 // "default".
 absl::StatusOr<std::string> DefaultNamespace(const KubectlFlags& flags);
 
-// kubectl runs twice, and a pipe, as in `--kubeconfig <(command)`, can be read only once. This
-// makes the flags name a copy in memory instead.
+// kubectl runs twice, and a pipe, as in `--kubeconfig <(command)`, can be read only once. Makes the
+// flags name a copy in memory instead.
 absl::Status CopyKubeconfigIfPipe(KubectlFlags& flags);
 
 }  // namespace cristat::remote

@@ -41,7 +41,8 @@ struct Pipe {
   Descriptor writing;
 };
 
-// Other threads may hold locks, so this makes only system calls. It writes errno to `failure`.
+// Runs in the forked child. Other threads may have held locks, so it makes only system calls. If
+// exec fails, it writes errno to `failure`.
 [[noreturn]] void Execute(char* const* arguments, const Pipe& output, const Pipe& failure) {
   sigset_t none{};
   sigemptyset(&none);
@@ -94,7 +95,7 @@ Kubectl::~Kubectl() {
 }
 
 absl::Status Kubectl::Relay(Duration timeout) {
-  // This comes first, so that all it said before it ended is read below.
+  // Reap first, so that all that kubectl wrote before it ended is read below.
   if (int status = 0; !wait_status_ && waitpid(pid_, &status, WNOHANG) > 0) wait_status_ = status;
   // Once the pipe has closed, only the exit is still to come.
   const auto wait_ms = std::chrono::ceil<std::chrono::milliseconds>(wait_status_ ? Duration()

@@ -34,7 +34,8 @@ constexpr Tool kTools[] = {{"Argo CD", "argocd.argoproj.io/tracking-id", "argocd
                            {"Helm", "meta.helm.sh/release-name", "helm"},
                            {"Helm", "helm.sh/hook", ""}};
 
-// Leaves out those that only scale it, annotate it or report its status.
+// Returns the field managers of a workload's containers, and so not those that only scale it,
+// annotate it or report its status.
 std::vector<std::string> ManagersOfContainers(absl::string_view kind, const Json& metadata) {
   std::vector<std::string> managers;
   for (const Json& entry : kube::Elements(Member(metadata, "managedFields"))) {
@@ -63,7 +64,7 @@ std::string ManagingTool(absl::string_view kind, const Json& metadata) {
     };
     if (!value_of(tool.key).empty() || std::ranges::any_of(managers, is_tool)) return tool.name;
   }
-  // In its other mode, EnsureExists, it leaves changes alone.
+  // In its other mode, EnsureExists, the addon manager leaves changes alone.
   if (value_of("addonmanager.kubernetes.io/mode") == "Reconcile") return "the addon manager";
   std::string declared = value_of("app.kubernetes.io/managed-by");
   if (!declared.empty() && declared != "kubectl") return declared;

@@ -14,7 +14,7 @@ class NodeCursor {
  public:
   explicit NodeCursor(const NodeAnswer& source) : source_(&source) {}
 
-  // It is null at the end.
+  // Null at the end.
   const Moment* current() const { return current_; }
 
   absl::Status Advance() {
@@ -28,7 +28,7 @@ class NodeCursor {
     return absl::OkStatus();
   }
 
-  std::vector<Moment> taken;  // These belong to the moment that is being joined.
+  std::vector<Moment> taken;  // This node's part of the moment that is being joined.
 
  private:
   const NodeAnswer* source_;

@@ -27,7 +27,7 @@ namespace asio = boost::asio;
 namespace wire = boost::beast::http;
 using boost::system::error_code;
 
-constexpr uint64_t kMaxBody = 1 << 30;
+constexpr uint64_t kMaxBodyBytes = 1 << 30;
 
 constexpr Duration kRelayPeriod = std::chrono::milliseconds(50);
 
@@ -99,7 +99,7 @@ class Proxy final : public Api {
  private:
   absl::Status Ask(const std::string& path, Duration timeout, rapidjson::Document& document) {
     if (absl::Status status = kubectl_->Relay(); !status.ok()) return status;
-    kubectl_->Take(kProxyError);  // It is about a request that was given up.
+    kubectl_->Take(kProxyError);  // Drops a late error of a request that was given up.
     wire::response_parser<wire::string_body> reply;
     if (absl::Status status = Exchange(path, timeout, reply); !status.ok()) return status;
     const unsigned code = reply.get().result_int();
@@ -137,7 +137,7 @@ class Proxy final : public Api {
     bool is_done = static_cast<bool>(error);
     boost::beast::flat_buffer input;
     input.reserve(64 << 10);  // Beast reads only as much at a time as there is room for.
-    reply.body_limit(kMaxBody);
+    reply.body_limit(kMaxBodyBytes);
     if (!is_done) {
       wire::async_read(socket, input, reply, [&](const error_code& ending, size_t /*bytes*/) {
         error = ending;
@@ -186,7 +186,7 @@ class Proxy final : public Api {
   const KubectlFlags flags_;
   const Duration request_timeout_;
   std::unique_ptr<Kubectl> kubectl_;
-  std::unique_ptr<ProxyGuard> guard_;  // It ends first, and so gives a wrapper time to clean up.
+  std::unique_ptr<ProxyGuard> guard_;  // Destroyed first, to give a wrapper time to clean up.
   Descriptor socket_file_;
   asio::io_context io_{1};
   bool has_had_reply_ = false;

@@ -71,7 +71,7 @@ void AddReply(const kube::Json& reply, Answers& answers) {
                       .figures_since = TimeIn(reply, "figuresSince").value_or(*since)};
 }
 
-absl::Status Explained(const absl::Status& refusal) {
+absl::Status ExplainNotFound(const absl::Status& refusal) {
   if (!absl::IsNotFound(refusal)) return refusal;
   return absl::UnavailableError(
       absl::StrCat("this cluster does not serve ", query::kGroup,
@@ -135,7 +135,7 @@ absl::StatusOr<Answers> QueryClient::Ask(const char* topic, const std::string& p
     // The present of too many pods stays too much, while a shorter past may fit.
     const bool is_lasting =
         absl::IsPermissionDenied(status) || (absl::IsOutOfRange(status) && parameters.empty());
-    if (need != Selection::kOptional || !is_lasting) return Explained(status);
+    if (need != Selection::kOptional || !is_lasting) return ExplainNotFound(status);
     need = Selection::kUnwanted;
   }
   return answers;

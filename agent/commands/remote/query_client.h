@@ -10,7 +10,7 @@
 
 namespace cristat::remote {
 
-// Says which part of a cluster is asked about. An empty text sets no condition.
+// The part of a cluster that a query is about. An empty text sets no condition.
 struct Selection {
   // What is optional is left out if the user may not see it, or there is too much of it.
   enum Need : uint8_t { kUnwanted, kOptional, kRequired };
@@ -18,7 +18,7 @@ struct Selection {
   Need pods = kRequired;
   Need nodes = kUnwanted;
   std::string namespace_name;
-  std::string selector;  // It is for the nodes' labels if the pods are unwanted.
+  std::string selector;  // On the pods' labels, or on the nodes' if the pods are unwanted.
   std::string pod;
   Workload workload;
   std::string node;
@@ -29,6 +29,7 @@ struct NodeAnswer {
   query::v1::Answer answer;
 };
 
+// The server's reply to one query.
 struct Answers {
   std::vector<NodeAnswer> nodes;  // A node may have two, one for its pods and one for itself.
   MissingNodes missing_nodes;
@@ -40,7 +41,7 @@ struct Answers {
 // end as the server allows.
 TimeRange Bounded(TimeRange range);
 
-// Asks the routes of docs/cluster-api.md.
+// Sends one query to the server's API group cristat.io, and unpacks each node's answer.
 class QueryClient {
  public:
   // `api` must outlive the object.

@@ -13,22 +13,22 @@ namespace cristat {
 // InvalidArgument.
 absl::StatusOr<bool> MeansCluster(const SourceFlags& source, const ViewFlags& view);
 
-// Says when a command wants to hear of the nodes themselves.
+// When a command wants rows for the nodes themselves, besides those for pods.
 enum class NodeRows : uint8_t {
   kNever,
-  kOnRequest,      // They then take the place of the pods.
-  kWherePossible,  // They go along with the pods of all namespaces.
-  kForFolding,     // This is the same, and the pods also go along with the nodes.
+  kOnRequest,      // Only with --fold node, and then in place of the pods.
+  kWherePossible,  // Also along with the pods, if all pods are asked for.
+  kForFolding,     // Both kinds of row if all pods are asked for, so the live view can switch.
 };
 
 struct OpenedCluster {
   std::shared_ptr<remote::Cluster> cluster;
-  std::string namespace_name;  // It is empty for all.
-  std::string scope;           // It is such as "deploy/web in the namespace shop".
+  std::string namespace_name;  // Empty for all namespaces.
+  std::string scope;           // For messages, as in "deploy/web in the namespace shop".
 };
 
-// The cluster gives only the pods that the flags select, except that `any_of` is left to the
-// caller. A name that it has never had is an error.
+// Starts `kubectl proxy`. The cluster gives only the pods that the flags select, except that
+// `any_of` is left to the caller. A name that the cluster has never had is an error.
 absl::StatusOr<OpenedCluster> OpenCluster(const SourceFlags& source, const ViewFlags& view,
                                           NodeRows nodes, TimeRange asked);
 

@@ -18,7 +18,7 @@ constexpr Duration kLookupTimeout = std::chrono::seconds(30);
 
 // Returns a filter for each name, or without any for the namespace.
 std::vector<PodFilter> NamesToCheck(const ViewFlags& view, const std::string& namespace_name) {
-  // One unknown name must then not keep the others from being shown, nor end a watch.
+  // With --ignore-not-found, one unknown name must not hide the others, nor end a watch.
   if (view.ignore_not_found && (view.any_of.size() > 1 || view.watch)) return {};
   std::vector<Workload> objects = view.any_of;
   if (const auto named = ParseObjectName(view.name); named.ok()) objects.push_back(*named);
@@ -34,7 +34,7 @@ std::vector<PodFilter> NamesToCheck(const ViewFlags& view, const std::string& na
   return names;
 }
 
-// It is a pod, a workload, or else the namespace.
+// Returns the pod or the workload that the filter names, or else its namespace.
 Workload ObjectOf(const PodFilter& name) {
   return !name.pod.empty()             ? Workload{"Pod", name.pod}
          : !name.workload.kind.empty() ? name.workload
@@ -52,7 +52,8 @@ absl::Status UnknownName(const PodFilter& name, absl::string_view where) {
   return status;
 }
 
-// Returns NotFound if it does not. The role `view` may get its own namespace.
+// Asks the API server for the object, and returns NotFound if there is none. The role `view` may
+// get its own namespace.
 absl::Status CheckExists(const PodFilter& name, remote::Api& api) {
   const Workload object = ObjectOf(name);
   const bool is_namespace = object.kind == "Namespace";
@@ -90,7 +91,8 @@ absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::strin
   std::optional<MissingNodes> missing;
   for (const auto& ask : questions) {
     const absl::StatusOr<remote::Answers> answers = ask();
-    if (absl::IsOutOfRange(answers.status())) return absl::OkStatus();  // There is too much of it.
+    if (absl::IsOutOfRange(answers.status()))
+      return absl::OkStatus();  // Too large to send, so it exists.
     if (absl::IsDeadlineExceeded(answers.status())) return answers.status();
     if (!answers.ok()) {
       refusal.Update(answers.status());
@@ -144,7 +146,7 @@ absl::Status CheckNamesInCluster(const ViewFlags& view, const std::string& names
       status = CheckWithAgents(
           name, asked, "in the recording, and you may not look it up in the cluster", api, missed);
     }
-    // The error that names them is then not shown.
+    // --ignore-not-found hides the error, which would have named the nodes that did not answer.
     if (view.ignore_not_found && !missed.empty()) Log(DescribeMissing(missed));
     if (!status.ok()) return status;
   }

@@ -6,19 +6,18 @@
 #include "agent/commands/view_flags.h"
 #include "agent/history/recording.h"
 
-// These tell a misspelt namespace, pod or workload from one that has nothing to show. A name is
+// Tells a misspelt namespace, pod or workload from one that has nothing to show. A name is
 // known if it exists now, or is anywhere in the recording.
 namespace cristat {
 
-// `namespace_name` is empty for all. It searches the last 31 days, and the time that was `asked`
-// for.
+// Searches the last 31 days, and the time that was `asked` for. `namespace_name` is empty for all.
 absl::Status CheckNamesInCluster(const ViewFlags& view, const std::string& namespace_name,
                                  TimeRange asked, remote::Api& api);
 
 // `recording` may be null.
 absl::Status CheckNamesOnNode(const ViewFlags& view, const Moment& present, Recording* recording);
 
-// Returns whether it is their error for an unknown name, as opposed to a failure to find out.
+// Returns whether an error of those two means an unknown name, as opposed to a failure to find out.
 bool IsUnknownName(const absl::Status& status);
 
 }  // namespace cristat

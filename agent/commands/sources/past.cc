@@ -58,12 +58,12 @@ absl::Status OpenSource(const SourceFlags& source, const ViewFlags& view, NodeRo
 }  // namespace
 
 // Times from a clock that was wrong may lie far ahead, and are shown only on request.
-TimeRange Past::RangeOr(Duration usual_span) const {
-  const WallTime usual_end = !since                   ? extent.newest
-                             : *since > extent.newest ? extent.all.until
-                                                      : std::max(extent.newest, WallNow());
-  const WallTime end = std::min(until.value_or(usual_end), extent.all.until);
-  return {std::max(since.value_or(end - usual_span + 1s), extent.all.since), end};
+TimeRange Past::RangeOr(Duration default_span) const {
+  const WallTime default_end = !since                   ? extent.newest
+                               : *since > extent.newest ? extent.all.until
+                                                        : std::max(extent.newest, WallNow());
+  const WallTime end = std::min(until.value_or(default_end), extent.all.until);
+  return {std::max(since.value_or(end - default_span + 1s), extent.all.since), end};
 }
 
 void Past::LogMissingNodes() const {

@@ -8,25 +8,26 @@
 
 namespace cristat {
 
-// These are --since and --until, as given.
+// --since and --until, as given.
 struct RangeFlags {
   std::string since;
   std::string until;
 };
 
-// This is the recording of a node or of a cluster, and the times that were asked for.
+// What `history`, `events` and `recommend` read: the open recording of a node or of a cluster, and
+// the times that were asked for.
 struct Past {
   TimeRange Asked() const { return {since.value_or(kEpoch), until.value_or(TimeRange().until)}; }
 
-  // Returns the range within the recording, which is `usual_span` long without --since.
-  TimeRange RangeOr(Duration usual_span) const;
+  // Returns the range within the recording, which is `default_span` long without --since.
+  TimeRange RangeOr(Duration default_span) const;
 
-  // Names the nodes that the last call has missed, unless it has named just those before.
+  // Logs the nodes that did not answer the last query, unless the same ones were logged last time.
   void LogMissingNodes() const;
 
   std::shared_ptr<Recording> recording;
-  remote::Cluster* cluster = nullptr;  // If this is set, it is the recording.
-  std::string namespace_name;          // These two are those of an OpenedCluster.
+  remote::Cluster* cluster = nullptr;  // The same object as `recording`, or null on a node.
+  std::string namespace_name;          // This and `scope` are as in OpenedCluster.
   std::string scope;
   Extent extent;
   std::optional<WallTime> since;
@@ -39,8 +40,7 @@ struct PastOptions {
   bool follows = false;  // The times need not have been recorded yet.
 };
 
-// If `time` has passed but is not on the disk yet, this waits the few seconds until it is. Returns
-// the extent then.
+// Waits a few seconds if `time` has passed but is not on the disk yet, and returns the new extent.
 Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time);
 
 absl::StatusOr<Past> OpenPast(const SourceFlags& source, const ViewFlags& view,

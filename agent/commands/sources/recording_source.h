@@ -18,7 +18,8 @@ absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
 // Reads the value of a flag such as --at. A time of day is the latest that is not after `latest`.
 absl::StatusOr<WallTime> ParseTimeFlag(const char* flag, const std::string& value, WallTime latest);
 
-// Returns the `latest` for a recording. On an old copy, "03:12" then means its last night.
+// Returns the `latest` to give ParseTimeFlag for a recording. On an old copy, "03:12" then means
+// its last night.
 WallTime LatestTimeOfDay(const Extent& extent);
 
 }  // namespace cristat

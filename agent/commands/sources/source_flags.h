@@ -6,12 +6,12 @@
 
 namespace cristat {
 
-// These are the flags that say where a command for people gets its figures, as given.
+// The flags that say where a command gets its figures, as given.
 struct SourceFlags {
   std::string agent = "auto";
   std::string record_dir;
 
-  bool means_cluster = false;  // Unless a flag says otherwise. It is so for `kubectl cristat`.
+  bool means_cluster = false;  // The default where no flag decides. True for `kubectl cristat`.
   remote::KubectlFlags kubectl;
   bool all_namespaces = false;
   std::string node;

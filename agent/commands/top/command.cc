@@ -183,7 +183,7 @@ absl::Status Print(const Moment& moment, const top::ViewOptions& view, const Top
   return top::StatusOf(std::cout);
 }
 
-// With --watch it goes on to print the present each second.
+// Prints the first moment, and with --watch the present each second after that.
 absl::Status PrintAll(const Sources& sources, const top::ViewOptions& view,
                       const TopOptions& options) {
   absl::Status status = Print(sources.first, view, options);
@@ -218,8 +218,8 @@ absl::Status Top(const TopOptions& options, const OwnSampler& own_sampler) {
   }
   const bool is_interactive = !options.once && !options.view.no_headers &&
                               options.output != "json" && top::Terminal::Exists();
-  // A sampler's threads must inherit this. A cluster takes no threads, and Ctrl-C must work while
-  // kubectl logs in.
+  // A sampler's threads must inherit the signal mask. A cluster takes no threads, and Ctrl-C must
+  // work while kubectl logs in.
   if (is_interactive && !*means_cluster) top::Terminal::ReserveSignals();
   const absl::StatusOr<Sources> sources = *means_cluster ? OpenInCluster(options, is_interactive)
                                           : is_replay    ? OpenReplay(options, is_interactive)

@@ -42,7 +42,7 @@ Finding CgroupDriver(const Inventory& inventory) {
 }
 
 Finding Descriptors(const Inventory& inventory, uint64_t limit, const std::string& whose) {
-  constexpr uint64_t kFewest = 256;
+  constexpr uint64_t kMinLimit = 256;
   constexpr uint64_t kForConnections = 1024;
   constexpr uint64_t kForEachCgroup = 6;
   constexpr uint64_t kCgroupsOfAFullNode = 110 * 4;
@@ -51,9 +51,9 @@ Finding Descriptors(const Inventory& inventory, uint64_t limit, const std::strin
   const uint64_t wanted = kForConnections + kForEachCgroup * std::max(cgroups, kCgroupsOfAFullNode);
   const std::string seen = StrCat(whose, " limit is ", limit);
   if (limit >= wanted) return {kOk, seen};
-  return {limit < kFewest ? kFailure : kWarning,
-          StrCat(seen, limit < kFewest ? ", too few for kubelet's connections and the disk walks"
-                                       : ", so on a full node files are opened for each read"),
+  return {limit < kMinLimit ? kFailure : kWarning,
+          StrCat(seen, limit < kMinLimit ? ", too few for kubelet's connections and the disk walks"
+                                         : ", so on a full node files are opened for each read"),
           StrCat("Raise the hard limit to ", wanted, " or more: LimitNOFILE= in a unit.")};
 }
 

@@ -21,7 +21,7 @@ void AddReadings(const Subject& subject, UsageReadings& readings) {
 
 AgentStatus CurrentStatus(AgentStatus agent, const Store& store) {
   // A problem that has ended stays on show for a while, because nobody was looking at that moment.
-  constexpr Duration kShownAfterItsEnd = std::chrono::minutes(5);
+  constexpr Duration kProblemRetention = std::chrono::minutes(5);
   const MonoTime now = MonoNow();
   agent.is_stalled = store.IsStalled();
   for (const ProblemState& state : AllProblems()) {
@@ -29,7 +29,7 @@ AgentStatus CurrentStatus(AgentStatus agent, const Store& store) {
                          std::string{state.kind.advice}};
     if (state.is_present) {
       problem.is_failure = state.kind.severity == ProblemKind::kFailure;
-    } else if (state.reported_at && now - *state.reported_at < kShownAfterItsEnd) {
+    } else if (state.reported_at && now - *state.reported_at < kProblemRetention) {
       problem.detail = "it is over now, but " + state.detail;
     } else {
       continue;

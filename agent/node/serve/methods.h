@@ -7,9 +7,9 @@
 
 namespace cristat::serve {
 
-// Says what cristat knows about a method. It needs to know nothing to forward one.
+// What the CRI server knows about a gRPC method. One that is unknown is still forwarded.
 struct Method {
-  // Names the answer that cristat can give by itself.
+  // The answer that cristat can give by itself. IsStats and ExpeditesSampling rely on the order.
   enum class Answer : uint8_t {
     kNone,
     kOneContainer,
@@ -20,7 +20,7 @@ struct Method {
     kMetrics,
     kSnapshot,
     kUpgradeNeeded,  // For a call of the agent's own service that it no longer has.
-    // It answers the rest only when there is no runtime.
+    // The rest are answered only when there is no runtime.
     kVersion,
     kStatus,
     kContainerList,
@@ -32,7 +32,7 @@ struct Method {
     kUnknown,
     kUnary,
     kServerStream,
-    kEndlessStream,  // It is not waited for when cristat stops.
+    kEndlessStream,  // Not waited for when cristat stops.
   };
 
   enum class Effect : uint8_t {
@@ -46,12 +46,13 @@ struct Method {
   Shape shape = Shape::kUnknown;
   Effect effect = Effect::kUnknown;
   Answer answer = Answer::kNone;
-  // If the reply grows with the node, this names the unary method that gives that list.
+  // For a reply that grows with the node: the unary method that gives the same list. Else null.
   const char* list = nullptr;
 
   bool IsStats() const { return answer != Answer::kNone && answer < Answer::kVersion; }
 
-  // Returns whether its caller may ask again in a second, and expect a newer sample by then.
+  // Returns whether the call brings the next sweep forward, because its caller may ask again in a
+  // second and expect a newer sample.
   bool ExpeditesSampling() const {
     return answer != Answer::kNone && answer != Answer::kDescriptors && answer < Answer::kSnapshot;
   }

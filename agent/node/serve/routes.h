@@ -13,15 +13,16 @@
 
 namespace cristat::serve {
 
-// Decides what each HTTP path gives. Any thread may call.
+// Answers the agent's HTTP paths from the current frame, and caches each page until the frame
+// changes. The HTTP server's threads call it, several at a time.
 class Routes {
  public:
   struct Options {
-    // It fills in what only the caller knows: the calls, and the process's own use.
+    // Fills in what only the caller knows: the counts of calls, and the process's own usage.
     std::function<void(Health&)> describe_process;
     std::vector<CopiedLabel> copied_labels;
     std::vector<std::string> hidden_groups;
-    const kube::PodWatcher* pods = nullptr;  // It is null unless the node's pods are watched.
+    const kube::PodWatcher* pods = nullptr;  // Null without --pod-specs.
   };
 
   Routes(const CurrentFrame& current, const Store& store, Options options);

@@ -27,7 +27,7 @@ SharedBytes EncodeOnce(Encode encode) {
 
 SharedBytes OwnVersion() {
   v1::VersionResponse version;
-  version.set_version("0.1.0");  // This is the version of kubelet's API, whatever the runtime.
+  version.set_version("0.1.0");  // The version of kubelet's API, whatever the runtime.
   version.set_runtime_name("cristat");
   version.set_runtime_version(kVersion);
   version.set_runtime_api_version("v1");
@@ -36,7 +36,7 @@ SharedBytes OwnVersion() {
 
 SharedBytes OwnStatus() {
   v1::RuntimeStatusResponse status;
-  // It can run nothing, and a kubelet must not think otherwise.
+  // Both conditions are false: cristat alone can run no pod, and a kubelet must not think so.
   for (const char* type : {"RuntimeReady", "NetworkReady"}) {
     status.mutable_status()->add_conditions()->set_type(type);
   }
@@ -79,9 +79,9 @@ bool IsFromOlderProgram(Kind answer, const std::string& request) {
 }
 
 absl::Status NotFound(absl::string_view what, const std::string& id) {
-  constexpr size_t kMaxQuoted = 128;
+  constexpr size_t kMaxQuotedBytes = 128;
   return absl::NotFoundError(absl::StrCat("no single running ", what, " has the ID \"",
-                                          Printable(id.substr(0, kMaxQuoted)), "\""));
+                                          Printable(id.substr(0, kMaxQuotedBytes)), "\""));
 }
 
 }  // namespace

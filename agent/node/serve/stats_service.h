@@ -12,10 +12,11 @@
 
 namespace cristat::serve {
 
-// Decides what cristat says to the calls that it can answer. Only one thread may call.
+// Makes the replies to the calls that cristat answers by itself, or leaves one to the runtime. Only
+// the CRI server's thread may call.
 class StatsService {
  public:
-  // Nothing means that the runtime should answer.
+  // An empty optional means that the call should be forwarded to the runtime.
   using Reply = std::optional<absl::StatusOr<SharedBytes>>;
 
   struct Options {
