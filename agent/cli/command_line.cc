@@ -58,6 +58,7 @@ class CommandFlags final : public Flags {
       if (flag.name == "output") option->transform(WideAsTable);
     }
     option->group(group_)->envname(flag.variable);
+    flag.is_hidden = group_.empty();
     help_.flags.push_back(std::move(flag));
   }
 
@@ -299,7 +300,9 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   AddNodeFlags(check, nodes["check"]);
 
   const CommandFlags metrics(app, help, "metrics", "Print the reference of all metrics");
-  const CommandFlags manual(app, help, "manual", "Print the manual page, in roff");
+  CommandFlags manual(app, help, "manual", "Print the man page");
+  AddOutputFlag(manual, line.manual_format, "markdown prints only the tables of flags",
+                {"roff", "markdown"});
   CommandFlags(app, help, "completion", "Print a shell's completion script")
       .Declare({.type = "SHELL", .text = "the shell", .choices = {"bash", "zsh", "fish"}},
                line.shell);

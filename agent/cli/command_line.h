@@ -25,6 +25,7 @@ struct CommandLine {
   HistoryOptions events;
   RecommendOptions recommend;
   CheckOptions check;
+  std::string manual_format = "roff";
   std::string shell;
   bool ignores_unknown_names = false;
   std::vector<CommandHelp> help;

@@ -1,5 +1,7 @@
 #include "agent/cli/help_files.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -133,7 +135,41 @@ std::string Fish(const Commands& commands) {
   return script;
 }
 
+std::string MarkdownRow(const FlagHelp& flag) {
+  std::string row = flag.letter.empty() ? "| `" : StrCat("| `-", flag.letter, "`, `");
+  if (!flag.name.empty()) StrAppend(&row, "--", flag.name, flag.type.empty() ? "" : " ");
+  StrAppend(&row, flag.type, "` | ", flag.text);
+  if (!flag.choices.empty()) StrAppend(&row, "; one of `", StrJoin(flag.choices, "`, `"), "`");
+  if (!flag.default_value.empty()) StrAppend(&row, " (default `", flag.default_value, "`)");
+  return row + " |\n";
+}
+
+// A map that keeps its keys in the order in which they were first used.
+using OrderedTexts = std::vector<std::pair<std::string, std::string>>;
+
+std::string& FindOrAdd(OrderedTexts& texts, const std::string& key) {
+  const auto found = std::ranges::find(texts, key, &OrderedTexts::value_type::first);
+  return found != texts.end() ? found->second : texts.emplace_back(key, "").second;
+}
+
 }  // namespace
+
+std::string FlagReference(const Commands& commands) {
+  OrderedTexts commands_by_row;
+  for (const CommandHelp& command : commands) {
+    for (const FlagHelp& flag : command.flags) {
+      if (flag.is_hidden) continue;
+      std::string& names = FindOrAdd(commands_by_row, MarkdownRow(flag));
+      StrAppend(&names, names.empty() ? "" : ", ", command.name);
+    }
+  }
+  OrderedTexts tables;
+  for (const auto& [row, names] : commands_by_row) FindOrAdd(tables, names) += row;
+  return StrJoin(tables, "\n", [](std::string* page, const auto& table) {
+    StrAppend(page, "### cristat ", table.first, "\n\n| Flag | Meaning |\n|---|---|\n",
+              table.second);
+  });
+}
 
 std::string ManualPage(const Commands& commands) {
   std::string page =

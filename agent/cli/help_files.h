@@ -3,17 +3,20 @@
 #include <string>
 #include <vector>
 
-// These make the manual page and the shells' completions from what --help knows.
+// Makes the man page, the manual's tables of flags and the shells' completion scripts, all from the
+// declarations that --help shows.
 namespace cristat {
 
+// One flag or positional argument of a command.
 struct FlagHelp {
-  std::string name;    // It has no dashes in front, and is empty for an argument.
-  std::string letter;  // This is its short form, if it has one.
-  std::string type;    // It is such as "FILE", and empty if the flag takes no value.
+  std::string name;    // Without dashes; empty for a positional argument.
+  std::string letter;  // The short form, if any.
+  std::string type;    // The value's placeholder, such as "FILE"; empty if the flag takes no value.
   std::string text;
   std::string default_value;
-  std::string variable;
+  std::string variable;  // The environment variable, if any.
   std::vector<std::string> choices;
+  bool is_hidden = false;  // Accepted for kubectl's sake, and left out of --help.
 };
 
 struct CommandHelp {
@@ -22,7 +25,11 @@ struct CommandHelp {
   std::vector<FlagHelp> flags;
 };
 
+// Returns the man page, in roff.
 std::string ManualPage(const std::vector<CommandHelp>& commands);
+
+// Returns Markdown tables of the flags, with one table for each set of commands that share some.
+std::string FlagReference(const std::vector<CommandHelp>& commands);
 
 // `shell` is "bash", "zsh" or "fish".
 std::string Completion(const std::string& shell, const std::vector<CommandHelp>& commands);

@@ -43,7 +43,9 @@ int Main(int argc, char** argv) {
   const absl::StatusOr<CommandLine> line = ParseCommandLine(argc, argv);
   if (!line.ok() || line->command.empty()) return ExitStatus(line.status());
   if (line->command == "metrics") return Print(MetricReference());
-  if (line->command == "manual") return Print(ManualPage(line->help));
+  if (line->command == "manual") {
+    return Print((line->manual_format == "roff" ? ManualPage : FlagReference)(line->help));
+  }
   if (line->command == "completion") return Print(Completion(line->shell, line->help));
 
   // The static binary would crash in another C library's name service modules.
