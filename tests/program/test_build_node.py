@@ -1,13 +1,10 @@
 """Reading a week of a node that has run 20,160 pods fits into the agent's pod."""
 import json
-import os
-import subprocess
 
 import pytest
 
-from support import KiB, MiB, build_node
-from support.cristat import BINARY, run_to_end
-from support.footprint import EMULATOR_BYTES
+from support import MiB, build_node, footprint
+from support.cristat import run_to_end
 
 PODS = 20_160
 
@@ -21,12 +18,9 @@ def week(tmp_path_factory):
 
 def read_week(week, *arguments):
     """Returns the output, after checking the command's status and its peak of memory."""
-    child = subprocess.Popen([BINARY, *arguments, f"--record-dir={week}", "--since=2026-01-01"],
-                             stdout=subprocess.PIPE, text=True)
-    with child.stdout:
-        output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0 and usage.ru_maxrss * KiB - EMULATOR_BYTES < 100 * MiB
+    output, peak = footprint.output_and_peak_bytes(*arguments, f"--record-dir={week}",
+                                                   "--since=2026-01-01")
+    assert peak < 100 * MiB
     return output
 
 

@@ -9,7 +9,8 @@ from support.process import Process
 from support.wait import SLOWDOWN
 from support.web import WebServer, free_port
 
-BINARY = os.environ.get("CRISTAT") or str(pathlib.Path(__file__).parents[2] / "build/cristat")
+NATIVE_BINARY = str(pathlib.Path(__file__).parents[2] / "build/cristat")
+BINARY = os.environ.get("CRISTAT") or NATIVE_BINARY
 # The same objects with shared libraries, for LD_PRELOAD.
 DYNAMIC_BINARY = str(pathlib.Path(__file__).parents[2] / "build/cristat-dynamic")
 KEYWORDS = ("none", "auto", "wait")
