@@ -4,6 +4,7 @@ import time
 
 from support import SECOND, MiB, cgroups
 from support.containerd import SOCKET
+from support.cri import IMAGE_SERVICE
 from support.health import assert_fresh, assert_problem, has_problem
 from support.images import import_variant
 from support.pods import BURN, Pod, hold
@@ -60,7 +61,12 @@ def test_a_series_keeps_its_labels_and_start_when_its_tag_moves(start_cristat, n
     digest = "lab.test/pinned@" + import_image("lab.test/pinned:1", 1)
     run("ctr", "-n", "k8s.io", "images", "tag", "lab.test/pinned:1", digest)
     run("ctr", "-n", "k8s.io", "images", "rm", "lab.test/pinned:1")
-    time.sleep(1)  # containerd's CRI plugin learns of that by an event.
+
+    def has_only_the_digest():
+        listed = pod.cri.channel.unary_unary(IMAGE_SERVICE + "ListImages")(b"")
+        return digest.encode() in listed and b"lab.test/pinned:1" not in listed
+
+    until(has_only_the_digest, "containerd's CRI plugin to learn of that")
     pod.run("tagged", image=tagged)
     pod.run("pinned", image=digest)
 
@@ -79,7 +85,7 @@ def test_a_series_keeps_its_labels_and_start_when_its_tag_moves(start_cristat, n
     # A new child changes the times of its parent's folder.
     cgroups.make(f"{pod.cgroup}/passing")
     cgroups.remove(f"{pod.cgroup}/passing")
-    time.sleep(1)
+    time.sleep(1)  # A start time that was taken from the clock would now differ.
     assert identities() == before
 
 
@@ -132,7 +138,8 @@ def test_empty_block_io_counters_are_reported(start_cristat, new_pod):
     cristat = start_cristat(runtime=SOCKET)
     written = cristat.scrape("/metrics/cadvisor").find("container_fs_writes_bytes_total",
                                                        name=app.name_label)
-    if sum(sample.value for sample in written) >= 8 * MiB:
+    if cgroups.written_bytes(app.cgroup):
+        assert sum(sample.value for sample in written) >= 8 * MiB
         assert not has_problem(cristat, "block-io")
     else:
         assert assert_problem(cristat, "block-io", "no I/O figures") == "warn"

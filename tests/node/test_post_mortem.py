@@ -4,6 +4,7 @@ import signal
 import time
 import types
 
+import grpc
 import pytest
 
 from support import MiB, cgroups, incidents, recording
@@ -11,10 +12,17 @@ from support.containerd import SOCKET
 from support.cristat import BINARY, Cristat
 from support.kubelet import Kubelet
 from support.terminal import Terminal
-from support.wait import SLOWDOWN, until
+from support.wait import SLOWDOWN, eventually, until
 
 # On cgroup v2 kubelet has the kernel kill the whole container, and not only its largest process.
 EXIT_CODE, SECONDS_AFTER_KILL = (137, 0) if cgroups.V2 else (3, 3)
+
+
+def oom_kills():
+    """How many kills the leak has cost, without asking cristat. On cgroup v1 only awk dies. On v2
+    the number depends on whether awk had a child just then, and the kernel adds it up in each
+    ancestor, which outlasts the pod."""
+    return cgroups.keyed("/kubepods", "memory", "memory.events")["oom_kill"] if cgroups.V2 else 1
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +47,15 @@ def night(containerd, tmp_path_factory):
             "terminated"), "kubelet to see the end")
         for pod in pods.values():
             kubelet.delete_pod(pod)
-        until(lambda: not containerd.cri.containers(), "the pods to go", seconds=60)
+        until(lambda: all(pod.stopped for pod in containerd.cri.ListPodSandbox().items),
+              "the pods to stop", seconds=60)
+        # Kubelet would remove what is left of them too, but only once a minute.
+        eventually(containerd.remove_all_pods, also=[grpc.RpcError])
+        removed_at = time.time()
+        until(lambda: recording.recorded_seconds(folder)[-1] > removed_at, "a second without them")
         cristat.stop(signal.SIGKILL)
         return types.SimpleNamespace(folder=folder, pods=pods, began=began, log=cristat.log(),
+                                     kills=oom_kills(),
                                      leaky_ended=recording.unix_time(status["finishedAt"]))
 
 
@@ -55,6 +69,8 @@ def only_event(night, kind, pod):
 
 def test_the_oom_kill(night):
     kill = only_event(night, "oom-kill", "leaky")
+    assert kill["kills"] == night.kills
+    assert recording.table(night.folder)[f"lab/{night.pods['leaky']}"]["OOM"] == str(night.kills)
     delay = recording.unix_time(kill["time"]) - (night.leaky_ended - SECONDS_AFTER_KILL)
     assert -2.5 < delay < 2.5 * SLOWDOWN
     assert (kill.get("memoryPeakBytes") or kill["podMemoryPeakBytes"]) > 62 * MiB
@@ -108,8 +124,7 @@ def test_no_command_line_is_stored(night):
 
 
 def test_the_replay(night, tmp_path):
-    event = only_event(night, "oom-kill", "leaky")
-    kill = event["time"]
+    kill = only_event(night, "oom-kill", "leaky")["time"]
     first = recording.lines("history", night.folder, "--step=1s")[0]["time"]
     with Terminal(tmp_path, "env", "TZ=UTC", BINARY, "top", f"--record-dir={night.folder}",
                   f"--at={first}", "--filter=leaky", width=120, height=40) as terminal:
@@ -119,7 +134,7 @@ def test_the_replay(night, tmp_path):
         terminal.press("?", "t", kill[11:19], "Enter")
         terminal.wait_for(f"paused {kill[:10]} {kill[11:19]}")
         terminal.press("Down", "Down", "Enter")
-        for text in f"OOM kills {event['kills']}", "/64Mi", "oom-kill app: ", "PROCESS", "█":
+        for text in f"OOM kills {night.kills}", "/64Mi", "oom-kill app: ", "PROCESS", "█":
             terminal.wait_for(text)
         assert "o" in next(line for line in terminal.lines() if line.startswith("events"))[6:]
         terminal.press("e")

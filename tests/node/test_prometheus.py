@@ -62,6 +62,8 @@ def test_no_sample_is_refused_while_pods_come_and_go(containerd, cristat):
                     container.stop()
         # A scrape that waits for the runtime to describe a new pod may outlast the interval.
         assert min(prometheus.query("avg_over_time(up[5m])").values()) > 0.8
+        failed = prometheus.query("min_over_time((scrape_duration_seconds and up == 0)[5m:100ms])")
+        assert all(seconds > 0.45 for seconds in failed.values()), "a scrape failed before its time"
         own = prometheus.scrape()
         for fault in ("duplicate_timestamp", "out_of_order", "out_of_bounds"):
             assert own.value(f"prometheus_target_scrapes_sample_{fault}_total") == 0, fault

@@ -13,8 +13,7 @@ def value(cristat, name, container):
 
 
 def in_kernel(container, hierarchy, file):
-    lines = (cgroups.folder(container.cgroup, hierarchy) / file).read_text().splitlines()
-    return {key: int(number) for key, number in map(str.split, lines)}
+    return cgroups.keyed(container.cgroup, hierarchy, file)
 
 
 def test_refaults_tell_a_shortage_from_a_large_cache(cristat, new_pod):
@@ -34,7 +33,8 @@ def test_refaults_tell_a_shortage_from_a_large_cache(cristat, new_pod):
         stat = in_kernel(short, "memory", "memory.stat")
         assert {key: value(cristat, f"memory_{key}_total", short) for key in keys} == \
             {key: stat[key] for key in keys}
-        assert value(cristat, "memory_cache", roomy) > 20 * MiB
+        cache = in_kernel(roomy, "memory", "memory.stat")["file" if cgroups.V2 else "total_cache"]
+        assert value(cristat, "memory_cache", roomy) == cache > 20 * MiB
         assert value(cristat, "memory_workingset_refault_file_total", short) > \
             10 * (1 + value(cristat, "memory_workingset_refault_file_total", roomy))
         hits = cristat.scrape("/metrics/cadvisor").find("container_memory_events_max_total",

@@ -56,14 +56,17 @@ def test_a_sudden_kill_has_the_kernels_peak_and_names_no_bystander(folder, new_p
 
 def test_kills_in_the_first_second_count_in_history(folder, new_pod):
     pod = new_pod("brief")
+    seen_by_runtime = 0
     for attempt in range(3):
         # The runtime must have begun to watch the cgroup, or nobody learns of the kill.
         container = pod.run("app", f"sleep 0.2; exec {spike(200)}", attempt=attempt,
                             memory=16 * MiB)
-        container.wait_for_exit()
+        assert container.wait_for_exit() == 137
+        seen_by_runtime += container.status().reason == "OOMKilled"
         until(lambda: len(events(folder, "exit")) > attempt, "the exit")
     kills = events(folder, "oom-kill")
-    assert kills and sum(kill["kills"] for kill in kills) == len(
+    assert max(1, seen_by_runtime) <= len(kills) <= 3
+    assert [kill["kills"] for kill in kills] == [1] * len(
         [end for end in events(folder, "exit") if end["reason"] == "OOMKilled"])
     for first, since in enumerate(kill["time"] for kill in kills):
         for flags, row in (([], "lab/brief/app"), ([], "lab/brief"), (["--fold=namespace"], "lab")):

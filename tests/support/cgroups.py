@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pathlib
+import re
 
 ROOT = pathlib.Path("/sys/fs/cgroup")
 V2 = (ROOT / "cgroup.controllers").exists()
@@ -18,6 +19,20 @@ def pressure_totals(cgroup, resource):
     except OSError:
         return {}
     return {line.split()[0]: int(line.rpartition("=")[2]) for line in lines}
+
+
+def keyed(cgroup, v1_hierarchy, file):
+    """The numbers of a file such as memory.stat, by key."""
+    lines = (folder(cgroup, v1_hierarchy) / file).read_text().splitlines()
+    return {key: int(number) for key, number in map(str.split, lines)}
+
+
+def written_bytes(cgroup):
+    """To all block devices."""
+    file, pattern = ("io.stat", r"wbytes=(\d+)") if V2 else (
+        "blkio.throttle.io_service_bytes_recursive", r"Write (\d+)")
+    path = folder(cgroup, "blkio") / file
+    return sum(map(int, re.findall(pattern, path.read_text()))) if path.exists() else 0
 
 
 def suit_crun():
