@@ -12,7 +12,7 @@ import pytest
 
 from support import KiB, MiB, parts, recording
 from support.containerd import SOCKET
-from support.cristat import BINARY, DYNAMIC_BINARY
+from support.cristat import BINARY, DYNAMIC_BINARY, Cristat
 from support.health import assert_fresh, assert_problem, has_problem, own_answer
 from support.mounts import hung_mount, mounted
 from support.pods import IDLE, hold
@@ -59,6 +59,28 @@ def test_peaks_reservations_and_oom_totals_survive_a_kill(start_cristat, new_pod
     assert recording.table(tmp_path)["lab/eventful/app"]["OOM"] == "2"
 
 
+@pytest.fixture(scope="module")
+def short_of_room(tmp_path_factory):
+    """Three nearly full disks and the agents that record on them, each by name."""
+    folder, disks, agents = tmp_path_factory.mktemp("disks"), {}, {}
+    with contextlib.ExitStack() as stack:
+        for name in "lasting", "brief", "hopeless":
+            disk = disks[name] = stack.enter_context(mounted(folder / name, "tmpfs", "size=100m"))
+            (disk / "recording").mkdir()
+            for number in range(1, 21):
+                (disk / f"recording/seconds-{number:012}-{number}.v1").write_bytes(bytes(MiB))
+            (disk / "filler").write_bytes(bytes(70 * MiB))
+            agents[name] = stack.enter_context(Cristat(
+                f"--record-dir={disk}/recording",
+                *(["--record-keep-free=40%"] if name == "hopeless" else [])))
+            if name == "brief":
+                until((disk / "recording/journal.v1").exists, "the first block")
+                (disk / "filler").unlink()
+        yield disks, agents
+
+
+# An agent gives room back only after a minute, which passes while the tests up to the last one run.
+@pytest.mark.usefixtures("short_of_room")
 def test_a_hung_disk_delays_nothing(start_cristat, new_pod, tmp_path):
     app = new_pod("unmoved").run("app")
     with hung_mount(tmp_path / "disk", tmp_path) as stuck_calls:
@@ -84,39 +106,6 @@ def test_a_full_disk_loses_nothing_if_room_comes_soon(start_cristat, new_pod, tm
         until(lambda: recording.recorded_seconds(disk / "recording")[-1] > freed_at, "new seconds")
         seconds = recording.recorded_seconds(disk / "recording")
         assert len(seconds) == seconds[-1] - seconds[0] + 1 and cristat.stop() == 0
-
-
-def test_room_is_given_back_only_if_that_helps_and_the_need_lasts(start_cristat, tmp_path):
-    def old_files(disk):
-        return [path.name for path in sorted(disk.glob("recording/seconds-*"))
-                if path.stat().st_size == MiB]
-
-    with contextlib.ExitStack() as mounts:
-        disks = {name: mounts.enter_context(mounted(tmp_path / name, "tmpfs", "size=100m"))
-                 for name in ("lasting", "brief", "hopeless")}
-        agents = {}
-        for name, disk in disks.items():
-            (disk / "recording").mkdir()
-            for number in range(1, 21):
-                (disk / f"recording/seconds-{number:012}-{number}.v1").write_bytes(bytes(MiB))
-            (disk / "filler").write_bytes(bytes(70 * MiB))
-            agents[name] = start_cristat(
-                f"--record-dir={disk}/recording",
-                *(["--record-keep-free=40%"] if name == "hopeless" else []))
-            if name == "brief":
-                until((disk / "recording/journal.v1").exists, "the first block")
-                (disk / "filler").unlink()
-        lasting = disks["lasting"]
-        until(lambda: (space := os.statvfs(lasting)).f_bavail > 0.16 * space.f_blocks, "room",
-              seconds=90)
-        assert len(old_files(lasting)) == 12 and old_files(lasting)[-1].endswith("-20.v1")
-        event, = until(lambda: [event for event in recording.lines("events", lasting / "recording")
-                                if event["kind"] == "removed"], "the event")
-        assert (event["removed"], event["removedBytes"]) == ("seconds", 8 * MiB)
-        assert event["message"] in agents["lasting"].log()
-        # Without growing, a recording goes on in place of its oldest file.
-        assert len(old_files(disks["hopeless"])) >= 19 and len(old_files(disks["brief"])) == 20
-        assert [agent.stop() for agent in agents.values()] == [0] * 3
 
 
 def test_huge_labels_take_no_room_from_other_pods(start_cristat, new_pod, tmp_path):
@@ -186,3 +175,21 @@ def test_following_events_and_a_live_view_with_a_past(start_cristat, new_pod, tm
         terminal.wait_for("ended with code 8")
         terminal.press("n")
         terminal.wait_for("cristat top  pods 1")
+
+
+def test_room_is_given_back_only_if_that_helps_and_the_need_lasts(short_of_room):
+    def old_files(disk):
+        return [path.name for path in sorted(disk.glob("recording/seconds-*"))
+                if path.stat().st_size == MiB]
+
+    disks, agents = short_of_room
+    lasting = disks["lasting"]
+    until(lambda: (space := os.statvfs(lasting)).f_bavail > 0.16 * space.f_blocks, "room",
+          seconds=90)
+    assert len(old_files(lasting)) == 12 and old_files(lasting)[-1].endswith("-20.v1")
+    event, = until(lambda: [event for event in recording.lines("events", lasting / "recording")
+                            if event["kind"] == "removed"], "the event")
+    assert (event["removed"], event["removedBytes"]) == ("seconds", 8 * MiB)
+    assert event["message"] in agents["lasting"].log()
+    # Without growing, a recording goes on in place of its oldest file.
+    assert len(old_files(disks["hopeless"])) >= 19 and len(old_files(disks["brief"])) == 20
