@@ -27,10 +27,12 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
   Sums& sums = track.sums ? *track.sums : track.sums.emplace();
   SummaryStats& stats = sums.stats;
   const uint32_t seconds = row.stats ? row.stats->seconds : 1;
-  const double offset = InSeconds(Duration(moment.time - span_->time));
+  const double offset = InSeconds(moment.time - span_->time);
   const WallTime created_at = row.stats ? row.stats->first_created_at : row.entity->created_at;
   stats.first_created_at =
       stats.seconds == 0 ? created_at : std::min(stats.first_created_at, created_at);
+  if (stats.seconds == 0) stats.first_seen = row.stats ? row.stats->first_seen : moment.time;
+  stats.last_seen = row.stats ? row.stats->last_seen : moment.end;
   stats.seconds += seconds;
   for (const FigureInfo& info : kFigures) {
     const Figure figure = info.figure;
@@ -102,13 +104,14 @@ Row Aggregator::Finish(Track& track) {
   row.figures.Set(kCpuPeak, stats.peaks[kCpu]);
   row.figures.Set(kWorkingSetPeak, stats.peaks[kWorkingSet]);
   // A mean of each second's ratio would hide bursts, since an idle second has no periods.
+  Value throttled = sums.worst_container;
   if (const Value periods = stats.increases[kPeriods]; periods > 0) {
     const double ratio = stats.increases[kThrottledPeriods].value_or(0) / *periods;
-    row.figures.Set(kThrottled, std::round(std::min(ratio, 1.0) * 1000) / 1000);
+    throttled = std::max(throttled, Value(std::round(std::min(ratio, 1.0) * 1000) / 1000));
   }
-  row.figures.Set(kThrottled, std::max(row.figures[kThrottled], sums.worst_member));
+  if (throttled) row.figures.Set(kThrottled, throttled);
+  if (sums.members) sums.members->ApplyTo(row.figures, &stats);
   row.figures.Set(kRecentThrottled, row.figures[kThrottled]);
-  if (sums.member_increases) stats.increases = *sums.member_increases;
   if (!sums.processes.largest.empty()) {
     row.processes = std::make_shared<Sample<Processes>>(std::move(sums.processes));
   }
@@ -120,13 +123,18 @@ void Aggregator::RollUp(const Row& member, absl::string_view parent_key) {
   const auto parent = tracks_.find(parent_key);
   if (parent == tracks_.end() || !parent->second.sums) return;
   Sums& sums = *parent->second.sums;
-  sums.worst_member = std::max(sums.worst_member, member.figures[kThrottled]);
-  if (!parent->second.entity->IsGroup()) return;
-  if (!sums.member_increases) sums.member_increases = std::make_unique<Figures>();
-  for (const FigureInfo& info : kFigures) {
-    const Value increase = member.stats->increases[info.figure];
-    if (increase) sums.member_increases->Add(info.figure, *increase);
+  if (parent->second.entity->IsGroup()) {
+    if (!sums.members) sums.members = std::make_unique<history::MemberTotals>();
+    sums.members->Add(member);
+  } else {
+    sums.worst_container = std::max(sums.worst_container, member.figures[kThrottled]);
   }
+}
+
+bool Aggregator::IsNested(const Entity& pod) const {
+  return span_->is_standalone && std::ranges::any_of(tracks_, [&](const auto& entry) {
+           return history::IsNestedCgroup(pod, *entry.second.entity);
+         });
 }
 
 Moment Aggregator::Finish(std::vector<Track*> tracks) {
@@ -141,7 +149,7 @@ Moment Aggregator::Finish(std::vector<Track*> tracks) {
     row.time = summary.time;
     const Entity& entity = *row.entity;
     if (entity.kind >= Entity::Kind::kPod) RollUp(row, entity.ParentKey());
-    if (entity.kind == Entity::Kind::kPod && has_workloads_) {
+    if (entity.kind == Entity::Kind::kPod && has_workloads_ && !IsNested(entity)) {
       RollUp(row, GroupOf(entity, Entity::Kind::kWorkload)->key);
     }
   }

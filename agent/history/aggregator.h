@@ -7,6 +7,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "agent/history/group_totals.h"
 #include "agent/model/moment.h"
 
 namespace cristat {
@@ -42,8 +43,8 @@ class Aggregator {
     Figures values;   // A mean has the sum over its seconds here.
     Figures weights;  // These count the seconds in which each mean was known.
     Sample<Processes> processes;
-    Value worst_member;  // The highest share of throttled periods of its containers or pods.
-    std::unique_ptr<Figures> member_increases;  // A group's counters are those of its pods.
+    Value worst_container;                           // A pod's: the highest kThrottled in it.
+    std::unique_ptr<history::MemberTotals> members;  // A group's.
   };
 
   struct Track {
@@ -58,6 +59,7 @@ class Aggregator {
   void AddCounter(Figure figure, const Row& row, bool is_successor, Track& track) const;
   static Row Finish(Track& track);
   Moment Finish(std::vector<Track*> tracks);
+  bool IsNested(const Entity& pod) const;
   void RollUp(const Row& member, absl::string_view parent_key);
 
   std::optional<WallTime> began_at_;

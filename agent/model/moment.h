@@ -64,6 +64,8 @@ struct SummaryStats {
   // These count the seconds, by multiples of the figure's unit.
   Histogram cpu;
   Histogram working_set;
+  WallTime first_seen;  // The first and the last second that had the entity.
+  WallTime last_seen;
 };
 
 struct Row {

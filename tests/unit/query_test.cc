@@ -217,6 +217,46 @@ TEST_F(Query, AWorkloadsPeakIsThatOfItsPodsOnAllNodesInOneSecond) {
   EXPECT_DOUBLE_EQ(RowNamed(whole, "web").Peak(Figure::kCpu).value_or(0), 2.1);
 }
 
+// For a range of over an hour the nodes send summaries in place of seconds.
+TEST_F(Query, AGroupsTotalsDoNotDependOnTheLengthOfTheRange) {
+  using enum Figure;
+  const auto pod = [](const char* deployment, const char* suffix, int64_t first, int64_t end) {
+    const auto shape = [first](int64_t age, Figures& figures) {
+      figures.Set(kMemoryLimit, 200 * kMebibyte);
+      figures.Set(kIoPressure, (first + age) % 2 == 0 && first == 0 ? 0.4 : 0.1);
+      figures.Set(kRead, static_cast<double>(age) * 512);
+    };
+    return MadeUpPod{"shop", deployment, suffix, first, end, shape};
+  };
+  // A rollout replaces web-1 by web-2, and `job` runs twice, the first time with two pods.
+  const MadeUpRecording a(
+      {pod("web", "1", 0, 420), pod("job", "1", 30, 60), pod("job", "3", 200, 230)}, 661);
+  const MadeUpRecording b({pod("web", "2", 360, 661), pod("job", "2", 30, 60)}, 661);
+  AddNode("a", &a);
+  AddNode("b", &b);
+  remote::Cluster cluster = Reach({.namespace_name = "shop"});
+  const auto totals = [&](const char* name, top::Fold fold, Duration length) {
+    std::vector<Moment> steps;
+    const top::HistoryQuery query{{kMidnight, kMidnight + length - 1s}, {}, {.fold = fold}};
+    EXPECT_TRUE(top::ForEachStep(cluster, query, 10min, [&](const Moment& step) {
+                  steps.push_back(step);
+                  return absl::OkStatus();
+                }).ok());
+    const Row& row = RowNamed(steps.at(0), name);
+    return std::vector{row.figures[kCpu], row.figures[kMemoryLimit], row.figures[kIoPressure],
+                       row.stats->increases[kRead]};
+  };
+  for (const Duration length : {10min, 120min}) {
+    SCOPED_TRACE(length / 1min);
+    EXPECT_THAT(totals("web", top::Fold::kWorkload, length),
+                ElementsAre(0.11, 200 * kMebibyte, 0.25, (419 + 239) * 512));
+    EXPECT_THAT(totals("job", top::Fold::kWorkload, length),
+                ElementsAre(0.15, 200 * kMebibyte, 0.1, 3 * 29 * 512));
+    EXPECT_THAT(totals("shop", top::Fold::kNamespace, length),
+                ElementsAre(0.125, 200 * kMebibyte, 0.25, (419 + 239 + 3 * 29) * 512));
+  }
+}
+
 TEST_F(Query, SecondsAreSummedUpBesideAnotherNodesSummaries) {
   const MadeUpRecording a({Bursting("1", 100)}, 661);
   MadeUpPod late = Bursting("2", 50);

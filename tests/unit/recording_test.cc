@@ -134,6 +134,38 @@ TEST(Aggregator, BurstsOfThrottlingCountByTheirPeriods) {
   EXPECT_EQ(aggregator.Take().rows.at(0).figures[kThrottled], 0.8);
 }
 
+TEST(Aggregator, APodWithoutAQuotaIsAsThrottledAsItsWorstContainer) {
+  const auto app = MakeEntity({Entity::Kind::kContainer, "shop", "a", "app"});
+  Aggregator aggregator;
+  // One period of one is throttled, and then none of nine.
+  for (const auto& [second, ratio, periods] : {std::tuple(0, 0, 0), {1, 1, 1}, {2, 0, 10}}) {
+    aggregator.Add(At(second, {With(PodNamed("a"), {{kThrottled, ratio}}),
+                               With(app, {{kThrottled, ratio},
+                                          {kPeriods, periods},
+                                          {kThrottledPeriods, std::min(periods, 1)}})}));
+  }
+  for (const Row& row : aggregator.Take().rows) EXPECT_EQ(row.figures[kThrottled], 0.1);
+}
+
+TEST(Aggregator, ACgroupInsideAnotherOfItsWorkloadIsNotCountedTwice) {
+  Aggregator aggregator;
+  for (const int second : {0, 1}) {
+    Moment moment = At(second, {});
+    moment.is_standalone = true;
+    for (const char* path : {"/db.service", "/db.service/worker", "/db.service2"}) {
+      const Entity cgroup{
+          .kind = Entity::Kind::kPod, .pod = path, .name = path, .workload = {"Unit", "db"}};
+      moment.rows.push_back(With(MakeEntity(cgroup), {{kCpu, 1}, {kRead, second * 512}}));
+    }
+    history::AddGroups(Entity::Kind::kWorkload, moment);
+    aggregator.Add(moment);
+  }
+  const Row workload = aggregator.Take().rows.at(0);
+  ASSERT_EQ(workload.entity->kind, Entity::Kind::kWorkload);
+  EXPECT_EQ(workload.figures[kCpu], 2);
+  EXPECT_EQ(workload.stats->increases[kRead], 1024);
+}
+
 TEST(Aggregator, NoRiseOfACounterIsLostToAStepOrARestart) {
   Aggregator aggregator;
   aggregator.Add(At(0, {With(PodNamed("a"), {{kWritten, 1000}})}));

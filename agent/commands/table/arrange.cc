@@ -1,13 +1,13 @@
 #include "agent/commands/table/arrange.h"
 
 #include <algorithm>
-#include <map>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "agent/history/group_totals.h"
 
 namespace cristat::top {
 namespace {
@@ -42,85 +42,6 @@ std::vector<Row> MatchingRows(const Moment& moment, const ViewOptions& view) {
   std::ranges::copy_if(moment.rows, std::back_inserter(rows),
                        [&](const Row& row) { return kept.contains(row.entity->key); });
   return rows;
-}
-
-// Says whether a pod that lacks the figure has none, as opposed to an unknown amount. Only a pod's
-// spec gives its QoS class.
-bool MeansNone(const FigureInfo& info, const Entity& pod) {
-  return info.over_pods == FigureInfo::kSumOfKnown ||
-         (info.over_pods == FigureInfo::kSumOfSpecs && !pod.qos_class.empty());
-}
-
-// Without a runtime each pod is a cgroup, whose figures include those of the cgroups below it.
-std::vector<const Row*> Outermost(const std::vector<const Row*>& cgroups) {
-  std::vector<const Row*> outermost;
-  std::ranges::copy_if(cgroups, std::back_inserter(outermost), [&](const Row* inner) {
-    return std::ranges::none_of(cgroups, [inner](const Row* outer) {
-      const absl::string_view path = inner->entity->pod;
-      const size_t length = outer->entity->pod.size();
-      return absl::StartsWith(path, outer->entity->pod) && path.substr(length, 1) == "/";
-    });
-  });
-  return outermost;
-}
-
-// In a summary, a pod that ran for a part of the time adds that part of its mean.
-Value Total(const FigureInfo& info, const std::vector<const Row*>& pods, uint32_t seconds) {
-  Value total;
-  for (const Row* pod : pods) {
-    if (info.over_pods == FigureInfo::kSumOfOwnNetworks && pod->entity->uses_host_network) continue;
-    const Value value = pod->figures[info.figure];
-    if (info.over_pods == FigureInfo::kWorst) {
-      total = std::max(total, value);
-    } else if (value) {
-      const bool is_mean = pod->stats && info.over_time == FigureInfo::kMean;
-      total = total.value_or(0) + (is_mean ? *value * pod->stats->seconds / seconds : *value);
-    } else if (!MeansNone(info, *pod->entity)) {
-      return std::nullopt;
-    }
-  }
-  return total;
-}
-
-Row GroupRow(std::shared_ptr<const Entity> entity, const std::vector<const Row*>& members,
-             const Moment& moment) {
-  Row row{std::move(entity)};
-  for (const FigureInfo& info : kFigures) {
-    if (info.over_pods == FigureInfo::kNoTotal) continue;
-    row.figures.Set(info.figure, Total(info, members, moment.seconds));
-  }
-  // The members' peaks may have come at different times, so the group's are unknown.
-  if (moment.is_summary) row.stats = std::make_shared<SummaryStats>(SummaryStats{moment.seconds});
-  return row;
-}
-
-void AddGroups(Kind kind, Moment& moment) {
-  std::map<std::string, std::pair<Row, std::vector<const Row*>>> groups;
-  for (const Row& row : moment.rows) {
-    if (row.entity->kind != Kind::kPod) continue;
-    const std::shared_ptr<const Entity> entity = GroupOf(*row.entity, kind);
-    auto& [group, pods] = groups[entity->key];
-    group.entity = entity;
-    pods.push_back(&row);
-  }
-  for (auto& [key, group] : groups) {
-    auto& [row, pods] = group;
-    if (moment.is_standalone && kind == Kind::kWorkload) pods = Outermost(pods);
-    row = GroupRow(row.entity, pods, moment);
-  }
-  for (auto& [key, group] : groups) moment.rows.push_back(std::move(group.first));
-}
-
-// Its name says so if it lacks some nodes.
-Row TotalOf(Kind kind, const Moment& cluster) {
-  std::vector<const Row*> members;
-  for (const Row& row : cluster.rows) {
-    if (row.entity->kind == kind) members.push_back(&row);
-  }
-  return GroupRow(MakeEntity({.kind = Kind::kTotal,
-                              .name = cluster.missing_nodes.empty() ? "total" : "partial-total",
-                              .id = kind == Kind::kNode ? "nodes" : "pods"}),
-                  members, cluster);
 }
 
 void Sort(std::vector<Item>& items, const ViewOptions& view) {
@@ -180,24 +101,15 @@ Moment Select(const Moment& moment, const ViewOptions& view) {
                   moment.is_standalone, view.HidesAny() ? MatchingRows(moment, view) : moment.rows,
                   moment.is_cluster,    moment.missing_nodes};
   const Kind listed = view.ListedKind(moment);
-  if (listed == Kind::kNamespace || listed == Kind::kWorkload) AddGroups(listed, selected);
+  if (listed == Kind::kNamespace || listed == Kind::kWorkload) history::AddGroups(listed, selected);
   if (moment.is_cluster) {
-    Moment counted{.seconds = moment.seconds,
-                   .is_summary = moment.is_summary,
-                   .missing_nodes = moment.missing_nodes};
+    Moment counted{moment.time, moment.end, moment.seconds, moment.is_summary};
+    counted.missing_nodes = moment.missing_nodes;
     if (!view.pods.SelectsAll()) counted.rows = view.pods.RowsOf(moment);
-    selected.rows.push_back(TotalOf(listed == Kind::kNode ? listed : Kind::kPod,
-                                    view.pods.SelectsAll() ? moment : counted));
+    selected.rows.push_back(history::ClusterTotal(listed == Kind::kNode ? listed : Kind::kPod,
+                                                  view.pods.SelectsAll() ? moment : counted));
   }
   return selected;
-}
-
-Moment WithGroups(Moment moment) {
-  for (const Kind kind : {Kind::kNamespace, Kind::kWorkload}) AddGroups(kind, moment);
-  for (const Kind kind : {Kind::kNode, Kind::kPod}) {
-    if (moment.is_cluster) moment.rows.push_back(TotalOf(kind, moment));
-  }
-  return moment;
 }
 
 Item Arrange(const Moment& selected, const ViewOptions& view) {

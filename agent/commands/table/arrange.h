@@ -52,9 +52,6 @@ bool IsListedBefore(const ViewOptions& view, std::pair<Value, absl::string_view>
 // Returns the rows that the view asks for. If it folds pods into groups, those get rows too.
 Moment Select(const Moment& moment, const ViewOptions& view);
 
-// Adds a row for each namespace and each workload, and a cluster's totals.
-Moment WithGroups(Moment moment);
-
 // Returns the node or a cluster's total, with the rows that Select has given folded and sorted
 // below it.
 Item Arrange(const Moment& selected, const ViewOptions& view);

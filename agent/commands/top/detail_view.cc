@@ -10,6 +10,7 @@
 #include "agent/base/units.h"
 #include "agent/commands/table/arrange.h"
 #include "agent/commands/table/chart.h"
+#include "agent/history/group_totals.h"
 
 namespace cristat::top {
 namespace {
@@ -63,7 +64,7 @@ class Detail {
       : player_(player),
         entity_(entity),
         page_(page),
-        moment_(WithGroups(player.moment())),
+        moment_(history::WithGroups(player.moment())),
         bars_(std::min<size_t>(page.size().width - std::min(page.size().width, kLabelWidth),
                                Timeline::kSpan / 1s)),
         span_(ChartSpan(player.timeline().SpanOf(entity.key), bars_)) {}

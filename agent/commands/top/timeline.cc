@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "agent/commands/table/arrange.h"
+#include "agent/history/group_totals.h"
 
 namespace cristat::top {
 
 void Timeline::Add(const Moment& moment) {
   if (moment.time <= end_) points_.clear();
   end_ = moment.end;
-  for (const Row& row : WithGroups(moment).rows) {
+  for (const Row& row : history::WithGroups(moment).rows) {
     Point& point = points_[row.entity->key].emplace_back(Point{moment.time, moment.end});
     std::ranges::transform(kCharted, point.values.begin(), [&](Figure figure) {
       const bool has_peak = InfoOf(figure).over_time == FigureInfo::kMean;

@@ -88,6 +88,10 @@ void BlockBuilder::Add(const Moment& moment) {
                          .values = std::vector(ColumnsFor(moment.is_summary), kUnknown)});
     }
     AddRow(row, moment.time, entry->second);
+    if (!row.stats) continue;
+    Track& track = tracks_[entry->second];
+    track.seconds_before = std::max<Duration>(row.stats->first_seen - moment.time, 0s) / 1s;
+    track.seconds_after = std::max<Duration>(moment.end - row.stats->last_seen, 0s) / 1s;
   }
   const int64_t second = ToUnixSeconds(moment.time);
   message_.add_times(second - std::exchange(last_second_, second));
@@ -176,6 +180,8 @@ stored::Block BlockBuilder::Take() {
     stored::Entity& entity = *message_.add_entities();
     Encode(*track.entity, entity);
     entity.set_first_created_at(ToUnixNanos(track.first_created_at));
+    entity.set_seconds_before(track.seconds_before);
+    entity.set_seconds_after(track.seconds_after);
   }
   AddColumns();
   return std::exchange(*this, {}).message_;

@@ -40,6 +40,8 @@ class BlockBuilder {
     int next_moment = 0;  // It follows the last in which the entity was seen.
     WallTime processes_time;
     WallTime first_created_at;
+    uint32_t seconds_before = 0;
+    uint32_t seconds_after = 0;
 
     void Set(size_t column, int moment, int64_t value);
   };

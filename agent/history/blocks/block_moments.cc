@@ -99,6 +99,11 @@ class Replay final : public BlockMoments {
       if (!block.has_summary()) continue;
       state->row.stats = state->stats = std::make_shared<SummaryStats>();
       state->stats->first_created_at = FromUnixNanos(entity.first_created_at());
+      const WallTime start = FromUnixSeconds(block.times(0));
+      const WallTime end = std::max(start, FromUnixSeconds(block.summary().end()));
+      const int64_t length = (end - start) / 1s;
+      state->stats->first_seen = start + std::min<int64_t>(entity.seconds_before(), length) * 1s;
+      state->stats->last_seen = end - std::min<int64_t>(entity.seconds_after(), length) * 1s;
     }
     for (const Column& column : block.columns()) AddColumn(column);
     for (const stored::Histogram& histogram : block.summary().histograms()) {
