@@ -25,11 +25,11 @@ constexpr auto kRetryInterval = 10s;
 constexpr auto kTimeout = 10s;
 
 // Turns "near-limit" into "NearLimit".
-std::string Reason(const std::string& kind) {
-  if (kind == "oom-kill") return "OOMKill";
+std::string Reason(const OpenEnum<EventKind>& kind) {
+  if (kind == EventKind::kOomKill) return "OOMKill";
   std::string reason;
   bool begins_word = true;
-  for (const char c : kind) {
+  for (const char c : kind.name()) {
     if (c != '-') reason += begins_word ? absl::ascii_toupper(c) : c;
     begins_word = c == '-';
   }
@@ -59,7 +59,7 @@ std::string MessageOf(const Event& event) {
   if (!event.pod.empty()) {
     return event.container.empty() ? event.message : event.container + ": " + event.message;
   }
-  if (event.kind != "pressure" && event.kind != "near-limit") {
+  if (event.kind != EventKind::kPressure && event.kind != EventKind::kNearLimit) {
     return "`cristat events` on this node has the details";
   }
   return event.message.substr(0, event.message.find("; "));

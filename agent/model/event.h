@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -8,14 +9,87 @@
 
 namespace cristat {
 
-// Something that happened to a container, a pod or the node. Its texts are valid UTF-8, and
-// docs/commands.md lists the kinds with their details.
+enum class EventKind : uint8_t {
+  kOomKill,
+  kExit,
+  kThrottled,
+  kPressure,
+  kNearLimit,
+  kClockStep,
+  kOverShare,
+  kRemoved,
+  kCount,
+};
+
+// The numbers that an event can carry.
+enum class EventFigure : uint8_t {
+  kKills,
+  kMemoryLimit,
+  kMemoryPeak,
+  kPodMemoryPeak,
+  kWorkingSet,
+  kWorkingSetPeak,
+  kUnreclaimable,
+  kExitCode,
+  kLifetime,
+  kCpuTime,
+  kCpuLimit,
+  kThrottled,
+  kWindow,
+  kPressure,
+  kThreads,
+  kThreadLimit,
+  kDisk,
+  kDiskLimit,
+  kStep,
+  kRemoved,
+  kCount,
+};
+
+// The texts that an event can carry beside its message.
+enum class EventDetail : uint8_t {
+  kResource,
+  kReason,
+  kRuntimeReason,
+  kFinishedAt,
+  kVolume,
+  kRemoved,
+  kRemovedUntil,
+  kCount,
+};
+
+// The names in JSON and in the recording, which can never change.
+const char* NameOf(EventKind kind);
+const char* NameOf(EventFigure figure);
+const char* NameOf(EventDetail detail);
+
+// Returns whether events of the kind are warnings. An exit is one only if its code is not 0.
+bool IsWarningByDefault(EventKind kind);
+
+// A value of `Enum`, or a name that only a later version knows. Such a name comes from a recording
+// or from another node, and is shown and passed on unchanged.
+template <typename Enum>
+class OpenEnum {
+ public:
+  OpenEnum() = default;
+  OpenEnum(Enum value) : name_(NameOf(value)) {}  // NOLINT(google-explicit-constructor)
+  explicit OpenEnum(std::string name) : name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+  bool operator==(const OpenEnum&) const = default;
+
+ private:
+  std::string name_;
+};
+
+// Something that happened to a container, a pod or the node. The node's Recorder finds events, and
+// `cristat events` lists them. All texts are valid UTF-8.
 struct Event {
   WallTime time;
-  std::string kind;  // It is such as "oom-kill".
+  OpenEnum<EventKind> kind;
   bool is_warning = true;
 
-  // These are empty as far as the event is about the whole pod or the whole node.
+  // An event about a whole pod has no container, and one about the node has none of these.
   std::string namespace_name;
   std::string pod;
   std::string pod_uid;
@@ -23,16 +97,16 @@ struct Event {
   Labels pod_labels;
 
   std::string message;
-  std::vector<std::pair<std::string, double>> figures;
-  Labels details;
-  std::vector<Process> processes;
+  std::vector<std::pair<OpenEnum<EventFigure>, double>> figures;
+  std::vector<std::pair<OpenEnum<EventDetail>, std::string>> details;
+  std::vector<Process> processes;  // The likely causes.
 
-  // This is the number of the block that first held it, which is 0 until it has been recorded.
-  uint64_t sequence = 0;
+  uint64_t sequence = 0;     // Of the block that first held the event. 0 until it is recorded.
+  Workload workload;         // The pod's, if known.
+  std::string display_name;  // Without a runtime: the cgroup's familiar name, if it has one.
+  std::string node;          // Set only among a cluster's events.
 
-  Workload workload;         // This is its pod's, as far as that is known.
-  std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
-  std::string node;          // This is set among a cluster's events.
+  std::optional<double> Find(EventFigure figure) const;
 
   // Returns "NAMESPACE/POD/CONTAINER", as far as it has those.
   std::string Path() const {

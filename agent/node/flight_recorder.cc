@@ -75,8 +75,8 @@ void FlightRecorder::StartPosting(const std::string& node_name) {
 }
 
 void FlightRecorder::Announce(const Event& event, const std::string& node_name) {
-  Log(absl::StrCat("event ", event.kind, ": ", event.pod.empty() ? node_name : event.Path(), ": ",
-                   event.message));
+  Log(absl::StrCat("event ", event.kind.name(), ": ", event.pod.empty() ? node_name : event.Path(),
+                   ": ", event.message));
   if (poster_ && event.is_warning) poster_->Post(event);
 }
 

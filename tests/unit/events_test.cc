@@ -24,7 +24,7 @@ class Events : public testing::Test {
     for (; seconds > 0; --seconds) {
       clock_.Advance(1s);
       for (const Event& event : recorder_.Add(*node_.frame(), Instant::Now())) {
-        kinds.push_back((last_ = event).kind);
+        kinds.push_back((last_ = event).kind.name());
       }
     }
     return kinds;
@@ -95,7 +95,8 @@ TEST_F(Events, AnOldKillIsNotTheReasonOfAnExit) {
   End(137, "OOMKilled");
   EXPECT_THAT(Run(5), ElementsAre("exit"));
   EXPECT_THAT(last_.message, HasSubstr("137 (Error)"));
-  EXPECT_EQ(LabelValue(last_.details, "runtimeReason"), "OOMKilled");
+  EXPECT_THAT(last_.details,
+              testing::Contains(testing::Pair(OpenEnum(EventDetail::kRuntimeReason), "OOMKilled")));
 }
 
 TEST_F(Events, AKillIsTheReasonOfAnExitThatTheRuntimeTellsOfLate) {

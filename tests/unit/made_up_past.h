@@ -55,12 +55,12 @@ struct MadeUpPod {
 
   Event OomKill(int64_t second, double limit) const {
     return {.time = kMidnight + second * 1s,
-            .kind = "oom-kill",
+            .kind = EventKind::kOomKill,
             .namespace_name = namespace_name,
             .pod = Name(),
             .container = "app",
             .pod_labels = {{"app", deployment}},
-            .figures = {{"kills", 1}, {"memoryLimitBytes", limit}},
+            .figures = {{EventFigure::kKills, 1}, {EventFigure::kMemoryLimit, limit}},
             .workload = {kind, deployment}};
   }
 };

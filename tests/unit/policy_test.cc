@@ -146,7 +146,7 @@ TEST(Policy, ThrottlingThatEndsInARestartIsNoStartUp) {
 
 TEST(Policy, AKillFarBelowTheLimitRaisesNothing) {
   Event kill = MadeUpPod().OomKill(5, 8192 * kMebibyte);
-  kill.figures.emplace_back("workingSetBytes", 100 * kMebibyte);
+  kill.figures.emplace_back(EventFigure::kWorkingSet, 100 * kMebibyte);
   const MadeUpRecording recording({{}}, 60, {kill});
   history::Reader reader = recording.Open();
   const ResourceSettings today{{}, {}, 512 * kMebibyte, 8192 * kMebibyte};
@@ -270,7 +270,7 @@ TEST(Policy, NothingShrinksWhileAGapMayHideAKill) {
   const MadeUpPod stays;
   const MadeUpPod leaves{.suffix = "2", .end = 420};
   Event exit = leaves.OomKill(520, 0);
-  exit.kind = "exit";
+  exit.kind = EventKind::kExit;
   struct Case {
     const char* name;
     std::vector<MadeUpPod> pods;
@@ -324,7 +324,7 @@ TEST(Policy, TheTimeThatIsGivenForAGapIsPastItsSummary) {
 TEST(Policy, AKillFarAboveTheKernelsPeakRaisesNothing) {
   for (const auto& [peak, advised] : {std::pair(200, 512), {511, 640}}) {
     Event kill = MadeUpPod().OomKill(5, 512 * kMebibyte);
-    kill.figures.emplace_back("memoryPeakBytes", peak * kMebibyte);
+    kill.figures.emplace_back(EventFigure::kMemoryPeak, peak * kMebibyte);
     EXPECT_EQ(recommend::AdviseMemory(ProfileOf(MadeUpRecording({{}}, 60, {kill}), kDay), kTied, {})
                   .advised.limit,
               advised * kMebibyte);

@@ -27,8 +27,10 @@ std::string PostedMessage(const Event& event) {
 }
 
 TEST(PostedEvents, ANodesEventNamesNoProcess) {
-  for (const char* resource : {"cpu", "memory", "io"}) {
-    const Event event = history::PressureEvent(resource, 0.6, TenantsProcesses());
+  for (const auto& [pressure, resource] : {std::pair(Figure::kCpuPressure, "cpu"),
+                                           {Figure::kMemoryPressure, "memory"},
+                                           {Figure::kIoPressure, "io"}}) {
+    const Event event = history::PressureEvent(pressure, 0.6, TenantsProcesses());
     ASSERT_THAT(event.message, HasSubstr("payroll"));
     EXPECT_THAT(PostedMessage(event), HasSubstr(std::string("waited for ") + resource));
     EXPECT_THAT(kube::EventJson(event, "worker", 1), Not(HasSubstr("payroll")));
@@ -38,12 +40,13 @@ TEST(PostedEvents, ANodesEventNamesNoProcess) {
 }
 
 TEST(PostedEvents, AnyOtherEventOfANodeKeepsItsMessageThere) {
-  const Event event{.kind = "other", .message = "the namespace payroll did something"};
+  const Event event{.kind = OpenEnum<EventKind>("other"),
+                    .message = "the namespace payroll did something"};
   EXPECT_THAT(kube::EventJson(event, "worker", 1), Not(HasSubstr("payroll")));
 }
 
 TEST(PostedEvents, APodsEventNamesItsOwnProcess) {
-  Event event = history::PressureEvent("cpu", 0.6, TenantsProcesses());
+  Event event = history::PressureEvent(Figure::kCpuPressure, 0.6, TenantsProcesses());
   event.namespace_name = "hr";
   event.pod = "web";
   event.container = "app";

@@ -10,6 +10,7 @@
 #include "agent/cluster/routes.h"
 #include "agent/commands/history/history.h"
 #include "agent/commands/remote/cluster.h"
+#include "agent/commands/table/report.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/query_limits.h"
 #include "agent/node/push/answer_queue.h"
@@ -150,10 +151,11 @@ MadeUpPod Bursting(const char* suffix, int64_t at) {
 
 TEST_F(Query, NoByteOfAnotherNamespaceOrOfTheNodeLeavesTheAgent) {
   const MadeUpPod secret{.namespace_name = "bank", .deployment = "vault"};
-  const MadeUpRecording recording({{.end = 30}, secret}, 601,
-                                  {secret.OomKill(5, kMebibyte),
-                                   MadeUpPod().OomKill(6, kMebibyte),
-                                   {.time = kMidnight, .kind = "pressure", .message = "host"}});
+  const MadeUpRecording recording(
+      {{.end = 30}, secret}, 601,
+      {secret.OomKill(5, kMebibyte),
+       MadeUpPod().OomKill(6, kMebibyte),
+       {.time = kMidnight, .kind = EventKind::kPressure, .message = "host"}});
   using query::v1::Query;
   for (const auto& [topic, step] : {std::pair(Query::HISTORY, 1),
                                     {Query::HISTORY, 60},
@@ -277,6 +279,33 @@ TEST_F(Query, SecondsAreSummedUpBesideAnotherNodesSummaries) {
   const SummaryStats& stats = *RowNamed(moments[1], "web-2").stats;
   EXPECT_EQ(stats.seconds, 200);
   EXPECT_EQ(stats.peak_offsets[Figure::kCpu], 150);
+}
+
+// The event goes through the journal, a minute's block, a summary, the agent and the server.
+TEST_F(Query, AnEventOfALaterVersionIsKeptShownAndPassedOnUnchanged) {
+  history::stored::Event later;
+  history::Encode(MadeUpPod().OomKill(6, kMebibyte), later);
+  later.set_kind("overheated");
+  later.set_is_warning(false);
+  later.mutable_figures(0)->set_name("fanSpeed");
+  later.add_details()->set_key("sensor");
+  later.mutable_details(0)->set_value("gpu0");
+  const MadeUpRecording recording({{}}, 661, {history::Decode(later)});
+  recording.DropSeconds();
+  AddNode("a", &recording);
+  std::vector<Event> events;
+  ASSERT_TRUE(
+      Reach({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { events.push_back(e); }).ok());
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_THAT(top::AsText(events[0]), HasSubstr("overheated  shop/web-1/app"));
+  EXPECT_THAT(top::AsJson(events[0]), HasSubstr(R"("kind":"overheated")"));
+  EXPECT_THAT(
+      top::AsJson(events[0]),
+      HasSubstr(R"("type":"Normal","fanSpeed":1,"memoryLimitBytes":1048576,"sensor":"gpu0")"));
+  history::stored::Event received;
+  history::Encode(events[0], received);
+  received.clear_sequence();
+  EXPECT_EQ(received.SerializeAsString(), later.SerializeAsString());
 }
 
 TEST_F(Query, NamesLabelsAndNodesSelect) {

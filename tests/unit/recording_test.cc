@@ -205,7 +205,7 @@ class Recorded : public testing::Test {
     if (!writer_) Open();
     for (int64_t second = first; second < end;) {
       history::BlockBuilder builder;
-      builder.Add(Event{.time = FromUnixSeconds(kFirstSecond + second), .kind = "exit"});
+      builder.Add(Event{.time = FromUnixSeconds(kFirstSecond + second), .kind = EventKind::kExit});
       do {
         Moment moment =
             At(second, {With(PodNamed("web"), {{kCpu, second == 77 ? 3 : 0.01},

@@ -61,11 +61,11 @@ TEST_F(Share, HugeLabelsAreCutToTheCommonOnesAndThatIsSaidOnce) {
   labels.emplace_back("app.kubernetes.io/name", std::string(63, 'x'));
   for (int i = 0; i < 3; ++i) AddPod("noisy", labels);
   events_.push_back(
-      {.kind = "exit", .namespace_name = "noisy", .pod = "gone", .pod_labels = labels});
+      {.kind = EventKind::kExit, .namespace_name = "noisy", .pod = "gone", .pod_labels = labels});
   EXPECT_LT(StoredBytes(), 3000);
   EXPECT_THAT(Fit().rows.at(0).entity->labels,
               Contains(Pair("app.kubernetes.io/name", testing::_)));
-  EXPECT_EQ(std::ranges::count(events_, "over-share", &Event::kind), 3);
+  EXPECT_EQ(std::ranges::count(events_, OpenEnum(EventKind::kOverShare), &Event::kind), 3);
 
   const OomKills totals{{{{"noisy", "a", "app", 1, labels}}}};
   EXPECT_LT(shares_.Fit(totals).entries.at(0).pod_labels.size(), 30);
@@ -112,11 +112,11 @@ TEST_F(Share, APodOfHundredsOfContainersKeepsItsOwnRowAndItsKills) {
 TEST_F(Share, AFloodOfEventsIsThinnedForItsPodAlone) {
   std::map<std::string, int> kept;
   for (int second = 0; second < 600; ++second) {
-    events_ = {{.kind = "oom-kill", .namespace_name = "noisy", .pod = "a"}};
+    events_ = {{.kind = EventKind::kOomKill, .namespace_name = "noisy", .pod = "a"}};
     if (second % 20 == 0)
-      events_.push_back({.kind = "exit", .namespace_name = "noisy", .pod = "b"});
+      events_.push_back({.kind = EventKind::kExit, .namespace_name = "noisy", .pod = "b"});
     Fit();
-    for (const Event& event : events_) ++kept[event.kind];
+    for (const Event& event : events_) ++kept[event.kind.name()];
   }
   EXPECT_EQ(kept, (std::map<std::string, int>{{"oom-kill", 159}, {"exit", 30}, {"over-share", 1}}));
 }

@@ -170,7 +170,7 @@ std::string AsJson(const Item& node, const Moment& moment, const ViewOptions& vi
 std::string AsJson(const Event& event) {
   return JsonLine([&](JsonWriter& json) {
     json.Time("time", event.time);
-    json.Text("kind", event.kind);
+    json.Text("kind", event.kind.name());
     if (!event.namespace_name.empty()) json.Text("namespace", event.namespace_name);
     if (!event.pod.empty()) json.Text("pod", event.pod);
     if (!event.container.empty()) json.Text("container", event.container);
@@ -178,18 +178,20 @@ std::string AsJson(const Event& event) {
     WriteWorkload(event.workload, event.display_name, json);
     json.Text("message", event.message);
     json.Text("type", event.is_warning ? "Warning" : "Normal");
-    for (const auto& [name, value] : event.figures) {
+    for (const auto& [figure, value] : event.figures) {
+      const std::string& name = figure.name();
       if (IsPlainKey(name)) WriteNumber(name, value, value == std::floor(value), json);
     }
-    for (const auto& [name, text] : event.details) {
-      if (IsPlainKey(name)) json.Text(name, text);
+    for (const auto& [detail, text] : event.details) {
+      if (IsPlainKey(detail.name())) json.Text(detail.name(), text);
     }
     WriteProcesses(event.processes, json);
   });
 }
 
 std::string AsText(const Event& event) {
-  return absl::StrFormat("%s  %-10s  %s: %s\n", TimeWithZoneText(event.time), AsWord(event.kind),
+  return absl::StrFormat("%s  %-10s  %s: %s\n", TimeWithZoneText(event.time),
+                         AsWord(event.kind.name()),
                          !event.pod.empty()   ? AsWord(event.Path())
                          : event.node.empty() ? "the node"
                                               : "node/" + AsWord(event.node),

@@ -42,9 +42,9 @@ bool IsWithin(const Entity& inner, const Entity& outer) {
 }
 
 Style StyleOf(const Event& event) {
-  return event.kind == "oom-kill" ? Style::kAlarm
-         : event.is_warning       ? Style::kWarning
-                                  : Style::kFaint;
+  return event.kind == EventKind::kOomKill ? Style::kAlarm
+         : event.is_warning                ? Style::kWarning
+                                           : Style::kFaint;
 }
 
 std::string CountText(Count value, std::string (*text)(double), double unit = 1) {
@@ -146,12 +146,13 @@ class Detail {
     std::vector<const Event*> marks(bars_);
     for (const Event& event : player_.events()) {
       const auto place = player_.timeline().PlaceOf(event.time, span_, bars_);
-      if (!place || !Concerns(event, entity_) || event.kind.empty()) continue;
-      if (marks[*place] == nullptr || marks[*place]->kind != "oom-kill") marks[*place] = &event;
+      if (!place || !Concerns(event, entity_) || event.kind.name().empty()) continue;
+      if (marks[*place] == nullptr || marks[*place]->kind != EventKind::kOomKill)
+        marks[*place] = &event;
     }
     Line& line = page_.NewLine().Add(absl::StrFormat("%-*s", kLabelWidth, "events"));
     for (const Event* mark : marks) {
-      mark != nullptr ? line.Add(PrintableAscii(mark->kind).substr(0, 1), StyleOf(*mark))
+      mark != nullptr ? line.Add(PrintableAscii(mark->kind.name()).substr(0, 1), StyleOf(*mark))
                       : line.Add("·", Style::kFaint);
     }
   }
@@ -168,7 +169,7 @@ class Detail {
                                                          : event.Path();
       page.NewLine()
           .Add(TimeOfDayText(event.time) + " ")
-          .Add(PrintableAscii(event.kind), StyleOf(event))
+          .Add(PrintableAscii(event.kind.name()), StyleOf(event))
           .Add(PrintableAscii(absl::StrCat(who.empty() ? "" : " ", who, ": ", event.message)));
     }
   }

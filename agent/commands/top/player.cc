@@ -171,7 +171,7 @@ void Player::SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wa
   if (!read.ok()) return Notify(read.status().message());
   if (!found) return Notify(forward ? "there is no later event" : "there is no earlier event");
   Seek(found->time);
-  Notify(absl::StrCat(found->kind, " ", found->Path(), ": ", found->message));
+  Notify(absl::StrCat(found->kind.name(), " ", found->Path(), ": ", found->message));
 }
 
 void Player::ReturnToNow() {

@@ -142,7 +142,7 @@ std::vector<Process> Decode(const Repeated<stored::Process>& messages) {
 void Encode(const Event& event, stored::Event& message) {
   message.set_time(ToUnixSeconds(event.time));
   message.set_sequence(event.sequence);
-  message.set_kind(event.kind);
+  message.set_kind(event.kind.name());
   message.set_is_warning(event.is_warning);
   message.set_namespace_name(event.namespace_name);
   message.set_pod(event.pod);
@@ -152,10 +152,14 @@ void Encode(const Event& event, stored::Event& message) {
   message.set_message(event.message);
   for (const auto& [name, value] : event.figures) {
     stored::Event::Figure& figure = *message.add_figures();
-    figure.set_name(name);
+    figure.set_name(name.name());
     figure.set_value(value);
   }
-  Encode(event.details, *message.mutable_details());
+  for (const auto& [name, text] : event.details) {
+    stored::Label& detail = *message.add_details();
+    detail.set_key(name.name());
+    detail.set_value(text);
+  }
   Encode(event.processes, *message.mutable_processes());
   EncodeWorkload(event.workload, message);
   message.set_display_name(event.display_name);
@@ -163,7 +167,7 @@ void Encode(const Event& event, stored::Event& message) {
 
 Event Decode(const stored::Event& message) {
   Event event{.time = FromUnixSeconds(message.time()),
-              .kind = ValidUtf8(message.kind()),
+              .kind = OpenEnum<EventKind>(ValidUtf8(message.kind())),
               .is_warning = message.is_warning(),
               .namespace_name = ValidUtf8(message.namespace_name()),
               .pod = ValidUtf8(message.pod()),
@@ -171,7 +175,6 @@ Event Decode(const stored::Event& message) {
               .container = ValidUtf8(message.container()),
               .pod_labels = Decode(message.pod_labels()),
               .message = ValidUtf8(message.message()),
-              .details = Decode(message.details()),
               .processes = Decode(message.processes()),
               .sequence = message.sequence(),
               .workload = Decode(message.workload()),
@@ -179,6 +182,7 @@ Event Decode(const stored::Event& message) {
   if (!message.has_workload()) {
     event.workload = WorkloadByLabels(event.pod, event.pod_labels, event.time);
   }
+  for (auto& [name, text] : Decode(message.details())) event.details.emplace_back(name, text);
   for (const stored::Event::Figure& figure : message.figures()) {
     if (!std::isfinite(figure.value())) continue;
     event.figures.emplace_back(ValidUtf8(figure.name()), figure.value());

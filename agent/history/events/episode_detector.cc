@@ -101,19 +101,18 @@ void EpisodeDetector::FindIn(const Moment& moment, const Row& row, std::vector<E
     events.push_back(ThrottledEvent(*throttled, window, figures[kCpuLimit], processes()));
   }
   struct Resource {
-    const char* name;
     Kind kind;
     Figure figure;
     double threshold;
   };
-  for (const Resource resource : {Resource{"cpu", Kind::kCpuPressure, kCpuPressure, 0.5},
-                                  {"memory", Kind::kMemoryPressure, kMemoryPressure, 0.1},
-                                  {"io", Kind::kIoPressure, kIoPressure, 0.25}}) {
+  for (const Resource resource : {Resource{Kind::kCpuPressure, kCpuPressure, 0.5},
+                                  {Kind::kMemoryPressure, kMemoryPressure, 0.1},
+                                  {Kind::kIoPressure, kIoPressure, 0.25}}) {
     // The kernel counts being throttled as waiting for a CPU.
     if (resource.figure == kCpuPressure && throttled >= 0.1) continue;
     const Value level = figures[resource.figure];
     if (Begins(row, resource.kind, level, {resource.threshold, resource.threshold / 2})) {
-      events.push_back(PressureEvent(resource.name, *level, processes()));
+      events.push_back(PressureEvent(resource.figure, *level, processes()));
     }
   }
 }

@@ -18,7 +18,11 @@ double InMilliseconds(Duration length) {
   return std::round(static_cast<double>(length.count()) / 1e6) / 1e3;
 }
 
-void AddFigure(const char* name, Count value, Event& event) {
+Event MakeEvent(EventKind kind, std::string message) {
+  return {.kind = kind, .is_warning = IsWarningByDefault(kind), .message = std::move(message)};
+}
+
+void AddFigure(EventFigure name, Count value, Event& event) {
   if (value) event.figures.emplace_back(name, static_cast<double>(*value));
 }
 
@@ -40,26 +44,27 @@ void Blame(std::vector<Process> processes, Count Process::*member, Event& event)
 }
 
 Event NearLimit(const char* resource, const std::string& what, double use, double limit) {
-  return {.kind = "near-limit",
-          .message = StrCat(what, ", which is ", PercentText(use / limit)),
-          .details = {{"resource", resource}}};
+  Event event =
+      MakeEvent(EventKind::kNearLimit, StrCat(what, ", which is ", PercentText(use / limit)));
+  event.details = {{EventDetail::kResource, resource}};
+  return event;
 }
 
 }  // namespace
 
 Event OomKillEvent(OomKillFacts facts) {
   const auto& [kills, limit, peak, pod_peak, working_set, processes] = facts;
-  Event event{.kind = "oom-kill",
-              .message = kills == 1 ? "a process was killed for lack of memory"
-                                    : StrCat(kills, " processes were killed for lack of memory")};
+  Event event = MakeEvent(EventKind::kOomKill,
+                          kills == 1 ? "a process was killed for lack of memory"
+                                     : StrCat(kills, " processes were killed for lack of memory"));
   if (peak) StrAppend(&event.message, "; its memory peaked at ", Bytes(*peak));
   if (pod_peak) StrAppend(&event.message, "; its pod's memory peaked at ", Bytes(*pod_peak));
   if (limit) StrAppend(&event.message, peak ? " of " : "; its limit is ", Bytes(*limit));
-  AddFigure("kills", kills, event);
-  AddFigure("memoryLimitBytes", limit, event);
-  AddFigure("memoryPeakBytes", peak, event);
-  AddFigure("podMemoryPeakBytes", pod_peak, event);
-  AddFigure("workingSetBytes", working_set, event);
+  AddFigure(EventFigure::kKills, kills, event);
+  AddFigure(EventFigure::kMemoryLimit, limit, event);
+  AddFigure(EventFigure::kMemoryPeak, peak, event);
+  AddFigure(EventFigure::kPodMemoryPeak, pod_peak, event);
+  AddFigure(EventFigure::kWorkingSet, working_set, event);
   // The kernel kills the largest process, which may have lived too briefly for any list. One that
   // lately held most of all that there was can have had no larger one beside it.
   const Count most = peak ? peak : limit ? limit : pod_peak;
@@ -72,67 +77,73 @@ Event OomKillEvent(OomKillFacts facts) {
 
 Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count cpu_ns,
                 Count peak_working_set) {
-  Event event{.kind = "exit", .is_warning = exit && exit->code != 0, .message = "ended"};
+  Event event = MakeEvent(EventKind::kExit, "ended");
   if (exit) {
+    event.is_warning = exit->code != 0;
     StrAppend(&event.message, " with code ", exit->code);
-    event.figures.emplace_back("exitCode", static_cast<double>(exit->code));
+    event.figures.emplace_back(EventFigure::kExitCode, static_cast<double>(exit->code));
     const std::string reason = !has_outlived_kills ? exit->reason
                                : exit->code == 0   ? "Completed"
                                                    : "Error";
     if (!reason.empty()) {
       StrAppend(&event.message, " (", reason, ")");
-      event.details.emplace_back("reason", reason);
+      event.details.emplace_back(EventDetail::kReason, reason);
     }
-    if (reason != exit->reason) event.details.emplace_back("runtimeReason", exit->reason);
+    if (reason != exit->reason)
+      event.details.emplace_back(EventDetail::kRuntimeReason, exit->reason);
     if (exit->started_at > kEpoch && exit->finished_at >= exit->started_at) {
       const double lifetime = InMilliseconds(exit->finished_at - exit->started_at);
       StrAppend(&event.message, " after ",
                 Seconds(lifetime < 10 ? lifetime : std::round(lifetime)));
-      event.figures.emplace_back("lifetimeSeconds", lifetime);
+      event.figures.emplace_back(EventFigure::kLifetime, lifetime);
       event.details.emplace_back(
-          "finishedAt", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ",
-                                         absl::FromChrono(exit->finished_at), absl::UTCTimeZone()));
+          EventDetail::kFinishedAt,
+          absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(exit->finished_at),
+                           absl::UTCTimeZone()));
     }
   }
   if (cpu_ns) {
     const double seconds = InMilliseconds(Duration(*cpu_ns));
     StrAppend(&event.message, "; it used at least ", Seconds(seconds), " of CPU");
-    event.figures.emplace_back("cpuSeconds", seconds);
+    event.figures.emplace_back(EventFigure::kCpuTime, seconds);
   }
   if (peak_working_set)
     StrAppend(&event.message, "; its highest sample was ", Bytes(*peak_working_set));
-  AddFigure("workingSetPeakBytes", peak_working_set, event);
+  AddFigure(EventFigure::kWorkingSetPeak, peak_working_set, event);
   return event;
 }
 
 Event ThrottledEvent(double ratio, Duration window, Value limit_cores,
                      std::vector<Process> processes) {
   const double seconds = std::max(std::round(InSeconds(window)), 1.0);
-  Event event{
-      .kind = "throttled",
-      .message = StrCat("throttled in ", PercentText(ratio), " of the ",
-                        seconds < 60 ? StrCat("periods of the last ", Seconds(seconds))
-                                     : "last minute's periods"),
-      .figures = {{"throttledRatio", std::round(ratio * 1000) / 1000}, {"windowSeconds", seconds}}};
+  Event event = MakeEvent(EventKind::kThrottled,
+                          StrCat("throttled in ", PercentText(ratio), " of the ",
+                                 seconds < 60 ? StrCat("periods of the last ", Seconds(seconds))
+                                              : "last minute's periods"));
+  event.figures = {{EventFigure::kThrottled, std::round(ratio * 1000) / 1000},
+                   {EventFigure::kWindow, seconds}};
   if (limit_cores) {
     StrAppend(&event.message, " by its limit of ", CoresText(*limit_cores));
-    event.figures.emplace_back("cpuLimitCores", *limit_cores);
+    event.figures.emplace_back(EventFigure::kCpuLimit, *limit_cores);
   }
   Blame(std::move(processes), &Process::nano_cores, event);
   return event;
 }
 
-Event PressureEvent(const std::string& resource, double ratio, std::vector<Process> processes) {
-  Event event{.kind = "pressure",
-              .message = StrCat("waited for ", resource, " in ", PercentText(ratio), " of 10 s"),
-              .figures = {{"pressureRatio", std::round(ratio * 10'000) / 10'000}},
-              .details = {{"resource", resource}}};
+Event PressureEvent(Figure pressure, double ratio, std::vector<Process> processes) {
+  const bool is_cpu = pressure == Figure::kCpuPressure;
+  const bool is_memory = pressure == Figure::kMemoryPressure;
+  const char* resource = is_cpu ? "cpu" : is_memory ? "memory" : "io";
+  Event event = MakeEvent(EventKind::kPressure,
+                          StrCat("waited for ", resource, " in ", PercentText(ratio), " of 10 s"));
+  event.figures = {{EventFigure::kPressure, std::round(ratio * 10'000) / 10'000}};
+  event.details = {{EventDetail::kResource, resource}};
   const auto most = [&](Count Process::*rate) {
     const Process* leader = Leader(processes, rate);
     return leader != nullptr ? leader->*rate : Count();
   };
-  const auto member = resource == "cpu"      ? &Process::nano_cores
-                      : resource == "memory" ? &Process::resident_bytes
+  const auto member = is_cpu      ? &Process::nano_cores
+                      : is_memory ? &Process::resident_bytes
                       : most(&Process::read_rate) > most(&Process::write_rate)
                           ? &Process::read_rate
                           : &Process::write_rate;
@@ -146,9 +157,9 @@ Event NearMemoryLimitEvent(double unreclaimable, double working_set, double limi
       "memory",
       StrCat("its memory without cache is ", BytesText(unreclaimable), " of ", BytesText(limit)),
       unreclaimable, limit);
-  event.figures = {{"unreclaimableBytes", unreclaimable},
-                   {"workingSetBytes", working_set},
-                   {"memoryLimitBytes", limit}};
+  event.figures = {{EventFigure::kUnreclaimable, unreclaimable},
+                   {EventFigure::kWorkingSet, working_set},
+                   {EventFigure::kMemoryLimit, limit}};
   Blame(std::move(processes), &Process::resident_bytes, event);
   return event;
 }
@@ -156,7 +167,7 @@ Event NearMemoryLimitEvent(double unreclaimable, double working_set, double limi
 Event NearPidLimitEvent(double threads, double limit, std::vector<Process> processes) {
   Event event =
       NearLimit("pids", StrCat("it has ", threads, " of ", limit, " PIDs"), threads, limit);
-  event.figures = {{"threads", threads}, {"threadLimit", limit}};
+  event.figures = {{EventFigure::kThreads, threads}, {EventFigure::kThreadLimit, limit}};
   event.processes = std::move(processes);
   return event;
 }
@@ -169,8 +180,8 @@ Event NearStorageLimitEvent(const Entity& entity, double bytes, double limit,
                                                                 : "its ephemeral storage";
   Event event = NearLimit(
       "storage", StrCat(what, " holds ", BytesText(bytes), " of ", BytesText(limit)), bytes, limit);
-  event.figures = {{"diskBytes", bytes}, {"diskLimitBytes", limit}};
-  if (is_volume) event.details.emplace_back("volume", entity.name);
+  event.figures = {{EventFigure::kDisk, bytes}, {EventFigure::kDiskLimit, limit}};
+  if (is_volume) event.details.emplace_back(EventDetail::kVolume, entity.name);
   const auto member = FillingRate(processes);
   Blame(std::move(processes), member, event);
   return event;
@@ -178,28 +189,28 @@ Event NearStorageLimitEvent(const Entity& entity, double bytes, double limit,
 
 Event ClockStepEvent(Duration step) {
   const double seconds = std::round(InSeconds(step));
-  return {.kind = "clock-step",
-          .is_warning = false,
-          .message = StrCat("the clock was set ", seconds < 0 ? "back" : "forward", " by ",
-                            Seconds(std::abs(seconds))),
-          .figures = {{"stepSeconds", seconds}}};
+  Event event = MakeEvent(EventKind::kClockStep,
+                          StrCat("the clock was set ", seconds < 0 ? "back" : "forward", " by ",
+                                 Seconds(std::abs(seconds))));
+  event.figures = {{EventFigure::kStep, seconds}};
+  return event;
 }
 
 Event OverShareEvent(const std::string& what) {
-  return {.kind = "over-share",
-          .is_warning = false,
-          .message = StrCat("it would take more than its share of the recording, so ", what,
-                            " are left out")};
+  return MakeEvent(
+      EventKind::kOverShare,
+      StrCat("it would take more than its share of the recording, so ", what, " are left out"));
 }
 
 Event RemovedEvent(const std::string& what, WallTime until, uint64_t bytes) {
   const std::string end =
       absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(until), absl::UTCTimeZone());
-  return {.kind = "removed",
-          .message = StrCat("the disk is short of space, so the recording gave up its ", what,
-                            " up to ", end, ", which took ", Bytes(bytes)),
-          .figures = {{"removedBytes", static_cast<double>(bytes)}},
-          .details = {{"removed", what}, {"removedUntil", end}}};
+  Event event = MakeEvent(EventKind::kRemoved,
+                          StrCat("the disk is short of space, so the recording gave up its ", what,
+                                 " up to ", end, ", which took ", Bytes(bytes)));
+  event.figures = {{EventFigure::kRemoved, static_cast<double>(bytes)}};
+  event.details = {{EventDetail::kRemoved, what}, {EventDetail::kRemovedUntil, end}};
+  return event;
 }
 
 }  // namespace cristat::history

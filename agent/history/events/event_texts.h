@@ -30,8 +30,8 @@ Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count 
 Event ThrottledEvent(double ratio, Duration window, Value limit_cores,
                      std::vector<Process> processes);
 
-// `resource` is "cpu", "memory" or "io".
-Event PressureEvent(const std::string& resource, double ratio, std::vector<Process> processes);
+// `pressure` is kCpuPressure, kMemoryPressure or kIoPressure.
+Event PressureEvent(Figure pressure, double ratio, std::vector<Process> processes);
 
 Event NearMemoryLimitEvent(double unreclaimable, double working_set, double limit,
                            std::vector<Process> processes);

@@ -67,7 +67,7 @@ void GapFinder::Add(const Row& container, const ProfileKey& key) {
 
 void GapFinder::Add(const Event& event) {
   // An agent that tells of an exit has also looked for a kill.
-  if (event.kind != "exit") return;
+  if (event.kind != EventKind::kExit) return;
   const auto seen = containers_.find(
       MakeEntity({Entity::Kind::kContainer, event.namespace_name, event.pod, event.container})
           ->key);

@@ -77,20 +77,19 @@ class Profiler {
 
   void Add(const Event& event) {
     gaps_.Add(event);
-    if (event.kind != "oom-kill" || event.container.empty() || !query_.pods.Selects(event)) return;
+    if (event.kind != EventKind::kOomKill || event.container.empty() || !query_.pods.Selects(event))
+      return;
     if (IsOverLimit()) return;
-    const auto figure = [&](const char* name) {
-      const auto found = std::ranges::find(event.figures, name, [](auto& f) { return f.first; });
-      return found == event.figures.end() ? Value() : found->second;
-    };
     const ProfileKey key = KeyFor(event.namespace_name, event.pod, event.workload, event.container);
     if (RunsOnce(key) && profiles_.size() >= query_.most_profiles && !profiles_.contains(key))
       return;
     Profile& profile = profiles_[key];
-    profile.oom_kills += static_cast<uint64_t>(std::clamp(figure("kills").value_or(1), 1.0, 1e9));
-    const Value limit = figure("memoryLimitBytes");
-    const Value peak = std::max(figure("memoryPeakBytes"), figure("podMemoryPeakBytes"));
-    if (IsByLimit(limit, peak, figure("workingSetBytes"))) {
+    profile.oom_kills +=
+        static_cast<uint64_t>(std::clamp(event.Find(EventFigure::kKills).value_or(1), 1.0, 1e9));
+    const Value limit = event.Find(EventFigure::kMemoryLimit);
+    const Value peak =
+        std::max(event.Find(EventFigure::kMemoryPeak), event.Find(EventFigure::kPodMemoryPeak));
+    if (IsByLimit(limit, peak, event.Find(EventFigure::kWorkingSet))) {
       profile.killing_limit = std::max(profile.killing_limit, limit);
     }
     profile.AddSpan({event.time, event.time});

@@ -1,0 +1,84 @@
+#include "agent/model/event.h"
+
+#include <algorithm>
+
+namespace cristat {
+namespace {
+
+template <typename Enum>
+struct NamedEnum {
+  Enum value;
+  const char* name;
+  bool is_warning = false;  // Only for kinds.
+};
+
+constexpr NamedEnum<EventKind> kEventKinds[] = {
+    {EventKind::kOomKill, "oom-kill", true},      {EventKind::kExit, "exit", false},
+    {EventKind::kThrottled, "throttled", true},   {EventKind::kPressure, "pressure", true},
+    {EventKind::kNearLimit, "near-limit", true},  {EventKind::kClockStep, "clock-step", false},
+    {EventKind::kOverShare, "over-share", false}, {EventKind::kRemoved, "removed", true},
+};
+
+constexpr NamedEnum<EventFigure> kEventFigures[] = {
+    {EventFigure::kKills, "kills"},
+    {EventFigure::kMemoryLimit, "memoryLimitBytes"},
+    {EventFigure::kMemoryPeak, "memoryPeakBytes"},
+    {EventFigure::kPodMemoryPeak, "podMemoryPeakBytes"},
+    {EventFigure::kWorkingSet, "workingSetBytes"},
+    {EventFigure::kWorkingSetPeak, "workingSetPeakBytes"},
+    {EventFigure::kUnreclaimable, "unreclaimableBytes"},
+    {EventFigure::kExitCode, "exitCode"},
+    {EventFigure::kLifetime, "lifetimeSeconds"},
+    {EventFigure::kCpuTime, "cpuSeconds"},
+    {EventFigure::kCpuLimit, "cpuLimitCores"},
+    {EventFigure::kThrottled, "throttledRatio"},
+    {EventFigure::kWindow, "windowSeconds"},
+    {EventFigure::kPressure, "pressureRatio"},
+    {EventFigure::kThreads, "threads"},
+    {EventFigure::kThreadLimit, "threadLimit"},
+    {EventFigure::kDisk, "diskBytes"},
+    {EventFigure::kDiskLimit, "diskLimitBytes"},
+    {EventFigure::kStep, "stepSeconds"},
+    {EventFigure::kRemoved, "removedBytes"},
+};
+
+constexpr NamedEnum<EventDetail> kEventDetails[] = {
+    {EventDetail::kResource, "resource"},
+    {EventDetail::kReason, "reason"},
+    {EventDetail::kRuntimeReason, "runtimeReason"},
+    {EventDetail::kFinishedAt, "finishedAt"},
+    {EventDetail::kVolume, "volume"},
+    {EventDetail::kRemoved, "removed"},
+    {EventDetail::kRemovedUntil, "removedUntil"},
+};
+
+template <typename Enum, size_t kSize>
+constexpr bool IsIndexedByValue(const NamedEnum<Enum> (&table)[kSize]) {
+  size_t index = 0;
+  return kSize == static_cast<size_t>(Enum::kCount) && std::ranges::all_of(table, [&](auto row) {
+           return row.value == static_cast<Enum>(index++);
+         });
+}
+
+static_assert(IsIndexedByValue(kEventKinds) && IsIndexedByValue(kEventFigures) &&
+                  IsIndexedByValue(kEventDetails),
+              "Each table needs a row for every value, in the order of its enum.");
+
+}  // namespace
+
+const char* NameOf(EventKind kind) { return kEventKinds[static_cast<size_t>(kind)].name; }
+const char* NameOf(EventFigure figure) { return kEventFigures[static_cast<size_t>(figure)].name; }
+const char* NameOf(EventDetail detail) { return kEventDetails[static_cast<size_t>(detail)].name; }
+
+bool IsWarningByDefault(EventKind kind) {
+  return kEventKinds[static_cast<size_t>(kind)].is_warning;
+}
+
+std::optional<double> Event::Find(EventFigure figure) const {
+  for (const auto& [name, value] : figures) {
+    if (name == figure) return value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace cristat
