@@ -104,10 +104,6 @@ std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::s
                 message.qos_class(),
                 message.display_name(),
                 node};
-  // A recording may be older than the field, and its labels tell as much as a running pod's.
-  if (entity.kind == Entity::Kind::kPod && !message.has_workload()) {
-    entity.workload = WorkloadByLabels(entity.pod, entity.labels, entity.created_at);
-  }
   return MakeEntity(std::move(entity));
 }
 
@@ -179,9 +175,6 @@ Event Decode(const stored::Event& message) {
               .sequence = message.sequence(),
               .workload = Decode(message.workload()),
               .display_name = ValidUtf8(message.display_name())};
-  if (!message.has_workload()) {
-    event.workload = WorkloadByLabels(event.pod, event.pod_labels, event.time);
-  }
   for (auto& [name, text] : Decode(message.details())) event.details.emplace_back(name, text);
   for (const stored::Event::Figure& figure : message.figures()) {
     if (!std::isfinite(figure.value())) continue;
