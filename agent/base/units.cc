@@ -4,10 +4,23 @@
 #include <iterator>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 
 namespace cristat {
+namespace {
+
+// Writes `count` with the first of `units` that divides it. The last one must be 1.
+std::string FormatQuantity(uint64_t count,
+                           std::initializer_list<std::pair<uint64_t, const char*>> units) {
+  for (const auto& [unit, suffix] : units) {
+    if (count > 0 && count % unit == 0) return absl::StrCat(count / unit, suffix);
+  }
+  return "0";
+}
+
+}  // namespace
 
 std::string BytesText(double bytes) {
   constexpr const char* kUnits[] = {"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
@@ -30,6 +43,28 @@ Count ParseQuantity(absl::string_view text, uint64_t parts) {
   number *= static_cast<double>(parts) * std::pow(is_binary ? 1024 : 1000, power);
   number = std::ceil(number / std::pow(1000, fraction));
   return number >= 0 && number < 0x1p63 ? Count(static_cast<uint64_t>(number)) : std::nullopt;
+}
+
+std::string BillionthsQuantity(uint64_t billionths) {
+  return FormatQuantity(
+      billionths,
+      {{1e18, "G"}, {1e15, "M"}, {1e12, "k"}, {1e9, ""}, {1e6, "m"}, {1e3, "u"}, {1, "n"}});
+}
+
+std::string BytesQuantity(uint64_t bytes) {
+  return FormatQuantity(
+      bytes,
+      {{0x1p50, "Pi"}, {0x1p40, "Ti"}, {0x1p30, "Gi"}, {0x1p20, "Mi"}, {0x1p10, "Ki"}, {1, ""}});
+}
+
+std::string CpuQuantity(double cores) {
+  return FormatQuantity(std::llround(cores * 1000), {{1, "m"}});
+}
+
+std::string MemoryQuantity(double bytes) {
+  return FormatQuantity(
+      std::llround(bytes),
+      {{0x1p30, "Gi"}, {1e9, "G"}, {0x1p20, "Mi"}, {1e6, "M"}, {0x1p10, "Ki"}, {1, ""}});
 }
 
 std::string CoresText(double cores) {

@@ -15,6 +15,14 @@ std::string BytesText(double bytes);
 // in so many `parts` of the unit, and rounds up.
 Count ParseQuantity(absl::string_view text, uint64_t parts = 1);
 
+// Exact quantities in Kubernetes' canonical form, such as "250m" and "73000Ki".
+std::string BillionthsQuantity(uint64_t billionths);
+std::string BytesQuantity(uint64_t bytes);
+
+// Exact quantities as people write them in a manifest, such as "2000m", "512Mi" and "500M".
+std::string CpuQuantity(double cores);
+std::string MemoryQuantity(double bytes);
+
 // Returns a text such as "250m" or "12.5".
 std::string CoresText(double cores);
 

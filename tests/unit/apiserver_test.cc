@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
+#include "agent/base/units.h"
 #include "agent/cluster/metrics/kubelet_usage.h"
 #include "agent/cluster/metrics/wire.h"
 #include "agent/cluster/routes.h"
@@ -244,6 +245,10 @@ TEST(Quantities, AreCanonical) {
   EXPECT_EQ(BillionthsQuantity(2'000'000'000), "2");
   EXPECT_EQ(BytesQuantity(73'000 << 10), "73000Ki");
   EXPECT_EQ(BytesQuantity(1025), "1025");
+  EXPECT_EQ(BytesQuantity(500'000'000'000), "488281250Ki");
+  EXPECT_EQ(MemoryQuantity(500e9), "500G");
+  EXPECT_EQ(MemoryQuantity(3 << 29), "1536Mi");
+  EXPECT_EQ(CpuQuantity(2), "2000m");
 }
 
 TEST(Pods, AStaticOneHasTheRuntimesUidAndASidecarIsNoFinishedContainer) {

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "agent/base/units.h"
 #include "agent/cluster/metrics/blind_spots.h"
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/cluster/metrics/wire.h"

@@ -1,7 +1,5 @@
 #include "agent/cluster/metrics/wire.h"
 
-#include <span>
-
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 
@@ -29,16 +27,6 @@ const char* ReasonFor(unsigned status) {
     default:
       return "InternalError";
   }
-}
-
-// Takes the largest suffix that leaves a whole number.
-std::string Quantity(uint64_t count, uint64_t base, std::span<const char* const> suffixes) {
-  if (count == 0) return "0";
-  while (count % base == 0 && suffixes.size() > 1) {
-    count /= base;
-    suffixes = suffixes.subspan(1);
-  }
-  return absl::StrCat(count, suffixes.front());
 }
 
 }  // namespace
@@ -75,16 +63,6 @@ net::Response Failure(unsigned status, absl::string_view message) {
   });
   response.status = status;
   return response;
-}
-
-std::string BillionthsQuantity(uint64_t billionths) {
-  static constexpr const char* kSuffixes[] = {"n", "u", "m", "", "k", "M", "G"};
-  return Quantity(billionths, 1000, kSuffixes);
-}
-
-std::string BytesQuantity(uint64_t bytes) {
-  static constexpr const char* kSuffixes[] = {"", "Ki", "Mi", "Gi", "Ti", "Pi"};
-  return Quantity(bytes, 1024, kSuffixes);
 }
 
 }  // namespace cristat::cluster

@@ -21,8 +21,4 @@ net::Response ListResponse(absl::string_view kind, absl::string_view api_version
 // Returns a Status object, which is how kubectl and the HPA expect an error.
 net::Response Failure(unsigned status, absl::string_view message);
 
-// These return a quantity in its canonical form, such as "250m" and "73000Ki".
-std::string BillionthsQuantity(uint64_t billionths);
-std::string BytesQuantity(uint64_t bytes);
-
 }  // namespace cristat::cluster

@@ -7,7 +7,6 @@
 #include "agent/base/json_writer.h"
 #include "agent/commands/recommend/formats.h"
 #include "agent/commands/table/report.h"
-#include "agent/history/advice/quantities.h"
 
 namespace cristat::recommend {
 namespace {

@@ -5,7 +5,6 @@
 #include "agent/base/units.h"
 #include "agent/commands/recommend/formats.h"
 #include "agent/commands/table/report.h"
-#include "agent/history/advice/quantities.h"
 
 namespace cristat::recommend {
 namespace {

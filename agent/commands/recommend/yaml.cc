@@ -3,7 +3,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/commands/recommend/formats.h"
-#include "agent/history/advice/quantities.h"
 
 namespace cristat::recommend {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/history/advice/pod_resources.h"
-#include "agent/history/advice/quantities.h"
 
 namespace cristat::recommend {
 namespace {

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "agent/base/units.h"
 #include "agent/model/figures.h"
 #include "agent/model/workload.h"
 
@@ -20,6 +21,10 @@ inline constexpr Resource kResources[] = {Resource::kCpu, Resource::kMemory};
 
 inline const char* NameOf(Resource resource) {
   return resource == Resource::kCpu ? "cpu" : "memory";
+}
+
+inline std::string Quantity(Resource resource, double amount) {
+  return resource == Resource::kCpu ? CpuQuantity(amount) : MemoryQuantity(amount);
 }
 
 // Kubernetes counts in millicores and in bytes.

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "agent/history/advice/admission.h"
 #include "agent/history/advice/pod_resources.h"
-#include "agent/history/advice/quantities.h"
 
 namespace cristat::recommend {
 namespace {
