@@ -22,7 +22,7 @@ stored::Block LargestBlock(Folder& folder, Segment::Kind kind) {
   for (const Segment& segment : std::vector(folder.List().value().segments)) {
     if (segment.kind != kind) continue;
     const BlockFile file = folder.OpenFile(segment.Name()).value();
-    for (const BlockPlace& place : file.blocks) {
+    for (const BlockLocation& place : file.blocks) {
       stored::Block block = ReadBlock(file.descriptor.get(), place).value();
       if (block.ByteSizeLong() > largest.ByteSizeLong()) largest = std::move(block);
     }

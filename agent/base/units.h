@@ -5,14 +5,14 @@
 #include "absl/strings/string_view.h"
 #include "agent/base/count.h"
 
-// Amounts as people read them. Each text is one word of ASCII.
+// Parses and formats amounts of CPU and memory. Each result is one word of ASCII.
 namespace cristat {
 
-// Returns at most five characters, such as "1.5Gi".
+// Rounds to at most five characters, such as "1.5Gi".
 std::string BytesText(double bytes);
 
-// Reads an amount as Kubernetes writes it, such as "512Mi", "1.5Gi", "200M" or "250m". It counts
-// in so many `parts` of the unit, and rounds up.
+// Parses a Kubernetes quantity, such as "512Mi", "1.5Gi", "200M" or "250m". The result is
+// multiplied by `parts` (1000 for millicores) and rounded up.
 Count ParseQuantity(absl::string_view text, uint64_t parts = 1);
 
 // Exact quantities in Kubernetes' canonical form, such as "250m" and "73000Ki".
@@ -23,7 +23,7 @@ std::string BytesQuantity(uint64_t bytes);
 std::string CpuQuantity(double cores);
 std::string MemoryQuantity(double bytes);
 
-// Returns a text such as "250m" or "12.5".
+// Rounds to a text such as "250m" or "12.5".
 std::string CoresText(double cores);
 
 // Returns "25%" for 0.25, and "120x" for 120.

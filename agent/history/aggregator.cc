@@ -71,7 +71,7 @@ void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Tr
   // OOM kills go on from those of earlier containers of the same name.
   const bool starts_at_zero = figure != kOomKills;
   if (is_successor && starts_at_zero) track.counters.Set(figure, Value());
-  if (entity.IsGroup()) return;  // RollUp gives it those of its pods.
+  if (entity.IsGroup()) return;  // A group gets its pods' increases in RollUp.
   const Value value = row.figures[figure];
   if (!value) return;
   const Value before = track.counters[figure];
@@ -79,9 +79,9 @@ void Aggregator::AddCounter(Figure figure, const Row& row, bool is_successor, Tr
   const bool was_born =
       starts_at_zero && entity.created_at >= *began_at_ && entity.created_at <= track.seen_at + 2s;
   double increase = before ? std::max(*value - *before, 0.0) : was_born ? *value : 0;
-  // A summary knows of attempts that have come and gone within it.
+  // A summary's increase includes restarts within it.
   if (row.stats) increase = std::max(increase, row.stats->increases[figure].value_or(0));
-  // The first value of a total does not say how much of it is new.
+  // The first value of the OOM total does not say how many kills are new.
   if (figure == kOomKills) increase = row.figures[kNewOomKills].value_or(increase);
   track.sums->stats.increases.Add(figure, increase);
 }

@@ -12,8 +12,10 @@
 
 namespace cristat {
 
-// Sums up moments, which may be summaries themselves. Rows are matched by name, so all attempts of
-// a container make one row.
+// Merges consecutive moments, which may be summaries themselves, into one summary with means,
+// peaks, histograms and the counters' increases. The writer makes its 5-minute summaries with it,
+// and queries their steps. Rows are matched by Entity::key, so all restarts of a container make one
+// row.
 class Aggregator {
  public:
   // A row that comes back after longer counts as a new one. Kubelet waits up to five minutes before
@@ -25,31 +27,32 @@ class Aggregator {
   // Returns the summary so far, without its rows, or nothing if no moment has been added.
   const std::optional<Moment>& span() const { return span_; }
 
-  // Returns how many rows it follows, each of which takes some KiB.
+  // Returns the number of rows held, each of which takes some KiB.
   size_t rows() const { return tracks_.size(); }
 
-  // Returns the summary of what was added since the last call, which must be something. Counters
-  // are followed from one summary into the next, so no rise falls between two.
+  // Returns the summary of what was added since the last call. `span` must be set. Counters are
+  // followed from one summary into the next, so no increase falls between two.
   Moment Take();
 
-  // Returns the rows that will get nothing more, and forgets them. Their pods and groups keep what
-  // they have added to those. This bounds the memory where many pods come and go.
+  // Returns the finished rows for which `has_ended` is true, and forgets them. What they add to
+  // their pods and groups is kept. This bounds the memory where many pods come and go.
   Moment TakeEnded(absl::FunctionRef<bool(const Entity&, WallTime last_seen)> has_ended);
 
  private:
-  // This holds what one row has added to the summary so far.
+  // One row's share of the current summary.
   struct Sums {
     SummaryStats stats;
-    Figures values;   // A mean has the sum over its seconds here.
-    Figures weights;  // These count the seconds in which each mean was known.
+    Figures values;   // For a mean: the sum over its seconds.
+    Figures weights;  // For a mean: the seconds in which it was known.
     Sample<Processes> processes;
     Value worst_container;                           // A pod's: the highest kThrottled in it.
     std::unique_ptr<history::MemberTotals> members;  // A group's.
   };
 
+  // What is remembered of a row from one summary to the next.
   struct Track {
     std::shared_ptr<const Entity> entity;
-    Figures counters;  // These are the last that were known.
+    Figures counters;  // The last known values.
     WallTime seen_at;
     WallTime processes_time;
     std::optional<Sums> sums;
@@ -59,6 +62,7 @@ class Aggregator {
   void AddCounter(Figure figure, const Row& row, bool is_successor, Track& track) const;
   static Row Finish(Track& track);
   Moment Finish(std::vector<Track*> tracks);
+  // Returns whether another cgroup of the pod's workload includes its figures.
   bool IsNested(const Entity& pod) const;
   void RollUp(const Row& member, absl::string_view parent_key);
 

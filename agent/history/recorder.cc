@@ -5,7 +5,7 @@
 namespace cristat::history {
 namespace {
 
-// With the time that writing takes, at most five seconds are ever at risk.
+// With the time that writing takes, a crash loses at most five seconds.
 constexpr Duration kBlockSpan = 4s;
 
 Duration NearestSecond(Duration length) { return (length + 500ms) / 1s * 1s; }
@@ -30,9 +30,9 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Ev
   last_ = {time, now.mono};
   const Moment& moment = moments_.Make(frame, time);
   episode_detector_.Find(frame, moment, now.mono, events);
-  const bool finds_endings = now.mono >= awaits_carryover_until_;
+  const bool finds_exits = now.mono >= awaits_carryover_until_;
   moments_.AddOomKills(frame, now.mono,
-                       finds_endings ? exit_detector_.Find(frame, events) : std::vector<OomKill>());
+                       finds_exits ? exit_detector_.Find(frame, events) : std::vector<OomKill>());
   const std::optional<Moment> fitted =
       store_ ? shares_.Fit(moment, now.mono, events) : std::nullopt;
   for (Event& event : events) event.time = time;
@@ -45,7 +45,7 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Ev
   if (std::exchange(oom_kills_, frame.oom_kills) != frame.oom_kills) {
     fitted_oom_kills_ = oom_kills_ ? shares_.Fit(*oom_kills_) : OomKills();
   }
-  // What follows a warning may be the end of this agent, or of the node.
+  // A warning is written at once, since the end of this agent or of the node may follow.
   if (time + 1s - block_began_ >= kBlockSpan || std::ranges::any_of(events, &Event::is_warning)) {
     Flush();
   }
@@ -54,7 +54,7 @@ std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Ev
 
 Carryover Recorder::MakeCarryover() const {
   Carryover carryover;
-  exit_detector_.HandOver(carryover);
+  exit_detector_.SaveTo(carryover);
   carryover.oom_kills = fitted_oom_kills_;
   for (const Pod& pod : frame_.inventory->pods) {
     const Sandbox& sandbox = *pod.sandbox;

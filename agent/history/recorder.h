@@ -15,10 +15,11 @@
 
 namespace cristat::history {
 
-// Turns each second's frame into events and blocks. It has no thread, clock or file of its own.
+// Turns each second's frame into a moment and events, and packs those into blocks for `store`. The
+// agent's recording thread calls it. Has no thread, clock or file of its own.
 class Recorder {
  public:
-  // Without `store`, it only finds events.
+  // With an empty `store`, only events are found.
   Recorder(Instant started_at, std::function<void(PackedBlock)> store, SizeLimits limits = {})
       : store_(std::move(store)),
         awaits_carryover_until_(started_at.mono + std::chrono::seconds(store_ ? 10 : 0)),
@@ -26,15 +27,15 @@ class Recorder {
         episode_detector_(started_at.mono),
         shares_(limits.most_bytes) {}
 
-  // Only the carryover tells which kills and exits are news, so those wait a while for this call.
-  // It may be given null.
+  // Takes over the previous agent's state, which may be null. Only that tells which kills and exits
+  // are new, so their events wait up to 10 s for this call.
   void Inherit(std::shared_ptr<const Carryover> carryover) {
     awaits_carryover_until_ = {};
     exit_detector_.Inherit(std::move(carryover));
   }
 
-  // Call it a whole number of seconds apart, by the monotonic clock. It records `events` along with
-  // those that it finds, and returns them all.
+  // Call a whole number of seconds apart, by the monotonic clock. Records `events` along with those
+  // found in the frame, and returns them all.
   std::vector<Event> Add(const Frame& frame, Instant now, std::vector<Event> events = {});
 
   // Stores the seconds that still wait for their block to fill.
@@ -49,11 +50,11 @@ class Recorder {
   MomentMaker moments_;
   ExitDetector exit_detector_;
   EpisodeDetector episode_detector_;
-  Shares shares_;
+  RecordingShares shares_;
   BlockBuilder builder_;
-  std::optional<Instant> last_;  // Its wall time is the whole second that the last frame was given.
+  std::optional<Instant> last_;  // Of the last frame, with `wall` rounded to its second.
   WallTime block_began_;
-  Frame frame_;  // This is the last that went into the block.
+  Frame frame_;  // The last frame in the block.
   // Ranking a pod's labels can be costly, so `fitted_oom_kills_` is made only when the totals
   // change.
   NodeSample<OomKills> oom_kills_;

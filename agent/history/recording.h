@@ -10,13 +10,13 @@
 
 namespace cristat {
 
-// Each summary in a recording lies within one such step of the clock.
+// A recording's summaries are aligned to multiples of this on the clock.
 inline constexpr Duration kSummaryStep = 5min;
 
-// So many of the newest seconds may not be on the disk yet.
+// The newest seconds may take this long to reach the disk.
 inline constexpr Duration kUnwritten = 5s;
 
-// Both ends belong to it.
+// Includes both ends.
 struct TimeRange {
   WallTime since;
   WallTime until = WallTime::max();
@@ -24,21 +24,22 @@ struct TimeRange {
   bool Overlaps(WallTime first, WallTime last) const { return first <= until && last >= since; }
 };
 
-// Says what a recording holds. There may be gaps in it.
+// The times that a recording covers, perhaps with gaps.
 struct Extent {
   TimeRange all;
-  WallTime newest;  // This is the end of `all`, unless the clock has been set back.
-  std::optional<WallTime> seconds_since;  // Before this it has only summaries.
-  WallTime figures_since = all.since;     // Before this it has only events.
+  WallTime newest;  // The last second written: `all.until`, unless the clock was set back.
+  std::optional<WallTime> seconds_since;  // Before this there are only summaries.
+  WallTime figures_since = all.since;     // Before this there are only events.
 };
 
-// Gives the past to the commands for people. Things come in the order in which they happened, so
-// their times repeat where the clock was set back.
+// A source of the past, for `top`, `history`, `events` and `recommend`: a folder on disk, or a
+// cluster. Moments and events come in the order in which they happened, so their times repeat where
+// the clock was set back.
 class Recording {
  public:
   virtual ~Recording() = default;
 
-  // Returns NotFound if it holds nothing.
+  // Fails with NotFound if nothing is recorded.
   virtual absl::StatusOr<Extent> FindExtent() = 0;
 
   // Calls `visit` until that returns false. Summaries stand in where the seconds are gone. With
@@ -46,15 +47,15 @@ class Recording {
   virtual absl::Status ReadMoments(TimeRange range, bool prefers_summaries,
                                    absl::FunctionRef<bool(const Moment&)> visit) = 0;
 
-  // This is for a caller that sums the moments up in steps of that length, so any of that may have
-  // been done already. The peaks of a group of pods follow only from the seconds.
+  // Like ReadMoments, for a caller that will merge the moments into steps of `step`. The source may
+  // merge them first. `wants_seconds` asks it not to, since a group's peaks need the seconds.
   virtual absl::Status ReadForSteps(TimeRange range, Duration step, bool wants_seconds,
                                     absl::FunctionRef<bool(const Moment&)> visit) {
     return ReadMoments(range, step % kSummaryStep == 0s && !wants_seconds, visit);
   }
 
-  // Leaves out the events whose sequence is `after` or lower. It returns the value of `after` with
-  // which a later call gives only what is new.
+  // Skips the events whose sequence number is `after` or lower. Returns the `after` with which a
+  // later call gives only new events.
   virtual absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,
                                               absl::FunctionRef<void(const Event&)> visit) = 0;
 };

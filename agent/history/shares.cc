@@ -12,7 +12,7 @@ namespace {
 
 using Label = Labels::value_type;
 
-// What each pod may have by itself. Its rows are those of its containers and volumes.
+// Each pod's own allowance. Its rows are those of its containers and volumes.
 constexpr size_t kLabelBytesPerPod = 1 << 10;
 constexpr size_t kRowsPerPod = 8;
 constexpr int kEventBurst = 100;
@@ -24,13 +24,13 @@ constexpr Duration kQuietBeforeNewLoss = 10min;
 // A label costs a few bytes to store beyond its texts.
 size_t SizeOf(const Label& label) { return label.first.size() + label.second.size() + 6; }
 
-bool PassesAllowance(const Labels& labels) {
+bool ExceedsAllowance(const Labels& labels) {
   size_t size = 0;
   return std::ranges::any_of(
       labels, [&](const Label& label) { return (size += SizeOf(label)) > kLabelBytesPerPod; });
 }
 
-// These name a pod's workload, or are what people commonly select by.
+// Returns whether the label names a pod's workload, or is one that people commonly select by.
 bool IsCommon(const Label& label) {
   const std::string& key = label.first;
   return IsWorkloadLabel(key) || key == "app" || key == "k8s-app" || key == "name" ||
@@ -66,11 +66,12 @@ bool LabelPool::Pay(const Label& label, size_t& own_bytes) {
   return true;
 }
 
-Shares::Shares(uint64_t recording_bytes)
+RecordingShares::RecordingShares(uint64_t recording_bytes)
     : label_pool_(std::clamp<uint64_t>(recording_bytes >> 14, 2 << 10, 128 << 10)),
       row_pool_(std::max<uint64_t>(recording_bytes >> 21, 32)) {}
 
-std::optional<Moment> Shares::Fit(const Moment& moment, MonoTime now, std::vector<Event>& events) {
+std::optional<Moment> RecordingShares::Fit(const Moment& moment, MonoTime now,
+                                           std::vector<Event>& events) {
   std::vector<const Row*> long_labelled;
   absl::flat_hash_set<const Row*> left_out;
   absl::flat_hash_map<absl::string_view, size_t> pooled_rows;
@@ -81,7 +82,7 @@ std::optional<Moment> Shares::Fit(const Moment& moment, MonoTime now, std::vecto
     if (row.entity->kind == Entity::Kind::kPod) {
       pod = row.entity.get();
       rows = 0;
-      if (PassesAllowance(pod->labels)) long_labelled.push_back(&row);
+      if (ExceedsAllowance(pod->labels)) long_labelled.push_back(&row);
     } else if (pod != nullptr && row.entity->PodKey() == pod->key && ++rows > kRowsPerPod &&
                ++pooled_rows[pod->namespace_name] > row_pool_ &&
                row.figures[Figure::kNewOomKills].value_or(0) == 0) {
@@ -113,11 +114,11 @@ std::optional<Moment> Shares::Fit(const Moment& moment, MonoTime now, std::vecto
   return fitted;
 }
 
-LabelPool& Shares::PoolOf(const std::string& namespace_name) {
+LabelPool& RecordingShares::PoolOf(const std::string& namespace_name) {
   return pools_.try_emplace(namespace_name, label_pool_).first->second;
 }
 
-void Shares::CutLabels(const std::vector<const Row*>& pods) {
+void RecordingShares::CutLabels(const std::vector<const Row*>& pods) {
   if (std::ranges::equal(pods, long_labelled_, {}, &Row::entity, &CutPod::whole)) return;
   long_labelled_.clear();
   for (const Row* row : pods) {
@@ -131,7 +132,7 @@ void Shares::CutLabels(const std::vector<const Row*>& pods) {
   }
 }
 
-void Shares::CutEvents(MonoTime now, std::vector<Event>& events) {
+void RecordingShares::CutEvents(MonoTime now, std::vector<Event>& events) {
   std::erase_if(event_limits_, [&](const auto& entry) { return entry.second.IsFull(now); });
   std::erase_if(events, [&](const Event& event) {
     if (event.pod.empty()) return false;
@@ -152,7 +153,7 @@ void Shares::CutEvents(MonoTime now, std::vector<Event>& events) {
   });
   std::ranges::move(std::exchange(announcements_, {}), std::back_inserter(events));
   for (Event& event : events) {
-    if (!PassesAllowance(event.pod_labels)) continue;
+    if (!ExceedsAllowance(event.pod_labels)) continue;
     const auto same = std::ranges::find_if(long_labelled_, [&](const CutPod& entry) {
       return entry.whole->pod == event.pod && entry.whole->namespace_name == event.namespace_name;
     });
@@ -162,7 +163,7 @@ void Shares::CutEvents(MonoTime now, std::vector<Event>& events) {
   }
 }
 
-void Shares::Announce(const Entity& pod, Loss loss, MonoTime now) {
+void RecordingShares::Announce(const Entity& pod, Loss loss, MonoTime now) {
   constexpr const char* kLost[] = {"its longest labels", "some of its containers and volumes",
                                    "some of its events"};
   if (!last_losses_.insert_or_assign({{pod.namespace_name, pod.pod}, loss}, now).second) return;
@@ -174,8 +175,9 @@ void Shares::Announce(const Entity& pod, Loss loss, MonoTime now) {
   event.display_name = pod.display_name;
 }
 
-// Each block repeats these, also of pods that are gone, so they have no allowance of their own.
-OomKills Shares::Fit(OomKills totals) const {
+// Each block repeats the totals, also of pods that are gone, so their labels come from the pool
+// alone.
+OomKills RecordingShares::Fit(OomKills totals) const {
   std::map<absl::string_view, LabelPool> pools;
   for (NamedValue& kills : totals.entries) {
     LabelPool& pool = pools.try_emplace(kills.namespace_name, label_pool_).first->second;

@@ -20,7 +20,8 @@ class LabelPool {
  public:
   explicit LabelPool(size_t bytes) : left_(bytes) {}
 
-  // Returns the labels that fit, the common and then the short ones first.
+  // Returns the labels that fit into `own_bytes` and the pool, the common and then the short ones
+  // first.
   Labels Take(const Labels& labels, size_t own_bytes);
 
  private:
@@ -33,11 +34,11 @@ class LabelPool {
 // Keeps each pod and namespace to its share of a recording, so that none can push out the past of
 // the others. A pod has a fixed allowance of labels, rows and events. For more labels and rows it
 // draws on a pool of its namespace, which grows with the recording. A pod's own row is always kept.
-class Shares {
+class RecordingShares {
  public:
-  explicit Shares(uint64_t recording_bytes);
+  explicit RecordingShares(uint64_t recording_bytes);
 
-  // Returns what may be stored of the moment, or nothing if all may. It also cuts `events` down,
+  // Returns the part of the moment that may be stored, or nullopt if all may. Also thins `events`,
   // and adds one for each pod that begins to lose something.
   std::optional<Moment> Fit(const Moment& moment, MonoTime now, std::vector<Event>& events);
 
@@ -45,7 +46,7 @@ class Shares {
   OomKills Fit(OomKills totals) const;
 
  private:
-  using PodName = std::pair<std::string, std::string>;  // Its namespace, and its own name.
+  using PodName = std::pair<std::string, std::string>;  // Namespace and name.
   enum Loss : uint8_t { kLabels, kRows, kEvents };
 
   struct CutPod {
@@ -58,9 +59,10 @@ class Shares {
   void CutEvents(MonoTime now, std::vector<Event>& events);
   void Announce(const Entity& pod, Loss loss, MonoTime now);
 
-  const size_t label_pool_;
-  const size_t row_pool_;
-  // A summary holds the labels of all pods of its time, so a pool is paid from for that long.
+  const size_t label_pool_;  // Bytes per namespace.
+  const size_t row_pool_;    // Rows per namespace.
+  // By namespace. Refilled once per summary, since a summary holds the labels of all pods of its
+  // time.
   std::map<std::string, LabelPool> pools_;
   MonoTime pools_filled_at_;
   std::vector<CutPod> long_labelled_;  // The pods whose labels pass their own allowance.

@@ -18,8 +18,8 @@ class LabelSelector {
   bool empty() const { return requirements_.empty(); }
   bool Matches(const Labels& labels) const;
 
-  // Returns whether it matches these whatever other labels are added, as a controller adds some to
-  // those of its template.
+  // Returns whether the selector matches `labels` whatever others are added, as a controller adds
+  // some to those of its template.
   bool MatchesAnySuperset(const Labels& labels) const;
 
  private:

@@ -8,7 +8,8 @@
 
 namespace cristat {
 
-// Selects the pods that meet all of its conditions. An empty member sets none.
+// Selects pods for the commands and for an agent's answers. A pod must meet every member that is
+// not empty.
 struct PodFilter {
   std::string namespace_name;
   LabelSelector selector;
@@ -22,7 +23,7 @@ struct PodFilter {
            any_of.empty();
   }
 
-  bool Selects(const Entity& entity) const;  // Only a pod's is ever selected.
+  bool Selects(const Entity& entity) const;  // False for all but pods.
   bool Selects(const Event& event) const;
 
   // Returns the rows of the selected pods, and those of their containers and volumes.

@@ -14,9 +14,9 @@ using Labels = std::vector<std::pair<std::string, std::string>>;
 // Returns "" if there is no such label.
 absl::string_view LabelValue(const Labels& labels, absl::string_view key);
 
-// What people know a pod by, whichever replica it is. Both members are empty if that is unknown.
+// The top controller of a pod, such as its Deployment. Both members are empty if that is unknown.
 struct Workload {
-  std::string kind;  // It is such as "Deployment", and "Pod" for one that has no controller.
+  std::string kind;  // Such as "Deployment". "Pod" for a pod without a controller.
   std::string name;
   bool operator==(const Workload&) const = default;
 };
@@ -24,11 +24,11 @@ struct Workload {
 // Returns whether WorkloadByLabels goes by this label.
 bool IsWorkloadLabel(absl::string_view key);
 
-// Goes from a pod's controller to that controller's own: from a ReplicaSet to its Deployment, and
-// from a Job to its CronJob. Both show in the names that those give.
+// Returns the owner of a pod's controller: a ReplicaSet's Deployment or a Job's CronJob, as the
+// controller's name shows. Otherwise returns `controller`.
 Workload WorkloadAbove(Workload controller, const Labels& pod_labels, WallTime pod_created_at);
 
-// Tells the workload from the labels that Kubernetes' own controllers put on their pods.
+// Infers the workload from the labels that Kubernetes' own controllers put on their pods.
 Workload WorkloadByLabels(absl::string_view pod, const Labels& labels, WallTime created_at);
 
 }  // namespace cristat

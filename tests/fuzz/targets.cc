@@ -370,8 +370,8 @@ void RequestTarget(Text text) {
 void Reviews(Text text) {
   const auto token = kube::ParseTokenReview(text);
   const auto access = kube::ParseAccessReview(text);
-  for (const auto& verdict : {token, access}) {
-    MUST(!verdict.ok() || !verdict->granted || StrContains(text, "true"));
+  for (const auto& result : {token, access}) {
+    MUST(!result.ok() || !result->granted || StrContains(text, "true"));
   }
   MUST(!token.ok() || token->granted != token->user.name.empty());
   MUST(kube::RefusalMessage(text).size() <= text.size());
@@ -452,7 +452,7 @@ void RecordedFile(Text text) {
   const Descriptor file(memfd_create("blocks", MFD_CLOEXEC));
   MUST(write(file.get(), text.data(), text.size()) == std::ssize(text));
   uint64_t accounted_for = 0;
-  for (const history::BlockPlace& place :
+  for (const history::BlockLocation& place :
        history::FindBlocks(file.get(), [&](uint64_t, uint64_t size) { accounted_for += size; })) {
     accounted_for += history::kHeaderSize + place.header.size;
     const absl::Status status = history::ReadBlock(file.get(), place).status();

@@ -191,7 +191,7 @@ TEST(Policy, ALimitOfMemoryComesDownNoFurtherThanTheKernelsPeak) {
   for (const Duration length : {Duration(20min), kDay}) {
     EXPECT_EQ(recommend::AdviseMemory(ProfileOf(recording, length), kTied, {}).advised,
               (Amounts{375 * kMebibyte, 375 * kMebibyte}));
-    const recommend::Verdict unmarked =
+    const recommend::Recommendation unmarked =
         recommend::AdviseMemory(ProfileOf(partly, length), kTied, {});
     EXPECT_EQ(unmarked.advised.limit, kTied.memory_limit);
     EXPECT_THAT(unmarked.reason, testing::HasSubstr("the kernel's peak is not known"));

@@ -49,7 +49,7 @@ class Share : public testing::Test {
   }
 
   std::mt19937_64 random_{1};
-  history::Shares shares_{8 << 20};
+  history::RecordingShares shares_{8 << 20};
   Moment moment_;
   Moment fitted_;
   std::vector<Event> events_;

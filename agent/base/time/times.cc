@@ -42,10 +42,12 @@ std::string Format(const char* format, int64_t unix_seconds) {
                           absl::FixedTimeZone(LocalTimeAt(unix_seconds).offset_seconds));
 }
 
+// Returns whether the local clock shows this time twice, as when daylight saving ends.
 bool IsRepeated(WallTime time) {
   return WhenLocalClockShows(LocalTimeAt(ToUnixSeconds(time)).clock).size() > 1;
 }
 
+// Returns the Unix seconds that the written time of day could mean on `day`: none, one or two.
 absl::StatusOr<std::vector<int64_t>> TimesOn(absl::CivilDay day, const WrittenTime& written) {
   const absl::CivilSecond clock = absl::CivilSecond(day) + written.second_of_day.value_or(0);
   if (written.offset_seconds) {
@@ -113,7 +115,7 @@ absl::StatusOr<Duration> ParseLength(absl::string_view text) {
   for (std::string unit; RE2::Consume(&rest, *kTerm, &count, &unit);) {
     length += LengthOfUnit(unit) * count;
   }
-  // This undoes the rounding of a count such as 0.1.
+  // A count such as 0.1 is inexact in binary, so round to the nearest millisecond.
   length = absl::Floor(length + absl::Microseconds(500), absl::Milliseconds(1));
   if (text.empty() || !rest.empty() || length > kMaxLength ||
       length % absl::Seconds(1) != absl::ZeroDuration()) {

@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 #include "agent/base/clock.h"
 
-// Times as people type and read them. Errors are InvalidArgument.
+// Parses and formats the times and durations of the command line. Errors are InvalidArgument.
 namespace cristat {
 
 // Reads a length of whole seconds, such as "90s", "1h30m", "1.5d", "1w" or "10 minutes".
@@ -20,12 +20,13 @@ absl::StatusOr<WallTime> ParseTime(absl::string_view text, WallTime now, WallTim
 // Returns the last second before the local clock shows the same time on the next day.
 WallTime EndOfDayFrom(WallTime time);
 
-// These give local time, as "2026-01-05 03:12:09 CET", "2026-01-05 03:12:09" and "03:12:09". In an
-// hour that the clock repeats, the last two end in the offset, as in "02:30:00+02:00".
+// Local time, as "2026-01-05 03:12:09 CET", "2026-01-05 03:12:09" and "03:12:09". In an hour that
+// the clock repeats, the last two end in the offset, as in "02:30:00+02:00".
 std::string TimeWithZoneText(WallTime time);
 std::string TimeText(WallTime time);
 std::string TimeOfDayText(WallTime time);
 
+// Returns a text such as "1h30m".
 std::string LengthText(Duration length);
 
 }  // namespace cristat

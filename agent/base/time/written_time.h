@@ -7,10 +7,10 @@
 
 namespace cristat {
 
-// The parts of a time, as far as its text has them.
+// The fields of a time that a user typed or pasted. Those that the text lacks are empty.
 struct WrittenTime {
   std::optional<int> year;
-  std::optional<int> month;  // From 1. It is set if and only if the day is.
+  std::optional<int> month;  // 1 to 12. Set if and only if `day` is.
   std::optional<int> day;
   std::optional<int> weekday;   // 0 is Monday.
   std::optional<int> days_ago;  // For "today" and "yesterday".
@@ -20,7 +20,7 @@ struct WrittenTime {
 };
 
 // Takes the parts in any order, since date(1), journalctl, kubectl, klog and web servers each have
-// their own. It drops a fraction of a second. An error is InvalidArgument.
+// their own. Fractions of a second are dropped. An error is InvalidArgument.
 absl::StatusOr<WrittenTime> ReadWrittenTime(absl::string_view text);
 
 }  // namespace cristat

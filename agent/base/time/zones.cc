@@ -35,7 +35,7 @@ LocalTime LocalTimeAt(int64_t unix_seconds) {
 std::vector<int64_t> WhenLocalClockShows(absl::CivilSecond clock) {
   const int64_t as_utc = clock - absl::CivilSecond();
   std::vector<int64_t> times;
-  // These have the offsets from before and after any change of the clock.
+  // A day before and a day after have the offsets from both sides of any change of the clock.
   for (const int64_t nearby : {as_utc - kSecondsPerDay, as_utc + kSecondsPerDay}) {
     const int64_t time = as_utc - LocalTimeAt(nearby).offset_seconds;
     if (LocalTimeAt(time).clock == clock && (times.empty() || times[0] != time)) {
@@ -59,7 +59,7 @@ absl::StatusOr<std::vector<int64_t>> WhenClockShows(absl::CivilSecond clock,
   if (known != std::end(kZoneHours)) {
     return std::vector{as_utc - static_cast<int64_t>(known->second * 3600)};
   }
-  // It may be the local zone's name in another season.
+  // The name may be the local zone's in another season.
   for (int days = 0; days < 365; days += 30) {
     const int64_t then = as_utc - days * kSecondsPerDay;
     if (has_name(then)) return std::vector{as_utc - LocalTimeAt(then).offset_seconds};

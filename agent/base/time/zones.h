@@ -22,7 +22,8 @@ LocalTime LocalTimeAt(int64_t unix_seconds);
 // skips, and two in one that it repeats.
 std::vector<int64_t> WhenLocalClockShows(absl::CivilSecond clock);
 
-// The same for the zone of that abbreviation. The local zone's own win over those of others.
+// Like WhenLocalClockShows, for the zone of that abbreviation. If several zones use it, the local
+// one wins.
 absl::StatusOr<std::vector<int64_t>> WhenClockShows(absl::CivilSecond clock,
                                                     const std::string& abbreviation);
 

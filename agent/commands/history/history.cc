@@ -52,8 +52,8 @@ std::vector<Item> ListedInHistory(const Moment& step, const ViewOptions& view) {
   return step.is_cluster ? std::move(first.children) : std::vector{std::move(first)};
 }
 
-Duration HistoryQuery::StepFor(int64_t most_steps) const {
-  const Duration shortest = (range.until - range.since) / most_steps;
+Duration HistoryQuery::StepFor(int64_t max_steps) const {
+  const Duration shortest = (range.until - range.since) / max_steps;
   for (const int seconds :
        {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21'600, 43'200}) {
     if (seconds * 1s >= shortest) return seconds * 1s;

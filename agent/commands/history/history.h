@@ -7,19 +7,21 @@
 #include "agent/commands/table/arrange.h"
 #include "agent/history/recording.h"
 
-// The formats of `cristat history`. Each fails with NotFound if the range holds nothing.
+// The output formats of `cristat history`. Each fails with NotFound if the range holds nothing.
 namespace cristat::top {
 
+// What the user asked `history` for.
 struct HistoryQuery {
-  TimeRange range;  // It must lie within the recording's extent.
+  TimeRange range;  // Must lie within the recording's extent.
   std::optional<Duration> step;
   ViewOptions view;
-  bool needs_dates = false;  // A time of day alone would be read as that of another day.
+  bool needs_dates =
+      false;  // Print dates, since a bare time of day would be taken for another day's.
 
-  // Returns the shortest of the usual steps that cuts the range into at most about that many.
-  Duration StepFor(int64_t most_steps) const;
+  // Returns the shortest round step (1s, 2s, 5s, ...) that gives at most about `max_steps` steps.
+  Duration StepFor(int64_t max_steps) const;
 
-  // Returns the step of the formats that print each one.
+  // Returns the step for JSON, CSV and OpenMetrics, which print every step.
   Duration PrintedStep() const {
     constexpr int64_t kDefaultSteps = 1000;
     return step.value_or(StepFor(kDefaultSteps));
@@ -35,7 +37,8 @@ inline constexpr size_t kMaxOpenRows = 10'000;
 absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Duration step,
                            absl::FunctionRef<absl::Status(const Moment&)> visit);
 
-// Returns whether the row is of a pod that has ended, and that the view lists only within a group.
+// Returns whether the row's pod has ended and is listed only as part of a group, so that the row
+// can be dropped.
 bool IsFoldedAway(const Entity& entity, WallTime last_seen, const Moment& now,
                   const ViewOptions& view);
 
@@ -44,7 +47,8 @@ bool IsFoldedAway(const Entity& entity, WallTime last_seen, const Moment& now,
 absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, Duration step,
                          absl::FunctionRef<absl::Status(const Moment&)> visit);
 
-// Returns the node with all below it, or the rows of a cluster without a total.
+// Returns the top-level items to print: a node with all below it, or a cluster's rows without their
+// total.
 std::vector<Item> ListedInHistory(const Moment& step, const ViewOptions& view);
 
 absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out);

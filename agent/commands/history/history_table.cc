@@ -48,8 +48,8 @@ Count Process::*RankingFor(Figure figure, const std::vector<Process>& processes)
   return figure == kReadRate ? &Process::read_rate : &Process::write_rate;
 }
 
-// Says when each pod and group is last seen in a range. A build node has had hundreds of thousands,
-// so it goes by the hashes of their keys. Two that collide only stay open for longer.
+// Remembers when each pod and group is last seen in a range. A build node has had hundreds of
+// thousands, so only the hashes of their keys are kept. Two that collide only stay open for longer.
 class LastMoments {
  public:
   void Note(const Moment& moment) {
@@ -74,7 +74,7 @@ class LastMoments {
 
 class Table {
  public:
-  // With `last_moments`, each row becomes text as soon as it is complete.
+  // With `last_moments`, a row is formatted and freed as soon as its pod has ended.
   Table(const HistoryQuery& query, Duration step, const LastMoments* last_moments)
       : query_(query),
         step_(step),
@@ -159,8 +159,9 @@ class Table {
     return needs_date ? TimeText(time).replace(10, 1, "T") : TimeOfDayText(time);
   }
 
-  // A pod and its volumes have the processes of its containers.
-  std::string Culprit(const Entity& entity, const ProcessesByKey& processes) const {
+  // Names the process that leads in the sorted figure. A pod and its volumes have the processes of
+  // its containers.
+  std::string LeadingProcess(const Entity& entity, const ProcessesByKey& processes) const {
     const auto own =
         processes.find(entity.kind == Entity::Kind::kVolume ? entity.ParentKey() : entity.key);
     if (own == processes.end()) return "-";
@@ -174,7 +175,7 @@ class Table {
     for (const Column& column : HistoryColumns()) cells.push_back(column.Text(item.row));
     const Charts& charts = charts_[entity.key];
     cells.insert(cells.end(), {Sparkline(charts[0], charted_[0]), PeakTime(item.row, summary),
-                               item.row.Peak(sorted_) > 0 ? Culprit(entity, processes) : "-",
+                               item.row.Peak(sorted_) > 0 ? LeadingProcess(entity, processes) : "-",
                                Sparkline(charts[1], charted_[1])});
     if (HasNodeColumn(summary)) cells.push_back(AsWord(entity.node));
     return cells;
@@ -217,8 +218,8 @@ class Table {
 absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out) {
   const bool fits = query.step && (query.range.until - query.range.since) / *query.step <= kMaxBars;
   const Duration step = fits ? *query.step : query.StepFor(query.step ? kMaxBars : kDefaultBars);
-  // Where the rows are too many to hold, this pass only learns when each ends, and a second
-  // follows.
+  // If the rows outgrow memory, this pass only learns when each ends, and a second pass prints
+  // them.
   auto table = std::make_unique<Table>(query, step, nullptr);
   LastMoments last_moments;
   absl::Status status = ForEachMoment(recording, query, step, [&](const Moment& moment) {

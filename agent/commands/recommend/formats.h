@@ -5,7 +5,7 @@
 
 #include "agent/history/advice/advice.h"
 
-// The formats of `cristat recommend`.
+// The output formats of `cristat recommend`.
 namespace cristat::recommend {
 
 std::string AsTable(const Report& report);
@@ -24,7 +24,7 @@ std::string AsYaml(const Report& report);
 // Returns "NAMESPACE/KIND/WORKLOAD/CONTAINER" as one word of ASCII.
 std::string PathOf(const ProfileKey& key);
 
-// These return comment lines for YAML and the shell, or "".
+// Comment lines for YAML and the shell, or "".
 std::string NoteOfMissingNodes(const Report& report);
 std::string NotesOn(const ContainerAdvice& container, bool is_for_patch);
 

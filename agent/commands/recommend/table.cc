@@ -11,52 +11,53 @@ namespace {
 
 using top::Cells;
 
-struct Wording {
+// How to print one resource: `rough` for what was used, `exact` for requests and limits.
+struct ResourceFormat {
   const char* resource;
   std::string (*rough)(double);
   std::string (*exact)(double);
 };
 
-constexpr Wording kCpuWording{"cpu", CoresText, CpuQuantity};
-constexpr Wording kMemoryWording{"memory", BytesText, MemoryQuantity};
+constexpr ResourceFormat kCpuFormat{"cpu", CoresText, CpuQuantity};
+constexpr ResourceFormat kMemoryFormat{"memory", BytesText, MemoryQuantity};
 
 std::string Cell(Value value, std::string (*text)(double)) {
   return !value ? "?" : *value < 0 ? "-" + text(-*value) : text(*value);
 }
 
 std::string ChangeCell(const ResourceAdvice& advice, Value Amounts::*amount,
-                       const Wording& wording) {
+                       const ResourceFormat& format) {
   const Value today = advice.today.*amount;
   const bool is_known = advice.is_request_known || amount == &Amounts::limit;
-  std::string before = today ? wording.exact(*today) : is_known ? "none" : "?";
+  std::string before = today ? format.exact(*today) : is_known ? "none" : "?";
   const Amounts& advised = advice.advised ? *advice.advised : advice.today;
   const Value& wanted = advised.*amount;
-  return wanted && wanted != today ? absl::StrCat(before, "->", wording.exact(*wanted)) : before;
+  return wanted && wanted != today ? absl::StrCat(before, "->", format.exact(*wanted)) : before;
 }
 
-// It is rounded down, so that too short a history never looks long enough.
+// Rounds down, so that too short a history never looks long enough.
 std::string HistoryCell(Duration history) {
   constexpr Duration kHour = 1h;
   const Duration unit = history >= 10 * kHour ? kHour : history >= 10min ? 1min : 1s;
   return LengthText(history / unit * unit);
 }
 
-Cells RowFor(const ContainerAdvice& container, const ResourceAdvice& advice, const Wording& wording,
-             const std::string& held_back) {
-  const auto use = [&](Value value) { return value ? wording.rough(*value) : "-"; };
+Cells RowFor(const ContainerAdvice& container, const ResourceAdvice& advice,
+             const ResourceFormat& format, const std::string& held_back) {
+  const auto use = [&](Value value) { return value ? format.rough(*value) : "-"; };
   const std::string no_patch = WhyNoPatch(container, advice);
   return {PathOf(container.key),
           absl::StrCat(container.pods),
           HistoryCell(container.history),
-          wording.resource,
+          format.resource,
           use(advice.median),
           use(advice.p95),
           use(advice.peak),
           use(advice.start_up_peak),
           held_back,
-          ChangeCell(advice, &Amounts::request, wording),
-          ChangeCell(advice, &Amounts::limit, wording),
-          advice.advised ? Cell(advice.freed, wording.rough) : "-",
+          ChangeCell(advice, &Amounts::request, format),
+          ChangeCell(advice, &Amounts::limit, format),
+          advice.advised ? Cell(advice.freed, format.rough) : "-",
           PrintableAscii(no_patch.empty() ? advice.reason
                                           : absl::StrCat(advice.reason, "; no patch: ", no_patch))};
 }
@@ -84,11 +85,11 @@ std::string NotesOn(const ContainerAdvice& container, bool is_for_patch) {
   for (const objects::Resource resource : objects::kResources) {
     const ResourceAdvice& advice = container.Of(resource);
     if (!advice.Changes()) continue;
-    const Wording& wording = resource == objects::Resource::kCpu ? kCpuWording : kMemoryWording;
+    const ResourceFormat& format = resource == objects::Resource::kCpu ? kCpuFormat : kMemoryFormat;
     const std::string why = is_for_patch ? WhyNoPatch(container, advice) : advice.obstacle;
-    absl::StrAppend(&notes, "# ", path, ": ", wording.resource, " request ",
-                    ChangeCell(advice, &Amounts::request, wording), ", limit ",
-                    ChangeCell(advice, &Amounts::limit, wording),
+    absl::StrAppend(&notes, "# ", path, ": ", format.resource, " request ",
+                    ChangeCell(advice, &Amounts::request, format), ", limit ",
+                    ChangeCell(advice, &Amounts::limit, format),
                     why.empty() ? "" : "; left out: ", PrintableAscii(why), "\n");
   }
   return notes;
@@ -99,9 +100,9 @@ std::string AsTable(const Report& report) {
                               "THROT/OOM", "REQUEST", "LIMIT", "FREES", "WHY"}};
   for (const ContainerAdvice& container : report.containers) {
     rows.push_back(
-        RowFor(container, container.cpu, kCpuWording, ThrottledCell(container.throttled_ratio)));
+        RowFor(container, container.cpu, kCpuFormat, ThrottledCell(container.throttled_ratio)));
     rows.push_back(
-        RowFor(container, container.memory, kMemoryWording, absl::StrCat(container.oom_kills)));
+        RowFor(container, container.memory, kMemoryFormat, absl::StrCat(container.oom_kills)));
   }
   std::vector<Cells> totals = {{"NAMESPACE", "CONTAINERS", "ADVISED", "FREES-CPU", "FREES-MEMORY"}};
   for (const auto& [name, total] : report.namespaces) {

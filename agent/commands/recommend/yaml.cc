@@ -11,7 +11,7 @@ void EmitText(const std::string& key, const std::string& text, YAML::Emitter& ya
   yaml << key << YAML::DoubleQuoted << text;
 }
 
-// What stays is stated too, so that the block can replace the one in the source.
+// Unchanged amounts are written too, so that the block can replace the one in the manifest.
 void EmitAmounts(const ContainerAdvice& container, bool are_limits, YAML::Emitter& yaml) {
   const objects::Container& written = *container.in_template;
   Labels amounts;
@@ -42,7 +42,7 @@ void EmitClaims(const Labels& claims, YAML::Emitter& yaml) {
   yaml << YAML::EndSeq;
 }
 
-// It has no `kind` and no `apiVersion`, so `kubectl apply` refuses it whatever its flags.
+// The document has no `kind` and no `apiVersion`, so `kubectl apply` refuses it whatever its flags.
 std::string Document(const ContainerAdvice& container) {
   YAML::Emitter yaml;
   yaml.SetOutputCharset(YAML::EscapeNonAscii);

@@ -9,7 +9,7 @@
 // Charts of bars, with one character for each value. An unknown value is blank.
 namespace cristat::top {
 
-// Returns the highest value, or if that is next to nothing a higher one, so that idle looks idle.
+// Returns the top of the scale: the highest value, but at least a minimum, so that idle looks idle.
 double ChartTop(std::span<const Value> values, Figure figure);
 
 // Returns `height` lines, from the top down.

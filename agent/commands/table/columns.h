@@ -8,16 +8,17 @@
 
 namespace cristat::top {
 
+// A column of `top` or `history`: how to get its value from a row, and how to print it.
 struct Column {
-  const char* name;  // --sort takes this.
+  const char* name;  // For --sort.
   const char* heading;
   Value (*value)(const Row&);
-  std::string (*text)(double value, const Row&);  // It returns one word of ASCII.
-  Figure figure;                                  // A chart of the column shows this.
+  std::string (*text)(double value, const Row&);  // One word of ASCII.
+  Figure figure;                                  // What the column's chart shows.
   size_t width = 0;
   int rank = 0;  // A narrow screen keeps the columns of the lowest ranks.
 
-  // A value stands out from these thresholds on.
+  // The live view colours a value at or above these thresholds.
   Value warning;
   Value alarm;
 
@@ -30,13 +31,13 @@ struct Column {
 // Scripts may count on the order of these, so a new one goes at the end.
 std::span<const Column> TopColumns();
 
-// These are for the rows of a summary.
+// The columns of `history`, whose rows are summaries.
 std::span<const Column> HistoryColumns();
 
 // Returns null if there is none of that name.
 const Column* FindColumn(std::span<const Column> columns, absl::string_view name);
 
-// Returns the value of a figure that can be charted, in the way of its columns.
+// Formats a charted figure as its column does.
 std::string FigureText(Figure figure, double value);
 
 }  // namespace cristat::top

@@ -7,7 +7,7 @@
 #include "agent/commands/table/arrange.h"
 #include "agent/model/event.h"
 
-// Text for a pipe or a file.
+// Tables, JSON and event lines, for the commands' output to a pipe or a file.
 namespace cristat::top {
 
 using Cells = std::vector<std::string>;
@@ -15,14 +15,14 @@ using Cells = std::vector<std::string>;
 // Returns the name as one word of ASCII.
 std::string AsWord(absl::string_view name);
 
-// Lines the cells up. Those of the columns from 1 to `last_number` go to the right.
+// Aligns the cells in columns. Columns 1 to `last_number` are right-aligned.
 std::string Tabulate(const std::vector<Cells>& rows, size_t last_number);
 
-// These do the same a row at a time: first `widths` is fitted to every row, and then each is
-// printed.
+// Tabulate for tables too long to hold: call FitColumns for every row, then TableLine for each.
 void FitColumns(const Cells& row, std::vector<size_t>& widths);
 std::string TableLine(const Cells& row, const std::vector<size_t>& widths, size_t last_number);
 
+// Returns a JSON object and a line break. `write_members` fills the object.
 template <typename WriteMembers>
 std::string JsonLine(WriteMembers write_members) {
   std::string text;

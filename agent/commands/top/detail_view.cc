@@ -25,7 +25,7 @@ constexpr size_t kMaxProcesses = 5;
 struct Plot {
   const char* title;
   Figure figure;
-  std::optional<Figure> limit;  // A plot with a limit is taller, if there is room.
+  std::optional<Figure> limit;  // The top of the scale. Such a plot is taller, if there is room.
 };
 
 constexpr Plot kPlots[] = {
@@ -51,7 +51,7 @@ std::string CountText(Count value, std::string (*text)(double), double unit = 1)
   return value ? text(static_cast<double>(*value) * unit) : "-";
 }
 
-// Each bar stands for the same number of whole seconds, and for no more than the row's past needs.
+// Returns the time that a chart covers: the fewest whole seconds per bar that show all of `past`.
 Duration ChartSpan(Duration past, size_t bars) {
   const Duration shortest = std::chrono::seconds(bars);
   if (shortest == 0s) return 0s;
@@ -145,7 +145,7 @@ class Detail {
   void DrawMarks() {
     std::vector<const Event*> marks(bars_);
     for (const Event& event : player_.events()) {
-      const auto place = player_.timeline().PlaceOf(event.time, span_, bars_);
+      const auto place = player_.timeline().BarOf(event.time, span_, bars_);
       if (!place || !Concerns(event, entity_) || event.kind.name().empty()) continue;
       if (marks[*place] == nullptr || marks[*place]->kind != EventKind::kOomKill)
         marks[*place] = &event;

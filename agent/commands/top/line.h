@@ -15,8 +15,7 @@ struct Size {
 
 enum class Style : uint8_t { kPlain, kBold, kFaint, kInverse, kAlarm, kWarning, kChart };
 
-// A line of the screen. It takes characters that are one cell wide each, and cuts them off at the
-// screen's edge.
+// A line of the screen, cut off at its edge. Every character added must be one cell wide.
 class Line {
  public:
   struct Piece {

@@ -11,9 +11,9 @@
 namespace cristat::top {
 namespace {
 
-constexpr size_t kNarrowestName = 24;
-constexpr size_t kMinSparkline = 10;
-constexpr size_t kMaxSparkline = 30;
+constexpr size_t kMinNameWidth = 24;
+constexpr size_t kMinSparklineWidth = 10;
+constexpr size_t kMaxSparklineWidth = 30;
 
 struct Layout {
   size_t name_width = 0;
@@ -47,7 +47,7 @@ std::vector<Entry> EntriesOf(const Item& node) {
 
 // Columns get their room before a long name does, and the name before a longer sparkline.
 Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) {
-  Layout layout{.name_width = kNarrowestName};
+  Layout layout{.name_width = kMinNameWidth};
   size_t room = width - std::min(width, layout.name_width);
   const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
   for (const Column& column : TopColumns()) layout.columns.push_back(&column);
@@ -56,8 +56,8 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) 
   constexpr size_t kBeforeSparkline = 5;
   size_t kept = 0;
   for (; kept < layout.columns.size(); ++kept) {
-    if (kept == kBeforeSparkline && take(kMinSparkline + 1)) {
-      layout.sparkline_width = kMinSparkline;
+    if (kept == kBeforeSparkline && take(kMinSparklineWidth + 1)) {
+      layout.sparkline_width = kMinSparklineWidth;
     }
     if (!take(layout.columns[kept]->width + 2)) break;
   }
@@ -67,7 +67,7 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) 
     while (layout.name_width < entry.name.size() && take(1)) ++layout.name_width;
   }
   if (layout.sparkline_width > 0) {
-    layout.sparkline_width = std::min(layout.sparkline_width + room, kMaxSparkline);
+    layout.sparkline_width = std::min(layout.sparkline_width + room, kMaxSparklineWidth);
   }
   return layout;
 }
@@ -138,7 +138,8 @@ void ListView::Draw(const Player& player, const ViewOptions& view, Page& page) {
 
   DrawHeadings(layout, view, page.NewLine());
   draw(0);
-  // With these, the rows add up to the first. Cgroups may lie within each other, and so do not.
+  // With the remainders, the rows add up to the node's. Without a runtime cgroups may nest, and do
+  // not add up.
   constexpr size_t kRoomForRemainders = 6;
   if (!moment.is_standalone && !moment.is_summary && page.room() >= kRoomForRemainders) {
     if (!moment.is_cluster) {

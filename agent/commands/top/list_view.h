@@ -19,7 +19,7 @@ class ListView {
 
   void MoveToTop() { move_ = -INT32_MAX; }
 
-  // It is null until the list has been drawn.
+  // Null until the list has been drawn.
   const std::shared_ptr<const Entity>& selected() const { return selected_; }
 
   // Returns a text such as "1-20 of 330", or "" if all rows are on the screen.
@@ -28,7 +28,7 @@ class ListView {
  private:
   std::shared_ptr<const Entity> selected_;
   int64_t cursor_ = 0;  // The node is row 0.
-  int64_t move_ = 0;    // The keys since the last drawing have asked for this.
+  int64_t move_ = 0;    // Rows to move the cursor by at the next Draw.
   int64_t first_row_ = 1;
   int64_t page_ = 1;
   int64_t rows_ = 0;

@@ -111,7 +111,7 @@ bool Player::LoadPast() {
   return status.ok();
 }
 
-// In a cluster this asks every node, so it is done only while the events are shown.
+// In a cluster this asks every node, so events are loaded only while they are shown.
 void Player::LoadEvents() {
   events_.clear();
   if (recording_ == nullptr || !keeps_details_) return;
@@ -129,7 +129,7 @@ void Player::KeepDetails(bool keeps) {
   const Duration shorter_span = std::exchange(span_, Timeline::kSpan);
   Timeline shorter = std::move(timeline_);
   if (LoadPast()) return;
-  // So much of a large cluster is refused, and what has been seen is better than nothing.
+  // A large cluster may refuse so long a span. Keep the shorter one.
   span_ = shorter_span;
   timeline_ = std::move(shorter);
 }

@@ -14,32 +14,33 @@ namespace cristat::top {
 // the error is NotFound and says what the recording holds.
 absl::StatusOr<Moment> FindMoment(Recording& recording, WallTime time, bool forward);
 
-// Decides which moment the live view shows: the present, or one from the recording.
+// Decides which moment the live view shows: the present, or one from the recording. Screen passes
+// the user's keys on to it. Calls block on the agent, the disk or the cluster.
 class Player {
  public:
   // One of the two may be null. Both must outlive the object.
   Player(MomentSource* live, Recording* recording) : live_(live), recording_(recording) {}
 
-  // Call it each second. After an error the last moment stays, and `notice` says so.
+  // Call once a second. After an error the last moment stays, and `notice` has the error.
   void Tick();
 
-  // What these cannot do, they say in `notice`.
+  // The user's commands. A failure shows in `notice`.
   void TogglePause();
   void Step(Duration by);
   void Seek(WallTime time, bool forward = true);
   void SeekEvent(bool forward, absl::FunctionRef<bool(const Event&)> is_wanted);
   void ReturnToNow();
 
-  // With details, the timeline reaches back as far as it can, and there are events.
+  // Turn on while the detail view is open: loads the timeline's whole span, and its events.
   void KeepDetails(bool keeps);
 
   bool is_live() const { return is_live_; }
   bool is_paused() const { return is_paused_; }
   const Moment& moment() const { return moment_; }
   const Timeline& timeline() const { return timeline_; }
-  const std::vector<Event>& events() const { return events_; }  // They are those of the timeline.
+  const std::vector<Event>& events() const { return events_; }  // Within the timeline's span.
 
-  // It is printable ASCII, and empty if there is nothing to say.
+  // A message for the title line, in printable ASCII, or "".
   const std::string& notice() const { return notice_; }
   void Notify(absl::string_view notice);
 

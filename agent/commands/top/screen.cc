@@ -125,7 +125,7 @@ void Screen::Type(int key) {
   time.ok() ? player_.Seek(*time) : player_.Notify(time.status().message());
 }
 
-// Only who may see a cluster's nodes gets their rows.
+// Only a user who may see a cluster's nodes gets their rows.
 void Screen::FoldFurther() {
   const bool has_nodes = std::ranges::any_of(player_.moment().rows, [](const Row& row) {
     return row.entity->kind == Entity::Kind::kNode && !row.entity->node.empty();

@@ -8,7 +8,8 @@
 
 namespace cristat::top {
 
-// Decides what the live view shows, and what keys do to that. It knows no terminal.
+// The state of the live view: turns keys into changes, and the state into lines. Terminal does the
+// I/O, so tests need no terminal.
 class Screen {
  public:
   // `origin` says where the values come from. The player must outlive the object.

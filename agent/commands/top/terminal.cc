@@ -14,7 +14,7 @@
 
 #include "agent/commands/top/keys.h"
 
-// Otherwise it has macros called move, erase and clear.
+// Otherwise ncurses defines macros called move, erase and clear.
 #define NCURSES_NOMACROS
 #include <curses.h>
 

@@ -11,8 +11,8 @@
 
 namespace cristat::top {
 
-// Has the whole terminal, through ncurses, for as long as it lives, and leaves it as it was. The
-// log is held back until then.
+// Owns the terminal, through ncurses, and restores it when destroyed. Log lines are held back until
+// then. Main thread only.
 class Terminal {
  public:
   // Returns whether there is a terminal that can be drawn on and typed at.
@@ -28,8 +28,8 @@ class Terminal {
   static Size size();
   void Show(const std::vector<Line>& lines) const;
 
-  // Returns a key, or 0 when the screen must be drawn again or `deadline` has come. Nothing means
-  // that the program must end.
+  // Returns a key, or 0 when the screen must be drawn again or `deadline` has come. Returns nullopt
+  // on a hangup or a signal to quit.
   std::optional<int> AwaitKey(MonoTime deadline);
 
  private:

@@ -37,7 +37,7 @@ Value Timeline::Last(const std::string& key, Figure figure) const {
   return known == points.rend() ? Value() : known->values[index];
 }
 
-std::optional<size_t> Timeline::PlaceOf(WallTime time, Duration span, size_t count) const {
+std::optional<size_t> Timeline::BarOf(WallTime time, Duration span, size_t count) const {
   if (time > end_ || end_ - time >= span || count == 0) return std::nullopt;
   return count - 1 - (end_ - time) * count / span;
 }
@@ -49,9 +49,9 @@ std::vector<Value> Timeline::Values(const std::string& key, Figure figure, Durat
   if (found == points_.end()) return values;
   const size_t index = IndexOf(figure);
   for (const Point& point : found->second) {
-    const std::optional<size_t> last = PlaceOf(point.end, span, count);
+    const std::optional<size_t> last = BarOf(point.end, span, count);
     if (!last || point.values[index] < 0) continue;
-    for (size_t i = PlaceOf(point.time, span, count).value_or(0); i <= *last; ++i) {
+    for (size_t i = BarOf(point.time, span, count).value_or(0); i <= *last; ++i) {
       values[i] = std::max(values[i], Value(point.values[index]));
     }
   }

@@ -11,7 +11,7 @@
 
 namespace cristat::top {
 
-// Keeps the last minutes of the figures that the live view charts.
+// The last five minutes of each row's charted figures, for the live view's sparklines and charts.
 class Timeline {
  public:
   static constexpr Duration kSpan = 5min;
@@ -30,8 +30,8 @@ class Timeline {
   // Returns the latest known value, even of a row that is gone.
   Value Last(const std::string& key, Figure figure) const;
 
-  // Returns which of those values a time falls in, if any.
-  std::optional<size_t> PlaceOf(WallTime time, Duration span, size_t count) const;
+  // Returns the index in Values() of the part that holds `time`, if any.
+  std::optional<size_t> BarOf(WallTime time, Duration span, size_t count) const;
 
  private:
   static constexpr std::array kCharted = {
@@ -42,7 +42,7 @@ class Timeline {
   struct Point {
     WallTime time;
     WallTime end;
-    std::array<float, kCharted.size()> values;  // One that is unknown is negative.
+    std::array<float, kCharted.size()> values;  // Negative if unknown.
   };
 
   static size_t IndexOf(Figure figure) {

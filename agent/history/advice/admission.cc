@@ -15,7 +15,7 @@ using objects::Quota;
 using objects::Requirement;
 using objects::Resource;
 
-// The smallest machines that clouds offer as nodes have about so much to allocate.
+// About what the smallest nodes that clouds offer can allocate.
 constexpr objects::PerResource<double> kMinAllocatable{0.5, 512 << 20};
 
 // Returns the bound that the amounts break, or "".
@@ -203,7 +203,8 @@ std::string Admission::QuotaObstacle(const Rollout& rollout, const Quota& quota,
   return "";
 }
 
-// The nodes that have its pods now are known to suit its selectors, affinities and tolerations.
+// Only the nodes that run the workload's pods now are known to suit its selectors, affinities and
+// tolerations.
 std::string Admission::NodeObstacle(const Rollout& rollout, Resource resource) const {
   const double before = PodTotal(rollout.before, resource).request.value_or(0);
   const double after = PodTotal(rollout.after, resource).request.value_or(0);
@@ -232,7 +233,7 @@ std::string Admission::NodeObstacle(const Rollout& rollout, Resource resource) c
     return found->second[resource].value_or(0) -
            (needs_room_now ? load.of_all - pods * before : load.of_daemons);
   };
-  // Half of the least unit absorbs the rounding of the sums.
+  // Half a millicore or byte absorbs the rounding of the sums.
   const auto places_in = [&](double room) {
     return std::max(std::floor((room + 0.5 / PartsPerUnit(resource)) / after), 0.0);
   };

@@ -5,20 +5,23 @@
 
 #include "agent/history/advice/cluster_objects.h"
 
-// Foresees what would keep a workload's new pods from being made or scheduled. The API server
-// accepts such a template, and the harm shows only in the rollout.
+// Predicts what would keep a workload's new pods from being created or scheduled: LimitRanges,
+// ResourceQuotas and full nodes. The API server accepts such a template, and the harm shows only in
+// the rollout.
 namespace cristat::recommend {
 
 // Judges a LimitRange's maxLimitRequestRatio with the API server's own rounding.
 bool ExceedsRatio(double limit, double request, double max_ratio, objects::Resource resource);
 
+// A workload's pod before and after the advised change.
 struct Rollout {
   const objects::WorkloadKey& key;
-  const objects::WorkloadState& workload;  // It has a controller.
+  const objects::WorkloadState& workload;  // Its `controller` is set.
   const objects::PodSpec& before;
   const objects::PodSpec& after;
 };
 
+// Checks one rollout after another against the cluster, which must outlive the object.
 class Admission {
  public:
   explicit Admission(const objects::Cluster& cluster);
@@ -31,12 +34,13 @@ class Admission {
   void Reserve(const Rollout& rollout);
 
  private:
-  // Of one hard limit of a quota.
+  // What a rollout adds to the use of one hard limit of a quota.
   struct Demand {
-    double lasting = 0;
-    double passing = 0;  // For the extra pod of a rollout.
+    double lasting = 0;  // Once the rollout is done.
+    double passing = 0;  // On top of that, for the surge pod.
   };
 
+  // The sum of the requests on a node.
   struct NodeLoad {
     double of_daemons = 0;
     double of_all = 0;
@@ -54,7 +58,7 @@ class Admission {
 
   const objects::Cluster& cluster_;
   std::map<QuotaKey, Demand> reserved_;
-  std::map<std::string, objects::PerResource<NodeLoad>> loads_;  // The listed pods' requests.
+  std::map<std::string, objects::PerResource<NodeLoad>> loads_;  // By node.
 };
 
 }  // namespace cristat::recommend

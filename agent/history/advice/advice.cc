@@ -14,7 +14,7 @@ namespace {
 
 using objects::Resource;
 
-// A CronJob is watched between its runs too.
+// A CronJob's history includes the time between its runs.
 Duration HistoryOf(const ProfileKey& key, const Profile& profile) {
   if (profile.spans.empty()) return 0s;
   if (key.kind == "CronJob") return profile.spans.back().until - profile.spans.front().since + 1s;
@@ -30,7 +30,7 @@ ResourceSettings SettingsOf(const objects::Container& container) {
           unless_zero(memory.limit)};
 }
 
-// Stands in for a spec that cannot be read. It errs toward the class Guaranteed.
+// Stands in for a spec that cannot be read. In doubt the pod is taken to be Guaranteed.
 objects::PodSpec RecordedPod(const std::string& container, const ResourceSettings& seen) {
   const Value memory_request =
       seen.is_memory_request_known ? seen.memory_request : seen.memory_limit;
@@ -56,21 +56,21 @@ Value ThrottledRatio(const Phase& phase) {
   return phase.periods > 0 ? std::min(phase.throttled_periods / phase.periods, 1.0) : Value();
 }
 
-void Settle(Verdict verdict, uint64_t pods, ResourceAdvice& advice) {
-  advice.advised = verdict.advised;
-  advice.reason = std::move(verdict.reason);
-  if (!verdict.advised.request) {
+void SetAdvised(Recommendation result, uint64_t pods, ResourceAdvice& advice) {
+  advice.advised = result.advised;
+  advice.reason = std::move(result.reason);
+  if (!result.advised.request) {
     advice.freed = 0;
   } else if (advice.is_request_known) {
-    const double each = advice.today.request.value_or(0) - *verdict.advised.request;
+    const double each = advice.today.request.value_or(0) - *result.advised.request;
     advice.freed = pods == 0 ? 0 : each * static_cast<double>(pods);
   }
 }
 
 ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
-                                const ResourceSettings& today, const Surroundings& around,
+                                const ResourceSettings& today, const WorkloadContext& context,
                                 const Report& report) {
-  const Phase use = DecisiveUse(profile);
+  const Phase use = RepresentativeUse(profile);
   const Phase& start_up = profile.start_up;
   ContainerAdvice advice{
       key,
@@ -91,10 +91,10 @@ ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
   }
   for (const Resource resource : objects::kResources) {
     const auto advise = resource == Resource::kCpu ? AdviseCpu : AdviseMemory;
-    const Verdict verdict =
-        advise(profile, today, {ScalesByRequest(around, resource), report.may_be_more});
+    const Recommendation result =
+        advise(profile, today, {ScalesByRequest(context, resource), report.may_be_more});
     ResourceAdvice& row = advice.Of(resource);
-    Settle(Constrain(verdict, row.today, resource, around), profile.pods, row);
+    SetAdvised(Constrain(result, row.today, resource, context), profile.pods, row);
   }
   return advice;
 }
@@ -120,8 +120,8 @@ const typename Map::mapped_type& FindOrEmpty(const Map& map, const typename Map:
 }
 
 // Returns what keeps the advice from being checked against the whole workload, or "".
-std::string BlindSpot(const std::string& kind, const objects::WorkloadState& workload,
-                      const objects::Cluster* cluster, const Report& report) {
+std::string WhyUnverifiable(const std::string& kind, const objects::WorkloadState& workload,
+                            const objects::Cluster* cluster, const Report& report) {
   if (!HasTemplate(kind)) return "its kind has no template that can be changed";
   if (cluster == nullptr) return "only kubectl cristat sees the workload and all of its pods";
   if (!cluster->listed_kinds.contains(kind)) return absl::StrCat("you may not list ", kind, "s");
@@ -193,7 +193,7 @@ void Advise(const Profiles& profiles, const objects::Cluster* cluster, Report& r
     const auto& [namespace_name, kind, name] = key;
     const objects::WorkloadState& workload = FindOrEmpty(known.workloads, key);
     PlanPatch(key, workload, FindOrEmpty(known.namespaces, namespace_name),
-              BlindSpot(kind, workload, cluster, report), admission, containers);
+              WhyUnverifiable(kind, workload, cluster, report), admission, containers);
     for (ContainerAdvice& container : containers) {
       AddTo(container, report.namespaces[namespace_name]);
       report.containers.push_back(std::move(container));

@@ -11,33 +11,34 @@
 
 namespace cristat::recommend {
 
-// This is all that is said about one container's CPU or memory.
+// The use, the settings and the advice for one container's CPU (in cores) or memory (in bytes).
 struct ResourceAdvice {
   Amounts today;
   bool is_request_known = true;
 
-  // These are of single seconds, without the start-up if that is told apart.
+  // Over single seconds. Start-up is left out, unless it was most of the time.
   Value median;
   Value p95;
   Value p99;
   Value peak;
   Value start_up_peak;
 
-  std::optional<Amounts> advised;  // It is absent if the history is too short.
+  std::optional<Amounts> advised;  // Absent if the history is too short.
   std::string reason;
-  Value freed;  // It is of the requests of all pods, and negative if they grow.
+  Value freed;  // Requests saved over all pods. Negative if they grow.
 
-  // A change has one of these two.
+  // Advice that changes something has either a patch or an obstacle.
   Amounts patch;         // The amounts to write into the template.
   std::string obstacle;  // Why the advised amounts cannot be applied as things are.
 
   bool Changes() const { return advised && *advised != today; }
 };
 
+// The advice for one container of a workload, over all of its pods.
 struct ContainerAdvice {
   ProfileKey key;
   uint64_t pods = 0;
-  Duration history{};
+  Duration history{};  // For how long it was recorded.
   Value throttled_ratio;
   Value start_up_throttled_ratio;
   uint64_t oom_kills = 0;
@@ -47,7 +48,8 @@ struct ContainerAdvice {
   std::optional<objects::Container> in_template;
   size_t position = 0;  // Among the template's containers.
   std::string workload_uid;
-  std::string managed_by;  // The changes belong into this tool's source.
+  std::string
+      managed_by;  // Such as "Helm": the change belongs in that tool's source, not in a patch.
 
   ResourceAdvice& Of(objects::Resource resource) {
     return resource == objects::Resource::kCpu ? cpu : memory;
@@ -58,10 +60,10 @@ struct ContainerAdvice {
   bool HasPatch() const { return cpu.patch != Amounts() || memory.patch != Amounts(); }
 };
 
-// Returns "" for a change that the script makes, and where nothing is to change.
+// Returns why the script leaves a change out, or "" if it does not or nothing changes.
 std::string WhyNoPatch(const ContainerAdvice& container, const ResourceAdvice& advice);
 
-// This is of the containers that have advice. A sum is absent if any of its parts is.
+// What the advice frees in a namespace. A sum is absent if any of its parts is.
 struct NamespaceTotal {
   size_t containers = 0;
   size_t advised_containers = 0;
@@ -69,22 +71,24 @@ struct NamespaceTotal {
   Value freed_bytes = 0;
 };
 
+// The input and the result of `cristat recommend`. The caller fills in all but `containers` and
+// `namespaces`.
 struct Report {
   TimeRange range;
   Duration min_history{};
   MissingNodes missing_nodes;
   bool may_be_more = false;  // A missing node may answer the next time.
 
-  // These say which of a workload's pods were asked about.
+  // The user's filters, which may have left out some of a workload's pods.
   bool names_pod_or_node = false;
   LabelSelector selector;
 
-  std::vector<ContainerAdvice> containers;  // They are in the order of their keys.
+  std::vector<ContainerAdvice> containers;  // Sorted by key.
   std::map<std::string, NamespaceTotal> namespaces;
 };
 
-// Adds the containers and the namespaces. It leaves out what will never run again. `cluster` is
-// null on a node and for a copied recording.
+// Fills in the report's `containers` and `namespaces`, leaving out what will never run again.
+// `cluster` is null on a node and for a copied recording.
 void Advise(const Profiles& profiles, const objects::Cluster* cluster, Report& report);
 
 }  // namespace cristat::recommend

@@ -12,8 +12,8 @@
 #include "agent/model/figures.h"
 #include "agent/model/workload.h"
 
-// What the API server says today of all that decides, or depends on, a container's resources. CPU
-// is in cores, and memory in bytes.
+// The Kubernetes objects that set, or depend on, a container's resources, as `recommend` reads them
+// from the API server. CPU is in cores, and memory in bytes.
 namespace cristat::objects {
 
 enum class Resource : uint8_t { kCpu, kMemory };
@@ -57,10 +57,10 @@ struct Container {
   Labels other_limits;
   Labels claims;  // For dynamic resources: each name, with its request or "".
 
-  // Passed to a program through the downward API.
+  // Whether the program reads the amount through the downward API.
   PerResource<bool> is_request_read;
   PerResource<bool> is_limit_read;
-  bool has_managed_heap = false;
+  bool has_managed_heap = false;  // A runtime such as the JVM sizes its heap by the limit.
   bool mounts_memory_volume = false;
   bool is_placeholder = false;  // Runs the image `pause`, to hold room for other pods.
 };
@@ -102,7 +102,7 @@ inline std::vector<const char*> PathToPodSpec(absl::string_view kind) {
   return {"spec", "template", "spec"};
 }
 
-// A workload of a TemplatedKind.
+// The object of a workload of a TemplatedKind, such as a Deployment.
 struct Controller {
   std::string uid;
   PodSpec pod_template;
@@ -119,7 +119,7 @@ struct Controller {
 struct ScalingTarget {
   Resource resource = Resource::kCpu;
   std::string container;       // Empty for the whole pod.
-  bool is_utilization = true;  // A share of the request, and otherwise an amount.
+  bool is_utilization = true;  // True for a share of the request, false for an amount.
 };
 
 struct WorkloadState {
@@ -128,7 +128,7 @@ struct WorkloadState {
   std::vector<ScalingTarget> scaling_targets;
   uint64_t max_replicas = 0;  // Of its HPA.
   bool scales_by_throttling = false;
-  bool has_vpa = false;  // One that changes pods.
+  bool has_vpa = false;  // A VPA in a mode that changes pods.
 };
 
 // One entry of a LimitRange.
@@ -171,8 +171,10 @@ struct Cluster {
   std::map<WorkloadKey, WorkloadState> workloads;
   std::map<std::string, NamespaceRules> namespaces;
   std::map<std::string, PerResource<Value>> allocatable;  // By node. Empty if they are forbidden.
-  std::set<std::string> listed_kinds;  // A workload of these that has no controller is gone.
-  std::vector<std::string> forbidden;  // Resources that a patch depends on, such as "limitranges".
+  std::set<std::string> listed_kinds;  // Kinds that could be listed. A workload of these without a
+                                       // controller is gone.
+  std::vector<std::string>
+      forbidden;  // What a patch depends on but the user may not list, such as "limitranges".
 };
 
 }  // namespace cristat::objects

@@ -12,17 +12,17 @@ namespace {
 using objects::Container;
 using objects::Resource;
 
-bool HasTarget(const Surroundings& around, Resource resource, bool is_utilization) {
-  if (around.container.role == Container::Role::kInit) return false;
-  return std::ranges::any_of(around.workload.scaling_targets, [&](const auto& target) {
+bool HasTarget(const WorkloadContext& context, Resource resource, bool is_utilization) {
+  if (context.container.role == Container::Role::kInit) return false;
+  return std::ranges::any_of(context.workload.scaling_targets, [&](const auto& target) {
     return target.resource == resource && target.is_utilization == is_utilization &&
-           (target.container.empty() || target.container == around.container.name);
+           (target.container.empty() || target.container == context.container.name);
   });
 }
 
 // Returns null if the limit may come down.
-const char* WhyLimitStays(const Surroundings& around, Resource resource) {
-  const Container& container = around.container;
+const char* WhyLimitStays(const WorkloadContext& context, Resource resource) {
+  const Container& container = context.container;
   if (container.is_limit_read[resource]) return "the program reads it through the downward API";
   if (resource == Resource::kMemory && container.has_managed_heap) {
     return "the runtime's heap must fit into it";
@@ -30,11 +30,11 @@ const char* WhyLimitStays(const Surroundings& around, Resource resource) {
   if (resource == Resource::kMemory && container.mounts_memory_volume) {
     return "a volume in memory counts against it";
   }
-  if (HasTarget(around, resource, /*is_utilization=*/false)) {
+  if (HasTarget(context, resource, /*is_utilization=*/false)) {
     return "the use must be able to reach an HPA's target";
   }
   // The owner's next apply would put the old request back above the new limit, and be refused.
-  const auto& controller = around.workload.controller;
+  const auto& controller = context.workload.controller;
   const Container* written = controller ? controller->pod_template.Find(container.name) : nullptr;
   if (written != nullptr && written->resources[resource].request &&
       !written->resources[resource].limit) {
@@ -43,53 +43,53 @@ const char* WhyLimitStays(const Surroundings& around, Resource resource) {
   return nullptr;
 }
 
-void KeepWhatOthersDependOn(const Amounts& today, Resource resource, const Surroundings& around,
-                            Verdict& verdict) {
-  Amounts& advised = verdict.advised;
+void KeepWhatOthersDependOn(const Amounts& today, Resource resource, const WorkloadContext& context,
+                            Recommendation& result) {
+  Amounts& advised = result.advised;
   const bool are_tied = today.limit && advised.request == advised.limit;
   // An HPA ignores a request that is missing. Given a small one, it would scale to its maximum.
-  if (!today.request && advised.request && ScalesByRequest(around, resource)) {
+  if (!today.request && advised.request && ScalesByRequest(context, resource)) {
     advised.request.reset();
-    verdict.reason = "an HPA would scale by any request that is added";
+    result.reason = "an HPA would scale by any request that is added";
   }
-  if (const char* why = WhyLimitStays(around, resource);
+  if (const char* why = WhyLimitStays(context, resource);
       why != nullptr && advised.limit < today.limit) {
     advised.limit = today.limit;
     if (are_tied) advised.request = today.limit;
-    verdict.reason = absl::StrCat("the limit stays, since ", why);
+    result.reason = absl::StrCat("the limit stays, since ", why);
   }
-  if (around.container.is_request_read[resource] && advised.request < today.request) {
+  if (context.container.is_request_read[resource] && advised.request < today.request) {
     advised.request = today.request;
     if (are_tied) advised.limit = today.limit;
-    verdict.reason = "the request stays, since the program reads it through the downward API";
+    result.reason = "the request stays, since the program reads it through the downward API";
   }
 }
 
 // Kubelet's static CPU policy gives such a container cores of its own. With the option
 // full-pcpus-only it rejects a number that splits a core's two threads, so an even one stays even.
-void KeepWholeCores(const Amounts& today, const Surroundings& around, Verdict& verdict) {
-  if (QosClassOf(around.pod) != QosClass::kGuaranteed || !today.limit ||
+void KeepWholeCores(const Amounts& today, const WorkloadContext& context, Recommendation& result) {
+  if (QosClassOf(context.pod) != QosClass::kGuaranteed || !today.limit ||
       today.request != today.limit || std::fmod(*today.limit, 1) != 0) {
     return;
   }
   const double step = std::fmod(*today.limit, 2) == 0 ? 2 : 1;
-  const Amounts needed = verdict.advised;
-  for (Value* amount : {&verdict.advised.request, &verdict.advised.limit}) {
+  const Amounts needed = result.advised;
+  for (Value* amount : {&result.advised.request, &result.advised.limit}) {
     if (*amount) *amount = std::ceil(**amount / step) * step;
   }
-  if (verdict.advised != needed) verdict.reason += "; in whole cores, which kubelet may pin";
+  if (result.advised != needed) result.reason += "; in whole cores, which kubelet may pin";
 }
 
-// It never lowers an amount below today's to meet a bound, since the container may need that much.
+// Never lowers an amount below today's to meet a bound, since the container may need that much.
 void FitInto(const objects::LimitRange& range, const Amounts& today, Resource resource,
-             bool keeps_request, Verdict& verdict) {
+             bool keeps_request, Recommendation& result) {
   const objects::LimitRange::Bounds& bounds = range.bounds[resource];
-  Amounts& advised = verdict.advised;
+  Amounts& advised = result.advised;
   const auto set = [&](Value& amount, double to, absl::string_view bound) {
     if (amount == to) return;
     amount = to;
     const std::string note = absl::StrCat("; LimitRange ", range.name, " allows ", bound);
-    if (!verdict.reason.ends_with(note)) verdict.reason += note;
+    if (!result.reason.ends_with(note)) result.reason += note;
   };
   for (const auto amount : {&Amounts::request, &Amounts::limit}) {
     if (!(advised.*amount) || (keeps_request && amount == &Amounts::request)) continue;
@@ -114,26 +114,26 @@ void FitInto(const objects::LimitRange& range, const Amounts& today, Resource re
 
 }  // namespace
 
-bool ScalesByRequest(const Surroundings& around, Resource resource) {
-  return HasTarget(around, resource, /*is_utilization=*/true);
+bool ScalesByRequest(const WorkloadContext& context, Resource resource) {
+  return HasTarget(context, resource, /*is_utilization=*/true);
 }
 
-Verdict Constrain(Verdict verdict, const Amounts& today, Resource resource,
-                  const Surroundings& around) {
-  if (around.container.is_placeholder) return {today, "it only holds room for other pods"};
+Recommendation Constrain(Recommendation result, const Amounts& today, Resource resource,
+                         const WorkloadContext& context) {
+  if (context.container.is_placeholder) return {today, "it only holds room for other pods"};
   // The HPA keeps the throttling at its target, so each new limit would seem too low in its turn.
-  if (resource == Resource::kCpu && today.limit && around.workload.scales_by_throttling) {
+  if (resource == Resource::kCpu && today.limit && context.workload.scales_by_throttling) {
     return {today, "an HPA scales by the throttling at this limit"};
   }
-  if (!verdict.advised.request) verdict.advised.request = today.request;
-  if (!verdict.advised.limit) verdict.advised.limit = today.limit;
-  KeepWhatOthersDependOn(today, resource, around, verdict);
-  for (const objects::LimitRange& range : around.rules.limit_ranges) {
+  if (!result.advised.request) result.advised.request = today.request;
+  if (!result.advised.limit) result.advised.limit = today.limit;
+  KeepWhatOthersDependOn(today, resource, context, result);
+  for (const objects::LimitRange& range : context.rules.limit_ranges) {
     if (range.is_for_pods) continue;
-    FitInto(range, today, resource, ScalesByRequest(around, resource), verdict);
+    FitInto(range, today, resource, ScalesByRequest(context, resource), result);
   }
-  if (resource == Resource::kCpu) KeepWholeCores(today, around, verdict);
-  return verdict;
+  if (resource == Resource::kCpu) KeepWholeCores(today, context, result);
+  return result;
 }
 
 }  // namespace cristat::recommend

@@ -3,20 +3,22 @@
 #include "agent/history/advice/cluster_objects.h"
 #include "agent/history/advice/policy.h"
 
-// Fits the amounts that one container's use asks for to what Kubernetes makes of them.
+// Adjusts the amounts that a container's use calls for to what depends on them: HPAs, LimitRanges,
+// the downward API and pinned cores.
 namespace cristat::recommend {
 
-struct Surroundings {
-  const objects::Container& container;  // Of `pod`.
+// A container with the objects that constrain its resources.
+struct WorkloadContext {
+  const objects::Container& container;  // One of `pod`'s.
   const objects::PodSpec& pod;
   const objects::WorkloadState& workload;
   const objects::NamespaceRules& rules;
 };
 
-// Says whether an HPA's target is a share of the container's request.
-bool ScalesByRequest(const Surroundings& around, objects::Resource resource);
+// Returns whether an HPA's target is a share of the container's request.
+bool ScalesByRequest(const WorkloadContext& context, objects::Resource resource);
 
-Verdict Constrain(Verdict verdict, const Amounts& today, objects::Resource resource,
-                  const Surroundings& around);
+Recommendation Constrain(Recommendation result, const Amounts& today, objects::Resource resource,
+                         const WorkloadContext& context);
 
 }  // namespace cristat::recommend

@@ -35,11 +35,12 @@ std::string ContainerObstacle(const ContainerAdvice& advice, Resource resource,
   return "";
 }
 
-bool IsOpen(const ResourceAdvice& advice) { return advice.Changes() && advice.obstacle.empty(); }
+// Returns whether there is a change that nothing has blocked yet.
+bool IsPending(const ResourceAdvice& advice) { return advice.Changes() && advice.obstacle.empty(); }
 
 void Block(const std::string& obstacle, Resource resource, std::span<ContainerAdvice> containers) {
   for (ContainerAdvice& container : containers) {
-    if (IsOpen(container.Of(resource))) container.Of(resource).obstacle = obstacle;
+    if (IsPending(container.Of(resource))) container.Of(resource).obstacle = obstacle;
   }
 }
 
@@ -49,7 +50,7 @@ PodSpec Changed(PodSpec pod, std::span<const ContainerAdvice> containers) {
     const auto container =
         std::ranges::find(pod.containers, advice.key.container, &Container::name);
     for (const Resource resource : kResources) {
-      if (container == pod.containers.end() || !IsOpen(advice.Of(resource))) continue;
+      if (container == pod.containers.end() || !IsPending(advice.Of(resource))) continue;
       const Amounts& advised = *advice.Of(resource).advised;
       if (advised.request) container->resources[resource].request = advised.request;
       if (advised.limit) container->resources[resource].limit = advised.limit;
@@ -79,8 +80,8 @@ void CorrectFreed(const PodSpec& before, Resource resource, std::span<ContainerA
   }
 }
 
-// States as little as it can. A request that follows from the limit stays unwritten, so that the
-// owner's next apply does not leave it above the limit that it puts back.
+// The patch states as little as possible. A request that follows from the limit stays unwritten, so
+// that the owner's next apply does not leave it above the limit that it puts back.
 Amounts PatchFor(const ResourceAdvice& advice, Requirement written, Resource resource,
                  const objects::NamespaceRules& rules) {
   Amounts patch;
@@ -135,7 +136,7 @@ void PlanPatch(const objects::WorkloadKey& key, const objects::WorkloadState& wo
   for (ContainerAdvice& container : containers) {
     for (const Resource resource : kResources) {
       ResourceAdvice& advice = container.Of(resource);
-      if (!IsOpen(advice)) continue;
+      if (!IsPending(advice)) continue;
       advice.patch = PatchFor(advice, container.in_template->resources[resource], resource, rules);
       changes = true;
     }

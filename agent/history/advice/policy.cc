@@ -12,15 +12,15 @@ namespace {
 
 constexpr double kMebibyte = 1 << 20;
 
-// These were chosen on one half of a public trace, and bench/advice.cc reports on the other.
+// Tuned on one half of a public trace. bench/advice.cc reports on the other.
 constexpr double kCpuPercentile = 0.95;
 constexpr double kCpuMargin = 1.11;
 constexpr double kMemoryPercentile = 0.98;
 constexpr double kMemoryMargin = 1.14;
 constexpr double kLowPercentile = 0.1;
-constexpr double kShareOfSwing = 0.5;
+constexpr double kRangeMargin = 0.5;
 
-// Traces have no limits, so these are only cautious guesses.
+// Cautious guesses, since traces have no limits.
 constexpr double kLimitOverPeak = 1.25;
 constexpr double kLimitOverKill = 1.25;
 constexpr double kLimitOverThrottling = 1.5;
@@ -28,28 +28,28 @@ constexpr double kHarmfulThrottling = 0.05;
 constexpr double kMinHarmfulPeriods = 10;
 constexpr double kSlightThrottling = 0.01;
 
-// A change restarts the pods, which a smaller one is not worth.
+// A change restarts the pods, so one of under 10% is not advised.
 constexpr double kMinChange = 0.1;
 
-struct Scale {
-  double step;  // Advice is a multiple of this.
-  double least_request;
-  double least_limit;  // A lower one would stall a container in a burst that no sample shows.
+struct Granularity {
+  double step;  // Advice is a multiple of this, in cores or bytes.
+  double min_request;
+  double min_limit;  // A lower one would stall a container in a burst that no sample shows.
 };
 
-constexpr Scale kCpuScale{0.005, 0.01, 0.1};
-constexpr Scale kMemoryScale{kMebibyte, 16 * kMebibyte, 64 * kMebibyte};
+constexpr Granularity kCpuGranularity{0.005, 0.01, 0.1};
+constexpr Granularity kMemoryGranularity{kMebibyte, 16 * kMebibyte, 64 * kMebibyte};
 
-// This is what the use asks for, before today's settings are looked at.
+// What the use calls for, before today's settings are considered.
 struct Need {
   Value request;
   // Between this and `request`, today's request stays. The difference is page cache, which helps
   // where there is room for it, and is no reason to make more.
-  Value least_request;
-  double lowest_limit = 0;  // A limit that comes down along with its request stops here.
+  Value min_request;
+  double limit_floor = 0;   // A limit that comes down along with its request stops here.
   double raised_limit = 0;  // A limit that is lower than this is raised to it.
   bool may_shrink = true;
-  const char* limit_stays = nullptr;  // If this is set, it says why no limit comes down.
+  const char* why_limit_stays = nullptr;  // Why no limit may come down, or null.
   std::string reason;
 };
 
@@ -58,20 +58,20 @@ Value Percentile(const Histogram& histogram, Figure figure, double share) {
   return units ? *units * InfoOf(figure).unit : Value();
 }
 
-double RoundedUp(double amount, const Scale& scale) {
+double RoundedUp(double amount, const Granularity& scale) {
   return TimesUnit(std::ceil(amount / scale.step - 1e-9), scale.step);
 }
 
 // Returns why nothing may shrink, or "". A container that is held back in one resource does less
-// work, and so uses less of the other too. `throttling` is the share of periods that counts as
-// that.
-std::string HeldBack(const Profile& profile, Caution caution, double throttling) {
-  const Phase use = DecisiveUse(profile);
+// work, and so uses less of the other too. `throttling` is the share of throttled periods that
+// counts as held back.
+std::string WhyNothingShrinks(const Profile& profile, Safeguards safeguards, double throttling) {
+  const Phase use = RepresentativeUse(profile);
   if (profile.oom_kills > 0) return "it was OOM-killed";
   if (use.throttled_periods > 0 && use.throttled_periods >= throttling * use.periods) {
     return "it was throttled";
   }
-  if (caution.lacks_a_node) return "a node's past is missing";
+  if (safeguards.lacks_a_node) return "a node's past is missing";
   if (!profile.gap_end) return "";
   // The time is one to give to --since, which would take in a summary that ends at it.
   return absl::StrCat("a gap up to ", TimeWithZoneText(*profile.gap_end + 1s), " may hide a kill");
@@ -90,18 +90,18 @@ Value HarmfulLimit(const Phase& use) {
 Value MemoryRequestFor(const Histogram& peaks) {
   const Value high = Percentile(peaks, Figure::kWorkingSet, kMemoryPercentile);
   const Value low = Percentile(peaks, Figure::kWorkingSet, kLowPercentile);
-  return high && low ? *high * kMemoryMargin + (*high - *low) * kShareOfSwing : Value();
+  return high && low ? *high * kMemoryMargin + (*high - *low) * kRangeMargin : Value();
 }
 
-const char* BrevityOf(const Profile& profile) {
+const char* WhyRunsAreTooShort(const Profile& profile) {
   const bool is_brief = profile.steady.seconds <= profile.start_up.seconds;
   return is_brief ? "its runs are too short to show its peak" : nullptr;
 }
 
-// Samples miss a spike, so only the kernel's mark lets a limit of memory come down. That misses the
-// very end of a run, which is all that a container without pods has shown.
+// Samples miss a spike, so only the kernel's high-water mark lets a memory limit come down. The
+// mark misses the very end of a run, so it does not do for a container that has no pods now.
 const char* WhyMemoryLimitStays(const Profile& profile) {
-  if (const char* brevity = BrevityOf(profile)) return brevity;
+  if (const char* brevity = WhyRunsAreTooShort(profile)) return brevity;
   if (profile.sizes_heap_by_limit) return "its runtime sizes its heap by that";
   const bool is_known =
       profile.high_water && profile.pods > 0 &&
@@ -109,66 +109,69 @@ const char* WhyMemoryLimitStays(const Profile& profile) {
   return is_known ? nullptr : "the kernel's peak is not known for all of its time";
 }
 
-Verdict Reconcile(const Need& need, const Amounts& today, const Scale& scale, bool is_pinned) {
+Recommendation Reconcile(const Need& need, const Amounts& today, const Granularity& scale,
+                         bool is_pinned) {
   if (!need.request) return {today, "its use is unknown"};
-  Verdict verdict{today, need.reason};
-  const double least = need.least_request.value_or(*need.request);
+  Recommendation result{today, need.reason};
+  const double least = need.min_request.value_or(*need.request);
   const double wanted = std::max(least, std::min(today.request.value_or(0), *need.request));
   const bool holds_cache = wanted == today.request && wanted < *need.request;
-  if (holds_cache && need.may_shrink) verdict.reason = "all that it uses beyond that is page cache";
-  double request = holds_cache ? wanted : RoundedUp(std::max(wanted, scale.least_request), scale);
-  // Whoever sets the two equal wants it so, such as for the QoS class Guaranteed.
+  if (holds_cache && need.may_shrink) result.reason = "all that it uses beyond that is page cache";
+  double request = holds_cache ? wanted : RoundedUp(std::max(wanted, scale.min_request), scale);
+  // A request that equals the limit is kept equal, as for the QoS class Guaranteed.
   const bool are_tied = today.limit && today.request == today.limit;
   if (are_tied) {
-    const double lowest = std::max(scale.least_limit, RoundedUp(need.lowest_limit, scale));
+    const double lowest = std::max(scale.min_limit, RoundedUp(need.limit_floor, scale));
     const double floor =
-        need.limit_stays == nullptr ? std::min(lowest, *today.limit) : *today.limit;
+        need.why_limit_stays == nullptr ? std::min(lowest, *today.limit) : *today.limit;
     const double limit = std::max(RoundedUp(need.raised_limit, scale), floor);
     if (limit > request && need.may_shrink) {
-      verdict.reason =
-          absl::StrCat("it equals the limit, and ",
-                       need.limit_stays != nullptr ? need.limit_stays : "that must cover the peak");
+      result.reason = absl::StrCat("it equals the limit, and ", need.why_limit_stays != nullptr
+                                                                    ? need.why_limit_stays
+                                                                    : "that must cover the peak");
     }
     request = std::max(request, limit);
   }
   if (!need.may_shrink) request = std::max(request, today.request.value_or(0));
   if (today.request && is_pinned) {
-    verdict.reason = need.may_shrink ? "an HPA scales by this request"
-                                     : verdict.reason + "; an HPA scales by the request";
+    result.reason = need.may_shrink ? "an HPA scales by this request"
+                                    : result.reason + "; an HPA scales by the request";
   } else if (!today.request || std::abs(request - *today.request) > kMinChange * *today.request) {
-    verdict.advised.request = request;
+    result.advised.request = request;
   } else if (need.may_shrink && request != today.request) {
-    verdict.reason = "today's request is within 10% of the need";
+    result.reason = "today's request is within 10% of the need";
   }
-  if (!today.limit) return verdict;
+  if (!today.limit) return result;
   // A lower limit frees nothing by itself, and is the one change that can kill a container.
   const double kept = are_tied && !is_pinned ? 0 : *today.limit;
   const double raised = need.raised_limit > *today.limit ? RoundedUp(need.raised_limit, scale) : 0;
-  verdict.advised.limit = std::max({kept, raised, verdict.advised.request.value_or(0)});
-  if (are_tied && !is_pinned) verdict.advised.request = verdict.advised.limit;
-  if (need.may_shrink && raised > 0) verdict.reason += "; the peak came close to the limit";
-  return verdict;
+  result.advised.limit = std::max({kept, raised, result.advised.request.value_or(0)});
+  if (are_tied && !is_pinned) result.advised.request = result.advised.limit;
+  if (need.may_shrink && raised > 0) result.reason += "; the peak came close to the limit";
+  return result;
 }
 
 }  // namespace
 
-Phase DecisiveUse(const Profile& profile) {
+Phase RepresentativeUse(const Profile& profile) {
   Phase use = profile.steady;
   if (profile.steady.seconds < profile.start_up.seconds) use.Add(profile.start_up);
   return use;
 }
 
-Verdict AdviseCpu(const Profile& profile, const ResourceSettings& today, Caution caution) {
-  const Phase use = DecisiveUse(profile);
-  const std::string held_back = HeldBack(profile, caution, kSlightThrottling);
+Recommendation AdviseCpu(const Profile& profile, const ResourceSettings& today,
+                         Safeguards safeguards) {
+  const Phase use = RepresentativeUse(profile);
+  const std::string held_back = WhyNothingShrinks(profile, safeguards, kSlightThrottling);
   const double peak = std::max(profile.start_up.cpu_peak, use.cpu_peak).value_or(0);
-  Need need{.lowest_limit = std::max(peak * kLimitOverPeak,
-                                     use.throttling_limit.value_or(0) * kLimitOverThrottling),
-            .may_shrink = held_back.empty(),
-            .limit_stays = profile.start_up.throttled_periods > 0 ? "that throttled the start-up"
-                                                                  : BrevityOf(profile),
-            .reason = held_back.empty() ? "the 95th percentile of 5-minute means, and 11%"
-                                        : held_back + ", so nothing shrinks"};
+  Need need{
+      .limit_floor =
+          std::max(peak * kLimitOverPeak, use.throttling_limit.value_or(0) * kLimitOverThrottling),
+      .may_shrink = held_back.empty(),
+      .why_limit_stays = profile.start_up.throttled_periods > 0 ? "that throttled the start-up"
+                                                                : WhyRunsAreTooShort(profile),
+      .reason = held_back.empty() ? "the 95th percentile of 5-minute means, and 11%"
+                                  : held_back + ", so nothing shrinks"};
   if (const Value cores = Percentile(use.cpu_means, Figure::kCpu, kCpuPercentile)) {
     need.request = *cores * kCpuMargin;
   }
@@ -177,32 +180,34 @@ Verdict AdviseCpu(const Profile& profile, const ResourceSettings& today, Caution
     need.reason = absl::StrCat("a limit of ", CoresText(*limit),
                                " throttled it, so it needs more than it used");
   }
-  return Reconcile(need, {today.cpu_request, today.cpu_limit}, kCpuScale, caution.keeps_request);
+  return Reconcile(need, {today.cpu_request, today.cpu_limit}, kCpuGranularity,
+                   safeguards.keeps_request);
 }
 
-Verdict AdviseMemory(const Profile& profile, const ResourceSettings& today, Caution caution) {
-  const Phase use = DecisiveUse(profile);
-  const std::string held_back = HeldBack(profile, caution, kHarmfulThrottling);
+Recommendation AdviseMemory(const Profile& profile, const ResourceSettings& today,
+                            Safeguards safeguards) {
+  const Phase use = RepresentativeUse(profile);
+  const std::string held_back = WhyNothingShrinks(profile, safeguards, kHarmfulThrottling);
   const double peak = std::max(profile.start_up.memory_peak, use.memory_peak).value_or(0);
   const double without_cache =
       std::max(profile.start_up.unreclaimable_peak, use.unreclaimable_peak).value_or(0);
   Need need{.request = MemoryRequestFor(use.memory_peaks),
-            .least_request = MemoryRequestFor(use.unreclaimable_peaks),
-            .lowest_limit = std::max(peak, profile.high_water.value_or(0)) * kLimitOverPeak,
+            .min_request = MemoryRequestFor(use.unreclaimable_peaks),
+            .limit_floor = std::max(peak, profile.high_water.value_or(0)) * kLimitOverPeak,
             .raised_limit = without_cache * kLimitOverPeak,
             .may_shrink = held_back.empty(),
-            .limit_stays = WhyMemoryLimitStays(profile),
+            .why_limit_stays = WhyMemoryLimitStays(profile),
             .reason = held_back.empty() ? "the 98th percentile of 5-minute peaks, and a margin"
                                         : held_back + ", so nothing shrinks"};
   // A request that is unknown may hold room for the cache, as far as the limit does.
   if (!today.is_memory_request_known) {
-    need.least_request = std::max(
-        need.least_request, std::min(need.request, Value(today.memory_limit.value_or(INFINITY))));
+    need.min_request = std::max(
+        need.min_request, std::min(need.request, Value(today.memory_limit.value_or(INFINITY))));
   }
   // A container may be killed before any sample has shown its limit.
   const bool died_unseen = profile.oom_kills > 0 && !profile.killing_limit && !need.request;
   if (const Value limit = died_unseen ? today.memory_limit : profile.killing_limit) {
-    need.least_request = std::max(need.least_request ? need.least_request : need.request, limit);
+    need.min_request = std::max(need.min_request ? need.min_request : need.request, limit);
     need.request = std::max(need.request, limit);
     need.raised_limit = std::max(need.raised_limit, *limit * kLimitOverKill);
     need.reason =
@@ -212,13 +217,13 @@ Verdict AdviseMemory(const Profile& profile, const ResourceSettings& today, Caut
   const bool seems_tied =
       !today.is_memory_request_known && today.cpu_limit && today.cpu_request == today.cpu_limit;
   const Amounts amounts{seems_tied ? today.memory_limit : today.memory_request, today.memory_limit};
-  Verdict verdict = Reconcile(need, amounts, kMemoryScale, caution.keeps_request);
+  Recommendation result = Reconcile(need, amounts, kMemoryGranularity, safeguards.keeps_request);
   // A request that is unknown may be as high as the limit.
-  const bool may_be_lower = !today.memory_limit || verdict.advised.request < today.memory_limit;
+  const bool may_be_lower = !today.memory_limit || result.advised.request < today.memory_limit;
   if (!need.may_shrink && !today.is_memory_request_known && may_be_lower) {
-    verdict.advised.request.reset();
+    result.advised.request.reset();
   }
-  return verdict;
+  return result;
 }
 
 }  // namespace cristat::recommend

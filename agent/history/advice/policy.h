@@ -4,32 +4,35 @@
 
 #include "agent/history/profiles/profile.h"
 
-// Says what one container should request. docs/recommend.md gives the rules, and how they were
-// judged.
+// Works out a container's requests and limits from its recorded use alone. constraints.h then fits
+// them to the cluster.
 namespace cristat::recommend {
 
-// These are for CPU or for memory.
+// A request and a limit, in cores or in bytes.
 struct Amounts {
   Value request;
   Value limit;
   bool operator==(const Amounts&) const = default;
 };
 
-struct Verdict {
-  Amounts advised;  // An absent amount is to stay as it is.
+struct Recommendation {
+  Amounts advised;  // An absent amount stays as it is.
   std::string reason;
 };
 
 // Returns the use that requests follow. That is the steady use, unless most of the time was
 // start-up, as it is for a short job or a container that keeps crashing.
-Phase DecisiveUse(const Profile& profile);
+Phase RepresentativeUse(const Profile& profile);
 
-struct Caution {
-  bool keeps_request = false;  // An HPA's target is a share of it.
-  bool lacks_a_node = false;   // Some of its past is missing, and may hold a kill.
+// What the caller knows beyond the profile that forbids some changes.
+struct Safeguards {
+  bool keeps_request = false;  // An HPA's target is a share of the request.
+  bool lacks_a_node = false;   // A node did not answer, and its past may hold an OOM kill.
 };
 
-Verdict AdviseCpu(const Profile& profile, const ResourceSettings& today, Caution caution);
-Verdict AdviseMemory(const Profile& profile, const ResourceSettings& today, Caution caution);
+Recommendation AdviseCpu(const Profile& profile, const ResourceSettings& today,
+                         Safeguards safeguards);
+Recommendation AdviseMemory(const Profile& profile, const ResourceSettings& today,
+                            Safeguards safeguards);
 
 }  // namespace cristat::recommend

@@ -17,7 +17,7 @@ namespace {
 namespace endian = boost::endian;
 
 constexpr absl::string_view kMagic = "cristat1";
-constexpr size_t kMaxMessage = 64 << 20;
+constexpr size_t kMaxMessageBytes = 64 << 20;
 constexpr int kCompressionLevel = 3;
 
 struct StoredHeader {
@@ -29,7 +29,7 @@ struct StoredHeader {
   endian::little_uint32_t events;
   endian::little_uint32_t size;
   endian::little_uint32_t checksum;
-  endian::little_uint32_t own_checksum;  // It covers all before it.
+  endian::little_uint32_t own_checksum;  // CRC-32 of the fields above.
 };
 static_assert(sizeof(StoredHeader) == kHeaderSize);
 
@@ -53,7 +53,7 @@ uint64_t SizeOf(int file) {
 std::optional<BlockHeader> ReadHeader(int file, uint64_t offset) {
   StoredHeader header{};
   if (!ReadAt(file, offset, &header, kHeaderSize) || !std::ranges::equal(header.magic, kMagic) ||
-      header.own_checksum != Checksum(header) || header.size > kMaxMessage) {
+      header.own_checksum != Checksum(header) || header.size > kMaxMessageBytes) {
     return std::nullopt;
   }
   return BlockHeader{header.first_sequence,
@@ -119,8 +119,9 @@ PackedBlock Pack(const stored::Block& message) {
           std::move(payload)};
 }
 
-std::vector<BlockPlace> FindBlocks(int file, absl::FunctionRef<void(uint64_t, uint64_t)> damaged) {
-  std::vector<BlockPlace> places;
+std::vector<BlockLocation> FindBlocks(int file,
+                                      absl::FunctionRef<void(uint64_t, uint64_t)> damaged) {
+  std::vector<BlockLocation> places;
   const uint64_t end = SizeOf(file);
   for (uint64_t offset = 0; offset < end;) {
     const std::optional<BlockHeader> header = ReadHeader(file, offset);
@@ -137,7 +138,7 @@ std::vector<BlockPlace> FindBlocks(int file, absl::FunctionRef<void(uint64_t, ui
   return places;
 }
 
-absl::StatusOr<stored::Block> ReadBlock(int file, const BlockPlace& place) {
+absl::StatusOr<stored::Block> ReadBlock(int file, const BlockLocation& place) {
   std::string payload(place.header.size, '\0');
   if (!ReadAt(file, place.offset + kHeaderSize, payload.data(), payload.size())) {
     return absl::DataLossError("it cannot be read");
@@ -146,7 +147,7 @@ absl::StatusOr<stored::Block> ReadBlock(int file, const BlockPlace& place) {
     return absl::DataLossError("its checksum is wrong");
   }
   const auto size = ZSTD_getFrameContentSize(payload.data(), payload.size());
-  if (size > kMaxMessage) return absl::DataLossError("it claims to hold over 64 MiB");
+  if (size > kMaxMessageBytes) return absl::DataLossError("it claims to hold over 64 MiB");
   std::string plain(size, '\0');
   stored::Block message;
   if (ZSTD_decompress(plain.data(), size, payload.data(), payload.size()) != size ||

@@ -128,7 +128,8 @@ void BlockBuilder::AddRow(const Row& row, WallTime time, uint32_t entity) {
   }
 }
 
-// Routine lists would be most of a block, so only an entity's first is kept.
+// Periodic process lists would be most of a block, so only an entity's first is kept, and those
+// that follow a jump in its use.
 void BlockBuilder::AddProcesses(const Sample<Processes>& processes, WallTime time,
                                 uint32_t entity) {
   const WallTime before = std::exchange(tracks_[entity].processes_time, processes.time);

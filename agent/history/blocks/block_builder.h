@@ -12,8 +12,8 @@ namespace cristat::history {
 // A reader refuses a block with more.
 inline constexpr int kMaxMoments = 120;
 
-// Turns moments, which come a row at a time, into the columns of a block. It keeps only what has
-// changed from one moment to the next, which is a small part.
+// Encodes moments as the run-length columns of a stored block. Until Take it keeps only the values
+// that changed from one moment to the next, which are few.
 class BlockBuilder {
  public:
   // A block takes either one summary, or up to kMaxMoments seconds.
@@ -33,11 +33,11 @@ class BlockBuilder {
   };
 
   struct Track {
-    std::shared_ptr<const Entity> first_entity;  // The index points into it.
+    std::shared_ptr<const Entity> first_entity;  // Keeps the strings of `index_`'s key alive.
     std::shared_ptr<const Entity> entity;
-    std::vector<int64_t> values;  // These are the latest of each column.
+    std::vector<int64_t> values;  // The latest of each column.
     std::vector<Change> changes;
-    int next_moment = 0;  // It follows the last in which the entity was seen.
+    int next_moment = 0;  // One past the last moment that had the entity.
     WallTime processes_time;
     WallTime first_created_at;
     uint32_t seconds_before = 0;
@@ -53,7 +53,7 @@ class BlockBuilder {
   stored::Block message_;
   int64_t last_second_ = 0;
   std::vector<Track> tracks_;
-  // The key is an entity's key and ID, and the value is an index into the tracks.
+  // From an entity's key and ID to its index in `tracks_`.
   absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, uint32_t> index_;
 };
 

@@ -57,9 +57,9 @@ absl::Status Check(const stored::Block& block) {
 
 // Follows one entity's cells of a column, from moment to moment.
 struct Cursor {
-  int run = 0;  // These two index the next run.
+  int run = 0;  // `run` and `delta` index the next run.
   int delta = 0;
-  uint64_t left = 0;  // The current run has this many more cells.
+  uint64_t left = 0;  // Cells left in the current run.
   uint64_t sum = 0;
   bool is_known = false;
 
@@ -174,7 +174,7 @@ class Replay final : public BlockMoments {
   struct Reading {
     const Column* column;
     Figure figure;
-    std::vector<Cursor> cursors;  // There is one for each state.
+    std::vector<Cursor> cursors;  // One for each of `states_`.
   };
 
   void AddColumn(const Column& column) {
@@ -202,21 +202,21 @@ class Replay final : public BlockMoments {
     if (statistic == Column::SECONDS) state.is_there = value >= 1;
     if (!state.stats) return;
     if (statistic == Column::SECONDS) {
-      state.stats->seconds = static_cast<uint32_t>(std::min(value.value_or(0), kMaxSummary));
+      state.stats->seconds = static_cast<uint32_t>(std::min(value.value_or(0), kMaxSummarySeconds));
     }
     if (statistic == Column::PEAK) state.stats->peaks.Set(reading.figure, value);
-    if (statistic == Column::PEAK_OFFSET && value <= kMaxSummary) {
+    if (statistic == Column::PEAK_OFFSET && value <= kMaxSummarySeconds) {
       state.stats->peak_offsets.Set(reading.figure, value);
     }
     if (statistic == Column::INCREASE) state.stats->increases.Set(reading.figure, value);
   }
 
-  static constexpr double kMaxSummary = 86'400;
+  static constexpr double kMaxSummarySeconds = 86'400;
 
   const stored::Block& block_;
   const TimeRange range_;
   std::vector<State> states_;
-  std::vector<State*> state_of_entity_;  // One that is not wanted has null.
+  std::vector<State*> state_of_entity_;  // Null for an entity that is not wanted.
   std::vector<Reading> readings_;
   Moment moment_;
   uint64_t second_ = 0;

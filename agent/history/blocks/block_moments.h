@@ -13,16 +13,16 @@
 
 namespace cristat::history {
 
-// Says which rows are wanted. Passing over the others saves most of the work of reading.
+// Returns whether a row is wanted. Skipping the others saves most of the work of reading.
 using EntityTest = std::function<bool(const stored::Entity&)>;
 
-// Gives the moments of a block one after another.
+// Decodes a stored block into its moments, one at a time.
 class BlockMoments {
  public:
   struct Options {
     TimeRange range;
-    EntityTest is_wanted;  // Without it, all are.
-    std::string node;      // Each entity gets this.
+    EntityTest is_wanted;  // Empty selects all.
+    std::string node;      // Becomes each row's Entity::node.
   };
 
   // The block must outlive the object. If its parts do not fit together, this fails with DataLoss.
@@ -30,11 +30,11 @@ class BlockMoments {
                                                             const Options& options);
   virtual ~BlockMoments() = default;
 
-  // Returns the next that overlaps the range, or null. It lasts until the next call.
+  // Returns the next moment that overlaps the range, or null. Valid until the next call.
   virtual const Moment* Next() = 0;
 };
 
-// Calls `visit` with each of those moments, until that returns false.
+// Calls `visit` with each of the block's moments in the range, until it returns false.
 absl::Status VisitMoments(const stored::Block& block, const BlockMoments::Options& options,
                           absl::FunctionRef<bool(const Moment&)> visit);
 

@@ -14,7 +14,7 @@ constexpr uint64_t kMillicore = 1'000'000;
 using Named = stored::Carryover::Named;
 using OfContainer = stored::Carryover::OfContainer;
 
-// These are in the order of stored::Entity::Kind. Workloads are summed up when they are read.
+// In the order of stored::Entity::Kind. Workloads are not stored: see group_totals.h.
 constexpr Entity::Kind kStoredKinds[] = {Entity::Kind::kNode, Entity::Kind::kNamespace,
                                          Entity::Kind::kPod, Entity::Kind::kContainer,
                                          Entity::Kind::kVolume};

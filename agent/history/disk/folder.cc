@@ -109,7 +109,7 @@ absl::StatusOr<BlockFile> Folder::OpenFile(const std::string& name) {
   return file;
 }
 
-void Folder::Read(const BlockFile& file, const BlockPlace& place,
+void Folder::Read(const BlockFile& file, const BlockLocation& place,
                   absl::FunctionRef<absl::Status(stored::Block&)> use) {
   const Descriptor reopened = file.descriptor ? Descriptor() : OpenToRead(file.name);
   if (!file.descriptor && !reopened && errno == ENOENT) return;

@@ -14,12 +14,12 @@ namespace cristat::history {
 
 inline constexpr int kFormatVersion = 1;
 
-// The newest seconds are here, in blocks that are small enough to be written at once.
+// The journal holds the newest seconds, in small blocks, until their minute is over.
 inline constexpr const char* kJournalName = "journal.v1";
 
 // A file of blocks whose times and sequence numbers both rise. Its name has the first of each.
 struct Segment {
-  // A file of events has those of a file that has been removed, and no figures.
+  // A file of events keeps the events of a removed file, and has no figures.
   enum Kind : uint8_t { kSeconds, kSummaries, kEvents };
   static constexpr std::array kKindNames = {"seconds", "summaries", "events"};
 
@@ -37,11 +37,11 @@ struct Segment {
 struct BlockFile {
   std::string name;
   Descriptor descriptor;  // Without one, each read opens the file again.
-  std::vector<BlockPlace> blocks;
+  std::vector<BlockLocation> blocks;
 };
 
-// The folder of a recording, as its reader and its writer both see it. It logs each damaged place
-// once.
+// A recording's directory, held open. Reader and Writer list and read its files through it. Logs
+// each damaged block once. Not thread-safe.
 class Folder {
  public:
   static absl::StatusOr<Folder> Open(const std::string& path);
@@ -53,7 +53,7 @@ class Folder {
   bool IsGone() const;
 
   struct Listing {
-    std::vector<Segment> segments;  // They are in the order of their sequence numbers.
+    std::vector<Segment> segments;  // Sorted by sequence number.
     bool has_other_files = false;
   };
 
@@ -64,7 +64,7 @@ class Folder {
   absl::StatusOr<BlockFile> OpenFile(const std::string& name);
 
   // Calls `use` with the block's message. If reading or `use` fails, the block counts as damaged.
-  void Read(const BlockFile& file, const BlockPlace& place,
+  void Read(const BlockFile& file, const BlockLocation& place,
             absl::FunctionRef<absl::Status(recording::v1::Block&)> use);
 
   // Returns an error that names the file and `errno`.

@@ -61,7 +61,7 @@ absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
   Index index;
   const auto add = [&](BlockFile opened, Segment::Kind kind) {
     const auto file = std::make_shared<const BlockFile>(std::move(opened));
-    for (const BlockPlace& place : file->blocks) {
+    for (const BlockLocation& place : file->blocks) {
       const BlockHeader& header = place.header;
       if (header.last_sequence > after && range.Overlaps(header.first_time, header.last_time)) {
         index.blocks.push_back({file, place, kind});

@@ -17,7 +17,8 @@ class Reader final : public Recording {
  public:
   struct Options {
     EntityTest is_wanted;
-    // If this is set, it is called before each piece of work, and its error ends the call.
+    // Optional. Called before each piece of work, to throttle or cancel a read: its error ends the
+    // read.
     std::function<absl::Status()> pause;
     // A summary that begins before this gives only the pods that were created later.
     WallTime pods_since;
@@ -43,13 +44,14 @@ class Reader final : public Recording {
  private:
   struct Located {
     std::shared_ptr<const BlockFile> file;
-    BlockPlace place;
+    BlockLocation place;
     Segment::Kind kind = Segment::kSeconds;
   };
 
   struct Index {
-    std::vector<Located> blocks;  // They are in sequence, with a summary before its seconds.
-    // These are a sequence number and its time. What came before is left only in summaries.
+    std::vector<Located> blocks;  // By sequence number, with a summary before its seconds.
+    // The sequence number and time of the oldest stored second. Anything earlier is only in
+    // summaries.
     std::pair<uint64_t, WallTime> first_of_seconds{UINT64_MAX, kEpoch};
   };
 

@@ -14,16 +14,16 @@ namespace cristat::history {
 namespace {
 
 // The folder itself takes some room.
-constexpr uint64_t kFolderSize = 128 << 10;
+constexpr uint64_t kFolderOverheadBytes = 128 << 10;
 
 // Room is made a file at a time, so a file must be a small part of the whole.
 constexpr uint64_t kMinFiles = 32;
-constexpr uint64_t kMaxFileSize = SpaceBudget::kMinBytes / 4;
+constexpr uint64_t kMaxFileBytes = SpaceBudget::kMinBytes / 4;
 
-// Events outlast their figures until they take more than one part in this many. On a short disk,
-// new figures still need some room.
-constexpr uint64_t kEventsShare = 8;
-constexpr uint64_t kEventsShareWhenShort = 2;
+// Events outlast their figures until they take 1/8 of the recording, or 1/2 when the disk is short
+// of space, since new figures still need room.
+constexpr uint64_t kEventsDivisor = 8;
+constexpr uint64_t kEventsDivisorWhenShort = 2;
 
 // Returns a block without figures that holds the events, of which there must be some.
 PackedBlock PackEvents(const std::vector<Event>& events, BlockHeader source) {
@@ -48,7 +48,7 @@ absl::StatusOr<uint64_t> SegmentStore::SizeOf(const std::string& name) const {
   return status.st_size;
 }
 
-absl::Status SegmentStore::TakeStock() {
+absl::Status SegmentStore::Rescan() {
   const absl::StatusOr<Folder::Listing> listing = folder_.List();
   if (!listing.ok()) return listing.status();
   stored_.clear();
@@ -67,7 +67,7 @@ uint64_t SegmentStore::OnDisk(uint64_t size) const {
 }
 
 uint64_t SegmentStore::Used(std::optional<Segment::Kind> kind) const {
-  uint64_t used = kind ? 0 : kFolderSize + OnDisk(journal_size_);
+  uint64_t used = kind ? 0 : kFolderOverheadBytes + OnDisk(journal_size_);
   for (const Stored& file : stored_) {
     if (!kind || file.segment.kind == kind) used += OnDisk(file.size);
   }
@@ -95,14 +95,15 @@ absl::Status SegmentStore::MakeRoom(uint64_t bytes) {
   return absl::OkStatus();
 }
 
-// A full recording shares its size among the kinds. One that gives way loses its seconds first.
+// A full recording shares its size among the kinds of file. One that shrinks for a full disk loses
+// its seconds first.
 std::vector<SegmentStore::Stored>::iterator SegmentStore::ChooseToRemove(bool is_disk_short) {
   using enum Segment::Kind;
   const auto kind_of = [](const Stored& file) { return file.segment.kind; };
   // The last file of seconds has those that no summary has yet.
   const bool has_spare_seconds = std::ranges::count(stored_, kSeconds, kind_of) > 1;
   const bool has_spare_events =
-      Used(kEvents) > allowed_ / (is_disk_short ? kEventsShareWhenShort : kEventsShare);
+      Used(kEvents) > allowed_ / (is_disk_short ? kEventsDivisorWhenShort : kEventsDivisor);
   const bool takes_seconds =
       has_spare_seconds &&
       (is_disk_short || (!has_spare_events && Used(kSeconds) >= Used(kSummaries)));
@@ -114,7 +115,7 @@ std::vector<SegmentStore::Stored>::iterator SegmentStore::ChooseToRemove(bool is
   return stored_.begin();
 }
 
-// Moves the events that no other file has to one of their own.
+// Removes a file. Its events that no other file has move to a file of their own.
 absl::Status SegmentStore::Remove(std::vector<Stored>::iterator file, bool is_disk_short) {
   const Stored removed = *file;
   const Segment::Kind kind = removed.segment.kind;
@@ -126,7 +127,7 @@ absl::Status SegmentStore::Remove(std::vector<Stored>::iterator file, bool is_di
   }
   std::optional<Segment> saved;
   std::string bytes;
-  for (const BlockPlace& place : opened->blocks) {
+  for (const BlockLocation& place : opened->blocks) {
     const bool is_elsewhere =
         kind == Segment::kSeconds && place.header.last_sequence <= summarized_;
     if (kind == Segment::kEvents || place.header.events == 0 || is_elsewhere) continue;
@@ -192,7 +193,7 @@ absl::StatusOr<std::string> SegmentStore::Append(Segment::Kind kind, const Packe
     return current && stored.segment.kind == kind &&
            stored.segment.first_sequence == current->segment.first_sequence;
   });
-  if (file == stored_.end() || file->size > std::min(allowed_ / kMinFiles, kMaxFileSize) ||
+  if (file == stored_.end() || file->size > std::min(allowed_ / kMinFiles, kMaxFileBytes) ||
       header.first_time <= current->last_time || header.last_time > file->segment.LatestTime()) {
     current = Current{Segment{kind, header.first_sequence, header.first_time}};
     // An earlier agent may have died while it wrote this very block.

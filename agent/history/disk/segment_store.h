@@ -16,15 +16,16 @@ class SegmentStore {
   // The folder and the budget must outlive the object.
   SegmentStore(Folder& folder, SpaceBudget& budget) : folder_(folder), budget_(budget) {}
 
-  // Call it first, and then now and again, since someone else may remove files.
-  absl::Status TakeStock();
+  // Lists the files and their sizes. Call first, and again now and then, since someone else may
+  // remove files.
+  absl::Status Rescan();
 
   // Returns the name of the file that took the block.
   absl::StatusOr<std::string> Append(Segment::Kind kind, const PackedBlock& block);
   absl::Status AppendToJournal(const PackedBlock& block);
   absl::Status RemoveJournal();
 
-  // Says that the events up to this sequence number are in summaries.
+  // Notes that the events up to this sequence number are safe in summaries.
   void NoteSummarized(uint64_t sequence) { summarized_ = sequence; }
 
   // Returns whether it is time to merge the journal, while there is still room for that.
@@ -36,8 +37,7 @@ class SegmentStore {
     uint64_t size = 0;
   };
 
-  // An earlier agent's file may end in a torn block, so only files that this one began are added
-  // to.
+  // The file being appended to. An earlier agent's may end in a torn block, so it is never reused.
   struct Current {
     Segment segment;
     WallTime last_time;
@@ -56,11 +56,10 @@ class SegmentStore {
   SpaceBudget& budget_;
   uint64_t summarized_ = 0;
   uint64_t block_size_ = 1;
-  uint64_t allowed_ = 0;  // This is what the limits and the free space last came to.
+  uint64_t allowed_ = 0;  // Bytes, from the last SpaceBudget::Allowed.
   std::vector<Stored> stored_;
   uint64_t journal_size_ = 0;
-  std::array<std::optional<Current>, 2>
-      current_;  // One for the seconds, and one for the summaries.
+  std::array<std::optional<Current>, 2> current_;  // By Segment::Kind.
 };
 
 }  // namespace cristat::history

@@ -7,8 +7,9 @@
 namespace cristat::history {
 namespace {
 
-// An image pull holds its layers twice for a while, packed and unpacked.
-constexpr Duration kLastingShortage = std::chrono::minutes(1);
+// A shorter shortage is ignored: an image pull holds its layers twice for a while, packed and
+// unpacked.
+constexpr Duration kShortageGracePeriod = std::chrono::minutes(1);
 
 }  // namespace
 
@@ -21,13 +22,13 @@ uint64_t SpaceBudget::Allowed(uint64_t used, Disk disk, MonoTime now) {
     return limits_.most_bytes;
   }
   if (!short_since_) short_since_ = now;
-  if (now - *short_since_ < kLastingShortage) return limits_.most_bytes;
+  if (now - *short_since_ < kShortageGracePeriod) return limits_.most_bytes;
   // Shrinking helps only if it ends the shortage. The last hundredth of a filesystem decides no
   // eviction, and on a large one that is the whole recording.
   const uint64_t shortfall = kept_free - disk.available;
   const uint64_t hundredth = disk.capacity / 100;
   if (used >= shortfall + hundredth) return std::min(limits_.most_bytes, used - shortfall);
-  // Otherwise it only stops growing.
+  // Otherwise the recording only stops growing.
   if (!held_at_) held_at_ = std::max(used, std::min(kMinBytes, hundredth));
   return std::min(limits_.most_bytes, *held_at_);
 }

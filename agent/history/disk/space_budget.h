@@ -11,16 +11,16 @@
 namespace cristat::history {
 
 struct SizeLimits {
-  uint64_t most_bytes = 512 << 20;
-  double free_share = 0.17;  // This much of the filesystem is left available.
+  uint64_t most_bytes = 512 << 20;  // --record-size
+  double free_share = 0.17;  // The share of the filesystem to leave available: --record-keep-free.
 };
 
-// Decides how large a recording may be, and remembers what it has given up for a filling disk. It
-// outlives the writers, since a full disk makes each of them fail.
+// Decides how large a recording may be, and remembers what was removed for a filling disk. Outlives
+// the Writers, since a full disk makes each of them fail.
 class SpaceBudget {
  public:
-  // A disk that fills up is just what someone will ask about, so a recording may always grow to
-  // this size, unless that is over a hundredth of the filesystem.
+  // A filling disk is just what users will want the recording of, so it may always grow to this
+  // size, unless that is over 1% of the filesystem.
   static constexpr uint64_t kMinBytes = 16 << 20;
 
   struct Disk {
@@ -32,7 +32,7 @@ class SpaceBudget {
 
   const SizeLimits& limits() const { return limits_; }
 
-  // Returns the bytes that a recording may take, which now takes `used`.
+  // Returns the bytes that the recording may take, given that it takes `used` now.
   uint64_t Allowed(uint64_t used, Disk disk, MonoTime now);
 
   void NoteRemoved(Segment::Kind kind, WallTime until, uint64_t bytes);

@@ -15,11 +15,12 @@ namespace {
 
 constexpr size_t kMaxWaitingBytes = 4 << 20;
 constexpr Duration kRetryInterval = 2s;
-constexpr Duration kLooksHung = 5s;
+constexpr Duration kHangTimeout = 5s;
 constexpr Duration kStopTimeout = 2s;
 
-// Later than this, the agent has counted so much itself that the two would overlap.
-constexpr Duration kLatestInheritance = 1min;
+// After this the agent has counted so much itself that the previous agent's totals would overlap
+// with its own.
+constexpr Duration kCarryoverTimeout = 1min;
 
 }  // namespace
 
@@ -50,12 +51,12 @@ struct WriteQueue::Shared {
     if (!folder.ok()) return;
     const auto carryover = Reader(*std::move(folder)).ReadCarryover().value_or(nullptr);
     const MutexLock lock(mutex);
-    if (!is_stopping && MonoNow() - started_at < kLatestInheritance) inherit(carryover);
+    if (!is_stopping && MonoNow() - started_at < kCarryoverTimeout) inherit(carryover);
     if (stood_by && carryover) covered = {carryover->time - 1min, carryover->time};
   }
 
-  // A folder that has gone is made again. But where it was a mount, as in a pod or under systemd,
-  // this process is left with the old one or with none.
+  // A removed folder is made again. But where it was a mount, as in a pod or under systemd, this
+  // process is left with the old one or with none, and must restart.
   void NoteOutcome(const absl::Status& status, const Writer* writer) {
     const bool is_gone = !status.ok() && writer != nullptr && writer->folder().IsGone();
     const bool stays_gone = has_lost_folder && !status.ok() && !absl::IsAlreadyExists(status) &&
@@ -78,18 +79,18 @@ struct WriteQueue::Shared {
     while (true) {
       {
         const MutexLock lock(mutex);
-        if (!in_hand && waiting.empty()) return absl::OkStatus();
+        if (!in_flight && waiting.empty()) return absl::OkStatus();
         busy_since = MonoNow();
-        if (!in_hand) in_hand = TakeOldest();
+        if (!in_flight) in_flight = TakeOldest();
       }
-      if (covered && covered->Overlaps(in_hand->header.first_time, in_hand->header.last_time)) {
-        in_hand.reset();
+      if (covered && covered->Overlaps(in_flight->header.first_time, in_flight->header.last_time)) {
+        in_flight.reset();
         continue;
       }
       covered.reset();
       if (writer.folder().IsGone()) return absl::NotFoundError(path + " has been removed");
-      if (absl::Status status = writer.Append(*in_hand); !status.ok()) return status;
-      in_hand.reset();
+      if (absl::Status status = writer.Append(*in_flight); !status.ok()) return status;
+      in_flight.reset();
     }
   }
 
@@ -122,8 +123,8 @@ struct WriteQueue::Shared {
   bool has_opened = false;
   bool stood_by = false;
   bool has_lost_folder = false;
-  std::optional<PackedBlock> in_hand;
-  std::optional<TimeRange> covered;  // The agent that this one stood by for has recorded these.
+  std::optional<PackedBlock> in_flight;
+  std::optional<TimeRange> covered;  // Already recorded by the agent that this one stood by for.
 
   Mutex mutex;
   CondVar changed;
@@ -169,7 +170,7 @@ void WriteQueue::Push(PackedBlock block) {
   shared.waiting_bytes += block.payload.size();
   shared.waiting.push_back(std::move(block));
   while (shared.waiting_bytes > kMaxWaitingBytes && shared.waiting.size() > 1) shared.TakeOldest();
-  if (shared.busy_since && MonoNow() - *shared.busy_since > kLooksHung) {
+  if (shared.busy_since && MonoNow() - *shared.busy_since > kHangTimeout) {
     ReportProblem(Problem::kRecording, absl::StrCat(shared.path, ": the disk does not answer"));
   }
   shared.changed.NotifyAll();

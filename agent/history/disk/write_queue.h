@@ -11,11 +11,12 @@
 
 namespace cristat::history {
 
-// Gives the disk a thread of its own, so that nothing else ever waits for it. While the disk is
-// slow or full, a few minutes of blocks wait here. Trouble is reported as Problem::kRecording.
+// Runs the recording's Writer on a thread of its own, so that nothing else waits for the disk.
+// While the disk is slow or full, a few minutes of blocks wait here. Errors are reported as
+// Problem::kRecording. Thread-safe.
 class WriteQueue {
  public:
-  // `inherit` is called on that thread, with null if there is nothing to take over. It is never
+  // `inherit` gets the previous agent's carryover, or null, on the disk's thread. It is never
   // called after the destructor has begun.
   WriteQueue(std::string path, SizeLimits limits,
              std::function<void(std::shared_ptr<const Carryover>)> inherit);

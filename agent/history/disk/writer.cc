@@ -59,7 +59,7 @@ absl::Status Writer::Resume(const std::vector<Segment>& segments) {
       if (segment.kind != kind) continue;
       const absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
       if (!file.ok()) return file.status();
-      for (const BlockPlace& place : std::views::reverse(file->blocks)) {
+      for (const BlockLocation& place : std::views::reverse(file->blocks)) {
         const uint64_t sequence = place.header.last_sequence;
         last_sequence_ = std::max(last_sequence_, sequence);
         // After a power cut the newest block may have its header only, and is then made again.
@@ -73,7 +73,7 @@ absl::Status Writer::Resume(const std::vector<Segment>& segments) {
     }
   }
   store_.NoteSummarized(last_summarized_);
-  return store_.TakeStock();
+  return store_.Rescan();
 }
 
 absl::Status Writer::Append(PackedBlock block) {
@@ -94,7 +94,7 @@ absl::Status Writer::MergeJournal() {
   BlockBuilder builder;
   stored::Carryover carryover;
   uint64_t first_sequence = 0;
-  for (const BlockPlace& place : journal->blocks) {
+  for (const BlockLocation& place : journal->blocks) {
     last_sequence_ = std::max(last_sequence_, place.header.last_sequence);
     // An agent may have died between merging the journal and removing it.
     if (place.header.last_sequence <= last_merged_) continue;
@@ -108,7 +108,7 @@ absl::Status Writer::MergeJournal() {
       });
     });
   }
-  if (absl::Status status = store_.TakeStock(); !status.ok()) return status;
+  if (absl::Status status = store_.Rescan(); !status.ok()) return status;
   if (builder.moments() > 0) {
     stored::Block message = builder.Take();
     *message.mutable_carryover() = std::move(carryover);
@@ -145,7 +145,7 @@ absl::Status Writer::Summarize(const BlockHeader& next) {
     last_summarized_ = header.last_sequence;
     const absl::StatusOr<BlockFile> file = folder_.OpenFile(unsummarized_.front().file);
     if (!file.ok()) return file.status();
-    for (const BlockPlace& place : file->blocks) {
+    for (const BlockLocation& place : file->blocks) {
       if (place.header.first_sequence != header.first_sequence) continue;
       folder_.Read(*file, place, [&](const stored::Block& block) {
         if (first_sequence == 0) first_sequence = header.first_sequence;

@@ -15,8 +15,8 @@ namespace cristat::history {
 // Every call may block on the disk. After an error, open a new writer.
 class Writer {
  public:
-  // Makes the folder if need be, and locks it. It changes nothing and fails with
-  // AlreadyExists if another agent has the lock, and with FailedPrecondition for a newer format.
+  // Makes the folder if need be, and locks it. Changes nothing and fails with AlreadyExists if
+  // another agent has the lock, and with FailedPrecondition for a newer format.
   static absl::StatusOr<std::unique_ptr<Writer>> Open(const std::string& path,
                                                       std::shared_ptr<SpaceBudget> budget);
   static absl::StatusOr<std::unique_ptr<Writer>> Open(const std::string& path, SizeLimits limits) {
@@ -47,7 +47,7 @@ class Writer {
   uint64_t last_sequence_ = 0;
   uint64_t last_merged_ = 0;
   uint64_t last_summarized_ = 0;
-  std::optional<WallTime> journal_ends_;  // It is set if this writer has added to the journal.
+  std::optional<WallTime> journal_ends_;  // The last second that this writer added to the journal.
   std::deque<Minute> unsummarized_;
 };
 

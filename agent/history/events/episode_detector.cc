@@ -8,18 +8,18 @@ namespace {
 
 using enum Figure;
 
-constexpr Duration kQuietTime = std::chrono::minutes(1);
+constexpr Duration kEpisodeCooldown = std::chrono::minutes(1);
 
-// With fewer, as in a container's first moments, the share says little.
+// With fewer throttled periods, as just after a start, their share says little.
 constexpr double kMinThrottledPeriods = 10;
 
-void Attribute(const Frame& frame, const Entity& entity, Event& event) {
+void SetPod(const Frame& frame, const Entity& entity, Event& event) {
   if (entity.kind == Entity::Kind::kContainer) event.container = entity.name;
   for (const Pod& pod : frame.inventory->pods) {
     const Sandbox& sandbox = *pod.sandbox;
     if (pod.shown && sandbox.name == entity.pod &&
         sandbox.namespace_name == entity.namespace_name) {
-      history::Attribute(frame, sandbox, event);
+      history::SetPod(frame, sandbox, event);
     }
   }
 }
@@ -81,7 +81,7 @@ void EpisodeDetector::FindIn(const Moment& moment, const Row& row, std::vector<E
     events.push_back(
         NearStorageLimitEvent(entity, *figures[kDisk], *figures[kDiskLimit], processes()));
   }
-  // The rest would only repeat for a pod what its containers have.
+  // For a pod, the other events would only repeat those of its containers.
   if (entity.kind == Entity::Kind::kPod && !moment.is_standalone) return;
 
   // Page cache does not count, since the kernel drops that before it kills.
@@ -121,11 +121,12 @@ void EpisodeDetector::Find(const Frame& frame, const Moment& moment, MonoTime no
                            std::vector<Event>& events) {
   now_ = now;
   RememberJumps(moment);
-  std::erase_if(ongoing_, [now](const auto& entry) { return now - entry.second > kQuietTime; });
+  std::erase_if(ongoing_,
+                [now](const auto& entry) { return now - entry.second > kEpisodeCooldown; });
   for (const Row& row : moment.rows) {
     const size_t before = events.size();
     FindIn(moment, row, events);
-    for (size_t i = before; i < events.size(); ++i) Attribute(frame, *row.entity, events[i]);
+    for (size_t i = before; i < events.size(); ++i) SetPod(frame, *row.entity, events[i]);
   }
 }
 

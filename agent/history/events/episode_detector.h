@@ -11,8 +11,9 @@
 
 namespace cristat::history {
 
-// Finds throttling, pressure and the nearing of limits in one moment after another. Each lasts for
-// a while, and makes one event when it begins. docs/commands.md gives the thresholds.
+// Makes the events for throttling, pressure and nearness to a limit, from the moments that Recorder
+// gives it. An episode is a stretch of time in which such a condition holds, and it makes one event
+// when it begins.
 class EpisodeDetector {
  public:
   // Sampling began at `started_at`.
@@ -23,7 +24,7 @@ class EpisodeDetector {
 
  private:
   enum class Kind : uint8_t {
-    kThrottledOnce,
+    kThrottledOnce,  // Makes no event: delays kThrottled by a second.
     kThrottled,
     kCpuPressure,
     kMemoryPressure,
@@ -39,6 +40,7 @@ class EpisodeDetector {
     double lasts;
   };
 
+  // A container's processes, as listed right after its use jumped.
   struct Jump {
     MonoTime seen_at;
     std::shared_ptr<const Entity> container;
@@ -54,7 +56,7 @@ class EpisodeDetector {
   MonoTime now_;
   std::deque<Jump> jumps_;
   WallTime latest_list_;
-  // The key has an entity's key, and the value says when the episode was last seen.
+  // By Entity::key and kind: when the episode was last seen.
   std::map<std::pair<std::string, Kind>, MonoTime> ongoing_;
 };
 

@@ -14,7 +14,7 @@ std::string Bytes(uint64_t bytes) { return BytesText(static_cast<double>(bytes))
 
 std::string Seconds(double seconds) { return absl::FormatDuration(absl::Seconds(seconds)); }
 
-double InMilliseconds(Duration length) {
+double RoundedSeconds(Duration length) {
   return std::round(static_cast<double>(length.count()) / 1e6) / 1e3;
 }
 
@@ -27,7 +27,7 @@ void AddFigure(EventFigure name, Count value, Event& event) {
 }
 
 // Keeps the processes, and names the one that leads in `member` in the message.
-void Blame(std::vector<Process> processes, Count Process::*member, Event& event) {
+void NameLeadingProcess(std::vector<Process> processes, Count Process::*member, Event& event) {
   event.processes = std::move(processes);
   const Process* leader = Leader(event.processes, member);
   if (leader == nullptr) return;
@@ -65,12 +65,13 @@ Event OomKillEvent(OomKillFacts facts) {
   AddFigure(EventFigure::kMemoryPeak, peak, event);
   AddFigure(EventFigure::kPodMemoryPeak, pod_peak, event);
   AddFigure(EventFigure::kWorkingSet, working_set, event);
-  // The kernel kills the largest process, which may have lived too briefly for any list. One that
-  // lately held most of all that there was can have had no larger one beside it.
+  // The kernel kills the largest process, which may have lived too briefly for any list. So a
+  // process is named only if it lately held over half of the memory, and no other can have been
+  // larger.
   const Count most = peak ? peak : limit ? limit : pod_peak;
   const Process* largest = Leader(processes, &Process::resident_bytes);
   if (most && largest != nullptr && std::min(largest->resident_bytes, working_set) > *most / 2) {
-    Blame(std::move(facts.processes), &Process::resident_bytes, event);
+    NameLeadingProcess(std::move(facts.processes), &Process::resident_bytes, event);
   }
   return event;
 }
@@ -92,7 +93,7 @@ Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count 
     if (reason != exit->reason)
       event.details.emplace_back(EventDetail::kRuntimeReason, exit->reason);
     if (exit->started_at > kEpoch && exit->finished_at >= exit->started_at) {
-      const double lifetime = InMilliseconds(exit->finished_at - exit->started_at);
+      const double lifetime = RoundedSeconds(exit->finished_at - exit->started_at);
       StrAppend(&event.message, " after ",
                 Seconds(lifetime < 10 ? lifetime : std::round(lifetime)));
       event.figures.emplace_back(EventFigure::kLifetime, lifetime);
@@ -103,7 +104,7 @@ Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count 
     }
   }
   if (cpu_ns) {
-    const double seconds = InMilliseconds(Duration(*cpu_ns));
+    const double seconds = RoundedSeconds(Duration(*cpu_ns));
     StrAppend(&event.message, "; it used at least ", Seconds(seconds), " of CPU");
     event.figures.emplace_back(EventFigure::kCpuTime, seconds);
   }
@@ -126,7 +127,7 @@ Event ThrottledEvent(double ratio, Duration window, Value limit_cores,
     StrAppend(&event.message, " by its limit of ", CoresText(*limit_cores));
     event.figures.emplace_back(EventFigure::kCpuLimit, *limit_cores);
   }
-  Blame(std::move(processes), &Process::nano_cores, event);
+  NameLeadingProcess(std::move(processes), &Process::nano_cores, event);
   return event;
 }
 
@@ -147,7 +148,7 @@ Event PressureEvent(Figure pressure, double ratio, std::vector<Process> processe
                       : most(&Process::read_rate) > most(&Process::write_rate)
                           ? &Process::read_rate
                           : &Process::write_rate;
-  Blame(std::move(processes), member, event);
+  NameLeadingProcess(std::move(processes), member, event);
   return event;
 }
 
@@ -160,7 +161,7 @@ Event NearMemoryLimitEvent(double unreclaimable, double working_set, double limi
   event.figures = {{EventFigure::kUnreclaimable, unreclaimable},
                    {EventFigure::kWorkingSet, working_set},
                    {EventFigure::kMemoryLimit, limit}};
-  Blame(std::move(processes), &Process::resident_bytes, event);
+  NameLeadingProcess(std::move(processes), &Process::resident_bytes, event);
   return event;
 }
 
@@ -183,7 +184,7 @@ Event NearStorageLimitEvent(const Entity& entity, double bytes, double limit,
   event.figures = {{EventFigure::kDisk, bytes}, {EventFigure::kDiskLimit, limit}};
   if (is_volume) event.details.emplace_back(EventDetail::kVolume, entity.name);
   const auto member = FillingRate(processes);
-  Blame(std::move(processes), member, event);
+  NameLeadingProcess(std::move(processes), member, event);
   return event;
 }
 

@@ -15,7 +15,7 @@ struct OomKillFacts {
   uint64_t kills = 0;
   Count limit;
   Count peak;         // The kernel's high-water mark, read after the kill.
-  Count pod_peak;     // The same of the pod, where the container's cgroup was gone by then.
+  Count pod_peak;     // The pod's high-water mark, if the container's cgroup was gone by then.
   Count working_set;  // The highest of the last few samples.
   std::vector<Process> processes;
 };
@@ -37,13 +37,13 @@ Event NearMemoryLimitEvent(double unreclaimable, double working_set, double limi
                            std::vector<Process> processes);
 Event NearPidLimitEvent(double threads, double limit, std::vector<Process> processes);
 
-// For the node it is about kubelet's filesystem.
+// For the node, the storage is kubelet's filesystem.
 Event NearStorageLimitEvent(const Entity& entity, double bytes, double limit,
                             std::vector<Process> processes);
 
 Event ClockStepEvent(Duration step);
 
-// `what` is such as "some of its labels".
+// A pod has exceeded its share of the recording. `what` is left out, such as "its longest labels".
 Event OverShareEvent(const std::string& what);
 
 // `what` is "seconds", "summaries" or "events", and `until` is the end of what is gone.

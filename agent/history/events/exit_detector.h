@@ -10,21 +10,22 @@
 
 namespace cristat::history {
 
-// Finds the OOM kills and the exits in one frame after another. A container's cgroup goes with it,
-// so what these events tell is kept from the seconds before.
+// Makes the events for OOM kills and exits, from the frames that Recorder gives it each second. A
+// container's cgroup vanishes when it ends, so the last few seconds of its figures are kept here.
 class ExitDetector {
  public:
-  // What ended before `since` is passed over, unless a carryover shows that it is news.
+  // Exits before `since` make no event, unless a carryover shows that the previous agent missed
+  // them.
   explicit ExitDetector(WallTime since) : since_(since) {}
 
-  // It has an effect only before the first frame.
+  // Takes over the previous agent's state. Has an effect only before the first frame.
   void Inherit(std::shared_ptr<const Carryover> carryover) { carryover_ = std::move(carryover); }
 
   // Adds the events, and returns the kills that they tell of.
   std::vector<OomKill> Find(const Frame& frame, std::vector<Event>& events);
 
   // Adds what the next agent needs to go on from here.
-  void HandOver(Carryover& carryover) const;
+  void SaveTo(Carryover& carryover) const;
 
  private:
   struct Second {
@@ -32,9 +33,9 @@ class ExitDetector {
     std::shared_ptr<const Processes> processes;
   };
 
-  struct Life {
+  struct Track {
     std::string id;
-    Count oom_kills;  // It is unknown until it is clear which kills are old.
+    Count oom_kills;  // Kills already reported. Unknown until it is clear which are old.
     Count peak_working_set;
     std::array<Second, 4> recent;  // The latest is first.
     Count machine_oom_kills;
@@ -44,20 +45,21 @@ class ExitDetector {
     bool is_reported = false;
   };
 
-  Life Begin(const Container& container) const;
-  static void Remember(const Frame& frame, Key key, Life& life);
-  static bool AwaitsSample(const Frame& frame, const Container& container, Life& life);
-  static uint64_t TakeNewKills(const Frame& frame, const Container& container, Life& life);
-  static Event DescribeKill(const Frame& frame, const OomKill& kill, const Life& life);
-  static bool HasOutlivedKills(const Frame& frame, const Exit& exit, const Life& life);
-  static std::optional<Event> FindExit(const Frame& frame, const Container& container, Life& life);
+  Track Begin(const Container& container) const;
+  static void Remember(const Frame& frame, Key key, Track& track);
+  static bool AwaitsSample(const Frame& frame, const Container& container, Track& track);
+  static uint64_t TakeNewKills(const Frame& frame, const Container& container, Track& track);
+  static Event DescribeKill(const Frame& frame, const OomKill& kill, const Track& track);
+  static bool HasOutlivedKills(const Frame& frame, const Exit& exit, const Track& track);
+  static std::optional<Event> FindExit(const Frame& frame, const Container& container,
+                                       Track& track);
 
   const WallTime since_;
   std::shared_ptr<const Carryover> carryover_;
-  SlotMap<Life> lives_;
+  SlotMap<Track> tracks_;
 };
 
-// Fills in the names of an event about a pod.
-void Attribute(const Frame& frame, const Sandbox& sandbox, Event& event);
+// Sets the event's namespace, pod, labels and workload.
+void SetPod(const Frame& frame, const Sandbox& sandbox, Event& event);
 
 }  // namespace cristat::history

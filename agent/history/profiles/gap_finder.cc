@@ -8,11 +8,11 @@ namespace cristat {
 namespace {
 
 // An agent's restart, or an upgrade with the pull of its image, takes no longer than this.
-constexpr Duration kMaxRestart = 1min;
+constexpr Duration kMaxAgentRestart = 1min;
 
 }  // namespace
 
-bool GapFinder::IsGone(const Seen& seen) const {
+bool GapFinder::IsGone(const Track& seen) const {
   return end_ - std::max(seen.until, seen.gap_end) > Aggregator::kMaxAbsence;
 }
 
@@ -21,8 +21,8 @@ void GapFinder::BeginMoment(const Moment& moment) {
   const Duration before = std::max<Duration>(moment.time - end_ - 1s, 0s);
   const Duration within = moment.end + 1s - moment.time - moment.seconds * 1s;
   // A gap may begin in one summary and end in the next.
-  follows_gap_ =
-      std::exchange(last_within_, within) + before + within > kMaxRestart && before + within > 0s;
+  follows_gap_ = std::exchange(last_within_, within) + before + within > kMaxAgentRestart &&
+                 before + within > 0s;
   holds_gap_ = follows_gap_ && within > 0s;
   if (follows_gap_) gap_start_ = end_;
   if (follows_gap_ || Floor(moment.time, kSummaryStep) != Floor(end_, kSummaryStep)) {
@@ -31,7 +31,7 @@ void GapFinder::BeginMoment(const Moment& moment) {
       if (follows_gap_ && !IsGone(seen)) seen.gap_end = moment.end;
     }
     absl::erase_if(containers_, [&](const auto& entry) {
-      const Seen& seen = entry.second;
+      const Track& seen = entry.second;
       return !seen.missing && !seen.replaced && IsGone(seen);
     });
   }
@@ -41,7 +41,7 @@ void GapFinder::BeginMoment(const Moment& moment) {
 
 void GapFinder::Add(const Row& container, const ProfileKey& key) {
   const auto [entry, is_new] = containers_.try_emplace(container.entity->key);
-  Seen& seen = entry->second;
+  Track& seen = entry->second;
   if (seen.key != key) seen.key = key;
   const auto rise = [&](Figure figure, Value& before) {
     const Value now = container.figures[figure];
@@ -72,18 +72,18 @@ void GapFinder::Add(const Event& event) {
       MakeEntity({Entity::Kind::kContainer, event.namespace_name, event.pod, event.container})
           ->key);
   if (seen == containers_.end()) return;
-  for (std::optional<Doubt>* doubt : {&seen->second.missing, &seen->second.replaced}) {
+  for (std::optional<PossibleExit>* exit : {&seen->second.missing, &seen->second.replaced}) {
     const bool explains =
-        *doubt && event.time >= (*doubt)->since && event.time <= (*doubt)->gap_end + kMaxRestart;
-    if (explains) doubt->reset();
+        *exit && event.time >= (*exit)->since && event.time <= (*exit)->gap_end + kMaxAgentRestart;
+    if (explains) exit->reset();
   }
 }
 
 void GapFinder::AddTo(Profiles& profiles) {
   for (auto& [name, seen] : containers_) {
     if (seen.until == end_) seen.missing.reset();
-    for (const std::optional<Doubt>& doubt : {seen.missing, seen.replaced}) {
-      if (doubt) gap_ends_[seen.key] = std::max(gap_ends_[seen.key], doubt->gap_end);
+    for (const std::optional<PossibleExit>& exit : {seen.missing, seen.replaced}) {
+      if (exit) gap_ends_[seen.key] = std::max(gap_ends_[seen.key], exit->gap_end);
     }
   }
   for (auto& [key, profile] : profiles) {

@@ -17,24 +17,25 @@ class GapFinder {
   GapFinder(WallTime since, bool starts_with_recording)
       : end_(since - 1s), is_first_of_recording_(starts_with_recording) {}
 
-  // Call these for each moment in turn, and for each of its containers.
+  // Call BeginMoment for each moment in turn, and then Add for each of its containers.
   void BeginMoment(const Moment& moment);
   void Add(const Row& container, const ProfileKey& key);
 
-  // Call this for each event, after the moments.
+  // Call for each event, after the moments.
   void Add(const Event& event);
 
-  // Call this once the profiles have the kills that events tell of.
+  // Sets `gap_end` and adds the kills without events. Call once the profiles have the kills that
+  // have events.
   void AddTo(Profiles& profiles);
 
  private:
   // A container that may have ended unseen: no sooner than `since`, and before the gap's end.
-  struct Doubt {
+  struct PossibleExit {
     WallTime since;
     WallTime gap_end;
   };
 
-  struct Seen {
+  struct Track {
     ProfileKey key;
     WallTime created_at;
     WallTime since;  // The start and the end of the last moment that had it.
@@ -42,21 +43,22 @@ class GapFinder {
     WallTime gap_end;  // Of the last gap, which does not count as time that it was absent.
     Value restarts;
     Value oom_kills;
-    std::optional<Doubt> missing;   // It has not been seen since a gap.
-    std::optional<Doubt> replaced;  // Its pod was made anew, under the same name, in a gap.
+    std::optional<PossibleExit> missing;  // Set while the container has not been seen since a gap.
+    std::optional<PossibleExit>
+        replaced;  // Set if its pod was recreated, under the same name, in a gap.
   };
 
-  bool IsGone(const Seen& seen) const;
+  bool IsGone(const Track& seen) const;
 
   WallTime end_;
-  Duration last_within_{};  // The time that the previous moment lacked.
+  Duration last_within_{};  // The length of the gaps within the previous moment.
   bool is_first_of_recording_;
   bool is_first_ = true;
-  Moment now_;  // It has no rows.
+  Moment now_;  // The current moment, without its rows.
   WallTime gap_start_;
   bool follows_gap_ = false;
   bool holds_gap_ = false;
-  absl::flat_hash_map<std::string, Seen> containers_;  // By Entity::key.
+  absl::flat_hash_map<std::string, Track> containers_;  // By Entity::key.
   std::map<ProfileKey, WallTime> gap_ends_;
   std::map<ProfileKey, uint64_t> counted_kills_;
 };

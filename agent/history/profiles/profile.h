@@ -11,21 +11,21 @@
 // of several nodes add up to that of the cluster. CPU is in cores, and memory in bytes.
 namespace cristat {
 
+// CFS periods.
 struct Periods {
   double all = 0;
   double throttled = 0;
 };
 
-// This is the use either while containers were starting, or after that.
+// The use in one phase of the containers' lives: start-up, or the steady time after it.
 struct Phase {
-  // Advice is a few percent above a percentile of these histograms, so they must be finer than
-  // that.
+  // Advice is a few percent above a percentile of these histograms, so their buckets are 1% wide.
   static constexpr double kFineGrowth = 1.01;
 
-  uint64_t seconds = 0;  // Each pod counts for itself.
+  uint64_t seconds = 0;  // Summed over pods.
 
-  // These count seconds, by multiples of the figure's unit: the first two by each one's own value,
-  // and the others by the mean or the peak of the five minutes that it lies in.
+  // Histograms of seconds, in multiples of FigureInfo::unit. The first two go by each second's own
+  // value, the others by the mean or the peak of the five minutes around it.
   Histogram cpu_seconds;
   Histogram memory_seconds;
   Histogram cpu_means{.growth = kFineGrowth};
@@ -35,9 +35,9 @@ struct Phase {
   Value memory_peak;
   double periods = 0;
   double throttled_periods = 0;
-  Value throttling_limit;  // This is the highest CPU limit that has held it back.
+  Value throttling_limit;  // The highest CPU limit under which it was throttled.
 
-  std::map<double, Periods> periods_by_limit;  // The key is a CPU limit.
+  std::map<double, Periods> periods_by_limit;  // By CPU limit.
 
   // The same as `memory_peaks` and `memory_peak`, without the page cache that the kernel can drop.
   Histogram unreclaimable_peaks{.growth = kFineGrowth};
@@ -46,13 +46,13 @@ struct Phase {
   void Add(const Phase& other);
 };
 
-// An absent value is one that is not set.
+// A container's requests and limits. Absent means not set.
 struct ResourceSettings {
   Value cpu_request;
   Value cpu_limit;
   Value memory_request;
   Value memory_limit;
-  bool is_memory_request_known = true;  // It does not show in the cgroups.
+  bool is_memory_request_known = true;  // Only the pod's spec has it, and no cgroup.
 
   bool operator==(const ResourceSettings&) const = default;
 };
@@ -69,15 +69,15 @@ struct ProfileKey {
 struct Profile {
   Phase start_up;
   Phase steady;
-  std::vector<TimeRange> spans;  // Some pod ran in each. They are in order, and apart.
+  std::vector<TimeRange> spans;  // When any pod ran. Sorted and disjoint.
   uint64_t oom_kills = 0;
-  Value killing_limit;  // This is the highest memory limit under which that has happened.
+  Value killing_limit;  // The highest memory limit that caused an OOM kill.
 
-  // These are the latest of the newest container.
+  // The latest settings of the newest container.
   ResourceSettings settings;
   WallTime newest_created_at;
 
-  uint64_t pods = 0;  // So many had the container at the end of the range.
+  uint64_t pods = 0;  // Pods that ran the container at the end of the range.
 
   // The highest Figure::kMemoryHighWater, and the seconds of both phases that it covers.
   Value high_water;
@@ -86,7 +86,7 @@ struct Profile {
   // The end of the latest gap in a recording that may hide an OOM kill.
   std::optional<WallTime> gap_end;
 
-  bool sizes_heap_by_limit = false;  // It has run Java, .NET or Node.js.
+  bool sizes_heap_by_limit = false;  // Has run Java, .NET or Node.js.
 
   void AddSpan(TimeRange span);
   void Add(const Profile& other);

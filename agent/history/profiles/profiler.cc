@@ -11,16 +11,16 @@ namespace cristat {
 namespace {
 
 // Up to this range the seconds are read, which tell start-up from steady use exactly.
-constexpr Duration kMaxBySeconds = 1h;
+constexpr Duration kMaxRangeBySeconds = 1h;
 
 // A pod that was last seen longer than this before the end of the range no longer runs.
 constexpr Duration kMaxUnseen = kSummaryStep;
 
-// A container can fill about so much memory between two samples.
-constexpr double kMaxUnseenRise = 2ULL << 30;
+// About the most bytes that a container can allocate between two samples.
+constexpr double kMaxRiseBetweenSamples = 2ULL << 30;
 
-// Above this many profiles, those of pods and Jobs that have finished make way.
-constexpr size_t kRoomyProfiles = 5000;
+// Above this many profiles, those of finished pods and Jobs are dropped.
+constexpr size_t kCleanupThreshold = 5000;
 
 // Returns whether the kill came from the container's own limit. The node's or the pod's lack of
 // memory kills too, and says nothing about that.
@@ -28,7 +28,7 @@ bool IsByLimit(Value limit, Value kernel_peak, Value working_set) {
   constexpr double kHugePages = 4 << 20;
   if (!limit) return false;
   return kernel_peak ? *kernel_peak + kHugePages >= *limit * 0.9
-                     : *limit <= working_set.value_or(INFINITY) + kMaxUnseenRise;
+                     : *limit <= working_set.value_or(INFINITY) + kMaxRiseBetweenSamples;
 }
 
 // By default these runtimes take a share of the limit for their heap, so a lower one starves it.
@@ -52,7 +52,7 @@ class Profiler {
   Profiler(const ProfileQuery& query, bool starts_with_recording)
       : query_(query),
         gaps_(query.range.since, starts_with_recording),
-        next_cleanup_(std::min(query.most_profiles, kRoomyProfiles)) {}
+        next_cleanup_(std::min(query.max_profiles, kCleanupThreshold)) {}
 
   void Add(const Moment& moment) {
     gaps_.BeginMoment(moment);
@@ -81,7 +81,7 @@ class Profiler {
       return;
     if (IsOverLimit()) return;
     const ProfileKey key = KeyFor(event.namespace_name, event.pod, event.workload, event.container);
-    if (RunsOnce(key) && profiles_.size() >= query_.most_profiles && !profiles_.contains(key))
+    if (RunsOnce(key) && profiles_.size() >= query_.max_profiles && !profiles_.contains(key))
       return;
     Profile& profile = profiles_[key];
     profile.oom_kills +=
@@ -99,7 +99,7 @@ class Profiler {
     }
   }
 
-  bool IsOverLimit() const { return profiles_.size() > query_.most_profiles; }
+  bool IsOverLimit() const { return profiles_.size() > query_.max_profiles; }
 
   Profiles Take() {
     const bool reaches_end = query_.range.until - end_ <= kMaxUnseen;
@@ -112,7 +112,7 @@ class Profiler {
   }
 
  private:
-  // This follows one container of one pod, and sums up the five minutes that it is in.
+  // Follows one container of one pod, and sums up its current five minutes.
   struct Run {
     ProfileKey key;
     Profile* profile = nullptr;
@@ -151,7 +151,7 @@ class Profiler {
     std::erase_if(profiles_, [&](const auto& entry) {
       return RunsOnce(entry.first) && !running.contains(&entry.second);
     });
-    next_cleanup_ = std::min(query_.most_profiles, profiles_.size() + kRoomyProfiles);
+    next_cleanup_ = std::min(query_.max_profiles, profiles_.size() + kCleanupThreshold);
   }
 
   void AddRow(const Moment& moment, const Entity& pod, const Row& row) {
@@ -177,7 +177,7 @@ class Profiler {
     // A summary that holds any of the start-up counts as start-up.
     Phase& phase =
         moment.time < entity.created_at + query_.start_up ? profile.start_up : profile.steady;
-    // One in which the container was restarted holds the end of the one before too.
+    // A summary in which the container was restarted also holds the end of the previous run.
     const bool ends_steady_use =
         moment.is_summary && entity.created_at > moment.time && run.phase == &profile.steady;
     Phase& throttled_in = ends_steady_use ? profile.steady : phase;
@@ -195,14 +195,15 @@ class Profiler {
     if (const Value bytes = row.Peak(kWorkingSet)) {
       run.memory_peak = std::max(run.memory_peak, bytes);
       run.memory_seconds += seconds;
-      // A recording may be older than the figure, and RSS is the closest that it has.
+      // Recordings of 0.2.0 and figures from the runtime lack kUnreclaimable. RSS is the closest
+      // that they have.
       const Value unreclaimable =
           row.Peak(kUnreclaimable) ? row.Peak(kUnreclaimable) : row.Peak(kRss);
       run.unreclaimable_peak =
           std::max(run.unreclaimable_peak, unreclaimable ? unreclaimable : bytes);
       phase.unreclaimable_peak = std::max(phase.unreclaimable_peak, run.unreclaimable_peak);
     }
-    // A job's cgroup goes as it ends, so the mark never covers the last step of its work.
+    // A job's cgroup vanishes as it ends, so the high-water mark never covers the last of its work.
     const bool is_job = run.key.kind == "Job" || run.key.kind == "CronJob";
     if (!is_job && (figures[kMemoryHighWater] || !figures[kWorkingSet])) {
       profile.high_water = std::max(profile.high_water, figures[kMemoryHighWater]);
@@ -261,7 +262,7 @@ class Profiler {
 absl::StatusOr<Profiles> ReadProfiles(Recording& recording, const ProfileQuery& query) {
   const absl::StatusOr<Extent> extent = recording.FindExtent();
   Profiler profiler(query, extent.ok() && extent->figures_since >= query.range.since);
-  const bool prefers_summaries = query.range.until - query.range.since > kMaxBySeconds;
+  const bool prefers_summaries = query.range.until - query.range.since > kMaxRangeBySeconds;
   absl::Status status =
       recording.ReadMoments(query.range, prefers_summaries, [&](const Moment& moment) {
         profiler.Add(moment);
@@ -272,7 +273,7 @@ absl::StatusOr<Profiles> ReadProfiles(Recording& recording, const ProfileQuery& 
   if (!status.ok()) return status;
   if (!profiler.IsOverLimit()) return profiler.Take();
   return absl::OutOfRangeError(
-      absl::StrCat("a node has had over ", query.most_profiles, " different containers"));
+      absl::StrCat("a node has had over ", query.max_profiles, " different containers"));
 }
 
 }  // namespace cristat

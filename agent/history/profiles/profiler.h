@@ -9,8 +9,8 @@ namespace cristat {
 struct ProfileQuery {
   TimeRange range;
   PodFilter pods;
-  Duration start_up{};              // A container counts as starting for so long after it was made.
-  size_t most_profiles = SIZE_MAX;  // With more, the error is OutOfRange.
+  Duration start_up{};             // The length of the start-up phase.
+  size_t max_profiles = SIZE_MAX;  // More fail with OutOfRange.
 };
 
 // Makes the profiles of one node's recording.

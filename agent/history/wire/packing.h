@@ -11,7 +11,8 @@ struct ZSTD_CCtx_s;
 
 namespace cristat::query {
 
-// Compresses an answer piece by piece, so that an agent never holds all of it unpacked.
+// Compresses an agent's answer to a query with Zstandard, piece by piece, so that the agent never
+// holds all of it uncompressed.
 class Packer {
  public:
   Packer();
@@ -30,7 +31,7 @@ class Packer {
   size_t unpacked_size_ = 0;
 };
 
-// An error is DataLoss.
+// Reverses Packer. An error is DataLoss.
 absl::StatusOr<v1::Answer> Unpack(absl::string_view packed);
 
 }  // namespace cristat::query
