@@ -113,8 +113,7 @@ struct Pod {
   }
 };
 
-// A container that was seen running and has stopped, whether or not the runtime still lists
-// it.
+// A container that was seen running and has stopped, whether or not the runtime still lists it.
 struct EndedContainer {
   std::shared_ptr<const Sandbox> sandbox;
   std::shared_ptr<const Container> container;
@@ -122,8 +121,8 @@ struct EndedContainer {
   bool operator==(const EndedContainer&) const = default;
 };
 
-// A cgroup that is neither a pod nor a container: one of the node's own, or one that some
-// program has made inside a pod.
+// A cgroup that is neither a pod nor a container: one of the node's own, or one that some program
+// has made inside a pod.
 struct Group {
   Target target;
   WallTime created_at;

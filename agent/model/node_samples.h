@@ -2,8 +2,7 @@
 
 #include "agent/model/samples.h"
 
-// What is measured once for the whole node. The conventions are those of
-// samples.h.
+// What is measured once for the whole node. The conventions are those of samples.h.
 namespace cristat {
 
 struct Machine {

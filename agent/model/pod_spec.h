@@ -8,8 +8,8 @@
 #include "agent/base/count.h"
 #include "agent/model/inventory.h"
 
-// What only the API server knows of a pod. The conventions are those of
-// samples.h, and all texts are valid UTF-8.
+// What only the API server knows of a pod. The conventions are those of samples.h, and all texts
+// are valid UTF-8.
 namespace cristat {
 
 // Either the requests or the limits of a pod or container. One that is not set is absent.

@@ -10,9 +10,8 @@
 // What the container runtime reports, as plain values for the folders that know nothing of gRPC.
 namespace cristat {
 
-// The parts of a verbose status reply that say where a container or sandbox is. The rest
-// of that reply holds the container's environment, and is dropped. What the runtime leaves out is
-// empty.
+// The parts of a verbose status reply that say where a container or sandbox is. The rest of that
+// reply holds the container's environment, and is dropped. What the runtime leaves out is empty.
 struct VerboseInfo {
   uint64_t pid = 0;
   std::string cgroup;      // As the OCI runtime was given it: a path, or "slice:prefix:name".

@@ -32,7 +32,7 @@ bool RaisesARequest(const recommend::Report& report) {
 }
 
 absl::Status AddAdvice(const Past& past, const ProfileQuery& query, recommend::Report& report) {
-  remote::Cluster* const cluster = past.cluster;
+  remote::Cluster* const cluster = past.cluster.get();
   const absl::StatusOr<Profiles> profiles = cluster != nullptr
                                                 ? cluster->ReadProfiles(query.range, query.start_up)
                                                 : ReadProfiles(*past.recording, query);

@@ -14,8 +14,8 @@ struct KubectlFlags {
   std::map<std::string, std::vector<std::string>> values;
   std::map<std::string, bool> switches;
 
-  // Returns those that were given, as "--name=value". Leaves out --request-timeout, which
-  // `kubectl proxy` ignores, and which keeps kubectl in a pod from using the pod's account.
+  // Returns those that were given, as "--name=value". Leaves out --request-timeout, which `kubectl
+  // proxy` ignores, and which keeps kubectl in a pod from using the pod's account.
   std::vector<std::string> Arguments() const;
 
   // The same without --token and --password, for a command that is printed.

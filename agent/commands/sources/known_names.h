@@ -6,8 +6,8 @@
 #include "agent/commands/view_flags.h"
 #include "agent/history/recording.h"
 
-// Tells a misspelt namespace, pod or workload from one that has nothing to show. A name is
-// known if it exists now, or is anywhere in the recording.
+// Tells a misspelt namespace, pod or workload from one that has nothing to show. A name is known if
+// it exists now, or is anywhere in the recording.
 namespace cristat {
 
 // Searches the last 31 days, and the time that was `asked` for. `namespace_name` is empty for all.

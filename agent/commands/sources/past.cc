@@ -35,10 +35,8 @@ absl::Status OpenSource(const SourceFlags& source, const ViewFlags& view, NodeRo
   if (*means_cluster) {
     const absl::StatusOr<OpenedCluster> opened = OpenCluster(source, view, nodes, past.Asked());
     if (!opened.ok()) return opened.status();
+    static_cast<OpenedCluster&>(past) = *opened;
     past.recording = opened->cluster;
-    past.cluster = opened->cluster.get();
-    past.namespace_name = opened->namespace_name;
-    past.scope = opened->scope;
     return absl::OkStatus();
   }
   const auto folder = FindRecordingFolder(source.record_dir, source.agent);

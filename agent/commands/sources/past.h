@@ -15,8 +15,8 @@ struct RangeFlags {
 };
 
 // What `history`, `events` and `recommend` read: the open recording of a node or of a cluster, and
-// the times that were asked for.
-struct Past {
+// the times that were asked for. On a node, the members of OpenedCluster are empty.
+struct Past : OpenedCluster {
   TimeRange Asked() const { return {since.value_or(kEpoch), until.value_or(TimeRange().until)}; }
 
   // Returns the range within the recording, which is `default_span` long without --since.
@@ -25,10 +25,7 @@ struct Past {
   // Logs the nodes that did not answer the last query, unless the same ones were logged last time.
   void LogMissingNodes() const;
 
-  std::shared_ptr<Recording> recording;
-  remote::Cluster* cluster = nullptr;  // The same object as `recording`, or null on a node.
-  std::string namespace_name;          // This and `scope` are as in OpenedCluster.
-  std::string scope;
+  std::shared_ptr<Recording> recording;  // The same object as `cluster`, unless that is null.
   Extent extent;
   std::optional<WallTime> since;
   std::optional<WallTime> until;

@@ -45,8 +45,7 @@ const Methods& RuntimeMethods() {
       {"StopContainer", {kUnary, kChanges}},
       {"RemoveContainer", {kUnary, kChanges}},
       {"ExecSync", {kUnary}},
-      // Not read-only: containerd 1.7 gives each event to one subscriber, so kubelet
-      // would lose it.
+      // Not read-only: containerd 1.7 gives each event to one subscriber, so kubelet would lose it.
       {"GetContainerEvents", {Method::Shape::kEndlessStream}},
   };
   return *methods;

@@ -44,8 +44,8 @@ SharedBytes OwnStatus() {
 }
 
 // Kubelet would report zeros for an unread container, and would not evict one whose layer it does
-// not see grow. The runtime's values stand in from the next sweep on. One that only the runtime
-// can measure, and has failed to, would just fail the runtime's list too.
+// not see grow. The runtime's values stand in from the next sweep on. One that only the runtime can
+// measure, and has failed to, would just fail the runtime's list too.
 bool RuntimeKnowsMore(const Frame& frame, const Container& container, Instant now) {
   const Target& target = container.target;
   if (!target.live || frame.HasVanished(target)) return false;
