@@ -123,7 +123,9 @@ std::string DescribeUnexpected(const std::vector<std::string>& unexpected,
                                const CommandHelp* command, std::span<const CommandHelp> commands) {
   std::vector<std::string> known;
   if (command != nullptr) {
-    for (const FlagHelp& flag : command->flags) known.push_back("--" + flag.name);
+    for (const FlagHelp& flag : command->flags) {
+      if (!flag.name.empty()) known.push_back("--" + flag.name);
+    }
   } else {
     for (const CommandHelp& each : commands) known.push_back(each.name);
   }
