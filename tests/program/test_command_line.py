@@ -59,7 +59,7 @@ def test_a_wrong_flag_is_named(serve, flag, culprit):
     (["serve", "--perod", "cpu=1s"], "--perod cpu=1s (did you mean --period?)"),
     (["serve", "--container-runtime-endpoint=x"], "(did you mean --runtime-endpoint?)"),
     (["serve", "--colours"], "--colours (see --help)"),
-    (["top", "--x"], "--x (see --help)"),
+    (["top", "-x"], "-x (see --help)"),
     (["top", "--fodl=pod"], "(did you mean --fold?)"),
     (["swerve"], "swerve (did you mean serve?)")])
 def test_an_unknown_word_is_echoed_in_order_with_the_nearest_known_one(words, message):
