@@ -73,8 +73,8 @@ class TraceRecording final : public Recording {
 
 double ByCristat(Series past, Series /*future*/, Resource resource) {
   TraceRecording recording(past);
-  const Profile profile = ReadProfiles(recording, {}).value().begin()->second;
-  const auto advise = resource == &Point::cores ? recommend::AdviseCpu : recommend::AdviseMemory;
+  const Profile profile = history::ReadProfiles(recording, {}).value().begin()->second;
+  const auto advise = resource == &Point::cores ? advice::AdviseCpu : advice::AdviseMemory;
   return advise(profile, {}, {}).advised.request.value_or(NAN);
 }
 

@@ -115,7 +115,8 @@ void AddFilterFlags(Flags& flags, ViewFlags& o, GetFlags& get) {
   AddPodFlags(flags, o, get);
 }
 
-void AddViewFlags(Flags& flags, ViewFlags& o, GetFlags& get, std::span<const top::Column> columns) {
+void AddViewFlags(Flags& flags, ViewFlags& o, GetFlags& get,
+                  std::span<const table::Column> columns) {
   flags.Declare({.name = "sort",
                  .type = "COLUMN",
                  .text = "sort by this column, largest first",
@@ -164,7 +165,7 @@ void AddTopFlags(Flags& flags, TopOptions& o, GetFlags& get) {
       {.name = "watch", .letter = "w", .text = "print a table or a JSON line each second"},
       o.view.watch);
   AddOutputFlag(flags, o.output, "json prints one document and ends", {"table", "json"});
-  AddViewFlags(flags, o.view, get, top::TopColumns());
+  AddViewFlags(flags, o.view, get, table::TopColumns());
   flags.Declare({.name = "at", .type = "TIME", .text = absl::StrCat("replay from ", kTimes)}, o.at);
   AddSourceFlags(flags, o.source);
 }
@@ -187,7 +188,7 @@ void AddHistoryFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
       o.step);
   AddOutputFlag(flags, o.output, "the table sums up the range, and the others have each step",
                 {"table", "csv", "json", "openmetrics"});
-  AddViewFlags(flags, o.view, get, top::HistoryColumns());
+  AddViewFlags(flags, o.view, get, table::HistoryColumns());
   AddSourceFlags(flags, o.source);
 }
 

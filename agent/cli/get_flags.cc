@@ -130,7 +130,7 @@ absl::Status ApplySelection(const GetFlags& get, ViewFlags& view, SourceFlags& s
   return status.ok() ? ApplyObjects(*std::move(objects), get.has_fold, view, source) : status;
 }
 
-absl::Status ApplySortBy(const GetFlags& get, std::span<const top::Column> columns,
+absl::Status ApplySortBy(const GetFlags& get, std::span<const table::Column> columns,
                          ViewFlags& view) {
   if (get.sort_by.empty()) return absl::OkStatus();
   const std::vector<std::string> names = SortNames(columns);
@@ -207,12 +207,12 @@ void AddGetFlags(Flags& flags, GetFlags& get, ViewFlags& view) {
 }
 
 absl::Status ApplyToTop(const GetFlags& get, TopOptions& options) {
-  absl::Status status = ApplySortBy(get, top::TopColumns(), options.view);
+  absl::Status status = ApplySortBy(get, table::TopColumns(), options.view);
   return status.ok() ? ApplySelection(get, options.view, options.source) : status;
 }
 
 absl::Status ApplyToHistory(const GetFlags& get, HistoryOptions& options) {
-  absl::Status status = ApplySortBy(get, top::HistoryColumns(), options.view);
+  absl::Status status = ApplySortBy(get, table::HistoryColumns(), options.view);
   return status.ok() ? ApplySelection(get, options.view, options.source) : status;
 }
 

@@ -7,14 +7,14 @@
 
 namespace cristat {
 
-std::vector<std::string> SortNames(std::span<const top::Column> columns) {
+std::vector<std::string> SortNames(std::span<const table::Column> columns) {
   std::vector<std::string> names = {"name"};
-  for (const top::Column& column : columns) names.emplace_back(column.name);
+  for (const table::Column& column : columns) names.emplace_back(column.name);
   return names;
 }
 
 std::vector<std::string> FoldNames() {
-  return {std::begin(top::kFoldNames), std::end(top::kFoldNames)};
+  return {std::begin(table::kFoldNames), std::end(table::kFoldNames)};
 }
 
 absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags) {
@@ -30,16 +30,17 @@ absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags) {
   return filter;
 }
 
-absl::StatusOr<top::ViewOptions> ParseView(const ViewFlags& flags,
-                                           std::span<const top::Column> columns) {
+absl::StatusOr<table::ViewOptions> ParseView(const ViewFlags& flags,
+                                             std::span<const table::Column> columns) {
   const absl::StatusOr<PodFilter> pods = ParsePodFilter(flags);
   if (!pods.ok()) return pods.status();
-  const auto fold = std::ranges::find(top::kFoldNames, flags.fold) - std::begin(top::kFoldNames);
-  return top::ViewOptions{.fold = static_cast<top::Fold>(fold),
-                          .sort = top::FindColumn(columns, flags.sort),
-                          .reversed = flags.reverse,
-                          .filter = flags.filter,
-                          .pods = *pods};
+  const auto fold =
+      std::ranges::find(table::kFoldNames, flags.fold) - std::begin(table::kFoldNames);
+  return table::ViewOptions{.fold = static_cast<table::Fold>(fold),
+                            .sort = table::FindColumn(columns, flags.sort),
+                            .reversed = flags.reverse,
+                            .filter = flags.filter,
+                            .pods = *pods};
 }
 
 }  // namespace cristat

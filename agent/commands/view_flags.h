@@ -24,14 +24,14 @@ struct ViewFlags {
   bool watch = false;  // --watch or --follow.
 };
 
-std::vector<std::string> SortNames(std::span<const top::Column> columns);
+std::vector<std::string> SortNames(std::span<const table::Column> columns);
 std::vector<std::string> FoldNames();
 
 // A node's name is ignored here, since OpenCluster deals with it.
 absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags);
 
 // `sort` and `fold` must be among SortNames and FoldNames, as the flag parser ensures.
-absl::StatusOr<top::ViewOptions> ParseView(const ViewFlags& flags,
-                                           std::span<const top::Column> columns);
+absl::StatusOr<table::ViewOptions> ParseView(const ViewFlags& flags,
+                                             std::span<const table::Column> columns);
 
 }  // namespace cristat

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace cristat {
+namespace cristat::history {
 namespace {
 
 using enum Figure;
@@ -124,7 +124,7 @@ void Aggregator::RollUp(const Row& member, absl::string_view parent_key) {
   if (parent == tracks_.end() || !parent->second.sums) return;
   Sums& sums = *parent->second.sums;
   if (parent->second.entity->IsGroup()) {
-    if (!sums.members) sums.members = std::make_unique<history::MemberTotals>();
+    if (!sums.members) sums.members = std::make_unique<MemberTotals>();
     sums.members->Add(member);
   } else {
     sums.worst_container = std::max(sums.worst_container, member.figures[kThrottled]);
@@ -133,7 +133,7 @@ void Aggregator::RollUp(const Row& member, absl::string_view parent_key) {
 
 bool Aggregator::IsNested(const Entity& pod) const {
   return span_->is_standalone && std::ranges::any_of(tracks_, [&](const auto& entry) {
-           return history::IsNestedCgroup(pod, *entry.second.entity);
+           return IsNestedCgroup(pod, *entry.second.entity);
          });
 }
 
@@ -177,4 +177,4 @@ Moment Aggregator::TakeEnded(absl::FunctionRef<bool(const Entity&, WallTime)> ha
   return summary;
 }
 
-}  // namespace cristat
+}  // namespace cristat::history

@@ -10,7 +10,7 @@
 #include "agent/history/group_totals.h"
 #include "agent/model/moment.h"
 
-namespace cristat {
+namespace cristat::history {
 
 // Merges consecutive moments, which may be summaries themselves, into one summary with means,
 // peaks, histograms and the counters' increases. The writer makes its 5-minute summaries with it,
@@ -45,8 +45,8 @@ class Aggregator {
     Figures values;   // For a mean: the sum over its seconds.
     Figures weights;  // For a mean: the seconds in which it was known.
     Sample<Processes> processes;
-    Value worst_container;                           // A pod's: the highest kThrottled in it.
-    std::unique_ptr<history::MemberTotals> members;  // A group's.
+    Value worst_container;                  // A pod's: the highest kThrottled in it.
+    std::unique_ptr<MemberTotals> members;  // A group's.
   };
 
   // What is remembered of a row from one summary to the next.
@@ -72,4 +72,4 @@ class Aggregator {
   absl::node_hash_map<std::string, Track> tracks_;
 };
 
-}  // namespace cristat
+}  // namespace cristat::history

@@ -434,18 +434,19 @@ void PodObject(Text text) {
 void RecordedMessage(Text text) {
   history::stored::Block block;
   if (!block.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
-  for (const auto& event : block.events()) MUST(IsUtf8(top::AsJson(history::Decode(event))));
+  for (const auto& event : block.events()) MUST(IsUtf8(table::AsJson(history::Decode(event))));
   history::Decode(block.carryover());
-  const top::ViewOptions view{static_cast<top::Fold>(text.size() % std::size(top::kFoldNames))};
-  Aggregator aggregator;
+  const table::ViewOptions view{
+      static_cast<table::Fold>(text.size() % std::size(table::kFoldNames))};
+  history::Aggregator aggregator;
   const absl::Status status = history::VisitMoments(block, {}, [&](const Moment& moment) {
-    aggregator.Add(top::Select(moment, view));
+    aggregator.Add(table::Select(moment, view));
     return true;
   });
   MUST(status.ok() == aggregator.span().has_value());
   if (!status.ok()) return;
   const Moment summary = aggregator.Take();
-  MUST(IsUtf8(top::AsJson(top::Arrange(summary, view), summary, view)));
+  MUST(IsUtf8(table::AsJson(table::Arrange(summary, view), summary, view)));
 }
 
 void RecordedFile(Text text) {
@@ -489,15 +490,16 @@ void NodesAnswer(Text text) {
   query::v1::Answer answer;
   if (!answer.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
   const remote::Answers answers{{{"a", answer}, {"b", answer}}};
-  const top::ViewOptions view{static_cast<top::Fold>(text.size() % std::size(top::kFoldNames))};
+  const table::ViewOptions view{
+      static_cast<table::Fold>(text.size() % std::size(table::kFoldNames))};
   remote::MergeMoments(answers, [&](const Moment& moment) {
-    const Moment selected = top::Select(moment, view);
-    MUST(IsUtf8(top::AsJson(top::Arrange(selected, view), selected, view)));
+    const Moment selected = table::Select(moment, view);
+    MUST(IsUtf8(table::AsJson(table::Arrange(selected, view), selected, view)));
     return true;
   }).IgnoreError();
   for (const query::v1::Profile& message : answer.profiles()) {
     const Profile profile = query::Decode(message).second;
-    for (const auto advise : {recommend::AdviseCpu, recommend::AdviseMemory}) {
+    for (const auto advise : {advice::AdviseCpu, advice::AdviseMemory}) {
       MUST(std::isfinite(advise(profile, profile.settings, {}).advised.request.value_or(0)));
     }
   }

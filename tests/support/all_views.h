@@ -33,10 +33,11 @@ inline std::map<std::string, std::string> AllViews(const Frame& frame) {
   PrometheusEncoder(kCadvisor, copied).Encode(frame, nullptr, views["/metrics/cadvisor"]);
   PrometheusEncoder(kOwn, copied).Encode(frame, &health, views["/metrics"]);
   const Moment moment = MomentMaker().Make(frame, kEpoch);
-  views["top"] = top::AsTable(top::Arrange(moment, {}));
-  views["top -o json"] = top::AsJson(top::Arrange(moment, {}), moment, {});
-  const top::ViewOptions folded{top::Fold::kNamespace};
-  views["top --fold namespace"] = top::AsTable(top::Arrange(top::Select(moment, folded), folded));
+  views["top"] = table::AsTable(table::Arrange(moment, {}));
+  views["top -o json"] = table::AsJson(table::Arrange(moment, {}), moment, {});
+  const table::ViewOptions folded{table::Fold::kNamespace};
+  views["top --fold namespace"] =
+      table::AsTable(table::Arrange(table::Select(moment, folded), folded));
   return views;
 }
 

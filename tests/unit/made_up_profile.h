@@ -3,7 +3,7 @@
 #include "agent/history/profiles/profile.h"
 #include "tests/unit/made_up_past.h"
 
-namespace cristat::test::advice {
+namespace cristat::test::advising {
 
 inline constexpr Duration kDay = 24h;
 
@@ -32,4 +32,4 @@ inline Profile Oversized() {
           .high_water_seconds = 86'400};
 }
 
-}  // namespace cristat::test::advice
+}  // namespace cristat::test::advising

@@ -229,22 +229,22 @@ TEST(Workloads, AddUpTheirPodsOverTime) {
     row.figures.Set(Figure::kCpuTime, seconds);
     return row;
   };
-  const top::ViewOptions view{.fold = top::Fold::kWorkload};
-  Aggregator aggregator;
+  const table::ViewOptions view{.fold = table::Fold::kWorkload};
+  history::Aggregator aggregator;
   for (const double second : {1, 2}) {
     const WallTime time = kToday + static_cast<int64_t>(second) * 1s;
     aggregator.Add(
-        top::Select({.time = time,
-                     .end = time,
-                     .rows = {pod("web-a", {"Deployment", "web"}, second, 10 * second),
-                              pod("web-b", {"Deployment", "web"}, 3 - second, 20 * second),
-                              pod("web-0", {"StatefulSet", "web"}, 2, 0), pod("web", {}, 1, 0)}},
-                    view));
+        table::Select({.time = time,
+                       .end = time,
+                       .rows = {pod("web-a", {"Deployment", "web"}, second, 10 * second),
+                                pod("web-b", {"Deployment", "web"}, 3 - second, 20 * second),
+                                pod("web-0", {"StatefulSet", "web"}, 2, 0), pod("web", {}, 1, 0)}},
+                      view));
   }
-  const top::Item node = top::Arrange(aggregator.Take(), view);
-  ASSERT_THAT(node.children, ElementsAre(Field(&top::Item::path, "shop/deployment/web"),
-                                         Field(&top::Item::path, "shop/statefulset/web"),
-                                         Field(&top::Item::path, "shop/pod/web")));
+  const table::Item node = table::Arrange(aggregator.Take(), view);
+  ASSERT_THAT(node.children, ElementsAre(Field(&table::Item::path, "shop/deployment/web"),
+                                         Field(&table::Item::path, "shop/statefulset/web"),
+                                         Field(&table::Item::path, "shop/pod/web")));
   const Row& web = node.children.front().row;
   EXPECT_EQ(web.Peak(Figure::kCpu), 3);  // The pods' own peaks add up to 4.
   EXPECT_EQ(web.stats->increases[Figure::kCpuTime], 30);
@@ -263,8 +263,8 @@ Value TotalOf(Figure figure, const std::vector<std::tuple<std::string, std::stri
                                        .qos_class = qos_class})});
     moment.rows.back().figures.Set(figure, value);
   }
-  const top::ViewOptions view{.fold = top::Fold::kWorkload};
-  return top::Arrange(top::Select(moment, view), view).children.at(0).row.figures[figure];
+  const table::ViewOptions view{.fold = table::Fold::kWorkload};
+  return table::Arrange(table::Select(moment, view), view).children.at(0).row.figures[figure];
 }
 
 TEST(Workloads, HaveNoRequestUntilEachSpecIsKnown) {

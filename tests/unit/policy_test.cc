@@ -12,11 +12,11 @@
 #include "agent/history/wire/profile_messages.h"
 #include "tests/unit/made_up_profile.h"
 
-namespace cristat::test::advice {
+namespace cristat::test::advising {
 namespace {
 
 using enum Figure;
-using recommend::Amounts;
+using advice::Amounts;
 
 TEST(Policy, ALimitThatHeldItBackIsRaised) {
   Profile throttled = Oversized();
@@ -25,15 +25,15 @@ TEST(Policy, ALimitThatHeldItBackIsRaised) {
   throttled.steady.periods = 100;
   throttled.steady.throttled_periods = 90;
   throttled.steady.periods_by_limit[0.2] = {100, 90};
-  EXPECT_EQ(recommend::AdviseCpu(throttled, throttled.settings, {}).advised, (Amounts{0.225, 0.3}));
+  EXPECT_EQ(advice::AdviseCpu(throttled, throttled.settings, {}).advised, (Amounts{0.225, 0.3}));
 
   Profile killed = Oversized();
   killed.oom_kills = 1;
   killed.killing_limit = 1024 * kMebibyte;
-  EXPECT_EQ(recommend::AdviseMemory(killed, killed.settings, {}).advised,
+  EXPECT_EQ(advice::AdviseMemory(killed, killed.settings, {}).advised,
             (Amounts{1024 * kMebibyte, 1280 * kMebibyte}));
   killed.settings.memory_limit = 2048 * kMebibyte;
-  EXPECT_EQ(recommend::AdviseMemory(killed, killed.settings, {}).advised,
+  EXPECT_EQ(advice::AdviseMemory(killed, killed.settings, {}).advised,
             (Amounts{1024 * kMebibyte, 2048 * kMebibyte}));
 }
 
@@ -69,9 +69,8 @@ TEST(Policy, WhatWasHeldBackNeverShrinksAndNoAdviceIsInvalid) {
     }
     const bool is_pinned = random() % 4 == 0;
     const bool was_held_back = profile.oom_kills > 0 || profile.steady.throttled_periods >= 100;
-    const Amounts new_cpu = recommend::AdviseCpu(profile, profile.settings, {is_pinned}).advised;
-    const Amounts new_memory =
-        recommend::AdviseMemory(profile, profile.settings, {is_pinned}).advised;
+    const Amounts new_cpu = advice::AdviseCpu(profile, profile.settings, {is_pinned}).advised;
+    const Amounts new_memory = advice::AdviseMemory(profile, profile.settings, {is_pinned}).advised;
     SCOPED_TRACE(round);
     for (const auto& [today, advised] : {std::pair(cpu, new_cpu), {memory, new_memory}}) {
       ASSERT_EQ(advised.limit.has_value(), today.limit.has_value());
@@ -97,7 +96,7 @@ TEST(Policy, AnUnknownRequestIsNotLoweredAfterThrottling) {
   profile.settings.is_memory_request_known = false;
   profile.steady.throttled_periods = 50;
   profile.steady.periods = 1000;
-  EXPECT_EQ(recommend::AdviseMemory(profile, profile.settings, {}).advised,
+  EXPECT_EQ(advice::AdviseMemory(profile, profile.settings, {}).advised,
             (Amounts{std::nullopt, 1024 * kMebibyte}));
 }
 
@@ -113,24 +112,26 @@ TEST(Policy, StartUpIsToldApartInSecondsAndInSummaries) {
   history::Reader reader = recording.Open();
   for (const Duration length : {Duration(20min), kDay}) {
     const Profile profile =
-        ReadProfiles(reader, {{kMidnight, kMidnight + length}, {}, 2min}).value().at(Web());
+        history::ReadProfiles(reader, {{kMidnight, kMidnight + length}, {}, 2min})
+            .value()
+            .at(Web());
     EXPECT_EQ(profile.start_up.seconds, length == kDay ? 270 : 120);
     EXPECT_EQ(profile.start_up.memory_peak, 400 * kMebibyte);
     EXPECT_EQ(profile.start_up.throttled_periods, 1000);
     EXPECT_EQ(profile.steady.throttled_periods, 0);
     EXPECT_EQ(profile.steady.cpu_peak, 0.1);
-    EXPECT_EQ(recommend::AdviseCpu(profile, {1, 1}, {}).advised, (Amounts{1, 1}));
-    EXPECT_EQ(recommend::AdviseCpu(profile, {0.5, 1}, {}).advised, (Amounts{0.115, 1}));
+    EXPECT_EQ(advice::AdviseCpu(profile, {1, 1}, {}).advised, (Amounts{1, 1}));
+    EXPECT_EQ(advice::AdviseCpu(profile, {0.5, 1}, {}).advised, (Amounts{0.115, 1}));
   }
 }
 
 TEST(Policy, AContainerThatDiesBeforeItsFirstSecondIsStillRaised) {
   const MadeUpRecording recording({}, 60, {MadeUpPod().OomKill(5, 64 * kMebibyte)});
   history::Reader reader = recording.Open();
-  const Profile profile = ReadProfiles(reader, {}).value().at(Web());
-  EXPECT_EQ(recommend::AdviseMemory(profile, profile.settings, {}).advised,
+  const Profile profile = history::ReadProfiles(reader, {}).value().at(Web());
+  EXPECT_EQ(advice::AdviseMemory(profile, profile.settings, {}).advised,
             (Amounts{64 * kMebibyte, 80 * kMebibyte}));
-  EXPECT_EQ(recommend::AdviseCpu(profile, profile.settings, {}).advised, Amounts());
+  EXPECT_EQ(advice::AdviseCpu(profile, profile.settings, {}).advised, Amounts());
 }
 
 TEST(Policy, ThrottlingThatEndsInARestartIsNoStartUp) {
@@ -140,7 +141,7 @@ TEST(Policy, ThrottlingThatEndsInARestartIsNoStartUp) {
   };
   const MadeUpRecording recording({{.end = 800, .shape = burst}, {.first = 805}}, 1801);
   history::Reader reader = recording.Open();
-  const Profile profile = ReadProfiles(reader, {{}, {}, 1min}).value().at(Web());
+  const Profile profile = history::ReadProfiles(reader, {{}, {}, 1min}).value().at(Web());
   EXPECT_EQ(profile.steady.throttled_periods, 179);
 }
 
@@ -150,17 +151,18 @@ TEST(Policy, AKillFarBelowTheLimitRaisesNothing) {
   const MadeUpRecording recording({{}}, 60, {kill});
   history::Reader reader = recording.Open();
   const ResourceSettings today{{}, {}, 512 * kMebibyte, 8192 * kMebibyte};
-  EXPECT_EQ(recommend::AdviseMemory(ReadProfiles(reader, {}).value().at(Web()), today, {}).advised,
-            (Amounts{today.memory_request, today.memory_limit}));
-  EXPECT_EQ(recommend::AdviseMemory({.oom_kills = 1}, today, {}).advised.limit, 10240 * kMebibyte);
+  EXPECT_EQ(
+      advice::AdviseMemory(history::ReadProfiles(reader, {}).value().at(Web()), today, {}).advised,
+      (Amounts{today.memory_request, today.memory_limit}));
+  EXPECT_EQ(advice::AdviseMemory({.oom_kills = 1}, today, {}).advised.limit, 10240 * kMebibyte);
 }
 
 TEST(Policy, AShortJobKeepsItsLimitAndAGuaranteedPodItsClass) {
   const ResourceSettings tied{1, 1, 1024 * kMebibyte, 1024 * kMebibyte};
-  EXPECT_EQ(recommend::AdviseMemory({.start_up = Even(0.1, kMebibyte, 4)}, tied, {}).advised,
+  EXPECT_EQ(advice::AdviseMemory({.start_up = Even(0.1, kMebibyte, 4)}, tied, {}).advised,
             (Amounts{tied.memory_limit, tied.memory_limit}));
   const ResourceSettings unseen{1, 1, {}, 1024 * kMebibyte, false};
-  EXPECT_EQ(recommend::AdviseMemory(Oversized(), unseen, {}).advised,
+  EXPECT_EQ(advice::AdviseMemory(Oversized(), unseen, {}).advised,
             (Amounts{125 * kMebibyte, 125 * kMebibyte}));
 }
 
@@ -170,7 +172,7 @@ Profile ProfileOf(const MadeUpRecording& recording, Duration length, Duration st
   history::Reader reader = recording.Open();
   const WallTime end = reader.FindExtent()->all.until;
   const Profile profile =
-      ReadProfiles(reader, {{end - length, end}, {}, start_up}).value().at(Web());
+      history::ReadProfiles(reader, {{end - length, end}, {}, start_up}).value().at(Web());
   query::v1::Profile message;
   query::Encode(Web(), profile, message);
   return query::Decode(message).second;
@@ -189,16 +191,16 @@ TEST(Policy, ALimitOfMemoryComesDownNoFurtherThanTheKernelsPeak) {
   const MadeUpRecording partly({{.end = 450}, {.first = 451, .shape = calm}}, 1000);
   const MadeUpRecording job({{.shape = calm, .kind = "Job"}}, 1000);
   for (const Duration length : {Duration(20min), kDay}) {
-    EXPECT_EQ(recommend::AdviseMemory(ProfileOf(recording, length), kTied, {}).advised,
+    EXPECT_EQ(advice::AdviseMemory(ProfileOf(recording, length), kTied, {}).advised,
               (Amounts{375 * kMebibyte, 375 * kMebibyte}));
-    const recommend::Recommendation unmarked =
-        recommend::AdviseMemory(ProfileOf(partly, length), kTied, {});
+    const advice::Recommendation unmarked =
+        advice::AdviseMemory(ProfileOf(partly, length), kTied, {});
     EXPECT_EQ(unmarked.advised.limit, kTied.memory_limit);
     EXPECT_THAT(unmarked.reason, testing::HasSubstr("the kernel's peak is not known"));
   }
   history::Reader reader = job.Open();
-  const Profiles of_job = ReadProfiles(reader, {{kMidnight, kMidnight + 1000s}}).value();
-  EXPECT_EQ(recommend::AdviseMemory(of_job.begin()->second, kTied, {}).advised.limit,
+  const Profiles of_job = history::ReadProfiles(reader, {{kMidnight, kMidnight + 1000s}}).value();
+  EXPECT_EQ(advice::AdviseMemory(of_job.begin()->second, kTied, {}).advised.limit,
             kTied.memory_limit);
 }
 
@@ -209,7 +211,7 @@ TEST(Policy, AHeapThatFollowsTheLimitKeepsIt) {
   for (const auto& [process, advised] :
        {std::pair("nginx", 125), {"java", 512}, {"node-MainThread", 512}}) {
     const MadeUpRecording recording({{.shape = calm, .process = process}}, 400);
-    EXPECT_EQ(recommend::AdviseMemory(ProfileOf(recording, kDay), kTied, {}).advised.limit,
+    EXPECT_EQ(advice::AdviseMemory(ProfileOf(recording, kDay), kTied, {}).advised.limit,
               advised * kMebibyte);
   }
 }
@@ -223,13 +225,13 @@ TEST(Policy, PageCacheNeitherRaisesNorLosesItsRoom) {
     };
     const Profile profile = ProfileOf(MadeUpRecording({{.shape = cached}}, 400), kDay);
     for (const double request : {50, 200}) {
-      EXPECT_EQ(recommend::AdviseMemory(profile, {{}, {}, request * kMebibyte, 200 * kMebibyte}, {})
-                    .advised,
-                (Amounts{request * kMebibyte, 200 * kMebibyte}));
+      EXPECT_EQ(
+          advice::AdviseMemory(profile, {{}, {}, request * kMebibyte, 200 * kMebibyte}, {}).advised,
+          (Amounts{request * kMebibyte, 200 * kMebibyte}));
     }
-    EXPECT_EQ(recommend::AdviseMemory(profile, {{}, {}, {}, 200 * kMebibyte, false}, {}).advised,
+    EXPECT_EQ(advice::AdviseMemory(profile, {{}, {}, {}, 200 * kMebibyte, false}, {}).advised,
               (Amounts{200 * kMebibyte, 200 * kMebibyte}));
-    EXPECT_EQ(recommend::AdviseMemory(profile, kTied, {}).advised.limit, 238 * kMebibyte);
+    EXPECT_EQ(advice::AdviseMemory(profile, kTied, {}).advised.limit, 238 * kMebibyte);
   }
 }
 
@@ -245,7 +247,7 @@ TEST(Policy, EachLimitOfCpuIsJudgedByItsOwnThrottling) {
     const MadeUpRecording recording(
         {{.end = 700, .shape = under(0.2, 0.9)}, {.first = 701, .shape = under(0.3, share)}}, 1600);
     for (const Duration length : {Duration(30min), kDay}) {
-      EXPECT_EQ(recommend::AdviseCpu(ProfileOf(recording, length), {0.1, 0.3}, {}).advised.limit,
+      EXPECT_EQ(advice::AdviseCpu(ProfileOf(recording, length), {0.1, 0.3}, {}).advised.limit,
                 advised);
     }
   }
@@ -256,8 +258,8 @@ TEST(Policy, SlightThrottlingDoesNotHoldMemoryBack) {
   profile.steady.periods = 1000;
   profile.steady.throttled_periods = 9;
   profile.steady.throttling_limit = 1;
-  EXPECT_EQ(recommend::AdviseMemory(profile, kTied, {}).advised.limit, 125 * kMebibyte);
-  EXPECT_EQ(recommend::AdviseCpu(profile, kTied, {}).advised.limit, kTied.cpu_limit);
+  EXPECT_EQ(advice::AdviseMemory(profile, kTied, {}).advised.limit, 125 * kMebibyte);
+  EXPECT_EQ(advice::AdviseCpu(profile, kTied, {}).advised.limit, kTied.cpu_limit);
 }
 
 TEST(Policy, NothingShrinksWhileAGapMayHideAKill) {
@@ -306,18 +308,18 @@ TEST(Policy, NothingShrinksWhileAGapMayHideAKill) {
     const MadeUpRecording recording(c.pods, 1600, c.events, c.gap);
     for (const Duration length : {Duration(1599s), kDay}) {
       const Profile profile = ProfileOf(recording, length);
-      EXPECT_EQ(recommend::AdviseMemory(profile, {{}, {}, 512 * kMebibyte}, {}).advised.request <
+      EXPECT_EQ(advice::AdviseMemory(profile, {{}, {}, 512 * kMebibyte}, {}).advised.request <
                     512 * kMebibyte,
                 c.shrinks)
           << c.name << ", " << length;
-      EXPECT_EQ(recommend::AdviseCpu(profile, {1}, {}).advised.request < 1, c.shrinks) << c.name;
+      EXPECT_EQ(advice::AdviseCpu(profile, {1}, {}).advised.request < 1, c.shrinks) << c.name;
     }
   }
 }
 
 TEST(Policy, TheTimeThatIsGivenForAGapIsPastItsSummary) {
   const MadeUpRecording recording({{}, {.suffix = "2", .end = 420}}, 1600, {}, {400, 510});
-  EXPECT_THAT(recommend::AdviseCpu(ProfileOf(recording, kDay), {1}, {}).reason,
+  EXPECT_THAT(advice::AdviseCpu(ProfileOf(recording, kDay), {1}, {}).reason,
               testing::HasSubstr(TimeWithZoneText(kMidnight + 600s)));
 }
 
@@ -325,7 +327,7 @@ TEST(Policy, AKillFarAboveTheKernelsPeakRaisesNothing) {
   for (const auto& [peak, advised] : {std::pair(200, 512), {511, 640}}) {
     Event kill = MadeUpPod().OomKill(5, 512 * kMebibyte);
     kill.figures.emplace_back(EventFigure::kMemoryPeak, peak * kMebibyte);
-    EXPECT_EQ(recommend::AdviseMemory(ProfileOf(MadeUpRecording({{}}, 60, {kill}), kDay), kTied, {})
+    EXPECT_EQ(advice::AdviseMemory(ProfileOf(MadeUpRecording({{}}, 60, {kill}), kDay), kTied, {})
                   .advised.limit,
               advised * kMebibyte);
   }
@@ -342,9 +344,9 @@ TEST(Policy, FinishedPodsMakeWayAtTheLimit) {
   const MadeUpRecording recording(pods, 1300, {pods[1].OomKill(5, kMebibyte)});
   history::Reader reader = recording.Open();
   const TimeRange range{kMidnight, kMidnight + 30min};
-  EXPECT_TRUE(ReadProfiles(reader, {range, {}, 0s, 2}).value().contains(Web()));
-  EXPECT_TRUE(absl::IsOutOfRange(ReadProfiles(reader, {range, {}, 0s, 1}).status()));
+  EXPECT_TRUE(history::ReadProfiles(reader, {range, {}, 0s, 2}).value().contains(Web()));
+  EXPECT_TRUE(absl::IsOutOfRange(history::ReadProfiles(reader, {range, {}, 0s, 1}).status()));
 }
 
 }  // namespace
-}  // namespace cristat::test::advice
+}  // namespace cristat::test::advising

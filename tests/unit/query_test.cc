@@ -112,13 +112,13 @@ class Query : public testing::Test {
             std::move(scope)};
   }
 
-  static Moment Whole(Recording& recording, top::ViewOptions view = {}) {
+  static Moment Whole(Recording& recording, table::ViewOptions view = {}) {
     Moment whole;
-    const absl::Status status = top::ForEachStep(recording, {kTenMinutes, {}, std::move(view)},
-                                                 10min, [&](const Moment& step) {
-                                                   whole = step;
-                                                   return absl::OkStatus();
-                                                 });
+    const absl::Status status = history::ForEachStep(recording, {kTenMinutes, {}, std::move(view)},
+                                                     10min, [&](const Moment& step) {
+                                                       whole = step;
+                                                       return absl::OkStatus();
+                                                     });
     EXPECT_TRUE(status.ok()) << status;
     return whole;
   }
@@ -193,7 +193,7 @@ TEST_F(Query, AClusterOfOneNodeGivesWhatItsRecordingDoes) {
   for (const Duration step : std::vector<Duration>{1s, 10s, 1min, kSummaryStep}) {
     const auto steps = [&](Recording& source) {
       std::vector<std::tuple<Value, Value, Value>> found;
-      EXPECT_TRUE(top::ForEachStep(source, {kTenMinutes}, step, [&](const Moment& moment) {
+      EXPECT_TRUE(history::ForEachStep(source, {kTenMinutes}, step, [&](const Moment& moment) {
                     for (const Row& row : moment.rows) {
                       if (row.entity->kind != Entity::Kind::kContainer) continue;
                       found.emplace_back(row.figures[Figure::kCpu], row.Peak(Figure::kCpu),
@@ -214,7 +214,7 @@ TEST_F(Query, AWorkloadsPeakIsThatOfItsPodsOnAllNodesInOneSecond) {
   AddNode("a", &a);
   AddNode("b", &b);
   remote::Cluster cluster = Reach({.namespace_name = "shop"});
-  const Moment whole = Whole(cluster, {.fold = top::Fold::kWorkload});
+  const Moment whole = Whole(cluster, {.fold = table::Fold::kWorkload});
   EXPECT_THAT(Names(whole, Entity::Kind::kPod), ElementsAre("web-1@a", "web-2@b", "web-3@b"));
   EXPECT_DOUBLE_EQ(RowNamed(whole, "web").Peak(Figure::kCpu).value_or(0), 2.1);
 }
@@ -237,10 +237,10 @@ TEST_F(Query, AGroupsTotalsDoNotDependOnTheLengthOfTheRange) {
   AddNode("a", &a);
   AddNode("b", &b);
   remote::Cluster cluster = Reach({.namespace_name = "shop"});
-  const auto totals = [&](const char* name, top::Fold fold, Duration length) {
+  const auto totals = [&](const char* name, table::Fold fold, Duration length) {
     std::vector<Moment> steps;
-    const top::HistoryQuery query{{kMidnight, kMidnight + length - 1s}, {}, {.fold = fold}};
-    EXPECT_TRUE(top::ForEachStep(cluster, query, 10min, [&](const Moment& step) {
+    const history::HistoryQuery query{{kMidnight, kMidnight + length - 1s}, {}, {.fold = fold}};
+    EXPECT_TRUE(history::ForEachStep(cluster, query, 10min, [&](const Moment& step) {
                   steps.push_back(step);
                   return absl::OkStatus();
                 }).ok());
@@ -250,11 +250,11 @@ TEST_F(Query, AGroupsTotalsDoNotDependOnTheLengthOfTheRange) {
   };
   for (const Duration length : {10min, 120min}) {
     SCOPED_TRACE(length / 1min);
-    EXPECT_THAT(totals("web", top::Fold::kWorkload, length),
+    EXPECT_THAT(totals("web", table::Fold::kWorkload, length),
                 ElementsAre(0.11, 200 * kMebibyte, 0.25, (419 + 239) * 512));
-    EXPECT_THAT(totals("job", top::Fold::kWorkload, length),
+    EXPECT_THAT(totals("job", table::Fold::kWorkload, length),
                 ElementsAre(0.15, 200 * kMebibyte, 0.1, 3 * 29 * 512));
-    EXPECT_THAT(totals("shop", top::Fold::kNamespace, length),
+    EXPECT_THAT(totals("shop", table::Fold::kNamespace, length),
                 ElementsAre(0.125, 200 * kMebibyte, 0.25, (419 + 239 + 3 * 29) * 512));
   }
 }
@@ -297,10 +297,10 @@ TEST_F(Query, AnEventOfALaterVersionIsKeptShownAndPassedOnUnchanged) {
   ASSERT_TRUE(
       Reach({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { events.push_back(e); }).ok());
   ASSERT_EQ(events.size(), 1);
-  EXPECT_THAT(top::AsText(events[0]), HasSubstr("overheated  shop/web-1/app"));
-  EXPECT_THAT(top::AsJson(events[0]), HasSubstr(R"("kind":"overheated")"));
+  EXPECT_THAT(table::AsText(events[0]), HasSubstr("overheated  shop/web-1/app"));
+  EXPECT_THAT(table::AsJson(events[0]), HasSubstr(R"("kind":"overheated")"));
   EXPECT_THAT(
-      top::AsJson(events[0]),
+      table::AsJson(events[0]),
       HasSubstr(R"("type":"Normal","fanSpeed":1,"memoryLimitBytes":1048576,"sensor":"gpu0")"));
   history::stored::Event received;
   history::Encode(events[0], received);

@@ -15,24 +15,24 @@
 #include "agent/history/profiles/profiler.h"
 #include "tests/unit/made_up_profile.h"
 
-namespace cristat::test::advice {
+namespace cristat::test::advising {
 namespace {
 
+using advice::Amounts;
 using objects::Resource;
-using recommend::Amounts;
 using Role = objects::Container::Role;
 using testing::HasSubstr;
 
 constexpr double kGibibyte = 1024 * kMebibyte;
 
-recommend::Report ReportOn(const Profiles& profiles, const objects::Cluster* cluster = nullptr,
-                           recommend::Report report = {.min_history = kDay}) {
-  recommend::Advise(profiles, cluster, report);
+advice::Report ReportOn(const Profiles& profiles, const objects::Cluster* cluster = nullptr,
+                        advice::Report report = {.min_history = kDay}) {
+  advice::Advise(profiles, cluster, report);
   return report;
 }
 
-recommend::ContainerAdvice AdviceOn(const Profile& profile,
-                                    const objects::Cluster* cluster = nullptr) {
+advice::ContainerAdvice AdviceOn(const Profile& profile,
+                                 const objects::Cluster* cluster = nullptr) {
   return ReportOn({{Web(), profile}}, cluster).containers.at(0);
 }
 
@@ -59,7 +59,7 @@ Profile Killed() {
 }
 
 TEST(Recommend, AnOversizedContainerFreesItsRequestsAndKeepsItsLimits) {
-  const recommend::Report report = ReportOn({{Web(), Oversized()}});
+  const advice::Report report = ReportOn({{Web(), Oversized()}});
   EXPECT_EQ(report.containers.at(0).cpu.advised, (Amounts{0.225, 2}));
   EXPECT_EQ(report.containers.at(0).memory.advised, (Amounts{115 * kMebibyte, 1024 * kMebibyte}));
   EXPECT_DOUBLE_EQ(report.namespaces.at("shop").freed_cores.value_or(0), 3 * 0.775);
@@ -71,7 +71,7 @@ TEST(Recommend, AnOversizedContainerFreesItsRequestsAndKeepsItsLimits) {
 TEST(Recommend, ASecondTooLittleHistoryGivesNoAdvice) {
   Profile profile = Oversized();
   profile.spans[0].until -= 1s;
-  const recommend::Report report = ReportOn({{Web(), profile}});
+  const advice::Report report = ReportOn({{Web(), profile}});
   EXPECT_FALSE(report.containers.at(0).cpu.advised || report.containers.at(0).memory.advised);
   EXPECT_THAT(recommend::AsTable(report),
               testing::ContainsRegex("23h .*no advice with less than 24h"));
@@ -102,12 +102,11 @@ TEST(Recommend, OnlyWhatIsInATemplateIsPatchedAndWhatIsGoneIsLeftOut) {
   for (objects::Pod& pod : AddWorkload(cluster).pods) {
     pod.spec.containers.push_back(Sized("injected"));
   }
-  const recommend::Report report =
-      ReportOn({{Web(), Oversized()},
-                {{"shop", "Deployment", "web", "injected"}, Oversized()},
-                {{"shop", "Deployment", "deleted", "app"}, gone},
-                {{"shop", "Pod", "bare", "app"}, Oversized()}},
-               &cluster);
+  const advice::Report report = ReportOn({{Web(), Oversized()},
+                                          {{"shop", "Deployment", "web", "injected"}, Oversized()},
+                                          {{"shop", "Deployment", "deleted", "app"}, gone},
+                                          {{"shop", "Pod", "bare", "app"}, Oversized()}},
+                                         &cluster);
   EXPECT_EQ(report.containers.size(), 3);
   const std::string script = recommend::AsScript(report);
   EXPECT_THAT(script, testing::ContainsRegex("web/injected: cpu .* it is in no template"));
@@ -119,7 +118,7 @@ TEST(Recommend, OnlyWhatIsInATemplateIsPatchedAndWhatIsGoneIsLeftOut) {
 TEST(Recommend, APartOfAWorkloadGetsNoPatchAndAMissingNodeLetsNothingShrink) {
   objects::Cluster cluster;
   AddWorkload(cluster);
-  const auto has_patch = [&](const recommend::Report& asked) {
+  const auto has_patch = [&](const advice::Report& asked) {
     return ReportOn({{Web(), Oversized()}}, &cluster, asked).containers.at(0).HasPatch();
   };
   EXPECT_TRUE(has_patch({.selector = LabelSelector::Parse("app=web").value()}));
@@ -136,8 +135,8 @@ TEST(Recommend, ALimitStaysIfTheProgramDependsOnIt) {
                              R"(], "containers": [{"name": "app", )", container, "}]}}}}"),
                 json);
     const objects::PodSpec pod = remote::ReadController("Deployment", json).pod_template;
-    return recommend::Constrain({{64, 64}}, {512, 512}, Resource::kMemory,
-                                {pod.containers.at(0), pod, {}, {}})
+    return advice::Constrain({{64, 64}}, {512, 512}, Resource::kMemory,
+                             {pod.containers.at(0), pod, {}, {}})
         .advised;
   };
   const char* const mounts = R"("volumeMounts": [{"name": "v"}])";
@@ -158,8 +157,8 @@ TEST(Recommend, WholeCoresGrowByWholeCoresAndOnlyInAGuaranteedPod) {
   const auto advised = [](double cores, double needed, Value sidecar_limit) {
     const objects::PodSpec pod{{{"app", Role::kMain, {{cores, cores}, {64, 64}}},
                                 {"proxy", Role::kSidecar, {{0.1, sidecar_limit}, {64, 64}}}}};
-    return recommend::Constrain({{needed, needed}}, {cores, cores}, Resource::kCpu,
-                                {pod.containers[0], pod, {}, {}})
+    return advice::Constrain({{needed, needed}}, {cores, cores}, Resource::kCpu,
+                             {pod.containers[0], pod, {}, {}})
         .advised;
   };
   EXPECT_EQ(advised(1, 1.5, 0.1), (Amounts{2, 2}));
@@ -177,7 +176,7 @@ TEST(Recommend, AGuaranteedPodDoesNotLoseItsClassToAnHpa) {
 TEST(Recommend, AnInitContainerThatRequestsMoreLimitsWhatIsFreed) {
   objects::Cluster cluster;
   AddWorkload(cluster, Web(), {{{"migrate", Role::kInit, {{0.75}}}, Sized()}});
-  const recommend::ContainerAdvice advice = AdviceOn(Oversized(), &cluster);
+  const advice::ContainerAdvice advice = AdviceOn(Oversized(), &cluster);
   EXPECT_DOUBLE_EQ(advice.cpu.freed.value_or(0), 3 * 0.25);
   EXPECT_EQ(advice.memory.freed, 3 * 397 * kMebibyte);
 }
@@ -228,7 +227,7 @@ TEST(Recommend, APodThatIsStoppedFirstNeedsRoomThatNoEarlierPatchHasTaken) {
   for (const ProfileKey& key : {Web(), first, second}) AddWorkload(cluster, key);
   for (const char* node : {"a", "b", "c"}) cluster.allocatable[node] = {8, 4 * kGibibyte};
   cluster.allocatable["b"].memory = 2.2 * kGibibyte;
-  const recommend::Report report = ReportOn({{first, Killed()}, {second, Killed()}}, &cluster);
+  const advice::Report report = ReportOn({{first, Killed()}, {second, Killed()}}, &cluster);
   EXPECT_EQ(report.containers.at(0).memory.obstacle, "");
   EXPECT_THAT(report.containers.at(1).memory.obstacle, HasSubstr("would not fit on each"));
 }
@@ -279,7 +278,7 @@ TEST(Recommend, NamesStayTextInEachFormat) {
   objects::Cluster cluster;
   AddWorkload(cluster, key, {{Sized("007")}});
   AddWorkload(cluster, managed).controller->managed_by = name;
-  recommend::Report report = ReportOn(
+  advice::Report report = ReportOn(
       {{key, Oversized()}, {managed, Oversized()}, {{name, name, name, name}, Oversized()}},
       &cluster);
   report.missing_nodes[name] = name;
@@ -312,4 +311,4 @@ TEST(Recommend, NamesAreReadAsKubectlReadsThem) {
 }
 
 }  // namespace
-}  // namespace cristat::test::advice
+}  // namespace cristat::test::advising

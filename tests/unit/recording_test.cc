@@ -121,7 +121,7 @@ TEST(Block, AFigureOfALaterVersionIsPassedOver) {
 }
 
 TEST(Aggregator, BurstsOfThrottlingCountByTheirPeriods) {
-  Aggregator aggregator;
+  history::Aggregator aggregator;
   double periods = 100;
   double throttled = 50;
   for (int second = 0; second <= 20; ++second) {
@@ -136,7 +136,7 @@ TEST(Aggregator, BurstsOfThrottlingCountByTheirPeriods) {
 
 TEST(Aggregator, APodWithoutAQuotaIsAsThrottledAsItsWorstContainer) {
   const auto app = MakeEntity({Entity::Kind::kContainer, "shop", "a", "app"});
-  Aggregator aggregator;
+  history::Aggregator aggregator;
   // One period of one is throttled, and then none of nine.
   for (const auto& [second, ratio, periods] : {std::tuple(0, 0, 0), {1, 1, 1}, {2, 0, 10}}) {
     aggregator.Add(At(second, {With(PodNamed("a"), {{kThrottled, ratio}}),
@@ -148,7 +148,7 @@ TEST(Aggregator, APodWithoutAQuotaIsAsThrottledAsItsWorstContainer) {
 }
 
 TEST(Aggregator, ACgroupInsideAnotherOfItsWorkloadIsNotCountedTwice) {
-  Aggregator aggregator;
+  history::Aggregator aggregator;
   for (const int second : {0, 1}) {
     Moment moment = At(second, {});
     moment.is_standalone = true;
@@ -167,7 +167,7 @@ TEST(Aggregator, ACgroupInsideAnotherOfItsWorkloadIsNotCountedTwice) {
 }
 
 TEST(Aggregator, NoRiseOfACounterIsLostToAStepOrARestart) {
-  Aggregator aggregator;
+  history::Aggregator aggregator;
   aggregator.Add(At(0, {With(PodNamed("a"), {{kWritten, 1000}})}));
   EXPECT_EQ(aggregator.Take().rows.at(0).stats->increases[kWritten], 0);
   aggregator.Add(At(1, {With(PodNamed("a"), {{kWritten, 1500}, {kOomKills, 3}})}));
@@ -182,12 +182,12 @@ TEST(Aggregator, NoRiseOfACounterIsLostToAStepOrARestart) {
 }
 
 TEST(Aggregator, AKillCountsOnceWhereverTheRangeBegins) {
-  Aggregator aggregator;
+  history::Aggregator aggregator;
   aggregator.Add(At(0, {With(PodNamed("a"), {{kOomKills, 5}, {kNewOomKills, 1}})}));
   aggregator.Add(At(1, {With(PodNamed("a"), {{kOomKills, 6}, {kNewOomKills, 0}})}));
   const Moment first = aggregator.Take();
   aggregator.Add(At(2, {With(PodNamed("a"), {{kOomKills, 6}, {kNewOomKills, 1}})}));
-  Aggregator whole;
+  history::Aggregator whole;
   whole.Add(first);
   whole.Add(aggregator.Take());
   EXPECT_EQ(whole.Take().rows.at(0).stats->increases[kOomKills], 2);
@@ -368,7 +368,7 @@ TEST_F(Recorded, ASummaryKeepsWhatItsSecondsSaidAcrossARestart) {
 TEST_F(Recorded, SummariesAndSecondsGiveTheSameHistory) {
   Record(0, 910);
   const auto history = [&](bool prefers_summaries) {
-    Aggregator aggregator;
+    history::Aggregator aggregator;
     for (const Moment& moment : Moments({FromUnixSeconds(kFirstSecond + 50)}, prefers_summaries))
       aggregator.Add(moment);
     const Row row = aggregator.Take().rows.at(0);
@@ -491,7 +491,8 @@ TEST_F(Recorded, NamesStayTextInCsv) {
   ASSERT_TRUE(writer_->Append(history::Pack(builder.Take())).ok());
   std::ostringstream csv;
   history::Reader reader = Reader();
-  ASSERT_TRUE(top::PrintHistoryCsv(reader, {{kEpoch, FromUnixSeconds(kFirstSecond)}}, csv).ok());
+  ASSERT_TRUE(
+      history::PrintHistoryCsv(reader, {{kEpoch, FromUnixSeconds(kFirstSecond)}}, csv).ok());
   EXPECT_THAT(csv.str(), HasSubstr(",shop,'=1+1,'=1+1,"));
   EXPECT_THAT(csv.str(), HasSubstr(R"(,shop,"a,""b""\x0a",)"));
 }

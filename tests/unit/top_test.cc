@@ -110,13 +110,13 @@ std::string TextOf(const top::Line& line) {
   return text;
 }
 
-top::Item Arranged(const Frame& frame, const top::ViewOptions& view) {
-  return top::Arrange(top::Select(MomentMaker().Make(frame, kEpoch), view), view);
+table::Item Arranged(const Frame& frame, const table::ViewOptions& view) {
+  return table::Arrange(table::Select(MomentMaker().Make(frame, kEpoch), view), view);
 }
 
-std::vector<std::string> Paths(const Frame& frame, const top::ViewOptions& view) {
+std::vector<std::string> Paths(const Frame& frame, const table::ViewOptions& view) {
   std::vector<std::string> paths;
-  for (const top::Item& item : Arranged(frame, view).children) paths.push_back(item.path);
+  for (const table::Item& item : Arranged(frame, view).children) paths.push_back(item.path);
   return paths;
 }
 
@@ -136,8 +136,8 @@ TEST(Top, ANamespaceHasASumOnlyIfEachPodHasAValue) {
   pods.Add("a", "one", {.throttled_ratio = 0.5, .limits = {1000, 1000}, .nano_cores = 1}, memory);
   pods.Add("a", "two", {}, memory);
   const Frame frame = pods.Build();
-  const top::ViewOptions view{top::Fold::kNamespace};
-  EXPECT_THAT(top::AsJson(Arranged(frame, view), {}, view),
+  const table::ViewOptions view{table::Fold::kNamespace};
+  EXPECT_THAT(table::AsJson(Arranged(frame, view), {}, view),
               HasSubstr(R"([{"name":"a","throttledRatio":0.5,"workingSetBytes":20,)"
                         R"("memoryLimitBytes":80,"restarts":0}])"));
 }
@@ -181,7 +181,7 @@ TEST(Top, TheSparklineCoversTheLastMinuteAndKeepsSpikes) {
     timeline.Add(MomentMaker().Make(*node.frame(), FromUnixSeconds(1 + second)));
   }
   const std::string key = MakeEntity({Entity::Kind::kPod, "default", "p"})->key;
-  EXPECT_EQ(top::Sparkline(timeline.Values(key, Figure::kCpu, 1min, 6), Figure::kCpu), "▁▁  ▁█");
+  EXPECT_EQ(table::Sparkline(timeline.Values(key, Figure::kCpu, 1min, 6), Figure::kCpu), "▁▁  ▁█");
 }
 
 // On cgroup v2 a kill takes the whole container, whose last row then has only the count of kills.
@@ -234,10 +234,10 @@ TEST(Top, NoNameKeyOrSizeBreaksTheScreenOrTheReports) {
       ASSERT_TRUE(std::ranges::none_of(line, [](uint8_t c) { return c < ' ' || c == 0x7F; }));
     }
   }
-  const top::Item node = Arranged(frame, {});
-  EXPECT_EQ(std::ranges::count(top::AsTable(node), '\n'), 42);
+  const table::Item node = Arranged(frame, {});
+  EXPECT_EQ(std::ranges::count(table::AsTable(node), '\n'), 42);
   rapidjson::Document json;
-  json.Parse<rapidjson::kParseValidateEncodingFlag>(top::AsJson(node, {}, {}).c_str());
+  json.Parse<rapidjson::kParseValidateEncodingFlag>(table::AsJson(node, {}, {}).c_str());
   ASSERT_FALSE(json.HasParseError());
   EXPECT_EQ(json["pods"].Size(), 20);
 }

@@ -26,7 +26,7 @@ absl::StatusOr<std::optional<Duration>> ParseStep(const std::string& text) {
 }
 
 // Unless the user has chosen one, the step is one that a cluster does not refuse.
-void FitStepToCluster(top::HistoryQuery& query) {
+void FitStepToCluster(history::HistoryQuery& query) {
   if (query.step || query.range.until - query.range.since <= query::kMaxRangeOfSeconds) return;
   query.step = std::max(query.PrintedStep(), kSummaryStep);
 }
@@ -34,7 +34,7 @@ void FitStepToCluster(top::HistoryQuery& query) {
 }  // namespace
 
 absl::Status History(const HistoryOptions& options) {
-  absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::HistoryColumns());
+  absl::StatusOr<table::ViewOptions> view = ParseView(options.view, table::HistoryColumns());
   if (!view.ok()) return view.status();
   const auto step = ParseStep(options.step);
   if (!step.ok()) return step.status();
@@ -42,16 +42,16 @@ absl::Status History(const HistoryOptions& options) {
       OpenPast(options.source, options.view, options.range, {.nodes = NodeRows::kOnRequest});
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
-  top::HistoryQuery query{past->RangeOr(kDefaultSpan), *step, *view};
+  history::HistoryQuery query{past->RangeOr(kDefaultSpan), *step, *view};
   query.range.since = std::clamp(past->extent.figures_since, query.range.since,
                                  std::max(query.range.since, query.range.until));
   // A time of day alone must still find its second when it is typed some hours later.
   query.needs_dates = LatestTimeOfDay(past->extent) - query.range.since > 12h;
   if (past->cluster != nullptr && options.output != "table") FitStepToCluster(query);
-  const auto print = options.output == "json"          ? top::PrintHistoryJson
-                     : options.output == "csv"         ? top::PrintHistoryCsv
-                     : options.output == "openmetrics" ? top::PrintOpenMetrics
-                                                       : top::PrintHistoryTable;
+  const auto print = options.output == "json"          ? history::PrintHistoryJson
+                     : options.output == "csv"         ? history::PrintHistoryCsv
+                     : options.output == "openmetrics" ? history::PrintOpenMetrics
+                                                       : history::PrintHistoryTable;
   // The table has the range above its heading.
   const int header_lines = options.output == "table" ? 2 : options.output == "csv" ? 1 : 0;
   LineSkipper lines(std::cout, options.view.no_headers ? header_lines : 0);
@@ -65,12 +65,12 @@ absl::Status History(const HistoryOptions& options) {
   if (status.ok() && past->since && *past->since < past->extent.figures_since) {
     Log(Describe(past->extent));
   }
-  status.Update(top::StatusOf(std::cout << std::flush));
+  status.Update(history::StatusOf(std::cout << std::flush));
   return status;
 }
 
 absl::Status Events(const HistoryOptions& options) {
-  absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::HistoryColumns());
+  absl::StatusOr<table::ViewOptions> view = ParseView(options.view, table::HistoryColumns());
   if (!view.ok()) return view.status();
   const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range,
                                              {NodeRows::kWherePossible, options.view.watch});
@@ -82,7 +82,7 @@ absl::Status Events(const HistoryOptions& options) {
   const auto print = [&](const Event& event) {
     if (!view->Shows(event) || !(event.is_warning ? options.shows_warnings : options.shows_normal))
       return;
-    std::cout << (options.output == "json" ? top::AsJson(event) : top::AsText(event));
+    std::cout << (options.output == "json" ? table::AsJson(event) : table::AsText(event));
     has_printed = true;
   };
   const auto may_be_more = [&] {
@@ -98,7 +98,8 @@ absl::Status Events(const HistoryOptions& options) {
     read.ok() ? outage.Succeeded("following") : outage.Failed("following", read.status().message());
     after = read.value_or(after);
     past->LogMissingNodes();
-    if (absl::Status status = top::StatusOf(std::cout << std::flush); !status.ok()) return status;
+    if (absl::Status status = history::StatusOf(std::cout << std::flush); !status.ok())
+      return status;
     if (!may_be_more()) break;
     // From here on the sequence says what is new, even if the clock is set back.
     if (after > 0 && !past->since) range.since = kEpoch;

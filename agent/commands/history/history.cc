@@ -8,7 +8,7 @@
 #include "agent/commands/table/report.h"
 #include "agent/history/aggregator.h"
 
-namespace cristat::top {
+namespace cristat::history {
 namespace {
 
 // A spreadsheet runs a cell that begins like a formula, even within quotes.
@@ -19,7 +19,7 @@ std::string CsvCell(absl::string_view name) {
   return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }
 
-void AppendCsv(const Item& item, const std::string& start, bool has_node_column,
+void AppendCsv(const table::Item& item, const std::string& start, bool has_node_column,
                std::string& text) {
   constexpr const char* kKindNames[] = {"total", "node",      "namespace", "workload",
                                         "pod",   "container", "volume"};
@@ -34,8 +34,8 @@ void AppendCsv(const Item& item, const std::string& start, bool has_node_column,
   }
   absl::StrAppend(&text, ",", CsvCell(entity.workload.kind), ",", CsvCell(entity.workload.name),
                   has_node_column ? "," + CsvCell(entity.node) : "", "\n");
-  for (const Item& child : item.children) AppendCsv(child, start, has_node_column, text);
-  for (const Item& volume : item.volumes) AppendCsv(volume, start, has_node_column, text);
+  for (const table::Item& child : item.children) AppendCsv(child, start, has_node_column, text);
+  for (const table::Item& volume : item.volumes) AppendCsv(volume, start, has_node_column, text);
 }
 
 // The nodes sum up their own steps, so a cluster's total would have no peaks and no counters.
@@ -47,8 +47,8 @@ Moment WithoutTotal(Moment moment) {
 
 }  // namespace
 
-std::vector<Item> ListedInHistory(const Moment& step, const ViewOptions& view) {
-  Item first = Arrange(step, view);
+std::vector<table::Item> ListedInHistory(const Moment& step, const table::ViewOptions& view) {
+  table::Item first = table::Arrange(step, view);
   return step.is_cluster ? std::move(first.children) : std::vector{std::move(first)};
 }
 
@@ -68,16 +68,16 @@ absl::Status StatusOf(const std::ostream& out) {
 
 absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Duration step,
                            absl::FunctionRef<absl::Status(const Moment&)> visit) {
-  const ViewOptions& view = query.view;
+  const table::ViewOptions& view = query.view;
   // A group's peaks follow only from the seconds.
-  const bool by_group = view.fold == Fold::kWorkload || view.fold == Fold::kNamespace;
+  const bool by_group = view.fold == table::Fold::kWorkload || view.fold == table::Fold::kNamespace;
   absl::Status visited =
       absl::NotFoundError(absl::StrCat("nothing was recorded from ", TimeText(query.range.since),
                                        " to ", TimeText(query.range.until)));
   absl::Status status =
       recording.ReadForSteps(query.range, step, by_group, [&](const Moment& moment) {
-        visited =
-            view.HidesAny() || by_group ? visit(WithoutTotal(Select(moment, view))) : visit(moment);
+        visited = view.HidesAny() || by_group ? visit(WithoutTotal(table::Select(moment, view)))
+                                              : visit(moment);
         return visited.ok();
       });
   status.Update(visited);
@@ -85,7 +85,7 @@ absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Dura
 }
 
 bool IsFoldedAway(const Entity& entity, WallTime last_seen, const Moment& now,
-                  const ViewOptions& view) {
+                  const table::ViewOptions& view) {
   return entity.kind >= Entity::Kind::kPod && view.ListedKind(now) != Entity::Kind::kPod &&
          now.end - last_seen > Aggregator::kMaxAbsence;
 }
@@ -113,7 +113,7 @@ absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, Durati
 
 absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, std::ostream& out) {
   return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
-    return StatusOf(out << AsJson(Arrange(step, query.view), step, query.view));
+    return StatusOf(out << table::AsJson(table::Arrange(step, query.view), step, query.view));
   });
 }
 
@@ -125,11 +125,11 @@ absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, st
     const std::string time =
         absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(step.time), absl::UTCTimeZone());
     if (!text.empty()) text += step.is_cluster ? ",node\n" : "\n";
-    for (const Item& item : ListedInHistory(step, query.view)) {
+    for (const table::Item& item : ListedInHistory(step, query.view)) {
       AppendCsv(item, absl::StrCat(time, ",", step.seconds, ","), step.is_cluster, text);
     }
     return StatusOf(out << std::exchange(text, ""));
   });
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::history

@@ -8,13 +8,13 @@
 #include "agent/history/recording.h"
 
 // The output formats of `cristat history`. Each fails with NotFound if the range holds nothing.
-namespace cristat::top {
+namespace cristat::history {
 
 // What the user asked `history` for.
 struct HistoryQuery {
   TimeRange range;  // Must lie within the recording's extent.
   std::optional<Duration> step;
-  ViewOptions view;
+  table::ViewOptions view;
   bool needs_dates =
       false;  // Print dates, since a bare time of day would be taken for another day's.
 
@@ -40,7 +40,7 @@ absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Dura
 // Returns whether the row's pod has ended and is listed only as part of a group, so that the row
 // can be dropped.
 bool IsFoldedAway(const Entity& entity, WallTime last_seen, const Moment& now,
-                  const ViewOptions& view);
+                  const table::ViewOptions& view);
 
 // Calls `visit` with a summary of the selected rows for each step that holds anything, until that
 // fails. Steps are multiples of `step` on the clock, and a stored summary is never split.
@@ -49,7 +49,7 @@ absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, Durati
 
 // Returns the top-level items to print: a node with all below it, or a cluster's rows without their
 // total.
-std::vector<Item> ListedInHistory(const Moment& step, const ViewOptions& view);
+std::vector<table::Item> ListedInHistory(const Moment& step, const table::ViewOptions& view);
 
 absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out);
 absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, std::ostream& out);
@@ -59,4 +59,4 @@ absl::Status PrintOpenMetrics(Recording& recording, const HistoryQuery& query, s
 // Returns an error if a write to the stream has failed.
 absl::Status StatusOf(const std::ostream& out);
 
-}  // namespace cristat::top
+}  // namespace cristat::history

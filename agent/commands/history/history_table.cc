@@ -16,7 +16,7 @@
 #include "agent/commands/table/sorted_lines.h"
 #include "agent/history/aggregator.h"
 
-namespace cristat::top {
+namespace cristat::history {
 namespace {
 
 using enum Figure;
@@ -102,14 +102,15 @@ class Table {
 
   void Print(std::ostream& out) {
     const Moment summary = whole_.Take();
-    std::vector<Cells> first_lines = {{"NAME"}};
-    Cells& headings = first_lines.front();
-    for (const Column& column : HistoryColumns()) headings.emplace_back(column.heading);
+    std::vector<table::Cells> first_lines = {{"NAME"}};
+    table::Cells& headings = first_lines.front();
+    for (const table::Column& column : table::HistoryColumns())
+      headings.emplace_back(column.heading);
     headings.insert(headings.end(),
                     {TitleOf(charted_[0]), "MAX-AT", "PROCESS", TitleOf(charted_[1])});
     if (HasNodeColumn(summary)) headings.emplace_back("NODE");
     if (!summary.is_cluster) {
-      first_lines.push_back(CellsOf({Arrange(summary, query_.view).row}, summary, {}));
+      first_lines.push_back(CellsOf({table::Arrange(summary, query_.view).row}, summary, {}));
     }
     AddLines(summary);
     const size_t left_out = lines_.Finish();
@@ -118,7 +119,7 @@ class Table {
         << (missing > 0s ? ", less gaps of " + LengthText(missing) : "")
         << "; each bar is the highest second in " << LengthText(step_)
         << (has_means_ ? ", or the highest mean where a group's seconds are unknown" : "") << "\n";
-    lines_.Print(first_lines, HistoryColumns().size(), out);
+    lines_.Print(first_lines, table::HistoryColumns().size(), out);
     if (left_out > 0) Log(absl::StrCat("the last ", left_out, " rows in this order are left out"));
   }
 
@@ -129,7 +130,7 @@ class Table {
   static constexpr size_t kRowsBetweenCleanups = 1000;
 
   bool HasNodeColumn(const Moment& summary) const {
-    return summary.is_cluster && query_.view.fold <= Fold::kPod;
+    return summary.is_cluster && query_.view.fold <= table::Fold::kPod;
   }
 
   void AddToCharts(const Moment& moment, const Row& row) {
@@ -166,18 +167,21 @@ class Table {
         processes.find(entity.kind == Entity::Kind::kVolume ? entity.ParentKey() : entity.key);
     if (own == processes.end()) return "-";
     const Process* leader = Leader(own->second, RankingFor(sorted_, own->second));
-    return leader != nullptr ? AsWord(leader->name) : "-";
+    return leader != nullptr ? table::AsWord(leader->name) : "-";
   }
 
-  Cells CellsOf(const Item& item, const Moment& summary, const ProcessesByKey& processes) {
+  table::Cells CellsOf(const table::Item& item, const Moment& summary,
+                       const ProcessesByKey& processes) {
     const Entity& entity = *item.row.entity;
-    Cells cells = {AsWord(item.path.empty() ? entity.name : item.path)};
-    for (const Column& column : HistoryColumns()) cells.push_back(column.Text(item.row));
+    table::Cells cells = {table::AsWord(item.path.empty() ? entity.name : item.path)};
+    for (const table::Column& column : table::HistoryColumns())
+      cells.push_back(column.Text(item.row));
     const Charts& charts = charts_[entity.key];
-    cells.insert(cells.end(), {Sparkline(charts[0], charted_[0]), PeakTime(item.row, summary),
-                               item.row.Peak(sorted_) > 0 ? LeadingProcess(entity, processes) : "-",
-                               Sparkline(charts[1], charted_[1])});
-    if (HasNodeColumn(summary)) cells.push_back(AsWord(entity.node));
+    cells.insert(cells.end(),
+                 {table::Sparkline(charts[0], charted_[0]), PeakTime(item.row, summary),
+                  item.row.Peak(sorted_) > 0 ? LeadingProcess(entity, processes) : "-",
+                  table::Sparkline(charts[1], charted_[1])});
+    if (HasNodeColumn(summary)) cells.push_back(table::AsWord(entity.node));
     return cells;
   }
 
@@ -190,11 +194,13 @@ class Table {
         MergeProcesses(row.processes->largest, processes[key]);
       }
     }
-    const Item all = Arrange(summary, query_.view);
-    for (const Item& item : all.children) {
-      std::vector<Cells> lines = {CellsOf(item, summary, processes)};
-      for (const Item& child : item.children) lines.push_back(CellsOf(child, summary, processes));
-      for (const Item& volume : item.volumes) lines.push_back(CellsOf(volume, summary, processes));
+    const table::Item all = table::Arrange(summary, query_.view);
+    for (const table::Item& item : all.children) {
+      std::vector<table::Cells> lines = {CellsOf(item, summary, processes)};
+      for (const table::Item& child : item.children)
+        lines.push_back(CellsOf(child, summary, processes));
+      for (const table::Item& volume : item.volumes)
+        lines.push_back(CellsOf(volume, summary, processes));
       lines_.Add(item, lines);
     }
     for (const Row& row : summary.rows) charts_.erase(row.entity->key);
@@ -210,7 +216,7 @@ class Table {
   size_t next_cleanup_ = kRowsBetweenCleanups;
   absl::flat_hash_map<std::string, Charts> charts_;
   bool has_means_ = false;
-  SortedLines lines_;
+  table::SortedLines lines_;
 };
 
 }  // namespace
@@ -241,4 +247,4 @@ absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, 
   return StatusOf(out);
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::history

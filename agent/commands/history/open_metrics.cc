@@ -11,7 +11,7 @@
 #include "agent/base/log.h"
 #include "agent/commands/history/history.h"
 
-namespace cristat::top {
+namespace cristat::history {
 namespace {
 
 using enum Figure;
@@ -72,13 +72,13 @@ std::string LabelsOf(const Entity& entity, const std::string& node) {
 
 class Exposition {
  public:
-  absl::Status Add(const Moment& step, const ViewOptions& view) {
+  absl::Status Add(const Moment& step, const table::ViewOptions& view) {
     if (step.end <= latest_) {
       ++steps_left_out_;
       return absl::OkStatus();
     }
     latest_ = step.end;
-    for (const Item& item : ListedInHistory(step, view)) {
+    for (const table::Item& item : ListedInHistory(step, view)) {
       Add(item, step.is_cluster ? "" : item.row.entity->name);
     }
     if (samples_ + series_.size() * kSamplesForRow <= kMaxSamples) return absl::OkStatus();
@@ -113,7 +113,7 @@ class Exposition {
     double value;
   };
 
-  void Add(const Item& item, const std::string& node) {
+  void Add(const table::Item& item, const std::string& node) {
     const Row& row = item.row;
     auto& series = series_[LabelsOf(*row.entity, node)];
     for (size_t i = 0; i < series.size(); ++i) {
@@ -127,7 +127,7 @@ class Exposition {
       series[i].push_back({latest_, *value});
       ++samples_;
     }
-    for (const Item& child : item.children) Add(child, node);
+    for (const table::Item& child : item.children) Add(child, node);
   }
 
   std::map<std::string, std::array<std::vector<Point>, std::size(kFamilies)>> series_;
@@ -146,4 +146,4 @@ absl::Status PrintOpenMetrics(Recording& recording, const HistoryQuery& query, s
   return status.ok() ? exposition.Print(out) : status;
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::history

@@ -22,43 +22,44 @@ absl::StatusOr<Duration> ParseLengthFlag(const char* flag, const std::string& va
   return length.ok() ? length : BlameFlag(flag, value, length.status());
 }
 
-bool RaisesARequest(const recommend::Report& report) {
-  const auto rises = [](const recommend::ResourceAdvice& advice) {
+bool RaisesARequest(const advice::Report& report) {
+  const auto rises = [](const advice::ResourceAdvice& advice) {
     return advice.advised && advice.advised->request > advice.today.request;
   };
-  return std::ranges::any_of(report.containers, [&](const recommend::ContainerAdvice& container) {
+  return std::ranges::any_of(report.containers, [&](const advice::ContainerAdvice& container) {
     return container.HasPatch() && (rises(container.cpu) || rises(container.memory));
   });
 }
 
-absl::Status AddAdvice(const Past& past, const ProfileQuery& query, recommend::Report& report) {
+absl::Status AddAdvice(const Past& past, const history::ProfileQuery& query,
+                       advice::Report& report) {
   remote::Cluster* const cluster = past.cluster.get();
   const absl::StatusOr<Profiles> profiles = cluster != nullptr
                                                 ? cluster->ReadProfiles(query.range, query.start_up)
-                                                : ReadProfiles(*past.recording, query);
+                                                : history::ReadProfiles(*past.recording, query);
   if (!profiles.ok()) return profiles.status();
   past.LogMissingNodes();
   if (cluster == nullptr) {
-    recommend::Advise(*profiles, nullptr, report);
+    advice::Advise(*profiles, nullptr, report);
     return absl::OkStatus();
   }
   report.missing_nodes = cluster->missing_nodes();
   report.may_be_more = cluster->may_be_more();
   auto state = remote::ReadClusterObjects(cluster->api(), past.namespace_name);
   if (!state.ok()) return state.status();
-  const recommend::Report asked = report;
-  recommend::Advise(*profiles, &*state, report);
+  const advice::Report asked = report;
+  advice::Advise(*profiles, &*state, report);
   // All of a large cluster's pods take long to list, and matter only for the room on its nodes.
   if (past.namespace_name.empty() || state->allocatable.empty() || !RaisesARequest(report)) {
     return absl::OkStatus();
   }
   state = remote::AddOtherPods(cluster->api(), past.namespace_name, *std::move(state));
   report = asked;
-  if (state.ok()) recommend::Advise(*profiles, &*state, report);
+  if (state.ok()) advice::Advise(*profiles, &*state, report);
   return state.status();
 }
 
-std::string Format(const recommend::Report& report, const RecommendOptions& options) {
+std::string Format(const advice::Report& report, const RecommendOptions& options) {
   if (options.output == "json") return recommend::AsJson(report);
   if (options.output == "yaml") return recommend::AsYaml(report);
   if (options.output != "script") return recommend::AsTable(report);
@@ -80,7 +81,7 @@ absl::Status Recommend(const RecommendOptions& options) {
   const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range, {});
   if (!past.ok()) return past.status();
 
-  recommend::Report report{past->RangeOr(std::max(kWeek, *min_history + 1h)), *min_history};
+  advice::Report report{past->RangeOr(std::max(kWeek, *min_history + 1h)), *min_history};
   // A CronJob's pods may be named by one of its Jobs.
   const bool names_part = pods->workload.kind.empty() || pods->workload.kind == "Job";
   report.names_pod_or_node =
@@ -93,7 +94,7 @@ absl::Status Recommend(const RecommendOptions& options) {
                                             past->scope.empty() ? "" : " for ", past->scope, "; ",
                                             Describe(past->extent)));
   }
-  status = top::StatusOf(std::cout << Format(report, options) << std::flush);
+  status = history::StatusOf(std::cout << Format(report, options) << std::flush);
   if (report.range.since < past->extent.figures_since) Log(Describe(past->extent));
   Log(past->cluster != nullptr
           ? "a node's history goes with the node, so this rests on the nodes that are there now"

@@ -16,28 +16,28 @@ void WriteAmount(const char* name, absl::string_view unit, Value value, JsonWrit
                   : json.Decimal(key, std::round(*value * 1e6) / 1e6);
 }
 
-void WriteResource(const ContainerAdvice& container, const ResourceAdvice& advice,
+void WriteResource(const advice::ContainerAdvice& container, const advice::ResourceAdvice& item,
                    absl::string_view unit, JsonWriter& json) {
-  const Amounts advised = advice.advised.value_or(Amounts());
-  for (const auto& [name, value] : {std::pair("request", advice.today.request),
-                                    {"limit", advice.today.limit},
-                                    {"p50", advice.median},
-                                    {"p95", advice.p95},
-                                    {"p99", advice.p99},
-                                    {"peak", advice.peak},
-                                    {"startUpPeak", advice.start_up_peak},
+  const advice::Amounts advised = item.advised.value_or(advice::Amounts());
+  for (const auto& [name, value] : {std::pair("request", item.today.request),
+                                    {"limit", item.today.limit},
+                                    {"p50", item.median},
+                                    {"p95", item.p95},
+                                    {"p99", item.p99},
+                                    {"peak", item.peak},
+                                    {"startUpPeak", item.start_up_peak},
                                     {"advisedRequest", advised.request},
                                     {"advisedLimit", advised.limit},
-                                    {"frees", advice.freed}}) {
+                                    {"frees", item.freed}}) {
     WriteAmount(name, unit, value, json);
   }
-  json.Boolean("isRequestKnown", advice.is_request_known);
-  json.Text("reason", advice.reason);
-  if (const std::string why = WhyNoPatch(container, advice); !why.empty())
+  json.Boolean("isRequestKnown", item.is_request_known);
+  json.Text("reason", item.reason);
+  if (const std::string why = advice::WhyNoPatch(container, item); !why.empty())
     json.Text("noPatch", why);
 }
 
-void WriteContainer(const ContainerAdvice& container, JsonWriter& json) {
+void WriteContainer(const advice::ContainerAdvice& container, JsonWriter& json) {
   json.Text("namespace", container.key.namespace_name);
   json.Text("workloadKind", container.key.kind);
   json.Text("workload", container.key.workload);
@@ -56,7 +56,7 @@ void WriteContainer(const ContainerAdvice& container, JsonWriter& json) {
   });
 }
 
-void WriteTotal(const std::string& name, const NamespaceTotal& total, JsonWriter& json) {
+void WriteTotal(const std::string& name, const advice::NamespaceTotal& total, JsonWriter& json) {
   json.Text("name", name);
   json.Integer("containers", total.containers);
   json.Integer("advisedContainers", total.advised_containers);
@@ -67,8 +67,8 @@ void WriteTotal(const std::string& name, const NamespaceTotal& total, JsonWriter
 
 }  // namespace
 
-std::string AsJson(const Report& report) {
-  return top::JsonLine([&](JsonWriter& json) {
+std::string AsJson(const advice::Report& report) {
+  return table::JsonLine([&](JsonWriter& json) {
     json.Time("since", report.range.since);
     json.Time("until", report.range.until);
     json.Integer("minHistorySeconds", static_cast<uint64_t>(report.min_history / 1s));
@@ -82,7 +82,7 @@ std::string AsJson(const Report& report) {
         json.Object("", [&] { WriteTotal(entry.first, entry.second, json); });
       }
     });
-    top::WriteMissingNodes(report.missing_nodes, json);
+    table::WriteMissingNodes(report.missing_nodes, json);
   });
 }
 

@@ -42,12 +42,12 @@ std::string ShellWord(absl::string_view text) {
                   : absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
 }
 
-void WritePatchOf(const ContainerAdvice& container, JsonWriter& json) {
+void WritePatchOf(const advice::ContainerAdvice& container, JsonWriter& json) {
   json.Text("name", container.key.container);
   json.Object("resources", [&] {
-    for (const auto amount : {&Amounts::request, &Amounts::limit}) {
+    for (const auto amount : {&advice::Amounts::request, &advice::Amounts::limit}) {
       if (!(container.cpu.patch.*amount) && !(container.memory.patch.*amount)) continue;
-      json.Object(amount == &Amounts::request ? "requests" : "limits", [&] {
+      json.Object(amount == &advice::Amounts::request ? "requests" : "limits", [&] {
         for (const objects::Resource resource : objects::kResources) {
           const Value value = container.Of(resource).patch.*amount;
           if (value) json.Text(NameOf(resource), Quantity(resource, *value));
@@ -58,18 +58,18 @@ void WritePatchOf(const ContainerAdvice& container, JsonWriter& json) {
 }
 
 void WriteAlong(std::span<const char* const> path,
-                const std::vector<const ContainerAdvice*>& containers, JsonWriter& json) {
+                const std::vector<const advice::ContainerAdvice*>& containers, JsonWriter& json) {
   if (!path.empty()) {
     json.Object(path.front(), [&] { WriteAlong(path.subspan(1), containers, json); });
     return;
   }
   for (const bool is_main : {false, true}) {
-    const auto belongs = [&](const ContainerAdvice* container) {
+    const auto belongs = [&](const advice::ContainerAdvice* container) {
       return (container->in_template->role == objects::Container::Role::kMain) == is_main;
     };
     if (std::ranges::none_of(containers, belongs)) continue;
     json.Array(is_main ? "containers" : "initContainers", [&] {
-      for (const ContainerAdvice* container : containers) {
+      for (const advice::ContainerAdvice* container : containers) {
         if (belongs(container)) json.Object("", [&] { WritePatchOf(*container, json); });
       }
     });
@@ -78,11 +78,12 @@ void WriteAlong(std::span<const char* const> path,
 
 // The API server refuses this strategic merge patch as a whole if the UID is another, as in another
 // cluster, or if a container is gone, since the patch would add one without an image.
-std::string Command(std::vector<const ContainerAdvice*> containers, const std::string& flags) {
+std::string Command(std::vector<const advice::ContainerAdvice*> containers,
+                    const std::string& flags) {
   // A patch that lists containers in another order moves them.
-  std::ranges::sort(containers, {}, &ContainerAdvice::position);
-  const ContainerAdvice& first = *containers.front();
-  std::string patch = top::JsonLine([&](JsonWriter& json) {
+  std::ranges::sort(containers, {}, &advice::ContainerAdvice::position);
+  const advice::ContainerAdvice& first = *containers.front();
+  std::string patch = table::JsonLine([&](JsonWriter& json) {
     json.Object("metadata", [&] { json.Text("uid", first.workload_uid); });
     WriteAlong(objects::PathToPodSpec(first.key.kind), containers, json);
   });
@@ -102,17 +103,17 @@ std::string Command(std::vector<const ContainerAdvice*> containers, const std::s
 
 }  // namespace
 
-std::string AsScript(const Report& report, const std::vector<std::string>& kubectl_flags,
+std::string AsScript(const advice::Report& report, const std::vector<std::string>& kubectl_flags,
                      const std::vector<std::string>& secret_flags) {
   std::string flags;
   for (const std::string& flag : kubectl_flags) flags += ShellWord(flag) + " ";
   struct Section {
     std::string notes;
-    std::vector<const ContainerAdvice*> patched;
+    std::vector<const advice::ContainerAdvice*> patched;
   };
   std::map<objects::WorkloadKey, Section> sections;
   bool has_patch = false;
-  for (const ContainerAdvice& container : report.containers) {
+  for (const advice::ContainerAdvice& container : report.containers) {
     const ProfileKey& key = container.key;
     Section& section = sections[{key.namespace_name, key.kind, key.workload}];
     section.notes += NotesOn(container, /*is_for_patch=*/true);

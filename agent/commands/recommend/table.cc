@@ -9,7 +9,7 @@
 namespace cristat::recommend {
 namespace {
 
-using top::Cells;
+using table::Cells;
 
 // How to print one resource: `rough` for what was used, `exact` for requests and limits.
 struct ResourceFormat {
@@ -25,12 +25,12 @@ std::string Cell(Value value, std::string (*text)(double)) {
   return !value ? "?" : *value < 0 ? "-" + text(-*value) : text(*value);
 }
 
-std::string ChangeCell(const ResourceAdvice& advice, Value Amounts::*amount,
+std::string ChangeCell(const advice::ResourceAdvice& item, Value advice::Amounts::*amount,
                        const ResourceFormat& format) {
-  const Value today = advice.today.*amount;
-  const bool is_known = advice.is_request_known || amount == &Amounts::limit;
+  const Value today = item.today.*amount;
+  const bool is_known = item.is_request_known || amount == &advice::Amounts::limit;
   std::string before = today ? format.exact(*today) : is_known ? "none" : "?";
-  const Amounts& advised = advice.advised ? *advice.advised : advice.today;
+  const advice::Amounts& advised = item.advised ? *item.advised : item.today;
   const Value& wanted = advised.*amount;
   return wanted && wanted != today ? absl::StrCat(before, "->", format.exact(*wanted)) : before;
 }
@@ -42,24 +42,24 @@ std::string HistoryCell(Duration history) {
   return LengthText(history / unit * unit);
 }
 
-Cells RowFor(const ContainerAdvice& container, const ResourceAdvice& advice,
+Cells RowFor(const advice::ContainerAdvice& container, const advice::ResourceAdvice& item,
              const ResourceFormat& format, const std::string& held_back) {
   const auto use = [&](Value value) { return value ? format.rough(*value) : "-"; };
-  const std::string no_patch = WhyNoPatch(container, advice);
+  const std::string no_patch = advice::WhyNoPatch(container, item);
   return {PathOf(container.key),
           absl::StrCat(container.pods),
           HistoryCell(container.history),
           format.resource,
-          use(advice.median),
-          use(advice.p95),
-          use(advice.peak),
-          use(advice.start_up_peak),
+          use(item.median),
+          use(item.p95),
+          use(item.peak),
+          use(item.start_up_peak),
           held_back,
-          ChangeCell(advice, &Amounts::request, format),
-          ChangeCell(advice, &Amounts::limit, format),
-          advice.advised ? Cell(advice.freed, format.rough) : "-",
-          PrintableAscii(no_patch.empty() ? advice.reason
-                                          : absl::StrCat(advice.reason, "; no patch: ", no_patch))};
+          ChangeCell(item, &advice::Amounts::request, format),
+          ChangeCell(item, &advice::Amounts::limit, format),
+          item.advised ? Cell(item.freed, format.rough) : "-",
+          PrintableAscii(no_patch.empty() ? item.reason
+                                          : absl::StrCat(item.reason, "; no patch: ", no_patch))};
 }
 
 std::string ThrottledCell(Value ratio) {
@@ -69,36 +69,36 @@ std::string ThrottledCell(Value ratio) {
 }  // namespace
 
 std::string PathOf(const ProfileKey& key) {
-  return top::AsWord(absl::StrCat(key.namespace_name, "/", absl::AsciiStrToLower(key.kind), "/",
-                                  key.workload, "/", key.container));
+  return table::AsWord(absl::StrCat(key.namespace_name, "/", absl::AsciiStrToLower(key.kind), "/",
+                                    key.workload, "/", key.container));
 }
 
-std::string NoteOfMissingNodes(const Report& report) {
+std::string NoteOfMissingNodes(const advice::Report& report) {
   if (report.missing_nodes.empty()) return "";
   return absl::StrCat("# There was ", PrintableAscii(DescribeMissing(report.missing_nodes)), ".\n");
 }
 
-std::string NotesOn(const ContainerAdvice& container, bool is_for_patch) {
+std::string NotesOn(const advice::ContainerAdvice& container, bool is_for_patch) {
   const std::string path = PathOf(container.key);
   if (!container.cpu.advised) return absl::StrCat("# ", path, ": ", container.cpu.reason, "\n");
   std::string notes;
   for (const objects::Resource resource : objects::kResources) {
-    const ResourceAdvice& advice = container.Of(resource);
-    if (!advice.Changes()) continue;
+    const advice::ResourceAdvice& item = container.Of(resource);
+    if (!item.Changes()) continue;
     const ResourceFormat& format = resource == objects::Resource::kCpu ? kCpuFormat : kMemoryFormat;
-    const std::string why = is_for_patch ? WhyNoPatch(container, advice) : advice.obstacle;
+    const std::string why = is_for_patch ? advice::WhyNoPatch(container, item) : item.obstacle;
     absl::StrAppend(&notes, "# ", path, ": ", format.resource, " request ",
-                    ChangeCell(advice, &Amounts::request, format), ", limit ",
-                    ChangeCell(advice, &Amounts::limit, format),
+                    ChangeCell(item, &advice::Amounts::request, format), ", limit ",
+                    ChangeCell(item, &advice::Amounts::limit, format),
                     why.empty() ? "" : "; left out: ", PrintableAscii(why), "\n");
   }
   return notes;
 }
 
-std::string AsTable(const Report& report) {
+std::string AsTable(const advice::Report& report) {
   std::vector<Cells> rows = {{"NAME", "PODS", "HISTORY", "OF", "P50", "P95", "PEAK", "START-UP",
                               "THROT/OOM", "REQUEST", "LIMIT", "FREES", "WHY"}};
-  for (const ContainerAdvice& container : report.containers) {
+  for (const advice::ContainerAdvice& container : report.containers) {
     rows.push_back(
         RowFor(container, container.cpu, kCpuFormat, ThrottledCell(container.throttled_ratio)));
     rows.push_back(
@@ -107,15 +107,15 @@ std::string AsTable(const Report& report) {
   std::vector<Cells> totals = {{"NAMESPACE", "CONTAINERS", "ADVISED", "FREES-CPU", "FREES-MEMORY"}};
   for (const auto& [name, total] : report.namespaces) {
     const bool has_advice = total.advised_containers > 0;
-    totals.push_back({top::AsWord(name), absl::StrCat(total.containers),
+    totals.push_back({table::AsWord(name), absl::StrCat(total.containers),
                       absl::StrCat(total.advised_containers),
                       has_advice ? Cell(total.freed_cores, CoresText) : "-",
                       has_advice ? Cell(total.freed_bytes, BytesText) : "-"});
   }
   return absl::StrCat(TimeText(report.range.since), " to ", TimeWithZoneText(report.range.until),
                       "; the use is that of single seconds\n",
-                      top::Tabulate(rows, rows.front().size() - 2), "\n",
-                      top::Tabulate(totals, totals.front().size()));
+                      table::Tabulate(rows, rows.front().size() - 2), "\n",
+                      table::Tabulate(totals, totals.front().size()));
 }
 
 }  // namespace cristat::recommend

@@ -12,11 +12,11 @@ void EmitText(const std::string& key, const std::string& text, YAML::Emitter& ya
 }
 
 // Unchanged amounts are written too, so that the block can replace the one in the manifest.
-void EmitAmounts(const ContainerAdvice& container, bool are_limits, YAML::Emitter& yaml) {
+void EmitAmounts(const advice::ContainerAdvice& container, bool are_limits, YAML::Emitter& yaml) {
   const objects::Container& written = *container.in_template;
   Labels amounts;
   for (const objects::Resource resource : objects::kResources) {
-    const Amounts& patch = container.Of(resource).patch;
+    const advice::Amounts& patch = container.Of(resource).patch;
     const objects::Requirement& today = written.resources[resource];
     Value amount = are_limits ? patch.limit : patch.request;
     if (!amount) amount = are_limits ? today.limit : today.request;
@@ -43,7 +43,7 @@ void EmitClaims(const Labels& claims, YAML::Emitter& yaml) {
 }
 
 // The document has no `kind` and no `apiVersion`, so `kubectl apply` refuses it whatever its flags.
-std::string Document(const ContainerAdvice& container) {
+std::string Document(const advice::ContainerAdvice& container) {
   YAML::Emitter yaml;
   yaml.SetOutputCharset(YAML::EscapeNonAscii);
   yaml << YAML::BeginMap;
@@ -61,12 +61,12 @@ std::string Document(const ContainerAdvice& container) {
 
 }  // namespace
 
-std::string AsYaml(const Report& report) {
+std::string AsYaml(const advice::Report& report) {
   std::string comments =
       absl::StrCat("# Amounts for each workload's chart or manifest. For kubectl, use -o script.\n",
                    NoteOfMissingNodes(report));
   std::string documents;
-  for (const ContainerAdvice& container : report.containers) {
+  for (const advice::ContainerAdvice& container : report.containers) {
     const std::string notes = NotesOn(container, /*is_for_patch=*/false);
     if (container.HasPatch()) {
       absl::StrAppend(&documents, "---\n", notes, Document(container));

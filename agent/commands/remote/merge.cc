@@ -63,7 +63,7 @@ absl::Status TakeOverlapping(std::vector<NodeCursor>& cursors, Moment& joined) {
 
 Moment AsSummary(std::vector<Moment> moments) {
   if (moments.size() == 1 && moments.front().is_summary) return std::move(moments.front());
-  Aggregator aggregator;
+  history::Aggregator aggregator;
   for (const Moment& moment : moments) aggregator.Add(moment);
   return aggregator.Take();
 }

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/history/group_totals.h"
 
-namespace cristat::top {
+namespace cristat::table {
 namespace {
 
 using Kind = Entity::Kind;
@@ -155,4 +155,4 @@ Figures UseOutsidePods(const Moment& moment) {
   return outside;
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::table

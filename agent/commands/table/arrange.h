@@ -8,7 +8,7 @@
 #include "agent/model/event.h"
 #include "agent/model/pod_filter.h"
 
-namespace cristat::top {
+namespace cristat::table {
 
 // The finest level that is listed: --fold.
 enum class Fold : uint8_t { kContainer, kPod, kWorkload, kNamespace, kNode };
@@ -63,4 +63,4 @@ Figures HiddenUse(const Moment& moment, const Moment& selected);
 // Returns the CPU and the memory that the node uses outside of all pods.
 Figures UseOutsidePods(const Moment& moment);
 
-}  // namespace cristat::top
+}  // namespace cristat::table

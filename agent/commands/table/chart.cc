@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace cristat::top {
+namespace cristat::table {
 
 double ChartTop(std::span<const Value> values, Figure figure) {
   const bool is_traffic = figure == Figure::kReceiveRate || figure == Figure::kSendRate;
@@ -27,4 +27,4 @@ std::vector<std::string> Chart(std::span<const Value> values, double top, size_t
   return lines;
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::table

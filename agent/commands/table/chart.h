@@ -7,7 +7,7 @@
 #include "agent/model/figures.h"
 
 // Charts of bars, with one character for each value. An unknown value is blank.
-namespace cristat::top {
+namespace cristat::table {
 
 // Returns the top of the scale: the highest value, but at least a minimum, so that idle looks idle.
 double ChartTop(std::span<const Value> values, Figure figure);
@@ -19,4 +19,4 @@ inline std::string Sparkline(std::span<const Value> values, Figure figure) {
   return Chart(values, ChartTop(values, figure), 1).front();
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::table

@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "agent/base/units.h"
 
-namespace cristat::top {
+namespace cristat::table {
 namespace {
 
 using enum Figure;
@@ -103,4 +103,4 @@ std::string FigureText(Figure figure, double value) {
   return InfoOf(figure).unit < 1 ? PercentText(value) : BytesText(value);
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::table

@@ -6,7 +6,7 @@
 #include "absl/strings/string_view.h"
 #include "agent/model/moment.h"
 
-namespace cristat::top {
+namespace cristat::table {
 
 // A column of `top` or `history`: how to get its value from a row, and how to print it.
 struct Column {
@@ -40,4 +40,4 @@ const Column* FindColumn(std::span<const Column> columns, absl::string_view name
 // Formats a charted figure as its column does.
 std::string FigureText(Figure figure, double value);
 
-}  // namespace cristat::top
+}  // namespace cristat::table

@@ -10,7 +10,7 @@
 #include "agent/base/text.h"
 #include "agent/base/time/times.h"
 
-namespace cristat::top {
+namespace cristat::table {
 namespace {
 
 size_t WidthOf(const std::string& text) {
@@ -198,4 +198,4 @@ std::string AsText(const Event& event) {
                          PrintableAscii(event.message));
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::table

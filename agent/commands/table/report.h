@@ -8,7 +8,7 @@
 #include "agent/model/event.h"
 
 // Tables, JSON and event lines, for the commands' output to a pipe or a file.
-namespace cristat::top {
+namespace cristat::table {
 
 using Cells = std::vector<std::string>;
 
@@ -46,4 +46,4 @@ std::string AsJson(const Item& node, const Moment& moment, const ViewOptions& vi
 std::string AsJson(const Event& event);
 std::string AsText(const Event& event);
 
-}  // namespace cristat::top
+}  // namespace cristat::table

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
-namespace cristat::top {
+namespace cristat::table {
 
 void SortedLines::Add(const Item& item, const std::vector<Cells>& lines) {
   Entry entry{view_.SortedValue(item.row), item.path, "", lines.size()};
@@ -45,4 +45,4 @@ void SortedLines::Print(const std::vector<Cells>& first_lines, size_t last_numbe
   for_each_line([&](const Cells& line) { out << TableLine(line, widths, last_number); });
 }
 
-}  // namespace cristat::top
+}  // namespace cristat::table

@@ -8,7 +8,7 @@
 #include "agent/commands/table/arrange.h"
 #include "agent/commands/table/report.h"
 
-namespace cristat::top {
+namespace cristat::table {
 
 // Holds the lines of a long table as text, which takes a tenth of what their rows would. Past a
 // limit it keeps only the items that sort first.
@@ -46,4 +46,4 @@ class SortedLines {
   std::optional<Entry> first_left_out_;
 };
 
-}  // namespace cristat::top
+}  // namespace cristat::table

@@ -135,7 +135,7 @@ absl::StatusOr<Sources> OpenInCluster(const TopOptions& options, bool is_interac
   return sources;
 }
 
-absl::Status Watch(const Sources& sources, const top::ViewOptions& view) {
+absl::Status Watch(const Sources& sources, const table::ViewOptions& view) {
   top::Player player(sources.live.get(), sources.recording.get());
   sources.starts_live ? player.Tick() : player.Seek(sources.first.time);
   top::Screen screen(player, view, sources.origin);
@@ -153,38 +153,39 @@ absl::Status Watch(const Sources& sources, const top::ViewOptions& view) {
 }
 
 // The table's rows are for scripts too, so what they leave out goes to the log.
-void ExplainTotals(const Moment& moment, const Moment& selected, const top::ViewOptions& view) {
+void ExplainTotals(const Moment& moment, const Moment& selected, const table::ViewOptions& view) {
   const auto text = [](const Figures& use) {
     return absl::StrCat(CoresText(*use[Figure::kCpu]), " and ",
                         BytesText(*use[Figure::kWorkingSet]));
   };
-  const Figures outside = top::UseOutsidePods(moment);
+  const Figures outside = table::UseOutsidePods(moment);
   if (moment.is_summary) {
     Log(absl::StrCat("these are the means of ", LengthText(moment.seconds * 1s), " from ",
                      TimeText(moment.time), ", whose seconds are gone"));
   } else if (!moment.is_standalone && !moment.is_cluster && outside[Figure::kCpu] &&
              outside[Figure::kWorkingSet]) {
-    Log(absl::StrCat("the node's row includes ", text(outside), " outside of pods",
-                     view.HidesAny()
-                         ? ", and " + text(top::HiddenUse(moment, selected)) + " of pods not shown"
-                         : ""));
+    Log(absl::StrCat(
+        "the node's row includes ", text(outside), " outside of pods",
+        view.HidesAny() ? ", and " + text(table::HiddenUse(moment, selected)) + " of pods not shown"
+                        : ""));
   }
 }
 
-absl::Status Print(const Moment& moment, const top::ViewOptions& view, const TopOptions& options) {
+absl::Status Print(const Moment& moment, const table::ViewOptions& view,
+                   const TopOptions& options) {
   const bool as_json = options.output == "json";
-  const Moment selected = top::Select(moment, view);
-  const top::Item node = top::Arrange(selected, view);
+  const Moment selected = table::Select(moment, view);
+  const table::Item node = table::Arrange(selected, view);
   LineSkipper lines(std::cout, options.view.no_headers && !as_json ? 1 : 0);
-  std::ostream(&lines) << (as_json ? top::AsJson(node, selected, view) : top::AsTable(node));
+  std::ostream(&lines) << (as_json ? table::AsJson(node, selected, view) : table::AsTable(node));
   std::cout.flush();
   if (!moment.missing_nodes.empty()) Log(DescribeMissing(moment.missing_nodes));
   if (!as_json) ExplainTotals(moment, selected, view);
-  return top::StatusOf(std::cout);
+  return history::StatusOf(std::cout);
 }
 
 // Prints the first moment, and with --watch the present each second after that.
-absl::Status PrintAll(const Sources& sources, const top::ViewOptions& view,
+absl::Status PrintAll(const Sources& sources, const table::ViewOptions& view,
                       const TopOptions& options) {
   absl::Status status = Print(sources.first, view, options);
   FaultLog outage;
@@ -204,7 +205,7 @@ absl::Status PrintAll(const Sources& sources, const top::ViewOptions& view,
 }  // namespace
 
 absl::Status Top(const TopOptions& options, const OwnSampler& own_sampler) {
-  absl::StatusOr<top::ViewOptions> view = ParseView(options.view, top::TopColumns());
+  absl::StatusOr<table::ViewOptions> view = ParseView(options.view, table::TopColumns());
   if (!view.ok()) return view.status();
   if (!options.at.empty()) {
     if (const auto at = ParseTimeFlag("--at", options.at, WallNow()); !at.ok()) return at.status();

@@ -96,7 +96,7 @@ class Detail {
   }
 
   void DrawHeading() {
-    const std::string path = PathOf(entity_, moment_.is_standalone);
+    const std::string path = table::PathOf(entity_, moment_.is_standalone);
     Line& line =
         page_.NewLine().Add(PrintableAscii(path.empty() ? entity_.name : path), Style::kBold);
     const Figures figures = FiguresOf(entity_.key);
@@ -130,12 +130,12 @@ class Detail {
     // A container that has been killed has no row, and its limit is what matters most.
     const Value limit = plot.limit ? player_.timeline().Last(key, *plot.limit) : Value();
     const bool is_against_limit = limit > 0 && entity_.kind > Kind::kNode;
-    const double top = is_against_limit ? *limit : ChartTop(values, plot.figure);
+    const double top = is_against_limit ? *limit : table::ChartTop(values, plot.figure);
     const Value now = figures[plot.figure];
-    std::string label =
-        absl::StrFormat("%-9s %5s %s%-5s", plot.title, now ? FigureText(plot.figure, *now) : "-",
-                        is_against_limit ? "/" : "^", FigureText(plot.figure, top));
-    for (const std::string& bars : Chart(values, top, height)) {
+    std::string label = absl::StrFormat(
+        "%-9s %5s %s%-5s", plot.title, now ? table::FigureText(plot.figure, *now) : "-",
+        is_against_limit ? "/" : "^", table::FigureText(plot.figure, top));
+    for (const std::string& bars : table::Chart(values, top, height)) {
       page_.NewLine()
           .Add(std::exchange(label, std::string(label.size(), ' ')))
           .Add(bars, Style::kChart);
@@ -210,7 +210,7 @@ class Detail {
           CountText(process->write_rate, BytesText), TimeOfDayText(row->processes->time),
           PrintableAscii(entity_.kind >= Kind::kPod
                              ? row->entity->name
-                             : PathOf(*row->entity, moment_.is_standalone))));
+                             : table::PathOf(*row->entity, moment_.is_standalone))));
     }
   }
 

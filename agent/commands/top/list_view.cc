@@ -17,7 +17,7 @@ constexpr size_t kMaxSparklineWidth = 30;
 
 struct Layout {
   size_t name_width = 0;
-  std::vector<const Column*> columns;
+  std::vector<const table::Column*> columns;
   size_t sparkline_width = 0;
 };
 
@@ -34,11 +34,11 @@ std::string Shortened(const std::string& name, size_t width) {
   return absl::StrCat(name.substr(0, width - tail - 1), "…", name.substr(name.size() - tail));
 }
 
-std::vector<Entry> EntriesOf(const Item& node) {
+std::vector<Entry> EntriesOf(const table::Item& node) {
   std::vector<Entry> entries = {{&node.row, PrintableAscii(node.row.entity->name), Style::kBold}};
-  for (const Item& item : node.children) {
+  for (const table::Item& item : node.children) {
     entries.push_back({&item.row, PrintableAscii(item.path), Style::kPlain});
-    for (const Item& child : item.children) {
+    for (const table::Item& child : item.children) {
       entries.push_back({&child.row, "  " + PrintableAscii(child.row.entity->name), Style::kFaint});
     }
   }
@@ -46,13 +46,13 @@ std::vector<Entry> EntriesOf(const Item& node) {
 }
 
 // Columns get their room before a long name does, and the name before a longer sparkline.
-Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) {
+Layout Fit(size_t width, const std::vector<Entry>& entries, const table::Column* sort) {
   Layout layout{.name_width = kMinNameWidth};
   size_t room = width - std::min(width, layout.name_width);
   const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
-  for (const Column& column : TopColumns()) layout.columns.push_back(&column);
+  for (const table::Column& column : table::TopColumns()) layout.columns.push_back(&column);
   std::ranges::sort(layout.columns, {},
-                    [&](const Column* c) { return std::pair(c == sort ? 0 : c->rank, c); });
+                    [&](const table::Column* c) { return std::pair(c == sort ? 0 : c->rank, c); });
   constexpr size_t kBeforeSparkline = 5;
   size_t kept = 0;
   for (; kept < layout.columns.size(); ++kept) {
@@ -72,11 +72,13 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, const Column* sort) 
   return layout;
 }
 
-void DrawHeadings(const Layout& layout, const ViewOptions& view, Line& line) {
+void DrawHeadings(const Layout& layout, const table::ViewOptions& view, Line& line) {
   const bool descends = (view.sort != nullptr) != view.reversed;
-  const auto mark = [&](const Column* c) { return c != view.sort ? " " : descends ? "▼" : "▲"; };
+  const auto mark = [&](const table::Column* c) {
+    return c != view.sort ? " " : descends ? "▼" : "▲";
+  };
   std::string text = absl::StrCat(" NAME", mark(nullptr), std::string(layout.name_width - 5, ' '));
-  for (const Column* column : layout.columns) {
+  for (const table::Column* column : layout.columns) {
     const absl::string_view heading = column->heading;
     absl::StrAppend(&text, std::string(column->width + 1 - heading.size(), ' '), mark(column),
                     heading);
@@ -90,7 +92,7 @@ void DrawHeadings(const Layout& layout, const ViewOptions& view, Line& line) {
 void DrawCells(const Layout& layout, const Entry& entry, bool is_selected, Line& line) {
   line.Add(is_selected ? "›" : " ", Style::kBold);
   line.Add(Shortened(entry.name, layout.name_width), is_selected ? Style::kInverse : entry.style);
-  for (const Column* column : layout.columns) {
+  for (const table::Column* column : layout.columns) {
     const Value value = column->value(*entry.row);
     const Style style = !value                                        ? Style::kFaint
                         : column->alarm && value >= column->alarm     ? Style::kAlarm
@@ -114,10 +116,10 @@ std::string ListView::Position() const {
   return absl::StrCat(first_row_, "-", first_row_ + page_ - 1, " of ", rows_);
 }
 
-void ListView::Draw(const Player& player, const ViewOptions& view, Page& page) {
+void ListView::Draw(const Player& player, const table::ViewOptions& view, Page& page) {
   const Moment& moment = player.moment();
-  const Moment selected = Select(moment, view);
-  const Item node = Arrange(selected, view);
+  const Moment selected = table::Select(moment, view);
+  const table::Item node = table::Arrange(selected, view);
   const std::vector<Entry> entries = EntriesOf(node);
   const Layout layout = Fit(std::max<size_t>(page.size().width, 1) - 1, entries, view.sort);
   const auto draw = [&](int64_t index) {
@@ -126,7 +128,7 @@ void ListView::Draw(const Player& player, const ViewOptions& view, Page& page) {
     if (layout.sparkline_width == 0) return;
     const auto values = player.timeline().Values(entries[index].row->entity->key, Figure::kCpu,
                                                  1min, layout.sparkline_width);
-    line.Add(" " + Sparkline(values, Figure::kCpu), Style::kChart);
+    line.Add(" " + table::Sparkline(values, Figure::kCpu), Style::kChart);
   };
   const auto same = std::ranges::find_if(entries, [this](const Entry& entry) {
     return selected_ && entry.row->entity->key == selected_->key;
@@ -143,11 +145,11 @@ void ListView::Draw(const Player& player, const ViewOptions& view, Page& page) {
   constexpr size_t kRoomForRemainders = 6;
   if (!moment.is_standalone && !moment.is_summary && page.room() >= kRoomForRemainders) {
     if (!moment.is_cluster) {
-      const Row outside{.figures = UseOutsidePods(moment)};
+      const Row outside{.figures = table::UseOutsidePods(moment)};
       DrawCells(layout, {&outside, "(outside pods)", Style::kFaint}, false, page.NewLine());
     }
-    const Row hidden{.figures = HiddenUse(moment, selected)};
-    if (view.HidesAny() && view.fold != Fold::kNode)
+    const Row hidden{.figures = table::HiddenUse(moment, selected)};
+    if (view.HidesAny() && view.fold != table::Fold::kNode)
       DrawCells(layout, {&hidden, "(filtered out)", Style::kFaint}, false, page.NewLine());
   }
   page_ = std::max<int64_t>(static_cast<int64_t>(page.room()), 1);

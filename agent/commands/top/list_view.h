@@ -12,7 +12,7 @@ namespace cristat::top {
 // Draws the node with its pods, and keeps the cursor on one of them as their order changes.
 class ListView {
  public:
-  void Draw(const Player& player, const ViewOptions& view, Page& page);
+  void Draw(const Player& player, const table::ViewOptions& view, Page& page);
 
   // Moves the cursor, if the key is one that does.
   void Press(int key);

@@ -130,13 +130,14 @@ void Screen::FoldFurther() {
   const bool has_nodes = std::ranges::any_of(player_.moment().rows, [](const Row& row) {
     return row.entity->kind == Entity::Kind::kNode && !row.entity->node.empty();
   });
-  const bool is_last = view_.fold >= (has_nodes ? Fold::kNode : Fold::kNamespace);
-  view_.fold = is_last ? Fold::kContainer : static_cast<Fold>(static_cast<int>(view_.fold) + 1);
+  const bool is_last = view_.fold >= (has_nodes ? table::Fold::kNode : table::Fold::kNamespace);
+  view_.fold = is_last ? table::Fold::kContainer
+                       : static_cast<table::Fold>(static_cast<int>(view_.fold) + 1);
 }
 
 // The name comes before the first column, and after the last.
 void Screen::MoveSort(int step) {
-  const std::span<const Column> columns = TopColumns();
+  const std::span<const table::Column> columns = table::TopColumns();
   const auto places = static_cast<int64_t>(columns.size()) + 1;
   const int64_t from = view_.sort == nullptr ? 0 : view_.sort - columns.data() + 1;
   const int64_t to = (from + step + places) % places;
@@ -221,7 +222,7 @@ void Screen::DrawKeys(Line& line) const {
     key("n", "now");
   }
   if (opened_) return;
-  key("f", absl::StrCat("fold: ", kFoldNames[static_cast<size_t>(view_.fold)]));
+  key("f", absl::StrCat("fold: ", table::kFoldNames[static_cast<size_t>(view_.fold)]));
   key("/", filter.empty() ? "filter" : "filter: " + filter);
   if (const std::string position = list_.Position(); !position.empty()) key("↑↓", position);
   key("←→", "sort");

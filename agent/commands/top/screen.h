@@ -13,7 +13,7 @@ namespace cristat::top {
 class Screen {
  public:
   // `origin` says where the values come from. The player must outlive the object.
-  Screen(Player& player, ViewOptions view, std::string origin)
+  Screen(Player& player, table::ViewOptions view, std::string origin)
       : player_(player), view_(std::move(view)), origin_(std::move(origin)) {}
 
   // Returns false for the key that quits.
@@ -34,7 +34,7 @@ class Screen {
   void DrawKeys(Line& line) const;
 
   Player& player_;
-  ViewOptions view_;
+  table::ViewOptions view_;
   const std::string origin_;
   ListView list_;
   std::shared_ptr<const Entity> opened_;

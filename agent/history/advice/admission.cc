@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/history/advice/pod_resources.h"
 
-namespace cristat::recommend {
+namespace cristat::advice {
 namespace {
 
 using objects::Container;
@@ -263,4 +263,4 @@ std::string Admission::NodeObstacle(const Rollout& rollout, Resource resource) c
   return absl::StrCat("you may not list nodes, so it is unknown whether ", pod, " would fit");
 }
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

@@ -8,7 +8,7 @@
 // Predicts what would keep a workload's new pods from being created or scheduled: LimitRanges,
 // ResourceQuotas and full nodes. The API server accepts such a template, and the harm shows only in
 // the rollout.
-namespace cristat::recommend {
+namespace cristat::advice {
 
 // Judges a LimitRange's maxLimitRequestRatio with the API server's own rounding.
 bool ExceedsRatio(double limit, double request, double max_ratio, objects::Resource resource);
@@ -61,4 +61,4 @@ class Admission {
   std::map<std::string, objects::PerResource<NodeLoad>> loads_;  // By node.
 };
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

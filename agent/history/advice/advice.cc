@@ -9,7 +9,7 @@
 #include "agent/history/advice/patch_plan.h"
 #include "agent/history/advice/pod_resources.h"
 
-namespace cristat::recommend {
+namespace cristat::advice {
 namespace {
 
 using objects::Resource;
@@ -201,4 +201,4 @@ void Advise(const Profiles& profiles, const objects::Cluster* cluster, Report& r
   }
 }
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

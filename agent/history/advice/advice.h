@@ -9,7 +9,7 @@
 #include "agent/history/advice/policy.h"
 #include "agent/model/label_selector.h"
 
-namespace cristat::recommend {
+namespace cristat::advice {
 
 // The use, the settings and the advice for one container's CPU (in cores) or memory (in bytes).
 struct ResourceAdvice {
@@ -91,4 +91,4 @@ struct Report {
 // `cluster` is null on a node and for a copied recording.
 void Advise(const Profiles& profiles, const objects::Cluster* cluster, Report& report);
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

@@ -6,7 +6,7 @@
 #include "agent/history/advice/admission.h"
 #include "agent/history/advice/pod_resources.h"
 
-namespace cristat::recommend {
+namespace cristat::advice {
 namespace {
 
 using objects::Container;
@@ -136,4 +136,4 @@ Recommendation Constrain(Recommendation result, const Amounts& today, Resource r
   return result;
 }
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

@@ -5,7 +5,7 @@
 
 // Adjusts the amounts that a container's use calls for to what depends on them: HPAs, LimitRanges,
 // the downward API and pinned cores.
-namespace cristat::recommend {
+namespace cristat::advice {
 
 // A container with the objects that constrain its resources.
 struct WorkloadContext {
@@ -21,4 +21,4 @@ bool ScalesByRequest(const WorkloadContext& context, objects::Resource resource)
 Recommendation Constrain(Recommendation result, const Amounts& today, objects::Resource resource,
                          const WorkloadContext& context);
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

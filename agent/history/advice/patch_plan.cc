@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/history/advice/pod_resources.h"
 
-namespace cristat::recommend {
+namespace cristat::advice {
 namespace {
 
 using objects::Container;
@@ -144,4 +144,4 @@ void PlanPatch(const objects::WorkloadKey& key, const objects::WorkloadState& wo
   if (changes) admission.Reserve({key, workload, before, Changed(before, containers)});
 }
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

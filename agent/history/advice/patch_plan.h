@@ -5,7 +5,7 @@
 #include "agent/history/advice/admission.h"
 #include "agent/history/advice/advice.h"
 
-namespace cristat::recommend {
+namespace cristat::advice {
 
 // Returns a container whose pods have other amounts than the next pod would get, or null. A
 // webhook, a resize in place or a changed LimitRange does that.
@@ -18,4 +18,4 @@ void PlanPatch(const objects::WorkloadKey& key, const objects::WorkloadState& wo
                const objects::NamespaceRules& rules, const std::string& obstacle,
                Admission& admission, std::span<ContainerAdvice> containers);
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

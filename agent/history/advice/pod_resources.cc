@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace cristat::recommend {
+namespace cristat::advice {
 namespace {
 
 using objects::Container;
@@ -98,4 +98,4 @@ QosClass QosClassOf(const PodSpec& pod) {
                          : QosClass::kBurstable;
 }
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

@@ -3,7 +3,7 @@
 #include "agent/history/advice/cluster_objects.h"
 
 // Kubernetes' arithmetic on a pod's resources.
-namespace cristat::recommend {
+namespace cristat::advice {
 
 // Compares in whole millicores or bytes, so that a sum's rounding does not count.
 bool Exceeds(double amount, double bound, objects::Resource resource);
@@ -26,4 +26,4 @@ QosClass QosClassOf(const objects::PodSpec& pod);
 
 bool HasPodLevel(const objects::PodSpec& pod, objects::Resource resource);
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

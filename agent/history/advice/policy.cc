@@ -7,7 +7,7 @@
 #include "agent/base/time/times.h"
 #include "agent/base/units.h"
 
-namespace cristat::recommend {
+namespace cristat::advice {
 namespace {
 
 constexpr double kMebibyte = 1 << 20;
@@ -226,4 +226,4 @@ Recommendation AdviseMemory(const Profile& profile, const ResourceSettings& toda
   return result;
 }
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

@@ -6,7 +6,7 @@
 
 // Works out a container's requests and limits from its recorded use alone. constraints.h then fits
 // them to the cluster.
-namespace cristat::recommend {
+namespace cristat::advice {
 
 // A request and a limit, in cores or in bytes.
 struct Amounts {
@@ -35,4 +35,4 @@ Recommendation AdviseCpu(const Profile& profile, const ResourceSettings& today,
 Recommendation AdviseMemory(const Profile& profile, const ResourceSettings& today,
                             Safeguards safeguards);
 
-}  // namespace cristat::recommend
+}  // namespace cristat::advice

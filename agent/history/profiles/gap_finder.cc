@@ -4,7 +4,7 @@
 
 #include "agent/history/aggregator.h"
 
-namespace cristat {
+namespace cristat::history {
 namespace {
 
 // An agent's restart, or an upgrade with the pull of its image, takes no longer than this.
@@ -94,4 +94,4 @@ void GapFinder::AddTo(Profiles& profiles) {
   }
 }
 
-}  // namespace cristat
+}  // namespace cristat::history

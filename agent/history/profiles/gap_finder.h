@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "agent/history/profiles/profile.h"
 
-namespace cristat {
+namespace cristat::history {
 
 // Finds the OOM kills of one node that have no event, and the gaps in its recording that may hide
 // one. A gap hides nothing of a container that lived through it, since the kernel keeps its count,
@@ -63,4 +63,4 @@ class GapFinder {
   std::map<ProfileKey, uint64_t> counted_kills_;
 };
 
-}  // namespace cristat
+}  // namespace cristat::history

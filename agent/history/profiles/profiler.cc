@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/history/profiles/gap_finder.h"
 
-namespace cristat {
+namespace cristat::history {
 namespace {
 
 // Up to this range the seconds are read, which tell start-up from steady use exactly.
@@ -276,4 +276,4 @@ absl::StatusOr<Profiles> ReadProfiles(Recording& recording, const ProfileQuery& 
       absl::StrCat("a node has had over ", query.max_profiles, " different containers"));
 }
 
-}  // namespace cristat
+}  // namespace cristat::history

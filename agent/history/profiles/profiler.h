@@ -4,7 +4,7 @@
 #include "agent/history/profiles/profile.h"
 #include "agent/model/pod_filter.h"
 
-namespace cristat {
+namespace cristat::history {
 
 struct ProfileQuery {
   TimeRange range;
@@ -16,4 +16,4 @@ struct ProfileQuery {
 // Makes the profiles of one node's recording.
 absl::StatusOr<Profiles> ReadProfiles(Recording& recording, const ProfileQuery& query);
 
-}  // namespace cristat
+}  // namespace cristat::history

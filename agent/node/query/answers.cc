@@ -110,7 +110,7 @@ class HistoryWriter {
 
   const Duration step_;
   Packer& packer_;
-  Aggregator aggregator_;
+  history::Aggregator aggregator_;
   history::BlockBuilder builder_;
   WallTime end_ = WallTime::min();
   uint64_t repeated_seconds_ = 0;
@@ -141,8 +141,9 @@ absl::Status WriteEvents(const Selection& selection, Recording& recording, Packe
   return read.ok() ? status : read.status();
 }
 
-absl::Status WriteProfiles(const ProfileQuery& query, Recording& recording, Packer& packer) {
-  const absl::StatusOr<Profiles> profiles = ReadProfiles(recording, query);
+absl::Status WriteProfiles(const history::ProfileQuery& query, Recording& recording,
+                           Packer& packer) {
+  const absl::StatusOr<Profiles> profiles = history::ReadProfiles(recording, query);
   if (!profiles.ok()) return profiles.status();
   for (const auto& [key, profile] : *profiles) {
     v1::Answer piece;
