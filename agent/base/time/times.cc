@@ -165,6 +165,10 @@ std::string TimeOfDayText(WallTime time) {
   return Format(IsRepeated(time) ? "%H:%M:%S%Ez" : "%H:%M:%S", ToUnixSeconds(time));
 }
 
+std::string UtcText(WallTime time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(time), absl::UTCTimeZone());
+}
+
 std::string LengthText(Duration length) { return absl::FormatDuration(absl::FromChrono(length)); }
 
 }  // namespace cristat

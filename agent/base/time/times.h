@@ -26,6 +26,9 @@ std::string TimeWithZoneText(WallTime time);
 std::string TimeText(WallTime time);
 std::string TimeOfDayText(WallTime time);
 
+// Returns RFC 3339 in UTC and whole seconds, such as "2026-01-05T02:12:09Z".
+std::string UtcText(WallTime time);
+
 // Returns a text such as "1h30m".
 std::string LengthText(Duration length);
 

@@ -122,8 +122,7 @@ absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, st
   for (const FigureInfo& info : kFigures) absl::StrAppend(&text, ",", info.name);
   text += ",workloadKind,workload";
   return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
-    const std::string time =
-        absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(step.time), absl::UTCTimeZone());
+    const std::string time = UtcText(step.time);
     if (!text.empty()) text += step.is_cluster ? ",node\n" : "\n";
     for (const table::Item& item : ListedInHistory(step, query.view)) {
       AppendCsv(item, absl::StrCat(time, ",", step.seconds, ","), step.is_cluster, text);

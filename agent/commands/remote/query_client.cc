@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "agent/base/text.h"
+#include "agent/base/time/times.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/query_limits.h"
 #include "agent/net/target.h"
@@ -20,10 +21,7 @@ std::string Parameter(const char* name, absl::string_view value) {
 }
 
 std::string RangeParameters(TimeRange range) {
-  const auto text = [](WallTime time) {
-    return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(std::max(time, kEpoch)),
-                            absl::UTCTimeZone());
-  };
+  const auto text = [](WallTime time) { return UtcText(std::max(time, kEpoch)); };
   return Parameter("since", text(range.since)) + Parameter("until", text(range.until));
 }
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "agent/base/time/times.h"
 #include "agent/base/units.h"
 
 namespace cristat::history {
@@ -204,8 +205,7 @@ Event OverShareEvent(const std::string& what) {
 }
 
 Event RemovedEvent(const std::string& what, WallTime until, uint64_t bytes) {
-  const std::string end =
-      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(until), absl::UTCTimeZone());
+  const std::string end = UtcText(until);
   Event event = MakeEvent(EventKind::kRemoved,
                           StrCat("the disk is short of space, so the recording gave up its ", what,
                                  " up to ", end, ", which took ", Bytes(bytes)));
