@@ -3,7 +3,8 @@
 
 libraries=(libprotobuf-dev libgrpc++-dev libgrpc-dev libabsl-dev libcgroup-dev libboost1.81-dev
   libboost-url1.81-dev libcli11-dev libssl-dev libyaml-cpp-dev rapidjson-dev libdeflate-dev
-  libc-ares-dev libre2-dev zlib1g-dev libzstd-dev libncurses-dev libnghttp2-dev libarchive-dev)
+  libc-ares-dev libre2-dev zlib1g-dev libzstd-dev libncurses-dev libnghttp2-dev libarchive-dev
+  libutfcpp-dev)
 build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler "${libraries[@]}")
 # Unlike the default version, clang-tidy 22 passes over system headers, and is three times as fast.
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang clang-tidy-22 libclang-rt-14-dev

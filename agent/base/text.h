@@ -7,8 +7,8 @@
 
 namespace cristat {
 
-// Replaces each byte that is not part of a UTF-8 character with U+FFFD. Protobuf, JSON and
-// Prometheus clients all reject a whole reply for one such byte.
+// Replaces each malformed UTF-8 sequence with U+FFFD. Protobuf, JSON and Prometheus clients all
+// reject a whole reply for one bad byte.
 std::string ValidUtf8(absl::string_view text);
 
 // Returns valid UTF-8 with control characters written as \xNN, which is safe on one line of a

@@ -48,9 +48,9 @@ bool CanBePosted(const Event& event) {
   });
 }
 
-// A character that the cut splits becomes up to three of three bytes each.
+// What is left of a character that the cut splits becomes U+FFFD, which has three bytes.
 std::string AtMost(size_t bytes, absl::string_view text) {
-  return ValidUtf8(text.size() <= bytes ? text : text.substr(0, bytes - 6));
+  return ValidUtf8(text.size() <= bytes ? text : text.substr(0, bytes - 2));
 }
 
 // A node's Event lands in the namespace `default`, whose viewers must learn nothing of the others.

@@ -39,11 +39,12 @@ bool IsUtf8(std::string text) {
   return left == 0 && std::ranges::all_of(wide, [](char32_t c) { return c <= 0x10FFFF; });
 }
 
-TEST(Text, EachByteThatIsNoUtf8IsReplaced) {
+TEST(Text, EachSequenceThatIsNoUtf8IsReplaced) {
   EXPECT_EQ(ValidUtf8("caf\u00e9 \U0001F600"), "caf\u00e9 \U0001F600");
-  EXPECT_EQ(ValidUtf8("a\xc0\xafz"), "a\uFFFD\uFFFDz");
-  EXPECT_EQ(ValidUtf8("\xed\xa0\x80"), "\uFFFD\uFFFD\uFFFD");
-  EXPECT_EQ(ValidUtf8("\xe2\x82"), "\uFFFD\uFFFD");
+  EXPECT_EQ(ValidUtf8("a\xc0\xafz"), "a\uFFFDz");
+  EXPECT_EQ(ValidUtf8("\xed\xa0\x80"), "\uFFFD");
+  EXPECT_EQ(ValidUtf8("\xe2\x82"), "\uFFFD");
+  EXPECT_EQ(ValidUtf8("\xf0\x9fz\xff\xffz"), "\uFFFDz\uFFFD\uFFFDz");
 }
 
 TEST(Text, CleaningAgreesWithTheCLibraryOnRandomBytes) {
