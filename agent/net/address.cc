@@ -25,6 +25,8 @@ bool HasPort(absl::string_view text) {
   return absl::StrContains(text, ':') && !absl::EndsWith(text, "]");
 }
 
+// Boost.URL 1.81 cannot do this: it takes the host "10.0.0.1.nip.io" for 10.0.0.1 followed by a
+// path, and the port 100000 for 34464.
 absl::StatusOr<HostAndPort> SplitHostAndPort(absl::string_view text) {
   const size_t colon = text.rfind(':');
   absl::string_view host = text.substr(0, colon);

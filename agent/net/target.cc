@@ -9,9 +9,25 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 
 namespace cristat::net {
+namespace {
+
+// Boost's parse_query would refuse a whole query for one character that Kubernetes accepts, such as
+// the '>' of a label selector.
+std::vector<std::optional<std::string>> QueryValues(absl::string_view query,
+                                                    absl::string_view name) {
+  std::vector<std::optional<std::string>> values;
+  for (const absl::string_view parameter : absl::StrSplit(query, '&')) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(parameter, absl::MaxSplits('=', 1));
+    if (PercentDecode(parts.first) != name) continue;
+    values.push_back(PercentDecode(absl::StrReplaceAll(parts.second, {{"+", " "}})));
+  }
+  return values;
+}
+
+}  // namespace
 
 std::optional<std::string> PercentDecode(absl::string_view text) {
   const auto encoded = boost::urls::make_pct_string_view({text.data(), text.size()});
@@ -23,13 +39,8 @@ std::string PercentEncode(absl::string_view text) {
 }
 
 std::optional<std::string> QueryValue(absl::string_view query, absl::string_view name) {
-  for (const absl::string_view pair : absl::StrSplit(query, '&')) {
-    const std::pair<absl::string_view, absl::string_view> parts =
-        absl::StrSplit(pair, absl::MaxSplits('=', 1));
-    if (PercentDecode(parts.first) != name) continue;
-    return PercentDecode(absl::StrReplaceAll(parts.second, {{"+", " "}}));
-  }
-  return "";
+  const std::vector<std::optional<std::string>> values = QueryValues(query, name);
+  return values.empty() ? "" : values.front();
 }
 
 std::optional<std::string> CleanPath(absl::string_view target) {
@@ -45,16 +56,7 @@ std::optional<std::string> CleanPath(absl::string_view target) {
 }
 
 bool IsSwitchedOn(absl::string_view query, absl::string_view name) {
-  int given = 0;
-  bool is_true = false;
-  for (const absl::string_view pair : absl::StrSplit(query, '&')) {
-    const std::pair<absl::string_view, absl::string_view> parts =
-        absl::StrSplit(pair, absl::MaxSplits('=', 1));
-    if (PercentDecode(parts.first) != name) continue;
-    ++given;
-    is_true = PercentDecode(parts.second) == "true";
-  }
-  return given == 1 && is_true;
+  return QueryValues(query, name) == std::vector<std::optional<std::string>>{"true"};
 }
 
 }  // namespace cristat::net

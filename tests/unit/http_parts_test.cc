@@ -67,10 +67,23 @@ TEST(HttpAddressTest, SplitsTheUrlOfAnApiServer) {
   EXPECT_THAT(ParseHttpsUrl("https://api/").value(), FieldsAre("api", "api", 443, ""));
   EXPECT_THAT(ParseHttpsUrl("api:6443").value(), FieldsAre("api:6443", "api", 6443, ""));
   EXPECT_THAT(ParseHttpsUrl("https://[::1]/a/b/").value(), FieldsAre("[::1]", "::1", 443, "/a/b"));
-  for (const char* text : {"", "http://api", "https://", "https://:1", "https://u:p@api",
-                           "https://api:x", "https://api/a b", "https://api?q"}) {
+  EXPECT_THAT(ParseHttpsUrl("https://192.0.2.1.example:6443").value(),
+              FieldsAre("192.0.2.1.example:6443", "192.0.2.1.example", 6443, ""));
+  for (const char* text :
+       {"", "http://api", "https://api:100000", "https://", "https://:1", "https://u:p@api",
+        "https://api:x", "https://api/a b", "https://api?q"}) {
     EXPECT_FALSE(ParseHttpsUrl(text).ok()) << text;
   }
+}
+
+TEST(HttpQueryTest, TakesWhatKubernetesDoes) {
+  EXPECT_EQ(QueryValue("a=%zz&labelSelector=tier>1,b+in+(c%2Cd)&labelSelector=", "labelSelector"),
+            "tier>1,b in (c,d)");
+  EXPECT_EQ(QueryValue("a=%zz", "a"), std::nullopt);
+  EXPECT_EQ(QueryValue("a=1", "b"), "");
+  EXPECT_TRUE(IsSwitchedOn("b&%61=tru%65", "a"));
+  for (const char* query : {"", "a", "a=True", "a=true&a=true"})
+    EXPECT_FALSE(IsSwitchedOn(query, "a")) << query;
 }
 
 TEST(HttpHeadersTest, WeighsGzip) {
