@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "agent/base/clock.h"
+#include "agent/base/rate_limit.h"
 
 // Limits that many users share. A user may take no more than it leaves free: one busy user gets
 // half, two get a third each, and there is always room for a newcomer. This is the "dynamic
@@ -54,7 +54,7 @@ class FairShare {
 // back. The users who owe some earn them back at the same pace, so a lone one has the whole rate.
 class FairRateLimit {
  public:
-  explicit FairRateLimit(Duration burst) : burst_(burst) {}
+  explicit FairRateLimit(Duration burst) : total_(burst) {}
 
   Duration DebtOf(const std::string& user, MonoTime now) {
     Refill(now);
@@ -63,14 +63,13 @@ class FairRateLimit {
   }
 
   bool Allows(const std::string& user, Duration cost, MonoTime now) {
-    const Duration debt = DebtOf(user, now);
-    return FitsFairShare(user, debt, cost, burst_ - total_debt_);
+    return FitsFairShare(user, DebtOf(user, now), cost, total_.Available(now));
   }
 
   void Charge(const std::string& user, Duration cost, MonoTime now) {
     Refill(now);
     debts_[user] += cost;
-    total_debt_ += cost;
+    total_.Charge(cost, now);
   }
 
  private:
@@ -82,7 +81,6 @@ class FairRateLimit {
       for (auto& [user, debt] : debts_) {
         const Duration repaid = std::min(debt, share);
         debt -= repaid;
-        total_debt_ -= repaid;
         refilled_at_ += repaid;
       }
       std::erase_if(debts_, [](const auto& entry) { return entry.second == Duration(); });
@@ -90,9 +88,8 @@ class FairRateLimit {
     refilled_at_ = now;
   }
 
-  const Duration burst_;
+  RateLimit total_;
   std::map<std::string, Duration> debts_;
-  Duration total_debt_{};
   MonoTime refilled_at_;
 };
 

@@ -68,7 +68,8 @@ bool LabelPool::Pay(const Label& label, size_t& own_bytes) {
 
 RecordingShares::RecordingShares(uint64_t recording_bytes)
     : label_pool_(std::clamp<uint64_t>(recording_bytes >> 14, 2 << 10, 128 << 10)),
-      row_pool_(std::max<uint64_t>(recording_bytes >> 21, 32)) {}
+      row_pool_(std::max<uint64_t>(recording_bytes >> 21, 32)),
+      event_limits_(kEventBurst * kEventInterval) {}
 
 std::optional<Moment> RecordingShares::Fit(const Moment& moment, MonoTime now,
                                            std::vector<Event>& events) {
@@ -133,12 +134,9 @@ void RecordingShares::CutLabels(const std::vector<const Row*>& pods) {
 }
 
 void RecordingShares::CutEvents(MonoTime now, std::vector<Event>& events) {
-  std::erase_if(event_limits_, [&](const auto& entry) { return entry.second.IsFull(now); });
   std::erase_if(events, [&](const Event& event) {
     if (event.pod.empty()) return false;
-    RateLimit& limit =
-        event_limits_.try_emplace({event.namespace_name, event.pod}, kEventBurst * kEventInterval)
-            .first->second;
+    RateLimit& limit = event_limits_.Of({event.namespace_name, event.pod}, now);
     if (limit.Allows(kEventInterval, now)) {
       limit.Charge(kEventInterval, now);
       return false;

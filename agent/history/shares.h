@@ -66,7 +66,7 @@ class RecordingShares {
   std::map<std::string, LabelPool> pools_;
   MonoTime pools_filled_at_;
   std::vector<CutPod> long_labelled_;  // The pods whose labels pass their own allowance.
-  std::map<PodName, RateLimit> event_limits_;
+  KeyedRateLimit<PodName> event_limits_;
   std::map<std::pair<PodName, Loss>, MonoTime> last_losses_;
   std::vector<Event> announcements_;
 };

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
-#include "agent/base/clock.h"
+#include "agent/base/rate_limit.h"
 
 namespace cristat::kube {
 
@@ -12,21 +10,21 @@ namespace cristat::kube {
 // minutes, as in Kubernetes's own components. The whole node gets 100, and one more every 10 s.
 class EventLimiter {
  public:
+  // Counts the event if it returns true.
   bool Allows(const std::string& object, MonoTime now) {
-    absl::erase_if(objects_, [now](const auto& entry) { return entry.second <= now; });
-    MonoTime& object_full_at = objects_[object];
-    const MonoTime object_next = std::max(object_full_at, now) + 5min;
-    const MonoTime node_next = std::max(node_full_at_, now) + 10s;
-    if (object_next - now > 25 * 5min || node_next - now > 100 * 10s) return false;
-    object_full_at = object_next;
-    node_full_at_ = node_next;
+    RateLimit& of_object = objects_.Of(object, now);
+    if (!of_object.Allows(kCostToObject, now) || !node_.Allows(kCostToNode, now)) return false;
+    of_object.Charge(kCostToObject, now);
+    node_.Charge(kCostToNode, now);
     return true;
   }
 
  private:
-  // Each says when its allowance will be whole again.
-  absl::flat_hash_map<std::string, MonoTime> objects_;
-  MonoTime node_full_at_;
+  static constexpr Duration kCostToObject = 5min;
+  static constexpr Duration kCostToNode = 10s;
+
+  KeyedRateLimit<std::string> objects_{25 * kCostToObject};
+  RateLimit node_{100 * kCostToNode};
 };
 
 }  // namespace cristat::kube

@@ -8,6 +8,7 @@
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/base/rate_limit.h"
 #include "agent/base/thread.h"
 #include "agent/cluster/agents/agent_auth.h"
 #include "agent/cluster/agents/awaited_answers.h"
@@ -180,10 +181,10 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
         continue;
       }
       if (state_.report.takes_queries()) awaited_.Allow();
-      paced_until_ = std::max(paced_until_, now) + kMinReportInterval;
-      if (paced_until_ > now + kMaxBurst * kMinReportInterval) {
+      if (!report_rate_.Allows(kMinReportInterval, now)) {
         return absl::ResourceExhaustedError("there are more than ten reports a second");
       }
+      report_rate_.Charge(kMinReportInterval, now);
       absl::StatusOr<NodeUsage> usage = push::Decode(state_.report, usage_.get());
       if (!usage.ok()) return usage.status();
       usage_ = std::make_shared<NodeUsage>(*std::move(usage));
@@ -206,7 +207,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
   net::GrpcSession session_{push::kMaxReport};
   MonoTime deadline_ = MonoNow() + kTimeToBeAdmitted;
   MonoTime ends_at_;
-  MonoTime paced_until_;  // At the highest pace allowed, its reports would have taken until then.
+  RateLimit report_rate_{kMaxBurst * kMinReportInterval};
   std::shared_ptr<Node> node_;
   std::shared_ptr<const NodeUsage> usage_;
   uint64_t notice_version_ = 0;

@@ -18,13 +18,13 @@ constexpr Duration kQueryBurst = std::chrono::seconds(3);
 
 }  // namespace
 
-QueryLimiter::QueryLimiter() : queries_(kMaxQueries), bytes_(kMaxQueryBytes), rate_(kQueryBurst) {}
+QueryLimiter::QueryLimiter()
+    : queries_(kMaxQueries), bytes_(kMaxQueryBytes), rate_(kQueryBurst), user_rates_(kQueryBurst) {}
 
 absl::StatusOr<std::shared_ptr<QueryLimiter::Ticket>> QueryLimiter::Admit(const std::string& user,
                                                                           MonoTime now) {
   const MutexLock lock(mutex_);
-  absl::erase_if(user_rates_, [now](const auto& entry) { return entry.second.IsFull(now); });
-  RateLimit& rate = user_rates_.try_emplace(user, kQueryBurst).first->second;
+  RateLimit& rate = user_rates_.Of(user, now);
   if (queries_.HeldBy(user) >= kMaxQueriesOfUser) {
     return absl::ResourceExhaustedError("a user may have 8 queries under way");
   }

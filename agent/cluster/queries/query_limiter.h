@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 
-#include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "agent/base/fair_share.h"
 #include "agent/base/mutex.h"
@@ -42,7 +41,7 @@ class QueryLimiter {
   FairShare queries_ ABSL_GUARDED_BY(mutex_);
   FairShare bytes_ ABSL_GUARDED_BY(mutex_);
   FairRateLimit rate_ ABSL_GUARDED_BY(mutex_);
-  absl::node_hash_map<std::string, RateLimit> user_rates_ ABSL_GUARDED_BY(mutex_);
+  KeyedRateLimit<std::string> user_rates_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cristat::cluster

@@ -33,7 +33,8 @@ absl::Status CheckWanted(const WorkerPool::Job& job, MonoTime now) {
 
 MonoTime Pacer::ResumeTime(Duration used, MonoTime now) {
   const MutexLock lock(mutex_);
-  return resume_at_ = std::max(resume_at_, now - used) + used * kTimeFactor;
+  cpu_.Charge(used * kTimeFactor, now - used);
+  return cpu_.full_at();
 }
 
 // A lone user gets half of the bucket. A job is charged as it runs, so those of a few users can

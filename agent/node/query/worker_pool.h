@@ -22,7 +22,7 @@ class Pacer {
 
  private:
   Mutex mutex_;
-  MonoTime resume_at_ ABSL_GUARDED_BY(mutex_);
+  RateLimit cpu_ ABSL_GUARDED_BY(mutex_){0s};
 };
 
 // Runs jobs on a few threads, and shares those and their CPU time fairly among users. The job of
