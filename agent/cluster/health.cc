@@ -1,38 +1,33 @@
 #include "agent/cluster/health.h"
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
+#include "agent/base/prometheus_writer.h"
 #include "agent/base/text.h"
 #include "agent/base/version.h"
 
 namespace cristat::cluster {
 namespace {
 
-class Page {
+class MetricsPage {
  public:
+  explicit MetricsPage(std::string& text) : out_(text) {}
+
   // A family whose name ends in _total is a counter.
-  Page& Family(absl::string_view name, absl::string_view help) {
-    name_ = name.substr(0, 8) == "process_" ? std::string{name}
-                                            : absl::StrCat("cristat_apiserver_", name);
-    absl::StrAppend(&text, "# HELP ", name_, " ", help, "\n# TYPE ", name_,
-                    name_.ends_with("_total") ? " counter\n" : " gauge\n");
+  MetricsPage& Family(const std::string& name, absl::string_view help) {
+    name_ = name.starts_with("process_") ? name : "cristat_apiserver_" + name;
+    out_.Header(name_, name_.ends_with("_total"), help);
     return *this;
   }
 
-  template <typename Number>
-  Page& Add(Number value, absl::string_view label = "", absl::string_view label_value = "") {
-    const std::string escaped = absl::StrReplaceAll(
-        ValidUtf8(label_value), {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}});
-    absl::StrAppendFormat(&text, "%s%s %.15g\n", name_,
-                          label.empty() ? "" : absl::StrCat("{", label, "=\"", escaped, "\"}"),
-                          static_cast<double>(value));
+  MetricsPage& Add(auto value, absl::string_view label = "", absl::string_view label_value = "") {
+    out_.BeginSample(name_);
+    if (!label.empty()) out_.Label(label, ValidUtf8(label_value));
+    out_.EndSample(static_cast<double>(value));
     return *this;
   }
-
-  std::string text;
 
  private:
+  PrometheusWriter out_;
   std::string name_;
 };
 
@@ -59,9 +54,9 @@ void ServerHealth::CountQuery(unsigned status) {
   ++queries_[status];
 }
 
-std::string ServerHealth::Metrics(const OwnUsage& own) const {
+void ServerHealth::WriteMetrics(const OwnUsage& own, std::string& text) const {
   const MutexLock lock(mutex_);
-  Page page;
+  MetricsPage page(text);
   page.Family("build_info", "Is always 1.").Add(1, "version", kVersion);
   page.Family("ready", "Is 1 once it has had time to hear of every node.").Add(is_ready.load());
   page.Family("nodes", "Nodes by the source of their usage. Only ready nodes count as having none.")
@@ -95,7 +90,6 @@ std::string ServerHealth::Metrics(const OwnUsage& own) const {
   if (own.resident_bytes) {
     page.Family("process_resident_memory_bytes", "Its resident memory.").Add(*own.resident_bytes);
   }
-  return page.text;
 }
 
 }  // namespace cristat::cluster

@@ -36,8 +36,8 @@ class ServerHealth {
   void CountRequest(unsigned status, Duration took);
   void CountQuery(unsigned status);
 
-  // Returns the server's /metrics.
-  std::string Metrics(const OwnUsage& own) const;
+  // Overwrites `text` with the server's /metrics.
+  void WriteMetrics(const OwnUsage& own, std::string& text) const;
 
   std::atomic<bool> knows_client_cas = false;
   std::atomic<bool> is_ready = false;  // Once it is, it stays so.

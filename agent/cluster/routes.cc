@@ -56,8 +56,9 @@ net::Response Routes::AnswerPath(const std::string& path) const {
                             : net::TextResponse(503, "it is starting");
   }
   if (path == "/metrics") {
-    return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-            .body = std::make_shared<std::string>(health_.Metrics(own_usage_()))};
+    const auto body = std::make_shared<std::string>();
+    health_.WriteMetrics(own_usage_(), *body);
+    return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = body};
   }
   // An API that is off is described too. Its APIService may be left over, and would otherwise block
   // the deletion of namespaces.

@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "agent/base/log.h"
+#include "agent/base/prometheus_writer.h"
 #include "agent/commands/history/history.h"
 
 namespace cristat::history {
@@ -48,26 +47,18 @@ constexpr Family kFamilies[] = {
     {"cristat_pod_oom_kills", kOomKills, Entity::Kind::kPod},
 };
 
-std::string Label(const char* name, absl::string_view value) {
-  return absl::StrCat(name, "=\"",
-                      absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
-                      "\"");
-}
-
-std::string LabelsOf(const Entity& entity, const std::string& node) {
+void WriteLabels(const Entity& entity, const std::string& node, std::string& labels) {
   using enum Entity::Kind;
-  const std::string& own_node = entity.node.empty() ? node : entity.node;
-  std::string labels = Label("node", own_node);
-  if (entity.kind == kNode) absl::StrAppend(&labels, ",", Label("id", "/"));
-  if (entity.kind >= kNamespace)
-    absl::StrAppend(&labels, ",", Label("namespace", entity.namespace_name));
+  OutputBuffer out(labels);
+  WriteLabel("node", entity.node.empty() ? node : entity.node, out);
+  if (entity.kind == kNode) WriteLabel("id", "/", out);
+  if (entity.kind >= kNamespace) WriteLabel("namespace", entity.namespace_name, out);
   if (entity.kind == kWorkload) {
-    absl::StrAppend(&labels, ",", Label("workload", entity.name), ",",
-                    Label("workload_kind", entity.workload.kind));
+    WriteLabel("workload", entity.name, out);
+    WriteLabel("workload_kind", entity.workload.kind, out);
   }
-  if (entity.kind >= kPod) absl::StrAppend(&labels, ",", Label("pod", entity.pod));
-  if (entity.kind == kContainer) absl::StrAppend(&labels, ",", Label("container", entity.name));
-  return labels;
+  if (entity.kind >= kPod) WriteLabel("pod", entity.pod, out);
+  if (entity.kind == kContainer) WriteLabel("container", entity.name, out);
 }
 
 class Exposition {
@@ -92,15 +83,17 @@ class Exposition {
       Log(absl::StrCat("the clock was set back, and Prometheus takes no time twice, so ",
                        steps_left_out_, " steps are left out"));
     }
+    std::string line;
     for (size_t i = 0; i < std::size(kFamilies); ++i) {
       const Family& family = kFamilies[i];
       const bool is_counter = InfoOf(family.figure).over_time == FigureInfo::kCounter;
-      out << "# TYPE " << family.name << (is_counter ? " counter\n" : " gauge\n");
+      PrometheusWriter(line).Header(family.name, is_counter, "");
+      out << line;
+      const std::string name = absl::StrCat(family.name, is_counter ? "_total" : "");
       for (const auto& [labels, series] : series_) {
-        const std::string start =
-            absl::StrCat(family.name, is_counter ? "_total{" : "{", labels, "} ");
         for (const auto [time, value] : series[i]) {
-          out << start << absl::StreamFormat("%.15g %d\n", value, ToUnixSeconds(time));
+          PrometheusWriter(line).BeginSample(name, labels).EndSample(value, ToUnixSeconds(time));
+          out << line;
         }
       }
     }
@@ -115,7 +108,9 @@ class Exposition {
 
   void Add(const table::Item& item, const std::string& node) {
     const Row& row = item.row;
-    auto& series = series_[LabelsOf(*row.entity, node)];
+    std::string labels;
+    WriteLabels(*row.entity, node, labels);
+    auto& series = series_[labels];
     for (size_t i = 0; i < series.size(); ++i) {
       const Figure figure = kFamilies[i].figure;
       Value value = row.figures[figure];

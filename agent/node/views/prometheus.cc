@@ -2,22 +2,10 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
-#include "agent/base/output_buffer.h"
+#include "agent/base/prometheus_writer.h"
 
 namespace cristat {
 namespace {
-
-void WriteLabel(absl::string_view name, absl::string_view value, OutputBuffer& out) {
-  char* at = out.Reserve(name.size() + 2 * value.size() + 4);
-  at = std::copy(name.begin(), name.end(), at);
-  at = std::copy_n("=\"", 2, at);
-  for (const char c : value) {
-    if (c == '"' || c == '\\' || c == '\n') *at++ = '\\';
-    *at++ = c == '\n' ? 'n' : c;
-  }
-  out.Advance(std::copy_n("\",", 2, at));
-}
 
 void WriteCopiedLabels(const std::vector<CopiedLabel>& copied, const Labels& all,
                        OutputBuffer& out) {
@@ -25,20 +13,6 @@ void WriteCopiedLabels(const std::vector<CopiedLabel>& copied, const Labels& all
     const auto found = std::ranges::find(all, label.key, &Labels::value_type::first);
     if (found != all.end()) WriteLabel(label.name, found->second, out);
   }
-}
-
-// Needs 22 bytes.
-char* WriteDecimal(Decimal value, char* at) {
-  if (value.decimals == 0) return WriteInteger(value.units, at);
-  uint64_t one = 1;
-  for (int i = 0; i < value.decimals; ++i) one *= 10;
-  at = WriteInteger(value.units / one, at);
-  if (value.units % one == 0) return at;
-  // The leading 1 keeps the fraction's zeros, and becomes the point.
-  char* end = WriteInteger(one + value.units % one, at);
-  *at = '.';
-  while (end[-1] == '0') --end;
-  return end;
 }
 
 class TextSink final : public SeriesSink {
@@ -63,34 +37,18 @@ class TextSink final : public SeriesSink {
   }
 
   void Add(Decimal value, WallTime time, LabelValues labels) override {
-    if (!std::exchange(has_header_, true)) WriteHeader();
-    out_.Append(metric_->name);
-    if (!row_labels_.empty() || labels.size() > 0) {
-      out_.Append('{');
-      out_.Append(row_labels_);
-      auto name = metric_->labels.begin();
-      for (const absl::string_view label : labels) WriteLabel(*name++, label, out_);
-      out_.data()[out_.size() - 1] = '}';  // This takes the place of the last comma.
+    if (!std::exchange(has_header_, true)) {
+      out_.Header(metric_->name, metric_->type == Metric::kCounter, metric_->help);
     }
-    char* at = out_.Reserve(48);
-    *at++ = ' ';
-    at = WriteDecimal(value, at);
-    if (with_times_ && time > kEpoch) {
-      *at++ = ' ';
-      at = WriteInteger(time.time_since_epoch() / 1ms, at);
-    }
-    *at++ = '\n';
-    out_.Advance(at);
+    out_.BeginSample(metric_->name, row_labels_);
+    auto name = metric_->labels.begin();
+    for (const absl::string_view label : labels) out_.Label(*name++, label);
+    out_.EndSample(value.units, value.decimals,
+                   with_times_ && time > kEpoch ? Count(time.time_since_epoch() / 1ms) : Count());
   }
 
  private:
-  void WriteHeader() {
-    out_.Append(absl::StrCat("# HELP ", metric_->name, " ", metric_->help, "\n# TYPE ",
-                             metric_->name,
-                             metric_->type == Metric::kCounter ? " counter\n" : " gauge\n"));
-  }
-
-  OutputBuffer out_;
+  PrometheusWriter out_;
   const std::vector<CopiedLabel>& copied_;
   const bool with_times_;
   const Metric* metric_ = nullptr;
