@@ -29,6 +29,6 @@ class FaultLog {
 };
 
 // A fault counts as over once it has stayed away for this long, as docs/faults.md promises.
-inline constexpr Duration kRecoveryTime = std::chrono::minutes(1);
+inline constexpr Duration kRecoveryTime = 1min;
 
 }  // namespace cristat

@@ -24,7 +24,7 @@ constexpr kube::ReviewLimits kReviewLimits{.review_waiters = 512,
                                            .reviews_per_second = 200,
                                            .review_burst = 400,
                                            .cached_verdicts = 8192,
-                                           .longest_verdict = std::chrono::seconds(10)};
+                                           .longest_verdict = 10s};
 
 // A list of 150,000 pods takes some 60 MiB. The aggregator sends a header for each group of a user,
 // and Kubernetes' own servers take 1 MiB of those.

@@ -50,7 +50,7 @@ absl::StatusOr<ApiClient> ApiClient::Create(boost::asio::io_context& io, const A
   return ApiClient({io, most_idle}, config, *std::move(tls), *std::move(token));
 }
 
-net::HttpsRequest ApiClient::Request(absl::string_view path, Clock::duration timeout) const {
+net::HttpsRequest ApiClient::Request(absl::string_view path, Duration timeout) const {
   return {.peer = "the API server",
           .server = config_.server,
           .tls_server_name = config_.tls_server_name,
@@ -67,7 +67,7 @@ void ApiClient::Send(net::HttpsRequest request, Callback done) {
   client_.Send(tls_.Get().get(), std::move(request), std::move(done));
 }
 
-void ApiClient::Post(absl::string_view path, absl::string_view json, Clock::duration timeout,
+void ApiClient::Post(absl::string_view path, absl::string_view json, Duration timeout,
                      Callback done) {
   net::HttpsRequest request = Request(path, timeout);
   request.headers.emplace_back("Content-Type", "application/json");

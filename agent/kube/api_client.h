@@ -22,11 +22,11 @@ class ApiClient {
                                           size_t most_idle = 0);
 
   // Returns a GET of JSON from the API server, for the caller to adjust and send.
-  net::HttpsRequest Request(absl::string_view path, Clock::duration timeout) const;
+  net::HttpsRequest Request(absl::string_view path, Duration timeout) const;
 
   // These call `done` once, after they have returned and within the timeout.
   void Send(net::HttpsRequest request, Callback done);
-  void Post(absl::string_view path, absl::string_view json, Clock::duration timeout, Callback done);
+  void Post(absl::string_view path, absl::string_view json, Duration timeout, Callback done);
 
  private:
   ApiClient(net::HttpsClient client, ApiConfig config, net::Reloaded<net::Owned<SSL_CTX>> tls,

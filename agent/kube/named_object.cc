@@ -8,8 +8,8 @@
 namespace cristat::kube {
 namespace {
 
-constexpr Duration kMinWriteInterval = std::chrono::seconds(1);
-constexpr Duration kWriteTimeout = std::chrono::seconds(10);
+constexpr Duration kMinWriteInterval = 1s;
+constexpr Duration kWriteTimeout = 10s;
 
 std::string CollectionPath(const ObjectName& object) {
   return absl::StrCat(object.api_version == "v1" ? "/api/" : "/apis/", object.api_version,

@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kMaxListBytes = 32 << 20;
 // A node can keep thousands of pods that have ended, and none of them uses anything.
 constexpr const char* kNotEnded = ",status.phase!=Succeeded,status.phase!=Failed";
-constexpr Duration kMaxDisagreement = std::chrono::seconds(30);
+constexpr Duration kMaxDisagreement = 30s;
 
 // Anyone can create a pod that claims to be the mirror of another. So a mirror is also known by its
 // own UID, which sorts it after a pod that really has the one on the node.
@@ -67,7 +67,7 @@ class PodWatcher::Loop {
     absl::Status status = watch_ ? watch_->status() : Start();
     status.Update(CheckNodeName());
     UpdateProblem(Problem::kPodSpecs, status.message());
-    timer_.expires_after(std::chrono::seconds(2));
+    timer_.expires_after(2s);
     timer_.async_wait([this](const boost::system::error_code&) { Check(); });
   }
 

@@ -1,10 +1,8 @@
 #pragma once
 
-#include "agent/net/limits.h"
+#include "agent/base/clock.h"
 
 namespace cristat::kube {
-
-using net::Clock;
 
 // These apply to TokenReviews and to SubjectAccessReviews separately.
 struct ReviewLimits {
@@ -12,9 +10,9 @@ struct ReviewLimits {
   double reviews_per_second = 50;
   double review_burst = 100;
   size_t cached_verdicts = 1024;  // There is room for this many grants, and as many refusals.
-  Clock::duration review_timeout = std::chrono::seconds(10);
+  Duration review_timeout = 10s;
   // No verdict is used for longer than this.
-  Clock::duration longest_verdict = Clock::duration::max();
+  Duration longest_verdict = Duration::max();
 };
 
 // A server that makes many reviews keeps so many connections open for them.

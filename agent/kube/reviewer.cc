@@ -36,7 +36,7 @@ Reviewer::Reviewer(const Kind& kind, const ReviewLimits& limits, ApiClient& api)
 void Reviewer::Ask(const std::string& review, const std::string& client, Callback done) {
   const std::string key = Digest(review);
   if (key.empty()) return done(absl::InternalError("SHA-256 failed"));
-  const Clock::time_point now = Clock::now();
+  const MonoTime now = MonoNow();
   for (VerdictCache* cache : {&granted_, &refused_}) {
     if (const std::optional<Verdict> verdict = cache->Find(key, now)) return done(*verdict);
   }
@@ -75,7 +75,7 @@ void Reviewer::Settle(const std::string& key, const absl::StatusOr<Verdict>& ver
   for (const Waiter& waiter : waiters) waiter_slots_.Release(waiter.client);
   if (verdict.ok()) {
     faults_.Succeeded(kind_.name);
-    (verdict->granted ? granted_ : refused_).Insert(key, *verdict, Clock::now());
+    (verdict->granted ? granted_ : refused_).Insert(key, *verdict, MonoNow());
   } else {
     faults_.Failed(kind_.name, verdict.status().message());
   }

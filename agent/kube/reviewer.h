@@ -24,8 +24,8 @@ class Reviewer {
     absl::string_view name;
     absl::string_view path;
     absl::StatusOr<Verdict> (*parse)(absl::string_view json);
-    Clock::duration granted_lifetime;
-    Clock::duration refused_lifetime;
+    Duration granted_lifetime;
+    Duration refused_lifetime;
   };
   using Callback = std::function<void(const absl::StatusOr<Verdict>&)>;
 
@@ -62,13 +62,13 @@ class Reviewer {
 inline constexpr Reviewer::Kind kTokenReviews{.name = "TokenReview",
                                               .path = "/apis/authentication.k8s.io/v1/tokenreviews",
                                               .parse = ParseTokenReview,
-                                              .granted_lifetime = std::chrono::minutes(2),
-                                              .refused_lifetime = std::chrono::minutes(2)};
+                                              .granted_lifetime = 2min,
+                                              .refused_lifetime = 2min};
 inline constexpr Reviewer::Kind kAccessReviews{
     .name = "SubjectAccessReview",
     .path = "/apis/authorization.k8s.io/v1/subjectaccessreviews",
     .parse = ParseAccessReview,
-    .granted_lifetime = std::chrono::minutes(5),
-    .refused_lifetime = std::chrono::seconds(30)};
+    .granted_lifetime = 5min,
+    .refused_lifetime = 30s};
 
 }  // namespace cristat::kube

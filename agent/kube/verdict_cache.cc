@@ -2,14 +2,14 @@
 
 namespace cristat::kube {
 
-std::optional<Verdict> VerdictCache::Find(const std::string& key, Clock::time_point now) {
+std::optional<Verdict> VerdictCache::Find(const std::string& key, MonoTime now) {
   const auto found = index_.find(key);
   if (found == index_.end() || now >= found->second->expiry) return std::nullopt;
   entries_.splice(entries_.begin(), entries_, found->second);
   return found->second->verdict;
 }
 
-void VerdictCache::Insert(const std::string& key, const Verdict& verdict, Clock::time_point now) {
+void VerdictCache::Insert(const std::string& key, const Verdict& verdict, MonoTime now) {
   Erase(key);
   entries_.push_front({key, verdict, now + lifetime_});
   index_[key] = entries_.begin();

@@ -14,23 +14,22 @@ namespace cristat::kube {
 // Keeps each verdict for a fixed time. When full, it forgets the one that was used longest ago.
 class VerdictCache {
  public:
-  VerdictCache(size_t capacity, Clock::duration lifetime)
-      : capacity_(capacity), lifetime_(lifetime) {}
+  VerdictCache(size_t capacity, Duration lifetime) : capacity_(capacity), lifetime_(lifetime) {}
 
-  std::optional<Verdict> Find(const std::string& key, Clock::time_point now);
-  void Insert(const std::string& key, const Verdict& verdict, Clock::time_point now);
+  std::optional<Verdict> Find(const std::string& key, MonoTime now);
+  void Insert(const std::string& key, const Verdict& verdict, MonoTime now);
 
  private:
   struct Entry {
     std::string key;
     Verdict verdict;
-    Clock::time_point expiry;
+    MonoTime expiry;
   };
 
   void Erase(const std::string& key);
 
   const size_t capacity_;
-  const Clock::duration lifetime_;
+  const Duration lifetime_;
   std::list<Entry> entries_;  // The one used last comes first.
   std::map<std::string, std::list<Entry>::iterator> index_;
 };

@@ -12,8 +12,8 @@ namespace {
 
 constexpr int kPageSize = 250;
 constexpr size_t kMaxEventBytes = 16 << 20;
-constexpr Clock::duration kListTimeout = 1min;
-constexpr Clock::duration kMinPause = 500ms;
+constexpr Duration kListTimeout = 1min;
+constexpr Duration kMinPause = 500ms;
 
 // The API server says 410 when it no longer has the version that was asked for.
 absl::Status Refusal(uint64_t code, absl::string_view message) {
@@ -72,8 +72,8 @@ void Watch::Follow() {
   request.most_reply_bytes = kMaxEventBytes;
   request.take = [this](std::string& unused) { return TakeEvents(unused); };
   searched_ = 0;
-  api_.Send(std::move(request), [this, began = Clock::now()](const auto& reply) {
-    if (Clock::now() - began > options_.max_retry_delay) pause_ = {};
+  api_.Send(std::move(request), [this, began = MonoNow()](const auto& reply) {
+    if (MonoNow() - began > options_.max_retry_delay) pause_ = {};
     Retry(StatusOf(reply));
   });
 }
@@ -116,7 +116,7 @@ void Watch::Retry(const absl::Status& failure) {
     faults_.Failed("the watch of " + options_.name, failure.message());
   }
   pause_ = std::clamp(2 * pause_, kMinPause, options_.max_retry_delay);
-  timer_.expires_after(Clock::duration(absl::Uniform(random_, pause_.count() / 2, pause_.count())));
+  timer_.expires_after(Duration(absl::Uniform(random_, pause_.count() / 2, pause_.count())));
   timer_.async_wait([this](const boost::system::error_code& error) {
     if (!error) version_.empty() ? List("") : Follow();
   });

@@ -13,7 +13,7 @@
 namespace cristat::kube {
 
 // The few replicas of a server must know soon when the API server is back.
-inline constexpr Clock::duration kServerMaxRetryDelay = std::chrono::seconds(2);
+inline constexpr Duration kServerMaxRetryDelay = 2s;
 
 // Lists some objects and then follows their changes, for as long as its I/O thread runs. It lists
 // them anew if it has fallen too far behind. Only that thread may call.
@@ -26,7 +26,7 @@ class Watch {
     bool is_paged = false;
     size_t most_page_bytes = 256 << 20;
     // The default suits a watch that every node has.
-    Clock::duration max_retry_delay = std::chrono::seconds(16);
+    Duration max_retry_delay = 16s;
 
     // Each object comes with the number of the latest list. Once a list is whole, the objects that
     // have a lower number are gone.
@@ -63,7 +63,7 @@ class Watch {
   std::string oldest_version_ = "0";  // A list from the API server's cache must be no older.
   size_t searched_ = 0;  // So much of the unused text is known to hold no end of a line.
   bool has_listed_ = false;
-  Clock::duration pause_{};
+  Duration pause_{};
   absl::Status status_;
   FaultLog faults_;
 };

@@ -15,8 +15,8 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
 
-constexpr auto kAcceptPause = std::chrono::milliseconds(100);
-constexpr auto kFaultMemory = std::chrono::seconds(10);
+constexpr auto kAcceptPause = 100ms;
+constexpr auto kFaultMemory = 10s;
 
 class Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:

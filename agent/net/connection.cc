@@ -47,8 +47,8 @@ using boost::system::error_code;
 
 constexpr size_t kReadBytes = 4096;
 constexpr size_t kEncryptBytes = 256 << 10;
-constexpr auto kLinger = std::chrono::seconds(1);
-constexpr auto kHangUpCheckInterval = std::chrono::milliseconds(250);
+constexpr auto kLinger = 1s;
+constexpr auto kHangUpCheckInterval = 250ms;
 
 // Any request may take this much memory. It also limits the target and the body, which are kept
 // until the reply is sent.
@@ -157,15 +157,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     };
   }
 
-  void CloseAfter(Clock::duration timeout) {
+  void CloseAfter(Duration timeout) {
     timer_.expires_after(timeout);
     timer_.async_wait([weak = weak_from_this()](const error_code& error) {
       const std::shared_ptr<Connection> self = weak.lock();
-      if (!error && self && self->timer_.expiry() <= Clock::now()) self->Close();
+      if (!error && self && self->timer_.expiry() <= MonoNow()) self->Close();
     });
   }
 
-  void WaitForClient(Clock::duration timeout) {
+  void WaitForClient(Duration timeout) {
     if (!place_) place_ = pool_->waiting.insert(pool_->waiting.end(), this);
     CloseAfter(timeout);
   }
@@ -184,7 +184,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
   }
 
-  void AwaitRequest(Clock::duration timeout) {
+  void AwaitRequest(Duration timeout) {
     parser_.emplace();
     parser_->header_limit(site_.limits.header_bytes);
     parser_->body_limit(kSmallRequestBytes);
@@ -261,7 +261,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Route(const wire::request<wire::string_body>& message) {
     StopWaiting();
-    timer_.expires_at(Clock::time_point::max());
+    timer_.expires_at(MonoTime::max());
     const bool is_post = message.method() == wire::verb::post;
     head_only_ = message.method() == wire::verb::head;
     keep_alive_ = message.keep_alive();
@@ -278,7 +278,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     request_ = {.path = *std::move(path),
                 .query = std::string{absl::ClippedSubstr(target, mark + 1)},
                 .is_post = is_post,
-                .received_at = Clock::now(),
+                .received_at = MonoNow(),
                 .accept = std::string{View(message[wire::field::accept])}};
     if (is_post && absl::StartsWithIgnoreCase(View(message[wire::field::content_type]),
                                               "application/x-www-form-urlencoded")) {
@@ -304,7 +304,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
                         });
   }
 
-  bool IsStalled() const { return Clock::now() - progress_at_ >= site_.limits.stall_timeout; }
+  bool IsStalled() const { return MonoNow() - progress_at_ >= site_.limits.stall_timeout; }
 
   // Of the connections that are being sent a reply and that `may_close`, closes the one whose
   // client has gone longest without taking any of it. Returns whether there was one.
@@ -440,7 +440,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     // A refusal holds no request slot, so a client that does not read it may lose its connection.
     if (counted_) {
       pool_->sending.push_back(this);
-      progress_at_ = Clock::now();
+      progress_at_ = MonoNow();
       CloseAfter(site_.limits.write_timeout);
     } else {
       WaitForClient(site_.limits.write_timeout);
@@ -469,7 +469,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
                              asio::const_buffer(second.data(), second.size())};
     // Left to itself, Asio would offer the kernel 64 KiB at a time.
     const auto all_at_once = [this](const error_code& error, size_t /*bytes*/) -> size_t {
-      progress_at_ = Clock::now();
+      progress_at_ = MonoNow();
       return error ? 0 : SIZE_MAX;
     };
     asio::async_write(socket_, buffers, all_at_once, Then(step));
@@ -533,9 +533,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<const std::string> body_;
   absl::string_view unsent_;  // It points into body_.
   Owned<BIO> records_;
-  Clock::time_point progress_at_;  // The client last took a part of the reply then.
-  bool counted_ = false;           // It counts in pool_->requests.
-  bool reserved_ = false;          // It counts in pool_->bodies.
+  MonoTime progress_at_;   // The client last took a part of the reply then.
+  bool counted_ = false;   // It counts in pool_->requests.
+  bool reserved_ = false;  // It counts in pool_->bodies.
 };
 
 }  // namespace

@@ -35,7 +35,7 @@ using Stream = asio::ssl::stream<tcp::socket>;
 constexpr size_t kMaxResponseHeaderBytes = 256 << 10;
 
 // Servers and firewalls forget a connection that has been idle for much longer.
-constexpr Clock::duration kMaxIdle = std::chrono::seconds(30);
+constexpr Duration kMaxIdle = 30s;
 
 std::string Serialize(const HttpsRequest& request) {
   const wire::verb with_body = request.is_patch ? wire::verb::patch : wire::verb::post;
@@ -64,13 +64,13 @@ void ProbeWhenSilent(tcp::socket& socket) {
 struct HttpsClient::Pool {
   struct Idle {
     std::unique_ptr<Stream> stream;
-    Clock::time_point since;
+    MonoTime since;
   };
 
   // A connection with other certificates than the newest is not used again.
   std::unique_ptr<Stream> Take(const SSL_CTX* tls) {
     std::erase_if(idle, [&](const Idle& entry) {
-      return Clock::now() - entry.since > kMaxIdle ||
+      return MonoNow() - entry.since > kMaxIdle ||
              SSL_get_SSL_CTX(entry.stream->native_handle()) != tls;
     });
     if (idle.empty()) return nullptr;
@@ -189,7 +189,7 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
     }
     if (!reply_->is_done()) return Read();
     if (reply_->keep_alive() && input_.size() == 0 && pool_->idle.size() < pool_->most_idle) {
-      pool_->idle.push_back({std::move(stream_), Clock::now()});
+      pool_->idle.push_back({std::move(stream_), MonoNow()});
     }
     Finish(HttpsReply{message.result_int(), std::move(message.body())});
   }

@@ -7,7 +7,6 @@
 
 #include "absl/status/statusor.h"
 #include "agent/net/address.h"
-#include "agent/net/limits.h"
 #include "agent/net/message.h"
 #include "agent/net/openssl.h"
 
@@ -25,7 +24,7 @@ struct HttpsRequest {
   Headers headers;
   std::optional<std::string> body;  // It is a POST with one, and a GET without.
   bool is_patch = false;            // With a body, PATCH instead of POST.
-  Clock::duration timeout;
+  Duration timeout;
   size_t most_reply_bytes = 256 << 10;
 
   // If this is set, it gets the body of a reply with status 200 as that comes. It erases what it

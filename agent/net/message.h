@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "agent/base/clock.h"
 
 namespace cristat::net {
 
@@ -20,7 +20,7 @@ struct Request {
   std::string query;  // This is what follows the '?' as it was sent, and then any posted form.
   bool is_post = false;
   bool accepts_gzip = false;
-  std::chrono::steady_clock::time_point received_at;
+  MonoTime received_at;
   std::string accept;  // The Accept header.
   std::string user;    // It is empty on a port without access control.
   // The user may do the same in all namespaces. It is false unless the access policy asked.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 #include <utility>
@@ -11,7 +10,6 @@
 #include "agent/base/log.h"
 #include "agent/net/credential.h"
 #include "agent/net/errors.h"
-#include "agent/net/limits.h"
 
 namespace cristat::net {
 
@@ -48,9 +46,9 @@ class Reloaded {
   }
 
   // Returns the value from the last files that were valid.
-  const Value& Get(Clock::time_point now = Clock::now()) {
+  const Value& Get(MonoTime now = MonoNow()) {
     if (now < next_look_) return value_;
-    next_look_ = now + std::chrono::seconds(1);
+    next_look_ = now + 1s;
     const absl::StatusOr<bool> changed = Refresh();
     if (!changed.ok()) {
       if (texts_.empty()) return value_;
@@ -96,7 +94,7 @@ class Reloaded {
   Parser parser_;
   Texts texts_;
   Value value_;
-  Clock::time_point next_look_;
+  MonoTime next_look_;
   FaultLog faults_;
 };
 

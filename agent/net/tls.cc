@@ -145,7 +145,7 @@ absl::StatusOr<Owned<X509_STORE>> TrustStore(absl::string_view cas) {
 }
 
 absl::Status VerifyServer(absl::string_view chain, absl::string_view cas, const std::string& host,
-                          std::chrono::nanoseconds period) {
+                          Duration period) {
   const auto certificates = ParseCertificates(chain);
   if (!certificates.ok()) return certificates.status();
   const auto store = TrustStore(cas);

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "agent/base/clock.h"
 #include "agent/net/openssl.h"
 
 // Certificates and keys are PEM text. Every context speaks TLS 1.2 or later.
@@ -27,7 +27,7 @@ absl::StatusOr<Owned<X509_STORE>> TrustStore(absl::string_view cas);
 
 // Checks that a client which trusts `cas` will still accept `chain` for `host` after `period`.
 absl::Status VerifyServer(absl::string_view chain, absl::string_view cas, const std::string& host,
-                          std::chrono::nanoseconds period);
+                          Duration period);
 
 struct CertificateSubject {
   std::string common_name;

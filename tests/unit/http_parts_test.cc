@@ -163,7 +163,7 @@ TEST(HttpReviewsTest, OnlyAClearYesGrants) {
 
 TEST(HttpVerdictCacheTest, UseDoesNotLengthenALifetime) {
   VerdictCache cache(2, 30s);
-  const net::Clock::time_point start;
+  const MonoTime start;
   cache.Insert("a", {}, start);
   EXPECT_TRUE(cache.Find("a", start + 29s));
   EXPECT_FALSE(cache.Find("a", start + 30s));
@@ -288,7 +288,7 @@ TEST_F(HttpFilesTest, AReloadKeepsTheLastGoodValueAndLogsOnce) {
                                             return texts[0];
                                           })
                   .value();
-  const net::Clock::time_point start;
+  const MonoTime start;
   ::testing::internal::CaptureStderr();
   EXPECT_EQ(word.Get(start), "one");
   Write("tw");

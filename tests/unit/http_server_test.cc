@@ -38,8 +38,8 @@ constexpr int kTimeoutSeconds = 8;  // below every default time-out of the serve
 
 template <typename Condition>
 bool Eventually(Condition holds) {
-  const auto deadline = Clock::now() + std::chrono::seconds(kTimeoutSeconds);
-  for (; Clock::now() < deadline; std::this_thread::sleep_for(5ms)) {
+  const auto deadline = MonoNow() + std::chrono::seconds(kTimeoutSeconds);
+  for (; MonoNow() < deadline; std::this_thread::sleep_for(5ms)) {
     if (holds()) return true;
   }
   return false;

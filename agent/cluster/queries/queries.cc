@@ -99,7 +99,7 @@ void Queries::Advance(const std::shared_ptr<Running>& running) {
                    });
                  });
   }
-  running->timer.expires_after(std::chrono::milliseconds(250));
+  running->timer.expires_after(250ms);
   running->timer.async_wait([this, weak](const boost::system::error_code& /*error*/) {
     if (const std::shared_ptr<Running> still_running = weak.lock()) Advance(still_running);
   });

@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kMaxLivePods = 5000;
 
 // An agent reports each second, even while it works on a query.
-constexpr Duration kMaxAgentSilence = std::chrono::seconds(4);
+constexpr Duration kMaxAgentSilence = 4s;
 
 constexpr size_t kMaxFailure = 256;
 

@@ -11,10 +11,10 @@ constexpr size_t kMaxBytesOfUser = 24 << 20;
 constexpr size_t kMaxQueryBytes = 48 << 20;
 
 // A user gets ten queries a second. All together get a hundred, or questions to 12,000 nodes.
-constexpr Duration kCostToUser = std::chrono::milliseconds(100);
-constexpr Duration kMinCostToAll = std::chrono::milliseconds(10);
-constexpr Duration kCostOfNode = Duration(std::chrono::seconds(1)) / 12'000;
-constexpr Duration kQueryBurst = std::chrono::seconds(3);
+constexpr Duration kCostToUser = 100ms;
+constexpr Duration kMinCostToAll = 10ms;
+constexpr Duration kCostOfNode = Duration(1s) / 12'000;
+constexpr Duration kQueryBurst = 3s;
 
 }  // namespace
 

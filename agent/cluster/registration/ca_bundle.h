@@ -13,7 +13,7 @@ namespace cristat::cluster {
 // during a rotation, so each adds its own CAs at once, and removes others only much later.
 class CaBundle {
  public:
-  static constexpr Duration kRemovalDelay = std::chrono::hours(1);
+  static constexpr Duration kRemovalDelay = 1h;
 
   // Each CA is PEM text without space around it. Returns nothing if `bundle` can stay as it is.
   std::optional<std::string> Update(absl::string_view bundle, const std::set<std::string>& cas,

@@ -12,7 +12,7 @@ namespace cristat::cluster {
 namespace {
 
 constexpr Duration kRenewBefore = std::chrono::days(365);
-constexpr Duration kExpiryCheckInterval = std::chrono::hours(1);
+constexpr Duration kExpiryCheckInterval = 1h;
 
 Certificate MakeCertificate(std::string chain, std::string key, absl::string_view ca) {
   return {std::move(chain), std::move(key), std::string{absl::StripAsciiWhitespace(ca)}};

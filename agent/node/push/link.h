@@ -29,7 +29,7 @@ struct Credentials {
 class Link {
  public:
   // An agent takes this spread until a replica has told it the cluster's.
-  static constexpr Duration kFirstSpread = std::chrono::seconds(5);
+  static constexpr Duration kFirstSpread = 5s;
 
   // `address` is IP:PORT. The first attempt comes at a random time within `spread`.
   // Without a `responder` it takes no queries. One must be destroyed before the queue is shut down.

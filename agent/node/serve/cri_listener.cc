@@ -24,7 +24,7 @@ constexpr size_t kMaxConnections = 256;
 // Past that, a few are kept for processes that have few, so that a leak cannot lock kubelet out.
 constexpr size_t kSpareConnections = 32;
 constexpr ptrdiff_t kFewConnections = 4;
-constexpr Duration kPathCheckInterval = std::chrono::seconds(2);
+constexpr Duration kPathCheckInterval = 2s;
 
 absl::Status LastError(absl::string_view doing) {
   return absl::UnavailableError(
@@ -161,7 +161,7 @@ void CriListener::Accept(const std::function<void(Descriptor)>& take) {
       wakeup_.Wait(socket_.get(), check_at);
     } else {  // Descriptors or memory have run out. The caller waits in the queue.
       ReportProblem(Problem::kCriClients, LastError("accept connections").message());
-      wakeup_.Wait(-1, MonoNow() + std::chrono::milliseconds(50));
+      wakeup_.Wait(-1, MonoNow() + 50ms);
     }
   }
 }

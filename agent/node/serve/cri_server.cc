@@ -22,7 +22,7 @@ namespace {
 constexpr int kMaxReadOnlyRequest = 1 << 20;
 constexpr size_t kMaxStatsRequest = 64 << 10;
 // Kubelet takes a runtime that is away for about 15 s to be down.
-constexpr Duration kDrainTime = std::chrono::seconds(10);
+constexpr Duration kDrainTime = 10s;
 
 bool CarriesOwnMark(const Call& call) {
   const auto [first, end] = call.context.client_metadata().equal_range(
@@ -32,7 +32,7 @@ bool CarriesOwnMark(const Call& call) {
 
 void AwaitZero(const std::atomic<int64_t>& count, MonoTime deadline) {
   while (count > 0 && MonoNow() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    std::this_thread::sleep_for(5ms);
   }
 }
 
@@ -86,7 +86,7 @@ class CriServer::Loop {
     const MonoTime deadline = MonoNow() + kDrainTime;
     stopping_ = true;
     stopping_.notify_one();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    std::this_thread::sleep_for(20ms);
     AwaitZero(awaited_at_stop_, deadline);
     grpc_server_cancel_all_calls(server_->c_server());
     shutdown_.join();

@@ -38,7 +38,7 @@ class ReadLimiter {
 
  private:
   static constexpr size_t kMaxReaders = 8;
-  static constexpr Duration kTimeToSend = std::chrono::milliseconds(500);
+  static constexpr Duration kTimeToSend = 500ms;
 
   struct Reader {
     Call* call;

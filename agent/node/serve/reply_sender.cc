@@ -10,7 +10,7 @@ namespace {
 
 // The reply to a call that changes something is smaller than this, so none is ever refused.
 constexpr size_t kSmallReply = 4 << 10;
-constexpr Duration kTimeToReadReply = std::chrono::seconds(5);
+constexpr Duration kTimeToReadReply = 5s;
 constexpr size_t kStreamMessageSize = 1 << 20;
 
 // Returns the size of the whole items of a list, from `offset` on, that make one message.
