@@ -79,11 +79,9 @@ def test_an_agent_may_answer_only_what_it_was_asked(api, server, web):
         return messages.Report(answer={"query_id": query_id, **fields}).SerializeToString()
 
     token = token_of(api, pod="agent-one")
-    with server.stream(token) as (send, _):
-        send(report(web, 1))
-        wait_until(lambda: "too old to take queries" in ask().text)
     with server.stream(token) as (send, call), concurrent.futures.ThreadPoolExecutor() as pool:
-        send(report(web, 2) + messages.Report(takes_queries=True).SerializeToString())
+        # An agent of 0.2.0 sets field 16, which is now reserved.
+        send(report(web, 2) + b"\x80\x01\x01")
         wait_until(lambda: server.cpu_of_web() == "2m")
         reply = pool.submit(ask)
         asked = next(notice for notice in call if notice.query_id).query_id

@@ -64,7 +64,7 @@ def agent(own_api, server, web):
     is_over, millicores = threading.Event(), next(MILLICORES)
     with server.stream(token_of(own_api, pod="web")) as (send, notices), \
             concurrent.futures.ThreadPoolExecutor() as pool:
-        send(report(web, millicores) + messages.Report(takes_queries=True).SerializeToString())
+        send(report(web, millicores))
         pool.submit(keep_reporting)
         try:
             wait_until(lambda: server.cpu_of_web() == f"{millicores}m")

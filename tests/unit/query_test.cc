@@ -493,7 +493,6 @@ TEST(QueryAnswers, ALongOneComesWholeAndLetsAShortOnePass) {
   queue.Add(1, query::PackedAnswer{packer.Finish().value()});
   queue.Add(2, query::PackedAnswer());
   cluster::AwaitedAnswers awaited;
-  awaited.Allow();
   std::string packed;
   size_t size_when_short_came = 0;
   awaited.Add(nullptr, 1, [&](const Node*, const auto& part) { packed += part.value().data(); });
@@ -524,11 +523,13 @@ TEST(QueryAnswers, OneOverTheLimitIsRefused) {
   EXPECT_THAT(mebibytes, testing::AnyOf(8, 9));
 }
 
-TEST(QueryAnswers, AnAgentOfAnEarlierReleaseIsSentNone) {
+TEST(QueryAnswers, AnAgentThatOwesManyIsSentNoMore) {
+  cluster::AwaitedAnswers awaited;
   std::string failure;
-  EXPECT_FALSE(cluster::AwaitedAnswers().Add(
-      nullptr, 1, [&](const Node*, const auto& part) { failure = part.value().failure(); }));
-  EXPECT_THAT(failure, HasSubstr("too old"));
+  const auto listener = [&](const Node*, const auto& part) { failure = part.value().failure(); };
+  for (uint64_t id = 1; id <= 64; ++id) ASSERT_TRUE(awaited.Add(nullptr, id, listener));
+  EXPECT_FALSE(awaited.Add(nullptr, 65, listener));
+  EXPECT_THAT(failure, HasSubstr("too many queries"));
 }
 
 TEST(QueryAnswers, AStalledAgentAndALateQueryGiveNoFigures) {

@@ -7,15 +7,14 @@ namespace cristat::cluster {
 
 bool AwaitedAnswers::Add(const Node* node, uint64_t id, const Agents::Listener& listener) {
   constexpr size_t kMaxAwaited = 64;
-  if (is_allowed_ && awaited_.size() < kMaxAwaited) {
+  if (awaited_.size() < kMaxAwaited) {
     awaited_[id] = {listener};
     return true;
   }
   push::v1::AnswerPart refusal;
   refusal.set_is_last(true);
-  refusal.set_failure(is_allowed_ ? "its agent has too many queries waiting"
-                                  : "its agent is too old to take queries");
-  refusal.set_is_temporary(is_allowed_);
+  refusal.set_failure("its agent has too many queries waiting");
+  refusal.set_is_temporary(true);
   listener(node, std::move(refusal));
   return false;
 }

@@ -11,9 +11,6 @@ namespace cristat::cluster {
 // was asked for.
 class AwaitedAnswers {
  public:
-  // An agent of an earlier release takes no queries, so none is sent until this is called.
-  void Allow() { is_allowed_ = true; }
-
   // Returns whether to send the query. If not, the listener has been told why.
   bool Add(const Node* node, uint64_t id, const Agents::Listener& listener);
 
@@ -31,7 +28,6 @@ class AwaitedAnswers {
     size_t parts = 0;
   };
 
-  bool is_allowed_ = false;
   std::map<uint64_t, Awaited> awaited_;
 };
 

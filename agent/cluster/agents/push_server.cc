@@ -180,7 +180,6 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
         if (!status.ok()) return status;
         continue;
       }
-      if (state_.report.takes_queries()) awaited_.Allow();
       if (!report_rate_.Allows(kMinReportInterval, now)) {
         return absl::ResourceExhaustedError("there are more than ten reports a second");
       }

@@ -84,7 +84,6 @@ class Link::Call : public std::enable_shared_from_this<Call> {
     const Duration window = std::chrono::milliseconds(notice->window_ms());
     std::shared_ptr<const NodeUsage> usage = measure(std::clamp(window, kMinWindow, kMaxWindow));
     Encode(*usage, sent_.get(), report_);
-    report_.set_takes_queries(!sent_ && responder_ != nullptr);
     sent_ = std::move(usage);
     is_reporting_ = true;
     waiting_since_ = MonoNow();
