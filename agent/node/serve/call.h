@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "agent/node/serve/async.h"
+#include "agent/net/event_loop.h"
 #include "agent/node/serve/methods.h"
 
 namespace cristat::serve {

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "agent/node/serve/async.h"
+#include "agent/net/event_loop.h"
 
 namespace cristat::serve {
 
