@@ -12,7 +12,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/synchronization/mutex.h"
 #include "agent/node/push/link.h"
-#include "agent/node/push/queue.h"
 
 namespace cristat::push {
 namespace {
@@ -63,6 +62,7 @@ std::shared_ptr<NodeUsage> MakeUsage(std::shared_ptr<const UsageLayout> layout, 
 
 void Simulate(const std::string& address, const std::string& ca_file, int nodes, Duration length) {
   grpc::CompletionQueue queue;
+  net::EventLoop events(queue);
   std::vector<std::pair<std::unique_ptr<Link>, std::shared_ptr<UsageLayout>>> agents;
   std::vector<const Link*> connecting;
   std::minstd_rand random;
@@ -71,8 +71,8 @@ void Simulate(const std::string& address, const std::string& ca_file, int nodes,
   for (size_t turn = 0; due < end; ++turn) {
     due = std::max(due + Duration(1s) / nodes, MonoNow() - kMaxCatchUp);
     // When it is late, the first call only takes the last write's result, and the second polls.
-    RunUntil(queue, due);
-    RunUntil(queue, due);
+    events.RunUntil(due);
+    events.RunUntil(due);
     std::erase_if(connecting, [](const Link* link) { return link->notice() != nullptr; });
     const auto tick = [&](const auto& agent) {
       agent.first->Tick([&](Duration window) { return MakeUsage(agent.second, window, random); });
@@ -82,7 +82,7 @@ void Simulate(const std::string& address, const std::string& ca_file, int nodes,
       const Credentials credentials{"cristat-apiserver.kube-system.svc",
                                     {.path = ca_file},
                                     {.text = absl::StrFormat("node-%d", node)}};
-      tick(agents.emplace_back(std::make_unique<Link>(queue, address, credentials, Duration()),
+      tick(agents.emplace_back(std::make_unique<Link>(events, address, credentials, Duration()),
                                LayoutOf(node, nodes)));
       connecting.push_back(agents.back().first.get());
     }

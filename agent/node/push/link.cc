@@ -16,7 +16,6 @@
 #include "agent/net/errors.h"
 #include "agent/net/tls.h"
 #include "agent/node/push/answer_queue.h"
-#include "agent/node/push/queue.h"
 
 namespace cristat::push {
 namespace {
@@ -57,19 +56,35 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
 // One attempt to connect, and the stream that comes of it. Each operation keeps it alive.
 class Link::Call : public std::enable_shared_from_this<Call> {
  public:
-  Call(grpc::CompletionQueue& queue, query::Responder* responder)
-      : queue_(queue), responder_(responder) {
+  Call(net::EventLoop& events, query::Responder* responder)
+      : events_(events), responder_(responder) {
     ++open_calls;
   }
   Call(const Call&) = delete;
   ~Call() { --open_calls; }
 
-  void Start(const std::shared_ptr<grpc::Channel>& channel, const std::string& token) {
+  // Opens the stream, and reads notices until it ends.
+  net::Detached Run(std::shared_ptr<grpc::Channel> channel, std::string token) {
+    const std::shared_ptr<Call> keep_alive = shared_from_this();
     context_.AddMetadata("authorization", "Bearer " + token);
-    stream_ = grpc::TemplatedGenericStub<v1::Report, v1::Notice>(channel).PrepareCall(
-        &context_, std::string{kMethod}, &queue_);
-    stream_->StartCall(
-        Then([self = shared_from_this()](bool ok) { ok ? self->Read() : self->Finish(); }));
+    stream_ = grpc::TemplatedGenericStub<v1::Report, v1::Notice>(std::move(channel))
+                  .PrepareCall(&context_, std::string{kMethod}, events_.queue());
+    bool is_open = co_await net::Operation([&](void* tag) { stream_->StartCall(tag); });
+    for (v1::Notice incoming; is_open;) {
+      is_open = co_await net::Operation([&](void* tag) { stream_->Read(&incoming, tag); });
+      if (is_open) OnNotice(incoming);
+    }
+    is_finishing_ = true;
+    grpc::Status status;
+    co_await net::Operation([&](void* tag) { stream_->Finish(&status, tag); });
+    for (const auto& [name, value] : context_.GetServerTrailingMetadata()) {
+      uint32_t ms = 0;
+      if (name == kSpreadHeader && absl::SimpleAtoi({value.data(), value.size()}, &ms))
+        spread_ms = ms;
+    }
+    ending = is_overdue_ ? absl::DeadlineExceededError("it does not answer")
+                         : absl::Status(static_cast<absl::StatusCode>(status.error_code()),
+                                        status.error_message());
   }
 
   void Cancel() { context_.TryCancel(); }
@@ -87,7 +102,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
     sent_ = std::move(usage);
     is_reporting_ = true;
     waiting_since_ = MonoNow();
-    WriteNext();
+    Flush();
   }
 
   const MonoTime began_at = MonoNow();
@@ -96,78 +111,55 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   std::optional<absl::Status> ending;
 
  private:
-  void Read() {
-    stream_->Read(&incoming_, Then([self = shared_from_this()](bool ok) {
-      if (!ok) return self->Finish();
-      if (self->incoming_.cancels()) {
-        self->interests_.erase(self->incoming_.query_id());
-        self->answers_.Cancel(self->incoming_.query_id());
-      } else if (self->incoming_.query_id() != 0) {
-        self->Ask(self->incoming_.query_id(), self->incoming_.query());
-      } else {
-        self->notice = self->incoming_;
-        self->spread_ms = self->notice->spread_ms();
-      }
-      self->Read();
-    }));
+  void OnNotice(const v1::Notice& incoming) {
+    if (incoming.cancels()) {
+      interests_.erase(incoming.query_id());
+      answers_.Cancel(incoming.query_id());
+    } else if (incoming.query_id() != 0) {
+      Ask(incoming.query_id(), incoming.query());
+    } else {
+      notice = incoming;
+      spread_ms = incoming.spread_ms();
+    }
   }
 
   void Ask(uint64_t id, const std::string& query) {
     if (responder_ == nullptr) return;
     const std::weak_ptr<void> interest = interests_[id] = std::make_shared<bool>();
-    const auto done = [&queue = queue_, call = weak_from_this(), id](auto answer) {
-      Post(queue, [call, id, answer = std::move(answer)](bool) mutable {
+    const auto done = [&events = events_, call = weak_from_this(), id](auto answer) {
+      events.Post([call, id, answer = std::move(answer)]() mutable {
         const std::shared_ptr<Call> self = call.lock();
         if (!self) return;
         self->interests_.erase(id);
         self->answers_.Add(id, std::move(answer));
-        self->WriteNext();
+        self->Flush();
       });
     };
     responder_->Ask(query, UserOfQuery(id), interest, done);
   }
 
-  // A report goes before any part of an answer.
-  void WriteNext() {
-    if (is_writing_ || is_finishing_ || (!is_reporting_ && answers_.empty())) return;
-    is_writing_ = true;
-    const bool is_report = is_reporting_;
-    // After a write has failed, so does the read, which ends the call.
-    stream_->Write(is_report ? report_ : answers_.TakePart(),
-                   Then([self = shared_from_this(), is_report](bool ok) {
-                     if (!ok) return;
-                     self->is_writing_ = false;
-                     if (is_report) self->is_reporting_ = false;
-                     self->WriteNext();
-                   }));
+  // Writes all that waits, one message at a time. A report goes before any part of an answer.
+  net::Detached Flush() {
+    if (std::exchange(is_writing_, true)) co_return;
+    const std::shared_ptr<Call> keep_alive = shared_from_this();
+    while (!is_finishing_ && (is_reporting_ || !answers_.empty())) {
+      const bool is_report = is_reporting_;
+      const bool is_written = co_await net::Operation(
+          [&](void* tag) { stream_->Write(is_report ? report_ : answers_.TakePart(), tag); });
+      if (!is_written) co_return;  // The read fails too, which ends the call.
+      if (is_report) is_reporting_ = false;
+    }
+    is_writing_ = false;
   }
 
-  void Finish() {
-    is_finishing_ = true;
-    stream_->Finish(&status_, Then([self = shared_from_this()](bool) {
-      for (const auto& [name, value] : self->context_.GetServerTrailingMetadata()) {
-        uint32_t ms = 0;
-        if (name == kSpreadHeader && absl::SimpleAtoi({value.data(), value.size()}, &ms)) {
-          self->spread_ms = ms;
-        }
-      }
-      self->ending = self->is_overdue_
-                         ? absl::DeadlineExceededError("it does not answer")
-                         : absl::Status(static_cast<absl::StatusCode>(self->status_.error_code()),
-                                        self->status_.error_message());
-    }));
-  }
-
-  grpc::CompletionQueue& queue_;
+  net::EventLoop& events_;
   query::Responder* const responder_;
   std::map<uint64_t, std::shared_ptr<void>> interests_;  // These keep its queries at work.
   AnswerQueue answers_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::Report, v1::Notice>> stream_;
-  v1::Notice incoming_;
   v1::Report report_;
   std::shared_ptr<const NodeUsage> sent_;
-  grpc::Status status_;
   MonoTime waiting_since_ = began_at;
   bool is_reporting_ = false;  // A report waits, or is being written.
   bool is_writing_ = false;
@@ -175,9 +167,9 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   bool is_finishing_ = false;
 };
 
-Link::Link(grpc::CompletionQueue& queue, std::string address, Credentials credentials,
-           Duration spread, query::Responder* responder)
-    : queue_(queue),
+Link::Link(net::EventLoop& events, std::string address, Credentials credentials, Duration spread,
+           query::Responder* responder)
+    : events_(events),
       address_(std::move(address)),
       credentials_(std::move(credentials)),
       responder_(responder),
@@ -221,8 +213,8 @@ void Link::Connect() {
   absl::StatusOr<std::string> token = credentials_.token.Read();
   if (token.ok()) token = kube::ParseToken(*token);
   if (!token.ok()) return Pause(token.status());
-  call_ = std::make_shared<Call>(queue_, responder_);
-  call_->Start(OpenChannel(address_, credentials_.server_name, *ca), *token);
+  call_ = std::make_shared<Call>(events_, responder_);
+  call_->Run(OpenChannel(address_, credentials_.server_name, *ca), *token);
 }
 
 }  // namespace cristat::push

@@ -7,12 +7,9 @@
 #include "absl/status/status.h"
 #include "agent/model/usage.h"
 #include "agent/net/credential.h"
+#include "agent/net/event_loop.h"
 #include "agent/node/query/responder.h"
 #include "proto/push.pb.h"
-
-namespace grpc {
-class CompletionQueue;
-}
 
 namespace cristat::push {
 
@@ -33,7 +30,7 @@ class Link {
 
   // `address` is IP:PORT. The first attempt comes at a random time within `spread`.
   // Without a `responder` it takes no queries. One must be destroyed before the queue is shut down.
-  Link(grpc::CompletionQueue& queue, std::string address, Credentials credentials, Duration spread,
+  Link(net::EventLoop& events, std::string address, Credentials credentials, Duration spread,
        query::Responder* responder = nullptr);
   Link(const Link&) = delete;
   ~Link();
@@ -55,7 +52,7 @@ class Link {
   void Connect();
   void Pause(const absl::Status& ending);
 
-  grpc::CompletionQueue& queue_;
+  net::EventLoop& events_;
   const std::string address_;
   const Credentials credentials_;
   query::Responder* const responder_;

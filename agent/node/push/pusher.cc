@@ -8,7 +8,6 @@
 #include "agent/base/thread.h"
 #include "agent/model/usage_meter.h"
 #include "agent/node/push/link.h"
-#include "agent/node/push/queue.h"
 #include "agent/node/push/replicas.h"
 
 namespace cristat::push {
@@ -40,16 +39,15 @@ class Pusher::Loop {
   };
 
   void Run() {
-    for (MonoTime next = MonoNow() + kAfterSweeps; RunUntil(queue_, next) && !is_stopping_;) {
+    for (MonoTime next = MonoNow() + kAfterSweeps; events_.RunUntil(next) && !is_stopping_;) {
       Tick();
       next += (MonoNow() - next) / 1s * 1s + 1s;
     }
     links_.clear();
-    while (Link::AnyCalls()) RunUntil(queue_, MonoNow() + 10ms);
+    while (Link::AnyCalls()) events_.RunUntil(MonoNow() + 10ms);
     responder_.reset();
     queue_.Shutdown();
-    while (RunUntil(queue_, MonoNow() + 1s)) {
-    }
+    events_.RunUntil();
   }
 
   void Tick() {
@@ -96,8 +94,9 @@ class Pusher::Loop {
       // A stream that is open needs no new CA.
       if (replica.link && (replica.cas == ca.text || replica.link->notice() != nullptr)) continue;
       replica.cas = ca.text;
-      replica.link = std::make_unique<Link>(
-          queue_, address, Credentials{name, ca, {options_.token_file}}, spread_, responder_.get());
+      replica.link =
+          std::make_unique<Link>(events_, address, Credentials{name, ca, {options_.token_file}},
+                                 spread_, responder_.get());
     }
     if (!links_.empty()) found_at_ = MonoNow();
     if (!replicas_->status().ok() || MonoNow() - found_at_ < kRoutineOutage) {
@@ -112,6 +111,7 @@ class Pusher::Loop {
   const Options options_;
   const std::function<std::shared_ptr<const Frame>()> latest_;
   grpc::CompletionQueue queue_;
+  net::EventLoop events_{queue_};
   std::unique_ptr<query::Responder> responder_;
   UsageMeter meter_;
   std::unique_ptr<Replicas> replicas_;

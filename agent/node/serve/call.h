@@ -11,6 +11,8 @@
 
 namespace cristat::serve {
 
+using net::Completion, net::Detached, net::EventLoop, net::Operation;
+
 // Adds to a total for as long as it lives.
 class ScopedCount {
  public:

@@ -10,7 +10,7 @@
 #include "agent/base/problems.h"
 #include "agent/cri/bytes.h"
 #include "agent/cri/client.h"
-#include "agent/node/serve/event_loop.h"
+#include "agent/net/event_loop.h"
 #include "agent/node/serve/forwarder.h"
 #include "agent/node/serve/frame_waiter.h"
 #include "agent/node/serve/read_limiter.h"
@@ -48,27 +48,21 @@ class CriServer::Loop {
         counts_(counts),
         service_(store, {options_.has_essentials, options_.agent}),
         replies_(options_.limits.reply_bytes, counts) {
-    grpc::ServerBuilder builder;
-    builder.RegisterAsyncGenericService(&generic_);
-    builder.SetMaxReceiveMessageSize(options_.read_only ? kMaxReadOnlyRequest
-                                                        : runtime::kMaxMessage);
-    builder.SetResourceQuota(grpc::ResourceQuota().Resize(options_.limits.request_bytes));
-    builder.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kMaxMetadata);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-    builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
-    queue_ = builder.AddCompletionQueue();
-    server_ = builder.BuildAndStart();
-    events_.emplace(*queue_);
-    read_limiter_.emplace(*queue_, alive_);
-    list_limiter_.emplace(*events_, options_.limits.reply_bytes / 4);
-    waiter_.emplace(current_, *queue_);
+    builder_.RegisterAsyncGenericService(&generic_);
+    builder_.SetMaxReceiveMessageSize(options_.read_only ? kMaxReadOnlyRequest
+                                                         : runtime::kMaxMessage);
+    builder_.SetResourceQuota(grpc::ResourceQuota().Resize(options_.limits.request_bytes));
+    builder_.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kMaxMetadata);
+    builder_.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder_.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+    builder_.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+    server_ = builder_.BuildAndStart();
     if (!options_.runtime_socket.empty()) {
-      forwarder_.emplace(options_.runtime_socket, *queue_, replies_, *list_limiter_,
+      forwarder_.emplace(options_.runtime_socket, *queue_, replies_, list_limiter_,
                          options_.on_containers_changed);
     }
     TakeNextCall();
-    thread_ = StartThread("cri", [this] { events_->Run(); });
+    thread_ = StartThread("cri", [this] { events_.RunUntil(); });
     // This thread is started now, because by then the node may have run out of PIDs.
     shutdown_ = StartThread("cri-stop", [this] {
       stopping_.wait(false);
@@ -91,7 +85,6 @@ class CriServer::Loop {
     grpc_server_cancel_all_calls(server_->c_server());
     shutdown_.join();
     AwaitZero(alive_, MonoTime::max());
-    waiter_.reset();
     queue_->Shutdown();
     thread_.join();
   }
@@ -118,11 +111,11 @@ class CriServer::Loop {
     if (method.shape == Method::Shape::kUnary || method.shape == Method::Shape::kServerStream) {
       grpc::ByteBuffer& request = call->request.emplace();
       const bool is_limited = is_own || options_.read_only;
-      if (is_limited && read_limiter_->IsFull()) co_await read_limiter_->Wait();
-      if (is_limited) read_limiter_->Begin(*call);
+      if (is_limited && read_limiter_.IsFull()) co_await read_limiter_.Wait();
+      if (is_limited) read_limiter_.Begin(*call);
       const bool has_request =
           co_await Operation([&](void* tag) { call->stream.Read(&request, tag); });
-      if (is_limited) read_limiter_->End(*call);
+      if (is_limited) read_limiter_.End(*call);
       if (is_own && request.Length() > kMaxStatsRequest) {
         Refuse(call, {grpc::RESOURCE_EXHAUSTED, "cristat: a stats request has at most 64 KiB"});
         co_return;
@@ -174,13 +167,11 @@ class CriServer::Loop {
   }
 
   Detached Answer(std::shared_ptr<Call> call) {
-    co_await events_->Yield();
+    co_await events_.Yield();
     std::shared_ptr<const Frame> frame;
     if (StatsService::NeedsFrame(call->method) && !(frame = current_.IfReady())) {
-      const auto wait = std::make_shared<FrameWaiter::Wait>();
-      co_await Operation([&](void* tag) { waiter_->Start(wait, tag); });
-      frame = waiter_->Result(*wait);
-      co_await events_->Yield();
+      co_await waiter_.Wait(frame);
+      co_await events_.Yield();
     }
     const StatsService::Reply reply =
         service_.Answer(call->method, runtime::ToString(*call->request), frame.get());
@@ -220,12 +211,13 @@ class CriServer::Loop {
   absl::node_hash_map<std::string, Usage> connections_;
 
   grpc::AsyncGenericService generic_;
-  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  grpc::ServerBuilder builder_;
+  const std::unique_ptr<grpc::ServerCompletionQueue> queue_ = builder_.AddCompletionQueue();
   std::unique_ptr<grpc::Server> server_;
-  std::optional<EventLoop> events_;
-  std::optional<ReadLimiter> read_limiter_;
-  std::optional<ListLimiter> list_limiter_;
-  std::optional<FrameWaiter> waiter_;
+  EventLoop events_{*queue_};
+  ReadLimiter read_limiter_{*queue_, alive_};
+  ListLimiter list_limiter_{events_, options_.limits.reply_bytes / 4};
+  FrameWaiter waiter_{current_, events_};
   std::optional<Forwarder> forwarder_;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 
-#include "agent/net/event_loop.h"
 #include "agent/node/serve/call.h"
 #include "agent/node/serve/list_limiter.h"
 #include "agent/node/serve/reply_sender.h"

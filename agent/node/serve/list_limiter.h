@@ -5,7 +5,6 @@
 #include <string>
 
 #include "agent/node/serve/call.h"
-#include "agent/node/serve/event_loop.h"
 
 namespace cristat::serve {
 

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <grpcpp/alarm.h>
-#include <grpcpp/completion_queue.h>
-
 #include <vector>
 
-#include "agent/base/clock.h"
 #include "agent/node/serve/call.h"
 
 namespace cristat::serve {
@@ -50,8 +46,7 @@ class ReadLimiter {
     is_evicting_ = true;
     do {
       grpc::Alarm alarm;
-      const gpr_timespec later = gpr_time_add(
-          gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_nanos(kTimeToSend.count(), GPR_TIMESPAN));
+      const gpr_timespec later = net::GrpcDeadline(MonoNow() + kTimeToSend);
       co_await Operation([&](void* tag) { alarm.Set(&queue_, later, tag); });
       for (const Reader& reader : readers_) {
         if (MonoNow() - reader.since >= kTimeToSend) reader.call->context.TryCancel();
