@@ -1,11 +1,8 @@
 #include "agent/cluster/server.h"
 
-#include <boost/asio/io_context.hpp>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
-#include "agent/base/thread.h"
 #include "agent/cluster/agents/push_server.h"
 #include "agent/cluster/client_policy.h"
 #include "agent/cluster/metrics/coverage.h"
@@ -13,6 +10,7 @@
 #include "agent/cluster/routes.h"
 #include "agent/kube/serving_certificate.h"
 #include "agent/net/errors.h"
+#include "agent/net/io_thread.h"
 #include "agent/net/server.h"
 #include "agent/net/text_response.h"
 
@@ -143,8 +141,6 @@ struct Server::Parts {
   ~Parts() {
     queries.Stop();
     https.reset();
-    io.stop();
-    if (thread.joinable()) thread.join();
   }
 
   absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> LoadCertificate(
@@ -170,7 +166,7 @@ struct Server::Parts {
   std::optional<kube::ApiClient> api;
   std::optional<Coverage> coverage;
   std::unique_ptr<Registrar> registrar;
-  std::thread thread;
+  std::optional<net::IoThread> thread;
 
   std::unique_ptr<PushServer> push;
 };
@@ -259,7 +255,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   if (!status.ok()) return status;
   parts->queries.Start(*parts->push);
   parts->https->Start();
-  parts->thread = StartThread("watch", [&io = parts->io] { io.run(); });
+  parts->thread.emplace("watch", parts->io);
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 

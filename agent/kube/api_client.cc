@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "agent/net/io_thread.h"
 #include "agent/net/tls.h"
 
 namespace cristat::kube {
@@ -48,6 +48,17 @@ absl::StatusOr<ApiClient> ApiClient::Create(boost::asio::io_context& io, const A
                                        [](const auto& texts) { return ParseToken(texts[0]); });
   if (!token.ok()) return token.status();
   return ApiClient({io, most_idle}, config, *std::move(tls), *std::move(token));
+}
+
+void AwaitApiClient(boost::asio::io_context& io, const std::string& kubeconfig,
+                    const std::function<void(absl::StatusOr<ApiClient>)>& on_attempt,
+                    Duration delay) {
+  net::RunAfter(io, delay, [&io, kubeconfig, on_attempt] {
+    const absl::StatusOr<ApiConfig> config = FindApiServer(kubeconfig);
+    absl::StatusOr<ApiClient> api = config.ok() ? ApiClient::Create(io, *config) : config.status();
+    if (!api.ok()) AwaitApiClient(io, kubeconfig, on_attempt, 1s);
+    on_attempt(std::move(api));
+  });
 }
 
 net::HttpsRequest ApiClient::Request(absl::string_view path, Duration timeout) const {

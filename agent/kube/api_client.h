@@ -38,6 +38,13 @@ class ApiClient {
   net::Reloaded<std::string> token_;
 };
 
+// Makes a client from `kubeconfig`, or from the pod's service account if that is empty. Kubelet may
+// not have written its kubeconfig yet, so this tries each second until it works. `on_attempt` gets
+// each failure and at last the client, on the thread that runs `io`.
+void AwaitApiClient(boost::asio::io_context& io, const std::string& kubeconfig,
+                    const std::function<void(absl::StatusOr<ApiClient>)>& on_attempt,
+                    Duration delay = 0s);
+
 // Reads a bearer token, which may be empty, and refuses what a header cannot hold.
 absl::StatusOr<std::string> ParseToken(absl::string_view text);
 

@@ -1,9 +1,6 @@
 #include "agent/kube/event_poster.h"
 
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <deque>
 
 #include "absl/random/random.h"
@@ -12,9 +9,9 @@
 #include "agent/base/json_writer.h"
 #include "agent/base/problems.h"
 #include "agent/base/text.h"
-#include "agent/base/thread.h"
 #include "agent/kube/api_client.h"
 #include "agent/kube/event_limiter.h"
+#include "agent/net/io_thread.h"
 
 namespace cristat::kube {
 namespace {
@@ -108,27 +105,16 @@ std::string EventJson(const Event& event, const std::string& node_name, uint64_t
 
 class EventPoster::Loop {
  public:
-  explicit Loop(std::string node_name) : node_name_(std::move(node_name)) {}
-
-  ~Loop() {
-    io_.stop();
-    if (thread_.joinable()) thread_.join();
-  }
-
-  absl::Status Start(const ApiConfig& config) {
-    absl::StatusOr<ApiClient> client = ApiClient::Create(io_, config);
-    if (!client.ok()) return client.status();
-    client_.emplace(*std::move(client));
-    thread_ = StartThread("events", [this] {
-      const auto work = boost::asio::make_work_guard(io_);
-      io_.run();
+  Loop(const std::string& kubeconfig, std::string node_name) : node_name_(std::move(node_name)) {
+    AwaitApiClient(io_, kubeconfig, [this](absl::StatusOr<ApiClient> api) {
+      UpdateProblem(Problem::kEvents, api.status().message());
+      if (api.ok()) client_.emplace(*std::move(api));
     });
-    return absl::OkStatus();
   }
 
   void Post(Event event) {
     boost::asio::post(io_, [this, event = std::move(event)] {
-      if (waiting_.size() == kMaxWaiting || !CanBePosted(event) ||
+      if (!client_ || waiting_.size() == kMaxWaiting || !CanBePosted(event) ||
           !limiter_.Allows(event.pod_uid, MonoNow())) {
         return;
       }
@@ -165,9 +151,7 @@ class EventPoster::Loop {
                       : std::string{reply.status().message()});
     const bool may_pass = status == 0 || status == 429 || status >= 500;
     if (may_pass && waiting_.front().tries < kMaxTries) {
-      timer_.expires_after(kRetryInterval);
-      timer_.async_wait([this](const boost::system::error_code&) { SendFirst(); });
-      return;
+      return net::RunAfter(io_, kRetryInterval, [this] { SendFirst(); });
     }
     waiting_.pop_front();
     if (!waiting_.empty()) SendFirst();
@@ -175,23 +159,15 @@ class EventPoster::Loop {
 
   const std::string node_name_;
   boost::asio::io_context io_{1};
-  boost::asio::steady_timer timer_{io_};
   std::optional<ApiClient> client_;
   EventLimiter limiter_;
   absl::BitGen random_;
   std::deque<Request> waiting_;  // The first is on its way.
-  std::thread thread_;
+  net::IoThread thread_{"events", io_};
 };
 
-absl::StatusOr<std::unique_ptr<EventPoster>> EventPoster::Start(const std::string& kubeconfig,
-                                                                std::string node_name) {
-  const absl::StatusOr<ApiConfig> config = FindApiServer(kubeconfig);
-  if (!config.ok()) return config.status();
-  std::unique_ptr<EventPoster> poster(new EventPoster());
-  poster->loop_ = std::make_unique<Loop>(std::move(node_name));
-  if (absl::Status status = poster->loop_->Start(*config); !status.ok()) return status;
-  return poster;
-}
+EventPoster::EventPoster(const std::string& kubeconfig, std::string node_name)
+    : loop_(std::make_unique<Loop>(kubeconfig, std::move(node_name))) {}
 
 EventPoster::~EventPoster() = default;
 

@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "agent/model/event.h"
 
 namespace cristat::kube {
@@ -17,8 +16,7 @@ std::string EventJson(const Event& event, const std::string& node_name, uint64_t
 class EventPoster {
  public:
   // With no kubeconfig it uses the pod's service account.
-  static absl::StatusOr<std::unique_ptr<EventPoster>> Start(const std::string& kubeconfig,
-                                                            std::string node_name);
+  EventPoster(const std::string& kubeconfig, std::string node_name);
   ~EventPoster();
 
   // It never waits. Any thread may call.
@@ -26,7 +24,6 @@ class EventPoster {
 
  private:
   class Loop;
-  EventPoster() = default;
   std::unique_ptr<Loop> loop_;
 };
 

@@ -1,16 +1,14 @@
 #include "agent/kube/pod_watcher.h"
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "agent/base/mutex.h"
 #include "agent/base/problems.h"
-#include "agent/base/thread.h"
 #include "agent/kube/pod_reader.h"
 #include "agent/kube/watch.h"
+#include "agent/net/io_thread.h"
 #include "agent/net/target.h"
 
 namespace cristat::kube {
@@ -36,15 +34,8 @@ PodKey KeyOf(const Json& pod) {
 
 class PodWatcher::Loop {
  public:
-  explicit Loop(Options options)
-      : options_(std::move(options)), thread_(StartThread("pods", [this] {
-          Check();
-          io_.run();
-        })) {}
-
-  ~Loop() {
-    io_.stop();
-    thread_.join();
+  explicit Loop(Options options) : options_(std::move(options)) {
+    AwaitApiClient(io_, options_.kubeconfig, std::bind_front(&Loop::Start, this));
   }
 
   std::optional<std::string> PodList() const {
@@ -62,13 +53,11 @@ class PodWatcher::Loop {
     uint64_t list = 0;
   };
 
-  // Kubelet may not have written its kubeconfig yet, so starting is tried until it works.
   void Check() {
-    absl::Status status = watch_ ? watch_->status() : Start();
+    absl::Status status = watch_->status();
     status.Update(CheckNodeName());
     UpdateProblem(Problem::kPodSpecs, status.message());
-    timer_.expires_after(2s);
-    timer_.async_wait([this](const boost::system::error_code&) { Check(); });
+    net::RunAfter(io_, 2s, [this] { Check(); });
   }
 
   // The API server takes any name, and lists no pods for a wrong one.
@@ -80,11 +69,8 @@ class PodWatcher::Loop {
                                             options_.node_name, "': is --node-name right?"));
   }
 
-  absl::Status Start() {
-    const absl::StatusOr<ApiConfig> config = FindApiServer(options_.kubeconfig);
-    if (!config.ok()) return config.status();
-    absl::StatusOr<ApiClient> api = ApiClient::Create(io_, *config);
-    if (!api.ok()) return api.status();
+  void Start(absl::StatusOr<ApiClient> api) {
+    if (!api.ok()) return ReportProblem(Problem::kPodSpecs, api.status().message());
     const std::string selector = "spec.nodeName=" + options_.node_name + kNotEnded;
     watch_.emplace(
         io_, api_.emplace(*std::move(api)),
@@ -94,7 +80,7 @@ class PodWatcher::Loop {
                        .put = std::bind_front(&Loop::Put, this),
                        .remove = std::bind_front(&Loop::Remove, this),
                        .listed = std::bind_front(&Loop::EndList, this)});
-    return absl::OkStatus();
+    Check();
   }
 
   void Put(const Json& pod, uint64_t list) {
@@ -136,10 +122,9 @@ class PodWatcher::Loop {
   bool has_listed_ ABSL_GUARDED_BY(mutex_) = false;
 
   boost::asio::io_context io_{1};
-  boost::asio::steady_timer timer_{io_};
   std::optional<ApiClient> api_;
   std::optional<Watch> watch_;
-  std::thread thread_;
+  net::IoThread thread_{"pods", io_};
 };
 
 PodWatcher::PodWatcher(Options options) : loop_(std::make_unique<Loop>(std::move(options))) {}

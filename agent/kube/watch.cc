@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/kube/reviews.h"
+#include "agent/net/io_thread.h"
 #include "agent/net/target.h"
 
 namespace cristat::kube {
@@ -29,7 +30,7 @@ absl::Status StatusOf(const absl::StatusOr<net::HttpsReply>& reply) {
 }  // namespace
 
 Watch::Watch(boost::asio::io_context& io, ApiClient& api, Options options)
-    : api_(api), options_(std::move(options)), timer_(io) {
+    : api_(api), options_(std::move(options)), io_(io) {
   List("");
 }
 
@@ -116,10 +117,8 @@ void Watch::Retry(const absl::Status& failure) {
     faults_.Failed("the watch of " + options_.name, failure.message());
   }
   pause_ = std::clamp(2 * pause_, kMinPause, options_.max_retry_delay);
-  timer_.expires_after(Duration(absl::Uniform(random_, pause_.count() / 2, pause_.count())));
-  timer_.async_wait([this](const boost::system::error_code& error) {
-    if (!error) version_.empty() ? List("") : Follow();
-  });
+  net::RunAfter(io_, Duration(absl::Uniform(random_, pause_.count() / 2, pause_.count())),
+                [this] { version_.empty() ? List("") : Follow(); });
 }
 
 }  // namespace cristat::kube

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/asio/steady_timer.hpp>
 #include <functional>
 #include <string>
 
@@ -56,7 +55,7 @@ class Watch {
 
   ApiClient& api_;
   const Options options_;
-  boost::asio::steady_timer timer_;
+  boost::asio::io_context& io_;
   absl::BitGen random_;
   uint64_t list_ = 0;
   std::string version_;  // The watch goes on from here. It is empty while a list is needed.

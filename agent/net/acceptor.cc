@@ -1,12 +1,12 @@
 #include "agent/net/acceptor.h"
 
 #include <boost/asio/ip/v6_only.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
+#include "agent/net/io_thread.h"
 
 namespace cristat::net {
 namespace {
@@ -21,7 +21,7 @@ constexpr auto kFaultMemory = 10s;
 class Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:
   Acceptor(asio::io_context& io, std::string name, std::function<void(tcp::socket)> admit)
-      : name_(std::move(name)), admit_(std::move(admit)), acceptor_(io), pause_(io) {}
+      : name_(std::move(name)), admit_(std::move(admit)), io_(io), acceptor_(io) {}
 
   error_code Bind(const ListenAddress& address) {
     error_code error;
@@ -52,14 +52,13 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
   // With no free descriptor the client stays in the backlog, and accept fails again at once.
   void Pause(const error_code& error) {
     log_.Failed(name_, absl::StrCat("cannot accept: ", error.message()));
-    pause_.expires_after(kAcceptPause);
-    pause_.async_wait([self = shared_from_this()](const error_code&) { self->Accept(); });
+    RunAfter(io_, kAcceptPause, [self = shared_from_this()] { self->Accept(); });
   }
 
   const std::string name_;
   const std::function<void(tcp::socket)> admit_;
+  asio::io_context& io_;
   tcp::acceptor acceptor_;
-  asio::steady_timer pause_;
   FaultLog log_{kFaultMemory};
 };
 

@@ -1,17 +1,15 @@
 #include "agent/net/server.h"
 
-#include <boost/asio/io_context.hpp>
 #include <exception>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
-#include "agent/base/thread.h"
 #include "agent/net/acceptor.h"
 #include "agent/net/connection.h"
 #include "agent/net/handler_pool.h"
+#include "agent/net/io_thread.h"
 
 namespace cristat::net {
 namespace {
@@ -34,16 +32,13 @@ struct Server::State {
   asio::io_context io{1};
   std::vector<std::unique_ptr<AccessControl>> access_controls;
   HandlerPool handler_threads{kHandlerThreads};
-  std::thread io_thread;
+  std::optional<IoThread> io_thread;
 };
 
 Server::Server(const Limits& limits, std::set<std::string> probe_paths, Handler handler)
     : state_(std::make_unique<State>(limits, std::move(probe_paths), std::move(handler))) {}
 
-Server::~Server() {
-  state_->io.stop();
-  if (state_->io_thread.joinable()) state_->io_thread.join();
-}
+Server::~Server() = default;
 
 asio::io_context& Server::io() { return state_->io; }
 
@@ -62,7 +57,7 @@ absl::Status Server::Listen(const std::string& name, const ListenAddress& addres
 }
 
 void Server::Start() {
-  state_->io_thread = StartThread("http", [&io = state_->io] {
+  state_->io_thread.emplace("http", state_->io, [&io = state_->io] {
     // An exception, such as a failed allocation, costs one connection and not the whole process.
     while (!io.stopped()) {
       try {

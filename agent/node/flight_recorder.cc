@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
-#include "agent/base/problems.h"
 #include "agent/base/thread.h"
 
 namespace cristat {
@@ -21,6 +20,7 @@ FlightRecorder::FlightRecorder(Options options, Store& store)
       has_carryover_ = true;
     });
   }
+  if (options_.posts_events) poster_.emplace(options_.kubeconfig, store_.Latest()->node_name);
   if (options_.HasWork()) thread_ = StartThread("record", [this] { Run(); });
 }
 
@@ -52,7 +52,6 @@ void FlightRecorder::Run() {
     const Duration late = (now.mono - next) % 1s;
     next = now.mono - late;
     const auto frame = has_begun ? store_.Latest() : store_.LatestComplete();
-    if (options_.posts_events && !poster_) StartPosting(store_.Latest()->node_name);
     if (!frame || store_.IsStalled()) {
       recorder.Flush();
       continue;
@@ -65,13 +64,6 @@ void FlightRecorder::Run() {
     }
   }
   recorder.Flush();
-}
-
-// Kubelet may not have written its kubeconfig yet, so this is tried until it works.
-void FlightRecorder::StartPosting(const std::string& node_name) {
-  auto poster = kube::EventPoster::Start(options_.kubeconfig, node_name);
-  UpdateProblem(Problem::kEvents, poster.status().message());
-  if (poster.ok()) poster_ = *std::move(poster);
 }
 
 void FlightRecorder::Announce(const Event& event, const std::string& node_name) {

@@ -41,7 +41,6 @@ class FlightRecorder {
   void Run();
   bool Await(MonoTime time);
   void Announce(const Event& event, const std::string& node_name);
-  void StartPosting(const std::string& node_name);
 
   const Options options_;
   Store& store_;
@@ -53,7 +52,7 @@ class FlightRecorder {
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::optional<history::WriteQueue> queue_;
-  std::unique_ptr<kube::EventPoster> poster_;
+  std::optional<kube::EventPoster> poster_;
   std::thread thread_;
 };
 

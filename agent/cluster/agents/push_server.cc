@@ -1,7 +1,6 @@
 #include "agent/cluster/agents/push_server.h"
 
 #include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <deque>
 
 #include "absl/container/flat_hash_map.h"
@@ -9,13 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/base/rate_limit.h"
-#include "agent/base/thread.h"
 #include "agent/cluster/agents/agent_auth.h"
 #include "agent/cluster/agents/awaited_answers.h"
 #include "agent/history/wire/reports.h"
 #include "agent/net/acceptor.h"
 #include "agent/net/grpc_session.h"
 #include "agent/net/headers.h"
+#include "agent/net/io_thread.h"
 #include "agent/net/tls_socket.h"
 
 namespace cristat::cluster {
@@ -67,7 +66,6 @@ struct PushServer::State {
   Cluster& cluster;
   ServerHealth& health;
   boost::asio::io_context io{1};
-  boost::asio::steady_timer timer{io};
   std::optional<kube::ApiClient> api;
   std::optional<AgentAuth> auth;
   std::deque<std::shared_ptr<Stream>> strangers;
@@ -77,7 +75,7 @@ struct PushServer::State {
   uint64_t notice_version = 0;
   absl::InsecureBitGen random;
   FaultLog refusals{kRecoveryTime};
-  std::thread thread;
+  std::optional<net::IoThread> thread;
 };
 
 // One agent's connection. It waits either for input or for the review of its token.
@@ -255,10 +253,7 @@ void PushServer::State::Tick() {
   if (current.SerializeAsString() != notice.SerializeAsString()) ++notice_version;
   notice = std::move(current);
 
-  timer.expires_after(1s);
-  timer.async_wait([this](const error_code& error) {
-    if (!error) Tick();
-  });
+  net::RunAfter(io, 1s, [this] { Tick(); });
 }
 
 void PushServer::State::Run() {
@@ -282,7 +277,7 @@ absl::StatusOr<std::unique_ptr<PushServer>> PushServer::Start(
       net::AcceptConnections(state->io, options.name, options.address,
                              [&running](tcp::socket socket) { running.Accept(std::move(socket)); });
   if (!status.ok()) return status;
-  state->thread = StartThread("push", [&running] { running.Run(); });
+  state->thread.emplace("push", state->io, [&running] { running.Run(); });
   return std::unique_ptr<PushServer>(new PushServer(std::move(state)));
 }
 
@@ -303,9 +298,6 @@ void PushServer::Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t id) {
   Ask(std::move(nodes), id, "", nullptr);
 }
 
-PushServer::~PushServer() {
-  state_->io.stop();
-  state_->thread.join();
-}
+PushServer::~PushServer() = default;
 
 }  // namespace cristat::cluster

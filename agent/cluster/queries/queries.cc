@@ -1,10 +1,7 @@
 #include "agent/cluster/queries/queries.h"
 
-#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
 
-#include "agent/base/thread.h"
 #include "agent/cluster/metrics/blind_spots.h"
 #include "agent/cluster/metrics/wire.h"
 #include "agent/history/wire/query_id.h"
@@ -21,16 +18,12 @@ struct Queries::Running {
   std::string query;
   QueryFanOut gathering;
   Respond respond;
-  boost::asio::steady_timer timer;
   std::shared_ptr<std::atomic<bool>> is_abandoned;
 };
 
 void Queries::Start(Agents& agents) {
   agents_ = &agents;
-  thread_ = StartThread("queries", [this] {
-    const auto keeps_running = boost::asio::make_work_guard(io_);
-    io_.run();
-  });
+  thread_.emplace("queries", io_);
 }
 
 void Queries::Stop() {
@@ -38,12 +31,10 @@ void Queries::Stop() {
     const MutexLock lock(mutex_);
     is_stopped_ = true;
   }
-  if (!thread_.joinable()) return;
-  boost::asio::post(io_, [this] {
-    for (const auto& running : std::exchange(running_, {})) running->respond(Stopping());
-    io_.stop();
-  });
-  thread_.join();
+  thread_.reset();
+  io_.restart();
+  io_.poll();  // Begins the queries that were still queued, so that they too get a response.
+  for (const auto& running : std::exchange(running_, {})) running->respond(Stopping());
 }
 
 net::Response Queries::Answer(const ApiRequest& request, const net::Request& http) {
@@ -81,7 +72,7 @@ void Queries::Begin(const QueryRequest& request, const net::Request& http, Respo
   const auto running = std::make_shared<Running>(
       Running{push::MakeQueryId(http.user, ++sequence_), request.query.SerializeAsString(),
               QueryFanOut(request, *nodes, *ticket, Instant::Now()), std::move(respond),
-              boost::asio::steady_timer(io_), http.is_abandoned});
+              http.is_abandoned});
   running_.insert(running);
   Advance(running);
 }
@@ -99,8 +90,7 @@ void Queries::Advance(const std::shared_ptr<Running>& running) {
                    });
                  });
   }
-  running->timer.expires_after(250ms);
-  running->timer.async_wait([this, weak](const boost::system::error_code& /*error*/) {
+  net::RunAfter(io_, 250ms, [this, weak] {
     if (const std::shared_ptr<Running> still_running = weak.lock()) Advance(still_running);
   });
   EndIfDone(running);

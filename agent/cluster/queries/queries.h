@@ -1,13 +1,12 @@
 #pragma once
 
-#include <boost/asio/io_context.hpp>
 #include <functional>
 #include <memory>
-#include <thread>
 
 #include "agent/cluster/agents/agents.h"
 #include "agent/cluster/health.h"
 #include "agent/cluster/queries/query_fan_out.h"
+#include "agent/net/io_thread.h"
 
 namespace cristat::cluster {
 
@@ -43,7 +42,7 @@ class Queries {
   boost::asio::io_context io_{1};
   absl::flat_hash_set<std::shared_ptr<Running>> running_;
   uint32_t sequence_ = 0;
-  std::thread thread_;
+  std::optional<net::IoThread> thread_;
 
   Mutex mutex_;
   bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;

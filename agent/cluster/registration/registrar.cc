@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "agent/net/io_thread.h"
 #include "agent/net/self_signed.h"
 #include "agent/net/tls.h"
 
@@ -31,8 +32,7 @@ Registrar::Registrar(boost::asio::io_context& io, kube::ApiClient api, Options o
                options_.service,
                options_.inject_ca_from,
                [this] { Reconcile(); }},
-      config_map_(context_),
-      timer_(io) {
+      config_map_(context_) {
   for (const MetricsApi* served : options_.apis) {
     std::vector<std::string> versions(served->versions.begin(), served->versions.end());
     std::erase(versions, "");
@@ -75,10 +75,7 @@ absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> Registrar::ServingContext() c
 
 void Registrar::Tick() {
   Reconcile();
-  timer_.expires_after(1s);
-  timer_.async_wait([this](const boost::system::error_code& error) {
-    if (!error) Tick();
-  });
+  net::RunAfter(context_.io, 1s, [this] { Tick(); });
 }
 
 void Registrar::Serve(const Certificate& certificate) {

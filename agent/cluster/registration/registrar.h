@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <boost/asio/steady_timer.hpp>
 #include <list>
 #include <memory>
 #include <optional>
@@ -65,7 +64,6 @@ class Registrar {
   std::unique_ptr<CertificateSource> source_;
   CaConfigMap config_map_;
   std::list<GroupRegistration> groups_;
-  boost::asio::steady_timer timer_;
 
   std::optional<Certificate> newest_;
   std::optional<Certificate> served_;

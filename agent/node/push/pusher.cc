@@ -78,16 +78,10 @@ class Pusher::Loop {
   }
 
   absl::Status FindReplicas() {
-    if (!replicas_) {
-      auto found = Replicas::Find(options_.kubeconfig, options_.namespace_name, options_.service,
-                                  options_.ca_file.empty());
-      if (!found.ok()) return found.status();
-      replicas_ = *std::move(found);
-    }
-    const std::set<std::string> addresses = replicas_->Poll();
+    const std::set<std::string> addresses = replicas_.Poll();
     std::erase_if(links_, [&](const auto& entry) { return !addresses.contains(entry.first); });
     const std::string name = absl::StrCat(options_.service, ".", options_.namespace_name, ".svc");
-    const net::Credential ca{.path = options_.ca_file, .text = replicas_->cas()};
+    const net::Credential ca{.path = options_.ca_file, .text = replicas_.cas()};
     for (const std::string& address : addresses) {
       if (ca.empty()) break;
       Replica& replica = links_[address];
@@ -99,8 +93,8 @@ class Pusher::Loop {
                                  spread_, responder_.get());
     }
     if (!links_.empty()) found_at_ = MonoNow();
-    if (!replicas_->status().ok() || MonoNow() - found_at_ < kRoutineOutage) {
-      return replicas_->status();
+    if (!replicas_.status().ok() || MonoNow() - found_at_ < kRoutineOutage) {
+      return replicas_.status();
     }
     const std::string service = absl::StrCat(options_.namespace_name, "/", options_.service);
     return absl::NotFoundError(
@@ -114,7 +108,8 @@ class Pusher::Loop {
   net::EventLoop events_{queue_};
   std::unique_ptr<query::Responder> responder_;
   UsageMeter meter_;
-  std::unique_ptr<Replicas> replicas_;
+  Replicas replicas_{options_.kubeconfig, options_.namespace_name, options_.service,
+                     options_.ca_file.empty()};
   MonoTime found_at_ = MonoNow();
   std::map<std::string, Replica> links_;
   // A new replica cannot say this before it is called, so that of the others holds.

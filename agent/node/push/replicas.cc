@@ -17,43 +17,41 @@ std::string NameOf(const kube::Json& object) { return Text(Member(object, "metad
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Replicas>> Replicas::Find(const std::string& kubeconfig,
-                                                         const std::string& namespace_name,
-                                                         const std::string& service,
-                                                         bool watches_cas) {
-  const absl::StatusOr<kube::ApiConfig> config = kube::FindApiServer(kubeconfig);
-  if (!config.ok()) return config.status();
-  std::unique_ptr<Replicas> replicas(new Replicas());
-  absl::StatusOr<kube::ApiClient> api = kube::ApiClient::Create(replicas->io_, *config);
-  if (!api.ok()) return api.status();
-  Replicas& self = *replicas;
-  self.watch_.emplace(
-      self.io_, self.api_.emplace(*std::move(api)),
+Replicas::Replicas(const std::string& kubeconfig, const std::string& namespace_name,
+                   const std::string& service, bool watches_cas) {
+  kube::AwaitApiClient(io_, kubeconfig, [=, this](absl::StatusOr<kube::ApiClient> api) {
+    api_failure_ = api.status();
+    if (!api.ok()) return;
+    api_.emplace(*std::move(api));
+    WatchSlices(namespace_name, service);
+    if (!watches_cas) return;
+    // A mounted ConfigMap would show a new CA only after a minute or two.
+    config_map_.emplace(io_, *api_, kube::ObjectName{"v1", "ConfigMap", namespace_name, service},
+                        [this] {
+                          std::string cas = Text(Member(config_map_->json(), "data", "ca.crt"));
+                          if (!cas.empty()) cas_ = std::move(cas);
+                        });
+  });
+}
+
+void Replicas::WatchSlices(const std::string& namespace_name, const std::string& service) {
+  const auto remove_older = [this](uint64_t list) {
+    std::erase_if(slices_, [list](const auto& entry) { return entry.second.list < list; });
+  };
+  watch_.emplace(
+      io_, *api_,
       kube::Watch::Options{
           .name = "the replicas of " + service,
           .path = absl::StrCat("/apis/discovery.k8s.io/v1/namespaces/",
                                net::PercentEncode(namespace_name), "/endpointslices?labelSelector=",
                                net::PercentEncode("kubernetes.io/service-name=" + service)),
-          .put = [&self](const kube::Json& object, uint64_t list) { self.Put(object, list); },
-          .remove = [&self](const kube::Json& object) { self.slices_.erase(NameOf(object)); },
-          .listed =
-              [&self](uint64_t list) {
-                std::erase_if(self.slices_, [&](const auto& e) { return e.second.list < list; });
-              }});
-  if (watches_cas) {
-    // A mounted ConfigMap would show a new CA only after a minute or two.
-    self.config_map_.emplace(self.io_, *self.api_,
-                             kube::ObjectName{"v1", "ConfigMap", namespace_name, service}, [&self] {
-                               std::string cas =
-                                   Text(Member(self.config_map_->json(), "data", "ca.crt"));
-                               if (!cas.empty()) self.cas_ = std::move(cas);
-                             });
-  }
-  return replicas;
+          .put = std::bind_front(&Replicas::Put, this),
+          .remove = [this](const kube::Json& object) { slices_.erase(NameOf(object)); },
+          .listed = remove_older});
 }
 
 absl::Status Replicas::status() const {
-  absl::Status status = watch_->status();
+  absl::Status status = watch_ ? watch_->status() : api_failure_;
   if (config_map_) status.Update(config_map_->watch().status());
   return status;
 }

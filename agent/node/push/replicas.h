@@ -2,12 +2,10 @@
 
 #include <boost/asio/io_context.hpp>
 #include <map>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "agent/kube/named_object.h"
 #include "agent/kube/watch.h"
 
@@ -17,10 +15,8 @@ namespace cristat::push {
 // what it knows while the API server is down.
 class Replicas {
  public:
-  static absl::StatusOr<std::unique_ptr<Replicas>> Find(const std::string& kubeconfig,
-                                                        const std::string& namespace_name,
-                                                        const std::string& service,
-                                                        bool watches_cas);
+  Replicas(const std::string& kubeconfig, const std::string& namespace_name,
+           const std::string& service, bool watches_cas);
 
   // Does what I/O is due, without waiting, and returns each replica's IP:PORT. Those that are not
   // ready count too, since they need the reports to become so.
@@ -30,7 +26,7 @@ class Replicas {
   // is empty until they have, or if they are not watched.
   const std::string& cas() const { return cas_; }
 
-  // Returns why a watch fails.
+  // Returns why the kubeconfig cannot be used, or why a watch fails.
   absl::Status status() const;
 
  private:
@@ -39,11 +35,12 @@ class Replicas {
     std::map<std::string, std::string> addresses;  // The key is the pod's name.
   };
 
-  Replicas() = default;
+  void WatchSlices(const std::string& namespace_name, const std::string& service);
   void Put(const kube::Json& object, uint64_t list);
 
   boost::asio::io_context io_{1};
   std::optional<kube::ApiClient> api_;
+  absl::Status api_failure_;  // Why there is no client yet.
   std::optional<kube::Watch> watch_;
   std::map<std::string, Slice> slices_;
   std::optional<kube::NamedObject> config_map_;

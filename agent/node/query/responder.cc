@@ -1,7 +1,5 @@
 #include "agent/node/query/responder.h"
 
-#include "agent/history/blocks/messages.h"
-
 namespace cristat::query {
 namespace {
 

@@ -1,6 +1,5 @@
 #include "agent/node/query/worker_pool.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "agent/base/thread.h"
