@@ -40,6 +40,13 @@ class JsonWriter {
     Value(key, {escaped_.GetString(), escaped_.GetSize()});
   }
 
+  // Writes a key that may need escaping. Its value follows, with the key "".
+  void EscapedKey(absl::string_view key) {
+    Text("", key);
+    out_.Append(':');
+    needs_comma_ = false;
+  }
+
   // `json` must be a whole JSON value.
   void Verbatim(absl::string_view key, absl::string_view json) { Value(key, json); }
 
@@ -120,5 +127,22 @@ class JsonWriter {
   rapidjson::Writer<rapidjson::StringBuffer> escaper_;
   std::array<FormattedTime, 64> times_;  // Most of a reply's times fall within a few seconds.
 };
+
+// Returns a Kubernetes object. `write_members` is called with a JsonWriter&, and adds all but its
+// type.
+template <typename WriteMembers>
+std::string ObjectJson(absl::string_view api_version, absl::string_view kind,
+                       WriteMembers write_members) {
+  std::string text;
+  {
+    JsonWriter json(text);
+    json.Object("", [&] {
+      json.Text("apiVersion", api_version);
+      json.Text("kind", kind);
+      write_members(json);
+    });
+  }
+  return text;
+}
 
 }  // namespace cristat

@@ -66,41 +66,33 @@ std::string MessageOf(const Event& event) {
 
 std::string EventJson(const Event& event, const std::string& node_name, uint64_t nonce) {
   const bool is_about_node = event.pod.empty();
-  std::string text;
-  {
-    JsonWriter json(text);
-    json.Object("", [&] {
-      json.Text("apiVersion", "v1");
-      json.Text("kind", "Event");
-      json.Object("metadata",
-                  [&] { json.Text("name", absl::StrCat("cristat.", absl::Hex(nonce))); });
-      json.Time("firstTimestamp", event.time);
-      json.Time("lastTimestamp", event.time);
-      json.Integer("count", 1);
-      json.Text("type", event.is_warning ? "Warning" : "Normal");
-      json.Object("source", [&] {
-        json.Text("component", "cristat");
-        json.Text("host", ValidUtf8(node_name));
-      });
-      json.Text("reportingComponent", "cristat");
-      json.Text("reportingInstance", AtMost(128, node_name));
-      json.Text("action", "Observe");
-      json.Text("reason", Reason(event.kind));
-      json.Text("message", AtMost(1024, Printable(MessageOf(event))));
-      json.Object("involvedObject", [&] {
-        json.Text("apiVersion", "v1");
-        json.Text("kind", is_about_node ? "Node" : "Pod");
-        if (!is_about_node) json.Text("namespace", event.namespace_name);
-        json.Text("name", is_about_node ? ValidUtf8(node_name) : event.pod);
-        // Kubelet too gives a node's name for its UID, and `kubectl describe` expects that.
-        json.Text("uid", is_about_node ? ValidUtf8(node_name) : event.pod_uid);
-        if (!event.container.empty()) {
-          json.Text("fieldPath", absl::StrCat("spec.containers{", event.container, "}"));
-        }
-      });
+  return ObjectJson("v1", "Event", [&](JsonWriter& json) {
+    json.Object("metadata", [&] { json.Text("name", absl::StrCat("cristat.", absl::Hex(nonce))); });
+    json.Time("firstTimestamp", event.time);
+    json.Time("lastTimestamp", event.time);
+    json.Integer("count", 1);
+    json.Text("type", event.is_warning ? "Warning" : "Normal");
+    json.Object("source", [&] {
+      json.Text("component", "cristat");
+      json.Text("host", ValidUtf8(node_name));
     });
-  }
-  return text;
+    json.Text("reportingComponent", "cristat");
+    json.Text("reportingInstance", AtMost(128, node_name));
+    json.Text("action", "Observe");
+    json.Text("reason", Reason(event.kind));
+    json.Text("message", AtMost(1024, Printable(MessageOf(event))));
+    json.Object("involvedObject", [&] {
+      json.Text("apiVersion", "v1");
+      json.Text("kind", is_about_node ? "Node" : "Pod");
+      if (!is_about_node) json.Text("namespace", event.namespace_name);
+      json.Text("name", is_about_node ? ValidUtf8(node_name) : event.pod);
+      // Kubelet too gives a node's name for its UID, and `kubectl describe` expects that.
+      json.Text("uid", is_about_node ? ValidUtf8(node_name) : event.pod_uid);
+      if (!event.container.empty()) {
+        json.Text("fieldPath", absl::StrCat("spec.containers{", event.container, "}"));
+      }
+    });
+  });
 }
 
 class EventPoster::Loop {

@@ -60,21 +60,16 @@ void NamedObject::Write(WriteMembers metadata, WriteMembers others) {
   request.is_patch = true;
   request.headers.emplace_back(
       "Content-Type", exists() ? "application/merge-patch+json" : "application/apply-patch+yaml");
-  {
-    JsonWriter json(request.body.emplace());
-    json.Object("", [&] {
-      json.Text("apiVersion", name_.api_version);
-      json.Text("kind", name_.kind);
-      json.Object("metadata", [&] {
-        json.Text("name", name_.name);
-        if (exists()) {
-          json.Text("resourceVersion", Text(Member(json_, "metadata", "resourceVersion")));
-        }
-        metadata(json);
-      });
-      others(json);
+  request.body = ObjectJson(name_.api_version, name_.kind, [&](JsonWriter& json) {
+    json.Object("metadata", [&] {
+      json.Text("name", name_.name);
+      if (exists()) {
+        json.Text("resourceVersion", Text(Member(json_, "metadata", "resourceVersion")));
+      }
+      metadata(json);
     });
-  }
+    others(json);
+  });
   api_.Send(std::move(request), [this](const absl::StatusOr<net::HttpsReply>& reply) {
     const std::string subject = "writing " + Describe(name_);
     if (!reply.ok()) return faults_.Failed(subject, reply.status().message());

@@ -1,58 +1,35 @@
 #include "agent/kube/reviews.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "agent/base/json_writer.h"
 #include "agent/kube/json.h"
 
 namespace cristat::kube {
 namespace {
 
-// Writes a review up to the inside of its spec, and closes it in Finish.
-class ReviewWriter : public rapidjson::Writer<rapidjson::StringBuffer> {
- public:
-  ReviewWriter(absl::string_view api_version, absl::string_view kind) {
-    Reset(buffer_);
-    StartObject();
-    Field("apiVersion", api_version);
-    Field("kind", kind);
-    Open("spec");
-  }
+void WriteList(absl::string_view key, const std::vector<std::string>& values, JsonWriter& json) {
+  json.EscapedKey(key);
+  json.Array("", [&] {
+    for (const std::string& value : values) json.Text("", value);
+  });
+}
 
-  void Open(absl::string_view key) {
-    Text(key);
-    StartObject();
+void WriteAttributes(const Action& action, JsonWriter& json) {
+  for (const auto& [key, value] : {std::pair("verb", &action.verb),
+                                   {"path", &action.path},
+                                   {"group", &action.group},
+                                   {"version", &action.version},
+                                   {"namespace", &action.namespace_name},
+                                   {"resource", &action.resource},
+                                   {"subresource", &action.subresource},
+                                   {"name", &action.name}}) {
+    if (!value->empty()) json.Text(key, *value);
   }
-
-  void Field(absl::string_view key, absl::string_view value) {
-    Text(key);
-    Text(value);
-  }
-
-  void List(absl::string_view key, const std::vector<std::string>& values) {
-    Text(key);
-    StartArray();
-    for (const std::string& value : values) Text(value);
-    EndArray();
-  }
-
-  std::string Finish() {
-    while (!IsComplete()) EndObject();
-    return {buffer_.GetString(), buffer_.GetSize()};
-  }
-
- private:
-  void Text(absl::string_view text) {
-    String(text.data(), static_cast<rapidjson::SizeType>(text.size()));
-  }
-
-  rapidjson::StringBuffer buffer_;
-};
+}
 
 absl::Status ParseReview(absl::string_view json, absl::string_view kind,
                          rapidjson::Document& review) {
@@ -78,10 +55,12 @@ absl::string_view Subresource(absl::string_view path) {
 }
 
 std::string TokenReview(absl::string_view token, const std::vector<std::string>& audiences) {
-  ReviewWriter review("authentication.k8s.io/v1", "TokenReview");
-  review.Field("token", token);
-  if (!audiences.empty()) review.List("audiences", audiences);
-  return review.Finish();
+  return ObjectJson("authentication.k8s.io/v1", "TokenReview", [&](JsonWriter& json) {
+    json.Object("spec", [&] {
+      json.Text("token", token);
+      if (!audiences.empty()) WriteList("audiences", audiences, json);
+    });
+  });
 }
 
 absl::StatusOr<Verdict> ParseTokenReview(absl::string_view json) {
@@ -109,25 +88,18 @@ std::string Action::Describe() const {
 }
 
 std::string AccessReview(const User& user, const Action& action) {
-  ReviewWriter review("authorization.k8s.io/v1", "SubjectAccessReview");
-  review.Field("user", user.name);
-  review.Field("uid", user.uid);
-  review.List("groups", user.groups);
-  review.Open("extra");
-  for (const auto& [key, values] : user.extra) review.List(key, values);
-  review.EndObject();
-  review.Open(action.resource.empty() ? "nonResourceAttributes" : "resourceAttributes");
-  for (const auto& [key, value] : {std::pair("verb", &action.verb),
-                                   {"path", &action.path},
-                                   {"group", &action.group},
-                                   {"version", &action.version},
-                                   {"namespace", &action.namespace_name},
-                                   {"resource", &action.resource},
-                                   {"subresource", &action.subresource},
-                                   {"name", &action.name}}) {
-    if (!value->empty()) review.Field(key, *value);
-  }
-  return review.Finish();
+  return ObjectJson("authorization.k8s.io/v1", "SubjectAccessReview", [&](JsonWriter& json) {
+    json.Object("spec", [&] {
+      json.Text("user", user.name);
+      json.Text("uid", user.uid);
+      WriteList("groups", user.groups, json);
+      json.Object("extra", [&] {
+        for (const auto& [key, values] : user.extra) WriteList(key, values, json);
+      });
+      json.Object(action.resource.empty() ? "nonResourceAttributes" : "resourceAttributes",
+                  [&] { WriteAttributes(action, json); });
+    });
+  });
 }
 
 absl::StatusOr<Verdict> ParseAccessReview(absl::string_view json) {

@@ -124,6 +124,8 @@ TEST(HttpGateTest, OnlyPlainPathsGetTheWeakerSubresources) {
 }
 
 TEST(HttpReviewsTest, ANameCannotForgeAField) {
+  EXPECT_THAT(AccessReview({.extra = {{"", {}}, {"a\":", {"b", "c"}}}}, {}),
+              HasSubstr(R"("extra":{"":[],"a\":":["b","c"]},)"));
   EXPECT_THAT(AccessReview({.name = "a\",\"groups\":[\"system:masters\"]\n"},
                            {.verb = "get", .version = "v1", .resource = "nodes"}),
               HasSubstr(R"("user":"a\",\"groups\":[\"system:masters\"]\n","uid":"","groups":[])"));
