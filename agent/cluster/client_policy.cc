@@ -12,32 +12,26 @@ constexpr const char* kConfigMap = "extension-apiserver-authentication";
 
 }  // namespace
 
-// The API server makes the ConfigMap anew if it is deleted, so until then the last one holds.
 ClientPolicy::ClientPolicy(boost::asio::io_context& io, kube::ApiClient api,
                            std::atomic<bool>& is_known)
     : api_(std::move(api)),
       is_known_(is_known),
-      watch_(io, api_,
-             {.name = absl::StrCat("the ConfigMap ", kConfigMap),
-              .path = absl::StrCat(
-                  "/api/v1/namespaces/kube-system/configmaps?fieldSelector=metadata.name%3D",
-                  kConfigMap),
-              .max_retry_delay = kube::kServerMaxRetryDelay,
-              .put = [this](const kube::Json& config_map, uint64_t) { Take(config_map); },
-              .remove = [](const kube::Json&) {},
-              .listed =
-                  [this](uint64_t) {
-                    if (!is_known_) {
-                      Log(absl::StrCat("waiting for the ConfigMap kube-system/", kConfigMap));
-                    }
-                  }}) {}
+      config_map_(
+          io, api_, {"v1", "ConfigMap", "kube-system", kConfigMap}, [this] { OnChange(); },
+          kube::kServerMaxRetryDelay) {}
 
-void ClientPolicy::Take(const kube::Json& config_map) {
-  absl::StatusOr<kube::FrontProxy> read = kube::FrontProxy::From(config_map);
-  if (!read.ok()) {
-    return Log(absl::StrCat("passing over a change of the ConfigMap ", kConfigMap, ": ",
-                            read.status().message()));
+void ClientPolicy::OnChange() {
+  // The API server makes the ConfigMap anew if it is deleted, so until then the last one holds.
+  if (!config_map_.exists()) {
+    if (!is_known_) Log(absl::StrCat("waiting for the ConfigMap kube-system/", kConfigMap));
+    return;
   }
+  absl::StatusOr<kube::FrontProxy> read = kube::FrontProxy::From(config_map_.json());
+  if (!read.ok()) {
+    return faults_.Failed(absl::StrCat("passing over a change of the ConfigMap ", kConfigMap),
+                          read.status().message());
+  }
+  faults_ = {};
   front_proxy_ = *std::move(read);
   is_known_ = true;
 }

@@ -5,7 +5,7 @@
 
 #include "agent/kube/delegated_auth.h"
 #include "agent/kube/front_proxy.h"
-#include "agent/kube/watch.h"
+#include "agent/kube/named_object.h"
 
 namespace cristat::cluster {
 
@@ -19,19 +19,20 @@ class ClientPolicy : public kube::AccessPolicy {
   std::optional<kube::User> Identify(const SSL* session, const net::Headers& headers) override {
     return front_proxy_.Identify(session, headers);
   }
-  bool KnowsAuthorities() const override { return is_known_ && watch_.is_current(); }
+  bool KnowsAuthorities() const override { return is_known_ && config_map_.watch().is_current(); }
   kube::Action ActionOf(const net::Request& request) const override;
   bool NeedsReview(const kube::User& user) const override { return !user.IsIn("system:masters"); }
   bool AsksAboutAllNamespaces(const kube::Action& action) const override;
   net::Response Refusal(unsigned status, absl::string_view message) const override;
 
  private:
-  void Take(const kube::Json& config_map);
+  void OnChange();
 
   kube::ApiClient api_;
   std::atomic<bool>& is_known_;
   kube::FrontProxy front_proxy_;
-  kube::Watch watch_;
+  FaultLog faults_;
+  kube::NamedObject config_map_;
 };
 
 }  // namespace cristat::cluster

@@ -143,17 +143,67 @@ struct Server::Parts {
     https.reset();
   }
 
-  absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> LoadCertificate(
-      const ServerOptions& options) const;
-  net::Response Handle(const net::Request& request) const;
+  absl::Status Start(const ServerOptions& options, const Settings& settings,
+                     const kube::ApiConfig& config) {
+    auto client = kube::ApiClient::Create(io, config);
+    if (!client.ok()) return client.status();
+    api.emplace(*std::move(client));
+    if (settings.registrar) {
+      auto started = Registrar::Start(io, *api, *settings.registrar, cluster, health);
+      if (!started.ok()) return started.status();
+      registrar = *std::move(started);
+    }
+    if (absl::Status status = ListenHttps(options, settings, config); !status.ok()) return status;
 
-  absl::Status StartRegistrar(const Settings& settings, const kube::ApiConfig& config);
-  absl::Status StartHttps(const ServerOptions& options, const Settings& settings,
-                          const kube::ApiConfig& config);
-  absl::Status StartCoverage(const ServerOptions& options, const Settings& settings,
-                             const kube::ApiConfig& config);
-  absl::Status StartPush(const ServerOptions& options, const Settings& settings,
-                         const kube::ApiConfig& config);
+    auto kubelets = kube::ApiClient::Create(io, ForKubelets(config, options));
+    if (!kubelets.ok()) return kubelets.status();
+    coverage.emplace(io, *api, *std::move(kubelets), settings.address_types, settings.window,
+                     cluster, health);
+
+    auto certificate = LoadCertificate(options);
+    if (!certificate.ok()) return certificate.status();
+    auto started = PushServer::Start({"--push " + options.push, settings.push, settings.window,
+                                      settings.agent_user, kReviewLimits},
+                                     *std::move(certificate), config, cluster, health);
+    if (!started.ok()) return started.status();
+    push = *std::move(started);
+
+    queries.Start(*push);
+    https->Start();
+    thread.emplace("watch", io);
+    return absl::OkStatus();
+  }
+
+  absl::Status ListenHttps(const ServerOptions& options, const Settings& settings,
+                           const kube::ApiConfig& config) {
+    auto serving = LoadCertificate(options);
+    if (!serving.ok()) return serving.status();
+    https.emplace(kHttpLimits, std::set<std::string>{"/healthz", "/livez", "/readyz"},
+                  std::bind_front(&Parts::Handle, this));
+    auto for_watch = kube::ApiClient::Create(https->io(), config);
+    auto for_reviews = kube::ApiClient::Create(https->io(), config, kube::kIdleReviewConnections);
+    if (!for_watch.ok()) return for_watch.status();
+    if (!for_reviews.ok()) return for_reviews.status();
+    auto policy =
+        std::make_unique<ClientPolicy>(https->io(), *std::move(for_watch), health.knows_client_cas);
+    return https->Listen(
+        "--https " + options.https, settings.https,
+        std::make_unique<kube::DelegatedAuth>(std::move(policy), kReviewLimits, *std::move(serving),
+                                              *std::move(for_reviews)));
+  }
+
+  absl::StatusOr<net::ReloadedTls> LoadCertificate(const ServerOptions& options) const {
+    if (registrar) return registrar->ServingContext();
+    return kube::LoadServingCertificate(
+        {options.https, options.tls_cert_file, options.tls_private_key_file});
+  }
+
+  net::Response Handle(const net::Request& request) const {
+    if (request.path == "/readyz" && registrar && !registrar->is_trusted()) {
+      return net::TextResponse(503, "it is starting");
+    }
+    return routes->Handle(request);
+  }
 
   ServerHealth health;
   Cluster cluster;
@@ -171,74 +221,6 @@ struct Server::Parts {
   std::unique_ptr<PushServer> push;
 };
 
-absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> Server::Parts::LoadCertificate(
-    const ServerOptions& options) const {
-  if (registrar) return registrar->ServingContext();
-  return kube::LoadServingCertificate({.https = options.https,
-                                       .tls_cert_file = options.tls_cert_file,
-                                       .tls_private_key_file = options.tls_private_key_file});
-}
-
-net::Response Server::Parts::Handle(const net::Request& request) const {
-  if (request.path == "/readyz" && registrar && !registrar->is_trusted()) {
-    return net::TextResponse(503, "it is starting");
-  }
-  return routes->Handle(request);
-}
-
-absl::Status Server::Parts::StartRegistrar(const Settings& settings,
-                                           const kube::ApiConfig& config) {
-  if (!settings.registrar) return absl::OkStatus();
-  auto client = kube::ApiClient::Create(io, config);
-  if (!client.ok()) return client.status();
-  auto started = Registrar::Start(io, *std::move(client), *settings.registrar, cluster, health);
-  if (!started.ok()) return started.status();
-  registrar = *std::move(started);
-  return absl::OkStatus();
-}
-
-absl::Status Server::Parts::StartHttps(const ServerOptions& options, const Settings& settings,
-                                       const kube::ApiConfig& config) {
-  auto serving = LoadCertificate(options);
-  if (!serving.ok()) return serving.status();
-  https.emplace(kHttpLimits, std::set<std::string>{"/healthz", "/livez", "/readyz"},
-                [this](const net::Request& request) { return Handle(request); });
-  auto for_watch = kube::ApiClient::Create(https->io(), config);
-  auto for_reviews = kube::ApiClient::Create(https->io(), config, kube::kIdleReviewConnections);
-  if (!for_watch.ok()) return for_watch.status();
-  if (!for_reviews.ok()) return for_reviews.status();
-  auto policy =
-      std::make_unique<ClientPolicy>(https->io(), *std::move(for_watch), health.knows_client_cas);
-  return https->Listen(
-      "--https " + options.https, settings.https,
-      std::make_unique<kube::DelegatedAuth>(std::move(policy), kReviewLimits, *std::move(serving),
-                                            *std::move(for_reviews)));
-}
-
-absl::Status Server::Parts::StartCoverage(const ServerOptions& options, const Settings& settings,
-                                          const kube::ApiConfig& config) {
-  auto client = kube::ApiClient::Create(io, config);
-  if (!client.ok()) return client.status();
-  auto kubelets = kube::ApiClient::Create(io, ForKubelets(config, options));
-  if (!kubelets.ok()) return kubelets.status();
-  api.emplace(*std::move(client));
-  coverage.emplace(io, *api, *std::move(kubelets), settings.address_types, settings.window, cluster,
-                   health);
-  return absl::OkStatus();
-}
-
-absl::Status Server::Parts::StartPush(const ServerOptions& options, const Settings& settings,
-                                      const kube::ApiConfig& config) {
-  auto certificate = LoadCertificate(options);
-  if (!certificate.ok()) return certificate.status();
-  auto started = PushServer::Start({"--push " + options.push, settings.push, settings.window,
-                                    settings.agent_user, kReviewLimits},
-                                   *std::move(certificate), config, cluster, health);
-  if (!started.ok()) return started.status();
-  push = *std::move(started);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
                                                       std::function<OwnUsage()> own_usage) {
   const absl::StatusOr<Settings> settings = Check(options);
@@ -248,14 +230,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   auto parts = std::make_unique<Parts>();
   parts->routes.emplace(settings->apis, parts->cluster, parts->queries, parts->health,
                         std::move(own_usage));
-  absl::Status status = parts->StartRegistrar(*settings, *config);
-  if (status.ok()) status = parts->StartHttps(options, *settings, *config);
-  if (status.ok()) status = parts->StartCoverage(options, *settings, *config);
-  if (status.ok()) status = parts->StartPush(options, *settings, *config);
-  if (!status.ok()) return status;
-  parts->queries.Start(*parts->push);
-  parts->https->Start();
-  parts->thread.emplace("watch", parts->io);
+  if (absl::Status status = parts->Start(options, *settings, *config); !status.ok()) return status;
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 

@@ -25,8 +25,8 @@ absl::StatusOr<std::string> ParseToken(absl::string_view text) {
   return std::string{token};
 }
 
-ApiClient::ApiClient(net::HttpsClient client, ApiConfig config,
-                     net::Reloaded<net::Owned<SSL_CTX>> tls, net::Reloaded<std::string> token)
+ApiClient::ApiClient(net::HttpsClient client, ApiConfig config, net::ReloadedTls tls,
+                     net::Reloaded<std::string> token)
     : client_(std::move(client)),
       config_(std::move(config)),
       tls_(std::move(tls)),
@@ -34,14 +34,15 @@ ApiClient::ApiClient(net::HttpsClient client, ApiConfig config,
 
 absl::StatusOr<ApiClient> ApiClient::Create(boost::asio::io_context& io, const ApiConfig& config,
                                             size_t most_idle) {
-  auto tls = net::Reloaded<net::Owned<SSL_CTX>>::Load(
-      absl::StrCat("certificates of ", config.origin),
-      {config.ca, config.client_certificate, config.client_key},
-      [skips = config.skips_verification](const auto& pem) {
-        auto context = net::ClientContext(pem[0], pem[1], pem[2]);
-        if (context.ok() && skips) SSL_CTX_set_verify(context->get(), SSL_VERIFY_NONE, nullptr);
-        return context;
-      });
+  auto tls =
+      net::ReloadedTls::Load(absl::StrCat("certificates of ", config.origin),
+                             {config.ca, config.client_certificate, config.client_key},
+                             [skips = config.skips_verification](const auto& pem) {
+                               auto context = net::ClientContext(pem[0], pem[1], pem[2]);
+                               if (context.ok() && skips)
+                                 SSL_CTX_set_verify(context->get(), SSL_VERIFY_NONE, nullptr);
+                               return context;
+                             });
   if (!tls.ok()) return tls.status();
   auto token =
       net::Reloaded<std::string>::Load(absl::StrCat("token of ", config.origin), {config.token},

@@ -29,12 +29,12 @@ class ApiClient {
   void Post(absl::string_view path, absl::string_view json, Duration timeout, Callback done);
 
  private:
-  ApiClient(net::HttpsClient client, ApiConfig config, net::Reloaded<net::Owned<SSL_CTX>> tls,
+  ApiClient(net::HttpsClient client, ApiConfig config, net::ReloadedTls tls,
             net::Reloaded<std::string> token);
 
   net::HttpsClient client_;
   ApiConfig config_;
-  net::Reloaded<net::Owned<SSL_CTX>> tls_;
+  net::ReloadedTls tls_;
   net::Reloaded<std::string> token_;
 };
 

@@ -23,7 +23,7 @@ absl::string_view TokenIn(const net::Headers& headers) {
 }  // namespace
 
 DelegatedAuth::DelegatedAuth(std::unique_ptr<AccessPolicy> policy, const ReviewLimits& limits,
-                             net::Reloaded<net::Owned<SSL_CTX>> serving, ApiClient api)
+                             net::ReloadedTls serving, ApiClient api)
     : policy_(std::move(policy)),
       serving_(std::move(serving)),
       api_(std::move(api)),

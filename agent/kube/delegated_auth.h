@@ -8,7 +8,6 @@
 #include "agent/kube/review_limits.h"
 #include "agent/kube/reviewer.h"
 #include "agent/net/access_control.h"
-#include "agent/net/openssl.h"
 #include "agent/net/reloaded.h"
 
 namespace cristat::kube {
@@ -34,7 +33,7 @@ class AccessPolicy {
 class DelegatedAuth : public net::AccessControl {
  public:
   DelegatedAuth(std::unique_ptr<AccessPolicy> policy, const ReviewLimits& limits,
-                net::Reloaded<net::Owned<SSL_CTX>> serving, ApiClient api);
+                net::ReloadedTls serving, ApiClient api);
 
   net::Owned<SSL> NewSession() override;
   void Check(const SSL* session, const Caller& caller, const net::Headers& headers,
@@ -46,7 +45,7 @@ class DelegatedAuth : public net::AccessControl {
                           absl::string_view message) const;
 
   const std::unique_ptr<AccessPolicy> policy_;
-  net::Reloaded<net::Owned<SSL_CTX>> serving_;
+  net::ReloadedTls serving_;
   ApiClient api_;
   Reviewer tokens_;
   Reviewer access_;

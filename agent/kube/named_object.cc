@@ -25,7 +25,7 @@ std::string Describe(const ObjectName& object) {
 }  // namespace
 
 NamedObject::NamedObject(boost::asio::io_context& io, ApiClient& api, ObjectName name,
-                         std::function<void()> on_change)
+                         std::function<void()> on_change, Duration max_retry_delay)
     : api_(api),
       name_(std::move(name)),
       on_change_(std::move(on_change)),
@@ -33,6 +33,7 @@ NamedObject::NamedObject(boost::asio::io_context& io, ApiClient& api, ObjectName
              {.name = Describe(name_),
               .path = absl::StrCat(CollectionPath(name_), "?fieldSelector=metadata.name%3D",
                                    net::PercentEncode(name_.name)),
+              .max_retry_delay = max_retry_delay,
               .put =
                   [this](const Json& object, uint64_t list) {
                     list_ = list;

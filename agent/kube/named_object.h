@@ -22,9 +22,9 @@ class NamedObject {
  public:
   using WriteMembers = absl::FunctionRef<void(JsonWriter&)>;
 
-  NamedObject(
-      boost::asio::io_context& io, ApiClient& api, ObjectName name,
-      std::function<void()> on_change = [] {});
+  // `on_change` is also called after each list, so that a missing object is noticed.
+  NamedObject(boost::asio::io_context& io, ApiClient& api, ObjectName name,
+              std::function<void()> on_change, Duration max_retry_delay = kDefaultMaxRetryDelay);
 
   const ObjectName& name() const { return name_; }
   const Watch& watch() const { return watch_; }

@@ -15,8 +15,7 @@ bool AwaitsKubeletCertificate(const std::string& path) {
          errno == ENOENT;
 }
 
-absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> LoadServingCertificate(
-    const HttpsOptions& options) {
+absl::StatusOr<net::ReloadedTls> LoadServingCertificate(const HttpsOptions& options) {
   net::Credential chain{.path = options.tls_cert_file};
   net::Credential key{.path = options.tls_private_key_file};
   if (chain.empty() != key.empty()) {
@@ -28,15 +27,13 @@ absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> LoadServingCertificate(
   const std::string name =
       absl::StrCat("--tls-cert-file ", chain.path, " with --tls-private-key-file ", key.path);
   if (!chain.empty() && !AwaitsKubeletCertificate(chain.path)) {
-    return net::Reloaded<net::Owned<SSL_CTX>>::Load(name, {chain, key}, parse);
+    return net::ReloadedTls::Load(name, {chain, key}, parse);
   }
-  const absl::StatusOr<std::string> pem = net::SelfSignedPem(options.node_name);
-  absl::StatusOr<net::Owned<SSL_CTX>> own =
-      pem.ok() ? net::ServerContext(*pem, *pem) : pem.status();
+  auto own = net::SelfSignedContext(options.node_name);
   if (!own.ok()) return net::About(absl::StrCat("--https ", options.https), own.status());
   std::vector<net::Credential> awaited;
   if (!chain.empty()) awaited = {chain, key};
-  return net::Reloaded<net::Owned<SSL_CTX>>::Await(name, awaited, parse, *std::move(own));
+  return net::ReloadedTls::Await(name, net::ReloadedTls::ReaderOf(awaited), parse, *std::move(own));
 }
 
 }  // namespace cristat::kube

@@ -4,7 +4,6 @@
 
 #include "absl/status/statusor.h"
 #include "agent/kube/https_options.h"
-#include "agent/net/openssl.h"
 #include "agent/net/reloaded.h"
 
 namespace cristat::kube {
@@ -15,7 +14,6 @@ bool AwaitsKubeletCertificate(const std::string& path);
 
 // Loads the certificate that the flags name. If they name none, or one that kubelet has yet to get,
 // a self-signed one stands in.
-absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> LoadServingCertificate(
-    const HttpsOptions& options);
+absl::StatusOr<net::ReloadedTls> LoadServingCertificate(const HttpsOptions& options);
 
 }  // namespace cristat::kube

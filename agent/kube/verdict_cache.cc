@@ -10,17 +10,12 @@ std::optional<Verdict> VerdictCache::Find(const std::string& key, MonoTime now) 
 }
 
 void VerdictCache::Insert(const std::string& key, const Verdict& verdict, MonoTime now) {
-  Erase(key);
+  if (const auto old = index_.find(key); old != index_.end()) entries_.erase(old->second);
   entries_.push_front({key, verdict, now + lifetime_});
   index_[key] = entries_.begin();
-  if (entries_.size() > capacity_) Erase(entries_.back().key);
-}
-
-void VerdictCache::Erase(const std::string& key) {
-  const auto found = index_.find(key);
-  if (found == index_.end()) return;
-  entries_.erase(found->second);
-  index_.erase(found);
+  if (entries_.size() <= capacity_) return;
+  index_.erase(entries_.back().key);
+  entries_.pop_back();
 }
 
 }  // namespace cristat::kube

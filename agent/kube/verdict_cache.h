@@ -26,8 +26,6 @@ class VerdictCache {
     MonoTime expiry;
   };
 
-  void Erase(const std::string& key);
-
   const size_t capacity_;
   const Duration lifetime_;
   std::list<Entry> entries_;  // The one used last comes first.

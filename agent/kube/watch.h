@@ -11,6 +11,8 @@
 
 namespace cristat::kube {
 
+// Suits a watch that every node has.
+inline constexpr Duration kDefaultMaxRetryDelay = 16s;
 // The few replicas of a server must know soon when the API server is back.
 inline constexpr Duration kServerMaxRetryDelay = 2s;
 
@@ -24,8 +26,7 @@ class Watch {
     // A few objects come at once from the API server's cache. Many come a page at a time.
     bool is_paged = false;
     size_t most_page_bytes = 256 << 20;
-    // The default suits a watch that every node has.
-    Duration max_retry_delay = 16s;
+    Duration max_retry_delay = kDefaultMaxRetryDelay;
 
     // Each object comes with the number of the latest list. Once a list is whole, the objects that
     // have a lower number are gone.

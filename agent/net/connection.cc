@@ -84,9 +84,8 @@ class BodyBudget {
 
 class Connection;
 
-}  // namespace
-
-// Only the I/O thread changes it.
+// The open connections to one address, and what they use of its limits. Only the I/O thread changes
+// it.
 struct ConnectionPool {
   explicit ConnectionPool(Site served) : site(std::move(served)), requests(site.limits.requests) {}
 
@@ -100,8 +99,6 @@ struct ConnectionPool {
   std::list<Connection*> waiting;
   std::vector<Connection*> sending;  // These hold a request slot while they write a reply.
 };
-
-namespace {
 
 // A connection is kept alive by the one operation that it has under way.
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -538,12 +535,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool reserved_ = false;  // It counts in pool_->bodies.
 };
 
-}  // namespace
-
-std::shared_ptr<ConnectionPool> MakeConnectionPool(Site site) {
-  return std::make_shared<ConnectionPool>(std::move(site));
-}
-
 // At the limit a silent connection makes way, so that holding sockets open locks nobody out. It is
 // one of the address that has the most.
 void Admit(const std::shared_ptr<ConnectionPool>& pool, tcp::socket peer) {
@@ -556,6 +547,12 @@ void Admit(const std::shared_ptr<ConnectionPool>& pool, tcp::socket peer) {
     (*std::ranges::max_element(pool->waiting, {}, &Connection::ConnectionsFromItsAddress))->Close();
   }
   std::make_shared<Connection>(std::move(peer), pool)->Start();
+}
+
+}  // namespace
+
+std::function<void(tcp::socket)> ServeHttp(Site site) {
+  return std::bind_front(Admit, std::make_shared<ConnectionPool>(std::move(site)));
 }
 
 }  // namespace cristat::net

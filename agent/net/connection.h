@@ -1,7 +1,7 @@
 #pragma once
 
 #include <boost/asio/ip/tcp.hpp>
-#include <memory>
+#include <functional>
 #include <set>
 #include <string>
 
@@ -25,13 +25,8 @@ struct Site {
   AccessControl* access;  // It is null for plain HTTP.
 };
 
-// The open connections to one address, and what they use of its limits.
-struct ConnectionPool;
-
-std::shared_ptr<ConnectionPool> MakeConnectionPool(Site site);
-
-// Serves HTTP/1 on a new connection, or closes it if the pool has no room. Call it on the I/O
-// thread.
-void Admit(const std::shared_ptr<ConnectionPool>& pool, boost::asio::ip::tcp::socket peer);
+// Returns a function for AcceptConnections. It serves HTTP/1 on each new connection, or closes it
+// if the site's limits leave no room.
+std::function<void(boost::asio::ip::tcp::socket)> ServeHttp(Site site);
 
 }  // namespace cristat::net

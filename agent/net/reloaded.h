@@ -10,6 +10,7 @@
 #include "agent/base/log.h"
 #include "agent/net/credential.h"
 #include "agent/net/errors.h"
+#include "agent/net/openssl.h"
 
 namespace cristat::net {
 
@@ -31,15 +32,20 @@ class Reloaded {
     return loaded;
   }
 
-  // Use this for files that are expected later. `stand_in` is the value until then.
-  static Reloaded Await(std::string name, std::vector<Credential> sources, Parser parser,
-                        Value stand_in) {
-    return AwaitTexts(std::move(name), ReaderOf(std::move(sources)), std::move(parser),
-                      std::move(stand_in));
+  static Reader ReaderOf(std::vector<Credential> sources) {
+    return [sources = std::move(sources)]() -> absl::StatusOr<Texts> {
+      Texts texts;
+      for (const Credential& source : sources) {
+        absl::StatusOr<std::string> text = source.Read();
+        if (!text.ok()) return text.status();
+        texts.push_back(*std::move(text));
+      }
+      return texts;
+    };
   }
 
-  // The same for texts that are not in files.
-  static Reloaded AwaitTexts(std::string name, Reader reader, Parser parser, Value stand_in) {
+  // For texts that are expected later. `stand_in` is the value until then.
+  static Reloaded Await(std::string name, Reader reader, Parser parser, Value stand_in) {
     Reloaded awaited(std::move(name), std::move(reader), std::move(parser));
     awaited.value_ = std::move(stand_in);
     return awaited;
@@ -66,18 +72,6 @@ class Reloaded {
   Reloaded(std::string name, Reader reader, Parser parser)
       : name_(std::move(name)), reader_(std::move(reader)), parser_(std::move(parser)) {}
 
-  static Reader ReaderOf(std::vector<Credential> sources) {
-    return [sources = std::move(sources)]() -> absl::StatusOr<Texts> {
-      Texts texts;
-      for (const Credential& source : sources) {
-        absl::StatusOr<std::string> text = source.Read();
-        if (!text.ok()) return text.status();
-        texts.push_back(*std::move(text));
-      }
-      return texts;
-    };
-  }
-
   absl::StatusOr<bool> Refresh() {
     absl::StatusOr<Texts> texts = reader_();
     if (!texts.ok()) return texts.status();
@@ -97,5 +91,7 @@ class Reloaded {
   MonoTime next_look_;
   FaultLog faults_;
 };
+
+using ReloadedTls = Reloaded<Owned<SSL_CTX>>;
 
 }  // namespace cristat::net

@@ -12,7 +12,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/net/address.h"
-#include "agent/net/openssl.h"
 
 namespace cristat::net {
 namespace {
@@ -102,6 +101,11 @@ absl::StatusOr<std::string> SelfSignedPem(const std::string& node_name) {
   const absl::StatusOr<KeyPair> made = SelfSigned(hosts);
   if (!made.ok()) return made.status();
   return made->certificate + made->key;
+}
+
+absl::StatusOr<Owned<SSL_CTX>> SelfSignedContext(const std::string& node_name) {
+  const absl::StatusOr<std::string> pem = SelfSignedPem(node_name);
+  return pem.ok() ? ServerContext(*pem, *pem) : pem.status();
 }
 
 absl::StatusOr<KeyPair> SelfSignedServiceCertificate(const std::string& host) {

@@ -22,9 +22,6 @@ constexpr size_t kHandlerThreads = 2;
 }  // namespace
 
 struct Server::State {
-  State(const Limits& given_limits, std::set<std::string> probes, Handler given_handler)
-      : limits(given_limits), probe_paths(std::move(probes)), handler(std::move(given_handler)) {}
-
   const Limits limits;
   const std::set<std::string> probe_paths;
   const Handler handler;
@@ -36,7 +33,7 @@ struct Server::State {
 };
 
 Server::Server(const Limits& limits, std::set<std::string> probe_paths, Handler handler)
-    : state_(std::make_unique<State>(limits, std::move(probe_paths), std::move(handler))) {}
+    : state_(new State{limits, std::move(probe_paths), std::move(handler)}) {}
 
 Server::~Server() = default;
 
@@ -44,16 +41,14 @@ asio::io_context& Server::io() { return state_->io; }
 
 absl::Status Server::Listen(const std::string& name, const ListenAddress& address,
                             std::unique_ptr<AccessControl> access) {
-  const std::shared_ptr<ConnectionPool> pool = MakeConnectionPool(
-      Site{.name = name,
-           .limits = state_->limits,
-           .probe_paths = state_->probe_paths,
-           .io = &state_->io,
-           .handler_threads = &state_->handler_threads,
-           .handler = &state_->handler,
-           .access = state_->access_controls.emplace_back(std::move(access)).get()});
-  return AcceptConnections(state_->io, name, address,
-                           [pool](asio::ip::tcp::socket peer) { Admit(pool, std::move(peer)); });
+  Site site{.name = name,
+            .limits = state_->limits,
+            .probe_paths = state_->probe_paths,
+            .io = &state_->io,
+            .handler_threads = &state_->handler_threads,
+            .handler = &state_->handler,
+            .access = state_->access_controls.emplace_back(std::move(access)).get()};
+  return AcceptConnections(state_->io, name, address, ServeHttp(std::move(site)));
 }
 
 void Server::Start() {

@@ -5,14 +5,8 @@
 
 namespace cristat::cluster {
 
-void AgentAuth::Check(absl::string_view token, const std::string& address, const Callback& done) {
-  if (token.empty()) return done(absl::UnauthenticatedError("the call has no bearer token"));
-  tokens_.Ask(
-      kube::TokenReview(std::string{token}, {std::string{push::kAudience}}), address,
-      [this, done](const absl::StatusOr<kube::Verdict>& verdict) { done(NodeOf(verdict)); });
-}
-
-absl::StatusOr<std::string> AgentAuth::NodeOf(const absl::StatusOr<kube::Verdict>& verdict) const {
+absl::StatusOr<std::string> NodeOfAgent(const absl::StatusOr<kube::Verdict>& verdict,
+                                        const std::string& account) {
   if (!verdict.ok()) {
     return absl::UnavailableError(absl::IsResourceExhausted(verdict.status())
                                       ? verdict.status().message()
@@ -23,9 +17,9 @@ absl::StatusOr<std::string> AgentAuth::NodeOf(const absl::StatusOr<kube::Verdict
         absl::StrCat("the token is not valid for the audience ", push::kAudience));
   }
   const kube::User& user = verdict->user;
-  if (user.name != account_) {
+  if (user.name != account) {
     return absl::PermissionDeniedError(
-        absl::StrCat("only ", account_, " may push, not ", user.name));
+        absl::StrCat("only ", account, " may push, not ", user.name));
   }
   const auto node = user.extra.find("authentication.kubernetes.io/node-name");
   if (node == user.extra.end() || node->second.size() != 1 || node->second.front().empty()) {

@@ -11,6 +11,7 @@
 #include "agent/cluster/agents/agent_auth.h"
 #include "agent/cluster/agents/awaited_answers.h"
 #include "agent/history/wire/reports.h"
+#include "agent/kube/reviewer.h"
 #include "agent/net/acceptor.h"
 #include "agent/net/grpc_session.h"
 #include "agent/net/headers.h"
@@ -52,22 +53,18 @@ struct Question {
 }  // namespace
 
 struct PushServer::State {
-  State(Duration length, net::Reloaded<net::Owned<SSL_CTX>> serving, Cluster& nodes,
-        ServerHealth& counters)
-      : window(length), certificate(std::move(serving)), cluster(nodes), health(counters) {}
-
   void Accept(tcp::socket socket);
   void Ask(const std::shared_ptr<Question>& question);
   void Tick();
   void Run();
 
-  const Duration window;
-  net::Reloaded<net::Owned<SSL_CTX>> certificate;
+  const Options options;
+  net::ReloadedTls certificate;
   Cluster& cluster;
   ServerHealth& health;
   boost::asio::io_context io{1};
   std::optional<kube::ApiClient> api;
-  std::optional<AgentAuth> auth;
+  std::optional<kube::Reviewer> tokens;
   std::deque<std::shared_ptr<Stream>> strangers;
   absl::flat_hash_map<const Node*, std::shared_ptr<Stream>> stream_of_node;
   push::v1::Report report;  // It is kept for its memory.
@@ -120,16 +117,22 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
     if (!socket_.Read(input) || !session_.Receive(input)) return Close();
     const std::optional<net::GrpcSession::Call> call = session_.TakeCall();
     if (!call) return input.empty() ? AwaitInput() : GoOn();
-    if (call->method != push::kMethod) {
-      End(absl::UnimplementedError("there is no such method"));
-      return GoOn();
-    }
-    state_.auth->Check(net::BearerToken(call->authorization), peer().to_string(),
-                       [self = shared_from_this()](const absl::StatusOr<std::string>& node_name) {
-                         if (!self->socket_.is_open()) return;
-                         node_name.ok() ? self->Admit(*node_name) : self->End(node_name.status());
-                         self->GoOn();
-                       });
+    const absl::string_view token = net::BearerToken(call->authorization);
+    if (call->method != push::kMethod)
+      return OnAuthenticated(absl::UnimplementedError("there is no such method"));
+    if (token.empty())
+      return OnAuthenticated(absl::UnauthenticatedError("the call has no bearer token"));
+    state_.tokens->Ask(
+        kube::TokenReview(token, {std::string{push::kAudience}}), peer().to_string(),
+        [self = shared_from_this()](const auto& verdict) {
+          self->OnAuthenticated(NodeOfAgent(verdict, self->state_.options.agent_user));
+        });
+  }
+
+  void OnAuthenticated(const absl::StatusOr<std::string>& node_name) {
+    if (!socket_.is_open()) return;
+    node_name.ok() ? Admit(*node_name) : End(node_name.status());
+    GoOn();
   }
 
   void Admit(const std::string& node_name) {
@@ -246,7 +249,7 @@ void PushServer::State::Tick() {
 
   const NodeCounts node_counts = health.node_counts();
   push::v1::Notice current;
-  current.set_window_ms(static_cast<uint32_t>(window / 1ms));
+  current.set_window_ms(static_cast<uint32_t>(options.window / 1ms));
   current.set_spread_ms(
       static_cast<uint32_t>(std::chrono::ceil<std::chrono::seconds>(node_counts.spread) / 1ms));
   current.set_scrape_failure(node_counts.scrape_failure);
@@ -264,14 +267,16 @@ void PushServer::State::Run() {
   }
 }
 
-absl::StatusOr<std::unique_ptr<PushServer>> PushServer::Start(
-    const Options& options, net::Reloaded<net::Owned<SSL_CTX>> certificate,
-    const kube::ApiConfig& api, Cluster& cluster, ServerHealth& health) {
-  auto state = std::make_unique<State>(options.window, std::move(certificate), cluster, health);
+absl::StatusOr<std::unique_ptr<PushServer>> PushServer::Start(const Options& options,
+                                                              net::ReloadedTls certificate,
+                                                              const kube::ApiConfig& api,
+                                                              Cluster& cluster,
+                                                              ServerHealth& health) {
+  std::unique_ptr<State> state(new State{options, std::move(certificate), cluster, health});
   auto client = kube::ApiClient::Create(state->io, api, kube::kIdleReviewConnections);
   if (!client.ok()) return client.status();
-  state->auth.emplace(state->api.emplace(*std::move(client)), options.review_limits,
-                      options.agent_user);
+  state->tokens.emplace(kube::kTokenReviews, options.review_limits,
+                        state->api.emplace(*std::move(client)));
   State& running = *state;
   absl::Status status =
       net::AcceptConnections(state->io, options.name, options.address,

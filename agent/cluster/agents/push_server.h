@@ -9,7 +9,6 @@
 #include "agent/cluster/health.h"
 #include "agent/kube/api_config.h"
 #include "agent/kube/review_limits.h"
-#include "agent/net/openssl.h"
 #include "agent/net/reloaded.h"
 
 namespace cristat::cluster {
@@ -25,9 +24,10 @@ class PushServer final : public Agents {
     kube::ReviewLimits review_limits;
   };
 
-  static absl::StatusOr<std::unique_ptr<PushServer>> Start(
-      const Options& options, net::Reloaded<net::Owned<SSL_CTX>> certificate,
-      const kube::ApiConfig& api, Cluster& cluster, ServerHealth& health);
+  static absl::StatusOr<std::unique_ptr<PushServer>> Start(const Options& options,
+                                                           net::ReloadedTls certificate,
+                                                           const kube::ApiConfig& api,
+                                                           Cluster& cluster, ServerHealth& health);
   ~PushServer() override;
 
   void Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t id, std::string query,

@@ -30,17 +30,7 @@ absl::StatusOr<net::Reloaded<Certificate>> LoadFiles(const CertificateFiles& fil
       });
 }
 
-class FileSource : public CertificateSource {
- public:
-  explicit FileSource(net::Reloaded<Certificate> files) : files_(std::move(files)) {}
-
-  std::optional<Certificate> Get(absl::string_view /*trusted*/) override { return files_.Get(); }
-
- private:
-  net::Reloaded<Certificate> files_;
-};
-
-class SecretSource : public CertificateSource {
+class SecretSource {
  public:
   SecretSource(boost::asio::io_context& io, kube::ApiClient& api, kube::ObjectName secret,
                std::string host, const CertificateFiles& initial, std::function<void()> on_change)
@@ -48,7 +38,7 @@ class SecretSource : public CertificateSource {
     if (auto files = LoadFiles(initial); files.ok()) initial_ = files->Get();
   }
 
-  std::optional<Certificate> Get(absl::string_view trusted) override {
+  std::optional<Certificate> Get(absl::string_view trusted) {
     if (!secret_.watch().has_listed()) return std::nullopt;
     const std::string subject = "the Secret " + secret_.name().name;
     if (!secret_.exists()) {
@@ -115,18 +105,18 @@ class SecretSource : public CertificateSource {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<CertificateSource>> FromFiles(const CertificateFiles& files) {
+absl::StatusOr<CertificateSource> FromFiles(const CertificateFiles& files) {
   absl::StatusOr<net::Reloaded<Certificate>> loaded = LoadFiles(files);
   if (!loaded.ok()) return loaded.status();
-  return std::make_unique<FileSource>(*std::move(loaded));
+  return [current = *std::move(loaded)](absl::string_view) mutable { return current.Get(); };
 }
 
-std::unique_ptr<CertificateSource> FromSecret(boost::asio::io_context& io, kube::ApiClient& api,
-                                              kube::ObjectName secret, std::string host,
-                                              const CertificateFiles& initial,
-                                              std::function<void()> on_change) {
-  return std::make_unique<SecretSource>(io, api, std::move(secret), std::move(host), initial,
-                                        std::move(on_change));
+CertificateSource FromSecret(boost::asio::io_context& io, kube::ApiClient& api,
+                             kube::ObjectName secret, std::string host,
+                             const CertificateFiles& initial, std::function<void()> on_change) {
+  return std::bind_front(&SecretSource::Get,
+                         std::make_shared<SecretSource>(io, api, std::move(secret), std::move(host),
+                                                        initial, std::move(on_change)));
 }
 
 }  // namespace cristat::cluster

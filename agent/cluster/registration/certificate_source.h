@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -25,24 +24,18 @@ struct CertificateFiles {
   std::string ca;
 };
 
-// Gives the certificate that all replicas are to serve.
-class CertificateSource {
- public:
-  virtual ~CertificateSource() = default;
-
-  // Returns nothing while there is no usable one. `trusted` is the agents' present CA bundle.
-  virtual std::optional<Certificate> Get(absl::string_view trusted) = 0;
-};
+// Returns the certificate that all replicas are to serve, or nothing while there is no usable one.
+// `trusted` is the agents' present CA bundle.
+using CertificateSource = std::function<std::optional<Certificate>(absl::string_view trusted)>;
 
 // Follows files that someone else renews.
-absl::StatusOr<std::unique_ptr<CertificateSource>> FromFiles(const CertificateFiles& files);
+absl::StatusOr<CertificateSource> FromFiles(const CertificateFiles& files);
 
 // Follows a Secret, which must exist. Whenever that lacks a certificate for `host` with a year to
 // go, a self-signed one is stored there. Of replicas that race, the first to write wins.
 // If `initial` exists and is still trusted, it is stored instead, so that no client needs a new CA.
-std::unique_ptr<CertificateSource> FromSecret(boost::asio::io_context& io, kube::ApiClient& api,
-                                              kube::ObjectName secret, std::string host,
-                                              const CertificateFiles& initial,
-                                              std::function<void()> on_change);
+CertificateSource FromSecret(boost::asio::io_context& io, kube::ApiClient& api,
+                             kube::ObjectName secret, std::string host,
+                             const CertificateFiles& initial, std::function<void()> on_change);
 
 }  // namespace cristat::cluster

@@ -20,14 +20,13 @@ constexpr Duration kReadinessDelay = 1s;
 
 }  // namespace
 
-Registrar::Registrar(boost::asio::io_context& io, kube::ApiClient api, Options options,
+Registrar::Registrar(boost::asio::io_context& io, kube::ApiClient& api, Options options,
                      const Cluster& cluster, const ServerHealth& health)
     : options_(std::move(options)),
       cluster_(cluster),
       health_(health),
-      api_(std::move(api)),
       context_{io,
-               api_,
+               api,
                options_.namespace_name,
                options_.service,
                options_.inject_ca_from,
@@ -41,18 +40,17 @@ Registrar::Registrar(boost::asio::io_context& io, kube::ApiClient api, Options o
 }
 
 absl::StatusOr<std::unique_ptr<Registrar>> Registrar::Start(boost::asio::io_context& io,
-                                                            kube::ApiClient api, Options options,
+                                                            kube::ApiClient& api, Options options,
                                                             const Cluster& cluster,
                                                             const ServerHealth& health) {
-  std::unique_ptr<Registrar> self(
-      new Registrar(io, std::move(api), std::move(options), cluster, health));
+  std::unique_ptr<Registrar> self(new Registrar(io, api, std::move(options), cluster, health));
   const Options& given = self->options_;
   if (given.secret.empty()) {
     auto files = FromFiles(given.files);
     if (!files.ok()) return files.status();
     self->source_ = *std::move(files);
   } else {
-    self->source_ = FromSecret(io, self->api_, {"v1", "Secret", given.namespace_name, given.secret},
+    self->source_ = FromSecret(io, api, {"v1", "Secret", given.namespace_name, given.secret},
                                absl::StrCat(given.service, ".", given.namespace_name, ".svc"),
                                given.files, self->context_.on_change);
   }
@@ -60,17 +58,15 @@ absl::StatusOr<std::unique_ptr<Registrar>> Registrar::Start(boost::asio::io_cont
   return self;
 }
 
-absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> Registrar::ServingContext() const {
+absl::StatusOr<net::ReloadedTls> Registrar::ServingContext() const {
   const auto parse = [](const auto& pem) { return net::ServerContext(pem[0], pem[0]); };
-  const absl::StatusOr<std::string> pem = net::SelfSignedPem(options_.service);
-  auto stand_in = pem.ok() ? net::ServerContext(*pem, *pem) : pem.status();
+  auto stand_in = net::SelfSignedContext(options_.service);
   if (!stand_in.ok()) return stand_in.status();
   const auto served = [this] {
     const MutexLock lock(mutex_);
     return std::vector<std::string>{served_pem_};
   };
-  return net::Reloaded<net::Owned<SSL_CTX>>::AwaitTexts("the serving certificate", served, parse,
-                                                        *std::move(stand_in));
+  return net::ReloadedTls::Await("the serving certificate", served, parse, *std::move(stand_in));
 }
 
 void Registrar::Tick() {
@@ -86,7 +82,7 @@ void Registrar::Serve(const Certificate& certificate) {
 
 void Registrar::Reconcile() {
   if (!config_map_.is_known()) return;
-  if (auto stored = source_->Get(config_map_.bundle()); stored && stored != newest_) {
+  if (auto stored = source_(config_map_.bundle()); stored && stored != newest_) {
     newest_ = std::move(stored);
     published_at_.reset();
   }

@@ -13,7 +13,6 @@
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/cluster/registration/certificate_source.h"
 #include "agent/cluster/registration/registration.h"
-#include "agent/net/openssl.h"
 #include "agent/net/reloaded.h"
 
 namespace cristat::cluster {
@@ -35,19 +34,19 @@ class Registrar {
   };
 
   static absl::StatusOr<std::unique_ptr<Registrar>> Start(boost::asio::io_context& io,
-                                                          kube::ApiClient api, Options options,
+                                                          kube::ApiClient& api, Options options,
                                                           const Cluster& cluster,
                                                           const ServerHealth& health);
 
   // Returns the TLS context for one listener, on any thread. A stand-in that no client trusts lets
   // the probes be answered until there is a certificate.
-  absl::StatusOr<net::Reloaded<net::Owned<SSL_CTX>>> ServingContext() const;
+  absl::StatusOr<net::ReloadedTls> ServingContext() const;
 
   // Returns whether clients have come to trust this replica. It stays true. Any thread may call.
   bool is_trusted() const { return is_trusted_; }
 
  private:
-  Registrar(boost::asio::io_context& io, kube::ApiClient api, Options options,
+  Registrar(boost::asio::io_context& io, kube::ApiClient& api, Options options,
             const Cluster& cluster, const ServerHealth& health);
 
   void Tick();
@@ -59,9 +58,8 @@ class Registrar {
   const Options options_;
   const Cluster& cluster_;
   const ServerHealth& health_;
-  kube::ApiClient api_;
   const RegistrationContext context_;
-  std::unique_ptr<CertificateSource> source_;
+  CertificateSource source_;
   CaConfigMap config_map_;
   std::list<GroupRegistration> groups_;
 
