@@ -35,7 +35,6 @@
 #include "agent/net/headers.h"
 #include "agent/net/target.h"
 #include "agent/net/text_response.h"
-#include "agent/net/tls.h"
 
 namespace cristat::net {
 namespace {
@@ -46,7 +45,6 @@ using asio::ip::tcp;
 using boost::system::error_code;
 
 constexpr size_t kReadBytes = 4096;
-constexpr size_t kEncryptBytes = 256 << 10;
 constexpr auto kLinger = 1s;
 constexpr auto kHangUpCheckInterval = 250ms;
 
@@ -433,7 +431,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
     EndParsing();
     header_ = Header(response);
     body_ = std::move(response.body);
-    unsent_ = body_ && !head_only_ ? *body_ : absl::string_view();
     // A refusal holds no request slot, so a client that does not read it may lose its connection.
     if (counted_) {
       pool_->sending.push_back(this);
@@ -442,34 +439,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
     } else {
       WaitForClient(site_.limits.write_timeout);
     }
-    if (tls_) return WriteEncrypted(0);
-    Write(header_, unsent_, &Connection::Sent);
-  }
-
-  // Asio's TLS stream would make a system call for each record of 16 KiB, so this goes around it.
-  void WriteEncrypted(size_t /*bytes*/) {
-    if (!records_) records_.reset(BIO_new(BIO_s_mem()));
-    const absl::string_view part = unsent_.substr(0, kEncryptBytes);
-    unsent_.remove_prefix(part.size());
-    SSL* session = tls_->native_handle();
-    if (!records_ || BIO_reset(records_.get()) != 1 ||
-        !Encrypt(session, std::exchange(header_, ""), records_.get()) ||
-        !Encrypt(session, part, records_.get())) {
-      return Close();
-    }
-    Write(Contents(records_.get()), "",
-          unsent_.empty() ? &Connection::Sent : &Connection::WriteEncrypted);
-  }
-
-  void Write(absl::string_view first, absl::string_view second, void (Connection::*step)(size_t)) {
-    const std::array buffers{asio::const_buffer(first.data(), first.size()),
-                             asio::const_buffer(second.data(), second.size())};
-    // Left to itself, Asio would offer the kernel 64 KiB at a time.
-    const auto all_at_once = [this](const error_code& error, size_t /*bytes*/) -> size_t {
+    const absl::string_view body = body_ && !head_only_ ? *body_ : absl::string_view();
+    const std::array buffers{asio::const_buffer(header_.data(), header_.size()),
+                             asio::const_buffer(body.data(), body.size())};
+    // Left to itself, Asio would offer the kernel 64 KiB at a time. The lambda keeps the body
+    // alive, since TLS may read it once more after CloseReader has ended the request.
+    const auto all_at_once = [this, keep_alive = body_](const error_code& error,
+                                                        size_t /*bytes*/) -> size_t {
       progress_at_ = MonoNow();
       return error ? 0 : SIZE_MAX;
     };
-    asio::async_write(socket_, buffers, all_at_once, Then(step));
+    if (tls_) return asio::async_write(*tls_, buffers, all_at_once, Then(&Connection::Sent));
+    asio::async_write(socket_, buffers, all_at_once, Then(&Connection::Sent));
   }
 
   void Sent(size_t /*bytes*/) {
@@ -503,7 +484,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     if (std::exchange(reserved_, false)) pool_->bodies.Release(*body_);
     body_.reset();
-    records_.reset();
   }
 
   const std::shared_ptr<ConnectionPool> pool_;
@@ -528,8 +508,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::string header_;
   std::shared_ptr<const std::string> body_;
-  absl::string_view unsent_;  // It points into body_.
-  Owned<BIO> records_;
   MonoTime progress_at_;   // The client last took a part of the reply then.
   bool counted_ = false;   // It counts in pool_->requests.
   bool reserved_ = false;  // It counts in pool_->bodies.

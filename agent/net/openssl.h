@@ -5,8 +5,6 @@
 
 #include <memory>
 
-#include "absl/strings/string_view.h"
-
 namespace cristat::net {
 
 struct OpenSslDeleter {
@@ -23,12 +21,5 @@ struct OpenSslDeleter {
 
 template <typename T>
 using Owned = std::unique_ptr<T, OpenSslDeleter>;
-
-// Returns what has been written to a memory BIO.
-inline absl::string_view Contents(BIO* memory) {
-  char* data = nullptr;
-  const auto size = static_cast<size_t>(BIO_get_mem_data(memory, &data));
-  return {data, size};
-}
 
 }  // namespace cristat::net

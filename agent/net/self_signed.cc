@@ -77,6 +77,13 @@ bool Describe(X509* certificate, const std::set<std::string>& hosts) {
          AddExtension(certificate, NID_ext_key_usage, "serverAuth") && AddHosts(certificate, hosts);
 }
 
+// Returns what has been written to a memory BIO.
+std::string Contents(BIO* memory) {
+  char* data = nullptr;
+  const auto size = static_cast<size_t>(BIO_get_mem_data(memory, &data));
+  return {data, size};
+}
+
 absl::StatusOr<KeyPair> SelfSigned(const std::set<std::string>& hosts) {
   const Owned<EVP_PKEY> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   const Owned<X509> certificate(X509_new());
@@ -90,7 +97,7 @@ absl::StatusOr<KeyPair> SelfSigned(const std::set<std::string>& hosts) {
           1) {
     return absl::InternalError("cannot make a self-signed certificate");
   }
-  return KeyPair{std::string{Contents(pem.get())}, std::string{Contents(key_pem.get())}};
+  return KeyPair{Contents(pem.get()), Contents(key_pem.get())};
 }
 
 }  // namespace

@@ -186,18 +186,4 @@ std::optional<CertificateSubject> VerifiedClient(const SSL* session, X509_STORE*
   return CertificateSubject{names.back(), SubjectValues(certificate, NID_organizationName)};
 }
 
-bool Encrypt(SSL* session, absl::string_view text, BIO* records) {
-  // SSL_set0_wbio takes one reference to the new BIO, and drops one to the old.
-  BIO* const usual = SSL_get_wbio(session);
-  BIO_up_ref(usual);
-  BIO_up_ref(records);
-  SSL_set0_wbio(session, records);
-  size_t written = 0;
-  while (!text.empty() && SSL_write_ex(session, text.data(), text.size(), &written) == 1) {
-    text.remove_prefix(written);
-  }
-  SSL_set0_wbio(session, usual);
-  return text.empty();
-}
-
 }  // namespace cristat::net

@@ -38,7 +38,4 @@ struct CertificateSubject {
 // moment. They may be null, and then vouch for nobody.
 std::optional<CertificateSubject> VerifiedClient(const SSL* session, X509_STORE* cas);
 
-// Encrypts `text` and appends the records to `records`, for the caller to send.
-bool Encrypt(SSL* session, absl::string_view text, BIO* records);
-
 }  // namespace cristat::net

@@ -447,7 +447,8 @@ TEST_F(HttpUsersTest, AUserWhoIsSentTheMostMakesWayWithoutHavingStalled) {
   limits_.stall_timeout = 1h;
   StartForUsers();
   for (int i = 0; i < 2; ++i) {
-    EXPECT_THAT(Ask("/copy?ann").Read("\r\n\r\n"), StartsWith("HTTP/1.1 200"));
+    // The body is nearly all dots, so this reads only its start.
+    EXPECT_THAT(Ask("/copy?ann").Read("."), StartsWith("HTTP/1.1 200"));
   }
   EXPECT_THAT(Ask("/?ann").Read(), StartsWith("HTTP/1.1 503"));
   EXPECT_THAT(Ask("/?bob").Read(), StartsWith("HTTP/1.1 200"));
