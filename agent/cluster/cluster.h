@@ -59,7 +59,9 @@ class Cluster {
   std::vector<std::string> Namespaces() const;
   size_t CountPods() const;
 
-  NamespaceAges namespace_ages;
+  // Null unless queries are served, since nothing else needs the namespaces to be watched. Set
+  // before any thread starts.
+  std::unique_ptr<NamespaceAges> namespace_ages;
 
  private:
   using SharedTraits = std::shared_ptr<const PodTraits>;

@@ -228,6 +228,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   const absl::StatusOr<kube::ApiConfig> config = kube::FindApiServer(options.kubeconfig);
   if (!config.ok()) return config.status();
   auto parts = std::make_unique<Parts>();
+  if (std::ranges::count(settings->apis, &kQueries) > 0) {
+    parts->cluster.namespace_ages = std::make_unique<NamespaceAges>();
+  }
   parts->routes.emplace(settings->apis, parts->cluster, parts->queries, parts->health,
                         std::move(own_usage));
   if (absl::Status status = parts->Start(options, *settings, *config); !status.ok()) return status;

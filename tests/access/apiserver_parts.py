@@ -21,7 +21,7 @@ RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
 class Server(Program):
-    def __init__(self, api, folder):
+    def __init__(self, api, folder, *flags):
         self.api, self.folder = api, folder
         self.port, self.push_port = free_ports(2)
         self.serving = Identity(folder / "serving", "serving", api.ca, host=HOST)
@@ -37,7 +37,7 @@ class Server(Program):
                           f"--push={LOOPBACK}:{self.push_port}", "--agent-account=default/agent",
                           f"--kubeconfig={folder}/kubeconfig", "--window=7s",
                           f"--tls-cert-file={self.serving.crt}",
-                          f"--tls-private-key-file={self.serving.key}"], folder / "log")
+                          f"--tls-private-key-file={self.serving.key}", *flags], folder / "log")
 
     def get(self, path, identity=None, **headers):
         with contextlib.closing(connect(self.port, self.api.ca.crt, identity)) as connection:

@@ -2,6 +2,7 @@
 import concurrent.futures
 import contextlib
 import json
+import re
 import resource
 import select
 import shutil
@@ -12,8 +13,8 @@ import grpc
 import pytest
 
 from access_parts import LOOPBACK, Identity, wait_until
-from apiserver_parts import (HOST, METRICS, PODS, RBAC, REPOSITORY, WEB, add_pod, messages,
-                             ready_server, report, token_of)
+from apiserver_parts import (HOST, METRICS, PODS, RBAC, REPOSITORY, WEB, Server, add_pod,
+                             messages, ready_server, report, token_of)
 from support.cristat import run_to_end
 from support.metrics import Scrape
 
@@ -91,6 +92,20 @@ def test_an_agent_may_answer_only_what_it_was_asked(api, server, web):
         send(answer(asked, data=b"more"))
         with pytest.raises(grpc.RpcError, match="not asked for"):
             list(call)
+
+
+def test_namespaces_are_watched_only_for_queries(api, server, tmp_path):
+    def watched(replica):
+        text = replica.get("/metrics", api.admin).text
+        return re.findall(r'watch_up{resource="(\w+)"}', text)
+
+    assert watched(server) == ["namespaces", "nodes", "pods"]
+    other = Server(api, tmp_path, "--apis=resource")
+    try:
+        other.await_ready(lambda: other.get("/livez"))
+        wait_until(lambda: watched(other) == ["nodes", "pods"])
+    finally:
+        other.kill()
 
 
 def test_headers_beyond_the_limit_close_the_connection(server):

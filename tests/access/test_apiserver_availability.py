@@ -11,8 +11,7 @@ import pytest
 from google.protobuf import empty_pb2, unknown_fields
 
 from access_parts import Identity, connect, reply_on, wait_until
-from apiserver_parts import (METRICS, RBAC, WEB, Server, add_pod, messages, ready_server, report,
-                             token_of)
+from apiserver_parts import METRICS, RBAC, WEB, Server, add_pod, ready_server, report, token_of
 
 HPA = "system:serviceaccount:kube-system:horizontal-pod-autoscaler"
 NAMESPACE = f"{METRICS}/namespaces/default/pods"

@@ -54,24 +54,23 @@ Coverage::Coverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiC
                    cluster_.RemovePod(MetadataOf(pod, "namespace"), MetadataOf(pod, "name"));
                  },
              .listed = [this](uint64_t list) { cluster_.RemovePodsBefore(list); }}),
-      namespaces_(
-          io, api,
-          {.name = "namespaces",
-           .path = "/api/v1/namespaces?",
-           .is_paged = true,
-           .max_retry_delay = kube::kServerMaxRetryDelay,
-           .put =
-               [this](const Json& object, uint64_t list) {
-                 cluster_.namespace_ages.Put(
-                     MetadataOf(object, "name"),
-                     ReadTime(kube::Member(object, "metadata", "creationTimestamp")), list);
-               },
-           .remove =
-               [this](const Json& object) {
-                 cluster_.namespace_ages.Remove(MetadataOf(object, "name"));
-               },
-           .listed = [this](uint64_t list) { cluster_.namespace_ages.RemoveBefore(list); }}),
       timer_(io) {
+  if (NamespaceAges* ages = cluster.namespace_ages.get()) {
+    const auto put = [ages](const Json& object, uint64_t list) {
+      ages->Put(MetadataOf(object, "name"),
+                ReadTime(kube::Member(object, "metadata", "creationTimestamp")), list);
+    };
+    namespaces_.emplace(
+        io, api,
+        kube::Watch::Options{
+            .name = "namespaces",
+            .path = "/api/v1/namespaces?",
+            .is_paged = true,
+            .max_retry_delay = kube::kServerMaxRetryDelay,
+            .put = put,
+            .remove = [ages](const Json& object) { ages->Remove(MetadataOf(object, "name")); },
+            .listed = [ages](uint64_t list) { ages->RemoveBefore(list); }});
+  }
   Tick();
 }
 
@@ -80,13 +79,13 @@ void Coverage::Tick() {
   // While the API server is out of reach, no agent can be let in.
   if (!nodes_.has_listed()) started_at_ = now;
   cluster_.SetStale(!nodes_.is_current() || !pods_.is_current());
-  cluster_.namespace_ages.SetStale(!namespaces_.is_current());
+  if (namespaces_) cluster_.namespace_ages->SetStale(!namespaces_->is_current());
   const std::vector<std::shared_ptr<Node>> nodes = cluster_.Nodes();
-  NodeCounts node_counts{.pods = cluster_.CountPods(),
-                         .spread = std::max<Duration>(1s, std::ssize(nodes) * kSpreadPerNode),
-                         .watches = {{"namespaces", namespaces_.status().ok()},
-                                     {"nodes", nodes_.status().ok()},
-                                     {"pods", pods_.status().ok()}}};
+  NodeCounts node_counts{
+      .pods = cluster_.CountPods(),
+      .spread = std::max<Duration>(1s, std::ssize(nodes) * kSpreadPerNode),
+      .watches = {{"nodes", nodes_.status().ok()}, {"pods", pods_.status().ok()}}};
+  if (namespaces_) node_counts.watches["namespaces"] = namespaces_->status().ok();
   size_t awaited = 0;
   for (const std::shared_ptr<Node>& node : nodes) awaited += Count(node, now, node_counts) ? 1 : 0;
   if (node_counts.failing_nodes.size() > 1) {

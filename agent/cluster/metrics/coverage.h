@@ -33,7 +33,7 @@ class Coverage {
   Scraper scraper_;
   kube::Watch nodes_;
   kube::Watch pods_;
-  kube::Watch namespaces_;
+  std::optional<kube::Watch> namespaces_;
   boost::asio::steady_timer timer_;
   MonoTime started_at_;
   uint64_t ticks_ = 0;

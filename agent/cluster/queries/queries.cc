@@ -41,7 +41,7 @@ net::Response Queries::Answer(const ApiRequest& request, const net::Request& htt
   absl::StatusOr<QueryRequest> parsed = QueryRequest::Parse(request, http.query, WallNow());
   if (!parsed.ok()) return QueryRefusal(parsed.status());
   if (!parsed->IsAboutPresent() && !request.namespace_name.empty() && !http.is_allowed_everywhere) {
-    const auto created_at = cluster_.namespace_ages.CreatedAt(request.namespace_name);
+    const auto created_at = cluster_.namespace_ages->CreatedAt(request.namespace_name);
     if (!created_at.ok()) return Failure(503, created_at.status().message());
     parsed->HideEarlierNamespace(*created_at);
   }
