@@ -50,8 +50,8 @@ class FairShare {
   std::map<std::string, size_t> held_;
 };
 
-// Shares out a token bucket. As in RateLimit, a cost is the time that it takes to earn the tokens
-// back. The users who owe some earn them back at the same pace, so a lone one has the whole rate.
+// Shares out one RateLimit. A user's debt is what it has taken and has yet to earn back. All users
+// in debt earn at the same pace, so a lone one has the whole rate.
 class FairRateLimit {
  public:
   explicit FairRateLimit(Duration burst) : total_(burst) {}
@@ -73,7 +73,8 @@ class FairRateLimit {
   }
 
  private:
-  // Each round hands on what the users with small debts had no use for.
+  // Splits the time since the last call evenly among the debts. Each round hands on what the users
+  // with small debts had no use for.
   void Refill(MonoTime now) {
     while (!debts_.empty()) {
       const Duration share = (now - refilled_at_) / std::ssize(debts_);

@@ -15,8 +15,9 @@
 
 namespace cristat {
 
-// Writes JSON whose keys need no escaping, so that only values go through RapidJSON. Its own
-// writer looks at each character of each key, and keys are most of a summary.
+// Overwrites a string with JSON, which is complete once the writer is destroyed. Keys are not
+// escaped, so only values go through RapidJSON. RapidJSON's own writer looks at each character of
+// each key, and keys are most of a summary.
 class JsonWriter {
  public:
   explicit JsonWriter(std::string& text) : out_(text) {}
@@ -54,14 +55,14 @@ class JsonWriter {
 
   // Writes nothing if the value is unknown.
   [[gnu::always_inline]] void Integer(absl::string_view key, Count value) {
-    if (value) End(WriteInteger(*value, Begin(key, kMaxNumber)));
+    if (value) End(WriteInteger(*value, Begin(key, kMaxNumberBytes)));
   }
 
   // `value` must be finite.
   void Decimal(absl::string_view key, double value) {
-    char* at = Begin(key, kMaxNumber);
+    char* at = Begin(key, kMaxNumberBytes);
     if (value == 0) *at = '0';
-    End(value == 0 ? at + 1 : std::to_chars(at, at + kMaxNumber, value).ptr);
+    End(value == 0 ? at + 1 : std::to_chars(at, at + kMaxNumberBytes, value).ptr);
   }
 
   // Writes RFC 3339 in whole seconds, as Kubernetes does.
@@ -73,7 +74,7 @@ class JsonWriter {
   }
 
  private:
-  static constexpr size_t kMaxNumber = 32;
+  static constexpr size_t kMaxNumberBytes = 32;
 
   struct FormattedTime {
     int64_t second = 0;
@@ -91,7 +92,7 @@ class JsonWriter {
     return formatted;
   }
 
-  // Returns where up to `room` bytes of the value go.
+  // Writes the comma and the key, and returns where up to `room` bytes of the value go.
   [[gnu::always_inline]] char* Begin(absl::string_view key, size_t room) {
     char* at = out_.Reserve(key.size() + room + 4);
     if (needs_comma_) *at++ = ',';
@@ -125,7 +126,8 @@ class JsonWriter {
   bool needs_comma_ = false;
   rapidjson::StringBuffer escaped_;
   rapidjson::Writer<rapidjson::StringBuffer> escaper_;
-  std::array<FormattedTime, 64> times_;  // Most of a reply's times fall within a few seconds.
+  // A cache by second, since most of a reply's times are close together.
+  std::array<FormattedTime, 64> times_;
 };
 
 // Returns a Kubernetes object. `write_members` is called with a JsonWriter&, and adds all but its

@@ -12,7 +12,7 @@ namespace cristat {
 // Any thread may call.
 void Log(absl::string_view message);
 
-// Logs a fault when it begins and when it ends, however often it is seen in between. It is not
+// Logs a fault when it begins and when it ends, however often it is seen in between. Not
 // thread-safe.
 class FaultLog {
  public:
@@ -28,7 +28,7 @@ class FaultLog {
   std::optional<MonoTime> failed_at_;
 };
 
-// A fault counts as over once it has stayed away for this long, as docs/faults.md promises.
+// A fault counts as over once it has stayed away for this long. The manual promises it.
 inline constexpr Duration kRecoveryTime = 1min;
 
 }  // namespace cristat

@@ -14,7 +14,7 @@ inline char* WriteInteger(uint64_t value, char* at) {
   return std::to_chars(at, at + 20, value).ptr;
 }
 
-// Overwrites a string from its start, using the memory that it already has. Unlike
+// Overwrites a string from its start, reusing its memory, and trims it when destroyed. Unlike
 // std::string::append it is inlined, which halves the time of an encoding made of small pieces.
 class OutputBuffer {
  public:
@@ -45,7 +45,7 @@ class OutputBuffer {
  private:
   [[gnu::noinline]] void Grow(size_t count) {
     const size_t used = size();
-    // It grows in small steps, since the string doubles its capacity itself.
+    // Small steps are enough, since the string doubles its capacity itself.
     text_.resize(used + count + std::min<size_t>(used, 64 << 10));
     at_ = text_.data() + used;
     end_ = text_.data() + text_.size();

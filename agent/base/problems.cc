@@ -11,7 +11,7 @@ namespace {
 
 using enum ProblemKind::Severity;
 
-// These are in the order of Problem.
+// In the order of the enum Problem.
 constexpr ProblemKind kKinds[] = {
     {"socket", kFailure,
      "Find what removes or replaces the socket. Under systemd, restart cristat.socket."},
@@ -69,7 +69,7 @@ struct Registry {
   std::vector<ProblemState> states ABSL_GUARDED_BY(mutex);
 };
 
-// It is never destroyed, because a thread that is stuck in the kernel may outlive main.
+// Never destroyed, because a thread that is stuck in the kernel may outlive main.
 Registry& TheRegistry() {
   static auto* const registry = new Registry();
   return *registry;

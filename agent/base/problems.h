@@ -33,6 +33,7 @@ enum class Problem : uint8_t {
   kReviews,
 };
 
+// The fixed description of one Problem. `name` is the label `kind` of cristat_problem.
 struct ProblemKind {
   enum Severity : uint8_t {
     kFailure,  // Clients get wrong values or none.
@@ -44,15 +45,16 @@ struct ProblemKind {
   absl::string_view advice;
 };
 
+// Whether a problem exists now, and its past since the process started.
 struct ProblemState {
   ProblemKind kind;
   bool is_present = false;
   uint64_t episodes = 0;
-  std::string detail;  // This is from the latest report.
+  std::string detail;  // From the latest report.
   std::optional<MonoTime> reported_at;
 };
 
-// These never wait for the log or a disk.
+// ReportProblem and ClearProblem never wait for the log or a disk.
 void ReportProblem(Problem problem, absl::string_view detail);
 void ClearProblem(Problem problem);
 

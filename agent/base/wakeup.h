@@ -11,7 +11,7 @@
 
 namespace cristat {
 
-// Lets any thread wake one that is waiting on a descriptor.
+// An eventfd, by which any thread can wake one that waits in poll().
 class Wakeup {
  public:
   void Signal() { eventfd_write(event_.get(), 1); }

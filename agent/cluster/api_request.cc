@@ -14,14 +14,14 @@
 namespace cristat::cluster {
 namespace {
 
-// A longer one would take a noticeable time to apply to every pod of a large cluster.
-constexpr size_t kMaxSelector = 8 << 10;
+// A longer selector would take a noticeable time to apply to every pod of a large cluster.
+constexpr size_t kMaxSelectorBytes = 8 << 10;
 
 template <typename Selector>
 absl::Status ReadSelector(absl::string_view query, const char* name, Selector& selector) {
   const std::optional<std::string> text = net::QueryValue(query, name);
   absl::StatusOr<Selector> parsed = !text ? absl::InvalidArgumentError("a % lacks its two digits")
-                                    : text->size() > kMaxSelector
+                                    : text->size() > kMaxSelectorBytes
                                         ? absl::InvalidArgumentError("it is longer than 8 KiB")
                                         : Selector::Parse(*text);
   if (!parsed.ok()) return net::About(name, parsed.status());

@@ -18,7 +18,7 @@ class FieldSelector {
 
   bool Matches(absl::string_view namespace_name, absl::string_view name) const;
 
-  // Returns the one name that it lets through, or "" if there may be more.
+  // Returns the name if the selector asks for exactly one, and otherwise "".
   std::string OnlyName() const;
 
  private:
@@ -35,7 +35,7 @@ class FieldSelector {
 // cannot disagree about what a path means.
 kube::Action ActionOf(const net::Request& request);
 
-// This is a request for a resource, with its selectors parsed.
+// A request for a resource, with its selectors parsed.
 struct ApiRequest : kube::Action {
   // An error is InvalidArgument, and names the parameter.
   static absl::StatusOr<ApiRequest> Parse(kube::Action action, const net::Request& request);
@@ -47,7 +47,7 @@ struct ApiRequest : kube::Action {
   FieldSelector fields;
   bool wants_table = false;
   enum class RowObject : uint8_t { kNone, kMetadata, kWhole };
-  RowObject row_object = RowObject::kMetadata;  // What each row of a table has of its object.
+  RowObject row_object = RowObject::kMetadata;  // From the parameter includeObject.
 };
 
 }  // namespace cristat::cluster

@@ -40,7 +40,8 @@ kube::Action ClientPolicy::ActionOf(const net::Request& request) const {
   return cluster::ActionOf(request);
 }
 
-// Only such a user sees the past of an earlier namespace of the same name.
+// Only a user with the right in all namespaces sees the past of an earlier namespace of the same
+// name.
 bool ClientPolicy::AsksAboutAllNamespaces(const kube::Action& action) const {
   return action.group == query::kGroup && !action.namespace_name.empty() &&
          action.resource != "podsamples";

@@ -9,11 +9,12 @@
 
 namespace cristat::cluster {
 
-// Lets clients in as Kubernetes' own extension API servers do. It follows the cluster's CAs as they
-// are rotated. Only the thread that runs `io` may call.
+// The access policy of the server's HTTPS port, which is that of Kubernetes' own extension API
+// servers. It follows the cluster's CAs as they are rotated. Only the thread that runs `io` may
+// call.
 class ClientPolicy : public kube::AccessPolicy {
  public:
-  // It keeps `is_known` true from the first time that it has read which CAs to trust.
+  // Sets `is_known` once it has read which CAs to trust, and never clears it.
   ClientPolicy(boost::asio::io_context& io, kube::ApiClient api, std::atomic<bool>& is_known);
 
   std::optional<kube::User> Identify(const SSL* session, const net::Headers& headers) override {

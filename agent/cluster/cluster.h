@@ -21,6 +21,7 @@ struct PodRecord {
   WallTime ready_since;
   std::shared_ptr<const PodTraits> traits;
   std::shared_ptr<const Node> node;
+  // The number of the kube::Watch list that it came with.
   uint64_t list = 0;
   std::vector<LateStart> late_starts;
 
@@ -30,10 +31,11 @@ struct PodRecord {
   }
 };
 
-// Holds the cluster's nodes and running pods. Lists are sorted by name. Any thread may call.
+// The server's copy of the cluster's nodes and running pods, from which it answers. Lists are
+// sorted by name. Any thread may call.
 class Cluster {
  public:
-  // These take what a kube::Watch gives.
+  // The callbacks of the kube::Watch of pods and of that of nodes.
   void PutPod(PodObject pod, uint64_t list);
   void RemovePod(const std::string& namespace_name, const std::string& name);
   void RemovePodsBefore(uint64_t list);
@@ -41,14 +43,14 @@ class Cluster {
   void RemoveNode(const std::string& name);
   void RemoveNodesBefore(uint64_t list);
 
-  // It is stale while a watch is down or lists anew. Pods and nodes may then be missing.
+  // Stale while a watch is down or lists anew. Pods and nodes may then be missing.
   void SetStale(bool is_stale) { is_stale_ = is_stale; }
   bool is_stale() const { return is_stale_; }
 
-  // An agent may be quicker than the watch, so this adds the node if need be.
+  // Adds the node if need be, since its agent may connect before the watch has shown it.
   std::shared_ptr<Node> NodeNamed(const std::string& name);
 
-  // Frees what nothing refers to any more.
+  // Frees the pod traits and the deleted nodes that nothing refers to any more.
   void Tidy();
 
   // An empty `name` selects all.
@@ -78,13 +80,14 @@ class Cluster {
     uint64_t list = 0;
   };
 
-  // Each key points into its pod.
+  // Each key is a view of its own record's name.
   using PodsByName = absl::btree_map<absl::string_view, std::shared_ptr<const PodRecord>>;
 
   std::atomic<bool> is_stale_ = false;
   mutable Mutex mutex_;
   absl::btree_map<std::string, PodsByName> pods_ ABSL_GUARDED_BY(mutex_);
   absl::btree_map<std::string, ListedNode> nodes_ ABSL_GUARDED_BY(mutex_);
+  // Interned, since the pods of one workload have equal traits.
   absl::flat_hash_set<SharedTraits, TraitsHash, TraitsEqual> traits_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -11,24 +11,23 @@
 
 namespace cristat::cluster {
 
-// Says how well the cluster is covered. It is taken each second.
+// How many nodes have usage, and from where. Coverage counts them each second.
 struct NodeCounts {
-  // These count the nodes by where their usage comes from.
   size_t from_agents = 0;
   size_t from_kubelets = 0;
-  size_t without_usage = 0;  // It leaves out the nodes that are not ready.
+  size_t without_usage = 0;  // Ready nodes only.
   size_t pods = 0;
-  Duration oldest_push{};  // This is the longest silence of an agent that still counts.
+  Duration oldest_push{};  // The longest silence of an agent whose usage is still served.
 
-  // These are the ready nodes that have no agent, and whose last scrape has failed.
+  // Ready nodes that have no agent, and whose last scrape has failed.
   std::vector<std::string> failing_nodes;
-  std::string scrape_failure;  // This says so to people.
+  std::string scrape_failure;  // The first of those failures, for the log and the agents.
 
   Duration spread{};                    // The agents connect at random times within this.
-  std::map<std::string, bool> watches;  // It says of each whether it works.
+  std::map<std::string, bool> watches;  // Whether the watch of each resource works.
 };
 
-// Holds what the server's parts say of themselves. Any thread may call.
+// The server's own state and counters, for its probes and its /metrics. Any thread may call.
 class ServerHealth {
  public:
   NodeCounts node_counts() const;
@@ -40,7 +39,7 @@ class ServerHealth {
   void WriteMetrics(const OwnUsage& own, std::string& text) const;
 
   std::atomic<bool> knows_client_cas = false;
-  std::atomic<bool> is_ready = false;  // Once it is, it stays so.
+  std::atomic<bool> is_ready = false;  // Never becomes false again.
   std::atomic<bool> is_stopping = false;
   std::atomic<uint64_t> streams = 0;
   std::atomic<uint64_t> reports = 0;

@@ -51,7 +51,7 @@ net::Response Routes::AnswerPath(const std::string& path) const {
   if (path == "/healthz" || path == "/livez") return net::TextResponse(200, "ok");
   if (path == "/readyz") {
     if (health_.is_stopping) return net::TextResponse(503, "it is stopping");
-    // Strangers may ask this, so the cause is for the log alone.
+    // Anyone may ask this, so the cause is for the log alone.
     return health_.is_ready ? net::TextResponse(200, "ok")
                             : net::TextResponse(503, "it is starting");
   }

@@ -9,7 +9,8 @@
 
 namespace cristat::cluster {
 
-// Answers the requests that have passed authorisation, and the probes. Any thread may call.
+// The handler of the server's HTTPS port: answers the probes, and the requests that have passed
+// authorisation. Any thread may call.
 class Routes {
  public:
   Routes(std::vector<const MetricsApi*> apis, const Cluster& cluster, Queries& queries,

@@ -22,14 +22,14 @@ constexpr kube::ReviewLimits kReviewLimits{.review_waiters = 512,
                                            .reviews_per_second = 200,
                                            .review_burst = 400,
                                            .cached_verdicts = 8192,
-                                           .longest_verdict = 10s};
+                                           .max_verdict_lifetime = 10s};
 
 // A list of 150,000 pods takes some 60 MiB. The aggregator sends a header for each group of a user,
 // and Kubernetes' own servers take 1 MiB of those.
 constexpr net::Limits kHttpLimits{
     .header_bytes = 1 << 20, .connections = 1024, .requests = 512, .body_bytes = 256 << 20};
 
-// These are the flags, checked.
+// ServerOptions, checked and parsed.
 struct Settings {
   net::ListenAddress https;
   net::ListenAddress push;
@@ -40,11 +40,11 @@ struct Settings {
   std::optional<Registrar::Options> registrar;
 };
 
-absl::Status Wrong(const char* flag, absl::string_view value, absl::string_view expected) {
+absl::Status BadFlag(const char* flag, absl::string_view value, absl::string_view expected) {
   return absl::InvalidArgumentError(absl::StrCat(flag, " ", value, ": expected ", expected));
 }
 
-absl::StatusOr<std::optional<Registrar::Options>> CheckRegistrar(
+absl::StatusOr<std::optional<Registrar::Options>> ParseRegistrarOptions(
     const ServerOptions& options, const std::vector<const MetricsApi*>& apis) {
   if (options.register_service.empty()) {
     if (options.tls_secret.empty() && options.tls_ca_file.empty() &&
@@ -57,7 +57,7 @@ absl::StatusOr<std::optional<Registrar::Options>> CheckRegistrar(
   const std::vector<std::string> service =
       absl::StrSplit(options.register_service, '/', absl::SkipEmpty());
   if (service.size() != 2) {
-    return Wrong("--register-service", options.register_service, "NAMESPACE/NAME");
+    return BadFlag("--register-service", options.register_service, "NAMESPACE/NAME");
   }
   if (options.tls_secret.empty() && options.tls_ca_file.empty()) {
     return absl::InvalidArgumentError("--register-service: needs --tls-secret or --tls-ca-file");
@@ -73,18 +73,19 @@ absl::StatusOr<std::optional<Registrar::Options>> CheckRegistrar(
       .pod_name = options.pod_name};
 }
 
-absl::StatusOr<Settings> Check(const ServerOptions& options) {
+absl::StatusOr<Settings> ParseOptions(const ServerOptions& options) {
   const auto https = net::ParseListenAddress(options.https);
   if (!https.ok()) return net::About("--https " + options.https, https.status());
   const auto push = net::ParseListenAddress(options.push);
   if (!push.ok()) return net::About("--push " + options.push, push.status());
   const std::vector<std::string> account =
       absl::StrSplit(options.agent_account, '/', absl::SkipEmpty());
-  if (account.size() != 2) return Wrong("--agent-account", options.agent_account, "NAMESPACE/NAME");
+  if (account.size() != 2)
+    return BadFlag("--agent-account", options.agent_account, "NAMESPACE/NAME");
   absl::Duration window;
   if (!absl::ParseDuration(options.window, &window) || window < absl::FromChrono(kMinWindow) ||
       window > absl::FromChrono(kMaxWindow)) {
-    return Wrong("--window", options.window, "from 1s to 60s");
+    return BadFlag("--window", options.window, "from 1s to 60s");
   }
   Settings settings{*https, *push,
                     absl::StrCat("system:serviceaccount:", account[0], ":", account[1]),
@@ -96,7 +97,7 @@ absl::StatusOr<Settings> Check(const ServerOptions& options) {
                             : name == "queries"  ? &kQueries
                                                  : nullptr;
     if (api == nullptr) {
-      return Wrong("--apis", options.apis, "any of resource, custom, external and queries");
+      return BadFlag("--apis", options.apis, "any of resource, custom, external and queries");
     }
     settings.apis.push_back(api);
   }
@@ -104,8 +105,8 @@ absl::StatusOr<Settings> Check(const ServerOptions& options) {
        absl::StrSplit(options.kubelet_preferred_address_types, ',')) {
     if (type != "InternalIP" && type != "ExternalIP" && type != "InternalDNS" &&
         type != "ExternalDNS" && type != "Hostname") {
-      return Wrong("--kubelet-preferred-address-types", type,
-                   "InternalIP, ExternalIP, InternalDNS, ExternalDNS or Hostname");
+      return BadFlag("--kubelet-preferred-address-types", type,
+                     "InternalIP, ExternalIP, InternalDNS, ExternalDNS or Hostname");
     }
     settings.address_types.emplace_back(type);
   }
@@ -117,7 +118,7 @@ absl::StatusOr<Settings> Check(const ServerOptions& options) {
     return absl::InvalidArgumentError(
         "--tls-cert-file is needed, or --tls-secret, because agents verify the server");
   }
-  auto registrar = CheckRegistrar(options, settings.apis);
+  auto registrar = ParseRegistrarOptions(options, settings.apis);
   if (!registrar.ok()) return registrar.status();
   settings.registrar = *std::move(registrar);
   return settings;
@@ -223,7 +224,7 @@ struct Server::Parts {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
                                                       std::function<OwnUsage()> own_usage) {
-  const absl::StatusOr<Settings> settings = Check(options);
+  const absl::StatusOr<Settings> settings = ParseOptions(options);
   if (!settings.ok()) return settings.status();
   const absl::StatusOr<kube::ApiConfig> config = kube::FindApiServer(options.kubeconfig);
   if (!config.ok()) return config.status();

@@ -9,7 +9,7 @@
 
 namespace cristat::cluster {
 
-// Each is the flag of the same name, as given.
+// The flags of `cristat apiserver`, unchecked.
 struct ServerOptions {
   std::string https = ":10250";
   std::string push = ":10271";

@@ -33,7 +33,7 @@ ApiClient::ApiClient(net::HttpsClient client, ApiConfig config, net::ReloadedTls
       token_(std::move(token)) {}
 
 absl::StatusOr<ApiClient> ApiClient::Create(boost::asio::io_context& io, const ApiConfig& config,
-                                            size_t most_idle) {
+                                            size_t max_idle) {
   auto tls =
       net::ReloadedTls::Load(absl::StrCat("certificates of ", config.origin),
                              {config.ca, config.client_certificate, config.client_key},
@@ -48,7 +48,7 @@ absl::StatusOr<ApiClient> ApiClient::Create(boost::asio::io_context& io, const A
       net::Reloaded<std::string>::Load(absl::StrCat("token of ", config.origin), {config.token},
                                        [](const auto& texts) { return ParseToken(texts[0]); });
   if (!token.ok()) return token.status();
-  return ApiClient({io, most_idle}, config, *std::move(tls), *std::move(token));
+  return ApiClient({io, max_idle}, config, *std::move(tls), *std::move(token));
 }
 
 void AwaitApiClient(boost::asio::io_context& io, const std::string& kubeconfig,
@@ -84,7 +84,7 @@ void ApiClient::Post(absl::string_view path, absl::string_view json, Duration ti
   net::HttpsRequest request = Request(path, timeout);
   request.headers.emplace_back("Content-Type", "application/json");
   request.body = std::string{json};
-  request.most_reply_bytes = 4 << 20;  // The reply to a review has all the groups of its user.
+  request.max_reply_bytes = 4 << 20;  // The reply to a review has all the groups of its user.
   Send(std::move(request), std::move(done));
 }
 

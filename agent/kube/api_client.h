@@ -17,14 +17,14 @@ class ApiClient {
  public:
   using Callback = net::ReplyCallback;
 
-  // Up to `most_idle` connections stay open between calls, which pays only if those are frequent.
+  // Up to `max_idle` connections stay open between calls, which pays only if those are frequent.
   static absl::StatusOr<ApiClient> Create(boost::asio::io_context& io, const ApiConfig& config,
-                                          size_t most_idle = 0);
+                                          size_t max_idle = 0);
 
   // Returns a GET of JSON from the API server, for the caller to adjust and send.
   net::HttpsRequest Request(absl::string_view path, Duration timeout) const;
 
-  // These call `done` once, after they have returned and within the timeout.
+  // Send and Post call `done` once, after they have returned and within the timeout.
   void Send(net::HttpsRequest request, Callback done);
   void Post(absl::string_view path, absl::string_view json, Duration timeout, Callback done);
 

@@ -15,7 +15,8 @@
 namespace cristat::kube {
 namespace {
 
-// Keeps the first fault that it meets, so that its callers read as a plain list of fields.
+// Reads a kubeconfig. It keeps the first error and goes on, so that no field needs a check of its
+// own.
 class KubeconfigReader {
  public:
   explicit KubeconfigReader(std::filesystem::path folder) : folder_(std::move(folder)) {}

@@ -8,16 +8,16 @@
 
 namespace cristat::kube {
 
-// Says where the Kubernetes API server is, and what to show it.
+// Where the Kubernetes API server is, and the credentials for it.
 struct ApiConfig {
-  std::string origin;  // Messages name this as the configuration's source.
+  std::string origin;  // Where it came from, such as "--kubeconfig PATH", for messages.
   net::HttpsUrl server;
   std::string tls_server_name;  // The server's certificate must be for this name.
-  net::Credential ca;           // If this CA is empty, the system's are trusted.
+  net::Credential ca;           // If empty, the system's CAs are trusted.
   net::Credential client_certificate;
   net::Credential client_key;
   net::Credential token;
-  bool skips_verification = false;  // A kubeconfig cannot set this. It is for kubelets alone.
+  bool skips_verification = false;  // For kubelets alone. No kubeconfig can set it.
 };
 
 // Loads the current context of a kubeconfig file. Errors quote no credential.

@@ -35,9 +35,9 @@ net::Owned<SSL> DelegatedAuth::NewSession() {
 }
 
 // A 401 would tell the client that its credential is bad, and some then throw it away. The cause of
-// a failed review is for the log, not for strangers.
-net::Response DelegatedAuth::Undecided(absl::string_view client, const absl::Status& failure,
-                                       absl::string_view message) const {
+// a failed review is for the log, not for unknown clients.
+net::Response DelegatedAuth::ReviewFailure(absl::string_view client, const absl::Status& failure,
+                                           absl::string_view message) const {
   if (!absl::IsResourceExhausted(failure)) return policy_->Refusal(503, message);
   ReportProblem(Problem::kReviews,
                 absl::StrCat(Printable(client), " was turned away as ", failure.message()));
@@ -72,7 +72,7 @@ void DelegatedAuth::Check(const SSL* session, const Caller& caller, const net::H
       [this, client, action, &request,
        done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
         if (!verdict.ok()) {
-          return done(Undecided(client, verdict.status(), "the token could not be reviewed"));
+          return done(ReviewFailure(client, verdict.status(), "the token could not be reviewed"));
         }
         request.user = verdict->user.name;
         if (verdict->granted) return Authorize(verdict->user, action, request, done);
@@ -88,8 +88,8 @@ void DelegatedAuth::Authorize(User user, const Action& action, net::Request& req
   const auto decide = [this, name = user.name, action,
                        done = std::move(done)](const absl::StatusOr<Verdict>& verdict) {
     if (!verdict.ok()) {
-      return done(
-          Undecided(name, verdict.status(), "the access of " + name + " could not be reviewed"));
+      return done(ReviewFailure(name, verdict.status(),
+                                "the access of " + name + " could not be reviewed"));
     }
     if (verdict->granted) return done(std::nullopt);
     done(policy_->Refusal(403, absl::StrCat("Forbidden: ", name, " may not ", action.Describe())));

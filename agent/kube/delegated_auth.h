@@ -12,7 +12,8 @@
 
 namespace cristat::kube {
 
-// Holds what differs between a port that acts as kubelet's and that of an extension API server.
+// What DelegatedAuth does differently for the agent's port, which acts as kubelet's, and for that
+// of an extension API server.
 class AccessPolicy {
  public:
   virtual ~AccessPolicy() = default;
@@ -29,7 +30,7 @@ class AccessPolicy {
 };
 
 // Authenticates an HTTPS client by its certificate or a TokenReview, and then authorises it by a
-// SubjectAccessReview.
+// SubjectAccessReview. Only the HTTP server's I/O thread may call.
 class DelegatedAuth : public net::AccessControl {
  public:
   DelegatedAuth(std::unique_ptr<AccessPolicy> policy, const ReviewLimits& limits,
@@ -41,8 +42,8 @@ class DelegatedAuth : public net::AccessControl {
 
  private:
   void Authorize(User user, const Action& action, net::Request& request, Callback done);
-  net::Response Undecided(absl::string_view client, const absl::Status& failure,
-                          absl::string_view message) const;
+  net::Response ReviewFailure(absl::string_view client, const absl::Status& failure,
+                              absl::string_view message) const;
 
   const std::unique_ptr<AccessPolicy> policy_;
   net::ReloadedTls serving_;

@@ -16,7 +16,7 @@
 namespace cristat::kube {
 namespace {
 
-constexpr size_t kMaxWaiting = 100;
+constexpr size_t kMaxQueuedEvents = 100;
 constexpr int kMaxTries = 12;
 constexpr auto kRetryInterval = 10s;
 constexpr auto kTimeout = 10s;
@@ -46,7 +46,7 @@ bool CanBePosted(const Event& event) {
 }
 
 // What is left of a character that the cut splits becomes U+FFFD, which has three bytes.
-std::string AtMost(size_t bytes, absl::string_view text) {
+std::string Truncate(size_t bytes, absl::string_view text) {
   return ValidUtf8(text.size() <= bytes ? text : text.substr(0, bytes - 2));
 }
 
@@ -77,10 +77,10 @@ std::string EventJson(const Event& event, const std::string& node_name, uint64_t
       json.Text("host", ValidUtf8(node_name));
     });
     json.Text("reportingComponent", "cristat");
-    json.Text("reportingInstance", AtMost(128, node_name));
+    json.Text("reportingInstance", Truncate(128, node_name));
     json.Text("action", "Observe");
     json.Text("reason", Reason(event.kind));
-    json.Text("message", AtMost(1024, Printable(MessageOf(event))));
+    json.Text("message", Truncate(1024, Printable(MessageOf(event))));
     json.Object("involvedObject", [&] {
       json.Text("apiVersion", "v1");
       json.Text("kind", is_about_node ? "Node" : "Pod");
@@ -106,7 +106,7 @@ class EventPoster::Loop {
 
   void Post(Event event) {
     boost::asio::post(io_, [this, event = std::move(event)] {
-      if (!client_ || waiting_.size() == kMaxWaiting || !CanBePosted(event) ||
+      if (!client_ || waiting_.size() == kMaxQueuedEvents || !CanBePosted(event) ||
           !limiter_.Allows(event.pod_uid, MonoNow())) {
         return;
       }
@@ -141,8 +141,8 @@ class EventPoster::Loop {
                   : reply.ok()
                       ? absl::StrCat("the API server refused an event with status ", status)
                       : std::string{reply.status().message()});
-    const bool may_pass = status == 0 || status == 429 || status >= 500;
-    if (may_pass && waiting_.front().tries < kMaxTries) {
+    const bool is_retriable = status == 0 || status == 429 || status >= 500;
+    if (is_retriable && waiting_.front().tries < kMaxTries) {
       return net::RunAfter(io_, kRetryInterval, [this] { SendFirst(); });
     }
     waiting_.pop_front();
@@ -154,7 +154,7 @@ class EventPoster::Loop {
   std::optional<ApiClient> client_;
   EventLimiter limiter_;
   absl::BitGen random_;
-  std::deque<Request> waiting_;  // The first is on its way.
+  std::deque<Request> waiting_;  // The first one is being sent.
   net::IoThread thread_{"events", io_};
 };
 

@@ -15,11 +15,11 @@ std::string EventJson(const Event& event, const std::string& node_name, uint64_t
 // keep out is dropped, since the log and the recording have it. A failure is Problem::kEvents.
 class EventPoster {
  public:
-  // With no kubeconfig it uses the pod's service account.
+  // With an empty `kubeconfig` it uses the pod's service account.
   EventPoster(const std::string& kubeconfig, std::string node_name);
   ~EventPoster();
 
-  // It never waits. Any thread may call.
+  // Never waits. Any thread may call.
   void Post(Event event);
 
  private:

@@ -12,8 +12,9 @@
 
 namespace cristat::kube {
 
-// Says which client certificates an extension API server trusts. The API server's aggregator shows
-// one and names its own client in headers. Any other certificate speaks only for itself.
+// Identifies the clients of an extension API server by their certificates. The API server's
+// aggregator, the "front proxy", shows one and names its own client in headers. Any other
+// certificate speaks only for itself.
 class FrontProxy {
  public:
   // Reads the ConfigMap kube-system/extension-apiserver-authentication.
@@ -28,7 +29,8 @@ class FrontProxy {
   net::Owned<X509_STORE> proxy_cas_;
   net::Owned<X509_STORE> client_cas_;
 
-  std::vector<std::string> proxy_names_;  // If there are none, any name will do.
+  // The common names that the proxy may have. Empty for any.
+  std::vector<std::string> proxy_names_;
   std::vector<std::string> name_headers_;
   std::vector<std::string> uid_headers_;
   std::vector<std::string> group_headers_;

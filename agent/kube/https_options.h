@@ -4,7 +4,7 @@
 
 namespace cristat::kube {
 
-// Each is the flag of the same name, and is empty if that was not given.
+// The flags of an HTTPS port. Each is empty if it was not given.
 struct HttpsOptions {
   std::string https;
   std::string tls_cert_file;

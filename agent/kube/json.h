@@ -7,7 +7,7 @@
 
 #include "absl/strings/string_view.h"
 
-// These read the API server's JSON. What is missing or of another type reads as empty.
+// Helpers that read the API server's JSON. What is missing or of another type reads as empty.
 namespace cristat::kube {
 
 using Json = rapidjson::Value;
@@ -18,7 +18,7 @@ inline void Parse(absl::string_view json, rapidjson::Document& document) {
   document.Parse<rapidjson::kParseIterativeFlag>(json.data(), json.size());
 }
 
-// Follows the keys from one object into the next.
+// Member(pod, "spec", "nodeName") is pod.spec.nodeName, or null.
 template <typename... Keys>
 const Json& Member(const Json& object, const char* key, Keys... further) {
   static const Json kAbsent;

@@ -39,7 +39,7 @@ class KubeletPolicy : public AccessPolicy {
 
  private:
   const std::string node_name_;
-  ClientCas client_cas_;  // It is null if no client CA was given.
+  ClientCas client_cas_;  // Holds null without --client-ca-file.
 };
 
 absl::StatusOr<ClientCas> LoadClientCas(const std::string& path) {

@@ -11,7 +11,7 @@ namespace cristat::kube {
 
 struct ObjectName {
   std::string api_version;  // Such as "v1" or "apiregistration.k8s.io/v1".
-  std::string kind;         // Its plural must be made with an "s".
+  std::string kind;         // Only a kind whose plural just adds an "s".
   std::string namespace_name;
   std::string name;
 };

@@ -13,8 +13,8 @@ namespace {
 constexpr Count Resources::*kResources[] = {&Resources::millicores, &Resources::memory,
                                             &Resources::ephemeral_storage};
 
-// These are the fields that /pods has. A list has the shape of its elements, "*" stands for any
-// other key, and `true` takes a whole map of texts or a single value.
+// The fields that /pods has. A list has the shape of its elements, "*" stands for any other key,
+// and `true` takes a whole map of texts or a single value.
 constexpr absl::string_view kListedFields = R"({
   "metadata": {"name": true, "namespace": true, "creationTimestamp": true, "labels": true},
   "spec": {
@@ -103,25 +103,25 @@ ContainerSpec ReadContainer(const Json& container, const Json& statuses) {
   return spec;
 }
 
-// Works out the most of one resource that a pod's containers hold at once. Init containers run one
+// Works out the peak of one resource that a pod's containers hold at once. Init containers run one
 // after another, each beside the sidecars that have started before it.
-class Total {
+class PodTotal {
  public:
-  void AddLasting(Count amount) {
-    lasting_ += amount.value_or(0);
-    AddPassing(amount ? Count(0) : Count());
+  void AddLongRunning(Count amount) {
+    long_running_ += amount.value_or(0);
+    AddInit(amount ? Count(0) : Count());
   }
-  void AddPassing(Count amount) {
-    most_ = std::max(most_, lasting_ + amount.value_or(0));
+  void AddInit(Count amount) {
+    peak_ = std::max(peak_, long_running_ + amount.value_or(0));
     is_of_all_ &= amount.has_value();
   }
 
-  Count OfAny(Count overhead) const { return most_ > 0 ? most_ + overhead.value_or(0) : Count(); }
+  Count OfAny(Count overhead) const { return peak_ > 0 ? peak_ + overhead.value_or(0) : Count(); }
   Count OfAll(Count overhead) const { return is_of_all_ ? OfAny(overhead) : Count(); }
 
  private:
-  uint64_t lasting_ = 0;
-  uint64_t most_ = 0;
+  uint64_t long_running_ = 0;
+  uint64_t peak_ = 0;
   bool is_of_all_ = true;
 };
 
@@ -152,13 +152,13 @@ void SetTotals(const Json& spec, const Json& status, const std::vector<bool>& la
   const Requirements own = ReadOwnRequirements(spec, status, overhead);
   for (const auto side : {&Requirements::requests, &Requirements::limits}) {
     for (const auto resource : kResources) {
-      Total total;
+      PodTotal total;
       if (const Count of_pod = own.*side.*resource) {
-        total.AddLasting(of_pod);
+        total.AddLongRunning(of_pod);
       } else {
         for (size_t i = 0; i < lasts.size(); ++i) {
           const Count amount = pod.containers[i].*side.*resource;
-          lasts[i] ? total.AddLasting(amount) : total.AddPassing(amount);
+          lasts[i] ? total.AddLongRunning(amount) : total.AddInit(amount);
         }
       }
       // One container without a limit leaves the pod's cgroup without one. But kubelet evicts by

@@ -5,10 +5,11 @@
 #include "agent/kube/json.h"
 #include "agent/model/pod_spec.h"
 
-// These read the API server's Pod objects.
+// Readers of the API server's Pod objects, for the node's agent.
 namespace cristat::kube {
 
-// A static pod's mirror has a UID of its own, which nothing on the node knows.
+// Returns the UID by which kubelet and the runtime know the pod. For a static pod, that is not the
+// UID of its mirror in the API server.
 std::string UidOnNode(const Json& pod);
 
 // Returns whether an init container goes on running beside the others.

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kMaxListBytes = 32 << 20;
 // A node can keep thousands of pods that have ended, and none of them uses anything.
 constexpr const char* kNotEnded = ",status.phase!=Succeeded,status.phase!=Failed";
-constexpr Duration kMaxDisagreement = 30s;
+constexpr Duration kNodeNameGracePeriod = 30s;
 
 // Anyone can create a pod that claims to be the mirror of another. So a mirror is also known by its
 // own UID, which sorts it after a pod that really has the one on the node.
@@ -47,7 +47,7 @@ class PodWatcher::Loop {
   }
 
  private:
-  struct Known {
+  struct WatchedPod {
     std::shared_ptr<const PodSpec> spec;
     std::string list_item;
     uint64_t list = 0;
@@ -64,7 +64,7 @@ class PodWatcher::Loop {
   absl::Status CheckNodeName() {
     const MutexLock lock(mutex_);
     if (!has_listed_ || !pods_.empty() || !options_.expects_pods()) agreed_at_ = MonoNow();
-    if (MonoNow() - agreed_at_ < kMaxDisagreement) return absl::OkStatus();
+    if (MonoNow() - agreed_at_ < kNodeNameGracePeriod) return absl::OkStatus();
     return absl::NotFoundError(absl::StrCat("pods run here, but the API server has none on '",
                                             options_.node_name, "': is --node-name right?"));
   }
@@ -76,7 +76,7 @@ class PodWatcher::Loop {
         io_, api_.emplace(*std::move(api)),
         Watch::Options{.name = "this node's pods",
                        .path = "/api/v1/pods?fieldSelector=" + net::PercentEncode(selector),
-                       .most_page_bytes = kMaxListBytes,
+                       .max_page_bytes = kMaxListBytes,
                        .put = std::bind_front(&Loop::Put, this),
                        .remove = std::bind_front(&Loop::Remove, this),
                        .listed = std::bind_front(&Loop::EndList, this)});
@@ -84,9 +84,9 @@ class PodWatcher::Loop {
   }
 
   void Put(const Json& pod, uint64_t list) {
-    Known next{std::make_shared<PodSpec>(ReadPodSpec(pod)), PodListItem(pod), list};
+    WatchedPod next{std::make_shared<PodSpec>(ReadPodSpec(pod)), PodListItem(pod), list};
     const MutexLock lock(mutex_);
-    Known& known = pods_[KeyOf(pod)];
+    WatchedPod& known = pods_[KeyOf(pod)];
     // Most changes of a pod are to its conditions, and those need no new frame.
     const bool is_same = known.spec && *known.spec == *next.spec;
     if (is_same) next.spec = known.spec;
@@ -118,7 +118,7 @@ class PodWatcher::Loop {
   MonoTime agreed_at_ = MonoNow();
 
   mutable Mutex mutex_;
-  std::map<PodKey, Known> pods_ ABSL_GUARDED_BY(mutex_);
+  std::map<PodKey, WatchedPod> pods_ ABSL_GUARDED_BY(mutex_);
   bool has_listed_ ABSL_GUARDED_BY(mutex_) = false;
 
   boost::asio::io_context io_{1};

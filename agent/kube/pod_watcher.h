@@ -9,16 +9,16 @@
 
 namespace cristat::kube {
 
-// Follows the Pods of one node, on a thread of its own, until it is destroyed. While it cannot, it
-// keeps what it knows and reports a problem.
+// Watches the Pods of one node, on a thread of its own, until it is destroyed. While it cannot, it
+// keeps what it knows and reports Problem::kPodSpecs.
 class PodWatcher {
  public:
   // Both functions are called on that thread.
   struct Options {
     std::string kubeconfig;
     std::string node_name;
-    std::function<void(PodSpecs)> publish;  // It gets the first list, and then each change.
-    std::function<bool()> expects_pods;     // It says whether the node runs any scheduled pod.
+    std::function<void(PodSpecs)> publish;  // Gets all specs, after the first list and each change.
+    std::function<bool()> expects_pods;     // Whether the node runs any pod that was scheduled.
   };
 
   explicit PodWatcher(Options options);

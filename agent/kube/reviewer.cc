@@ -12,7 +12,8 @@
 namespace cristat::kube {
 namespace {
 
-// Keys of a fixed size, which keep no token in memory. Empty on failure.
+// Returns a review's key in the caches, which has a fixed size and keeps no token in memory. Empty
+// on failure.
 std::string Digest(const std::string& text) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   const auto* bytes = reinterpret_cast<const unsigned char*>(text.data());
@@ -26,8 +27,10 @@ Reviewer::Reviewer(const Kind& kind, const ReviewLimits& limits, ApiClient& api)
     : kind_(kind),
       limits_(limits),
       api_(api),
-      granted_(limits.cached_verdicts, std::min(kind.granted_lifetime, limits.longest_verdict)),
-      refused_(limits.cached_verdicts, std::min(kind.refused_lifetime, limits.longest_verdict)),
+      granted_(limits.cached_verdicts,
+               std::min(kind.granted_lifetime, limits.max_verdict_lifetime)),
+      refused_(limits.cached_verdicts,
+               std::min(kind.refused_lifetime, limits.max_verdict_lifetime)),
       waiter_slots_(limits.review_waiters),
       review_cost_(std::chrono::round<Duration>(std::chrono::duration<double>(1) /
                                                 limits.reviews_per_second)),
@@ -54,12 +57,13 @@ void Reviewer::Ask(const std::string& review, const std::string& client, Callbac
   waiters_[key].push_back({client, std::move(done)});
   if (!is_new) return;
   rate_.Charge(client, review_cost_, now);
-  api_.Post(
-      kind_.path, review, limits_.review_timeout,
-      [this, key](const absl::StatusOr<net::HttpsReply>& reply) { Settle(key, Judge(reply)); });
+  api_.Post(kind_.path, review, limits_.review_timeout,
+            [this, key](const absl::StatusOr<net::HttpsReply>& reply) {
+              Complete(key, ParseReply(reply));
+            });
 }
 
-absl::StatusOr<Verdict> Reviewer::Judge(const absl::StatusOr<net::HttpsReply>& reply) const {
+absl::StatusOr<Verdict> Reviewer::ParseReply(const absl::StatusOr<net::HttpsReply>& reply) const {
   if (!reply.ok()) return reply.status();
   if (reply->status == 200 || reply->status == 201) return kind_.parse(reply->body);
   // A 403 names the permission that is missing. Other replies could quote the token under review.
@@ -69,7 +73,7 @@ absl::StatusOr<Verdict> Reviewer::Judge(const absl::StatusOr<net::HttpsReply>& r
                    reply->status == 403 ? absl::StrCat(": ", RefusalMessage(reply->body)) : ""));
 }
 
-void Reviewer::Settle(const std::string& key, const absl::StatusOr<Verdict>& verdict) {
+void Reviewer::Complete(const std::string& key, const absl::StatusOr<Verdict>& verdict) {
   const std::vector<Waiter> waiters = std::move(waiters_[key]);
   waiters_.erase(key);
   for (const Waiter& waiter : waiters) waiter_slots_.Release(waiter.client);

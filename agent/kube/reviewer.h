@@ -16,8 +16,8 @@
 
 namespace cristat::kube {
 
-// Gets verdicts of one kind, from its cache or else from the API server. Only the I/O thread may
-// call.
+// Gets the verdicts of TokenReviews or of SubjectAccessReviews, from its cache or else from the API
+// server. Only the I/O thread may call.
 class Reviewer {
  public:
   struct Kind {
@@ -42,8 +42,8 @@ class Reviewer {
     Callback done;
   };
 
-  absl::StatusOr<Verdict> Judge(const absl::StatusOr<net::HttpsReply>& reply) const;
-  void Settle(const std::string& key, const absl::StatusOr<Verdict>& verdict);
+  absl::StatusOr<Verdict> ParseReply(const absl::StatusOr<net::HttpsReply>& reply) const;
+  void Complete(const std::string& key, const absl::StatusOr<Verdict>& verdict);
 
   const Kind kind_;
   const ReviewLimits limits_;
@@ -54,7 +54,7 @@ class Reviewer {
   std::map<std::string, std::vector<Waiter>> waiters_;
   FairShare waiter_slots_;
   const Duration review_cost_;
-  FairRateLimit rate_;  // It keeps clients from loading the API server through cristat.
+  FairRateLimit rate_;  // Keeps clients from loading the API server through cristat.
   FaultLog faults_;
 };
 

@@ -6,16 +6,17 @@
 #include "absl/strings/string_view.h"
 #include "agent/kube/user.h"
 
-// These write and read the JSON of Kubernetes' TokenReview and SubjectAccessReview.
+// Writers and readers of the JSON of Kubernetes' TokenReview and SubjectAccessReview.
 namespace cristat::kube {
 
+// The API server's decision on a token or on an action.
 struct Verdict {
   bool granted = false;
-  User user;                           // A granted token stands for this user.
-  std::vector<std::string> audiences;  // It is good for these.
+  User user;                           // Whom a granted token stands for.
+  std::vector<std::string> audiences;  // What a granted token is valid for.
 };
 
-// Says what a request wants to do, in the terms of RBAC.
+// What a request wants to do, in the terms of RBAC.
 struct Action {
   std::string verb;
   std::string path;  // Only a request that is about no resource has one.
@@ -25,9 +26,9 @@ struct Action {
   std::string resource;
   std::string subresource;
   std::string name;
-  std::string wider_subresource;  // If it is set, the right to that one will do too.
+  std::string wider_subresource;  // If set, the right to this subresource is enough too.
 
-  // Returns such as "get nodes/stats of worker-1".
+  // Returns a text such as "get nodes/stats of worker-1".
   std::string Describe() const;
 };
 
@@ -42,7 +43,7 @@ absl::string_view Subresource(absl::string_view path);
 std::string AccessReview(const User& user, const Action& action);
 absl::StatusOr<Verdict> ParseAccessReview(absl::string_view json);
 
-// Returns the message of the Status object that comes with a refusal, or nothing.
+// Returns the message of the Status object that comes with a refusal, or "".
 std::string RefusalMessage(absl::string_view json);
 
 }  // namespace cristat::kube

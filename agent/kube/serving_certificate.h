@@ -13,7 +13,7 @@ namespace cristat::kube {
 bool AwaitsKubeletCertificate(const std::string& path);
 
 // Loads the certificate that the flags name. If they name none, or one that kubelet has yet to get,
-// a self-signed one stands in.
+// a self-signed one is served meanwhile.
 absl::StatusOr<net::ReloadedTls> LoadServingCertificate(const HttpsOptions& options);
 
 }  // namespace cristat::kube

@@ -7,7 +7,7 @@
 
 namespace cristat::kube {
 
-// Describes a caller as Kubernetes does.
+// An authenticated caller: Kubernetes' UserInfo.
 struct User {
   std::string name;
   std::string uid;

@@ -11,7 +11,7 @@
 
 namespace cristat::kube {
 
-// Keeps each verdict for a fixed time. When full, it forgets the one that was used longest ago.
+// An LRU cache in which each verdict expires after a fixed time. Not thread-safe.
 class VerdictCache {
  public:
   VerdictCache(size_t capacity, Duration lifetime) : capacity_(capacity), lifetime_(lifetime) {}

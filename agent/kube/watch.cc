@@ -14,7 +14,7 @@ namespace {
 constexpr int kPageSize = 250;
 constexpr size_t kMaxEventBytes = 16 << 20;
 constexpr Duration kListTimeout = 1min;
-constexpr Duration kMinPause = 500ms;
+constexpr Duration kMinBackoff = 500ms;
 
 // The API server says 410 when it no longer has the version that was asked for.
 absl::Status Refusal(uint64_t code, absl::string_view message) {
@@ -40,13 +40,13 @@ void Watch::List(const std::string& page) {
       options_.is_paged ? absl::StrCat("&limit=", kPageSize, "&continue=", net::PercentEncode(page))
                         : "&resourceVersion=" + net::PercentEncode(oldest_version_);
   net::HttpsRequest request = api_.Request(options_.path + query, kListTimeout);
-  request.most_reply_bytes = options_.most_page_bytes;
-  api_.Send(std::move(request), [this](const auto& reply) { TakePage(reply); });
+  request.max_reply_bytes = options_.max_page_bytes;
+  api_.Send(std::move(request), [this](const auto& reply) { OnPage(reply); });
 }
 
-void Watch::TakePage(const absl::StatusOr<net::HttpsReply>& reply) {
-  // These say that the cache is behind, or that etcd was restored. Only then is etcd asked, since
-  // it would go through all of the cluster's objects for each node.
+void Watch::OnPage(const absl::StatusOr<net::HttpsReply>& reply) {
+  // 410 and 504 say that the cache is behind, or that etcd was restored. Only then is etcd asked,
+  // since it would go through all of the cluster's objects for each node.
   if (reply.ok() && (reply->status == 410 || reply->status == 504)) oldest_version_.clear();
   if (const absl::Status status = StatusOf(reply); !status.ok()) return Retry(status);
   rapidjson::Document page;
@@ -70,17 +70,17 @@ void Watch::Follow() {
       absl::StrCat(options_.path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=", seconds,
                    "&resourceVersion=", net::PercentEncode(version_)),
       std::chrono::seconds(seconds) + kListTimeout);
-  request.most_reply_bytes = kMaxEventBytes;
-  request.take = [this](std::string& unused) { return TakeEvents(unused); };
+  request.max_reply_bytes = kMaxEventBytes;
+  request.on_data = [this](std::string& unused) { return OnEvents(unused); };
   searched_ = 0;
   api_.Send(std::move(request), [this, began = MonoNow()](const auto& reply) {
-    if (MonoNow() - began > options_.max_retry_delay) pause_ = {};
+    if (MonoNow() - began > options_.max_retry_delay) backoff_ = {};
     Retry(StatusOf(reply));
   });
 }
 
 // Each event is one line.
-absl::Status Watch::TakeEvents(std::string& unused) {
+absl::Status Watch::OnEvents(std::string& unused) {
   Succeed();
   size_t used = 0;
   for (size_t end = 0; (end = unused.find('\n', std::max(used, searched_))) != std::string::npos;
@@ -116,8 +116,8 @@ void Watch::Retry(const absl::Status& failure) {
     status_ = failure;
     faults_.Failed("the watch of " + options_.name, failure.message());
   }
-  pause_ = std::clamp(2 * pause_, kMinPause, options_.max_retry_delay);
-  net::RunAfter(io_, Duration(absl::Uniform(random_, pause_.count() / 2, pause_.count())),
+  backoff_ = std::clamp(2 * backoff_, kMinBackoff, options_.max_retry_delay);
+  net::RunAfter(io_, Duration(absl::Uniform(random_, backoff_.count() / 2, backoff_.count())),
                 [this] { version_.empty() ? List("") : Follow(); });
 }
 

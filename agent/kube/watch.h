@@ -21,15 +21,17 @@ inline constexpr Duration kServerMaxRetryDelay = 2s;
 class Watch {
  public:
   struct Options {
-    std::string name;  // The log uses it, as in "pods".
-    std::string path;  // It ends with a query that selects the objects, or with a bare '?'.
-    // A few objects come at once from the API server's cache. Many come a page at a time.
+    std::string name;  // For the log, such as "pods".
+    std::string path;  // Ends with a query that selects the objects, or with a bare '?'.
+    // Whether a list comes a page at a time, for many objects. Otherwise it comes whole from the
+    // API server's cache.
     bool is_paged = false;
-    size_t most_page_bytes = 256 << 20;
+    size_t max_page_bytes = 256 << 20;
     Duration max_retry_delay = kDefaultMaxRetryDelay;
 
-    // Each object comes with the number of the latest list. Once a list is whole, the objects that
-    // have a lower number are gone.
+    // Lists are numbered from 1, and `put` gets each new or changed object with the number of the
+    // latest. `listed` says that a list is whole: the objects last put with a lower number are
+    // gone.
     std::function<void(const Json& object, uint64_t list)> put;
     std::function<void(const Json& object)> remove;
     std::function<void(uint64_t list)> listed;
@@ -48,9 +50,9 @@ class Watch {
 
  private:
   void List(const std::string& page);
-  void TakePage(const absl::StatusOr<net::HttpsReply>& reply);
+  void OnPage(const absl::StatusOr<net::HttpsReply>& reply);
   void Follow();
-  absl::Status TakeEvents(std::string& unused);
+  absl::Status OnEvents(std::string& unused);
   void Succeed();
   void Retry(const absl::Status& failure);
 
@@ -59,11 +61,11 @@ class Watch {
   boost::asio::io_context& io_;
   absl::BitGen random_;
   uint64_t list_ = 0;
-  std::string version_;  // The watch goes on from here. It is empty while a list is needed.
+  std::string version_;  // The resourceVersion to watch from. Empty while a list is needed.
   std::string oldest_version_ = "0";  // A list from the API server's cache must be no older.
-  size_t searched_ = 0;  // So much of the unused text is known to hold no end of a line.
+  size_t searched_ = 0;  // Bytes of the unparsed events that are known to hold no newline.
   bool has_listed_ = false;
-  Duration pause_{};
+  Duration backoff_{};
   absl::Status status_;
   FaultLog faults_;
 };

@@ -15,8 +15,8 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
 
-constexpr auto kAcceptPause = 100ms;
-constexpr auto kFaultMemory = 10s;
+constexpr auto kAcceptRetryDelay = 100ms;
+constexpr auto kAcceptRecoveryTime = 10s;
 
 class Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:
@@ -52,14 +52,14 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
   // With no free descriptor the client stays in the backlog, and accept fails again at once.
   void Pause(const error_code& error) {
     log_.Failed(name_, absl::StrCat("cannot accept: ", error.message()));
-    RunAfter(io_, kAcceptPause, [self = shared_from_this()] { self->Accept(); });
+    RunAfter(io_, kAcceptRetryDelay, [self = shared_from_this()] { self->Accept(); });
   }
 
   const std::string name_;
   const std::function<void(tcp::socket)> admit_;
   asio::io_context& io_;
   tcp::acceptor acceptor_;
-  FaultLog log_{kFaultMemory};
+  FaultLog log_{kAcceptRecoveryTime};
 };
 
 }  // namespace

@@ -14,10 +14,10 @@
 namespace cristat::net {
 namespace {
 
-constexpr size_t kMaxUrl = 2048;
+constexpr size_t kMaxUrlBytes = 2048;
 
 struct HostAndPort {
-  std::string host;  // It has no brackets.
+  std::string host;  // Without brackets.
   uint16_t port = 0;
 };
 
@@ -73,7 +73,7 @@ absl::StatusOr<HttpsUrl> ParseHttpsUrl(absl::string_view text) {
   if (absl::StrContains(text, "://")) return absl::InvalidArgumentError("only https is supported");
   const absl::string_view authority = text.substr(0, text.find('/'));
   if (authority.empty() || authority.front() == ':' || text.find_first_of("@?#") != text.npos ||
-      !std::all_of(text.begin(), text.end(), absl::ascii_isgraph) || text.size() > kMaxUrl) {
+      !std::all_of(text.begin(), text.end(), absl::ascii_isgraph) || text.size() > kMaxUrlBytes) {
     return absl::InvalidArgumentError("expected https://HOST[:PORT][/PREFIX]");
   }
   const absl::StatusOr<HostAndPort> parts =

@@ -9,7 +9,7 @@
 namespace cristat::net {
 
 struct ListenAddress {
-  std::string ip;  // It is empty for every address.
+  std::string ip;  // Empty for all of the machine's addresses.
   uint16_t port = 0;
   bool loopback = false;
 };
@@ -19,16 +19,16 @@ struct ListenAddress {
 absl::StatusOr<ListenAddress> ParseListenAddress(absl::string_view text);
 
 struct HttpsUrl {
-  std::string authority;  // An example is "[::1]:6443".
-  std::string host;       // An example is "::1".
+  std::string authority;  // Such as "[::1]:6443".
+  std::string host;       // Such as "::1".
   uint16_t port = 443;
-  std::string prefix;  // It goes before every path, and is empty or such as "/k8s".
+  std::string prefix;  // Goes before every path. Empty, or such as "/k8s".
 };
 
 // Takes [https://]HOST[:PORT][/PREFIX]. Errors do not quote it, as it could hold a password.
 absl::StatusOr<HttpsUrl> ParseHttpsUrl(absl::string_view text);
 
-// Returns such as "10.0.0.1:443" or "[::1]:443".
+// Returns a text such as "10.0.0.1:443" or "[::1]:443".
 std::string JoinHostAndPort(const std::string& host, uint16_t port);
 
 bool IsIpAddress(const std::string& host);

@@ -85,24 +85,29 @@ class Connection;
 // The open connections to one address, and what they use of its limits. Only the I/O thread changes
 // it.
 struct ConnectionPool {
-  explicit ConnectionPool(Site served) : site(std::move(served)), requests(site.limits.requests) {}
+  explicit ConnectionPool(Listener served)
+      : listener(std::move(served)), requests(listener.limits.requests) {}
 
-  const Site site;
+  const Listener listener;
   size_t connections = 0;
   std::map<std::string, size_t> connections_by_address;
   FairShare large_headers{kLargeHeaderBudget};  // By client address.
   FairShare requests;                           // By user.
   BodyBudget bodies;
-  // These wait for their client to speak, and the longest wait is first.
+  // Connections that wait for their client to speak, the longest wait first.
   std::list<Connection*> waiting;
-  std::vector<Connection*> sending;  // These hold a request slot while they write a reply.
+  std::vector<Connection*> sending;  // Those that hold a request slot and write a reply.
 };
 
-// A connection is kept alive by the one operation that it has under way.
+// One client's connection: handshake, parse, check access, call the handler, send, and again. The
+// one operation that it has under way keeps it alive.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(tcp::socket socket, std::shared_ptr<ConnectionPool> pool)
-      : pool_(std::move(pool)), site_(pool_->site), socket_(std::move(socket)), timer_(*site_.io) {
+      : pool_(std::move(pool)),
+        listener_(pool_->listener),
+        socket_(std::move(socket)),
+        timer_(*listener_.io) {
     error_code ignored;
     caller_.address = socket_.remote_endpoint(ignored).address().to_string();
     ++pool_->connections;
@@ -122,11 +127,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Start() {
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
-    if (site_.access == nullptr) return AwaitRequest(site_.limits.read_timeout);
-    Owned<SSL> session = site_.access->NewSession();
+    if (listener_.access == nullptr) return AwaitRequest(listener_.limits.read_timeout);
+    Owned<SSL> session = listener_.access->NewSession();
     if (!session) return;
     tls_.emplace(socket_, session.release());
-    WaitForClient(site_.limits.handshake_timeout);
+    WaitForClient(listener_.limits.handshake_timeout);
     tls_->async_handshake(asio::ssl::stream_base::server,
                           [self = shared_from_this()](const error_code& error) {
                             if (self->socket_.is_open()) self->OnHandshake(error);
@@ -171,7 +176,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void OnHandshake(const error_code& error) {
-    if (!error) return AwaitRequest(site_.limits.read_timeout);
+    if (!error) return AwaitRequest(listener_.limits.read_timeout);
     if (error.category() == asio::error::get_ssl_category() &&
         ERR_GET_REASON(error.value()) == SSL_R_HTTP_REQUEST) {
       tls_.reset();
@@ -181,7 +186,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void AwaitRequest(Duration timeout) {
     parser_.emplace();
-    parser_->header_limit(site_.limits.header_bytes);
+    parser_->header_limit(listener_.limits.header_bytes);
     parser_->body_limit(kSmallRequestBytes);
     parsed_bytes_ = 0;
     lines_ = 0;
@@ -223,15 +228,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const bool incomplete = error == wire::error::need_more || (!error && !parser_->is_done());
     const size_t size = parsed_bytes_ + (incomplete ? input_.size() : 0);
     if (error == wire::error::body_limit) return Send(TextResponse(413, "body over 32 KiB"));
-    if (error == wire::error::header_limit || size > site_.limits.header_bytes) {
-      return Send(TextResponse(431, absl::StrCat("request over ", site_.limits.header_bytes,
+    if (error == wire::error::header_limit || size > listener_.limits.header_bytes) {
+      return Send(TextResponse(431, absl::StrCat("request over ", listener_.limits.header_bytes,
                                                  " bytes, or a header field over 64 KiB")));
     }
     if (!ReserveHeaderMemory(size + lines_ * kFieldOverheadBytes)) {
       return Send(Busy("too many large headers are being read"));
     }
     if (incomplete) {
-      if (std::exchange(idle_, false)) CloseAfter(site_.limits.read_timeout);
+      if (std::exchange(idle_, false)) CloseAfter(listener_.limits.read_timeout);
       return Read();
     }
     if (error) return Send(TextResponse(400, absl::StrCat("not HTTP/1: ", error.message())));
@@ -285,21 +290,21 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     request_.accepts_gzip = AcceptsGzip(codings);
 
-    if (site_.probe_paths.contains(request_.path)) return Send(Answer());
-    if (site_.access == nullptr) return CallHandler();
+    if (listener_.probe_paths.contains(request_.path)) return Send(Answer());
+    if (listener_.access == nullptr) return CallHandler();
     Headers headers;
     for (const auto& field : message) {
       headers.emplace_back(absl::AsciiStrToLower(View(field.name_string())), View(field.value()));
     }
-    site_.access->Check(tls_->native_handle(), caller_, headers, request_,
-                        [self = shared_from_this()](std::optional<Response> refusal) {
-                          if (!refusal) return self->CallHandler();
-                          self->caller_.was_refused |= refusal->status == 401;
-                          self->Send(*std::move(refusal));
-                        });
+    listener_.access->Check(tls_->native_handle(), caller_, headers, request_,
+                            [self = shared_from_this()](std::optional<Response> refusal) {
+                              if (!refusal) return self->CallHandler();
+                              self->caller_.was_refused |= refusal->status == 401;
+                              self->Send(*std::move(refusal));
+                            });
   }
 
-  bool IsStalled() const { return MonoNow() - progress_at_ >= site_.limits.stall_timeout; }
+  bool IsStalled() const { return MonoNow() - progress_at_ >= listener_.limits.stall_timeout; }
 
   // Of the connections that are being sent a reply and that `may_close`, closes the one whose
   // client has gone longest without taking any of it. Returns whether there was one.
@@ -311,7 +316,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     if (slowest == nullptr) return false;
     ReportProblem(Problem::kHttpClients,
-                  absl::StrCat(site_.name, " has closed a connection from ",
+                  absl::StrCat(listener_.name, " has closed a connection from ",
                                slowest->caller_.address, ", which was slow to read its reply"));
     slowest->Close();
     slowest->EndRequest();
@@ -334,7 +339,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // A single body may fill the budget, so no part of that can be kept free. Instead a user who is
   // being sent several bodies, and the most bytes, makes way even if it does read.
   bool ReserveBody(const std::string& body) {
-    while (!pool_->bodies.Reserve(body, site_.limits.body_bytes)) {
+    while (!pool_->bodies.Reserve(body, listener_.limits.body_bytes)) {
       std::map<std::string, size_t> held;
       for (const Connection* other : pool_->sending) held[other->request_.user] += other->Held();
       const size_t own = held[request_.user];
@@ -351,8 +356,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   size_t Held() const { return reserved_ ? body_->size() : 0; }
 
   Response Busy(const std::string& cause) const {
-    ReportProblem(Problem::kHttpClients, absl::StrCat(site_.name, " has turned away a client at ",
-                                                      caller_.address, ", because ", cause));
+    ReportProblem(Problem::kHttpClients,
+                  absl::StrCat(listener_.name, " has turned away a client at ", caller_.address,
+                               ", because ", cause));
     Response response = TextResponse(503, "busy: " + cause);
     response.should_retry = true;
     return response;
@@ -362,15 +368,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     counted_ = TakeRequestSlot();
     if (!counted_) {
       return Send(
-          Busy(absl::StrCat("its share of ", site_.limits.requests, " requests is in flight")));
+          Busy(absl::StrCat("its share of ", listener_.limits.requests, " requests is in flight")));
     }
     request_.is_abandoned = std::make_shared<std::atomic<bool>>();
     WatchForHangUp();
-    site_.handler_threads->Post(request_.user, [self = shared_from_this()]() mutable {
+    listener_.handler_threads->Post(request_.user, [self = shared_from_this()]() mutable {
       Response response = self->Answer();
       // The reference moves along, so that the I/O thread is the one to destroy the connection.
       auto respond = [self = std::move(self)](Response final) mutable {
-        asio::io_context& io = *self->site_.io;
+        asio::io_context& io = *self->listener_.io;
         asio::post(io, [self = std::move(self), final = std::move(final)]() mutable {
           self->SendAnswer(std::move(final));
         });
@@ -379,7 +385,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  // It asks the kernel instead of reading, which would take in the client's next request.
+  // Asks the kernel instead of reading, which would take in the client's next request.
   void WatchForHangUp() {
     is_awaiting_handler_ = true;
     timer_.expires_after(kHangUpCheckInterval);
@@ -394,7 +400,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Response Answer() const {
     try {
-      return (*site_.handler)(request_);
+      return (*listener_.handler)(request_);
     } catch (const std::exception& error) {
       return TextResponse(500, error.what());
     }
@@ -435,9 +441,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (counted_) {
       pool_->sending.push_back(this);
       progress_at_ = MonoNow();
-      CloseAfter(site_.limits.write_timeout);
+      CloseAfter(listener_.limits.write_timeout);
     } else {
-      WaitForClient(site_.limits.write_timeout);
+      WaitForClient(listener_.limits.write_timeout);
     }
     const absl::string_view body = body_ && !head_only_ ? *body_ : absl::string_view();
     const std::array buffers{asio::const_buffer(header_.data(), header_.size()),
@@ -458,7 +464,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     StopWaiting();
     if (keep_alive_) {
       idle_ = true;
-      return AwaitRequest(site_.limits.idle_timeout);
+      return AwaitRequest(listener_.limits.idle_timeout);
     }
     WaitForClient(kLinger);
     if (!tls_) return Linger();
@@ -487,18 +493,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   const std::shared_ptr<ConnectionPool> pool_;
-  const Site& site_;
+  const Listener& listener_;
   tcp::socket socket_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   asio::steady_timer timer_;
-  std::optional<std::list<Connection*>::iterator> place_;  // This is its place in pool_->waiting.
+  std::optional<std::list<Connection*>::iterator> place_;  // In pool_->waiting.
 
   boost::beast::flat_buffer input_;
   std::optional<wire::request_parser<wire::string_body>> parser_;
   size_t parsed_bytes_ = 0;
   size_t lines_ = 0;
   size_t header_memory_ = 0;  // Bytes taken from pool_->large_headers.
-  bool idle_ = false;         // It is between a reply and the first byte of the next request.
+  bool idle_ = false;         // Between a reply and the first byte of the next request.
   AccessControl::Caller caller_;
   Request request_;
   bool head_only_ = false;
@@ -508,18 +514,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::string header_;
   std::shared_ptr<const std::string> body_;
-  MonoTime progress_at_;   // The client last took a part of the reply then.
-  bool counted_ = false;   // It counts in pool_->requests.
-  bool reserved_ = false;  // It counts in pool_->bodies.
+  MonoTime progress_at_;   // When the client last took a part of the reply.
+  bool counted_ = false;   // Holds a slot of pool_->requests.
+  bool reserved_ = false;  // Its body counts in pool_->bodies.
 };
 
-// At the limit a silent connection makes way, so that holding sockets open locks nobody out. It is
-// one of the address that has the most.
+// At the limit a silent connection makes way, so that holding sockets open locks nobody out. The
+// address that has the most connections loses one.
 void Admit(const std::shared_ptr<ConnectionPool>& pool, tcp::socket peer) {
-  const Site& site = pool->site;
-  if (pool->connections >= site.limits.connections) {
+  const Listener& listener = pool->listener;
+  if (pool->connections >= listener.limits.connections) {
     ReportProblem(Problem::kHttpClients,
-                  absl::StrCat(site.name, " is at the limit of ", site.limits.connections,
+                  absl::StrCat(listener.name, " is at the limit of ", listener.limits.connections,
                                " connections, and closes those that have waited longest"));
     if (pool->waiting.empty()) return;
     (*std::ranges::max_element(pool->waiting, {}, &Connection::ConnectionsFromItsAddress))->Close();
@@ -529,8 +535,8 @@ void Admit(const std::shared_ptr<ConnectionPool>& pool, tcp::socket peer) {
 
 }  // namespace
 
-std::function<void(tcp::socket)> ServeHttp(Site site) {
-  return std::bind_front(Admit, std::make_shared<ConnectionPool>(std::move(site)));
+std::function<void(tcp::socket)> ServeHttp(Listener listener) {
+  return std::bind_front(Admit, std::make_shared<ConnectionPool>(std::move(listener)));
 }
 
 }  // namespace cristat::net

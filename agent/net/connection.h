@@ -13,20 +13,20 @@ namespace cristat::net {
 
 class HandlerPool;
 
-// This holds what the connections to one address work with. All of it must last for as long as `io`
-// runs.
-struct Site {
-  std::string name;  // The log uses it, as in "--http 127.0.0.1:9100".
+// What the connections to one listening address share. Whatever it points to must last for as long
+// as `io` runs.
+struct Listener {
+  std::string name;  // For the log, such as "--http 127.0.0.1:9100".
   Limits limits;
   std::set<std::string> probe_paths;
   boost::asio::io_context* io;  // One thread runs it.
   HandlerPool* handler_threads;
   const Handler* handler;
-  AccessControl* access;  // It is null for plain HTTP.
+  AccessControl* access;  // Null for plain HTTP.
 };
 
 // Returns a function for AcceptConnections. It serves HTTP/1 on each new connection, or closes it
-// if the site's limits leave no room.
-std::function<void(boost::asio::ip::tcp::socket)> ServeHttp(Site site);
+// if the listener's limits leave no room.
+std::function<void(boost::asio::ip::tcp::socket)> ServeHttp(Listener listener);
 
 }  // namespace cristat::net

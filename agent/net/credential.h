@@ -6,7 +6,7 @@
 
 namespace cristat::net {
 
-// A certificate, key or token may be in a file, given in place, or missing.
+// A certificate, key or token: in the file at `path`, given as `text`, or missing.
 struct Credential {
   std::string path;
   std::string text;

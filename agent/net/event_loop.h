@@ -28,7 +28,7 @@ struct Detached {
   };
 };
 
-// Every tag on the queue points to one of these.
+// What a tag on the queue points to: the coroutine that waits, and its result.
 struct Completion {
   std::coroutine_handle<> waiter;
   bool ok = false;

@@ -114,19 +114,19 @@ struct GrpcSession::Callbacks {
       return static_cast<ssize_t>(size);
     }
     if (!Of(self).is_finished()) return NGHTTP2_ERR_DEFERRED;
-    const Ending& ending = *Of(self).ending_;
+    const Trailers& fields = *Of(self).trailers_;
     // Abseil's codes are gRPC's.
-    const std::string code = absl::StrCat(ending.status.raw_code());
-    const std::string message = PercentEncode(ending.status.message());
+    const std::string code = absl::StrCat(fields.status.raw_code());
+    const std::string message = PercentEncode(fields.status.message());
     const nghttp2_nv trailers[] = {Header("grpc-status", code), Header("grpc-message", message),
-                                   Header(ending.trailer_name, ending.trailer_value)};
+                                   Header(fields.trailer_name, fields.trailer_value)};
     *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
     const int error = nghttp2_submit_trailer(session, stream_id, trailers, std::size(trailers));
     return error == 0 ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
   }
 };
 
-GrpcSession::GrpcSession(size_t largest_message) : largest_message_(largest_message) {
+GrpcSession::GrpcSession(size_t max_message_bytes) : max_message_bytes_(max_message_bytes) {
   nghttp2_session_callbacks* callbacks = nullptr;
   if (nghttp2_session_callbacks_new(&callbacks) != 0) throw std::bad_alloc();
   nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, Callbacks::BeginHeaders);
@@ -168,9 +168,9 @@ absl::StatusOr<std::optional<std::string>> GrpcSession::TakeMessage() {
   if (incoming_.size() < kPrefixSize) return std::nullopt;
   if (incoming_[0] != 0) return absl::UnimplementedError("messages must not be compressed");
   const size_t size = boost::endian::load_big_u32(AsBytes(&incoming_[1]));
-  if (size > largest_message_) {
+  if (size > max_message_bytes_) {
     return absl::ResourceExhaustedError(
-        absl::StrCat("the message has ", size, " bytes, and the limit is ", largest_message_));
+        absl::StrCat("the message has ", size, " bytes, and the limit is ", max_message_bytes_));
   }
   if (incoming_.size() < kPrefixSize + size) return std::nullopt;
   std::string message = incoming_.substr(kPrefixSize, size);
@@ -188,8 +188,8 @@ void GrpcSession::Send(absl::string_view message) {
 
 void GrpcSession::Finish(const absl::Status& status, std::string trailer_name,
                          std::string trailer_value) {
-  ending_ =
-      std::make_unique<Ending>(Ending{status, std::move(trailer_name), std::move(trailer_value)});
+  trailers_ = std::make_unique<Trailers>(
+      Trailers{status, std::move(trailer_name), std::move(trailer_value)});
   incoming_.clear();
   incoming_.shrink_to_fit();
   Respond();

@@ -22,14 +22,15 @@ class GrpcSession {
     std::string authorization;
   };
 
-  explicit GrpcSession(size_t largest_message);
+  explicit GrpcSession(size_t max_message_bytes);
   GrpcSession(const GrpcSession&) = delete;
   ~GrpcSession();
 
   // Takes bytes from the client. Returns false if the connection is to be closed.
   bool Receive(absl::string_view bytes);
 
-  // Appends the bytes that are to go to the client. Returns false as above.
+  // Appends the bytes that are to go to the client. Returns false if the connection is to be
+  // closed.
   bool Flush(std::string& bytes);
 
   // Returns the call once, as soon as all its headers have come.
@@ -45,12 +46,12 @@ class GrpcSession {
 
   // Ends the call, with one more trailer. What the client sends from then on is dropped.
   void Finish(const absl::Status& status, std::string trailer_name, std::string trailer_value);
-  bool is_finished() const { return ending_ != nullptr; }
+  bool is_finished() const { return trailers_ != nullptr; }
 
  private:
   struct Callbacks;
 
-  struct Ending {
+  struct Trailers {
     absl::Status status;
     std::string trailer_name;
     std::string trailer_value;
@@ -58,7 +59,7 @@ class GrpcSession {
 
   void Respond();
 
-  const size_t largest_message_;
+  const size_t max_message_bytes_;
   nghttp2_session* session_ = nullptr;
   int32_t stream_id_ = 0;
   std::optional<Call> call_;
@@ -69,7 +70,7 @@ class GrpcSession {
   bool is_cancelled_ = false;
   std::string incoming_;
   std::string outgoing_;
-  std::unique_ptr<Ending> ending_;
+  std::unique_ptr<Trailers> trailers_;
 };
 
 }  // namespace cristat::net

@@ -8,7 +8,7 @@ namespace cristat::net {
 // "*".
 bool AcceptsGzip(absl::string_view accept_encoding);
 
-// Returns the token in an Authorization value, or nothing if it holds no well-formed bearer token.
+// Returns the token in an Authorization value, or "" if it holds no well-formed bearer token.
 absl::string_view BearerToken(absl::string_view authorization);
 
 }  // namespace cristat::net

@@ -35,7 +35,7 @@ using Stream = asio::ssl::stream<tcp::socket>;
 constexpr size_t kMaxResponseHeaderBytes = 256 << 10;
 
 // Servers and firewalls forget a connection that has been idle for much longer.
-constexpr Duration kMaxIdle = 30s;
+constexpr Duration kMaxIdleTime = 30s;
 
 std::string Serialize(const HttpsRequest& request) {
   const wire::verb with_body = request.is_patch ? wire::verb::patch : wire::verb::post;
@@ -50,7 +50,7 @@ std::string Serialize(const HttpsRequest& request) {
 }
 
 // A reply may be silent for minutes, so only the kernel's probes show that the server is gone.
-void ProbeWhenSilent(tcp::socket& socket) {
+void EnableKeepAlive(tcp::socket& socket) {
   for (const auto& [option, value] :
        {std::pair(TCP_KEEPIDLE, 30), {TCP_KEEPINTVL, 5}, {TCP_KEEPCNT, 3}}) {
     setsockopt(socket.native_handle(), IPPROTO_TCP, option, &value, sizeof value);
@@ -70,7 +70,7 @@ struct HttpsClient::Pool {
   // A connection with other certificates than the newest is not used again.
   std::unique_ptr<Stream> Take(const SSL_CTX* tls) {
     std::erase_if(idle, [&](const Idle& entry) {
-      return MonoNow() - entry.since > kMaxIdle ||
+      return MonoNow() - entry.since > kMaxIdleTime ||
              SSL_get_SSL_CTX(entry.stream->native_handle()) != tls;
     });
     if (idle.empty()) return nullptr;
@@ -80,7 +80,7 @@ struct HttpsClient::Pool {
   }
 
   asio::io_context& io;
-  const size_t most_idle;
+  const size_t max_idle;
   std::vector<Idle> idle;
 };
 
@@ -110,11 +110,11 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
   // A completion handler for the attempt to do `action`, which goes on with `step`.
   auto Then(const char* action, void (Call::*step)()) {
     return [self = shared_from_this(), action, step](const error_code& error, const auto&...) {
-      if (self->GoesOn(action, error)) (*self.*step)();
+      if (self->ShouldContinue(action, error)) (*self.*step)();
     };
   }
 
-  bool GoesOn(const char* action, const error_code& error) {
+  bool ShouldContinue(const char* action, const error_code& error) {
     if (!done_ || !error) return done_ != nullptr;
     SSL* session = stream_->native_handle();
     // The server may have closed the connection while it was idle.
@@ -148,7 +148,7 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
     resolver_.async_resolve(server.host, absl::StrCat(server.port), tcp::resolver::numeric_service,
                             [self = shared_from_this()](const error_code& error,
                                                         const tcp::resolver::results_type& found) {
-                              if (self->GoesOn("resolve the name of", error)) {
+                              if (self->ShouldContinue("resolve the name of", error)) {
                                 self->Connect({found.begin(), found.end()});
                               }
                             });
@@ -165,11 +165,11 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
   }
 
   void Write() {
-    if (request_.take) ProbeWhenSilent(stream_->next_layer());
+    if (request_.on_data) EnableKeepAlive(stream_->next_layer());
     input_.clear();
     input_.reserve(16 << 10);  // Beast reads only as much at a time as there is room for.
     reply_.emplace();
-    reply_->body_limit(request_.take ? UINT64_MAX : request_.most_reply_bytes);
+    reply_->body_limit(request_.on_data ? UINT64_MAX : request_.max_reply_bytes);
     asio::async_write(*stream_, asio::buffer(text_), Then("write to", &Call::Read));
   }
 
@@ -178,17 +178,17 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
   void Take() {
     is_reused_ = false;
     auto& message = reply_->get();
-    if (request_.take && reply_->is_header_done() && message.result() == wire::status::ok) {
-      if (const absl::Status status = request_.take(message.body()); !status.ok()) {
+    if (request_.on_data && reply_->is_header_done() && message.result() == wire::status::ok) {
+      if (const absl::Status status = request_.on_data(message.body()); !status.ok()) {
         return Finish(status);
       }
     }
-    if (message.body().size() > request_.most_reply_bytes) {
+    if (message.body().size() > request_.max_reply_bytes) {
       return Finish(absl::UnavailableError(
-          absl::StrCat(request_.peer, " sent over ", request_.most_reply_bytes, " bytes at once")));
+          absl::StrCat(request_.peer, " sent over ", request_.max_reply_bytes, " bytes at once")));
     }
     if (!reply_->is_done()) return Read();
-    if (reply_->keep_alive() && input_.size() == 0 && pool_->idle.size() < pool_->most_idle) {
+    if (reply_->keep_alive() && input_.size() == 0 && pool_->idle.size() < pool_->max_idle) {
       pool_->idle.push_back({std::move(stream_), MonoNow()});
     }
     Finish(HttpsReply{message.result_int(), std::move(message.body())});
@@ -209,13 +209,13 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
   tcp::resolver resolver_;
   asio::steady_timer timer_;
   std::unique_ptr<Stream> stream_;
-  bool is_reused_ = false;  // This holds until the first byte of the reply.
+  bool is_reused_ = false;  // From the pool, and no byte of the reply has come yet.
   boost::beast::flat_buffer input_{kMaxResponseHeaderBytes};
   std::optional<wire::response_parser<wire::string_body>> reply_;
-  ReplyCallback done_;  // It is empty once it has been called.
+  ReplyCallback done_;  // Empty once it has been called.
 };
 
-HttpsClient::HttpsClient(asio::io_context& io, size_t most_idle) : pool_(new Pool{io, most_idle}) {}
+HttpsClient::HttpsClient(asio::io_context& io, size_t max_idle) : pool_(new Pool{io, max_idle}) {}
 
 void HttpsClient::Send(SSL_CTX* tls, HttpsRequest request, ReplyCallback done) {
   std::make_shared<Call>(pool_, std::move(request), std::move(done))->Start(tls);

@@ -16,14 +16,14 @@ using Headers = std::vector<std::pair<std::string, std::string>>;
 
 // A request that has passed every check of the server.
 struct Request {
-  std::string path;   // It is decoded, and has no dot segments or doubled slashes.
-  std::string query;  // This is what follows the '?' as it was sent, and then any posted form.
+  std::string path;   // Decoded, without dot segments or doubled slashes.
+  std::string query;  // What follows the '?', still encoded, and then any posted form.
   bool is_post = false;
   bool accepts_gzip = false;
   MonoTime received_at;
   std::string accept;  // The Accept header.
-  std::string user;    // It is empty on a port without access control.
-  // The user may do the same in all namespaces. It is false unless the access policy asked.
+  std::string user;    // Empty on a port without access control.
+  // Whether the user may do the same in all namespaces. False unless the access policy has asked.
   bool is_allowed_everywhere = false;
   // Becomes true if the client closes its connection while it waits. May be null.
   std::shared_ptr<std::atomic<bool>> is_abandoned;
@@ -31,15 +31,16 @@ struct Request {
 
 struct Response {
   unsigned status = 200;
-  absl::string_view content_type = "text/plain; charset=utf-8";  // It must outlive the server.
-  std::shared_ptr<const std::string> body;  // It is shared with a cache, and sent without a copy.
+  absl::string_view content_type = "text/plain; charset=utf-8";  // Must outlive the server.
+  std::shared_ptr<const std::string> body;  // May be shared with a cache, since it is not copied.
   bool gzipped = false;
   // Adds "Retry-After: 1". Kubernetes' clients then try ten more times and do nothing else
   // meanwhile, so it is only for a refusal that is likely to be over in a second.
   bool should_retry = false;
 
-  // If this is set, the rest is not. The server calls it at once, with a function that takes the
-  // real response. That must be called once, on any thread, before the server is destroyed.
+  // For an answer that comes later; the other members are then ignored. The server calls it at
+  // once, with a function that takes the real response. That must be called once, on any thread,
+  // before the server is destroyed.
   std::function<void(std::function<void(Response)>)> defer;
 };
 

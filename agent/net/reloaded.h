@@ -16,11 +16,11 @@ namespace cristat::net {
 
 // Holds a value made from files that may be replaced at any time. They are read again when the
 // value is used, at most once a second. That costs nothing while idle, and sees through renames and
-// the swapped symlinks of a mounted Secret alike. It is not thread-safe.
+// the swapped symlinks of a mounted Secret alike. Not thread-safe.
 template <typename Value>
 class Reloaded {
  public:
-  using Texts = std::vector<std::string>;  // There is one for each source.
+  using Texts = std::vector<std::string>;  // One for each source.
   using Reader = std::function<absl::StatusOr<Texts>()>;
   using Parser = std::function<absl::StatusOr<Value>(const Texts&)>;
 
@@ -44,17 +44,17 @@ class Reloaded {
     };
   }
 
-  // For texts that are expected later. `stand_in` is the value until then.
-  static Reloaded Await(std::string name, Reader reader, Parser parser, Value stand_in) {
+  // For texts that are expected later. `placeholder` is the value until then.
+  static Reloaded Await(std::string name, Reader reader, Parser parser, Value placeholder) {
     Reloaded awaited(std::move(name), std::move(reader), std::move(parser));
-    awaited.value_ = std::move(stand_in);
+    awaited.value_ = std::move(placeholder);
     return awaited;
   }
 
   // Returns the value from the last files that were valid.
   const Value& Get(MonoTime now = MonoNow()) {
-    if (now < next_look_) return value_;
-    next_look_ = now + 1s;
+    if (now < next_read_) return value_;
+    next_read_ = now + 1s;
     const absl::StatusOr<bool> changed = Refresh();
     if (!changed.ok()) {
       if (texts_.empty()) return value_;
@@ -88,7 +88,7 @@ class Reloaded {
   Parser parser_;
   Texts texts_;
   Value value_;
-  MonoTime next_look_;
+  MonoTime next_read_;
   FaultLog faults_;
 };
 

@@ -18,7 +18,8 @@ struct KeyPair {
   std::string key;
 };
 
-// Returns the same for `host` alone. The certificate is its own CA, and lasts ten years.
+// Returns a new key and a serving certificate for `host` alone, as PEM. The certificate is its own
+// CA, and lasts ten years.
 absl::StatusOr<KeyPair> SelfSignedServiceCertificate(const std::string& host);
 
 }  // namespace cristat::net

@@ -16,7 +16,7 @@ namespace {
 
 namespace asio = boost::asio;
 
-// This is also the most cores that encoding replies can take from the rest of the process.
+// Also the most cores that encoding replies can take from the rest of the process.
 constexpr size_t kHandlerThreads = 2;
 
 }  // namespace
@@ -41,14 +41,14 @@ asio::io_context& Server::io() { return state_->io; }
 
 absl::Status Server::Listen(const std::string& name, const ListenAddress& address,
                             std::unique_ptr<AccessControl> access) {
-  Site site{.name = name,
-            .limits = state_->limits,
-            .probe_paths = state_->probe_paths,
-            .io = &state_->io,
-            .handler_threads = &state_->handler_threads,
-            .handler = &state_->handler,
-            .access = state_->access_controls.emplace_back(std::move(access)).get()};
-  return AcceptConnections(state_->io, name, address, ServeHttp(std::move(site)));
+  Listener listener{.name = name,
+                    .limits = state_->limits,
+                    .probe_paths = state_->probe_paths,
+                    .io = &state_->io,
+                    .handler_threads = &state_->handler_threads,
+                    .handler = &state_->handler,
+                    .access = state_->access_controls.emplace_back(std::move(access)).get()};
+  return AcceptConnections(state_->io, name, address, ServeHttp(std::move(listener)));
 }
 
 void Server::Start() {

@@ -28,7 +28,7 @@ class Server {
   // An AccessControl can do its own I/O on this.
   boost::asio::io_context& io();
 
-  // Serves HTTPS if there is an `access`, and otherwise plain HTTP. `name` is for the log.
+  // Serves HTTPS unless `access` is null, and otherwise plain HTTP. `name` is for the log.
   absl::Status Listen(const std::string& name, const ListenAddress& address,
                       std::unique_ptr<AccessControl> access);
 

@@ -5,11 +5,11 @@
 
 #include "absl/strings/string_view.h"
 
-// These read what a request's path and query ask for.
+// Readers of a request's path and query.
 namespace cristat::net {
 
 // Returns the path that a request's target names, in origin or absolute form and without its query.
-// It is decoded and cleaned as kubelet does it. It is absent if the target is malformed.
+// The path is decoded and cleaned as kubelet does it, and absent if the target is malformed.
 std::optional<std::string> CleanPath(absl::string_view target);
 
 // Returns nothing if a percent sign lacks its two digits.

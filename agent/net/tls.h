@@ -12,7 +12,8 @@
 // Certificates and keys are PEM text. Every context speaks TLS 1.2 or later.
 namespace cristat::net {
 
-// Asks each client for a certificate and lets any or none pass: VerifiedClient is the judge.
+// Asks each client for a certificate and completes the handshake with any or none. VerifiedClient
+// checks it later.
 absl::StatusOr<Owned<SSL_CTX>> ServerContext(absl::string_view chain, absl::string_view key);
 
 // Trusts `cas`, or the system's if empty. Shows no certificate if `chain` is empty.

@@ -31,7 +31,7 @@ class TlsSocket {
   // Goes on with the handshake, and appends the next record if all of it has arrived.
   bool Read(std::string& text);
 
-  // It fails if the kernel has no room, since such a peer has long stopped reading.
+  // Fails if the kernel has no room, since such a peer has long stopped reading.
   bool Write(absl::string_view text);
 
   void Close();

@@ -7,8 +7,8 @@
 
 namespace cristat::cluster {
 
-// Follows the queries that one stream has yet to answer, so that its agent can send no more than it
-// was asked for.
+// The queries that one agent's stream has yet to answer. Routes each part to its listener, and
+// keeps the agent from sending more than it was asked for. Only the push server's thread may call.
 class AwaitedAnswers {
  public:
   // Returns whether to send the query. If not, the listener has been told why.
@@ -16,7 +16,7 @@ class AwaitedAnswers {
 
   bool Has(uint64_t id) const { return awaited_.contains(id); }
 
-  // An error is the agent's fault.
+  // Gives a part to its query's listener. An error means that the agent has broken the protocol.
   absl::Status Take(const Node* node, push::v1::AnswerPart part);
 
   // Tells each listener that the stream is lost.

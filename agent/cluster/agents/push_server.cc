@@ -24,27 +24,28 @@ namespace {
 using boost::asio::ip::tcp;
 using boost::system::error_code;
 
-// Within this time an agent must show its token again, so a stolen one does not last.
-constexpr Duration kMaxStream = 1h;
+// An agent must show its token again within this time, so that a stolen one does not last.
+constexpr Duration kMaxStreamAge = 1h;
 
-constexpr Duration kTimeToBeAdmitted = 20s;
-constexpr Duration kMaxSilence = 60s;
+constexpr Duration kAuthTimeout = 20s;
+constexpr Duration kIdleTimeout = 60s;
 
-// So many connections may be waiting to be admitted.
-constexpr size_t kMaxStrangers = 1024;
+// Connections whose token has yet to be accepted.
+constexpr size_t kMaxUnauthenticated = 1024;
 
 // An agent reports once a second, and what it has sent during a stall comes all at once.
 constexpr Duration kMinReportInterval = 100ms;
-constexpr int kMaxBurst = 100;
+constexpr int kMaxReportBurst = 100;
 
-// Waking up costs more than a report does, so each time the thread takes all of this long.
-constexpr Duration kBatchTime = 25ms;
+// Waking up costs more than a report does, so the thread sleeps this long between batches.
+constexpr Duration kBatchInterval = 25ms;
 
-// The reports that have come are read between one such group of nodes and the next.
-constexpr size_t kNodesAskedAtOnce = 64;
+// A query goes out in batches of this many nodes, and reports are read in between.
+constexpr size_t kNodesPerBatch = 64;
 
-struct Question {
-  std::vector<std::shared_ptr<Node>> nodes;  // These have yet to be asked.
+// A query, or its cancellation, on its way to the agents.
+struct Broadcast {
+  std::vector<std::shared_ptr<Node>> nodes;  // Those that have yet to get it.
   uint64_t id = 0;
   std::string notice;
   Agents::Listener listener;  // A cancellation has none.
@@ -54,7 +55,7 @@ struct Question {
 
 struct PushServer::State {
   void Accept(tcp::socket socket);
-  void Ask(const std::shared_ptr<Question>& question);
+  void Ask(const std::shared_ptr<Broadcast>& broadcast);
   void Tick();
   void Run();
 
@@ -65,17 +66,18 @@ struct PushServer::State {
   boost::asio::io_context io{1};
   std::optional<kube::ApiClient> api;
   std::optional<kube::Reviewer> tokens;
-  std::deque<std::shared_ptr<Stream>> strangers;
+  std::deque<std::shared_ptr<Stream>> unauthenticated;
   absl::flat_hash_map<const Node*, std::shared_ptr<Stream>> stream_of_node;
-  push::v1::Report report;  // It is kept for its memory.
+  push::v1::Report report;  // Reused for each message, to save allocations.
   push::v1::Notice notice;
+  // Rises whenever `notice` changes.
   uint64_t notice_version = 0;
   absl::InsecureBitGen random;
   FaultLog refusals{kRecoveryTime};
   std::optional<net::IoThread> thread;
 };
 
-// One agent's connection. It waits either for input or for the review of its token.
+// One agent's connection. It always waits either for input or for the review of its token.
 class PushServer::Stream : public std::enable_shared_from_this<Stream> {
  public:
   Stream(State& state, tcp::socket socket)
@@ -92,23 +94,23 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
   bool CanBeAsked() const { return socket_.is_open() && !session_.is_finished() && usage_; }
 
-  void Ask(const Question& question) {
-    const bool is_due = question.listener
-                            ? awaited_.Add(node_.get(), question.id, question.listener)
-                            : awaited_.Has(question.id);
+  void Ask(const Broadcast& broadcast) {
+    const bool is_due = broadcast.listener
+                            ? awaited_.Add(node_.get(), broadcast.id, broadcast.listener)
+                            : awaited_.Has(broadcast.id);
     if (!is_due) return;
-    session_.Send(question.notice);
+    session_.Send(broadcast.notice);
     if (!Flush()) Close();
   }
 
-  // Closes it if it is overdue. Returns whether it is still open.
-  bool Prune(MonoTime now) {
+  // Closes the connection if it has timed out. Returns whether it is still open.
+  bool CloseIfTimedOut(MonoTime now) {
     if (now > deadline_) Close();
     return socket_.is_open();
   }
 
   bool is_admitted() const { return node_ != nullptr; }
-  bool is_stranger() const { return !is_admitted() && socket_.is_open(); }
+  bool is_unauthenticated() const { return !is_admitted() && socket_.is_open(); }
   const boost::asio::ip::address& peer() const { return socket_.peer(); }
 
  private:
@@ -116,7 +118,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
     std::string input;
     if (!socket_.Read(input) || !session_.Receive(input)) return Close();
     const std::optional<net::GrpcSession::Call> call = session_.TakeCall();
-    if (!call) return input.empty() ? AwaitInput() : GoOn();
+    if (!call) return input.empty() ? AwaitInput() : Continue();
     const absl::string_view token = net::BearerToken(call->authorization);
     if (call->method != push::kMethod)
       return OnAuthenticated(absl::UnimplementedError("there is no such method"));
@@ -132,31 +134,31 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
   void OnAuthenticated(const absl::StatusOr<std::string>& node_name) {
     if (!socket_.is_open()) return;
     node_name.ok() ? Admit(*node_name) : End(node_name.status());
-    GoOn();
+    Continue();
   }
 
   void Admit(const std::string& node_name) {
     node_ = state_.cluster.NodeNamed(node_name);
-    ends_at_ = MonoNow() + kMaxStream / 1000 * absl::Uniform(state_.random, 500, 1000);
+    ends_at_ = MonoNow() + kMaxStreamAge / 1000 * absl::Uniform(state_.random, 500, 1000);
     // An agent that has lost its connection may be back before the server knows.
     const auto earlier = std::exchange(state_.stream_of_node[node_.get()], shared_from_this());
     if (earlier) earlier->Close();
   }
 
-  void GoOn() {
-    if (is_admitted() && !session_.is_finished()) Converse();
+  void Continue() {
+    if (is_admitted() && !session_.is_finished()) ExchangeMessages();
     Flush() ? AwaitInput() : Close();
   }
 
   bool Flush() {
     std::string output;
-    const bool goes_on = session_.Flush(output);
-    return socket_.Write(output) && goes_on;
+    const bool stays_open = session_.Flush(output);
+    return socket_.Write(output) && stays_open;
   }
 
-  void Converse() {
+  void ExchangeMessages() {
     const MonoTime now = MonoNow();
-    deadline_ = now + kMaxSilence;
+    deadline_ = now + kIdleTimeout;
     if (const absl::Status status = TakeReports(now); !status.ok()) return End(status);
     if (session_.is_half_closed() || now > ends_at_) return End(absl::OkStatus());
     // A new notice goes out after each stream's next report, which spreads the writes over a
@@ -205,9 +207,9 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
   State& state_;
   net::TlsSocket socket_;
   net::GrpcSession session_{push::kMaxReport};
-  MonoTime deadline_ = MonoNow() + kTimeToBeAdmitted;
+  MonoTime deadline_ = MonoNow() + kAuthTimeout;
   MonoTime ends_at_;
-  RateLimit report_rate_{kMaxBurst * kMinReportInterval};
+  RateLimit report_rate_{kMaxReportBurst * kMinReportInterval};
   std::shared_ptr<Node> node_;
   std::shared_ptr<const NodeUsage> usage_;
   uint64_t notice_version_ = 0;
@@ -215,35 +217,37 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 };
 
 void PushServer::State::Accept(tcp::socket socket) {
-  strangers.emplace_back(std::make_shared<Stream>(*this, std::move(socket)))->AwaitInput();
-  if (strangers.size() <= kMaxStrangers) return;
-  std::erase_if(strangers, [](const auto& stream) { return !stream->is_stranger(); });
-  if (strangers.size() <= kMaxStrangers) return;
+  unauthenticated.emplace_back(std::make_shared<Stream>(*this, std::move(socket)))->AwaitInput();
+  if (unauthenticated.size() <= kMaxUnauthenticated) return;
+  std::erase_if(unauthenticated, [](const auto& stream) { return !stream->is_unauthenticated(); });
+  if (unauthenticated.size() <= kMaxUnauthenticated) return;
   // A peer that opens many connections loses its own first.
-  auto evicted = std::ranges::find(strangers, strangers.back()->peer(), &Stream::peer);
-  if (*evicted == strangers.back()) evicted = strangers.begin();
+  auto evicted = std::ranges::find(unauthenticated, unauthenticated.back()->peer(), &Stream::peer);
+  if (*evicted == unauthenticated.back()) evicted = unauthenticated.begin();
   (*evicted)->Close();
-  strangers.erase(evicted);
+  unauthenticated.erase(evicted);
 }
 
-void PushServer::State::Ask(const std::shared_ptr<Question>& question) {
-  for (size_t i = 0; i < kNodesAskedAtOnce && !question->nodes.empty(); ++i) {
-    const Node* node = question->nodes.back().get();
+void PushServer::State::Ask(const std::shared_ptr<Broadcast>& broadcast) {
+  for (size_t i = 0; i < kNodesPerBatch && !broadcast->nodes.empty(); ++i) {
+    const Node* node = broadcast->nodes.back().get();
     const auto stream = stream_of_node.find(node);
     if (stream != stream_of_node.end() && stream->second->CanBeAsked()) {
-      stream->second->Ask(*question);
-    } else if (question->listener) {
-      question->listener(node, std::nullopt);
+      stream->second->Ask(*broadcast);
+    } else if (broadcast->listener) {
+      broadcast->listener(node, std::nullopt);
     }
-    question->nodes.pop_back();
+    broadcast->nodes.pop_back();
   }
-  if (!question->nodes.empty()) boost::asio::post(io, [this, question] { Ask(question); });
+  if (!broadcast->nodes.empty()) boost::asio::post(io, [this, broadcast] { Ask(broadcast); });
 }
 
 void PushServer::State::Tick() {
   const MonoTime now = MonoNow();
-  std::erase_if(strangers, [&](const auto& s) { return s->is_admitted() || !s->Prune(now); });
-  absl::erase_if(stream_of_node, [&](const auto& entry) { return !entry.second->Prune(now); });
+  std::erase_if(unauthenticated,
+                [&](const auto& s) { return s->is_admitted() || !s->CloseIfTimedOut(now); });
+  absl::erase_if(stream_of_node,
+                 [&](const auto& entry) { return !entry.second->CloseIfTimedOut(now); });
   health.streams = stream_of_node.size();
   refusals.Succeeded("a push");
 
@@ -263,7 +267,7 @@ void PushServer::State::Run() {
   Tick();
   while (io.run_one() > 0) {
     io.poll();
-    std::this_thread::sleep_for(kBatchTime);
+    std::this_thread::sleep_for(kBatchInterval);
   }
 }
 
@@ -294,9 +298,9 @@ void PushServer::Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t id, std:
   notice.set_query_id(id);
   notice.set_query(std::move(query));
   notice.set_cancels(!listener);
-  auto question = std::make_shared<Question>(
-      Question{std::move(nodes), id, notice.SerializeAsString(), std::move(listener)});
-  boost::asio::post(state_->io, [&state = *state_, question] { state.Ask(question); });
+  auto broadcast = std::make_shared<Broadcast>(
+      Broadcast{std::move(nodes), id, notice.SerializeAsString(), std::move(listener)});
+  boost::asio::post(state_->io, [&state = *state_, broadcast] { state.Ask(broadcast); });
 }
 
 void PushServer::Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t id) {

@@ -13,13 +13,16 @@
 
 namespace cristat::cluster {
 
-// Takes the agents' streams of proto/push.proto, on one thread of its own.
+// Serves the agents' streams of proto/push.proto, on one thread of its own. Reports go into the
+// Cluster, and queries go out on the same streams.
 class PushServer final : public Agents {
  public:
   struct Options {
-    std::string name;  // It begins each error.
+    std::string name;  // The flag and its value, which begin each error.
     net::ListenAddress address;
+    // Agents are told to work out their rates over this long.
     Duration window;
+    // The only user who may push.
     std::string agent_user;
     kube::ReviewLimits review_limits;
   };

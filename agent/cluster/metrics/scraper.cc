@@ -52,7 +52,7 @@ void Scraper::StartScrapes(Queue& queue) {
                   .path = target.object->metrics_path,
                   .headers = {{"Accept", "text/plain"}},
                   .timeout = kTimeout,
-                  .most_reply_bytes = kMaxReplyBytes},
+                  .max_reply_bytes = kMaxReplyBytes},
                  [this, &queue, &target](const auto& reply) {
                    target.status = Take(reply, target);
                    target.is_taken_up = false;

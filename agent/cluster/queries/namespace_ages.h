@@ -9,10 +9,11 @@
 
 namespace cristat::cluster {
 
-// Holds when each of the cluster's namespaces was created. Any thread may call.
+// When each of the cluster's namespaces was created. Queries use it to hide the past of an earlier
+// namespace of the same name. Any thread may call.
 class NamespaceAges {
  public:
-  // These take what a kube::Watch gives.
+  // The callbacks of a kube::Watch.
   void Put(const std::string& name, WallTime created_at, uint64_t list) {
     const MutexLock lock(mutex_);
     namespaces_[name] = {created_at, list};

@@ -13,10 +13,10 @@ net::Response Stopping() { return Failure(503, "this replica is stopping"); }
 
 }  // namespace
 
-struct Queries::Running {
+struct Queries::RunningQuery {
   uint64_t id;
   std::string query;
-  QueryFanOut gathering;
+  QueryFanOut fan_out;
   Respond respond;
   std::shared_ptr<std::atomic<bool>> is_abandoned;
 };
@@ -69,42 +69,42 @@ void Queries::Begin(const QueryRequest& request, const net::Request& http, Respo
       nodes->empty() && !known.ok()) {
     return respond(Failure(503, known.message()));
   }
-  const auto running = std::make_shared<Running>(
-      Running{push::MakeQueryId(http.user, ++sequence_), request.query.SerializeAsString(),
-              QueryFanOut(request, *nodes, *ticket, Instant::Now()), std::move(respond),
-              http.is_abandoned});
+  const auto running = std::make_shared<RunningQuery>(
+      RunningQuery{push::MakeQueryId(http.user, ++sequence_), request.query.SerializeAsString(),
+                   QueryFanOut(request, *nodes, *ticket, Instant::Now()), std::move(respond),
+                   http.is_abandoned});
   running_.insert(running);
   Advance(running);
 }
 
-void Queries::Advance(const std::shared_ptr<Running>& running) {
-  const std::weak_ptr<Running> weak = running;
-  if (auto due = running->gathering.Tick(MonoNow()); !due.empty()) {
+void Queries::Advance(const std::shared_ptr<RunningQuery>& running) {
+  const std::weak_ptr<RunningQuery> weak = running;
+  if (auto due = running->fan_out.Tick(MonoNow()); !due.empty()) {
     agents_->Ask(std::move(due), running->id, running->query,
                  [this, weak](const Node* node, auto part) {
                    boost::asio::post(io_, [this, weak, node, part = std::move(part)]() mutable {
-                     const std::shared_ptr<Running> asking = weak.lock();
+                     const std::shared_ptr<RunningQuery> asking = weak.lock();
                      if (!asking) return;
-                     asking->gathering.Take(node, std::move(part));
+                     asking->fan_out.Take(node, std::move(part));
                      EndIfDone(asking);
                    });
                  });
   }
   net::RunAfter(io_, 250ms, [this, weak] {
-    if (const std::shared_ptr<Running> still_running = weak.lock()) Advance(still_running);
+    if (const std::shared_ptr<RunningQuery> still_running = weak.lock()) Advance(still_running);
   });
   EndIfDone(running);
 }
 
-void Queries::EndIfDone(const std::shared_ptr<Running>& running) {
+void Queries::EndIfDone(const std::shared_ptr<RunningQuery>& running) {
   const bool is_abandoned = running->is_abandoned && *running->is_abandoned;
-  if (!running->gathering.IsDone() && !is_abandoned) return;
-  if (auto nodes = running->gathering.Unfinished(); !nodes.empty()) {
+  if (!running->fan_out.IsDone() && !is_abandoned) return;
+  if (auto nodes = running->fan_out.Unfinished(); !nodes.empty()) {
     agents_->Cancel(std::move(nodes), running->id);
   }
-  // 499 is nginx's code for this. It shows in the server's series.
-  running->respond(is_abandoned ? Failure(499, "the client has gone")
-                                : running->gathering.Finish());
+  // 499 is nginx's status for a client that has gone. Only cristat_apiserver_queries_total shows
+  // it.
+  running->respond(is_abandoned ? Failure(499, "the client has gone") : running->fan_out.Finish());
   running_.erase(running);
 }
 

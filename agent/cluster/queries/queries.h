@@ -29,18 +29,18 @@ class Queries {
 
  private:
   using Respond = std::function<void(net::Response)>;
-  struct Running;
+  struct RunningQuery;
 
   void Begin(const QueryRequest& request, const net::Request& http, Respond respond);
-  void Advance(const std::shared_ptr<Running>& running);
-  void EndIfDone(const std::shared_ptr<Running>& running);
+  void Advance(const std::shared_ptr<RunningQuery>& running);
+  void EndIfDone(const std::shared_ptr<RunningQuery>& running);
 
   const Cluster& cluster_;
   ServerHealth& health_;
   Agents* agents_ = nullptr;
   QueryLimiter limiter_;
   boost::asio::io_context io_{1};
-  absl::flat_hash_set<std::shared_ptr<Running>> running_;
+  absl::flat_hash_set<std::shared_ptr<RunningQuery>> running_;
   uint32_t sequence_ = 0;
   std::optional<net::IoThread> thread_;
 

@@ -19,13 +19,13 @@ constexpr size_t kMaxLivePods = 5000;
 // An agent reports each second, even while it works on a query.
 constexpr Duration kMaxAgentSilence = 4s;
 
-constexpr size_t kMaxFailure = 256;
+constexpr size_t kMaxFailureBytes = 256;
 
 WallTime FromAgentSeconds(int64_t seconds) {
   return FromUnixSeconds(std::min(seconds, ToUnixSeconds(WallTime::max()) / 2));
 }
 
-// These are the nodes that the chart's DaemonSet leaves out.
+// Returns whether the chart's DaemonSet leaves the node out.
 bool CanNeverRunAgent(const Node* node) {
   const std::shared_ptr<const NodeObject> object = node != nullptr ? node->object() : nullptr;
   if (!object || node->pushed_at()) return false;
@@ -115,7 +115,7 @@ void QueryFanOut::Take(const Node* node, std::optional<push::v1::AnswerPart> par
   answer.data += part->data();
   if (!part->is_last()) return;
   open_.erase(open);
-  answer.failure = ValidUtf8(part->failure().substr(0, kMaxFailure));
+  answer.failure = ValidUtf8(part->failure().substr(0, kMaxFailureBytes));
   answer.is_whole = answer.failure.empty();
   answer.is_temporary = part->is_temporary();
   if (part->is_too_large()) refusal_.Update(absl::OutOfRangeError(answer.failure));

@@ -14,13 +14,14 @@
 
 namespace cristat::cluster {
 
-// A node that the API server does not know has no Node.
+// The value is null for a name that the API server does not know.
 using NodesByName = std::map<std::string, std::shared_ptr<Node>>;
 
-// Returns the nodes that may have something to say. An error is OutOfRange.
+// Returns the nodes that may have something that the query selects. An error is OutOfRange.
 absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluster& cluster);
 
-// Collects the nodes' answers to one query. It does no I/O.
+// Collects the nodes' answers to one query into one response, which names each node that is
+// missing. It does no I/O: Queries drives it, on one thread.
 class QueryFanOut {
  public:
   QueryFanOut(const QueryRequest& request, const NodesByName& nodes,
@@ -29,14 +30,15 @@ class QueryFanOut {
   // Gives up on the nodes that are silent or late, and returns those that are to be asked now.
   std::vector<std::shared_ptr<Node>> Tick(MonoTime now);
 
-  // Takes what an Agents::Listener gets.
+  // Takes a part of a node's answer, or nullopt if its stream is lost. The node is then asked
+  // again.
   void Take(const Node* node, std::optional<push::v1::AnswerPart> part);
 
   bool IsDone() const { return open_.empty() || !refusal_.ok(); }
 
   std::vector<std::shared_ptr<Node>> Unfinished() const;
 
-  // The ticket lasts for as long as the response's body does.
+  // The response's body keeps the ticket, so its bytes count until they have been sent.
   net::Response Finish();
 
  private:
@@ -56,6 +58,7 @@ class QueryFanOut {
   const WallTime expected_until_;  // A recording that ends well before this has stopped.
   const std::shared_ptr<QueryLimiter::Ticket> ticket_;
   std::map<std::string, Answer> answers_;
+  // The nodes that are still awaited.
   absl::flat_hash_map<const Node*, Answer*> open_;
   std::optional<WallTime> recorded_since_;
   WallTime figures_since_ = WallTime::max();

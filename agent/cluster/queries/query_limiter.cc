@@ -8,7 +8,7 @@ constexpr size_t kMaxQueriesOfUser = 8;
 
 constexpr size_t kMaxBytesOfQuery = 16 << 20;
 constexpr size_t kMaxBytesOfUser = 24 << 20;
-constexpr size_t kMaxQueryBytes = 48 << 20;
+constexpr size_t kMaxBytesOfAll = 48 << 20;
 
 // A user gets ten queries a second. All together get a hundred, or questions to 12,000 nodes.
 constexpr Duration kCostToUser = 100ms;
@@ -19,7 +19,7 @@ constexpr Duration kQueryBurst = 3s;
 }  // namespace
 
 QueryLimiter::QueryLimiter()
-    : queries_(kMaxQueries), bytes_(kMaxQueryBytes), rate_(kQueryBurst), user_rates_(kQueryBurst) {}
+    : queries_(kMaxQueries), bytes_(kMaxBytesOfAll), rate_(kQueryBurst), user_rates_(kQueryBurst) {}
 
 absl::StatusOr<std::shared_ptr<QueryLimiter::Ticket>> QueryLimiter::Admit(const std::string& user,
                                                                           MonoTime now) {

@@ -32,7 +32,8 @@ class QueryLimiter {
 
   QueryLimiter();
 
-  // An error of these is ResourceExhausted, and names the limit.
+  // Admit counts a query against its user's limits, and Spend against those of all users, once its
+  // nodes are known. An error is ResourceExhausted, and names the limit.
   absl::StatusOr<std::shared_ptr<Ticket>> Admit(const std::string& user, MonoTime now);
   absl::Status Spend(const std::string& user, size_t nodes_to_ask, MonoTime now);
 

@@ -28,7 +28,7 @@ constexpr QueryRoute kQueryRoutes[] = {
     {"nodeevents", Query::EVENTS, true}};
 
 // A query goes to every node, so its size is multiplied by their number.
-constexpr size_t kMaxQuery = 2 << 10;
+constexpr size_t kMaxQueryBytes = 2 << 10;
 
 // kube-apiserver gives up on a request after a minute.
 constexpr uint32_t kPresentTimeoutMs = 2000;
@@ -43,7 +43,7 @@ std::vector<ApiResource> QueryResources() {
   return resources;
 }
 
-// Reads parameters, and keeps the first error.
+// Reads the parameters of a URL's query, and keeps the first error.
 class Parameters {
  public:
   explicit Parameters(absl::string_view text) : text_(text) {}
@@ -54,24 +54,24 @@ class Parameters {
     return value.value_or("");
   }
 
-  uint32_t Seconds(const char* name, uint32_t least, uint32_t usual) {
+  uint32_t Seconds(const char* name, uint32_t min, uint32_t default_value) {
     const std::string value = Text(name);
-    uint32_t seconds = usual;
-    if (value.empty() || (absl::SimpleAtoi(value, &seconds) && seconds >= least &&
-                          seconds <= query::kMaxRange / 1s)) {
+    uint32_t seconds = default_value;
+    if (value.empty() ||
+        (absl::SimpleAtoi(value, &seconds) && seconds >= min && seconds <= query::kMaxRange / 1s)) {
       return seconds;
     }
-    Refuse(name, absl::StrCat("expected whole seconds, from ", least, " up to 31 days"));
-    return usual;
+    Refuse(name, absl::StrCat("expected whole seconds, from ", min, " up to 31 days"));
+    return default_value;
   }
 
-  int64_t Time(const char* name, int64_t usual) {
+  int64_t Time(const char* name, int64_t default_value) {
     const std::string value = Text(name);
-    absl::Time time = absl::FromUnixSeconds(usual);
+    absl::Time time = absl::FromUnixSeconds(default_value);
     if (!value.empty() && (!absl::ParseTime(absl::RFC3339_full, value, &time, nullptr) ||
                            time < absl::UnixEpoch() || time > absl::FromChrono(WallTime::max()))) {
       Refuse(name, "expected a time such as 2026-01-05T03:12:00Z");
-      return usual;
+      return default_value;
     }
     return absl::ToUnixSeconds(time);
   }
@@ -156,7 +156,7 @@ absl::StatusOr<QueryRequest> QueryRequest::Parse(const ApiRequest& request,
   }
   if (!parsed.IsAboutPresent()) ReadRange(parameters, now, query);
   if (!parameters.status().ok()) return parameters.status();
-  if (query.ByteSizeLong() + parsed.node.size() <= kMaxQuery) return parsed;
+  if (query.ByteSizeLong() + parsed.node.size() <= kMaxQueryBytes) return parsed;
   return absl::InvalidArgumentError("a query's names and selector may take at most 2 KiB");
 }
 

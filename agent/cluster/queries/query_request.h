@@ -8,9 +8,10 @@
 
 namespace cristat::cluster {
 
-// This is cristat's own group. Queries answers its requests, so it has no function for that.
+// The API group cristat.io. Its `answer` is null, because Queries answers it.
 extern const MetricsApi kQueries;
 
+// An HTTP request to cristat.io, checked and turned into the query that agents get.
 struct QueryRequest {
   // The error is NotFound for a path that is no route, and otherwise InvalidArgument.
   static absl::StatusOr<QueryRequest> Parse(const ApiRequest& request, absl::string_view parameters,
@@ -22,9 +23,9 @@ struct QueryRequest {
   // `created_at` is absent if the namespace does not exist.
   void HideEarlierNamespace(std::optional<WallTime> created_at);
 
-  query::v1::Query query;  // It selects nothing beyond what the request was authorised for.
+  query::v1::Query query;  // Selects nothing beyond what the request was authorised for.
   LabelSelector labels;
-  std::string node;  // It is empty for all.
+  std::string node;  // Empty for all nodes.
   bool selects_nothing = false;
 };
 

@@ -50,13 +50,13 @@ class SecretSource {
     if (stored != checked_ || MonoNow() >= next_check_) {
       checked_ = stored;
       next_check_ = MonoNow() + kExpiryCheckInterval;
-      verdict_ = Check(stored);
-      if (!verdict_.ok()) {
+      check_result_ = Check(stored);
+      if (!check_result_.ok()) {
         Log(absl::StrCat(subject, " gets a certificate: ",
-                         stored.chain.empty() ? "it has none" : verdict_.message()));
+                         stored.chain.empty() ? "it has none" : check_result_.message()));
       }
     }
-    if (verdict_.ok()) {
+    if (check_result_.ok()) {
       initial_.reset();
       return stored;
     }
@@ -97,7 +97,7 @@ class SecretSource {
   const std::string host_;
   std::optional<Certificate> initial_;
   Certificate checked_;
-  absl::Status verdict_;  // About `checked_`.
+  absl::Status check_result_;  // What Check said of `checked_`.
   MonoTime next_check_;
   FaultLog faults_;
   kube::NamedObject secret_;

@@ -9,11 +9,11 @@
 
 namespace cristat::cluster {
 
-// Each member is PEM text.
+// A serving certificate and its authority, as PEM text.
 struct Certificate {
   std::string chain;
   std::string key;
-  std::string ca;  // It has no space around it.
+  std::string ca;  // Without white space around it.
 
   bool operator==(const Certificate&) const = default;
 };

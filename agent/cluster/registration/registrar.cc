@@ -60,13 +60,13 @@ absl::StatusOr<std::unique_ptr<Registrar>> Registrar::Start(boost::asio::io_cont
 
 absl::StatusOr<net::ReloadedTls> Registrar::ServingContext() const {
   const auto parse = [](const auto& pem) { return net::ServerContext(pem[0], pem[0]); };
-  auto stand_in = net::SelfSignedContext(options_.service);
-  if (!stand_in.ok()) return stand_in.status();
+  auto placeholder = net::SelfSignedContext(options_.service);
+  if (!placeholder.ok()) return placeholder.status();
   const auto served = [this] {
     const MutexLock lock(mutex_);
     return std::vector<std::string>{served_pem_};
   };
-  return net::ReloadedTls::Await("the serving certificate", served, parse, *std::move(stand_in));
+  return net::ReloadedTls::Await("the serving certificate", served, parse, *std::move(placeholder));
 }
 
 void Registrar::Tick() {
@@ -92,17 +92,17 @@ void Registrar::Reconcile() {
   const std::set<std::string> cas = {served_->ca, newest_->ca};
   config_map_.Reconcile(cas);
   bool is_published = absl::StrContains(config_map_.bundle(), newest_->ca);
-  std::set<std::string> obstacles;
+  std::set<std::string> blockers;
   for (GroupRegistration& group : groups_) {
-    std::string obstacle;
-    group.Reconcile(cas, LevelFor(group, obstacle));
+    std::string blocker;
+    group.Reconcile(cas, LevelFor(group, blocker));
     is_published = is_published && group.Trusts(newest_->ca);
-    if (obstacle.empty()) continue;
-    obstacle = absl::StrCat(group.group(), " stays with ", group.OtherServer(), obstacle);
-    if (!obstacles_.contains(obstacle)) Log(obstacle);
-    obstacles.insert(obstacle);
+    if (blocker.empty()) continue;
+    blocker = absl::StrCat(group.group(), " stays with ", group.OtherServer(), blocker);
+    if (!blockers_.contains(blocker)) Log(blocker);
+    blockers.insert(blocker);
   }
-  obstacles_ = std::move(obstacles);
+  blockers_ = std::move(blockers);
 
   if (!is_published) return published_at_.reset();
   if (!published_at_) published_at_ = MonoNow();
@@ -129,26 +129,25 @@ bool Registrar::IsRollingOut() const {
 }
 
 // An APIService that cannot be answered blocks the deletion of namespaces, so none is made early.
-Level Registrar::LevelFor(const GroupRegistration& group, std::string& obstacle) const {
+Level Registrar::LevelFor(const GroupRegistration& group, std::string& blocker) const {
   if (!health_.is_ready || health_.is_stopping) return Level::kMaintain;
   if (group.OtherServer().empty()) return Level::kCreate;
   const bool is_resource = group.group() == kResourceMetrics.group;
   if (!is_resource || !options_.takes_over) {
-    obstacle =
-        absl::StrCat(", since an API can have only one server",
-                     is_resource ? "; the chart's apiserver.takeOver replaces that one" : "");
+    blocker = absl::StrCat(", since an API can have only one server",
+                           is_resource ? "; the chart's apiserver.takeOver replaces that one" : "");
     return Level::kCreate;
   }
   if (IsRollingOut()) {
-    obstacle = " until the rollout of this server's replicas has ended";
+    blocker = " until the rollout of this server's replicas has ended";
     return Level::kMaintain;
   }
   if (const size_t lacking = health_.node_counts().without_usage; lacking > 0) {
-    obstacle = absl::StrCat(" until every ready node has figures here; ", lacking, " have none");
+    blocker = absl::StrCat(" until every ready node has figures here; ", lacking, " have none");
     return Level::kMaintain;
   }
   if (std::ranges::any_of(groups_, &GroupRegistration::IsAvailable)) return Level::kTakeOver;
-  obstacle = " until the control plane reaches this server through one of its other APIServices";
+  blocker = " until the control plane reaches this server through one of its other APIServices";
   // With no other group to show that, it takes a version that the other server lacks.
   const bool has_other_group = std::ranges::any_of(
       groups_, [](const GroupRegistration& other) { return other.OtherServer().empty(); });

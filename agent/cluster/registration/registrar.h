@@ -20,13 +20,16 @@ namespace cristat::cluster {
 // Registers the server's APIs with the cluster, and has its certificate trusted before it is
 // served. Every replica runs one, with no leader, since each write is conditional on what was read.
 // It works on the thread that runs `io`.
+//
+// A new certificate is served 5 s after its CA is published, and the old CA stays published for an
+// hour, so that no client is cut off.
 class Registrar {
  public:
   struct Options {
-    std::string namespace_name;  // These two name the server's Service.
+    std::string namespace_name;  // Of the server's Service.
     std::string service;
     std::vector<const MetricsApi*> apis;
-    std::string secret;  // Without it, the certificate is that of `files`.
+    std::string secret;  // The Secret of the certificate. If empty, `files` has it.
     CertificateFiles files;
     std::string inject_ca_from;
     bool takes_over = false;  // Whether metrics.k8s.io is taken from another server.
@@ -38,8 +41,8 @@ class Registrar {
                                                           const Cluster& cluster,
                                                           const ServerHealth& health);
 
-  // Returns the TLS context for one listener, on any thread. A stand-in that no client trusts lets
-  // the probes be answered until there is a certificate.
+  // Returns the TLS context for one listener, on any thread. A self-signed placeholder that no
+  // client trusts lets the probes be answered until there is a certificate.
   absl::StatusOr<net::ReloadedTls> ServingContext() const;
 
   // Returns whether clients have come to trust this replica. It stays true. Any thread may call.
@@ -53,7 +56,7 @@ class Registrar {
   void Reconcile();
   void Serve(const Certificate& certificate);
   bool IsRollingOut() const;
-  GroupRegistration::Level LevelFor(const GroupRegistration& group, std::string& obstacle) const;
+  GroupRegistration::Level LevelFor(const GroupRegistration& group, std::string& blocker) const;
 
   const Options options_;
   const Cluster& cluster_;
@@ -66,7 +69,7 @@ class Registrar {
   std::optional<Certificate> newest_;
   std::optional<Certificate> served_;
   std::optional<MonoTime> published_at_;  // Since then every bundle has had the CA of `newest_`.
-  std::set<std::string> obstacles_;       // These have been logged.
+  std::set<std::string> blockers_;        // Why groups stay with other servers, as last logged.
   std::atomic<bool> is_trusted_ = false;
 
   mutable Mutex mutex_;

@@ -9,15 +9,15 @@
 #include "agent/cluster/registration/ca_bundle.h"
 #include "agent/kube/named_object.h"
 
-// These keep the objects through which clients find the server and trust its certificate. Each has
-// a ClusterRole of the chart for its owner, so the garbage collector removes it with the chart.
-// Only the thread that runs `io` may call.
+// Reconcilers of the objects through which clients find the server and trust its certificate. Each
+// object has a ClusterRole of the chart for its owner, so the garbage collector removes it with the
+// chart. Only the thread that runs `io` may call.
 namespace cristat::cluster {
 
 struct RegistrationContext {
   boost::asio::io_context& io;
   kube::ApiClient& api;
-  std::string namespace_name;  // These two name the server's Service.
+  std::string namespace_name;  // Of the server's Service.
   std::string service;
   std::string inject_ca_from;  // The NAMESPACE/NAME of cert-manager's Certificate, if there is one.
   std::function<void()> on_change;
@@ -38,7 +38,7 @@ class CaConfigMap {
   CaBundle bundle_;
 };
 
-// The APIServices of one API group.
+// Reconciles the APIServices of one API group, one for each version.
 class GroupRegistration {
  public:
   GroupRegistration(const RegistrationContext& context, std::string group,
@@ -46,7 +46,7 @@ class GroupRegistration {
 
   const std::string& group() const { return group_; }
 
-  // Returns the NAMESPACE/NAME of another Service that has a version of the group, or nothing.
+  // Returns the NAMESPACE/NAME of another Service that has a version of the group, or "".
   std::string OtherServer() const;
 
   // Returns whether the aggregator verifies this server by `ca`, for each version that it is to

@@ -15,14 +15,14 @@ namespace {
 
 using enum Figure;
 
-// These take up to 64 MiB. In the chart's pod, that counts toward the agent's own memory limit.
+// So many take up to 64 MiB. In the chart's pod, that counts toward the agent's own memory limit.
 constexpr size_t kMaxSamples = 2'000'000;
 constexpr size_t kSamplesForRow = 50;  // A row takes as much memory as this many.
 
 struct Family {
   const char* name;  // A counter's samples have "_total" after it.
   Figure figure;
-  std::optional<Entity::Kind> only;  // If this is set, other rows have no such series.
+  std::optional<Entity::Kind> only;  // If set, only this kind of row has the series.
 };
 
 // Where the agent serves a series of the same meaning, the name is the same.

@@ -8,13 +8,13 @@
 
 namespace cristat::push {
 
-// Holds the answers that wait for one stream, and cuts them into parts. They take turns, so a short
-// one does not wait for a long one.
+// The answers that wait to be sent on one stream, which it cuts into parts. They go round-robin, so
+// a short one does not wait for a long one. Only the pusher's thread may call.
 class AnswerQueue {
  public:
   void Add(uint64_t query_id, absl::StatusOr<query::PackedAnswer> answer);
 
-  // Drops the data of that answer that has yet to be sent.
+  // Replaces what is left of that answer with a last part that says it was cancelled.
   void Cancel(uint64_t query_id);
 
   bool empty() const { return answers_.empty(); }

@@ -24,7 +24,7 @@ namespace {
 constexpr Duration kTimeout = 15s;
 
 constexpr Duration kMaxSpread = 2min;
-constexpr int kMaxNotice = 64 << 10;
+constexpr int kMaxNoticeBytes = 64 << 10;
 
 thread_local size_t open_calls = 0;
 
@@ -38,7 +38,7 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
   grpc::ChannelArguments arguments;
   // The certificate is verified against this name, instead of the address.
   arguments.SetSslTargetNameOverride(server_name);
-  arguments.SetMaxReceiveMessageSize(kMaxNotice);
+  arguments.SetMaxReceiveMessageSize(kMaxNoticeBytes);
   // A write succeeds once the kernel has it, so only a ping shows that a replica is frozen or gone.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kTimeout / 1ms);
@@ -53,7 +53,7 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
 
 }  // namespace
 
-// One attempt to connect, and the stream that comes of it. Each operation keeps it alive.
+// One attempt to connect, and the stream that comes of it. Its coroutines keep it alive.
 class Link::Call : public std::enable_shared_from_this<Call> {
  public:
   Call(net::EventLoop& events, query::Responder* responder)
@@ -82,9 +82,9 @@ class Link::Call : public std::enable_shared_from_this<Call> {
       if (name == kSpreadHeader && absl::SimpleAtoi({value.data(), value.size()}, &ms))
         spread_ms = ms;
     }
-    ending = is_overdue_ ? absl::DeadlineExceededError("it does not answer")
-                         : absl::Status(static_cast<absl::StatusCode>(status.error_code()),
-                                        status.error_message());
+    final_status = is_overdue_ ? absl::DeadlineExceededError("it does not answer")
+                               : absl::Status(static_cast<absl::StatusCode>(status.error_code()),
+                                              status.error_message());
   }
 
   void Cancel() { context_.TryCancel(); }
@@ -108,12 +108,12 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   const MonoTime began_at = MonoNow();
   std::optional<v1::Notice> notice;
   std::optional<uint32_t> spread_ms;
-  std::optional<absl::Status> ending;
+  std::optional<absl::Status> final_status;
 
  private:
   void OnNotice(const v1::Notice& incoming) {
     if (incoming.cancels()) {
-      interests_.erase(incoming.query_id());
+      cancel_tokens_.erase(incoming.query_id());
       answers_.Cancel(incoming.query_id());
     } else if (incoming.query_id() != 0) {
       Ask(incoming.query_id(), incoming.query());
@@ -125,17 +125,17 @@ class Link::Call : public std::enable_shared_from_this<Call> {
 
   void Ask(uint64_t id, const std::string& query) {
     if (responder_ == nullptr) return;
-    const std::weak_ptr<void> interest = interests_[id] = std::make_shared<bool>();
+    const std::weak_ptr<void> cancel_token = cancel_tokens_[id] = std::make_shared<bool>();
     const auto done = [&events = events_, call = weak_from_this(), id](auto answer) {
       events.Post([call, id, answer = std::move(answer)]() mutable {
         const std::shared_ptr<Call> self = call.lock();
         if (!self) return;
-        self->interests_.erase(id);
+        self->cancel_tokens_.erase(id);
         self->answers_.Add(id, std::move(answer));
         self->Flush();
       });
     };
-    responder_->Ask(query, UserOfQuery(id), interest, done);
+    responder_->Ask(query, UserOfQuery(id), cancel_token, done);
   }
 
   // Writes all that waits, one message at a time. A report goes before any part of an answer.
@@ -154,7 +154,8 @@ class Link::Call : public std::enable_shared_from_this<Call> {
 
   net::EventLoop& events_;
   query::Responder* const responder_;
-  std::map<uint64_t, std::shared_ptr<void>> interests_;  // These keep its queries at work.
+  // By query ID. Erasing one cancels the query.
+  std::map<uint64_t, std::shared_ptr<void>> cancel_tokens_;
   AnswerQueue answers_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::Report, v1::Notice>> stream_;
@@ -183,7 +184,7 @@ Link::~Link() {
 bool Link::AnyCalls() { return open_calls > 0; }
 
 const v1::Notice* Link::notice() const {
-  return call_ && call_->notice && !call_->ending ? &*call_->notice : nullptr;
+  return call_ && call_->notice && !call_->final_status ? &*call_->notice : nullptr;
 }
 
 void Link::Tick(absl::FunctionRef<std::shared_ptr<const NodeUsage>(Duration)> measure) {
@@ -191,28 +192,28 @@ void Link::Tick(absl::FunctionRef<std::shared_ptr<const NodeUsage>(Duration)> me
     spread_ = std::min<Duration>(std::chrono::milliseconds(*call_->spread_ms), kMaxSpread);
   }
   if (notice() != nullptr && MonoNow() - call_->began_at > kTimeout) failures_ = 0;
-  if (call_ && call_->ending) Pause(*std::exchange(call_, nullptr)->ending);
+  if (call_ && call_->final_status) ScheduleReconnect(*std::exchange(call_, nullptr)->final_status);
   if (call_) return call_->Tick(measure);
   if (MonoNow() >= connect_at_) Connect();
 }
 
-void Link::Pause(const absl::Status& ending) {
+void Link::ScheduleReconnect(const absl::Status& final_status) {
   // A replica asks its agents for new tokens one by one, so those come back at once.
-  const bool is_routine = ending.ok() && failures_ == 0;
+  const bool is_routine = final_status.ok() && failures_ == 0;
   const Duration backoff = std::chrono::seconds(1 << std::min(failures_++, 4));
   connect_at_ = is_routine ? MonoNow() : RandomTimeWithin(std::max(spread_, backoff));
-  failure_ = ending.ok() ? ending : net::About(address_, ending);
+  failure_ = final_status.ok() ? final_status : net::About(address_, final_status);
 }
 
 void Link::Connect() {
   const absl::StatusOr<std::string> ca = credentials_.ca.Read();
-  if (!ca.ok()) return Pause(ca.status());
+  if (!ca.ok()) return ScheduleReconnect(ca.status());
   if (const auto store = net::TrustStore(*ca); !store.ok()) {
-    return Pause(net::About(credentials_.ca.path, store.status()));
+    return ScheduleReconnect(net::About(credentials_.ca.path, store.status()));
   }
   absl::StatusOr<std::string> token = credentials_.token.Read();
   if (token.ok()) token = kube::ParseToken(*token);
-  if (!token.ok()) return Pause(token.status());
+  if (!token.ok()) return ScheduleReconnect(token.status());
   call_ = std::make_shared<Call>(events_, responder_);
   call_->Run(OpenChannel(address_, credentials_.server_name, *ca), *token);
 }

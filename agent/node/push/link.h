@@ -13,7 +13,7 @@
 
 namespace cristat::push {
 
-// The files are read again for each connection.
+// What an agent needs to connect to a replica. The files are read again for each connection.
 struct Credentials {
   std::string server_name;  // A replica's certificate must be for this name.
   net::Credential ca;
@@ -21,15 +21,17 @@ struct Credentials {
 };
 
 // Keeps a stream open to one replica, and never waits for it. At most one report is on its way, so
-// a slow replica misses some. Only the queue's thread may call, and it must go on polling the queue
-// after the link is gone, for as long as AnyCalls says so.
+// a slow replica misses some. Only the event loop's thread may call, and it must go on running the
+// loop after the link is gone, for as long as AnyCalls says so.
 class Link {
  public:
-  // An agent takes this spread until a replica has told it the cluster's.
+  // The spread is the time within which agents connect at random, so that not all come at once.
+  // This one holds until a replica has told the cluster's.
   static constexpr Duration kFirstSpread = 5s;
 
-  // `address` is IP:PORT. The first attempt comes at a random time within `spread`.
-  // Without a `responder` it takes no queries. One must be destroyed before the queue is shut down.
+  // `address` is IP:PORT. The first attempt comes at a random time within `spread`. Only the
+  // benchmark passes no `responder`, and leaves queries unanswered. The responder must be destroyed
+  // before the queue is shut down.
   Link(net::EventLoop& events, std::string address, Credentials credentials, Duration spread,
        query::Responder* responder = nullptr);
   Link(const Link&) = delete;
@@ -44,13 +46,14 @@ class Link {
   // Returns why the last attempt has failed, unless there is a stream now.
   absl::Status status() const { return notice() != nullptr ? absl::OkStatus() : failure_; }
 
+  // Returns whether any link of this thread, even a destroyed one, has a gRPC call open.
   static bool AnyCalls();
 
  private:
   class Call;
 
   void Connect();
-  void Pause(const absl::Status& ending);
+  void ScheduleReconnect(const absl::Status& final_status);
 
   net::EventLoop& events_;
   const std::string address_;

@@ -11,8 +11,9 @@
 
 namespace cristat::push {
 
-// Finds the replicas in the EndpointSlices of their Service, so an agent needs no DNS. It keeps
-// what it knows while the API server is down.
+// Finds the replicas of `cristat apiserver` in the EndpointSlices of their Service, so an agent
+// needs no DNS. It keeps what it knows while the API server is down. Only the pusher's thread may
+// call.
 class Replicas {
  public:
   Replicas(const std::string& kubeconfig, const std::string& namespace_name,
@@ -32,7 +33,7 @@ class Replicas {
  private:
   struct Slice {
     uint64_t list = 0;
-    std::map<std::string, std::string> addresses;  // The key is the pod's name.
+    std::map<std::string, std::string> addresses;  // By the pod's name.
   };
 
   void WatchSlices(const std::string& namespace_name, const std::string& service);

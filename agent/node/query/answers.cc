@@ -18,6 +18,7 @@ constexpr size_t kMaxRows = 5000;
 // The summary of a shorter step is larger than its seconds.
 constexpr Duration kMinSummedStep = 30s;
 
+// What a query selects: the node or some pods, over a range of time.
 struct Selection {
   static absl::StatusOr<Selection> Of(const v1::Query& query) {
     const absl::StatusOr<LabelSelector> selector = LabelSelector::Parse(query.label_selector());
@@ -45,7 +46,7 @@ struct Selection {
     return is_about_node ? event.pod.empty() : pods.Selects(event);
   }
 
-  // This is only a first sieve, for speed.
+  // A quick test before an entity is decoded. Apply has the last word.
   bool MaySelect(const history::stored::Entity& entity) const {
     if (entity.kind() == history::stored::Entity::NODE || is_about_node) {
       return entity.kind() == history::stored::Entity::NODE && is_about_node;

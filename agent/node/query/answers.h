@@ -9,19 +9,20 @@
 #include "agent/model/frame.h"
 #include "proto/query.pb.h"
 
-// These work out what an agent answers to a query. An answer has nothing but what the query
-// selects, since the server passes it on unread. The error for one that would be too large is
-// OutOfRange.
+// What an agent answers to a query. An answer has nothing but what the query selects, since the
+// server passes it on unread. The error for one that would be too large is OutOfRange.
 namespace cristat::query {
 
+// One node's answer, in the form of history/wire/packing.h.
 struct PackedAnswer {
-  std::string data;  // It is empty if nothing was selected.
+  std::string data;  // Empty if nothing was selected.
+  // What the node's recording covers. Absent for the present.
   std::optional<Extent> extent;
 };
 
 absl::StatusOr<PackedAnswer> AnswerFromFrame(const v1::Query& query, const Frame& frame);
 
-// It calls `pause` before each piece of work, and ends with its error.
+// Calls `pause` before each piece of work, and stops if that returns an error.
 absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const std::string& folder,
                                                  std::function<absl::Status()> pause);
 

@@ -14,7 +14,7 @@ Responder::Responder(Sources sources)
       short_ranges_(pacer_, "query-short", 1, 5s),
       long_ranges_(pacer_, "query-long", 2, 30s) {}
 
-void Responder::Ask(const std::string& query, std::string user, std::weak_ptr<void> interest,
+void Responder::Ask(const std::string& query, std::string user, std::weak_ptr<void> cancel_token,
                     Callback done) {
   v1::Query parsed;
   if (!parsed.ParseFromString(query)) return done(absl::InvalidArgumentError("that is no query"));
@@ -28,7 +28,7 @@ void Responder::Ask(const std::string& query, std::string user, std::weak_ptr<vo
   };
   const Duration range = FromUnixSeconds(parsed.until()) - FromUnixSeconds(parsed.since());
   WorkerPool& pool = is_present ? present_ : range <= kShortRange ? short_ranges_ : long_ranges_;
-  pool.Add({std::move(user), deadline, std::move(interest), work, std::move(done)});
+  pool.Add({std::move(user), deadline, std::move(cancel_token), work, std::move(done)});
 }
 
 }  // namespace cristat::query

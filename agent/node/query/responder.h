@@ -19,15 +19,17 @@ class Responder {
   struct Sources {
     std::function<std::shared_ptr<const Frame>()> latest;
     std::function<bool()> is_stalled;
-    std::string record_dir;  // It is empty if the agent does not record.
+    std::string record_dir;  // Empty if the agent does not record.
   };
   using Callback = std::function<void(absl::StatusOr<PackedAnswer>)>;
 
   explicit Responder(Sources sources);
 
-  // `query` is a serialized v1::Query. The work ends early once `interest` has expired. `done` is
-  // called once, on any thread, unless the object is destroyed first. `user` is empty if unknown.
-  void Ask(const std::string& query, std::string user, std::weak_ptr<void> interest, Callback done);
+  // `query` is a serialized v1::Query. The work ends early once `cancel_token` has expired. `done`
+  // is called once, on any thread, unless the object is destroyed first. `user` is empty if
+  // unknown.
+  void Ask(const std::string& query, std::string user, std::weak_ptr<void> cancel_token,
+           Callback done);
 
  private:
   const Sources sources_;

@@ -10,7 +10,7 @@ namespace {
 // A lone user gets half, which is the 8 that each of two replicas lets it have.
 constexpr size_t kMaxJobs = 32;
 
-// The threads work for a slice and then rest, so that together they take a quarter of a core. That
+// The threads work for a slice and then sleep, so that together they take a quarter of a core. That
 // leaves room under the chart's limit in each period of the kernel's scheduler.
 constexpr Duration kSlice = 8ms;
 constexpr int kTimeFactor = 4;
@@ -22,8 +22,8 @@ constexpr int kCostFactor = 30;
 constexpr Duration kPreemptionMargin = 100ms;
 
 // Returns why the job is of no more use, if it is not.
-absl::Status CheckWanted(const WorkerPool::Job& job, MonoTime now) {
-  if (job.interest.expired()) return absl::CancelledError("nobody waits for the answer");
+absl::Status CheckStillNeeded(const WorkerPool::Job& job, MonoTime now) {
+  if (job.cancel_token.expired()) return absl::CancelledError("nobody waits for the answer");
   if (now > job.deadline) return absl::DeadlineExceededError("its agent did not finish in time");
   return absl::OkStatus();
 }
@@ -57,7 +57,7 @@ WorkerPool::~WorkerPool() {
 }
 
 void WorkerPool::Add(Job job) {
-  DropUnwanted();
+  DropExpired();
   {
     const MutexLock lock(mutex_);
     if (slots_.TryTake(job.user)) {
@@ -68,24 +68,24 @@ void WorkerPool::Add(Job job) {
   job.done(absl::ResourceExhaustedError("its agent has too many queries waiting"));
 }
 
-// Or else a user's cancelled jobs would hold its slots for as long as the threads are busy.
-void WorkerPool::DropUnwanted() {
+// Without this, a user's cancelled jobs would hold its slots for as long as the threads are busy.
+void WorkerPool::DropExpired() {
   const MonoTime now = MonoNow();
-  Entries unwanted;
+  Entries expired;
   {
     const MutexLock lock(mutex_);
     for (auto next = waiting_.begin(); next != waiting_.end();) {
       const auto entry = next++;
-      if (CheckWanted(entry->job, now).ok()) continue;
+      if (CheckStillNeeded(entry->job, now).ok()) continue;
       slots_.Release(entry->job.user);
-      unwanted.splice(unwanted.end(), waiting_, entry);
+      expired.splice(expired.end(), waiting_, entry);
     }
   }
-  for (const Entry& entry : unwanted) entry.job.done(CheckWanted(entry.job, now));
+  for (const Entry& entry : expired) entry.job.done(CheckStillNeeded(entry.job, now));
 }
 
 void WorkerPool::Run() {
-  Meter meter;
+  CpuMeter meter;
   while (const std::optional<Entries::iterator> taken = TakeNext()) {
     Entry& entry = **taken;
     absl::StatusOr<PackedAnswer> answer = Work(entry, meter);
@@ -118,8 +118,8 @@ std::optional<WorkerPool::Entries::iterator> WorkerPool::TakeNext() {
   return next;
 }
 
-absl::StatusOr<PackedAnswer> WorkerPool::Work(Entry& entry, Meter& meter) {
-  const Pause pause = [&] { return Rest(entry, meter); };
+absl::StatusOr<PackedAnswer> WorkerPool::Work(Entry& entry, CpuMeter& meter) {
+  const Pause pause = [&] { return Throttle(entry, meter); };
   if (absl::Status status = pause(); !status.ok()) return status;
   {
     const MutexLock lock(mutex_);
@@ -133,10 +133,11 @@ absl::StatusOr<PackedAnswer> WorkerPool::Work(Entry& entry, Meter& meter) {
   return entry.job.work(pause);
 }
 
-// The thread's CPU clock takes a system call, and cannot run faster than the monotonic one.
-absl::Status WorkerPool::Rest(Entry& entry, Meter& meter) {
+// Sleeps if the thread has used up its slice. Reading its CPU clock takes a system call, so that
+// waits until the monotonic clock, which is never slower, has passed the slice's end.
+absl::Status WorkerPool::Throttle(Entry& entry, CpuMeter& meter) {
   MonoTime now = MonoNow();
-  if (absl::Status wanted = CheckWanted(entry.job, now); !wanted.ok()) return wanted;
+  if (absl::Status needed = CheckStillNeeded(entry.job, now); !needed.ok()) return needed;
   if (now < meter.slice_may_end_at) return absl::OkStatus();
   const Duration used = ThreadCpuTime() - meter.paced;
   meter.slice_may_end_at = now + kSlice - used;
@@ -151,7 +152,7 @@ absl::Status WorkerPool::Rest(Entry& entry, Meter& meter) {
   return entry.must_yield ? absl::AbortedError("it was preempted") : absl::OkStatus();
 }
 
-void WorkerPool::Charge(const std::string& user, Meter& meter) {
+void WorkerPool::Charge(const std::string& user, CpuMeter& meter) {
   const Duration used = ThreadCpuTime() - meter.charged;
   meter.charged += used;
   budget_.Charge(user, used * kCostFactor, MonoNow());
@@ -162,7 +163,7 @@ bool WorkerPool::ShouldYield(const Entry& entry, MonoTime now) {
   const Duration threshold = budget_.DebtOf(entry.job.user, now) - kPreemptionMargin * kCostFactor;
   bool has_lighter_user = false;
   for (const Entry& other : waiting_) {
-    has_lighter_user |= !other.was_preempted && CheckWanted(other.job, now).ok() &&
+    has_lighter_user |= !other.was_preempted && CheckStillNeeded(other.job, now).ok() &&
                         budget_.DebtOf(other.job.user, now) < threshold;
   }
   return has_lighter_user;

@@ -30,18 +30,19 @@ class Pacer {
 // heavier user is stopped and later begins again, unless that is the oldest one that runs.
 class WorkerPool {
  public:
-  // A job calls this often, and ends with its error.
+  // A job calls this often. It sleeps when the job is over its CPU share, and returns an error if
+  // the job must stop.
   using Pause = std::function<absl::Status()>;
 
   struct Job {
     std::string user;
     MonoTime deadline;
-    std::weak_ptr<void> interest;  // The job is cancelled once this has expired.
+    std::weak_ptr<void> cancel_token;  // The job is cancelled once this has expired.
     std::function<absl::StatusOr<PackedAnswer>(Pause)> work;
     std::function<void(absl::StatusOr<PackedAnswer>)> done;
   };
 
-  // A user may use `burst` of CPU time before its long-run share holds.
+  // A user may use `burst` of CPU time at once, and a thirtieth of a core in the long run.
   WorkerPool(Pacer& pacer, const char* name, size_t threads, Duration burst);
   WorkerPool(const WorkerPool&) = delete;
   ~WorkerPool();
@@ -58,18 +59,18 @@ class WorkerPool {
   using Entries = std::list<Entry>;
 
   // The CPU time of one thread.
-  struct Meter {
-    Duration charged{};  // Up to this reading of the thread's clock it is charged to a user.
-    Duration paced{};    // Up to this one it has been told to the pacer.
+  struct CpuMeter {
+    Duration charged{};  // The thread's CPU clock when a user was last charged.
+    Duration paced{};    // The same, when the pacer was last told.
     MonoTime slice_may_end_at;
   };
 
   void Run();
   std::optional<Entries::iterator> TakeNext();
-  absl::StatusOr<PackedAnswer> Work(Entry& entry, Meter& meter);
-  absl::Status Rest(Entry& entry, Meter& meter);
-  void DropUnwanted();
-  void Charge(const std::string& user, Meter& meter) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<PackedAnswer> Work(Entry& entry, CpuMeter& meter);
+  absl::Status Throttle(Entry& entry, CpuMeter& meter);
+  void DropExpired();
+  void Charge(const std::string& user, CpuMeter& meter) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool ShouldYield(const Entry& entry, MonoTime now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Pacer& pacer_;

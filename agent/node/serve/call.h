@@ -29,25 +29,27 @@ class ScopedCount {
   std::unique_ptr<std::atomic<int64_t>, Subtract> total_{nullptr, Subtract{0}};
 };
 
-// Counts what one connection has in use, or all of them together.
-struct Usage {
+// The calls and unread reply bytes of one connection, or of all together.
+struct InFlight {
   std::atomic<int64_t> answered_calls = 0;
   std::atomic<int64_t> forwarded_calls = 0;
   std::atomic<int64_t> reply_bytes = 0;
 };
 
-// This is a call that has come in. It lives for as long as a coroutine works on it.
+// A call that has come in on the CRI socket. It lives for as long as a coroutine works on it.
 struct Call {
-  ScopedCount alive;  // It is first, so that it is released last.
+  ScopedCount alive;  // First, so that it is released last.
   ScopedCount in_flight;
   ScopedCount in_flight_on_connection;
+  // Held unless the call is an endless stream, so that a shutdown waits for it.
   ScopedCount awaited_at_stop;
-  Usage* connection = nullptr;
+  InFlight* connection = nullptr;
 
   grpc::GenericServerContext context;
   grpc::GenericServerAsyncReaderWriter stream{&context};
   Method method;
-  std::optional<grpc::ByteBuffer> request;  // It is set once the request has been read.
+  // Set for the methods that are known to have one request.
+  std::optional<grpc::ByteBuffer> request;
 };
 
 // Ends a call with no further message.

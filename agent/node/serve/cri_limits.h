@@ -6,13 +6,13 @@
 
 namespace cristat::serve {
 
-// Says what CRI clients may take, all together. docs/limits.md states these.
+// What all clients of the CRI socket may take together. The manual states these limits.
 struct CriLimits {
   // Each kind of call has its own limit, so that no number of stats calls crowds out a pod's start.
   int64_t answered_calls = 1024;
   int64_t forwarded_calls = 4096;
-  int64_t reply_bytes = 256 << 20;    // These are replies that their clients have yet to read.
-  int64_t request_bytes = 512 << 20;  // These are gRPC's buffers.
+  int64_t reply_bytes = 256 << 20;    // Replies that their clients have yet to read.
+  int64_t request_bytes = 512 << 20;  // gRPC's buffers.
 
   // Returns limits that keep the process well within `memory_limit`, if it has one.
   static CriLimits Within(std::optional<uint64_t> memory_limit) {

@@ -38,7 +38,7 @@ class CriListener {
   struct Connection {
     int fd;
     uint64_t inode;
-    pid_t peer;  // It is 0 for a process in a PID namespace that this one cannot see.
+    pid_t peer;  // 0 for a process in a PID namespace that this one cannot see.
   };
 
   absl::Status Bind();
@@ -49,7 +49,7 @@ class CriListener {
   std::string path_;
   bool is_inherited_ = false;
   uint64_t inode_ = 0;
-  Descriptor lock_;  // It is held only if the socket was made here.
+  Descriptor lock_;  // Held only if the socket was made here.
   Descriptor socket_;
   std::vector<Connection> connections_;
   std::atomic<bool> stopping_ = false;

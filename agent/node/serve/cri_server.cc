@@ -19,10 +19,10 @@
 namespace cristat::serve {
 namespace {
 
-constexpr int kMaxReadOnlyRequest = 1 << 20;
-constexpr size_t kMaxStatsRequest = 64 << 10;
+constexpr int kMaxReadOnlyRequestBytes = 1 << 20;
+constexpr size_t kMaxStatsRequestBytes = 64 << 10;
 // Kubelet takes a runtime that is away for about 15 s to be down.
-constexpr Duration kDrainTime = 10s;
+constexpr Duration kDrainTimeout = 10s;
 
 bool CarriesOwnMark(const Call& call) {
   const auto [first, end] = call.context.client_metadata().equal_range(
@@ -49,7 +49,7 @@ class CriServer::Loop {
         service_(store, {options_.has_essentials, options_.agent}),
         replies_(options_.limits.reply_bytes, counts) {
     builder_.RegisterAsyncGenericService(&generic_);
-    builder_.SetMaxReceiveMessageSize(options_.read_only ? kMaxReadOnlyRequest
+    builder_.SetMaxReceiveMessageSize(options_.read_only ? kMaxReadOnlyRequestBytes
                                                          : runtime::kMaxMessage);
     builder_.SetResourceQuota(grpc::ResourceQuota().Resize(options_.limits.request_bytes));
     builder_.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kMaxMetadata);
@@ -61,7 +61,7 @@ class CriServer::Loop {
       forwarder_.emplace(options_.runtime_socket, *queue_, replies_, list_limiter_,
                          options_.on_containers_changed);
     }
-    TakeNextCall();
+    AcceptCall();
     thread_ = StartThread("cri", [this] { events_.RunUntil(); });
     // This thread is started now, because by then the node may have run out of PIDs.
     shutdown_ = StartThread("cri-stop", [this] {
@@ -77,7 +77,7 @@ class CriServer::Loop {
     listener_.Stop();
     // Shutdown tells clients to make their next call elsewhere. It would then also wait for idle
     // clients and endless streams, so those are cut once the calls that matter have ended.
-    const MonoTime deadline = MonoNow() + kDrainTime;
+    const MonoTime deadline = MonoNow() + kDrainTimeout;
     stopping_ = true;
     stopping_.notify_one();
     std::this_thread::sleep_for(20ms);
@@ -90,14 +90,14 @@ class CriServer::Loop {
   }
 
  private:
-  Detached TakeNextCall() {
+  Detached AcceptCall() {
     const auto call = std::make_shared<Call>();
     call->alive = ScopedCount(alive_, 1);
     const bool arrived = co_await Operation([&](void* tag) {
       generic_.RequestCall(&call->context, &call->stream, queue_.get(), queue_.get(), tag);
     });
     if (!arrived) co_return;
-    TakeNextCall();
+    AcceptCall();
 
     const Method& method = call->method = FindMethod(call->context.method());
     if (method.shape != Method::Shape::kEndlessStream) {
@@ -116,7 +116,7 @@ class CriServer::Loop {
       const bool has_request =
           co_await Operation([&](void* tag) { call->stream.Read(&request, tag); });
       if (is_limited) read_limiter_.End(*call);
-      if (is_own && request.Length() > kMaxStatsRequest) {
+      if (is_own && request.Length() > kMaxStatsRequestBytes) {
         Refuse(call, {grpc::RESOURCE_EXHAUSTED, "cristat: a stats request has at most 64 KiB"});
         co_return;
       }
@@ -146,17 +146,17 @@ class CriServer::Loop {
       return {grpc::UNIMPLEMENTED, "cristat runs without a container runtime, and only has stats"};
     }
     call.connection = &connections_[call.context.peer()];
-    const auto calls = is_own ? &Usage::answered_calls : &Usage::forwarded_calls;
+    const auto calls = is_own ? &InFlight::answered_calls : &InFlight::forwarded_calls;
     const int64_t limit = is_own ? options_.limits.answered_calls : options_.limits.forwarded_calls;
     // Past the limit, some room is kept for connections with few calls, such as kubelet's.
     const int64_t spare = call.connection->*calls < limit / 4 ? limit / 4 : 0;
-    if (usage_.*calls >= limit + spare) {
+    if (in_flight_.*calls >= limit + spare) {
       ReportProblem(Problem::kCriClients,
                     absl::StrCat("the limit of ", limit, is_own ? " stats" : " forwarded",
                                  " calls in flight is reached"));
       return {grpc::RESOURCE_EXHAUSTED, "cristat has too many calls of this kind in flight"};
     }
-    call.in_flight = ScopedCount(usage_.*calls, 1);
+    call.in_flight = ScopedCount(in_flight_.*calls, 1);
     call.in_flight_on_connection = ScopedCount(call.connection->*calls, 1);
     return grpc::Status::OK;
   }
@@ -206,9 +206,9 @@ class CriServer::Loop {
 
   std::atomic<int64_t> alive_ = 0;
   std::atomic<int64_t> awaited_at_stop_ = 0;
-  Usage usage_;
+  InFlight in_flight_;
   // gRPC names a connection by its descriptor, so there are few names and they are used again.
-  absl::node_hash_map<std::string, Usage> connections_;
+  absl::node_hash_map<std::string, InFlight> connections_;
 
   grpc::AsyncGenericService generic_;
   grpc::ServerBuilder builder_;

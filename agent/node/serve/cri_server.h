@@ -13,20 +13,22 @@
 namespace cristat::serve {
 
 struct CriServerOptions {
-  std::string runtime_socket;  // It is empty if there is no runtime.
+  std::string runtime_socket;  // Empty if there is no runtime.
   bool has_essentials = true;
   bool read_only = false;
   AgentStatus agent;
   CriLimits limits;
 
-  // These are called on the server's thread, so each must be quick.
+  // Called on the server's thread, so each must be quick.
   std::function<void()> on_stats_call;
   std::function<void()> on_containers_changed;
-  std::function<void()> on_own_call;  // It means that the runtime's endpoint leads back here.
+  // A call from this very process: the runtime's endpoint leads back here.
+  std::function<void()> on_own_call;
 };
 
-// Answers the stats calls and forwards the rest, until it is destroyed. That lets the calls in
-// flight finish, for up to ten seconds.
+// The gRPC server on cristat's CRI socket. On a thread of its own, it answers the stats calls and
+// forwards the rest to the runtime. Its destructor lets the calls in flight finish, for up to ten
+// seconds.
 class CriServer {
  public:
   CriServer(CriServerOptions options, CriListener& listener, const CurrentFrame& current,

@@ -9,7 +9,7 @@ namespace {
 
 using Metadata = std::multimap<grpc::string_ref, grpc::string_ref>;
 
-// Returns whether there was any.
+// Returns whether it copied any.
 template <typename Context, typename Add>
 bool CopyMetadata(const Metadata& from, Context& to, Add add) {
   bool any = false;
@@ -21,7 +21,7 @@ bool CopyMetadata(const Metadata& from, Context& to, Add add) {
   return any;
 }
 
-// It inherits the caller's deadline and cancellation.
+// The call to the runtime inherits the caller's deadline and cancellation.
 std::unique_ptr<grpc::ClientContext> UpstreamContext(const Call& call) {
   auto context = grpc::ClientContext::FromServerContext(call.context);
   CopyMetadata(call.context.client_metadata(), *context, &grpc::ClientContext::AddMetadata);
@@ -76,7 +76,7 @@ void Forwarder::Forward(std::shared_ptr<Call> call) {
   }
 }
 
-// This does what a stream of one message each way would, in one write each way instead of three.
+// Does what a stream of one message each way would, in one write each way instead of three.
 Detached Forwarder::ForwardUnary(std::shared_ptr<Call> call) {
   constexpr int kMaxAttempts = 3;
   const bool is_list = call->method.list != nullptr;
@@ -89,7 +89,7 @@ Detached Forwarder::ForwardUnary(std::shared_ptr<Call> call) {
         runtime_.stub().PrepareUnaryCall(context.get(), UnaryPath(*call), *call->request, &queue_);
     upstream->StartCall();
     co_await Operation([&](void* tag) { upstream->Finish(&reply, &status, tag); });
-    runtime_.Note(status);
+    runtime_.OnCallEnded(status);
     if (attempt < kMaxAttempts && IsWorthRetrying(call->method, status)) continue;
     if (call->method.effect == Method::Effect::kChangesContainers) on_change_();
     CopyHeaders(*context, *call);
@@ -156,7 +156,7 @@ Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
   relay->ended = true;
   grpc::Status status;
   co_await Operation([&](void* tag) { upstream.Finish(&status, tag); });
-  runtime_.Note(status);
+  runtime_.OnCallEnded(status);
   free_slot(0);
   if (is_list && !has_replied && status.error_code() == grpc::UNIMPLEMENTED) {
     ForwardUnary(std::move(call));

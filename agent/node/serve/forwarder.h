@@ -13,7 +13,10 @@ namespace cristat::serve {
 
 // Passes calls to the runtime and its answers back without decoding either: messages, metadata,
 // deadline, cancellation and status. Only for lists does it ask again, as told below. Only the
-// queue's thread may call.
+// event loop's thread may call.
+//
+// cristat never makes up DeadlineExceeded or Unimplemented in front of a runtime: kubelet takes the
+// first for a failed probe, and the second for a missing feature.
 class Forwarder {
  public:
   // `on_change` is called when a call that changes containers has ended, before its caller knows.

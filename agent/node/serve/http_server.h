@@ -13,7 +13,7 @@
 namespace cristat::serve {
 
 struct HttpOptions {
-  std::string http;  // This is the flag --http, and is empty if that was not given.
+  std::string http;  // The flag --http, or empty.
   bool http_allow_remote = false;
   kube::HttpsOptions secure;
 };

@@ -6,12 +6,12 @@ namespace cristat::serve {
 
 bool ListLimiter::TryBegin(const Call& call) { return TryBegin(KindOf(call), call.connection); }
 
-bool ListLimiter::TryBegin(Kind& kind, const Usage* connection) const {
-  const int64_t slots = std::max<int64_t>(2, most_bytes_ / kind.largest_reply);
+bool ListLimiter::TryBegin(Kind& kind, const InFlight* connection) const {
+  const int64_t slots = std::max<int64_t>(2, max_bytes_ / kind.largest_reply);
   // Spare slots keep one connection's slow calls from holding up another's.
-  const bool has_none = std::ranges::count(kind.under_way, connection) == 0;
-  if (std::ssize(kind.under_way) >= (has_none ? 2 * slots : slots)) return false;
-  kind.under_way.push_back(connection);
+  const bool has_none = std::ranges::count(kind.in_flight, connection) == 0;
+  if (std::ssize(kind.in_flight) >= (has_none ? 2 * slots : slots)) return false;
+  kind.in_flight.push_back(connection);
   return true;
 }
 
@@ -19,14 +19,14 @@ void ListLimiter::End(const Call& call, size_t request_bytes, size_t reply_bytes
   constexpr size_t kEmptyFilterBytes = 2;
   constexpr int64_t kMinEstimate = 128 << 10;
   Kind& kind = KindOf(call);
-  kind.under_way.erase(std::ranges::find(kind.under_way, call.connection));
+  kind.in_flight.erase(std::ranges::find(kind.in_flight, call.connection));
   const bool was_whole = request_bytes <= kEmptyFilterBytes && reply_bytes > 0;
   kind.largest_reply =
       std::max(static_cast<int64_t>(reply_bytes), was_whole ? kMinEstimate : kind.largest_reply);
 
   while (!kind.waiting.empty()) {
     const auto next = std::ranges::min_element(kind.waiting, {}, [&](const auto& waiting) {
-      return std::ranges::count(kind.under_way, waiting.first);
+      return std::ranges::count(kind.in_flight, waiting.first);
     });
     if (!TryBegin(kind, next->first)) return;
     events_.Defer(next->second.front());

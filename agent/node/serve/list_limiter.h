@@ -9,12 +9,12 @@
 namespace cristat::serve {
 
 // Limits how many lists of each kind the runtime is asked for at once. Its replies arrive
-// interleaved, so all would be in memory before the first could be refused. Only the queue's thread
-// may call.
+// interleaved, so all would be in memory before the first could be refused. Only the event loop's
+// thread may call.
 class ListLimiter {
  public:
-  // The replies of one kind that are on their way may add up to `most_bytes`.
-  ListLimiter(EventLoop& events, int64_t most_bytes) : events_(events), most_bytes_(most_bytes) {}
+  // The replies of one kind that are on their way may add up to `max_bytes`.
+  ListLimiter(EventLoop& events, int64_t max_bytes) : events_(events), max_bytes_(max_bytes) {}
 
   // If this returns false, co_await Wait. Either way End must follow.
   bool TryBegin(const Call& call);
@@ -30,16 +30,16 @@ class ListLimiter {
 
  private:
   struct Kind {
-    int64_t largest_reply = 4 << 20;  // This is a guess, until an unfiltered list has been seen.
-    std::vector<const Usage*> under_way;
-    std::map<const Usage*, std::deque<Completion*>> waiting;
+    int64_t largest_reply = 4 << 20;  // A guess, until an unfiltered list has been seen.
+    std::vector<const InFlight*> in_flight;
+    std::map<const InFlight*, std::deque<Completion*>> waiting;
   };
 
   Kind& KindOf(const Call& call) { return kinds_[call.context.method()]; }
-  bool TryBegin(Kind& kind, const Usage* connection) const;
+  bool TryBegin(Kind& kind, const InFlight* connection) const;
 
   EventLoop& events_;
-  const int64_t most_bytes_;
+  const int64_t max_bytes_;
   std::map<std::string, Kind> kinds_;
 };
 

@@ -7,7 +7,8 @@
 
 namespace cristat::serve {
 
-// gRPC writes its own headers itself, and aborts the process when given an illegal one.
+// Returns whether a header may be forwarded. gRPC writes its own headers itself, and aborts the
+// process when given an illegal one.
 inline bool MayPassOn(absl::string_view key, absl::string_view value) {
   const auto is_key_character = [](char c) {
     return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-' || c == '_' || c == '.';

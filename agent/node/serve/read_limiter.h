@@ -7,7 +7,8 @@
 namespace cristat::serve {
 
 // Lets few calls read their request at once, because gRPC buffers whatever a client sends to one
-// that does. While others wait, a call that is slow to send is cancelled.
+// that does. While others wait, a call that is slow to send is cancelled. Only the event loop's
+// thread may call.
 class ReadLimiter {
  public:
   // The queue must not be shut down while `alive` is above zero.
@@ -34,7 +35,7 @@ class ReadLimiter {
 
  private:
   static constexpr size_t kMaxReaders = 8;
-  static constexpr Duration kTimeToSend = 500ms;
+  static constexpr Duration kSendTimeout = 500ms;
 
   struct Reader {
     Call* call;
@@ -46,10 +47,10 @@ class ReadLimiter {
     is_evicting_ = true;
     do {
       grpc::Alarm alarm;
-      const gpr_timespec later = net::GrpcDeadline(MonoNow() + kTimeToSend);
+      const gpr_timespec later = net::GrpcDeadline(MonoNow() + kSendTimeout);
       co_await Operation([&](void* tag) { alarm.Set(&queue_, later, tag); });
       for (const Reader& reader : readers_) {
-        if (MonoNow() - reader.since >= kTimeToSend) reader.call->context.TryCancel();
+        if (MonoNow() - reader.since >= kSendTimeout) reader.call->context.TryCancel();
       }
     } while (!waiting_.empty());
     is_evicting_ = false;

@@ -9,8 +9,8 @@ namespace cristat::serve {
 namespace {
 
 // The reply to a call that changes something is smaller than this, so none is ever refused.
-constexpr size_t kSmallReply = 4 << 10;
-constexpr Duration kTimeToReadReply = 5s;
+constexpr size_t kSmallReplyBytes = 4 << 10;
+constexpr Duration kReplyReadTimeout = 5s;
 constexpr size_t kStreamMessageSize = 1 << 20;
 
 // Returns the size of the whole items of a list, from `offset` on, that make one message.
@@ -42,7 +42,7 @@ grpc::Status ReplySender::Refusal() {
 
 ReplySender::Reservation ReplySender::Reserve(Call& call, size_t bytes) {
   const auto amount = static_cast<int64_t>(bytes);
-  if (bytes > kSmallReply && !MakeRoom(*call.connection, amount)) {
+  if (bytes > kSmallReplyBytes && !MakeRoom(*call.connection, amount)) {
     ++counts_.refused;
     return nullptr;
   }
@@ -52,17 +52,17 @@ ReplySender::Reservation ReplySender::Reserve(Call& call, size_t bytes) {
   return {&*place, [this, place](Unread*) { unread_.erase(place); }};
 }
 
-bool ReplySender::MakeRoom(const Usage& connection, int64_t bytes) {
+bool ReplySender::MakeRoom(const InFlight& connection, int64_t bytes) {
   // A reply that is larger than the limit is sent when it is the only one.
-  const auto fits = [&] { return bytes_ + std::min(bytes, most_bytes_ * 3 / 4) <= most_bytes_; };
+  const auto fits = [&] { return bytes_ + std::min(bytes, max_bytes_ * 3 / 4) <= max_bytes_; };
   if (fits()) return true;
   ReportProblem(Problem::kCriClients, absl::StrCat("replies that nobody reads have filled their ",
-                                                   most_bytes_ >> 20, " MiB"));
+                                                   max_bytes_ >> 20, " MiB"));
   const MonoTime now = MonoNow();
   for (Unread& reply : unread_) {
-    const bool must_give_way = now - reply.since >= kTimeToReadReply ||
-                               reply.call->connection->reply_bytes > connection.reply_bytes;
-    if (reply.is_cancelled || !must_give_way) continue;
+    const bool must_cancel = now - reply.since >= kReplyReadTimeout ||
+                             reply.call->connection->reply_bytes > connection.reply_bytes;
+    if (reply.is_cancelled || !must_cancel) continue;
     reply.call->context.TryCancel();
     reply.is_cancelled = true;
     reply.in_total = {};

@@ -11,7 +11,7 @@
 namespace cristat::serve {
 
 // Sends replies, and bounds the memory of those that clients have yet to read. When that runs out,
-// the connections that hold the most give way. Only the queue's thread may call.
+// the connections that hold the most give way. Only the event loop's thread may call.
 class ReplySender {
  public:
   struct Unread {
@@ -21,23 +21,23 @@ class ReplySender {
     ScopedCount on_connection;
     bool is_cancelled = false;
   };
-  // The memory counts for as long as this lives.
+  // A reply's bytes count toward the limit for as long as this lives.
   using Reservation = std::shared_ptr<Unread>;
 
-  ReplySender(int64_t most_bytes, CallCounts& counts) : most_bytes_(most_bytes), counts_(counts) {}
+  ReplySender(int64_t max_bytes, CallCounts& counts) : max_bytes_(max_bytes), counts_(counts) {}
 
   // Returns null if there is no room. The call must then end with Refusal().
   Reservation Reserve(Call& call, size_t bytes);
   static grpc::Status Refusal();
 
-  // Each of these ends the call. A stream gets the list's items in messages of about a megabyte.
+  // Both end the call. A stream gets the list's items in messages of about a megabyte.
   Detached SendMessage(std::shared_ptr<Call> call, grpc::ByteBuffer message);
   Detached SendList(std::shared_ptr<Call> call, SharedBytes list);
 
  private:
-  bool MakeRoom(const Usage& connection, int64_t bytes);
+  bool MakeRoom(const InFlight& connection, int64_t bytes);
 
-  const int64_t most_bytes_;
+  const int64_t max_bytes_;
   CallCounts& counts_;
   std::atomic<int64_t> bytes_ = 0;
   std::list<Unread> unread_;  // The oldest is first.

@@ -9,9 +9,9 @@
 
 namespace cristat::serve {
 
-// This is the forwarder's connection to the runtime. It is made when a call needs it, so the first
-// call after the runtime's return gets through, and it leaves out gRPC's resolver and load
-// balancer, which every call would pay for. Only one thread may call.
+// The forwarder's connection to the runtime. It is made when a call needs it, so the first call
+// after the runtime's return gets through, and it leaves out gRPC's resolver and load balancer,
+// which every call would pay for. Only one thread may call.
 class Upstream {
  public:
   explicit Upstream(std::string socket_path) : socket_path_(std::move(socket_path)) {}
@@ -24,13 +24,13 @@ class Upstream {
 
   // Call it with the status of each call that ends. Calls in flight keep the connection that they
   // have.
-  void Note(const grpc::Status& status) {
+  void OnCallEnded(const grpc::Status& status) {
     if (status.error_code() == grpc::UNAVAILABLE) stub_.reset();
   }
 
  private:
   const std::string socket_path_;
-  Descriptor socket_;  // This duplicate of gRPC's descriptor shows when the runtime closes it.
+  Descriptor socket_;  // A duplicate of gRPC's descriptor, to see when the runtime hangs up.
   std::optional<grpc::GenericStub> stub_;
 };
 

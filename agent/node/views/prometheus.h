@@ -9,7 +9,8 @@
 
 namespace cristat {
 
-// Encodes one endpoint in Prometheus's text format. It is not thread-safe.
+// Encodes one endpoint in Prometheus's text format. It keeps each row's escaped labels from one
+// frame to the next. Not thread-safe.
 class PrometheusEncoder {
  public:
   PrometheusEncoder(Endpoint endpoint, std::vector<CopiedLabel> copied,
@@ -23,7 +24,7 @@ class PrometheusEncoder {
   struct RowState {
     bool is_final = false;
     RowKind kind = kMachineRow;
-    std::string labels;  // They are encoded, and each is followed by a comma.
+    std::string labels;  // As WriteLabel writes them.
     PairedWorkingSet paired;
   };
 
