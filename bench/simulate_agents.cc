@@ -52,8 +52,10 @@ std::shared_ptr<NodeUsage> MakeUsage(std::shared_ptr<const UsageLayout> layout, 
   auto usage = std::make_shared<NodeUsage>(NodeUsage{
       .time = WallNow(), .age_ms = kSampleAgeMs, .window_ms = window_ms, .node = resources()});
   for (size_t i = 0; i < layout->pods.size(); ++i) {
-    usage->pods.push_back({kSampleAgeMs - random() % 5, window_ms, random() % 100'000,
-                           random() % 50'000, 0, random() % 90'000, random() % 90'000});
+    usage->pods.push_back(
+        {kSampleAgeMs - random() % 5,
+         window_ms,
+         {random() % 100'000, random() % 50'000, 0, random() % 90'000, random() % 90'000}});
     usage->containers.insert(usage->containers.end(), {resources(), resources()});
   }
   usage->layout = std::move(layout);

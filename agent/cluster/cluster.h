@@ -26,7 +26,7 @@ struct PodRecord {
   std::vector<LateStart> late_starts;
 
   std::optional<Reading> Read(absl::string_view namespace_name, MonoTime now,
-                              Count PodUsage::*needed = nullptr) const {
+                              std::optional<Figure> needed = {}) const {
     return node->Read({namespace_name, name, uid, *traits, late_starts, needed}, now);
   }
 };

@@ -38,7 +38,7 @@ std::optional<Reading> ReadPod(const std::shared_ptr<const NodeUsage>& usage, co
   if (pod == layout.pods.end() || pod->Key() != key) return std::nullopt;
   if (!usage->is_scraped && pod->uid != query.uid) return std::nullopt;
   const PodUsage& figures = usage->pods[pod - layout.pods.begin()];
-  if (query.needed != nullptr && !(figures.*query.needed)) return std::nullopt;
+  if (query.needed && !figures.metrics[PodMetricIndex(*query.needed)]) return std::nullopt;
   std::optional<Reading> reading = Begin(usage, figures.age_ms, figures.window_ms, since_receipt);
   if (!reading) return std::nullopt;
   reading->pod = &figures;

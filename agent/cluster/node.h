@@ -12,7 +12,7 @@
 
 namespace cristat::cluster {
 
-// This is usage that may be served, of a node or a whole pod. Its pointers are into `usage`.
+// The usage of one node or one whole pod, fresh enough to be served. Its pointers are into `usage`.
 struct Reading {
   struct Container {
     const std::string* name;
@@ -21,28 +21,29 @@ struct Reading {
   };
 
   std::shared_ptr<const NodeUsage> usage;
-  WallTime time;  // The window ended then.
+  WallTime time;  // When the window ended.
   Duration window{};
-  uint64_t nano_cores = 0;  // A pod has the sums over its containers here.
+  uint64_t nano_cores = 0;  // For a pod, this and `working_set` are sums over its containers.
   uint64_t working_set = 0;
-  const PodUsage* pod = nullptr;
+  const PodUsage* pod = nullptr;  // Null for a node.
   std::vector<Container> containers;
 };
 
+// What the API server says of a pod, by which its usage is found and judged to be whole.
 struct PodQuery {
   absl::string_view namespace_name;
   absl::string_view name;
   absl::string_view uid;
   const PodTraits& traits;
   const std::vector<LateStart>& late_starts;
-  Count PodUsage::*needed = nullptr;  // A reading without this figure does not count.
+  std::optional<Figure> needed;  // A reading without this one of kPodMetrics does not count.
 };
 
 // Holds what is known of one node. It has usage from up to three sources, and serves the newest
 // that is whole and has not expired. Any thread may call.
 class Node {
  public:
-  std::shared_ptr<const NodeObject> object() const;  // It is null while the API server has none.
+  std::shared_ptr<const NodeObject> object() const;  // Null while the API server has none.
   void SetObject(std::shared_ptr<const NodeObject> object);
 
   void TakePush(std::shared_ptr<const NodeUsage> usage, MonoTime now);
@@ -64,7 +65,7 @@ class Node {
  private:
   enum Source : uint8_t {
     kAgent,
-    kEarlierAgent,  // It bridges the time in which a new agent fills its first window.
+    kEarlierAgent,  // Bridges the time in which a restarted agent fills its first window.
     kKubelet,
   };
 

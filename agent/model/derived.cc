@@ -189,15 +189,15 @@ std::vector<NamedValue> OomKillTotals(const Frame& frame, bool per_container) {
 
 bool IsLayerOverdue(const Frame& frame, const Container& container, Instant now) {
   // The runtime is asked within a second or two of a value growing old, and then each period.
-  constexpr Duration kOldest = kFreshLayerAge + std::chrono::seconds(3);
+  constexpr Duration kMaxAge = kFreshLayerAge + std::chrono::seconds(3);
   const Target& target = container.target;
   if (const auto* asked = frame.layer_queries.FindLast(target.key)) {
-    if (now.mono - asked->asked_at <= kOldest + kLayerPeriod) return false;
+    if (now.mono - asked->asked_at <= kMaxAge + kLayerPeriod) return false;
   } else if (!frame.layer_queries.IsUnread(target)) {
     return false;  // There is no runtime to stand in.
   }
   const WritableLayer* layer = frame.writable_layers.FindLast(target.key);
-  return layer != nullptr ? now.mono - layer->read_at > kOldest
+  return layer != nullptr ? now.mono - layer->read_at > kMaxAge
                           : Duration(now.wall - container.created_at) > kLayerPeriod;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -35,6 +36,12 @@ const Workload& WorkloadOf(const Frame& frame, const Sandbox& sandbox);
 // Counts the restarts of each container of a pod by its name, whether or not it runs now.
 std::map<absl::string_view, uint64_t> RestartsOf(const Frame& frame, const Pod& pod);
 
+// Returns the interfaces whose traffic is a pod's or the node's. A pod has all of its own. The node
+// has only its default one, since its bridges, bonds and tunnels count the same packets again.
+inline std::span<const Interface> CountedInterfaces(const Network& network, Role role) {
+  return {network.interfaces.data(), role == Role::kNode ? 1 : network.interfaces.size()};
+}
+
 struct DiskTraffic {
   Count read_bytes;
   Count written_bytes;
@@ -61,8 +68,8 @@ uint64_t OomKillTotal(const Frame& frame, const Sandbox* sandbox, const Containe
 // because Prometheus has to see a counter at 0 for its first rise to show.
 std::vector<NamedValue> OomKillTotals(const Frame& frame, bool per_container);
 
-// Kubelet looks at writable layers every 10 s, and containerd counts them as often. A sample that
-// is much older would delay an eviction.
+// Kubelet looks at writable layers every 10 s, and containerd measures them as often. A sample
+// that is much older would delay an eviction.
 inline constexpr Duration kLayerPeriod = std::chrono::seconds(10);
 inline constexpr Duration kFreshLayerAge = kLayerPeriod + std::chrono::seconds(2);
 

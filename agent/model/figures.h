@@ -7,7 +7,7 @@
 #include <optional>
 
 // A figure is one number that people ask about the node, a pod or a container. `top` shows them,
-// and the recording keeps them. docs/commands.md says what each means.
+// and the recording keeps them. derive_figure.cc says how each is worked out.
 namespace cristat {
 
 using Value = std::optional<double>;
@@ -60,15 +60,15 @@ struct FigureInfo {
     kLast,
     kHighest,
     kTotal,
-    kCounter,  // This is like kLast, and the span also knows by how much it rose.
+    kCounter,  // The last, and the span also knows by how much it rose.
   };
 
   // Says how a namespace or a workload gets its value from its pods.
   enum OverPods : uint8_t {
-    kSum,               // The sum is absent if any pod's value is.
+    kSum,               // Absent if any pod's value is.
     kSumOfKnown,        // A pod without a value adds nothing.
-    kSumOfSpecs,        // The same, but the total is unknown if the spec of any pod is.
-    kSumOfOwnNetworks,  // This is like kSum, but leaves out the pods on the host's network.
+    kSumOfSpecs,        // Like kSumOfKnown, but absent if the spec of any pod is unknown.
+    kSumOfOwnNetworks,  // Like kSum, but leaves out the pods on the host's network.
     kWorst,
     kNoTotal,
   };

@@ -9,29 +9,31 @@
 #include "agent/model/histogram.h"
 #include "agent/model/samples.h"
 
-// A moment holds the figures of a frame, or of a longer span of time. Unlike a frame it has no
-// paths, annotations or keys, so it can be stored, and means the same on another machine.
+// A moment is a table of the node, its pods, their containers and their volumes, with a row of
+// figures for each, at one second or summed up over a longer span. Unlike a frame it has no paths,
+// annotations or slot keys, so it can be stored, and means the same on another machine.
 namespace cristat {
 
-// Names the thing that a row is about. Its texts are valid UTF-8.
+// The thing that a row is about. Its texts are valid UTF-8.
 struct Entity {
-  // Only a cluster has a total, which is that of its pods or of its nodes, as its ID says.
+  // Only a cluster has a total: that of its pods or of its nodes, as `id` says.
   enum class Kind : uint8_t { kTotal, kNode, kNamespace, kWorkload, kPod, kContainer, kVolume };
 
   Kind kind = Kind::kNode;
   std::string namespace_name;
-  std::string pod;  // A pod has its own name here too.
+  std::string pod;  // For a pod, the same as `name`.
   std::string name;
-  std::string id;
+  std::string id;  // The runtime's ID of the container, or of the pod's sandbox.
   WallTime created_at;
-  Labels labels;  // Only a pod has these.
+  Labels labels;  // Of a pod.
   bool uses_host_network = false;
-  Workload workload;  // This is a pod's as far as it is known, or what a workload's row is about.
+  Workload workload;  // A pod's, as far as it is known, or the one that a workload's row is about.
   std::string qos_class;
-  std::string display_name;  // Without a runtime, people know the cgroup by this, if it is set.
-  std::string node;          // In a cluster's moment this names the node that the row comes from.
+  std::string display_name;  // Without a runtime, a friendlier name for the cgroup, or "".
+  std::string node;          // In a cluster's moment, the node that the row comes from.
+  std::string uid;           // Of a pod. It is not stored.
 
-  // It joins the kind and the names, so a restart does not change it. MakeEntity sets it.
+  // The kind and the names joined, so a restart does not change it. MakeEntity sets it.
   std::string key;
 
   // Returns the key of a container's or volume's pod, or of a pod's namespace.
@@ -42,7 +44,7 @@ struct Entity {
     return kind == Kind::kPod ? key : kind > Kind::kPod ? ParentKey() : absl::string_view();
   }
 
-  // These have no cgroup, so their figures are those of their members.
+  // A group has no cgroup, so its figures are totals over its members.
   bool IsGroup() const {
     return kind == Kind::kTotal || kind == Kind::kNamespace || kind == Kind::kWorkload;
   }
@@ -53,15 +55,15 @@ std::shared_ptr<const Entity> MakeEntity(Entity entity);
 // Returns a pod's namespace or its workload. A pod whose workload is unknown is one by itself.
 std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind);
 
-// This holds what a span of time knows beyond the value of each figure.
+// What the row of a summary knows beyond the one value of each figure.
 struct SummaryStats {
-  uint32_t seconds = 0;       // The entity was seen in this many.
-  Figures peaks;              // The figures whose value is a mean have these two.
-  Figures peak_offsets;       // They are in seconds from the moment's time.
-  Figures increases;          // The counters have these.
-  WallTime first_created_at;  // The earliest of all that share the row by name. 0 if unknown.
+  uint32_t seconds = 0;       // In how many seconds the entity was seen.
+  Figures peaks;              // The highest second, of each figure whose value is a mean.
+  Figures peak_offsets;       // When that was, in seconds from Moment::time.
+  Figures increases;          // By how much each counter rose.
+  WallTime first_created_at;  // The earliest of all that share the row by name, or kEpoch.
 
-  // These count the seconds, by multiples of the figure's unit.
+  // How many seconds had each value, in multiples of FigureInfo::unit.
   Histogram cpu;
   Histogram working_set;
   WallTime first_seen;  // The first and the last second that had the entity.
@@ -71,9 +73,14 @@ struct SummaryStats {
 struct Row {
   std::shared_ptr<const Entity> entity;
   Figures figures;
-  WallTime time;  // Its CPU use was read then. This is 0 if it has none.
+  WallTime time;  // When its CPU use was read, or kEpoch if it has none.
   std::shared_ptr<const Sample<Processes>> processes;
-  std::shared_ptr<const SummaryStats> stats;  // Only the rows of a summary have one.
+  std::shared_ptr<const SummaryStats> stats;  // Null unless the moment is a summary.
+
+  // When its other samples were read. Only MomentMaker sets these, and they are not stored.
+  WallTime memory_time;
+  WallTime network_time;
+  WallTime pressure_time;
 
   // Returns the highest value in the row's span of time.
   Value Peak(Figure figure) const { return stats ? stats->peaks[figure] : figures[figure]; }
@@ -82,20 +89,19 @@ struct Row {
   void CountSeconds(Figure figure, Histogram& histogram) const;
 };
 
-// The key is a node's name, and the value says why it gave no answer.
+// From a node's name to the reason why it gave no answer.
 using MissingNodes = std::map<std::string, std::string>;
 
 // Returns a text such as "no answer from a, b (it has no agent)", which names a few for each cause.
 std::string DescribeMissing(const MissingNodes& nodes);
 
 struct Moment {
-  // These are its first and its last second.
-  WallTime time;
-  WallTime end;
+  WallTime time;         // Its first second.
+  WallTime end;          // Its last second.
   uint32_t seconds = 1;  // A summary with a gap in it has fewer than lie between the two.
   bool is_summary = false;
-  bool is_standalone = false;
-  std::vector<Row> rows;  // They are in no particular order.
+  bool is_standalone = false;  // The node has no runtime, so each pod stands for one cgroup.
+  std::vector<Row> rows;       // In no particular order.
   bool is_cluster = false;
   MissingNodes missing_nodes;
 };
@@ -109,8 +115,8 @@ void MergeProcesses(const std::vector<Process>& more, std::vector<Process>& proc
 // Returns the process that leads in `member`, or null if none has any of it.
 const Process* Leader(const std::vector<Process>& processes, Count Process::*member);
 
-// Returns the measure by which to find who filled some storage. It may be in memory, and then the
-// processes have written little to a disk.
+// Returns the rate by which to find the process that filled some storage: writes to disk, or all
+// writes if there were few of those, as when the storage is a tmpfs.
 Count Process::*FillingRate(const std::vector<Process>& processes);
 
 }  // namespace cristat

@@ -16,10 +16,17 @@ struct OomKill {
   uint64_t count;
 };
 
-// Works out the figures of one frame after another. It keeps the entities from one to the next.
+// Turns one frame after another into a moment. It keeps the entities from one to the next, so each
+// thread has its own.
 class MomentMaker {
  public:
-  // The result holds until the next call.
+  MomentMaker();
+
+  // Derives only these figures, which is cheaper.
+  explicit MomentMaker(std::vector<Figure> figures) : figures_(std::move(figures)) {}
+
+  // The node's row is first. Each pod is followed by its containers, and then by its volumes. The
+  // result holds until the next call.
   const Moment& Make(const Frame& frame, WallTime time);
 
   // Counts this second's kills in the last moment that was made. A container that has died, maybe
@@ -31,6 +38,7 @@ class MomentMaker {
   void AddVolumes(const Subject& pod);
   Row& VictimRow(const Frame& frame, const Sandbox& sandbox, const Container* container);
 
+  std::vector<Figure> figures_;
   std::shared_ptr<const Inventory> inventory_;
   NodeSample<PodSpecs> specs_;
   SlotMap<std::shared_ptr<const Entity>> entities_;

@@ -41,6 +41,10 @@ struct CpuLimits {
   Count request_millicores;  // A container's request, converted back from its shares.
 
   bool HasQuota() const { return quota_us && *quota_us != kUnlimited; }
+  std::optional<double> Cores() const {
+    if (!HasQuota() || period_us <= 0U) return std::nullopt;
+    return static_cast<double>(*quota_us) / static_cast<double>(*period_us);
+  }
 };
 
 struct Cpu {
@@ -198,6 +202,7 @@ struct Stall {
 struct Pressure {
   Stall some;                 // At least one task waited.
   std::optional<Stall> full;  // All tasks waited.
+  double ratio = 0;           // The share of the last 10 s in which some task waited.
 };
 
 struct Pressures {
@@ -279,7 +284,7 @@ struct BytesPerSecond {
 // The network of a pod or the node.
 struct Network {
   absl::InlinedVector<Interface, 1> interfaces;  // Never empty. The default one is first.
-  std::optional<BytesPerSecond> rate;  // Of the default interface, since the previous sample.
+  std::optional<BytesPerSecond> rate;            // Of CountedInterfaces, since the previous sample.
 };
 
 // The kernel's TCP totals for a pod's network namespace, over IPv4 and IPv6.

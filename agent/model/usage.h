@@ -1,79 +1,98 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
 #include "agent/base/clock.h"
 #include "agent/base/count.h"
+#include "agent/model/moment.h"
 
-// Usage is what an autoscaler asks of a node: means over a window of time that has just ended.
+// Usage is what the metrics APIs serve to an autoscaler: a node's figures over a window of time
+// that has just ended. An agent works it out with UsageMeter, and pushes it to the server.
 namespace cristat {
 
-// A figure is no longer served once it is this old. That allows for one missed scrape of a kubelet.
-inline constexpr Duration kUsageLifetime = std::chrono::seconds(40);
+// Usage is no longer served once it is this old, which allows for one missed scrape of a kubelet.
+inline constexpr Duration kUsageLifetime = 40s;
 
-inline constexpr Duration kMinWindow = std::chrono::seconds(1);
-inline constexpr Duration kDefaultWindow = std::chrono::seconds(10);
-inline constexpr Duration kMaxWindow = std::chrono::seconds(60);
+inline constexpr Duration kMinWindow = 1s;
+inline constexpr Duration kDefaultWindow = 10s;
+inline constexpr Duration kMaxWindow = 60s;
+
+// A figure of a pod that custom.metrics.k8s.io serves, as its mean over the window.
+struct PodMetric {
+  absl::string_view name;
+  Figure figure;
+  WallTime Row::*read_at;  // Says when the figure has a new sample.
+
+  // A PodUsage holds a whole number of such parts: millionths of a ratio, or whole bytes.
+  constexpr uint64_t PartsPerUnit() const { return InfoOf(figure).unit < 1 ? 1'000'000 : 1; }
+};
+
+inline constexpr auto kPodMetrics = std::to_array<PodMetric>({
+    {"cpu_throttled_ratio", Figure::kThrottled, &Row::time},
+    {"cpu_pressure_ratio", Figure::kCpuPressure, &Row::pressure_time},
+    {"memory_pressure_ratio", Figure::kMemoryPressure, &Row::pressure_time},
+    {"received_bytes_per_second", Figure::kReceiveRate, &Row::network_time},
+    {"sent_bytes_per_second", Figure::kSendRate, &Row::network_time},
+});
+
+// The figure must be in kPodMetrics.
+constexpr size_t PodMetricIndex(Figure figure) {
+  return std::ranges::find(kPodMetrics, figure, &PodMetric::figure) - kPodMetrics.begin();
+}
 
 // Names the pods and containers of a NodeUsage. It changes far less often than their figures do.
 struct UsageLayout {
   struct Pod {
     std::string namespace_name;
     std::string name;
-    std::string uid;  // It is empty if the source does not give one.
-    uint32_t first_container = 0;
+    std::string uid;               // Empty if the source is a kubelet.
+    uint32_t first_container = 0;  // An index into UsageLayout::containers.
     uint32_t containers = 0;
 
     std::pair<absl::string_view, absl::string_view> Key() const { return {namespace_name, name}; }
     bool operator==(const Pod&) const = default;
   };
 
-  std::vector<Pod> pods;  // They are sorted by their keys.
+  std::vector<Pod> pods;  // Sorted by Key.
   std::vector<std::string> containers;
 
   bool operator==(const UsageLayout&) const = default;
 };
 
-// This is of a container, or of the whole node.
+// The CPU and memory of a container, or of the whole node.
 struct ResourceUsage {
-  Count nano_cores;
-  Count working_set;  // This is the latest, and no mean.
+  Count nano_cores;   // The mean over the window.
+  Count working_set;  // The latest sample, in bytes.
   bool operator==(const ResourceUsage&) const = default;
 };
 
 struct PodUsage {
-  // The window ended this long before the time of the NodeUsage. Both are absent while any running
-  // container lacks a figure, and then the pod must not be served.
+  // The window ended `age_ms` before NodeUsage::time. Both are absent while any running container
+  // lacks a figure, and then the pod must not be served.
   Count age_ms;
   Count window_ms;
 
-  // These are in millionths. The first is that of the worst container that has a CPU limit.
-  Count throttled_ratio;
-  Count cpu_pressure_ratio;
-  Count memory_pressure_ratio;
-
-  // These are bytes per second. A pod on the host's network has none.
-  Count receive_rate;
-  Count send_rate;
+  std::array<Count, kPodMetrics.size()> metrics;  // In the order of kPodMetrics.
 
   bool operator==(const PodUsage&) const = default;
 };
 
 struct NodeUsage {
-  WallTime time;            // It is a whole millisecond of the node's clock.
-  bool is_scraped = false;  // It comes from kubelet, which has only CPU and memory, and no UIDs.
+  WallTime time;            // By the node's clock, in whole milliseconds.
+  bool is_scraped = false;  // From a kubelet, which gives only CPU and memory, and no UIDs.
 
-  // These are absent until the source has watched the node for a whole window.
+  // As in PodUsage. Absent until the source has watched the node for a whole window.
   Count age_ms;
   Count window_ms;
   ResourceUsage node;
 
   std::shared_ptr<const UsageLayout> layout = std::make_shared<UsageLayout>();
-  std::vector<PodUsage> pods;  // These two are in the order of the layout.
+  std::vector<PodUsage> pods;  // Both vectors are in the order of the layout.
   std::vector<ResourceUsage> containers;
 
   bool IsWarm() const { return window_ms.has_value(); }

@@ -5,64 +5,75 @@
 #include <string>
 #include <vector>
 
-#include "agent/model/counter_history.h"
-#include "agent/model/frame.h"
+#include "agent/model/counter_window.h"
+#include "agent/model/moment.h"
 #include "agent/model/usage.h"
 
 namespace cristat {
 
-// Turns a frame of each second into usage. It follows a container by its name, so a restart does
-// not shorten its window. docs/apiserver.md gives the rules.
+// Works usage out from a node's moments, one each second. CPU and throttling come from the rise of
+// their counters in the window, and memory is the latest sample. It follows a container by its
+// name, so a restart does not shorten the window. One thread uses it: the pusher's.
 class UsageMeter {
  public:
-  // Keeps enough of the past for this window from now on.
-  void Remember(Duration window) { kept_ = std::max(kept_, window + std::chrono::seconds(2)); }
+  // A moment needs no other figures than these.
+  static std::vector<Figure> NeededFigures();
 
-  void Add(const Frame& frame, Instant now);
+  // Keeps enough of the past for a window of this length from now on.
+  void Remember(Duration window) { kept_ = std::max(kept_, window + 2s); }
+
+  // The moment must come from MomentMaker, which puts each pod just before its containers.
+  void Add(const Moment& moment, Instant now);
+
   NodeUsage Measure(Duration window) const;
 
  private:
-  // This is what is known of the node, or of all attempts of one container.
+  // The CPU and memory of the node, of a pod, or of all attempts of one container.
   struct Track {
-    const Container* running = nullptr;  // It points into inventory_.
-    Key key;                             // The history ends with the counters of this attempt.
     WallTime read_at;
-    CounterHistory<3> cpu;  // These are its CPU time, its periods and its throttled periods.
-    MonoTime still_since = MonoTime::max();  // It had used nothing from then until its history.
-    std::optional<MonoTime> born_at;         // It is absent unless the first attempt was seen.
-    MonoTime seen_at;                        // The latest attempt was first seen then.
-    MonoTime ran_at = MonoTime::min();
-    bool is_measured = false;  // It runs, and the latest frame has its CPU time.
-    bool is_unknown = false;
+    CounterWindow<3> cpu;      // CPU seconds, throttled periods, and all periods.
+    bool is_measured = false;  // The latest moment has its CPU time and its working set.
     bool has_quota = false;
-    Count working_set;
+    uint64_t working_set = 0;
   };
 
-  struct PodTrack {
-    std::shared_ptr<const Sandbox> sandbox;
-    bool is_shown = false;
-    MonoTime shown_at;
-    std::map<std::string, Track> containers;
-    WallTime pressure_read_at;
-    WallTime network_read_at;
-    CounterHistory<2> pressure;
-    CounterHistory<2> network;
+  struct ContainerTrack : Track {
+    std::string id;                          // Of the latest attempt.
+    MonoTime seen_at;                        // When that attempt was first seen.
+    MonoTime still_since = MonoTime::max();  // It used nothing from then until `cpu` begins.
+    std::optional<MonoTime> born_at;         // Absent unless its first attempt was seen.
+    MonoTime ran_at = MonoTime::min();
+    bool is_listed = false;   // It is in the layout.
+    bool is_unknown = false;  // It runs, and should have figures by now.
   };
 
-  void TakeInventory();
-  void Read(const Frame& frame, const Target& target, Track& track);
-  void AddContainer(const Frame& frame, Track& track);
-  void AddPod(const Frame& frame, PodTrack& pod);
-  bool IsListed(const Track& track) const;
-  void MakeLayout();
+  // A figure, summed over the time that each of its samples covers. For a rate, that gives back the
+  // counter that it came from.
+  struct Integral {
+    WallTime read_at;
+    double total = 0;
+    CounterWindow<1> window;
+  };
+
+  struct PodTrack : Track {
+    std::shared_ptr<const Entity> entity;
+    MonoTime seen_at;
+    bool is_listed = false;
+    std::map<std::string, ContainerTrack> containers;
+    std::array<Integral, kPodMetrics.size()> metrics;
+  };
+
+  void Read(const Row& row, Track& track) const;
+  PodTrack& AddPod(const Row& row);
+  void AddContainer(const Row& row, ContainerTrack& track) const;
+  void UpdateLayout();
   void MeasurePod(const PodTrack& pod, Duration window, NodeUsage& usage) const;
 
-  Duration kept_ = kDefaultWindow + std::chrono::seconds(2);
+  Duration kept_ = kDefaultWindow + 2s;
   Instant now_;
-  std::optional<MonoTime> began_at_;
-  std::shared_ptr<const Inventory> inventory_;
+  std::optional<MonoTime> began_at_;  // Since then, no container has run unseen.
   Track node_;
-  std::map<std::pair<std::string, std::string>, PodTrack> pods_;  // The key is that of the layout.
+  std::map<std::string, PodTrack> pods_;  // By Entity::key, which sorts as the layout does.
   std::shared_ptr<const UsageLayout> layout_ = std::make_shared<UsageLayout>();
 };
 

@@ -21,6 +21,12 @@ constexpr WallTime kNoon = FromUnixSeconds(1'767'268'800);
 constexpr const char* kPods = "/apis/metrics.k8s.io/v1beta1/namespaces/shop/pods";
 constexpr const char* kCustom = "/apis/custom.metrics.k8s.io/v1beta2/namespaces/shop";
 
+auto ReceivingOnly(uint64_t bytes_per_second) {
+  PodUsage pod;
+  pod.metrics[PodMetricIndex(Figure::kReceiveRate)] = bytes_per_second;
+  return pod.metrics;
+}
+
 std::shared_ptr<NodeUsage> UsageOf(const std::string& pod,
                                    const std::vector<std::string>& containers, uint64_t nano_cores,
                                    WallTime time = kNoon) {
@@ -32,7 +38,7 @@ std::shared_ptr<NodeUsage> UsageOf(const std::string& pod,
       .node = {nano_cores, 4096},
       .layout =
           std::make_shared<UsageLayout>(UsageLayout{{{"shop", pod, "uid", 0, count}}, containers}),
-      .pods = {{.age_ms = 0, .window_ms = 10'000, .receive_rate = 1500}},
+      .pods = {{.age_ms = 0, .window_ms = 10'000, .metrics = ReceivingOnly(1500)}},
       .containers = std::vector<ResourceUsage>(count, {nano_cores, 2048})});
 }
 
@@ -167,7 +173,7 @@ TEST_F(Apis, TheLastAgentsFiguresBridgeANewOnesFirstWindow) {
   Push(cold);
   EXPECT_THAT(Web(), HasSubstr("7n"));
   const auto warm = UsageOf("web", {"app"}, 8, kNoon + 10s);
-  warm->pods[0].receive_rate.reset();
+  warm->pods[0].metrics = {};
   Push(warm);
   EXPECT_THAT(Web(), HasSubstr("8n"));
   EXPECT_THAT(Get(absl::StrCat(kCustom, "/pods/web/received_bytes_per_second")),

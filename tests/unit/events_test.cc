@@ -172,7 +172,7 @@ TEST_F(Events, AnEpisodeIsOneEventUntilItHasBeenOverForAMinute) {
 
 TEST_F(Events, ThrottlingIsNotReportedAgainAsPressure) {
   node_.Put(&Frame::pressure, app_.target,
-            {{.cpu = Pressure{{.avg10 = 90}}, .io = Pressure{{.avg10 = 30}}}});
+            {{.cpu = Pressure{.ratio = 0.9}, .io = Pressure{.ratio = 0.3}}});
   node_.Put(
       &Frame::cpu, app_.target,
       {{.throttled_periods = 50, .recent_throttled_ratio = 0.75, .limits = {10'000, 100'000}}});

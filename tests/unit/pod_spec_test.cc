@@ -8,6 +8,7 @@
 #include "agent/commands/table/arrange.h"
 #include "agent/history/aggregator.h"
 #include "agent/kube/pod_reader.h"
+#include "agent/model/derive_figure.h"
 #include "agent/model/moment_maker.h"
 #include "agent/model/pod_volumes.h"
 #include "tests/unit/test_node.h"
@@ -212,7 +213,7 @@ TEST_F(WithSpecs, ALimitIsExactUnlessTheKernelHasANewerOne) {
     node_.Put(&Frame::memory, app_.target, {{.limits = {memory}}});
     const Frame frame = FrameWith(spec);
     const Subject app = Subject(frame).Children().front().Children().front();
-    return std::pair(app.CpuLimitCores(), app.MemoryLimitBytes());
+    return std::pair(Derive(Figure::kCpuLimit, app), app.Limit(&Resources::memory));
   };
   EXPECT_THAT(limits(1000, 99'942'400), Pair(0.005, 100'000'000));  // The pages have 64 KiB.
   EXPECT_THAT(limits(50'000, 200 * kMiB), Pair(0.5, 200 * kMiB));

@@ -81,51 +81,55 @@ TEST(NextSweep, ASlowSweepIsFollowedByAsLongAPause) {
   EXPECT_EQ(After(0s, 5100ms), 11s);
 }
 
-TEST(CpuRate, IsUnknownAfterOneReading) { EXPECT_FALSE(CpuRate(1s).Add(kStart, 5 * kBillion)); }
+TEST(CpuRate, IsUnknownAfterOneReading) {
+  EXPECT_FALSE(CpuRate(1s).Add(kStart, 5 * kBillion).latest);
+}
 
 TEST(CpuRate, DoesNotOverflowOnALargeMachine) {
   CpuRate rate(1s);
   rate.Add(kStart, 0);
-  EXPECT_EQ(rate.Add(kStart + 10s, 400 * kBillion), 40 * kBillion);
+  EXPECT_EQ(rate.Add(kStart + 10s, 400 * kBillion).latest, 40 * kBillion);
 }
 
 TEST(CpuRate, StartsAgainWhenTheCounterFalls) {
   CpuRate rate(1s);
   rate.Add(kStart, 0);
   rate.Add(kStart + 1s, 5 * kBillion);
-  EXPECT_FALSE(rate.Add(kStart + 2s, kBillion));
-  EXPECT_EQ(rate.Add(kStart + 3s, kBillion + 7), 7);
+  EXPECT_FALSE(rate.Add(kStart + 2s, kBillion).latest);
+  EXPECT_EQ(rate.Add(kStart + 3s, kBillion + 7).latest, 7);
 }
 
 TEST(CpuRate, ASweepThatComesEarlyDoesNotShortenTheWindow) {
   CpuRate rate(1s);
   rate.Add(kStart, 0);
-  EXPECT_FALSE(rate.Add(kStart + 1ms, 1'000'000));
-  EXPECT_EQ(rate.Add(kStart + 500ms, 100'000'000), 200'000'000);
-  EXPECT_FALSE(rate.is_whole());
-  EXPECT_EQ(rate.Add(kStart + 1s, 250'000'000), 250'000'000);
-  EXPECT_EQ(rate.Add(kStart + 1025ms, 256'250'000), 250'000'000);
-  EXPECT_TRUE(rate.is_whole());
+  EXPECT_FALSE(rate.Add(kStart + 1ms, 1'000'000).latest);
+  const CpuRate::Rates early = rate.Add(kStart + 500ms, 100'000'000);
+  EXPECT_EQ(early.latest, 200'000'000);
+  EXPECT_FALSE(early.is_whole);
+  EXPECT_EQ(rate.Add(kStart + 1s, 250'000'000).latest, 250'000'000);
+  const CpuRate::Rates late = rate.Add(kStart + 1025ms, 256'250'000);
+  EXPECT_EQ(late.latest, 250'000'000);
+  EXPECT_TRUE(late.is_whole);
 }
 
-TEST(CpuMean, IsTheSameAtEveryPhaseOfAPeriodicLoad) {
-  CpuMean mean;
+TEST(CpuRate, TheMeanIsTheSameAtEveryPhaseOfAPeriodicLoad) {
+  CpuRate rate(1s);
   uint64_t used = 0;
   for (int second = 0; second < 40; ++second) {
     used += second % 5 == 0 ? 750'000'000 : 0;
-    const Count cores = mean.Add(kStart + second * 1s, used);
+    const Count cores = rate.Add(kStart + second * 1s, used).mean;
     if (second >= 10) {
       EXPECT_EQ(cores, 150'000'000) << second;
     }
   }
 }
 
-TEST(CpuMean, CoversTheWholeLifeOfSomethingYoung) {
+TEST(CpuRate, TheMeanCoversTheWholeLifeOfSomethingYoung) {
   const Clock clock;
-  CpuMean mean(WallNow() - 4s);
-  EXPECT_EQ(mean.Add(MonoNow(), 2 * kBillion), kBillion / 2);
-  EXPECT_EQ(mean.Add(MonoNow() + 1s, 2 * kBillion), 400'000'000);
-  EXPECT_FALSE(mean.Add(MonoNow() + 2s, 1));  // The counter has fallen.
+  CpuRate rate(1s, WallNow() - 4s);
+  EXPECT_EQ(rate.Add(MonoNow(), 2 * kBillion).mean, kBillion / 2);
+  EXPECT_EQ(rate.Add(MonoNow() + 1s, 2 * kBillion).mean, 400'000'000);
+  EXPECT_FALSE(rate.Add(MonoNow() + 2s, 1).mean);  // The counter has fallen.
 }
 
 TEST(CpuRate, StaysBetweenTheLowestAndHighestTrueRateOfRandomSeries) {
@@ -140,7 +144,7 @@ TEST(CpuRate, StaysBetweenTheLowestAndHighestTrueRateOfRandomSeries) {
     used += step.count() * (2 + random() % 7);
     const bool restarts = random() % 50 == 0 && used > kBillion && step < 1us;
     if (restarts) used = 0;
-    const Count cores = rate.Add(time, used);
+    const Count cores = rate.Add(time, used).latest;
     ASSERT_FALSE(restarts && cores) << i;
     if (!cores) continue;
     ++known;

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "agent/history/wire/reports.h"
+#include "agent/model/moment_maker.h"
 #include "agent/model/usage_meter.h"
 #include "tests/unit/test_node.h"
 
@@ -46,7 +47,7 @@ class Meter : public testing::Test {
     }
     node_.store.Publish(&Frame::cpu, std::move(cpu));
     node_.store.Publish(&Frame::memory, std::move(memory));
-    meter_.Add(*node_.frame(), Instant::Now());
+    meter_.Add(moments_.Make(*node_.frame(), WallNow()), Instant::Now());
     usage_ = meter_.Measure(window);
     if (!usage_.pods.at(0).window_ms) return -1;
     uint64_t nano_cores = 0;
@@ -73,6 +74,7 @@ class Meter : public testing::Test {
   std::map<const Container*, Load> loads_;
   const Container* unread_ = nullptr;
   double node_seconds_ = 0;
+  MomentMaker moments_{UsageMeter::NeededFigures()};
   UsageMeter meter_;
   NodeUsage usage_;
 };
@@ -180,7 +182,8 @@ NodeUsage RandomUsage(const std::shared_ptr<const UsageLayout>& layout, std::mt1
                   .node = {figure(), figure()},
                   .layout = layout};
   for (size_t i = 0; i < layout->pods.size(); ++i) {
-    usage.pods.push_back({figure(), figure(), figure(), figure(), figure(), figure(), figure()});
+    usage.pods.push_back({figure(), figure()});
+    std::ranges::generate(usage.pods.back().metrics, figure);
     usage.containers.push_back({figure(), figure()});
   }
   return usage;

@@ -10,7 +10,8 @@ namespace {
 
 using kube::Json;
 
-// Each agent that connects costs a handshake and a TokenReview. This makes that 160 a second.
+// Agents connect at random times within a span, the spread, that grows by this for each node. Each
+// costs a handshake and a TokenReview, and this keeps them to 160 a second.
 constexpr Duration kSpreadPerNode = 6250us;
 
 // Beyond the spread, an agent needs this long to find a new replica and report to it.
@@ -128,7 +129,7 @@ bool Coverage::Count(const std::shared_ptr<Node>& node, MonoTime now, NodeCounts
   }
   if (node->IsCoveredByAgent(now)) return false;
 
-  // Or else each start of a replica would scrape the whole cluster.
+  // A new replica first waits for the agents, or each start would scrape the whole cluster.
   const bool agent_may_come =
       !health_.is_ready && now - started_at_ < node_counts.spread + kTimeToConnect;
   const absl::Status scrape = agent_may_come ? absl::OkStatus() : scraper_.Cover(node, object, now);

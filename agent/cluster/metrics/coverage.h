@@ -22,7 +22,8 @@ class Coverage {
 
  private:
   void Tick();
-  // Returns whether the node may yet get usage that it lacks.
+  // Adds the node to the counts, and has it scraped if it needs that. Returns whether readiness
+  // should wait for it.
   bool Count(const std::shared_ptr<Node>& node, MonoTime now, NodeCounts& node_counts);
   bool MayBeReady(size_t awaited_nodes, const NodeCounts& node_counts, MonoTime now) const;
 

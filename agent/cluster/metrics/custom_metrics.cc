@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "agent/base/units.h"
-#include "agent/cluster/metrics/blind_spots.h"
+#include "agent/cluster/metrics/absence_check.h"
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/cluster/metrics/wire.h"
 
@@ -15,45 +15,43 @@ namespace {
 // A pod that has been ready for this long has had time to get its figures.
 constexpr Duration kSettlingTime = 30s;
 
-struct Metric {
-  absl::string_view name;
-  uint64_t Reading::*total;  // One of these two is set.
-  Count PodUsage::*figure;
-  uint64_t billionths;  // Its unit has so many. It is 0 for a whole unit.
-  bool is_summed;       // Or else a namespace has the value of its worst pod.
-};
-
-constexpr Metric kMetrics[] = {
-    {"cpu_cores", &Reading::nano_cores, nullptr, 1, true},
-    {"memory_working_set_bytes", &Reading::working_set, nullptr, 0, true},
-    {"cpu_throttled_ratio", nullptr, &PodUsage::throttled_ratio, 1000, false},
-    {"cpu_pressure_ratio", nullptr, &PodUsage::cpu_pressure_ratio, 1000, false},
-    {"memory_pressure_ratio", nullptr, &PodUsage::memory_pressure_ratio, 1000, false},
-    {"received_bytes_per_second", nullptr, &PodUsage::receive_rate, 0, true},
-    {"sent_bytes_per_second", nullptr, &PodUsage::send_rate, 0, true}};
+// These two are sums over a pod's containers, and the agents send the rest for each pod.
+constexpr PodMetric kCpuMetric{"cpu_cores", Figure::kCpu};
+constexpr PodMetric kMemoryMetric{"memory_working_set_bytes", Figure::kWorkingSet};
+constexpr auto kMetrics = std::apply(
+    [](const auto&... rest) {
+      return std::array{kCpuMetric, kMemoryMetric, rest...};
+    },
+    kPodMetrics);
 
 constexpr absl::string_view kNamespaceCpu = "namespace_cpu_cores";
 
 struct Sample {
-  uint64_t value;
+  uint64_t value;  // Billionths of a core for CPU, and else in PodMetric::PartsPerUnit.
   WallTime time;
   Duration window;
 
-  std::string Quantity(const Metric& metric) const {
-    return metric.billionths == 0 ? absl::StrCat(value)
-                                  : BillionthsQuantity(value * metric.billionths);
+  std::string Quantity(const PodMetric& metric) const {
+    if (metric.figure == Figure::kCpu) return BillionthsQuantity(value);
+    const uint64_t parts = metric.PartsPerUnit();
+    return parts == 1 ? absl::StrCat(value) : BillionthsQuantity(value * (1'000'000'000 / parts));
   }
   uint64_t WindowSeconds() const {
     return std::chrono::round<std::chrono::seconds>(window).count();
   }
 };
 
-std::optional<Sample> OfPod(const Metric& metric, absl::string_view namespace_name,
+std::optional<Sample> OfPod(const PodMetric& metric, absl::string_view namespace_name,
                             const PodRecord& pod, MonoTime now) {
-  const std::optional<Reading> reading = pod.Read(namespace_name, now, metric.figure);
+  const Figure figure = metric.figure;
+  const bool is_of_containers = figure == Figure::kCpu || figure == Figure::kWorkingSet;
+  const std::optional<Reading> reading =
+      pod.Read(namespace_name, now, is_of_containers ? std::nullopt : std::optional(figure));
   if (!reading) return std::nullopt;
-  return Sample{metric.total != nullptr ? *reading.*metric.total : *(reading->pod->*metric.figure),
-                reading->time, reading->window};
+  const uint64_t value = !is_of_containers        ? *reading->pod->metrics[PodMetricIndex(figure)]
+                         : figure == Figure::kCpu ? reading->nano_cores
+                                                  : reading->working_set;
+  return Sample{value, reading->time, reading->window};
 }
 
 // A pod that an agent reports without the figure has none to give, such as one without a CPU limit.
@@ -64,14 +62,15 @@ bool IsOverdue(absl::string_view namespace_name, const PodRecord& pod, MonoTime 
 }
 
 // The error is NotFound if no pod has the figure, and Unavailable if some pods lack it.
-absl::StatusOr<Sample> OfNamespace(const Metric& metric, const std::string& name,
+absl::StatusOr<Sample> OfNamespace(const PodMetric& metric, const std::string& name,
                                    const Cluster& cluster, MonoTime now) {
+  const bool is_summed = InfoOf(metric.figure).over_pods != FigureInfo::kWorst;
   std::optional<Sample> all;
-  BlindSpots blind_spots(cluster, now);
+  AbsenceCheck absence(cluster, now);
   for (const auto& pod : cluster.Pods(name, "", {})) {
     const std::optional<Sample> sample = OfPod(metric, name, *pod, now);
     if (sample && all) {
-      all = {metric.is_summed ? all->value + sample->value : std::max(all->value, sample->value),
+      all = {is_summed ? all->value + sample->value : std::max(all->value, sample->value),
              std::min(all->time, sample->time), std::max(all->window, sample->window)};
     } else if (sample) {
       all = sample;
@@ -80,11 +79,11 @@ absl::StatusOr<Sample> OfNamespace(const Metric& metric, const std::string& name
           absl::StrCat(metric.name, " of the namespace ", name,
                        " would be incomplete, because a pod of it has none"));
     } else {
-      blind_spots.NoteMissing(*pod->node);
+      absence.NoteMissing(*pod->node);
     }
   }
   if (all) return *all;
-  if (!blind_spots.status().ok()) return blind_spots.status();
+  if (!absence.status().ok()) return absence.status();
   return absl::NotFoundError(absl::StrCat("no pod of the namespace ", name, " has ", metric.name));
 }
 
@@ -92,7 +91,7 @@ net::Response FailureOf(const absl::Status& status) {
   return Failure(absl::IsNotFound(status) ? 404 : 503, status.message());
 }
 
-void WriteValue(const ApiRequest& request, const Metric& metric, absl::string_view pod,
+void WriteValue(const ApiRequest& request, const PodMetric& metric, absl::string_view pod,
                 const Sample& sample, JsonWriter& json) {
   json.Object("", [&] {
     json.Object("describedObject", [&] {
@@ -113,21 +112,21 @@ void WriteValue(const ApiRequest& request, const Metric& metric, absl::string_vi
   });
 }
 
-net::Response AnswerForPods(const ApiRequest& request, const Metric& metric, const Cluster& cluster,
-                            MonoTime now) {
+net::Response AnswerForPods(const ApiRequest& request, const PodMetric& metric,
+                            const Cluster& cluster, MonoTime now) {
   const bool is_many = request.name == "*";
-  BlindSpots blind_spots(cluster, now);
+  AbsenceCheck absence(cluster, now);
   bool has_any = false;
   net::Response list = ListResponse("MetricValueList", request.ApiVersion(), [&](JsonWriter& json) {
     for (const auto& pod :
          cluster.Pods(request.namespace_name, is_many ? "" : request.name, request.labels)) {
       const std::optional<Sample> sample = OfPod(metric, request.namespace_name, *pod, now);
       if (sample) WriteValue(request, metric, pod->name, *sample, json);
-      if (!sample) blind_spots.NoteMissing(*pod->node);
+      if (!sample) absence.NoteMissing(*pod->node);
       has_any = has_any || sample;
     }
   });
-  if (!has_any && !blind_spots.status().ok()) return FailureOf(blind_spots.status());
+  if (!has_any && !absence.status().ok()) return FailureOf(absence.status());
   if (has_any || is_many) return list;
   return Failure(404, absl::StrCat("there is no ", metric.name, " for the pod ",
                                    request.namespace_name, "/", request.name));
@@ -140,9 +139,9 @@ net::Response AnswerCustom(const ApiRequest& request, const Cluster& cluster, Mo
     return Failure(404, "cristat has custom metrics only for pods and namespaces");
   }
   const std::string& name = is_namespace ? request.name : request.subresource;
-  const Metric* metric = std::ranges::find(kMetrics, name, &Metric::name);
+  const PodMetric* metric = std::ranges::find(kMetrics, name, &PodMetric::name);
   if (metric == std::end(kMetrics)) {
-    const auto names = absl::StrJoin(kMetrics, ", ", [](std::string* text, const Metric& known) {
+    const auto names = absl::StrJoin(kMetrics, ", ", [](std::string* text, const PodMetric& known) {
       absl::StrAppend(text, known.name);
     });
     return Failure(404, absl::StrCat("cristat has no metric ", name, ", only ", names));
@@ -162,14 +161,13 @@ net::Response AnswerExternal(const ApiRequest& request, const Cluster& cluster, 
       request.resource != kNamespaceCpu) {
     return Failure(404, absl::StrCat("cristat's only external metric is ", kNamespaceCpu));
   }
-  const Metric& cpu = kMetrics[0];
   absl::Status status;
   bool has_any = false;
   net::Response list =
       ListResponse("ExternalMetricValueList", request.ApiVersion(), [&](JsonWriter& json) {
         for (const std::string& name : cluster.Namespaces()) {
           if (!request.labels.Matches({{"namespace", name}})) continue;
-          const absl::StatusOr<Sample> sample = OfNamespace(cpu, name, cluster, now);
+          const absl::StatusOr<Sample> sample = OfNamespace(kCpuMetric, name, cluster, now);
           // An HPA adds up the items, so without one of them the rest would mislead it.
           if (absl::IsUnavailable(sample.status())) status = sample.status();
           if (!sample.ok()) continue;
@@ -179,17 +177,17 @@ net::Response AnswerExternal(const ApiRequest& request, const Cluster& cluster, 
             json.Object("metricLabels", [&] { json.Text("namespace", name); });
             json.Time("timestamp", sample->time);
             json.Integer("window", sample->WindowSeconds());
-            json.Text("value", sample->Quantity(cpu));
+            json.Text("value", sample->Quantity(kCpuMetric));
           });
         }
       });
-  if (!has_any) status.Update(BlindSpots(cluster, now).status());
+  if (!has_any) status.Update(AbsenceCheck(cluster, now).status());
   return status.ok() ? list : FailureOf(status);
 }
 
 std::vector<ApiResource> CustomResources() {
   std::vector<ApiResource> resources;
-  for (const Metric& metric : kMetrics) {
+  for (const PodMetric& metric : kMetrics) {
     resources.push_back({absl::StrCat("pods/", metric.name), true, "MetricValueList", false});
     resources.push_back(
         {absl::StrCat("namespaces/", metric.name), false, "MetricValueList", false});

@@ -10,7 +10,7 @@
 
 namespace cristat::cluster {
 
-// This is an entry of an API's discovery document.
+// An entry of an API's discovery document.
 struct ApiResource {
   std::string name;
   bool is_namespaced;
@@ -18,7 +18,7 @@ struct ApiResource {
   bool can_list;
 };
 
-// One group of Kubernetes' metrics APIs. docs/apiserver.md lists the routes of each.
+// One group of Kubernetes' metrics APIs.
 struct MetricsApi {
   const char* group;
   std::array<absl::string_view, 2> versions;  // The second may be empty.

@@ -19,7 +19,7 @@ using kube::Text;
 
 constexpr uint16_t kKubeletPort = 10250;
 
-// No figures that are still served are from before a start that is this old.
+// An older start needs no LateStart, since all usage from before it has expired.
 constexpr Duration kMaxLateStartAge = 5min;
 
 ObjectLabels ReadLabels(const Json& metadata) {

@@ -7,19 +7,19 @@
 #include "agent/model/inventory.h"
 #include "agent/net/address.h"
 
-// These hold the little that the server keeps of each Pod and Node.
+// The little that the server keeps of each Pod and Node.
 namespace cristat::cluster {
 
 struct ObjectLabels {
   Labels pairs;
-  std::string json;  // Every reply has this, so it is written only once.
+  std::string json;  // `pairs` as a JSON object, written once since every reply has it.
   bool operator==(const ObjectLabels&) const = default;
 };
 
 // The pods of one workload mostly have equal traits, and then share one copy.
 struct PodTraits {
   ObjectLabels labels;
-  std::vector<std::string> running;  // The pod is whole only with these containers.
+  std::vector<std::string> running;  // The containers without which its usage is not whole.
   std::vector<std::string> finished_init;
 
   bool operator==(const PodTraits&) const = default;
@@ -40,9 +40,9 @@ struct LateStart {
 struct PodObject {
   std::string namespace_name;
   std::string name;
-  std::string uid;  // This is the one that the runtime knows, which differs for a static pod.
+  std::string uid;  // As the runtime knows it, which differs for a static pod.
   std::string node_name;
-  WallTime ready_since;  // It is 0 if the pod is not ready, or is being deleted.
+  WallTime ready_since;  // kEpoch if the pod is not ready, or is being deleted.
   PodTraits traits;
   std::vector<LateStart> late_starts;
 };
@@ -55,7 +55,7 @@ struct NodeObject {
   std::string metrics_path;
 };
 
-// Returns 0 if the value is no time.
+// Returns kEpoch if the value is no time.
 WallTime ReadTime(const kube::Json& value);
 
 PodObject ReadPod(const kube::Json& pod);

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "agent/base/units.h"
-#include "agent/cluster/metrics/blind_spots.h"
+#include "agent/cluster/metrics/absence_check.h"
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/cluster/metrics/wire.h"
 
@@ -20,7 +20,7 @@ struct Item {
 using Visit = absl::FunctionRef<void(const Item&)>;
 
 void VisitNodes(const ApiRequest& request, const Cluster& cluster, MonoTime now,
-                BlindSpots& blind_spots, Visit visit) {
+                AbsenceCheck& absence, Visit visit) {
   for (const std::shared_ptr<Node>& node : cluster.Nodes(request.name)) {
     const std::shared_ptr<const NodeObject> object = node->object();
     if (!object || !request.labels.Matches(object->labels.pairs) ||
@@ -30,13 +30,13 @@ void VisitNodes(const ApiRequest& request, const Cluster& cluster, MonoTime now,
     if (const auto reading = node->Read(now)) {
       visit({"", object->name, object->labels, *reading});
     } else {
-      blind_spots.NoteMissing(*node);
+      absence.NoteMissing(*node);
     }
   }
 }
 
 void VisitPods(const ApiRequest& request, const Cluster& cluster, MonoTime now,
-               BlindSpots& blind_spots, Visit visit) {
+               AbsenceCheck& absence, Visit visit) {
   for (const std::string& space : request.namespace_name.empty()
                                       ? cluster.Namespaces()
                                       : std::vector{request.namespace_name}) {
@@ -45,7 +45,7 @@ void VisitPods(const ApiRequest& request, const Cluster& cluster, MonoTime now,
       if (const auto reading = pod->Read(space, now)) {
         visit({space, pod->name, pod->traits->labels, *reading});
       } else {
-        blind_spots.NoteMissing(*pod->node);
+        absence.NoteMissing(*pod->node);
       }
     }
   }
@@ -100,7 +100,7 @@ void WriteRow(const ApiRequest& request, const Item& item, JsonWriter& json) {
       json.Text("", WindowText(item));
     });
     if (request.row_object == ApiRequest::RowObject::kNone) return json.Verbatim("object", "null");
-    // `kubectl get --sort-by` asks for the whole.
+    // `kubectl get --sort-by` asks for each row's whole object.
     const bool is_whole = request.row_object == ApiRequest::RowObject::kWhole;
     json.Object("object", [&] {
       json.Text("kind", is_whole ? KindOf(request) : "PartialObjectMetadata");
@@ -110,7 +110,7 @@ void WriteRow(const ApiRequest& request, const Item& item, JsonWriter& json) {
   });
 }
 
-// `kubectl get` prints this.
+// The Table that `kubectl get` asks for and prints.
 net::Response TableResponse(const ApiRequest& request, absl::FunctionRef<void(Visit)> visit_all) {
   return JsonResponse("Table", "meta.k8s.io/v1", [&](JsonWriter& json) {
     json.Verbatim("metadata", "{}");
@@ -139,10 +139,10 @@ net::Response Answer(const ApiRequest& request, const Cluster& cluster, MonoTime
     return Failure(404, "metrics.k8s.io has only nodes and pods");
   }
   const char* kind = KindOf(request);
-  BlindSpots blind_spots(cluster, now);
+  AbsenceCheck absence(cluster, now);
   bool has_any = false;
   const auto visit_all = [&](Visit visit) {
-    (is_nodes ? VisitNodes : VisitPods)(request, cluster, now, blind_spots, [&](const Item& item) {
+    (is_nodes ? VisitNodes : VisitPods)(request, cluster, now, absence, [&](const Item& item) {
       has_any = true;
       visit(item);
     });
@@ -161,7 +161,7 @@ net::Response Answer(const ApiRequest& request, const Cluster& cluster, MonoTime
         });
   }
   if (has_any) return response;
-  if (const absl::Status known = blind_spots.status(); !known.ok()) {
+  if (const absl::Status known = absence.status(); !known.ok()) {
     return Failure(503, known.message());
   }
   if (!is_get) return response;

@@ -27,14 +27,14 @@ absl::Status Scraper::Cover(const std::shared_ptr<Node>& node,
   }
   const auto [entry, is_new] = targets_.try_emplace(object->name);
   Target& target = entry->second;
-  if (is_new) target.hurries_until = now + kHurriedTime;
+  if (is_new) target.fast_until = now + kHurriedTime;
   target.node = node;
   target.object = object;
   target.needed_at = now;
-  if (!target.is_taken_up && now >= target.due_at) {
-    target.due_at = now + (now < target.hurries_until ? kHurriedInterval : kInterval) - 500ms;
-    target.is_taken_up = true;
-    Queue& queue = target.status.ok() && object->is_ready ? healthy_ : doubtful_;
+  if (!target.is_pending && now >= target.due_at) {
+    target.due_at = now + (now < target.fast_until ? kHurriedInterval : kInterval) - 500ms;
+    target.is_pending = true;
+    Queue& queue = target.status.ok() && object->is_ready ? healthy_ : failing_;
     queue.waiting.push_back(&target);
     StartScrapes(queue);
   }
@@ -55,7 +55,7 @@ void Scraper::StartScrapes(Queue& queue) {
                   .max_reply_bytes = kMaxReplyBytes},
                  [this, &queue, &target](const auto& reply) {
                    target.status = Take(reply, target);
-                   target.is_taken_up = false;
+                   target.is_pending = false;
                    ++(target.status.ok() ? health_.scrapes : health_.failed_scrapes);
                    --queue.under_way;
                    StartScrapes(queue);
@@ -81,7 +81,7 @@ absl::Status Scraper::Take(const absl::StatusOr<net::HttpsReply>& reply, Target&
 
 void Scraper::Tidy(MonoTime now) {
   std::erase_if(targets_, [now](const auto& entry) {
-    return !entry.second.is_taken_up && now - entry.second.needed_at > kHurriedInterval;
+    return !entry.second.is_pending && now - entry.second.needed_at > kHurriedInterval;
   });
 }
 

@@ -18,11 +18,12 @@ class Scraper {
   Scraper(kube::ApiClient client, ServerHealth& health)
       : client_(std::move(client)), health_(health) {}
 
-  // Call it each second for each such node. It returns why the last scrape has failed, if it has.
+  // Call it each second for each such node, which is then scraped when that is due. Returns the
+  // result of its last scrape.
   absl::Status Cover(const std::shared_ptr<Node>& node,
                      const std::shared_ptr<const NodeObject>& object, MonoTime now);
 
-  // Forgets the nodes that have not been covered lately.
+  // Forgets the nodes for which Cover has not been called lately.
   void Tidy(MonoTime now);
 
  private:
@@ -32,10 +33,10 @@ class Scraper {
     KubeletUsage usage;
     MonoTime needed_at;
     MonoTime due_at;
-    MonoTime hurries_until;
+    MonoTime fast_until;
     WallTime newest_sample;
     MonoTime renewed_at;
-    bool is_taken_up = false;  // It waits in a queue, or is being scraped.
+    bool is_pending = false;  // Waiting in a queue, or being scraped.
     absl::Status status;
   };
 
@@ -52,7 +53,7 @@ class Scraper {
   ServerHealth& health_;
   std::map<std::string, Target> targets_;
   Queue healthy_;
-  Queue doubtful_;
+  Queue failing_;
 };
 
 }  // namespace cristat::cluster

@@ -7,7 +7,7 @@
 #include "agent/base/json_writer.h"
 #include "agent/net/message.h"
 
-// These write what all Kubernetes APIs have in common.
+// The replies that all Kubernetes APIs have in common: an object, a list and a Status.
 namespace cristat::cluster {
 
 // Returns an object of that kind. `write` adds the other members.

@@ -2,7 +2,7 @@
 
 #include <boost/asio/post.hpp>
 
-#include "agent/cluster/metrics/blind_spots.h"
+#include "agent/cluster/metrics/absence_check.h"
 #include "agent/cluster/metrics/wire.h"
 #include "agent/history/wire/query_id.h"
 
@@ -65,7 +65,7 @@ void Queries::Begin(const QueryRequest& request, const net::Request& http, Respo
   const absl::Status status =
       nodes.ok() ? limiter_.Spend(http.user, nodes->size(), MonoNow()) : nodes.status();
   if (!status.ok()) return respond(QueryRefusal(status));
-  if (const absl::Status known = BlindSpots(cluster_, MonoNow()).status();
+  if (const absl::Status known = AbsenceCheck(cluster_, MonoNow()).status();
       nodes->empty() && !known.ok()) {
     return respond(Failure(503, known.message()));
   }

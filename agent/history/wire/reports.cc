@@ -1,6 +1,7 @@
 #include "agent/history/wire/reports.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
@@ -13,61 +14,44 @@ using v1::Report;
 
 // No real figure comes near this, and sums of many such cannot overflow.
 constexpr uint64_t kMaxFigure = uint64_t{1} << 48;
-constexpr int64_t kLatestTimeMs = int64_t{1} << 43;
+constexpr int64_t kMaxTimeMs = int64_t{1} << 43;
 
-template <typename Row>
-struct Column {
-  Count Row::*figure;
+// One list of changes in a report.
+struct Field {
   const Changes& (Report::*read)() const;
   Changes* (Report::*write)();
 };
 
-constexpr Column<PodUsage> kPodColumns[] = {
-    {&PodUsage::age_ms, &Report::pod_ages_ms, &Report::mutable_pod_ages_ms},
-    {&PodUsage::window_ms, &Report::pod_windows_ms, &Report::mutable_pod_windows_ms},
-    {&PodUsage::throttled_ratio, &Report::pod_throttled_ratios,
-     &Report::mutable_pod_throttled_ratios},
-    {&PodUsage::cpu_pressure_ratio, &Report::pod_cpu_pressure_ratios,
-     &Report::mutable_pod_cpu_pressure_ratios},
-    {&PodUsage::memory_pressure_ratio, &Report::pod_memory_pressure_ratios,
-     &Report::mutable_pod_memory_pressure_ratios},
-    {&PodUsage::receive_rate, &Report::pod_receive_rates, &Report::mutable_pod_receive_rates},
-    {&PodUsage::send_rate, &Report::pod_send_rates, &Report::mutable_pod_send_rates}};
+// In the order of kPodMetrics.
+constexpr Field kPodMetricFields[] = {
+    {&Report::pod_throttled_ratios, &Report::mutable_pod_throttled_ratios},
+    {&Report::pod_cpu_pressure_ratios, &Report::mutable_pod_cpu_pressure_ratios},
+    {&Report::pod_memory_pressure_ratios, &Report::mutable_pod_memory_pressure_ratios},
+    {&Report::pod_receive_rates, &Report::mutable_pod_receive_rates},
+    {&Report::pod_send_rates, &Report::mutable_pod_send_rates},
+};
+static_assert(std::size(kPodMetricFields) == kPodMetrics.size());
 
-constexpr Column<ResourceUsage> kContainerColumns[] = {
-    {&ResourceUsage::nano_cores, &Report::container_nano_cores,
-     &Report::mutable_container_nano_cores},
-    {&ResourceUsage::working_set, &Report::container_working_sets,
-     &Report::mutable_container_working_sets}};
+// Calls `visit` with each field, the rows that it is about, and what gives a row's figure for it.
+template <typename Visit>
+void ForEachField(Visit visit) {
+  visit({&Report::pod_ages_ms, &Report::mutable_pod_ages_ms}, &NodeUsage::pods, &PodUsage::age_ms);
+  visit({&Report::pod_windows_ms, &Report::mutable_pod_windows_ms}, &NodeUsage::pods,
+        &PodUsage::window_ms);
+  for (size_t i = 0; i < kPodMetrics.size(); ++i) {
+    visit(
+        kPodMetricFields[i], &NodeUsage::pods, [i](auto& pod) -> auto& { return pod.metrics[i]; });
+  }
+  visit({&Report::container_nano_cores, &Report::mutable_container_nano_cores},
+        &NodeUsage::containers, &ResourceUsage::nano_cores);
+  visit({&Report::container_working_sets, &Report::mutable_container_working_sets},
+        &NodeUsage::containers, &ResourceUsage::working_set);
+}
 
 uint64_t Cell(Count figure) { return figure && *figure < kMaxFigure ? *figure + 1 : 0; }
 
-Count Figure(bool is_known, uint64_t value) {
+Count CountIf(bool is_known, uint64_t value) {
   return is_known && value < kMaxFigure ? Count(value) : std::nullopt;
-}
-
-template <typename Row>
-void EncodeColumn(const Column<Row>& column, const std::vector<Row>& rows,
-                  const std::vector<Row>* before, Report& report) {
-  Changes& changes = *(report.*column.write)();
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const uint64_t old = before != nullptr ? Cell((*before)[i].*column.figure) : 0;
-    changes.Add(static_cast<int64_t>(Cell(rows[i].*column.figure) - old));
-  }
-  if (std::ranges::count(changes, 0) == changes.size()) changes.Clear();
-}
-
-template <typename Row>
-bool DecodeColumn(const Column<Row>& column, const Report& report, std::vector<Row>& rows) {
-  const Changes& changes = (report.*column.read)();
-  if (changes.size() != std::ssize(rows)) return changes.empty();
-  for (int i = 0; i < changes.size(); ++i) {
-    Count& figure = rows[i].*column.figure;
-    const uint64_t cell = Cell(figure) + static_cast<uint64_t>(changes[i]);
-    if (cell > kMaxFigure) return false;
-    figure = Figure(cell != 0, cell - 1);
-  }
-  return true;
 }
 
 void EncodeLayout(const UsageLayout& layout, v1::Layout& message) {
@@ -119,34 +103,41 @@ void Encode(const NodeUsage& usage, const NodeUsage* before, Report& report) {
     EncodeLayout(*usage.layout, *report.mutable_layout());
     before = nullptr;
   }
-  for (const auto& column : kPodColumns) {
-    EncodeColumn(column, usage.pods, before != nullptr ? &before->pods : nullptr, report);
-  }
-  for (const auto& column : kContainerColumns) {
-    EncodeColumn(column, usage.containers, before != nullptr ? &before->containers : nullptr,
-                 report);
-  }
+  ForEachField([&](Field field, auto rows, auto figure_of) {
+    Changes& changes = *(report.*field.write)();
+    for (size_t i = 0; i < (usage.*rows).size(); ++i) {
+      const uint64_t old = before != nullptr ? Cell(std::invoke(figure_of, (before->*rows)[i])) : 0;
+      changes.Add(static_cast<int64_t>(Cell(std::invoke(figure_of, (usage.*rows)[i])) - old));
+    }
+    if (std::ranges::count(changes, 0) == changes.size()) changes.Clear();
+  });
 }
 
 absl::StatusOr<NodeUsage> Decode(const Report& report, const NodeUsage* before) {
   if (!report.has_layout() && before == nullptr) {
     return absl::InvalidArgumentError("the first report has no layout");
   }
-  if (report.time_ms() < 0 || report.time_ms() > kLatestTimeMs) {
+  if (report.time_ms() < 0 || report.time_ms() > kMaxTimeMs) {
     return absl::InvalidArgumentError("the time is out of range");
   }
   absl::StatusOr<NodeUsage> usage = report.has_layout() ? DecodeLayout(report.layout()) : *before;
   if (!usage.ok()) return usage;
   usage->time = WallTime(report.time_ms() * 1ms);
-  usage->age_ms = Figure(report.has_age_ms(), report.age_ms());
-  usage->window_ms = Figure(report.has_window_ms(), report.window_ms());
-  usage->node = {Figure(report.has_nano_cores(), report.nano_cores()),
-                 Figure(report.has_working_set(), report.working_set())};
+  usage->age_ms = CountIf(report.has_age_ms(), report.age_ms());
+  usage->window_ms = CountIf(report.has_window_ms(), report.window_ms());
+  usage->node = {CountIf(report.has_nano_cores(), report.nano_cores()),
+                 CountIf(report.has_working_set(), report.working_set())};
   bool fits = true;
-  for (const auto& column : kPodColumns) fits &= DecodeColumn(column, report, usage->pods);
-  for (const auto& column : kContainerColumns) {
-    fits &= DecodeColumn(column, report, usage->containers);
-  }
+  ForEachField([&](Field field, auto rows, auto figure_of) {
+    const Changes& changes = (report.*field.read)();
+    fits &= changes.empty() || changes.size() == std::ssize(*usage.*rows);
+    for (int i = 0; fits && i < changes.size(); ++i) {
+      Count& figure = std::invoke(figure_of, (*usage.*rows)[i]);
+      const uint64_t cell = Cell(figure) + static_cast<uint64_t>(changes[i]);
+      fits = cell <= kMaxFigure;
+      figure = CountIf(cell != 0, cell - 1);
+    }
+  });
   if (!fits) {
     return absl::InvalidArgumentError("a list of changes does not fit the layout, or its range");
   }

@@ -12,9 +12,8 @@ std::optional<float> ThrottledRatio(const cgroups::CpuUsage& before, const cgrou
       now.throttled_periods < before.throttled_periods) {
     return std::nullopt;
   }
-  const auto throttled = static_cast<float>(*now.throttled_periods - *before.throttled_periods);
-  const auto periods = static_cast<float>(*now.periods - *before.periods);
-  return periods == 0 ? 0 : std::min(throttled / periods, 1.0F);
+  return ThrottledShare(static_cast<double>(*now.throttled_periods - *before.throttled_periods),
+                        static_cast<double>(*now.periods - *before.periods));
 }
 
 // Kubelet turns a request into shares, and gives a container without one the lowest there are.
@@ -38,8 +37,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
         first_shares_(target.cpu_shares),
         cgroup_(context.host.layout, target.cgroup),
         limits_(context.watch, cgroup_.limits_folder()),
-        rate_(std::min<Duration>(context.period, std::chrono::seconds(1))),
-        mean_(target.counting_since),
+        rate_(std::min<Duration>(context.period, 1s), target.counting_since),
         peak_(context.named_peaks.Of(target)) {}
 
   bool RefreshLimits() override {
@@ -62,6 +60,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
   Cpu Convert(const Reading& reading, Instant instant) override {
     const MonoTime time = instant.mono;
     const cgroups::CpuLimits& limits = limits_.get();
+    const CpuRate::Rates rates = rate_.Add(time, reading.usage_ns);
     Cpu cpu{.usage_ns = reading.usage_ns,
             .periods = reading.periods,
             .throttled_periods = reading.throttled_periods,
@@ -69,17 +68,14 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
             .burst_periods = reading.burst_periods,
             .burst_ns = reading.burst_ns,
             .throttled_ratio = ThrottledRatio(std::exchange(before_, reading), reading),
+            .recent_throttled_ratio = RecentThrottledRatio(reading, time),
             .limits = {.quota_us = limits.quota_us,
                        .period_us = limits.period_us,
                        .shares = limits.shares,
                        .request_millicores = request_millicores_},
-            .nano_cores = rate_.Add(time, reading.usage_ns),
-            .mean_nano_cores = mean_.Add(time, reading.usage_ns)};
-    if (limits.HasQuota() && reading.periods && reading.throttled_periods) {
-      cpu.recent_throttled_ratio =
-          throttling_.Add(time, *reading.periods, *reading.throttled_periods);
-    }
-    const bool is_whole = cpu.nano_cores && rate_.is_whole();
+            .nano_cores = rates.latest,
+            .mean_nano_cores = rates.mean};
+    const bool is_whole = rates.latest && rates.is_whole;
     if (peak_) cpu.peak_nano_cores = is_whole ? peak_->Add(time, *cpu.nano_cores) : peak_->At(time);
     if (is_whole && context_.reservation && role_ == Role::kPod) {
       context_.reservations.ApplyTo(key_, reservation_);
@@ -98,6 +94,18 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
   }
 
  private:
+  // Covers about the last minute. Unknown for the first reading, and when a counter has fallen.
+  std::optional<float> RecentThrottledRatio(const Reading& reading, MonoTime time) {
+    if (!limits_.get().HasQuota() || !reading.periods || !reading.throttled_periods) return {};
+    const std::array counters{static_cast<double>(*reading.throttled_periods),
+                              static_cast<double>(*reading.periods)};
+    throttling_.ClearIfFallen(counters);
+    throttling_.Add(time, counters, /*length=*/1min, /*spacing=*/5s);
+    if (throttling_.begin() == throttling_.end()) return std::nullopt;
+    const auto [throttled, periods] = throttling_.Rise(throttling_.begin(), time);
+    return ThrottledShare(throttled, periods);
+  }
+
   const ProbeContext& context_;
   Key key_;
   Role role_;
@@ -107,8 +115,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
   cgroups::WatchedLimits<cgroups::CpuLimits> limits_;
   Reading before_;
   CpuRate rate_;
-  CpuMean mean_;
-  RecentThrottling throttling_;
+  CounterWindow<2> throttling_;
   std::shared_ptr<Peak> peak_;
   Reservation reservation_;
 };

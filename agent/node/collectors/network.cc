@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
+#include "agent/model/derived.h"
 #include "agent/node/collectors/pod_process.h"
 #include "agent/node/collectors/registry.h"
 #include "agent/node/sampling/cpu_budget.h"
@@ -46,17 +47,23 @@ std::optional<Network> ParseNetwork(absl::string_view text, absl::string_view de
   return interfaces.empty() ? std::nullopt : std::optional(std::move(network));
 }
 
-std::optional<BytesPerSecond> RateBetween(const Network& before, const Network& after,
+// An interface that is new, or whose counters have fallen, counts from its next reading on.
+std::optional<BytesPerSecond> RateBetween(const Network& before, const Network& after, Role role,
                                           Duration elapsed) {
-  const Interface& from = before.interfaces.front();
-  const Interface& to = after.interfaces.front();
-  const double seconds = InSeconds(elapsed);
-  if (seconds <= 0 || to.name != from.name || to.received.bytes < from.received.bytes ||
-      to.sent.bytes < from.sent.bytes) {
-    return std::nullopt;
+  if (elapsed <= 0s) return std::nullopt;
+  std::optional<BytesPerSecond> rate;
+  for (const Interface& to : CountedInterfaces(after, role)) {
+    const auto* from = std::ranges::find(before.interfaces, to.name, &Interface::name);
+    if (from == before.interfaces.end() || to.received.bytes < from->received.bytes ||
+        to.sent.bytes < from->sent.bytes) {
+      continue;
+    }
+    if (!rate) rate.emplace();
+    rate->received +=
+        static_cast<double>(to.received.bytes - from->received.bytes) / InSeconds(elapsed);
+    rate->sent += static_cast<double>(to.sent.bytes - from->sent.bytes) / InSeconds(elapsed);
   }
-  return {{static_cast<double>(to.received.bytes - from.received.bytes) / seconds,
-           static_cast<double>(to.sent.bytes - from.sent.bytes) / seconds}};
+  return rate;
 }
 
 class NetworkCollector : public Collector {
@@ -110,15 +117,16 @@ class NetworkCollector : public Collector {
     const auto text = reader_.Read(process, "net/dev").value_or("");
     bool has_more = false;
     if (auto network = ParseNetwork(text, uplink.value_or("eth0"), Role::kNode, has_more)) {
-      Record(node.key, {*std::move(network), now});
+      Record(node, {*std::move(network), now});
     }
   }
 
-  void Record(Key key, Sample<Network> sample) {
+  void Record(const Target& target, Sample<Network> sample) {
+    const Key key = target.key;
     const MonoTime now = MonoNow();
     const MonoTime last_read_at = std::exchange(read_at_.FindOr(key, [now] { return now; }), now);
     if (const Network* before = samples_.Find(key))
-      sample.rate = RateBetween(*before, sample, now - last_read_at);
+      sample.rate = RateBetween(*before, sample, target.role, now - last_read_at);
     samples_.Emplace(key, std::move(sample));
   }
 
@@ -155,7 +163,7 @@ class NetworkCollector : public Collector {
       table = NewTable();
       return;
     }
-    if (sample) Record(sandbox.pod.key, *std::move(sample));
+    if (sample) Record(sandbox.pod, *std::move(sample));
   }
 
   const LinuxContext context_;

@@ -1,5 +1,6 @@
 #include "cgroups/pressure.h"
 
+#include "agent/model/counter_window.h"
 #include "agent/node/collectors/cgroup_collector.h"
 
 namespace cristat {
@@ -56,8 +57,27 @@ class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
     return HasSettled(reading.cpu) && HasSettled(reading.memory) && HasSettled(reading.io);
   }
 
-  Pressures Convert(const Reading& reading, Instant /*time*/) override {
-    return {ToPressure(reading.cpu), ToPressure(reading.memory), ToPressure(reading.io)};
+  Pressures Convert(const Reading& reading, Instant instant) override {
+    constexpr Duration kWindow = 10s;
+    Pressures all{ToPressure(reading.cpu), ToPressure(reading.memory), ToPressure(reading.io)};
+    const auto total = [](const std::optional<Pressure>& pressure) {
+      return pressure ? static_cast<double>(pressure->some.total_ns) : NAN;
+    };
+    stalls_.Add(instant.mono, {total(all.cpu), total(all.memory), total(all.io)}, kWindow,
+                context_.period / 2);
+    // Sweeps come early and late, so nine tenths of the window count as all of it. Until that much
+    // has been sampled, the kernel's decaying average stands in.
+    const MonoTime window_ago = stalls_.end() - kWindow * 9 / 10;
+    const MonoTime since = stalls_.ReadingAt(window_ago);
+    const auto rises_ns = stalls_.Rise(since, stalls_.end());
+    const auto span_ns = static_cast<double>((stalls_.end() - since).count());
+    for (size_t i = 0; std::optional<Pressure> * pressure : {&all.cpu, &all.memory, &all.io}) {
+      const double rise_ns = rises_ns[i++];
+      if (!*pressure) continue;
+      (*pressure)->ratio =
+          since <= window_ago ? std::min(rise_ns / span_ns, 1.0) : (*pressure)->some.avg10 / 100;
+    }
+    return all;
   }
 
  private:
@@ -72,6 +92,7 @@ class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
   const ProbeContext& context_;
   bool is_node_;
   cgroups::PressureReader cgroup_;
+  CounterWindow<3> stalls_;  // The `some` totals of CPU, memory and I/O.
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
 #include "agent/base/thread.h"
+#include "agent/model/moment_maker.h"
 #include "agent/model/usage_meter.h"
 #include "agent/node/push/link.h"
 #include "agent/node/push/replicas.h"
@@ -51,7 +52,8 @@ class Pusher::Loop {
   }
 
   void Tick() {
-    meter_.Add(*latest_(), Instant::Now());
+    const Instant now = Instant::Now();
+    meter_.Add(moments_.Make(*latest_(), now.wall), now);
     std::string problem{FindReplicas().message()};
     std::string scrape_failure;
     std::map<Duration, std::shared_ptr<const NodeUsage>> measured;
@@ -107,6 +109,7 @@ class Pusher::Loop {
   grpc::CompletionQueue queue_;
   net::EventLoop events_{queue_};
   std::unique_ptr<query::Responder> responder_;
+  MomentMaker moments_{UsageMeter::NeededFigures()};
   UsageMeter meter_;
   Replicas replicas_{options_.kubeconfig, options_.namespace_name, options_.service,
                      options_.ca_file.empty()};

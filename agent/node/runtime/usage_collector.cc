@@ -41,8 +41,7 @@ class UsageCollector : public StatsCollector {
     // Only what is lacking is taken, because a series from two sources in turn could step back.
     bool lacks_cpu = false;
     bool lacks_memory = false;
-    CpuRate rate{std::chrono::seconds(1)};
-    CpuMean mean;
+    CpuRate rate;
   };
 
   bool ShouldQuery(const Container& container, const Inputs* others) override {
@@ -54,8 +53,8 @@ class UsageCollector : public StatsCollector {
         container.NeedsRuntimeStats() || (can_compare && others->memory.IsUnread(target));
     // Where the kernel has no memory controller, the runtime cannot know more.
     if (!lacks_cpu && !(lacks_memory && can_read_memory_)) return false;
-    State& state =
-        states_.FindOr(target.key, [&] { return State{.mean = CpuMean(target.counting_since)}; });
+    State& state = states_.FindOr(
+        target.key, [&] { return State{.rate = CpuRate(1s, target.counting_since)}; });
     state.lacks_cpu = lacks_cpu;
     state.lacks_memory = lacks_memory;
     return true;
@@ -70,10 +69,11 @@ class UsageCollector : public StatsCollector {
     const bool is_new = last == nullptr || last->time != FromUnixNanos(cpu.time());
     if (state.lacks_cpu && cpu.has_usage_ns() && cpu.time() > 0 && is_new) {
       const uint64_t usage_ns = cpu.usage_ns().value();
-      const MonoTime time = Instant::Now().MonoTimeOf(FromUnixNanos(cpu.time()));
+      const CpuRate::Rates rates =
+          state.rate.Add(Instant::Now().MonoTimeOf(FromUnixNanos(cpu.time())), usage_ns);
       cpu_.Emplace(key, Sample<Cpu>{{.usage_ns = usage_ns,
-                                     .nano_cores = state.rate.Add(time, usage_ns),
-                                     .mean_nano_cores = state.mean.Add(time, usage_ns)},
+                                     .nano_cores = rates.latest,
+                                     .mean_nano_cores = rates.mean},
                                     FromUnixNanos(cpu.time())});
     }
     const v1::MemoryUsage& memory = stats.memory();

@@ -10,8 +10,8 @@ namespace {
 void AddReadings(const Subject& subject, UsageReadings& readings) {
   for (const Subject& child : subject.Children()) AddReadings(child, readings);
   const Sample<Cpu>* cpu = subject.frame().cpu.Find(subject.target());
-  if (cpu == nullptr) return;
-  UsageReading& reading = readings[subject.id()];
+  if (cpu == nullptr || subject.IsPod()) return;
+  UsageReading& reading = readings[subject.IsNode() ? "" : subject.container()->id];
   reading = {.cpu_time = cpu->time, .cpu_usage_ns = cpu->usage_ns};
   if (const Sample<Memory>* memory = subject.frame().memory.Find(subject.target())) {
     reading.memory_time = memory->time;

@@ -1,79 +1,42 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "agent/base/clock.h"
 #include "agent/base/count.h"
+#include "agent/model/counter_window.h"
 
 // Values that follow from a series of readings. Each takes them in the order of their times.
 namespace cristat {
 
-// Gives the rate of a CPU counter, in billionths of a core.
+// Gives the rates of a CPU counter, in billionths of a core.
 class CpuRate {
  public:
-  // Sweeps come early and late, so the rate is taken over about `window` and not between
-  // neighbours: a CPU quota makes the use of any shorter stretch uneven.
-  explicit CpuRate(Duration window) : window_(window) {}
+  // Kubelet and its clients look this seldom, so a shorter mean would show them only one phase of
+  // a periodic load.
+  static constexpr Duration kMeanWindow = 10s;
 
-  // The rate is unknown until there is an earlier reading to go by, and when the counter has
-  // fallen.
-  Count Add(MonoTime time, uint64_t usage_ns);
+  // Both are unknown until there is an earlier reading to go by, and when the counter has fallen.
+  struct Rates {
+    Count latest;           // Over about one period.
+    bool is_whole = false;  // `latest` covers the whole period, and so may count as a peak.
+    Count mean;             // Over kMeanWindow.
+  };
 
-  // Returns whether the latest rate was taken over the whole window.
-  bool is_whole() const { return is_whole_; }
+  // `counting_since` is when the counter was 0, if that is known. The mean of something younger
+  // than the window then covers its whole life, and not only what was sampled.
+  explicit CpuRate(Duration period, WallTime counting_since = kEpoch);
+
+  Rates Add(MonoTime time, uint64_t usage_ns);
 
  private:
-  struct Reading {
-    MonoTime time;
-    uint64_t usage_ns;
-  };
-  Duration window_;
-  absl::InlinedVector<Reading, 5> past_;  // The oldest is first.
-  uint64_t last_usage_ns_ = 0;
-  bool is_whole_ = false;
-};
+  Count RateSince(MonoTime since, Duration min_span) const;
 
-// The mean rate of a CPU counter over the last ten seconds, in billionths of a core. Its readers
-// look that seldom, so a shorter window would show them only one phase of a periodic load.
-class CpuMean {
- public:
-  static constexpr Duration kWindow = std::chrono::seconds(10);
-
-  // `counting_since` is when the counter was 0, or 0 if that is not known. The mean of something
-  // younger than the window then covers its whole life, and not only what was sampled.
-  explicit CpuMean(WallTime counting_since = {});
-
-  // The rate is unknown until there is an earlier reading to go by, and when the counter has
-  // fallen.
-  Count Add(MonoTime time, uint64_t usage_ns);
-
- private:
-  struct Reading {
-    MonoTime time;
-    uint64_t usage_ns;
-  };
-  std::optional<MonoTime> born_at_;
-  std::vector<Reading> past_;  // The oldest is first.
-  uint64_t last_usage_ns_ = 0;
-};
-
-// Gives the share of a quota's periods that were throttled in about the last minute.
-class RecentThrottling {
- public:
-  // The share is unknown for the first reading, and when a counter has fallen.
-  std::optional<float> Add(MonoTime time, uint64_t periods, uint64_t throttled_periods);
-
- private:
-  struct Reading {
-    MonoTime time;
-    uint64_t periods;
-    uint64_t throttled_periods;
-  };
-  std::vector<Reading> past_;  // The oldest is first.
+  Duration period_;
+  std::optional<MonoTime> first_read_at_;
+  CounterWindow<1> usage_;
 };
 
 // Gives the highest value of the last minute.

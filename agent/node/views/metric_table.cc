@@ -335,11 +335,11 @@ void AddOwnMetrics(TableBuilder& t) {
             Peaks(&Frame::memory, &Frame::ended_memory_peaks, &Memory::peak_working_set, rows));
     t.Section(kOwn, rows, "memory");
     t.Gauge(absl::StrCat(prefix, "_memory_working_set_bytes"),
-            "Memory in use, less inactive page cache.", From(&Frame::memory, &Memory::WorkingSet));
+            "Memory in use, less inactive page cache.", OfFigure(Figure::kWorkingSet));
     t.Gauge(
         absl::StrCat(prefix, "_memory_unreclaimable_bytes"),
         "Memory in use, less active and inactive page cache and, on cgroup v2, reclaimable slab.",
-        From(&Frame::memory, &Memory::Unreclaimable));
+        OfFigure(Figure::kUnreclaimable));
     t.Section(kOwn, rows, "hugetlb");
     t.Gauge(absl::StrCat(prefix, "_hugetlb_usage_bytes"), "Huge pages in use.",
             PerPageSize(&HugePages::usage), {"pagesize"});
@@ -422,11 +422,11 @@ void AddSpecMetrics(TableBuilder& t) {
 void AddStorageMetrics(TableBuilder& t) {
   t.Section(kOwn, kContainerRow, "storage");
   t.Gauge("cristat_container_ephemeral_storage_usage_bytes",
-          "Space used by the writable layer and the logs.", EphemeralStorageUse());
+          "Space used by the writable layer and the logs.", OfFigure(Figure::kDisk));
   t.Section(kOwn, kPodRow, "storage");
   t.Gauge("cristat_pod_ephemeral_storage_usage_bytes",
           "Space that kubelet holds against the pod's limit: layers, logs and emptyDirs on disk.",
-          EphemeralStorageUse());
+          OfFigure(Figure::kDisk));
   const TableBuilder::LabelKeys names = {"persistentvolumeclaim", "volume"};
   t.Gauge("cristat_pod_volume_usage_bytes", "Space used in a volume.",
           PerVolume([](const Frame&, const PodVolume& v) { return Count(v.measured->use.bytes); }),

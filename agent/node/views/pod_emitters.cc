@@ -1,7 +1,7 @@
 #include "agent/node/views/pod_emitters.h"
 
+#include "agent/model/derive_figure.h"
 #include "agent/model/derived.h"
-#include "agent/model/subject.h"
 
 namespace cristat::emitters {
 
@@ -34,11 +34,15 @@ Emit OfSpec(Resources Requirements::*side, Count Resources::*resource, uint8_t d
   };
 }
 
-Emit EphemeralStorageUse() {
-  return [](const MetricRow& row, SeriesSink& sink) {
-    const auto use = row.container != nullptr ? ContainerStorage(*row.frame, *row.container)
-                                              : EphemeralStorage(*row.frame, *row.pod);
-    if (use) sink.Add({use->bytes}, use->time, {});
+Emit OfFigure(Figure figure) {
+  return [figure](const MetricRow& row, SeriesSink& sink) {
+    const Value value =
+        Derive(figure, row.pod != nullptr ? Subject(*row.frame, *row.pod, row.container)
+                                          : Subject(*row.frame));
+    if (!value) return;
+    const bool is_integer = InfoOf(figure).is_integer;
+    const auto units = static_cast<uint64_t>(std::round(*value * (is_integer ? 1 : 1e6)));
+    Put(sink, units, is_integer ? 0 : kMicro, kEpoch);
   };
 }
 

@@ -5,11 +5,11 @@
 
 namespace cristat::cluster {
 
-// Tells "there is nothing" from "the server does not know" for one answer. An empty list or a 404
-// says the first, so it may be given only while status() is OK.
-class BlindSpots {
+// Checks, for one answer, whether a lack of figures means "there is nothing" or "the server does
+// not know". An empty list or a 404 says the first, so it may be given only while status() is OK.
+class AbsenceCheck {
  public:
-  BlindSpots(const Cluster& cluster, MonoTime now) : is_stale_(cluster.is_stale()), now_(now) {}
+  AbsenceCheck(const Cluster& cluster, MonoTime now) : is_stale_(cluster.is_stale()), now_(now) {}
 
   // Call it for each selected node that has no figures, and the node of each such pod.
   void NoteMissing(const Node& node) {
@@ -18,7 +18,7 @@ class BlindSpots {
     has_silent_node_ = object && object->is_ready && !node.Read(now_);
   }
 
-  // An error is Unavailable.
+  // Returns Unavailable, with the cause, if the server cannot know.
   absl::Status status() const {
     if (is_stale_)
       return absl::UnavailableError("this replica has yet to catch up with the API server");
