@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "agent/model/counter_window.h"
+
 namespace cristat::history {
 namespace {
 
@@ -106,8 +108,8 @@ Row Aggregator::Finish(Track& track) {
   // A mean of each second's ratio would hide bursts, since an idle second has no periods.
   Value throttled = sums.worst_container;
   if (const Value periods = stats.increases[kPeriods]; periods > 0) {
-    const double ratio = stats.increases[kThrottledPeriods].value_or(0) / *periods;
-    throttled = std::max(throttled, Value(std::round(std::min(ratio, 1.0) * 1000) / 1000));
+    const double ratio = ThrottledShare(stats.increases[kThrottledPeriods].value_or(0), *periods);
+    throttled = std::max(throttled, Value(std::round(ratio * 1000) / 1000));
   }
   if (throttled) row.figures.Set(kThrottled, throttled);
   if (sums.members) sums.members->ApplyTo(row.figures, &stats);

@@ -82,7 +82,7 @@ class SameRates : public testing::Test {
   }
 
   double OfHistory(Figure figure) const {
-    Aggregator step;
+    history::Aggregator step;
     for (const Moment& moment : shown_) {
       step.Add(moment);
       if (moment.time == WallNow() - 10s) step.Take();
