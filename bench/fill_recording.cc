@@ -54,7 +54,7 @@ absl::Status Fill(const std::string& from, const std::string& to, int64_t minute
   };
   // Older seconds would only be removed again.
   const auto minutes_that_fit =
-      static_cast<int64_t>(SizeLimits().most_bytes / Pack(blocks[0]).payload.size());
+      static_cast<int64_t>(SizeLimits().max_bytes / Pack(blocks[0]).payload.size());
   absl::Status status;
   for (int64_t minute = 0; minute < minutes && status.ok(); ++minute) {
     if (minute >= minutes - minutes_that_fit) status = append(Segment::kSeconds, minute, minute);

@@ -81,7 +81,7 @@ void ReportProblem(Problem problem, absl::string_view detail) {
   Registry& registry = TheRegistry();
   const MutexLock lock(registry.mutex);
   ProblemState& state = registry.StateOf(problem);
-  if (!std::exchange(state.is_present, true)) ++state.episodes;
+  if (!std::exchange(state.is_present, true)) ++state.occurrences;
   state.detail.assign(detail.data(), detail.size());
   state.reported_at = MonoNow();
 }
@@ -115,7 +115,7 @@ void ProblemLogger::LogChanges() {
   logged_.resize(states.size());
   for (size_t i = 0; i < states.size(); ++i) {
     const ProblemState& state = states[i];
-    const bool has_begun = state.episodes > logged_[i].episodes;
+    const bool has_begun = state.occurrences > logged_[i].occurrences;
     if (has_begun) Log(absl::StrCat(state.kind.name, ": ", state.detail, ". ", state.kind.advice));
     if (!state.is_present && (has_begun || logged_[i].is_present)) {
       Log(absl::StrCat(state.kind.name, ": working again"));

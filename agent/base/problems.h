@@ -49,7 +49,7 @@ struct ProblemKind {
 struct ProblemState {
   ProblemKind kind;
   bool is_present = false;
-  uint64_t episodes = 0;
+  uint64_t occurrences = 0;
   std::string detail;  // From the latest report.
   std::optional<MonoTime> reported_at;
 };

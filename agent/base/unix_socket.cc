@@ -19,15 +19,15 @@ absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view
   if (!absl::StartsWith(path, "/") || absl::EndsWith(path, "/")) {
     return fail("expected a Unix socket, as unix:///absolute/path");
   }
-  if (path.size() > kMaxSocketPath) {
-    return fail(absl::StrCat("a socket's path has at most ", kMaxSocketPath, " bytes"));
+  if (path.size() > kMaxSocketPathBytes) {
+    return fail(absl::StrCat("a socket's path has at most ", kMaxSocketPathBytes, " bytes"));
   }
   return std::string{path};
 }
 
 sockaddr_un UnixAddress(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  path.copy(address.sun_path, kMaxSocketPath);
+  path.copy(address.sun_path, kMaxSocketPathBytes);
   return address;
 }
 

@@ -12,12 +12,12 @@
 
 namespace cristat {
 
-inline constexpr size_t kMaxSocketPath = sizeof(sockaddr_un::sun_path) - 1;
+inline constexpr size_t kMaxSocketPathBytes = sizeof(sockaddr_un::sun_path) - 1;
 
 // Returns the path in "unix:///path". An error names `flag`.
 absl::StatusOr<std::string> SocketPath(absl::string_view flag, absl::string_view endpoint);
 
-// `path` must not be longer than kMaxSocketPath.
+// `path` must not be longer than kMaxSocketPathBytes.
 sockaddr_un UnixAddress(const std::string& path);
 
 // Connects without blocking, and returns a socket that never blocks. On failure errno says why.

@@ -71,7 +71,7 @@ void JoinTime(std::deque<std::string>& rest, std::string& value) {
                              std::ranges::none_of(word, absl::ascii_isupper) && word != "am" &&
                              word != "pm" && word != "utc" && word != "ago";
     const std::string joined = absl::StrCat(value, " ", absl::StrJoin(rest.begin(), last, " "));
-    if (may_be_name || !(ReadWrittenTime(joined).ok() || ParseTime(joined, kEpoch, kEpoch).ok()))
+    if (may_be_name || !(ParseWrittenTime(joined).ok() || ParseTime(joined, kEpoch, kEpoch).ok()))
       continue;
     value = joined;
     rest.erase(rest.begin(), last);

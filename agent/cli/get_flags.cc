@@ -27,7 +27,7 @@ bool MeansNamespaces(absl::string_view word) {
 std::vector<std::string> KindsIn(absl::string_view list) {
   std::vector<std::string> kinds;
   for (const absl::string_view word : absl::StrSplit(list, ',')) {
-    kinds.push_back(MeansNamespaces(word) ? "Namespace" : word == "all" ? "Pod" : KindNamed(word));
+    kinds.push_back(MeansNamespaces(word) ? "Namespace" : word == "all" ? "Pod" : ParseKind(word));
     if (kinds.back().empty()) return {};
   }
   return kinds;
@@ -46,7 +46,7 @@ absl::StatusOr<std::vector<Workload>> ParseObjects(std::span<const std::string> 
     const absl::StatusOr<Workload> named = MeansNamespaces(parts.first) && !parts.second.empty()
                                                ? Workload{"Namespace", parts.second}
                                                : ParseObjectName(word);
-    if (!named.ok()) return net::About(word, named.status());
+    if (!named.ok()) return net::Annotate(word, named.status());
     if (absl::ascii_isdigit(word[0]) && absl::StrContains(word, ':')) {
       return absl::InvalidArgumentError(word + " is no name; put a time with spaces in quotes");
     }
@@ -109,10 +109,10 @@ absl::Status ApplyFieldSelector(const std::string& selector, std::vector<Workloa
                !value.empty()) {
       if (objects.empty()) objects.push_back({"Pod", ""});
       for (Workload& object : objects) object.name = value;
-    } else if (field == "involvedObject.kind" && !KindNamed(value).empty() &&
+    } else if (field == "involvedObject.kind" && !ParseKind(value).empty() &&
                (objects.empty() || objects[0].kind == "Pod")) {
       objects.resize(1);
-      objects[0].kind = KindNamed(value);
+      objects[0].kind = ParseKind(value);
     } else {
       return BlameFlag(
           "--field-selector", term,

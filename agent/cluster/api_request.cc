@@ -24,7 +24,7 @@ absl::Status ReadSelector(absl::string_view query, const char* name, Selector& s
                                     : text->size() > kMaxSelectorBytes
                                         ? absl::InvalidArgumentError("it is longer than 8 KiB")
                                         : Selector::Parse(*text);
-  if (!parsed.ok()) return net::About(name, parsed.status());
+  if (!parsed.ok()) return net::Annotate(name, parsed.status());
   selector = *std::move(parsed);
   return absl::OkStatus();
 }

@@ -75,9 +75,9 @@ absl::StatusOr<std::optional<Registrar::Options>> ParseRegistrarOptions(
 
 absl::StatusOr<Settings> ParseOptions(const ServerOptions& options) {
   const auto https = net::ParseListenAddress(options.https);
-  if (!https.ok()) return net::About("--https " + options.https, https.status());
+  if (!https.ok()) return net::Annotate("--https " + options.https, https.status());
   const auto push = net::ParseListenAddress(options.push);
-  if (!push.ok()) return net::About("--push " + options.push, push.status());
+  if (!push.ok()) return net::Annotate("--push " + options.push, push.status());
   const std::vector<std::string> account =
       absl::StrSplit(options.agent_account, '/', absl::SkipEmpty());
   if (account.size() != 2)

@@ -24,7 +24,7 @@ absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags) {
       .namespace_name = flags.namespace_name, .selector = *selector, .any_of = flags.any_of};
   if (flags.name.empty()) return filter;
   const absl::StatusOr<Workload> named = ParseObjectName(flags.name);
-  if (!named.ok()) return net::About(flags.name, named.status());
+  if (!named.ok()) return net::Annotate(flags.name, named.status());
   if (named->kind == "Pod") filter.pod = named->name;
   if (named->kind != "Pod" && named->kind != "Node") filter.workload = *named;
   return filter;

@@ -41,7 +41,7 @@ gpr_timespec After(Duration duration) {
 
 }  // namespace
 
-const std::string& OwnMark() {
+const std::string& InstanceId() {
   static const auto* const mark =
       new std::string(absl::StrCat(absl::Hex(absl::Uniform<uint64_t>(absl::BitGen()))));
   return *mark;
@@ -62,8 +62,8 @@ void ConfigureGrpc() {
 
 grpc::ChannelArguments ChannelArguments() {
   grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kMaxMessage);
-  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kMaxMetadata);
+  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kMaxMetadataBytes);
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -75,7 +75,7 @@ grpc::ChannelArguments ChannelArguments() {
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 400);
   // A local socket needs no probing of its bandwidth.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kStreamReadAhead);
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kStreamReadAheadBytes);
   return arguments;
 }
 
@@ -107,7 +107,7 @@ void Client::CallEach(
       PendingCall& call = pending.emplace_back();
       call.index = next;
       call.context.set_deadline(After(timeout));
-      call.context.AddMetadata(std::string{kMarkHeader}, OwnMark());
+      call.context.AddMetadata(std::string{kInstanceHeader}, InstanceId());
       call.reader = stub.PrepareUnaryCall(&call.context, path, ToBuffer(requests[next++]), &queue);
       call.reader->StartCall();
       call.reader->Finish(&call.reply, &call.status, &call);

@@ -24,16 +24,16 @@ inline constexpr absl::string_view kImageService = "/runtime.v1.ImageService/";
 inline constexpr absl::string_view kAgentService = "/cristat.v1.Agent/";
 
 // In bytes. Twice what kubelet and containerd accept, so that their limits are the ones that apply.
-inline constexpr int kMaxMessage = 32 << 20;
+inline constexpr int kMaxMessageBytes = 32 << 20;
 // In bytes. A runtime's error text, which can be long, travels as metadata.
-inline constexpr int kMaxMetadata = 1 << 20;
+inline constexpr int kMaxMetadataBytes = 1 << 20;
 // The bytes of a stream that gRPC reads from the runtime before it is asked to.
-inline constexpr int kStreamReadAhead = 1 << 20;
+inline constexpr int kStreamReadAheadBytes = 1 << 20;
 
 // cristat's own calls carry a random ID of the process in this header. If a call arrives with this
 // process's ID, its runtime endpoint leads back to itself.
-inline constexpr absl::string_view kMarkHeader = "cristat-instance";
-const std::string& OwnMark();
+inline constexpr absl::string_view kInstanceHeader = "cristat-instance";
+const std::string& InstanceId();
 
 // Call once, before gRPC is used.
 void ConfigureGrpc();

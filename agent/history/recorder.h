@@ -25,7 +25,7 @@ class Recorder {
         awaits_carryover_until_(started_at.mono + std::chrono::seconds(store_ ? 10 : 0)),
         exit_detector_(started_at.wall),
         episode_detector_(started_at.mono),
-        shares_(limits.most_bytes) {}
+        shares_(limits.max_bytes) {}
 
   // Takes over the previous agent's state, which may be null. Only that tells which kills and exits
   // are new, so their events wait up to 10 s for this call.

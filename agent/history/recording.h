@@ -14,7 +14,7 @@ namespace cristat {
 inline constexpr Duration kSummaryStep = 5min;
 
 // The newest seconds may take this long to reach the disk.
-inline constexpr Duration kUnwritten = 5s;
+inline constexpr Duration kMaxWriteDelay = 5s;
 
 // Includes both ends.
 struct TimeRange {

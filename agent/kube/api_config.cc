@@ -152,7 +152,7 @@ absl::StatusOr<ApiConfig> ReadKubeconfig(const std::string& path) {
 absl::StatusOr<ApiConfig> LoadKubeconfig(const std::string& path) {
   std::string origin = absl::StrCat("--kubeconfig ", path);
   absl::StatusOr<ApiConfig> config = ReadKubeconfig(path);
-  if (!config.ok()) return net::About(origin, config.status());
+  if (!config.ok()) return net::Annotate(origin, config.status());
   config->origin = std::move(origin);
   return config;
 }
@@ -169,7 +169,7 @@ absl::StatusOr<ApiConfig> InClusterConfig() {
       net::ParseHttpsUrl(absl::StrContains(host, ':') ? absl::StrCat("[", host, "]:", port)
                                                       : absl::StrCat(host, ":", port));
   if (!server.ok()) {
-    return net::About("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT", server.status());
+    return net::Annotate("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT", server.status());
   }
   const std::string folder = "/var/run/secrets/kubernetes.io/serviceaccount/";
   return ApiConfig{.origin = "the pod's service account",

@@ -15,7 +15,7 @@ absl::Status ReadCas(const Json& data, const char* key, net::Owned<X509_STORE>& 
   const std::string pem = Text(Member(data, key));
   if (pem.empty()) return absl::OkStatus();
   auto store = net::TrustStore(pem);
-  if (!store.ok()) return net::About(key, store.status());
+  if (!store.ok()) return net::Annotate(key, store.status());
   cas = *std::move(store);
   return absl::OkStatus();
 }

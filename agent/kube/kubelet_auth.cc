@@ -63,7 +63,7 @@ absl::StatusOr<std::unique_ptr<DelegatedAuth>> MakeKubeletAuth(boost::asio::io_c
   if (!client_cas.ok()) return client_cas.status();
   const absl::StatusOr<ApiConfig> config = FindApiServer(options.kubeconfig);
   if (!config.ok()) {
-    return options.kubeconfig.empty() ? net::About(flag, config.status()) : config.status();
+    return options.kubeconfig.empty() ? net::Annotate(flag, config.status()) : config.status();
   }
   absl::StatusOr<ApiClient> api = ApiClient::Create(io, *config);
   if (!api.ok()) return api.status();

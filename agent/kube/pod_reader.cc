@@ -184,7 +184,8 @@ Workload ReadWorkload(const Json& metadata) {
     absl::ParseTime(absl::RFC3339_full, Text(Member(metadata, "creationTimestamp")), &created,
                     nullptr);
     const std::string hash = Text(Member(metadata, "labels", "pod-template-hash"));
-    return WorkloadAbove(controller, {{"pod-template-hash", hash}}, absl::ToChronoTime(created));
+    return OwnerOfController(controller, {{"pod-template-hash", hash}},
+                             absl::ToChronoTime(created));
   }
   return {"Pod", ValidText(Member(metadata, "name"))};
 }

@@ -30,7 +30,7 @@ absl::StatusOr<net::ReloadedTls> LoadServingCertificate(const HttpsOptions& opti
     return net::ReloadedTls::Load(name, {chain, key}, parse);
   }
   auto own = net::SelfSignedContext(options.node_name);
-  if (!own.ok()) return net::About(absl::StrCat("--https ", options.https), own.status());
+  if (!own.ok()) return net::Annotate(absl::StrCat("--https ", options.https), own.status());
   std::vector<net::Credential> awaited;
   if (!chain.empty()) awaited = {chain, key};
   return net::ReloadedTls::Await(name, net::ReloadedTls::ReaderOf(awaited), parse, *std::move(own));

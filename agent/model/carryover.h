@@ -18,7 +18,7 @@ struct TimedValue {
 };
 
 // The recent history of one resource: CPU use in billionths of a core, or the working set in bytes.
-struct Trends {
+struct RecentUsage {
   struct Recent {
     Labels pod_labels;
     std::vector<TimedValue> values;  // Oldest first.
@@ -31,8 +31,8 @@ struct Trends {
 // on.
 struct Carryover {
   WallTime time;  // When the earlier agent wrote it.
-  Trends cpu;
-  Trends memory;
+  RecentUsage cpu;
+  RecentUsage memory;
   OomKills oom_kills;
   std::vector<ContainerValue> reported_oom_kills;  // Kills that already have an event.
   // The highest working set of each container that has no exit event yet, in bytes.

@@ -34,7 +34,7 @@ absl::string_view WithoutCrunChild(absl::string_view cgroup) {
   return is_child && absl::EndsWith(scope, ".scope") ? scope : cgroup;
 }
 
-bool IsOfCrio(absl::string_view cgroup) {
+bool IsCrioCgroup(absl::string_view cgroup) {
   cgroup = WithoutCrunChild(cgroup);
   return absl::StartsWith(cgroup.substr(cgroup.rfind('/') + 1), "crio-");
 }

@@ -40,7 +40,7 @@ absl::string_view WithoutCrunChild(absl::string_view cgroup);
 
 // Returns whether the cgroup's name is one that CRI-O gives. Kubelet's series differ for such a
 // container, and kubelet too tells it by that name.
-bool IsOfCrio(absl::string_view cgroup);
+bool IsCrioCgroup(absl::string_view cgroup);
 
 // The CRI metadata that containers and sandboxes have in common. None of it ever changes.
 struct Identity {

@@ -51,7 +51,7 @@ std::vector<Row> PodFilter::RowsOf(const Moment& moment) const {
   return rows;
 }
 
-std::string KindNamed(absl::string_view word) {
+std::string ParseKind(absl::string_view word) {
   constexpr std::pair<const char*, const char*> kShortNames[] = {
       {"Pod", "po"},       {"Node", "no"}, {"Deployment", "deploy"}, {"StatefulSet", "sts"},
       {"DaemonSet", "ds"}, {"Job", "job"}, {"CronJob", "cj"}};
@@ -70,7 +70,7 @@ std::string KindNamed(absl::string_view word) {
 absl::StatusOr<Workload> ParseObjectName(absl::string_view text) {
   const std::vector<std::string> parts = absl::StrSplit(text, '/');
   const std::string kind =
-      parts.size() == 1 ? "Pod" : KindNamed(parts[0].substr(0, parts[0].find('.')));
+      parts.size() == 1 ? "Pod" : ParseKind(parts[0].substr(0, parts[0].find('.')));
   if (!kind.empty() && parts.size() <= 2 && !parts.back().empty())
     return Workload{kind, parts.back()};
   return absl::InvalidArgumentError(

@@ -31,7 +31,7 @@ struct PodFilter {
 };
 
 // Returns a kind such as "Deployment" for "deploy", "deployments" or "deployments.v1.apps", or "".
-std::string KindNamed(absl::string_view word);
+std::string ParseKind(absl::string_view word);
 
 // Reads a name as kubectl takes it, such as "web-1", "pod/web-1" or "deploy/web". A pod and a node
 // come back with the kinds "Pod" and "Node". An error is InvalidArgument.

@@ -64,7 +64,7 @@ bool IsWorkloadLabel(absl::string_view key) {
   return std::ranges::count(kKeys, key) > 0;
 }
 
-Workload WorkloadAbove(Workload controller, const Labels& pod_labels, WallTime pod_created_at) {
+Workload OwnerOfController(Workload controller, const Labels& pod_labels, WallTime pod_created_at) {
   const auto [stem, suffix] = SplitSuffix(controller.name);
   if (stem.empty() || suffix.empty()) return controller;
   if (controller.kind == "ReplicaSet" && suffix == LabelValue(pod_labels, kTemplateHash)) {
@@ -77,7 +77,7 @@ Workload WorkloadAbove(Workload controller, const Labels& pod_labels, WallTime p
 }
 
 Workload WorkloadByLabels(absl::string_view pod, const Labels& labels, WallTime created_at) {
-  return WorkloadAbove(ControllerByLabels(pod, labels), labels, created_at);
+  return OwnerOfController(ControllerByLabels(pod, labels), labels, created_at);
 }
 
 }  // namespace cristat

@@ -26,7 +26,7 @@ bool IsWorkloadLabel(absl::string_view key);
 
 // Returns the owner of a pod's controller: a ReplicaSet's Deployment or a Job's CronJob, as the
 // controller's name shows. Otherwise returns `controller`.
-Workload WorkloadAbove(Workload controller, const Labels& pod_labels, WallTime pod_created_at);
+Workload OwnerOfController(Workload controller, const Labels& pod_labels, WallTime pod_created_at);
 
 // Infers the workload from the labels that Kubernetes' own controllers put on their pods.
 Workload WorkloadByLabels(absl::string_view pod, const Labels& labels, WallTime created_at);

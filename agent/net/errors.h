@@ -7,7 +7,7 @@
 namespace cristat::net {
 
 // Returns the same failure, with the flag, file or field that it concerns in front.
-inline absl::Status About(absl::string_view subject, const absl::Status& failure) {
+inline absl::Status Annotate(absl::string_view subject, const absl::Status& failure) {
   return {failure.code(), absl::StrCat(subject, ": ", failure.message())};
 }
 

@@ -28,7 +28,7 @@ class Reloaded {
                                        Parser parser) {
     Reloaded loaded(std::move(name), ReaderOf(std::move(sources)), std::move(parser));
     const absl::StatusOr<bool> changed = loaded.Refresh();
-    if (!changed.ok()) return About(loaded.name_, changed.status());
+    if (!changed.ok()) return Annotate(loaded.name_, changed.status());
     return loaded;
   }
 

@@ -108,12 +108,12 @@ absl::StatusOr<Owned<SSL_CTX>> ClientContext(absl::string_view cas, absl::string
     SSL_CTX_set_default_verify_paths(context->get());
   } else {
     auto store = TrustStore(cas);
-    if (!store.ok()) return About("certificate authority", store.status());
+    if (!store.ok()) return Annotate("certificate authority", store.status());
     SSL_CTX_set_cert_store(context->get(), store->release());
   }
   if (chain.empty()) return context;
   const absl::Status used = UseIdentity(context->get(), chain, key);
-  if (!used.ok()) return About("client certificate", used);
+  if (!used.ok()) return Annotate("client certificate", used);
   return context;
 }
 
@@ -149,7 +149,7 @@ absl::Status VerifyServer(absl::string_view chain, absl::string_view cas, const 
   const auto certificates = ParseCertificates(chain);
   if (!certificates.ok()) return certificates.status();
   const auto store = TrustStore(cas);
-  if (!store.ok()) return About("certificate authority", store.status());
+  if (!store.ok()) return Annotate("certificate authority", store.status());
   const auto free_stack = [](STACK_OF(X509) * stack) { sk_X509_free(stack); };
   const std::unique_ptr<STACK_OF(X509), decltype(free_stack)> untrusted(sk_X509_new_null());
   for (const Owned<X509>& link : *certificates) sk_X509_push(untrusted.get(), link.get());

@@ -28,15 +28,15 @@ constexpr const char* kDefaultRuntimes[] = {
 std::string KubeletsRuntime(const Host& host, const std::string& own_socket) {
   const absl::StatusOr<KubeletEndpoint> kubelet = FindKubeletEndpoint(host);
   if (!kubelet.ok()) return "";
-  std::string path = host.Reach(kubelet->socket);
+  std::string path = host.LocalPath(kubelet->socket);
   if (IsSameSocket(path, own_socket)) return "";
   // A runtime that has yet to start has no socket, and is still the one to wait for.
   if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) return "";
   for (const char* socket : kDefaultRuntimes) {
-    if (IsSameSocket(path, host.Reach(socket))) return path;
+    if (IsSameSocket(path, host.LocalPath(socket))) return path;
   }
   const absl::StatusOr<AgentStatus> agent = AgentClient(path).FetchStatus();
-  if (agent.ok()) return agent->runtime_socket.empty() ? "" : host.Reach(agent->runtime_socket);
+  if (agent.ok()) return agent->runtime_socket.empty() ? "" : host.LocalPath(agent->runtime_socket);
   return absl::IsFailedPrecondition(agent.status()) ? path : "";
 }
 
@@ -60,7 +60,7 @@ FoundRuntime FindRuntime(const Host& host, const std::string& own_socket, bool l
   std::vector<std::string> answering;
   std::string silent;
   for (const char* socket : kDefaultRuntimes) {
-    const std::string path = host.Reach(socket);
+    const std::string path = host.LocalPath(socket);
     const auto is_same = [&](const std::string& other) { return IsSameSocket(path, other); };
     std::error_code ignored;
     if (!fs::is_socket(path, ignored) || std::ranges::any_of(answering, is_same)) continue;
@@ -108,7 +108,7 @@ absl::StatusOr<std::string> ChooseRuntimePath(const std::string& endpoint, const
   }
   absl::StatusOr<std::string> path = SocketPath("--runtime-endpoint", endpoint);
   if (path.ok() && !host.root.empty() && path->starts_with(host.root + "/")) {
-    path = SocketPath("--runtime-endpoint", host.Reach(path->substr(host.root.size())));
+    path = SocketPath("--runtime-endpoint", host.LocalPath(path->substr(host.root.size())));
   }
   if (!path.ok()) return path;
   // A missing socket is waited for, but these two faults will not mend themselves.

@@ -30,7 +30,7 @@ void Watchdog::Check() {
 std::string Watchdog::EndpointFault(const Inventory& inventory) const {
   const absl::StatusOr<KubeletEndpoint> kubelet = FindKubeletEndpoint(sampler_.node().host);
   if (!kubelet.ok()) return "";
-  const std::string path = sampler_.node().host.Reach(kubelet->socket);
+  const std::string path = sampler_.node().host.LocalPath(kubelet->socket);
   if (IsSameSocket(path, own_socket_) || IsSameSocket(path, sampler_.node().runtime_path))
     return "";
   const std::string subject = "kubelet uses unix://" + kubelet->socket;
@@ -56,7 +56,7 @@ std::string Watchdog::KubeletRootFault(const Inventory& inventory) const {
                       : absl::StrCat(flag, " has no pods, so ", inventory.kubelet_root, " is used");
   }
   // A runtime may be used without kubelet, so the default need not exist.
-  if (is_default || procfs::Exists(host.Reach(host.kubelet_root))) return "";
+  if (is_default || procfs::Exists(host.LocalPath(host.kubelet_root))) return "";
   return flag + " does not exist, so volumes are not counted";
 }
 

@@ -407,7 +407,7 @@ void TypedAmounts(Text text) {
   constexpr WallTime kNow = FromUnixSeconds(1'767'582'720);
   const absl::StatusOr<WallTime> time = ParseTime(text, kNow, kNow);
   MUST(!time.ok() || (*time >= kEpoch && *time == Floor(*time, 1s)));
-  MUST(ParseLength(text).value_or(0s) >= 0s);
+  MUST(ParseDuration(text).value_or(0s) >= 0s);
   MUST(ParseQuantity(text).value_or(0) <= INT64_MAX);
 }
 

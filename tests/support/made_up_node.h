@@ -32,7 +32,7 @@ class MadeUpNode {
   const CurrentFrame current{tracker, store};
 
  private:
-  static Target Running(KeyMaker& keys, Role role, const std::string& path) {
+  static Target Running(KeyAllocator& keys, Role role, const std::string& path) {
     Target target = keys.NewTarget(role);
     target.live = true;
     target.cgroup = path;
@@ -43,7 +43,7 @@ class MadeUpNode {
    public:
     explicit Pods(const std::atomic<size_t>& count) : count_(count) {}
 
-    absl::StatusOr<Inventory> Load(const Inventory& previous, KeyMaker& keys) override {
+    absl::StatusOr<Inventory> Load(const Inventory& previous, KeyAllocator& keys) override {
       Inventory inventory{.pods = previous.pods};
       while (inventory.pods.size() < count_) {
         const std::string name = "pod-" + std::to_string(inventory.pods.size());
@@ -65,7 +65,7 @@ class MadeUpNode {
   };
 
   class WholeNode : public GroupSource {
-    void AddTo(Inventory& inventory, const Inventory& previous, KeyMaker& keys) override {
+    void AddTo(Inventory& inventory, const Inventory& previous, KeyAllocator& keys) override {
       inventory.groups = previous.groups;
       if (inventory.groups.empty()) inventory.groups.push_back({Running(keys, Role::kNode, "/")});
     }

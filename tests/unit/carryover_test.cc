@@ -20,7 +20,7 @@ TEST(StoredCarryover, HasTheOomTotalsPeaksAndReservationsOfRelease020) {
 
   const Names pod = {"lab", "eventful", ""};
   const Names container = {"lab", "eventful", "app"};
-  const auto peak = [](const Trends& trends, const Names& names) {
+  const auto peak = [](const RecentUsage& trends, const Names& names) {
     return std::ranges::max(trends.last_minute.at(names).values, {}, &TimedValue::value).value;
   };
   EXPECT_THAT(carryover->oom_kills.entries,

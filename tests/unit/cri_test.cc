@@ -399,9 +399,9 @@ TEST(ReadOnly, AllowsListsAndStats) {
   for (const char* name :
        {"Version", "Status", "ListContainers", "ListPodSandbox", "ContainerStats",
         "ListPodSandboxStats", "StreamContainerStats", "ListPodSandboxMetrics"}) {
-    EXPECT_TRUE(serve::IsHarmless(MethodNamed(name), "")) << name;
+    EXPECT_TRUE(serve::IsReadOnly(MethodNamed(name), "")) << name;
   }
-  EXPECT_TRUE(serve::IsHarmless(serve::FindMethod("/runtime.v1.ImageService/ListImages"), ""));
+  EXPECT_TRUE(serve::IsReadOnly(serve::FindMethod("/runtime.v1.ImageService/ListImages"), ""));
 }
 
 TEST(ReadOnly, RefusesWhatChangesAnythingAndWhatItDoesNotKnow) {
@@ -409,12 +409,12 @@ TEST(ReadOnly, RefusesWhatChangesAnythingAndWhatItDoesNotKnow) {
        {"RunPodSandbox", "StopContainer", "RemoveContainer", "Exec", "ExecSync", "Attach",
         "PortForward", "UpdateContainerResources", "ReopenContainerLog", "CheckpointContainer",
         "GetContainerEvents", "ListImages", "Version/", "version", "AddedNextYear", ""}) {
-    EXPECT_FALSE(serve::IsHarmless(MethodNamed(name), "")) << name;
+    EXPECT_FALSE(serve::IsReadOnly(MethodNamed(name), "")) << name;
   }
   for (const char* path :
        {"/runtime.v1.ImageService/PullImage", "/runtime.v1.ImageService/RemoveImage",
         "/runtime.v1alpha2.RuntimeService/Version", "/containerd.Containers/List", "Version"}) {
-    EXPECT_FALSE(serve::IsHarmless(serve::FindMethod(path), "")) << path;
+    EXPECT_FALSE(serve::IsReadOnly(serve::FindMethod(path), "")) << path;
   }
 }
 
@@ -423,7 +423,7 @@ TEST(ReadOnly, RefusesAVerboseStatusHoweverItIsEncoded) {
   for (const serve::Method& method :
        {MethodNamed("ContainerStatus"), MethodNamed("PodSandboxStatus"),
         serve::FindMethod("/runtime.v1.ImageService/ImageStatus")}) {
-    EXPECT_TRUE(serve::IsHarmless(method, RequestFor("abc")));
+    EXPECT_TRUE(serve::IsReadOnly(method, RequestFor("abc")));
     for (const std::string& request :
          {RequestFor("abc", /*verbose=*/true),
           "\x10\x00\x10\x01"s,                  // the later value counts
@@ -431,10 +431,10 @@ TEST(ReadOnly, RefusesAVerboseStatusHoweverItIsEncoded) {
           "\x90\x00\x01"s,                      // a padded tag
           "\x10\x01\x90\x80\x80\x80\x10\x00"s,  // false under a tag that only C++ cuts to field 2
           "\x10\x01\xff"s}) {
-      EXPECT_FALSE(serve::IsHarmless(method, request)) << testing::PrintToString(request);
+      EXPECT_FALSE(serve::IsReadOnly(method, request)) << testing::PrintToString(request);
     }
   }
-  EXPECT_FALSE(serve::IsHarmless(MethodNamed("Status"), "\x08\x01"));
+  EXPECT_FALSE(serve::IsReadOnly(MethodNamed("Status"), "\x08\x01"));
 }
 
 }  // namespace

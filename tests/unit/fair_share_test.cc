@@ -70,7 +70,7 @@ TEST(FairQueries, ManyBusyUsersLeaveRoomInAReplica) {
 
 TEST(FairQueries, OneUsersAnswersLeaveRoomOnAStream) {
   push::AnswerQueue queue;
-  const PackedAnswer large{std::string(query::kMaxAnswer, 'x')};
+  const PackedAnswer large{std::string(query::kMaxAnswerBytes, 'x')};
   queue.Add(push::MakeQueryId("ann", 1), large);
   queue.Add(push::MakeQueryId("ann", 2), large);
   queue.Add(push::MakeQueryId("bob", 3), PackedAnswer{"small"});

@@ -309,7 +309,7 @@ TEST(NodeGroups, FindsKubeletButNotAContainerThatTakesItsName) {
   Inventory inventory;
   const Inventory none;
   uint64_t serial = 0;
-  KeyMaker keys(none, serial);
+  KeyAllocator keys(none, serial);
   NodeGroups(node.host, {}, node.tree.Path("runtime.sock")).AddTo(inventory, none, keys);
   std::vector<std::string> found;
   found.reserve(inventory.system_containers.size());

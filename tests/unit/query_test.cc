@@ -108,7 +108,7 @@ class Query : public testing::Test {
     return absl::StrCat(response.status, " ", *response.body);
   }
 
-  remote::Cluster Reach(remote::Selection scope) {
+  remote::Cluster LocalPath(remote::Selection scope) {
     return {std::make_unique<DirectApi>([this](const std::string& path) { return Get(path); }),
             std::move(scope)};
   }
@@ -189,7 +189,7 @@ TEST_F(Query, AClusterOfOneNodeGivesWhatItsRecordingDoes) {
   };
   const MadeUpRecording recording({{.first = 70, .end = 500, .shape = noisy}}, 661);
   AddNode("a", &recording);
-  remote::Cluster cluster = Reach({});
+  remote::Cluster cluster = LocalPath({});
   history::Reader reader = recording.Open();
   for (const Duration step : std::vector<Duration>{1s, 10s, 1min, kSummaryStep}) {
     const auto steps = [&](Recording& source) {
@@ -214,7 +214,7 @@ TEST_F(Query, AWorkloadsPeakIsThatOfItsPodsOnAllNodesInOneSecond) {
   const MadeUpRecording b({Bursting("2", 100), Bursting("3", 400)}, 601);
   AddNode("a", &a);
   AddNode("b", &b);
-  remote::Cluster cluster = Reach({.namespace_name = "shop"});
+  remote::Cluster cluster = LocalPath({.namespace_name = "shop"});
   const Moment whole = Whole(cluster, {.fold = table::Fold::kWorkload});
   EXPECT_THAT(Names(whole, Entity::Kind::kPod), ElementsAre("web-1@a", "web-2@b", "web-3@b"));
   EXPECT_DOUBLE_EQ(RowNamed(whole, "web").Peak(Figure::kCpu).value_or(0), 2.1);
@@ -237,7 +237,7 @@ TEST_F(Query, AGroupsTotalsDoNotDependOnTheLengthOfTheRange) {
   const MadeUpRecording b({pod("web", "2", 360, 661), pod("job", "2", 30, 60)}, 661);
   AddNode("a", &a);
   AddNode("b", &b);
-  remote::Cluster cluster = Reach({.namespace_name = "shop"});
+  remote::Cluster cluster = LocalPath({.namespace_name = "shop"});
   const auto totals = [&](const char* name, table::Fold fold, Duration length) {
     std::vector<Moment> steps;
     const history::HistoryQuery query{{kMidnight, kMidnight + length - 1s}, {}, {.fold = fold}};
@@ -269,7 +269,7 @@ TEST_F(Query, SecondsAreSummedUpBesideAnotherNodesSummaries) {
   AddNode("a", &a);
   AddNode("b", &b);
   std::vector<Moment> moments;
-  ASSERT_TRUE(Reach({})
+  ASSERT_TRUE(LocalPath({})
                   .ReadMoments(kTenMinutes, false,
                                [&](const Moment& moment) {
                                  moments.push_back(moment);
@@ -296,7 +296,7 @@ TEST_F(Query, AnEventOfALaterVersionIsKeptShownAndPassedOnUnchanged) {
   AddNode("a", &recording);
   std::vector<Event> events;
   ASSERT_TRUE(
-      Reach({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { events.push_back(e); }).ok());
+      LocalPath({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { events.push_back(e); }).ok());
   ASSERT_EQ(events.size(), 1);
   EXPECT_THAT(table::AsText(events[0]), HasSubstr("overheated  shop/web-1/app"));
   EXPECT_THAT(table::AsJson(events[0]), HasSubstr(R"("kind":"overheated")"));
@@ -315,14 +315,14 @@ TEST_F(Query, NamesLabelsAndNodesSelect) {
   AddNode("a", &a);
   AddNode("b", &b);
   const auto pods = [&](remote::Selection scope) {
-    remote::Cluster cluster = Reach(std::move(scope));
+    remote::Cluster cluster = LocalPath(std::move(scope));
     return Names(Whole(cluster), Entity::Kind::kPod);
   };
   EXPECT_THAT(pods({.namespace_name = "shop", .pod = "web-2"}), ElementsAre("web-2@a"));
   EXPECT_THAT(pods({.selector = "app notin (web)"}), ElementsAre("db-1@a"));
   EXPECT_THAT(pods({.workload = {"Deployment", "web"}, .node = "a"}),
               ElementsAre("web-1@a", "web-2@a"));
-  remote::Cluster nodes = Reach({remote::Selection::kUnwanted, remote::Selection::kRequired});
+  remote::Cluster nodes = LocalPath({remote::Selection::kUnwanted, remote::Selection::kRequired});
   EXPECT_THAT(Names(Whole(nodes), Entity::Kind::kNode), ElementsAre("host@a", "host@b"));
 }
 
@@ -337,7 +337,7 @@ TEST_F(Query, ANodeThatCannotAnswerIsNamedAndTheRestIsGiven) {
   AddNode("unrecorded", &whole);
   agents_.folders["unrecorded"] = "";
   cluster_.NodeNamed("silent")->TakePush(std::make_shared<NodeUsage>(), MonoNow() - 5s);
-  remote::Cluster cluster = Reach({});
+  remote::Cluster cluster = LocalPath({});
   const Moment moment = Whole(cluster);
   EXPECT_THAT(Names(moment, Entity::Kind::kPod), ElementsAre("web-1@good", "web-2@stopped"));
   EXPECT_THAT(
@@ -351,7 +351,7 @@ TEST_F(Query, TheExtentTellsFiguresFromTheEventsThatOutlastThem) {
   const MadeUpRecording recording({{}}, 370, {MadeUpPod().OomKill(10, kMebibyte)});
   recording.KeepOnlyEventsOfSummaries();
   AddNode("a", &recording);
-  const Extent extent = Reach({}).FindExtent().value();
+  const Extent extent = LocalPath({}).FindExtent().value();
   EXPECT_EQ(extent.all.since, kMidnight);
   EXPECT_EQ(extent.figures_since, kMidnight + 6min);
 }
@@ -373,7 +373,7 @@ TEST_F(Query, ANamespaceHasNoPastFromBeforeItWasCreated) {
     remote::Selection shop;
     shop.namespace_name = "shop";
     shop.nodes = remote::Selection::kUnwanted;
-    remote::Cluster cluster = Reach(shop);
+    remote::Cluster cluster = LocalPath(shop);
     return Names(Whole(cluster), Entity::Kind::kPod);
   };
   EXPECT_THAT(pods(), ElementsAre("web-2@a"));
@@ -403,7 +403,7 @@ TEST_F(Query, AnAgentThatConnectsAnewIsAskedAgain) {
   const MadeUpRecording recording({{}}, 600);
   AddNode("a", &recording);
   agents_.loses_next_stream = true;
-  remote::Cluster cluster = Reach({});
+  remote::Cluster cluster = LocalPath({});
   EXPECT_THAT(Names(Whole(cluster), Entity::Kind::kPod), ElementsAre("web-1@a"));
   EXPECT_TRUE(cluster.missing_nodes().empty());
 }
@@ -414,7 +414,8 @@ TEST_F(Query, EventsOfAllNodesComeInTheOrderOfTheirTimes) {
   AddNode("a", &a);
   AddNode("b", &b);
   std::string order;
-  EXPECT_TRUE(Reach({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { order += e.node; }).ok());
+  EXPECT_TRUE(
+      LocalPath({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { order += e.node; }).ok());
   EXPECT_EQ(order, "aba");
 }
 
@@ -423,7 +424,7 @@ TEST_F(Query, ProfilesOfAllNodesAddUp) {
   const MadeUpRecording b({{.suffix = "2", .first = 150}, {.suffix = "3", .first = 500}}, 600);
   AddNode("a", &a);
   AddNode("b", &b);
-  const Profiles profiles = Reach({}).ReadProfiles(kTenMinutes, 1min).value();
+  const Profiles profiles = LocalPath({}).ReadProfiles(kTenMinutes, 1min).value();
   ASSERT_EQ(profiles.size(), 1);
   const Profile& profile = profiles.at({"shop", "Deployment", "web", "app"});
   EXPECT_EQ(profile.start_up.seconds, 3 * 60);

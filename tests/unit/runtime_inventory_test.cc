@@ -70,7 +70,7 @@ class RuntimeInventory : public testing::Test {
     runtime_.Set("ListPodSandbox", sandboxes_.SerializeAsString());
     runtime_.Set("ListContainers", containers_.SerializeAsString());
     runtime_.Set("ContainerStatus", status_.SerializeAsString());
-    KeyMaker keys(inventory_, serial_);
+    KeyAllocator keys(inventory_, serial_);
     inventory_ = pods_.Load(inventory_, keys).value();
     inventory_.Index();
     return inventory_;
@@ -156,7 +156,7 @@ TEST_F(RuntimeInventory, AMountShowsWhereKubeletsRootIs) {
 TEST_F(RuntimeInventory, AListThatFailsFailsTheWhole) {
   Load();
   runtime_.Set("ListPodSandbox", absl::UnavailableError("restarting"));
-  KeyMaker keys(inventory_, serial_);
+  KeyAllocator keys(inventory_, serial_);
   EXPECT_EQ(pods_.Load(inventory_, keys).status(), absl::UnavailableError("restarting"));
 }
 

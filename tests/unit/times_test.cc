@@ -66,10 +66,10 @@ TEST_F(Times, LengthsAreReadAsPeopleWriteThem) {
                                                               {"10 minutes", 600},
                                                               {"1H", 3600},
                                                               {"2000ms", 2}}) {
-    EXPECT_EQ(ParseLength(text).value_or(-1s), seconds * 1s) << text;
+    EXPECT_EQ(ParseDuration(text).value_or(-1s), seconds * 1s) << text;
   }
   for (const char* text : {"", "10", "-5m", "1M", "1mo", "0mo", "1.5s", "1h30", "51y", "inf", "d"})
-    EXPECT_FALSE(ParseLength(text).ok()) << text;
+    EXPECT_FALSE(ParseDuration(text).ok()) << text;
 }
 
 TEST_F(Times, EachWayToWriteOneSecondFindsIt) {

@@ -105,7 +105,7 @@ absl::StatusOr<int64_t> FindUnixSeconds(const WrittenTime& written, int64_t now,
 
 }  // namespace
 
-absl::StatusOr<Duration> ParseLength(absl::string_view text) {
+absl::StatusOr<Duration> ParseDuration(absl::string_view text) {
   static const LazyRE2 kTerm = {R"(\+?(\d*\.?\d+) *([a-zA-Z]+) *)"};
   text = absl::StripAsciiWhitespace(text);
   if (text == "0") return Duration(0);
@@ -129,12 +129,12 @@ absl::StatusOr<WallTime> ParseTime(absl::string_view text, WallTime now, WallTim
   static const LazyRE2 kUnixTime = {R"(@?(\d{10})(?:\.\d+|(?:\d{3}){0,3}))"};
   text = absl::StripAsciiWhitespace(text);
   const absl::string_view length = absl::StripSuffix(absl::StripPrefix(text, "now-"), " ago");
-  if (const auto ago = ParseLength(text == "now" ? "0s" : length); ago.ok()) {
+  if (const auto ago = ParseDuration(text == "now" ? "0s" : length); ago.ok()) {
     return std::max(Floor(now, 1s) - *ago, kEpoch);
   }
   absl::StatusOr<int64_t> seconds = 0;
   if (!RE2::FullMatch({text.data(), text.size()}, *kUnixTime, &*seconds)) {
-    const absl::StatusOr<WrittenTime> written = ReadWrittenTime(text);
+    const absl::StatusOr<WrittenTime> written = ParseWrittenTime(text);
     if (!written.ok()) return written.status();
     seconds = FindUnixSeconds(*written, ToUnixSeconds(now), ToUnixSeconds(latest));
   }
@@ -169,6 +169,6 @@ std::string UtcText(WallTime time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(time), absl::UTCTimeZone());
 }
 
-std::string LengthText(Duration length) { return absl::FormatDuration(absl::FromChrono(length)); }
+std::string DurationText(Duration length) { return absl::FormatDuration(absl::FromChrono(length)); }
 
 }  // namespace cristat

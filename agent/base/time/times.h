@@ -10,7 +10,7 @@
 namespace cristat {
 
 // Reads a length of whole seconds, such as "90s", "1h30m", "1.5d", "1w" or "10 minutes".
-absl::StatusOr<Duration> ParseLength(absl::string_view text);
+absl::StatusOr<Duration> ParseDuration(absl::string_view text);
 
 // Reads "now", a length before `now`, Unix time, or a time as clocks and logs write it. Without a
 // date or a year, it is the latest such time that is not after `latest`. A text that could mean two
@@ -30,6 +30,6 @@ std::string TimeOfDayText(WallTime time);
 std::string UtcText(WallTime time);
 
 // Returns a text such as "1h30m".
-std::string LengthText(Duration length);
+std::string DurationText(Duration length);
 
 }  // namespace cristat

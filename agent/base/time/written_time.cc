@@ -176,7 +176,7 @@ class TimeReader {
 
 }  // namespace
 
-absl::StatusOr<WrittenTime> ReadWrittenTime(absl::string_view text) {
+absl::StatusOr<WrittenTime> ParseWrittenTime(absl::string_view text) {
   return TimeReader(text).Read();
 }
 

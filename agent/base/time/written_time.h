@@ -21,6 +21,6 @@ struct WrittenTime {
 
 // Takes the parts in any order, since date(1), journalctl, kubectl, klog and web servers each have
 // their own. Fractions of a second are dropped. An error is InvalidArgument.
-absl::StatusOr<WrittenTime> ReadWrittenTime(absl::string_view text);
+absl::StatusOr<WrittenTime> ParseWrittenTime(absl::string_view text);
 
 }  // namespace cristat

@@ -23,7 +23,7 @@ absl::Status AwaitedAnswers::Take(const Node* node, push::v1::AnswerPart part) {
   const auto awaited = awaited_.find(part.query_id());
   if (awaited == awaited_.end()) return absl::InvalidArgumentError("that was not asked for");
   if (part.data().size() > push::kAnswerPartSize ||
-      ++awaited->second.parts > query::kMaxAnswer / push::kAnswerPartSize) {
+      ++awaited->second.parts > query::kMaxAnswerBytes / push::kAnswerPartSize) {
     return absl::ResourceExhaustedError("an answer or a part of it is too large");
   }
   const bool is_last = part.is_last();

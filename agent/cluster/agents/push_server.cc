@@ -206,7 +206,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
   State& state_;
   net::TlsSocket socket_;
-  net::GrpcSession session_{push::kMaxReport};
+  net::GrpcSession session_{push::kMaxReportBytes};
   MonoTime deadline_ = MonoNow() + kAuthTimeout;
   MonoTime ends_at_;
   RateLimit report_rate_{kMaxReportBurst * kMinReportInterval};

@@ -146,7 +146,8 @@ void QueryFanOut::WriteExtent(JsonWriter& json) const {
   if (!recorded_since_) return;
   std::vector<WallTime> ends = recorded_until_;
   std::ranges::sort(ends);
-  const WallTime until = *std::ranges::lower_bound(ends, ends[ends.size() / 2] - 2 * kUnwritten);
+  const WallTime until =
+      *std::ranges::lower_bound(ends, ends[ends.size() / 2] - 2 * kMaxWriteDelay);
   json.Time("recordedSince", std::min(*recorded_since_, until));
   json.Time("figuresSince", std::min(figures_since_, until));
   json.Time("recordedUntil", until);

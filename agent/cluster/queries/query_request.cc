@@ -77,7 +77,7 @@ class Parameters {
   }
 
   void Refuse(const char* name, absl::string_view cause) {
-    status_.Update(net::About(name, absl::InvalidArgumentError(cause)));
+    status_.Update(net::Annotate(name, absl::InvalidArgumentError(cause)));
   }
   const absl::Status& status() const { return status_; }
 
@@ -150,7 +150,7 @@ absl::StatusOr<QueryRequest> QueryRequest::Parse(const ApiRequest& request,
   }
   if (const std::string name = parameters.Text("workload"); !name.empty()) {
     const absl::StatusOr<Workload> workload = ParseObjectName(name);
-    if (!workload.ok()) return net::About("workload", workload.status());
+    if (!workload.ok()) return net::Annotate("workload", workload.status());
     query.mutable_workload()->set_kind(workload->kind);
     query.mutable_workload()->set_name(workload->name);
   }

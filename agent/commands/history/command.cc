@@ -19,7 +19,7 @@ constexpr Duration kDefaultSpan = 15min;
 
 absl::StatusOr<std::optional<Duration>> ParseStep(const std::string& text) {
   if (text.empty()) return std::nullopt;
-  absl::StatusOr<Duration> step = ParseLength(text);
+  absl::StatusOr<Duration> step = ParseDuration(text);
   if (step.ok() && *step == 0s) step = absl::InvalidArgumentError("a step is at least 1s");
   if (!step.ok()) return BlameFlag("--step", text, step.status());
   return *step;
@@ -86,7 +86,7 @@ absl::Status Events(const HistoryOptions& options) {
     has_printed = true;
   };
   const auto may_be_more = [&] {
-    return options.view.watch && WallNow() - kUnwritten <= range.until;
+    return options.view.watch && WallNow() - kMaxWriteDelay <= range.until;
   };
   FaultLog outage;
   const auto pause = std::chrono::milliseconds(past->cluster != nullptr ? 2000 : 500);

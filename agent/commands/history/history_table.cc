@@ -116,8 +116,8 @@ class Table {
     const size_t left_out = lines_.Finish();
     const Duration missing = summary.end + 1s - summary.time - summary.seconds * 1s;
     out << TimeText(summary.time) << " to " << TimeWithZoneText(summary.end)
-        << (missing > 0s ? ", less gaps of " + LengthText(missing) : "")
-        << "; each bar is the highest second in " << LengthText(step_)
+        << (missing > 0s ? ", less gaps of " + DurationText(missing) : "")
+        << "; each bar is the highest second in " << DurationText(step_)
         << (has_means_ ? ", or the highest mean where a group's seconds are unknown" : "") << "\n";
     lines_.Print(first_lines, table::HistoryColumns().size(), out);
     if (left_out > 0) Log(absl::StrCat("the last ", left_out, " rows in this order are left out"));

@@ -17,8 +17,8 @@ namespace {
 // Most use follows the days of the week.
 constexpr Duration kWeek = 7 * 24h;
 
-absl::StatusOr<Duration> ParseLengthFlag(const char* flag, const std::string& value) {
-  absl::StatusOr<Duration> length = ParseLength(value);
+absl::StatusOr<Duration> ParseDurationFlag(const char* flag, const std::string& value) {
+  absl::StatusOr<Duration> length = ParseDuration(value);
   return length.ok() ? length : BlameFlag(flag, value, length.status());
 }
 
@@ -74,9 +74,9 @@ absl::Status Recommend(const RecommendOptions& options) {
   const absl::StatusOr<PodFilter> pods = ParsePodFilter(options.view);
   if (!pods.ok()) return pods.status();
   const absl::StatusOr<Duration> min_history =
-      ParseLengthFlag("--min-history", options.min_history);
+      ParseDurationFlag("--min-history", options.min_history);
   if (!min_history.ok()) return min_history.status();
-  const absl::StatusOr<Duration> start_up = ParseLengthFlag("--start-up", options.start_up);
+  const absl::StatusOr<Duration> start_up = ParseDurationFlag("--start-up", options.start_up);
   if (!start_up.ok()) return start_up.status();
   const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range, {});
   if (!past.ok()) return past.status();

@@ -39,7 +39,7 @@ std::string ChangeCell(const advice::ResourceAdvice& item, Value advice::Amounts
 std::string HistoryCell(Duration history) {
   constexpr Duration kHour = 1h;
   const Duration unit = history >= 10 * kHour ? kHour : history >= 10min ? 1min : 1s;
-  return LengthText(history / unit * unit);
+  return DurationText(history / unit * unit);
 }
 
 Cells RowFor(const advice::ContainerAdvice& container, const advice::ResourceAdvice& item,

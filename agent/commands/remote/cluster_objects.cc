@@ -139,8 +139,8 @@ class ObjectReader {
                     nullptr);
     const Workload workload = owner.kind.empty()
                                   ? Workload{"Pod", NameIn(pod)}
-                                  : WorkloadAbove(owner, ReadLabels(Member(metadata, "labels")),
-                                                  absl::ToChronoTime(created));
+                                  : OwnerOfController(owner, ReadLabels(Member(metadata, "labels")),
+                                                      absl::ToChronoTime(created));
     objects::WorkloadState& state = At(pod, workload.kind, workload.name);
     state.pods.push_back(
         {ReadPodResources(Member(pod, "spec")), Text(Member(pod, "spec", "nodeName")), has_ended});

@@ -22,7 +22,7 @@ class NodeCursor {
     while ((current_ = block_ ? block_->Next() : nullptr) == nullptr &&
            next_block_ < blocks.size()) {
       auto opened = history::BlockMoments::Open(blocks[next_block_++], {.node = source_->node});
-      if (!opened.ok()) return net::About("the answer of " + source_->node, opened.status());
+      if (!opened.ok()) return net::Annotate("the answer of " + source_->node, opened.status());
       block_ = *std::move(opened);
     }
     return absl::OkStatus();

@@ -72,7 +72,7 @@ void EndProcessesWith(const std::string& argument) {
 absl::StatusOr<std::unique_ptr<ProxyGuard>> ProxyGuard::Start() {
   const std::string name = "/cristat-XXXXXX";
   const absl::string_view temporary = absl::NullSafeStringView(std::getenv("TMPDIR"));
-  const bool fits = temporary.size() + (name + "/proxy").size() <= kMaxSocketPath;
+  const bool fits = temporary.size() + (name + "/proxy").size() <= kMaxSocketPathBytes;
   std::string folder =
       absl::StrCat(absl::StartsWith(temporary, "/") && fits ? temporary : "/tmp", name);
   if (mkdtemp(folder.data()) == nullptr) {

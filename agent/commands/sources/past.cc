@@ -72,7 +72,7 @@ void Past::LogMissingNodes() const {
 
 Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time) {
   // A cluster's extent ends where that of its slowest node does.
-  constexpr Duration kMaxLag = 3 * kUnwritten;
+  constexpr Duration kMaxLag = 3 * kMaxWriteDelay;
   while (time > extent.all.until && time <= WallNow() && WallNow() - extent.all.until < kMaxLag) {
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
     extent = recording.FindExtent().value_or(extent);

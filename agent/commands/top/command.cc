@@ -160,7 +160,7 @@ void ExplainTotals(const Moment& moment, const Moment& selected, const table::Vi
   };
   const Figures outside = table::UseOutsidePods(moment);
   if (moment.is_summary) {
-    Log(absl::StrCat("these are the means of ", LengthText(moment.seconds * 1s), " from ",
+    Log(absl::StrCat("these are the means of ", DurationText(moment.seconds * 1s), " from ",
                      TimeText(moment.time), ", whose seconds are gone"));
   } else if (!moment.is_standalone && !moment.is_cluster && outside[Figure::kCpu] &&
              outside[Figure::kWorkingSet]) {

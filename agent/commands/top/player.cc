@@ -86,7 +86,7 @@ void Player::Show(Moment moment) {
       timeline_.Add(between);
     }
     timeline_.Add(moment_);
-    if (!is_live_ || !moment_.is_cluster || MonoNow() - events_read_at_ > Duration(kUnwritten))
+    if (!is_live_ || !moment_.is_cluster || MonoNow() - events_read_at_ > Duration(kMaxWriteDelay))
       LoadEvents();
   } else {
     LoadPast();
@@ -145,12 +145,13 @@ void Player::Seek(WallTime time, bool forward) {
   if (!HasRecording()) return;
   absl::StatusOr<Moment> found = FindMoment(*recording_, time, forward);
   if (!found.ok()) {
-    if (live_ != nullptr && forward && time >= WallNow() - kUnwritten) return ReturnToNow();
+    if (live_ != nullptr && forward && time >= WallNow() - kMaxWriteDelay) return ReturnToNow();
     return Notify(found.status().message());
   }
   const bool is_there = found->time <= time && time <= found->end;
-  Notify(is_there || time >= WallNow() - kUnwritten ? ""
-                                                    : "nothing was recorded at " + TimeText(time));
+  Notify(is_there || time >= WallNow() - kMaxWriteDelay
+             ? ""
+             : "nothing was recorded at " + TimeText(time));
   is_live_ = false;
   is_paused_ = true;
   Show(*std::move(found));

@@ -167,7 +167,7 @@ void Screen::DrawTitle(Line& line) const {
   } else {
     line.Add(
         absl::StrCat(player_.is_paused() ? "paused " : "replay ", TimeWithZoneText(moment.time),
-                     moment.is_summary ? ", means of " + LengthText(moment.seconds * 1s) : ""),
+                     moment.is_summary ? ", means of " + DurationText(moment.seconds * 1s) : ""),
         Style::kInverse);
   }
   if (!player_.notice().empty()) {

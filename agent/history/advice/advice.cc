@@ -86,7 +86,7 @@ ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
   advice.memory.is_request_known = today.is_memory_request_known;
   if (advice.history < report.min_history) {
     advice.cpu.reason = advice.memory.reason =
-        absl::StrCat("no advice with less than ", LengthText(report.min_history), " of history");
+        absl::StrCat("no advice with less than ", DurationText(report.min_history), " of history");
     return advice;
   }
   for (const Resource resource : objects::kResources) {

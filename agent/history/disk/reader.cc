@@ -19,11 +19,11 @@ bool EndsBy(const Segment& segment, uint64_t sequence, const std::vector<Segment
 }
 
 void AddRecentValue(const Row& row, WallTime time, Figure figure, Figure peak, double scale,
-                    const Labels& pod_labels, Trends& trends) {
+                    const Labels& pod_labels, RecentUsage& trends) {
   if (!row.figures[figure] || !row.figures[peak]) return;
   const Entity& entity = *row.entity;
   const bool is_pod = entity.kind == Entity::Kind::kPod;
-  Trends::Recent& recent =
+  RecentUsage::Recent& recent =
       trends.last_minute[{entity.namespace_name, entity.pod, is_pod ? "" : entity.name}];
   if (recent.values.empty()) recent.pod_labels = pod_labels;
   // A rate over less than a period may be higher than any that counted for the peak.

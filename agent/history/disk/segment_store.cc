@@ -88,7 +88,7 @@ absl::Status SegmentStore::MakeRoom(uint64_t bytes) {
           folder_.path(), ": only ", BytesText(static_cast<double>(allowed_)),
           " may be used, by --record-size and --record-keep-free, which is too little"));
     }
-    const bool is_disk_short = allowed_ < budget_.limits().most_bytes;
+    const bool is_disk_short = allowed_ < budget_.limits().max_bytes;
     absl::Status status = Remove(ChooseToRemove(is_disk_short), is_disk_short);
     if (!status.ok()) return status;
   }

@@ -19,18 +19,18 @@ uint64_t SpaceBudget::Allowed(uint64_t used, Disk disk, MonoTime now) {
   if (disk.available >= kept_free) {
     short_since_.reset();
     held_at_.reset();
-    return limits_.most_bytes;
+    return limits_.max_bytes;
   }
   if (!short_since_) short_since_ = now;
-  if (now - *short_since_ < kShortageGracePeriod) return limits_.most_bytes;
+  if (now - *short_since_ < kShortageGracePeriod) return limits_.max_bytes;
   // Shrinking helps only if it ends the shortage. The last hundredth of a filesystem decides no
   // eviction, and on a large one that is the whole recording.
   const uint64_t shortfall = kept_free - disk.available;
   const uint64_t hundredth = disk.capacity / 100;
-  if (used >= shortfall + hundredth) return std::min(limits_.most_bytes, used - shortfall);
+  if (used >= shortfall + hundredth) return std::min(limits_.max_bytes, used - shortfall);
   // Otherwise the recording only stops growing.
   if (!held_at_) held_at_ = std::max(used, std::min(kMinBytes, hundredth));
-  return std::min(limits_.most_bytes, *held_at_);
+  return std::min(limits_.max_bytes, *held_at_);
 }
 
 void SpaceBudget::NoteRemoved(Segment::Kind kind, WallTime until, uint64_t bytes) {

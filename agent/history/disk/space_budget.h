@@ -11,7 +11,7 @@
 namespace cristat::history {
 
 struct SizeLimits {
-  uint64_t most_bytes = 512 << 20;  // --record-size
+  uint64_t max_bytes = 512 << 20;  // --record-size
   double free_share = 0.17;  // The share of the filesystem to leave available: --record-keep-free.
 };
 

@@ -36,7 +36,7 @@ absl::Status Packer::Compress(absl::string_view plain, bool is_last) {
     packed_.append(buffer.data(), output.pos);
     has_more = is_last ? left > 0 : input.pos < input.size;
   }
-  const bool fits = packed_.size() <= kMaxAnswer && unpacked_size_ <= kMaxUnpackedAnswer;
+  const bool fits = packed_.size() <= kMaxAnswerBytes && unpacked_size_ <= kMaxUnpackedAnswerBytes;
   return fits ? absl::OkStatus() : absl::OutOfRangeError("a node's answer would be over 8 MiB");
 }
 
@@ -51,7 +51,7 @@ absl::StatusOr<v1::Answer> Unpack(absl::string_view packed) {
     ZSTD_outBuffer output{buffer.data(), buffer.size(), 0};
     left = ZSTD_decompressStream(context.get(), &output, &input);
     const bool is_cut_off = left > 0 && input.pos == input.size && output.pos < output.size;
-    if (ZSTD_isError(left) != 0 || is_cut_off || plain.size() > kMaxUnpackedAnswer) {
+    if (ZSTD_isError(left) != 0 || is_cut_off || plain.size() > kMaxUnpackedAnswerBytes) {
       return absl::DataLossError("its answer cannot be unpacked");
     }
     plain.append(buffer.data(), output.pos);

@@ -18,7 +18,7 @@ inline constexpr int64_t kMaxSteps = 3600;
 inline constexpr Duration kMaxRangeOfSeconds = 120min;
 
 // One node's answer, compressed and uncompressed.
-inline constexpr size_t kMaxAnswer = 8 << 20;
-inline constexpr size_t kMaxUnpackedAnswer = 256 << 20;
+inline constexpr size_t kMaxAnswerBytes = 8 << 20;
+inline constexpr size_t kMaxUnpackedAnswerBytes = 256 << 20;
 
 }  // namespace cristat::query

@@ -17,7 +17,7 @@ inline constexpr absl::string_view kAudience = "cristat-apiserver";
 inline constexpr const char* kSpreadHeader = "cristat-spread-ms";
 
 // In bytes, which is room for some 4,000 pods on one node.
-inline constexpr int kMaxReport = 1 << 20;
+inline constexpr int kMaxReportBytes = 1 << 20;
 inline constexpr int kMaxPods = 5000;
 inline constexpr size_t kMaxContainers = 20'000;
 

@@ -20,7 +20,7 @@ KubeletMode FindKubeletMode(const Host& host) {
         .finding = {kWarning, StrCat("its endpoint is unknown: ", kubelet.status().message()),
                     "Run this as root. If kubelet uses cristat, name that socket with --agent."}};
   }
-  const std::string path = host.Reach(kubelet->socket);
+  const std::string path = host.LocalPath(kubelet->socket);
   const std::string uses = StrCat("kubelet uses unix://", kubelet->socket);
   if (access(path.c_str(), W_OK) != 0 && errno == EACCES) {
     return {.finding = {kWarning, uses + ", which this user may not use", "Run this as root."}};

@@ -37,7 +37,7 @@ class CgroupCollector : public Collector {
     // If set, probes get peaks that outlive their containers, and those are published here.
     NodeSample<NamedValues> Frame::*ended_peaks = nullptr;
     // If set, peaks and reservations continue from this part of the previous agent's state.
-    Trends Carryover::*trends = nullptr;
+    RecentUsage Carryover::*trends = nullptr;
     // Reports a replaced cgroup as a fault. Only for probes whose files last exactly as long as it
     // does.
     bool reports_replacement = false;
@@ -124,7 +124,7 @@ class CgroupCollector : public Collector {
   };
 
   void Inherit(const Carryover& carryover, const Inventory& inventory) {
-    const Trends& trends = carryover.*options_.trends;
+    const RecentUsage& trends = carryover.*options_.trends;
     if (context_.peaks) peaks_.Inherit(trends);
     reservations_.time = Instant::Now().MonoTimeOf(carryover.time);
     for (const Pod& pod : inventory.pods) {

@@ -18,7 +18,7 @@ struct Host {
   std::string RealPath(absl::string_view path) const { return procfs::RealPathUnder(root, path); }
 
   // Returns where this process finds what the node calls `path`.
-  std::string Reach(absl::string_view path) const {
+  std::string LocalPath(absl::string_view path) const {
     return root.empty() ? std::string{path} : root + RealPath(path);
   }
 };

@@ -102,13 +102,13 @@ class MachineCollector : public Collector {
     machine.physical_cores = topology.cores;
     machine.sockets = topology.sockets;
     machine.boot_id = first_line({host_.proc_root + "/sys/kernel/random/boot_id"});
-    machine.machine_id =
-        first_line({host_.Reach("/etc/machine-id"), host_.Reach("/var/lib/dbus/machine-id")});
+    machine.machine_id = first_line(
+        {host_.LocalPath("/etc/machine-id"), host_.LocalPath("/var/lib/dbus/machine-id")});
     machine.system_uuid = first_line({"/sys/class/dmi/id/product_uuid"});
     if (machine.system_uuid.empty()) machine.system_uuid = machine.machine_id;
     if (utsname system{}; uname(&system) == 0) machine.kernel_version = ValidUtf8(system.release);
-    machine.os_version = ValidUtf8(procfs::ParseOsName(
-        FirstText(reader, {host_.Reach("/etc/os-release"), host_.Reach("/usr/lib/os-release")})));
+    machine.os_version = ValidUtf8(procfs::ParseOsName(FirstText(
+        reader, {host_.LocalPath("/etc/os-release"), host_.LocalPath("/usr/lib/os-release")})));
     return machine;
   }
 

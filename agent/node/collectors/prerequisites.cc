@@ -63,9 +63,9 @@ Finding CheckPressure(const Host& host) {
 Finding CheckPermissions(const Host& host, const Inventory& inventory) {
   std::vector<std::string> denied, missing;
   for (const std::string& folder :
-       {host.proc_root + "/1/fd", host.Reach(KubeletRoot(host, inventory) + "/pods"),
-        host.Reach(LogFolder(inventory)),
-        host.Reach(inventory.layer_filesystem.empty() ? "/" : inventory.layer_filesystem)}) {
+       {host.proc_root + "/1/fd", host.LocalPath(KubeletRoot(host, inventory) + "/pods"),
+        host.LocalPath(LogFolder(inventory)),
+        host.LocalPath(inventory.layer_filesystem.empty() ? "/" : inventory.layer_filesystem)}) {
     if (procfs::ListDirectory(folder, [](int, procfs::DirectoryEntry) {})) continue;
     (errno == EACCES || errno == EPERM ? denied : missing).push_back(folder);
   }

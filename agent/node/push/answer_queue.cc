@@ -10,7 +10,7 @@ namespace cristat::push {
 void AnswerQueue::Add(uint64_t query_id, absl::StatusOr<query::PackedAnswer> answer) {
   const std::string user = UserOfQuery(query_id);
   size_t held = 0;
-  size_t free = 2 * query::kMaxAnswer;
+  size_t free = 2 * query::kMaxAnswerBytes;
   for (const Waiting& other : answers_) {
     if (UserOfQuery(other.last_part.query_id()) == user) held += other.data.size();
     free -= other.data.size();

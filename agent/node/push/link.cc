@@ -202,14 +202,14 @@ void Link::ScheduleReconnect(const absl::Status& final_status) {
   const bool is_routine = final_status.ok() && failures_ == 0;
   const Duration backoff = std::chrono::seconds(1 << std::min(failures_++, 4));
   connect_at_ = is_routine ? MonoNow() : RandomTimeWithin(std::max(spread_, backoff));
-  failure_ = final_status.ok() ? final_status : net::About(address_, final_status);
+  failure_ = final_status.ok() ? final_status : net::Annotate(address_, final_status);
 }
 
 void Link::Connect() {
   const absl::StatusOr<std::string> ca = credentials_.ca.Read();
   if (!ca.ok()) return ScheduleReconnect(ca.status());
   if (const auto store = net::TrustStore(*ca); !store.ok()) {
-    return ScheduleReconnect(net::About(credentials_.ca.path, store.status()));
+    return ScheduleReconnect(net::Annotate(credentials_.ca.path, store.status()));
   }
   absl::StatusOr<std::string> token = credentials_.token.Read();
   if (token.ok()) token = kube::ParseToken(*token);

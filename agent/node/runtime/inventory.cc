@@ -90,7 +90,7 @@ std::string LayerFilesystem(const Client& client) {
 class InventoryBuilder {
  public:
   InventoryBuilder(Locator& locator, const Client& client, const Inventory& previous,
-                   KeyMaker& keys, bool retry, Inventory& next)
+                   KeyAllocator& keys, bool retry, Inventory& next)
       : client_(client), keys_(keys), retry_(retry), next_(next), locator_(locator) {
     for (const Pod& pod : previous.pods) {
       known_sandboxes_[pod.sandbox->id] = pod.sandbox;
@@ -305,7 +305,7 @@ class InventoryBuilder {
   }
 
   const Client& client_;
-  KeyMaker& keys_;
+  KeyAllocator& keys_;
   bool retry_;
   Inventory& next_;
   Locator& locator_;
@@ -331,7 +331,7 @@ bool IsLayoutUnknown(const Inventory& inventory) {
 
 }  // namespace
 
-absl::StatusOr<Inventory> RuntimePods::Load(const Inventory& previous, KeyMaker& keys) {
+absl::StatusOr<Inventory> RuntimePods::Load(const Inventory& previous, KeyAllocator& keys) {
   // Containers first: the sandbox of each then exists by the time sandboxes are listed.
   const auto containers =
       client_.Call<v1::ListContainersResponse>(kRuntimeService, "ListContainers", kListTimeout);

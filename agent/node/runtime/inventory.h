@@ -19,7 +19,7 @@ class RuntimePods : public PodSource {
   RuntimePods(const Client& client, MakeLocator make_locator)
       : client_(client), make_locator_(std::move(make_locator)) {}
 
-  absl::StatusOr<Inventory> Load(const Inventory& previous, KeyMaker& keys) override;
+  absl::StatusOr<Inventory> Load(const Inventory& previous, KeyAllocator& keys) override;
   LoadErrors load_errors() const override { return load_errors_; }
 
  private:

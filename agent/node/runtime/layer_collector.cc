@@ -56,7 +56,7 @@ class LayerCollector : public StatsCollector {
     }
     // CRI-O walks the layer for each call. Unless eviction depends on that, it is made to do so no
     // more often than kubelet does by itself.
-    if (was_counted && IsOfCrio(container.target.cgroup) && !has_stats_callers_) {
+    if (was_counted && IsCrioCgroup(container.target.cgroup) && !has_stats_callers_) {
       return kSlowPeriod;
     }
     // containerd counts each layer every 10 s. Asking just after that gives its count as early as

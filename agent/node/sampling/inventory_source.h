@@ -8,9 +8,9 @@ namespace cristat {
 
 // Gives each new target of one inventory a Key: a slot that is free in `previous`, and a new
 // serial.
-class KeyMaker {
+class KeyAllocator {
  public:
-  KeyMaker(const Inventory& previous, uint64_t& last_serial)
+  KeyAllocator(const Inventory& previous, uint64_t& last_serial)
       : previous_(previous), last_serial_(last_serial) {}
 
   Target NewTarget(Role role) {
@@ -39,7 +39,7 @@ class PodSource {
 
   // Returns an inventory without `groups` and `ended`. An unchanged sandbox or container is the
   // same object as in `previous`, and a changed one keeps its keys.
-  virtual absl::StatusOr<Inventory> Load(const Inventory& previous, KeyMaker& keys) = 0;
+  virtual absl::StatusOr<Inventory> Load(const Inventory& previous, KeyAllocator& keys) = 0;
 
   virtual LoadErrors load_errors() const { return {}; }
 };
@@ -51,7 +51,7 @@ class GroupSource {
   virtual ~GroupSource() = default;
 
   // Fills in `groups` and `system_containers`.
-  virtual void AddTo(Inventory& inventory, const Inventory& previous, KeyMaker& keys) = 0;
+  virtual void AddTo(Inventory& inventory, const Inventory& previous, KeyAllocator& keys) = 0;
 
   // Whether AddTo has postponed some work, and so should be called again soon.
   virtual bool HasPendingWork() const { return false; }

@@ -24,7 +24,7 @@ void NamedPeaks::Adopt(const Inventory& inventory) {
   }
 }
 
-void NamedPeaks::Inherit(const Trends& trends) {
+void NamedPeaks::Inherit(const RecentUsage& trends) {
   const Instant now = Instant::Now();
   for (const auto& [names, recent] : trends.last_minute) {
     Peak earlier;

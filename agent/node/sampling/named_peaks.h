@@ -19,7 +19,7 @@ class NamedPeaks {
   void Adopt(const Inventory& inventory);
 
   // Adds the last minute of the previous agent's samples.
-  void Inherit(const Trends& trends);
+  void Inherit(const RecentUsage& trends);
 
   // Returns null for a target that has no peak, such as a pause container.
   std::shared_ptr<Peak> Of(const Target& target) const;

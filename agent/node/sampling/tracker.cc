@@ -184,7 +184,7 @@ void Tracker::Attempt() {
 
 absl::Status Tracker::TakeInventory() {
   const std::shared_ptr<const Inventory> previous = store_.Latest()->inventory;
-  KeyMaker keys(*previous, last_serial_);
+  KeyAllocator keys(*previous, last_serial_);
   absl::StatusOr<Inventory> next = sources_.pods->Load(*previous, keys);
   if (!next.ok()) return next.status();
   sources_.groups->AddTo(*next, *previous, keys);

@@ -24,10 +24,10 @@ constexpr size_t kMaxStatsRequestBytes = 64 << 10;
 // Kubelet takes a runtime that is away for about 15 s to be down.
 constexpr Duration kDrainTimeout = 10s;
 
-bool CarriesOwnMark(const Call& call) {
+bool CarriesOwnInstanceId(const Call& call) {
   const auto [first, end] = call.context.client_metadata().equal_range(
-      {runtime::kMarkHeader.data(), runtime::kMarkHeader.size()});
-  return std::any_of(first, end, [](const auto& e) { return e.second == runtime::OwnMark(); });
+      {runtime::kInstanceHeader.data(), runtime::kInstanceHeader.size()});
+  return std::any_of(first, end, [](const auto& e) { return e.second == runtime::InstanceId(); });
 }
 
 void AwaitZero(const std::atomic<int64_t>& count, MonoTime deadline) {
@@ -50,9 +50,9 @@ class CriServer::Loop {
         replies_(options_.limits.reply_bytes, counts) {
     builder_.RegisterAsyncGenericService(&generic_);
     builder_.SetMaxReceiveMessageSize(options_.read_only ? kMaxReadOnlyRequestBytes
-                                                         : runtime::kMaxMessage);
+                                                         : runtime::kMaxMessageBytes);
     builder_.SetResourceQuota(grpc::ResourceQuota().Resize(options_.limits.request_bytes));
-    builder_.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kMaxMetadata);
+    builder_.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, runtime::kMaxMetadataBytes);
     builder_.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder_.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
     builder_.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -128,7 +128,7 @@ class CriServer::Loop {
     if (is_own) {
       Answer(call);
     } else if (options_.read_only &&
-               !IsHarmless(method, call->request ? runtime::ToString(*call->request) : "")) {
+               !IsReadOnly(method, call->request ? runtime::ToString(*call->request) : "")) {
       Refuse(call, {grpc::PERMISSION_DENIED,
                     "cristat is read-only: this call could change something or reveal secrets"});
     } else {
@@ -138,7 +138,7 @@ class CriServer::Loop {
   }
 
   grpc::Status Admit(Call& call, bool is_own) {
-    if (CarriesOwnMark(call)) {
+    if (CarriesOwnInstanceId(call)) {
       options_.on_own_call();
       return {grpc::FAILED_PRECONDITION, "it leads back to this cristat"};
     }

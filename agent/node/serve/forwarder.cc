@@ -146,7 +146,7 @@ Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
     free_slot(message.Length());
     // While the client does not read, gRPC goes on taking messages from the runtime.
     const size_t read_ahead =
-        call->method.shape == Method::Shape::kUnknown ? 0 : runtime::kStreamReadAhead;
+        call->method.shape == Method::Shape::kUnknown ? 0 : runtime::kStreamReadAheadBytes;
     const ReplySender::Reservation room = replies_.Reserve(*call, message.Length() + read_ahead);
     is_refused = room == nullptr;
     open = !is_refused;

@@ -14,7 +14,7 @@ namespace {
 absl::Status ListenPlain(net::Server& server, const HttpOptions& options) {
   const std::string name = absl::StrCat("--http ", options.http);
   const absl::StatusOr<net::ListenAddress> address = net::ParseListenAddress(options.http);
-  if (!address.ok()) return net::About(name, address.status());
+  if (!address.ok()) return net::Annotate(name, address.status());
   if (!address->loopback && !options.http_allow_remote) {
     return absl::InvalidArgumentError(
         absl::StrCat(name, ": not a loopback address, and plain HTTP checks no credential; ",
@@ -27,7 +27,7 @@ absl::Status ListenSecure(net::Server& server, const kube::HttpsOptions& options
                           const HttpLimits& limits) {
   const std::string name = absl::StrCat("--https ", options.https);
   const absl::StatusOr<net::ListenAddress> address = net::ParseListenAddress(options.https);
-  if (!address.ok()) return net::About(name, address.status());
+  if (!address.ok()) return net::Annotate(name, address.status());
   auto access = kube::MakeKubeletAuth(server.io(), options, limits);
   return access.ok() ? server.Listen(name, *address, *std::move(access)) : access.status();
 }

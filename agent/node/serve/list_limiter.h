@@ -30,7 +30,7 @@ class ListLimiter {
 
  private:
   struct Kind {
-    int64_t largest_reply = 4 << 20;  // A guess, until an unfiltered list has been seen.
+    int64_t max_reply_bytes = 4 << 20;  // A guess, until an unfiltered list has been seen.
     std::vector<const InFlight*> in_flight;
     std::map<const InFlight*, std::deque<Completion*>> waiting;
   };

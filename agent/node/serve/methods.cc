@@ -53,8 +53,8 @@ const Methods& RuntimeMethods() {
 
 const Methods& ImageMethods() {
   static const auto* const methods = new Methods{
-      {"ImageFsInfo", {kUnary, kReads, Answer::kNothingListed}},
-      {"ListImages", {kUnary, kReads, Answer::kNothingListed, "ListImages"}},
+      {"ImageFsInfo", {kUnary, kReads, Answer::kEmptyList}},
+      {"ListImages", {kUnary, kReads, Answer::kEmptyList, "ListImages"}},
       {"StreamImages", {kStream, kReads, Answer::kNone, "ListImages"}},
       {"ImageStatus", {kUnary, kReadsUnlessVerbose}},
   };
@@ -84,7 +84,7 @@ Method FindMethod(absl::string_view path) {
   return found == methods->end() ? Method() : found->second;
 }
 
-bool IsHarmless(const Method& method, const std::string& request) {
+bool IsReadOnly(const Method& method, const std::string& request) {
   switch (method.effect) {
     case Method::Effect::kReads:
       return true;

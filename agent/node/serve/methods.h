@@ -25,7 +25,7 @@ struct Method {
     kStatus,
     kContainerList,
     kSandboxList,
-    kNothingListed,
+    kEmptyList,
   };
 
   enum class Shape : uint8_t {
@@ -62,6 +62,6 @@ struct Method {
 Method FindMethod(absl::string_view path);
 
 // Returns whether a call neither changes anything nor reveals a container's environment.
-bool IsHarmless(const Method& method, const std::string& request);
+bool IsReadOnly(const Method& method, const std::string& request);
 
 }  // namespace cristat::serve

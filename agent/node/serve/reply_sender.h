@@ -6,7 +6,7 @@
 #include "agent/base/clock.h"
 #include "agent/model/health.h"
 #include "agent/node/serve/call.h"
-#include "agent/node/views/cached.h"
+#include "agent/node/views/cached_reply.h"
 
 namespace cristat::serve {
 

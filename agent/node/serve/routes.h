@@ -8,7 +8,7 @@
 #include "agent/kube/pod_watcher.h"
 #include "agent/net/message.h"
 #include "agent/node/sampling/current_frame.h"
-#include "agent/node/views/cached.h"
+#include "agent/node/views/cached_reply.h"
 #include "agent/node/views/prometheus.h"
 
 namespace cristat::serve {
@@ -31,8 +31,8 @@ class Routes {
 
  private:
   struct Page {
-    Cached plain;
-    Cached gzipped;
+    CachedReply plain;
+    CachedReply gzipped;
     std::atomic<MonoTime> keeps_plain_until;
   };
   using Encode = absl::FunctionRef<void(const Frame&, std::string&)>;

@@ -94,7 +94,7 @@ StatsService::StatsService(const Store& store, Options options)
 
 bool StatsService::NeedsFrame(const Method& method) {
   return method.answer != Kind::kDescriptors && method.answer != Kind::kVersion &&
-         method.answer != Kind::kStatus && method.answer != Kind::kNothingListed;
+         method.answer != Kind::kStatus && method.answer != Kind::kEmptyList;
 }
 
 StatsService::Reply StatsService::Answer(const Method& method, const std::string& request,
@@ -102,7 +102,7 @@ StatsService::Reply StatsService::Answer(const Method& method, const std::string
   if (method.answer == Kind::kDescriptors) return descriptors_;
   if (method.answer == Kind::kVersion) return OwnVersion();
   if (method.answer == Kind::kStatus) return OwnStatus();
-  if (method.answer == Kind::kNothingListed) return Share("");
+  if (method.answer == Kind::kEmptyList) return Share("");
   // Given Unimplemented or FailedPrecondition, a cristat of 0.2.0 would take this agent for a
   // runtime. It shows the message of Aborted to its user.
   if (IsFromOlderProgram(method.answer, request)) {

@@ -7,7 +7,7 @@
 #include "agent/model/snapshot.h"
 #include "agent/node/sampling/store.h"
 #include "agent/node/serve/methods.h"
-#include "agent/node/views/cached.h"
+#include "agent/node/views/cached_reply.h"
 #include "agent/node/views/cri_stats.h"
 
 namespace cristat::serve {
@@ -48,9 +48,9 @@ class StatsService {
   const bool is_standalone_;
   const SharedBytes descriptors_;
   CriStatsEncoder encoder_;
-  Cached all_containers_;
-  Cached all_pods_;
-  Cached metrics_;
+  CachedReply all_containers_;
+  CachedReply all_pods_;
+  CachedReply metrics_;
 };
 
 }  // namespace cristat::serve

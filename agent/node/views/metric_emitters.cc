@@ -179,7 +179,7 @@ Emit FilesystemSpace(uint64_t Space::*field) {
       return;
     }
     const RuntimeFilesystem& layers = filesystems->containers;
-    if (!layers.space || (row.endpoint != kCri && !IsOfCrio(row.target->cgroup))) return;
+    if (!layers.space || (row.endpoint != kCri && !IsCrioCgroup(row.target->cgroup))) return;
     if (field != &Space::used) {
       sink.Add({*layers.space.*field}, layers.space->time, {layers.device});
     } else if (row.endpoint != kCri) {

@@ -24,7 +24,7 @@ Labels CadvisorLabels(const MetricRow& row) {
   }
   std::string container = row.container != nullptr ? row.container->name : "";
   std::string name = identity != nullptr ? identity->id : "";
-  if (identity != nullptr && IsOfCrio(row.target->cgroup)) {
+  if (identity != nullptr && IsCrioCgroup(row.target->cgroup)) {
     if (row.kind == kPauseRow) {
       container = "POD";
       image.clear();

@@ -493,7 +493,7 @@ void AddHealthMetrics(TableBuilder& t) {
       "cristat_problem", "1 while this kind of problem is present. `cristat check` explains it.",
       PerProblem([](const ProblemState& p) -> uint64_t { return p.is_present ? 1 : 0; }), {"kind"});
   t.Counter("cristat_problems_total", "Times that this kind of problem has begun.",
-            PerProblem([](const ProblemState& p) { return p.episodes; }), {"kind"});
+            PerProblem([](const ProblemState& p) { return p.occurrences; }), {"kind"});
   t.Gauge("cristat_build_info", "Always 1.",
           [](const MetricRow&, SeriesSink& sink) { sink.Add({1}, kEpoch, {kVersion}); },
           {"version"});

@@ -40,7 +40,8 @@ void AddPopulated(procfs::FileReader& reader, const std::string& mount_point,
   }
 }
 
-Pod NewPod(const Host& host, const std::string& cgroup, const CgroupName& name, KeyMaker& keys) {
+Pod NewPod(const Host& host, const std::string& cgroup, const CgroupName& name,
+           KeyAllocator& keys) {
   const Identity identity{.name = ValidUtf8(cgroup), .created_at = CreationTime(host, cgroup)};
 
   Container container{identity, keys.NewTarget(Role::kContainer), Container::State::kRunning};
@@ -63,7 +64,7 @@ Pod NewPod(const Host& host, const std::string& cgroup, const CgroupName& name, 
 
 }  // namespace
 
-absl::StatusOr<Inventory> CgroupPods::Load(const Inventory& previous, KeyMaker& keys) {
+absl::StatusOr<Inventory> CgroupPods::Load(const Inventory& previous, KeyAllocator& keys) {
   // On v1 a process may be in one cgroup for CPU and in another for memory.
   procfs::FileReader reader;
   std::map<std::string, uint64_t> populated;

@@ -11,7 +11,7 @@ class CgroupPods : public PodSource {
  public:
   explicit CgroupPods(const Host& host) : host_(host) {}
 
-  absl::StatusOr<Inventory> Load(const Inventory& previous, KeyMaker& keys) override;
+  absl::StatusOr<Inventory> Load(const Inventory& previous, KeyAllocator& keys) override;
 
  private:
   const Host& host_;

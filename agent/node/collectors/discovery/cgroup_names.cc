@@ -42,9 +42,10 @@ class JsonFile {
 
 // Only root may read Docker's records.
 CgroupName OfDocker(procfs::FileReader& reader, const Host& host, absl::string_view id) {
-  std::string root = JsonFile(reader, host.Reach("/etc/docker"), "daemon.json").Text("/data-root");
+  std::string root =
+      JsonFile(reader, host.LocalPath("/etc/docker"), "daemon.json").Text("/data-root");
   if (root.empty()) root = "/var/lib/docker";
-  const JsonFile record(reader, host.Reach(absl::StrCat(root, "/containers/", id)),
+  const JsonFile record(reader, host.LocalPath(absl::StrCat(root, "/containers/", id)),
                         "config.v2.json");
   return {{"Docker", std::string{absl::StripPrefix(record.Text("/Name"), "/")}},
           "",

@@ -158,7 +158,7 @@ void InotifyWatcher::Handle(const inotify_event& event) {
 
 void InotifyWatcher::Compare(const Inventory& inventory, MonoTime taken_at) {
   const std::string& layers = inventory.layer_filesystem;
-  const std::string root = host_.Reach(cgroups::ParentOf(layers));
+  const std::string root = host_.LocalPath(cgroups::ParentOf(layers));
   if (root != runtime_root_ && absl::StartsWith(cgroups::BaseName(layers), "io.containerd.")) {
     runtime_root_ = root;
     WatchRecords();

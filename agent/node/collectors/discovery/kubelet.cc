@@ -74,7 +74,7 @@ class Settings {
 
  private:
   std::string Read(const std::string& path) {
-    const auto text = reader_.Read("", host_.Reach((working_folder_ / path).string()));
+    const auto text = reader_.Read("", host_.LocalPath((working_folder_ / path).string()));
     if (!text) status_.Update(absl::UnavailableError("cannot read kubelet's " + path));
     return std::string{text.value_or("")};
   }
@@ -84,7 +84,7 @@ class Settings {
     if (std::string main = ValueOf(arguments, "--config"); !main.empty()) files.push_back(main);
     const std::string folder = ValueOf(arguments, "--config-dir");
     if (folder.empty()) return files;
-    const fs::path reached = host_.Reach((working_folder_ / folder).string());
+    const fs::path reached = host_.LocalPath((working_folder_ / folder).string());
     std::set<fs::path> drop_ins;
     std::error_code error;
     for (fs::recursive_directory_iterator it(reached, error), end; !error && it != end;
@@ -116,10 +116,10 @@ class Settings {
 absl::StatusOr<KubeletEndpoint> FromKubeadmFiles(const Host& host) {
   const std::string flags = host.kubelet_root + "/kubeadm-flags.env";
   const std::string configuration = host.kubelet_root + "/config.yaml";
-  if (!procfs::Exists(host.Reach(configuration))) return absl::NotFoundError("none is running");
+  if (!procfs::Exists(host.LocalPath(configuration))) return absl::NotFoundError("none is running");
   Settings settings(host, "/");
   Arguments arguments;
-  if (procfs::Exists(host.Reach(flags))) arguments = settings.ReadArguments(flags);
+  if (procfs::Exists(host.LocalPath(flags))) arguments = settings.ReadArguments(flags);
   arguments.push_back("--config=" + configuration);
   const absl::StatusOr<std::string> socket = settings.Socket(arguments);
   if (!socket.ok()) return socket.status();

@@ -39,7 +39,7 @@ std::string LinuxLocator::TopCgroup(const std::string& id, const VerboseInfo& in
 
   // For a pause container that it drops, CRI-O makes a plain cgroup, even if it names a scope.
   std::string plain{absl::StripSuffix(named, ".scope")};
-  if (info.pid == 0 && IsOfCrio(plain) && host_.layout.Exists(plain)) return plain;
+  if (info.pid == 0 && IsCrioCgroup(plain) && host_.layout.Exists(plain)) return plain;
 
   // The OCI runtime put it somewhere else, as it does when it and kubelet use different drivers.
   const auto text = reader_.Read(host_.proc_root, absl::StrCat(info.pid, "/cgroup"));
@@ -102,7 +102,7 @@ WallTime LinuxLocator::CgroupCreationTime(const std::string& cgroup) const {
 bool LinuxLocator::HasPodDirectory(const std::string& kubelet_root,
                                    const std::string& pod_uid) const {
   const std::string& root = kubelet_root.empty() ? host_.kubelet_root : kubelet_root;
-  return procfs::Exists(host_.Reach(absl::StrCat(root, "/pods/", pod_uid)));
+  return procfs::Exists(host_.LocalPath(absl::StrCat(root, "/pods/", pod_uid)));
 }
 
 std::optional<Faults> LinuxLocator::TakeResourceFaults() {

@@ -52,7 +52,7 @@ std::string QosCgroup(const std::string& pods_root, absl::string_view qos) {
 NodeGroups::NodeGroups(const Host& host, SystemCgroups named, std::string runtime_socket)
     : host_(host), named_(std::move(named)), runtime_socket_(std::move(runtime_socket)) {}
 
-void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyMaker& keys) {
+void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyAllocator& keys) {
   absl::flat_hash_map<absl::string_view, const Group*> known_groups;
   for (const Group& group : previous.groups) known_groups[group.target.cgroup] = &group;
   absl::flat_hash_map<std::string, size_t> added;

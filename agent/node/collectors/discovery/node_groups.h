@@ -25,7 +25,7 @@ class NodeGroups : public GroupSource {
   // Without `runtime_socket` there is only the root.
   NodeGroups(const Host& host, SystemCgroups named, std::string runtime_socket);
 
-  void AddTo(Inventory& inventory, const Inventory& previous, KeyMaker& keys) override;
+  void AddTo(Inventory& inventory, const Inventory& previous, KeyAllocator& keys) override;
 
   // True while a search for kubelet waits for the minimum interval between searches.
   bool HasPendingWork() const override { return changed_since_search_ && !kubelet_; }

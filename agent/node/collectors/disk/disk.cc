@@ -247,7 +247,7 @@ class DiskCollector : public Collector {
     state.due |= std::exchange(state.live, container.target.live) != container.target.live;
     if (!state.layer && !container.writable_layer.empty()) {
       state.layer =
-          std::make_unique<WalkedFolder>(context_.host.Reach(container.writable_layer), walks_);
+          std::make_unique<WalkedFolder>(context_.host.LocalPath(container.writable_layer), walks_);
     }
     // The runtime's status, which names the log and the layer, may have come late.
     state.due |= std::exchange(state.described, container.described) != container.described;
@@ -271,10 +271,10 @@ class DiskCollector : public Collector {
   std::optional<DiskUse> Measure(
       absl::FunctionRef<std::optional<DiskUse>(const std::string&)> measure, absl::string_view path,
       absl::string_view home) {
-    const std::string reached = context_.host.Reach(path);
+    const std::string reached = context_.host.LocalPath(path);
     if (const std::optional<DiskUse> use = measure(reached)) return use;
     const int error = errno;
-    if (error == ENOENT && procfs::Exists(context_.host.Reach(home))) return DiskUse();
+    if (error == ENOENT && procfs::Exists(context_.host.LocalPath(home))) return DiskUse();
     walks_.faults.Add(reached, std::generic_category().message(error));
     return std::nullopt;
   }

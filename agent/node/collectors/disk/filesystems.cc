@@ -61,7 +61,7 @@ class FilesystemsCollector : public Collector {
     const std::vector<NamedMount> node_mounts =
         ChooseNodeMounts(mounts, host_.RealPath(KubeletRoot(host_, inventory) + "/pods"));
     const std::vector<PodVolume> pod_volumes = ChoosePodVolumes(inventory, mounts);
-    const std::string kubelet_root = host_.Reach(KubeletRoot(host_, inventory));
+    const std::string kubelet_root = host_.LocalPath(KubeletRoot(host_, inventory));
 
     std::vector<std::string> paths = {kubelet_root, host_.root + "/", PathOf(reported_.images),
                                       PathOf(reported_.containers)};
@@ -106,7 +106,7 @@ class FilesystemsCollector : public Collector {
 
   std::string PathOf(const ReportedFilesystem& filesystem) const {
     const std::string& mount_point = filesystem.mount_point;
-    return mount_point.empty() ? "" : host_.Reach(mount_point);
+    return mount_point.empty() ? "" : host_.LocalPath(mount_point);
   }
 
   std::vector<NamedMount> ChooseNodeMounts(const std::vector<procfs::Mount>& mounts,

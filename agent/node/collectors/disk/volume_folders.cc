@@ -36,7 +36,7 @@ std::vector<VolumeFolder> ListVolumeFolders(procfs::FileReader& reader, const Ho
                                             const std::string& pod_folder) {
   std::vector<VolumeFolder> volumes;
   if (pod_folder.empty()) return volumes;
-  const std::string all = host.Reach(pod_folder + "/volumes");
+  const std::string all = host.LocalPath(pod_folder + "/volumes");
   for (const std::string& plugin_folder : reader.Subdirectories(all)) {
     const absl::string_view plugin = PluginOf(plugin_folder);
     const std::string parent = absl::StrCat(all, "/", plugin_folder);

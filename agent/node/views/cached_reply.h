@@ -13,7 +13,7 @@ using SharedBytes = std::shared_ptr<const std::string>;
 
 // Caches one encoded reply, so that it is encoded on demand and at most once for each frame.
 // Thread-safe; `encode` runs on one thread at a time.
-class Cached {
+class CachedReply {
  public:
   // `encode` must overwrite the string, which may hold an earlier reply whose memory is being
   // reused.
