@@ -74,12 +74,6 @@ inline constexpr std::array<absl::string_view, 6> kCadvisorLabels = {
 // Returns the labels that say which row a series belongs to.
 Labels LabelsOf(const MetricRow& row);
 
-// Whether the runtime has described the row's target, so that its labels are final.
-inline bool IsDescribed(const MetricRow& row) {
-  return (row.sandbox == nullptr || row.sandbox->described) &&
-         (row.container == nullptr || row.container->described);
-}
-
 // The exact value units / 10^decimals. For example, {1500, 3} is 1.5.
 struct Decimal {
   uint64_t units;

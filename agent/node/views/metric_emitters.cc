@@ -1,10 +1,11 @@
 #include "agent/node/views/metric_emitters.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <cmath>
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "agent/model/derive_figure.h"
 #include "agent/model/derived.h"
 
 namespace cristat::emitters {
@@ -147,25 +148,23 @@ Emit PerDevice(Count DeviceIo::*of_cgroup, DiskField of_disk, uint8_t decimals) 
   };
 }
 
-Emit BlockOperations() {
-  return [](const MetricRow& row, SeriesSink& sink) {
-    const Sample<BlockIo>* io = row.Find(&Frame::block_io);
-    if (io == nullptr) return;
-    for (const DeviceIo& device : io->devices) {
-      const std::string label = DeviceLabel(*row.frame, device.device);
-      const std::string major = absl::StrCat(device.device.major);
-      const std::string minor = absl::StrCat(device.device.minor);
-      const auto put = [&](absl::string_view operation, Count bytes) {
-        Put(sink, bytes, 0, io->time, {label, major, minor, operation});
-      };
-      put("Read", device.read_bytes);
-      put("Write", device.written_bytes);
-      put("Sync", device.sync_bytes);
-      put("Async", device.async_bytes);
-      put("Discard", device.discarded_bytes);
-      put("Total", device.total_bytes);
-    }
-  };
+void BlockOperations(const MetricRow& row, SeriesSink& sink) {
+  const Sample<BlockIo>* io = row.Find(&Frame::block_io);
+  if (io == nullptr) return;
+  for (const DeviceIo& device : io->devices) {
+    const std::string label = DeviceLabel(*row.frame, device.device);
+    const std::string major = absl::StrCat(device.device.major);
+    const std::string minor = absl::StrCat(device.device.minor);
+    const auto put = [&](absl::string_view operation, Count bytes) {
+      Put(sink, bytes, 0, io->time, {label, major, minor, operation});
+    };
+    put("Read", device.read_bytes);
+    put("Write", device.written_bytes);
+    put("Sync", device.sync_bytes);
+    put("Async", device.async_bytes);
+    put("Discard", device.discarded_bytes);
+    put("Total", device.total_bytes);
+  }
 }
 
 Emit FilesystemSpace(uint64_t Space::*field) {
@@ -191,13 +190,11 @@ Emit FilesystemSpace(uint64_t Space::*field) {
   };
 }
 
-Emit StartTime() {
-  return [](const MetricRow& row, SeriesSink& sink) {
-    if (row.created_at <= kEpoch) return;
-    const auto ns = static_cast<uint64_t>(ToUnixNanos(row.created_at));
-    sink.Add(row.endpoint == kResource ? Decimal{ns, kNano} : Decimal{ns / 1'000'000'000}, kEpoch,
-             {});
-  };
+void StartTime(const MetricRow& row, SeriesSink& sink) {
+  if (row.created_at <= kEpoch) return;
+  const auto ns = static_cast<uint64_t>(ToUnixNanos(row.created_at));
+  sink.Add(row.endpoint == kResource ? Decimal{ns, kNano} : Decimal{ns / 1'000'000'000}, kEpoch,
+           {});
 }
 
 Emit LastSeen() {
@@ -209,27 +206,26 @@ Emit LastSeen() {
 // Kubelet gives a row's CPU and memory one timestamp, and metrics-server keeps only one. So a
 // working set that was read at about the same time is served under the CPU's, and then stays as it
 // is until that moves: Prometheus rejects a second value for one time.
-Emit WorkingSetBesideCpu() {
-  return [](const MetricRow& row, SeriesSink& sink) {
-    constexpr Duration kAboutTheSameTime = 1200ms;
-    const Sample<Memory>* memory = row.Find(&Frame::memory);
-    if (memory == nullptr) return;
-    const Sample<Cpu>* cpu = row.Find(&Frame::cpu);
-    const bool together =
-        cpu != nullptr && std::chrono::abs(cpu->time - memory->time) <= kAboutTheSameTime;
-    const WallTime time = together ? cpu->time : memory->time;
-    PairedWorkingSet& paired = *row.paired;
-    // A step back that is larger than pairing explains is a step of the clock.
-    if (time > paired.time || time < paired.time - kAboutTheSameTime) {
-      paired = {memory->WorkingSet(), time};
-    }
-    Put(sink, paired.bytes, 0, paired.time);
-  };
+void WorkingSetBesideCpu(const MetricRow& row, SeriesSink& sink) {
+  constexpr Duration kAboutTheSameTime = 1200ms;
+  const Sample<Memory>* memory = row.Find(&Frame::memory);
+  if (memory == nullptr) return;
+  const Sample<Cpu>* cpu = row.Find(&Frame::cpu);
+  const bool together =
+      cpu != nullptr && std::chrono::abs(cpu->time - memory->time) <= kAboutTheSameTime;
+  const WallTime time = together ? cpu->time : memory->time;
+  PairedWorkingSet& paired = *row.paired;
+  // A step back that is larger than pairing explains is a step of the clock.
+  if (time > paired.time || time < paired.time - kAboutTheSameTime) {
+    paired = {memory->WorkingSet(), time};
+  }
+  Put(sink, paired.bytes, 0, paired.time);
 }
 
-Emit OfMachine(Count (*get)(const Machine&)) {
-  return With(&Frame::machine, [get](const Machine& machine, SeriesSink& sink) {
-    Put(sink, get(machine), 0, kEpoch, {machine.boot_id, machine.machine_id, machine.system_uuid});
+Emit OfMachine(Count Machine::*field) {
+  return With(&Frame::machine, [field](const Machine& machine, SeriesSink& sink) {
+    Put(sink, machine.*field, 0, kEpoch,
+        {machine.boot_id, machine.machine_id, machine.system_uuid});
   });
 }
 
@@ -239,10 +235,8 @@ Emit VersionInfo() {
   });
 }
 
-Emit ScrapeError() {
-  return [](const MetricRow& row, SeriesSink& sink) {
-    sink.Add({row.frame->inventory->layout_unknown ? 1U : 0U}, kEpoch, {});
-  };
+void ScrapeError(const MetricRow& row, SeriesSink& sink) {
+  sink.Add({row.frame->inventory->layout_unknown ? 1U : 0U}, kEpoch, {});
 }
 
 Emit OomKillsByName(bool per_container) {
@@ -258,7 +252,7 @@ Emit OomKillsByName(bool per_container) {
   };
 }
 
-Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t decimals) {
+Emit PerSubsystem(uint8_t decimals, Count (*get)(const SubsystemHealth&, MonoTime now)) {
   return [get, decimals](const MetricRow& row, SeriesSink& sink) {
     for (const SubsystemHealth& subsystem : row.health->subsystems) {
       Put(sink, get(subsystem, row.health->now), decimals, kEpoch, {subsystem.name});
@@ -274,25 +268,66 @@ Emit PerProblem(uint64_t (*get)(const ProblemState&)) {
   };
 }
 
-Emit Calls() {
-  return [](const MetricRow& row, SeriesSink& sink) {
-    const CallCounts& calls = *row.health->calls;
-    sink.Add({calls.answered}, kEpoch, {"answered"});
-    sink.Add({calls.forwarded}, kEpoch, {"forwarded"});
-    sink.Add({calls.handed_back}, kEpoch, {"handed_back"});
-    sink.Add({calls.refused}, kEpoch, {"refused"});
-  };
+void Calls(const MetricRow& row, SeriesSink& sink) {
+  const CallCounts& calls = *row.health->calls;
+  sink.Add({calls.answered}, kEpoch, {"answered"});
+  sink.Add({calls.forwarded}, kEpoch, {"forwarded"});
+  sink.Add({calls.handed_back}, kEpoch, {"handed_back"});
+  sink.Add({calls.refused}, kEpoch, {"refused"});
 }
 
-Emit OwnCalls() {
-  return [](const MetricRow& row, SeriesSink& sink) {
-    for (const auto& [method, count] : row.health->own_calls) sink.Add({count}, kEpoch, {method});
-  };
+void OwnCalls(const MetricRow& row, SeriesSink& sink) {
+  for (const auto& [method, count] : row.health->own_calls) sink.Add({count}, kEpoch, {method});
 }
 
 Emit OfProcess(Count OwnUsage::*field, uint8_t decimals) {
   return [field, decimals](const MetricRow& row, SeriesSink& sink) {
     Put(sink, row.health->own.*field, decimals, kEpoch);
+  };
+}
+
+void PodInfo(const MetricRow& row, SeriesSink& sink) {
+  const PodSpec* spec = row.frame->SpecOf(*row.sandbox);
+  const Workload& workload = WorkloadOf(*row.frame, *row.sandbox);
+  const absl::string_view qos_class = spec != nullptr ? spec->qos_class : absl::string_view();
+  sink.Add({1}, kEpoch, {qos_class, row.sandbox->uid, workload.name, workload.kind});
+}
+
+void RestartsByContainer(const MetricRow& row, SeriesSink& sink) {
+  if (row.frame->is_standalone) return;
+  for (const auto& [name, count] : RestartsOf(*row.frame, *row.pod))
+    sink.Add({count}, kEpoch, {name});
+}
+
+Emit OfSpec(Resources Requirements::*side, Count Resources::*resource, uint8_t decimals) {
+  return [=](const MetricRow& row, SeriesSink& sink) {
+    const PodSpec* pod = row.frame->SpecOf(*row.sandbox);
+    const Requirements* spec = pod;
+    if (pod != nullptr && row.container != nullptr) spec = pod->FindContainer(row.container->name);
+    if (spec == nullptr || !(spec->*side.*resource)) return;
+    const Subject subject(*row.frame, *row.pod, row.container);
+    Put(sink, side == &Requirements::limits ? subject.Limit(resource) : subject.Request(resource),
+        decimals, kEpoch);
+  };
+}
+
+Emit OfFigure(Figure figure) {
+  return [figure](const MetricRow& row, SeriesSink& sink) {
+    const Value value =
+        Derive(figure, row.pod != nullptr ? Subject(*row.frame, *row.pod, row.container)
+                                          : Subject(*row.frame));
+    if (!value) return;
+    const bool is_integer = InfoOf(figure).is_integer;
+    const auto units = static_cast<uint64_t>(std::round(*value * (is_integer ? 1 : 1e6)));
+    Put(sink, units, is_integer ? 0 : kMicro, kEpoch);
+  };
+}
+
+Emit PerVolume(Count (*get)(const Frame&, const PodVolume&)) {
+  return [get](const MetricRow& row, SeriesSink& sink) {
+    for (const PodVolume& volume : UniquelyNamedVolumesOf(*row.frame, *row.pod)) {
+      Put(sink, get(*row.frame, volume), 0, volume.measured->time, {volume.claim(), volume.name()});
+    }
   };
 }
 

@@ -3,9 +3,12 @@
 #include <functional>
 
 #include "absl/functional/function_ref.h"
+#include "agent/model/figures.h"
+#include "agent/model/pod_volumes.h"
 #include "agent/node/views/metric.h"
 
-// With these, a line of the metric table says where its value comes from.
+// With these, a line of the metric table says where its value comes from. Each either returns an
+// Emit or, if it needs no arguments, may be one itself.
 namespace cristat::emitters {
 
 using Emit = std::function<void(const MetricRow&, SeriesSink&)>;
@@ -87,23 +90,32 @@ Emit PerPageSize(Count HugePages::*field);
 // PerDevice emits the cgroup's count, or on the node's row that of the disk. Either may be null.
 using DiskField = uint64_t (*)(const DiskIo&);
 Emit PerDevice(Count DeviceIo::*of_cgroup, DiskField of_disk, uint8_t decimals = 0);
-Emit BlockOperations();
+inline Emit PerDisk(uint8_t decimals, DiskField get) { return PerDevice(nullptr, get, decimals); }
+void BlockOperations(const MetricRow& row, SeriesSink& sink);
 
 // Emits a series for each filesystem on the node's row. On kCri, a container's row has that of its
 // writable layer.
 Emit FilesystemSpace(uint64_t Space::*field);
 
-Emit StartTime();
+void StartTime(const MetricRow& row, SeriesSink& sink);
 Emit LastSeen();
-Emit WorkingSetBesideCpu();
-Emit OfMachine(Count (*get)(const Machine&));
+void WorkingSetBesideCpu(const MetricRow& row, SeriesSink& sink);
+Emit OfMachine(Count Machine::*field);
 Emit VersionInfo();
-Emit ScrapeError();
+void ScrapeError(const MetricRow& row, SeriesSink& sink);
 Emit OomKillsByName(bool per_container);
 Emit PerProblem(uint64_t (*get)(const ProblemState&));
-Emit PerSubsystem(Count (*get)(const SubsystemHealth&, MonoTime now), uint8_t decimals = 0);
-Emit Calls();
-Emit OwnCalls();
+Emit PerSubsystem(uint8_t decimals, Count (*get)(const SubsystemHealth&, MonoTime now));
+void Calls(const MetricRow& row, SeriesSink& sink);
+void OwnCalls(const MetricRow& row, SeriesSink& sink);
 Emit OfProcess(Count OwnUsage::*field, uint8_t decimals = 0);
+
+// Emits the figure that `top` and the recording have, on the row of the node, a pod or a container.
+Emit OfFigure(Figure figure);
+
+void PodInfo(const MetricRow& row, SeriesSink& sink);
+void RestartsByContainer(const MetricRow& row, SeriesSink& sink);
+Emit OfSpec(Resources Requirements::*side, Count Resources::*resource, uint8_t decimals = 0);
+Emit PerVolume(Count (*get)(const Frame&, const PodVolume&));
 
 }  // namespace cristat::emitters

@@ -7,7 +7,6 @@
 #include "agent/base/version.h"
 #include "agent/node/views/metric.h"
 #include "agent/node/views/metric_emitters.h"
-#include "agent/node/views/pod_emitters.h"
 
 namespace cristat {
 namespace {
@@ -20,9 +19,10 @@ class TableBuilder {
  public:
   using LabelKeys = std::vector<absl::string_view>;
 
-  // Sets the endpoints, rows and group of the metrics that follow.
-  void Section(uint8_t endpoints, uint8_t rows, absl::string_view group) {
-    section_ = {.endpoints = endpoints, .rows = rows, .group = group};
+  // Sets the endpoints, rows and group of the metrics that follow, and the labels of those that
+  // name none.
+  void Section(uint8_t endpoints, uint8_t rows, absl::string_view group, LabelKeys labels = {}) {
+    section_ = {.endpoints = endpoints, .rows = rows, .group = group, .labels = std::move(labels)};
   }
 
   void Counter(absl::string_view name, absl::string_view help, Emit emit, LabelKeys labels = {}) {
@@ -39,7 +39,8 @@ class TableBuilder {
   void Add(Metric::Type type, absl::string_view name, absl::string_view help, Emit emit,
            LabelKeys labels) {
     metrics_.push_back({std::string{name}, type, section_.endpoints, section_.rows, section_.group,
-                        help, std::move(labels), std::move(emit)});
+                        help, labels.empty() ? section_.labels : std::move(labels),
+                        std::move(emit)});
   }
 
   Metric section_;
@@ -51,7 +52,7 @@ void AddResourceMetrics(TableBuilder& t) {
        {std::pair{"container", kContainerRow}, {"node", kNodeRow}, {"pod", kPodRow}}) {
     t.Section(kResource, rows, "memory");
     t.Gauge(absl::StrCat(prefix, "_memory_working_set_bytes"),
-            "Memory in use, less inactive page cache.", WorkingSetBesideCpu());
+            "Memory in use, less inactive page cache.", WorkingSetBesideCpu);
     t.Gauge(absl::StrCat(prefix, "_swap_usage_bytes"), "Swap in use.",
             From(&Frame::memory, &Memory::swap));
     // CPU comes last, because metrics-server takes the time of its rate from the later line.
@@ -65,15 +66,14 @@ void AddResourceMetrics(TableBuilder& t) {
           From(&Frame::memory, [](auto& m) { return ZeroIfUnlimited(m.limits.swap_limit); }));
   t.Section(kResource, kContainerRow, "");
   t.Gauge("container_start_time_seconds", "When the container was created, since the Unix epoch.",
-          StartTime());
+          StartTime);
   t.Section(kResource, kMachineRow, "");
-  t.Gauge("resource_scrape_error", "1 if the containers' cgroups cannot be found.", ScrapeError());
+  t.Gauge("resource_scrape_error", "1 if the containers' cgroups cannot be found.", ScrapeError);
 }
 
 void AddCadvisorCpuAndMemory(TableBuilder& t) {
   t.Section(kCadvisor | kCri, kCgroupRows, "");
-  t.Gauge("container_start_time_seconds", "When it was created, since the Unix epoch.",
-          StartTime());
+  t.Gauge("container_start_time_seconds", "When it was created, since the Unix epoch.", StartTime);
   t.Section(kCadvisor | kCri, kCgroupRows, "cpu");
   t.Gauge("container_last_seen", "When it was last sampled, in seconds since the Unix epoch.",
           LastSeen());
@@ -181,72 +181,57 @@ void AddCadvisorTasks(TableBuilder& t) {
 }
 
 void AddCadvisorNetworkAndDisk(TableBuilder& t) {
-  t.Section(kCadvisor | kCri, kNodeRow | kPauseRow, "network");
+  t.Section(kCadvisor | kCri, kNodeRow | kPauseRow, "network", {"interface"});
   for (const auto& [name, direction] :
        {std::pair{"receive", &Interface::received}, {"transmit", &Interface::sent}}) {
     const std::string prefix = absl::StrCat("container_network_", name);
-    t.Counter(prefix + "_bytes_total", "Bytes.", NetworkCounter(direction, &Traffic::bytes),
-              {"interface"});
-    t.Counter(prefix + "_packets_total", "Packets.", NetworkCounter(direction, &Traffic::packets),
-              {"interface"});
+    t.Counter(prefix + "_bytes_total", "Bytes.", NetworkCounter(direction, &Traffic::bytes));
+    t.Counter(prefix + "_packets_total", "Packets.", NetworkCounter(direction, &Traffic::packets));
     t.Counter(prefix + "_packets_dropped_total", "Packets dropped.",
-              NetworkCounter(direction, &Traffic::dropped), {"interface"});
-    t.Counter(prefix + "_errors_total", "Errors.", NetworkCounter(direction, &Traffic::errors),
-              {"interface"});
+              NetworkCounter(direction, &Traffic::dropped));
+    t.Counter(prefix + "_errors_total", "Errors.", NetworkCounter(direction, &Traffic::errors));
   }
-  t.Section(kCadvisor | kCri, kCgroupRows, "io");
+  t.Section(kCadvisor | kCri, kCgroupRows, "io", {"device"});
   t.Counter("container_fs_reads_bytes_total", "Bytes read from a block device.",
-            PerDevice(&DeviceIo::read_bytes, nullptr), {"device"});
+            PerDevice(&DeviceIo::read_bytes, nullptr));
   t.Counter("container_fs_writes_bytes_total", "Bytes written to a block device.",
-            PerDevice(&DeviceIo::written_bytes, nullptr), {"device"});
+            PerDevice(&DeviceIo::written_bytes, nullptr));
   t.Counter("container_fs_reads_total", "Reads from a block device.",
-            PerDevice(&DeviceIo::reads, [](const DiskIo& d) { return d.reads.completed; }),
-            {"device"});
+            PerDevice(&DeviceIo::reads, [](const DiskIo& d) { return d.reads.completed; }));
   t.Counter("container_fs_writes_total", "Writes to a block device.",
-            PerDevice(&DeviceIo::writes, [](const DiskIo& d) { return d.writes.completed; }),
-            {"device"});
+            PerDevice(&DeviceIo::writes, [](const DiskIo& d) { return d.writes.completed; }));
   t.Counter("container_blkio_device_usage_total", "Bytes moved to or from a block device.",
-            BlockOperations(), {"device", "major", "minor", "operation"});
-  t.Section(kCadvisor | kCri, kNodeRow | kContainerRow, "disk");
+            BlockOperations, {"device", "major", "minor", "operation"});
+  t.Section(kCadvisor | kCri, kNodeRow | kContainerRow, "disk", {"device"});
   t.Gauge("container_fs_usage_bytes",
           "Space used on a filesystem. Through the CRI also by a writable layer, and on CRI-O "
           "by that and the logs.",
-          FilesystemSpace(&Space::used), {"device"});
-  t.Gauge("container_fs_limit_bytes", "Size of a filesystem.", FilesystemSpace(&Space::capacity),
-          {"device"});
-  t.Gauge("container_fs_inodes_total", "Inodes of a filesystem.", FilesystemSpace(&Space::inodes),
-          {"device"});
+          FilesystemSpace(&Space::used));
+  t.Gauge("container_fs_limit_bytes", "Size of a filesystem.", FilesystemSpace(&Space::capacity));
+  t.Gauge("container_fs_inodes_total", "Inodes of a filesystem.", FilesystemSpace(&Space::inodes));
   t.Gauge("container_fs_inodes_free", "Free inodes of a filesystem.",
-          FilesystemSpace(&Space::inodes_free), {"device"});
+          FilesystemSpace(&Space::inodes_free));
   // Not served through the CRI, whose conformance tests want a series of each metric in every pod.
-  t.Section(kCadvisor, kNodeRow, "disk");
+  t.Section(kCadvisor, kNodeRow, "disk", {"device"});
   t.Counter("container_fs_sector_reads_total", "Sectors read from a disk.",
-            PerDevice(nullptr, [](const DiskIo& d) { return d.reads.sectors; }), {"device"});
+            PerDisk(0, [](const DiskIo& d) { return d.reads.sectors; }));
   t.Counter("container_fs_sector_writes_total", "Sectors written to a disk.",
-            PerDevice(nullptr, [](const DiskIo& d) { return d.writes.sectors; }), {"device"});
+            PerDisk(0, [](const DiskIo& d) { return d.writes.sectors; }));
   t.Counter("container_fs_reads_merged_total", "Reads that were merged with another.",
-            PerDevice(nullptr, [](const DiskIo& d) { return d.reads.merged; }), {"device"});
+            PerDisk(0, [](const DiskIo& d) { return d.reads.merged; }));
   t.Counter("container_fs_writes_merged_total", "Writes that were merged with another.",
-            PerDevice(nullptr, [](const DiskIo& d) { return d.writes.merged; }), {"device"});
+            PerDisk(0, [](const DiskIo& d) { return d.writes.merged; }));
   t.Counter("container_fs_read_seconds_total", "Time taken by reads.",
-            PerDevice(
-                nullptr, [](const DiskIo& d) { return d.reads.time_ms; }, kMilli),
-            {"device"});
+            PerDisk(kMilli, [](const DiskIo& d) { return d.reads.time_ms; }));
   t.Counter("container_fs_write_seconds_total", "Time taken by writes.",
-            PerDevice(
-                nullptr, [](const DiskIo& d) { return d.writes.time_ms; }, kMilli),
-            {"device"});
+            PerDisk(kMilli, [](const DiskIo& d) { return d.writes.time_ms; }));
   t.Gauge("container_fs_io_current", "Requests in flight.",
-          PerDevice(nullptr, [](const DiskIo& d) { return d.in_flight; }), {"device"});
+          PerDisk(0, [](const DiskIo& d) { return d.in_flight; }));
   t.Counter("container_fs_io_time_seconds_total", "Time in which a request was in flight.",
-            PerDevice(
-                nullptr, [](const DiskIo& d) { return d.busy_ms; }, kMilli),
-            {"device"});
+            PerDisk(kMilli, [](const DiskIo& d) { return d.busy_ms; }));
   t.Counter("container_fs_io_time_weighted_seconds_total",
             "Time in flight, summed over all requests.",
-            PerDevice(
-                nullptr, [](const DiskIo& d) { return d.weighted_ms; }, kMilli),
-            {"device"});
+            PerDisk(kMilli, [](const DiskIo& d) { return d.weighted_ms; }));
 }
 
 // Metrics that cAdvisor has gained since the version in kubelet 1.34. Not served through the CRI,
@@ -254,7 +239,7 @@ void AddCadvisorNetworkAndDisk(TableBuilder& t) {
 void AddNewerCadvisorMetrics(TableBuilder& t) {
   t.Section(kCadvisor, kCgroupRows, "specs");
   t.Gauge("container_creation_time_seconds", "When it was created, since the Unix epoch.",
-          StartTime());
+          StartTime);
   t.Section(kCadvisor, kCgroupRows, "cpu");
   t.Counter("container_cpu_cfs_burst_periods_total",
             "Quota periods in which it used time that it had saved up. Only with a quota.",
@@ -287,37 +272,33 @@ void AddNewerCadvisorMetrics(TableBuilder& t) {
             From(&Frame::memory_detail, [](const MemoryDetail& detail) {
               return detail.high_hits ? detail.limit_hits : Count();
             }));
-  t.Section(kCadvisor, kCgroupRows, "io");
+  t.Section(kCadvisor, kCgroupRows, "io", {"device"});
   t.Counter("container_fs_io_cost_usage_seconds_total",
             "Device time that io.cost has charged to it. Only where that controller is on.",
-            PerDevice(&DeviceIo::cost_usage_us, nullptr, kMicro), {"device"});
+            PerDevice(&DeviceIo::cost_usage_us, nullptr, kMicro));
   t.Counter("container_fs_io_cost_wait_seconds_total", "Time that its I/O has waited for budget.",
-            PerDevice(&DeviceIo::cost_wait_us, nullptr, kMicro), {"device"});
+            PerDevice(&DeviceIo::cost_wait_us, nullptr, kMicro));
   t.Counter("container_fs_io_cost_indebt_seconds_total", "Time for which it has owed budget.",
-            PerDevice(&DeviceIo::cost_indebt_us, nullptr, kMicro), {"device"});
+            PerDevice(&DeviceIo::cost_indebt_us, nullptr, kMicro));
   t.Counter("container_fs_io_cost_indelay_seconds_total",
             "Time for which its tasks were slowed down to pay that debt.",
-            PerDevice(&DeviceIo::cost_indelay_us, nullptr, kMicro), {"device"});
+            PerDevice(&DeviceIo::cost_indelay_us, nullptr, kMicro));
 }
 
 void AddCadvisorMachine(TableBuilder& t) {
-  const TableBuilder::LabelKeys ids = {"boot_id", "machine_id", "system_uuid"};
+  t.Section(kCadvisor, kMachineRow, "", {"boot_id", "machine_id", "system_uuid"});
+  t.Gauge("machine_cpu_cores", "Logical CPUs.", OfMachine(&Machine::cpus));
+  t.Gauge("machine_cpu_physical_cores", "Physical cores.", OfMachine(&Machine::physical_cores));
+  t.Gauge("machine_cpu_sockets", "CPU sockets.", OfMachine(&Machine::sockets));
+  t.Gauge("machine_memory_bytes", "Memory.", OfMachine(&Machine::memory));
+  t.Gauge("machine_swap_bytes", "Swap.", OfMachine(&Machine::swap));
   t.Section(kCadvisor, kMachineRow, "");
-  t.Gauge("machine_cpu_cores", "Logical CPUs.", OfMachine([](const Machine& m) { return m.cpus; }),
-          ids);
-  t.Gauge("machine_cpu_physical_cores", "Physical cores.",
-          OfMachine([](const Machine& m) { return m.physical_cores; }), ids);
-  t.Gauge("machine_cpu_sockets", "CPU sockets.",
-          OfMachine([](const Machine& m) { return m.sockets; }), ids);
-  t.Gauge("machine_memory_bytes", "Memory.", OfMachine([](const Machine& m) { return m.memory; }),
-          ids);
-  t.Gauge("machine_swap_bytes", "Swap.", OfMachine([](const Machine& m) { return m.swap; }), ids);
   t.Gauge("machine_scrape_error", "1 if the machine's memory or CPUs are unknown.",
           [](const MetricRow& row, SeriesSink& sink) {
             const auto* m = row.Find(&Frame::machine);
             sink.Add({m != nullptr && m->memory && m->cpus ? 0U : 1U}, kEpoch, {});
           });
-  t.Gauge("container_scrape_error", "1 if the containers' cgroups cannot be found.", ScrapeError());
+  t.Gauge("container_scrape_error", "1 if the containers' cgroups cannot be found.", ScrapeError);
   t.Gauge("cadvisor_version_info", "Always 1. As in kubelet, only the kernel and the OS are named.",
           VersionInfo(),
           {"cadvisorRevision", "cadvisorVersion", "dockerVersion", "kernelVersion", "osVersion"});
@@ -340,14 +321,13 @@ void AddOwnMetrics(TableBuilder& t) {
         absl::StrCat(prefix, "_memory_unreclaimable_bytes"),
         "Memory in use, less active and inactive page cache and, on cgroup v2, reclaimable slab.",
         OfFigure(Figure::kUnreclaimable));
-    t.Section(kOwn, rows, "hugetlb");
+    t.Section(kOwn, rows, "hugetlb", {"pagesize"});
     t.Gauge(absl::StrCat(prefix, "_hugetlb_usage_bytes"), "Huge pages in use.",
-            PerPageSize(&HugePages::usage), {"pagesize"});
+            PerPageSize(&HugePages::usage));
     t.Gauge(absl::StrCat(prefix, "_hugetlb_limit_bytes"), "Limit on huge pages. Only with one.",
-            PerPageSize(&HugePages::limit), {"pagesize"});
+            PerPageSize(&HugePages::limit));
     t.Counter(absl::StrCat(prefix, "_hugetlb_limit_hits_total"),
-              "Times that the limit refused a huge page.", PerPageSize(&HugePages::limit_hits),
-              {"pagesize"});
+              "Times that the limit refused a huge page.", PerPageSize(&HugePages::limit_hits));
   }
   t.Section(kOwn, kPodRow, "reservation");
   t.Gauge("cristat_pod_cpu_reservation_cores",
@@ -397,10 +377,10 @@ void AddOwnMetrics(TableBuilder& t) {
 
 void AddSpecMetrics(TableBuilder& t) {
   t.Section(kOwn, kPodRow, "specs");
-  t.Gauge("cristat_pod_info", "Always 1. A label is empty if its value is unknown.", PodInfo(),
+  t.Gauge("cristat_pod_info", "Always 1. A label is empty if its value is unknown.", PodInfo,
           {"qos_class", "uid", "workload", "workload_kind"});
   t.Counter("cristat_container_restarts_total", "Restarts, also of a container that is down.",
-            RestartsByContainer(), {"container"});
+            RestartsByContainer, {"container"});
   for (const auto& [prefix, rows] :
        {std::pair{"cristat_container", kContainerRow}, {"cristat_pod", kPodRow}}) {
     t.Section(kOwn, rows, "specs");
@@ -427,17 +407,15 @@ void AddStorageMetrics(TableBuilder& t) {
   t.Gauge("cristat_pod_ephemeral_storage_usage_bytes",
           "Space that kubelet holds against the pod's limit: layers, logs and emptyDirs on disk.",
           OfFigure(Figure::kDisk));
-  const TableBuilder::LabelKeys names = {"persistentvolumeclaim", "volume"};
+  t.Section(kOwn, kPodRow, "storage", {"persistentvolumeclaim", "volume"});
   t.Gauge("cristat_pod_volume_usage_bytes", "Space used in a volume.",
-          PerVolume([](const Frame&, const PodVolume& v) { return Count(v.measured->use.bytes); }),
-          names);
+          PerVolume([](const Frame&, const PodVolume& v) { return Count(v.measured->use.bytes); }));
   t.Gauge("cristat_pod_volume_limit_bytes",
           "The sizeLimit of an emptyDir, past which the pod is evicted. Only with --pod-specs.",
-          PerVolume([](const Frame&, const PodVolume& v) { return v.size_limit(); }), names);
+          PerVolume([](const Frame&, const PodVolume& v) { return v.size_limit(); }));
   t.Gauge(
       "cristat_pod_volume_capacity_bytes", "Size of a volume that has a filesystem to itself.",
-      PerVolume([](const Frame& f, const PodVolume& v) { return VolumeCapacity(f, *v.measured); }),
-      names);
+      PerVolume([](const Frame& f, const PodVolume& v) { return VolumeCapacity(f, *v.measured); }));
 }
 
 void AddTcpMetrics(TableBuilder& t) {
@@ -463,32 +441,26 @@ void AddTcpMetrics(TableBuilder& t) {
 
 void AddHealthMetrics(TableBuilder& t) {
   using Subsystem = const SubsystemHealth&;
-  t.Section(kOwn, kMachineRow, "");
+  t.Section(kOwn, kMachineRow, "", {"subsystem"});
   t.Gauge("cristat_subsystem_age_seconds", "Time since its latest finished sweep began.",
-          PerSubsystem(
-              [](Subsystem s, MonoTime now) {
-                return s.last_sweep ? Count((now - *s.last_sweep).count()) : Count();
-              },
-              kNano),
-          {"subsystem"});
+          PerSubsystem(kNano, [](Subsystem s, MonoTime now) {
+            return s.last_sweep ? Count((now - *s.last_sweep).count()) : Count();
+          }));
   t.Gauge("cristat_subsystem_duration_seconds", "Time that its latest sweep took.",
-          PerSubsystem([](Subsystem s,
-                          MonoTime) { return s.last_sweep ? Count(s.duration.count()) : Count(); },
-                       kNano),
-          {"subsystem"});
+          PerSubsystem(kNano, [](Subsystem s, MonoTime) {
+            return s.last_sweep ? Count(s.duration.count()) : Count();
+          }));
   t.Gauge("cristat_subsystem_period_seconds", "Time from one sweep to the next.",
-          PerSubsystem(
-              [](Subsystem s, MonoTime) {
-                return s.period > Duration(0) ? Count(s.period.count()) : Count();
-              },
-              kNano),
-          {"subsystem"});
+          PerSubsystem(kNano, [](Subsystem s, MonoTime) {
+            return s.period > Duration(0) ? Count(s.period.count()) : Count();
+          }));
   t.Gauge("cristat_subsystem_pods_behind",
           "Pods too large to be read in one sweep within its CPU budget. Their samples are older.",
-          PerSubsystem([](Subsystem s, MonoTime) { return Count(s.pods_behind); }), {"subsystem"});
+          PerSubsystem(0, [](Subsystem s, MonoTime) { return Count(s.pods_behind); }));
   t.Counter("cristat_subsystem_errors_total",
             "Faults that it has met. When several come in a row, the log names the first.",
-            PerSubsystem([](Subsystem s, MonoTime) { return Count(s.errors); }), {"subsystem"});
+            PerSubsystem(0, [](Subsystem s, MonoTime) { return Count(s.errors); }));
+  t.Section(kOwn, kMachineRow, "");
   t.Gauge(
       "cristat_problem", "1 while this kind of problem is present. `cristat check` explains it.",
       PerProblem([](const ProblemState& p) -> uint64_t { return p.is_present ? 1 : 0; }), {"kind"});
@@ -500,9 +472,9 @@ void AddHealthMetrics(TableBuilder& t) {
   t.Counter("cristat_cri_calls_total",
             "CRI calls: answered, forwarded, handed_back (stats that the runtime gave instead) or "
             "refused.",
-            Calls(), {"outcome"});
+            Calls, {"outcome"});
   t.Counter("cristat_runtime_calls_total",
-            "Calls that cristat made to the runtime for its own sake.", OwnCalls(), {"method"});
+            "Calls that cristat made to the runtime for its own sake.", OwnCalls, {"method"});
   t.Counter("process_cpu_seconds_total", "CPU time used by cristat.",
             OfProcess(&OwnUsage::cpu_ns, kNano));
   t.Gauge("process_resident_memory_bytes", "Resident memory of cristat.",

@@ -89,7 +89,8 @@ PrometheusEncoder::RowState& PrometheusEncoder::StateOf(const MetricRow& row) {
   // Names never change, but the runtime may be late to tell an image or a cgroup.
   if (state.kind == row.kind && state.is_final) return state;
   state.kind = row.kind;
-  state.is_final = IsDescribed(row);
+  state.is_final = (row.sandbox == nullptr || row.sandbox->described) &&
+                   (row.container == nullptr || row.container->described);
 
   OutputBuffer out(state.labels);
   for (const auto& [name, value] : LabelsOf(row)) WriteLabel(name, value, out);
