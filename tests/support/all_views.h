@@ -6,7 +6,6 @@
 #include "agent/commands/table/arrange.h"
 #include "agent/commands/table/report.h"
 #include "agent/model/moment_maker.h"
-#include "agent/node/views/cri_lists.h"
 #include "agent/node/views/cri_metrics.h"
 #include "agent/node/views/cri_stats.h"
 #include "agent/node/views/prometheus.h"

@@ -1,5 +1,15 @@
 #include "agent/node/serve/forwarder.h"
 
+#include <fcntl.h>
+#include <grpcpp/channel.h>
+#include <grpcpp/create_channel_posix.h>
+#include <poll.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+#include "agent/base/unix_socket.h"
 #include "agent/cri/bytes.h"
 #include "agent/cri/client.h"
 #include "agent/node/serve/metadata.h"
@@ -60,13 +70,28 @@ struct Forwarder::Relay {
   bool ended = false;
 };
 
-Forwarder::Forwarder(const std::string& socket_path, grpc::CompletionQueue& queue,
-                     ReplySender& replies, ListLimiter& lists, std::function<void()> on_change)
-    : runtime_(socket_path),
+Forwarder::Forwarder(std::string socket_path, grpc::CompletionQueue& queue, ReplySender& replies,
+                     ListLimiter& lists, std::function<void()> on_change)
+    : socket_path_(std::move(socket_path)),
       queue_(queue),
       replies_(replies),
       lists_(lists),
       on_change_(std::move(on_change)) {}
+
+grpc::Status Forwarder::Connect() {
+  if (pollfd closed{socket_.get(), POLLRDHUP}; stub_ && poll(&closed, 1, 0) == 0) return {};
+  stub_.reset();
+  socket_ = {};
+  Descriptor socket = ConnectTo(socket_path_);
+  if (socket) socket_ = Descriptor(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
+  if (!socket_) {
+    return {grpc::UNAVAILABLE, absl::StrCat("cristat cannot reach the runtime at ", socket_path_,
+                                            ": ", std::generic_category().message(errno))};
+  }
+  stub_.emplace(grpc::CreateCustomInsecureChannelFromFd("runtime", socket.release(),
+                                                        runtime::ChannelArguments()));
+  return {};
+}
 
 void Forwarder::Forward(std::shared_ptr<Call> call) {
   if (call->method.shape == Method::Shape::kUnary && call->request) {
@@ -83,13 +108,13 @@ Detached Forwarder::ForwardUnary(std::shared_ptr<Call> call) {
   if (is_list && !lists_.TryBegin(*call)) co_await lists_.Wait(*call);
   grpc::ByteBuffer reply;
   grpc::Status status;
-  for (int attempt = 1; (status = runtime_.Connect()).ok(); ++attempt) {
+  for (int attempt = 1; (status = Connect()).ok(); ++attempt) {
     const auto context = UpstreamContext(*call);
     const auto upstream =
-        runtime_.stub().PrepareUnaryCall(context.get(), UnaryPath(*call), *call->request, &queue_);
+        stub_->PrepareUnaryCall(context.get(), UnaryPath(*call), *call->request, &queue_);
     upstream->StartCall();
     co_await Operation([&](void* tag) { upstream->Finish(&reply, &status, tag); });
-    runtime_.OnCallEnded(status);
+    OnCallEnded(status);
     if (attempt < kMaxAttempts && IsWorthRetrying(call->method, status)) continue;
     if (call->method.effect == Method::Effect::kChangesContainers) on_change_();
     CopyHeaders(*context, *call);
@@ -116,7 +141,7 @@ Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
   const auto free_slot = [&](size_t reply_bytes) {
     if (std::exchange(has_slot, false)) lists_.End(*call, call->request->Length(), reply_bytes);
   };
-  if (grpc::Status failure = runtime_.Connect(); !failure.ok()) {
+  if (grpc::Status failure = Connect(); !failure.ok()) {
     free_slot(0);
     End(std::move(call), std::move(failure));
     co_return;
@@ -124,8 +149,7 @@ Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
   const auto relay = std::make_shared<Relay>();
   relay->call = call;
   relay->context = UpstreamContext(*call);
-  relay->upstream =
-      runtime_.stub().PrepareCall(relay->context.get(), call->context.method(), &queue_);
+  relay->upstream = stub_->PrepareCall(relay->context.get(), call->context.method(), &queue_);
   auto& upstream = *relay->upstream;
 
   bool open = co_await Operation([&](void* tag) { upstream.StartCall(tag); });
@@ -156,7 +180,7 @@ Detached Forwarder::ForwardStream(std::shared_ptr<Call> call) {
   relay->ended = true;
   grpc::Status status;
   co_await Operation([&](void* tag) { upstream.Finish(&status, tag); });
-  runtime_.OnCallEnded(status);
+  OnCallEnded(status);
   free_slot(0);
   if (is_list && !has_replied && status.error_code() == grpc::UNIMPLEMENTED) {
     ForwardUnary(std::move(call));

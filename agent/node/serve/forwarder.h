@@ -1,13 +1,16 @@
 #pragma once
 
+#include <grpcpp/generic/generic_stub.h>
+
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "agent/base/descriptor.h"
 #include "agent/node/serve/call.h"
 #include "agent/node/serve/list_limiter.h"
 #include "agent/node/serve/reply_sender.h"
-#include "agent/node/serve/upstream.h"
 
 namespace cristat::serve {
 
@@ -20,13 +23,23 @@ namespace cristat::serve {
 class Forwarder {
  public:
   // `on_change` is called when a call that changes containers has ended, before its caller knows.
-  Forwarder(const std::string& socket_path, grpc::CompletionQueue& queue, ReplySender& replies,
+  Forwarder(std::string socket_path, grpc::CompletionQueue& queue, ReplySender& replies,
             ListLimiter& lists, std::function<void()> on_change);
 
   void Forward(std::shared_ptr<Call> call);
 
  private:
   struct Relay;
+
+  // Sets `stub_` unless it is connected, or fails with UNAVAILABLE. Connecting when a call needs it
+  // lets the first call after the runtime's return get through, and leaves out gRPC's resolver and
+  // load balancer, which every call would pay for.
+  grpc::Status Connect();
+
+  // Calls in flight keep the connection that they have.
+  void OnCallEnded(const grpc::Status& status) {
+    if (status.error_code() == grpc::UNAVAILABLE) stub_.reset();
+  }
 
   // A list of stats that fails because a container has just gone is asked for again.
   Detached ForwardUnary(std::shared_ptr<Call> call);
@@ -35,7 +48,9 @@ class Forwarder {
   Detached ForwardStream(std::shared_ptr<Call> call);
   static Detached RelayRequests(std::shared_ptr<Relay> relay);
 
-  Upstream runtime_;
+  const std::string socket_path_;
+  Descriptor socket_;  // A duplicate of gRPC's descriptor, to see when the runtime hangs up.
+  std::optional<grpc::GenericStub> stub_;
   grpc::CompletionQueue& queue_;
   ReplySender& replies_;
   ListLimiter& lists_;

@@ -8,7 +8,6 @@
 #include "agent/history/wire/snapshot_messages.h"
 #include "agent/model/derived.h"
 #include "agent/node/sampling/take_snapshot.h"
-#include "agent/node/views/cri_lists.h"
 #include "agent/node/views/cri_metrics.h"
 
 namespace cristat::serve {

@@ -1,11 +1,34 @@
 #include "agent/node/views/cri_stats.h"
 
 #include "agent/model/derived.h"
-#include "agent/node/views/cri_identity.h"
 #include "agent/node/views/wire_writer.h"
 
 namespace cristat {
 namespace {
+
+// Fills in the fields that a list's items and a stats reply's attributes share.
+template <typename Message>
+void SetIdentity(const Identity& identity, Message& message) {
+  const auto copy = [](const Labels& from, auto* to) {
+    for (const auto& [key, value] : from) {
+      v1::Pair* pair = to->Add();
+      pair->set_key(key);
+      pair->set_value(value);
+    }
+  };
+  message.set_id(identity.id);
+  message.mutable_metadata()->set_name(identity.name);
+  message.mutable_metadata()->set_attempt(identity.attempt);
+  copy(identity.labels, message.mutable_labels());
+  copy(identity.annotations, message.mutable_annotations());
+}
+
+template <typename Message>
+void SetSandboxIdentity(const Sandbox& sandbox, Message& message) {
+  SetIdentity(sandbox, message);
+  message.mutable_metadata()->set_uid(sandbox.uid);
+  message.mutable_metadata()->set_namespace_name(sandbox.namespace_name);
+}
 
 void WriteStall(int field, const Stall& stall, WireWriter& out) {
   out.Message(field, [&] {
@@ -107,6 +130,34 @@ void WriteNetwork(const Sample<Network>* network, WireWriter& out) {
 }
 
 }  // namespace
+
+std::string EncodeContainerList(const Inventory& inventory,
+                                const v1::ListContainersRequest::Filter& filter) {
+  if (filter.has_state() && filter.state().state() != v1::RUNNING) return "";
+  v1::ListContainersResponse response;
+  for (const auto [pod, container] :
+       SelectContainers(inventory, filter.id(), filter.sandbox_id(), filter.labels())) {
+    v1::Container& item = *response.add_items();
+    SetIdentity(*container, item);
+    item.set_sandbox_id(pod->sandbox->id);
+    item.mutable_image();  // crictl expects an image.
+    item.set_state(v1::RUNNING);
+    item.set_created_at(ToUnixNanos(container->created_at));
+  }
+  return response.SerializeAsString();
+}
+
+std::string EncodeSandboxList(const Inventory& inventory,
+                              const v1::ListSandboxesRequest::Filter& filter) {
+  if (filter.state().state() != v1::READY) return "";
+  v1::ListSandboxesResponse response;
+  for (const Pod* pod : SelectPods(inventory, filter.id(), filter.labels())) {
+    v1::Sandbox& item = *response.add_items();
+    SetSandboxIdentity(*pod->sandbox, item);
+    item.set_created_at(ToUnixNanos(pod->sandbox->created_at));
+  }
+  return response.SerializeAsString();
+}
 
 void CriStatsEncoder::EncodeContainers(const Frame& frame,
                                        const std::vector<SelectedContainer>& containers,

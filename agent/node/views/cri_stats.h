@@ -11,6 +11,13 @@ namespace cristat {
 
 class WireWriter;
 
+// Encode the replies of ListContainers and ListPodSandbox when there is no runtime to forward them
+// to. Everything that is listed then is running.
+std::string EncodeContainerList(const Inventory& inventory,
+                                const v1::ListContainersRequest::Filter& filter);
+std::string EncodeSandboxList(const Inventory& inventory,
+                              const v1::ListSandboxesRequest::Filter& filter);
+
 // Encodes the Protobuf replies of the CRI's container and pod stats calls from a frame. Caches each
 // target's encoded attributes between calls, so it is not thread-safe.
 class CriStatsEncoder {
