@@ -11,8 +11,8 @@
 #include "agent/cri/client.h"
 #include "agent/node/checks/linux_checks.h"
 #include "agent/node/collectors/own_usage.h"
+#include "agent/node/sampler.h"
 #include "agent/node/tar.h"
-#include "agent/node/top_sampler.h"
 #include "agent/node/views/metric.h"
 
 namespace cristat {

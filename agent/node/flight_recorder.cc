@@ -25,18 +25,8 @@ FlightRecorder::FlightRecorder(Options options, Store& store)
 }
 
 FlightRecorder::~FlightRecorder() {
-  {
-    const MutexLock lock(mutex_);
-    is_stopping_ = true;
-  }
-  changed_.NotifyAll();
+  stop_.set_value();
   if (thread_.joinable()) thread_.join();
-}
-
-bool FlightRecorder::Await(MonoTime time) {
-  const MutexLock lock(mutex_);
-  while (!is_stopping_ && MonoNow() < time) changed_.WaitUntil(mutex_, time);
-  return !is_stopping_;
 }
 
 void FlightRecorder::Run() {
@@ -46,7 +36,8 @@ void FlightRecorder::Run() {
   history::Recorder recorder(start, std::move(push), options_.limits);
   bool has_begun = false;
   // The first second is left out, because it has no rates yet.
-  for (MonoTime next = start.mono + 1s + kFrameOffset; Await(next); next += 1s) {
+  for (MonoTime next = start.mono + 1s + kFrameOffset;
+       stopped_.wait_until(next) == std::future_status::timeout; next += 1s) {
     const Instant now = Instant::Now();
     // A second that was missed stays a gap, and so do those whose samples are old.
     const Duration late = (now.mono - next) % 1s;

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
+#include <future>
 #include <optional>
 #include <string>
 #include <thread>
 
-#include "agent/base/mutex.h"
 #include "agent/history/disk/write_queue.h"
 #include "agent/history/recorder.h"
 #include "agent/kube/event_poster.h"
@@ -39,7 +38,6 @@ class FlightRecorder {
 
  private:
   void Run();
-  bool Await(MonoTime time);
   void Announce(const Event& event, const std::string& node_name);
 
   const Options options_;
@@ -47,9 +45,8 @@ class FlightRecorder {
 
   std::atomic<bool> has_carryover_ = false;  // The store has one that the recorder has yet to get.
 
-  Mutex mutex_;
-  CondVar changed_;
-  bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::promise<void> stop_;
+  const std::future<void> stopped_ = stop_.get_future();
 
   std::optional<history::WriteQueue> queue_;
   std::optional<kube::EventPoster> poster_;

@@ -1,5 +1,7 @@
 #include "agent/node/sampler.h"
 
+#include <thread>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "agent/base/process.h"
@@ -9,6 +11,7 @@
 #include "agent/node/collectors/discovery/inotify_watcher.h"
 #include "agent/node/collectors/discovery/linux_locator.h"
 #include "agent/node/collectors/registry.h"
+#include "agent/node/find_runtime.h"
 #include "agent/node/runtime/collectors.h"
 #include "agent/node/runtime/inventory.h"
 #include "agent/node/runtime/queries.h"
@@ -22,6 +25,12 @@ int64_t DescriptorsForSampling(uint64_t limit) {
   constexpr int64_t kMinReserved = 64;
   const auto most = static_cast<int64_t>(limit);
   return std::max({most - kReservedForConnectionsAndWalks, (most - kMinReserved) / 4, int64_t{0}});
+}
+
+// Reads only what `top` shows, and all of that each second.
+Plan TopPlan() {
+  return *Plan::Parse(AllSubsystems(), {"network=1s,pressure=1s,io=1s"},
+                      {"cpu-detail,memory-detail,hugetlb,reservation"});
 }
 
 }  // namespace
@@ -96,6 +105,22 @@ absl::StatusOr<Snapshot> Sampler::FetchPresent() {
 void Sampler::NoteStatsCall() {
   store_.NoteStatsCall();
   scheduler_.Expedite();
+}
+
+size_t TopSamplerThreads() { return Sampler::ThreadsFor(TopPlan()); }
+
+absl::StatusOr<std::unique_ptr<MomentSource>> StartTopSampler(const NodeOptions& options) {
+  absl::StatusOr<FoundNode> node = FindNode(options);
+  if (!node.ok()) return node.status();
+  const auto runtime_path = ChooseRuntimePath(options.runtime_endpoint, node->host);
+  if (!runtime_path.ok()) return runtime_path.status();
+  if (runtime_path->empty() && !node->layout_error.ok()) return node->layout_error;
+  node->runtime_path = *runtime_path;
+  auto sampler = std::make_unique<Sampler>(*std::move(node), TopPlan());
+  sampler->Start();
+  sampler->store().AwaitComplete(MonoNow() + 5s);
+  std::this_thread::sleep_for(1300ms);  // A rate takes a second reading.
+  return sampler;
 }
 
 }  // namespace cristat

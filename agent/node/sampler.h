@@ -58,4 +58,9 @@ class Sampler final : public MomentSource {
   const CurrentFrame current_{tracker_, store_};
 };
 
+// The sampling that `top` does in its own process where no agent runs. Returns once the first rates
+// are known, after about a second and a half.
+absl::StatusOr<std::unique_ptr<MomentSource>> StartTopSampler(const NodeOptions& options);
+size_t TopSamplerThreads();
+
 }  // namespace cristat
