@@ -77,10 +77,8 @@ std::unique_ptr<Collector> Sampler::MakeCollector(const Subsystem& subsystem,
   LinuxContext on_linux{context, node_.host, budget_, /*has_runtime=*/runtime_ != nullptr};
   if (runtime_)
     on_linux.fetch_runtime_filesystems = [this] { return runtime::FetchFilesystems(*runtime_); };
-  const auto has_name = [name](const LinuxSubsystem& entry) {
-    return entry.subsystem.name == name;
-  };
-  return std::ranges::find_if(kLinuxSubsystems, has_name)->make(on_linux);
+  const auto name_of = [](const LinuxSubsystem& entry) { return entry.subsystem.name; };
+  return std::ranges::find(kLinuxSubsystems, name, name_of)->make(on_linux);
 }
 
 Tracker::Sources Sampler::MakeSources() const {

@@ -23,31 +23,28 @@ inline void Put(SeriesSink& sink, Count units, uint8_t decimals, WallTime time,
   if (units) sink.Add({*units, decimals}, time, labels);
 }
 
-// Emits one series from the row's sample in `member`. `get` is a member of the sample, or a
-// function of it.
-template <typename Member, typename Get>
-Emit From(Member Frame::*member, Get get, uint8_t decimals = 0) {
-  return [member, get, decimals](const MetricRow& row, SeriesSink& sink) {
-    if (const auto* sample = row.Find(member)) {
-      Put(sink, std::invoke(get, *sample), decimals, sample->time);
-    }
-  };
-}
-
-// Emits a setting, which has no timestamp.
-template <typename Member, typename Get>
-Emit Setting(Member Frame::*member, Get get) {
-  return [member, get](const MetricRow& row, SeriesSink& sink) {
-    if (const auto* sample = row.Find(member)) Put(sink, std::invoke(get, *sample), 0, kEpoch);
-  };
-}
-
 // Emits any number of series from the row's sample in `member`.
 template <typename Member, typename Write>
 Emit With(Member Frame::*member, Write write) {
   return [member, write](const MetricRow& row, SeriesSink& sink) {
     if (const auto* sample = row.Find(member)) write(*sample, sink);
   };
+}
+
+// Emits one series from that sample. `get` is a member of the sample, or a function of it.
+template <typename Member, typename Get>
+Emit From(Member Frame::*member, Get get, uint8_t decimals = 0) {
+  return With(member, [get, decimals](const auto& sample, SeriesSink& sink) {
+    Put(sink, std::invoke(get, sample), decimals, sample.time);
+  });
+}
+
+// Emits a setting, which has no timestamp.
+template <typename Member, typename Get>
+Emit Setting(Member Frame::*member, Get get) {
+  return With(member, [get](const auto& sample, SeriesSink& sink) {
+    Put(sink, std::invoke(get, sample), 0, kEpoch);
+  });
 }
 
 // cAdvisor says 0 where there is no limit.

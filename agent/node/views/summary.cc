@@ -1,7 +1,5 @@
 #include "agent/node/views/summary.h"
 
-#include <algorithm>
-
 #include "agent/base/json_writer.h"
 #include "agent/model/derived.h"
 #include "agent/model/pod_volumes.h"
