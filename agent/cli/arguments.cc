@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <numeric>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -9,29 +11,38 @@
 #include "absl/strings/str_join.h"
 #include "agent/base/time/times.h"
 #include "agent/base/time/written_time.h"
-#include "agent/cli/spelling.h"
 
 namespace cristat {
 namespace {
 
-// The flags of `kubectl get` that have no meaning here, and what to do instead.
-constexpr const char* kUseJson = "for scripts there is -o json";
-constexpr const char* kUseName = "name a pod or a workload, as in deploy/web";
-constexpr const char* kUseSelector = "-l selects by labels, and `kubectl get` shows them";
-constexpr std::pair<absl::string_view, const char*> kOnlyForKubectlGet[] = {
-    {"--template", kUseJson},
-    {"--raw", kUseJson},
-    {"--output-watch-events", kUseJson},
-    {"--filename", kUseName},
-    {"-f", kUseName},
-    {"--kustomize", kUseName},
-    {"-k", kUseName},
-    {"--recursive", kUseName},
-    {"-R", kUseName},
-    {"--subresource", kUseName},
-    {"--show-labels", kUseSelector},
-    {"--label-columns", kUseSelector},
-    {"-L", kUseSelector}};
+size_t EditDistance(absl::string_view from, absl::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+// Says what to do instead of a flag of `kubectl get` that has no meaning here, or returns "".
+std::string DescribeKubectlGetFlag(const std::string& typed) {
+  const std::pair<const char*, std::vector<std::string>> flags_by_advice[] = {
+      {"for scripts there is -o json", {"--template", "--raw", "--output-watch-events"}},
+      {"name a pod or a workload, as in deploy/web",
+       {"--filename", "-f", "--kustomize", "-k", "--recursive", "-R", "--subresource"}},
+      {"-l selects by labels, and `kubectl get` shows them",
+       {"--show-labels", "--label-columns", "-L"}}};
+  // A short flag's value may follow it at once.
+  const std::string flag = typed.starts_with("--") ? typed : typed.substr(0, 2);
+  for (const auto& [advice, flags] : flags_by_advice) {
+    if (std::ranges::count(flags, flag) > 0) return flag + " is only for `kubectl get`; " + advice;
+  }
+  return "";
+}
 
 // Matches --token and --password, and also their misspellings, whose values are as secret.
 bool IsSecretFlag(const std::string& argument) {
@@ -80,6 +91,18 @@ void JoinTime(std::deque<std::string>& rest, std::string& value) {
 }
 
 }  // namespace
+
+std::string Suggestion(absl::string_view word, const std::vector<std::string>& known) {
+  // Kubelet's --container-runtime-endpoint, for one, ends in a flag of cristat's.
+  const auto distance = [word](const std::string& other) {
+    const bool is_ending = other.starts_with("--") && absl::EndsWith(word, other.substr(1));
+    return is_ending ? 1 : EditDistance(word, other);
+  };
+  const auto nearest = std::ranges::min_element(known, {}, distance);
+  if (nearest == known.end() || distance(*nearest) > std::min<size_t>(3, word.size() / 2))
+    return "";
+  return absl::StrCat(" (did you mean ", *nearest, "?)");
+}
 
 absl::StatusOr<std::vector<std::string>> NormalizeArguments(std::span<char* const> arguments,
                                                             std::span<const CommandHelp> commands) {
@@ -139,11 +162,8 @@ std::string DescribeUnexpected(const std::vector<std::string>& unexpected,
     return command != nullptr || !argument.starts_with('-');
   });
   const std::string first = word == shown.end() ? "" : NameIn(*word);
-  for (const auto& [flag, advice] : kOnlyForKubectlGet) {
-    const bool is_meant = flag.size() == 2 ? absl::StartsWith(first, flag) : first == flag;
-    if (is_meant && std::ranges::count(known, "--context") > 0)
-      return absl::StrCat(flag, " is only for `kubectl get`; ", advice);
-  }
+  std::string advice = DescribeKubectlGetFlag(first);
+  if (!advice.empty() && std::ranges::count(known, "--context") > 0) return advice;
   if (command == nullptr && first.empty()) return kExpectedCommand;
   const std::string suggestion = Suggestion(first, known);
   return absl::StrCat("unexpected: ", absl::StrJoin(shown, " "),

@@ -24,6 +24,9 @@ absl::StatusOr<std::vector<std::string>> NormalizeArguments(std::span<char* cons
 std::string DescribeUnexpected(const std::vector<std::string>& unexpected,
                                const CommandHelp* command, std::span<const CommandHelp> commands);
 
+// Returns " (did you mean X?)" for the known word that is nearest, or "" if none is near.
+std::string Suggestion(absl::string_view word, const std::vector<std::string>& known);
+
 // Returns what comes before the first "=".
 inline std::string NameIn(const std::string& assignment) {
   return assignment.substr(0, assignment.find('='));

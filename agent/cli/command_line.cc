@@ -12,7 +12,6 @@
 #include "agent/base/version.h"
 #include "agent/cli/arguments.h"
 #include "agent/cli/get_flags.h"
-#include "agent/cli/spelling.h"
 
 namespace cristat {
 namespace {
@@ -95,97 +94,66 @@ void AddAgentFlag(Flags& flags, std::string& agent) {
 }
 
 void AddPodFlags(Flags& flags, ViewFlags& o, GetFlags& get) {
-  flags.Declare(
-      {.name = "namespace", .letter = "n", .type = "NAME", .text = "list only this namespace"},
-      o.namespace_name);
-  flags.Declare({.name = "selector",
-                 .letter = "l",
-                 .type = "SELECTOR",
-                 .text = "list only the pods with these labels, such as app=web,tier!=db"},
-                o.selector);
+  flags.Declare("namespace,n", "NAME", o.namespace_name, "list only this namespace");
+  flags.Declare("selector,l", "SELECTOR", o.selector,
+                "list only the pods with these labels, such as app=web,tier!=db");
   AddGetFlags(flags, get, o);
 }
 
 void AddFilterFlags(Flags& flags, ViewFlags& o, GetFlags& get) {
-  flags.Declare({.name = "filter",
-                 .type = "TEXT",
-                 .text = "list only what has this in its NAMESPACE/POD/CONTAINER"},
-                o.filter);
-  flags.Declare({.name = "no-headers", .text = "print a table's rows alone"}, o.no_headers);
+  flags.Declare("filter", "TEXT", o.filter,
+                "list only what has this in its NAMESPACE/POD/CONTAINER");
+  flags.Declare("no-headers", "", o.no_headers, "print a table's rows alone");
   AddPodFlags(flags, o, get);
 }
 
 void AddViewFlags(Flags& flags, ViewFlags& o, GetFlags& get,
                   std::span<const table::Column> columns) {
-  flags.Declare({.name = "sort",
-                 .type = "COLUMN",
-                 .text = "sort by this column, largest first",
-                 .choices = SortNames(columns)},
-                o.sort);
-  flags.Declare({.name = "sort-by", .type = "COLUMN", .text = "the same as --sort"}, get.sort_by);
-  flags.Declare({.name = "reverse", .text = "sort the other way round"}, o.reverse);
-  flags.Declare(
-      {.name = "fold", .type = "LEVEL", .text = "the finest level to list", .choices = FoldNames()},
-      o.fold);
-  flags.Declare({.name = "containers", .text = "list containers, whatever kind is named"},
-                get.has_fold);
+  flags.Declare("sort", "COLUMN", o.sort, "sort by this column, largest first", SortNames(columns));
+  flags.Declare("sort-by", "COLUMN", get.sort_by, "the same as --sort");
+  flags.Declare("reverse", "", o.reverse, "sort the other way round");
+  flags.Declare("fold", "LEVEL", o.fold, "the finest level to list",
+                {std::begin(table::kFoldNames), std::end(table::kFoldNames)});
+  flags.Declare("containers", "", get.has_fold, "list containers, whatever kind is named");
   AddFilterFlags(flags, o, get);
 }
 
 void AddOutputFlag(Flags& flags, std::string& output, const char* text,
-                   std::vector<std::string> formats) {
-  flags.Declare({.name = "output",
-                 .letter = "o",
-                 .type = "FORMAT",
-                 .text = text,
-                 .choices = std::move(formats)},
-                output);
+                   const std::vector<std::string>& formats) {
+  flags.Declare("output,o", "FORMAT", output, text, formats);
 }
 
 // No variable sets these flags, because the agent's would change what a command in its pod reads.
 void AddSourceFlags(Flags& flags, SourceFlags& o) {
   flags.Group("A cluster");
-  flags.Declare(
-      {.name = "all-namespaces", .letter = "A", .text = "ask a cluster about all namespaces"},
-      o.all_namespaces);
-  flags.Declare({.name = "node", .type = "NAME", .text = "ask only this node of a cluster"},
-                o.node);
+  flags.Declare("all-namespaces,A", "", o.all_namespaces, "ask a cluster about all namespaces");
+  flags.Declare("node", "NAME", o.node, "ask only this node of a cluster");
   AddKubectlOptions(flags, o.kubectl);
   flags.Group("This machine");
-  flags.Declare({.name = "record-dir",
-                 .type = "FOLDER",
-                 .text = "read this recording, such as a copy, and not the agent's"},
-                o.record_dir);
+  flags.Declare("record-dir", "FOLDER", o.record_dir,
+                "read this recording, such as a copy, and not the agent's");
   AddAgentFlag(flags, o.agent);
 }
 
 void AddTopFlags(Flags& flags, TopOptions& o, GetFlags& get) {
-  flags.Declare({.name = "once", .text = "print one table and end, as it does in a pipe"}, o.once);
-  flags.Declare(
-      {.name = "watch", .letter = "w", .text = "print a table or a JSON line each second"},
-      o.view.watch);
+  flags.Declare("once", "", o.once, "print one table and end, as it does in a pipe");
+  flags.Declare("watch,w", "", o.view.watch, "print a table or a JSON line each second");
   AddOutputFlag(flags, o.output, "json prints one document and ends", {"table", "json"});
   AddViewFlags(flags, o.view, get, table::TopColumns());
-  flags.Declare({.name = "at", .type = "TIME", .text = absl::StrCat("replay from ", kTimes)}, o.at);
+  flags.Declare("at", "TIME", o.at, absl::StrCat("replay from ", kTimes));
   AddSourceFlags(flags, o.source);
 }
 
 void AddRangeFlags(Flags& flags, RangeFlags& o, const char* by_default) {
-  flags.Declare({.name = "since",
-                 .type = "TIME",
-                 .text = absl::StrCat("begin at ", kTimes, "; ", by_default)},
-                o.since);
-  flags.Declare({.name = "until", .type = "TIME", .text = "end at this time"}, o.until);
+  flags.Declare("since", "TIME", o.since, absl::StrCat("begin at ", kTimes, "; ", by_default));
+  flags.Declare("until", "TIME", o.until, "end at this time");
 }
 
 void AddHistoryFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
   AddRangeFlags(flags, o.range, "15 minutes before the end if not given");
   flags.Declare(
-      {.name = "step",
-       .type = "LENGTH",
-       .text =
-           "the time of one bar or line, such as 1s or 5m; chosen to suit the range if not given"},
-      o.step);
+      "step", "LENGTH", o.step,
+      "the time of one bar or line, such as 1s or 5m; chosen to suit the range if not given");
   AddOutputFlag(flags, o.output, "the table sums up the range, and the others have each step",
                 {"table", "csv", "json", "openmetrics"});
   AddViewFlags(flags, o.view, get, table::HistoryColumns());
@@ -195,18 +163,13 @@ void AddHistoryFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
 void AddEventsFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
   AddRangeFlags(flags, o.range,
                 "if not given, all are listed, or with --follow the last 15 minutes");
-  flags.Declare({.name = "follow", .letter = "f", .text = "go on to print new events as they come"},
-                o.view.watch);
-  flags.Declare({.name = "watch", .letter = "w", .text = "the same as --follow"}, o.view.watch);
-  flags.Declare({.name = "watch-only", .text = "print only new events"}, get.watch_only);
-  flags.Declare({.name = "types", .type = "LIST", .text = "list only Warning or Normal events"},
-                get.types);
-  flags.Declare({.name = "for", .type = "NAME", .text = "the same as NAME, as for kubectl events"},
-                get.for_object);
-  flags.Declare({.name = "sort-by",
-                 .type = "FIELD",
-                 .text = "a time, such as .lastTimestamp, which is their order anyway"},
-                get.sort_by);
+  flags.Declare("follow,f", "", o.view.watch, "go on to print new events as they come");
+  flags.Declare("watch,w", "", o.view.watch, "the same as --follow");
+  flags.Declare("watch-only", "", get.watch_only, "print only new events");
+  flags.Declare("types", "LIST", get.types, "list only Warning or Normal events");
+  flags.Declare("for", "NAME", get.for_object, "the same as NAME, as for kubectl events");
+  flags.Declare("sort-by", "FIELD", get.sort_by,
+                "a time, such as .lastTimestamp, which is their order anyway");
   AddOutputFlag(flags, o.output, "json prints a line for each event", {"table", "json"});
   AddFilterFlags(flags, o.view, get);
   AddSourceFlags(flags, o.source);
@@ -214,13 +177,9 @@ void AddEventsFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
 
 void AddRecommendFlags(Flags& flags, RecommendOptions& o, GetFlags& get) {
   AddRangeFlags(flags, o.range, "a week before the end if not given");
-  flags.Declare({.name = "min-history",
-                 .type = "LENGTH",
-                 .text = "give no advice on a container with less history than this"},
-                o.min_history);
-  flags.Declare(
-      {.name = "start-up", .type = "LENGTH", .text = "how long a container counts as starting"},
-      o.start_up);
+  flags.Declare("min-history", "LENGTH", o.min_history,
+                "give no advice on a container with less history than this");
+  flags.Declare("start-up", "LENGTH", o.start_up, "how long a container counts as starting");
   AddOutputFlag(flags, o.output,
                 "script prints kubectl commands, and yaml the amounts for a chart or a manifest",
                 {"table", "json", "yaml", "script"});
@@ -305,8 +264,7 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   AddOutputFlag(manual, line.manual_format, "markdown prints only the tables of flags",
                 {"roff", "markdown"});
   CommandFlags(app, help, "completion", "Print a shell's completion script")
-      .Declare({.type = "SHELL", .text = "the shell", .choices = {"bash", "zsh", "fish"}},
-               line.shell);
+      .Declare("", "SHELL", line.shell, "the shell", {"bash", "zsh", "fish"});
 
   line.help.assign(help.begin(), help.end());
   absl::StatusOr<std::vector<std::string>> arguments =

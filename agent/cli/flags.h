@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "agent/cli/help_files.h"
 
 namespace cristat {
@@ -18,9 +19,14 @@ class Flags {
   // Begins a section of --help.
   virtual void Group(const char* group) = 0;
 
+  // `names` is as in "fold", or "namespace,n" with a short form, or "" for a positional argument.
+  // `type` is the value's placeholder, or "" for a switch.
   template <typename Value>
-  void Declare(FlagHelp flag, Value& value) {
-    Bind(std::move(flag), &value);
+  void Declare(absl::string_view names, const char* type, Value& value, const std::string& text,
+               const std::vector<std::string>& choices = {}) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(names, ',');
+    const auto& [name, letter] = parts;
+    Bind({.name = name, .letter = letter, .type = type, .text = text, .choices = choices}, &value);
   }
 
   // Declares a flag that can also be set in the environment.
@@ -28,7 +34,7 @@ class Flags {
   void Add(const std::string& name, const char* type, Value& value, const std::string& text) {
     const std::string variable =
         "CRISTAT_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
-    Declare({.name = name, .type = type, .text = text, .variable = variable}, value);
+    Bind({.name = name, .type = type, .text = text, .variable = variable}, &value);
   }
 
  protected:

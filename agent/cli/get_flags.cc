@@ -18,6 +18,30 @@ namespace {
 // --help leaves out the flags of this group.
 constexpr const char* kHiddenGroup = "";
 
+// The flags of `kubectl options` that take a value and are only passed on, with their placeholders.
+constexpr std::pair<absl::string_view, const char*> kKubectlOptions[] = {
+    {"as", "NAME"},
+    {"as-group", "NAME"},
+    {"as-uid", "UID"},
+    {"as-user-extra", "KEY=VALUE"},
+    {"cache-dir", "FOLDER"},
+    {"certificate-authority", "FILE"},
+    {"client-certificate", "FILE"},
+    {"client-key", "FILE"},
+    {"cluster", "NAME"},
+    {"kuberc", "FILE"},
+    {"log-flush-frequency", "LENGTH"},
+    {"password", "PASSWORD"},
+    {"profile", "NAME"},
+    {"profile-output", "FILE"},
+    {"server,s", "URL"},
+    {"tls-server-name", "NAME"},
+    {"token", "TOKEN"},
+    {"user", "NAME"},
+    {"username", "NAME"},
+    {"v,v", "LEVEL"},
+    {"vmodule", "LIST"}};
+
 bool MeansNamespaces(absl::string_view word) {
   const std::string typed = absl::AsciiStrToLower(word);
   return typed == "ns" || typed == "namespace" || typed == "namespaces";
@@ -143,65 +167,34 @@ absl::Status ApplySortBy(const GetFlags& get, std::span<const table::Column> col
 }  // namespace
 
 void AddKubectlOptions(Flags& flags, remote::KubectlFlags& kubectl) {
-  flags.Declare({.name = "kubeconfig", .type = "FILE", .text = "ask the cluster of this file"},
-                kubectl.kubeconfig);
-  flags.Declare(
-      {.name = "context",
-       .type = "NAME",
-       .text = "ask the cluster of this context; all other flags of `kubectl options` work too"},
-      kubectl.context);
+  flags.Declare("kubeconfig", "FILE", kubectl.kubeconfig, "ask the cluster of this file");
+  flags.Declare("context", "NAME", kubectl.context,
+                "ask the cluster of this context; all other flags of `kubectl options` work too");
   flags.Group(kHiddenGroup);
   const std::string text = "as for kubectl";
-  flags.Declare({.name = "request-timeout", .type = "LENGTH", .text = text},
-                kubectl.request_timeout);
-  for (const auto& [name, type] :
-       std::initializer_list<std::pair<std::string, const char*>>{{"as", "NAME"},
-                                                                  {"as-group", "NAME"},
-                                                                  {"as-uid", "UID"},
-                                                                  {"as-user-extra", "KEY=VALUE"},
-                                                                  {"cache-dir", "FOLDER"},
-                                                                  {"certificate-authority", "FILE"},
-                                                                  {"client-certificate", "FILE"},
-                                                                  {"client-key", "FILE"},
-                                                                  {"cluster", "NAME"},
-                                                                  {"kuberc", "FILE"},
-                                                                  {"log-flush-frequency", "LENGTH"},
-                                                                  {"password", "PASSWORD"},
-                                                                  {"profile", "NAME"},
-                                                                  {"profile-output", "FILE"},
-                                                                  {"server", "URL"},
-                                                                  {"tls-server-name", "NAME"},
-                                                                  {"token", "TOKEN"},
-                                                                  {"user", "NAME"},
-                                                                  {"username", "NAME"},
-                                                                  {"v", "LEVEL"},
-                                                                  {"vmodule", "LIST"}}) {
-    const std::string letter = name == "server" || name == "v" ? name.substr(0, 1) : "";
-    flags.Declare({.name = name, .letter = letter, .type = type, .text = text},
-                  kubectl.values[name]);
+  flags.Declare("request-timeout", "LENGTH", kubectl.request_timeout, text);
+  for (const auto& [names, type] : kKubectlOptions) {
+    flags.Declare(names, type, kubectl.values[std::string{names.substr(0, names.find(','))}], text);
   }
   for (const char* name : {"disable-compression", "insecure-skip-tls-verify",
                            "match-server-version", "warnings-as-errors"}) {
-    flags.Declare({.name = name, .text = text}, kubectl.switches[name]);
+    flags.Declare(name, "", kubectl.switches[name], text);
   }
 }
 
 void AddGetFlags(Flags& flags, GetFlags& get, ViewFlags& view) {
-  flags.Declare(
-      {.type = "NAME", .text = "list only these, such as pod web-1, deploy/web, node/a or nodes"},
-      get.names);
-  flags.Declare({.name = "field-selector",
-                 .type = "SELECTOR",
-                 .text = "select by spec.nodeName, metadata.namespace or metadata.name"},
-                get.field_selector);
-  flags.Declare({.name = "ignore-not-found", .text = "succeed although a name is unknown"},
-                view.ignore_not_found);
+  flags.Declare("", "NAME", get.names,
+                "list only these, such as pod web-1, deploy/web, node/a or nodes");
+  flags.Declare("field-selector", "SELECTOR", get.field_selector,
+                "select by spec.nodeName, metadata.namespace or metadata.name");
+  flags.Declare("ignore-not-found", "", view.ignore_not_found,
+                "succeed although a name is unknown");
   flags.Group(kHiddenGroup);
   const std::string text = "has no effect";
-  flags.Declare({.name = "chunk-size", .type = "COUNT", .text = text}, get.ignored_value);
+  flags.Declare("chunk-size", "COUNT", get.ignored_value, text);
   for (const char* name :
        {"allow-missing-template-keys", "server-print", "show-kind", "show-managed-fields"}) {
-    flags.Declare({.name = name, .text = text}, get.ignored_switch);
+    flags.Declare(name, "", get.ignored_switch, text);
   }
   flags.Group("Options");
 }

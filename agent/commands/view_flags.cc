@@ -13,10 +13,6 @@ std::vector<std::string> SortNames(std::span<const table::Column> columns) {
   return names;
 }
 
-std::vector<std::string> FoldNames() {
-  return {std::begin(table::kFoldNames), std::end(table::kFoldNames)};
-}
-
 absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags) {
   const absl::StatusOr<LabelSelector> selector = LabelSelector::Parse(flags.selector);
   if (!selector.ok()) return BlameFlag("--selector", flags.selector, selector.status());

@@ -25,12 +25,11 @@ struct ViewFlags {
 };
 
 std::vector<std::string> SortNames(std::span<const table::Column> columns);
-std::vector<std::string> FoldNames();
 
 // A node's name is ignored here, since OpenCluster deals with it.
 absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags);
 
-// `sort` and `fold` must be among SortNames and FoldNames, as the flag parser ensures.
+// `sort` and `fold` must be among SortNames and kFoldNames, as the flag parser ensures.
 absl::StatusOr<table::ViewOptions> ParseView(const ViewFlags& flags,
                                              std::span<const table::Column> columns);
 
