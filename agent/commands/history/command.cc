@@ -38,8 +38,7 @@ absl::Status History(const HistoryOptions& options) {
   if (!view.ok()) return view.status();
   const auto step = ParseStep(options.step);
   if (!step.ok()) return step.status();
-  const absl::StatusOr<Past> past =
-      OpenPast(options.source, options.view, options.range, {.nodes = NodeRows::kOnRequest});
+  const absl::StatusOr<Past> past = OpenPast(options, options.range, NodeRows::kOnRequest);
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
   history::HistoryQuery query{past->RangeOr(kDefaultSpan), *step, *view};
@@ -72,8 +71,8 @@ absl::Status History(const HistoryOptions& options) {
 absl::Status Events(const HistoryOptions& options) {
   absl::StatusOr<table::ViewOptions> view = ParseView(options.view, table::HistoryColumns());
   if (!view.ok()) return view.status();
-  const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range,
-                                             {NodeRows::kWherePossible, options.view.watch});
+  const absl::StatusOr<Past> past =
+      OpenPast(options, options.range, NodeRows::kWherePossible, options.view.watch);
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
   TimeRange range{past->since.value_or(options.view.watch ? WallNow() - kDefaultSpan : kEpoch),

@@ -8,11 +8,8 @@
 namespace cristat {
 
 // The flags of `cristat history` or of `cristat events`, as given.
-struct HistoryOptions {
-  SourceFlags source;
+struct HistoryOptions : CommonFlags {
   RangeFlags range;
-  std::string output = "table";
-  ViewFlags view;
   std::string step;  // Only for `history`.
 
   // Only for `events`.

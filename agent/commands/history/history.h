@@ -15,17 +15,14 @@ struct HistoryQuery {
   TimeRange range;  // Must lie within the recording's extent.
   std::optional<Duration> step;
   table::ViewOptions view;
-  bool needs_dates =
-      false;  // Print dates, since a bare time of day would be taken for another day's.
+  // Print dates, since a bare time of day would be taken for another day's.
+  bool needs_dates = false;
 
   // Returns the shortest round step (1s, 2s, 5s, ...) that gives at most about `max_steps` steps.
   Duration StepFor(int64_t max_steps) const;
 
   // Returns the step for JSON, CSV and OpenMetrics, which print every step.
-  Duration PrintedStep() const {
-    constexpr int64_t kDefaultSteps = 1000;
-    return step.value_or(StepFor(kDefaultSteps));
-  }
+  Duration PrintedStep() const { return step.value_or(StepFor(/*max_steps=*/1000)); }
 };
 
 // The most rows that are summed up at once. Each takes up to 5 KiB, and in the chart's pod that

@@ -24,21 +24,15 @@ using enum Figure;
 constexpr int64_t kDefaultBars = 20;
 constexpr int64_t kMaxBars = 120;
 
+// The heading of each figure that a history column may chart.
 const char* TitleOf(Figure figure) {
-  switch (figure) {
-    case kCpu:
-      return "cpu";
-    case kThrottled:
-      return "throttling";
-    case kWorkingSet:
-      return "memory";
-    case kDisk:
-      return "disk";
-    case kReadRate:
-      return "reads";
-    default:
-      return "writes";
-  }
+  constexpr std::pair<Figure, const char*> kTitles[] = {{kCpu, "cpu"},
+                                                        {kThrottled, "throttling"},
+                                                        {kWorkingSet, "memory"},
+                                                        {kDisk, "disk"},
+                                                        {kReadRate, "reads"}};
+  const auto* found = std::ranges::find(kTitles, figure, &std::pair<Figure, const char*>::first);
+  return found != std::end(kTitles) ? found->second : "writes";
 }
 
 Count Process::*RankingFor(Figure figure, const std::vector<Process>& processes) {

@@ -78,7 +78,7 @@ absl::Status Recommend(const RecommendOptions& options) {
   if (!min_history.ok()) return min_history.status();
   const absl::StatusOr<Duration> start_up = ParseDurationFlag("--start-up", options.start_up);
   if (!start_up.ok()) return start_up.status();
-  const absl::StatusOr<Past> past = OpenPast(options.source, options.view, options.range, {});
+  const absl::StatusOr<Past> past = OpenPast(options, options.range, NodeRows::kNever);
   if (!past.ok()) return past.status();
 
   advice::Report report{past->RangeOr(std::max(kWeek, *min_history + 1h)), *min_history};

@@ -8,13 +8,10 @@
 namespace cristat {
 
 // The flags of `cristat recommend`, as given.
-struct RecommendOptions {
-  SourceFlags source;
+struct RecommendOptions : CommonFlags {
   RangeFlags range;
-  ViewFlags view;
   std::string min_history = "1d";
   std::string start_up = "2m";
-  std::string output = "table";
 };
 
 absl::Status Recommend(const RecommendOptions& options);

@@ -9,30 +9,22 @@
 namespace cristat::recommend {
 namespace {
 
+using objects::Resource;
 using table::Cells;
-
-// How to print one resource: `rough` for what was used, `exact` for requests and limits.
-struct ResourceFormat {
-  const char* resource;
-  std::string (*rough)(double);
-  std::string (*exact)(double);
-};
-
-constexpr ResourceFormat kCpuFormat{"cpu", CoresText, CpuQuantity};
-constexpr ResourceFormat kMemoryFormat{"memory", BytesText, MemoryQuantity};
 
 std::string Cell(Value value, std::string (*text)(double)) {
   return !value ? "?" : *value < 0 ? "-" + text(-*value) : text(*value);
 }
 
 std::string ChangeCell(const advice::ResourceAdvice& item, Value advice::Amounts::*amount,
-                       const ResourceFormat& format) {
+                       Resource resource) {
   const Value today = item.today.*amount;
   const bool is_known = item.is_request_known || amount == &advice::Amounts::limit;
-  std::string before = today ? format.exact(*today) : is_known ? "none" : "?";
+  std::string before = today ? Quantity(resource, *today) : is_known ? "none" : "?";
   const advice::Amounts& advised = item.advised ? *item.advised : item.today;
   const Value& wanted = advised.*amount;
-  return wanted && wanted != today ? absl::StrCat(before, "->", format.exact(*wanted)) : before;
+  return wanted && wanted != today ? absl::StrCat(before, "->", Quantity(resource, *wanted))
+                                   : before;
 }
 
 // Rounds down, so that too short a history never looks long enough.
@@ -42,28 +34,30 @@ std::string HistoryCell(Duration history) {
   return DurationText(history / unit * unit);
 }
 
-Cells RowFor(const advice::ContainerAdvice& container, const advice::ResourceAdvice& item,
-             const ResourceFormat& format, const std::string& held_back) {
-  const auto use = [&](Value value) { return value ? format.rough(*value) : "-"; };
+std::string ThrottledCell(Value ratio) {
+  return !ratio ? "-" : *ratio > 0 && *ratio < 0.01 ? "<1%" : PercentText(*ratio);
+}
+
+Cells RowFor(const advice::ContainerAdvice& container, Resource resource) {
+  const advice::ResourceAdvice& item = container.Of(resource);
+  const bool is_cpu = resource == Resource::kCpu;
+  const auto rounded = is_cpu ? CoresText : BytesText;
+  const auto use = [&](Value value) { return value ? rounded(*value) : "-"; };
   const std::string no_patch = advice::WhyNoPatch(container, item);
   return {PathOf(container.key),
           absl::StrCat(container.pods),
           HistoryCell(container.history),
-          format.resource,
+          NameOf(resource),
           use(item.median),
           use(item.p95),
           use(item.peak),
           use(item.start_up_peak),
-          held_back,
-          ChangeCell(item, &advice::Amounts::request, format),
-          ChangeCell(item, &advice::Amounts::limit, format),
-          item.advised ? Cell(item.freed, format.rough) : "-",
+          is_cpu ? ThrottledCell(container.throttled_ratio) : absl::StrCat(container.oom_kills),
+          ChangeCell(item, &advice::Amounts::request, resource),
+          ChangeCell(item, &advice::Amounts::limit, resource),
+          item.advised ? Cell(item.freed, rounded) : "-",
           PrintableAscii(no_patch.empty() ? item.reason
                                           : absl::StrCat(item.reason, "; no patch: ", no_patch))};
-}
-
-std::string ThrottledCell(Value ratio) {
-  return !ratio ? "-" : *ratio > 0 && *ratio < 0.01 ? "<1%" : PercentText(*ratio);
 }
 
 }  // namespace
@@ -82,14 +76,13 @@ std::string NotesOn(const advice::ContainerAdvice& container, bool is_for_patch)
   const std::string path = PathOf(container.key);
   if (!container.cpu.advised) return absl::StrCat("# ", path, ": ", container.cpu.reason, "\n");
   std::string notes;
-  for (const objects::Resource resource : objects::kResources) {
+  for (const Resource resource : objects::kResources) {
     const advice::ResourceAdvice& item = container.Of(resource);
     if (!item.Changes()) continue;
-    const ResourceFormat& format = resource == objects::Resource::kCpu ? kCpuFormat : kMemoryFormat;
     const std::string why = is_for_patch ? advice::WhyNoPatch(container, item) : item.obstacle;
-    absl::StrAppend(&notes, "# ", path, ": ", format.resource, " request ",
-                    ChangeCell(item, &advice::Amounts::request, format), ", limit ",
-                    ChangeCell(item, &advice::Amounts::limit, format),
+    absl::StrAppend(&notes, "# ", path, ": ", NameOf(resource), " request ",
+                    ChangeCell(item, &advice::Amounts::request, resource), ", limit ",
+                    ChangeCell(item, &advice::Amounts::limit, resource),
                     why.empty() ? "" : "; left out: ", PrintableAscii(why), "\n");
   }
   return notes;
@@ -99,10 +92,7 @@ std::string AsTable(const advice::Report& report) {
   std::vector<Cells> rows = {{"NAME", "PODS", "HISTORY", "OF", "P50", "P95", "PEAK", "START-UP",
                               "THROT/OOM", "REQUEST", "LIMIT", "FREES", "WHY"}};
   for (const advice::ContainerAdvice& container : report.containers) {
-    rows.push_back(
-        RowFor(container, container.cpu, kCpuFormat, ThrottledCell(container.throttled_ratio)));
-    rows.push_back(
-        RowFor(container, container.memory, kMemoryFormat, absl::StrCat(container.oom_kills)));
+    for (const Resource resource : objects::kResources) rows.push_back(RowFor(container, resource));
   }
   std::vector<Cells> totals = {{"NAMESPACE", "CONTAINERS", "ADVISED", "FREES-CPU", "FREES-MEMORY"}};
   for (const auto& [name, total] : report.namespaces) {

@@ -3,9 +3,8 @@
 #include <memory>
 #include <string>
 
+#include "agent/commands/common_flags.h"
 #include "agent/commands/remote/cluster.h"
-#include "agent/commands/sources/source_flags.h"
-#include "agent/commands/view_flags.h"
 
 namespace cristat {
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "agent/commands/common_flags.h"
 #include "agent/commands/remote/api.h"
-#include "agent/commands/view_flags.h"
 #include "agent/history/recording.h"
 
 // Tells a misspelt namespace, pod or workload from one that has nothing to show. A name is known if

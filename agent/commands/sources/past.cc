@@ -80,15 +80,15 @@ Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time) {
   return extent;
 }
 
-absl::StatusOr<Past> OpenPast(const SourceFlags& source, const ViewFlags& view,
-                              const RangeFlags& range, PastOptions options) {
+absl::StatusOr<Past> OpenPast(const CommonFlags& flags, const RangeFlags& range, NodeRows nodes,
+                              bool follows) {
   Past past;
   // A wrong flag is named even if there is no recording.
   absl::Status status = ParseTimes(range, WallNow(), past);
-  if (status.ok()) status = OpenSource(source, view, options.nodes, past);
+  if (status.ok()) status = OpenSource(flags.source, flags.view, nodes, past);
   if (!status.ok()) return status;
   absl::StatusOr<Extent> extent = past.recording->FindExtent();
-  if (options.follows && absl::IsNotFound(extent.status())) {
+  if (follows && absl::IsNotFound(extent.status())) {
     extent = Extent{{WallNow(), WallNow()}, WallNow()};
   }
   if (!extent.ok()) return extent.status();
@@ -98,9 +98,8 @@ absl::StatusOr<Past> OpenPast(const SourceFlags& source, const ViewFlags& view,
     return absl::InvalidArgumentError(
         absl::StrCat("--until ", range.until, " is before --since ", range.since));
   }
-  if (past.since && !options.follows)
-    past.extent = AwaitRecorded(*past.recording, *extent, *past.since);
-  if (options.follows || past.Asked().Overlaps(past.extent.all.since, past.extent.all.until)) {
+  if (past.since && !follows) past.extent = AwaitRecorded(*past.recording, *extent, *past.since);
+  if (follows || past.Asked().Overlaps(past.extent.all.since, past.extent.all.until)) {
     return past;
   }
   past.LogMissingNodes();

@@ -32,15 +32,11 @@ struct Past : OpenedCluster {
   mutable MissingNodes logged;
 };
 
-struct PastOptions {
-  NodeRows nodes = NodeRows::kNever;
-  bool follows = false;  // The times need not have been recorded yet.
-};
-
 // Waits a few seconds if `time` has passed but is not on the disk yet, and returns the new extent.
 Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time);
 
-absl::StatusOr<Past> OpenPast(const SourceFlags& source, const ViewFlags& view,
-                              const RangeFlags& range, PastOptions options);
+// With `follows`, the times need not have been recorded yet.
+absl::StatusOr<Past> OpenPast(const CommonFlags& flags, const RangeFlags& range, NodeRows nodes,
+                              bool follows = false);
 
 }  // namespace cristat

@@ -76,8 +76,8 @@ absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const OwnSampler&
   return sources;
 }
 
-// Sets the first moment to the one that --at names.
-absl::Status SeekFirst(const std::string& at, bool is_interactive, Sources& sources) {
+// Returns the sources, with the moment that --at names as their first.
+absl::StatusOr<Sources> SeekFirst(const std::string& at, bool is_interactive, Sources sources) {
   absl::StatusOr<Extent> extent = sources.recording->FindExtent();
   if (!extent.ok()) return extent.status();
   const absl::StatusOr<WallTime> asked =
@@ -95,7 +95,7 @@ absl::Status SeekFirst(const std::string& at, bool is_interactive, Sources& sour
   }
   sources.first = *std::move(moment);
   sources.first.time = is_interactive ? time : sources.first.time;
-  return absl::OkStatus();
+  return sources;
 }
 
 absl::StatusOr<Sources> OpenReplay(const TopOptions& options, bool is_interactive) {
@@ -104,11 +104,11 @@ absl::StatusOr<Sources> OpenReplay(const TopOptions& options, bool is_interactiv
   if (!folder.ok()) return folder.status();
   auto recording = OpenRecording(*folder);
   if (!recording.ok()) return recording.status();
-  Sources sources{.recording = *std::move(recording), .origin = "from " + *folder};
-  absl::Status status = SeekFirst(options.at.empty() ? "now" : options.at, is_interactive, sources);
-  if (!status.ok()) return status;
-  if (flags.record_dir.empty()) {
-    if (auto agent = AgentClient::Find(flags.agent); agent.ok()) sources.live = *std::move(agent);
+  absl::StatusOr<Sources> sources =
+      SeekFirst(options.at.empty() ? "now" : options.at, is_interactive,
+                {.recording = *std::move(recording), .origin = "from " + *folder});
+  if (sources.ok() && flags.record_dir.empty()) {
+    if (auto agent = AgentClient::Find(flags.agent); agent.ok()) sources->live = *std::move(agent);
   }
   return sources;
 }
@@ -121,12 +121,7 @@ absl::StatusOr<Sources> OpenInCluster(const TopOptions& options, bool is_interac
                   is_interactive ? NodeRows::kForFolding : NodeRows::kOnRequest, {.since = at});
   if (!opened.ok()) return opened.status();
   Sources sources{.live = opened->cluster, .recording = opened->cluster, .origin = opened->scope};
-  if (!options.at.empty()) {
-    if (absl::Status status = SeekFirst(options.at, is_interactive, sources); !status.ok()) {
-      return status;
-    }
-    return sources;
-  }
+  if (!options.at.empty()) return SeekFirst(options.at, is_interactive, std::move(sources));
   absl::StatusOr<Snapshot> present = FetchNow(*sources.live);
   if (!present.ok()) return present.status();
   sources.first = std::move(present->moment);

@@ -5,19 +5,15 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "agent/commands/sources/source_flags.h"
-#include "agent/commands/view_flags.h"
+#include "agent/commands/common_flags.h"
 #include "agent/model/moment_source.h"
 
 namespace cristat {
 
 // The flags of `cristat top`, as given.
-struct TopOptions {
-  SourceFlags source;
+struct TopOptions : CommonFlags {
   std::string at;
   bool once = false;
-  std::string output = "table";
-  ViewFlags view;
 };
 
 // How `top` samples the node by itself where no agent runs. cli/ fills it in from node/.

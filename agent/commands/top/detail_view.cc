@@ -70,7 +70,7 @@ class Detail {
         span_(ChartSpan(player.timeline().SpanOf(entity.key), bars_)) {}
 
   void Draw() {
-    Page lists({page_.size().width, page_.size().height});
+    Page lists(page_.size());
     DrawEvents(lists);
     DrawProcesses(lists);
     DrawVolumes(lists);

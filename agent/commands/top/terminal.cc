@@ -34,39 +34,27 @@ int Translate(int key) {
 }
 
 int AttributesOf(Style style) {
-  switch (style) {
-    case Style::kBold:
-      return A_BOLD;
-    case Style::kFaint:
-      return A_DIM;
-    case Style::kInverse:
-      return A_REVERSE;
-    case Style::kAlarm:
-      return static_cast<int>(A_BOLD) | COLOR_PAIR(kRed);
-    case Style::kWarning:
-      return COLOR_PAIR(kYellow);
-    case Style::kChart:
-      return COLOR_PAIR(kCyan);
-    default:
-      return A_NORMAL;
-  }
+  const std::pair<Style, int> attributes[] = {
+      {Style::kBold, A_BOLD},       {Style::kAlarm, static_cast<int>(A_BOLD) | COLOR_PAIR(kRed)},
+      {Style::kFaint, A_DIM},       {Style::kWarning, COLOR_PAIR(kYellow)},
+      {Style::kInverse, A_REVERSE}, {Style::kChart, COLOR_PAIR(kCyan)}};
+  const auto* found = std::ranges::find(attributes, style, &std::pair<Style, int>::first);
+  return found != std::end(attributes) ? found->second : static_cast<int>(A_NORMAL);
 }
 
-sigset_t Signals() {
+sigset_t SetOf(std::initializer_list<int> numbers) {
   sigset_t signals{};
   sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH}) {
-    sigaddset(&signals, number);
-  }
+  for (const int number : numbers) sigaddset(&signals, number);
   return signals;
 }
+
+sigset_t Signals() { return SetOf({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH}); }
 
 // The signals are blocked, so that they can be waited for. This lets ncurses's own handler have
 // one, which resizes the screen or suspends the program.
 void PassToCurses(int number) {
-  sigset_t one{};
-  sigemptyset(&one);
-  sigaddset(&one, number);
+  const sigset_t one = SetOf({number});
   raise(number);
   pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
   pthread_sigmask(SIG_BLOCK, &one, nullptr);

@@ -5,9 +5,21 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "agent/commands/remote/kubectl_flags.h"
 #include "agent/commands/table/arrange.h"
 
 namespace cristat {
+
+// The flags that say where a command gets its figures, as given.
+struct SourceFlags {
+  std::string agent = "auto";
+  std::string record_dir;
+
+  bool means_cluster = false;  // The default where no flag decides. True for `kubectl cristat`.
+  remote::KubectlFlags kubectl;
+  bool all_namespaces = false;
+  std::string node;
+};
 
 // The flags that choose and order rows, as given.
 struct ViewFlags {
@@ -22,6 +34,13 @@ struct ViewFlags {
   bool no_headers = false;
   bool ignore_not_found = false;
   bool watch = false;  // --watch or --follow.
+};
+
+// The flags that `top`, `history`, `events` and `recommend` all have.
+struct CommonFlags {
+  SourceFlags source;
+  ViewFlags view;
+  std::string output = "table";
 };
 
 std::vector<std::string> SortNames(std::span<const table::Column> columns);

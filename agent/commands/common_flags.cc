@@ -1,4 +1,4 @@
-#include "agent/commands/view_flags.h"
+#include "agent/commands/common_flags.h"
 
 #include <algorithm>
 
