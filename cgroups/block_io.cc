@@ -21,8 +21,7 @@ void Set(BlockIo& io, procfs::DeviceNumber device, std::initializer_list<Column>
 
 // Sample line: "259:0 Read 4096".
 void ParseV1(absl::string_view text, BlockIo& io, std::initializer_list<Column> columns) {
-  while (!text.empty()) {
-    absl::string_view line = procfs::TakeLine(text);
+  for (absl::string_view line : procfs::Lines(text)) {
     const auto device = procfs::ParseDeviceNumber(procfs::TakeWord(line));
     const absl::string_view key = procfs::TakeWord(line);
     if (device) Set(io, *device, columns, key, procfs::TakeCount(line));
@@ -33,8 +32,7 @@ void ParseV1(absl::string_view text, BlockIo& io, std::initializer_list<Column> 
 
 // Sample line: "8:0 rbytes=4096 wbytes=0 rios=1 wios=0 dbytes=0 dios=0".
 void ParseIoStat(absl::string_view text, BlockIo& io) {
-  while (!text.empty()) {
-    absl::string_view line = procfs::TakeLine(text);
+  for (absl::string_view line : procfs::Lines(text)) {
     std::optional<procfs::DeviceNumber> device;
     while (!line.empty()) {
       absl::string_view value = procfs::TakeWord(line);

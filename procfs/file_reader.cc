@@ -36,15 +36,6 @@ bool IsDirectory(int directory, const dirent64& entry) {
 
 }  // namespace
 
-void Faults::Add(absl::string_view subject, absl::string_view cause) {
-  if (count++ == 0) first = absl::StrCat(subject, ": ", cause);
-}
-
-void Faults::Add(const Faults& other) {
-  if (count == 0) first = other.first;
-  count += other.count;
-}
-
 std::optional<absl::string_view> FileReader::Read(absl::string_view directory,
                                                   absl::string_view name) {
   const Descriptor file = Open({}, directory, name);
@@ -165,13 +156,13 @@ std::nullopt_t FileReader::Fail(absl::string_view directory, absl::string_view n
   hit_resource_limit_ |= error == EMFILE || error == ENFILE || error == ENOMEM;
   // EOPNOTSUPP is how a kernel with pressure accounting switched off says so.
   if (!gone_ && error != EOPNOTSUPP) {
-    faults_.Add(Path(directory, name), std::generic_category().message(error));
+    AddFault(Path(directory, name), std::generic_category().message(error));
   }
   return std::nullopt;
 }
 
-void FileReader::ReportMalformed(absl::string_view directory, absl::string_view name) {
-  faults_.Add(Path(directory, name), "empty or malformed");
+void FileReader::AddFault(absl::string_view subject, absl::string_view cause) {
+  if (faults_.count++ == 0) faults_.first = absl::StrCat(subject, ": ", cause);
 }
 
 bool ListDirectory(const std::string& path, EntryVisitor visit) {

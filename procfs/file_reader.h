@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,7 +39,6 @@ class KeptFile {
   // `name` must outlive the object.
   explicit KeptFile(const char* name, Trait trait = kNone) : name_(name), trait_(trait) {}
 
-  const char* name() const { return name_; }
   bool is_open() const { return static_cast<bool>(descriptor_); }
 
   // An open file that has been read holds a kernel buffer. With false, the file is reopened after
@@ -60,13 +58,10 @@ class KeptFile {
   uint64_t inode_ = 0;
 };
 
-// Counts errors, and keeps the first message. A missing file is not an error.
+// How many errors there were, and the first one's message. A missing file is not an error.
 struct Faults {
   uint64_t count = 0;
   std::string first;
-
-  void Add(absl::string_view subject, absl::string_view cause);
-  void Add(const Faults& other);
 };
 
 // Reads the small text files of /proc and cgroupfs. Not thread-safe: each thread has its own.
@@ -92,7 +87,8 @@ class FileReader {
   auto Parse(const Directory& directory, File&& file, Parser parser) {
     const std::optional<absl::string_view> text = Read(directory, file);
     decltype(parser(*text)) value;
-    if (text && !(value = parser(*text))) ReportMalformed(PathOf(directory), NameOf(file));
+    if (text && !(value = parser(*text)))
+      AddFault(Path(PathOf(directory), NameOf(file)), "empty or malformed");
     return value;
   }
 
@@ -108,12 +104,12 @@ class FileReader {
   // Whether any read so far has failed for lack of descriptors or memory, and may succeed later.
   bool hit_resource_limit() const { return hit_resource_limit_; }
 
-  void AddFault(absl::string_view subject, absl::string_view cause) { faults_.Add(subject, cause); }
+  void AddFault(absl::string_view subject, absl::string_view cause);
   uint64_t fault_count() const { return faults_.count; }
   Faults TakeFaults() { return std::exchange(faults_, {}); }
 
  private:
-  static absl::string_view NameOf(const KeptFile& file) { return file.name(); }
+  static absl::string_view NameOf(const KeptFile& file) { return file.name_; }
   static absl::string_view NameOf(absl::string_view name) { return name; }
   static absl::string_view PathOf(const KeptDirectory& directory) { return directory.path; }
   static absl::string_view PathOf(absl::string_view path) { return path; }
@@ -126,7 +122,6 @@ class FileReader {
   const char* Path(absl::string_view directory, absl::string_view name);
   std::optional<absl::string_view> ReadAll(int fd, bool many_records);
   std::nullopt_t Fail(absl::string_view directory, absl::string_view name, int error);
-  void ReportMalformed(absl::string_view directory, absl::string_view name);
 
   DescriptorBudget* budget_;
   KeepOpen keep_open_;

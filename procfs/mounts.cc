@@ -48,8 +48,8 @@ std::optional<std::string> Mount::Option(absl::string_view name) const {
 
 std::vector<Mount> ParseMounts(absl::string_view text) {
   std::vector<Mount> mounts;
-  while (!text.empty()) {
-    if (auto mount = ParseMount(TakeLine(text))) mounts.push_back(*std::move(mount));
+  for (const absl::string_view line : Lines(text)) {
+    if (auto mount = ParseMount(line)) mounts.push_back(*std::move(mount));
   }
   return mounts;
 }

@@ -16,8 +16,7 @@ std::optional<Traffic> TakeTraffic(absl::string_view& columns) {
 }  // namespace
 
 void ParseInterfaces(absl::string_view text, absl::FunctionRef<void(const Interface&)> visit) {
-  while (!text.empty()) {
-    const absl::string_view line = TakeLine(text);
+  for (const absl::string_view line : Lines(text)) {
     // A name may hold a colon, and no blank need follow it: "bond0:1:12345 20 ...".
     const size_t colon = line.rfind(':');
     if (colon == absl::string_view::npos) continue;
@@ -33,8 +32,7 @@ void ParseInterfaces(absl::string_view text, absl::FunctionRef<void(const Interf
 std::optional<std::string> ParseDefaultRoute(absl::string_view text) {
   std::optional<std::string> best;
   uint64_t best_metric = kUnlimited;
-  while (!text.empty()) {
-    absl::string_view line = TakeLine(text);
+  for (absl::string_view line : Lines(text)) {
     const absl::string_view name = TakeWord(line);
     const absl::string_view destination = TakeWord(line);
     SkipWords(line, 4);
@@ -53,8 +51,7 @@ std::optional<std::string> ParseDefaultRoute(absl::string_view text) {
 std::optional<std::string> ParseDefaultIpv6Route(absl::string_view text) {
   std::optional<std::string> best;
   absl::string_view best_metric;  // Always eight hexadecimal digits, so it sorts as text.
-  while (!text.empty()) {
-    absl::string_view line = TakeLine(text);
+  for (absl::string_view line : Lines(text)) {
     SkipWords(line, 1);
     const bool is_default = TakeWord(line) == "00";
     SkipWords(line, 3);

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
 
 // Building blocks for the parsers of kernel files. None allocates.
@@ -25,6 +26,9 @@ inline absl::string_view TakeUntil(absl::string_view& text, char separator) {
 }
 
 inline absl::string_view TakeLine(absl::string_view& text) { return TakeUntil(text, '\n'); }
+
+// The lines of `text` that are not empty, for a range-based for.
+inline auto Lines(absl::string_view text) { return absl::StrSplit(text, '\n', absl::SkipEmpty()); }
 
 // Removes and returns the next run of characters that are not white space.
 absl::string_view TakeWord(absl::string_view& text);

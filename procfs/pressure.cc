@@ -24,8 +24,7 @@ std::optional<Stall> ParseStall(absl::string_view line) {
 
 std::optional<Pressure> ParsePressure(absl::string_view text) {
   std::optional<Stall> some, full;
-  while (!text.empty()) {
-    absl::string_view line = TakeLine(text);
+  for (absl::string_view line : Lines(text)) {
     const absl::string_view kind = TakeWord(line);
     if (kind == "some") some = ParseStall(line);
     if (kind == "full") full = ParseStall(line);

@@ -36,8 +36,7 @@ std::optional<ProcessIo> ParseProcessIo(absl::string_view text) {
 }
 
 Count ParseOpenFilesLimit(absl::string_view text) {
-  while (!text.empty()) {
-    absl::string_view line = TakeLine(text);
+  for (absl::string_view line : Lines(text)) {
     if (!absl::ConsumePrefix(&line, "Max open files")) continue;
     const absl::string_view soft = TakeWord(line);
     return soft == "unlimited" ? kUnlimited : ParseCount(soft);
@@ -48,8 +47,7 @@ Count ParseOpenFilesLimit(absl::string_view text) {
 // Sample lines: "2:cpu,cpuacct:/kubepods/pod1" and "0::/kubepods/pod1".
 std::optional<absl::string_view> ParseProcessCgroup(absl::string_view text,
                                                     absl::string_view controller) {
-  while (!text.empty()) {
-    absl::string_view line = TakeLine(text);
+  for (absl::string_view line : Lines(text)) {
     TakeUntil(line, ':');
     absl::string_view controllers = TakeUntil(line, ':');
     if (line.empty()) continue;

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <set>
-#include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -61,8 +59,7 @@ std::optional<Load> ParseLoad(absl::string_view text) {
 
 std::vector<Disk> ParseDisks(absl::string_view text) {
   std::vector<Disk> disks;
-  while (!text.empty()) {
-    absl::string_view line = TakeLine(text);
+  for (absl::string_view line : Lines(text)) {
     const auto number = TakeCounts<2>(line);
     const absl::string_view name = TakeWord(line);
     const auto columns = TakeCounts<11>(line);
@@ -93,8 +90,7 @@ CpuTopology ReadCpuTopology(FileReader& reader, const std::string& folder) {
 }
 
 absl::string_view ParseOsName(absl::string_view text) {
-  while (!text.empty()) {
-    absl::string_view line = TakeLine(text);
+  for (absl::string_view line : Lines(text)) {
     if (absl::ConsumePrefix(&line, "PRETTY_NAME="))
       return absl::StripSuffix(absl::StripPrefix(line, "\""), "\"");
   }

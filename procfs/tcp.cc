@@ -50,8 +50,7 @@ ListenCounters ParseListenCounters(absl::string_view text) {
 // Sample: "TCP: inuse 5 orphan 0 tw 2 alloc 9 mem 1". Only inuse and tw are the namespace's own.
 TcpSockets ParseTcpSockets(absl::string_view text) {
   TcpSockets sockets;
-  while (!text.empty()) {
-    absl::string_view line = TakeLine(text);
+  for (absl::string_view line : Lines(text)) {
     const absl::string_view protocol = TakeWord(line);
     while ((protocol == "TCP:" || protocol == "TCP6:") && !line.empty()) {
       const absl::string_view key = TakeWord(line);
