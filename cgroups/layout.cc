@@ -1,13 +1,13 @@
 #include "cgroups/layout.h"
 
+#include <libcgroup.h>
+
 #include <algorithm>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "cgroups/libcgroup.h"
-#include "procfs/file_reader.h"
 #include "procfs/mounts.h"
 #include "procfs/process.h"
 
@@ -51,11 +51,13 @@ absl::StatusOr<Layout> Layout::Discover(const std::string& cgroup_root,
   return layout;
 }
 
-void Layout::AddV1(absl::string_view controller, const std::string& mount_point) {
-  for (size_t i = 0; i < kControllerCount; ++i) {
-    const bool taken = hierarchies_[i] && hierarchies_[i]->version == Version::kV1;
-    if (!taken && !controller.empty() && kNames[i].v1 == controller) {
-      hierarchies_[i] = {Version::kV1, mount_point};
+// `v1_controllers` is a list with commas, in which other words are ignored. v2 names its own.
+void Layout::Add(const std::string& mount_point, absl::string_view v1_controllers) {
+  if (IsV2(mount_point)) return AddV2(mount_point);
+  for (absl::string_view controller : absl::StrSplit(v1_controllers, ',', absl::SkipEmpty())) {
+    for (size_t i = 0; i < kControllerCount; ++i) {
+      const bool taken = hierarchies_[i] && hierarchies_[i]->version == Version::kV1;
+      if (!taken && kNames[i].v1 == controller) hierarchies_[i] = {Version::kV1, mount_point};
     }
   }
 }
@@ -72,15 +74,19 @@ void Layout::AddV2(const std::string& mount_point) {
   }
 }
 
+// libcgroup is used for nothing else: sampling through it measured 80 times slower than pread.
 void Layout::AddFromLibcgroup() {
-  for (const auto& [controller, mount_point] : MountsByLibcgroup()) {
-    if (!procfs::IsWithin(mount_point, kDefaultRoot)) continue;
-    if (IsV2(mount_point)) {
-      AddV2(mount_point);
-    } else if (procfs::Exists(mount_point + "/cgroup.procs")) {
-      AddV1(controller, mount_point);
-    }
+  if (cgroup_init() != 0) return;
+  void* iterator = nullptr;
+  cgroup_mount_point found{};
+  for (int error = cgroup_get_controller_begin(&iterator, &found); error == 0;
+       error = cgroup_get_controller_next(&iterator, &found)) {
+    const std::string path = found.path;
+    if (!procfs::IsWithin(path, kDefaultRoot)) continue;
+    // A later mount may hide the one that libcgroup has found.
+    if (IsV2(path) || procfs::Exists(path + "/cgroup.procs")) Add(path, found.name);
   }
+  cgroup_get_controller_end(&iterator);
 }
 
 // libcgroup sees neither a host mounted elsewhere, nor a v2 mount without controllers, nor which
@@ -94,13 +100,7 @@ void Layout::AddFromMountTable(const std::string& cgroup_root, const std::string
            !procfs::IsWithin(mount.mount_point, cgroup_root) || !procfs::Exists(mount.mount_point);
   });
   for (const procfs::Mount& mount : mounts) {
-    if (IsV2(mount.mount_point)) {
-      AddV2(mount.mount_point);
-    } else {
-      for (absl::string_view option : absl::StrSplit(mount.super_options, ',')) {
-        AddV1(option, mount.mount_point);
-      }
-    }
+    Add(mount.mount_point, mount.super_options);
     for (auto& hierarchy : hierarchies_) {
       if (hierarchy && hierarchy->mount_point == mount.mount_point) hierarchy->root = mount.root;
     }
@@ -112,12 +112,7 @@ void Layout::AddFromFolders(const std::string& cgroup_root) {
   if (IsV2(cgroup_root)) return AddV2(cgroup_root);
   if (Find(primary())) return;
   for (const std::string& name : procfs::FileReader().Subdirectories(cgroup_root)) {
-    const std::string folder = absl::StrCat(cgroup_root, "/", name);
-    if (IsV2(folder)) {
-      AddV2(folder);
-    } else {
-      for (absl::string_view controller : absl::StrSplit(name, ',')) AddV1(controller, folder);
-    }
+    Add(absl::StrCat(cgroup_root, "/", name), name);
   }
 }
 

@@ -71,7 +71,7 @@ class Layout {
   std::vector<absl::string_view> MissingControllers() const;
 
  private:
-  void AddV1(absl::string_view controller, const std::string& mount_point);
+  void Add(const std::string& mount_point, absl::string_view v1_controllers);
   void AddV2(const std::string& mount_point);
   void AddFromLibcgroup();
   void AddFromMountTable(const std::string& cgroup_root, const std::string& proc_root);

@@ -1,7 +1,5 @@
 #include "cgroups/pids.h"
 
-#include <vector>
-
 #include "absl/strings/str_cat.h"
 
 namespace cristat::cgroups {

@@ -2,38 +2,25 @@
 
 #include <sys/inotify.h>
 
-#include <utility>
-
 #include "procfs/inotify.h"
 
 namespace cristat::cgroups {
 
-bool WriteWatch::Subscription::TakeWritten() {
-  return !writes_ || std::exchange(seen_, *writes_) != *writes_;
-}
-
-WriteWatch::Subscription WriteWatch::Subscribe(const Folder& folder) {
-  Subscription subscription;
-  if (!folder) {  // A missing controller: read once, and never again.
-    subscription.writes_ = std::make_shared<uint64_t>(1);
-    return subscription;
-  }
+std::shared_ptr<const uint64_t> WriteWatch::Subscribe(const Folder& folder) {
+  // A missing controller: read once, and never again.
+  if (!folder) return std::make_shared<uint64_t>(1);
   if (!inotify_) inotify_ = procfs::OpenInotify();
   const int watch = inotify_add_watch(inotify_.get(), folder.path.c_str(), IN_MODIFY);
-  if (watch < 0) return subscription;
+  if (watch < 0) return nullptr;
   // inotify returns the same watch descriptor for the same directory, so subscriptions share one.
-  std::weak_ptr<uint64_t>& shared = writes_by_watch_[watch];
-  subscription.writes_ = shared.lock();
-  if (!subscription.writes_) {
-    // NOLINTNEXTLINE(modernize-make-shared): make_shared takes no deleter.
-    subscription.writes_.reset(new uint64_t(1), [this, watch](const uint64_t* writes) {
-      inotify_rm_watch(inotify_.get(), watch);
-      writes_by_watch_.erase(watch);
-      delete writes;
-    });
-    shared = subscription.writes_;
-  }
-  return subscription;
+  if (auto shared = writes_by_watch_[watch].lock()) return shared;
+  std::shared_ptr<uint64_t> writes(new uint64_t(1), [this, watch](const uint64_t* count) {
+    inotify_rm_watch(inotify_.get(), watch);
+    writes_by_watch_.erase(watch);
+    delete count;
+  });
+  writes_by_watch_[watch] = writes;
+  return writes;
 }
 
 void WriteWatch::NoteAllWritten() {

@@ -18,18 +18,9 @@ namespace cristat::cgroups {
 // subscriptions.
 class WriteWatch {
  public:
-  class Subscription {
-   public:
-    // Returns true the first time, after each write, and always where the kernel refused the watch.
-    bool TakeWritten();
-
-   private:
-    friend class WriteWatch;
-    std::shared_ptr<uint64_t> writes_;
-    uint64_t seen_ = 0;
-  };
-
-  Subscription Subscribe(const Folder& folder);
+  // Returns a number that starts at 1 and rises with each write in `folder`, or null if the kernel
+  // refuses the watch. The watch lasts as long as the pointer.
+  std::shared_ptr<const uint64_t> Subscribe(const Folder& folder);
 
   // Processes the inotify events since the last call. Call it before each sweep.
   void Poll();
@@ -42,7 +33,7 @@ class WriteWatch {
   absl::flat_hash_map<int, std::weak_ptr<uint64_t>> writes_by_watch_;
 };
 
-// Limits that are read again only after a write to their directory.
+// Limits that are read again only after a write to their directory, or always if it has no watch.
 template <typename Limits>
 class WatchedLimits {
  public:
@@ -51,7 +42,8 @@ class WatchedLimits {
   // Calls `read` if the limits may have changed, and returns whether they have.
   template <typename Read>
   bool Refresh(const procfs::FileReader& reader, Read read) {
-    if (!writes_.TakeWritten() && !failed_) return false;
+    const bool may_be_written = !writes_ || std::exchange(seen_writes_, *writes_) != *writes_;
+    if (!may_be_written && !failed_) return false;
     const uint64_t faults_before = reader.fault_count();
     const Limits before = std::exchange(limits_, read());
     failed_ = reader.fault_count() != faults_before;
@@ -61,7 +53,8 @@ class WatchedLimits {
   const Limits& get() const { return limits_; }
 
  private:
-  WriteWatch::Subscription writes_;
+  std::shared_ptr<const uint64_t> writes_;
+  uint64_t seen_writes_ = 0;
   Limits limits_;
   bool failed_ = false;
 };
