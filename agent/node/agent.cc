@@ -184,7 +184,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     if (sampler.runtime()) health.own_calls = sampler.runtime()->CallsMade();
   };
   serve::Routes routes(sampler.current(), sampler.store(),
-                       {describe_process, settings->copied_labels, settings->plan.hidden_groups(),
+                       {describe_process, settings->copied_labels, settings->plan.hidden_groups,
                         pods ? &*pods : nullptr});
   const auto start_http = [&] {
     return serve::StartHttpServer(
@@ -203,7 +203,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   std::atomic<bool> leads_back = false;
   {
     const serve::CriServer cri({.runtime_socket = runtime_path,
-                                .has_essentials = settings->plan.has_essentials(),
+                                .has_essentials = settings->plan.has_essentials,
                                 .read_only = options.read_only,
                                 .agent = agent,
                                 .limits = serve::CriLimits::Within(memory_limit),

@@ -24,7 +24,7 @@ class Sampler final : public MomentSource {
   ~Sampler() override;
 
   // Each collector has a thread, and so have the tracker and statfs.
-  static size_t ThreadsFor(const Plan& plan) { return plan.subsystems().size() + 2; }
+  static size_t ThreadsFor(const Plan& plan) { return plan.subsystems.size() + 2; }
 
   void Start() { tracker_.Start(); }
 

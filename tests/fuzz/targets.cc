@@ -276,7 +276,7 @@ void Periods(Text text) {
       MUST(absl::StartsWith(plan.status().message(), "--"));
       continue;
     }
-    for (const Subsystem& entry : plan->subsystems()) {
+    for (const Subsystem& entry : plan->subsystems) {
       MUST(entry.period >= std::chrono::milliseconds(10) && entry.period <= std::chrono::hours(24));
     }
   }

@@ -23,14 +23,14 @@ TEST(Plan, CpuAndMemoryDefaultToOneSecond) {
   const Plan plan = Plan::Parse(AllSubsystems(), {}, {}).value();
   EXPECT_EQ(plan.PeriodOf("cpu"), 1s);
   EXPECT_EQ(plan.PeriodOf("memory"), 1s);
-  EXPECT_TRUE(plan.has_essentials());
+  EXPECT_TRUE(plan.has_essentials);
 }
 
 TEST(Plan, TheDescribedDefaultsAreTheRealOnes) {
   const Plan described =
       Plan::Parse(AllSubsystems(), {Plan::DescribeDefaults(AllSubsystems())}, {}).value();
   const Plan plan = Plan::Parse(AllSubsystems(), {}, {}).value();
-  for (const Subsystem& entry : plan.subsystems()) {
+  for (const Subsystem& entry : plan.subsystems) {
     EXPECT_EQ(described.PeriodOf(entry.name), entry.period) << entry.name;
   }
 }
@@ -48,9 +48,9 @@ TEST(Plan, WhatIsSwitchedOffTakesItsFollowersAlong) {
   for (const char* name : {"disk", "filesystems", "memory", "hugetlb", "oom-kills"}) {
     EXPECT_FALSE(plan.PeriodOf(name)) << name;
   }
-  EXPECT_FALSE(plan.has_essentials());
-  EXPECT_FALSE(plan.peaks());
-  EXPECT_TRUE(plan.reservation());
+  EXPECT_FALSE(plan.has_essentials);
+  EXPECT_FALSE(plan.peaks);
+  EXPECT_TRUE(plan.reservation);
 }
 
 TEST(Plan, AnErrorNamesTheFlagAndTheItem) {

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "agent/model/carryover.h"

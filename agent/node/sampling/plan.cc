@@ -66,11 +66,11 @@ absl::StatusOr<Plan> Plan::Parse(std::span<const Subsystem> all,
   }
   for (const absl::string_view group : ListItems(disabled)) {
     if (group == "peaks") {
-      plan.peaks_ = false;
+      plan.peaks = false;
     } else if (group == "reservation") {
-      plan.reservation_ = false;
+      plan.reservation = false;
     } else if (std::ranges::count(kGroupsWithoutReads, group) > 0) {
-      plan.hidden_groups_.emplace_back(group);
+      plan.hidden_groups.emplace_back(group);
     } else if (std::ranges::count(names, group) > 0) {
       chosen[std::string{group}] = std::nullopt;
     } else {
@@ -89,9 +89,9 @@ absl::StatusOr<Plan> Plan::Parse(std::span<const Subsystem> all,
             : std::nullopt;
     if (period) {
       subsystem.period = *period;
-      plan.subsystems_.push_back(subsystem);
+      plan.subsystems.push_back(subsystem);
     } else if ((subsystem.traits & Subsystem::kEssential) != 0) {
-      plan.has_essentials_ = false;
+      plan.has_essentials = false;
     }
   }
   return plan;
@@ -108,7 +108,7 @@ std::string Plan::DescribeDefaults(std::span<const Subsystem> all) {
 }
 
 std::optional<Duration> Plan::PeriodOf(absl::string_view name) const {
-  for (const Subsystem& subsystem : subsystems_) {
+  for (const Subsystem& subsystem : subsystems) {
     if (subsystem.name == name) return subsystem.period;
   }
   return std::nullopt;

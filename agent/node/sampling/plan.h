@@ -28,8 +28,7 @@ struct Subsystem {
 };
 
 // Which subsystems run and how often, as --period and --disable-metrics say.
-class Plan {
- public:
+struct Plan {
   // `all` lists each subsystem before those that follow it. `periods` holds lists such as
   // "cpu=1s,disk=off", in which a later item wins, and `disabled` holds lists of groups. An error
   // names the flag and the item.
@@ -40,26 +39,17 @@ class Plan {
   // Returns a text such as "cpu=1s, memory=1s".
   static std::string DescribeDefaults(std::span<const Subsystem> all);
 
-  const std::vector<Subsystem>& subsystems() const { return subsystems_; }
-  bool peaks() const { return peaks_; }
-  bool reservation() const { return reservation_; }
-
-  // Disabled groups of series that have no collector of their own, so only the views leave them
-  // out.
-  const std::vector<std::string>& hidden_groups() const { return hidden_groups_; }
-
-  // Whether every kEssential subsystem is on.
-  bool has_essentials() const { return has_essentials_; }
-
   // Returns nullopt if the subsystem is off.
   std::optional<Duration> PeriodOf(absl::string_view name) const;
 
- private:
-  std::vector<Subsystem> subsystems_;
-  std::vector<std::string> hidden_groups_;
-  bool peaks_ = true;
-  bool reservation_ = true;
-  bool has_essentials_ = true;
+  std::vector<Subsystem> subsystems;  // Those that are on.
+  bool has_essentials = true;         // Every kEssential subsystem is on.
+  bool peaks = true;
+  bool reservation = true;
+
+  // Disabled groups of series that have no collector of their own, so only the views leave them
+  // out.
+  std::vector<std::string> hidden_groups;
 };
 
 }  // namespace cristat

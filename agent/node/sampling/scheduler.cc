@@ -160,9 +160,9 @@ class Scheduler::Worker {
 
 Scheduler::Scheduler(const Plan& plan, Store& store, MakeCollector make) {
   const MonoTime epoch = MonoNow();
-  for (const Subsystem& subsystem : plan.subsystems()) {
-    const CollectorContext context{store, subsystem.period, plan.PeriodOf("disk"), plan.peaks(),
-                                   plan.reservation()};
+  for (const Subsystem& subsystem : plan.subsystems) {
+    const CollectorContext context{store, subsystem.period, plan.PeriodOf("disk"), plan.peaks,
+                                   plan.reservation};
     workers_.push_back(std::make_unique<Worker>(subsystem, make(subsystem, context), store, epoch));
   }
 }

@@ -16,25 +16,20 @@ std::shared_ptr<const Frame> Store::Latest() const {
   return frame_;
 }
 
-// Returns the previous frame, so that the caller can free it after unlocking.
-std::shared_ptr<const Frame> Store::Replace(absl::FunctionRef<void(Frame&)> change) {
+void Store::Change(absl::FunctionRef<void(Frame&)> change) {
+  std::shared_ptr<const Frame> previous;  // Declared first, so that it is freed after unlocking.
+  const MutexLock lock(mutex_);
   auto next = std::make_shared<Frame>(*frame_);
   change(*next);
   ++next->version;
-  return std::exchange(frame_, std::move(next));
-}
-
-void Store::Change(absl::FunctionRef<void(Frame&)> change) {
-  std::shared_ptr<const Frame> previous;
-  const MutexLock lock(mutex_);
-  previous = Replace(change);
+  previous = std::exchange(frame_, std::move(next));
 }
 
 void Store::PublishInventory(std::shared_ptr<const Inventory> inventory) {
-  std::shared_ptr<const Frame> previous;
-  const MutexLock lock(mutex_);
-  previous = Replace([&](Frame& frame) { frame.inventory = std::move(inventory); });
-  grace_ends_ = MonoNow() + kGraceForOptionalSubsystems;
+  Change([&](Frame& frame) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    frame.inventory = std::move(inventory);
+    grace_ends_ = MonoNow() + kGraceForOptionalSubsystems;
+  });
 }
 
 void Store::Inherit(std::shared_ptr<const Carryover> carryover) {

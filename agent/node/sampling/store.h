@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -46,8 +45,6 @@ class Store final : public Publisher {
 
  private:
   void Change(absl::FunctionRef<void(Frame&)> change) override;
-  std::shared_ptr<const Frame> Replace(absl::FunctionRef<void(Frame&)> change)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsComplete() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   std::atomic<MonoTime> last_stats_call_ = MonoTime::min();

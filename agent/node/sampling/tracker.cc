@@ -8,16 +8,13 @@
 namespace cristat {
 namespace {
 
-using std::chrono::milliseconds;
-using std::chrono::seconds;
+constexpr Duration kIntervalWhenWatching = 15s;
+constexpr Duration kIntervalWhenPolling = 1s;
+constexpr Duration kIntervalAfterFailure = 400ms;
+constexpr Duration kMinInterval = 100ms;
+constexpr Duration kTimeoutAfterFailure = 1s;
 
-constexpr Duration kIntervalWhenWatching = seconds(15);
-constexpr Duration kIntervalWhenPolling = seconds(1);
-constexpr Duration kIntervalAfterFailure = milliseconds(400);
-constexpr Duration kMinInterval = milliseconds(100);
-constexpr Duration kTimeoutAfterFailure = seconds(1);
-
-constexpr Duration kEndedLifetime = std::chrono::minutes(2);
+constexpr Duration kEndedLifetime = 2min;
 constexpr ptrdiff_t kMaxEndedContainers = 1000;
 
 // Copies exit codes to the ended containers, because the runtime may list one for under a second.
