@@ -1,11 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <memory>
 #include <optional>
 
 #include "agent/base/prefetch.h"
-#include "agent/node/collectors/group_owners.h"
 #include "agent/node/collectors/probe.h"
 #include "agent/node/collectors/registry.h"
 #include "agent/node/sampling/cpu_budget.h"
@@ -57,7 +57,7 @@ class CgroupCollector : public Collector {
       entries_.KeepIf([&](Key key) { return inventory.IsLive(key); });
       owners_.KeepIf([&](Key key) { return inventory.Has(key); });
       samples_.KeepIf([&](Key key) { return inventory.Has(key); });
-      groups_ = GroupOwners::Of(inventory);
+      AssignGroups(inventory);
       if (keeps_peaks) peaks_.Adopt(inventory);
     }
     if (options_.trends != nullptr && inputs.carryover && !std::exchange(has_inherited_, true)) {
@@ -69,7 +69,7 @@ class CgroupCollector : public Collector {
     const Sweep sweep{inputs, scope, Instant::Now()};
     for (const Pod& pod : inventory.pods) VisitPod(sweep, pod);
     if (options_.targets != Targets::kPods) {
-      for (const Target* group : groups_.of_node) {
+      for (const Target* group : node_groups_) {
         members_.assign(1, group);
         VisitMembers(sweep, group->key, nullptr, /*containers=*/0);
       }
@@ -123,6 +123,25 @@ class CgroupCollector : public Collector {
     size_t next = 0;  // The member to resume with after running out of credit.
   };
 
+  // Sorts the groups into those inside a pod, whose reading is charged to that pod's CpuBudget, and
+  // the node's own.
+  void AssignGroups(const Inventory& inventory) {
+    pod_groups_ = {};
+    node_groups_.clear();
+    for (const Group& group : inventory.groups) {
+      const auto owner = std::ranges::find_if(inventory.pods, [&](const Pod& pod) {
+        const Target& whole = pod.sandbox->pod;
+        return whole.IsReadable() && group.target.cgroup.size() > whole.cgroup.size() &&
+               procfs::IsWithin(group.target.cgroup, whole.cgroup);
+      });
+      if (owner == inventory.pods.end()) {
+        node_groups_.push_back(&group.target);
+      } else {
+        pod_groups_.FindOrAdd(owner->sandbox->pod.key).push_back(&group.target);
+      }
+    }
+  }
+
   void Inherit(const Carryover& carryover, const Inventory& inventory) {
     const RecentUsage& trends = carryover.*options_.trends;
     if (context_.peaks) peaks_.Inherit(trends);
@@ -144,7 +163,7 @@ class CgroupCollector : public Collector {
       for (const auto& container : pod.containers) members_.push_back(&container->target);
     }
     const size_t containers = members_.size();
-    const auto* groups = groups_.in_pods.Find(pod_target.key);
+    const auto* groups = pod_groups_.Find(pod_target.key);
     if (groups != nullptr && options_.targets != Targets::kPods) {
       members_.insert(members_.end(), groups->begin(), groups->end());
     }
@@ -196,7 +215,7 @@ class CgroupCollector : public Collector {
       change.before_recorded = entry->recorded;
     }
     // A cgroup that has been replaced has no earlier reading.
-    if (Visit(sweep, change.target, nullptr) != Result::kReadAgain) return;
+    if (!Visit(sweep, change.target, nullptr)) return;
     change.entry = entry;
     change.is_unchanged = entry->last == change.before;
   }
@@ -211,14 +230,12 @@ class CgroupCollector : public Collector {
     return entry != nullptr && entry->probe.IsUnfinished();
   }
 
-  enum class Result { kNotRead, kFirstRead, kReadAgain };
-
-  Result Visit(const Sweep& sweep, const Target& target, const PodChange* pod) {
-    if (!target.IsReadable()) return Result::kNotRead;
+  // Returns whether the cgroup was read and has an earlier reading to compare with.
+  bool Visit(const Sweep& sweep, const Target& target, const PodChange* pod) {
+    if (!target.IsReadable()) return false;
     Entry* entry = Find(target);
     const bool is_resumed = entry != nullptr && entry->probe.IsUnfinished();
-    if (entry != nullptr && !is_resumed && sweep.scope == Scope::kNewTargets)
-      return Result::kNotRead;
+    if (entry != nullptr && !is_resumed && sweep.scope == Scope::kNewTargets) return false;
     if (entry == nullptr) entry = NewEntry(target, pod);
 
     if (!is_resumed) {
@@ -230,14 +247,14 @@ class CgroupCollector : public Collector {
       if (entry->probe.RefreshLimits()) entry->is_steady = false;
       if (const auto unchanged_at = KnownUnchanged(sweep, *entry, target, cpu, pod)) {
         Record(*entry, target, *unchanged_at);
-        return Result::kNotRead;
+        return false;
       }
       entry->read_at = Instant::Now();
       if (cpu != nullptr) entry->cpu_before_last = cpu->usage_ns;
     }
 
     std::optional<Reading> reading = Read(sweep, *entry, target, pod);
-    if (entry->probe.IsUnfinished()) return Result::kNotRead;
+    if (entry->probe.IsUnfinished()) return false;
     if (!reading && reader_.gone() && (entry->last || !entry->was_missing)) {
       // A new cgroup may have taken the name, so start afresh with a new probe.
       const bool was_read = entry->last.has_value();
@@ -252,15 +269,15 @@ class CgroupCollector : public Collector {
     entry->was_missing = !reading && reader_.gone();
     entry->is_steady = reading && reading == entry->last && context_.skips_unchanged &&
                        entry->probe.AllowsSkipping(*reading);
-    if (!reading) return Result::kNotRead;
+    if (!reading) return false;
 
     ReportIfReplaced(target);
-    const Result result = entry->last ? Result::kReadAgain : Result::kFirstRead;
+    const bool has_earlier = entry->last.has_value();
     entry->last = std::move(reading);
     Record(*entry, target, entry->read_at);
     // A read that took several steps may have missed what its pod's reading has seen since.
     if (is_resumed) entry->recorded = 0;
-    return result;
+    return has_earlier;
   }
 
   std::optional<Reading> Read(const Sweep& sweep, Entry& entry, const Target& target,
@@ -353,7 +370,8 @@ class CgroupCollector : public Collector {
   const Options options_;
   CpuBudget budget_;
   std::shared_ptr<const Inventory> inventory_;
-  GroupOwners groups_;
+  SlotMap<std::vector<const Target*>> pod_groups_;  // By the pod's key. Points into `inventory_`.
+  std::vector<const Target*> node_groups_;
   SlotMap<OwnerState> owners_;
   std::vector<const Target*> members_;  // The cgroups inside the pod being visited.
   uint64_t records_ = 0;                // Counts samples, to order them where timestamps could tie.

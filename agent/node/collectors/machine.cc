@@ -4,7 +4,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "agent/base/text.h"
 #include "agent/node/collectors/registry.h"
 #include "procfs/system.h"

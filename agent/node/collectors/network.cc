@@ -89,8 +89,7 @@ class NetworkCollector : public Collector {
         CopyUplink(inventory.node(), target);
       } else if (scope == Scope::kAll || samples_.Find(target.key) == nullptr) {
         // The kernel writes out every interface, and a pod may have thousands.
-        CpuBudget::Meter meter(budget_,
-                               accounts_.FindOr(target.key, [] { return CpuBudget::Account(); }));
+        CpuBudget::Meter meter(budget_, accounts_.FindOrAdd(target.key));
         if (meter.HasCredit()) ReadPod(pod);
       }
     }
@@ -124,7 +123,7 @@ class NetworkCollector : public Collector {
   void Record(const Target& target, Sample<Network> sample) {
     const Key key = target.key;
     const MonoTime now = MonoNow();
-    const MonoTime last_read_at = std::exchange(read_at_.FindOr(key, [now] { return now; }), now);
+    const MonoTime last_read_at = std::exchange(read_at_.FindOrAdd(key, now), now);
     if (const Network* before = samples_.Find(key))
       sample.rate = RateBetween(*before, sample, target.role, now - last_read_at);
     samples_.Emplace(key, std::move(sample));

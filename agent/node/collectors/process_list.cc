@@ -10,7 +10,6 @@
 #include "agent/model/moment.h"
 #include "agent/node/collectors/probe.h"
 #include "cgroups/pids.h"
-#include "procfs/process.h"
 
 namespace cristat {
 namespace {
@@ -98,18 +97,17 @@ void ProcessList::AddRates(const CountersByPid& now, double seconds,
 // A child's counts move to the parent that waits for it, so the sum over a container falls only
 // when a process is reaped from outside.
 void ProcessList::AddIo(Count read, Count written, double seconds, Processes& list) {
-  if (read && written) {
-    const uint64_t more_read = *Remainder(read, listed_read_.value_or(0));
-    const uint64_t more_written = *Remainder(written, listed_written_.value_or(0));
-    if (listed_read_ && seconds > 0) {
-      list.rate = {static_cast<double>(more_read) / seconds,
-                   static_cast<double>(more_written) / seconds};
-    }
-    listed_read_ = read;
-    listed_written_ = written;
-    list.read_bytes = read_ = read_.value_or(0) + more_read;
-    list.written_bytes = written_ = written_.value_or(0) + more_written;
+  if (!read || !written) return;
+  const uint64_t more_read = *Remainder(read, listed_read_.value_or(0));
+  const uint64_t more_written = *Remainder(written, listed_written_.value_or(0));
+  if (listed_read_ && seconds > 0) {
+    list.rate = {static_cast<double>(more_read) / seconds,
+                 static_cast<double>(more_written) / seconds};
   }
+  listed_read_ = read;
+  listed_written_ = written;
+  list.read_bytes = read_ = read_.value_or(0) + more_read;
+  list.written_bytes = written_ = written_.value_or(0) + more_written;
 }
 
 }  // namespace cristat

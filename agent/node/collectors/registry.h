@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 
 #include "agent/node/collectors/context.h"
@@ -29,27 +28,23 @@ struct LinuxSubsystem {
 // often, and disk and pids once a round. network, pressure and io need a new sample for each 15 s
 // scrape.
 inline constexpr LinuxSubsystem kLinuxSubsystems[] = {
-    {{"cpu", std::chrono::seconds(1), nullptr, Subsystem::kEssential | Subsystem::kExpedited},
-     MakeCpuCollector},
-    {{"memory", std::chrono::seconds(1), nullptr, Subsystem::kEssential}, MakeMemoryCollector},
-    {{"io", std::chrono::seconds(10)}, MakeBlockIoCollector},
-    {{"network", std::chrono::seconds(5)}, MakeNetworkCollector},
-    {{"pids", std::chrono::seconds(10)}, MakePidsCollector},
-    {{"pressure", std::chrono::seconds(10)}, MakePressureCollector},
-    {{"disk", std::chrono::seconds(10)}, MakeDiskCollector},
-    {{"cpu-detail", std::chrono::seconds(10), "cpu"}, MakeCpuModesCollector},
-    {{"memory-detail", std::chrono::seconds(10), "memory"}, MakeMemoryDetailCollector},
-    {{"hugetlb", std::chrono::seconds(10), "memory"}, MakeHugetlbCollector},
-    {{"tcp", std::chrono::seconds(15), "network"}, MakeTcpCollector},
-    {{"tasks", std::chrono::seconds(15), "pids"}, MakeTasksCollector},
-    {{"processes", std::chrono::seconds(1), "tasks", Subsystem::kIndependentPeriod},
-     MakeProcessesCollector},
-    {{"node-memory", std::chrono::seconds(0), "memory", Subsystem::kInternal},
-     MakeNodeMemoryCollector},
-    {{"oom-kills", std::chrono::seconds(1), "memory", Subsystem::kInternal}, MakeOomKillsCollector},
-    {{"filesystems", std::chrono::seconds(0), "disk", Subsystem::kInternal},
-     MakeFilesystemsCollector},
-    {{"machine", std::chrono::seconds(5), nullptr, Subsystem::kInternal}, MakeMachineCollector},
+    {{"cpu", 1s, nullptr, Subsystem::kEssential | Subsystem::kExpedited}, MakeCpuCollector},
+    {{"memory", 1s, nullptr, Subsystem::kEssential}, MakeMemoryCollector},
+    {{"io", 10s}, MakeBlockIoCollector},
+    {{"network", 5s}, MakeNetworkCollector},
+    {{"pids", 10s}, MakePidsCollector},
+    {{"pressure", 10s}, MakePressureCollector},
+    {{"disk", 10s}, MakeDiskCollector},
+    {{"cpu-detail", 10s, "cpu"}, MakeCpuModesCollector},
+    {{"memory-detail", 10s, "memory"}, MakeMemoryDetailCollector},
+    {{"hugetlb", 10s, "memory"}, MakeHugetlbCollector},
+    {{"tcp", 15s, "network"}, MakeTcpCollector},
+    {{"tasks", 15s, "pids"}, MakeTasksCollector},
+    {{"processes", 1s, "tasks", Subsystem::kIndependentPeriod}, MakeProcessesCollector},
+    {{"node-memory", 0s, "memory", Subsystem::kInternal}, MakeNodeMemoryCollector},
+    {{"oom-kills", 1s, "memory", Subsystem::kInternal}, MakeOomKillsCollector},
+    {{"filesystems", 0s, "disk", Subsystem::kInternal}, MakeFilesystemsCollector},
+    {{"machine", 5s, nullptr, Subsystem::kInternal}, MakeMachineCollector},
 };
 
 }  // namespace cristat

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
 #include "cgroups/paths.h"
-#include "procfs/file_reader.h"
 #include "procfs/inotify.h"
 
 namespace cristat {

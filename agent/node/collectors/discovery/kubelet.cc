@@ -62,14 +62,16 @@ class Settings {
   }
 
   // A flag wins over the drop-in files, and those over the main file.
-  absl::StatusOr<std::string> Socket(const Arguments& arguments) {
+  absl::StatusOr<KubeletEndpoint> Endpoint(const Arguments& arguments, bool is_running) {
     std::string endpoint = ValueOf(arguments, "--container-runtime-endpoint");
     if (endpoint.empty()) {
       endpoint = kDefaultEndpoint;
       for (const std::string& file : ConfigurationFiles(arguments)) ReadEndpoint(file, endpoint);
     }
     if (!status_.ok()) return status_;
-    return SocketPath("kubelet's endpoint", endpoint);
+    const absl::StatusOr<std::string> socket = SocketPath("kubelet's endpoint", endpoint);
+    if (!socket.ok()) return socket.status();
+    return KubeletEndpoint{*socket, is_running};
   }
 
  private:
@@ -121,9 +123,7 @@ absl::StatusOr<KubeletEndpoint> FromKubeadmFiles(const Host& host) {
   Arguments arguments;
   if (procfs::Exists(host.LocalPath(flags))) arguments = settings.ReadArguments(flags);
   arguments.push_back("--config=" + configuration);
-  const absl::StatusOr<std::string> socket = settings.Socket(arguments);
-  if (!socket.ok()) return socket.status();
-  return KubeletEndpoint{*socket, /*is_running=*/false};
+  return settings.Endpoint(arguments, /*is_running=*/false);
 }
 
 }  // namespace
@@ -165,9 +165,7 @@ absl::StatusOr<KubeletEndpoint> FindKubeletEndpoint(const Host& host) {
   if (const std::string file = ValueOf(arguments, "--kubelet-args-file"); !file.empty()) {
     arguments = settings.ReadArguments(file);
   }
-  const absl::StatusOr<std::string> socket = settings.Socket(arguments);
-  if (!socket.ok()) return socket.status();
-  return KubeletEndpoint{*socket};
+  return settings.Endpoint(arguments, /*is_running=*/true);
 }
 
 }  // namespace cristat

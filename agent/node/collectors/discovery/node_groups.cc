@@ -1,7 +1,5 @@
 #include "agent/node/collectors/discovery/node_groups.h"
 
-#include <algorithm>
-
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -49,9 +47,6 @@ std::string QosCgroup(const std::string& pods_root, absl::string_view qos) {
 
 }  // namespace
 
-NodeGroups::NodeGroups(const Host& host, SystemCgroups named, std::string runtime_socket)
-    : host_(host), named_(std::move(named)), runtime_socket_(std::move(runtime_socket)) {}
-
 void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyAllocator& keys) {
   absl::flat_hash_map<absl::string_view, const Group*> known_groups;
   for (const Group& group : previous.groups) known_groups[group.target.cgroup] = &group;
@@ -85,12 +80,17 @@ void NodeGroups::AddTo(Inventory& inventory, const Inventory& previous, KeyAlloc
   const Duration interval = changed_since_search_ ? kMinSearchInterval : kMaxSearchInterval;
   const bool was_running = kubelet_.has_value();
   if (!StillRuns(kubelet_) && (!last_search_ || MonoNow() - *last_search_ >= interval)) {
-    kubelet_ = FindKubelet();
+    const auto pid = FindNodeProcess(host_, reader_, {"kubelet"});
+    kubelet_ = pid ? ReadDaemon(*pid) : std::nullopt;
     last_search_ = MonoNow();
     changed_since_search_ = false;
   }
   changed_since_search_ |= was_running && !kubelet_;
-  if (!StillRuns(runtime_)) runtime_ = FindRuntime();
+  if (!StillRuns(runtime_)) {
+    const auto pid = ListenerOf(runtime_socket_);
+    // PID 1 listens for a socket-activated runtime, and 0 is one in another PID namespace.
+    runtime_ = pid > 1U ? ReadDaemon(*pid) : std::nullopt;
+  }
 
   const std::string pods_root = FindPodsRoot(host_, inventory);
   add_system("kubelet", named_.kubelet, kubelet_);
@@ -132,17 +132,6 @@ bool NodeGroups::StillRuns(std::optional<Daemon>& daemon) {
     daemon.reset();
   }
   return daemon.has_value();
-}
-
-std::optional<NodeGroups::Daemon> NodeGroups::FindKubelet() {
-  const std::optional<uint64_t> pid = FindNodeProcess(host_, reader_, {"kubelet"});
-  return pid ? ReadDaemon(*pid) : std::nullopt;
-}
-
-std::optional<NodeGroups::Daemon> NodeGroups::FindRuntime() {
-  const auto pid = ListenerOf(runtime_socket_);
-  // PID 1 listens for a socket-activated runtime, and 0 is one in another PID namespace.
-  return pid > 1U ? ReadDaemon(*pid) : std::nullopt;
 }
 
 }  // namespace cristat

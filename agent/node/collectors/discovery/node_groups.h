@@ -23,7 +23,8 @@ struct SystemCgroups {
 class NodeGroups : public GroupSource {
  public:
   // Without `runtime_socket` there is only the root.
-  NodeGroups(const Host& host, SystemCgroups named, std::string runtime_socket);
+  NodeGroups(const Host& host, SystemCgroups named, std::string runtime_socket)
+      : host_(host), named_(std::move(named)), runtime_socket_(std::move(runtime_socket)) {}
 
   void AddTo(Inventory& inventory, const Inventory& previous, KeyAllocator& keys) override;
 
@@ -41,8 +42,6 @@ class NodeGroups : public GroupSource {
 
   std::optional<Daemon> ReadDaemon(uint64_t pid);
   bool StillRuns(std::optional<Daemon>& daemon);
-  std::optional<Daemon> FindKubelet();
-  std::optional<Daemon> FindRuntime();
 
   const Host& host_;
   SystemCgroups named_;

@@ -256,7 +256,7 @@ class DiskCollector : public Collector {
       if (state.layer) state.layer->MarkDue();
       if (state.layer && state.layer->is_due() && state.layer->has_been_walked() &&
           !state.is_urgent && NeedsUrgentWalk(inputs, key, *state.layer)) {
-        state.layer->Restart();
+        state.layer->EndWalk();  // What it has counted is too old to be of use.
         state.is_urgent = true;
       }
     }

@@ -57,7 +57,10 @@ class FilesystemsCollector : public Collector {
     const std::vector<procfs::Mount>& mounts = mounts_.Read(reader_);
     // The last values stay, with their own times, while the mount table cannot be read.
     if (mounts.empty() && reader_.fault_count() > 0) return {TakeFaults(reader_)};
-    if (scope == Scope::kAll) AskRuntime();
+    if (scope == Scope::kAll && context_.fetch_runtime_filesystems) {
+      // While the runtime does not answer, its last values stay too.
+      if (auto reported = context_.fetch_runtime_filesystems()) reported_ = *std::move(reported);
+    }
     const std::vector<NamedMount> node_mounts =
         ChooseNodeMounts(mounts, host_.RealPath(KubeletRoot(host_, inventory) + "/pods"));
     const std::vector<PodVolume> pod_volumes = ChoosePodVolumes(inventory, mounts);
@@ -97,12 +100,6 @@ class FilesystemsCollector : public Collector {
     Key pod;
     VolumeFolder folder;
   };
-
-  // While the runtime does not answer, its last values stay, with their own times.
-  void AskRuntime() {
-    if (!context_.fetch_runtime_filesystems) return;
-    if (auto reported = context_.fetch_runtime_filesystems()) reported_ = *std::move(reported);
-  }
 
   std::string PathOf(const ReportedFilesystem& filesystem) const {
     const std::string& mount_point = filesystem.mount_point;

@@ -3,7 +3,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "procfs/file_reader.h"
 #include "procfs/parse.h"
 
 namespace cristat {

@@ -35,8 +35,8 @@ class WalkedFolder {
   // `max_walks` waits for a later call.
   bool Advance(absl::FunctionRef<bool()> should_continue, size_t max_walks);
 
-  // Drops the walk in progress, for when what it has counted is too old to be of use.
-  void Restart() { EndWalk(); }
+  // Drops the walk in progress, if any. A folder that is still due starts afresh.
+  void EndWalk();
 
   bool is_due() const { return due_; }
   bool is_in_progress() const { return walk_ != nullptr; }
@@ -51,7 +51,6 @@ class WalkedFolder {
 
  private:
   bool Finish(const std::optional<DiskUse>& use);
-  void EndWalk();
 
   const std::string path_;
   WalkContext& context_;
