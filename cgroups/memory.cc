@@ -1,5 +1,14 @@
 #include "cgroups/memory.h"
 
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "cgroups/paths.h"
+#include "procfs/mounts.h"
+#include "procfs/process.h"
+
 namespace cristat::cgroups {
 
 using procfs::ParseCount;
@@ -117,6 +126,29 @@ MemoryLimits MemoryReader::ReadLimits(procfs::FileReader& reader) const {
   return {.limit = limit("memory.limit_in_bytes", "memory.max"),
           .swap_limit = limit("memory.memsw.limit_in_bytes", "memory.swap.max"),
           .reservation = limit("memory.soft_limit_in_bytes", "memory.min")};
+}
+
+Count OwnMemoryLimit() {
+  procfs::FileReader reader;
+  const std::string memberships(reader.Read("/proc/self", "cgroup").value_or(""));
+  uint64_t lowest = kUnlimited;
+  // A container may see the node's hierarchy as well as its own part, so every mount is tried.
+  for (const procfs::Mount& mount :
+       procfs::ParseMounts(reader.Read("/proc/self", "mountinfo").value_or(""))) {
+    const bool is_v1 = mount.type == "cgroup" && mount.Option("memory");
+    if (!is_v1 && mount.type != "cgroup2") continue;
+    const auto own = procfs::ParseProcessCgroup(memberships, is_v1 ? "memory" : "");
+    if (!own || !procfs::IsWithin(*own, mount.root)) continue;
+    const std::string folder =
+        absl::StrCat(mount.mount_point, own->substr(absl::StripSuffix(mount.root, "/").size()));
+    for (absl::string_view at = folder; at.size() > 1 && procfs::IsWithin(at, mount.mount_point);
+         at = ParentOf(at)) {
+      const Count limit =
+          reader.Parse(at, is_v1 ? "memory.limit_in_bytes" : "memory.max", ParseLimit);
+      lowest = std::min(lowest, limit.value_or(lowest));
+    }
+  }
+  return lowest == kUnlimited ? std::nullopt : std::optional(lowest);
 }
 
 }  // namespace cristat::cgroups

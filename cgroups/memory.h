@@ -46,4 +46,8 @@ class MemoryReader {
   procfs::KeptFile swap_{"memory.swap.current", procfs::KeptFile::kOftenMissing};
 };
 
+// The lowest memory limit of this process's cgroup and of the ancestors that it can see. Absent if
+// there is none.
+Count OwnMemoryLimit();
+
 }  // namespace cristat::cgroups

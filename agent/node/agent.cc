@@ -26,7 +26,7 @@
 #include "agent/node/serve/cri_server.h"
 #include "agent/node/serve/routes.h"
 #include "agent/node/watchdog.h"
-#include "cgroups/own_limit.h"
+#include "cgroups/memory.h"
 
 namespace cristat {
 namespace {
