@@ -25,7 +25,7 @@ def source(tmp_path):
     ("agent/node/collectors/disk", '"agent/node/runtime/queries.h"'),
     ("agent/commands/check", '"agent/node/sampler.h"'),
     ("agent/cluster/metrics", '"agent/node/push/pusher.h"'),
-    ("agent/commands/top", '"agent/cluster/server.h"'), ("procfs", '"agent/base/log.h"')])
+    ("agent/commands/top", '"agent/cluster/apiserver.h"'), ("procfs", '"agent/base/log.h"')])
 def test_a_wrong_include_is_named(source, folder, header):
     (source / folder / "new.cc").write_text(f"#include {header}\n")
     assert "may use only" in run(ROOT / "agent/check-includes", source, status=1)

@@ -1,21 +1,14 @@
 #include "agent/cluster/agents/push_server.h"
 
 #include <boost/asio/post.hpp>
-#include <deque>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/base/rate_limit.h"
-#include "agent/cluster/agents/agent_auth.h"
 #include "agent/cluster/agents/awaited_answers.h"
 #include "agent/history/wire/reports.h"
-#include "agent/kube/reviewer.h"
-#include "agent/net/acceptor.h"
 #include "agent/net/grpc_session.h"
 #include "agent/net/headers.h"
-#include "agent/net/io_thread.h"
 #include "agent/net/tls_socket.h"
 
 namespace cristat::cluster {
@@ -43,45 +36,48 @@ constexpr Duration kBatchInterval = 25ms;
 // A query goes out in batches of this many nodes, and reports are read in between.
 constexpr size_t kNodesPerBatch = 64;
 
+// Returns the name of the node that an agent speaks for, given the review of its token. Kubernetes
+// writes that name into a token that is bound to a pod, so the agent has no say in it. `account` is
+// the agents' user name, such as "system:serviceaccount:kube-system:cristat".
+absl::StatusOr<std::string> NodeOfAgent(const absl::StatusOr<kube::Verdict>& verdict,
+                                        const std::string& account) {
+  if (!verdict.ok()) {
+    return absl::UnavailableError(absl::IsResourceExhausted(verdict.status())
+                                      ? verdict.status().message()
+                                      : "the token could not be reviewed");
+  }
+  if (!verdict->granted || std::ranges::count(verdict->audiences, push::kAudience) == 0) {
+    return absl::UnauthenticatedError(
+        absl::StrCat("the token is not valid for the audience ", push::kAudience));
+  }
+  const kube::User& user = verdict->user;
+  if (user.name != account) {
+    return absl::PermissionDeniedError(
+        absl::StrCat("only ", account, " may push, not ", user.name));
+  }
+  const auto node = user.extra.find("authentication.kubernetes.io/node-name");
+  if (node == user.extra.end() || node->second.size() != 1 || node->second.front().empty()) {
+    return absl::PermissionDeniedError(
+        "the token names no node; it must be bound to a pod, on Kubernetes 1.30 or later");
+  }
+  return node->second.front();
+}
+
+}  // namespace
+
 // A query, or its cancellation, on its way to the agents.
-struct Broadcast {
+struct PushServer::Broadcast {
   std::vector<std::shared_ptr<Node>> nodes;  // Those that have yet to get it.
   uint64_t id = 0;
   std::string notice;
   Agents::Listener listener;  // A cancellation has none.
 };
 
-}  // namespace
-
-struct PushServer::State {
-  void Accept(tcp::socket socket);
-  void Ask(const std::shared_ptr<Broadcast>& broadcast);
-  void Tick();
-  void Run();
-
-  const Options options;
-  net::ReloadedTls certificate;
-  Cluster& cluster;
-  ServerHealth& health;
-  boost::asio::io_context io{1};
-  std::optional<kube::ApiClient> api;
-  std::optional<kube::Reviewer> tokens;
-  std::deque<std::shared_ptr<Stream>> unauthenticated;
-  absl::flat_hash_map<const Node*, std::shared_ptr<Stream>> stream_of_node;
-  push::v1::Report report;  // Reused for each message, to save allocations.
-  push::v1::Notice notice;
-  // Rises whenever `notice` changes.
-  uint64_t notice_version = 0;
-  absl::InsecureBitGen random;
-  FaultLog refusals{kRecoveryTime};
-  std::optional<net::IoThread> thread;
-};
-
 // One agent's connection. It always waits either for input or for the review of its token.
 class PushServer::Stream : public std::enable_shared_from_this<Stream> {
  public:
-  Stream(State& state, tcp::socket socket)
-      : state_(state), socket_(std::move(socket), state.certificate.Get().get()) {}
+  Stream(PushServer& server, tcp::socket socket)
+      : server_(server), socket_(std::move(socket), server.certificate_.Get().get()) {}
 
   void AwaitInput() {
     socket_.AwaitInput([self = shared_from_this()](const error_code& /*error*/) { self->Read(); });
@@ -124,11 +120,10 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
       return OnAuthenticated(absl::UnimplementedError("there is no such method"));
     if (token.empty())
       return OnAuthenticated(absl::UnauthenticatedError("the call has no bearer token"));
-    state_.tokens->Ask(
-        kube::TokenReview(token, {std::string{push::kAudience}}), peer().to_string(),
-        [self = shared_from_this()](const auto& verdict) {
-          self->OnAuthenticated(NodeOfAgent(verdict, self->state_.options.agent_user));
-        });
+    server_.tokens_->Ask(kube::TokenReview(token, {std::string{push::kAudience}}),
+                         peer().to_string(), [self = shared_from_this()](const auto& verdict) {
+                           self->OnAuthenticated(NodeOfAgent(verdict, self->server_.agent_user_));
+                         });
   }
 
   void OnAuthenticated(const absl::StatusOr<std::string>& node_name) {
@@ -138,10 +133,10 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
   }
 
   void Admit(const std::string& node_name) {
-    node_ = state_.cluster.NodeNamed(node_name);
-    ends_at_ = MonoNow() + kMaxStreamAge / 1000 * absl::Uniform(state_.random, 500, 1000);
+    node_ = server_.cluster_.NodeNamed(node_name);
+    ends_at_ = MonoNow() + kMaxStreamAge / 1000 * absl::Uniform(server_.random_, 500, 1000);
     // An agent that has lost its connection may be back before the server knows.
-    const auto earlier = std::exchange(state_.stream_of_node[node_.get()], shared_from_this());
+    const auto earlier = std::exchange(server_.stream_of_node_[node_.get()], shared_from_this());
     if (earlier) earlier->Close();
   }
 
@@ -163,8 +158,8 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
     if (session_.is_half_closed() || now > ends_at_) return End(absl::OkStatus());
     // A new notice goes out after each stream's next report, which spreads the writes over a
     // second.
-    if (std::exchange(notice_version_, state_.notice_version) != state_.notice_version) {
-      session_.Send(state_.notice.SerializeAsString());
+    if (std::exchange(notice_version_, server_.notice_version_) != server_.notice_version_) {
+      session_.Send(server_.notice_.SerializeAsString());
     }
   }
 
@@ -174,12 +169,12 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
       if (!taken.ok()) return taken.status();
       const std::optional<std::string>& message = *taken;
       if (!message) return absl::OkStatus();
-      if (!state_.report.ParseFromString(*message)) {
+      if (!server_.report_.ParseFromString(*message)) {
         return absl::InvalidArgumentError("the message is no report");
       }
-      if (state_.report.has_answer()) {
+      if (server_.report_.has_answer()) {
         absl::Status status =
-            awaited_.Take(node_.get(), std::move(*state_.report.mutable_answer()));
+            awaited_.Take(node_.get(), std::move(*server_.report_.mutable_answer()));
         if (!status.ok()) return status;
         continue;
       }
@@ -187,24 +182,24 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
         return absl::ResourceExhaustedError("there are more than ten reports a second");
       }
       report_rate_.Charge(kMinReportInterval, now);
-      absl::StatusOr<NodeUsage> usage = push::Decode(state_.report, usage_.get());
+      absl::StatusOr<NodeUsage> usage = push::Decode(server_.report_, usage_.get());
       if (!usage.ok()) return usage.status();
       usage_ = std::make_shared<NodeUsage>(*std::move(usage));
       node_->TakePush(usage_, now);
-      ++state_.health.reports;
+      ++server_.health_.reports;
     }
   }
 
   void End(const absl::Status& status) {
     if (!status.ok()) {
-      ++state_.health.refused_streams;
-      state_.refusals.Failed("a push", absl::StrCat(peer().to_string(), ": ", status.message()));
+      ++server_.health_.refused_streams;
+      server_.refusals_.Failed("a push", absl::StrCat(peer().to_string(), ": ", status.message()));
     }
     awaited_.Abandon(node_.get());
-    session_.Finish(status, push::kSpreadHeader, absl::StrCat(state_.notice.spread_ms()));
+    session_.Finish(status, push::kSpreadHeader, absl::StrCat(server_.notice_.spread_ms()));
   }
 
-  State& state_;
+  PushServer& server_;
   net::TlsSocket socket_;
   net::GrpcSession session_{push::kMaxReportBytes};
   MonoTime deadline_ = MonoNow() + kAuthTimeout;
@@ -216,81 +211,73 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
   AwaitedAnswers awaited_;
 };
 
-void PushServer::State::Accept(tcp::socket socket) {
-  unauthenticated.emplace_back(std::make_shared<Stream>(*this, std::move(socket)))->AwaitInput();
-  if (unauthenticated.size() <= kMaxUnauthenticated) return;
-  std::erase_if(unauthenticated, [](const auto& stream) { return !stream->is_unauthenticated(); });
-  if (unauthenticated.size() <= kMaxUnauthenticated) return;
+void PushServer::Accept(tcp::socket socket) {
+  unauthenticated_.emplace_back(std::make_shared<Stream>(*this, std::move(socket)))->AwaitInput();
+  if (unauthenticated_.size() <= kMaxUnauthenticated) return;
+  std::erase_if(unauthenticated_, [](const auto& stream) { return !stream->is_unauthenticated(); });
+  if (unauthenticated_.size() <= kMaxUnauthenticated) return;
   // A peer that opens many connections loses its own first.
-  auto evicted = std::ranges::find(unauthenticated, unauthenticated.back()->peer(), &Stream::peer);
-  if (*evicted == unauthenticated.back()) evicted = unauthenticated.begin();
+  auto evicted =
+      std::ranges::find(unauthenticated_, unauthenticated_.back()->peer(), &Stream::peer);
+  if (*evicted == unauthenticated_.back()) evicted = unauthenticated_.begin();
   (*evicted)->Close();
-  unauthenticated.erase(evicted);
+  unauthenticated_.erase(evicted);
 }
 
-void PushServer::State::Ask(const std::shared_ptr<Broadcast>& broadcast) {
+void PushServer::Deliver(const std::shared_ptr<Broadcast>& broadcast) {
   for (size_t i = 0; i < kNodesPerBatch && !broadcast->nodes.empty(); ++i) {
     const Node* node = broadcast->nodes.back().get();
-    const auto stream = stream_of_node.find(node);
-    if (stream != stream_of_node.end() && stream->second->CanBeAsked()) {
+    const auto stream = stream_of_node_.find(node);
+    if (stream != stream_of_node_.end() && stream->second->CanBeAsked()) {
       stream->second->Ask(*broadcast);
     } else if (broadcast->listener) {
       broadcast->listener(node, std::nullopt);
     }
     broadcast->nodes.pop_back();
   }
-  if (!broadcast->nodes.empty()) boost::asio::post(io, [this, broadcast] { Ask(broadcast); });
+  if (!broadcast->nodes.empty()) boost::asio::post(io_, [this, broadcast] { Deliver(broadcast); });
 }
 
-void PushServer::State::Tick() {
+void PushServer::Tick() {
   const MonoTime now = MonoNow();
-  std::erase_if(unauthenticated,
+  std::erase_if(unauthenticated_,
                 [&](const auto& s) { return s->is_admitted() || !s->CloseIfTimedOut(now); });
-  absl::erase_if(stream_of_node,
+  absl::erase_if(stream_of_node_,
                  [&](const auto& entry) { return !entry.second->CloseIfTimedOut(now); });
-  health.streams = stream_of_node.size();
-  refusals.Succeeded("a push");
+  health_.streams = stream_of_node_.size();
+  refusals_.Succeeded("a push");
 
-  const NodeCounts node_counts = health.node_counts();
+  const NodeCounts node_counts = health_.node_counts();
   push::v1::Notice current;
-  current.set_window_ms(static_cast<uint32_t>(options.window / 1ms));
+  current.set_window_ms(static_cast<uint32_t>(window_ / 1ms));
   current.set_spread_ms(
       static_cast<uint32_t>(std::chrono::ceil<std::chrono::seconds>(node_counts.spread) / 1ms));
   current.set_scrape_failure(node_counts.scrape_failure);
-  if (current.SerializeAsString() != notice.SerializeAsString()) ++notice_version;
-  notice = std::move(current);
+  if (current.SerializeAsString() != notice_.SerializeAsString()) ++notice_version_;
+  notice_ = std::move(current);
 
-  net::RunAfter(io, 1s, [this] { Tick(); });
+  net::RunAfter(io_, 1s, [this] { Tick(); });
 }
 
-void PushServer::State::Run() {
+void PushServer::Run() {
   Tick();
-  while (io.run_one() > 0) {
-    io.poll();
+  while (io_.run_one() > 0) {
+    io_.poll();
     std::this_thread::sleep_for(kBatchInterval);
   }
 }
 
-absl::StatusOr<std::unique_ptr<PushServer>> PushServer::Start(const Options& options,
-                                                              net::ReloadedTls certificate,
-                                                              const kube::ApiConfig& api,
-                                                              Cluster& cluster,
-                                                              ServerHealth& health) {
-  std::unique_ptr<State> state(new State{options, std::move(certificate), cluster, health});
-  auto client = kube::ApiClient::Create(state->io, api, kube::kIdleReviewConnections);
+absl::Status PushServer::Start(const std::string& name, const net::ListenAddress& address,
+                               const kube::ApiConfig& api,
+                               const kube::ReviewLimits& review_limits) {
+  auto client = kube::ApiClient::Create(io_, api, kube::kIdleReviewConnections);
   if (!client.ok()) return client.status();
-  state->tokens.emplace(kube::kTokenReviews, options.review_limits,
-                        state->api.emplace(*std::move(client)));
-  State& running = *state;
+  tokens_.emplace(kube::kTokenReviews, review_limits, api_.emplace(*std::move(client)));
   absl::Status status =
-      net::AcceptConnections(state->io, options.name, options.address,
-                             [&running](tcp::socket socket) { running.Accept(std::move(socket)); });
-  if (!status.ok()) return status;
-  state->thread.emplace("push", state->io, [&running] { running.Run(); });
-  return std::unique_ptr<PushServer>(new PushServer(std::move(state)));
+      net::AcceptConnections(io_, name, address, std::bind_front(&PushServer::Accept, this));
+  if (status.ok()) thread_.emplace("push", io_, [this] { Run(); });
+  return status;
 }
-
-PushServer::PushServer(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 void PushServer::Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t id, std::string query,
                      Listener listener) {
@@ -300,13 +287,7 @@ void PushServer::Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t id, std:
   notice.set_cancels(!listener);
   auto broadcast = std::make_shared<Broadcast>(
       Broadcast{std::move(nodes), id, notice.SerializeAsString(), std::move(listener)});
-  boost::asio::post(state_->io, [&state = *state_, broadcast] { state.Ask(broadcast); });
+  boost::asio::post(io_, [this, broadcast] { Deliver(broadcast); });
 }
-
-void PushServer::Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t id) {
-  Ask(std::move(nodes), id, "", nullptr);
-}
-
-PushServer::~PushServer() = default;
 
 }  // namespace cristat::cluster

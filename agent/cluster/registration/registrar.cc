@@ -39,23 +39,19 @@ Registrar::Registrar(boost::asio::io_context& io, kube::ApiClient& api, Options 
   }
 }
 
-absl::StatusOr<std::unique_ptr<Registrar>> Registrar::Start(boost::asio::io_context& io,
-                                                            kube::ApiClient& api, Options options,
-                                                            const Cluster& cluster,
-                                                            const ServerHealth& health) {
-  std::unique_ptr<Registrar> self(new Registrar(io, api, std::move(options), cluster, health));
-  const Options& given = self->options_;
-  if (given.secret.empty()) {
-    auto files = FromFiles(given.files);
+absl::Status Registrar::Start() {
+  if (options_.secret.empty()) {
+    auto files = FromFiles(options_.files);
     if (!files.ok()) return files.status();
-    self->source_ = *std::move(files);
+    source_ = *std::move(files);
   } else {
-    self->source_ = FromSecret(io, api, {"v1", "Secret", given.namespace_name, given.secret},
-                               absl::StrCat(given.service, ".", given.namespace_name, ".svc"),
-                               given.files, self->context_.on_change);
+    source_ = FromSecret(context_.io, context_.api,
+                         {"v1", "Secret", options_.namespace_name, options_.secret},
+                         absl::StrCat(options_.service, ".", options_.namespace_name, ".svc"),
+                         options_.files, context_.on_change);
   }
-  self->Tick();
-  return self;
+  Tick();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<net::ReloadedTls> Registrar::ServingContext() const {

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <list>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,10 +35,11 @@ class Registrar {
     std::string pod_name;     // Of this replica, if it is in a Deployment.
   };
 
-  static absl::StatusOr<std::unique_ptr<Registrar>> Start(boost::asio::io_context& io,
-                                                          kube::ApiClient& api, Options options,
-                                                          const Cluster& cluster,
-                                                          const ServerHealth& health);
+  Registrar(boost::asio::io_context& io, kube::ApiClient& api, Options options,
+            const Cluster& cluster, const ServerHealth& health);
+
+  // Call it once, before `io` runs. It fails if the certificate's files cannot be used.
+  absl::Status Start();
 
   // Returns the TLS context for one listener, on any thread. A self-signed placeholder that no
   // client trusts lets the probes be answered until there is a certificate.
@@ -49,9 +49,6 @@ class Registrar {
   bool is_trusted() const { return is_trusted_; }
 
  private:
-  Registrar(boost::asio::io_context& io, kube::ApiClient& api, Options options,
-            const Cluster& cluster, const ServerHealth& health);
-
   void Tick();
   void Reconcile();
   void Serve(const Certificate& certificate);
