@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "agent/base/clock.h"
 
 // Helpers that read the API server's JSON. What is missing or of another type reads as empty.
 namespace cristat::kube {
@@ -55,6 +57,23 @@ inline std::vector<std::string> Texts(const Json& array) {
 // Returns 0 if the value is no port.
 inline uint16_t Port(const Json& value) {
   return value.IsUint() && value.GetUint() <= UINT16_MAX ? value.GetUint() : 0;
+}
+
+// Returns kEpoch if the value is no time.
+inline WallTime Timestamp(const Json& value) {
+  absl::Time time;
+  return absl::ParseTime(absl::RFC3339_full, Text(value), &time, nullptr) ? absl::ToChronoTime(time)
+                                                                          : kEpoch;
+}
+
+// Returns the object's condition of that type, such as "Ready", or null unless its status is True.
+inline const Json* TrueCondition(const Json& object, absl::string_view type) {
+  for (const Json& condition : Elements(Member(object, "status", "conditions"))) {
+    if (Text(Member(condition, "type")) == type && Text(Member(condition, "status")) == "True") {
+      return &condition;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace cristat::kube

@@ -3,7 +3,6 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
-#include "absl/time/time.h"
 #include "agent/base/text.h"
 #include "agent/base/units.h"
 
@@ -180,12 +179,9 @@ Workload ReadWorkload(const Json& metadata) {
     const Workload controller{ValidText(Member(owner, "kind")), ValidText(Member(owner, "name"))};
     // A static pod's mirror belongs to its node.
     if (!Member(owner, "controller").IsTrue() || controller.kind == "Node") continue;
-    absl::Time created;
-    absl::ParseTime(absl::RFC3339_full, Text(Member(metadata, "creationTimestamp")), &created,
-                    nullptr);
+    const WallTime created = Timestamp(Member(metadata, "creationTimestamp"));
     const std::string hash = Text(Member(metadata, "labels", "pod-template-hash"));
-    return OwnerOfController(controller, {{"pod-template-hash", hash}},
-                             absl::ToChronoTime(created));
+    return OwnerOfController(controller, {{"pod-template-hash", hash}}, created);
   }
   return {"Pod", ValidText(Member(metadata, "name"))};
 }

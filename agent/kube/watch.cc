@@ -81,7 +81,8 @@ void Watch::Follow() {
 
 // Each event is one line.
 absl::Status Watch::OnEvents(std::string& unused) {
-  Succeed();
+  status_ = absl::OkStatus();
+  faults_.Succeeded("the watch of " + options_.name);
   size_t used = 0;
   for (size_t end = 0; (end = unused.find('\n', std::max(used, searched_))) != std::string::npos;
        used = end + 1) {
@@ -101,11 +102,6 @@ absl::Status Watch::OnEvents(std::string& unused) {
   unused.erase(0, used);
   searched_ = unused.size();
   return absl::OkStatus();
-}
-
-void Watch::Succeed() {
-  status_ = absl::OkStatus();
-  faults_.Succeeded("the watch of " + options_.name);
 }
 
 // Even a watch that ended well is followed by a pause, or one that ends at once would spin.

@@ -53,7 +53,6 @@ class Watch {
   void OnPage(const absl::StatusOr<net::HttpsReply>& reply);
   void Follow();
   absl::Status OnEvents(std::string& unused);
-  void Succeed();
   void Retry(const absl::Status& failure);
 
   ApiClient& api_;

@@ -8,7 +8,6 @@
 
 #include <array>
 #include <cstdint>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "agent/net/address.h"
@@ -84,6 +83,8 @@ std::string Contents(BIO* memory) {
   return {data, size};
 }
 
+}  // namespace
+
 absl::StatusOr<KeyPair> SelfSigned(const std::set<std::string>& hosts) {
   const Owned<EVP_PKEY> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   const Owned<X509> certificate(X509_new());
@@ -100,8 +101,6 @@ absl::StatusOr<KeyPair> SelfSigned(const std::set<std::string>& hosts) {
   return KeyPair{Contents(pem.get()), Contents(key_pem.get())};
 }
 
-}  // namespace
-
 absl::StatusOr<std::string> SelfSignedPem(const std::string& node_name) {
   std::set<std::string> hosts = LocalAddresses();
   hosts.insert({node_name, "localhost"});
@@ -113,10 +112,6 @@ absl::StatusOr<std::string> SelfSignedPem(const std::string& node_name) {
 absl::StatusOr<Owned<SSL_CTX>> SelfSignedContext(const std::string& node_name) {
   const absl::StatusOr<std::string> pem = SelfSignedPem(node_name);
   return pem.ok() ? ServerContext(*pem, *pem) : pem.status();
-}
-
-absl::StatusOr<KeyPair> SelfSignedServiceCertificate(const std::string& host) {
-  return SelfSigned({host});
 }
 
 }  // namespace cristat::net

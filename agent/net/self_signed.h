@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "agent/net/tls.h"
@@ -18,8 +19,8 @@ struct KeyPair {
   std::string key;
 };
 
-// Returns a new key and a serving certificate for `host` alone, as PEM. The certificate is its own
+// Returns a new key and a serving certificate for `hosts` alone, as PEM. The certificate is its own
 // CA, and lasts ten years.
-absl::StatusOr<KeyPair> SelfSignedServiceCertificate(const std::string& host);
+absl::StatusOr<KeyPair> SelfSigned(const std::set<std::string>& hosts);
 
 }  // namespace cristat::net

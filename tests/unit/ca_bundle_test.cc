@@ -9,8 +9,7 @@ namespace cristat::cluster {
 namespace {
 
 std::string NewCa() {
-  return std::string{
-      absl::StripAsciiWhitespace(net::SelfSignedServiceCertificate("a.b.svc")->certificate)};
+  return std::string{absl::StripAsciiWhitespace(net::SelfSigned({"a.b.svc"})->certificate)};
 }
 
 TEST(CaBundle, ANewCaIsAddedAtOnceAndTheFormerRemovedAnHourLater) {

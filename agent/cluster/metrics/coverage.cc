@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
+#include "agent/net/io_thread.h"
 
 namespace cristat::cluster {
 namespace {
@@ -29,7 +30,8 @@ std::string MetadataOf(const Json& object, const char* key) {
 Coverage::Coverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiClient kubelets,
                    std::vector<std::string> address_types, Duration window, Cluster& cluster,
                    ServerHealth& health)
-    : address_types_(std::move(address_types)),
+    : io_(io),
+      address_types_(std::move(address_types)),
       window_(window),
       cluster_(cluster),
       health_(health),
@@ -54,12 +56,11 @@ Coverage::Coverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiC
                  [this](const Json& pod) {
                    cluster_.RemovePod(MetadataOf(pod, "namespace"), MetadataOf(pod, "name"));
                  },
-             .listed = [this](uint64_t list) { cluster_.RemovePodsBefore(list); }}),
-      timer_(io) {
+             .listed = [this](uint64_t list) { cluster_.RemovePodsBefore(list); }}) {
   if (NamespaceAges* ages = cluster.namespace_ages.get()) {
     const auto put = [ages](const Json& object, uint64_t list) {
       ages->Put(MetadataOf(object, "name"),
-                ReadTime(kube::Member(object, "metadata", "creationTimestamp")), list);
+                kube::Timestamp(kube::Member(object, "metadata", "creationTimestamp")), list);
     };
     namespaces_.emplace(
         io, api,
@@ -106,10 +107,7 @@ void Coverage::Tick() {
     cluster_.Tidy();
     malloc_trim(0);  // A list of all pods, read or served, leaves much memory free.
   }
-  timer_.expires_after(1s);
-  timer_.async_wait([this](const boost::system::error_code& error) {
-    if (!error) Tick();
-  });
+  net::RunAfter(io_, 1s, [this] { Tick(); });
 }
 
 bool Coverage::Count(const std::shared_ptr<Node>& node, MonoTime now, NodeCounts& node_counts) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <string>
 #include <vector>
 
@@ -27,6 +26,7 @@ class Coverage {
   bool Count(const std::shared_ptr<Node>& node, MonoTime now, NodeCounts& node_counts);
   bool MayBeReady(size_t awaited_nodes, const NodeCounts& node_counts, MonoTime now) const;
 
+  boost::asio::io_context& io_;
   const std::vector<std::string> address_types_;
   const Duration window_;
   Cluster& cluster_;
@@ -35,7 +35,6 @@ class Coverage {
   kube::Watch nodes_;
   kube::Watch pods_;
   std::optional<kube::Watch> namespaces_;
-  boost::asio::steady_timer timer_;
   MonoTime started_at_;
   uint64_t ticks_ = 0;
 };

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/time/time.h"
 #include "agent/kube/pod_reader.h"
 
 namespace cristat::cluster {
@@ -38,15 +37,6 @@ ObjectLabels ReadLabels(const Json& metadata) {
   return labels;
 }
 
-const Json* ReadyCondition(const Json& object) {
-  for (const Json& condition : Elements(Member(object, "status", "conditions"))) {
-    if (Text(Member(condition, "type")) == "Ready" && Text(Member(condition, "status")) == "True") {
-      return &condition;
-    }
-  }
-  return nullptr;
-}
-
 bool IsSidecar(const Json& pod, const std::string& name) {
   return std::ranges::any_of(Elements(Member(pod, "spec", "initContainers")),
                              [&](const Json& init) {
@@ -65,12 +55,6 @@ std::string AddressOf(const Json& node, const std::vector<std::string>& types) {
 
 }  // namespace
 
-WallTime ReadTime(const Json& value) {
-  absl::Time time;
-  return absl::ParseTime(absl::RFC3339_full, Text(value), &time, nullptr) ? absl::ToChronoTime(time)
-                                                                          : kEpoch;
-}
-
 PodObject ReadPod(const Json& pod) {
   const Json& metadata = Member(pod, "metadata");
   PodObject object{.namespace_name = Text(Member(metadata, "namespace")),
@@ -78,16 +62,17 @@ PodObject ReadPod(const Json& pod) {
                    .uid = kube::UidOnNode(pod),
                    .node_name = Text(Member(pod, "spec", "nodeName")),
                    .traits = {ReadLabels(metadata)}};
-  const Json* ready = ReadyCondition(pod);
+  const Json* ready = kube::TrueCondition(pod, "Ready");
   if (ready != nullptr && !Member(metadata, "deletionTimestamp").IsString()) {
-    object.ready_since = std::max(ReadTime(Member(*ready, "lastTransitionTime")), kEpoch + 1ns);
+    object.ready_since =
+        std::max(kube::Timestamp(Member(*ready, "lastTransitionTime")), kEpoch + 1ns);
   }
   const auto init_statuses = Elements(Member(pod, "status", "initContainerStatuses"));
   const auto add_running = [&](const Json& status) {
     const std::string& name = object.traits.running.emplace_back(Text(Member(status, "name")));
     const Json& restarts = Member(status, "restartCount");
     if (init_statuses.Empty() && (!restarts.IsUint() || restarts.GetUint() == 0)) return;
-    const WallTime started_at = ReadTime(Member(status, "state", "running", "startedAt"));
+    const WallTime started_at = kube::Timestamp(Member(status, "state", "running", "startedAt"));
     if (started_at > WallNow() - kMaxLateStartAge) object.late_starts.push_back({name, started_at});
   };
   for (const Json& status : Elements(Member(pod, "status", "containerStatuses"))) {
@@ -115,7 +100,7 @@ NodeObject ReadNode(const Json& node, const std::vector<std::string>& address_ty
       path.starts_with('/') && path.size() < 1024 && std::ranges::all_of(path, absl::ascii_isgraph);
   return {.name = Text(Member(metadata, "name")),
           .labels = ReadLabels(metadata),
-          .is_ready = ReadyCondition(node) != nullptr,
+          .is_ready = kube::TrueCondition(node, "Ready") != nullptr,
           .kubelet = net::ParseHttpsUrl(net::JoinHostAndPort(AddressOf(node, address_types),
                                                              port != 0 ? port : kKubeletPort))
                          .value_or(net::HttpsUrl()),

@@ -55,9 +55,6 @@ struct NodeObject {
   std::string metrics_path;
 };
 
-// Returns kEpoch if the value is no time.
-WallTime ReadTime(const kube::Json& value);
-
 PodObject ReadPod(const kube::Json& pod);
 
 // The first of `address_types` that the node has decides where its kubelet is.

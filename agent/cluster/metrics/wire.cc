@@ -7,26 +7,14 @@ namespace cristat::cluster {
 namespace {
 
 const char* ReasonFor(unsigned status) {
-  switch (status) {
-    case 400:
-      return "BadRequest";
-    case 401:
-      return "Unauthorized";
-    case 403:
-      return "Forbidden";
-    case 404:
-      return "NotFound";
-    case 405:
-      return "MethodNotAllowed";
-    case 413:
-      return "RequestEntityTooLarge";
-    case 429:
-      return "TooManyRequests";
-    case 503:
-      return "ServiceUnavailable";
-    default:
-      return "InternalError";
+  constexpr std::pair<unsigned, const char*> kReasons[] = {
+      {400, "BadRequest"},      {401, "Unauthorized"},      {403, "Forbidden"},
+      {404, "NotFound"},        {405, "MethodNotAllowed"},  {413, "RequestEntityTooLarge"},
+      {429, "TooManyRequests"}, {503, "ServiceUnavailable"}};
+  for (const auto& [code, reason] : kReasons) {
+    if (code == status) return reason;
   }
+  return "InternalError";
 }
 
 }  // namespace

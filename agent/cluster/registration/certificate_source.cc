@@ -62,7 +62,7 @@ class SecretSource {
     }
     if (initial_ && absl::StrContains(trusted, initial_->ca) && Check(*initial_).ok()) {
       Store(*initial_);
-    } else if (const auto made = net::SelfSignedServiceCertificate(host_); made.ok()) {
+    } else if (const auto made = net::SelfSigned({host_}); made.ok()) {
       Store(MakeCertificate(made->certificate, made->key, made->certificate));
     } else {
       Log(made.status().message());

@@ -156,16 +156,9 @@ bool GroupRegistration::Trusts(const std::string& ca) const {
 }
 
 bool GroupRegistration::IsAvailable() const {
-  for (const Version& version : versions_) {
-    if (!IsOurs(version)) continue;
-    for (const Json& state :
-         kube::Elements(Member(version.object.json(), "status", "conditions"))) {
-      if (Text(Member(state, "type")) == "Available" && Text(Member(state, "status")) == "True") {
-        return true;
-      }
-    }
-  }
-  return false;
+  return std::ranges::any_of(versions_, [&](const Version& version) {
+    return IsOurs(version) && kube::TrueCondition(version.object.json(), "Available") != nullptr;
+  });
 }
 
 void GroupRegistration::Reconcile(const std::set<std::string>& cas, Level level) {
