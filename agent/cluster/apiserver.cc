@@ -16,7 +16,6 @@
 #include "agent/net/errors.h"
 #include "agent/net/io_thread.h"
 #include "agent/net/server.h"
-#include "agent/net/text_response.h"
 
 namespace cristat::cluster {
 namespace {

@@ -3,7 +3,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "agent/cluster/metrics/wire.h"
-#include "agent/net/text_response.h"
 
 namespace cristat::cluster {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "agent/kube/json.h"
-#include "agent/kube/user.h"
+#include "agent/kube/reviews.h"
 #include "agent/net/message.h"
 #include "agent/net/openssl.h"
 

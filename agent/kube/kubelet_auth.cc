@@ -4,7 +4,6 @@
 #include "agent/kube/api_config.h"
 #include "agent/kube/serving_certificate.h"
 #include "agent/net/errors.h"
-#include "agent/net/text_response.h"
 #include "agent/net/tls.h"
 
 namespace cristat::kube {

@@ -1,7 +1,5 @@
 #include "agent/kube/reviews.h"
 
-#include <vector>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"

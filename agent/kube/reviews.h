@@ -1,13 +1,25 @@
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "agent/kube/user.h"
 
 // Writers and readers of the JSON of Kubernetes' TokenReview and SubjectAccessReview.
 namespace cristat::kube {
+
+// An authenticated caller: Kubernetes' UserInfo.
+struct User {
+  std::string name;
+  std::string uid;
+  std::vector<std::string> groups;
+  std::map<std::string, std::vector<std::string>> extra;
+
+  bool IsIn(const std::string& group) const { return std::ranges::count(groups, group) > 0; }
+};
 
 // The API server's decision on a token or on an action.
 struct Verdict {

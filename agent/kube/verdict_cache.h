@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "agent/kube/review_limits.h"
+#include "agent/base/clock.h"
 #include "agent/kube/reviews.h"
 
 namespace cristat::kube {
@@ -16,8 +16,21 @@ class VerdictCache {
  public:
   VerdictCache(size_t capacity, Duration lifetime) : capacity_(capacity), lifetime_(lifetime) {}
 
-  std::optional<Verdict> Find(const std::string& key, MonoTime now);
-  void Insert(const std::string& key, const Verdict& verdict, MonoTime now);
+  std::optional<Verdict> Find(const std::string& key, MonoTime now) {
+    const auto found = index_.find(key);
+    if (found == index_.end() || now >= found->second->expiry) return std::nullopt;
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return found->second->verdict;
+  }
+
+  void Insert(const std::string& key, const Verdict& verdict, MonoTime now) {
+    if (const auto old = index_.find(key); old != index_.end()) entries_.erase(old->second);
+    entries_.push_front({key, verdict, now + lifetime_});
+    index_[key] = entries_.begin();
+    if (entries_.size() <= capacity_) return;
+    index_.erase(entries_.back().key);
+    entries_.pop_back();
+  }
 
  private:
   struct Entry {

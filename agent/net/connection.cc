@@ -34,7 +34,6 @@
 #include "agent/net/handler_pool.h"
 #include "agent/net/headers.h"
 #include "agent/net/target.h"
-#include "agent/net/text_response.h"
 
 namespace cristat::net {
 namespace {

@@ -9,6 +9,7 @@
 
 #include "absl/strings/string_view.h"
 #include "agent/base/clock.h"
+#include "agent/base/text.h"
 
 namespace cristat::net {
 
@@ -43,6 +44,11 @@ struct Response {
   // before the server is destroyed.
   std::function<void(std::function<void(Response)>)> defer;
 };
+
+// A reply of one line, whatever `line` holds.
+inline Response TextResponse(unsigned status, absl::string_view line) {
+  return {.status = status, .body = std::make_shared<const std::string>(Printable(line) + "\n")};
+}
 
 // Called on several threads at once. It may block briefly, except for a probe. Probes
 // are called on the thread that does network I/O, so that they never queue behind other requests.

@@ -21,7 +21,7 @@ def source(tmp_path):
 
 @pytest.mark.parametrize("folder, header", [
     ("agent/node/views", '"procfs/parse.h"'), ("agent/model", "<cgroups/usage.h>"),
-    ("agent/net", '"agent/kube/user.h"'), ("agent/node/sampling", '"../collectors/host.h"'),
+    ("agent/net", '"agent/kube/json.h"'), ("agent/node/sampling", '"../collectors/host.h"'),
     ("agent/node/collectors/disk", '"agent/node/runtime/queries.h"'),
     ("agent/commands/check", '"agent/node/sampler.h"'),
     ("agent/cluster/metrics", '"agent/node/push/pusher.h"'),
