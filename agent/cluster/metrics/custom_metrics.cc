@@ -87,10 +87,6 @@ absl::StatusOr<Sample> OfNamespace(const PodMetric& metric, const std::string& n
   return absl::NotFoundError(absl::StrCat("no pod of the namespace ", name, " has ", metric.name));
 }
 
-net::Response FailureOf(const absl::Status& status) {
-  return Failure(absl::IsNotFound(status) ? 404 : 503, status.message());
-}
-
 void WriteValue(const ApiRequest& request, const PodMetric& metric, absl::string_view pod,
                 const Sample& sample, JsonWriter& json) {
   json.Object("", [&] {
@@ -126,7 +122,7 @@ net::Response AnswerForPods(const ApiRequest& request, const PodMetric& metric,
       has_any = has_any || sample;
     }
   });
-  if (!has_any && !absence.status().ok()) return FailureOf(absence.status());
+  if (!has_any && !absence.status().ok()) return Failure(absence.status());
   if (has_any || is_many) return list;
   return Failure(404, absl::StrCat("there is no ", metric.name, " for the pod ",
                                    request.namespace_name, "/", request.name));
@@ -151,7 +147,7 @@ net::Response AnswerCustom(const ApiRequest& request, const Cluster& cluster, Mo
   }
   if (!is_namespace) return AnswerForPods(request, *metric, cluster, now);
   const absl::StatusOr<Sample> sample = OfNamespace(*metric, request.namespace_name, cluster, now);
-  if (!sample.ok()) return FailureOf(sample.status());
+  if (!sample.ok()) return Failure(sample.status());
   return ListResponse("MetricValueList", request.ApiVersion(),
                       [&](JsonWriter& json) { WriteValue(request, *metric, "", *sample, json); });
 }
@@ -182,7 +178,7 @@ net::Response AnswerExternal(const ApiRequest& request, const Cluster& cluster, 
         }
       });
   if (!has_any) status.Update(AbsenceCheck(cluster, now).status());
-  return status.ok() ? list : FailureOf(status);
+  return status.ok() ? list : Failure(status);
 }
 
 std::vector<ApiResource> CustomResources() {

@@ -161,9 +161,7 @@ net::Response Answer(const ApiRequest& request, const Cluster& cluster, MonoTime
         });
   }
   if (has_any) return response;
-  if (const absl::Status known = absence.status(); !known.ok()) {
-    return Failure(503, known.message());
-  }
+  if (!absence.status().ok()) return Failure(absence.status());
   if (!is_get) return response;
   return Failure(
       404, absl::StrCat("there are no metrics for the ",

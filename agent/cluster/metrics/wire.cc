@@ -1,6 +1,5 @@
 #include "agent/cluster/metrics/wire.h"
 
-#include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 
 namespace cristat::cluster {
@@ -51,6 +50,14 @@ net::Response Failure(unsigned status, absl::string_view message) {
   });
   response.status = status;
   return response;
+}
+
+net::Response Failure(const absl::Status& error) {
+  const unsigned status = absl::IsNotFound(error)            ? 404
+                          : absl::IsResourceExhausted(error) ? 429
+                          : absl::IsUnavailable(error)       ? 503
+                                                             : 400;
+  return Failure(status, error.message());
 }
 
 }  // namespace cristat::cluster

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <string>
-
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "agent/base/json_writer.h"
 #include "agent/net/message.h"
@@ -20,5 +19,9 @@ net::Response ListResponse(absl::string_view kind, absl::string_view api_version
 
 // Returns a Status object, which is how kubectl and the HPA expect an error.
 net::Response Failure(unsigned status, absl::string_view message);
+
+// The same for an error: 404 for NotFound, 429 for ResourceExhausted, 503 for Unavailable, and
+// otherwise 400.
+net::Response Failure(const absl::Status& error);
 
 }  // namespace cristat::cluster

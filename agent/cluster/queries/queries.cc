@@ -42,7 +42,7 @@ net::Response Queries::Answer(const ApiRequest& request, const net::Request& htt
   if (!parsed.ok()) return QueryRefusal(parsed.status());
   if (!parsed->IsAboutPresent() && !request.namespace_name.empty() && !http.is_allowed_everywhere) {
     const auto created_at = cluster_.namespace_ages->CreatedAt(request.namespace_name);
-    if (!created_at.ok()) return Failure(503, created_at.status().message());
+    if (!created_at.ok()) return Failure(created_at.status());
     parsed->HideEarlierNamespace(*created_at);
   }
   return {.defer = [this, parsed = *std::move(parsed), http](Respond respond) {
@@ -65,10 +65,8 @@ void Queries::Begin(const QueryRequest& request, const net::Request& http, Respo
   const absl::Status status =
       nodes.ok() ? limiter_.Spend(http.user, nodes->size(), MonoNow()) : nodes.status();
   if (!status.ok()) return respond(QueryRefusal(status));
-  if (const absl::Status known = AbsenceCheck(cluster_, MonoNow()).status();
-      nodes->empty() && !known.ok()) {
-    return respond(Failure(503, known.message()));
-  }
+  const absl::Status known = AbsenceCheck(cluster_, MonoNow()).status();
+  if (nodes->empty() && !known.ok()) return respond(Failure(known));
   const auto running = std::make_shared<RunningQuery>(
       RunningQuery{push::MakeQueryId(http.user, ++sequence_), request.query.SerializeAsString(),
                    QueryFanOut(request, *nodes, *ticket, Instant::Now()), std::move(respond),

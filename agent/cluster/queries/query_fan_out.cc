@@ -194,14 +194,9 @@ net::Response QueryFanOut::Finish() {
 }
 
 net::Response QueryRefusal(const absl::Status& status) {
-  if (absl::IsOutOfRange(status)) {
-    return Failure(413, absl::StrCat(status.message(),
-                                     ", so ask for fewer pods, a shorter range or another step"));
-  }
-  return Failure(absl::IsResourceExhausted(status) ? 429
-                 : absl::IsNotFound(status)        ? 404
-                                                   : 400,
-                 status.message());
+  if (!absl::IsOutOfRange(status)) return Failure(status);
+  return Failure(413, absl::StrCat(status.message(),
+                                   ", so ask for fewer pods, a shorter range or another step"));
 }
 
 }  // namespace cristat::cluster
