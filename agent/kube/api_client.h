@@ -5,7 +5,6 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "agent/kube/api_config.h"
-#include "agent/kube/review_limits.h"
 #include "agent/net/https_client.h"
 #include "agent/net/reloaded.h"
 

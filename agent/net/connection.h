@@ -5,9 +5,7 @@
 #include <set>
 #include <string>
 
-#include "agent/net/access_control.h"
-#include "agent/net/limits.h"
-#include "agent/net/message.h"
+#include "agent/net/server.h"
 
 namespace cristat::net {
 

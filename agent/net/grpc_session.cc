@@ -6,7 +6,6 @@
 
 #include <boost/endian/conversion.hpp>
 #include <cstdlib>
-#include <memory>
 #include <new>
 #include <utility>
 

@@ -4,7 +4,6 @@
 #include <openssl/pem.h>
 
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "agent/net/address.h"

@@ -3,7 +3,6 @@
 #include <boost/asio/post.hpp>
 
 #include "absl/strings/str_cat.h"
-#include "agent/base/log.h"
 #include "agent/base/rate_limit.h"
 #include "agent/cluster/agents/awaited_answers.h"
 #include "agent/history/wire/reports.h"

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/random/random.h"
+#include "agent/base/log.h"
 #include "agent/cluster/agents/agents.h"
 #include "agent/cluster/cluster.h"
 #include "agent/cluster/health.h"
