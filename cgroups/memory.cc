@@ -103,12 +103,26 @@ MemoryEvents MemoryReader::ReadEvents(procfs::FileReader& reader) const {
   return events;
 }
 
+// Under memory.oom.group, which kubelet sets, the kernel kills all of a container's processes and
+// counts each, the first one twice. The cgroup is mostly gone before that count can be read, and
+// all that is left is the runtime's word for one kill. So such a death always counts as one.
+Count MemoryReader::CountOomKills(procfs::FileReader& reader, const char* events) const {
+  if (folder_.v1()) return ReadKey(reader, "memory.oom_control", "oom_kill");
+  const Count kills = ReadKey(reader, events, "oom_kill");
+  if (kills <= 1U || reader.Parse(folder_, "memory.oom.group", ParseCount) != 1U ||
+      ReadKey(reader, "memory.events.local", "oom_kill") <= 0U) {
+    return kills;
+  }
+  // Linux has counted whole groups since 5.17.
+  return std::max(ReadKey(reader, "memory.events.local", "oom_group_kill"), Count(1));
+}
+
 Count MemoryReader::ReadOomKills(procfs::FileReader& reader) const {
-  return ReadKey(reader, folder_.v1() ? "memory.oom_control" : "memory.events", "oom_kill");
+  return CountOomKills(reader, "memory.events");
 }
 
 Count MemoryReader::ReadOwnOomKills(procfs::FileReader& reader) const {
-  return ReadKey(reader, folder_.v1() ? "memory.oom_control" : "memory.events.local", "oom_kill");
+  return CountOomKills(reader, "memory.events.local");
 }
 
 Count MemoryReader::ReadKey(procfs::FileReader& reader, const char* file,

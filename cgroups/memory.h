@@ -37,6 +37,7 @@ class MemoryReader {
   const Folder& limits_folder() const { return folder_; }
 
  private:
+  Count CountOomKills(procfs::FileReader& reader, const char* events) const;
   Count ReadKey(procfs::FileReader& reader, const char* file, absl::string_view key) const;
 
   Folder folder_;

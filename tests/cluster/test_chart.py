@@ -7,7 +7,7 @@ import shutil
 import grpc
 import pytest
 
-from support import MiB, cgroups, parts
+from support import MiB, parts
 from support.containerd import IS_CRIO, RUNTIME
 from support.control_plane import (CRISTAT_PORT, KUBELET_PORT, PACKAGING, account, apply,
                                    await_ready, get, helm, https, kubectl, namespace, other_node,
@@ -156,8 +156,7 @@ def test_an_oom_kill_outlives_an_upgrade_and_shows_in_describe(token):
             kubectl("describe", "pod", "-n", where, "greedy").partition("Events:")[2].splitlines()
             if len(line.split()) > 1])["OOMKill"]["text"], seconds=40)
         assert "Warning" in line and " app: " in line and "killed for lack of memory" in line
-        # On cgroup v2 the kernel kills the shell too.
-        assert cgroups.V2 or "app: a process was killed" in line
+        assert "app: a process was killed" in line
         helm("upgrade", READER)
         assert "oom-kill    jobs/greedy/app" in in_pod("events", "-n", where)
         assert "jobs/greedy/app" in in_pod("history")

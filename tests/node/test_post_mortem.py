@@ -18,13 +18,6 @@ from support.wait import SLOWDOWN, eventually, until
 EXIT_CODE, SECONDS_AFTER_KILL = (137, 0) if cgroups.V2 else (3, 3)
 
 
-def oom_kills():
-    """How many kills the leak has cost, without asking cristat. On cgroup v1 only awk dies. On v2
-    the number depends on whether awk had a child just then, and the kernel adds it up in each
-    ancestor, which outlasts the pod."""
-    return cgroups.keyed("/kubepods", "memory", "memory.events")["oom_kill"] if cgroups.V2 else 1
-
-
 @pytest.fixture(scope="module")
 def night(containerd, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recording")
@@ -55,7 +48,6 @@ def night(containerd, tmp_path_factory):
         until(lambda: recording.recorded_seconds(folder)[-1] > removed_at, "a second without them")
         cristat.stop(signal.SIGKILL)
         return types.SimpleNamespace(folder=folder, pods=pods, began=began, log=cristat.log(),
-                                     kills=oom_kills(),
                                      leaky_ended=recording.unix_time(status["finishedAt"]))
 
 
@@ -69,8 +61,8 @@ def only_event(night, kind, pod):
 
 def test_the_oom_kill(night):
     kill = only_event(night, "oom-kill", "leaky")
-    assert kill["kills"] == night.kills
-    assert recording.table(night.folder)[f"lab/{night.pods['leaky']}"]["OOM"] == str(night.kills)
+    assert kill["kills"] == 1
+    assert recording.table(night.folder)[f"lab/{night.pods['leaky']}"]["OOM"] == "1"
     delay = recording.unix_time(kill["time"]) - (night.leaky_ended - SECONDS_AFTER_KILL)
     assert -2.5 < delay < 2.5 * SLOWDOWN
     assert (kill.get("memoryPeakBytes") or kill["podMemoryPeakBytes"]) > 62 * MiB
@@ -134,7 +126,7 @@ def test_the_replay(night, tmp_path):
         terminal.press("?", "t", kill[11:19], "Enter")
         terminal.wait_for(f"paused {kill[:10]} {kill[11:19]}")
         terminal.press("Down", "Down", "Enter")
-        for text in f"OOM kills {night.kills}", "/64Mi", "oom-kill app: ", "PROCESS", "█":
+        for text in "OOM kills 1", "/64Mi", "oom-kill app: ", "PROCESS", "█":
             terminal.wait_for(text)
         assert "o" in next(line for line in terminal.lines() if line.startswith("events"))[6:]
         terminal.press("e")

@@ -336,6 +336,20 @@ TEST_F(V2Files, SwapIsAbsentWithoutItsFileAndHasNoMemoryTakenOff) {
   EXPECT_EQ(ReadMemory().swap, 300);
 }
 
+TEST_F(V2Files, AContainerThatIsKilledAsAWholeCountsOnce) {
+  const auto kills = [&](const char* is_group, const char* all, const char* own) {
+    Write("memory.oom.group", is_group);
+    Write("memory.events", all);
+    Write("memory.events.local", own);
+    return Open<cgroups::MemoryReader>().ReadOomKills(reader_);
+  };
+  EXPECT_EQ(kills("1\n", "oom_kill 3\n", "oom_kill 3\noom_group_kill 1\n"), 1);
+  EXPECT_EQ(kills("1\n", "oom_kill 6\n", "oom_kill 6\noom_group_kill 2\n"), 2);
+  EXPECT_EQ(kills("1\n", "oom_kill 3\n", "oom_kill 3\n"), 1);  // Before Linux 5.17.
+  EXPECT_EQ(kills("0\n", "oom_kill 3\n", "oom_kill 3\noom_group_kill 0\n"), 3);
+  EXPECT_EQ(kills("1\n", "oom_kill 3\n", "oom_kill 0\noom_group_kill 0\n"), 3);  // In a child.
+}
+
 TEST_F(V1Files, OomKillsAreNotTheSwitchOfTheKiller) {
   Write("memory.oom_control", "oom_kill_disable 1\nunder_oom 0\noom_kill 3\n");
   EXPECT_EQ(Open<cgroups::MemoryReader>().ReadOomKills(reader_), 3);

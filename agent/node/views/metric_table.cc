@@ -348,10 +348,10 @@ void AddOwnMetrics(TableBuilder& t) {
   t.Gauge("cristat_container_disk_inodes", "Inodes used by the writable layer.",
           From(&Frame::writable_layers, &WritableLayer::inodes));
   t.Section(kOwn, kMachineRow, "memory");
-  t.Counter(
-      "cristat_container_oom_kills_total",
-      "Processes killed for lack of memory, over all restarts. Kept for 10 min after the pod.",
-      OomKillsByName(/*per_container=*/true), {"container", "namespace", "pod"});
+  t.Counter("cristat_container_oom_kills_total",
+            "OOM kills over all restarts. A container killed as a whole counts once. Kept for 10 "
+            "min after the pod.",
+            OomKillsByName(/*per_container=*/true), {"container", "namespace", "pod"});
   t.Counter("cristat_pod_oom_kills_total", "The same, summed over a pod's containers.",
             OomKillsByName(/*per_container=*/false), {"namespace", "pod"});
   t.Section(kOwn, kEndedRow, "cpu");
