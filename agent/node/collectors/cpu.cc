@@ -21,7 +21,7 @@ std::optional<float> ThrottledRatio(const cgroups::CpuUsage& before, const cgrou
 Count RequestOf(uint64_t first_shares, const cgroups::CpuLimits& limits) {
   constexpr uint64_t kLowestShares = 2;
   if (first_shares == 0) return std::nullopt;
-  // A weight is too coarse to go back from. It shows only whether the first shares still hold.
+  // A v2 weight is too coarse to convert back. It shows only whether `first_shares` still hold.
   if (limits.weight && !cgroups::IsWeightOf(first_shares, *limits.weight)) return std::nullopt;
   const uint64_t shares = limits.weight ? first_shares : limits.shares.value_or(0);
   if (shares <= kLowestShares) return std::nullopt;

@@ -16,8 +16,8 @@ namespace {
 // A pod that may manage its own network decides how many there are.
 constexpr size_t kMaxPodInterfaces = 64;
 
-// On the node these are the other ends of containers' links, which kubelet leaves out too. In a pod
-// a name says nothing of what a link is.
+// On the node, interfaces with these names are the host ends of containers' links, which kubelet
+// leaves out too. In a pod a name says nothing of what a link is.
 bool IsContainerLink(absl::string_view name) {
   return std::ranges::any_of(std::array{"veth", "docker", "nerdctl"},
                              [name](const char* p) { return absl::StartsWithIgnoreCase(name, p); });

@@ -47,7 +47,7 @@ class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
     if (reading == known) return std::nullopt;  // No file could be read.
     if (!is_node_) return reading;
     if (!reading) reading = ReadMachine();
-    // For a whole machine the kernel leaves this one undefined, and prints zeros.
+    // For a whole machine the kernel leaves CPU `full` undefined, and prints zeros.
     if (reading && reading->cpu && reading->cpu->full == procfs::Stall{})
       reading->cpu->full.reset();
     return reading;

@@ -38,7 +38,8 @@ class UsageCollector : public StatsCollector {
 
  private:
   struct State {
-    // Only what is lacking is taken, because a series from two sources in turn could step back.
+    // Only the missing figures are taken, because a series that alternates between two sources
+    // could step back.
     bool lacks_cpu = false;
     bool lacks_memory = false;
     CpuRate rate;

@@ -13,7 +13,7 @@ namespace cristat::emitters {
 
 using Emit = std::function<void(const MetricRow&, SeriesSink&)>;
 
-// These are the decimals of a value that is held in a fraction of its base unit.
+// Values for Decimal::decimals: kNano turns nanoseconds into seconds.
 inline constexpr uint8_t kMilli = 3;
 inline constexpr uint8_t kMicro = 6;
 inline constexpr uint8_t kNano = 9;
