@@ -17,7 +17,7 @@ void EmitAmounts(const advice::ContainerAdvice& container, bool are_limits, YAML
   Labels amounts;
   for (const objects::Resource resource : objects::kResources) {
     const advice::Amounts& patch = container.Of(resource).patch;
-    const objects::Requirement& today = written.resources[resource];
+    const objects::Amounts& today = written.resources[resource];
     Value amount = are_limits ? patch.limit : patch.request;
     if (!amount) amount = are_limits ? today.limit : today.request;
     if (amount) amounts.emplace_back(NameOf(resource), Quantity(resource, *amount));

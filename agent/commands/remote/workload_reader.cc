@@ -30,8 +30,8 @@ uint64_t CountOr(const Json& value, uint64_t absent) {
   return value.IsUint64() ? value.GetUint64() : absent;
 }
 
-objects::PerResource<objects::Requirement> ReadRequirements(const Json& resources) {
-  objects::PerResource<objects::Requirement> read;
+objects::PerResource<objects::Amounts> ReadRequirements(const Json& resources) {
+  objects::PerResource<objects::Amounts> read;
   for (const Resource resource : kResources) {
     read[resource] = {ReadAmount(Member(resources, "requests"), resource),
                       ReadAmount(Member(resources, "limits"), resource)};

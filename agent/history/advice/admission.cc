@@ -8,18 +8,13 @@
 namespace cristat::advice {
 namespace {
 
-using objects::Container;
-using objects::kResources;
-using objects::PodSpec;
 using objects::Quota;
-using objects::Requirement;
-using objects::Resource;
 
 // About what the smallest nodes that clouds offer can allocate.
 constexpr objects::PerResource<double> kMinAllocatable{0.5, 512 << 20};
 
 // Returns the bound that the amounts break, or "".
-std::string BrokenBound(const objects::LimitRange::Bounds& bounds, const Requirement& amounts,
+std::string BrokenBound(const objects::LimitRange::Bounds& bounds, const Amounts& amounts,
                         Resource resource) {
   const auto& [request, limit] = amounts;
   if (bounds.min &&
@@ -37,7 +32,7 @@ std::string BrokenBound(const objects::LimitRange::Bounds& bounds, const Require
 }
 
 std::string LimitRangeObstacle(const objects::LimitRange& range, PodSpec pod, Resource resource) {
-  const auto obstacle = [&](const Requirement& amounts, absl::string_view of) {
+  const auto obstacle = [&](const Amounts& amounts, absl::string_view of) {
     const std::string bound = BrokenBound(range.bounds[resource], amounts, resource);
     return bound.empty() ? ""
                          : absl::StrCat("LimitRange ", range.name, " wants ", bound, " for the ",
@@ -68,7 +63,7 @@ bool Covers(const Quota& quota, const PodSpec& pod) {
   });
 }
 
-Value Part(const Requirement& amounts, bool is_limit) {
+Value Part(const Amounts& amounts, bool is_limit) {
   return is_limit ? amounts.limit : amounts.request;
 }
 
@@ -103,15 +98,15 @@ std::string Admission::Obstacle(const Rollout& rollout, Resource resource) const
   if (QosClassOf(rollout.before) == QosClass::kGuaranteed &&
       QosClassOf(rollout.after) != QosClass::kGuaranteed) {
     for (const Container& container : rollout.after.containers) {
-      const Requirement& amounts = container.resources[resource];
+      const Amounts& amounts = container.resources[resource];
       if (amounts.request != amounts.limit) return "the pod would no longer be Guaranteed";
     }
   }
-  for (const objects::LimitRange& range : RulesFor(rollout).limit_ranges) {
+  for (const objects::LimitRange& range : rollout.rules.limit_ranges) {
     std::string obstacle = LimitRangeObstacle(range, rollout.after, resource);
     if (!obstacle.empty()) return obstacle;
   }
-  for (const Quota& quota : RulesFor(rollout).quotas) {
+  for (const Quota& quota : rollout.rules.quotas) {
     if (!Covers(quota, rollout.after)) continue;
     const std::string obstacle = QuotaObstacle(rollout, quota, resource);
     if (!obstacle.empty()) return absl::StrCat("ResourceQuota ", quota.name, " ", obstacle);
@@ -128,7 +123,7 @@ void Admission::Reserve(const Rollout& rollout) {
         AddLoad(rollout.key, pod, resource, growth);
     }
   }
-  for (const Quota& quota : RulesFor(rollout).quotas) {
+  for (const Quota& quota : rollout.rules.quotas) {
     if (!Covers(quota, rollout.after)) continue;
     for (const Resource resource : kResources) {
       for (const bool is_limit : {false, true}) {
@@ -166,12 +161,6 @@ Admission::Demand Admission::DemandOf(const Rollout& rollout, const QuotaKey& ke
   return {replicas * after - running * before, passing};
 }
 
-const objects::NamespaceRules& Admission::RulesFor(const Rollout& rollout) const {
-  static const auto* const kNoRules = new objects::NamespaceRules();
-  const auto found = cluster_.namespaces.find(std::get<0>(rollout.key));
-  return found == cluster_.namespaces.end() ? *kNoRules : found->second;
-}
-
 std::string Admission::QuotaObstacle(const Rollout& rollout, const Quota& quota,
                                      Resource resource) const {
   const objects::Controller& controller = *rollout.workload.controller;
@@ -192,8 +181,7 @@ std::string Admission::QuotaObstacle(const Rollout& rollout, const Quota& quota,
     }
     const QuotaKey key{&quota, resource, is_limit};
     const Demand own = DemandOf(rollout, key);
-    const auto found = reserved_.find(key);
-    const Demand others = found == reserved_.end() ? Demand() : found->second;
+    const Demand& others = FindOrEmpty(reserved_, key);
     const double lasting = own.lasting + others.lasting;
     const double peak = lasting + std::max(own.passing, others.passing);
     if (!Exceeds(peak, *room, resource)) continue;
@@ -223,8 +211,7 @@ std::string Admission::NodeObstacle(const Rollout& rollout, Resource resource) c
     if (!pod.node.empty() && !pod.has_ended) ++own_pods[pod.node];
   }
   const auto room_on = [&](const std::string& node, double pods) {
-    const auto loaded = loads_.find(node);
-    const NodeLoad load = loaded == loads_.end() ? NodeLoad() : loaded->second[resource];
+    const NodeLoad& load = FindOrEmpty(loads_, node)[resource];
     const auto found = cluster_.allocatable.find(node);
     if (found == cluster_.allocatable.end()) {
       return needs_room_now ? pods * before

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "agent/history/advice/cluster_objects.h"
+#include "agent/history/advice/pod_resources.h"
 
 // Predicts what would keep a workload's new pods from being created or scheduled: LimitRanges,
 // ResourceQuotas and full nodes. The API server accepts such a template, and the harm shows only in
@@ -11,14 +11,15 @@
 namespace cristat::advice {
 
 // Judges a LimitRange's maxLimitRequestRatio with the API server's own rounding.
-bool ExceedsRatio(double limit, double request, double max_ratio, objects::Resource resource);
+bool ExceedsRatio(double limit, double request, double max_ratio, Resource resource);
 
 // A workload's pod before and after the advised change.
 struct Rollout {
   const objects::WorkloadKey& key;
   const objects::WorkloadState& workload;  // Its `controller` is set.
-  const objects::PodSpec& before;
-  const objects::PodSpec& after;
+  const objects::NamespaceRules& rules;
+  const PodSpec& before;
+  const PodSpec& after;
 };
 
 // Checks one rollout after another against the cluster, which must outlive the object.
@@ -27,7 +28,7 @@ class Admission {
   explicit Admission(const objects::Cluster& cluster);
 
   // Returns why the rollout would fail for this resource, or "".
-  std::string Obstacle(const Rollout& rollout, objects::Resource resource) const;
+  std::string Obstacle(const Rollout& rollout, Resource resource) const;
 
   // Takes what the rollout needs out of the quotas and the nodes, since all patches may be applied
   // together.
@@ -46,15 +47,14 @@ class Admission {
     double of_all = 0;
   };
 
-  using QuotaKey = std::tuple<const objects::Quota*, objects::Resource, bool /*is_limit*/>;
+  using QuotaKey = std::tuple<const objects::Quota*, Resource, bool /*is_limit*/>;
 
-  void AddLoad(const objects::WorkloadKey& key, const objects::Pod& pod, objects::Resource resource,
+  void AddLoad(const objects::WorkloadKey& key, const objects::Pod& pod, Resource resource,
                double request);
   static Demand DemandOf(const Rollout& rollout, const QuotaKey& key);
-  const objects::NamespaceRules& RulesFor(const Rollout& rollout) const;
   std::string QuotaObstacle(const Rollout& rollout, const objects::Quota& quota,
-                            objects::Resource resource) const;
-  std::string NodeObstacle(const Rollout& rollout, objects::Resource resource) const;
+                            Resource resource) const;
+  std::string NodeObstacle(const Rollout& rollout, Resource resource) const;
 
   const objects::Cluster& cluster_;
   std::map<QuotaKey, Demand> reserved_;

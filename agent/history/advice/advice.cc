@@ -12,8 +12,6 @@
 namespace cristat::advice {
 namespace {
 
-using objects::Resource;
-
 // A CronJob's history includes the time between its runs.
 Duration HistoryOf(const ProfileKey& key, const Profile& profile) {
   if (profile.spans.empty()) return 0s;
@@ -23,7 +21,7 @@ Duration HistoryOf(const ProfileKey& key, const Profile& profile) {
   return history;
 }
 
-ResourceSettings SettingsOf(const objects::Container& container) {
+ResourceSettings SettingsOf(const Container& container) {
   const auto unless_zero = [](Value amount) { return amount > 0 ? amount : Value(); };
   const auto& [cpu, memory] = container.resources;
   return {unless_zero(cpu.request), unless_zero(cpu.limit), unless_zero(memory.request),
@@ -31,7 +29,7 @@ ResourceSettings SettingsOf(const objects::Container& container) {
 }
 
 // Stands in for a spec that cannot be read. In doubt the pod is taken to be Guaranteed.
-objects::PodSpec RecordedPod(const std::string& container, const ResourceSettings& seen) {
+PodSpec RecordedPod(const std::string& container, const ResourceSettings& seen) {
   const Value memory_request =
       seen.is_memory_request_known ? seen.memory_request : seen.memory_limit;
   return {
@@ -89,7 +87,7 @@ ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
         absl::StrCat("no advice with less than ", DurationText(report.min_history), " of history");
     return advice;
   }
-  for (const Resource resource : objects::kResources) {
+  for (const Resource resource : kResources) {
     const auto advise = resource == Resource::kCpu ? AdviseCpu : AdviseMemory;
     const Recommendation result =
         advise(profile, today, {ScalesByRequest(context, resource), report.may_be_more});
@@ -110,13 +108,6 @@ void AddTo(const ContainerAdvice& advice, NamespaceTotal& total) {
 
 bool HasTemplate(const std::string& kind) {
   return std::ranges::count(objects::kTemplatedKinds, kind, &objects::TemplatedKind::kind) > 0;
-}
-
-template <typename Map>
-const typename Map::mapped_type& FindOrEmpty(const Map& map, const typename Map::key_type& key) {
-  static const auto* const kEmpty = new Map::mapped_type();
-  const auto found = map.find(key);
-  return found == map.end() ? *kEmpty : found->second;
 }
 
 // Returns what keeps the advice from being checked against the whole workload, or "".
@@ -144,17 +135,16 @@ std::optional<ContainerAdvice> AdviseInCluster(const ProfileKey& key, const Prof
       FindOrEmpty(cluster.workloads, {key.namespace_name, key.kind, key.workload});
   const auto& rules = FindOrEmpty(cluster.namespaces, key.namespace_name);
   const auto& controller = workload.controller;
-  const objects::Container* written =
-      controller ? controller->pod_template.Find(key.container) : nullptr;
+  const Container* written = controller ? controller->pod_template.Find(key.container) : nullptr;
   const bool is_gone = HasTemplate(key.kind)
                            ? cluster.listed_kinds.contains(key.kind) && written == nullptr
                            : profile.oom_kills == 0;
   if (profile.pods == 0 && is_gone) return std::nullopt;
 
-  objects::PodSpec pod = NextPod(workload, rules);
-  const objects::Container* drifted = FindDrift(workload, pod);
+  PodSpec pod = NextPod(workload, rules);
+  const Container* drifted = FindDrift(workload, pod);
   ResourceSettings today = profile.settings;
-  if (const objects::Container* next = pod.Find(key.container)) {
+  if (const Container* next = pod.Find(key.container)) {
     today = SettingsOf(drifted != nullptr && drifted->name == key.container ? *drifted : *next);
   } else {
     pod = RecordedPod(key.container, today);

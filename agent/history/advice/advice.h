@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/history/advice/cluster_objects.h"
+#include "agent/history/advice/pod_resources.h"
 #include "agent/history/advice/policy.h"
 #include "agent/model/label_selector.h"
 
@@ -45,17 +45,15 @@ struct ContainerAdvice {
   ResourceAdvice cpu;
   ResourceAdvice memory;
 
-  std::optional<objects::Container> in_template;
+  std::optional<Container> in_template;
   size_t position = 0;  // Among the template's containers.
   std::string workload_uid;
-  std::string
-      managed_by;  // Such as "Helm": the change belongs in that tool's source, not in a patch.
+  // Such as "Helm": the change belongs in that tool's source, not in a patch.
+  std::string managed_by;
 
-  ResourceAdvice& Of(objects::Resource resource) {
-    return resource == objects::Resource::kCpu ? cpu : memory;
-  }
-  const ResourceAdvice& Of(objects::Resource resource) const {
-    return resource == objects::Resource::kCpu ? cpu : memory;
+  ResourceAdvice& Of(Resource resource) { return resource == Resource::kCpu ? cpu : memory; }
+  const ResourceAdvice& Of(Resource resource) const {
+    return resource == Resource::kCpu ? cpu : memory;
   }
   bool HasPatch() const { return cpu.patch != Amounts() || memory.patch != Amounts(); }
 };

@@ -40,11 +40,11 @@ struct PerResource {
   bool operator==(const PerResource&) const = default;
 };
 
-// As written in a spec. A zero acts as none, but keeps a default from taking its place.
-struct Requirement {
+// A request and a limit. In a spec, a zero acts as none, but keeps a default from taking its place.
+struct Amounts {
   Value request;
   Value limit;
-  bool operator==(const Requirement&) const = default;
+  bool operator==(const Amounts&) const = default;
 };
 
 struct Container {
@@ -52,7 +52,7 @@ struct Container {
 
   std::string name;
   Role role = Role::kMain;
-  PerResource<Requirement> resources;
+  PerResource<Amounts> resources;
   Labels other_requests;  // Such as huge pages and GPUs, each with its quantity.
   Labels other_limits;
   Labels claims;  // For dynamic resources: each name, with its request or "".
@@ -67,7 +67,7 @@ struct Container {
 
 struct PodSpec {
   std::vector<Container> containers;  // In the spec's order, with the init containers first.
-  PerResource<Requirement> pod_level;
+  PerResource<Amounts> pod_level;
   PerResource<Value> overhead;
   std::string priority_class;
   bool has_deadline = false;
@@ -137,7 +137,7 @@ struct LimitRange {
     Value min;
     Value max;
     Value max_ratio;
-    Requirement defaults;
+    Amounts defaults;
   };
 
   std::string name;
@@ -155,7 +155,7 @@ struct Quota {
   std::string name;
   std::vector<Scope> scopes;
   // The hard limit less what is used, which is negative in a namespace that is over its quota.
-  PerResource<Requirement> room;
+  PerResource<Amounts> room;
   Value room_for_pods;
 };
 
@@ -171,10 +171,18 @@ struct Cluster {
   std::map<WorkloadKey, WorkloadState> workloads;
   std::map<std::string, NamespaceRules> namespaces;
   std::map<std::string, PerResource<Value>> allocatable;  // By node. Empty if they are forbidden.
-  std::set<std::string> listed_kinds;  // Kinds that could be listed. A workload of these without a
-                                       // controller is gone.
-  std::vector<std::string>
-      forbidden;  // What a patch depends on but the user may not list, such as "limitranges".
+  // Kinds that could be listed. A workload of these without a controller is gone.
+  std::set<std::string> listed_kinds;
+  // What a patch depends on but the user may not list, such as "limitranges".
+  std::vector<std::string> forbidden;
 };
+
+// Returns the value under `key`, or a default one if the map has none.
+template <typename Map>
+const typename Map::mapped_type& FindOrEmpty(const Map& map, const typename Map::key_type& key) {
+  static const auto* const kEmpty = new Map::mapped_type();
+  const auto found = map.find(key);
+  return found == map.end() ? *kEmpty : found->second;
+}
 
 }  // namespace cristat::objects

@@ -9,9 +9,6 @@
 namespace cristat::advice {
 namespace {
 
-using objects::Container;
-using objects::Resource;
-
 bool HasTarget(const WorkloadContext& context, Resource resource, bool is_utilization) {
   if (context.container.role == Container::Role::kInit) return false;
   return std::ranges::any_of(context.workload.scaling_targets, [&](const auto& target) {

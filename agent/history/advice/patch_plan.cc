@@ -6,12 +6,6 @@
 namespace cristat::advice {
 namespace {
 
-using objects::Container;
-using objects::kResources;
-using objects::PodSpec;
-using objects::Requirement;
-using objects::Resource;
-
 std::string WorkloadObstacle(const objects::WorkloadState& workload, const PodSpec& next_pod) {
   if (workload.has_vpa) return "a VPA sets its pods' resources";
   if (workload.controller->is_paused) return "its rollout is paused";
@@ -82,7 +76,7 @@ void CorrectFreed(const PodSpec& before, Resource resource, std::span<ContainerA
 
 // The patch states as little as possible. A request that follows from the limit stays unwritten, so
 // that the owner's next apply does not leave it above the limit that it puts back.
-Amounts PatchFor(const ResourceAdvice& advice, Requirement written, Resource resource,
+Amounts PatchFor(const ResourceAdvice& advice, Amounts written, Resource resource,
                  const objects::NamespaceRules& rules) {
   Amounts patch;
   if (advice.advised->limit != advice.today.limit)
@@ -126,7 +120,7 @@ void PlanPatch(const objects::WorkloadKey& key, const objects::WorkloadState& wo
   for (const bool blocks_both : {false, true}) {
     for (const Resource resource : kResources) {
       const std::string found =
-          admission.Obstacle({key, workload, before, Changed(before, containers)}, resource);
+          admission.Obstacle({key, workload, rules, before, Changed(before, containers)}, resource);
       for (const Resource blocked : kResources) {
         if (blocks_both || blocked == resource) Block(found, blocked, containers);
       }
@@ -141,7 +135,7 @@ void PlanPatch(const objects::WorkloadKey& key, const objects::WorkloadState& wo
       changes = true;
     }
   }
-  if (changes) admission.Reserve({key, workload, before, Changed(before, containers)});
+  if (changes) admission.Reserve({key, workload, rules, before, Changed(before, containers)});
 }
 
 }  // namespace cristat::advice

@@ -9,8 +9,7 @@ namespace cristat::advice {
 
 // Returns a container whose pods have other amounts than the next pod would get, or null. A
 // webhook, a resize in place or a changed LimitRange does that.
-const objects::Container* FindDrift(const objects::WorkloadState& workload,
-                                    const objects::PodSpec& next_pod);
+const Container* FindDrift(const objects::WorkloadState& workload, const PodSpec& next_pod);
 
 // Gives each change to one workload's containers its `patch` or its `obstacle`, and corrects what
 // it frees by how the pod's total is counted. `obstacle` is one that holds for all of them, or "".

@@ -5,14 +5,8 @@
 namespace cristat::advice {
 namespace {
 
-using objects::Container;
-using objects::kResources;
-using objects::PodSpec;
-using objects::Requirement;
-using objects::Resource;
-
 // Init containers run one after another, each beside the sidecars that have started before it.
-Value ContainersTotal(const PodSpec& pod, Resource resource, Value Requirement::*amount) {
+Value ContainersTotal(const PodSpec& pod, Resource resource, Value Amounts::*amount) {
   double lasting = 0;
   Value most;
   for (const Container& container : pod.containers) {
@@ -30,11 +24,10 @@ bool Exceeds(double amount, double bound, Resource resource) {
   return std::round((amount - bound) * PartsPerUnit(resource)) > 0;
 }
 
-Requirement WithDefaults(Requirement written, Resource resource,
-                         const objects::NamespaceRules& rules) {
+Amounts WithDefaults(Amounts written, Resource resource, const objects::NamespaceRules& rules) {
   if (!written.request) written.request = written.limit;
   for (const objects::LimitRange& range : rules.limit_ranges) {
-    const Requirement& defaults = range.bounds[resource].defaults;
+    const Amounts& defaults = range.bounds[resource].defaults;
     if (!written.request) written.request = defaults.request;
     if (!written.limit) written.limit = defaults.limit;
   }
@@ -62,11 +55,11 @@ PodSpec NextPod(const objects::WorkloadState& workload, const objects::Namespace
   return pod;
 }
 
-Requirement PodTotal(const PodSpec& pod, Resource resource) {
-  Requirement total = pod.pod_level[resource];
-  if (!total.request) total.request = ContainersTotal(pod, resource, &Requirement::request);
+Amounts PodTotal(const PodSpec& pod, Resource resource) {
+  Amounts total = pod.pod_level[resource];
+  if (!total.request) total.request = ContainersTotal(pod, resource, &Amounts::request);
   if (!total.request) total.request = total.limit;
-  if (!total.limit) total.limit = ContainersTotal(pod, resource, &Requirement::limit);
+  if (!total.limit) total.limit = ContainersTotal(pod, resource, &Amounts::limit);
   if (const Value overhead = pod.overhead[resource]) {
     total.request = total.request.value_or(0) + *overhead;
     if (total.limit > 0) *total.limit += *overhead;
@@ -75,13 +68,13 @@ Requirement PodTotal(const PodSpec& pod, Resource resource) {
 }
 
 bool HasPodLevel(const PodSpec& pod, Resource resource) {
-  return pod.pod_level[resource] != Requirement();
+  return pod.pod_level[resource] != Amounts();
 }
 
 QosClass QosClassOf(const PodSpec& pod) {
   bool has_any = false;
   bool are_all_equal = true;
-  const auto count = [&](const Requirement& amounts) {
+  const auto count = [&](const Amounts& amounts) {
     has_any |= amounts.request > 0 || amounts.limit > 0;
     are_all_equal &= amounts.limit > 0 && amounts.request == amounts.limit;
   };

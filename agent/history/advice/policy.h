@@ -2,18 +2,14 @@
 
 #include <string>
 
+#include "agent/history/advice/cluster_objects.h"
 #include "agent/history/profiles/profile.h"
 
 // Works out a container's requests and limits from its recorded use alone. constraints.h then fits
 // them to the cluster.
 namespace cristat::advice {
 
-// A request and a limit, in cores or in bytes.
-struct Amounts {
-  Value request;
-  Value limit;
-  bool operator==(const Amounts&) const = default;
-};
+using objects::Amounts;
 
 struct Recommendation {
   Amounts advised;  // An absent amount stays as it is.
