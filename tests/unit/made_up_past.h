@@ -72,7 +72,10 @@ class MadeUpRecording {
   MadeUpRecording(const std::vector<MadeUpPod>& pods, int64_t seconds,
                   const std::vector<Event>& events = {}, std::pair<int64_t, int64_t> gap = {}) {
     EXPECT_NE(mkdtemp(folder.data()), nullptr);
-    const auto writer = history::Writer::Open(folder, {.free_share = 0}).value();
+    const auto writer =
+        history::Writer::Open(
+            folder, std::make_shared<history::SpaceBudget>(history::SizeLimits{.free_share = 0}))
+            .value();
     history::BlockBuilder builder;
     for (int64_t second = 0; second < seconds; ++second) {
       if (second >= gap.first && second < gap.second) {

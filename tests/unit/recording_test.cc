@@ -197,7 +197,8 @@ class Recorded : public testing::Test {
  protected:
   void Open(history::SizeLimits limits = {.free_share = 0}) {
     writer_.reset();
-    writer_ = history::Writer::Open(folder_, limits).value();
+    writer_ =
+        history::Writer::Open(folder_, std::make_shared<history::SpaceBudget>(limits)).value();
   }
 
   // Writes blocks of four seconds. CPU use is 10m, but for a spike, and each block has an event.
@@ -480,8 +481,9 @@ TEST(SpaceBudget, GivesWayOnlyIfThatHelpsAndTheNeedLasts) {
 
 TEST_F(Recorded, ASecondWriterIsRefused) {
   Record(0, 4);
-  EXPECT_TRUE(
-      absl::IsAlreadyExists(history::Writer::Open(folder_, history::SizeLimits()).status()));
+  EXPECT_TRUE(absl::IsAlreadyExists(
+      history::Writer::Open(folder_, std::make_shared<history::SpaceBudget>(history::SizeLimits()))
+          .status()));
 }
 
 TEST_F(Recorded, NamesStayTextInCsv) {

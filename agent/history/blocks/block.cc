@@ -100,7 +100,7 @@ std::string PackedBlock::Bytes() const {
   return std::string(reinterpret_cast<const char*>(&stored), kHeaderSize) + payload;
 }
 
-PackedBlock Pack(const stored::Block& message) {
+PackedBlock Pack(const stored::Block& message, uint64_t first_sequence, uint64_t last_sequence) {
   const std::string plain = message.SerializeAsString();
   std::string payload(ZSTD_compressBound(plain.size()), '\0');
   const size_t size =
@@ -111,7 +111,9 @@ PackedBlock Pack(const stored::Block& message) {
   const int64_t last = message.has_summary()
                            ? message.summary().end()
                            : std::reduce(message.times().begin(), message.times().end());
-  return {{.first_time = FromUnixSeconds(message.times(0)),
+  return {{.first_sequence = first_sequence,
+           .last_sequence = last_sequence,
+           .first_time = FromUnixSeconds(message.times(0)),
            .last_time = FromUnixSeconds(last),
            .events = static_cast<uint32_t>(message.events_size()),
            .size = static_cast<uint32_t>(size),

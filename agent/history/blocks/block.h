@@ -35,8 +35,10 @@ struct PackedBlock {
   std::string Bytes() const;
 };
 
-// Compresses a message that has at least one moment. The caller sets the sequence numbers.
-PackedBlock Pack(const recording::v1::Block& message);
+// Compresses a message that has at least one moment. A new block has no sequence numbers until the
+// Writer takes it.
+PackedBlock Pack(const recording::v1::Block& message, uint64_t first_sequence = 0,
+                 uint64_t last_sequence = 0);
 
 struct BlockLocation {
   BlockHeader header;

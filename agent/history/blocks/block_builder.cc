@@ -25,19 +25,6 @@ double UnitOf(const FigureInfo& info, Column::Statistic statistic) {
   return statistic == Column::PEAK_OFFSET ? 1 : info.unit;
 }
 
-const Figures& FiguresOf(const Row& row, Column::Statistic statistic) {
-  switch (statistic) {
-    case Column::PEAK:
-      return row.stats->peaks;
-    case Column::PEAK_OFFSET:
-      return row.stats->peak_offsets;
-    case Column::INCREASE:
-      return row.stats->increases;
-    default:
-      return row.figures;
-  }
-}
-
 // No figure is negative, and the bound keeps the difference of two within 64 bits.
 int64_t InUnits(Value value, double unit) {
   return value ? static_cast<int64_t>(std::rint(std::clamp(*value / unit, 0.0, 0x1p62))) : kUnknown;
@@ -106,15 +93,18 @@ void BlockBuilder::AddRow(const Row& row, WallTime time, uint32_t entity) {
   track.next_moment = moment + 1;
   track.Set(kSecondsColumn, moment, row.stats ? row.stats->seconds : 1);
   size_t column = kSecondsColumn;
-  for (const Column::Statistic statistic : kStatistics) {
-    const Figures& figures = FiguresOf(row, statistic);
+  const auto add_columns = [&](Column::Statistic statistic, const Figures& figures) {
     for (const FigureInfo& info : kFigures) {
       track.Set(++column, moment, InUnits(figures[info.figure], UnitOf(info, statistic)));
     }
-    if (!row.stats) break;
-  }
+  };
+  add_columns(Column::VALUE, row.figures);
   if (row.processes) AddProcesses(*row.processes, time, entity);
   if (!row.stats) return;
+  // In the order of kStatistics.
+  add_columns(Column::PEAK, row.stats->peaks);
+  add_columns(Column::PEAK_OFFSET, row.stats->peak_offsets);
+  add_columns(Column::INCREASE, row.stats->increases);
   if (row.entity->kind == Entity::Kind::kPod && row.stats->first_created_at >= time) {
     track.first_created_at = row.stats->first_created_at;
   }

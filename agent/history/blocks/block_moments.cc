@@ -1,7 +1,6 @@
 #include "agent/history/blocks/block_moments.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "agent/history/blocks/block_builder.h"

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <string>
 
 #include "agent/history/blocks/block_moments.h"
 #include "agent/history/disk/folder.h"
@@ -24,8 +23,7 @@ class Reader final : public Recording {
     WallTime pods_since;
   };
 
-  explicit Reader(Folder folder) : folder_(std::move(folder)) {}
-  Reader(Folder folder, Options options)
+  explicit Reader(Folder folder, Options options = {})
       : folder_(std::move(folder)), options_(std::move(options)) {}
 
   absl::StatusOr<Extent> FindExtent() override;

@@ -31,10 +31,7 @@ PackedBlock PackEvents(const std::vector<Event>& events, BlockHeader source) {
   message.add_times(ToUnixSeconds(source.first_time));
   message.mutable_summary()->set_end(ToUnixSeconds(source.last_time));
   for (const Event& event : events) history::Encode(event, *message.add_events());
-  PackedBlock block = Pack(message);
-  block.header.first_sequence = events.front().sequence;
-  block.header.last_sequence = source.last_sequence;
-  return block;
+  return Pack(message, events.front().sequence, source.last_sequence);
 }
 
 }  // namespace

@@ -21,13 +21,6 @@ bool Continues(WallTime before, WallTime next, Duration step) {
   return next > before && Floor(next, step) == Floor(before, step);
 }
 
-PackedBlock PackAs(const stored::Block& message, uint64_t first_sequence, uint64_t last_sequence) {
-  PackedBlock block = Pack(message);
-  block.header.first_sequence = first_sequence;
-  block.header.last_sequence = last_sequence;
-  return block;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Writer>> Writer::Open(const std::string& path,
@@ -112,7 +105,7 @@ absl::Status Writer::MergeJournal() {
   if (builder.moments() > 0) {
     stored::Block message = builder.Take();
     *message.mutable_carryover() = std::move(carryover);
-    const PackedBlock block = PackAs(message, first_sequence, last_sequence_);
+    const PackedBlock block = Pack(message, first_sequence, last_sequence_);
     const absl::StatusOr<std::string> file = store_.Append(Segment::kSeconds, block);
     // A journal that leaves no room for merging it would stop the recording for good.
     if (absl::IsResourceExhausted(file.status())) store_.RemoveJournal().IgnoreError();
@@ -162,8 +155,7 @@ absl::Status Writer::Summarize(const BlockHeader& next) {
   if (!aggregator.span()) return absl::OkStatus();
   builder.Add(aggregator.Take());
   store_.NoteSummarized(last_summarized_);
-  return store_
-      .Append(Segment::kSummaries, PackAs(builder.Take(), first_sequence, last_summarized_))
+  return store_.Append(Segment::kSummaries, Pack(builder.Take(), first_sequence, last_summarized_))
       .status();
 }
 

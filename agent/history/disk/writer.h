@@ -19,9 +19,6 @@ class Writer {
   // another agent has the lock, and with FailedPrecondition for a newer format.
   static absl::StatusOr<std::unique_ptr<Writer>> Open(const std::string& path,
                                                       std::shared_ptr<SpaceBudget> budget);
-  static absl::StatusOr<std::unique_ptr<Writer>> Open(const std::string& path, SizeLimits limits) {
-    return Open(path, std::make_shared<SpaceBudget>(limits));
-  }
 
   const Folder& folder() const { return folder_; }
 
