@@ -38,7 +38,7 @@ class JsonWriter {
     escaped_.Clear();
     escaper_.Reset(escaped_);
     escaper_.String(value.empty() ? "" : value.data(), static_cast<unsigned>(value.size()));
-    Value(key, {escaped_.GetString(), escaped_.GetSize()});
+    Verbatim(key, {escaped_.GetString(), escaped_.GetSize()});
   }
 
   // Writes a key that may need escaping. Its value follows, with the key "".
@@ -49,9 +49,11 @@ class JsonWriter {
   }
 
   // `json` must be a whole JSON value.
-  void Verbatim(absl::string_view key, absl::string_view json) { Value(key, json); }
+  void Verbatim(absl::string_view key, absl::string_view json) {
+    End(std::copy(json.begin(), json.end(), Begin(key, json.size())));
+  }
 
-  void Boolean(absl::string_view key, bool value) { Value(key, value ? "true" : "false"); }
+  void Boolean(absl::string_view key, bool value) { Verbatim(key, value ? "true" : "false"); }
 
   // Writes nothing if the value is unknown.
   [[gnu::always_inline]] void Integer(absl::string_view key, Count value) {
@@ -70,7 +72,7 @@ class JsonWriter {
     const int64_t second = ToUnixSeconds(time);
     FormattedTime& formatted = times_[static_cast<uint64_t>(second) % times_.size()];
     if (formatted.size == 0 || formatted.second != second) formatted = Format(second);
-    Value(key, {formatted.text.data(), formatted.size});
+    Verbatim(key, {formatted.text.data(), formatted.size});
   }
 
  private:
@@ -109,13 +111,9 @@ class JsonWriter {
     needs_comma_ = true;
   }
 
-  void Value(absl::string_view key, absl::string_view json) {
-    End(std::copy(json.begin(), json.end(), Begin(key, json.size())));
-  }
-
   template <typename WriteContent>
   void Enclose(absl::string_view key, char open, WriteContent write_content, char close) {
-    Value(key, {&open, 1});
+    Verbatim(key, {&open, 1});
     needs_comma_ = false;
     write_content();
     out_.Append(close);

@@ -48,22 +48,18 @@ Labels LabelPool::Take(const Labels& labels, size_t own_bytes) {
   });
   Labels kept;
   for (const Label* label : ranked) {
-    if (Pay(*label, own_bytes)) kept.push_back(*label);
+    const size_t size = SizeOf(*label);
+    if (size <= own_bytes) {
+      own_bytes -= size;
+    } else if (!paid_.contains(*label)) {
+      if (size > left_) continue;
+      left_ -= size;
+      paid_.insert(*label);
+    }
+    kept.push_back(*label);
   }
   std::ranges::sort(kept);
   return kept;
-}
-
-bool LabelPool::Pay(const Label& label, size_t& own_bytes) {
-  const size_t size = SizeOf(label);
-  if (size <= own_bytes) {
-    own_bytes -= size;
-  } else if (!paid_.contains(label)) {
-    if (size > left_) return false;
-    left_ -= size;
-    paid_.insert(label);
-  }
-  return true;
 }
 
 RecordingShares::RecordingShares(uint64_t recording_bytes)

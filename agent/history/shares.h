@@ -25,8 +25,6 @@ class LabelPool {
   Labels Take(const Labels& labels, size_t own_bytes);
 
  private:
-  bool Pay(const Labels::value_type& label, size_t& own_bytes);
-
   size_t left_;
   absl::flat_hash_set<Labels::value_type> paid_;
 };

@@ -42,11 +42,6 @@ std::string Format(const char* format, int64_t unix_seconds) {
                           absl::FixedTimeZone(LocalTimeAt(unix_seconds).offset_seconds));
 }
 
-// Returns whether the local clock shows this time twice, as when daylight saving ends.
-bool IsRepeated(WallTime time) {
-  return WhenLocalClockShows(LocalTimeAt(ToUnixSeconds(time)).clock).size() > 1;
-}
-
 // Returns the Unix seconds that the written time of day could mean on `day`: none, one or two.
 absl::StatusOr<std::vector<int64_t>> TimesOn(absl::CivilDay day, const WrittenTime& written) {
   const absl::CivilSecond clock = absl::CivilSecond(day) + written.second_of_day.value_or(0);
@@ -162,7 +157,9 @@ std::string TimeText(WallTime time) {
 }
 
 std::string TimeOfDayText(WallTime time) {
-  return Format(IsRepeated(time) ? "%H:%M:%S%Ez" : "%H:%M:%S", ToUnixSeconds(time));
+  // The local clock shows a time twice when daylight saving ends.
+  const bool is_repeated = WhenLocalClockShows(LocalTimeAt(ToUnixSeconds(time)).clock).size() > 1;
+  return Format(is_repeated ? "%H:%M:%S%Ez" : "%H:%M:%S", ToUnixSeconds(time));
 }
 
 std::string UtcText(WallTime time) {

@@ -100,19 +100,15 @@ void EpisodeDetector::FindIn(const Moment& moment, const Row& row, std::vector<E
     const Duration window = std::min<Duration>({1min, age, now_ - started_at_});
     events.push_back(ThrottledEvent(*throttled, window, figures[kCpuLimit], processes()));
   }
-  struct Resource {
-    Kind kind;
-    Figure figure;
-    double threshold;
-  };
-  for (const Resource resource : {Resource{Kind::kCpuPressure, kCpuPressure, 0.5},
-                                  {Kind::kMemoryPressure, kMemoryPressure, 0.1},
-                                  {Kind::kIoPressure, kIoPressure, 0.25}}) {
+  constexpr std::tuple<Kind, Figure, double> kPressures[] = {
+      {Kind::kCpuPressure, kCpuPressure, 0.5},
+      {Kind::kMemoryPressure, kMemoryPressure, 0.1},
+      {Kind::kIoPressure, kIoPressure, 0.25}};
+  for (const auto& [kind, figure, threshold] : kPressures) {
     // The kernel counts being throttled as waiting for a CPU.
-    if (resource.figure == kCpuPressure && throttled >= 0.1) continue;
-    const Value level = figures[resource.figure];
-    if (Begins(row, resource.kind, level, {resource.threshold, resource.threshold / 2})) {
-      events.push_back(PressureEvent(resource.figure, *level, processes()));
+    if (figure == kCpuPressure && throttled >= 0.1) continue;
+    if (Begins(row, kind, figures[figure], {threshold, threshold / 2})) {
+      events.push_back(PressureEvent(figure, *figures[figure], processes()));
     }
   }
 }

@@ -14,6 +14,24 @@ namespace cristat::history {
 // container's cgroup vanishes when it ends, so the last few seconds of its figures are kept here.
 class ExitDetector {
  public:
+  struct Second {
+    Count working_set;
+    std::shared_ptr<const Processes> processes;
+  };
+
+  // What is remembered of one container.
+  struct Track {
+    std::string id;
+    Count oom_kills;  // Kills already reported. Unknown until it is clear which are old.
+    Count peak_working_set;
+    std::array<Second, 4> recent;  // The latest is first.
+    Count machine_oom_kills;
+    int64_t seconds_without_kill = 0;  // Of its own, or anywhere on the machine.
+    int seconds_ended = 0;
+    bool has_waited = false;
+    bool is_reported = false;
+  };
+
   // Exits before `since` make no event, unless a carryover shows that the previous agent missed
   // them.
   explicit ExitDetector(WallTime since) : since_(since) {}
@@ -28,31 +46,7 @@ class ExitDetector {
   void SaveTo(Carryover& carryover) const;
 
  private:
-  struct Second {
-    Count working_set;
-    std::shared_ptr<const Processes> processes;
-  };
-
-  struct Track {
-    std::string id;
-    Count oom_kills;  // Kills already reported. Unknown until it is clear which are old.
-    Count peak_working_set;
-    std::array<Second, 4> recent;  // The latest is first.
-    Count machine_oom_kills;
-    int64_t seconds_without_kill = 0;  // Of its own, or anywhere on the machine.
-    int seconds_ended = 0;
-    bool has_waited = false;
-    bool is_reported = false;
-  };
-
   Track Begin(const Container& container) const;
-  static void Remember(const Frame& frame, Key key, Track& track);
-  static bool AwaitsSample(const Frame& frame, const Container& container, Track& track);
-  static uint64_t TakeNewKills(const Frame& frame, const Container& container, Track& track);
-  static Event DescribeKill(const Frame& frame, const OomKill& kill, const Track& track);
-  static bool HasOutlivedKills(const Frame& frame, const Exit& exit, const Track& track);
-  static std::optional<Event> FindExit(const Frame& frame, const Container& container,
-                                       Track& track);
 
   const WallTime since_;
   std::shared_ptr<const Carryover> carryover_;

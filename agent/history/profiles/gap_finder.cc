@@ -35,7 +35,7 @@ void GapFinder::BeginMoment(const Moment& moment) {
       return !seen.missing && !seen.replaced && IsGone(seen);
     });
   }
-  now_ = {moment.time, moment.end, moment.seconds};
+  start_ = moment.time;
   end_ = moment.end;
 }
 
@@ -55,14 +55,14 @@ void GapFinder::Add(const Row& container, const ProfileKey& key) {
   const WallTime created_at = container.entity->created_at;
   // A container that is in back-off when the gap ends shows its restarts only later.
   const bool is_first_since_gap = follows_gap_ || seen.missing || seen.gap_end > seen.until;
-  if (is_first_since_gap && restarts > 1 && created_at > gap_start_) gap_ends_[key] = now_.end;
+  if (is_first_since_gap && restarts > 1 && created_at > gap_start_) gap_ends_[key] = end_;
   const bool is_successor = std::exchange(seen.created_at, created_at) != created_at && !is_new;
   if (seen.missing && is_successor && restarts < 1) seen.replaced = seen.missing;
-  seen.since = now_.time;
-  seen.until = now_.end;
+  seen.since = start_;
+  seen.until = end_;
   seen.missing.reset();
   // A summary does not say on which side of its gap a row was seen.
-  if (holds_gap_) seen.missing = {now_.time, now_.end};
+  if (holds_gap_) seen.missing = {start_, end_};
 }
 
 void GapFinder::Add(const Event& event) {

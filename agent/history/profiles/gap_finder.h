@@ -44,17 +44,17 @@ class GapFinder {
     Value restarts;
     Value oom_kills;
     std::optional<PossibleExit> missing;  // Set while the container has not been seen since a gap.
-    std::optional<PossibleExit>
-        replaced;  // Set if its pod was recreated, under the same name, in a gap.
+    // Set if its pod was recreated, under the same name, in a gap.
+    std::optional<PossibleExit> replaced;
   };
 
   bool IsGone(const Track& seen) const;
 
+  WallTime start_;  // The first and the last second of the current moment.
   WallTime end_;
   Duration last_within_{};  // The length of the gaps within the previous moment.
   bool is_first_of_recording_;
   bool is_first_ = true;
-  Moment now_;  // The current moment, without its rows.
   WallTime gap_start_;
   bool follows_gap_ = false;
   bool holds_gap_ = false;
