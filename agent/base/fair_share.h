@@ -6,9 +6,10 @@
 
 #include "agent/base/rate_limit.h"
 
-// Limits that many users share. A user may take no more than it leaves free: one busy user gets
-// half, two get a third each, and there is always room for a newcomer. This is the "dynamic
-// threshold" of network switches. None of these classes has a lock.
+// Limits that many users share. A request is granted if the user then holds no more than was free
+// before it. With requests that are small beside the capacity, one busy user gets half, two get a
+// third each, and there is room for a newcomer. This is the "dynamic threshold" of network
+// switches. None of these classes has a lock.
 //
 // The empty name stands for all clients that cannot be told apart, and may take everything.
 namespace cristat {
@@ -50,8 +51,9 @@ class FairShare {
   std::map<std::string, size_t> held_;
 };
 
-// Shares out one RateLimit. A user's debt is what it has taken and has yet to earn back. All users
-// in debt earn at the same pace, so a lone one has the whole rate.
+// Shares out one RateLimit, whose costs are times: at 200 requests a second, each costs 5 ms. A
+// user's debt is what it has been charged and has yet to repay. Each second that passes repays one,
+// split among the users in debt. So a lone user may use the whole rate, and half of the burst.
 class FairRateLimit {
  public:
   explicit FairRateLimit(Duration burst) : total_(burst) {}

@@ -57,8 +57,8 @@ Value Sum(const FigureInfo& info, const Members& members, const SummaryStats* gr
       unknown_share += share;
     }
   }
-  // As among single seconds, a pod that came and went unmeasured does not void the whole mean.
-  return unknown_share < 1 ? sum : Value();
+  // As among single seconds, a pod that briefly ran unmeasured does not void the whole mean.
+  return unknown_share < 0.1 ? sum : Value();
 }
 
 Row GroupRow(std::shared_ptr<const Entity> entity, const Members& members, const Moment& moment) {

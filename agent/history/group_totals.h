@@ -2,10 +2,11 @@
 
 #include "agent/model/moment.h"
 
-// Works out the figures of a workload, a namespace or a cluster from those of its members, as
-// FigureInfo::OverPods says. A group has no cgroup and is never stored, so `top` and `history` add
-// its row to each moment that they read. Seconds and their summary give the same totals, except
-// that a group's peaks can only be had from seconds.
+// Works out the figures of a workload, a namespace or a cluster from those of its members, by
+// each figure's rule in model/figures.h: mostly the sum, and for a ratio the worst. A group has no
+// cgroup and is never stored, so `top` and `history` add its row to each moment that they read.
+// Moments of one second and the summary of them give the same totals, except that a summary cannot
+// give a group's peaks. Any thread may call.
 namespace cristat::history {
 
 // Adds a row for each group of the moment's pods. `kind` is kWorkload or kNamespace.
@@ -23,13 +24,15 @@ Moment WithGroups(Moment moment);
 // again.
 bool IsNestedCgroup(const Entity& inner, const Entity& outer);
 
-// The figures that a group takes from its members' finished rows, also over a span of time. Members
-// are added one by one, so that Aggregator can forget each pod that has ended.
+// The figures that a group takes from its members only once each has been summed up over time.
+// Members are added one by one, so that Aggregator can forget each pod that has ended.
 struct MemberTotals {
   Figures worst;      // The highest value of each kWorst figure.
   Figures increases;  // The sum of each counter's increase.
 
   void Add(const Row& member);
+
+  // Overwrites the group's own values of those figures. `stats` is null for a single second.
   void ApplyTo(Figures& figures, SummaryStats* stats) const;
 };
 

@@ -20,8 +20,8 @@ class LabelPool {
  public:
   explicit LabelPool(size_t bytes) : left_(bytes) {}
 
-  // Returns the labels that fit into `own_bytes` and the pool, the common and then the short ones
-  // first.
+  // Returns the labels that fit into `own_bytes` and the pool, which is charged for them.
+  // Well-known keys such as `app` come first, and then the shortest labels.
   Labels Take(const Labels& labels, size_t own_bytes);
 
  private:
@@ -30,8 +30,9 @@ class LabelPool {
 };
 
 // Keeps each pod and namespace to its share of a recording, so that none can push out the past of
-// the others. A pod has a fixed allowance of labels, rows and events. For more labels and rows it
-// draws on a pool of its namespace, which grows with the recording. A pod's own row is always kept.
+// the others. A pod has a fixed allowance of label bytes, of rows for its containers and volumes,
+// and of events. For more labels and rows it draws on a pool of its namespace, in proportion to
+// --record-size. A pod's own row is always kept. The recorder's thread uses it.
 class RecordingShares {
  public:
   explicit RecordingShares(uint64_t recording_bytes);
@@ -40,7 +41,7 @@ class RecordingShares {
   // and adds one for each pod that begins to lose something.
   std::optional<Moment> Fit(const Moment& moment, MonoTime now, std::vector<Event>& events);
 
-  // Returns the totals with the labels that may be stored.
+  // Totals of OOM kills carry their pods' labels for Prometheus. This cuts those down likewise.
   OomKills Fit(OomKills totals) const;
 
  private:
@@ -59,8 +60,7 @@ class RecordingShares {
 
   const size_t label_pool_;  // Bytes per namespace.
   const size_t row_pool_;    // Rows per namespace.
-  // By namespace. Refilled once per summary, since a summary holds the labels of all pods of its
-  // time.
+  // By namespace. Refilled every five minutes, which is the span of one stored summary.
   std::map<std::string, LabelPool> pools_;
   MonoTime pools_filled_at_;
   std::vector<CutPod> long_labelled_;  // The pods whose labels pass their own allowance.

@@ -18,14 +18,14 @@ class CounterWindow {
   using Values = std::array<double, N>;
 
   bool empty() const { return points_.empty(); }
-  MonoTime begin() const { return points_.front().time; }
-  MonoTime end() const { return points_.back().time; }
+  MonoTime first_time() const { return points_.front().time; }
+  MonoTime last_time() const { return points_.back().time; }
 
-  // Keeps enough readings to cover `length`, and of those that come closer together than `spacing`
-  // only the latest. A reading that is no later than the one before is ignored. A counter that
-  // falls, or is NaN for unknown, adds nothing.
+  // Keeps enough readings to cover `length`, about `spacing` apart, and always the newest. A
+  // reading that is no later than the one before is ignored. A counter that falls, or is NaN for
+  // unknown, adds nothing.
   void Add(MonoTime time, const Values& values, Duration length, Duration spacing = 0s) {
-    if (!empty() && time <= end()) return;
+    if (!empty() && time <= last_time()) return;
     Point point{time};
     for (size_t i = 0; i < N && !empty(); ++i) {
       point.totals[i] = points_.back().totals[i] + std::fmax(values[i] - latest_[i], 0);
@@ -33,17 +33,18 @@ class CounterWindow {
     latest_ = values;
     if (points_.size() > 1) {
       const MonoTime previous = points_.end()[-2].time;
-      if (end() - previous < spacing && previous != restarted_at_) points_.pop_back();
+      if (last_time() - previous < spacing && previous != restarted_at_) points_.pop_back();
     } else if (spacing > 0s) {
-      points_.reserve(length / std::max<Duration>(spacing, 1s) + 4);  // Sweeps must not allocate.
+      points_.reserve(length / std::max<Duration>(spacing, 1s) + 4);  // No later call allocates.
     }
     while (points_.size() > 1 && points_[1].time <= time - length) points_.erase(points_.begin());
     points_.push_back(point);
   }
 
-  // Says that the counters begin anew from zero at `time`, and have stood still until then.
+  // Says that the counters begin anew from zero at `time`, and have stood still since the last
+  // reading.
   void Restart(MonoTime time) {
-    if (!empty() && time > end()) points_.push_back({time, points_.back().totals});
+    if (!empty() && time > last_time()) points_.push_back({time, points_.back().totals});
     if (empty()) points_.push_back({time});
     latest_ = {};
     restarted_at_ = time;
@@ -55,9 +56,9 @@ class CounterWindow {
   }
 
   // Returns the time of the latest reading that is no later than `time`, or else of the first.
-  MonoTime ReadingAt(MonoTime time) const {
+  MonoTime LastReadBy(MonoTime time) const {
     const auto after = std::ranges::upper_bound(points_, time, {}, &Point::time);
-    return after == points_.begin() ? begin() : after[-1].time;
+    return after == points_.begin() ? first_time() : after[-1].time;
   }
 
   // The counters are taken to stand still before the first reading and after the last.
@@ -90,7 +91,7 @@ class CounterWindow {
 
   std::vector<Point> points_;
   Values latest_{};
-  MonoTime restarted_at_ = MonoTime::min();  // The first reading after this is always kept.
+  MonoTime restarted_at_ = MonoTime::min();  // No reading, so the next one must stay.
 };
 
 // Returns the share of a CPU quota's periods that were throttled, from the rises of the two

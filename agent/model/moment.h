@@ -77,10 +77,13 @@ struct Row {
   std::shared_ptr<const Sample<Processes>> processes;
   std::shared_ptr<const SummaryStats> stats;  // Null unless the moment is a summary.
 
-  // When its other samples were read. Only MomentMaker sets these, and they are not stored.
+  // For UsageMeter: when the other samples were read, and the counters behind the pressure ratios.
+  // Only MomentMaker sets these, and they are not stored.
   WallTime memory_time;
   WallTime network_time;
   WallTime pressure_time;
+  Value cpu_stall_seconds;
+  Value memory_stall_seconds;
 
   // Returns the highest value in the row's span of time.
   Value Peak(Figure figure) const { return stats ? stats->peaks[figure] : figures[figure]; }

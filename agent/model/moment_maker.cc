@@ -18,6 +18,10 @@ WallTime ReadTime(const Subject& subject, Table<Sampled> Frame::*table) {
   return sample != nullptr ? sample->time : kEpoch;
 }
 
+Value StallSeconds(const std::optional<Pressure>& pressure) {
+  return pressure ? static_cast<double>(pressure->some.total_ns) / 1e9 : Value();
+}
+
 // A pod's counters are those of its cgroup, which a new sandbox takes over.
 Entity Describe(const Frame& frame, const Sandbox& sandbox) {
   const PodSpec* spec = frame.SpecOf(sandbox);
@@ -74,7 +78,11 @@ void MomentMaker::AddRow(const Subject& subject, absl::FunctionRef<Entity()> des
   row.time = ReadTime(subject, &Frame::cpu);
   row.memory_time = ReadTime(subject, &Frame::memory);
   row.network_time = ReadTime(subject, &Frame::network);
-  row.pressure_time = ReadTime(subject, &Frame::pressure);
+  if (const Sample<Pressures>* pressure = subject.Find(&Frame::pressure)) {
+    row.pressure_time = pressure->time;
+    row.cpu_stall_seconds = StallSeconds(pressure->cpu);
+    row.memory_stall_seconds = StallSeconds(pressure->memory);
+  }
   const auto& samples = subject.frame().processes.main;
   const Sample<Processes>* processes = samples ? samples->Find(subject.target().key) : nullptr;
   // The row shares in the table, so that the list need not be copied.

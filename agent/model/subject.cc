@@ -30,7 +30,10 @@ std::vector<Subject> Subject::Children() const {
     }
   } else if (IsNode()) {
     for (const Pod& pod : frame_->inventory->pods) {
-      if (!pod.shown || frame_->HasVanished(pod.sandbox->pod)) continue;
+      // A pod without a cgroup has the sum of its containers, which vanishes while none runs.
+      const Target& own = pod.sandbox->pod;
+      const bool is_sum = own.cgroup.empty() && !frame_->is_standalone;
+      if (!pod.shown || (frame_->HasVanished(own) && !is_sum)) continue;
       const bool is_cgroup = frame_->is_standalone && !pod.running.empty() &&
                              !frame_->HasVanished(pod.running.front()->target);
       children.emplace_back(*frame_, pod, is_cgroup ? pod.running.front() : nullptr);

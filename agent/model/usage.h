@@ -28,14 +28,18 @@ struct PodMetric {
   Figure figure;
   WallTime Row::*read_at;  // Says when the figure has a new sample.
 
+  // Needed only if the figure covers more than the time since its previous sample.
+  Value Row::*counter = nullptr;
+
   // A PodUsage holds a whole number of such parts: millionths of a ratio, or whole bytes.
   constexpr uint64_t PartsPerUnit() const { return InfoOf(figure).unit < 1 ? 1'000'000 : 1; }
 };
 
 inline constexpr auto kPodMetrics = std::to_array<PodMetric>({
     {"cpu_throttled_ratio", Figure::kThrottled, &Row::time},
-    {"cpu_pressure_ratio", Figure::kCpuPressure, &Row::pressure_time},
-    {"memory_pressure_ratio", Figure::kMemoryPressure, &Row::pressure_time},
+    {"cpu_pressure_ratio", Figure::kCpuPressure, &Row::pressure_time, &Row::cpu_stall_seconds},
+    {"memory_pressure_ratio", Figure::kMemoryPressure, &Row::pressure_time,
+     &Row::memory_stall_seconds},
     {"received_bytes_per_second", Figure::kReceiveRate, &Row::network_time},
     {"sent_bytes_per_second", Figure::kSendRate, &Row::network_time},
 });

@@ -24,10 +24,10 @@ uint64_t Whole(double value) { return static_cast<uint64_t>(std::round(std::max(
 // The window ends with the figure's latest sample. Pressure and traffic are read seldom, so a whole
 // window would come long after that of CPU, and a part of one will do.
 Value MeanOf(const CounterWindow<1>& integral, Duration window, MonoTime now) {
-  if (integral.empty() || now - integral.end() > kUsageLifetime) return std::nullopt;
-  const Duration span = std::min<Duration>(window, integral.end() - integral.begin());
+  if (integral.empty() || now - integral.last_time() > kUsageLifetime) return std::nullopt;
+  const Duration span = std::min<Duration>(window, integral.last_time() - integral.first_time());
   if (span < kMinWindow) return std::nullopt;
-  return integral.Rise(integral.end() - span, integral.end())[0] / InSeconds(span);
+  return integral.Rise(integral.last_time() - span, integral.last_time())[0] / InSeconds(span);
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ std::vector<Figure> UsageMeter::NeededFigures() {
 void UsageMeter::Add(const Moment& moment, Instant now) {
   now_ = now;
   for (auto& [key, pod] : pods_) {
-    for (auto& [name, track] : pod.containers) track.is_measured = track.is_unknown = false;
+    for (auto& [name, track] : pod.containers) track.is_measured = track.lacks_figures = false;
   }
   PodTrack* pod = nullptr;
   for (const Row& row : moment.rows) {
@@ -85,20 +85,25 @@ UsageMeter::PodTrack& UsageMeter::AddPod(const Row& row) {
   // Of the pod's own cgroup, only the throttling is served.
   if (pod.has_quota || row.figures[kPeriods]) Read(row, pod);
   for (size_t i = 0; i < kPodMetrics.size(); ++i) {
-    Integral& integral = pod.metrics[i];
-    const WallTime read_at = row.*kPodMetrics[i].read_at;
-    if (kPodMetrics[i].figure == kThrottled || read_at == kEpoch) continue;
-    if (std::exchange(integral.read_at, read_at) == read_at) continue;
-    // A rate is absent at a counter's first reading, which is where its window begins.
-    const Value value = row.figures[kPodMetrics[i].figure];
-    const MonoTime time = now_.MonoTimeOf(read_at);
-    if (!value) integral.window = {};
-    if (!integral.window.empty()) {
-      integral.total += *value * std::max(InSeconds(time - integral.window.end()), 0.0);
-    }
-    integral.window.Add(time, {integral.total}, kept_);
+    if (kPodMetrics[i].figure != kThrottled) Integrate(row, kPodMetrics[i], pod.metrics[i]);
   }
   return pod;
+}
+
+void UsageMeter::Integrate(const Row& row, const PodMetric& metric, Integral& integral) const {
+  const WallTime read_at = row.*metric.read_at;
+  if (read_at == kEpoch || std::exchange(integral.read_at, read_at) == read_at) return;
+  const MonoTime time = now_.MonoTimeOf(read_at);
+  const Value value = row.figures[metric.figure];
+  // A rate is absent at a counter's first reading. The window begins there, or goes on if the pod
+  // has only got a new sandbox.
+  if (!std::exchange(integral.had_value, value.has_value()) && !value) integral.window = {};
+  if (metric.counter != nullptr) {
+    integral.total = (row.*metric.counter).value_or(NAN);
+  } else if (value && !integral.window.empty()) {
+    integral.total += *value * std::max(InSeconds(time - integral.window.last_time()), 0.0);
+  }
+  integral.window.Add(time, {integral.total}, kept_);
 }
 
 void UsageMeter::AddContainer(const Row& row, ContainerTrack& track) const {
@@ -123,7 +128,7 @@ void UsageMeter::AddContainer(const Row& row, ContainerTrack& track) const {
   // The server knows from the pod's status whether the rest is whole without it.
   if (!track.is_measured && is_just_seen && is_first_attempt && !track.is_listed) return;
   track.ran_at = now_.mono;
-  track.is_unknown = !track.is_measured && (is_first_attempt || !is_just_seen);
+  track.lacks_figures = !track.is_measured && (is_first_attempt || !is_just_seen);
 }
 
 // The layout keeps its address for as long as it is the same, so that a report can leave it out.
@@ -154,8 +159,8 @@ void UsageMeter::UpdateLayout() {
 
 NodeUsage UsageMeter::Measure(Duration window) const {
   NodeUsage usage{.time = Floor(now_.wall, 1ms), .layout = layout_};
-  if (node_.is_measured && node_.cpu.end() - node_.cpu.begin() >= window) {
-    const MonoTime end = node_.cpu.end();
+  if (node_.is_measured && node_.cpu.last_time() - node_.cpu.first_time() >= window) {
+    const MonoTime end = node_.cpu.last_time();
     usage.age_ms = Milliseconds(now_.mono - end);
     usage.window_ms = Milliseconds(window);
     usage.node = {Whole(node_.cpu.Rise(end - window, end)[0] / InSeconds(window) * 1e9),
@@ -173,11 +178,11 @@ void UsageMeter::MeasurePod(const PodTrack& pod, Duration window, NodeUsage& usa
   // The window ends with the oldest reading, and a new pod's begins with its first container.
   const bool any_runs = std::ranges::any_of(
       pod.containers, [](const auto& entry) { return entry.second.is_measured; });
-  MonoTime end = any_runs || node_.cpu.empty() ? now_.mono : node_.cpu.end();
+  MonoTime end = any_runs || node_.cpu.empty() ? now_.mono : node_.cpu.last_time();
   MonoTime born_at = MonoTime::max();
   for (const auto& [name, track] : pod.containers) {
     if (any_runs ? !track.is_measured : !track.is_listed) continue;
-    if (any_runs) end = std::min(end, track.cpu.end());
+    if (any_runs) end = std::min(end, track.cpu.last_time());
     born_at = std::min(born_at, track.born_at.value_or(MonoTime::min()));
   }
   const MonoTime since = std::clamp(born_at, end - window, end);
@@ -195,8 +200,8 @@ void UsageMeter::MeasurePod(const PodTrack& pod, Duration window, NodeUsage& usa
   bool is_whole = end - since >= kMinWindow;
   for (const auto& [name, track] : pod.containers) {
     if (!track.is_listed) continue;
-    is_whole = is_whole && !track.is_unknown && !track.cpu.empty() &&
-               std::min(track.cpu.begin(), track.still_since) <= since;
+    is_whole = is_whole && !track.lacks_figures && !track.cpu.empty() &&
+               std::min(track.cpu.first_time(), track.still_since) <= since;
     usage.containers.push_back(is_whole ? measure(track) : ResourceUsage());
   }
 

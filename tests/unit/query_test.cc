@@ -108,7 +108,7 @@ class Query : public testing::Test {
     return absl::StrCat(response.status, " ", *response.body);
   }
 
-  remote::Cluster LocalPath(remote::Selection scope) {
+  remote::Cluster Connect(remote::Selection scope) {
     return {std::make_unique<DirectApi>([this](const std::string& path) { return Get(path); }),
             std::move(scope)};
   }
@@ -189,7 +189,7 @@ TEST_F(Query, AClusterOfOneNodeGivesWhatItsRecordingDoes) {
   };
   const MadeUpRecording recording({{.first = 70, .end = 500, .shape = noisy}}, 661);
   AddNode("a", &recording);
-  remote::Cluster cluster = LocalPath({});
+  remote::Cluster cluster = Connect({});
   history::Reader reader = recording.Open();
   for (const Duration step : std::vector<Duration>{1s, 10s, 1min, kSummaryStep}) {
     const auto steps = [&](Recording& source) {
@@ -214,7 +214,7 @@ TEST_F(Query, AWorkloadsPeakIsThatOfItsPodsOnAllNodesInOneSecond) {
   const MadeUpRecording b({Bursting("2", 100), Bursting("3", 400)}, 601);
   AddNode("a", &a);
   AddNode("b", &b);
-  remote::Cluster cluster = LocalPath({.namespace_name = "shop"});
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
   const Moment whole = Whole(cluster, {.fold = table::Fold::kWorkload});
   EXPECT_THAT(Names(whole, Entity::Kind::kPod), ElementsAre("web-1@a", "web-2@b", "web-3@b"));
   EXPECT_DOUBLE_EQ(RowNamed(whole, "web").Peak(Figure::kCpu).value_or(0), 2.1);
@@ -237,7 +237,7 @@ TEST_F(Query, AGroupsTotalsDoNotDependOnTheLengthOfTheRange) {
   const MadeUpRecording b({pod("web", "2", 360, 661), pod("job", "2", 30, 60)}, 661);
   AddNode("a", &a);
   AddNode("b", &b);
-  remote::Cluster cluster = LocalPath({.namespace_name = "shop"});
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
   const auto totals = [&](const char* name, table::Fold fold, Duration length) {
     std::vector<Moment> steps;
     const history::HistoryQuery query{{kMidnight, kMidnight + length - 1s}, {}, {.fold = fold}};
@@ -260,6 +260,32 @@ TEST_F(Query, AGroupsTotalsDoNotDependOnTheLengthOfTheRange) {
   }
 }
 
+TEST_F(Query, AGroupsTotalIsWholeOrAbsentInASummary) {
+  using enum Figure;
+  const auto pod = [](const char* suffix, int64_t first, Value disk) {
+    const auto shape = [disk](int64_t, Figures& figures) {
+      figures.Set(kMemoryLimit, 200 * kMebibyte);
+      figures.Set(kDisk, disk);
+    };
+    return MadeUpPod{"shop", "web", suffix, first, 661, shape};
+  };
+  // The second node is a second behind with writing, and has not measured its pod's disk.
+  const MadeUpRecording a({pod("1", 0, kMebibyte)}, 661);
+  const MadeUpRecording b({pod("2", 610, {})}, 660);
+  AddNode("a", &a);
+  AddNode("b", &b);
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  const history::HistoryQuery query{
+      {kMidnight, kMidnight + 120min - 1s}, {}, {.fold = table::Fold::kWorkload}};
+  Row last;
+  EXPECT_TRUE(history::ForEachStep(cluster, query, 10min, [&](const Moment& step) {
+                last = RowNamed(step, "web");
+                return absl::OkStatus();
+              }).ok());
+  EXPECT_EQ(last.figures[kMemoryLimit], 400 * kMebibyte);
+  EXPECT_EQ(last.figures[kDisk], std::nullopt);
+}
+
 TEST_F(Query, SecondsAreSummedUpBesideAnotherNodesSummaries) {
   const MadeUpRecording a({Bursting("1", 100)}, 661);
   MadeUpPod late = Bursting("2", 50);
@@ -269,7 +295,7 @@ TEST_F(Query, SecondsAreSummedUpBesideAnotherNodesSummaries) {
   AddNode("a", &a);
   AddNode("b", &b);
   std::vector<Moment> moments;
-  ASSERT_TRUE(LocalPath({})
+  ASSERT_TRUE(Connect({})
                   .ReadMoments(kTenMinutes, false,
                                [&](const Moment& moment) {
                                  moments.push_back(moment);
@@ -296,7 +322,7 @@ TEST_F(Query, AnEventOfALaterVersionIsKeptShownAndPassedOnUnchanged) {
   AddNode("a", &recording);
   std::vector<Event> events;
   ASSERT_TRUE(
-      LocalPath({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { events.push_back(e); }).ok());
+      Connect({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { events.push_back(e); }).ok());
   ASSERT_EQ(events.size(), 1);
   EXPECT_THAT(table::AsText(events[0]), HasSubstr("overheated  shop/web-1/app"));
   EXPECT_THAT(table::AsJson(events[0]), HasSubstr(R"("kind":"overheated")"));
@@ -315,14 +341,14 @@ TEST_F(Query, NamesLabelsAndNodesSelect) {
   AddNode("a", &a);
   AddNode("b", &b);
   const auto pods = [&](remote::Selection scope) {
-    remote::Cluster cluster = LocalPath(std::move(scope));
+    remote::Cluster cluster = Connect(std::move(scope));
     return Names(Whole(cluster), Entity::Kind::kPod);
   };
   EXPECT_THAT(pods({.namespace_name = "shop", .pod = "web-2"}), ElementsAre("web-2@a"));
   EXPECT_THAT(pods({.selector = "app notin (web)"}), ElementsAre("db-1@a"));
   EXPECT_THAT(pods({.workload = {"Deployment", "web"}, .node = "a"}),
               ElementsAre("web-1@a", "web-2@a"));
-  remote::Cluster nodes = LocalPath({remote::Selection::kUnwanted, remote::Selection::kRequired});
+  remote::Cluster nodes = Connect({remote::Selection::kUnwanted, remote::Selection::kRequired});
   EXPECT_THAT(Names(Whole(nodes), Entity::Kind::kNode), ElementsAre("host@a", "host@b"));
 }
 
@@ -337,7 +363,7 @@ TEST_F(Query, ANodeThatCannotAnswerIsNamedAndTheRestIsGiven) {
   AddNode("unrecorded", &whole);
   agents_.folders["unrecorded"] = "";
   cluster_.NodeNamed("silent")->TakePush(std::make_shared<NodeUsage>(), MonoNow() - 5s);
-  remote::Cluster cluster = LocalPath({});
+  remote::Cluster cluster = Connect({});
   const Moment moment = Whole(cluster);
   EXPECT_THAT(Names(moment, Entity::Kind::kPod), ElementsAre("web-1@good", "web-2@stopped"));
   EXPECT_THAT(
@@ -351,7 +377,7 @@ TEST_F(Query, TheExtentTellsFiguresFromTheEventsThatOutlastThem) {
   const MadeUpRecording recording({{}}, 370, {MadeUpPod().OomKill(10, kMebibyte)});
   recording.KeepOnlyEventsOfSummaries();
   AddNode("a", &recording);
-  const Extent extent = LocalPath({}).FindExtent().value();
+  const Extent extent = Connect({}).FindExtent().value();
   EXPECT_EQ(extent.all.since, kMidnight);
   EXPECT_EQ(extent.figures_since, kMidnight + 6min);
 }
@@ -373,7 +399,7 @@ TEST_F(Query, ANamespaceHasNoPastFromBeforeItWasCreated) {
     remote::Selection shop;
     shop.namespace_name = "shop";
     shop.nodes = remote::Selection::kUnwanted;
-    remote::Cluster cluster = LocalPath(shop);
+    remote::Cluster cluster = Connect(shop);
     return Names(Whole(cluster), Entity::Kind::kPod);
   };
   EXPECT_THAT(pods(), ElementsAre("web-2@a"));
@@ -403,7 +429,7 @@ TEST_F(Query, AnAgentThatConnectsAnewIsAskedAgain) {
   const MadeUpRecording recording({{}}, 600);
   AddNode("a", &recording);
   agents_.loses_next_stream = true;
-  remote::Cluster cluster = LocalPath({});
+  remote::Cluster cluster = Connect({});
   EXPECT_THAT(Names(Whole(cluster), Entity::Kind::kPod), ElementsAre("web-1@a"));
   EXPECT_TRUE(cluster.missing_nodes().empty());
 }
@@ -415,7 +441,7 @@ TEST_F(Query, EventsOfAllNodesComeInTheOrderOfTheirTimes) {
   AddNode("b", &b);
   std::string order;
   EXPECT_TRUE(
-      LocalPath({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { order += e.node; }).ok());
+      Connect({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { order += e.node; }).ok());
   EXPECT_EQ(order, "aba");
 }
 
@@ -424,7 +450,7 @@ TEST_F(Query, ProfilesOfAllNodesAddUp) {
   const MadeUpRecording b({{.suffix = "2", .first = 150}, {.suffix = "3", .first = 500}}, 600);
   AddNode("a", &a);
   AddNode("b", &b);
-  const Profiles profiles = LocalPath({}).ReadProfiles(kTenMinutes, 1min).value();
+  const Profiles profiles = Connect({}).ReadProfiles(kTenMinutes, 1min).value();
   ASSERT_EQ(profiles.size(), 1);
   const Profile& profile = profiles.at({"shop", "Deployment", "web", "app"});
   EXPECT_EQ(profile.start_up.seconds, 3 * 60);

@@ -121,11 +121,12 @@ TEST_F(SameRates, InEveryWindow) {
     Tick();
     if (second < 20) continue;
     SCOPED_TRACE(second);
-    for (const Figure figure : {kCpu, kReceiveRate, kCpuPressure}) {
+    for (const Figure figure : {kCpu, kReceiveRate}) {
       EXPECT_NEAR(OfHpa(figure), OfHistory(figure), InfoOf(figure).unit) << InfoOf(figure).name;
       EXPECT_NEAR(OfHpa(figure), MeanOfTop(figure), InfoOf(figure).unit) << InfoOf(figure).name;
     }
     EXPECT_NEAR(OfHpa(kThrottled), OfHistory(kThrottled), 1e-3);
+    EXPECT_NEAR(OfHpa(kCpuPressure), RisePerSecond(&Counters::stalled_us) / 1e6, 1e-6);
     EXPECT_EQ(meter_.Measure(10s).containers.at(0).working_set, OfPod(shown_.back(), kWorkingSet));
 
     EXPECT_NEAR(OfHpa(kCpu), RisePerSecond(&Counters::cpu_us) / 1e6, 1e-8);
@@ -152,6 +153,14 @@ TEST_F(SameRates, WhatIsReadSeldomIsTheRiseOfItsCounterUpToItsLatestSample) {
   }
 }
 
+TEST_F(SameRates, TrafficHasNoGapWhenItsCountersBeginAnew) {
+  for (int second = 0; second < 12; ++second) Tick();
+  counted_.back().eth0_bytes = counted_.back().net1_bytes = 0;
+  Tick();
+  EXPECT_FALSE(node_.Get(&Frame::network, pod_.pod).rate);
+  EXPECT_GT(OfHpa(kReceiveRate), 0);
+}
+
 TEST_F(SameRates, AnInterfaceThatGoesOrComesMakesNoSpikeAndNoGap) {
   const auto rate_with = [&](const std::string& rows) {
     node_.tree.Write("proc/42/net/dev",
@@ -164,6 +173,7 @@ TEST_F(SameRates, AnInterfaceThatGoesOrComesMakesNoSpikeAndNoGap) {
   EXPECT_EQ(rate_with("eth0: 200;"), 100);
   EXPECT_EQ(rate_with("eth0: 300; net2: 90000;"), 100);
   EXPECT_EQ(rate_with("eth0: 400; net2: 90050;"), 150);
+  EXPECT_EQ(rate_with("eth0: 7; net2: 90050;"), -1);  // It has been made anew.
 }
 
 }  // namespace

@@ -163,6 +163,19 @@ TEST_F(Meter, AnAddedContainerHidesItsPodOnlyIfItStaysUnread) {
   EXPECT_EQ(Run(2).back(), -1);
 }
 
+TEST(Moments, KeepAPodWithoutACgroupWhileItsContainersAreDown) {
+  Node node;
+  Sandbox& pod = node.AddPod("web");
+  const auto rows = [&] {
+    node.Publish();
+    node.Put(&Frame::cpu, pod.pod, {{}, WallNow(), /*vanished=*/true});
+    return MomentMaker().Make(*node.frame(), WallNow()).rows.size();
+  };
+  EXPECT_EQ(rows(), 1);
+  pod.pod.cgroup.clear();
+  EXPECT_EQ(rows(), 2);
+}
+
 TEST_F(Meter, AStepOfTheClockChangesNoRate) {
   Start("app", 0.2, 0, 1h);
   Run(11);

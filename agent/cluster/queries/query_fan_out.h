@@ -17,7 +17,8 @@ namespace cristat::cluster {
 // The value is null for a name that the API server does not know.
 using NodesByName = std::map<std::string, std::shared_ptr<Node>>;
 
-// Returns the nodes that may have something that the query selects. An error is OutOfRange.
+// Returns the nodes that may have something that the query selects. Fails with OutOfRange if a
+// query about the present selects too many pods.
 absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluster& cluster);
 
 // Collects the nodes' answers to one query into one response, which names each node that is
@@ -27,7 +28,8 @@ class QueryFanOut {
   QueryFanOut(const QueryRequest& request, const NodesByName& nodes,
               std::shared_ptr<QueryLimiter::Ticket> ticket, Instant now);
 
-  // Gives up on the nodes that are silent or late, and returns those that are to be asked now.
+  // Gives up on the nodes whose agent has stopped reporting, and on all at the query's deadline.
+  // Returns those that are to be asked now.
   std::vector<std::shared_ptr<Node>> Tick(MonoTime now);
 
   // Takes a part of a node's answer, or nullopt if its stream is lost. The node is then asked
@@ -36,6 +38,7 @@ class QueryFanOut {
 
   bool IsDone() const { return open_.empty() || !refusal_.ok(); }
 
+  // Returns the nodes that have yet to answer.
   std::vector<std::shared_ptr<Node>> Unfinished() const;
 
   // The response's body keeps the ticket, so its bytes count until they have been sent.
@@ -48,22 +51,23 @@ class QueryFanOut {
     bool is_whole = false;
     std::string data;
     std::string failure;
-    bool is_temporary = false;
+    bool is_temporary = false;  // Asking again may get past the failure.
   };
 
+  // An extent is the span of time that a recording covers.
   void TakeExtent(const push::v1::AnswerPart& last, Answer& answer);
   void WriteExtent(JsonWriter& json) const;
 
   const MonoTime deadline_;
-  const WallTime expected_until_;  // A recording that ends well before this has stopped.
+  const WallTime expected_until_;  // A node whose recording ends well before it counts as missing.
   const std::shared_ptr<QueryLimiter::Ticket> ticket_;
   std::map<std::string, Answer> answers_;
   // The nodes that are still awaited.
   absl::flat_hash_map<const Node*, Answer*> open_;
-  std::optional<WallTime> recorded_since_;
-  WallTime figures_since_ = WallTime::max();
-  std::vector<WallTime> recorded_until_;
-  absl::Status refusal_;
+  std::optional<WallTime> recorded_since_;    // The earliest of any node.
+  WallTime figures_since_ = WallTime::max();  // Before it, only events are left.
+  std::vector<WallTime> recorded_until_;      // Of each node.
+  absl::Status refusal_;  // Fails the whole query, once its answers are too large.
 };
 
 // Returns the response for a query that is refused.

@@ -68,14 +68,19 @@ Moment AsSummary(std::vector<Moment> moments) {
   return aggregator.Take();
 }
 
-// A peak's offset counts from the start of its moment.
-void MoveStart(WallTime earlier, Moment& summary) {
-  if (earlier == summary.time) return;
-  for (Row& row : summary.rows) {
+// Makes one node's summary a part of the cluster's, which may start earlier and end later.
+void Stretch(const Moment& joined, Moment& part) {
+  if (joined.time == part.time && joined.end == part.end) return;
+  for (Row& row : part.rows) {
     auto stats = std::make_shared<SummaryStats>(*row.stats);
+    // A peak's offset counts from the start of its moment.
     for (const FigureInfo& info : kFigures) {
       if (!stats->peak_offsets[info.figure]) continue;
-      stats->peak_offsets.Add(info.figure, InSeconds(Duration(summary.time - earlier)));
+      stats->peak_offsets.Add(info.figure, InSeconds(part.time - joined.time));
+    }
+    // The pods of a node that has yet to write its last seconds have not ended.
+    if (stats->last_seen == part.end && joined.end - part.end <= 2 * kMaxWriteDelay) {
+      stats->last_seen = joined.end;
     }
     row.stats = std::move(stats);
   }
@@ -99,7 +104,7 @@ absl::Status MergeMoments(const Answers& answers, absl::FunctionRef<bool(const M
       std::vector<Moment> taken = std::exchange(cursor.taken, {});
       if (taken.empty()) continue;
       Moment part = joined.is_summary ? AsSummary(std::move(taken)) : std::move(taken.front());
-      if (joined.is_summary) MoveStart(joined.time, part);
+      if (joined.is_summary) Stretch(joined, part);
       joined.seconds = std::max(joined.seconds, part.seconds);
       std::ranges::move(part.rows, std::back_inserter(joined.rows));
     }

@@ -8,12 +8,16 @@
 
 namespace cristat::history {
 
-// Finds the OOM kills of one node that have no event, and the gaps in its recording that may hide
-// one. A gap hides nothing of a container that lived through it, since the kernel keeps its count,
-// nor of one that ended once, since the runtime keeps that exit.
+// Keeps `recommend` from taking "no OOM kill was recorded" for "there was none". It finds the kills
+// that a node has counted but has no event for, and the gaps in its recording that may hide one. A
+// gap hides nothing of a container that lived through it, since the kernel keeps its count, nor of
+// one that ended just once in it, since the runtime keeps the latest exit.
+//
+// The moments may be five-minute summaries, which can have gaps within them. One thread uses it.
 class GapFinder {
  public:
-  // `since` is the start of the range that is read.
+  // `since` is the start of the range that is read. With `starts_with_recording` nothing is older,
+  // so the kills that the first moment shows belong to the range.
   GapFinder(WallTime since, bool starts_with_recording)
       : end_(since - 1s), is_first_of_recording_(starts_with_recording) {}
 
@@ -24,8 +28,8 @@ class GapFinder {
   // Call for each event, after the moments.
   void Add(const Event& event);
 
-  // Sets `gap_end` and adds the kills without events. Call once the profiles have the kills that
-  // have events.
+  // Sets Profile::gap_end, and adds the kills without events. Call once the profiles have the kills
+  // that have events.
   void AddTo(Profiles& profiles);
 
  private:
@@ -40,7 +44,7 @@ class GapFinder {
     WallTime created_at;
     WallTime since;  // The start and the end of the last moment that had it.
     WallTime until;
-    WallTime gap_end;  // Of the last gap, which does not count as time that it was absent.
+    WallTime gap_end;  // Of the latest gap. How long it has been away counts from then.
     Value restarts;
     Value oom_kills;
     std::optional<PossibleExit> missing;  // Set while the container has not been seen since a gap.
@@ -48,19 +52,20 @@ class GapFinder {
     std::optional<PossibleExit> replaced;
   };
 
+  // Returns whether the container has been away for longer than any back-off.
   bool IsGone(const Track& seen) const;
 
-  WallTime start_;  // The first and the last second of the current moment.
-  WallTime end_;
-  Duration last_within_{};  // The length of the gaps within the previous moment.
-  bool is_first_of_recording_;
-  bool is_first_ = true;
+  WallTime start_;              // The first and the last second of the current moment.
+  WallTime end_;                // The last second that has been read.
+  Duration last_within_{};      // The length of the gaps within the previous moment.
+  bool is_first_of_recording_;  // Of the current moment.
+  bool is_first_ = true;        // No moment has been read yet.
   WallTime gap_start_;
-  bool follows_gap_ = false;
-  bool holds_gap_ = false;
+  bool follows_gap_ = false;  // A gap ends just before or within the current moment.
+  bool holds_gap_ = false;    // Part of that gap is within it.
   absl::flat_hash_map<std::string, Track> containers_;  // By Entity::key.
   std::map<ProfileKey, WallTime> gap_ends_;
-  std::map<ProfileKey, uint64_t> counted_kills_;
+  std::map<ProfileKey, uint64_t> counted_kills_;  // By the rise of each container's counter.
 };
 
 }  // namespace cristat::history

@@ -101,8 +101,8 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
                               static_cast<double>(*reading.periods)};
     throttling_.ClearIfFallen(counters);
     throttling_.Add(time, counters, /*length=*/1min, /*spacing=*/5s);
-    if (throttling_.begin() == throttling_.end()) return std::nullopt;
-    const auto [throttled, periods] = throttling_.Rise(throttling_.begin(), time);
+    if (throttling_.first_time() == throttling_.last_time()) return std::nullopt;
+    const auto [throttled, periods] = throttling_.Rise(throttling_.first_time(), time);
     return ThrottledShare(throttled, periods);
   }
 

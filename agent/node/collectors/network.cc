@@ -47,17 +47,15 @@ std::optional<Network> ParseNetwork(absl::string_view text, absl::string_view de
   return interfaces.empty() ? std::nullopt : std::optional(std::move(network));
 }
 
-// An interface that is new, or whose counters have fallen, counts from its next reading on.
+// A new interface counts from its next reading on.
 std::optional<BytesPerSecond> RateBetween(const Network& before, const Network& after, Role role,
                                           Duration elapsed) {
   if (elapsed <= 0s) return std::nullopt;
   std::optional<BytesPerSecond> rate;
   for (const Interface& to : CountedInterfaces(after, role)) {
     const auto* from = std::ranges::find(before.interfaces, to.name, &Interface::name);
-    if (from == before.interfaces.end() || to.received.bytes < from->received.bytes ||
-        to.sent.bytes < from->sent.bytes) {
-      continue;
-    }
+    if (from == before.interfaces.end()) continue;
+    if (to.received.bytes < from->received.bytes || to.sent.bytes < from->sent.bytes) return {};
     if (!rate) rate.emplace();
     rate->received +=
         static_cast<double>(to.received.bytes - from->received.bytes) / InSeconds(elapsed);

@@ -67,10 +67,10 @@ class PressureProbe final : public Probe<cgroups::Pressures, Pressures> {
                 context_.period / 2);
     // Sweeps come early and late, so nine tenths of the window count as all of it. Until that much
     // has been sampled, the kernel's decaying average stands in.
-    const MonoTime window_ago = stalls_.end() - kWindow * 9 / 10;
-    const MonoTime since = stalls_.ReadingAt(window_ago);
-    const auto rises_ns = stalls_.Rise(since, stalls_.end());
-    const auto span_ns = static_cast<double>((stalls_.end() - since).count());
+    const MonoTime window_ago = stalls_.last_time() - kWindow * 9 / 10;
+    const MonoTime since = stalls_.LastReadBy(window_ago);
+    const auto rises_ns = stalls_.Rise(since, stalls_.last_time());
+    const auto span_ns = static_cast<double>((stalls_.last_time() - since).count());
     for (size_t i = 0; std::optional<Pressure> * pressure : {&all.cpu, &all.memory, &all.io}) {
       const double rise_ns = rises_ns[i++];
       if (!*pressure) continue;

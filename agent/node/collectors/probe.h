@@ -9,7 +9,8 @@
 
 namespace cristat {
 
-// The pods' reservations as the previous agent had them at `time`.
+// A pod's reservation is its CPU or memory use, held near its recent peak: see sampling/trend.h.
+// These are the levels that the agent before a restart had reached at `time`.
 struct InheritedReservations {
   MonoTime time;
   SlotMap<Count> levels;
@@ -50,7 +51,8 @@ struct ReadHints {
   const Inputs& inputs;
   Instant now;
   const Reading* last = nullptr;
-  // The pod's readings from before `last` and from this sweep. Both are set, or neither.
+  // The readings of the enclosing pod's cgroup: one taken before `last`, and this sweep's. A
+  // counter that is equal in both has not moved in this cgroup either. Both are set, or neither.
   const Reading* pod_before = nullptr;
   const Reading* pod_now = nullptr;
 
@@ -74,8 +76,9 @@ class Probe {
   // Returns nothing if the cgroup cannot be read, or if the read is unfinished.
   virtual std::optional<Reading> Read(const ReadHints<Reading>& hints) = 0;
 
-  // Where a pod controls how long a read takes, Read does about a millisecond of work at a time. It
-  // is called again while this is true and the pod's CpuBudget lasts.
+  // Where a pod controls how long a read takes, as by having thousands of threads, Read does about
+  // a millisecond of work at a time. It is called again while this is true and the pod's CpuBudget
+  // lasts.
   virtual bool IsUnfinished() const { return false; }
 
   // Makes the frame's value. Called for each sample, even if the read was skipped, so that rates
@@ -93,7 +96,8 @@ class Probe {
 };
 
 // When a cgroup whose last two readings were equal is not read again, because it cannot have
-// changed. Its sample keeps its values, and takes the timestamp of the evidence.
+// changed. Its sample keeps its values, and takes the time of the reading that showed this. Each
+// collector picks its rule in the options of MakeCgroupCollector.
 enum class SkipRule {
   // The pod's reading is unchanged. For counters, since a pod's include its containers'.
   kPodUnchanged,

@@ -25,9 +25,10 @@ class Pacer {
   RateLimit cpu_ ABSL_GUARDED_BY(mutex_){0s};
 };
 
-// Runs jobs on a few threads, and shares those and their CPU time fairly among users. The job of
-// the user who has lately used the least goes first. If it finds all threads busy, the job of a
-// heavier user is stopped and later begins again, unless that is the oldest one that runs.
+// Answers queries on a few threads, and shares those and their CPU time fairly among users. The
+// job of the user who has lately used the least goes first. If it finds all threads busy, it stops
+// the job of a heavier user, which later begins again. The oldest running job is never stopped, so
+// that some job always finishes.
 class WorkerPool {
  public:
   // A job calls this often. It sleeps when the job is over its CPU share, and returns an error if
@@ -38,16 +39,18 @@ class WorkerPool {
     std::string user;
     MonoTime deadline;
     std::weak_ptr<void> cancel_token;  // The job is cancelled once this has expired.
-    std::function<absl::StatusOr<PackedAnswer>(Pause)> work;
+    std::function<absl::StatusOr<PackedAnswer>(Pause)> work;  // May be called more than once.
+    // Called once, on a worker or on a thread that calls Add, unless the pool is destroyed first.
     std::function<void(absl::StatusOr<PackedAnswer>)> done;
   };
 
-  // A user may use `burst` of CPU time at once, and a thirtieth of a core in the long run.
+  // A lone user may use `burst` of CPU time at once. In the long run, all users together get a
+  // thirtieth of a core.
   WorkerPool(Pacer& pacer, const char* name, size_t threads, Duration burst);
   WorkerPool(const WorkerPool&) = delete;
   ~WorkerPool();
 
-  // Any thread may call.
+  // Any thread may call. The job fails at once if its user has too many.
   void Add(Job job);
 
  private:
@@ -60,9 +63,9 @@ class WorkerPool {
 
   // The CPU time of one thread.
   struct CpuMeter {
-    Duration charged{};  // The thread's CPU clock when a user was last charged.
-    Duration paced{};    // The same, when the pacer was last told.
-    MonoTime slice_may_end_at;
+    Duration charged{};         // The thread's CPU clock when a user was last charged.
+    Duration paced{};           // The same, when the pacer was last told.
+    MonoTime slice_may_end_at;  // Before then, the thread cannot have used up its time slice.
   };
 
   void Run();
@@ -75,12 +78,12 @@ class WorkerPool {
 
   Pacer& pacer_;
   const size_t thread_count_;
-  const Duration min_budget_;
+  const Duration min_budget_;  // A user with less debt than this is never refused.
 
   Mutex mutex_;
   CondVar changed_;
   FairRateLimit budget_ ABSL_GUARDED_BY(mutex_);
-  FairShare slots_ ABSL_GUARDED_BY(mutex_);  // Each job holds one until it is done.
+  FairShare slots_ ABSL_GUARDED_BY(mutex_);  // One for each waiting or running job.
   Entries waiting_ ABSL_GUARDED_BY(mutex_);
   Entries running_ ABSL_GUARDED_BY(mutex_);  // In the order in which they began.
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;

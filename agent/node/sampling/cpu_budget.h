@@ -7,18 +7,19 @@
 
 namespace cristat {
 
-// Divides the CPU time of one collector's sweeps among the pods, so that no pod decides what
-// cristat costs. A pod that needs more than its share is read over several sweeps, and delays no
-// other. Not thread-safe.
+// Divides the CPU time of one collector's sweeps, its passes over all cgroups, among the pods, so
+// that no pod decides what cristat costs. A pod that needs more than its share is read over several
+// sweeps, and delays no other. Not thread-safe.
 //
-// Every pod may take 2 ms of a sweep, ten times what an ordinary one needs. Heavy pods, which need
-// more, get up to `per_pod` each, and eight times that between them.
+// Every pod may take 2 ms of a sweep, ten times what an ordinary one needs. A pod that needed
+// more in the last sweep is heavy. Up to eight heavy pods get `per_pod` each, and more split that
+// much.
 class CpuBudget {
  public:
   // One pod's balance of CPU time. The collector keeps one for each pod.
   class Account {
     friend class CpuBudget;
-    Duration credit_{};
+    Duration credit_{};   // Carries over to later sweeps, as does a debt.
     uint64_t sweep_ = 0;  // The sweep in which it was last credited.
     bool is_heavy_ = false;
     bool is_behind_ = false;
@@ -34,13 +35,13 @@ class CpuBudget {
     // Call before each piece of work. False also marks the pod as behind.
     bool HasCredit();
 
-    // Counts the pod in pods_behind() for this sweep.
+    // Counts the pod in pods_behind(), for a caller that leaves work undone for another reason.
     void MarkBehind();
 
    private:
     CpuBudget& budget_;
     Account& account_;
-    const MonoTime started_at_ = MonoNow();
+    const MonoTime started_at_ = MonoNow();  // Spares most readings of the costlier CPU clock.
     const Duration cpu_at_start_ = ThreadCpuTime();
   };
 
@@ -53,7 +54,7 @@ class CpuBudget {
 
  private:
   const Duration per_pod_;
-  Duration share_;
+  Duration share_;  // What each pod is credited in this sweep.
   uint64_t sweep_ = 1;
   size_t heavy_pods_ = 0;
   size_t pods_behind_ = 0;

@@ -21,18 +21,19 @@ CpuRate::Rates CpuRate::Add(MonoTime time, uint64_t usage_ns) {
   // Sweeps come early and late, so the rate goes back to the reading of about a period ago, and not
   // to the one before: a CPU quota makes the use of any shorter stretch uneven.
   const MonoTime period_ago = time - period_ * 9 / 10;
-  const MonoTime base = std::max(usage_.ReadingAt(period_ago), *first_read_at_);
+  const MonoTime base = std::max(usage_.LastReadBy(period_ago), *first_read_at_);
   // A life of under a second is mostly the runtime's work to start it.
-  const MonoTime earliest = time - usage_.begin() >= 1s ? usage_.begin() : *first_read_at_;
+  const MonoTime earliest =
+      time - usage_.first_time() >= 1s ? usage_.first_time() : *first_read_at_;
   return {.latest = RateSince(base, period_ / 4),
           .is_whole = base <= period_ago,
           .mean = RateSince(std::max(earliest, time - kMeanWindow), 250ms)};
 }
 
 Count CpuRate::RateSince(MonoTime since, Duration min_span) const {
-  const Duration span = usage_.end() - since;
+  const Duration span = usage_.last_time() - since;
   if (span < min_span) return std::nullopt;
-  const double rate = usage_.Rise(since, usage_.end())[0] / InSeconds(span);
+  const double rate = usage_.Rise(since, usage_.last_time())[0] / InSeconds(span);
   return rate < 0x1p63 ? Count(std::llround(rate)) : std::nullopt;
 }
 
