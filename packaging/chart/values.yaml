@@ -1,152 +1,188 @@
+# The comment above each value is also its row in docs/reference.md, so run `./dev docs` after a change.
+
 image:
-  # As named in dist/cristat-image.tar. Change it if you push that to a registry.
+  # Change it if you push the image to a registry.
   repository: localhost/cristat
-  tag: ""  # the chart's appVersion if empty
+  # The chart's appVersion if empty.
+  tag: ""
+  # As in a pod spec.
   pullPolicy: IfNotPresent
+# As in a pod spec.
 imagePullSecrets: []
-commonLabels: {}  # on every object of the chart, and on its pods
+# Labels for every object and pod of the chart.
+commonLabels: {}
 
-# containerd, crio, k3s, rke2, k0s or microk8s. It gives the defaults of the next two, which are paths
-# on the node and may lead through its links.
+# `containerd`, `crio`, `k3s`, `rke2`, `k0s` or `microk8s`. Sets the defaults of the next two values.
 runtime: containerd
+# The runtime's socket on the node.
 runtimeSocket: ""
-kubeletRoot: ""  # kubelet's --root-dir; if it is wrong, cristat learns it from the containers' mounts
+# Kubelet's `--root-dir`.
+kubeletRoot: ""
 
-# Of HTTPS, on every address of the node.
+# The agent's HTTPS port, on every address of the node.
 port: 10270
 
 tls:
-  # selfSigned: clients must skip verification.
-  # kubelet:    kubelet's own serving certificate. Except on k3s, rke2 and microk8s it needs kubelet's
-  #             serverTLSBootstrap, and the pod is not ready until kubelet has it.
-  # secret:     the kubernetes.io/tls Secret named below, which must cover every node's address.
+  # The agent's certificate: `selfSigned`, `kubelet` or `secret`.
   source: selfSigned
+  # A kubernetes.io/tls Secret that covers every node's address. The PodMonitor needs its `ca.crt`.
   secretName: ""
-  kubeletCertDir: ""  # kubelet's --cert-dir, spelled the same; pki in kubeletRoot if empty
-  # The authority for client certificates.
-  # cluster: the service account's ca.crt; on k3s and rke2 with source kubelet, their client-ca.crt.
-  # none:    only tokens count.
-  # /PATH:   that file of the node, by a path with no absolute link in it.
+  # Kubelet's `--cert-dir`, or `pki` in `kubeletRoot` if empty.
+  kubeletCertDir: ""
+  # The CA for client certificates: `cluster`, `none` for tokens only, or a path on the node without
+  # absolute symlinks. On k3s and RKE2 with `source: kubelet`, `cluster` means their client CA.
   clientCA: cluster
 
-# Service accounts that may read the figures, each as {namespace: NAMESPACE, name: NAME}.
-# Whoever may already read kubelet's need not be listed.
+# Service accounts that may scrape the agents, each as `{namespace: NAMESPACE, name: NAME}`.
 readers: []
 
-periods: []  # such as [cpu=500ms, disk=30s]
-disableMetrics: []  # see values-lean.yaml
-podLabels: []  # the keys of pod labels to copy onto series
+# The flag `--period`, such as `[cpu=500ms, disk=30s]`.
+periods: []
+# The flag `--disable-metrics`.
+disableMetrics: []
+# The keys of pod labels to copy onto series.
+podLabels: []
 
-# Each second's figures and the events, for `cristat history`, `cristat events` and `cristat top --at`.
+# The recording. Its folder stays on the node after an uninstall.
 record:
   enabled: true
-  path: /var/lib/cristat  # on the node; it stays when the chart is uninstalled
+  path: /var/lib/cristat
   size: 512Mi
 
-# Posts OOM kills and other warnings as Kubernetes Events, which `kubectl describe pod` shows. The
-# agents may then create Events in every namespace.
 events:
+  # Post warnings as Kubernetes Events. The agents may then create Events in every namespace.
   enabled: false
 
-# Each agent watches its own node's Pods, for exact requests and limits, the names and claims of volumes,
-# and /pods. RBAC cannot limit that to one node: whoever is root on any node can then read the spec of
-# every pod in the cluster, with the values in its env.
 podSpecs:
+  # Watch each node's Pods, for exact requests, limits and volume claims. Root on any node can then
+  # read every pod's spec, including its env.
   enabled: false
 
-# cristat's own server of the metrics APIs, for kubectl top and autoscalers. It takes the place of
-# metrics-server, and the agents push to it. Each API can have only one owner in a cluster.
 apiserver:
+  # Run cristat's server, for `kubectl top`, autoscalers and `kubectl cristat`.
   enabled: false
-  resourceMetrics: true  # metrics.k8s.io; turn it off to keep metrics-server
-  takeOver: false  # replace a running metrics-server with no gap; docs/autoscaling.md has the steps
-  customMetrics: true  # custom.metrics.k8s.io; turn it off to keep prometheus-adapter
-  externalMetrics: false  # external.metrics.k8s.io, which KEDA needs for itself
-  queries: true  # cristat.io, for `kubectl cristat`; whoever may view a namespace sees its pods' past
-  window: 10s  # CPU and other rates are means over this time, from 1s to 60s
+  # Serve metrics.k8s.io. Turn it off to keep metrics-server.
+  resourceMetrics: true
+  # Replace a running metrics-server with no gap.
+  takeOver: false
+  # Serve custom.metrics.k8s.io. Turn it off to keep prometheus-adapter.
+  customMetrics: true
+  # Serve external.metrics.k8s.io, which KEDA needs for itself.
+  externalMetrics: false
+  # Serve cristat.io, which shows a namespace's past to whoever may view the namespace.
+  queries: true
+  # The time over which rates are averaged, from 1s to 60s.
+  window: 10s
+  # Each replica hears from every node, so more replicas do not share the load.
   replicas: 2
-  port: 10250  # managed control planes can reach this port of a pod without a new firewall rule
+  # The port for the control plane. Managed ones can reach 10250 without a new firewall rule.
+  port: 10250
+  # The port for the agents.
   pushPort: 10271
-  # For a control plane that cannot reach pods, as on EKS with an overlay network. Each replica then
-  # needs a node of its own, and port 10250, which is kubelet's there, becomes 10272.
+  # For a control plane that cannot reach pods. Each replica then needs its own node, and port 10250
+  # becomes 10272.
   hostNetwork: false
-  # Lets traffic in to the two ports, and all traffic out, where the namespace denies it by default.
   networkPolicy:
-    enabled: null  # true or false; if null, it is on with runtime rke2, for its CIS profile
-    from: []  # as in a NetworkPolicy, and anywhere if empty; it must cover the control plane and the nodes
-  # How to scrape the nodes that have no agent. Kubelets are verified by the cluster's authority, unless
-  # one of the first two is set.
+    # Allow both ports and all egress where the namespace denies traffic. Null means on for `rke2`.
+    enabled: null
+    # The allowed peers, which must cover the control plane and the nodes. Empty means anyone.
+    from: []
   kubelets:
-    caConfigMap: ""  # its ca.crt is the authority
+    # A ConfigMap whose `ca.crt` verifies kubelets, in place of the cluster's CA.
+    caConfigMap: ""
+    # Do not verify kubelets.
     insecureTls: false
+    # Which address of a node without an agent to scrape.
     addressTypes: [InternalIP, ExternalIP, Hostname]
-  # The server makes and renews its own certificate, unless one of these gives it one for
-  # RELEASE-apiserver.NAMESPACE.svc.
   tls:
-    secretName: ""  # a kubernetes.io/tls Secret
-    caBundle: ""  # its authority, in PEM; the Secret's ca.crt if empty
+    # Your own kubernetes.io/tls Secret, for RELEASE-apiserver.NAMESPACE.svc.
+    secretName: ""
+    # That Secret's CA in PEM, or its `ca.crt` if empty. If set, the chart renders the APIServices;
+    # keep an old CA listed until the pods serve the new certificate.
+    caBundle: ""
+    # Have cert-manager issue the certificate. The issuer must set `ca.crt`, and is self-signed if empty.
     certManager:
       enabled: false
-      issuerRef: {}  # such as {kind: ClusterIssuer, name: NAME}, which must set ca.crt; self-signed if empty
-  resources:  # enough for 1,000 nodes; docs/chart.md has more
+      issuerRef: {}
+  # Enough for 1,000 nodes. For 5,000, request 250m and 512Mi.
+  resources:
     requests: {cpu: 50m, memory: 128Mi}
+  # As in a pod spec.
   priorityClassName: system-cluster-critical
+  # As in a pod spec.
   tolerations: []
+  # As in a pod spec.
   nodeSelector: {}
+  # As in a pod spec.
   topologySpreadConstraints: []
+  # Added to the pods.
   podAnnotations: {}
+  # Added to the pods.
   podLabels: {}
 
-# Further flags of `cristat serve`, such as [--system-cgroups=/system.slice]. `cristat top` and
-# `cristat check` in the pod do not see them.
+# More flags for `cristat serve`. `top` and `check` in the pod do not see them.
 extraArgs: []
-extraEnv: []  # as in a container's env; one with the name of a variable of the chart replaces it
+# More environment variables, which replace the chart's own of the same name.
+extraEnv: []
 
-# docs/chart.md says how these follow from the benchmark.
+# Enough for 110 busy pods with everything on. Above 500 pods on a node, raise the memory limit.
 resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {cpu: 500m, memory: 256Mi}
 
-# Of the container's securityContext. SELinux's usual type may read nothing of the node.
 confinement:
+  # As in a pod spec.
   seccompProfile: {type: RuntimeDefault}
+  # SELinux's usual container type cannot read the node's files.
   seLinuxOptions: {type: spc_t}
-  # If empty, it is Unconfined while the group `tasks` is on, because the runtime's profile denies and
-  # logs each look at an unconfined process. Before Kubernetes 1.30 it becomes the annotation.
+  # If empty, Unconfined while `tasks` is on, because the runtime's profile denies and logs each look at
+  # a host process. Before Kubernetes 1.30 this is an annotation, so give `helm template` your
+  # `--kube-version`.
   appArmorProfile: {}
 
+# As in a pod spec.
 priorityClassName: system-node-critical
+# As in a pod spec.
 tolerations: [{operator: Exists}]
-nodeSelector: {}  # Windows and virtual nodes are left out in any case
+# Windows, Fargate and virtual nodes are always left out.
+nodeSelector: {}
+# Added to the pods.
 podAnnotations: {}
-maxUnavailable: 1  # in an upgrade; a number of nodes, or such as 10%
+# How many nodes an upgrade replaces at once, as a number or a percentage.
+maxUnavailable: 1
 
-# For the Prometheus Operator.
 podMonitor:
+  # Create a PodMonitor for the Prometheus Operator.
   enabled: false
+  # The scrape interval. The rules need 20s or less.
   interval: 15s
-  labels: {}  # kube-prometheus-stack selects {release: NAME}
-  # Of /metrics/cadvisor: cristat, or kubelet for kube-prometheus's dashboards and rules. Drop kubelet's
-  # own scrape of that path, as docs/prometheus.md shows. The job of /metrics is always cristat.
+  # kube-prometheus-stack selects `{release: NAME}`.
+  labels: {}
+  # The job of /metrics/cadvisor: `cristat`, or `kubelet` for kube-prometheus's dashboards.
   job: cristat
-  # Either of these ends a dead container's series at the next scrape, and not 5 minutes later.
-  trackTimestampsStaleness: true  # needs Prometheus 2.48 and operator 0.70
-  honorTimestamps: true  # false works with any version, and dates each sample by its scrape
-  keepMetrics: []  # patterns of the names that Prometheus stores; all if empty
-  # For both paths, after the chart's own. The shipped rules need job, instance and node.
+  # End a dead container's series at the next scrape. Needs Prometheus 2.48 and operator 0.70.
+  trackTimestampsStaleness: true
+  # False does the same with any version, but dates each sample by its scrape.
+  honorTimestamps: true
+  # Patterns of the series to store, or all if empty.
+  keepMetrics: []
+  # Applied after the chart's own. The rules need `job`, `instance` and `node`.
   relabelings: []
+  # Applied after the chart's own. The rules need `job`, `instance` and `node`.
   metricRelabelings: []
-  # Holds the `token` of a reader. If empty, the chart makes a reader with a lasting token.
+  # A Secret with a reader's `token`. If empty, the chart makes one.
   tokenSecretName: ""
-  tlsConfig: {}  # if empty, it follows from tls.source
+  # Follows from `tls.source` if empty.
+  tlsConfig: {}
 
-# files/rules.yaml, for the Prometheus Operator.
 prometheusRule:
+  # Create the recording rules and alerts for the Prometheus Operator.
   enabled: false
-  labels: {}  # kube-prometheus-stack selects {release: NAME}
+  # kube-prometheus-stack selects `{release: NAME}`.
+  labels: {}
 
-# files/cristat.json in a ConfigMap, for Grafana's sidecar. It needs the rules.
+# A ConfigMap for Grafana's sidecar, in the release's namespace by default. Needs the rules.
 dashboard:
   enabled: false
-  namespace: ""  # the release's if empty
+  namespace: ""
   labels: {grafana_dashboard: "1"}

@@ -187,7 +187,7 @@ def test_the_watch_follows_a_pod_that_goes_and_comes(api, server, web):
 
 def test_every_series_is_in_the_reference_and_the_alerts_name_real_ones(api, server):
     served = Scrape(server.get("/metrics", api.admin).text).types.keys()
-    reference = (REPOSITORY / "docs/apiserver.md").read_text()
+    reference = (REPOSITORY / "docs/metrics.md").read_text()
     assert not [name for name in served if f"`{name}" not in reference]
     rules = (REPOSITORY / "packaging/prometheus/rules.yaml").read_text()
     assert sum(name in rules for name in served) == len(

@@ -1,11 +1,11 @@
 """The chart replaces a running server of metrics.k8s.io, from a namespace of its own."""
 import json
-import re
 import shutil
 
 import pytest
 
-from support.control_plane import (KUBELET_PORT, NODE_IP, PACKAGING, REPOSITORY, apply, autoscaler,
+from support import manual
+from support.control_plane import (KUBELET_PORT, NODE_IP, PACKAGING, apply, autoscaler,
                                    await_replicas, deployment, get, https, kubectl, lab_cluster,
                                    namespace, pki, top, uninstall)
 from support.cristat import BINARY
@@ -93,9 +93,7 @@ def test_pod_security_that_forbids_the_agents_stops_the_install(home):
 
 
 def test_it_takes_over_under_a_live_autoscaler(former_server, tmp_path):
-    page = (REPOSITORY / "docs/autoscaling.md").read_text()
-    removal = re.findall(r"^```sh\n(.*?)^```$", page.partition("## Replace metrics-server")[2],
-                         re.MULTILINE | re.DOTALL)[1]
+    removal = manual.commands("autoscaling.md", "Replace metrics-server")[1]
     lab_cluster("controllers", "--horizontal-pod-autoscaler-sync-period=2s")
     assert "apiserver.takeOver=true" in chart("install", status=1)
     with namespace("taken") as where:

@@ -1,8 +1,9 @@
-"""Runs the shell blocks of docs/quickstart.md, and those that keep metrics-server, as printed.
+"""Runs commands of docs/install.md, docs/autoscaling.md and docs/history.md as they are printed.
 
 The lab has no network and no image of metrics-server, so these parts differ from a real cluster:
 
-- Step 1, `./dev package`, is not run, because the suite needs its output before it starts.
+- `./dev package` is not run, because the suite needs its output before it starts.
+- The image is not pushed to a registry.
 - `sudo` runs its command directly, because the lab is root already.
 - The plugin goes into a folder of the test's own, which is on PATH.
 - The lab's BusyBox image is given the name that the example's Deployment asks for.
@@ -16,6 +17,7 @@ import shutil
 
 import pytest
 
+from support import manual
 from support.containerd import IMAGE
 from support.control_plane import PACKAGING, REPOSITORY, get, kubectl, top, uninstall
 from support.kubelet import NODE_NAME
@@ -35,16 +37,6 @@ helm() {
   command helm "${@/#metrics-server\\/metrics-server/$own_folder}"
 }
 """
-
-
-def printed_steps():
-    """Returns the shell commands under each numbered heading, by its number."""
-    page = (REPOSITORY / "docs/quickstart.md").read_text()
-    steps = {}
-    for section in page.split("\n## "):
-        if script := "".join(re.findall(r"^```sh\n(.*?)^```$", section, re.MULTILINE | re.DOTALL)):
-            steps[int(section.partition(".")[0])] = script
-    return steps
 
 
 def row(output, start):
@@ -70,46 +62,49 @@ def bare_cluster():
 
 
 def test_the_quickstart_works_as_printed(bare_cluster, tmp_path):
-    steps = printed_steps()
-    image, = re.findall(r"image: (\S+)", steps[5])
+    load_image, install, _push = manual.commands("install.md", "Install the Helm chart")
+    install_plugin, = manual.commands("install.md", "Install the kubectl plugin")
+    scale, look_and_delete = manual.commands("autoscaling.md", "Scale on CPU")
+    remove, = manual.commands("install.md", "Uninstall")
+    image, = re.findall(r"image: (\S+)", scale)
     run("ctr", "-n", "k8s.io", "images", "tag", "--force", IMAGE, f"docker.io/library/{image}")
 
-    def follow(step):
-        output = run("bash", "-c", PRELUDE + steps.pop(step), "quickstart", REPOSITORY, tmp_path)
-        print(f"--- step {step}", output, sep="\n")
+    def follow(script):
+        output = run("bash", "-c", PRELUDE + script, "manual", REPOSITORY, tmp_path)
+        print(script, output, sep="\n")
         return output
 
-    assert steps.pop(1) == "./dev package\n"
-    assert "localhost/cristat" in follow(2)
+    assert "localhost/cristat" in follow(load_image.removeprefix("./dev package\n"))
 
-    output = follow(3)
+    output = follow(install)
     assert "side mode" in output and "This node is ready." in output
-
-    output = follow(4)
     assert number(row(output, r"kube-system +cristat-\w{5} ")[3]) > 0  # Its memory, in MiB.
     assert number(row(output, NODE_NAME)[1]) > 0  # Its CPU, in millicores.
 
-    assert "Deployment/busy" in follow(5)
+    assert "Deployment/busy" in follow(scale)
     assert get("deployment", "busy")["status"]["readyReplicas"] == 2
     current, = get("hpa", "busy")["status"]["currentMetrics"]
     assert current["resource"]["current"]["averageUtilization"] > 80
 
-    output = follow(6)
+    on_one_node, = manual.commands("history.md", "Work on one node")
+    pod = get("pods", "--selector=app=busy")["items"][0]["metadata"]["name"]
+    output = follow('cd "$own_folder"\n' + on_one_node.replace("-n shop web-0", pod))
+    assert f"default/{pod}/loop" in output
+    assert (tmp_path / "recording/journal.v1").exists()
+
+    output = follow(install_plugin + look_and_delete)
     assert re.search(r"^default/deployment/busy/loop .* 100m->150m ", output, re.MULTILINE)
     throttled = row(output, "NAME +CPU").index("THROT")
     assert any(number(line.split()[throttled]) > 0 for line in output.splitlines()
                if re.match(r"default/busy-\S+/loop ", line) and line.split()[throttled] != "-")
 
-    follow(7)
-    assert not steps, "the page has a step that this test does not run"
+    follow(remove)
     assert not get("daemonsets,deployments,hpa", "-A")["items"]
     assert not run("helm", "list", "--all-namespaces", "--short").strip()
 
 
 def test_metrics_server_can_be_kept_as_printed(bare_cluster, serve_api, tmp_path):
-    page = (REPOSITORY / "docs/autoscaling.md").read_text()
-    section = page.partition("## Keep metrics-server")[2]
-    script = re.search(r"^```sh\n(.*?)^```$", section, re.MULTILINE | re.DOTALL)[1]
+    script, = manual.commands("autoscaling.md", "Keep metrics-server")
     (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: metrics-server, version: 0.0.0}")
     run("helm", "install", "cristat", PACKAGING / "chart", "--namespace=kube-system", "--wait")
     run("bash", "-c", PRELUDE + script, "autoscaling", REPOSITORY, tmp_path)

@@ -14,7 +14,8 @@ import types
 import pytest
 import yaml
 
-from support.control_plane import (NODE_IP, REPOSITORY, account, apply, autoscaler, deployment, get,
+from support import manual
+from support.control_plane import (NODE_IP, account, apply, autoscaler, deployment, get,
                                    helm, kubectl, namespace, pki, uninstall)
 from support.cristat import BINARY
 from support.kubelet import container
@@ -181,8 +182,7 @@ def advice(lab, workload="idle", name="app", asker="viewer"):
 
 
 def follow_the_guide(lab):
-    guide = (REPOSITORY / "docs/recommend.md").read_text().partition("## Apply it")[2]
-    commands = re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1]
+    commands, = manual.commands("recommend.md", "Apply it")
     result = shell(lab, commands.replace("-n shop", f"-n {HERE}"))
     assert not [line for line in result.stderr.splitlines() if not line.startswith("cristat")]
 

@@ -1,13 +1,14 @@
-"""The manual's links, examples and flag tables agree with the repository and the binary."""
+"""The manual's links, examples and tables agree with the repository and the binary."""
 import json
 import re
+import shlex
 import textwrap
 import tomllib
 
 import pytest
 import yaml
 
-from support import parts
+from support import manual, parts
 from support.control_plane import PACKAGING, REPOSITORY
 from support.cristat import run_to_end
 from support.process import run
@@ -17,6 +18,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 PARSERS = {"yaml": lambda text: list(yaml.safe_load_all(text)), "toml": tomllib.loads,
            "json": json.loads, "sh": lambda text: run("bash", "-n", stdin=text)}
+RECORDING = REPOSITORY / "tests/recordings/v1/folder"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -48,31 +50,73 @@ def links(page):
             for path, _, anchor in targets]
 
 
+def resolves(target, anchor):
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @each_page
 def test_every_link_resolves(page):
     assert not [f"{target.name}#{anchor}" for target, anchor in links(page)
-                if not target.exists() or (anchor and anchor not in anchors(target))]
+                if not resolves(target, anchor)]
 
 
 def test_the_readme_links_to_every_page():
     assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0])}
 
 
-def test_every_page_that_any_file_names_exists():
-    mentions = run("git", "-C", REPOSITORY, "grep", "-IoE", r"docs/[A-Za-z0-9_-]+\.md").splitlines()
+def test_every_page_and_section_that_any_file_names_exists():
+    mentions = run("git", "-C", REPOSITORY, "grep", "-IoE",
+                   r"docs/[A-Za-z0-9_-]+\.md(#[a-z0-9-]+)?").splitlines()
     assert mentions
-    assert not [line for line in mentions if not (REPOSITORY / line.rpartition(":")[2]).exists()]
+    for mention in mentions:
+        path, _, anchor = mention.rpartition(":")[2].partition("#")
+        assert resolves(REPOSITORY / path, anchor), mention
 
 
-@pytest.mark.parametrize("command, page", [("serve", "configuration.md"), ("top", "commands.md"),
-                                           ("check", "commands.md"), ("history", "commands.md"),
-                                           ("events", "commands.md"), ("recommend", "commands.md"),
-                                           ("apiserver", "apiserver.md")])
-def test_every_flag_is_in_the_reference(command, page):
+def test_every_file_that_the_manual_names_exists():
+    named = {path for page in PAGES if page.name != "development.md"  # It names files to create.
+             for path in re.findall(r"(?<![\w/])(?:agent|packaging|proto|tests|model)/[\w./-]*\w",
+                                    page.read_text())}
+    assert named
+    assert not [path for path in named
+                if not (REPOSITORY / path).exists() and not (REPOSITORY / "agent" / path).exists()]
+
+
+def test_the_first_diagram_has_the_folders_of_agent():
+    _, diagram = blocks(DOCS / "architecture.md")[0]
+    assert set(re.findall(r"(\w+)/", diagram)) == {
+        folder.name for folder in (REPOSITORY / "agent").iterdir() if folder.is_dir()}
+
+
+def test_the_generated_tables_are_current():
+    run(PACKAGING / "make_docs.py", "--check")
+
+
+@pytest.mark.parametrize("command", ["serve", "apiserver", "top", "history", "events", "recommend",
+                                     "check"])
+def test_every_flag_is_in_the_reference(command):
     flags = set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", run_to_end(command, "--help").stdout,
                            re.MULTILINE)) - {"--help"}
     assert len(flags) > 5
-    assert flags <= set(re.findall(r"`(--[\w-]+)", prose(DOCS / page)))
+    assert flags <= set(re.findall(r"`(--[\w-]+)", prose(DOCS / "reference.md")))
+
+
+def test_every_figure_is_in_the_reference():
+    csv = run_to_end("history", "--output=csv", f"--record-dir={RECORDING}").stdout
+    figures = set(csv.partition("\n")[0].split(","))
+    assert "cpuCores" in figures
+    assert figures <= set(re.findall(r"`(\w+)`", prose(DOCS / "reference.md")))
+
+
+def test_the_history_guide_shows_what_its_commands_print():
+    found = blocks(DOCS / "history.md")
+    pairs = [(command, shown) for (_, command), (language, shown) in zip(found, found[1:])
+             if language == "text"]
+    assert pairs
+    for command, shown in pairs:
+        arguments = shlex.split(command.removeprefix("kubectl cristat"))
+        printed = run_to_end(*arguments, f"--record-dir={RECORDING}", env={"TZ": "UTC"}).stdout
+        assert set(shown.splitlines()) <= set(printed.splitlines()), printed
 
 
 @each_page
@@ -104,17 +148,9 @@ def test_every_query_parses_and_names_real_series(tmp_path):
     assert named and named <= set(re.findall(r"[\w:]+", known))
 
 
-def test_the_lean_filter_is_that_of_the_lean_values():
-    example, = [yaml.safe_load(text) for language, text in blocks(DOCS / "scale.md")
-                if language == "yaml" and "metric_relabel_configs" in text]
-    lean = yaml.safe_load((PACKAGING / "chart/values-lean.yaml").read_text())
-    assert example["metric_relabel_configs"][0]["regex"] == "|".join(
-        lean["podMonitor"]["keepMetrics"])
-
-
 def test_the_readme_installs_with_the_commands_that_the_quickstart_test_runs():
-    def commands(text):
-        return {line.partition("  #")[0].strip() for line in text.splitlines()}
-
-    first = next(text for language, text in blocks(PAGES[0]) if language == "sh")
-    assert commands(first) <= commands((DOCS / "quickstart.md").read_text())
+    install, = [text for _, text in blocks(PAGES[0]) if "helm install" in text]
+    tested = (manual.commands("install.md", "Install the Helm chart")
+              + manual.commands("install.md", "Install the kubectl plugin"))
+    assert ({line.partition("  #")[0].strip() for line in install.splitlines()}
+            <= set("".join(tested).splitlines()))

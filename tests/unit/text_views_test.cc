@@ -322,11 +322,5 @@ TEST(CopiedLabels, TwoKeysMayNotGetOneName) {
             "--pod-labels a/b: it and a.b would both be label_a_b");
 }
 
-TEST(MetricReference, IsWhatTheDocsHold) {
-  const std::string page{
-      procfs::FileReader().Read(CRISTAT_SOURCE_DIR, "docs/metrics.md").value_or("")};
-  EXPECT_EQ(page, MetricReference()) << "run: cristat metrics > docs/metrics.md";
-}
-
 }  // namespace
 }  // namespace cristat::test

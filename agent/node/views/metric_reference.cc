@@ -13,15 +13,14 @@ struct Page {
 
 constexpr Page kPages[] = {
     {kResource, "/metrics/resource",
-     "What metrics-server reads. Containers have the labels `container`, `namespace` and `pod`, "
-     "and pods the last two."},
+     "metrics-server reads these series. A container has the labels `container`, `namespace` and "
+     "`pod`, and a pod has the last two."},
     {kCadvisor, "/metrics/cadvisor",
-     "Every series but the machine's has the labels `container`, `id`, `image`, `name`, "
-     "`namespace` and `pod`. Those marked CRI are also served by `ListPodSandboxMetrics`, cut to "
-     "whole numbers. [parity.md](parity.md) lists the differences from kubelet."},
+     "These are cAdvisor's series. All but the machine's have the labels `container`, `id`, "
+     "`image`, `name`, `namespace` and `pod`."},
     {kOwn, "/metrics",
-     "Labelled like `/metrics/resource`, and ended containers also by `id`. No sample has a "
-     "timestamp. [calculations.md](calculations.md) says how each is worked out."},
+     "These are cristat's own series, without timestamps. They are labelled like those of "
+     "`/metrics/resource`, and ended containers also have an `id`."},
 };
 
 std::string RowNames(uint8_t rows) {
@@ -29,7 +28,7 @@ std::string RowNames(uint8_t rows) {
                                                        "pause",   "container", "ended"};
   constexpr uint8_t kEveryCgroup = kNodeRow | kSystemRow | kPodRow | kPauseRow | kContainerRow;
   if (rows == kEveryCgroup) return "every cgroup";
-  // Beside other rows, the machine's only carries the series of what has ended.
+  // A metric that has other rows too uses the machine's row only for containers that have ended.
   if (rows != kMachineRow) rows &= ~kMachineRow;
   std::vector<absl::string_view> names;
   for (size_t bit = 0; bit < kNames.size(); ++bit) {
@@ -43,8 +42,9 @@ std::string RowNames(uint8_t rows) {
 std::string MetricReference() {
   std::string page =
       "# Metrics\n\n"
-      "This page is the output of `cristat metrics`. A series is absent where its value is unknown."
-      "\n`--disable-metrics GROUP` switches a group off, along with any reads of its own.\n";
+      "A series is absent where its value is unknown. `--disable-metrics GROUP` switches a group "
+      "off,\nalong with its reads. `ListPodSandboxMetrics` also serves the series marked CRI, as "
+      "whole numbers.\n";
   for (const auto& [endpoint, path, introduction] : kPages) {
     absl::StrAppend(&page, "\n## ", path, "\n\n", introduction,
                     "\n\n| Name | Type | Of | Group | Meaning |\n|---|---|---|---|---|\n");
