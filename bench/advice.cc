@@ -4,7 +4,7 @@
 //   cristat-advice FOLDER
 //
 // The folder has a file vm_JOB_DAY for each day of each job, with a line for each five minutes. A
-// line has the use of CPU and of memory, in percent. docs/recommend.md says where to get one.
+// line has the use of CPU and of memory, in percent. docs/performance.md says where to get one.
 
 #include <algorithm>
 #include <cmath>

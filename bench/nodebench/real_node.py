@@ -15,7 +15,7 @@ from .report import Row
 ROUNDS = 9
 SCRAPES = 4
 SETTLE_S = 20
-# docs/kubelet.md explains them.
+# docs/inline.md explains them.
 INLINE_FLAGS = [f"--container-runtime-endpoint=unix://{CRISTAT}", "--housekeeping-interval=5m",
                 "--feature-gates=PodAndContainerStatsFromCRI=true"]
 

@@ -1,5 +1,5 @@
 # For very large clusters: what autoscalers, the shipped rules and the dashboard use, and no more.
-# docs/scale.md explains them, and docs/performance.md says what they save.
+# docs/prometheus.md explains them, and docs/performance.md says what they save.
 disableMetrics: [cpu-detail, memory-detail, hugetlb, io, pids, tasks, reservation, tcp, reclaim]
 maxUnavailable: 5%
 podMonitor:

@@ -68,7 +68,7 @@ def test_twenty_kills_while_pods_come_and_go(containerd, api):
             app, = (item for item in containerd.cri.ListContainers().items
                     if item.state == messages.RUNNING)
             assert first_ids["steady"].endswith(app.id)
-            # containerd can leave an empty shim behind; see docs/faults.md.
+            # containerd can leave an empty shim behind; see docs/inline.md.
             assert [pod for pod, pid in shims.by_pod_id().items()
                     if shims.runs_anything(pid)] == ([] if IS_CRIO else [sandbox.id])
             assert [path.name for path in cgroups.folder("/kubepods", "memory").rglob("pod*")] == \

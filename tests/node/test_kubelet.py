@@ -37,7 +37,7 @@ def test_a_pods_whole_life(containerd, cristat, flags):
                         assert entry["cpu"]["usageCoreNanoSeconds"] > 0
                         assert entry["memory"]["workingSetBytes"] > 0
                 if web in pods:
-                    # This is why docs/kubelet.md has CRI-O's nodes turn on the gate at once.
+                    # This is why docs/inline.md has CRI-O's nodes turn on the gate at once.
                     loses_network = IS_CRIO and source is kubelet and not flags
                     assert ("network" not in pods[web]) == loses_network
                     assert by_name(pods[web]["containers"])["app"]["rootfs"]["usedBytes"] > 2 * MiB
