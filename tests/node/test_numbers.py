@@ -198,8 +198,9 @@ def test_pressure_lies_between_the_kernels_readings(cristat, worker):
 def test_swap(cristat, new_pod):
     if not cgroups.V2 or len(open("/proc/swaps").readlines()) < 2:
         pytest.skip("needs cgroup v2 and swap; `tests/run vm` has both")
-    container = new_pod("swapping").run("app", hold(64, then="echo ready; sleep 9999"),
-                                        memory=32 * MiB, swap=128 * MiB)
+    # Linux 6.12 drops the zero-filled parts of a huge page instead of swapping them out.
+    script = hold(64, then="echo ready; sleep 9999", source="/dev/urandom")
+    container = new_pod("swapping").run("app", script, memory=32 * MiB, swap=128 * MiB)
     container.wait_for_output("ready")
 
     def check():

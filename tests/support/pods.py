@@ -16,9 +16,9 @@ IDLE = "exec sleep 9999"
 BURN = "while :; do :; done"
 
 
-def hold(mebibytes, then=IDLE):
+def hold(mebibytes, then=IDLE, source="/dev/zero"):
     """A script that keeps that much anonymous memory while `then` runs: dd blocks on its pipe."""
-    return f"dd if=/dev/zero bs={mebibytes}M count=1 | {{ head -c 1 >/dev/null; {then}; }}"
+    return f"dd if={source} bs={mebibytes}M count=1 | {{ head -c 1 >/dev/null; {then}; }}"
 
 
 def limits(millicores=0, memory=0, swap=0):
