@@ -118,6 +118,13 @@ Value RestartCount(const Subject& subject) {
   if (subject.IsNode() || subject.frame().is_standalone) return std::nullopt;
   if (!subject.IsPod()) return subject.container()->attempt;
   uint64_t restarts = 0;
+  // Nearly no pod has any, and counting by name allocates.
+  const auto& all = subject.pod()->containers;
+  const PodSpec* spec = subject.frame().SpecOf(*subject.pod()->sandbox);
+  if (std::ranges::none_of(all, &Container::attempt) &&
+      (spec == nullptr || std::ranges::none_of(spec->containers, &ContainerSpec::restarts))) {
+    return 0;
+  }
   for (const auto& [name, count] : RestartsOf(subject.frame(), *subject.pod())) restarts += count;
   return restarts;
 }

@@ -79,8 +79,8 @@ struct Row {
 
   // For UsageMeter: when the other samples were read, and the counters behind the pressure ratios.
   // Only MomentMaker sets these, and they are not stored.
-  WallTime memory_time;
-  WallTime network_time;
+  WallTime memory_time;   // Of the node or a container.
+  WallTime network_time;  // This and the rest are of a pod.
   WallTime pressure_time;
   Value cpu_stall_seconds;
   Value memory_stall_seconds;

@@ -48,7 +48,8 @@ Entity Describe(const Sandbox& sandbox, const Identity& container) {
 }  // namespace
 
 MomentMaker::MomentMaker() {
-  for (const FigureInfo& info : kFigures) figures_.push_back(info.figure);
+  for (const FigureInfo& info : kFigures) figures_.of_pods.push_back(info.figure);
+  figures_.of_others = figures_.of_pods;
 }
 
 const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
@@ -57,7 +58,6 @@ const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
   moment_.time = moment_.end = time;
   moment_.is_standalone = frame.is_standalone;
   moment_.rows.clear();
-  const bool has_volumes = std::ranges::count(figures_, kDisk) > 0;
   const Subject node(frame);
   AddRow(node, [&] { return Entity{.name = frame.node_name}; });
   for (const Subject& pod : node.Children()) {
@@ -66,7 +66,7 @@ const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
     for (const Subject& container : pod.Children()) {
       AddRow(container, [&] { return Describe(sandbox, *container.container()); });
     }
-    if (has_volumes) AddVolumes(pod);
+    if (is_whole_) AddVolumes(pod);
   }
   return moment_;
 }
@@ -74,15 +74,18 @@ const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
 void MomentMaker::AddRow(const Subject& subject, absl::FunctionRef<Entity()> describe) {
   Row& row = moment_.rows.emplace_back();
   row.entity = entities_.FindOr(subject.target().key, [&] { return MakeEntity(describe()); });
-  for (const Figure figure : figures_) row.figures.Set(figure, Derive(figure, subject));
+  for (const Figure figure : subject.IsPod() ? figures_.of_pods : figures_.of_others) {
+    row.figures.Set(figure, Derive(figure, subject));
+  }
   row.time = ReadTime(subject, &Frame::cpu);
-  row.memory_time = ReadTime(subject, &Frame::memory);
-  row.network_time = ReadTime(subject, &Frame::network);
-  if (const Sample<Pressures>* pressure = subject.Find(&Frame::pressure)) {
+  if (!subject.IsPod()) row.memory_time = ReadTime(subject, &Frame::memory);
+  if (subject.IsPod()) row.network_time = ReadTime(subject, &Frame::network);
+  if (const auto* pressure = subject.IsPod() ? subject.Find(&Frame::pressure) : nullptr) {
     row.pressure_time = pressure->time;
     row.cpu_stall_seconds = StallSeconds(pressure->cpu);
     row.memory_stall_seconds = StallSeconds(pressure->memory);
   }
+  if (!is_whole_) return;
   const auto& samples = subject.frame().processes.main;
   const Sample<Processes>* processes = samples ? samples->Find(subject.target().key) : nullptr;
   // The row shares in the table, so that the list need not be copied.

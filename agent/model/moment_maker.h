@@ -22,8 +22,12 @@ class MomentMaker {
  public:
   MomentMaker();
 
-  // Derives only these figures, which is cheaper.
-  explicit MomentMaker(std::vector<Figure> figures) : figures_(std::move(figures)) {}
+  // Derives only these figures, and leaves out volumes and processes, which is much cheaper.
+  struct Selection {
+    std::vector<Figure> of_pods;
+    std::vector<Figure> of_others;  // Of containers and the node.
+  };
+  explicit MomentMaker(Selection only) : figures_(std::move(only)), is_whole_(false) {}
 
   // The node's row is first. Each pod is followed by its containers, and then by its volumes. The
   // result holds until the next call.
@@ -38,7 +42,8 @@ class MomentMaker {
   void AddVolumes(const Subject& pod);
   Row& VictimRow(const Frame& frame, const Sandbox& sandbox, const Container* container);
 
-  std::vector<Figure> figures_;
+  Selection figures_;
+  bool is_whole_ = true;
   std::shared_ptr<const Inventory> inventory_;
   NodeSample<PodSpecs> specs_;
   SlotMap<std::shared_ptr<const Entity>> entities_;

@@ -22,8 +22,8 @@ Subject::Subject(const Frame& frame, const Pod& pod, const Container* container)
   }
 }
 
-std::vector<Subject> Subject::Children() const {
-  std::vector<Subject> children;
+absl::InlinedVector<Subject, 4> Subject::Children() const {
+  absl::InlinedVector<Subject, 4> children;
   if (IsPod()) {
     for (const Container* container : pod_->running) {
       if (!frame_->HasVanished(container->target)) children.emplace_back(*frame_, *pod_, container);
@@ -50,6 +50,7 @@ Count Subject::Request(Count Resources::*resource) const {
   }
   // A container without a request asks for nothing, so the sum is still whole.
   Count sum;
+  if (IsPod() && resource != &Resources::millicores) return sum;
   for (const Subject& child : Children()) {
     // Only the request for CPU shows in the cgroups.
     if (child.spec_ == nullptr && resource != &Resources::millicores) return std::nullopt;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <vector>
-
+#include "absl/container/inlined_vector.h"
 #include "agent/model/frame.h"
 
 namespace cristat {
@@ -17,7 +16,7 @@ class Subject {
   Subject(const Frame& frame, const Pod& pod, const Container* container);
 
   // The node's children are its pods, and theirs are their containers.
-  std::vector<Subject> Children() const;
+  absl::InlinedVector<Subject, 4> Children() const;
 
   bool IsNode() const { return pod_ == nullptr; }
   bool IsPod() const { return pod_ != nullptr && container_ == nullptr; }

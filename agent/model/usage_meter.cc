@@ -32,12 +32,14 @@ Value MeanOf(const CounterWindow<1>& integral, Duration window, MonoTime now) {
 
 }  // namespace
 
-std::vector<Figure> UsageMeter::NeededFigures() {
-  std::vector figures{kCpuTime, kThrottledPeriods, kPeriods, kWorkingSet, kRestarts};
+MomentMaker::Selection UsageMeter::NeededFigures() {
+  MomentMaker::Selection needed{
+      .of_pods = {kCpuTime, kThrottledPeriods, kPeriods},
+      .of_others = {kCpuTime, kThrottledPeriods, kPeriods, kWorkingSet, kRestarts}};
   for (const PodMetric& metric : kPodMetrics) {
-    if (metric.figure != kThrottled) figures.push_back(metric.figure);
+    if (metric.figure != kThrottled) needed.of_pods.push_back(metric.figure);
   }
-  return figures;
+  return needed;
 }
 
 void UsageMeter::Add(const Moment& moment, Instant now) {
@@ -79,8 +81,10 @@ void UsageMeter::Read(const Row& row, Track& track) const {
 
 UsageMeter::PodTrack& UsageMeter::AddPod(const Row& row) {
   PodTrack& pod = pods_[row.entity->key];
-  if (pod.entity && pod.entity->uid != row.entity->uid) pod = {};
-  pod.entity = row.entity;
+  if (pod.entity != row.entity) {
+    if (pod.entity && pod.entity->uid != row.entity->uid) pod = {};
+    pod.entity = row.entity;
+  }
   pod.seen_at = now_.mono;
   // Of the pod's own cgroup, only the throttling is served.
   if (pod.has_quota || row.figures[kPeriods]) Read(row, pod);

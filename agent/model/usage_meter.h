@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "agent/model/counter_window.h"
-#include "agent/model/moment.h"
+#include "agent/model/moment_maker.h"
 #include "agent/model/usage.h"
 
 namespace cristat {
@@ -18,7 +18,7 @@ namespace cristat {
 class UsageMeter {
  public:
   // A moment needs no other figures than these.
-  static std::vector<Figure> NeededFigures();
+  static MomentMaker::Selection NeededFigures();
 
   // Keeps enough of the past for a window of this length from now on.
   void Remember(Duration window) { kept_ = std::max(kept_, window + 2s); }

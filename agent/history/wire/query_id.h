@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 
 // The upper half of a query's ID is a hash of its user's name, and the same on every replica. So an
-// agent can share its limits among users without learning who they are. 0 is an unknown user.
+// agent can share its limits among users without learning who they are.
 namespace cristat::push {
 
 inline uint64_t MakeQueryId(const std::string& user, uint32_t sequence) {
@@ -16,6 +16,6 @@ inline uint64_t MakeQueryId(const std::string& user, uint32_t sequence) {
 }
 
 // Returns a name for FairShare.
-inline std::string UserOfQuery(uint64_t id) { return id >> 32 == 0 ? "" : absl::StrCat(id >> 32); }
+inline std::string UserOfQuery(uint64_t id) { return absl::StrCat(id >> 32); }
 
 }  // namespace cristat::push

@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
 #include "agent/base/thread.h"
-#include "agent/model/moment_maker.h"
 #include "agent/model/usage_meter.h"
 #include "agent/node/push/link.h"
 #include "agent/node/push/replicas.h"
