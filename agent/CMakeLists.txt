@@ -22,7 +22,7 @@ cristat_folder(net USES base LIBRARIES openssl boost_url nghttp2)
 cristat_folder(model USES base)
 cristat_folder(kube USES base model net LIBRARIES yaml-cpp-library)
 cristat_folder(history USES base model proto LIBRARIES archive zstd z)
-cristat_folder(cri USES base model history proto LIBRARIES grpc)
+cristat_folder(cri USES base net model history proto LIBRARIES grpc)
 
 # cristat serve, and the sampling and the checks that cli/ lends to top and check
 cristat_folder(node/sampling USES base model)

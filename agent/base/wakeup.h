@@ -19,7 +19,7 @@ class Wakeup {
   // Returns once Signal was called, `fd` is readable (-1 for none), or at the latest at `deadline`.
   void Wait(int fd, MonoTime deadline) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(
-        std::clamp<Duration>(deadline - MonoNow(), Duration(0), std::chrono::hours(24)));
+        std::clamp<Duration>(deadline - MonoNow(), Duration(0), 24h));
     std::array<pollfd, 2> fds = {{{event_.get(), POLLIN}, {fd, POLLIN}}};
     poll(fds.data(), fds.size(), static_cast<int>(left.count()));
     eventfd_t signals = 0;

@@ -8,7 +8,7 @@ namespace {
 using std::chrono::milliseconds;
 
 // An agent reports each second, and a busy node may be late with a few.
-constexpr Duration kFreshPush = std::chrono::seconds(5);
+constexpr Duration kFreshPush = 5s;
 
 // Kubernetes may tell of a container this long before its agent does. One that ends within a second
 // the agent may never see.

@@ -13,13 +13,14 @@
 #include "absl/synchronization/mutex.h"
 #include "agent/base/log.h"
 #include "agent/cri/bytes.h"
+#include "agent/net/event_loop.h"
 #include "proto/cri.pb.h"
 
 namespace cristat::runtime {
 namespace {
 
 constexpr size_t kMaxConcurrentCalls = 8;
-constexpr Duration kClosePollInterval = std::chrono::milliseconds(200);
+constexpr Duration kClosePollInterval = 200ms;
 
 struct PendingCall {
   size_t index = 0;
@@ -33,11 +34,6 @@ struct PendingCall {
     return absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
   }
 };
-
-gpr_timespec After(Duration duration) {
-  return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                      gpr_time_from_nanos(duration.count(), GPR_TIMESPAN));
-}
 
 }  // namespace
 
@@ -106,7 +102,7 @@ void Client::CallEach(
     while (next < requests.size() && pending.size() < kMaxConcurrentCalls) {
       PendingCall& call = pending.emplace_back();
       call.index = next;
-      call.context.set_deadline(After(timeout));
+      call.context.set_deadline(net::GrpcDeadline(MonoNow() + timeout));
       call.context.AddMetadata(std::string{kInstanceHeader}, InstanceId());
       call.reader = stub.PrepareUnaryCall(&call.context, path, ToBuffer(requests[next++]), &queue);
       call.reader->StartCall();
@@ -117,9 +113,8 @@ void Client::CallEach(
     }
     void* tag = nullptr;
     bool ok = false;
-    if (queue.AsyncNext(&tag, &ok, After(kClosePollInterval)) != grpc::CompletionQueue::GOT_EVENT) {
-      continue;
-    }
+    const gpr_timespec deadline = net::GrpcDeadline(MonoNow() + kClosePollInterval);
+    if (queue.AsyncNext(&tag, &ok, deadline) != grpc::CompletionQueue::GOT_EVENT) continue;
     const auto* finished = static_cast<PendingCall*>(tag);
     take(finished->index, finished->Result());
     pending.remove_if([finished](const PendingCall& call) { return &call == finished; });

@@ -56,7 +56,7 @@ absl::Status CheckThreads(size_t needed) {
   for (size_t i = 0; i < threads.size(); ++i) {
     threads[i].join();
     // A thread counts against the limit for a moment after it has been joined.
-    const MonoTime deadline = MonoNow() + std::chrono::milliseconds(20);
+    const MonoTime deadline = MonoNow() + 20ms;
     while (tgkill(getpid(), ids[i], 0) == 0 && MonoNow() < deadline) std::this_thread::yield();
   }
   return status;

@@ -189,7 +189,7 @@ std::vector<NamedValue> OomKillTotals(const Frame& frame, bool per_container) {
 
 bool IsLayerOverdue(const Frame& frame, const Container& container, Instant now) {
   // The runtime is asked within a second or two of a value growing old, and then each period.
-  constexpr Duration kMaxAge = kFreshLayerAge + std::chrono::seconds(3);
+  constexpr Duration kMaxAge = kFreshLayerAge + 3s;
   const Target& target = container.target;
   if (const auto* asked = frame.layer_queries.FindLast(target.key)) {
     if (now.mono - asked->asked_at <= kMaxAge + kLayerPeriod) return false;

@@ -70,8 +70,8 @@ std::vector<NamedValue> OomKillTotals(const Frame& frame, bool per_container);
 
 // Kubelet looks at writable layers every 10 s, and containerd measures them as often. A sample
 // that is much older would delay an eviction.
-inline constexpr Duration kLayerPeriod = std::chrono::seconds(10);
-inline constexpr Duration kFreshLayerAge = kLayerPeriod + std::chrono::seconds(2);
+inline constexpr Duration kLayerPeriod = 10s;
+inline constexpr Duration kFreshLayerAge = kLayerPeriod + 2s;
 
 // Returns whether the runtime may know more of a running container's writable layer than the frame.
 bool IsLayerOverdue(const Frame& frame, const Container& container, Instant now);

@@ -94,7 +94,7 @@ void MomentMaker::AddRow(const Subject& subject, absl::FunctionRef<Entity()> des
 
 void MomentMaker::AddOomKills(const Frame& frame, MonoTime now, const std::vector<OomKill>& kills) {
   // The totals lag a sweep behind, so the row of a container that has died stays for a few seconds.
-  constexpr Duration kUntilCounted = std::chrono::seconds(5);
+  constexpr Duration kUntilCounted = 5s;
   for (const EndedContainer& ended : frame.inventory->ended) {
     if (now - ended.ended_at > kUntilCounted || frame.is_standalone) continue;
     if (OomKillTotal(frame, ended.sandbox.get(), ended.container.get()) == 0) continue;

@@ -2,7 +2,6 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
 #include "agent/base/units.h"
 #include "agent/commands/remote/workload_reader.h"
 #include "agent/net/target.h"
@@ -81,7 +80,7 @@ class ObjectReader {
     std::string next_page;
     while (status_.ok()) {
       rapidjson::Document page;
-      status_ = api_.Get(path + net::PercentEncode(next_page), std::chrono::seconds(70), page);
+      status_ = api_.Get(path + net::PercentEncode(next_page), 70s, page);
       if (absl::IsPermissionDenied(status_) || absl::IsNotFound(status_)) {
         status_ = absl::OkStatus();
         return false;
@@ -134,13 +133,11 @@ class ObjectReader {
         (is_of_job ? outdated_jobs_.contains({NamespaceOf(pod), owner.name}) : has_ended)) {
       return;
     }
-    absl::Time created;
-    absl::ParseTime(absl::RFC3339_full, Text(Member(metadata, "creationTimestamp")), &created,
-                    nullptr);
-    const Workload workload = owner.kind.empty()
-                                  ? Workload{"Pod", NameIn(pod)}
-                                  : OwnerOfController(owner, ReadLabels(Member(metadata, "labels")),
-                                                      absl::ToChronoTime(created));
+    const WallTime created = kube::Timestamp(Member(metadata, "creationTimestamp"));
+    const Workload workload =
+        owner.kind.empty()
+            ? Workload{"Pod", NameIn(pod)}
+            : OwnerOfController(owner, ReadLabels(Member(metadata, "labels")), created);
     objects::WorkloadState& state = At(pod, workload.kind, workload.name);
     state.pods.push_back(
         {ReadPodResources(Member(pod, "spec")), Text(Member(pod, "spec", "nodeName")), has_ended});

@@ -20,7 +20,7 @@ namespace cristat::remote {
 namespace {
 
 // A line that stays unfinished for this long is a prompt.
-constexpr Duration kPromptDelay = std::chrono::milliseconds(100);
+constexpr Duration kPromptDelay = 100ms;
 
 // What kubectl may say before it ends, and the cause that it leaves out.
 constexpr std::pair<const char*, const char*> kHints[] = {
@@ -126,7 +126,7 @@ absl::Status Kubectl::Relay(Duration timeout) {
 absl::Status Kubectl::Await(absl::FunctionRef<bool()> condition) {
   const MonoTime started = MonoNow();
   for (bool has_told = false; MonoNow() - started < kLoginTimeout;) {
-    absl::Status status = Relay(std::chrono::milliseconds(20));
+    absl::Status status = Relay(20ms);
     if (condition()) return absl::OkStatus();
     if (!status.ok()) return status;
     if (MonoNow() - started > kWaitNoticeDelay && !is_mid_line_ && !std::exchange(has_told, true))

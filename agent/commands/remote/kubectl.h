@@ -17,10 +17,10 @@
 namespace cristat::remote {
 
 // A credential plugin may wait for somebody to log in with a browser.
-inline constexpr Duration kLoginTimeout = std::chrono::minutes(5);
+inline constexpr Duration kLoginTimeout = 5min;
 
 // After this long, the user is told what the command waits for.
-inline constexpr Duration kWaitNoticeDelay = std::chrono::seconds(5);
+inline constexpr Duration kWaitNoticeDelay = 5s;
 
 // A kubectl that runs as a child, and ends with this object or this process. It shares the
 // terminal, so that it, a wrapper or a credential plugin can ask the user.

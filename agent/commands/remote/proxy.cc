@@ -29,7 +29,7 @@ using boost::system::error_code;
 
 constexpr uint64_t kMaxBodyBytes = 1 << 30;
 
-constexpr Duration kRelayPeriod = std::chrono::milliseconds(50);
+constexpr Duration kRelayPeriod = 50ms;
 
 // Marks of lines in the output of `kubectl proxy`.
 constexpr const char* kGreeting = "Starting to serve on ";
@@ -174,7 +174,7 @@ class Proxy final : public Api {
 
   // A process closes its sockets a moment before its exit shows.
   absl::Status DescribeBrokenConnection(const error_code& error) {
-    for (const MonoTime deadline = MonoNow() + std::chrono::seconds(1); MonoNow() < deadline;) {
+    for (const MonoTime deadline = MonoNow() + 1s; MonoNow() < deadline;) {
       if (absl::Status status = kubectl_->Relay(kRelayPeriod); !status.ok()) return status;
     }
     // A wrapper may outlive its proxy.

@@ -23,8 +23,8 @@ namespace {
 
 // A wrapper has this long to end by itself, which may close a tunnel of its own, and as long again
 // between SIGTERM and SIGKILL.
-constexpr Duration kGracePeriod = std::chrono::seconds(1);
-constexpr Duration kKillTimeout = std::chrono::seconds(5);
+constexpr Duration kGracePeriod = 1s;
+constexpr Duration kKillTimeout = 5s;
 
 pid_t ParentOf(pid_t pid) {
   std::ifstream status(absl::StrCat("/proc/", pid, "/status"));
@@ -63,7 +63,7 @@ void EndProcessesWith(const std::string& argument) {
     if (waited > kKillTimeout) {
       return Log(absl::StrCat("cannot end kubectl proxy (PID ", *left.rbegin(), ")"));
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    std::this_thread::sleep_for(5ms);
   }
 }
 

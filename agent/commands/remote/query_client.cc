@@ -13,8 +13,8 @@ namespace cristat::remote {
 namespace {
 
 // Each is longer than the server waits for a node.
-constexpr Duration kPresentTimeout = std::chrono::seconds(5);
-constexpr Duration kPastTimeout = std::chrono::seconds(70);
+constexpr Duration kPresentTimeout = 5s;
+constexpr Duration kPastTimeout = 70s;
 
 std::string Parameter(const char* name, absl::string_view value) {
   return value.empty() ? "" : absl::StrCat("&", name, "=", net::PercentEncode(value));
@@ -23,13 +23,6 @@ std::string Parameter(const char* name, absl::string_view value) {
 std::string RangeParameters(TimeRange range) {
   const auto text = [](WallTime time) { return UtcText(std::max(time, kEpoch)); };
   return Parameter("since", text(range.since)) + Parameter("until", text(range.until));
-}
-
-std::optional<WallTime> TimeIn(const kube::Json& reply, const char* name) {
-  absl::Time time;
-  const std::string text = kube::Text(kube::Member(reply, name));
-  if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
-  return absl::ToChronoTime(time);
 }
 
 void AddReply(const kube::Json& reply, Answers& answers) {
@@ -61,12 +54,12 @@ void AddReply(const kube::Json& reply, Answers& answers) {
     }
     answers.nodes.push_back({name, *std::move(answer)});
   }
-  const std::optional<WallTime> since = TimeIn(reply, "recordedSince");
-  const std::optional<WallTime> until = TimeIn(reply, "recordedUntil");
-  if (!since || !until) return;
-  answers.recorded = {.all = {*since, *until},
-                      .newest = *until,
-                      .figures_since = TimeIn(reply, "figuresSince").value_or(*since)};
+  const WallTime since = kube::Timestamp(kube::Member(reply, "recordedSince"));
+  const WallTime until = kube::Timestamp(kube::Member(reply, "recordedUntil"));
+  const WallTime figures_since = kube::Timestamp(kube::Member(reply, "figuresSince"));
+  if (until == kEpoch) return;
+  answers.recorded = {
+      .all = {since, until}, .newest = until, .figures_since = std::max(since, figures_since)};
 }
 
 absl::Status ExplainNotFound(const absl::Status& refusal) {

@@ -14,7 +14,7 @@ namespace cristat {
 namespace {
 
 constexpr const char* kUnknownNamePayload = "cristat.io/unknown-name";
-constexpr Duration kLookupTimeout = std::chrono::seconds(30);
+constexpr Duration kLookupTimeout = 30s;
 
 // Returns a filter for each name, or without any for the namespace.
 std::vector<PodFilter> NamesToCheck(const ViewFlags& view, const std::string& namespace_name) {

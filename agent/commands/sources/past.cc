@@ -74,7 +74,7 @@ Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time) {
   // A cluster's extent ends where that of its slowest node does.
   constexpr Duration kMaxLag = 3 * kMaxWriteDelay;
   while (time > extent.all.until && time <= WallNow() && WallNow() - extent.all.until < kMaxLag) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    std::this_thread::sleep_for(500ms);
     extent = recording.FindExtent().value_or(extent);
   }
   return extent;

@@ -80,7 +80,7 @@ uint64_t FindHeader(int file, uint64_t offset, uint64_t end) {
 }
 
 bool IsGrowing(int file, uint64_t size) {
-  std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  std::this_thread::sleep_for(10ms);
   return SizeOf(file) > size;
 }
 

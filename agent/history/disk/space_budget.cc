@@ -9,7 +9,7 @@ namespace {
 
 // A shorter shortage is ignored: an image pull holds its layers twice for a while, packed and
 // unpacked.
-constexpr Duration kShortageGracePeriod = std::chrono::minutes(1);
+constexpr Duration kShortageGracePeriod = 1min;
 
 }  // namespace
 

@@ -8,7 +8,7 @@ namespace {
 
 using enum Figure;
 
-constexpr Duration kEpisodeCooldown = std::chrono::minutes(1);
+constexpr Duration kEpisodeCooldown = 1min;
 
 // With fewer throttled periods, as just after a start, their share says little.
 constexpr double kMinThrottledPeriods = 10;
@@ -28,7 +28,7 @@ void SetPod(const Frame& frame, const Entity& entity, Event& event) {
 
 // Storage and pressure are read seldom, and by then the process that caused them may be gone.
 void EpisodeDetector::RememberJumps(const Moment& moment) {
-  constexpr Duration kRemembered = std::chrono::seconds(15);
+  constexpr Duration kRemembered = 15s;
   while (!jumps_.empty() && now_ - jumps_.front().seen_at > kRemembered) jumps_.pop_front();
   WallTime latest;
   for (const Row& row : moment.rows) {

@@ -31,7 +31,7 @@ class CgroupCollector : public Collector {
     SkipRule skip_rule;
     Targets targets = Targets::kAll;
     // The most CPU time that one pod may take of a sweep, or nullopt for no limit.
-    std::optional<Duration> cpu_per_pod = std::chrono::milliseconds(5);
+    std::optional<Duration> cpu_per_pod = 5ms;
     // If set, a pod without a cgroup gets the sum of its containers.
     void (*add)(Value& sum, const Value& part) = nullptr;
     // If set, probes get peaks that outlive their containers, and those are published here.

@@ -22,7 +22,7 @@ struct LinuxContext : CollectorContext {
   // An open file holds 5 KiB of kernel memory, which only pays where it is read often.
   procfs::FileReader NewReader() const {
     using KeepOpen = procfs::FileReader::KeepOpen;
-    const bool is_often = period <= std::chrono::seconds(2);
+    const bool is_often = period <= 2s;
     return procfs::FileReader(&budget,
                               is_often ? KeepOpen::kFilesAndDirectories : KeepOpen::kDirectories);
   }

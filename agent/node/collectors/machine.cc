@@ -11,7 +11,7 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kDescriptionPeriod = std::chrono::minutes(1);
+constexpr Duration kDescriptionPeriod = 1min;
 
 // Reads what belongs to the machine and to no cgroup.
 class MachineCollector : public Collector {
@@ -51,7 +51,7 @@ class MachineCollector : public Collector {
   void CheckClock(Faults& faults) {
     const Instant before = std::exchange(clocks_, Instant::Now());
     const Duration step = Duration{clocks_.wall - before.wall} - (clocks_.mono - before.mono);
-    if (std::chrono::abs(step) > std::chrono::seconds(2)) {
+    if (std::chrono::abs(step) > 2s) {
       faults.Add("the clock",
                  absl::StrCat("it has stepped by ", std::llround(InSeconds(step)), " s"));
     }

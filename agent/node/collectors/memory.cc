@@ -9,8 +9,8 @@ namespace {
 
 // Thresholds past which memory.stat, the breakdown of usage, is read again: see NeedsBreakdown.
 constexpr uint64_t kToleranceBytes = 1 << 20;
-constexpr Duration kMaxCpuBetweenReads = std::chrono::milliseconds(20);
-constexpr Duration kMaxBreakdownAge = std::chrono::milliseconds(9500);
+constexpr Duration kMaxCpuBetweenReads = 20ms;
+constexpr Duration kMaxBreakdownAge = 9500ms;
 
 struct MemoryReading : cgroups::MemoryUsage {
   Count oom_kills;

@@ -165,7 +165,7 @@ class NetworkCollector : public Collector {
 
   const LinuxContext context_;
   procfs::FileReader reader_;
-  CpuBudget budget_{std::chrono::milliseconds(2)};
+  CpuBudget budget_{2ms};
   SlotMap<CpuBudget::Account> accounts_;
   SlotMap<procfs::KeptFile> tables_;
   SlotMap<MonoTime> read_at_;

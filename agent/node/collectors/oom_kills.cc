@@ -7,7 +7,7 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kRetentionAfterPod = std::chrono::minutes(10);
+constexpr Duration kRetentionAfterPod = 10min;
 constexpr size_t kMaxNames = 4096;
 
 // Totals OOM kills by pod and container name, across restarts. Works from the memory collector's

@@ -41,7 +41,7 @@ struct ProbeContext : LinuxContext {
 // Only a recent CPU sample says what a cgroup is doing now.
 inline bool IsRecent(const Sample<Cpu>& cpu, Instant now) {
   const Duration age(now.wall - cpu.time);
-  return age >= Duration(0) && age <= std::chrono::milliseconds(1500);
+  return age >= Duration(0) && age <= 1500ms;
 }
 
 // What is known before a cgroup is read, so that a probe can skip files that cannot have changed.

@@ -19,7 +19,7 @@ class ProcessList {
   static constexpr size_t kMaxProcesses = 2000;
 
   // For a process younger than this, the average since its start counts as its current rate.
-  static constexpr Duration kNewProcessAge = std::chrono::seconds(10);
+  static constexpr Duration kNewProcessAge = 10s;
 
   // Returns the largest processes and the I/O totals, or nullopt unless all processes are visible.
   std::optional<Processes> Read(const Host& host, const std::string& cgroup, bool with_descendants,

@@ -30,7 +30,7 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     sleeping_ = scan->TakeSleeping();
     // In a scan that took several sweeps, processes that exited may have been replaced by unlisted
     // ones.
-    const bool was_slow = MonoNow() - hints.now.mono > std::chrono::seconds(1);
+    const bool was_slow = MonoNow() - hints.now.mono > 1s;
     if (!scan->states() || (was_slow && scan->has_missed_many())) return std::nullopt;
     const procfs::TaskStates& states = *scan->states();
     const std::optional<procfs::OpenFiles>& files = scan->files();
@@ -99,9 +99,8 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
 }  // namespace
 
 std::unique_ptr<Collector> MakeTasksCollector(const LinuxContext& context) {
-  return MakeCgroupCollector<TasksProbe>(context, {.table = &Frame::tasks,
-                                                   .skip_rule = SkipRule::kIdle,
-                                                   .cpu_per_pod = std::chrono::milliseconds(15)});
+  return MakeCgroupCollector<TasksProbe>(
+      context, {.table = &Frame::tasks, .skip_rule = SkipRule::kIdle, .cpu_per_pod = 15ms});
 }
 
 }  // namespace cristat

@@ -18,8 +18,7 @@ std::unique_ptr<Collector> MakeUsageCollector(const CollectorContext& context, c
 
 // The writable layers of which the disk collector has no fresh sample. Without a sample, kubelet
 // would not evict a pod that fills the disk.
-inline constexpr Subsystem kLayerSubsystem{"runtime-layers", std::chrono::seconds(1), nullptr,
-                                           Subsystem::kInternal};
+inline constexpr Subsystem kLayerSubsystem{"runtime-layers", 1s, nullptr, Subsystem::kInternal};
 std::unique_ptr<Collector> MakeLayerCollector(const CollectorContext& context,
                                               const Client* client);
 

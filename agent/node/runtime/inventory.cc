@@ -14,13 +14,13 @@ namespace {
 
 using Pairs = google::protobuf::RepeatedPtrField<v1::Pair>;
 
-constexpr Duration kListTimeout = std::chrono::seconds(10);
+constexpr Duration kListTimeout = 10s;
 // A sandbox's status needs its shim, which may be stuck.
-constexpr Duration kStatusTimeout = std::chrono::seconds(3);
+constexpr Duration kStatusTimeout = 3s;
 // Stats calls wait for the inventory, so one that has failed before gets less time.
-constexpr Duration kRetryTimeout = std::chrono::milliseconds(250);
-constexpr Duration kRetryInterval = std::chrono::seconds(10);
-constexpr Duration kRetryIntervalAtResourceLimit = std::chrono::seconds(1);
+constexpr Duration kRetryTimeout = 250ms;
+constexpr Duration kRetryInterval = 10s;
+constexpr Duration kRetryIntervalAtResourceLimit = 1s;
 
 Labels ToLabels(const Pairs& pairs) {
   Labels labels;

@@ -9,9 +9,9 @@
 namespace cristat::runtime {
 namespace {
 
-constexpr Duration kFirstWalkGracePeriod = std::chrono::seconds(1);
-constexpr Duration kMaxLayerAge = std::chrono::minutes(1);
-constexpr Duration kSlowPeriod = std::chrono::minutes(1);
+constexpr Duration kFirstWalkGracePeriod = 1s;
+constexpr Duration kMaxLayerAge = 1min;
+constexpr Duration kSlowPeriod = 1min;
 
 class LayerCollector : public StatsCollector {
  public:
@@ -66,7 +66,7 @@ class LayerCollector : public StatsCollector {
     const Duration until_due = kLayerPeriod - Duration(WallNow() - counted_at);
     if (!was_counted && until_due > Duration(0)) return {};
     const Duration longest = std::min(kLayerPeriod, context_.disk_period.value_or(kLayerPeriod));
-    return std::min(std::chrono::abs(until_due), longest - std::chrono::milliseconds(100));
+    return std::min(std::chrono::abs(until_due), longest - 100ms);
   }
 
   void AfterSweep(const Inputs& inputs) override {

@@ -5,13 +5,13 @@
 namespace cristat::runtime {
 namespace {
 
-constexpr Duration kTimeout = std::chrono::seconds(1);
-constexpr Duration kPauseAfterTimeout = std::chrono::seconds(10);
+constexpr Duration kTimeout = 1s;
+constexpr Duration kPauseAfterTimeout = 10s;
 // Calls about a container that has just ended fail too, until the inventory shows that.
-constexpr Duration kFailureGracePeriod = std::chrono::seconds(3);
+constexpr Duration kFailureGracePeriod = 3s;
 // The runtime's answers are costly, so a sweep is followed by a pause this many times as long.
 constexpr int kSweepPauseFactor = 9;
-constexpr Duration kMaxPause = std::chrono::seconds(10);
+constexpr Duration kMaxPause = 10s;
 
 }  // namespace
 

@@ -6,10 +6,10 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kMinShare = std::chrono::milliseconds(2);
+constexpr Duration kMinShare = 2ms;
 constexpr int64_t kFullShares = 8;
 // A new account's balance, so that even a large pod has its first values soon.
-constexpr Duration kInitialCredit = std::chrono::milliseconds(250);
+constexpr Duration kInitialCredit = 250ms;
 
 }  // namespace
 

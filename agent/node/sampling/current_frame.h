@@ -36,7 +36,7 @@ class CurrentFrame {
 
  private:
   // Half of crictl's timeout, which leaves the other half for forwarding the call to the runtime.
-  static constexpr Duration kTimeout = std::chrono::seconds(1);
+  static constexpr Duration kTimeout = 1s;
 
   Tracker& tracker_;
   const Store& store_;

@@ -9,7 +9,7 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kExpeditedDelay = std::chrono::milliseconds(500);
+constexpr Duration kExpeditedDelay = 500ms;
 constexpr MonoTime kNever = MonoTime::max();
 
 }  // namespace
@@ -57,7 +57,7 @@ class Scheduler::Worker {
   }
 
   void LogStall(MonoTime now) {
-    constexpr Duration kStuckThreshold = std::chrono::seconds(3);
+    constexpr Duration kStuckThreshold = 3s;
     const MonoTime since = busy_since_;
     const bool is_stuck = since != kNever && now - since > kStuckThreshold;
     if (std::exchange(was_stuck_, is_stuck) != is_stuck) {
@@ -96,7 +96,7 @@ class Scheduler::Worker {
       const MonoTime now = MonoNow();
       const MonoTime sweep_at = std::min(sweep_at_, expedited_to_);
       if (const MonoTime wake_at = std::min(sweep_at, catch_up_at_); now < wake_at) {
-        changed_.WaitUntil(mutex_, std::min(wake_at, now + std::chrono::hours(24)));
+        changed_.WaitUntil(mutex_, std::min(wake_at, now + 24h));
         continue;
       }
       catch_up_at_ = kNever;

@@ -5,9 +5,9 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kGraceForOptionalSubsystems = std::chrono::milliseconds(250);
-constexpr Duration kStallGracePeriod = std::chrono::seconds(3);
-constexpr Duration kStatsCallerTimeout = std::chrono::minutes(2);
+constexpr Duration kGraceForOptionalSubsystems = 250ms;
+constexpr Duration kStallGracePeriod = 3s;
+constexpr Duration kStatsCallerTimeout = 2min;
 
 }  // namespace
 

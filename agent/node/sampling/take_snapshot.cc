@@ -21,7 +21,7 @@ void AddReadings(const Subject& subject, UsageReadings& readings) {
 
 AgentStatus CurrentStatus(AgentStatus agent, const Store& store) {
   // A problem that has ended stays on show for a while, because nobody was looking at that moment.
-  constexpr Duration kProblemRetention = std::chrono::minutes(5);
+  constexpr Duration kProblemRetention = 5min;
   const MonoTime now = MonoNow();
   agent.is_stalled = store.IsStalled();
   for (const ProblemState& state : AllProblems()) {

@@ -49,7 +49,7 @@ uint64_t Peak::Add(MonoTime time, uint64_t value) {
 }
 
 Count Peak::At(MonoTime time) {
-  constexpr Duration kWindow = std::chrono::minutes(1);
+  constexpr Duration kWindow = 1min;
   while (!candidates_.empty() && time - candidates_.front().time > kWindow) {
     candidates_.erase(candidates_.begin());
   }

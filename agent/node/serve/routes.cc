@@ -63,15 +63,14 @@ net::Response Routes::Handle(const net::Request& request) {
 net::Response Routes::Serve(const net::Request& request, Page& page, absl::string_view content_type,
                             bool gzip, Encode encode) {
   // An overloaded runtime takes seconds to describe a burst of new pods, and scrapers allow ten.
-  const std::shared_ptr<const Frame> frame =
-      current_.AwaitOrLatest(request.received_at, std::chrono::seconds(4));
+  const std::shared_ptr<const Frame> frame = current_.AwaitOrLatest(request.received_at, 4s);
   if (frame->inventory->generation == 0) return Text(503, kNotYetKnown);
 
   const auto plain = [&] {
     return page.plain.Get(frame->version, [&](std::string& out) { encode(*frame, out); });
   };
   if (!gzip) {
-    page.keeps_plain_until = MonoNow() + std::chrono::seconds(45);
+    page.keeps_plain_until = MonoNow() + 45s;
     return {200, content_type, plain()};
   }
   SharedBytes body = page.gzipped.Get(frame->version, [&](std::string& out) {

@@ -16,9 +16,9 @@ namespace {
 // The ID under which lost events are expected. Any inventory taken afterwards satisfies it.
 constexpr absl::string_view kLostEvents = "";
 
-constexpr Duration kRetryInterval = std::chrono::seconds(5);
+constexpr Duration kRetryInterval = 5s;
 // Other programs, such as Docker, also name cgroups by an ID. The runtime will never list those.
-constexpr Duration kExpectationLifetime = std::chrono::seconds(20);
+constexpr Duration kExpectationLifetime = 20s;
 
 constexpr absl::string_view kCriFolder = "io.containerd.grpc.v1.cri";
 

@@ -15,8 +15,8 @@ namespace cristat {
 namespace {
 
 // A search for kubelet reads a file of every process.
-constexpr Duration kMinSearchInterval = std::chrono::seconds(1);
-constexpr Duration kMaxSearchInterval = std::chrono::minutes(1);
+constexpr Duration kMinSearchInterval = 1s;
+constexpr Duration kMaxSearchInterval = 1min;
 
 bool IsPodsRoot(absl::string_view cgroup) {
   const absl::string_view name = cgroups::BaseName(cgroup);

@@ -11,8 +11,8 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kSearchInterval = std::chrono::seconds(5);
-constexpr Duration kMaxRescanInterval = std::chrono::minutes(5);
+constexpr Duration kSearchInterval = 5s;
+constexpr Duration kMaxRescanInterval = 5min;
 // The pause is this many times a search's CPU time, which caps the searches at half a millicore.
 constexpr int kSearchPauseFactor = 2000;
 // A subgroup costs as much to sample as a container, and a pod can make any number.

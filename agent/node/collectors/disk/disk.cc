@@ -20,10 +20,10 @@ namespace cristat {
 namespace {
 
 // Work comes in bursts, and each is followed by a pause four times as long.
-constexpr Duration kMaxBurst = std::chrono::milliseconds(25);
+constexpr Duration kMaxBurst = 25ms;
 constexpr int kBurstPauseFactor = 4;
 
-constexpr Duration kCpuPerPod = std::chrono::milliseconds(10);
+constexpr Duration kCpuPerPod = 10ms;
 // Limits on concurrent walks. The difference is reserved for urgent walks, so they never wait for
 // slow ones.
 constexpr size_t kMaxSlowWalks = 8;
@@ -31,8 +31,8 @@ constexpr size_t kMaxWalks = 10;
 
 // A layer's walk becomes urgent when cristat's count and the runtime's are both this old. The
 // runtime is asked for its count before the first has passed.
-constexpr Duration kMaxOwnCountAge = std::chrono::seconds(15);
-constexpr Duration kMaxRuntimeCountAge = std::chrono::seconds(30);
+constexpr Duration kMaxOwnCountAge = 15s;
+constexpr Duration kMaxRuntimeCountAge = 30s;
 
 bool IsInMemory(const std::string& path) {
   struct statfs status {};

@@ -8,7 +8,7 @@ namespace cristat {
 namespace {
 
 // A filesystem's clock is coarse, so a change just after a listing may leave the ctime as it was.
-constexpr Duration kMaxCtimeGranularity = std::chrono::seconds(2);
+constexpr Duration kMaxCtimeGranularity = 2s;
 
 WallTime CtimeOf(const struct statx& status) {
   if ((status.stx_mask & STATX_CTIME) == 0) return kEpoch;

@@ -12,7 +12,7 @@
 namespace cristat {
 namespace {
 
-constexpr Duration kTimeout = std::chrono::milliseconds(100);
+constexpr Duration kTimeout = 100ms;
 
 }  // namespace
 
