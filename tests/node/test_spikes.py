@@ -1,5 +1,7 @@
 """What happens to a container's memory between two samples, in events, history and advice."""
 import json
+import os
+import pathlib
 
 import pytest
 
@@ -74,7 +76,20 @@ def test_kills_in_the_first_second_count_in_history(folder, new_pod):
                 len(kills) - first)
 
 
+@pytest.fixture
+def classic_lru():
+    """Under it, reading a file again makes its cache active. Only the VM's kernel is switched."""
+    switch = pathlib.Path("/sys/kernel/mm/lru_gen/enabled")
+    before = switch.read_text() if "LAB_VM" in os.environ else None
+    if before:
+        switch.write_text("n")
+    yield
+    if before:
+        switch.write_text(before)
+
+
 @pytest.mark.v2
+@pytest.mark.usefixtures("classic_lru")
 def test_advice_covers_a_spike_and_does_not_grow_for_cache(folder, new_pod):
     # With a request of CPU at its limit, a container counts as Guaranteed.
     spiky = new_pod("spiky").run("app", memory=512 * MiB, millicores=1000)
