@@ -24,8 +24,6 @@ def measure(part: str, pods: int) -> None:
     if part in ("node", "idle", "usual"):
         rows = real_node.measure(pods, is_busy=part != "idle")
         report.save(rows, saved_at(part))
-        if part == "node":
-            report.draw_chart(rows, parts.BUILD / "benchmark.svg")
         version = subprocess.check_output(["containerd", "--version"], text=True).split()[2]
         title += f"; containerd {version}; the pods are {'idle' if part == 'idle' else 'busy'}"
     elif part == "record":

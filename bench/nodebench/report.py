@@ -1,9 +1,7 @@
-"""Prints the results as a table, and draws those that compare cristat with a peer."""
+"""Prints the results as a table."""
 
 import dataclasses
-import html
 import json
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -62,32 +60,3 @@ def print_columns(cases: Mapping[str, Sequence[Row]]) -> None:
                  f"{row.amount(row.peer)}" for row in rows]
         print(f"| {first.what} | {first.peer_name} | {target}{'' if first.holds() else ', MISSED'} "
               f"| {' | '.join(cells)} |")
-
-
-def draw_chart(rows: Sequence[Row], path: Path) -> None:
-    """A bar for how many times less cristat takes, on a logarithmic scale."""
-    shown = [row for row in rows if row.most is not None and row.most < 1 and row.own > 0]
-    left, per_decade, step = 370, 110, 30
-    bottom = step * len(shown) + 40
-
-    def x(times: float) -> float:
-        return left + per_decade * math.log10(max(times, 1))
-
-    parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="900" height="{bottom + 30}" '
-             'font-family="sans-serif" font-size="13">',
-             '<rect width="100%" height="100%" fill="white"/>',
-             f'<text x="{left}" y="20">Times less than the peer; the mark is the target</text>']
-    for tick in 1, 10, 100, 1000, 10000:
-        parts.append(f'<path d="M{x(tick):.0f} 32V{bottom}" stroke="#ddd"/>'
-                     f'<text x="{x(tick):.0f}" y="{bottom + 18}" text-anchor="middle">'
-                     f'{tick:,}</text>')
-    for i, row in enumerate(shown):
-        y, times, goal = 40 + step * i, row.peer / row.own, x(1 / (row.most or 1))
-        label = html.escape(row.what.replace("`", ""))
-        parts.append(f'<text x="{left - 10}" y="{y + 14}" text-anchor="end">{label}</text>'
-                     f'<rect x="{left}" y="{y}" width="{x(times) - left:.0f}" height="20" '
-                     f'fill="{"#4a90c4" if row.holds() else "#d9822b"}"/>'
-                     f'<path d="M{goal:.0f} {y - 2}v24" stroke="black" stroke-width="2"/>'
-                     f'<text x="{max(x(times), goal) + 6:.0f}" y="{y + 14}">'
-                     f'{times:,.{1 if times < 20 else 0}f}×</text>')
-    path.write_text("\n".join([*parts, "</svg>\n"]))
