@@ -42,6 +42,6 @@ struct UsageReading {
   Count working_set;
 };
 
-using UsageReadings = std::map<std::string, UsageReading>;  // By container ID; "" is the node.
+using UsageReadings = std::map<std::string, UsageReading>;  // By Entity::id; "" is the node.
 
 }  // namespace cristat

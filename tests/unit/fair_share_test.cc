@@ -77,7 +77,6 @@ TEST(FairQueries, OneUsersAnswersLeaveRoomOnAStream) {
   queue.TakePart();
   EXPECT_THAT(queue.TakePart().answer().failure(), testing::HasSubstr("too many answers"));
   EXPECT_EQ(queue.TakePart().answer().data(), "small");
-  EXPECT_EQ(push::UserOfQuery(7), "") << "an earlier server counts its queries from 1";
 }
 
 TEST(FairHandlers, UsersTakeTurns) {

@@ -12,7 +12,9 @@
 #include "agent/commands/table/report.h"
 #include "agent/commands/top/keys.h"
 #include "agent/commands/top/screen.h"
+#include "agent/history/wire/snapshot_messages.h"
 #include "agent/model/moment_maker.h"
+#include "agent/node/sampling/take_snapshot.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
@@ -33,6 +35,18 @@ class ContainerFigures : public ::testing::Test {
   Node node_;
   Container& app_ = node_.AddContainer(node_.AddPod("web"), "app");
 };
+
+TEST_F(ContainerFigures, AnOldSampleKeepsItsTimeOnTheWayToTop) {
+  OfApp();
+  const WallTime read_at = WallNow();
+  clock_.Advance(1min);
+  snapshot::v1::Snapshot message;
+  ASSERT_TRUE(
+      message.ParseFromString(snapshot::Serialize(TakeSnapshot(*node_.frame(), {}, node_.store))));
+  const Snapshot got = snapshot::Decode(message).value();
+  EXPECT_EQ(got.moment.rows.at(1).time, read_at);
+  EXPECT_EQ(got.moment.rows.at(2).time, read_at);
+}
 
 TEST_F(ContainerFigures, TheRequestIsKnownWhileTheWeightFitsTheFirstShares) {
   app_.target.cpu_shares = 256;

@@ -10,8 +10,12 @@ namespace {
 void AddReadings(const Subject& subject, UsageReadings& readings) {
   for (const Subject& child : subject.Children()) AddReadings(child, readings);
   const Sample<Cpu>* cpu = subject.frame().cpu.Find(subject.target());
-  if (cpu == nullptr || subject.IsPod()) return;
-  UsageReading& reading = readings[subject.IsNode() ? "" : subject.container()->id];
+  if (cpu == nullptr) return;
+  // The key is the ID of the subject's row.
+  const bool is_pod_row = subject.IsPod() || subject.frame().is_standalone;
+  UsageReading& reading = readings[subject.IsNode() ? ""
+                                   : is_pod_row     ? subject.pod()->sandbox->id
+                                                    : subject.container()->id];
   reading = {.cpu_time = cpu->time, .cpu_usage_ns = cpu->usage_ns};
   if (const Sample<Memory>* memory = subject.frame().memory.Find(subject.target())) {
     reading.memory_time = memory->time;
