@@ -76,21 +76,19 @@ def test_kills_in_the_first_second_count_in_history(folder, new_pod):
                 len(kills) - first)
 
 
-@pytest.fixture
-def classic_lru():
-    """Under it, reading a file again makes its cache active. Only the VM's kernel is switched."""
+@pytest.fixture(params=["classic", "multi-generational"] if "LAB_VM" in os.environ else ["own"])
+def lru(request):
+    """Only the VM's kernel is switched. Debian ships it with the multi-generational LRU."""
     switch = pathlib.Path("/sys/kernel/mm/lru_gen/enabled")
-    before = switch.read_text() if "LAB_VM" in os.environ else None
-    if before:
+    if request.param == "classic":
         switch.write_text("n")
-    yield
-    if before:
-        switch.write_text(before)
+    yield request.param
+    if request.param == "classic":
+        switch.write_text("y")
 
 
 @pytest.mark.v2
-@pytest.mark.usefixtures("classic_lru")
-def test_advice_covers_a_spike_and_does_not_grow_for_cache(folder, new_pod):
+def test_advice_covers_a_spike_and_does_not_grow_for_cache(lru, folder, new_pod):
     # With a request of CPU at its limit, a container counts as Guaranteed.
     spiky = new_pod("spiky").run("app", memory=512 * MiB, millicores=1000)
     cached = new_pod("cached").run(
@@ -107,7 +105,9 @@ def test_advice_covers_a_spike_and_does_not_grow_for_cache(folder, new_pod):
         advice = json.loads(recording.read("recommend", folder, "--min-history=1s",
                                            "--start-up=0s", "-o", "json"))
         memory = {row["workload"]: row["memory"] for row in advice["containers"]}
-        assert memory["cached"]["peakBytes"] > 180 * MiB, "the cache is not active yet"
+        # Only the classic LRU makes cache active, and so part of the working set, for being read.
+        if lru != "multi-generational":
+            assert memory["cached"]["peakBytes"] > 180 * MiB, "the cache is not active yet"
         return memory
 
     memory = eventually(check)

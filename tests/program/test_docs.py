@@ -150,7 +150,7 @@ def test_every_query_parses_and_names_real_series(tmp_path):
 
 def test_the_readme_installs_with_the_commands_that_the_quickstart_test_runs():
     install, = [text for _, text in blocks(PAGES[0]) if "helm install" in text]
-    tested = (manual.commands("install.md", "Install the Helm chart")
+    tested = (manual.commands("install.md", "Install the Helm chart")[:2]
               + manual.commands("install.md", "Install the kubectl plugin"))
     assert ({line.partition("  #")[0].strip() for line in install.splitlines()}
             <= set("".join(tested).splitlines()))
