@@ -180,7 +180,7 @@ struct Cluster {
 // Returns the value under `key`, or a default one if the map has none.
 template <typename Map>
 const typename Map::mapped_type& FindOrEmpty(const Map& map, const typename Map::key_type& key) {
-  static const auto* const kEmpty = new Map::mapped_type();
+  static const auto* const kEmpty = new typename Map::mapped_type();
   const auto found = map.find(key);
   return found == map.end() ? *kEmpty : found->second;
 }
