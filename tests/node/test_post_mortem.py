@@ -68,9 +68,11 @@ def test_the_oom_kill(night):
     assert (kill.get("memoryPeakBytes") or kill["podMemoryPeakBytes"]) > 62 * MiB
     assert 48 * MiB < kill["workingSetBytes"] <= kill["memoryLimitBytes"] == 64 * MiB
     assert kill["container"] == "app" and kill["processes"][0]["name"] == "awk"
-    climb = [pod["containers"][0]["workingSetBytes"] for step in recording.lines(
+    rows = [pod["containers"][0] for step in recording.lines(
         "history", night.folder, "--filter=leaky", "--step=1s", f"--until={kill['time']}")
         for pod in step["pods"] if "containers" in pod]
+    # A container that has died of the kill keeps a row for it, with no memory.
+    climb = [row["workingSetBytes"] for row in rows if "workingSetBytes" in row]
     assert len({size // (8 * MiB) for size in climb}) >= 5
 
     end = only_event(night, "exit", "leaky")
