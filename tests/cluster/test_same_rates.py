@@ -72,6 +72,6 @@ def test_a_pod_with_a_quota_of_its_own_and_two_interfaces():
             await_ready(where)
             address = get("pod", "web", "-n", where)["status"]["podIP"]
             with traffic(address, 100_000), traffic(add_interface(address), 200_000):
-                eventually(check, seconds=90)
+                eventually(check, seconds=90, also=[IndexError])
     finally:
         uninstall()
