@@ -4,8 +4,8 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
 #include "agent/base/text.h"
+#include "agent/base/time/times.h"
 #include "agent/cluster/metrics/wire.h"
 #include "agent/history/recording.h"
 #include "agent/history/wire/query_limits.h"
@@ -136,8 +136,7 @@ void QueryFanOut::TakeExtent(const push::v1::AnswerPart& last, Answer& answer) {
       std::min(figures_since_, std::max(since, FromAgentSeconds(last.figures_since())));
   recorded_until_.push_back(until);
   if (until + 1min >= expected_until_) return;
-  answer.failure = absl::FormatTime("its recording ends at %Y-%m-%dT%H:%M:%SZ",
-                                    absl::FromChrono(until), absl::UTCTimeZone());
+  answer.failure = "its recording ends at " + UtcText(until);
 }
 
 // Each node writes at its own times, so the newest few seconds are only on some. They are left out,
