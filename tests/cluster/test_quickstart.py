@@ -19,7 +19,8 @@ import pytest
 
 from support import manual
 from support.containerd import IMAGE
-from support.control_plane import PACKAGING, REPOSITORY, get, kubectl, top, uninstall
+from support.control_plane import PACKAGING, REPOSITORY, get, kubectl, pki, top, uninstall
+from support.cristat import BINARY
 from support.kubelet import NODE_NAME
 from support.metrics_server_stand_in import StandIn
 from support.pipelines import MetricsServer
@@ -48,6 +49,13 @@ def row(output, start):
 
 def number(cell):
     return int(re.match(r"\d+", cell)[0])
+
+
+def recorded_seconds(workload):
+    """Returns how many of the workload's seconds have reached the disk."""
+    steps = run(BINARY, "history", "-n", "default", "--kubeconfig", pki("admin.kubeconfig"),
+                workload, "--fold=workload", "--step=1s", "-o", "csv")
+    return steps.count(",workload,default,")
 
 
 @pytest.fixture
@@ -92,7 +100,9 @@ def test_the_quickstart_works_as_printed(bare_cluster, tmp_path):
     assert f"default/{pod}/loop" in output
     assert (tmp_path / "recording/journal.v1").exists()
 
-    output = follow(install_plugin + look_and_delete)
+    follow(install_plugin)
+    until(lambda: recorded_seconds("deploy/busy") >= 10, "more history than the manual asks for")
+    output = follow(look_and_delete)
     assert re.search(r"^default/deployment/busy/loop .* 100m->150m ", output, re.MULTILINE)
     throttled = row(output, "NAME +CPU").index("THROT")
     assert any(number(line.split()[throttled]) > 0 for line in output.splitlines()
