@@ -46,8 +46,12 @@ constexpr ProblemKind kKinds[] = {
     {"cri-clients", kOverload, "Find the program that floods the socket or reads no reply."},
     {"http-clients", kOverload, "Find the client that floods the port or reads no reply."},
     {"reviews", kOverload, "Find the client that keeps sending new or wrong tokens."},
+    {"store", kWarning, "Check the server's role and the definition of its custom resource."},
+    {"archive", kWarning, "Check the volume that apiserver.archive names."},
+    {"clock", kWarning, "Synchronize that machine's clock."},
+    {"false-claims", kOverload, "Find out why that node reports pods that do not run there."},
 };
-static_assert(std::size(kKinds) == static_cast<size_t>(Problem::kReviews) + 1);
+static_assert(std::size(kKinds) == static_cast<size_t>(Problem::kFalseClaims) + 1);
 
 struct Registry {
   Registry() {

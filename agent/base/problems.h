@@ -31,6 +31,10 @@ enum class Problem : uint8_t {
   kCriClients,
   kHttpClients,
   kReviews,
+  kStore,
+  kArchive,
+  kClock,
+  kFalseClaims,
 };
 
 // The fixed description of one Problem. `name` is the label `kind` of cristat_problem.

@@ -155,15 +155,16 @@ class Server {
   Server(const Server&) = delete;
   ~Server() {
     queries_.Stop();
+    archive_.Stop();
+    ledger_.Stop();
     https_.reset();
   }
 
   absl::Status Start() {
     const absl::StatusOr<kube::ApiConfig> config = kube::FindApiServer(options_.kubeconfig);
     if (!config.ok()) return config.status();
-    if (std::ranges::count(settings_.apis, &kQueries) > 0) {
-      cluster_.namespace_ages = std::make_unique<NamespaceAges>();
-    }
+    const bool serves_past = std::ranges::count(settings_.apis, &kQueries) > 0;
+    if (serves_past) cluster_.namespace_ages = std::make_unique<NamespaceAges>();
     auto client = kube::ApiClient::Create(io_, *config);
     if (!client.ok()) return client.status();
     api_.emplace(*std::move(client));
@@ -177,6 +178,7 @@ class Server {
     if (!kubelets.ok()) return kubelets.status();
     coverage_.emplace(io_, *api_, *std::move(kubelets), settings_.address_types, settings_.window,
                       cluster_, health_);
+    cluster_.directory.Start(io_, *api_, cluster_, health_);
 
     auto certificate = LoadCertificate();
     if (!certificate.ok()) return certificate.status();
@@ -186,6 +188,11 @@ class Server {
         push_->Start("--push " + options_.push, settings_.push, *config, kReviewLimits);
     if (!status.ok()) return status;
 
+    if (serves_past) {
+      if (status = store_.Start(*config, cluster_, health_); !status.ok()) return status;
+      ledger_.Start(*push_);
+      archive_.Start(*push_);
+    }
     queries_.Start(*push_);
     https_->Start();
     thread_.emplace("watch", io_);
@@ -230,7 +237,10 @@ class Server {
   const Settings& settings_;
   ServerHealth health_;
   Cluster cluster_;
-  Queries queries_{cluster_, health_};
+  Store store_;
+  Ledger ledger_{cluster_, store_, health_};
+  Archive archive_{options_.archive, cluster_, health_};
+  Queries queries_{cluster_, ledger_, archive_, health_};
   const Routes routes_;
   std::optional<net::Server> https_;
 

@@ -28,6 +28,7 @@ struct ApiServerOptions {
   bool kubelet_insecure_tls = false;
   std::string kubelet_preferred_address_types = "InternalIP,ExternalIP,Hostname";
   std::string shutdown_delay = "0s";
+  std::string archive;
 };
 
 // Runs one replica of the cluster's server until SIGTERM or SIGINT. An error names the flag at

@@ -7,6 +7,8 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "agent/cluster/cluster_clock.h"
+#include "agent/cluster/identity/directory.h"
 #include "agent/cluster/node.h"
 #include "agent/cluster/queries/namespace_ages.h"
 #include "agent/model/label_selector.h"
@@ -64,6 +66,9 @@ class Cluster {
   // Null unless queries are served, since nothing else needs the namespaces to be watched. Set
   // before any thread starts.
   std::unique_ptr<NamespaceAges> namespace_ages;
+
+  ClusterClock clock;
+  Directory directory;
 
  private:
   using SharedTraits = std::shared_ptr<const PodTraits>;

@@ -105,6 +105,16 @@ void Node::ForgetExpired(MonoTime now) {
   }
 }
 
+RecordingNews Node::news() const {
+  const MutexLock lock(mutex_);
+  return news_;
+}
+
+void Node::SetNews(RecordingNews news) {
+  const MutexLock lock(mutex_);
+  news_ = news;
+}
+
 std::optional<MonoTime> Node::pushed_at() const {
   const MutexLock lock(mutex_);
   return sources_[kAgent].usage ? std::optional(sources_[kAgent].at) : std::nullopt;

@@ -8,6 +8,7 @@
 
 #include "agent/base/mutex.h"
 #include "agent/cluster/metrics/objects.h"
+#include "agent/history/recording.h"
 #include "agent/model/usage.h"
 
 namespace cristat::cluster {
@@ -50,6 +51,9 @@ class Node {
   void TakeScrape(std::shared_ptr<const NodeUsage> usage, MonoTime now);
   void ForgetExpired(MonoTime now);
 
+  RecordingNews news() const;  // From the agent's last report.
+  void SetNews(RecordingNews news);
+
   // Returns when the agent's last report came, unless that is long ago.
   std::optional<MonoTime> pushed_at() const;
 
@@ -80,6 +84,7 @@ class Node {
   mutable Mutex mutex_;
   std::shared_ptr<const NodeObject> object_ ABSL_GUARDED_BY(mutex_);
   std::array<Received, 3> sources_ ABSL_GUARDED_BY(mutex_);
+  RecordingNews news_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cristat::cluster

@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "agent/model/event.h"
 #include "agent/model/moment.h"
+#include "agent/model/spans.h"
 
 namespace cristat {
 
@@ -15,20 +16,18 @@ inline constexpr Duration kSummaryStep = 5min;
 // The newest seconds may take this long to reach the disk.
 inline constexpr Duration kMaxWriteDelay = 5s;
 
-// Includes both ends.
-struct TimeRange {
-  WallTime since;
-  WallTime until = WallTime::max();
-
-  bool Overlaps(WallTime first, WallTime last) const { return first <= until && last >= since; }
-};
-
 // The times that a recording covers, perhaps with gaps.
 struct Extent {
   TimeRange all;
   WallTime newest;  // The last second written: `all.until`, unless the clock was set back.
   std::optional<WallTime> seconds_since;  // Before this there are only summaries.
   WallTime figures_since = all.since;     // Before this there are only events.
+};
+
+// What an agent's reports say of its recording, so that the server knows when to fetch more.
+struct RecordingNews {
+  uint64_t backup_version = 0;  // Changes once the disk has more for a backup. 0 without any.
+  WallTime warned_at;           // The newest warning on the disk, by the node's clock.
 };
 
 // A source of the past, for `top`, `history`, `events` and `recommend`: a folder on disk, or a

@@ -101,10 +101,11 @@ struct Event {
   std::vector<std::pair<OpenEnum<EventDetail>, std::string>> details;
   std::vector<Process> processes;  // The likely causes.
 
-  uint64_t sequence = 0;     // Of the block that first held the event. 0 until it is recorded.
-  Workload workload;         // The pod's, if known.
-  std::string display_name;  // Without a runtime: the cgroup's familiar name, if it has one.
-  std::string node;          // Set only among a cluster's events.
+  uint64_t sequence = 0;      // Of the block that first held the event. 0 until it is recorded.
+  Workload workload;          // The pod's, if known.
+  std::string display_name;   // Without a runtime: the cgroup's familiar name, if it has one.
+  std::string node;           // Set only among a cluster's events.
+  std::string namespace_uid;  // If the API server's word had reached the node.
 
   std::optional<double> Find(EventFigure figure) const;
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/model/coverage.h"
 #include "agent/model/figures.h"
 #include "agent/model/histogram.h"
 #include "agent/model/samples.h"
@@ -29,9 +30,10 @@ struct Entity {
   bool uses_host_network = false;
   Workload workload;  // A pod's, as far as it is known, or the one that a workload's row is about.
   std::string qos_class;
-  std::string display_name;  // Without a runtime, a friendlier name for the cgroup, or "".
-  std::string node;          // In a cluster's moment, the node that the row comes from.
-  std::string uid;           // Of a pod. It is not stored.
+  std::string display_name;   // Without a runtime, a friendlier name for the cgroup, or "".
+  std::string node;           // In a cluster's moment, the node that the row comes from.
+  std::string uid;            // Of a pod. Empty in recordings of 0.2.0.
+  std::string namespace_uid;  // Of a pod, if the API server's word had reached the node.
 
   // The kind and the names joined, so a restart does not change it. MakeEntity sets it.
   std::string key;
@@ -85,6 +87,9 @@ struct Row {
   Value cpu_stall_seconds;
   Value memory_stall_seconds;
 
+  // In a cluster's moment: some of what the row sums up is unknown, so its figures are too low.
+  bool is_partial = false;
+
   // Returns the highest value in the row's span of time.
   Value Peak(Figure figure) const { return stats ? stats->peaks[figure] : figures[figure]; }
 
@@ -107,6 +112,7 @@ struct Moment {
   std::vector<Row> rows;       // In no particular order.
   bool is_cluster = false;
   MissingNodes missing_nodes;
+  std::vector<Gap> gaps;  // Of a cluster: those that overlap the moment.
 };
 
 // Keeps the few processes that lead in memory, CPU or disk I/O, with the most memory first.

@@ -159,10 +159,11 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   FlightRecorder recorder(settings->recorder, sampler.store());
   std::optional<push::Pusher> pusher;
   if (settings->pusher) {
-    pusher.emplace(*settings->pusher,
-                   query::Responder::Sources{[&] { return sampler.store().Latest(); },
-                                             [&] { return sampler.store().IsStalled(); },
-                                             settings->recorder.folder});
+    pusher.emplace(
+        *settings->pusher,
+        query::Responder::Sources{[&] { return sampler.store().Latest(); },
+                                  [&] { return sampler.store().IsStalled(); },
+                                  settings->recorder.folder, [&] { return recorder.news(); }});
   }
   std::optional<kube::PodWatcher> pods;
   if (options.pod_specs) {

@@ -36,6 +36,8 @@ class FlightRecorder {
   // Returns whether the recording's folder was removed, which only a new mount can mend.
   bool NeedsRestart() const { return queue_ && queue_->NeedsRestart(); }
 
+  RecordingNews news() const { return {}; }  // STUB
+
  private:
   void Run();
   void Announce(const Event& event, const std::string& node_name);

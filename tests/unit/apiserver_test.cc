@@ -77,7 +77,10 @@ class Apis : public testing::Test {
   test::Clock clock_;
   Cluster cluster_;
   ServerHealth health_;
-  Queries queries_{cluster_, health_};
+  Store store_;
+  Ledger ledger_{cluster_, store_, health_};
+  Archive archive_{"", cluster_, health_};
+  Queries queries_{cluster_, ledger_, archive_, health_};
   Routes routes_{
       {&kResourceMetrics, &kCustomMetrics, &kExternalMetrics}, cluster_, queries_, health_, [] {
         return OwnUsage();

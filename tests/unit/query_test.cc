@@ -139,7 +139,10 @@ class Query : public testing::Test {
   DirectAgents agents_;
   cluster::Cluster cluster_;
   cluster::ServerHealth health_;
-  cluster::Queries queries_{cluster_, health_};
+  cluster::Store store_;
+  cluster::Ledger ledger_{cluster_, store_, health_};
+  cluster::Archive archive_{"", cluster_, health_};
+  cluster::Queries queries_{cluster_, ledger_, archive_, health_};
   cluster::Routes routes_{{&cluster::kQueries}, cluster_, queries_, health_, nullptr};
   int users_ = 0;
 };

@@ -185,6 +185,8 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
       if (!usage.ok()) return usage.status();
       usage_ = std::make_shared<NodeUsage>(*std::move(usage));
       node_->TakePush(usage_, now);
+      node_->SetNews(
+          {server_.report_.backup_version(), FromUnixSeconds(server_.report_.warned_at())});
       ++server_.health_.reports;
     }
   }

@@ -104,7 +104,9 @@ NodeObject ReadNode(const Json& node, const std::vector<std::string>& address_ty
           .kubelet = net::ParseHttpsUrl(net::JoinHostAndPort(AddressOf(node, address_types),
                                                              port != 0 ? port : kKubeletPort))
                          .value_or(net::HttpsUrl()),
-          .metrics_path = is_path ? path : "/metrics/resource"};
+          .metrics_path = is_path ? path : "/metrics/resource",
+          .uid = Text(Member(metadata, "uid")),
+          .created_at = kube::Timestamp(Member(metadata, "creationTimestamp"))};
 }
 
 }  // namespace cristat::cluster

@@ -53,6 +53,8 @@ struct NodeObject {
   bool is_ready = false;
   net::HttpsUrl kubelet;  // Its host is empty if the node has no address of the wanted types.
   std::string metrics_path;
+  std::string uid;
+  WallTime created_at;  // By the API server's clock.
 };
 
 PodObject ReadPod(const kube::Json& pod);

@@ -4,7 +4,9 @@
 #include <memory>
 
 #include "agent/cluster/agents/agents.h"
+#include "agent/cluster/archive/archive.h"
 #include "agent/cluster/health.h"
+#include "agent/cluster/ledger/ledger.h"
 #include "agent/cluster/queries/query_fan_out.h"
 #include "agent/net/io_thread.h"
 
@@ -14,7 +16,8 @@ namespace cristat::cluster {
 // own, so no thread that serves an autoscaler ever waits for a node.
 class Queries {
  public:
-  Queries(const Cluster& cluster, ServerHealth& health) : cluster_(cluster), health_(health) {}
+  Queries(const Cluster& cluster, const Ledger& ledger, Archive& archive, ServerHealth& health)
+      : cluster_(cluster), ledger_(ledger), archive_(archive), health_(health) {}
   // NOLINTNEXTLINE(bugprone-exception-escape): Stop throws only once memory has run out.
   ~Queries() { Stop(); }
 
@@ -36,6 +39,8 @@ class Queries {
   void EndIfDone(const std::shared_ptr<RunningQuery>& running);
 
   const Cluster& cluster_;
+  const Ledger& ledger_;
+  Archive& archive_;
   ServerHealth& health_;
   Agents* agents_ = nullptr;
   QueryLimiter limiter_;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "agent/cluster/metrics/metrics_apis.h"
+#include "agent/model/namespace_identity.h"
 #include "proto/query.pb.h"
 
 namespace cristat::cluster {
@@ -27,6 +28,10 @@ struct QueryRequest {
   LabelSelector labels;
   std::string node;  // Empty for all nodes.
   bool selects_nothing = false;
+
+  // The user may see only this namespace, and so learns of no node that none of its pods ran on.
+  bool is_confined = false;
+  NamespaceIdentity namespace_identity;  // Only what it owns is selected.
 };
 
 }  // namespace cristat::cluster

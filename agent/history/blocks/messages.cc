@@ -88,6 +88,8 @@ void Encode(const Entity& entity, stored::Entity& message) {
   EncodeWorkload(entity.workload, message);
   message.set_qos_class(entity.qos_class);
   message.set_display_name(entity.display_name);
+  message.set_uid(entity.uid);
+  message.set_namespace_uid(entity.namespace_uid);
 }
 
 std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::string& node) {
@@ -103,7 +105,9 @@ std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::s
                 Decode(message.workload()),
                 message.qos_class(),
                 message.display_name(),
-                node};
+                node,
+                ValidUtf8(message.uid()),
+                ValidUtf8(message.namespace_uid())};
   return MakeEntity(std::move(entity));
 }
 
@@ -138,6 +142,8 @@ std::vector<Process> Decode(const Repeated<stored::Process>& messages) {
 void Encode(const Event& event, stored::Event& message) {
   message.set_time(ToUnixSeconds(event.time));
   message.set_sequence(event.sequence);
+  message.set_namespace_uid(event.namespace_uid);
+  message.set_node(event.node);
   message.set_kind(event.kind.name());
   message.set_is_warning(event.is_warning);
   message.set_namespace_name(event.namespace_name);
@@ -174,7 +180,9 @@ Event Decode(const stored::Event& message) {
               .processes = Decode(message.processes()),
               .sequence = message.sequence(),
               .workload = Decode(message.workload()),
-              .display_name = ValidUtf8(message.display_name())};
+              .display_name = ValidUtf8(message.display_name()),
+              .node = ValidUtf8(message.node()),
+              .namespace_uid = ValidUtf8(message.namespace_uid())};
   for (auto& [name, text] : Decode(message.details())) event.details.emplace_back(name, text);
   for (const stored::Event::Figure& figure : message.figures()) {
     if (!std::isfinite(figure.value())) continue;

@@ -194,6 +194,22 @@ absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
   return after;
 }
 
+absl::StatusOr<Reader::Recorded> Reader::FindRecorded(TimeRange range) {
+  const absl::StatusOr<Index> index = Locate(range);
+  if (!index.ok()) return index.status();
+  Recorded recorded;
+  for (const Located& block : index->blocks) {
+    const BlockHeader& header = block.place.header;
+    const TimeRange span = range.Within({header.first_time, header.last_time});
+    recorded.events.Add(span);
+    const bool has_seconds = header.first_sequence >= index->first_of_seconds.first;
+    if (block.kind == Segment::kSeconds || (block.kind == Segment::kSummaries && !has_seconds)) {
+      recorded.figures.Add(span);
+    }
+  }
+  return recorded;
+}
+
 void Reader::DropCache(TimeRange range) const {
   const Folder::Listing listing = folder_.List().value_or(Folder::Listing());
   for (const Segment& segment : listing.segments) {

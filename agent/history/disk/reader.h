@@ -21,6 +21,9 @@ class Reader final : public Recording {
     std::function<absl::Status()> pause;
     // A summary that begins before this gives only the pods that were created later.
     WallTime pods_since;
+    // How far the node's clock is ahead of the cluster's. If set, all times in and out are by the
+    // cluster's clock, and none repeats.
+    std::optional<Duration> clock_offset;
   };
 
   explicit Reader(Folder folder, Options options = {})
@@ -31,6 +34,14 @@ class Reader final : public Recording {
                            absl::FunctionRef<bool(const Moment&)> visit) override;
   absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,
                                       absl::FunctionRef<void(const Event&)> visit) override;
+
+  // Returns the seconds of the range that have figures, and those that have only events left. It
+  // reads only the blocks' headers, so it misses a gap within a block.
+  struct Recorded {
+    Spans figures;
+    Spans events;  // Includes `figures`.
+  };
+  absl::StatusOr<Recorded> FindRecorded(TimeRange range);
 
   // Lets the kernel forget the files of the range. In an agent their pages would count toward its
   // working set.

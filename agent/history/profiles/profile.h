@@ -62,6 +62,7 @@ struct ProfileKey {
   std::string kind;  // A pod whose workload is unknown counts as one of the kind "Pod".
   std::string workload;
   std::string container;
+  std::string namespace_uid;  // Empty where unknown, and once the server has joined the nodes'.
 
   auto operator<=>(const ProfileKey&) const = default;
 };

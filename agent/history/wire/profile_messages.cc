@@ -57,6 +57,7 @@ Phase DecodePhase(const v1::Profile::Phase& message) {
 
 void Encode(const ProfileKey& key, const Profile& profile, v1::Profile& message) {
   message.set_namespace_name(key.namespace_name);
+  message.set_namespace_uid(key.namespace_uid);
   message.mutable_workload()->set_kind(key.kind);
   message.mutable_workload()->set_name(key.workload);
   message.set_container(key.container);
@@ -105,7 +106,8 @@ std::pair<ProfileKey, Profile> Decode(const v1::Profile& message) {
     profile.AddSpan({since, std::max(since, FromUnixSeconds(message.spans(i + 1)))});
   }
   ProfileKey key{ValidUtf8(message.namespace_name()), ValidUtf8(message.workload().kind()),
-                 ValidUtf8(message.workload().name()), ValidUtf8(message.container())};
+                 ValidUtf8(message.workload().name()), ValidUtf8(message.container()),
+                 ValidUtf8(message.namespace_uid())};
   return {std::move(key), std::move(profile)};
 }
 

@@ -99,6 +99,9 @@ class Link::Call : public std::enable_shared_from_this<Call> {
     const Duration window = std::chrono::milliseconds(notice->window_ms());
     std::shared_ptr<const NodeUsage> usage = measure(std::clamp(window, kMinWindow, kMaxWindow));
     Encode(*usage, sent_.get(), report_);
+    const RecordingNews news = responder_ != nullptr ? responder_->news() : RecordingNews();
+    report_.set_backup_version(news.backup_version);
+    report_.set_warned_at(ToUnixSeconds(news.warned_at));
     sent_ = std::move(usage);
     is_reporting_ = true;
     waiting_since_ = MonoNow();

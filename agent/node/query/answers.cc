@@ -1,8 +1,7 @@
 #include "agent/node/query/answers.h"
 
 #include "agent/base/problems.h"
-#include "agent/history/aggregator.h"
-#include "agent/history/blocks/block_builder.h"
+#include "agent/history/answers/history_answer.h"
 #include "agent/history/disk/reader.h"
 #include "agent/history/profiles/profiler.h"
 #include "agent/history/wire/packing.h"
@@ -11,125 +10,6 @@
 
 namespace cristat::query {
 namespace {
-
-// With this many, the agent takes some 40 MiB more while it answers.
-constexpr size_t kMaxRows = 5000;
-
-// The summary of a shorter step is larger than its seconds.
-constexpr Duration kMinSummedStep = 30s;
-
-// What a query selects: the node or some pods, over a range of time.
-struct Selection {
-  static absl::StatusOr<Selection> Of(const v1::Query& query) {
-    const absl::StatusOr<LabelSelector> selector = LabelSelector::Parse(query.label_selector());
-    if (!selector.ok()) return selector.status();
-    return Selection{query.is_about_node(),
-                     {query.namespace_name(),
-                      *selector,
-                      query.pod(),
-                      {query.workload().kind(), query.workload().name()}},
-                     {FromUnixSeconds(query.since()), FromUnixSeconds(query.until())}};
-  }
-
-  Moment Apply(const Moment& moment) const {
-    Moment selected{moment.time, moment.end, moment.seconds, moment.is_summary};
-    if (is_about_node) {
-      std::ranges::copy_if(moment.rows, std::back_inserter(selected.rows),
-                           [](const Row& row) { return row.entity->kind == Entity::Kind::kNode; });
-    } else if (!moment.is_standalone) {
-      selected.rows = pods.RowsOf(moment);
-    }
-    return selected;
-  }
-
-  bool Selects(const Event& event) const {
-    return is_about_node ? event.pod.empty() : pods.Selects(event);
-  }
-
-  // A quick test before an entity is decoded. Apply has the last word.
-  bool MaySelect(const history::stored::Entity& entity) const {
-    if (entity.kind() == history::stored::Entity::NODE || is_about_node) {
-      return entity.kind() == history::stored::Entity::NODE && is_about_node;
-    }
-    return (pods.namespace_name.empty() || pods.namespace_name == entity.namespace_name()) &&
-           (pods.pod.empty() || pods.pod == entity.pod());
-  }
-
-  bool is_about_node;
-  PodFilter pods;
-  TimeRange range;
-};
-
-// Writes moments whose times rise, as seconds or summed up by steps.
-class HistoryWriter {
- public:
-  HistoryWriter(Duration step, Packer& packer) : step_(step), packer_(packer) {}
-
-  absl::Status Add(const Moment& moment) {
-    if (moment.time <= end_) {
-      repeated_seconds_ += moment.seconds;
-      return absl::OkStatus();
-    }
-    const bool begins_step = Floor(moment.time, step_) != Floor(end_, step_);
-    end_ = moment.end;
-    if (step_ < kMinSummedStep) return Write(moment);
-    absl::Status status = begins_step ? EndStep() : absl::OkStatus();
-    aggregator_.Add(moment);
-    if (aggregator_.rows() <= kMaxRows) return status;
-    return absl::OutOfRangeError("a node has over 5,000 pods, containers and volumes in one step");
-  }
-
-  absl::Status Finish() {
-    absl::Status status = EndStep();
-    status.Update(EndBlock());
-    v1::Answer piece;
-    if (has_rows_) piece.set_repeated_seconds(repeated_seconds_);
-    status.Update(packer_.Add(piece));
-    return status;
-  }
-
- private:
-  absl::Status EndStep() {
-    return aggregator_.span() ? Write(aggregator_.Take()) : absl::OkStatus();
-  }
-
-  absl::Status Write(const Moment& moment) {
-    if (moment.rows.empty()) return absl::OkStatus();
-    has_rows_ = true;
-    const bool is_full = moment.is_summary || builder_.moments() == history::kMaxMoments;
-    absl::Status status = is_full ? EndBlock() : absl::OkStatus();
-    builder_.Add(moment);
-    if (moment.is_summary) status.Update(EndBlock());
-    return status;
-  }
-
-  absl::Status EndBlock() {
-    v1::Answer piece;
-    if (builder_.moments() > 0) *piece.add_blocks() = builder_.Take();
-    return packer_.Add(piece);
-  }
-
-  const Duration step_;
-  Packer& packer_;
-  history::Aggregator aggregator_;
-  history::BlockBuilder builder_;
-  WallTime end_ = WallTime::min();
-  uint64_t repeated_seconds_ = 0;
-  bool has_rows_ = false;
-};
-
-absl::Status WriteHistory(const Selection& selection, Duration step, Recording& recording,
-                          Packer& packer) {
-  HistoryWriter writer(step, packer);
-  absl::Status written;
-  absl::Status status = recording.ReadForSteps(selection.range, step, /*wants_seconds=*/false,
-                                               [&](const Moment& moment) {
-                                                 written = writer.Add(selection.Apply(moment));
-                                                 return written.ok();
-                                               });
-  status.Update(written);
-  return status.ok() ? writer.Finish() : status;
-}
 
 absl::Status WriteEvents(const Selection& selection, Recording& recording, Packer& packer) {
   absl::Status status;
@@ -173,9 +53,7 @@ absl::StatusOr<PackedAnswer> AnswerFromFrame(const v1::Query& query, const Frame
     return absl::UnavailableError("its agent has yet to hear from the container runtime");
   }
   Packer packer;
-  HistoryWriter writer(1s, packer);
-  absl::Status status = writer.Add(selection->Apply(MomentMaker().Make(frame, WallNow())));
-  status.Update(writer.Finish());
+  const absl::Status status = WriteSample(*selection, MomentMaker().Make(frame, WallNow()), packer);
   return Finished(status, packer, std::nullopt);
 }
 
@@ -192,9 +70,11 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
   absl::StatusOr<history::Folder> opened = history::Folder::Open(folder);
   if (absl::IsNotFound(opened.status())) return nothing_recorded();
   if (!opened.ok()) return opened.status();
-  history::Reader reader(*std::move(opened),
-                         {[&](const auto& entity) { return selection->MaySelect(entity); },
-                          std::move(pause), FromUnixSeconds(query.namespace_created_at())});
+  history::Reader reader(
+      *std::move(opened),
+      {[&](const auto& entity) { return selection->MaySelect(entity); }, std::move(pause),
+       FromUnixSeconds(query.namespace_created_at()),
+       std::clamp<int64_t>(query.clock_offset_seconds(), -INT32_MAX, INT32_MAX) * 1s});
   const absl::StatusOr<Extent> extent = reader.FindExtent();
   if (absl::IsNotFound(extent.status())) return nothing_recorded();
   if (!extent.ok()) return extent.status();
@@ -203,7 +83,7 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
   absl::Status status;
   switch (query.topic()) {
     case v1::Query::HISTORY:
-      status = WriteHistory(*selection, std::max(query.step_seconds(), 1U) * 1s, reader, packer);
+      status = WriteHistory(query, *selection, reader, packer);
       break;
     case v1::Query::EVENTS:
       status = WriteEvents(*selection, reader, packer);

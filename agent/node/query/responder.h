@@ -19,7 +19,8 @@ class Responder {
   struct Sources {
     std::function<std::shared_ptr<const Frame>()> latest;
     std::function<bool()> is_stalled;
-    std::string record_dir;  // Empty if the agent does not record.
+    std::string record_dir;               // Empty if the agent does not record.
+    std::function<RecordingNews()> news;  // Optional.
   };
   using Callback = std::function<void(absl::StatusOr<PackedAnswer>)>;
 
@@ -30,6 +31,8 @@ class Responder {
   // unknown.
   void Ask(const std::string& query, std::string user, std::weak_ptr<void> cancel_token,
            Callback done);
+
+  RecordingNews news() const { return sources_.news ? sources_.news() : RecordingNews(); }
 
  private:
   const Sources sources_;
