@@ -9,7 +9,7 @@
 #include "agent/base/version.h"
 #include "agent/cluster/agents/push_server.h"
 #include "agent/cluster/client_policy.h"
-#include "agent/cluster/metrics/coverage.h"
+#include "agent/cluster/metrics/usage_coverage.h"
 #include "agent/cluster/registration/registrar.h"
 #include "agent/cluster/routes.h"
 #include "agent/kube/serving_certificate.h"
@@ -247,7 +247,7 @@ class Server {
   // The watches and the scrapes have a thread that no client waits for.
   boost::asio::io_context io_{1};
   std::optional<kube::ApiClient> api_;
-  std::optional<Coverage> coverage_;
+  std::optional<UsageCoverage> coverage_;
   std::optional<Registrar> registrar_;
   std::optional<net::IoThread> thread_;
 

@@ -11,7 +11,7 @@
 
 namespace cristat::cluster {
 
-// How many nodes have usage, and from where. Coverage counts them each second.
+// How many nodes have usage, and from where. UsageCoverage counts them each second.
 struct NodeCounts {
   size_t from_agents = 0;
   size_t from_kubelets = 0;

@@ -1,4 +1,4 @@
-#include "agent/cluster/metrics/coverage.h"
+#include "agent/cluster/metrics/usage_coverage.h"
 
 #include <malloc.h>
 
@@ -27,9 +27,9 @@ std::string MetadataOf(const Json& object, const char* key) {
 
 }  // namespace
 
-Coverage::Coverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiClient kubelets,
-                   std::vector<std::string> address_types, Duration window, Cluster& cluster,
-                   ServerHealth& health)
+UsageCoverage::UsageCoverage(boost::asio::io_context& io, kube::ApiClient& api,
+                             kube::ApiClient kubelets, std::vector<std::string> address_types,
+                             Duration window, Cluster& cluster, ServerHealth& health)
     : io_(io),
       address_types_(std::move(address_types)),
       window_(window),
@@ -76,7 +76,7 @@ Coverage::Coverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiC
   Tick();
 }
 
-void Coverage::Tick() {
+void UsageCoverage::Tick() {
   const MonoTime now = MonoNow();
   // While the API server is out of reach, no agent can be let in.
   if (!nodes_.has_listed()) started_at_ = now;
@@ -110,7 +110,8 @@ void Coverage::Tick() {
   net::RunAfter(io_, 1s, [this] { Tick(); });
 }
 
-bool Coverage::Count(const std::shared_ptr<Node>& node, MonoTime now, NodeCounts& node_counts) {
+bool UsageCoverage::Count(const std::shared_ptr<Node>& node, MonoTime now,
+                          NodeCounts& node_counts) {
   node->ForgetExpired(now);
   const std::shared_ptr<const NodeObject> object = node->object();
   if (!object) return false;
@@ -143,7 +144,8 @@ bool Coverage::Count(const std::shared_ptr<Node>& node, MonoTime now, NodeCounts
   return now - started_at_ < 2 * node_counts.spread + kAgentRestart;
 }
 
-bool Coverage::MayBeReady(size_t awaited_nodes, const NodeCounts& node_counts, MonoTime now) const {
+bool UsageCoverage::MayBeReady(size_t awaited_nodes, const NodeCounts& node_counts,
+                               MonoTime now) const {
   // A node that never gives anything must not keep the whole cluster without metrics.
   const bool has_waited = now - started_at_ > 2 * node_counts.spread + window_ + kUsageLifetime;
   return health_.knows_client_cas && nodes_.has_listed() && pods_.has_listed() &&

@@ -13,11 +13,11 @@ namespace cristat::cluster {
 
 // Keeps the cluster's nodes and pods up to date, has each node without an agent scraped, and says
 // when the server is ready. All of it happens on the thread that runs `io`.
-class Coverage {
+class UsageCoverage {
  public:
-  Coverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiClient kubelets,
-           std::vector<std::string> address_types, Duration window, Cluster& cluster,
-           ServerHealth& health);
+  UsageCoverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiClient kubelets,
+                std::vector<std::string> address_types, Duration window, Cluster& cluster,
+                ServerHealth& health);
 
  private:
   void Tick();
