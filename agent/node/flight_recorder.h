@@ -8,6 +8,7 @@
 
 #include "agent/history/disk/write_queue.h"
 #include "agent/history/recorder.h"
+#include "agent/history/recording.h"
 #include "agent/kube/event_poster.h"
 #include "agent/node/sampling/store.h"
 
