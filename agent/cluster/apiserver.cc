@@ -9,6 +9,7 @@
 #include "agent/base/version.h"
 #include "agent/cluster/agents/push_server.h"
 #include "agent/cluster/client_policy.h"
+#include "agent/cluster/clock_vote.h"
 #include "agent/cluster/metrics/usage_coverage.h"
 #include "agent/cluster/registration/registrar.h"
 #include "agent/cluster/routes.h"
@@ -189,6 +190,7 @@ class Server {
     if (!status.ok()) return status;
 
     if (serves_past) {
+      clock_vote_.emplace(io_, *api_, cluster_);
       if (status = store_.Start(*config, cluster_, health_); !status.ok()) return status;
       ledger_.Start(*push_);
       archive_.Start(*push_);
@@ -248,6 +250,7 @@ class Server {
   boost::asio::io_context io_{1};
   std::optional<kube::ApiClient> api_;
   std::optional<UsageCoverage> coverage_;
+  std::optional<ClockVote> clock_vote_;
   std::optional<Registrar> registrar_;
   std::optional<net::IoThread> thread_;
 

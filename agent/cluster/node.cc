@@ -90,7 +90,16 @@ void Node::TakePush(std::shared_ptr<const NodeUsage> usage, MonoTime now) {
   const MutexLock lock(mutex_);
   Received& last = sources_[kAgent];
   if (!usage->IsWarm() && last.usage && last.usage->IsWarm()) sources_[kEarlierAgent] = last;
+  const ClockBase base = BaseOf({usage->time, now});
+  clock_bases_ = clock_bases_ ? std::array{base, (*clock_bases_)[0], (*clock_bases_)[1]}
+                              : std::array{base, base, base};
   last = {std::move(usage), now};
+}
+
+// A report that was delayed makes the clock seem slow, and never fast.
+std::optional<ClockBase> Node::clock_base() const {
+  const MutexLock lock(mutex_);
+  return clock_bases_ ? std::optional(std::ranges::max(*clock_bases_)) : std::nullopt;
 }
 
 void Node::TakeScrape(std::shared_ptr<const NodeUsage> usage, MonoTime now) {

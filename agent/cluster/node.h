@@ -13,6 +13,10 @@
 
 namespace cristat::cluster {
 
+// Stands for a wall clock: the time that it showed when this replica's monotonic clock showed 0.
+using ClockBase = WallTime;
+inline ClockBase BaseOf(Instant instant) { return instant.wall - instant.mono.time_since_epoch(); }
+
 // The usage of one node or one whole pod, fresh enough to be served. Its pointers are into `usage`.
 struct Reading {
   struct Container {
@@ -51,6 +55,9 @@ class Node {
   void TakeScrape(std::shared_ptr<const NodeUsage> usage, MonoTime now);
   void ForgetExpired(MonoTime now);
 
+  // Returns the node's clock, as its agent's last reports showed it.
+  std::optional<ClockBase> clock_base() const;
+
   RecordingNews news() const;  // From the agent's last report.
   void SetNews(RecordingNews news);
 
@@ -84,6 +91,7 @@ class Node {
   mutable Mutex mutex_;
   std::shared_ptr<const NodeObject> object_ ABSL_GUARDED_BY(mutex_);
   std::array<Received, 3> sources_ ABSL_GUARDED_BY(mutex_);
+  std::optional<std::array<ClockBase, 3>> clock_bases_ ABSL_GUARDED_BY(mutex_);  // Newest first.
   RecordingNews news_ ABSL_GUARDED_BY(mutex_);
 };
 

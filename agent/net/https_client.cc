@@ -191,7 +191,13 @@ class HttpsClient::Call : public std::enable_shared_from_this<Call> {
     if (reply_->keep_alive() && input_.size() == 0 && pool_->idle.size() < pool_->max_idle) {
       pool_->idle.push_back({std::move(stream_), MonoNow()});
     }
-    Finish(HttpsReply{message.result_int(), std::move(message.body())});
+    HttpsReply reply{message.result_int(), std::move(message.body())};
+    absl::Time date;
+    if (absl::ParseTime("%a, %d %b %Y %H:%M:%S GMT", std::string(message["Date"]), &date,
+                        nullptr)) {
+      reply.date = FromUnixSeconds(absl::ToUnixSeconds(date));
+    }
+    Finish(std::move(reply));
   }
 
   void Finish(const absl::StatusOr<HttpsReply>& reply) {

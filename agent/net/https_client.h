@@ -35,6 +35,7 @@ struct HttpsRequest {
 struct HttpsReply {
   unsigned status = 0;
   std::string body;
+  std::optional<WallTime> date;  // The server's time, from the header Date.
 };
 
 using ReplyCallback = std::function<void(const absl::StatusOr<HttpsReply>&)>;

@@ -335,6 +335,7 @@ TEST_F(Query, AnEventOfALaterVersionIsKeptShownAndPassedOnUnchanged) {
   history::stored::Event received;
   history::Encode(events[0], received);
   received.clear_sequence();
+  later.set_node("a");
   EXPECT_EQ(received.SerializeAsString(), later.SerializeAsString());
 }
 

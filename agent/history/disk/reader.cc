@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,12 @@ bool EndsBy(const Segment& segment, uint64_t sequence, const std::vector<Segment
            return other.kind == segment.kind && other.first_sequence > segment.first_sequence &&
                   other.first_sequence - 1 <= sequence;
          });
+}
+
+// Returns whether the files' names show that the clock was set back.
+bool WasSetBack(const std::vector<Segment>& segments) {
+  return !std::ranges::is_sorted(segments, {}, &Segment::first_time) ||
+         (!segments.empty() && segments.back().first_time > WallNow());
 }
 
 void AddRecentValue(const Row& row, WallTime time, Figure figure, Figure peak, double scale,
@@ -57,14 +64,52 @@ Moment WithPodsSince(WallTime since, const Moment& summary) {
 
 }  // namespace
 
+absl::Status Reader::CorrectClock(WallTime since) {
+  if (!options_.clock_offset || since >= corrected_since_) return absl::OkStatus();
+  const absl::StatusOr<BlockFile> journal = folder_.OpenFile(kJournalName);
+  const absl::StatusOr<Folder::Listing> listing = folder_.List();
+  if (!listing.ok()) return listing.status();
+  if (!journal.ok()) return journal.status();
+  const auto add = [&](const BlockFile& file) {
+    for (const BlockLocation& place : std::views::reverse(file.blocks)) {
+      clock_.AddEarlier(place.header);
+    }
+  };
+  add(*journal);
+  // A file of events has gaps that say nothing of the clock.
+  for (const Segment::Kind kind : {Segment::kSeconds, Segment::kSummaries}) {
+    for (const Segment& segment : std::views::reverse(listing->segments)) {
+      if (clock_.Reaches(since)) break;
+      if (segment.kind != kind || segment.first_sequence >= clock_.first_sequence()) continue;
+      if (absl::Status status = Pause(); !status.ok()) return status;
+      const absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
+      if (!file.ok()) return file.status();
+      add(*file);
+    }
+  }
+  corrected_since_ = since;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Duration>> Reader::FindClockOffset(WallTime since) {
+  if (absl::Status status = CorrectClock(since); !status.ok()) return status;
+  return clock_.OffsetSince(since);
+}
+
 absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
+  if (after == 0) {
+    if (absl::Status status = CorrectClock(range.since); !status.ok()) return status;
+  }
   Index index;
+  // What is older than the corrected blocks lies before the range, whatever its own times say.
+  const uint64_t first = clock_.Reaches(range.since) ? clock_.first_sequence() : 0;
   const auto add = [&](BlockFile opened, Segment::Kind kind) {
     const auto file = std::make_shared<const BlockFile>(std::move(opened));
     for (const BlockLocation& place : file->blocks) {
-      const BlockHeader& header = place.header;
-      if (header.last_sequence > after && range.Overlaps(header.first_time, header.last_time)) {
-        index.blocks.push_back({file, place, kind});
+      const BlockHeader header = clock_.Convert(place.header);
+      if (header.last_sequence > after && header.last_sequence >= first &&
+          range.Overlaps(header.first_time, header.last_time)) {
+        index.blocks.push_back({file, {header, place.offset}, kind});
       }
     }
   };
@@ -74,16 +119,17 @@ absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
   if (!listing.ok()) return listing.status();
   if (!journal.ok()) return journal.status();
   if (!journal->blocks.empty()) {
-    const BlockHeader& header = journal->blocks.front().header;
+    const BlockHeader header = clock_.Convert(journal->blocks.front().header);
     index.first_of_seconds = {header.first_sequence, header.first_time};
   }
   add(*std::move(journal), Segment::kSeconds);
+  const TimeRange on_node = clock_.OnNode(range);
   for (const Segment& segment : listing->segments) {
     if (segment.kind == Segment::kSeconds) {
       index.first_of_seconds =
-          std::min(index.first_of_seconds, {segment.first_sequence, segment.first_time});
+          std::min(index.first_of_seconds, {segment.first_sequence, FirstTime(segment)});
     }
-    if (!range.Overlaps(segment.first_time, segment.LatestTime()) ||
+    if (!on_node.Overlaps(segment.first_time, segment.LatestTime()) ||
         EndsBy(segment, after, listing->segments)) {
       continue;
     }
@@ -109,6 +155,10 @@ absl::StatusOr<Reader::Index> Reader::LocateNewest(const Folder::Listing& listin
 absl::StatusOr<Extent> Reader::FindExtent() {
   const absl::StatusOr<Folder::Listing> listing = folder_.List();
   if (!listing.ok()) return listing.status();
+  // Finding every step takes all headers, which is worth it only where the clock is or was far off.
+  const bool was_wrong = clock_.OffsetAt(UINT64_MAX) != 0s || WasSetBack(listing->segments);
+  if (absl::Status status = CorrectClock(was_wrong ? kEpoch : WallNow()); !status.ok())
+    return status;
   Extent extent{{.since = TimeRange().until, .until = kEpoch}};
   const auto add = [&](WallTime first, WallTime last, Segment::Kind kind) {
     extent.all = {std::min(extent.all.since, first), std::max(extent.all.until, last)};
@@ -117,7 +167,7 @@ absl::StatusOr<Extent> Reader::FindExtent() {
       extent.seconds_since = std::min(extent.seconds_since.value_or(first), first);
   };
   for (const Segment& segment : listing->segments) {
-    add(segment.first_time, segment.first_time, segment.kind);
+    add(FirstTime(segment), FirstTime(segment), segment.kind);
   }
   const absl::StatusOr<Index> newest = LocateNewest(*listing);
   if (!newest.ok()) return newest.status();
@@ -154,7 +204,8 @@ absl::Status Reader::ReadMoments(TimeRange range, bool prefers_summaries,
                                (header.first_sequence < first_sequence && range.since < first_time);
     const bool is_wanted = !is_summary || lacks_seconds || (prefers_summaries && is_inside);
     if (!is_wanted || header.last_sequence <= done) continue;
-    folder_.Read(*file, place, [&](const stored::Block& block) {
+    folder_.Read(*file, place, [&](stored::Block& block) {
+      clock_.Convert(header.first_sequence, block);
       absl::Status status =
           VisitMoments(block, {range, options_.is_wanted}, [&](const Moment& moment) {
             paused = Pause();
@@ -183,7 +234,8 @@ absl::StatusOr<uint64_t> Reader::ReadEvents(TimeRange range, uint64_t after,
       continue;
     }
     if (absl::Status status = Pause(); !status.ok()) return status;
-    folder_.Read(*located.file, located.place, [&](const stored::Block& block) {
+    folder_.Read(*located.file, located.place, [&](stored::Block& block) {
+      clock_.Convert(header.first_sequence, block);
       for (const Event& event : EventsOf(block, header)) {
         if (event.sequence > after && range.Overlaps(event.time, event.time)) visit(event);
       }
@@ -213,7 +265,7 @@ absl::StatusOr<Reader::Recorded> Reader::FindRecorded(TimeRange range) {
 void Reader::DropCache(TimeRange range) const {
   const Folder::Listing listing = folder_.List().value_or(Folder::Listing());
   for (const Segment& segment : listing.segments) {
-    if (!range.Overlaps(segment.first_time, segment.LatestTime())) continue;
+    if (!clock_.OnNode(range).Overlaps(segment.first_time, segment.LatestTime())) continue;
     posix_fadvise(folder_.OpenToRead(segment.Name()).get(), 0, 0, POSIX_FADV_DONTNEED);
   }
 }
