@@ -47,7 +47,7 @@ constexpr ProblemKind kKinds[] = {
     {"http-clients", kOverload, "Find the client that floods the port or reads no reply."},
     {"reviews", kOverload, "Find the client that keeps sending new or wrong tokens."},
     {"store", kWarning, "Check the server's role and the definition of its custom resource."},
-    {"archive", kWarning, "Check the volume that apiserver.archive names."},
+    {"archive", kOverload, "Check the volume that apiserver.archive names."},
     {"clock", kWarning, "Synchronize that machine's clock."},
     {"false-claims", kOverload, "Find out why that node reports pods that do not run there."},
 };

@@ -41,6 +41,16 @@ void AddApiServerFlags(Flags& flags, ApiServerOptions& o) {
   flags.Add("agent-account", "NAMESPACE/NAME", o.agent_account,
             "the service account that may push");
 
+  flags.Group("The archive");
+  flags.Add("archive", "FOLDER", o.archive,
+            "keep the nodes' summaries, and the seconds around each warning, in this folder, which "
+            "must exist and which the replicas share");
+  flags.Add("archive-retention", "LENGTH", o.archive_retention,
+            "how long the archive keeps them, from 1h to 3650d");
+  flags.Add("archive-size", "SIZE", o.archive_size,
+            "the most that the archive may take, at least 64Mi; it never takes over 80% of its "
+            "filesystem");
+
   flags.Group("Nodes without an agent");
   flags.Add("kubelet-certificate-authority", "FILE", o.kubelet_certificate_authority,
             "verify kubelets by this CA instead of the cluster's");

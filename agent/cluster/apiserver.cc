@@ -6,6 +6,8 @@
 #include "agent/base/log.h"
 #include "agent/base/problems.h"
 #include "agent/base/process.h"
+#include "agent/base/time/times.h"
+#include "agent/base/units.h"
 #include "agent/base/version.h"
 #include "agent/cluster/agents/push_server.h"
 #include "agent/cluster/client_policy.h"
@@ -43,6 +45,7 @@ struct Settings {
   std::vector<const MetricsApi*> apis;
   std::vector<std::string> address_types;
   std::optional<Registrar::Options> registrar;
+  ArchiveLimits archive;
 };
 
 absl::Status BadFlag(const char* flag, absl::string_view value, absl::string_view expected) {
@@ -76,6 +79,18 @@ absl::StatusOr<std::optional<Registrar::Options>> ParseRegistrarOptions(
       .inject_ca_from = options.inject_ca_from,
       .takes_over = options.take_over,
       .pod_name = options.pod_name};
+}
+
+absl::StatusOr<ArchiveLimits> ParseArchiveLimits(const ApiServerOptions& options) {
+  const absl::StatusOr<Duration> retention = ParseDuration(options.archive_retention);
+  if (!retention.ok() || *retention < 1h || *retention > 3650 * 24h) {
+    return BadFlag("--archive-retention", options.archive_retention, "from 1h to 3650d");
+  }
+  const Count size = ParseQuantity(options.archive_size);
+  if (size < uint64_t{64} << 20) {
+    return BadFlag("--archive-size", options.archive_size, "at least 64Mi, such as 50Gi");
+  }
+  return ArchiveLimits{*retention, *size};
 }
 
 absl::StatusOr<Settings> ParseOptions(const ApiServerOptions& options) {
@@ -128,6 +143,12 @@ absl::StatusOr<Settings> ParseOptions(const ApiServerOptions& options) {
     return absl::InvalidArgumentError(
         "--tls-cert-file is needed, or --tls-secret, because agents verify the server");
   }
+  if (!options.archive.empty() && std::ranges::count(settings.apis, &kQueries) == 0) {
+    return absl::InvalidArgumentError("--archive: needs queries among --apis");
+  }
+  const absl::StatusOr<ArchiveLimits> archive = ParseArchiveLimits(options);
+  if (!archive.ok()) return archive.status();
+  settings.archive = *archive;
   auto registrar = ParseRegistrarOptions(options, settings.apis);
   if (!registrar.ok()) return registrar.status();
   settings.registrar = *std::move(registrar);
@@ -241,7 +262,7 @@ class Server {
   Cluster cluster_;
   Store store_;
   Ledger ledger_{cluster_, store_, health_};
-  Archive archive_{options_.archive, cluster_, health_};
+  Archive archive_{options_.archive, cluster_, health_, settings_.archive};
   Queries queries_{cluster_, ledger_, archive_, health_};
   const Routes routes_;
   std::optional<net::Server> https_;

@@ -29,6 +29,8 @@ struct ApiServerOptions {
   std::string kubelet_preferred_address_types = "InternalIP,ExternalIP,Hostname";
   std::string shutdown_delay = "0s";
   std::string archive;
+  std::string archive_retention = "30d";
+  std::string archive_size = "50Gi";
 };
 
 // Runs one replica of the cluster's server until SIGTERM or SIGINT. An error names the flag at

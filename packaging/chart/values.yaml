@@ -71,6 +71,13 @@ apiserver:
   externalMetrics: false
   # Serve cristat.io, which shows a namespace's past to whoever may view the namespace.
   queries: true
+  # A volume, such as `{persistentVolumeClaim: {claimName: cristat-archive}}`, that keeps the figures of
+  # departed nodes. All replicas mount it, so a claim must be ReadWriteMany unless `replicas` is 1.
+  archive: {}
+  # How long the archive keeps them.
+  archiveRetention: 30d
+  # The most that the archive may take. It never takes over 80% of its volume.
+  archiveSize: 50Gi
   # The time over which rates are averaged, from 1s to 60s.
   window: 10s
   # Each replica hears from every node, so more replicas do not share the load.

@@ -7,6 +7,7 @@
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/profile_messages.h"
 #include "agent/model/moment_maker.h"
+#include "agent/node/query/archive_answer.h"
 
 namespace cristat::query {
 namespace {
@@ -72,8 +73,10 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
   if (!opened.ok()) return opened.status();
   history::Reader reader(
       *std::move(opened),
-      {[&](const auto& entity) { return selection->MaySelect(entity); }, std::move(pause),
-       FromUnixSeconds(query.namespace_created_at()),
+      {[&](const auto& entity) {
+         return query.topic() == v1::Query::ARCHIVE || selection->MaySelect(entity);
+       },
+       std::move(pause), FromUnixSeconds(query.namespace_created_at()),
        std::clamp<int64_t>(query.clock_offset_seconds(), -INT32_MAX, INT32_MAX) * 1s});
   const absl::StatusOr<Extent> extent = reader.FindExtent();
   if (absl::IsNotFound(extent.status())) return nothing_recorded();
@@ -93,6 +96,9 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
       status = WriteProfiles(
           {selection->range, selection->pods, query.start_up_seconds() * 1s, kMaxRows}, reader,
           packer);
+      break;
+    case v1::Query::ARCHIVE:
+      status = WriteArchive(query, reader, packer);
       break;
     default:
       status = absl::UnimplementedError("its agent is too old for this query");

@@ -13,6 +13,19 @@
 {{- if and $values.takeOver (not $values.resourceMetrics) }}
   {{- fail "apiserver.takeOver needs apiserver.resourceMetrics" }}
 {{- end }}
+{{- if and $values.archive (not $values.queries) }}
+  {{- fail "apiserver.archive needs apiserver.queries" }}
+{{- end }}
+{{- /* Without a cluster to ask, a single replica's claim is taken to be for one node. */}}
+{{- $isOnOneNode := false }}
+{{- with (($values.archive).persistentVolumeClaim).claimName }}
+  {{- $claim := lookup "v1" "PersistentVolumeClaim" $.Release.Namespace . }}
+  {{- $isShared := dig "spec" "accessModes" list $claim | has "ReadWriteMany" }}
+  {{- if and $claim (not $isShared) (gt (int $values.replicas) 1) }}
+    {{- fail (printf "apiserver.archive: the replicas cannot share the claim %s, so use one that is ReadWriteMany or set apiserver.replicas=1" .) }}
+  {{- end }}
+  {{- $isOnOneNode = and (not $isShared) (eq (int $values.replicas) 1) }}
+{{- end }}
 {{- $port := include "cristat.apiserverPort" $ | int }}
 {{- $ports := list $port (int $values.pushPort) }}
 {{- if $values.hostNetwork }}
@@ -38,8 +51,8 @@ spec:
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   strategy:
-    {{- /* On the nodes' network a new pod may have to wait for the ports of an old one. */}}
-    rollingUpdate: {maxUnavailable: {{ $values.hostNetwork | default false | ternary 1 0 }}, maxSurge: 1}
+    {{- /* A new pod may have to wait for the volume of an old one, or on the nodes' network for its ports. */}}
+    rollingUpdate: {maxUnavailable: {{ or $values.hostNetwork $isOnOneNode | ternary 1 0 }}, maxSurge: 1}
   template:
     metadata:
       labels: {{- include "cristat.withLabels" (list $selector $values.podLabels $.Values.commonLabels) | nindent 8 }}
@@ -52,6 +65,10 @@ spec:
       enableServiceLinks: false  # its own Service would set CRISTAT_ variables
       {{- if $values.hostNetwork }}
       hostNetwork: true
+      {{- end }}
+      {{- if $values.archive }}
+      # A new volume belongs to root. Without the policy, each start would wait for a walk of all its files.
+      securityContext: {fsGroup: 65534, fsGroupChangePolicy: OnRootMismatch}
       {{- end }}
       {{- with $values.topologySpreadConstraints }}
       topologySpreadConstraints: {{- toYaml . | nindent 6 }}
@@ -102,6 +119,15 @@ spec:
         - --take-over
         - --pod-name=$(POD_NAME)
         {{- end }}
+        {{- if $values.archive }}
+        - --archive=/archive
+        {{- with $values.archiveRetention }}
+        - --archive-retention={{ . }}
+        {{- end }}
+        {{- with $values.archiveSize }}
+        - --archive-size={{ . }}
+        {{- end }}
+        {{- end }}
         - --shutdown-delay=5s
         - --kubelet-preferred-address-types={{ join "," $values.kubelets.addressTypes }}
         {{- if $values.kubelets.insecureTls }}
@@ -139,6 +165,9 @@ spec:
         {{- if $values.kubelets.caConfigMap }}
         - {name: kubelets, mountPath: /kubelets, readOnly: true}
         {{- end }}
+        {{- if $values.archive }}
+        - {name: archive, mountPath: /archive}
+        {{- end }}
       volumes:
       - name: {{ $volume }}
         {{- if $addsCa }}
@@ -154,6 +183,10 @@ spec:
         {{- end }}
       {{- with $values.kubelets.caConfigMap }}
       - {name: kubelets, configMap: {name: {{ quote . }}}}
+      {{- end }}
+      {{- with $values.archive }}
+      - name: archive
+        {{- toYaml . | nindent 8 }}
       {{- end }}
 ---
 apiVersion: v1
