@@ -186,7 +186,6 @@ class Server {
     const absl::StatusOr<kube::ApiConfig> config = kube::FindApiServer(options_.kubeconfig);
     if (!config.ok()) return config.status();
     const bool serves_past = std::ranges::count(settings_.apis, &kQueries) > 0;
-    if (serves_past) cluster_.namespace_ages = std::make_unique<NamespaceAges>();
     auto client = kube::ApiClient::Create(io_, *config);
     if (!client.ok()) return client.status();
     api_.emplace(*std::move(client));
@@ -200,7 +199,6 @@ class Server {
     if (!kubelets.ok()) return kubelets.status();
     coverage_.emplace(io_, *api_, *std::move(kubelets), settings_.address_types, settings_.window,
                       cluster_, health_);
-    cluster_.directory.Start(io_, *api_, cluster_, health_);
 
     auto certificate = LoadCertificate();
     if (!certificate.ok()) return certificate.status();

@@ -3,11 +3,11 @@
 namespace cristat::cluster {
 
 void Cluster::PutPod(PodObject pod, uint64_t list) {
-  const auto traits = std::make_shared<const PodTraits>(std::move(pod.traits));
   const MutexLock lock(mutex_);
-  const auto record = std::make_shared<const PodRecord>(PodRecord{
-      std::move(pod.name), std::move(pod.uid), pod.ready_since, *traits_.insert(traits).first,
-      nodes_[pod.node_name].node, list, std::move(pod.late_starts)});
+  const auto record = std::make_shared<const PodRecord>(
+      PodRecord{std::move(pod.name), std::move(pod.uid), pod.ready_since,
+                traits_.Intern(std::move(pod.traits)), nodes_[pod.node_name].node, list,
+                std::move(pod.late_starts)});
   PodsByName& pods = pods_[pod.namespace_name];
   pods.erase(record->name);
   pods.emplace(record->name, record);
@@ -52,7 +52,7 @@ std::shared_ptr<Node> Cluster::NodeNamed(const std::string& name) {
 
 void Cluster::Tidy() {
   const MutexLock lock(mutex_);
-  absl::erase_if(traits_, [](const SharedTraits& traits) { return traits.use_count() == 1; });
+  traits_.Tidy();
   absl::erase_if(nodes_, [](const auto& entry) {
     return entry.second.node.use_count() == 1 && !entry.second.node->object();
   });

@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "agent/cluster/cluster_clock.h"
 #include "agent/cluster/identity/directory.h"
+#include "agent/cluster/interner.h"
 #include "agent/cluster/node.h"
-#include "agent/cluster/queries/namespace_ages.h"
 #include "agent/model/label_selector.h"
 
 namespace cristat::cluster {
@@ -63,23 +62,10 @@ class Cluster {
   std::vector<std::string> Namespaces() const;
   size_t CountPods() const;
 
-  // Null unless queries are served, since nothing else needs the namespaces to be watched. Set
-  // before any thread starts.
-  std::unique_ptr<NamespaceAges> namespace_ages;
-
   ClusterClock clock;
-  Directory directory;
+  Directory directory{clock};
 
  private:
-  using SharedTraits = std::shared_ptr<const PodTraits>;
-
-  struct TraitsHash {
-    size_t operator()(const SharedTraits& traits) const { return absl::Hash<PodTraits>()(*traits); }
-  };
-  struct TraitsEqual {
-    bool operator()(const SharedTraits& a, const SharedTraits& b) const { return *a == *b; }
-  };
-
   struct ListedNode {
     std::shared_ptr<Node> node = std::make_shared<Node>();
     uint64_t list = 0;
@@ -92,8 +78,7 @@ class Cluster {
   mutable Mutex mutex_;
   absl::btree_map<std::string, PodsByName> pods_ ABSL_GUARDED_BY(mutex_);
   absl::btree_map<std::string, ListedNode> nodes_ ABSL_GUARDED_BY(mutex_);
-  // Interned, since the pods of one workload have equal traits.
-  absl::flat_hash_set<SharedTraits, TraitsHash, TraitsEqual> traits_ ABSL_GUARDED_BY(mutex_);
+  Interner<PodTraits> traits_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cristat::cluster

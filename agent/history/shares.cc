@@ -141,7 +141,9 @@ void RecordingShares::CutEvents(MonoTime now, std::vector<Event>& events) {
               .pod = event.pod,
               .labels = event.pod_labels,
               .workload = event.workload,
-              .display_name = event.display_name},
+              .display_name = event.display_name,
+              .uid = event.pod_uid,
+              .namespace_uid = event.namespace_uid},
              kEvents, now);
     return true;
   });
@@ -163,7 +165,9 @@ void RecordingShares::Announce(const Entity& pod, Loss loss, MonoTime now) {
   if (!last_losses_.insert_or_assign({{pod.namespace_name, pod.pod}, loss}, now).second) return;
   Event& event = announcements_.emplace_back(OverShareEvent(kLost[loss]));
   event.namespace_name = pod.namespace_name;
+  event.namespace_uid = pod.namespace_uid;
   event.pod = pod.pod;
+  event.pod_uid = pod.uid;
   event.pod_labels = pod.labels;
   event.workload = pod.workload;
   event.display_name = pod.display_name;

@@ -38,6 +38,10 @@ inline std::string Text(const Json& value) {
   return value.IsString() ? std::string(value.GetString(), value.GetStringLength()) : "";
 }
 
+inline std::string MetadataText(const Json& object, const char* key) {
+  return Text(Member(object, "metadata", key));
+}
+
 inline Json::ConstArray Elements(const Json& array) {
   static const Json kEmpty(rapidjson::kArrayType);
   return (array.IsArray() ? array : kEmpty).GetArray();

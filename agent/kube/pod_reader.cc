@@ -3,6 +3,7 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
+#include "absl/strings/numbers.h"
 #include "agent/base/text.h"
 #include "agent/base/units.h"
 
@@ -174,16 +175,20 @@ void SetTotals(const Json& spec, const Json& status, const std::vector<bool>& la
   }
 }
 
-Workload ReadWorkload(const Json& metadata) {
-  for (const Json& owner : Elements(Member(metadata, "ownerReferences"))) {
-    const Workload controller{ValidText(Member(owner, "kind")), ValidText(Member(owner, "name"))};
-    // A static pod's mirror belongs to its node.
-    if (!Member(owner, "controller").IsTrue() || controller.kind == "Node") continue;
-    const WallTime created = Timestamp(Member(metadata, "creationTimestamp"));
-    const std::string hash = Text(Member(metadata, "labels", "pod-template-hash"));
-    return OwnerOfController(controller, {{"pod-template-hash", hash}}, created);
+PodIdentity ReadIdentity(const Json& pod) {
+  const Json& metadata = Member(pod, "metadata");
+  PodIdentity identity{UidOnNode(pod), ValidText(Member(metadata, "namespace")),
+                       ValidText(Member(metadata, "name"))};
+  for (const auto& [key, value] : Members(Member(metadata, "labels"))) {
+    identity.labels.emplace_back(ValidText(key), ValidText(value));
   }
-  return {"Pod", ValidText(Member(metadata, "name"))};
+  std::ranges::sort(identity.labels);
+  const Workload controller = ReadController(pod).object;
+  identity.workload = controller.kind.empty()
+                          ? Workload{"Pod", identity.name}
+                          : OwnerOfController(controller, identity.labels,
+                                              Timestamp(Member(metadata, "creationTimestamp")));
+  return identity;
 }
 
 VolumeSpec ReadVolume(const Json& volume, const std::string& pod_name) {
@@ -201,11 +206,26 @@ std::string UidOnNode(const Json& pod) {
   return ValidText(Text(of_static).empty() ? Member(pod, "metadata", "uid") : of_static);
 }
 
+ControllerRef ReadController(const Json& object) {
+  for (const Json& owner : Elements(Member(object, "metadata", "ownerReferences"))) {
+    // A static pod's mirror belongs to its node.
+    if (!Member(owner, "controller").IsTrue() || Member(owner, "kind") == "Node") continue;
+    return {{ValidText(Member(owner, "kind")), ValidText(Member(owner, "name"))},
+            ValidText(Member(owner, "uid"))};
+  }
+  return {};
+}
+
+uint64_t ReadVersion(const Json& object) {
+  uint64_t version = 0;
+  return absl::SimpleAtoi(Text(Member(object, "metadata", "resourceVersion")), &version) ? version
+                                                                                         : 0;
+}
+
 PodSpec ReadPodSpec(const Json& pod) {
-  const Json& metadata = Member(pod, "metadata");
   const Json& spec = Member(pod, "spec");
   const Json& status = Member(pod, "status");
-  PodSpec read{{}, UidOnNode(pod), ReadWorkload(metadata), ValidText(Member(status, "qosClass"))};
+  PodSpec read{{}, ReadIdentity(pod), ValidText(Member(status, "qosClass"))};
   std::vector<bool> lasts;
   for (const Json& container : Elements(Member(spec, "initContainers"))) {
     read.containers.push_back(ReadContainer(container, Member(status, "initContainerStatuses")));
@@ -217,7 +237,7 @@ PodSpec ReadPodSpec(const Json& pod) {
   }
   SetTotals(spec, status, lasts, read);
   for (const Json& volume : Elements(Member(spec, "volumes"))) {
-    read.volumes.push_back(ReadVolume(volume, ValidText(Member(metadata, "name"))));
+    read.volumes.push_back(ReadVolume(volume, read.name));
   }
   return read;
 }

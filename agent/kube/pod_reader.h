@@ -5,7 +5,7 @@
 #include "agent/kube/json.h"
 #include "agent/model/pod_spec.h"
 
-// Readers of the API server's Pod objects, for the node's agent.
+// Readers of the API server's Pod objects.
 namespace cristat::kube {
 
 // Returns the UID by which kubelet and the runtime know the pod. For a static pod, that is not the
@@ -17,6 +17,17 @@ inline bool IsSidecar(const Json& container) {
   return Text(Member(container, "restartPolicy")) == "Always";
 }
 
+// The object that controls another. All members are empty if there is none.
+struct ControllerRef {
+  Workload object;
+  std::string uid;
+};
+ControllerRef ReadController(const Json& object);
+
+// Returns the object's resourceVersion, or 0 if that is no number.
+uint64_t ReadVersion(const Json& object);
+
+// The workload is guessed from the name of the pod's controller.
 PodSpec ReadPodSpec(const Json& pod);
 
 // Returns the pod as an item of /pods. It has only fields that are known to hold no secret, so no

@@ -48,7 +48,7 @@ class PodWatcher::Loop {
 
  private:
   struct WatchedPod {
-    std::shared_ptr<const PodSpec> spec;
+    PodFacts facts;
     std::string list_item;
     uint64_t list = 0;
   };
@@ -84,12 +84,13 @@ class PodWatcher::Loop {
   }
 
   void Put(const Json& pod, uint64_t list) {
-    WatchedPod next{std::make_shared<PodSpec>(ReadPodSpec(pod)), PodListItem(pod), list};
+    WatchedPod next{
+        {ReadPodSpec(pod), ReadVersion(pod), ReadController(pod).uid}, PodListItem(pod), list};
     const MutexLock lock(mutex_);
     WatchedPod& known = pods_[KeyOf(pod)];
     // Most changes of a pod are to its conditions, and those need no new frame.
-    const bool is_same = known.spec && *known.spec == *next.spec;
-    if (is_same) next.spec = known.spec;
+    const bool is_same = known.facts.spec == next.facts.spec &&
+                         known.facts.controller_uid == next.facts.controller_uid;
     known = std::move(next);
     if (!is_same) Publish();
   }
@@ -109,9 +110,9 @@ class PodWatcher::Loop {
 
   void Publish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (!has_listed_) return;
-    PodSpecs specs;
-    for (const auto& [key, pod] : pods_) specs.pods.push_back(pod.spec);
-    options_.publish(std::move(specs));
+    PodUpdate update{.is_whole = true};
+    for (const auto& [key, pod] : pods_) update.pods.push_back(pod.facts);
+    options_.publish(std::move(update));
   }
 
   const Options options_;

@@ -17,8 +17,8 @@ class PodWatcher {
   struct Options {
     std::string kubeconfig;
     std::string node_name;
-    std::function<void(PodSpecs)> publish;  // Gets all specs, after the first list and each change.
-    std::function<bool()> expects_pods;     // Whether the node runs any pod that was scheduled.
+    std::function<void(PodUpdate)> publish;  // Gets all pods, after the first list and each change.
+    std::function<bool()> expects_pods;      // Whether the node runs any pod that was scheduled.
   };
 
   explicit PodWatcher(Options options);

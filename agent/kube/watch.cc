@@ -27,6 +27,12 @@ absl::Status StatusOf(const absl::StatusOr<net::HttpsReply>& reply) {
   return Refusal(reply->status, RefusalMessage(reply->body));
 }
 
+// The API server answers with whole objects if it cannot do better.
+void AcceptMetadata(absl::string_view kind, net::HttpsRequest& request) {
+  request.headers = {{"Accept", absl::StrCat("application/json;as=", kind,
+                                             ";g=meta.k8s.io;v=v1,application/json")}};
+}
+
 }  // namespace
 
 Watch::Watch(boost::asio::io_context& io, ApiClient& api, Options options)
@@ -41,6 +47,7 @@ void Watch::List(const std::string& page) {
                         : "&resourceVersion=" + net::PercentEncode(oldest_version_);
   net::HttpsRequest request = api_.Request(options_.path + query, kListTimeout);
   request.max_reply_bytes = options_.max_page_bytes;
+  if (options_.is_metadata_only) AcceptMetadata("PartialObjectMetadataList", request);
   api_.Send(std::move(request), [this](const auto& reply) { OnPage(reply); });
 }
 
@@ -65,16 +72,19 @@ void Watch::OnPage(const absl::StatusOr<net::HttpsReply>& reply) {
 
 void Watch::Follow() {
   // The length varies, so that the watches of a cluster do not all end together.
-  const int seconds = absl::Uniform(random_, 300, 600);
+  const int64_t seconds =
+      absl::Uniform<int64_t>(random_, options_.max_duration / 2s, options_.max_duration / 1s);
   net::HttpsRequest request = api_.Request(
       absl::StrCat(options_.path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=", seconds,
                    "&resourceVersion=", net::PercentEncode(version_)),
       std::chrono::seconds(seconds) + kListTimeout);
   request.max_reply_bytes = kMaxEventBytes;
+  if (options_.is_metadata_only) AcceptMetadata("PartialObjectMetadata", request);
   request.on_data = [this](std::string& unused) { return OnEvents(unused); };
   searched_ = 0;
   api_.Send(std::move(request), [this, began = MonoNow()](const auto& reply) {
     if (MonoNow() - began > options_.max_retry_delay) backoff_ = {};
+    if (options_.caught_up && StatusOf(reply).ok()) options_.caught_up();
     Retry(StatusOf(reply));
   });
 }
@@ -99,6 +109,7 @@ absl::Status Watch::OnEvents(std::string& unused) {
     if (type == "ADDED" || type == "MODIFIED") options_.put(object, list_);
     if (type == "DELETED") options_.remove(object);
   }
+  if (options_.caught_up && used > 0) options_.caught_up();
   unused.erase(0, used);
   searched_ = unused.size();
   return absl::OkStatus();

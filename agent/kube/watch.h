@@ -28,6 +28,10 @@ class Watch {
     bool is_paged = false;
     size_t max_page_bytes = 256 << 20;
     Duration max_retry_delay = kDefaultMaxRetryDelay;
+    // Each request to watch lasts from half of this to all of it. A connection that has died in
+    // silence shows only after that.
+    Duration max_duration = 10min;
+    bool is_metadata_only = false;
 
     // Lists are numbered from 1, and `put` gets each new or changed object with the number of the
     // latest. `listed` says that a list is whole: the objects last put with a lower number are
@@ -35,6 +39,8 @@ class Watch {
     std::function<void(const Json& object, uint64_t list)> put;
     std::function<void(const Json& object)> remove;
     std::function<void(uint64_t list)> listed;
+    // Optional. Says that all changes until now have been given.
+    std::function<void()> caught_up;
   };
 
   Watch(boost::asio::io_context& io, ApiClient& api, Options options);

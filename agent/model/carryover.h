@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agent/model/node_samples.h"
+#include "agent/model/pod_spec.h"
 
 namespace cristat {
 
@@ -37,6 +38,7 @@ struct Carryover {
   std::vector<ContainerValue> reported_oom_kills;  // Kills that already have an event.
   // The highest working set of each container that has no exit event yet, in bytes.
   std::vector<ContainerValue> lifetime_peaks;
+  std::vector<PodIdentity> pods;  // Those of its last second that the cluster's server had told of.
 };
 
 }  // namespace cristat

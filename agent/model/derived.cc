@@ -68,7 +68,8 @@ std::optional<Sample<DiskUse>> EphemeralStorage(const Frame& frame, const Pod& p
   return sum;
 }
 
-Labels UsersLabels(const Sandbox& sandbox) {
+Labels LabelsOf(const Frame& frame, const Sandbox& sandbox) {
+  if (const PodIdentity* identity = frame.IdentityOf(sandbox)) return identity->labels;
   Labels labels;
   std::ranges::copy_if(sandbox.labels, std::back_inserter(labels), [](const auto& label) {
     return !label.first.starts_with("io.kubernetes.");
@@ -77,8 +78,13 @@ Labels UsersLabels(const Sandbox& sandbox) {
 }
 
 const Workload& WorkloadOf(const Frame& frame, const Sandbox& sandbox) {
-  const PodSpec* spec = frame.SpecOf(sandbox);
-  return spec != nullptr ? spec->workload : sandbox.workload;
+  const PodIdentity* identity = frame.IdentityOf(sandbox);
+  return identity != nullptr ? identity->workload : sandbox.workload;
+}
+
+std::string NamespaceUidOf(const Frame& frame, const Sandbox& sandbox) {
+  const PodIdentity* identity = frame.IdentityOf(sandbox);
+  return identity != nullptr ? identity->namespace_uid : "";
 }
 
 // The runtime is the first to know of a restart, but forgets a container that has been removed.

@@ -27,11 +27,11 @@ std::optional<Sample<DiskUse>> ContainerStorage(const Frame& frame, const Contai
 // files, and its ephemeral volumes.
 std::optional<Sample<DiskUse>> EphemeralStorage(const Frame& frame, const Pod& pod);
 
-// Returns a pod's labels without those that kubelet adds, which only repeat its names.
-Labels UsersLabels(const Sandbox& sandbox);
-
-// Prefers what the API server says to what the pod's labels suggest.
+// These three prefer what the API server says to what the runtime's labels suggest. The labels are
+// without those that kubelet adds, which only repeat the pod's names.
+Labels LabelsOf(const Frame& frame, const Sandbox& sandbox);
 const Workload& WorkloadOf(const Frame& frame, const Sandbox& sandbox);
+std::string NamespaceUidOf(const Frame& frame, const Sandbox& sandbox);  // Empty if unknown.
 
 // Counts the restarts of each container of a pod by its name, whether or not it runs now.
 std::map<absl::string_view, uint64_t> RestartsOf(const Frame& frame, const Pod& pod);

@@ -55,11 +55,16 @@ struct Frame {
   NodeSample<NamedValues> ended_cpu_peaks;
   NodeSample<NamedValues> ended_memory_peaks;
 
-  NodeSample<PodSpecs> pod_specs;  // Null without --pod-specs.
+  NodeSample<PodSpecs> pod_specs;            // Null without the cluster's server and --pod-specs.
+  NodeSample<PodIdentities> inherited_pods;  // As the previous agent last recorded them.
 
-  // Returns null if the API server has not told of the pod.
+  // Both return null if the API server has not told of the pod.
   const PodSpec* SpecOf(const Sandbox& sandbox) const {
-    return pod_specs ? pod_specs->Find(sandbox.uid) : nullptr;
+    return pod_specs ? pod_specs->Find(sandbox) : nullptr;
+  }
+  const PodIdentity* IdentityOf(const Sandbox& sandbox) const {
+    if (const PodSpec* spec = SpecOf(sandbox)) return spec;
+    return inherited_pods ? inherited_pods->Find(sandbox) : nullptr;
   }
 
   // Returns whether the inventory lists the target as running, although its cgroup is gone.

@@ -32,12 +32,13 @@ Entity Describe(const Frame& frame, const Sandbox& sandbox) {
           .id = sandbox.id,
           .created_at =
               sandbox.cgroup_created_at != kEpoch ? sandbox.cgroup_created_at : sandbox.created_at,
-          .labels = UsersLabels(sandbox),
+          .labels = LabelsOf(frame, sandbox),
           .uses_host_network = sandbox.host_network,
           .workload = WorkloadOf(frame, sandbox),
           .qos_class = spec != nullptr ? spec->qos_class : "",
           .display_name = sandbox.display_name,
-          .uid = sandbox.uid};
+          .uid = sandbox.uid,
+          .namespace_uid = NamespaceUidOf(frame, sandbox)};
 }
 
 Entity Describe(const Sandbox& sandbox, const Identity& container) {
@@ -55,6 +56,7 @@ MomentMaker::MomentMaker() {
 const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
   if (std::exchange(inventory_, frame.inventory) != frame.inventory) entities_ = {};
   if (std::exchange(specs_, frame.pod_specs) != frame.pod_specs) entities_ = {};
+  if (std::exchange(inherited_, frame.inherited_pods) != frame.inherited_pods) entities_ = {};
   moment_.time = moment_.end = time;
   moment_.is_standalone = frame.is_standalone;
   moment_.rows.clear();

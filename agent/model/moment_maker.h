@@ -46,6 +46,7 @@ class MomentMaker {
   bool is_whole_ = true;
   std::shared_ptr<const Inventory> inventory_;
   NodeSample<PodSpecs> specs_;
+  NodeSample<PodIdentities> inherited_;
   SlotMap<std::shared_ptr<const Entity>> entities_;
   Moment moment_;
 };

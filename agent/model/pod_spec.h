@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "agent/base/count.h"
@@ -41,29 +42,63 @@ struct VolumeSpec {
   bool operator==(const VolumeSpec&) const = default;
 };
 
-// A pod's requirements are its totals, as the scheduler and kubelet work them out.
-struct PodSpec : Requirements {
+// Who a pod is. The runtime has only the labels that the pod began with, and no owner.
+struct PodIdentity {
   std::string uid;  // For a static pod, the UID on the node and not its mirror pod's.
+  std::string namespace_name;
+  std::string name;
+  std::string namespace_uid;  // Only the cluster's server tells it.
+  Labels labels;              // Sorted.
   Workload workload;
+
+  // The UID alone is not enough, since anyone can create a pod that claims to mirror another.
+  auto Key() const { return std::tie(uid, namespace_name, name); }
+  static auto KeyOf(const Sandbox& sandbox) {
+    return std::tie(sandbox.uid, sandbox.namespace_name, sandbox.name);
+  }
+  bool operator==(const PodIdentity&) const = default;
+};
+
+// A pod's requirements are its totals, as the scheduler and kubelet work them out.
+struct PodSpec : Requirements, PodIdentity {
   std::string qos_class;
   std::vector<ContainerSpec> containers;  // Including the init containers.
   std::vector<VolumeSpec> volumes;
 
-  const ContainerSpec* FindContainer(const std::string& name) const {
-    const auto found = std::ranges::find(containers, name, &ContainerSpec::name);
+  const ContainerSpec* FindContainer(const std::string& container) const {
+    const auto found = std::ranges::find(containers, container, &ContainerSpec::name);
     return found == containers.end() ? nullptr : &*found;
   }
   bool operator==(const PodSpec&) const = default;
 };
 
-struct PodSpecs {
-  std::vector<std::shared_ptr<const PodSpec>> pods;  // Sorted by UID.
+template <typename Value>
+struct PodsByKey {
+  std::vector<std::shared_ptr<const Value>> pods;  // Sorted by PodIdentity::Key.
 
-  const PodSpec* Find(const std::string& uid) const {
-    const auto found = std::ranges::lower_bound(
-        pods, uid, {}, [](const auto& pod) -> const std::string& { return pod->uid; });
-    return found != pods.end() && (*found)->uid == uid ? found->get() : nullptr;
+  const Value* Find(const Sandbox& sandbox) const {
+    const auto key = PodIdentity::KeyOf(sandbox);
+    const auto found =
+        std::ranges::lower_bound(pods, key, {}, [](const auto& pod) { return pod->Key(); });
+    return found != pods.end() && (*found)->Key() == key ? found->get() : nullptr;
   }
+};
+using PodSpecs = PodsByKey<PodSpec>;
+using PodIdentities = PodsByKey<PodIdentity>;
+
+// What one source knows of a pod: a replica of the server, or the agent's own watch. The versions
+// are resourceVersions, which say whose knowledge is newer.
+struct PodFacts {
+  PodSpec spec;
+  uint64_t version = 0;
+  std::string controller_uid;
+  uint64_t controller_version = 0;  // Of its ReplicaSet or Job. 0 if that has not been seen.
+  bool has_ended = false;           // Then only PodIdentity::Key is set.
+};
+
+struct PodUpdate {
+  std::vector<PodFacts> pods;
+  bool is_whole = false;  // All other pods of the node have ended.
 };
 
 }  // namespace cristat

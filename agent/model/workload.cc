@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 
 namespace cristat {
 namespace {
 
 // Kubernetes cuts a controller's name short so that those of its pods are no longer than this.
 constexpr size_t kMaxGeneratedName = 63;
+constexpr size_t kRandomSuffix = 5;
 
 constexpr const char* kJobName = "batch.kubernetes.io/job-name";
 constexpr const char* kLegacyJobName = "job-name";
@@ -17,6 +20,7 @@ constexpr const char* kStatefulPodName = "statefulset.kubernetes.io/pod-name";
 constexpr const char* kRevisionHash = "controller-revision-hash";
 constexpr const char* kTemplateGeneration = "pod-template-generation";
 constexpr const char* kTemplateHash = "pod-template-hash";
+constexpr const char* kRolloutHash = "rollouts-pod-template-hash";
 
 // Splits "web-7d4b9" into "web" and "7d4b9". Without a dash the first part is empty.
 std::pair<absl::string_view, absl::string_view> SplitSuffix(absl::string_view name) {
@@ -35,6 +39,16 @@ bool IsScheduledMinute(absl::string_view suffix, WallTime pod_created_at) {
   return delay >= -kDay && delay <= 365 * kDay;
 }
 
+// A long name has lost the end of its hash. One character of that could be there by chance.
+Workload ReplicaSetOf(absl::string_view pod, absl::string_view hash) {
+  const auto [owner, kept] = SplitSuffix(GeneratedPrefix(pod));
+  if (pod.size() == kMaxGeneratedName && kept.size() > 1 && absl::StartsWith(hash, kept)) {
+    return {"ReplicaSet", absl::StrCat(owner, "-", hash)};
+  }
+  const absl::string_view stem = SplitSuffix(pod).first;
+  return SplitSuffix(stem).second == hash ? Workload{"ReplicaSet", std::string{stem}} : Workload();
+}
+
 Workload ControllerByLabels(absl::string_view pod, const Labels& labels) {
   const auto has = [&](absl::string_view key) { return !LabelValue(labels, key).empty(); };
   for (const char* key : {kJobName, kLegacyJobName}) {
@@ -46,8 +60,10 @@ Workload ControllerByLabels(absl::string_view pod, const Labels& labels) {
   if (has(kTemplateGeneration) && has(kRevisionHash) && pod.size() < kMaxGeneratedName) {
     return {"DaemonSet", stem};
   }
-  const bool ends_in_hash = SplitSuffix(stem).second == LabelValue(labels, kTemplateHash);
-  return ends_in_hash && has(kTemplateHash) ? Workload{"ReplicaSet", stem} : Workload();
+  for (const char* key : {kRolloutHash, kTemplateHash}) {
+    if (has(key)) return ReplicaSetOf(pod, LabelValue(labels, key));
+  }
+  return {};
 }
 
 }  // namespace
@@ -60,8 +76,16 @@ absl::string_view LabelValue(const Labels& labels, absl::string_view key) {
 bool IsWorkloadLabel(absl::string_view key) {
   constexpr absl::string_view kKeys[] = {kJobName,         kLegacyJobName, kJobUid,
                                          kStatefulPodName, kRevisionHash,  kTemplateGeneration,
-                                         kTemplateHash};
+                                         kTemplateHash,    kRolloutHash};
   return std::ranges::count(kKeys, key) > 0;
+}
+
+absl::string_view GeneratedPrefix(absl::string_view pod) {
+  return pod.substr(0, pod.size() - std::min(pod.size(), kRandomSuffix));
+}
+
+std::string PodNamePrefix(absl::string_view controller) {
+  return absl::StrCat(controller, "-").substr(0, kMaxGeneratedName - kRandomSuffix);
 }
 
 Workload OwnerOfController(Workload controller, const Labels& pod_labels, WallTime pod_created_at) {
@@ -69,6 +93,9 @@ Workload OwnerOfController(Workload controller, const Labels& pod_labels, WallTi
   if (stem.empty() || suffix.empty()) return controller;
   if (controller.kind == "ReplicaSet" && suffix == LabelValue(pod_labels, kTemplateHash)) {
     return {"Deployment", std::string{stem}};
+  }
+  if (controller.kind == "ReplicaSet" && suffix == LabelValue(pod_labels, kRolloutHash)) {
+    return {"Rollout", std::string{stem}};
   }
   if (controller.kind == "Job" && IsScheduledMinute(suffix, pod_created_at)) {
     return {"CronJob", std::string{stem}};

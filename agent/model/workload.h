@@ -24,8 +24,15 @@ struct Workload {
 // Returns whether WorkloadByLabels goes by this label.
 bool IsWorkloadLabel(absl::string_view key);
 
-// Returns the owner of a pod's controller: a ReplicaSet's Deployment or a Job's CronJob, as the
-// controller's name shows. Otherwise returns `controller`.
+// Returns the part of a controller's name, with the dash after it, that a pod's generated name has
+// kept. Only one that ends in the dash is whole.
+absl::string_view GeneratedPrefix(absl::string_view pod);
+
+// Returns what the names of a controller's pods begin with.
+std::string PodNamePrefix(absl::string_view controller);
+
+// Guesses the owner of a pod's controller from the controller's name: a ReplicaSet's Deployment or
+// Rollout, or a Job's CronJob. Otherwise returns `controller`.
 Workload OwnerOfController(Workload controller, const Labels& pod_labels, WallTime pod_created_at);
 
 // Infers the workload from the labels that Kubernetes' own controllers put on their pods.

@@ -44,6 +44,9 @@ class GrpcSession {
 
   void Send(absl::string_view message);
 
+  // Returns how much of what was sent waits for Flush, or for the client to make room.
+  size_t unsent_bytes() const { return outgoing_.size(); }
+
   // Ends the call, with one more trailer. What the client sends from then on is dropped.
   void Finish(const absl::Status& status, std::string trailer_name, std::string trailer_value);
   bool is_finished() const { return trailers_ != nullptr; }

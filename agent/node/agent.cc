@@ -23,6 +23,7 @@
 #include "agent/node/flight_recorder.h"
 #include "agent/node/push/pusher.h"
 #include "agent/node/sampler.h"
+#include "agent/node/sampling/known_pods.h"
 #include "agent/node/serve/cri_server.h"
 #include "agent/node/serve/routes.h"
 #include "agent/node/watchdog.h"
@@ -157,24 +158,24 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
 
   Sampler sampler(settings->node, settings->plan);
   FlightRecorder recorder(settings->recorder, sampler.store());
+  KnownPods known_pods(sampler.store());
+  const auto take_pods = [&](PodUpdate update) { known_pods.Take(std::move(update), MonoNow()); };
   std::optional<push::Pusher> pusher;
   if (settings->pusher) {
     pusher.emplace(
         *settings->pusher,
         query::Responder::Sources{[&] { return sampler.store().Latest(); },
                                   [&] { return sampler.store().IsStalled(); },
-                                  settings->recorder.folder, [&] { return recorder.news(); }});
+                                  settings->recorder.folder, [&] { return recorder.news(); }},
+        take_pods);
   }
   std::optional<kube::PodWatcher> pods;
   if (options.pod_specs) {
-    const auto publish = [&](PodSpecs specs) {
-      sampler.store().Publish(&Frame::pod_specs, {std::move(specs), WallNow()});
-    };
     const auto expects_pods = [&] {
       return sampler.store().Latest()->inventory->HasScheduledPod();
     };
     pods.emplace(kube::PodWatcher::Options{options.http.secure.kubeconfig, settings->node.name,
-                                           publish, expects_pods});
+                                           take_pods, expects_pods});
   }
   AgentStatus agent = sampler.agent();
   agent.record_dir = settings->recorder.folder;

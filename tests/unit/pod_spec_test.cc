@@ -163,7 +163,7 @@ TEST(PodList, HasNothingThatMayBeSecret) {
 class WithSpecs : public ::testing::Test {
  protected:
   Frame FrameWith(PodSpec spec) {
-    spec.uid = pod_.uid;
+    std::tie(spec.uid, spec.namespace_name, spec.name) = PodIdentity::KeyOf(pod_);
     node_.Publish();
     node_.store.Publish(&Frame::pod_specs, {{{std::make_shared<PodSpec>(std::move(spec))}}});
     return *node_.frame();

@@ -78,8 +78,7 @@ class Query : public testing::Test {
  protected:
   Query() {
     health_.is_ready = true;
-    cluster_.namespace_ages = std::make_unique<cluster::NamespaceAges>();
-    cluster_.namespace_ages->Put("shop", kEpoch, 1);
+    cluster_.directory.PutNamespace("shop", {"first", kEpoch}, 1);
     queries_.Start(agents_);
   }
 
@@ -398,7 +397,7 @@ TEST_F(Query, ANodeThatCanNeverRunAnAgentIsMarked) {
 TEST_F(Query, ANamespaceHasNoPastFromBeforeItWasCreated) {
   const MadeUpRecording recording({{.end = 100}, {.suffix = "2", .first = 200}}, 600);
   AddNode("a", &recording);
-  cluster_.namespace_ages->Put("shop", kMidnight + 190s, 1);
+  cluster_.directory.PutNamespace("shop", {"second", kMidnight + 190s}, 1);
   const auto pods = [&] {
     remote::Selection shop;
     shop.namespace_name = "shop";
@@ -409,9 +408,9 @@ TEST_F(Query, ANamespaceHasNoPastFromBeforeItWasCreated) {
   EXPECT_THAT(pods(), ElementsAre("web-2@a"));
   EXPECT_THAT(Refusal("/namespaces/shop/podhistories?until=2026-01-05T00:01:00Z"),
               AllOf(HasSubstr("recordedSince"), HasSubstr(R"("nodes":[])")));
-  cluster_.namespace_ages->Remove("shop");
+  cluster_.directory.RemoveNamespace("shop");
   EXPECT_THAT(Refusal("/namespaces/shop/podevents"), HasSubstr(R"("nodes":[],"missingNodes":[])"));
-  cluster_.namespace_ages->SetStale(true);
+  cluster_.directory.SetNamespacesCurrent(false);
   EXPECT_THAT(Refusal("/namespaces/shop/podevents"), HasSubstr("503 "));
 }
 

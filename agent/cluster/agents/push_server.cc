@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/rate_limit.h"
 #include "agent/cluster/agents/awaited_answers.h"
+#include "agent/cluster/agents/pod_feed.h"
 #include "agent/history/wire/reports.h"
 #include "agent/net/grpc_session.h"
 #include "agent/net/headers.h"
@@ -34,6 +35,10 @@ constexpr Duration kBatchInterval = 25ms;
 
 // A query goes out in batches of this many nodes, and reports are read in between.
 constexpr size_t kNodesPerBatch = 64;
+
+// After each report an agent gets at most this many notices of pods. A write that finds the
+// socket's buffer full ends the stream.
+constexpr int kMaxPodNotices = 16;
 
 // Returns the name of the node that an agent speaks for, given the review of its token. Kubernetes
 // writes that name into a token that is bound to a pod, so the agent has no say in it. `account` is
@@ -133,6 +138,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
   void Admit(const std::string& node_name) {
     node_ = server_.cluster_.NodeNamed(node_name);
+    pod_feed_.emplace(node_name);
     ends_at_ = MonoNow() + kMaxStreamAge / 1000 * absl::Uniform(server_.random_, 500, 1000);
     // An agent that has lost its connection may be back before the server knows.
     const auto earlier = std::exchange(server_.stream_of_node_[node_.get()], shared_from_this());
@@ -141,7 +147,19 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
 
   void Continue() {
     if (is_admitted() && !session_.is_finished()) ExchangeMessages();
-    Flush() ? AwaitInput() : Close();
+    (Flush() && SendPods()) ? AwaitInput() : Close();
+  }
+
+  // Returns false if the connection is to be closed.
+  bool SendPods() {
+    if (!wants_pods_ || !std::exchange(has_reported_, false) || session_.is_finished()) return true;
+    for (int i = 0; i < kMaxPodNotices && session_.unsent_bytes() == 0; ++i) {
+      const std::optional<std::string> notice = pod_feed_->Next(server_.cluster_.directory);
+      if (!notice) break;
+      session_.Send(*notice);
+      if (!Flush()) return false;
+    }
+    return true;
   }
 
   bool Flush() {
@@ -187,6 +205,8 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
       node_->TakePush(usage_, now);
       node_->SetNews(
           {server_.report_.backup_version(), FromUnixSeconds(server_.report_.warned_at())});
+      wants_pods_ |= server_.report_.wants_pod_updates();
+      has_reported_ = true;
       ++server_.health_.reports;
     }
   }
@@ -210,6 +230,9 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<const NodeUsage> usage_;
   uint64_t notice_version_ = 0;
   AwaitedAnswers awaited_;
+  std::optional<PodFeed> pod_feed_;
+  bool wants_pods_ = false;
+  bool has_reported_ = false;  // Since pods were last sent.
 };
 
 void PushServer::Accept(tcp::socket socket) {

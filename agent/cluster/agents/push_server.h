@@ -17,7 +17,7 @@
 namespace cristat::cluster {
 
 // Serves the agents' streams of proto/push.proto, on one thread of its own. Reports go into the
-// Cluster, and queries go out on the same streams.
+// Cluster, and queries and the facts of each node's pods go out on the same streams.
 class PushServer final : public Agents {
  public:
   // Only `agent_user` may push. Agents are told to work out their rates over `window`.

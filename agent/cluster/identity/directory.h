@@ -6,16 +6,18 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "agent/base/mutex.h"
 #include "agent/history/profiles/profile.h"
-#include "agent/kube/api_client.h"
+#include "agent/kube/json.h"
 #include "agent/model/namespace_identity.h"
 
 namespace cristat::cluster {
 
-class Cluster;
-class ServerHealth;
+class ClusterClock;
+struct Knowledge;
 
-// A pod's stay on a node, as the API server saw it.
+// A pod's stay on a node, as the API server saw it. A pod that was orphaned or adopted has one for
+// each workload.
 struct Placement {
   std::string namespace_name;
   std::string namespace_uid;
@@ -27,34 +29,53 @@ struct Placement {
 };
 
 // Who each pod is, and where it ran, by the API server's word. Remembers pods for a while after
-// they are deleted. Any thread may call, and times are by the cluster's clock.
+// they are deleted. PodWatches feeds it. Any thread may call, and times are by the cluster's clock.
 class Directory {
  public:
-  // Starts the watches, on the thread that runs `io`.
-  void Start(boost::asio::io_context&, kube::ApiClient&, Cluster&, ServerHealth&) {}  // STUB
+  explicit Directory(const ClusterClock& clock);
+  ~Directory();
 
   // Returns nothing if there is no such namespace. An error is Unavailable.
-  absl::StatusOr<std::optional<NamespaceIdentity>> FindNamespace(const std::string&) const {
-    return NamespaceIdentity{};  // STUB
-  }
+  absl::StatusOr<std::optional<NamespaceIdentity>> FindNamespace(const std::string& name) const;
 
-  std::vector<Placement> PlacementsOn(const std::string& /*node*/, TimeRange) const {
-    return {};
-  }  // STUB
+  // A pod that is remembered is there from its start, even if that was before the KnownSpans.
+  std::vector<Placement> PlacementsOn(const std::string& node, TimeRange range) const;
 
   // Returns the seconds for which PlacementsOn has every pod of the node.
-  Spans KnownSpans(const std::string& /*node*/) const { return {}; }  // STUB
+  Spans KnownSpans(const std::string& node) const;
 
   // Each returns false for a node's claim that contradicts what is known. Otherwise it puts the API
   // server's workload and UIDs in place of the node's. `seen` is when the node says that it saw
   // the pod.
-  bool Admit(const std::string& /*node*/, Entity& /*pod*/, TimeRange /*seen*/) const {
-    return true;
-  }                                                                       // STUB
-  bool Admit(const std::string& /*node*/, Event&) const { return true; }  // STUB
-  bool Admit(const std::string& /*node*/, ProfileKey&, const Profile&) const {
-    return true;
-  }  // STUB
+  bool Admit(const std::string& node, Entity& pod, TimeRange seen) const;
+  bool Admit(const std::string& node, Event& event) const;
+  bool Admit(const std::string& node, ProfileKey& key, const Profile& profile) const;
+
+  // Returns a serialized push::v1::PodUpdate with what has changed on the node since `revision`,
+  // and advances that. It has all pods if `revision` is 0, and is empty if there is nothing to say.
+  std::string PodUpdateFor(const std::string& node, uint64_t& revision) const;
+
+  // The callbacks of the watches. Lists are numbered from 1, and `kind` is ReplicaSet or Job.
+  void PutPod(const kube::Json& pod, uint64_t list);
+  void RemovePod(const kube::Json& pod);
+  void RemovePodsBefore(uint64_t list, MonoTime now = MonoNow());
+  void NotePodsCaughtUp(MonoTime now = MonoNow());
+  void SetPodsCurrent(bool is_current);
+  void PutController(const std::string& kind, const kube::Json& object, uint64_t list);
+  void RemoveController(const std::string& kind, const kube::Json& object);
+  void RemoveControllersBefore(const std::string& kind, uint64_t list);
+  void PutNamespace(const std::string& name, NamespaceIdentity by_api_server, uint64_t list);
+  void RemoveNamespace(const std::string& name);
+  void RemoveNamespacesBefore(uint64_t list);
+  void SetNamespacesCurrent(bool is_current);
+
+  // Forgets the pods that were deleted long ago, and frees what only they referred to.
+  void Tidy();
+
+ private:
+  const ClusterClock& clock_;
+  mutable Mutex mutex_;
+  const std::unique_ptr<Knowledge> known_ ABSL_PT_GUARDED_BY(mutex_);
 };
 
 }  // namespace cristat::cluster

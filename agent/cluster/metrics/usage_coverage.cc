@@ -21,10 +21,6 @@ constexpr Duration kTimeToConnect = 10s;
 // An agent that restarts is silent for less than this, so a failed scrape does no harm until then.
 constexpr Duration kAgentRestart = 15s;
 
-std::string MetadataOf(const Json& object, const char* key) {
-  return kube::Text(kube::Member(object, "metadata", key));
-}
-
 }  // namespace
 
 UsageCoverage::UsageCoverage(boost::asio::io_context& io, kube::ApiClient& api,
@@ -44,35 +40,10 @@ UsageCoverage::UsageCoverage(boost::asio::io_context& io, kube::ApiClient& api,
            .max_retry_delay = kube::kServerMaxRetryDelay,
            .put = [this](const Json& node,
                          uint64_t list) { cluster_.PutNode(ReadNode(node, address_types_), list); },
-           .remove = [this](const Json& node) { cluster_.RemoveNode(MetadataOf(node, "name")); },
+           .remove =
+               [this](const Json& node) { cluster_.RemoveNode(kube::MetadataText(node, "name")); },
            .listed = [this](uint64_t list) { cluster_.RemoveNodesBefore(list); }}),
-      pods_(io, api,
-            {.name = "pods",
-             .path = "/api/v1/pods?fieldSelector=status.phase%3DRunning",
-             .is_paged = true,
-             .max_retry_delay = kube::kServerMaxRetryDelay,
-             .put = [this](const Json& pod, uint64_t list) { cluster_.PutPod(ReadPod(pod), list); },
-             .remove =
-                 [this](const Json& pod) {
-                   cluster_.RemovePod(MetadataOf(pod, "namespace"), MetadataOf(pod, "name"));
-                 },
-             .listed = [this](uint64_t list) { cluster_.RemovePodsBefore(list); }}) {
-  if (NamespaceAges* ages = cluster.namespace_ages.get()) {
-    const auto put = [ages](const Json& object, uint64_t list) {
-      ages->Put(MetadataOf(object, "name"),
-                kube::Timestamp(kube::Member(object, "metadata", "creationTimestamp")), list);
-    };
-    namespaces_.emplace(
-        io, api,
-        kube::Watch::Options{
-            .name = "namespaces",
-            .path = "/api/v1/namespaces?",
-            .is_paged = true,
-            .max_retry_delay = kube::kServerMaxRetryDelay,
-            .put = put,
-            .remove = [ages](const Json& object) { ages->Remove(MetadataOf(object, "name")); },
-            .listed = [ages](uint64_t list) { ages->RemoveBefore(list); }});
-  }
+      watches_(io, api, cluster) {
   Tick();
 }
 
@@ -80,14 +51,12 @@ void UsageCoverage::Tick() {
   const MonoTime now = MonoNow();
   // While the API server is out of reach, no agent can be let in.
   if (!nodes_.has_listed()) started_at_ = now;
-  cluster_.SetStale(!nodes_.is_current() || !pods_.is_current());
-  if (namespaces_) cluster_.namespace_ages->SetStale(!namespaces_->is_current());
+  cluster_.SetStale(!nodes_.is_current() || !watches_.pods().is_current());
   const std::vector<std::shared_ptr<Node>> nodes = cluster_.Nodes();
-  NodeCounts node_counts{
-      .pods = cluster_.CountPods(),
-      .spread = std::max<Duration>(1s, std::ssize(nodes) * kSpreadPerNode),
-      .watches = {{"nodes", nodes_.status().ok()}, {"pods", pods_.status().ok()}}};
-  if (namespaces_) node_counts.watches["namespaces"] = namespaces_->status().ok();
+  NodeCounts node_counts{.pods = cluster_.CountPods(),
+                         .spread = std::max<Duration>(1s, std::ssize(nodes) * kSpreadPerNode),
+                         .watches = watches_.States()};
+  node_counts.watches["nodes"] = nodes_.status().ok();
   size_t awaited = 0;
   for (const std::shared_ptr<Node>& node : nodes) awaited += Count(node, now, node_counts) ? 1 : 0;
   if (node_counts.failing_nodes.size() > 1) {
@@ -148,7 +117,7 @@ bool UsageCoverage::MayBeReady(size_t awaited_nodes, const NodeCounts& node_coun
                                MonoTime now) const {
   // A node that never gives anything must not keep the whole cluster without metrics.
   const bool has_waited = now - started_at_ > 2 * node_counts.spread + window_ + kUsageLifetime;
-  return health_.knows_client_cas && nodes_.has_listed() && pods_.has_listed() &&
+  return health_.knows_client_cas && nodes_.has_listed() && watches_.pods().has_listed() &&
          (awaited_nodes == 0 || has_waited);
 }
 

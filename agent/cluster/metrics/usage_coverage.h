@@ -6,6 +6,7 @@
 
 #include "agent/cluster/cluster.h"
 #include "agent/cluster/health.h"
+#include "agent/cluster/identity/pod_watches.h"
 #include "agent/cluster/metrics/scraper.h"
 #include "agent/kube/watch.h"
 
@@ -33,8 +34,7 @@ class UsageCoverage {
   ServerHealth& health_;
   Scraper scraper_;
   kube::Watch nodes_;
-  kube::Watch pods_;
-  std::optional<kube::Watch> namespaces_;
+  PodWatches watches_;
   MonoTime started_at_;
   uint64_t ticks_ = 0;
 };

@@ -41,9 +41,10 @@ net::Response Queries::Answer(const ApiRequest& request, const net::Request& htt
   absl::StatusOr<QueryRequest> parsed = QueryRequest::Parse(request, http.query, WallNow());
   if (!parsed.ok()) return QueryRefusal(parsed.status());
   if (!parsed->IsAboutPresent() && !request.namespace_name.empty() && !http.is_allowed_everywhere) {
-    const auto created_at = cluster_.namespace_ages->CreatedAt(request.namespace_name);
-    if (!created_at.ok()) return Failure(created_at.status());
-    parsed->HideEarlierNamespace(*created_at);
+    const auto identity = cluster_.directory.FindNamespace(request.namespace_name);
+    if (!identity.ok()) return Failure(identity.status());
+    parsed->HideEarlierNamespace(*identity ? std::optional((*identity)->created_at) : std::nullopt);
+    if (*identity) parsed->query.set_namespace_uid((*identity)->uid);
   }
   return {.defer = [this, parsed = *std::move(parsed), http](Respond respond) {
     const MutexLock lock(mutex_);

@@ -2,6 +2,7 @@
 
 #include "agent/history/blocks/messages.h"
 #include "agent/history/recording.h"
+#include "agent/model/namespace_identity.h"
 #include "agent/model/pod_filter.h"
 #include "proto/query.pb.h"
 
@@ -17,7 +18,8 @@ struct Selection {
                       *selector,
                       query.pod(),
                       {query.workload().kind(), query.workload().name()}},
-                     {FromUnixSeconds(query.since()), FromUnixSeconds(query.until())}};
+                     {FromUnixSeconds(query.since()), FromUnixSeconds(query.until())},
+                     {query.namespace_uid(), FromUnixSeconds(query.namespace_created_at())}};
   }
 
   Moment Apply(const Moment& moment) const {
@@ -47,6 +49,7 @@ struct Selection {
   bool is_about_node;
   PodFilter pods;
   TimeRange range;
+  NamespaceIdentity namespace_identity;  // For a history::NamespaceView.
 };
 
 }  // namespace cristat::query

@@ -108,6 +108,9 @@ std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::s
                 node,
                 ValidUtf8(message.uid()),
                 ValidUtf8(message.namespace_uid())};
+  if (entity.kind == Entity::Kind::kPod && entity.workload.kind.empty()) {
+    entity.workload = WorkloadByLabels(entity.pod, entity.labels, entity.created_at);
+  }
   return MakeEntity(std::move(entity));
 }
 
@@ -183,6 +186,9 @@ Event Decode(const stored::Event& message) {
               .display_name = ValidUtf8(message.display_name()),
               .node = ValidUtf8(message.node()),
               .namespace_uid = ValidUtf8(message.namespace_uid())};
+  if (event.workload.kind.empty()) {
+    event.workload = WorkloadByLabels(event.pod, event.pod_labels, event.time);
+  }
   for (auto& [name, text] : Decode(message.details())) event.details.emplace_back(name, text);
   for (const stored::Event::Figure& figure : message.figures()) {
     if (!std::isfinite(figure.value())) continue;

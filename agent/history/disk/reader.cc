@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 
@@ -52,14 +51,13 @@ void AddRecentValues(const Moment& moment, Carryover& carryover) {
   }
 }
 
-Moment WithPodsSince(WallTime since, const Moment& summary) {
-  std::set<absl::string_view> pods;
-  for (const Row& row : summary.rows) {
-    if (row.stats->first_created_at >= since) pods.insert(row.entity->key);
+void AddPods(const Moment& moment, Carryover& carryover) {
+  for (const Row& row : moment.rows) {
+    const Entity& pod = *row.entity;
+    if (pod.namespace_uid.empty()) continue;
+    carryover.pods.push_back(
+        {pod.uid, pod.namespace_name, pod.pod, pod.namespace_uid, pod.labels, pod.workload});
   }
-  Moment kept = summary;
-  std::erase_if(kept.rows, [&](const Row& row) { return !pods.contains(row.entity->PodKey()); });
-  return kept;
 }
 
 }  // namespace
@@ -210,9 +208,7 @@ absl::Status Reader::ReadMoments(TimeRange range, bool prefers_summaries,
           VisitMoments(block, {range, options_.is_wanted}, [&](const Moment& moment) {
             paused = Pause();
             if (!paused.ok()) return goes_on = false;
-            const bool is_mixed = is_summary && moment.time < options_.pods_since;
-            return goes_on =
-                       is_mixed ? visit(WithPodsSince(options_.pods_since, moment)) : visit(moment);
+            return goes_on = visit(moment);
           });
       if (status.ok()) done = header.last_sequence;
       return status;
@@ -294,6 +290,11 @@ absl::StatusOr<std::shared_ptr<const Carryover>> Reader::ReadCarryover() {
     return true;
   };
   absl::Status status = ReadMoments({latest, carryover->time}, /*prefers_summaries=*/false, add);
+  status.Update(ReadMoments({carryover->time, carryover->time}, /*prefers_summaries=*/false,
+                            [&](const Moment& moment) {
+                              AddPods(moment, *carryover);
+                              return true;
+                            }));
   if (!status.ok()) return status;
   return carryover;
 }

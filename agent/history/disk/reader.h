@@ -20,8 +20,6 @@ class Reader final : public Recording {
     // Optional. Called before each piece of work, to throttle or cancel a read: its error ends the
     // read.
     std::function<absl::Status()> pause;
-    // A summary that begins before this gives only the pods that were created later.
-    WallTime pods_since;
     // How far the node's clock is ahead of the cluster's. If set, all times in and out are by the
     // cluster's clock, and none repeats.
     std::optional<Duration> clock_offset;

@@ -111,7 +111,8 @@ void SetPod(const Frame& frame, const Sandbox& sandbox, Event& event) {
   event.namespace_name = sandbox.namespace_name;
   event.pod = sandbox.name;
   event.pod_uid = sandbox.uid;
-  event.pod_labels = UsersLabels(sandbox);
+  event.pod_labels = LabelsOf(frame, sandbox);
+  event.namespace_uid = NamespaceUidOf(frame, sandbox);
   event.workload = WorkloadOf(frame, sandbox);
   event.display_name = sandbox.display_name;
 }

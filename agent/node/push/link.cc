@@ -10,6 +10,7 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/numbers.h"
+#include "agent/history/wire/pod_updates.h"
 #include "agent/history/wire/query_id.h"
 #include "agent/history/wire/reports.h"
 #include "agent/kube/api_client.h"
@@ -56,8 +57,8 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
 // One attempt to connect, and the stream that comes of it. Its coroutines keep it alive.
 class Link::Call : public std::enable_shared_from_this<Call> {
  public:
-  Call(net::EventLoop& events, query::Responder* responder)
-      : events_(events), responder_(responder) {
+  Call(net::EventLoop& events, query::Responder* responder, TakePods take_pods)
+      : events_(events), responder_(responder), take_pods_(std::move(take_pods)) {
     ++open_calls;
   }
   Call(const Call&) = delete;
@@ -99,6 +100,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
     const Duration window = std::chrono::milliseconds(notice->window_ms());
     std::shared_ptr<const NodeUsage> usage = measure(std::clamp(window, kMinWindow, kMaxWindow));
     Encode(*usage, sent_.get(), report_);
+    report_.set_wants_pod_updates(!sent_);
     const RecordingNews news = responder_ != nullptr ? responder_->news() : RecordingNews();
     report_.set_backup_version(news.backup_version);
     report_.set_warned_at(ToUnixSeconds(news.warned_at));
@@ -120,10 +122,21 @@ class Link::Call : public std::enable_shared_from_this<Call> {
       answers_.Cancel(incoming.query_id());
     } else if (incoming.query_id() != 0) {
       Ask(incoming.query_id(), incoming.query());
+    } else if (!incoming.pod_update().empty()) {
+      OnPodUpdate(incoming);
     } else {
       notice = incoming;
       spread_ms = incoming.spread_ms();
     }
+  }
+
+  void OnPodUpdate(const v1::Notice& piece) {
+    if (!take_pods_) return;
+    if (pod_update_.size() + piece.pod_update().size() > kMaxPodUpdateBytes) return Cancel();
+    pod_update_ += piece.pod_update();
+    if (!piece.ends_pod_update()) return;
+    std::optional<PodUpdate> update = DecodePodUpdate(std::exchange(pod_update_, {}));
+    update ? take_pods_(*std::move(update)) : Cancel();
   }
 
   void Ask(uint64_t id, const std::string& query) {
@@ -157,6 +170,8 @@ class Link::Call : public std::enable_shared_from_this<Call> {
 
   net::EventLoop& events_;
   query::Responder* const responder_;
+  const TakePods take_pods_;
+  std::string pod_update_;  // The pieces that have come so far.
   // By query ID. Erasing one cancels the query.
   std::map<uint64_t, std::shared_ptr<void>> cancel_tokens_;
   AnswerQueue answers_;
@@ -172,11 +187,12 @@ class Link::Call : public std::enable_shared_from_this<Call> {
 };
 
 Link::Link(net::EventLoop& events, std::string address, Credentials credentials, Duration spread,
-           query::Responder* responder)
+           query::Responder* responder, TakePods take_pods)
     : events_(events),
       address_(std::move(address)),
       credentials_(std::move(credentials)),
       responder_(responder),
+      take_pods_(std::move(take_pods)),
       spread_(std::min(spread, kMaxSpread)),
       connect_at_(RandomTimeWithin(spread_)) {}
 
@@ -217,7 +233,7 @@ void Link::Connect() {
   absl::StatusOr<std::string> token = credentials_.token.Read();
   if (token.ok()) token = kube::ParseToken(*token);
   if (!token.ok()) return ScheduleReconnect(token.status());
-  call_ = std::make_shared<Call>(events_, responder_);
+  call_ = std::make_shared<Call>(events_, responder_, take_pods_);
   call_->Run(OpenChannel(address_, credentials_.server_name, *ca), *token);
 }
 

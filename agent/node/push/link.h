@@ -29,11 +29,13 @@ class Link {
   // This one holds until a replica has told the cluster's.
   static constexpr Duration kFirstSpread = 5s;
 
+  using TakePods = std::function<void(PodUpdate)>;
+
   // `address` is IP:PORT. The first attempt comes at a random time within `spread`. Only the
-  // benchmark passes no `responder`, and leaves queries unanswered. The responder must be destroyed
-  // before the queue is shut down.
+  // benchmark passes no `responder` and `take_pods`, and drops what comes. The responder must be
+  // destroyed before the queue is shut down.
   Link(net::EventLoop& events, std::string address, Credentials credentials, Duration spread,
-       query::Responder* responder = nullptr);
+       query::Responder* responder = nullptr, TakePods take_pods = nullptr);
   Link(const Link&) = delete;
   ~Link();
 
@@ -59,6 +61,7 @@ class Link {
   const std::string address_;
   const Credentials credentials_;
   query::Responder* const responder_;
+  const TakePods take_pods_;
   Duration spread_;
   std::shared_ptr<Call> call_;
   MonoTime connect_at_;

@@ -14,8 +14,9 @@ namespace cristat::push {
 
 class Pusher::Loop {
  public:
-  Loop(Options options, query::Responder::Sources sources)
+  Loop(Options options, query::Responder::Sources sources, Link::TakePods take_pods)
       : options_(std::move(options)),
+        take_pods_(std::move(take_pods)),
         latest_(sources.latest),
         responder_(std::make_unique<query::Responder>(std::move(sources))),
         thread_(StartThread("push", [this] { Run(); })) {}
@@ -91,7 +92,7 @@ class Pusher::Loop {
       replica.cas = ca.text;
       replica.link =
           std::make_unique<Link>(events_, address, Credentials{name, ca, {options_.token_file}},
-                                 spread_, responder_.get());
+                                 spread_, responder_.get(), take_pods_);
     }
     if (!links_.empty()) found_at_ = MonoNow();
     if (!replicas_.status().ok() || MonoNow() - found_at_ < kRoutineOutage) {
@@ -104,6 +105,7 @@ class Pusher::Loop {
   }
 
   const Options options_;
+  const Link::TakePods take_pods_;
   const std::function<std::shared_ptr<const Frame>()> latest_;
   grpc::CompletionQueue queue_;
   net::EventLoop events_{queue_};
@@ -120,8 +122,8 @@ class Pusher::Loop {
   std::thread thread_;
 };
 
-Pusher::Pusher(Options options, query::Responder::Sources sources)
-    : loop_(std::make_unique<Loop>(std::move(options), std::move(sources))) {}
+Pusher::Pusher(Options options, query::Responder::Sources sources, Link::TakePods take_pods)
+    : loop_(std::make_unique<Loop>(std::move(options), std::move(sources), std::move(take_pods))) {}
 
 Pusher::~Pusher() = default;
 

@@ -22,7 +22,9 @@ class Pusher {
   };
 
   // Make it when sampling starts, so that it takes each frame just after that second's sweeps.
-  Pusher(Options options, query::Responder::Sources sources);
+  // `take_pods` gets what each replica says of the node's pods, on the pusher's thread.
+  Pusher(Options options, query::Responder::Sources sources,
+         std::function<void(PodUpdate)> take_pods);
   ~Pusher();
 
  private:

@@ -3,6 +3,7 @@
 #include "agent/base/problems.h"
 #include "agent/history/answers/history_answer.h"
 #include "agent/history/disk/reader.h"
+#include "agent/history/namespace_view.h"
 #include "agent/history/profiles/profiler.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/profile_messages.h"
@@ -54,7 +55,14 @@ absl::StatusOr<PackedAnswer> AnswerFromFrame(const v1::Query& query, const Frame
     return absl::UnavailableError("its agent has yet to hear from the container runtime");
   }
   Packer packer;
-  const absl::Status status = WriteSample(*selection, MomentMaker().Make(frame, WallNow()), packer);
+  // The frame has the node's own times.
+  NamespaceIdentity identity = selection->namespace_identity;
+  if (identity.created_at != kEpoch) {
+    identity.created_at +=
+        std::clamp<int64_t>(query.clock_offset_seconds(), -INT32_MAX, INT32_MAX / 2) * 1s;
+  }
+  const absl::Status status = WriteSample(
+      *selection, history::KeepOwned(identity, MomentMaker().Make(frame, WallNow())), packer);
   return Finished(status, packer, std::nullopt);
 }
 
@@ -76,25 +84,26 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
       {[&](const auto& entity) {
          return query.topic() == v1::Query::ARCHIVE || selection->MaySelect(entity);
        },
-       std::move(pause), FromUnixSeconds(query.namespace_created_at()),
+       std::move(pause),
        std::clamp<int64_t>(query.clock_offset_seconds(), -INT32_MAX, INT32_MAX) * 1s});
   const absl::StatusOr<Extent> extent = reader.FindExtent();
   if (absl::IsNotFound(extent.status())) return nothing_recorded();
   if (!extent.ok()) return extent.status();
 
+  history::NamespaceView view(reader, selection->namespace_identity);
   Packer packer;
   absl::Status status;
   switch (query.topic()) {
     case v1::Query::HISTORY:
-      status = WriteHistory(query, *selection, reader, packer);
+      status = WriteHistory(query, *selection, view, packer);
       break;
     case v1::Query::EVENTS:
-      status = WriteEvents(*selection, reader, packer);
+      status = WriteEvents(*selection, view, packer);
       break;
     case v1::Query::PROFILES:
       if (selection->is_about_node) break;
       status = WriteProfiles(
-          {selection->range, selection->pods, query.start_up_seconds() * 1s, kMaxRows}, reader,
+          {selection->range, selection->pods, query.start_up_seconds() * 1s, kMaxRows}, view,
           packer);
       break;
     case v1::Query::ARCHIVE:

@@ -33,6 +33,14 @@ void Store::PublishInventory(std::shared_ptr<const Inventory> inventory) {
 }
 
 void Store::Inherit(std::shared_ptr<const Carryover> carryover) {
+  if (carryover && !carryover->pods.empty()) {
+    PodIdentities inherited;
+    for (const PodIdentity& pod : carryover->pods) {
+      inherited.pods.push_back(std::make_shared<PodIdentity>(pod));
+    }
+    std::ranges::sort(inherited.pods, {}, [](const auto& pod) { return pod->Key(); });
+    Publish(&Frame::inherited_pods, {std::move(inherited), carryover->time});
+  }
   const MutexLock lock(mutex_);
   carryover_ = std::move(carryover);
 }

@@ -21,7 +21,8 @@ class Store final : public Publisher {
 
   void PublishInventory(std::shared_ptr<const Inventory> inventory);
 
-  // Hands the previous agent's state to the collectors, in their next Inputs.
+  // Hands the previous agent's state to the collectors, in their next Inputs, and puts its pods
+  // into the frame.
   void Inherit(std::shared_ptr<const Carryover> carryover);
 
   std::shared_ptr<const Frame> Latest() const;

@@ -385,9 +385,10 @@ void AddSpecMetrics(TableBuilder& t) {
        {std::pair{"cristat_container", kContainerRow}, {"cristat_pod", kPodRow}}) {
     t.Section(kOwn, rows, "specs");
     for (const auto& [side, help, resources] :
-         {std::tuple{"request", "The request that is in force. Only with one, and --pod-specs.",
+         {std::tuple{"request",
+                     "The request that is in force. Only with one, and the server or --pod-specs.",
                      &Requirements::requests},
-          {"limit", "The limit that is in force. Only with one, and --pod-specs.",
+          {"limit", "The limit that is in force. Only with one, and the server or --pod-specs.",
            &Requirements::limits}}) {
       t.Gauge(absl::StrCat(prefix, "_cpu_", side, "_cores"), help,
               OfSpec(resources, &Resources::millicores, kMilli));
@@ -411,7 +412,8 @@ void AddStorageMetrics(TableBuilder& t) {
   t.Gauge("cristat_pod_volume_usage_bytes", "Space used in a volume.",
           PerVolume([](const Frame&, const PodVolume& v) { return Count(v.measured->use.bytes); }));
   t.Gauge("cristat_pod_volume_limit_bytes",
-          "The sizeLimit of an emptyDir, past which the pod is evicted. Only with --pod-specs.",
+          "The sizeLimit of an emptyDir, past which the pod is evicted. Only with the server or "
+          "--pod-specs.",
           PerVolume([](const Frame&, const PodVolume& v) { return v.size_limit(); }));
   t.Gauge(
       "cristat_pod_volume_capacity_bytes", "Size of a volume that has a filesystem to itself.",

@@ -15,6 +15,9 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
 - {apiGroups: [""], resources: [namespaces, nodes, pods], verbs: [list, watch]}
+# Their metadata says which workload a pod belongs to.
+- {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes/metrics], verbs: [get]}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}

@@ -1,0 +1,208 @@
+#include "agent/cluster/identity/directory.h"
+
+#include "agent/cluster/identity/knowledge.h"
+#include "agent/history/wire/pod_updates.h"
+
+namespace cristat::cluster {
+namespace {
+
+constexpr size_t kMaxWatchedSpans = 100;
+
+// Tenants choose the size of their pods' labels. The few pods of a node that are larger than usual
+// share some room, and the agent goes by the runtime for those that do not fit.
+constexpr size_t kMaxUsualPodBytes = 8 << 10;
+constexpr size_t kLargePodsBytes = 4 << 20;
+
+// A pod that is older than its namespace was left behind by an earlier one of that name.
+void AssignNamespace(const std::shared_ptr<const NamespaceIdentity>& space, uint64_t revision,
+                     BoundPod& pod) {
+  if (pod.created_at < space->created_at || pod.space == space) return;
+  pod.space = space;
+  pod.revision = revision;
+}
+
+void EncodePod(const BoundPod& pod, push::v1::PodUpdate::Pod& message) {
+  PodIdentity identity{pod.uid, pod.namespace_name, pod.name};
+  if (pod.spec) {
+    identity.namespace_uid = pod.namespace_uid();
+    identity.labels = *pod.labels;
+    identity.workload = pod.workload();
+    message.set_spec(*pod.spec);
+    message.set_version(pod.version);
+  }
+  if (pod.spec && pod.controller) {
+    message.set_controller_uid(pod.controller->ref.uid);
+    message.set_controller_version(pod.controller->version);
+  }
+  message.set_has_ended(!pod.spec);
+  push::Encode(identity, message);
+}
+
+}  // namespace
+
+Spans Knowledge::KnownSpans(const std::string& node, const TimeBase& time, bool until_now) const {
+  Spans known;
+  for (const Watched& span : watched) {
+    const bool is_open = until_now && are_pods_current && &span == &watched.back();
+    known.Add({time.Of(span.since) + 1s, time.Of(is_open ? time.now() : span.until)});
+  }
+  if (const auto until = pods.On(node).forgotten_until) known.Remove({kEpoch, time.Of(*until)});
+  return known;
+}
+
+Directory::Directory(const ClusterClock& clock)
+    : clock_(clock), known_(std::make_unique<Knowledge>()) {}
+
+Directory::~Directory() = default;
+
+absl::StatusOr<std::optional<NamespaceIdentity>> Directory::FindNamespace(
+    const std::string& name) const {
+  const TimeBase time(clock_);
+  const MutexLock lock(mutex_);
+  if (!known_->are_namespaces_current) {
+    return absl::UnavailableError("this replica cannot watch the cluster's namespaces");
+  }
+  const auto found = known_->namespaces.find(name);
+  if (found == known_->namespaces.end()) return std::nullopt;
+  const NamespaceIdentity& identity = *found->second.identity;
+  return NamespaceIdentity{identity.uid, time.OfApiServer(identity.created_at)};
+}
+
+std::vector<Placement> Directory::PlacementsOn(const std::string& node, TimeRange range) const {
+  const TimeBase time(clock_);
+  std::vector<Placement> placements;
+  const MutexLock lock(mutex_);
+  for (const BoundPod* pod : known_->pods.On(node).pods) {
+    TimeRange rest = time.SpanOf(*pod);
+    const auto add = [&](const Workload& workload, TimeRange span) {
+      if (span.Within(range).empty()) return;
+      placements.push_back({pod->namespace_name, pod->namespace_uid(), pod->name, pod->uid,
+                            workload, pod->labels, span});
+    };
+    for (const auto& [workload, until] : pod->FormerWorkloads()) {
+      add(workload, rest.Within({.until = time.Of(until)}));
+      rest.since = std::max(rest.since, time.Of(until));
+    }
+    add(pod->workload(), rest);
+  }
+  return placements;
+}
+
+Spans Directory::KnownSpans(const std::string& node) const {
+  const TimeBase time(clock_);
+  const MutexLock lock(mutex_);
+  return known_->KnownSpans(node, time, /*until_now=*/true);
+}
+
+std::string Directory::PodUpdateFor(const std::string& node, uint64_t& revision) const {
+  push::v1::PodUpdate update;
+  update.set_is_whole(revision == 0);
+  {
+    const MutexLock lock(mutex_);
+    if (!known_->are_pods_current || revision == known_->revision) return "";
+    size_t room = kLargePodsBytes;
+    for (const BoundPod* pod : known_->pods.On(node).pods) {
+      const bool has_new_owner =
+          pod->spec && pod->controller && pod->controller->revision > revision;
+      if ((pod->revision <= revision && !has_new_owner) || (revision == 0 && !pod->spec)) continue;
+      EncodePod(*pod, *update.add_pods());
+      const size_t size = update.pods().rbegin()->ByteSizeLong();
+      if (size <= kMaxUsualPodBytes) continue;
+      if (size > room) update.mutable_pods()->RemoveLast();
+      if (size <= room) room -= size;
+    }
+    revision = known_->revision;
+  }
+  return update.SerializeAsString();
+}
+
+void Directory::PutPod(const kube::Json& pod, uint64_t list) {
+  PodTable::Object object(pod);
+  const MutexLock lock(mutex_);
+  BoundPod& bound =
+      known_->pods.Put(std::move(object), known_->controllers, list, ++known_->revision);
+  // A watch that is down may have missed that the namespace was made again.
+  const auto space = known_->namespaces.find(bound.namespace_name);
+  if (space != known_->namespaces.end() && known_->are_namespaces_current) {
+    AssignNamespace(space->second.identity, known_->revision, bound);
+  }
+}
+
+void Directory::RemovePod(const kube::Json& pod) {
+  const PodTable::Object object(pod);
+  const MutexLock lock(mutex_);
+  known_->pods.Remove(object.key, ++known_->revision);
+}
+
+void Directory::RemovePodsBefore(uint64_t list, MonoTime now) {
+  const MutexLock lock(mutex_);
+  known_->pods.RemoveBefore(list, ++known_->revision);
+  if (known_->watched.size() == kMaxWatchedSpans) known_->watched.erase(known_->watched.begin());
+  known_->watched.push_back({now, now});
+  known_->are_pods_current = true;
+}
+
+void Directory::NotePodsCaughtUp(MonoTime now) {
+  const MutexLock lock(mutex_);
+  if (!known_->watched.empty()) known_->watched.back().until = now;
+}
+
+void Directory::SetPodsCurrent(bool is_current) {
+  const MutexLock lock(mutex_);
+  known_->are_pods_current = is_current;
+}
+
+void Directory::PutController(const std::string& kind, const kube::Json& object, uint64_t list) {
+  const MutexLock lock(mutex_);
+  known_->controllers.Put(kind, object, list, ++known_->revision);
+}
+
+void Directory::RemoveController(const std::string& kind, const kube::Json& object) {
+  const MutexLock lock(mutex_);
+  known_->controllers.Remove(kind, object);
+}
+
+void Directory::RemoveControllersBefore(const std::string& kind, uint64_t list) {
+  const MutexLock lock(mutex_);
+  known_->controllers.RemoveBefore(kind, list);
+}
+
+void Directory::PutNamespace(const std::string& name, NamespaceIdentity by_api_server,
+                             uint64_t list) {
+  const MutexLock lock(mutex_);
+  Knowledge::Namespace& space = known_->namespaces[name];
+  space.list = list;
+  if (space.identity && space.identity->uid == by_api_server.uid) return;
+  space.identity = std::make_shared<NamespaceIdentity>(std::move(by_api_server));
+  ++known_->revision;
+  for (BoundPod* pod : known_->pods.In(name))
+    AssignNamespace(space.identity, known_->revision, *pod);
+}
+
+void Directory::RemoveNamespace(const std::string& name) {
+  const MutexLock lock(mutex_);
+  known_->namespaces.erase(name);
+}
+
+void Directory::RemoveNamespacesBefore(uint64_t list) {
+  const MutexLock lock(mutex_);
+  std::erase_if(known_->namespaces, [list](const auto& entry) { return entry.second.list < list; });
+}
+
+void Directory::SetNamespacesCurrent(bool is_current) {
+  const MutexLock lock(mutex_);
+  if (std::exchange(known_->are_namespaces_current, is_current) || !is_current) return;
+  ++known_->revision;
+  for (const auto& [name, space] : known_->namespaces) {
+    for (BoundPod* pod : known_->pods.In(name))
+      AssignNamespace(space.identity, known_->revision, *pod);
+  }
+}
+
+void Directory::Tidy() {
+  const MutexLock lock(mutex_);
+  known_->pods.Tidy();
+  known_->controllers.Tidy();
+}
+
+}  // namespace cristat::cluster

@@ -1,0 +1,98 @@
+#include "agent/cluster/identity/pod_watches.h"
+
+#include "agent/net/io_thread.h"
+
+namespace cristat::cluster {
+namespace {
+
+using kube::Json;
+using kube::MetadataText;
+using WatchOptions = kube::Watch::Options;
+
+WatchOptions WatchOf(std::string name, std::string path) {
+  return {.name = std::move(name),
+          .path = std::move(path),
+          .is_paged = true,
+          .max_retry_delay = kube::kServerMaxRetryDelay};
+}
+
+WatchOptions WatchOfPods(Cluster& cluster) {
+  WatchOptions options = WatchOf("pods", "/api/v1/pods?fieldSelector=spec.nodeName%21%3D");
+  // In a quiet cluster only the end of a watch proves that no pod has been missed.
+  options.max_duration = 1min;
+  const auto remove_running = [&cluster](const Json& pod) {
+    cluster.RemovePod(MetadataText(pod, "namespace"), MetadataText(pod, "name"));
+  };
+  options.put = [&cluster, remove_running](const Json& pod, uint64_t list) {
+    if (kube::Member(pod, "status", "phase") == "Running") {
+      cluster.PutPod(ReadPod(pod), list);
+    } else {
+      remove_running(pod);
+    }
+    cluster.directory.PutPod(pod, list);
+  };
+  options.remove = [&cluster, remove_running](const Json& pod) {
+    remove_running(pod);
+    cluster.directory.RemovePod(pod);
+  };
+  options.listed = [&cluster](uint64_t list) {
+    cluster.RemovePodsBefore(list);
+    cluster.directory.RemovePodsBefore(list);
+  };
+  options.caught_up = [&cluster] { cluster.directory.NotePodsCaughtUp(); };
+  return options;
+}
+
+WatchOptions WatchOfNamespaces(Directory& directory) {
+  WatchOptions options = WatchOf("namespaces", "/api/v1/namespaces?");
+  options.is_metadata_only = true;
+  options.put = [&directory](const Json& object, uint64_t list) {
+    const WallTime created_at =
+        kube::Timestamp(kube::Member(object, "metadata", "creationTimestamp"));
+    directory.PutNamespace(MetadataText(object, "name"), {MetadataText(object, "uid"), created_at},
+                           list);
+  };
+  options.remove = [&directory](const Json& object) {
+    directory.RemoveNamespace(MetadataText(object, "name"));
+  };
+  options.listed = [&directory](uint64_t list) { directory.RemoveNamespacesBefore(list); };
+  return options;
+}
+
+WatchOptions WatchOfControllers(const std::string& group, const std::string& resource,
+                                const std::string& kind, Directory& directory) {
+  WatchOptions options = WatchOf(resource, "/apis/" + group + "/v1/" + resource + "?");
+  options.is_metadata_only = true;
+  options.put = std::bind_front(&Directory::PutController, &directory, kind);
+  options.remove = std::bind_front(&Directory::RemoveController, &directory, kind);
+  options.listed = std::bind_front(&Directory::RemoveControllersBefore, &directory, kind);
+  return options;
+}
+
+}  // namespace
+
+PodWatches::PodWatches(boost::asio::io_context& io, kube::ApiClient& api, Cluster& cluster)
+    : io_(io),
+      directory_(cluster.directory),
+      pods_(io, api, WatchOfPods(cluster)),
+      namespaces_(io, api, WatchOfNamespaces(directory_)),
+      replica_sets_(io, api, WatchOfControllers("apps", "replicasets", "ReplicaSet", directory_)),
+      jobs_(io, api, WatchOfControllers("batch", "jobs", "Job", directory_)) {
+  Tick();
+}
+
+std::map<std::string, bool> PodWatches::States() const {
+  return {{"pods", pods_.status().ok()},
+          {"namespaces", namespaces_.status().ok()},
+          {"replicasets", replica_sets_.status().ok()},
+          {"jobs", jobs_.status().ok()}};
+}
+
+void PodWatches::Tick() {
+  directory_.SetPodsCurrent(pods_.is_current());
+  directory_.SetNamespacesCurrent(namespaces_.is_current());
+  if (++ticks_ % 30 == 0) directory_.Tidy();
+  net::RunAfter(io_, 1s, [this] { Tick(); });
+}
+
+}  // namespace cristat::cluster

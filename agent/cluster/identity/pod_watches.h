@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "agent/cluster/cluster.h"
+#include "agent/kube/watch.h"
+
+namespace cristat::cluster {
+
+// Watches the pods, with their namespaces, ReplicaSets and Jobs, for the Directory. The running
+// pods also go to the Cluster, which needs none of the other watches. Only the thread that runs
+// `io` may call.
+class PodWatches {
+ public:
+  PodWatches(boost::asio::io_context& io, kube::ApiClient& api, Cluster& cluster);
+
+  const kube::Watch& pods() const { return pods_; }
+
+  // Returns whether the watch of each resource works.
+  std::map<std::string, bool> States() const;
+
+ private:
+  void Tick();
+
+  boost::asio::io_context& io_;
+  Directory& directory_;
+  kube::Watch pods_;
+  kube::Watch namespaces_;
+  kube::Watch replica_sets_;
+  kube::Watch jobs_;
+  uint64_t ticks_ = 0;
+};
+
+}  // namespace cristat::cluster

@@ -1,0 +1,119 @@
+#include "agent/history/wire/pod_updates.h"
+
+#include "absl/container/flat_hash_set.h"
+#include "agent/base/text.h"
+
+namespace cristat::push {
+namespace {
+
+using Update = v1::PodUpdate;
+
+void EncodeResources(const Resources& resources, Update::Resources& message) {
+  if (resources.millicores) message.set_millicores(*resources.millicores);
+  if (resources.memory) message.set_memory(*resources.memory);
+  if (resources.ephemeral_storage) message.set_ephemeral_storage(*resources.ephemeral_storage);
+}
+
+Resources DecodeResources(const Update::Resources& message) {
+  return {message.has_millicores() ? message.millicores() : Count(),
+          message.has_memory() ? message.memory() : Count(),
+          message.has_ephemeral_storage() ? message.ephemeral_storage() : Count()};
+}
+
+template <typename Message>
+void EncodeRequirements(const Requirements& requirements, Message& message) {
+  EncodeResources(requirements.requests, *message.mutable_requests());
+  EncodeResources(requirements.limits, *message.mutable_limits());
+}
+
+template <typename Message>
+Requirements DecodeRequirements(const Message& message) {
+  return {DecodeResources(message.requests()), DecodeResources(message.limits())};
+}
+
+void EncodePair(const std::string& key, const std::string& value, Update::Pair& message) {
+  message.set_key(key);
+  message.set_value(value);
+}
+
+PodIdentity DecodeIdentity(const Update::Pod& message) {
+  PodIdentity identity{
+      .uid = ValidUtf8(message.uid()),
+      .namespace_name = ValidUtf8(message.namespace_name()),
+      .name = ValidUtf8(message.name()),
+      .namespace_uid = ValidUtf8(message.namespace_uid()),
+      .workload = {ValidUtf8(message.workload_kind()), ValidUtf8(message.workload_name())}};
+  for (const Update::Pair& label : message.labels()) {
+    identity.labels.emplace_back(ValidUtf8(label.key()), ValidUtf8(label.value()));
+  }
+  return identity;
+}
+
+PodSpec DecodeSpec(const Update::Spec& message, PodIdentity identity) {
+  PodSpec spec{DecodeRequirements(message), std::move(identity), ValidUtf8(message.qos_class())};
+  for (const Update::Container& container : message.containers()) {
+    ContainerSpec& decoded = spec.containers.emplace_back(ContainerSpec{
+        DecodeRequirements(container), ValidUtf8(container.name()), container.restarts()});
+    for (const Update::Pair& mount : container.mounts()) {
+      decoded.mounts.push_back({ValidUtf8(mount.key()), ValidUtf8(mount.value())});
+    }
+  }
+  for (const Update::Volume& volume : message.volumes()) {
+    spec.volumes.push_back({ValidUtf8(volume.name()), ValidUtf8(volume.claim()),
+                            volume.has_size_limit() ? volume.size_limit() : Count()});
+  }
+  return spec;
+}
+
+}  // namespace
+
+// Other volumes tell an agent nothing, and that of the token has a new name in each pod.
+std::string EncodeSpec(const PodSpec& spec) {
+  Update::Spec message;
+  EncodeRequirements(spec, message);
+  message.set_qos_class(spec.qos_class);
+  absl::flat_hash_set<absl::string_view> claimed;
+  for (const VolumeSpec& volume : spec.volumes) {
+    if (volume.claim.empty() && !volume.size_limit) continue;
+    if (!volume.claim.empty()) claimed.insert(volume.name);
+    Update::Volume& encoded = *message.add_volumes();
+    encoded.set_name(volume.name);
+    encoded.set_claim(volume.claim);
+    if (volume.size_limit) encoded.set_size_limit(*volume.size_limit);
+  }
+  for (const ContainerSpec& container : spec.containers) {
+    Update::Container& encoded = *message.add_containers();
+    EncodeRequirements(container, encoded);
+    encoded.set_name(container.name);
+    encoded.set_restarts(container.restarts);
+    for (const auto& [path, volume] : container.mounts) {
+      if (claimed.contains(volume)) EncodePair(path, volume, *encoded.add_mounts());
+    }
+  }
+  return message.SerializeAsString();
+}
+
+void Encode(const PodIdentity& identity, Update::Pod& message) {
+  message.set_uid(identity.uid);
+  message.set_namespace_name(identity.namespace_name);
+  message.set_name(identity.name);
+  message.set_namespace_uid(identity.namespace_uid);
+  for (const auto& [key, value] : identity.labels) EncodePair(key, value, *message.add_labels());
+  message.set_workload_kind(identity.workload.kind);
+  message.set_workload_name(identity.workload.name);
+}
+
+std::optional<PodUpdate> DecodePodUpdate(const std::string& bytes) {
+  Update message;
+  if (!message.ParseFromString(bytes)) return std::nullopt;
+  PodUpdate update{.is_whole = message.is_whole()};
+  for (const Update::Pod& pod : message.pods()) {
+    Update::Spec spec;
+    if (!spec.ParseFromString(pod.spec())) return std::nullopt;
+    update.pods.push_back({DecodeSpec(spec, DecodeIdentity(pod)), pod.version(),
+                           pod.controller_uid(), pod.controller_version(), pod.has_ended()});
+  }
+  return update;
+}
+
+}  // namespace cristat::push
