@@ -14,6 +14,9 @@ target_link_libraries(cristat-wire-timer PRIVATE cristat_node_runtime)
 add_executable(cristat-fill-recording fill_recording.cc)
 target_link_libraries(cristat-fill-recording PRIVATE cristat_history)
 
+add_executable(cristat-query-timer query_timer.cc)
+target_link_libraries(cristat-query-timer PRIVATE cristat_node_query)
+
 add_executable(cristat-simulate-agents simulate_agents.cc)
 target_link_libraries(cristat-simulate-agents PRIVATE cristat_node_push)
 
@@ -21,4 +24,5 @@ add_executable(cristat-advice advice.cc)
 target_link_libraries(cristat-advice PRIVATE cristat_history)
 
 add_custom_target(benchmarks DEPENDS cristat cristat-advice cristat-fill-recording cristat-microbench
-                                     cristat-simulate-agents cristat-sweep-timer cristat-wire-timer)
+                                     cristat-query-timer cristat-simulate-agents
+                                     cristat-sweep-timer cristat-wire-timer)

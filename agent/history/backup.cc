@@ -1,10 +1,34 @@
 #include "agent/history/backup.h"
 
+#include "agent/base/text.h"
 #include "agent/history/blocks/messages.h"
 #include "agent/history/wire/profile_messages.h"
 #include "agent/history/wire/span_messages.h"
 
 namespace cristat {
+
+Spans& Backup::SpansOf(Part part) {
+  return part == Part::kEvents     ? event_spans
+         : part == Part::kProfiles ? profile_spans
+                                   : oom_kill_spans;
+}
+
+Spans Backup::RecordedSpans(Part part) const {
+  Spans spans = part == Part::kEvents     ? event_spans
+                : part == Part::kProfiles ? profile_spans
+                                          : oom_kill_spans;
+  for (const auto& [whose, lost] : losses) {
+    if (whose.second == part) spans.Add(lost);
+  }
+  return spans;
+}
+
+void Backup::Add(Backup other) {
+  std::ranges::move(other.events, std::back_inserter(events));
+  std::ranges::move(other.profiles, std::back_inserter(profiles));
+  for (const Part part : kParts) SpansOf(part).Add(other.SpansOf(part));
+  for (const auto& [whose, lost] : other.losses) losses[whose].Add(lost);
+}
 
 void Encode(const Backup& backup, query::v1::Answer& message) {
   for (const Event& event : backup.events) history::Encode(event, *message.add_events());
@@ -14,6 +38,12 @@ void Encode(const Backup& backup, query::v1::Answer& message) {
   query::EncodeSpans(backup.event_spans, *message.mutable_event_spans());
   query::EncodeSpans(backup.profile_spans, *message.mutable_recorded_spans());
   query::EncodeSpans(backup.oom_kill_spans, *message.mutable_oom_kill_spans());
+  for (const auto& [whose, lost] : backup.losses) {
+    query::v1::Loss& loss = *message.add_losses();
+    loss.set_namespace_name(whose.first);
+    loss.set_part(static_cast<query::v1::Loss::Part>(whose.second));
+    query::EncodeSpans(lost, *loss.mutable_spans());
+  }
 }
 
 void Decode(const query::v1::Answer& message, Backup& backup) {
@@ -22,6 +52,11 @@ void Decode(const query::v1::Answer& message, Backup& backup) {
   backup.event_spans.Add(query::DecodeSpans(message.event_spans()));
   backup.profile_spans.Add(query::DecodeSpans(message.recorded_spans()));
   backup.oom_kill_spans.Add(query::DecodeSpans(message.oom_kill_spans()));
+  for (const query::v1::Loss& loss : message.losses()) {
+    if (!query::v1::Loss::Part_IsValid(loss.part())) continue;
+    backup.losses[{ValidUtf8(loss.namespace_name()), static_cast<Backup::Part>(loss.part())}].Add(
+        query::DecodeSpans(loss.spans()));
+  }
 }
 
 }  // namespace cristat

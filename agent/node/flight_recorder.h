@@ -37,7 +37,7 @@ class FlightRecorder {
   // Returns whether the recording's folder was removed, which only a new mount can mend.
   bool NeedsRestart() const { return queue_ && queue_->NeedsRestart(); }
 
-  RecordingNews news() const { return {}; }  // STUB
+  RecordingNews news() const { return queue_ ? queue_->news() : RecordingNews(); }
 
  private:
   void Run();

@@ -451,16 +451,16 @@ TEST_F(Recorded, AShortDiskTakesSecondsFirstAndEventsLast) {
     return budget;
   };
   auto budget = hold_at(256 << 10);
-  Record(611, 612);
+  Record(610, 611);
   std::vector<Event> removals = budget->TakeRemovals();
   ASSERT_EQ(removals.size(), 1);
   EXPECT_THAT(removals[0].message, HasSubstr("gave up its seconds up to 2026-01-05T03:"));
   EXPECT_EQ(Files("summaries").size(), summaries);
 
   budget = hold_at(144 << 10);
-  Record(613, 614);
+  Record(611, 612);
   EXPECT_THAT(Files("summaries"), testing::IsEmpty());
-  EXPECT_EQ(EventTimes(after = 0), events + Seconds({611, 613}));
+  EXPECT_EQ(EventTimes(after = 0), events + Seconds({610, 611}));
 }
 
 TEST(SpaceBudget, GivesWayOnlyIfThatHelpsAndTheNeedLasts) {

@@ -100,7 +100,7 @@ std::string PackedBlock::Bytes() const {
   return std::string(reinterpret_cast<const char*>(&stored), kHeaderSize) + payload;
 }
 
-PackedBlock Pack(const stored::Block& message, uint64_t first_sequence, uint64_t last_sequence) {
+PackedBlock PackMessage(const google::protobuf::MessageLite& message, BlockHeader header) {
   const std::string plain = message.SerializeAsString();
   std::string payload(ZSTD_compressBound(plain.size()), '\0');
   const size_t size =
@@ -108,17 +108,31 @@ PackedBlock Pack(const stored::Block& message, uint64_t first_sequence, uint64_t
   if (ZSTD_isError(size) != 0) throw std::bad_alloc();  // The buffer is large enough.
   payload.resize(size);
   payload.shrink_to_fit();
+  header.size = static_cast<uint32_t>(size);
+  header.checksum = Checksum(payload.data(), size);
+  return {header, std::move(payload)};
+}
+
+PackedBlock Pack(const stored::Block& message, uint64_t first_sequence, uint64_t last_sequence) {
   const int64_t last = message.has_summary()
                            ? message.summary().end()
                            : std::reduce(message.times().begin(), message.times().end());
-  return {{.first_sequence = first_sequence,
-           .last_sequence = last_sequence,
-           .first_time = FromUnixSeconds(message.times(0)),
-           .last_time = FromUnixSeconds(last),
-           .events = static_cast<uint32_t>(message.events_size()),
-           .size = static_cast<uint32_t>(size),
-           .checksum = Checksum(payload.data(), size)},
-          std::move(payload)};
+  return PackMessage(message, {.first_sequence = first_sequence,
+                               .last_sequence = last_sequence,
+                               .first_time = FromUnixSeconds(message.times(0)),
+                               .last_time = FromUnixSeconds(last),
+                               .events = static_cast<uint32_t>(message.events_size())});
+}
+
+absl::Status UnpackMessage(absl::string_view payload, google::protobuf::MessageLite& message) {
+  const auto size = ZSTD_getFrameContentSize(payload.data(), payload.size());
+  if (size > kMaxMessageBytes) return absl::DataLossError("it claims to hold over 64 MiB");
+  std::string plain(size, '\0');
+  if (ZSTD_decompress(plain.data(), size, payload.data(), payload.size()) != size ||
+      !message.ParseFromString(plain)) {
+    return absl::DataLossError("it is no compressed message");
+  }
+  return absl::OkStatus();
 }
 
 std::vector<BlockLocation> FindBlocks(int file,
@@ -140,7 +154,8 @@ std::vector<BlockLocation> FindBlocks(int file,
   return places;
 }
 
-absl::StatusOr<stored::Block> ReadBlock(int file, const BlockLocation& place) {
+absl::Status ReadMessage(int file, const BlockLocation& place,
+                         google::protobuf::MessageLite& message) {
   std::string payload(place.header.size, '\0');
   if (!ReadAt(file, place.offset + kHeaderSize, payload.data(), payload.size())) {
     return absl::DataLossError("it cannot be read");
@@ -148,14 +163,12 @@ absl::StatusOr<stored::Block> ReadBlock(int file, const BlockLocation& place) {
   if (Checksum(payload.data(), payload.size()) != place.header.checksum) {
     return absl::DataLossError("its checksum is wrong");
   }
-  const auto size = ZSTD_getFrameContentSize(payload.data(), payload.size());
-  if (size > kMaxMessageBytes) return absl::DataLossError("it claims to hold over 64 MiB");
-  std::string plain(size, '\0');
+  return UnpackMessage(payload, message);
+}
+
+absl::StatusOr<stored::Block> ReadBlock(int file, const BlockLocation& place) {
   stored::Block message;
-  if (ZSTD_decompress(plain.data(), size, payload.data(), payload.size()) != size ||
-      !message.ParseFromString(plain)) {
-    return absl::DataLossError("it is no compressed message");
-  }
+  if (absl::Status status = ReadMessage(file, place, message); !status.ok()) return status;
   return message;
 }
 

@@ -40,6 +40,12 @@ struct PackedBlock {
 PackedBlock Pack(const recording::v1::Block& message, uint64_t first_sequence = 0,
                  uint64_t last_sequence = 0);
 
+// Compresses any message. `header` needs neither its size nor its checksum.
+PackedBlock PackMessage(const google::protobuf::MessageLite& message, BlockHeader header);
+
+// Fails with DataLoss.
+absl::Status UnpackMessage(absl::string_view payload, google::protobuf::MessageLite& message);
+
 struct BlockLocation {
   BlockHeader header;
   uint64_t offset = 0;
@@ -50,7 +56,9 @@ struct BlockLocation {
 std::vector<BlockLocation> FindBlocks(
     int file, absl::FunctionRef<void(uint64_t offset, uint64_t size)> damaged);
 
-// Fails with DataLoss if the block is not as it was written.
+// These fail with DataLoss if the block is not as it was written.
+absl::Status ReadMessage(int file, const BlockLocation& place,
+                         google::protobuf::MessageLite& message);
 absl::StatusOr<recording::v1::Block> ReadBlock(int file, const BlockLocation& place);
 
 }  // namespace cristat::history

@@ -45,12 +45,6 @@ TimeRange ClockCorrection::OnNode(TimeRange range) const {
   return {add(range.since, least.offset), add(range.until, most.offset)};
 }
 
-std::optional<Duration> ClockCorrection::OffsetSince(WallTime time) const {
-  const Period& newest = periods_.front();
-  if (periods_.size() > 1 && newest.began_at - newest.offset > time) return std::nullopt;
-  return newest.offset;
-}
-
 WallTime ClockCorrection::Convert(uint64_t sequence, WallTime time) const {
   return FromUnixSeconds(ToUnixSeconds(time) - OffsetAt(sequence) / 1s);
 }

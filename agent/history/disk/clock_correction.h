@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -34,9 +33,6 @@ class ClockCorrection {
 
   // Of the oldest block given.
   uint64_t first_sequence() const { return periods_.back().first_sequence; }
-
-  // Returns the offset, unless the clock was stepped after this time of the cluster.
-  std::optional<Duration> OffsetSince(WallTime time) const;
 
   // Returns how far the clock was ahead when the block of this number was written.
   Duration OffsetAt(uint64_t sequence) const { return PeriodOf(sequence)->offset; }

@@ -86,7 +86,7 @@ absl::StatusOr<Folder::Listing> Folder::List() const {
           kFormatVersion, ", so upgrade it or use another folder"));
     }
     if (const std::optional<Segment> segment = ParseName(name)) {
-      listing.segments.push_back(*segment);
+      (segment->kind == Segment::kRollups ? listing.rollups : listing.segments).push_back(*segment);
     } else if (name != "." && name != ".." && name != kJournalName) {
       listing.has_other_files = true;
     }
@@ -104,6 +104,7 @@ absl::StatusOr<BlockFile> Folder::OpenFile(const std::string& name) {
   // The writer may have removed it since it was listed.
   if (!file.descriptor && errno != ENOENT) return SystemError(name);
   file.blocks = FindBlocks(file.descriptor.get(), [&](uint64_t offset, uint64_t size) {
+    file.is_damaged = true;
     ReportDamage(name, offset, absl::StrCat(size, " bytes are torn or have no header"));
   });
   return file;
@@ -111,12 +112,24 @@ absl::StatusOr<BlockFile> Folder::OpenFile(const std::string& name) {
 
 void Folder::Read(const BlockFile& file, const BlockLocation& place,
                   absl::FunctionRef<absl::Status(stored::Block&)> use) {
-  const Descriptor reopened = file.descriptor ? Descriptor() : OpenToRead(file.name);
-  if (!file.descriptor && !reopened && errno == ENOENT) return;
-  absl::StatusOr<stored::Block> block =
-      ReadBlock((reopened ? reopened : file.descriptor).get(), place);
-  const absl::Status status = block.ok() ? use(*block) : block.status();
+  stored::Block block;
+  if (!Read(file, place, block)) return;
+  const absl::Status status = use(block);
   if (!status.ok()) ReportDamage(file.name, place.offset, status.message());
+}
+
+bool Folder::Read(const BlockFile& file, const BlockLocation& place,
+                  google::protobuf::MessageLite& message) {
+  const Descriptor reopened = file.descriptor ? Descriptor() : OpenToRead(file.name);
+  if (!file.descriptor && !reopened && errno == ENOENT) return false;
+  const absl::Status status =
+      ReadMessage((reopened ? reopened : file.descriptor).get(), place, message);
+  if (!status.ok()) ReportDamage(file.name, place.offset, status.message());
+  return status.ok();
+}
+
+void Folder::DropCache(const std::string& name) const {
+  posix_fadvise(OpenToRead(name).get(), 0, 0, POSIX_FADV_DONTNEED);
 }
 
 void Folder::ReportDamage(const std::string& name, uint64_t offset, absl::string_view cause) {

@@ -19,9 +19,10 @@ inline constexpr const char* kJournalName = "journal.v1";
 
 // A file of blocks whose times and sequence numbers both rise. Its name has the first of each.
 struct Segment {
-  // A file of events keeps the events of a removed file, and has no figures.
-  enum Kind : uint8_t { kSeconds, kSummaries, kEvents };
-  static constexpr std::array kKindNames = {"seconds", "summaries", "events"};
+  // A file of events keeps the events of a removed file, and has no figures. A file of rollups is
+  // derived from one day's summaries, and its blocks are in no order.
+  enum Kind : uint8_t { kSeconds, kSummaries, kEvents, kRollups };
+  static constexpr std::array kKindNames = {"seconds", "summaries", "events", "rollups"};
 
   Kind kind = kSeconds;
   uint64_t first_sequence = 0;
@@ -38,6 +39,7 @@ struct BlockFile {
   std::string name;
   Descriptor descriptor;  // Without one, each read opens the file again.
   std::vector<BlockLocation> blocks;
+  bool is_damaged = false;  // Some of its bytes belong to no block.
 };
 
 // A recording's directory, held open. Reader and Writer list and read its files through it. Logs
@@ -54,6 +56,7 @@ class Folder {
 
   struct Listing {
     std::vector<Segment> segments;  // Sorted by sequence number.
+    std::vector<Segment> rollups;   // These are not among `segments`.
     bool has_other_files = false;
   };
 
@@ -66,6 +69,13 @@ class Folder {
   // Calls `use` with the block's message. If reading or `use` fails, the block counts as damaged.
   void Read(const BlockFile& file, const BlockLocation& place,
             absl::FunctionRef<absl::Status(recording::v1::Block&)> use);
+
+  // Reads a block that holds another kind of message. Returns false if it is gone or damaged.
+  bool Read(const BlockFile& file, const BlockLocation& place,
+            google::protobuf::MessageLite& message);
+
+  // Lets the kernel forget the file's pages, which would count toward an agent's working set.
+  void DropCache(const std::string& name) const;
 
   // Returns an error that names the file and `errno`.
   absl::Status SystemError(absl::string_view name) const;

@@ -74,10 +74,17 @@ absl::Status Reader::CorrectClock(WallTime since) {
     }
   };
   add(*journal);
-  // A file of events has gaps that say nothing of the clock.
-  for (const Segment::Kind kind : {Segment::kSeconds, Segment::kSummaries}) {
+  uint64_t summarized = 0;
+  for (const Segment& segment : listing->segments) {
+    if (segment.kind == Segment::kSummaries) summarized = segment.first_sequence;
+  }
+  // Summaries show the same steps as their seconds, in a fifth of the headers. A file of events has
+  // gaps that say nothing of the clock.
+  for (const auto& [kind, until] : {std::pair(Segment::kSeconds, summarized),
+                                    {Segment::kSummaries, 0},
+                                    {Segment::kSeconds, 0}}) {
     for (const Segment& segment : std::views::reverse(listing->segments)) {
-      if (clock_.Reaches(since)) break;
+      if (clock_.Reaches(since) || clock_.first_sequence() <= until) break;
       if (segment.kind != kind || segment.first_sequence >= clock_.first_sequence()) continue;
       if (absl::Status status = Pause(); !status.ok()) return status;
       const absl::StatusOr<BlockFile> file = folder_.OpenFile(segment.Name());
@@ -87,11 +94,6 @@ absl::Status Reader::CorrectClock(WallTime since) {
   }
   corrected_since_ = since;
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::optional<Duration>> Reader::FindClockOffset(WallTime since) {
-  if (absl::Status status = CorrectClock(since); !status.ok()) return status;
-  return clock_.OffsetSince(since);
 }
 
 absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {

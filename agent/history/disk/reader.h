@@ -42,9 +42,12 @@ class Reader final : public Recording {
   };
   absl::StatusOr<Recorded> FindRecorded(TimeRange range);
 
-  // Returns how far the node's clock has been ahead of the cluster's from `since` on, or nothing if
-  // it was stepped in that time.
-  absl::StatusOr<std::optional<Duration>> FindClockOffset(WallTime since);
+  // For reading other files of the folder by the same clock. CorrectClock makes `clock` hold for
+  // all blocks from `since` on.
+  Folder& folder() { return folder_; }
+  absl::Status CorrectClock(WallTime since);
+  const ClockCorrection& clock() const { return clock_; }
+  absl::Status Pause() const { return options_.pause ? options_.pause() : absl::OkStatus(); }
 
   // Lets the kernel forget the files of the range. In an agent their pages would count toward its
   // working set.
@@ -70,17 +73,12 @@ class Reader final : public Recording {
   // Lists the blocks that overlap the range and have a sequence number above `after`.
   absl::StatusOr<Index> Locate(TimeRange range, uint64_t after = 0);
 
-  // Makes `clock_` hold for all blocks from `since` on.
-  absl::Status CorrectClock(WallTime since);
-
   // Lists the blocks from the start of the newest segment on.
   absl::StatusOr<Index> LocateNewest(const Folder::Listing& listing);
 
   WallTime FirstTime(const Segment& segment) const {
     return clock_.Convert(segment.first_sequence, segment.first_time);
   }
-
-  absl::Status Pause() const { return options_.pause ? options_.pause() : absl::OkStatus(); }
 
   Folder folder_;
   Options options_;

@@ -49,10 +49,12 @@ absl::Status SegmentStore::Rescan() {
   const absl::StatusOr<Folder::Listing> listing = folder_.List();
   if (!listing.ok()) return listing.status();
   stored_.clear();
-  for (const Segment& segment : listing->segments) {
-    const absl::StatusOr<uint64_t> size = SizeOf(segment.Name());
-    if (!size.ok()) return size.status();
-    stored_.push_back({segment, *size});
+  for (const std::vector<Segment>* segments : {&listing->segments, &listing->rollups}) {
+    for (const Segment& segment : *segments) {
+      const absl::StatusOr<uint64_t> size = SizeOf(segment.Name());
+      if (!size.ok()) return size.status();
+      stored_.push_back({segment, *size});
+    }
   }
   const absl::StatusOr<uint64_t> journal_size = SizeOf(kJournalName);
   journal_size_ = journal_size.value_or(0);
@@ -97,13 +99,21 @@ absl::Status SegmentStore::MakeRoom(uint64_t bytes) {
 std::vector<SegmentStore::Stored>::iterator SegmentStore::ChooseToRemove(bool is_disk_short) {
   using enum Segment::Kind;
   const auto kind_of = [](const Stored& file) { return file.segment.kind; };
+  // Rollups go once the first of their summaries has.
+  const auto summaries = std::ranges::find(stored_, kSummaries, kind_of);
+  const auto outdated = std::ranges::find_if(stored_, [&](const Stored& file) {
+    return file.segment.kind == kRollups &&
+           (summaries == stored_.end() ||
+            file.segment.first_sequence < summaries->segment.first_sequence);
+  });
+  if (outdated != stored_.end()) return outdated;
   // The last file of seconds has those that no summary has yet.
   const bool has_spare_seconds = std::ranges::count(stored_, kSeconds, kind_of) > 1;
   const bool has_spare_events =
       Used(kEvents) > allowed_ / (is_disk_short ? kEventsDivisorWhenShort : kEventsDivisor);
   const bool takes_seconds =
       has_spare_seconds &&
-      (is_disk_short || (!has_spare_events && Used(kSeconds) >= Used(kSummaries)));
+      (is_disk_short || (!has_spare_events && Used(kSeconds) >= Used(kSummaries) + Used(kRollups)));
   const Segment::Kind first = takes_seconds ? kSeconds : has_spare_events ? kEvents : kSummaries;
   for (const Segment::Kind kind : {first, kSeconds}) {
     const auto oldest = std::ranges::find(stored_, kind, kind_of);
@@ -117,6 +127,7 @@ absl::Status SegmentStore::Remove(std::vector<Stored>::iterator file, bool is_di
   const Stored removed = *file;
   const Segment::Kind kind = removed.segment.kind;
   stored_.erase(file);
+  if (kind == Segment::kRollups) return Unlink(removed.segment.Name());
   absl::StatusOr<BlockFile> opened = folder_.OpenFile(removed.segment.Name());
   if (!opened.ok()) {
     // A file that can never be read must not block the making of room.
@@ -209,6 +220,26 @@ absl::Status SegmentStore::AppendToJournal(const PackedBlock& block) {
   const std::string bytes = block.Bytes();
   if (absl::Status room = MakeRoom(bytes.size()); !room.ok()) return room;
   return Write(kJournalName, bytes, journal_size_);
+}
+
+absl::Status SegmentStore::AppendRollup(const Segment& segment, const PackedBlock& block) {
+  const std::string bytes = block.Bytes();
+  if (absl::Status room = MakeRoom(0); !room.ok()) return room;
+  // A recording that is so small is quick to read, and has no room to spare.
+  if (bytes.size() > allowed_ / kMinFiles) return absl::OkStatus();
+  if (absl::Status room = MakeRoom(bytes.size()); !room.ok()) return room;
+  const std::string name = segment.Name();
+  auto file = std::ranges::find_if(stored_, [&](const Stored& stored) {
+    return stored.segment.kind == Segment::kRollups && stored.segment.Name() == name;
+  });
+  if (file == stored_.end()) file = stored_.insert(stored_.end(), {segment});
+  return Write(name, bytes, file->size);
+}
+
+absl::Status SegmentStore::RemoveRollups(const Segment& segment) {
+  const std::string name = segment.Name();
+  std::erase_if(stored_, [&](const Stored& stored) { return stored.segment.Name() == name; });
+  return Unlink(name);
 }
 
 absl::Status SegmentStore::RemoveJournal() {

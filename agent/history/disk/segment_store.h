@@ -25,6 +25,10 @@ class SegmentStore {
   absl::Status AppendToJournal(const PackedBlock& block);
   absl::Status RemoveJournal();
 
+  // After an error of these two, the object may still be used.
+  absl::Status AppendRollup(const Segment& segment, const PackedBlock& block);
+  absl::Status RemoveRollups(const Segment& segment);
+
   // Notes that the events up to this sequence number are safe in summaries.
   void NoteSummarized(uint64_t sequence) { summarized_ = sequence; }
 

@@ -1,12 +1,14 @@
 #include "agent/history/disk/write_queue.h"
 
 #include <deque>
+#include <random>
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/base/mutex.h"
 #include "agent/base/problems.h"
 #include "agent/base/thread.h"
+#include "agent/history/backup.h"
 #include "agent/history/disk/reader.h"
 #include "agent/history/disk/writer.h"
 
@@ -37,6 +39,7 @@ struct WriteQueue::Shared {
         if (writer && (!std::exchange(has_opened, true) || stood_by)) TakeOver(started_at);
       }
       if (writer) status = WriteAll(*writer);
+      if (writer && status.ok()) UpdateRollups(*writer);
       NoteOutcome(status, writer.get());
       if (!status.ok()) writer.reset();
     } while (AwaitWork(status));
@@ -49,10 +52,45 @@ struct WriteQueue::Shared {
   void TakeOver(MonoTime started_at) {
     absl::StatusOr<Folder> folder = Folder::Open(path);
     if (!folder.ok()) return;
-    const auto carryover = Reader(*std::move(folder)).ReadCarryover().value_or(nullptr);
+    Reader reader(*std::move(folder));
+    const auto carryover = reader.ReadCarryover().value_or(nullptr);
+    WallTime warned_at;
+    const auto note = [&](const Event& event) {
+      if (event.is_warning) warned_at = event.time;
+    };
+    if (carryover) reader.ReadEvents({carryover->time - 1h}, 0, note).IgnoreError();
     const MutexLock lock(mutex);
+    news.warned_at = warned_at;
     if (!is_stopping && MonoNow() - started_at < kCarryoverTimeout) inherit(carryover);
     if (stood_by && carryover) covered = {carryover->time - 1min, carryover->time};
+  }
+
+  // One step for each block spreads the work on an old recording over half an hour.
+  void UpdateRollups(Writer& writer) {
+    {
+      const MutexLock lock(mutex);
+      if (is_stopping || !waiting.empty()) return;
+    }
+    const absl::StatusOr<bool> has_more = writer.UpdateRollups();
+    has_more.ok() ? rollup_faults.Succeeded("rollups")
+                  : rollup_faults.Failed("rollups", has_more.status().message());
+  }
+
+  // Call for each block once it is on the disk.
+  void NoteWritten(const PackedBlock& block) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    const BlockHeader& header = block.header;
+    // The writer makes a summary when a block begins the next five minutes, or follows a hole.
+    bool is_news = std::exchange(written_until, header.last_time) != header.first_time - 1s ||
+                   Floor(header.first_time, kSummaryStep) == header.first_time;
+    std::optional<WallTime> warned_at;
+    stored::Block message;
+    if (header.events > 0 && UnpackMessage(block.payload, message).ok()) {
+      for (const Event& event : EventsOf(message, header)) {
+        is_news |= Backup::Keeps(event);
+        if (event.is_warning) warned_at = event.time;
+      }
+    }
+    if (is_news) news = {++backup_version, warned_at.value_or(news.warned_at)};
   }
 
   // A removed folder is made again. But where it was a mount, as in a pod or under systemd, this
@@ -83,13 +121,14 @@ struct WriteQueue::Shared {
         busy_since = MonoNow();
         if (!in_flight) in_flight = TakeOldest();
       }
-      if (covered && covered->Overlaps(in_flight->header.first_time, in_flight->header.last_time)) {
-        in_flight.reset();
-        continue;
+      if (!covered ||
+          !covered->Overlaps(in_flight->header.first_time, in_flight->header.last_time)) {
+        covered.reset();
+        if (writer.folder().IsGone()) return absl::NotFoundError(path + " has been removed");
+        if (absl::Status status = writer.Append(*in_flight); !status.ok()) return status;
       }
-      covered.reset();
-      if (writer.folder().IsGone()) return absl::NotFoundError(path + " has been removed");
-      if (absl::Status status = writer.Append(*in_flight); !status.ok()) return status;
+      const MutexLock lock(mutex);
+      NoteWritten(*in_flight);
       in_flight.reset();
     }
   }
@@ -110,7 +149,10 @@ struct WriteQueue::Shared {
       status.ok() ? changed.Wait(mutex) : changed.WaitUntil(mutex, retry_at);
     }
     // Another agent is recording these seconds, or nobody may. The newest may yet be needed.
-    while ((stands_by || absl::IsFailedPrecondition(status)) && waiting.size() > 2) TakeOldest();
+    while ((stands_by || absl::IsFailedPrecondition(status)) && waiting.size() > 2) {
+      const PackedBlock block = TakeOldest();
+      if (stands_by) NoteWritten(block);
+    }
     busy_since = MonoNow();
     return !is_stopping || (status.ok() && !waiting.empty());
   }
@@ -125,6 +167,10 @@ struct WriteQueue::Shared {
   bool has_lost_folder = false;
   std::optional<PackedBlock> in_flight;
   std::optional<TimeRange> covered;  // Already recorded by the agent that this one stood by for.
+  FaultLog rollup_faults{2h};
+  WallTime written_until;
+  // Begins at random, so that the server sees a change after a restart, whatever the clock says.
+  uint64_t backup_version = uint64_t{std::random_device()()} << 16;
 
   Mutex mutex;
   CondVar changed;
@@ -132,6 +178,7 @@ struct WriteQueue::Shared {
   size_t waiting_bytes ABSL_GUARDED_BY(mutex) = 0;
   std::optional<MonoTime> busy_since ABSL_GUARDED_BY(mutex) = MonoNow();
   std::vector<Event> events ABSL_GUARDED_BY(mutex);
+  RecordingNews news ABSL_GUARDED_BY(mutex);
   bool needs_restart ABSL_GUARDED_BY(mutex) = false;
   bool is_stopping ABSL_GUARDED_BY(mutex) = false;
   bool has_ended ABSL_GUARDED_BY(mutex) = false;
@@ -162,6 +209,11 @@ std::vector<Event> WriteQueue::TakeEvents() {
 bool WriteQueue::NeedsRestart() const {
   const MutexLock lock(shared_->mutex);
   return shared_->needs_restart;
+}
+
+RecordingNews WriteQueue::news() const {
+  const MutexLock lock(shared_->mutex);
+  return shared_->news;
 }
 
 void WriteQueue::Push(PackedBlock block) {

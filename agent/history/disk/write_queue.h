@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/history/disk/segment_store.h"
+#include "agent/history/recording.h"
 #include "agent/model/carryover.h"
 
 namespace cristat::history {
@@ -31,6 +32,9 @@ class WriteQueue {
 
   // Returns whether the folder has been removed, and only a new process can reach its successor.
   bool NeedsRestart() const;
+
+  // Of the warnings that earlier agents wrote, only those of their last hour count.
+  RecordingNews news() const;
 
  private:
   struct Shared;

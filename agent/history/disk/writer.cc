@@ -16,6 +16,9 @@
 namespace cristat::history {
 namespace {
 
+// A starved agent misses seconds all the time, and a summary for each would push out its past.
+constexpr int kMaxCutsPerSummaryStep = 4;
+
 // Returns whether `next` comes after `before`, and in the same step of the clock.
 bool Continues(WallTime before, WallTime next, Duration step) {
   return next > before && Floor(next, step) == Floor(before, step);
@@ -71,14 +74,22 @@ absl::Status Writer::Resume(const std::vector<Segment>& segments) {
 
 absl::Status Writer::Append(PackedBlock block) {
   BlockHeader& header = block.header;
-  if (!journal_ends_ || !Continues(*journal_ends_, header.first_time, 1min) ||
-      store_.IsJournalLarge()) {
+  if (journal_ends_ != header.first_time - 1s ||
+      !Continues(*journal_ends_, header.first_time, 1min) || store_.IsJournalLarge()) {
     if (absl::Status status = MergeJournal(); !status.ok()) return status;
+    journal_begins_ = header.first_time;
   }
-  if (absl::Status status = Summarize(header); !status.ok()) return status;
+  if (absl::Status status = Summarize(); !status.ok()) return status;
   header.first_sequence = header.last_sequence = ++last_sequence_;
   journal_ends_ = header.last_time;
   return store_.AppendToJournal(block);
+}
+
+absl::StatusOr<bool> Writer::UpdateRollups() {
+  if (!journal_ends_) return false;
+  return rollups_.Step({last_summarized_, unsummarized_.empty()
+                                              ? *journal_ends_
+                                              : unsummarized_.front().header.first_time});
 }
 
 absl::Status Writer::MergeJournal() {
@@ -117,9 +128,11 @@ absl::Status Writer::MergeJournal() {
 }
 
 // Makes the oldest summary that is due, if any. One at a time keeps the journal from waiting long.
-absl::Status Writer::Summarize(const BlockHeader& next) {
-  const auto continues = [](const BlockHeader& before, const BlockHeader& after) {
-    return Continues(before.last_time, after.first_time, kSummaryStep);
+absl::Status Writer::Summarize() {
+  const BlockHeader next{.first_time = journal_begins_};
+  const auto continues = [&](const BlockHeader& before, const BlockHeader& after) {
+    return Continues(before.last_time, after.first_time, kSummaryStep) &&
+           (after.first_time == before.last_time + 1s || cuts_ >= kMaxCutsPerSummaryStep);
   };
   if (unsummarized_.empty()) return absl::OkStatus();
   size_t count = 1;
@@ -130,6 +143,10 @@ absl::Status Writer::Summarize(const BlockHeader& next) {
   if (count == unsummarized_.size() && continues(unsummarized_.back().header, next)) {
     return absl::OkStatus();
   }
+  const BlockHeader& after = count < unsummarized_.size() ? unsummarized_[count].header : next;
+  const bool is_cut =
+      Continues(unsummarized_[count - 1].header.last_time, after.first_time, kSummaryStep);
+  cuts_ = is_cut ? cuts_ + 1 : 0;
   uint64_t first_sequence = 0;  // The first minutes may have made way already.
   Aggregator aggregator;
   BlockBuilder builder;

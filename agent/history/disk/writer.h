@@ -4,13 +4,15 @@
 #include <memory>
 #include <string>
 
+#include "agent/history/disk/rollup_writer.h"
 #include "agent/history/disk/segment_store.h"
 
 namespace cristat::history {
 
 // Writes a recording. Small blocks go to the journal at once. When a minute is over they are merged
-// into one, which takes far less room, and five such minutes make a summary. Both are made from
-// what is on the disk, so an agent that starts carries on exactly where the last one stopped.
+// into one, which takes far less room, and five such minutes make a summary. Both end early at
+// a hole between two blocks, so that the headers tell which seconds are recorded. Both are made
+// from what is on the disk, so an agent that starts carries on exactly where the last one stopped.
 //
 // Every call may block on the disk. After an error, open a new writer.
 class Writer {
@@ -25,6 +27,10 @@ class Writer {
   // The block's seconds must lie within one minute of the clock, and rise.
   absl::Status Append(PackedBlock block);
 
+  // Does a little of the work on rollups, and returns whether more is due. Call after Append. An
+  // error leaves the writer usable.
+  absl::StatusOr<bool> UpdateRollups();
+
  private:
   struct Minute {
     std::string file;
@@ -36,16 +42,19 @@ class Writer {
 
   absl::Status Resume(const std::vector<Segment>& segments);
   absl::Status MergeJournal();
-  absl::Status Summarize(const BlockHeader& next);
+  absl::Status Summarize();
 
   Folder folder_;
   const std::shared_ptr<SpaceBudget> budget_;
   SegmentStore store_;
+  RollupWriter rollups_{folder_, store_};
   uint64_t last_sequence_ = 0;
   uint64_t last_merged_ = 0;
   uint64_t last_summarized_ = 0;
+  WallTime journal_begins_;
   std::optional<WallTime> journal_ends_;  // The last second that this writer added to the journal.
   std::deque<Minute> unsummarized_;
+  int cuts_ = 0;  // How many summaries of the current five minutes have ended at a hole.
 };
 
 }  // namespace cristat::history

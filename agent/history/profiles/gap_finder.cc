@@ -39,25 +39,30 @@ void GapFinder::BeginMoment(const Moment& moment) {
   end_ = moment.end;
 }
 
-void GapFinder::Add(const Row& container, const ProfileKey& key) {
-  const auto [entry, is_new] = containers_.try_emplace(container.entity->key);
+GapFinder::Track& GapFinder::TrackOf(const Sighting& container) {
+  const auto [entry, is_new] = containers_.try_emplace(container.container);
   Track& seen = entry->second;
+  const ProfileKey& key = container.key;
   if (seen.key != key) seen.key = key;
-  const auto rise = [&](Figure figure, Value& before) {
-    const Value now = container.figures[figure];
+  const auto rise = [](Value now, Value& before) {
     return now ? *now - std::exchange(before, now).value_or(0) : 0;
   };
-  const double restarts = rise(Figure::kRestarts, seen.restarts);
-  const double kills = rise(Figure::kOomKills, seen.oom_kills);
+  const double restarts = rise(container.restarts, seen.restarts);
+  const double kills = rise(container.oom_kills, seen.oom_kills);
   if (kills > 0 && (!is_new || follows_gap_ || is_first_of_recording_)) {
     counted_kills_[key] += static_cast<uint64_t>(std::min(kills, 1e9));
   }
-  const WallTime created_at = container.entity->created_at;
+  const WallTime created_at = container.created_at;
   // A container that is in back-off when the gap ends shows its restarts only later.
   const bool is_first_since_gap = follows_gap_ || seen.missing || seen.gap_end > seen.until;
   if (is_first_since_gap && restarts > 1 && created_at > gap_start_) gap_ends_[key] = end_;
   const bool is_successor = std::exchange(seen.created_at, created_at) != created_at && !is_new;
   if (seen.missing && is_successor && restarts < 1) seen.replaced = seen.missing;
+  NoteSeen(seen);
+  return seen;
+}
+
+void GapFinder::NoteSeen(Track& seen) const {
   seen.since = start_;
   seen.until = end_;
   seen.missing.reset();
@@ -65,33 +70,81 @@ void GapFinder::Add(const Row& container, const ProfileKey& key) {
   if (holds_gap_) seen.missing = {start_, end_};
 }
 
-void GapFinder::Add(const Event& event) {
-  // An agent that tells of an exit has also looked for a kill.
-  if (event.kind != EventKind::kExit) return;
-  const auto seen = containers_.find(
-      MakeEntity({Entity::Kind::kContainer, event.namespace_name, event.pod, event.container})
-          ->key);
-  if (seen == containers_.end()) return;
-  for (std::optional<PossibleExit>* exit : {&seen->second.missing, &seen->second.replaced}) {
-    const bool explains =
-        *exit && event.time >= (*exit)->since && event.time <= (*exit)->gap_end + kMaxAgentRestart;
-    if (explains) exit->reset();
+void GapFinder::Add(const Rollup& rollup) {
+  std::vector<std::pair<Track*, uint32_t>> staying;  // With the end of each stay.
+  auto next = rollup.stays.begin();
+  for (uint32_t i = 0; i < rollup.summaries.size(); ++i) {
+    BeginMoment(rollup.summaries[i]);
+    std::erase_if(staying, [&](const auto& stay) { return stay.second <= i; });
+    for (const auto& [seen, end] : staying) NoteSeen(*seen);
+    for (; next != rollup.stays.end() && next->first <= i; ++next) {
+      staying.emplace_back(&TrackOf(next->last), next->end);
+    }
   }
 }
 
-void GapFinder::AddTo(Profiles& profiles) {
-  for (auto& [name, seen] : containers_) {
-    if (seen.until == end_) seen.missing.reset();
-    for (const std::optional<PossibleExit>& exit : {seen.missing, seen.replaced}) {
-      if (exit) gap_ends_[seen.key] = std::max(gap_ends_[seen.key], exit->gap_end);
+void GapFinder::VisitPossibleExits(
+    absl::FunctionRef<void(const Track&, PossibleExit)> visit) const {
+  for (const auto& [name, seen] : containers_) {
+    if (seen.missing && seen.until != end_) visit(seen, *seen.missing);
+    if (seen.replaced) visit(seen, *seen.replaced);
+  }
+}
+
+absl::Status GapFinder::FindExits(Recording& recording, TimeRange range) {
+  Spans spans;
+  VisitPossibleExits([&](const Track&, PossibleExit exit) {
+    spans.Add(range.Within({exit.since, exit.gap_end + kMaxAgentRestart}));
+  });
+  for (const TimeRange span : spans.ranges()) {
+    const auto read = recording.ReadEvents(span, 0, [&](const Event& event) {
+      if (event.kind == EventKind::kExit) Explain(event);
+    });
+    if (!read.ok()) return read.status();
+  }
+  return absl::OkStatus();
+}
+
+// An agent that tells of an exit has also looked for a kill.
+void GapFinder::Explain(const Event& exit) {
+  const auto seen = containers_.find(
+      MakeEntity({Entity::Kind::kContainer, exit.namespace_name, exit.pod, exit.container})->key);
+  if (seen == containers_.end()) return;
+  for (std::optional<PossibleExit>* possible : {&seen->second.missing, &seen->second.replaced}) {
+    const bool explains = *possible && exit.time >= (*possible)->since &&
+                          exit.time <= (*possible)->gap_end + kMaxAgentRestart;
+    if (explains) possible->reset();
+  }
+}
+
+std::map<ProfileKey, WallTime> GapFinder::GapEnds() const {
+  std::map<ProfileKey, WallTime> ends = gap_ends_;
+  VisitPossibleExits([&](const Track& seen, PossibleExit exit) {
+    WallTime& end = ends[seen.key];
+    end = std::max(end, exit.gap_end);
+  });
+  return ends;
+}
+
+void GapFinder::AddCountedKills(Profiles& profiles) const {
+  std::vector<std::pair<Profile*, uint64_t>> without_events;
+  for (const auto& [key, kills] : counted_kills_) {
+    // The namespace's UID may have reached the node between the count and the event.
+    bool has_events = false;
+    ProfileKey same = key;
+    same.namespace_uid.clear();
+    for (auto other = profiles.lower_bound(same); other != profiles.end(); ++other) {
+      same.namespace_uid = other->first.namespace_uid;
+      if (other->first != same) break;
+      const bool may_be_same =
+          same == key || same.namespace_uid.empty() || key.namespace_uid.empty();
+      has_events |= may_be_same && other->second.oom_kills > 0;
     }
+    const auto profile = profiles.find(key);
+    if (!has_events && profile != profiles.end())
+      without_events.emplace_back(&profile->second, kills);
   }
-  for (auto& [key, profile] : profiles) {
-    if (const auto end = gap_ends_.find(key); end != gap_ends_.end()) profile.gap_end = end->second;
-    const auto counted = counted_kills_.find(key);
-    if (profile.oom_kills == 0 && counted != counted_kills_.end())
-      profile.oom_kills = counted->second;
-  }
+  for (const auto& [profile, kills] : without_events) profile->oom_kills = kills;
 }
 
 }  // namespace cristat::history

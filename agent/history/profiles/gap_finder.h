@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
-#include "agent/history/profiles/profile.h"
+#include "absl/container/node_hash_map.h"
+#include "agent/history/profiles/rollup.h"
 
 namespace cristat::history {
 
@@ -23,14 +23,20 @@ class GapFinder {
 
   // Call BeginMoment for each moment in turn, and then Add for each of its containers.
   void BeginMoment(const Moment& moment);
-  void Add(const Row& container, const ProfileKey& key);
+  void Add(const Sighting& container) { TrackOf(container); }
 
-  // Call for each event, after the moments.
-  void Add(const Event& event);
+  // Does the same for each of the rollup's summaries.
+  void Add(const Rollup& rollup);
 
-  // Sets Profile::gap_end, and adds the kills without events. Call once the profiles have the kills
-  // that have events.
-  void AddTo(Profiles& profiles);
+  // Looks in the range for the exits of the containers that went in a gap. Call after the moments.
+  absl::Status FindExits(Recording& recording, TimeRange range);
+
+  // Returns the values for Profile::gap_end.
+  std::map<ProfileKey, WallTime> GapEnds() const;
+
+  // Adds the kills without events to profiles that have those with events.
+  void AddCountedKills(Profiles& profiles) const;
+  void ForgetCountedKills() { counted_kills_.clear(); }
 
  private:
   // A container that may have ended unseen: no sooner than `since`, and before the gap's end.
@@ -52,6 +58,12 @@ class GapFinder {
     std::optional<PossibleExit> replaced;
   };
 
+  // Adds the sighting, and returns its track. That stays in place for as long as it is seen.
+  Track& TrackOf(const Sighting& container);
+  void NoteSeen(Track& seen) const;
+  void Explain(const Event& exit);
+  void VisitPossibleExits(absl::FunctionRef<void(const Track&, PossibleExit)> visit) const;
+
   // Returns whether the container has been away for longer than any back-off.
   bool IsGone(const Track& seen) const;
 
@@ -63,7 +75,7 @@ class GapFinder {
   WallTime gap_start_;
   bool follows_gap_ = false;  // A gap ends just before or within the current moment.
   bool holds_gap_ = false;    // Part of that gap is within it.
-  absl::flat_hash_map<std::string, Track> containers_;  // By Entity::key.
+  absl::node_hash_map<std::string, Track> containers_;  // By Entity::key.
   std::map<ProfileKey, WallTime> gap_ends_;
   std::map<ProfileKey, uint64_t> counted_kills_;  // By the rise of each container's counter.
 };

@@ -89,6 +89,12 @@ struct Profile {
 
   bool sizes_heap_by_limit = false;  // Has run Java, .NET or Node.js.
 
+  // Returns the time from the first second of `spans` to the last.
+  TimeRange Range() const {
+    return spans.empty() ? TimeRange{kEpoch, kEpoch}
+                         : TimeRange{spans.front().since, spans.back().until};
+  }
+
   void AddSpan(TimeRange span);
   void Add(const Profile& other);
 };

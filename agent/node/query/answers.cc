@@ -3,12 +3,14 @@
 #include "agent/base/problems.h"
 #include "agent/history/answers/history_answer.h"
 #include "agent/history/disk/reader.h"
+#include "agent/history/disk/rollup_reader.h"
 #include "agent/history/namespace_view.h"
-#include "agent/history/profiles/profiler.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/profile_messages.h"
+#include "agent/history/wire/span_messages.h"
 #include "agent/model/moment_maker.h"
 #include "agent/node/query/archive_answer.h"
+#include "agent/node/query/backups.h"
 
 namespace cristat::query {
 namespace {
@@ -24,16 +26,18 @@ absl::Status WriteEvents(const Selection& selection, Recording& recording, Packe
   return read.ok() ? status : read.status();
 }
 
-absl::Status WriteProfiles(const history::ProfileQuery& query, Recording& recording,
-                           Packer& packer) {
-  const absl::StatusOr<Profiles> profiles = history::ReadProfiles(recording, query);
-  if (!profiles.ok()) return profiles.status();
-  for (const auto& [key, profile] : *profiles) {
+absl::Status WriteProfiles(const history::ProfileQuery& query, history::Reader& reader,
+                           const Extent& extent, Packer& packer) {
+  const auto read = history::ReadProfilesByRollups(reader, extent, query);
+  if (!read.ok()) return read.status();
+  for (const auto& [key, profile] : read->profiles) {
     v1::Answer piece;
     Encode(key, profile, *piece.add_profiles());
     if (absl::Status status = packer.Add(piece); !status.ok()) return status;
   }
-  return absl::OkStatus();
+  v1::Answer piece;
+  EncodeSpans(read->recorded, *piece.mutable_recorded_spans());
+  return packer.Add(piece);
 }
 
 absl::StatusOr<PackedAnswer> Finished(const absl::Status& status, Packer& packer,
@@ -67,7 +71,8 @@ absl::StatusOr<PackedAnswer> AnswerFromFrame(const v1::Query& query, const Frame
 }
 
 absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const std::string& folder,
-                                                 std::function<absl::Status()> pause) {
+                                                 std::function<absl::Status()> pause,
+                                                 Backups* backups) {
   if (folder.empty()) return absl::FailedPreconditionError("its agent does not record");
   const absl::StatusOr<Selection> selection = Selection::Of(query);
   if (!selection.ok()) return selection.status();
@@ -89,6 +94,13 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
   const absl::StatusOr<Extent> extent = reader.FindExtent();
   if (absl::IsNotFound(extent.status())) return nothing_recorded();
   if (!extent.ok()) return extent.status();
+  if (query.topic() == v1::Query::BACKUP) {
+    Backups once;
+    absl::StatusOr<std::string> data =
+        (backups != nullptr ? *backups : once).Answer(query, reader, *extent);
+    if (!data.ok()) return data.status();
+    return PackedAnswer{*std::move(data), *extent};
+  }
 
   history::NamespaceView view(reader, selection->namespace_identity);
   Packer packer;
@@ -102,9 +114,9 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
       break;
     case v1::Query::PROFILES:
       if (selection->is_about_node) break;
-      status = WriteProfiles(
-          {selection->range, selection->pods, query.start_up_seconds() * 1s, kMaxRows}, view,
-          packer);
+      status = WriteProfiles({selection->range, selection->pods, query.start_up_seconds() * 1s,
+                              kMaxRows, selection->namespace_identity},
+                             reader, *extent, packer);
       break;
     case v1::Query::ARCHIVE:
       status = WriteArchive(query, reader, packer);

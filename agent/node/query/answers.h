@@ -13,6 +13,8 @@
 // server passes it on unread. The error for one that would be too large is OutOfRange.
 namespace cristat::query {
 
+class Backups;
+
 // One node's answer, in the form of history/wire/packing.h.
 struct PackedAnswer {
   std::string data;  // Empty if nothing was selected.
@@ -22,8 +24,10 @@ struct PackedAnswer {
 
 absl::StatusOr<PackedAnswer> AnswerFromFrame(const v1::Query& query, const Frame& frame);
 
-// Calls `pause` before each piece of work, and stops if that returns an error.
+// Calls `pause` before each piece of work, and stops if that returns an error. With `backups`, a
+// backup goes on from an earlier one.
 absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const std::string& folder,
-                                                 std::function<absl::Status()> pause);
+                                                 std::function<absl::Status()> pause,
+                                                 Backups* backups = nullptr);
 
 }  // namespace cristat::query

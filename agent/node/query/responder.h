@@ -5,16 +5,18 @@
 #include <string>
 
 #include "agent/node/query/answers.h"
+#include "agent/node/query/backups.h"
 #include "agent/node/query/worker_pool.h"
 
 namespace cristat::query {
 
-// Answers an agent's queries on threads of its own: one for the present, one for short ranges and
-// two for long ones. So the live view never waits for a long read. Together they take a small share
-// of a core, because sampling and queries count toward the same CPU limit.
+// Answers an agent's queries on threads of its own: one for the present, one for short ranges,
+// two for long ones and two for backups. So neither the live view nor a backup waits for a user's
+// long read. Together they take a small share of a core, because sampling and queries count toward
+// the same CPU limit.
 class Responder {
  public:
-  static constexpr size_t kThreads = 4;
+  static constexpr size_t kThreads = 6;
 
   struct Sources {
     std::function<std::shared_ptr<const Frame>()> latest;
@@ -36,10 +38,12 @@ class Responder {
 
  private:
   const Sources sources_;
+  Backups backups_;
   Pacer pacer_;
   WorkerPool present_;
   WorkerPool short_ranges_;
   WorkerPool long_ranges_;
+  WorkerPool backup_pool_;
 };
 
 }  // namespace cristat::query
