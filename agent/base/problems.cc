@@ -46,7 +46,9 @@ constexpr ProblemKind kKinds[] = {
     {"cri-clients", kOverload, "Find the program that floods the socket or reads no reply."},
     {"http-clients", kOverload, "Find the client that floods the port or reads no reply."},
     {"reviews", kOverload, "Find the client that keeps sending new or wrong tokens."},
-    {"store", kWarning, "Check the server's role and the definition of its custom resource."},
+    {"store", kWarning,
+     "Check the server's role for pasts.store.cristat.io, and etcd. What cannot be stored is kept "
+     "only in this replica's memory."},
     {"archive", kOverload, "Check the volume that apiserver.archive names."},
     {"clock", kWarning, "Synchronize that machine's clock."},
     {"false-claims", kOverload, "Find out why that node reports pods that do not run there."},

@@ -46,6 +46,15 @@ class ServerHealth {
   std::atomic<uint64_t> refused_streams = 0;
   std::atomic<uint64_t> scrapes = 0;
   std::atomic<uint64_t> failed_scrapes = 0;
+  std::atomic<uint64_t> held_backups = 0;
+  std::atomic<uint64_t> held_backup_bytes = 0;
+  std::atomic<uint64_t> backup_pulls = 0;
+  std::atomic<uint64_t> failed_backup_pulls = 0;
+  std::atomic<uint64_t> store_bytes = 0;
+  std::atomic<uint64_t> store_writes = 0;
+  std::atomic<uint64_t> failed_store_writes = 0;
+  std::atomic<uint64_t> archive_bytes = 0;
+  std::atomic<uint64_t> failed_archive_writes = 0;
 
  private:
   mutable Mutex mutex_;

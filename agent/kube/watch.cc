@@ -11,7 +11,6 @@
 namespace cristat::kube {
 namespace {
 
-constexpr int kPageSize = 250;
 constexpr size_t kMaxEventBytes = 16 << 20;
 constexpr Duration kListTimeout = 1min;
 constexpr Duration kMinBackoff = 500ms;
@@ -43,8 +42,9 @@ Watch::Watch(boost::asio::io_context& io, ApiClient& api, Options options)
 void Watch::List(const std::string& page) {
   if (page.empty()) ++list_;
   const std::string query =
-      options_.is_paged ? absl::StrCat("&limit=", kPageSize, "&continue=", net::PercentEncode(page))
-                        : "&resourceVersion=" + net::PercentEncode(oldest_version_);
+      options_.is_paged
+          ? absl::StrCat("&limit=", options_.page_size, "&continue=", net::PercentEncode(page))
+          : "&resourceVersion=" + net::PercentEncode(oldest_version_);
   net::HttpsRequest request = api_.Request(options_.path + query, kListTimeout);
   request.max_reply_bytes = options_.max_page_bytes;
   if (options_.is_metadata_only) AcceptMetadata("PartialObjectMetadataList", request);

@@ -26,6 +26,7 @@ class Watch {
     // Whether a list comes a page at a time, for many objects. Otherwise it comes whole from the
     // API server's cache.
     bool is_paged = false;
+    int page_size = 250;
     size_t max_page_bytes = 256 << 20;
     Duration max_retry_delay = kDefaultMaxRetryDelay;
     // Each request to watch lasts from half of this to all of it. A connection that has died in

@@ -185,6 +185,8 @@ tests:
   - {series: 'cristat_apiserver_kubelet_scrape_failing{instance="a",node="n"}', values: 1x10 stale}
   - {series: 'cristat_apiserver_watch_up{instance="a",resource="pods"}', values: 0x10 stale}
   - {series: 'cristat_apiserver_watch_up{instance="a",resource="nodes"}', values: 1x10 stale}
+  - {series: 'cristat_apiserver_problem{instance="a",kind="store"}', values: 1x10 stale}
+  - {series: 'cristat_apiserver_problem{instance="a",kind="archive"}', values: 0x10 stale}
   alert_rule_test:
   - {alertname: CristatApiServerDown, eval_time: 10m}
   - alertname: CristatApiServerDown
@@ -207,6 +209,11 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, resource: pods}
       exp_annotations: {summary: 'The metrics API cannot follow the pods of the cluster, so new ones have no metrics.'}
+  - alertname: CristatApiServerProblem
+    eval_time: 8m
+    exp_alerts:
+    - exp_labels: {severity: warning, kind: store}
+      exp_annotations: {summary: 'The metrics API server has the problem store. Its log says more.'}
 
 - name: storage that nears a limit
   interval: 15s

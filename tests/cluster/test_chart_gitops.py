@@ -141,6 +141,19 @@ class TestWithKubectlApply:
         assert "forbidden" in as_server(account, "apply", "--server-side", "-f", "-",
                                         stdin=json.dumps(other))
 
+    def test_no_role_of_a_namespace_reads_the_store(self):
+        until(lambda: get("pasts")["items"], "the server to store its node")
+        roles = "view", "edit", "admin"
+        try:
+            for role in roles:  # Bound for the whole cluster, which is the most that they can give.
+                kubectl("create", "clusterrolebinding", f"tenant-{role}", f"--clusterrole={role}",
+                        "--user=tenant")
+            eventually(lambda: system("get", "pods", "--as=tenant"))
+            assert "forbidden" in run("kubectl", "get", "pasts", "--as=tenant", status=1)
+        finally:
+            kubectl("delete", "clusterrolebinding", "--ignore-not-found",
+                    *(f"tenant-{role}" for role in roles))
+
     def test_a_secret_that_is_lost_or_near_its_end_gets_a_new_certificate(self, tmp_path):
         def renew(*command, stdin=None):
             system(*command, stdin=stdin)

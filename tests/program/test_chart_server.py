@@ -45,12 +45,13 @@ def test_each_api_has_its_switch():
                   "apiserver.externalMetrics=true") == {"metrics", "external"}
 
 
-def test_a_given_authority_is_rendered_and_the_server_writes_nothing():
+def test_a_given_authority_is_rendered_and_the_server_writes_only_its_store():
     objects = server(GIVEN)
     assert objects["ConfigMap", "cristat-apiserver"]["data"] == {"ca.crt": "text"}
     assert [base64.b64decode(item["spec"]["caBundle"]) for (kind, _), item in objects.items()
             if kind == "APIService"] == [b"text"] * 5
-    assert not [rule for rule in rules(objects) if "patch" in rule["verbs"]]
+    assert [rule.get("resourceNames", rule["resources"]) for rule in rules(objects)
+            if "patch" in rule["verbs"]] == [["pasts"], ["pasts.store.cristat.io"]]
     assert ("ClusterRole", "cristat-apiserver-metrics.k8s.io") in objects  # It may be their owner.
     assert "APIService" not in {kind for kind, _ in server(GIVEN, "apiserver.takeOver=true")}
 

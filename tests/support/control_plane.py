@@ -94,6 +94,8 @@ def uninstall():
     until(lambda: not get("pods", "-n", "kube-system")["items"], "cristat's pod to go", seconds=40)
     until(lambda: not get("apiservices", "-l", "app.kubernetes.io/name=cristat-apiserver")["items"],
           "the garbage collector to remove its APIServices", seconds=60)
+    # The store outlives the release, and one module's departed nodes would be gaps in the next.
+    kubectl("delete", "crd", "pasts.store.cristat.io", "--ignore-not-found")
 
 
 def account(name):

@@ -191,3 +191,9 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: 'The metrics API cannot follow the {{ $labels.resource }} of the cluster, so new ones have no metrics.'
+  - alert: CristatApiServerProblem
+    expr: max by (kind) (cristat_apiserver_problem{kind!="kubelet-scrapes"}) == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: 'The metrics API server has the problem {{ $labels.kind }}. Its log says more.'
