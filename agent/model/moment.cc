@@ -61,6 +61,14 @@ void Row::CountSeconds(Figure figure, Histogram& histogram) const {
   }
 }
 
+Spans Moment::Recorded() const {
+  Spans recorded({time, end});
+  recorded.Remove(holes);
+  int64_t count = 0;
+  for (const TimeRange range : recorded.ranges()) count += (range.until - range.since) / 1s + 1;
+  return count <= seconds ? recorded : Spans();
+}
+
 std::string DescribeMissing(const MissingNodes& nodes) {
   constexpr size_t kMaxNamed = 10;
   std::map<absl::string_view, std::vector<absl::string_view>> by_cause;

@@ -113,6 +113,10 @@ struct Moment {
   bool is_cluster = false;
   MissingNodes missing_nodes;
   std::vector<Gap> gaps;  // Of a cluster: those that overlap the moment.
+  Spans holes;            // The seconds that a summary lacks, if it is known which they are.
+
+  // Returns the seconds that it is sure to cover: none, if it has a hole at an unknown place.
+  Spans Recorded() const;
 };
 
 // Keeps the few processes that lead in memory, CPU or disk I/O, with the most memory first.

@@ -62,6 +62,7 @@ def flood(user: int, until: float) -> Counter[int]:
     with contextlib.closing(connect()) as connection:
         while time.monotonic() < until:
             connection.request("GET", f"/apis/cristat.io/v1/{path}", headers={
+                "Accept": "application/json",
                 "Impersonate-User": f"user-{user}", "Impersonate-Group": "system:masters"})
             reply = connection.getresponse()
             reply.read()

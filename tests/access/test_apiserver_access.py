@@ -88,7 +88,8 @@ def test_an_agent_may_answer_only_what_it_was_asked(api, server, web):
         asked = next(notice for notice in call if notice.query_id).query_id
         send(answer(asked, data=b"abc"))
         send(answer(asked, data=b"def", is_last=True))
-        assert json.loads(reply.result().text)["nodes"] == [{"name": "one", "data": "YWJjZGVm"}]
+        assert json.loads(reply.result().text)["missingNodes"] == [
+            {"name": "one", "message": "its answer cannot be unpacked", "temporary": False}]
         send(answer(asked, data=b"more"))
         with pytest.raises(grpc.RpcError, match="not asked for"):
             list(call)

@@ -25,7 +25,7 @@
 #include "agent/cluster/api_request.h"
 #include "agent/cluster/metrics/kubelet_usage.h"
 #include "agent/cluster/queries/query_request.h"
-#include "agent/commands/remote/merge.h"
+#include "agent/commands/remote/reply.h"
 #include "agent/commands/table/report.h"
 #include "agent/history/advice/policy.h"
 #include "agent/history/aggregator.h"
@@ -489,14 +489,23 @@ void NodesAnswer(Text text) {
   query::Unpack(text).IgnoreError();
   query::v1::Answer answer;
   if (!answer.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
-  const remote::Answers answers{{{"a", answer}, {"b", answer}}};
+  for (const history::stored::Block& block : answer.blocks()) history::TimesOf(block).IgnoreError();
+  query::Packer packer;
+  query::v1::Reply message;
+  message.set_now_ms(1);
+  message.add_gaps()->set_until(INT64_MAX);
+  if (packer.Add(answer).ok()) message.add_data(packer.Finish().value_or(""));
+  remote::Reply reply;
+  MUST(reply.Add(message.SerializeAsString()).ok() && reply.Add(message.SerializeAsString()).ok());
   const table::ViewOptions view{
       static_cast<table::Fold>(text.size() % std::size(table::kFoldNames))};
-  remote::MergeMoments(answers, [&](const Moment& moment) {
-    const Moment selected = table::Select(moment, view);
-    MUST(IsUtf8(table::AsJson(table::Arrange(selected, view), selected, view)));
-    return true;
-  }).IgnoreError();
+  reply
+      .ForEachMoment([&](const Moment& moment) {
+        const Moment selected = table::Select(moment, view);
+        MUST(IsUtf8(table::AsJson(table::Arrange(selected, view), selected, view)));
+        return true;
+      })
+      .IgnoreError();
   for (const query::v1::Profile& message : answer.profiles()) {
     const Profile profile = query::Decode(message).second;
     for (const auto advise : {advice::AdviseCpu, advice::AdviseMemory}) {

@@ -36,8 +36,8 @@ class ApiServer(http.server.BaseHTTPRequestHandler):
         self.server.paths.append(self.path)
         if "/stalls" in self.path:
             return self.rfile.read()
-        body = json.dumps({"recordedSince": "2026-01-01T00:00:00Z",
-                           "recordedUntil": "2026-01-02T00:00:00Z"})
+        # A Reply of query.proto with the time, and a recording of the first second of 1970.
+        body = "\x08\x01\x10\x00" if "/cristat.io/" in self.path else "{}"
         echoes = "/echoes" in self.path
         self.send_response(502 if echoes else 200)
         self.end_headers()

@@ -77,7 +77,7 @@ def https(port, path, token=None, as_admin=False):
     with contextlib.closing(http.client.HTTPSConnection(NODE_IP, port, context=context,
                                                         timeout=10)) as connection:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        connection.request("GET", path, headers=headers)
+        connection.request("GET", path, headers={"Accept": "application/json", **headers})
         reply = connection.getresponse()
         return Reply(reply.status, reply.read().decode())
 

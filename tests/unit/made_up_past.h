@@ -38,7 +38,7 @@ struct MadeUpPod {
                namespace_name,
                Name(),
                Name(),
-               Name(),
+               absl::StrCat(Name(), "/", first),
                kMidnight + first * 1s,
                {{"app", deployment}},
                false,

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "agent/commands/remote/cluster.h"
@@ -45,28 +44,29 @@ TEST(PastAnswers, ASummaryHasEachPodOfItsNamespaceAndNoneOfAnEarlierOneOfTheSame
 // Answers for the one node "a", with those of its events that lie in the range.
 class OneNodeApi final : public remote::Api {
  public:
-  absl::Status Get(const std::string& path, Duration /*timeout*/,
-                   rapidjson::Document& reply) override {
+  absl::StatusOr<std::string> Fetch(const std::string& path, const std::string& /*accept*/,
+                                    Duration /*timeout*/) override {
     if (path.starts_with("/api/")) return absl::NotFoundError("");
-    if (path.find("since=") == std::string::npos) {
-      reply.SetObject();
-      return absl::OkStatus();
-    }
+    query::ReplyHead head{{WallNow()}};
+    if (is_silent) head.missing_nodes["a"] = {"silent"};
+    query::v1::Reply reply;
+    query::Encode(head, reply);
+    if (is_silent || path.find("since=") == std::string::npos) return reply.SerializeAsString();
     absl::Time since;
     const std::string start =
         absl::StrReplaceAll(path.substr(path.find("since=") + 6, 24), {{"%3A", ":"}});
     EXPECT_TRUE(absl::ParseTime(absl::RFC3339_sec, start, &since, nullptr)) << path;
     query::v1::Answer answer;
-    for (const Event& event : events) {
-      if (event.time >= absl::ToChronoTime(since)) history::Encode(event, *answer.add_events());
+    const bool is_head = since == absl::UnixEpoch();
+    for (Event event : events) {
+      event.node = "a";
+      if (is_head || event.time < absl::ToChronoTime(since)) continue;
+      history::Encode(event, *answer.add_events());
     }
     query::Packer packer;
     EXPECT_TRUE(packer.Add(answer).ok());
-    kube::Parse(is_silent ? R"({"missingNodes": [{"name": "a", "message": "silent"}]})"
-                          : absl::StrCat(R"({"nodes": [{"name": "a", "data": ")",
-                                         absl::Base64Escape(packer.Finish().value()), R"("}]})"),
-                reply);
-    return absl::OkStatus();
+    reply.add_data(packer.Finish().value());
+    return reply.SerializeAsString();
   }
 
   std::vector<Event> events;

@@ -2,20 +2,15 @@
 
 #include <gmock/gmock.h>
 
-#include <future>
 #include <random>
 #include <sstream>
 
 #include "agent/cluster/agents/awaited_answers.h"
-#include "agent/cluster/routes.h"
-#include "agent/commands/history/history.h"
-#include "agent/commands/remote/cluster.h"
 #include "agent/commands/table/report.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/query_limits.h"
-#include "agent/node/push/answer_queue.h"
 #include "agent/node/query/responder.h"
-#include "tests/unit/made_up_past.h"
+#include "tests/unit/made_up_cluster.h"
 
 namespace cristat::test::queries {
 namespace {
@@ -25,126 +20,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;
 
-constexpr TimeRange kTenMinutes{kMidnight, kMidnight + 10min - 1s};
-
-// Stands in for the streams, and answers at once from each node's folder.
-class DirectAgents final : public cluster::Agents {
- public:
-  void Ask(std::vector<std::shared_ptr<Node>> nodes, uint64_t /*id*/, std::string text,
-           Listener listener) override {
-    query::v1::Query query;
-    ASSERT_TRUE(query.ParseFromString(text));
-    for (const auto& node : nodes) {
-      push::AnswerQueue parts;
-      if (node->object()->name == "slow") continue;
-      if (node->object()->name == "huge") parts.Add(1, absl::OutOfRangeError("it is too large"));
-      parts.Add(1, query::AnswerFromRecording(query, folders[node->object()->name], nullptr));
-      if (std::exchange(loses_next_stream, false)) {
-        push::v1::AnswerPart torn;
-        torn.set_data("half of an answer");
-        listener(node.get(), torn);
-        listener(node.get(), std::nullopt);
-        continue;
-      }
-      while (!parts.empty()) listener(node.get(), parts.TakePart().answer());
-    }
-  }
-
-  void Cancel(std::vector<std::shared_ptr<Node>> nodes, uint64_t /*id*/) override {
-    for (const auto& node : nodes) cancelled.push_back(node->object()->name);
-  }
-
-  std::vector<std::string> cancelled;
-  std::map<std::string, std::string> folders;
-  bool loses_next_stream = false;
-};
-
-class DirectApi final : public remote::Api {
- public:
-  explicit DirectApi(std::function<net::Response(const std::string&)> get) : get_(std::move(get)) {}
-
-  absl::Status Get(const std::string& path, Duration /*timeout*/,
-                   rapidjson::Document& document) override {
-    const net::Response response = get_(path);
-    kube::Parse(*response.body, document);
-    return response.status == 200 ? absl::OkStatus() : absl::UnavailableError(*response.body);
-  }
-
- private:
-  std::function<net::Response(const std::string&)> get_;
-};
-
-class Query : public testing::Test {
- protected:
-  Query() {
-    health_.is_ready = true;
-    cluster_.directory.PutNamespace("shop", {"first", kEpoch}, 1);
-    queries_.Start(agents_);
-  }
-
-  void AddNode(const std::string& name, const MadeUpRecording* recording) {
-    cluster_.PutNode({.name = name}, 1);
-    if (recording == nullptr) return;
-    agents_.folders[name] = recording->folder;
-    // A report from the future keeps the node from falling silent in a slow run.
-    cluster_.NodeNamed(name)->TakePush(std::make_shared<NodeUsage>(), MonoNow() + 1h);
-  }
-
-  net::Response Get(const std::string& target, const std::string& user = "") {
-    const size_t mark = std::min(target.find('?'), target.size());
-    net::Response response =
-        routes_.Handle({.path = target.substr(0, mark),
-                        .query = std::string(absl::ClippedSubstr(target, mark + 1)),
-                        .user = user.empty() ? absl::StrCat(++users_) : user});
-    if (!response.defer) return response;
-    const auto promise = std::make_shared<std::promise<net::Response>>();
-    response.defer([promise](net::Response real) { promise->set_value(std::move(real)); });
-    return promise->get_future().get();
-  }
-
-  std::string Refusal(const std::string& target) {
-    const net::Response response = Get("/apis/cristat.io/v1" + target);
-    return absl::StrCat(response.status, " ", *response.body);
-  }
-
-  remote::Cluster Connect(remote::Selection scope) {
-    return {std::make_unique<DirectApi>([this](const std::string& path) { return Get(path); }),
-            std::move(scope)};
-  }
-
-  static Moment Whole(Recording& recording, table::ViewOptions view = {}) {
-    Moment whole;
-    const absl::Status status = history::ForEachStep(recording, {kTenMinutes, {}, std::move(view)},
-                                                     10min, [&](const Moment& step) {
-                                                       whole = step;
-                                                       return absl::OkStatus();
-                                                     });
-    EXPECT_TRUE(status.ok()) << status;
-    return whole;
-  }
-
-  static std::vector<std::string> Names(const Moment& moment, Entity::Kind kind) {
-    std::vector<std::string> names;
-    for (const Row& row : moment.rows) {
-      if (row.entity->kind == kind) names.push_back(row.entity->name + "@" + row.entity->node);
-    }
-    return names;
-  }
-
-  static const Row& RowNamed(const Moment& moment, const std::string& name) {
-    return *std::ranges::find(moment.rows, name, [](const Row& row) { return row.entity->name; });
-  }
-
-  DirectAgents agents_;
-  cluster::Cluster cluster_;
-  cluster::ServerHealth health_;
-  cluster::Store store_;
-  cluster::Ledger ledger_{cluster_, store_, health_};
-  cluster::Archive archive_{"", cluster_, health_};
-  cluster::Queries queries_{cluster_, ledger_, archive_, health_};
-  cluster::Routes routes_{{&cluster::kQueries}, cluster_, queries_, health_, nullptr};
-  int users_ = 0;
-};
+using Query = MadeUpCluster;
 
 MadeUpPod Bursting(const char* suffix, int64_t at) {
   return {.suffix = suffix, .shape = [at](int64_t age, Figures& figures) {
@@ -276,6 +152,7 @@ TEST_F(Query, AGroupsTotalIsWholeOrAbsentInASummary) {
   const MadeUpRecording b({pod("2", 610, {})}, 660);
   AddNode("a", &a);
   AddNode("b", &b);
+  now_ = kMidnight + 662s;
   remote::Cluster cluster = Connect({.namespace_name = "shop"});
   const history::HistoryQuery query{
       {kMidnight, kMidnight + 120min - 1s}, {}, {.fold = table::Fold::kWorkload}};
@@ -359,7 +236,8 @@ TEST_F(Query, ANodeThatCannotAnswerIsNamedAndTheRestIsGiven) {
   const MadeUpRecording whole({{}}, 600);
   const MadeUpRecording stopped({{.suffix = "2"}}, 120);
   AddNode("bare", nullptr);
-  EXPECT_THAT(Refusal("/podevents"), HasSubstr("503 {"));
+  EXPECT_THAT(Refusal("/nodesamples"), HasSubstr("503 {"));
+  EXPECT_THAT(Connect({}).FindExtent().status().message(), HasSubstr("bare (no agent"));
   AddNode("good", &whole);
   AddNode("stopped", &stopped);
   AddNode("silent", &whole);
@@ -389,9 +267,11 @@ TEST_F(Query, ANodeThatCanNeverRunAnAgentIsMarked) {
   const MadeUpRecording recording({}, 1);
   AddNode("good", &recording);
   cluster_.PutNode({.name = "linux", .labels = {{{"kubernetes.io/os", "linux"}}}}, 1);
-  EXPECT_THAT(Refusal("/podevents"), testing::Not(HasSubstr("unsupported")));
   cluster_.PutNode({.name = "windows", .labels = {{{"kubernetes.io/os", "windows"}}}}, 1);
-  EXPECT_THAT(Refusal("/podevents"), testing::EndsWith(R"("unsupported":true}]})"));
+  const auto api = MakeApi();
+  const auto missing = remote::QueryClient(*api, {}).Head().value().head().missing_nodes;
+  EXPECT_FALSE(missing.at("linux").is_unsupported);
+  EXPECT_TRUE(missing.at("windows").is_unsupported);
 }
 
 TEST_F(Query, ANamespaceHasNoPastFromBeforeItWasCreated) {
@@ -406,10 +286,15 @@ TEST_F(Query, ANamespaceHasNoPastFromBeforeItWasCreated) {
     return Names(Whole(cluster), Entity::Kind::kPod);
   };
   EXPECT_THAT(pods(), ElementsAre("web-2@a"));
-  EXPECT_THAT(Refusal("/namespaces/shop/podhistories?until=2026-01-05T00:01:00Z"),
-              AllOf(HasSubstr("recordedSince"), HasSubstr(R"("nodes":[])")));
+  const auto api = MakeApi();
+  remote::QueryClient shop(*api, {.namespace_name = "shop"});
+  const remote::Reply before = shop.Histories({kMidnight, kMidnight + 1min}, 1s).value();
+  EXPECT_TRUE(before.head().extent);
+  EXPECT_FALSE(before.HasAny());
   cluster_.directory.RemoveNamespace("shop");
-  EXPECT_THAT(Refusal("/namespaces/shop/podevents"), HasSubstr(R"("nodes":[],"missingNodes":[])"));
+  const remote::Reply deleted = shop.Histories(kTenMinutes, 1min).value();
+  EXPECT_FALSE(deleted.HasAny());
+  EXPECT_TRUE(deleted.missing_nodes().empty());
   cluster_.directory.SetNamespacesCurrent(false);
   EXPECT_THAT(Refusal("/namespaces/shop/podevents"), HasSubstr("503 "));
 }
@@ -418,6 +303,7 @@ TEST_F(Query, ARefusalSparesTheOtherNodesTheirWork) {
   const MadeUpRecording recording({}, 1);
   AddNode("huge", &recording);
   AddNode("slow", &recording);
+  agents_.answerers["huge"] = [](const auto&) { return absl::OutOfRangeError("it is too large"); };
   EXPECT_THAT(Refusal("/podhistories"), testing::ContainsRegex("^413.*too large"));
   EXPECT_THAT(agents_.cancelled, ElementsAre("slow"));
 
@@ -476,6 +362,9 @@ TEST_F(Query, EachLimitHasARefusalThatNamesIt) {
            {"/podsamples?workload=service/web", "400.*KIND/NAME"},
            {"/podsamples?fieldSelector=metadata.name%3Dweb", "400.*fieldSelector"},
            {"/podsamples?node=" + std::string(3000, 'n'), "400.*2 KiB"},
+           {"/podhistories?fold=pod", "400.*workload, namespace or total"},
+           {"/nodesamples?fold=workload", "400.*expected total"},
+           {"/podevents?fold=total", "400.*only samples and histories"},
            {"/podsamples?watch=true", "405"},
            {"/namespaces/shop/nodesamples", "404"},
            {"/namespaces/shop/podsamples/web/more", "404"}}) {

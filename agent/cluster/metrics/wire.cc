@@ -6,10 +6,15 @@ namespace cristat::cluster {
 namespace {
 
 const char* ReasonFor(unsigned status) {
-  constexpr std::pair<unsigned, const char*> kReasons[] = {
-      {400, "BadRequest"},      {401, "Unauthorized"},      {403, "Forbidden"},
-      {404, "NotFound"},        {405, "MethodNotAllowed"},  {413, "RequestEntityTooLarge"},
-      {429, "TooManyRequests"}, {503, "ServiceUnavailable"}};
+  constexpr std::pair<unsigned, const char*> kReasons[] = {{400, "BadRequest"},
+                                                           {401, "Unauthorized"},
+                                                           {403, "Forbidden"},
+                                                           {404, "NotFound"},
+                                                           {405, "MethodNotAllowed"},
+                                                           {406, "NotAcceptable"},
+                                                           {413, "RequestEntityTooLarge"},
+                                                           {429, "TooManyRequests"},
+                                                           {503, "ServiceUnavailable"}};
   for (const auto& [code, reason] : kReasons) {
     if (code == status) return reason;
   }

@@ -1,28 +1,95 @@
 #include "agent/cluster/queries/queries.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <boost/asio/post.hpp>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "agent/base/version.h"
+#include "agent/cluster/join/join.h"
 #include "agent/cluster/metrics/absence_check.h"
 #include "agent/cluster/metrics/wire.h"
+#include "agent/cluster/queries/json_reply.h"
+#include "agent/cluster/queries/protobuf_reply.h"
 #include "agent/history/wire/query_id.h"
+#include "agent/history/wire/query_limits.h"
 
 namespace cristat::cluster {
 namespace {
 
+using query::v1::Query;
+
+// A join may go on for this long after the last node has been given up.
+constexpr Duration kJoinTime = 5s;
+
+// How often the nodes are asked at most, if their answers do not fit together.
+constexpr int kMaxAttempts = 3;
+
+// The nice value of the thread that joins long ranges. It then gets a third of another's CPU time.
+constexpr int kNiceOfLongJoins = 5;
+
 net::Response Stopping() { return Failure(503, "this replica is stopping"); }
+
+net::Response QueryRefusal(const absl::Status& status) {
+  if (!absl::IsOutOfRange(status)) return Failure(status);
+  return Failure(413, absl::StrCat(status.message(),
+                                   ", so ask for fewer pods, a shorter range or another step"));
+}
+
+// The plugin of 0.2.0 would take any JSON for an empty answer. It sends no Accept header, and
+// begins each command by asking for the present or for the first second of 1970.
+bool IsOfOtherVersion(const QueryRequest& request, absl::string_view accept) {
+  if (accept.empty()) return request.query.until() == 0;
+  return absl::StrContains(accept, "application/vnd.cristat.") &&
+         !absl::StrContains(accept, query::kReplyMediaType);
+}
+
+uint32_t TimeLeftMs(MonoTime deadline) {
+  return std::max<int64_t>((deadline - MonoNow()) / 1ms, 1);
+}
+
+// Returns what each node may send of the sums for a fold, of 8 MiB for all. Few of a large
+// cluster's nodes have pods of one namespace.
+uint32_t SumBytesOfNode(const QueryRequest& request, size_t nodes) {
+  const size_t senders =
+      request.query.namespace_name().empty() ? nodes : std::min<size_t>(nodes, 32);
+  return (8 << 20) / std::max<size_t>(senders, 4);
+}
 
 }  // namespace
 
-struct Queries::RunningQuery {
-  uint64_t id;
-  std::string query;
-  QueryFanOut fan_out;
+// A request, which may take several attempts.
+struct Queries::Caller {
+  std::string user;
   Respond respond;
   std::shared_ptr<std::atomic<bool>> is_abandoned;
+  bool wants_protobuf;
+  std::shared_ptr<QueryLimiter::Ticket> ticket;
+  MonoTime deadline;  // For the nodes.
+  int attempts = 0;
+};
+
+// One attempt. Only the lane's thread may use `join`, except to cancel it.
+struct Queries::RunningQuery {
+  uint64_t id;
+  QueryRequest request;
+  std::shared_ptr<Caller> caller;
+  QueryFanOut fan_out;
+  std::shared_ptr<Join> join;
+  boost::asio::io_context& lane;
+  bool is_finishing = false;
 };
 
 void Queries::Start(Agents& agents) {
   agents_ = &agents;
+  lanes_[0].thread.emplace("join-present", lanes_[0].io);
+  lanes_[1].thread.emplace("join-short", lanes_[1].io);
+  lanes_[2].thread.emplace("join-long", lanes_[2].io, [&io = lanes_[2].io] {
+    setpriority(PRIO_PROCESS, gettid(), kNiceOfLongJoins);
+    io.run();
+  });
   thread_.emplace("queries", io_);
 }
 
@@ -34,23 +101,34 @@ void Queries::Stop() {
   thread_.reset();
   io_.restart();
   io_.poll();  // Begins the queries that were still queued, so that they too get a response.
-  for (const auto& running : std::exchange(running_, {})) running->respond(Stopping());
+  for (const Running& running : std::exchange(running_, {})) {
+    running->join->Cancel();
+    running->caller->respond(Stopping());
+  }
+  for (Lane& lane : lanes_) lane.thread.reset();
 }
 
 net::Response Queries::Answer(const ApiRequest& request, const net::Request& http) {
-  absl::StatusOr<QueryRequest> parsed = QueryRequest::Parse(request, http.query, WallNow());
+  absl::StatusOr<QueryRequest> parsed =
+      QueryRequest::Parse(request, http.query, cluster_.clock.Now());
   if (!parsed.ok()) return QueryRefusal(parsed.status());
-  if (!parsed->IsAboutPresent() && !request.namespace_name.empty() && !http.is_allowed_everywhere) {
+  if (IsOfOtherVersion(*parsed, http.accept)) {
+    return Failure(406, absl::StrCat("this cluster runs cristat ", kVersion,
+                                     ", so use the kubectl-cristat of that version; any other "
+                                     "client must send the header Accept: application/json"));
+  }
+  const bool has_namespace = !request.namespace_name.empty();
+  parsed->is_confined = has_namespace && !http.is_allowed_everywhere;
+  if (parsed->is_confined || (has_namespace && parsed->query.topic() == Query::PROFILES)) {
     const auto identity = cluster_.directory.FindNamespace(request.namespace_name);
-    if (!identity.ok()) return Failure(identity.status());
-    parsed->HideEarlierNamespace(*identity ? std::optional((*identity)->created_at) : std::nullopt);
-    if (*identity) parsed->query.set_namespace_uid((*identity)->uid);
+    if (!identity.ok() && !parsed->IsAboutPresent()) return Failure(identity.status());
+    if (identity.ok()) parsed->HideEarlierNamespace(*identity);
   }
   return {.defer = [this, parsed = *std::move(parsed), http](Respond respond) {
     const MutexLock lock(mutex_);
     if (is_stopped_) return respond(Stopping());
     boost::asio::post(io_, [this, parsed, http, respond = std::move(respond)]() mutable {
-      Begin(parsed, http, [this, respond = std::move(respond)](net::Response response) {
+      Begin(std::move(parsed), http, [this, respond = std::move(respond)](net::Response response) {
         health_.CountQuery(response.status);
         respond(std::move(response));
       });
@@ -58,53 +136,142 @@ net::Response Queries::Answer(const ApiRequest& request, const net::Request& htt
   }};
 }
 
-void Queries::Begin(const QueryRequest& request, const net::Request& http, Respond respond) {
+void Queries::Begin(QueryRequest request, const net::Request& http, Respond respond) {
   // The user pays first, because finding the nodes of a large cluster takes a while.
   const auto ticket = limiter_.Admit(http.user, MonoNow());
   if (!ticket.ok()) return respond(QueryRefusal(ticket.status()));
+  const MonoTime deadline = MonoNow() + std::chrono::milliseconds(request.query.timeout_ms());
+  Ask(std::move(request),
+      std::make_shared<Caller>(Caller{http.user, std::move(respond), http.is_abandoned,
+                                      absl::StrContains(http.accept, query::kReplyMediaType),
+                                      *ticket, deadline}));
+}
+
+void Queries::Ask(QueryRequest request, const std::shared_ptr<Caller>& caller) {
   const absl::StatusOr<NodesByName> nodes = NodesToAsk(request, cluster_);
   const absl::Status status =
-      nodes.ok() ? limiter_.Spend(http.user, nodes->size(), MonoNow()) : nodes.status();
-  if (!status.ok()) return respond(QueryRefusal(status));
+      nodes.ok() ? limiter_.Spend(caller->user, nodes->size(), MonoNow()) : nodes.status();
+  if (!status.ok()) return caller->respond(QueryRefusal(status));
   const absl::Status known = AbsenceCheck(cluster_, MonoNow()).status();
-  if (nodes->empty() && !known.ok()) return respond(Failure(known));
+  if (nodes->empty() && !known.ok()) return caller->respond(Failure(known));
+  Query& query = request.query;
+  if (caller->attempts++ > 0) query.set_timeout_ms(TimeLeftMs(caller->deadline));
+  if (query.fold() != Query::NO_FOLD) query.set_max_bytes(SumBytesOfNode(request, nodes->size()));
+  const bool is_short = request.range().until - request.range().since <= kSummaryStep;
   const auto running = std::make_shared<RunningQuery>(
-      RunningQuery{push::MakeQueryId(http.user, ++sequence_), request.query.SerializeAsString(),
-                   QueryFanOut(request, *nodes, *ticket, Instant::Now()), std::move(respond),
-                   http.is_abandoned});
+      RunningQuery{push::MakeQueryId(caller->user, ++sequence_), request, caller,
+                   QueryFanOut(request, *nodes, cluster_.clock, ledger_, caller->ticket, MonoNow()),
+                   std::make_shared<Join>(request, cluster_, ledger_, caller->ticket,
+                                          caller->deadline + kJoinTime),
+                   lanes_[request.IsAboutPresent() ? 0
+                          : is_short               ? 1
+                                                   : 2]
+                       .io});
   running_.insert(running);
   Advance(running);
 }
 
-void Queries::Advance(const std::shared_ptr<RunningQuery>& running) {
-  const std::weak_ptr<RunningQuery> weak = running;
-  if (auto due = running->fan_out.Tick(MonoNow()); !due.empty()) {
-    agents_->Ask(std::move(due), running->id, running->query,
-                 [this, weak](const Node* node, auto part) {
-                   boost::asio::post(io_, [this, weak, node, part = std::move(part)]() mutable {
-                     const std::shared_ptr<RunningQuery> asking = weak.lock();
-                     if (!asking) return;
-                     asking->fan_out.Take(node, std::move(part));
-                     EndIfDone(asking);
-                   });
-                 });
-  }
-  net::RunAfter(io_, 250ms, [this, weak] {
-    if (const std::shared_ptr<RunningQuery> still_running = weak.lock()) Advance(still_running);
+void Queries::Resume(std::weak_ptr<RunningQuery> weak, std::function<void(const Running&)> task) {
+  boost::asio::post(io_, [weak = std::move(weak), task = std::move(task)] {
+    if (const Running running = weak.lock()) task(running);
   });
-  EndIfDone(running);
 }
 
-void Queries::EndIfDone(const std::shared_ptr<RunningQuery>& running) {
-  const bool is_abandoned = running->is_abandoned && *running->is_abandoned;
-  if (!running->fan_out.IsDone() && !is_abandoned) return;
+void Queries::Advance(const Running& running) {
+  const std::shared_ptr<std::atomic<bool>>& is_abandoned = running->caller->is_abandoned;
+  // 499 is nginx's status for a client that has gone. Only cristat_apiserver_queries_total shows
+  // it.
+  if (is_abandoned && *is_abandoned) return End(running, Failure(499, "the client has gone"));
+  const std::weak_ptr<RunningQuery> weak = running;
+  const auto listen = [this, weak](const Node* node, std::optional<push::v1::AnswerPart> part) {
+    Resume(weak, [this, node, part = std::move(part)](const Running& asking) mutable {
+      asking->fan_out.Take(node, std::move(part));
+      HandOver(asking);
+    });
+  };
+  for (auto& [query, nodes] : running->fan_out.Tick(MonoNow())) {
+    agents_->Ask(std::move(nodes), running->id, query, listen);
+  }
+  net::RunAfter(io_, 250ms, [this, weak] {
+    if (const Running still_running = weak.lock()) Advance(still_running);
+  });
+  HandOver(running);
+}
+
+// Each answer is joined as soon as it is whole, so that they need not all be held at once.
+void Queries::HandOver(const Running& running) {
+  if (const absl::Status& refusal = running->fan_out.refusal(); !refusal.ok()) {
+    return End(running, QueryRefusal(refusal));
+  }
+  for (NodeAnswer& answer : running->fan_out.TakeFinished()) {
+    boost::asio::post(running->lane, [this, weak = std::weak_ptr(running), join = running->join,
+                                      answer = std::move(answer)]() mutable {
+      const absl::Status status = join->Add(std::move(answer));
+      if (status.ok()) return;
+      Resume(weak, [this, status](const Running& failed) { End(failed, QueryRefusal(status)); });
+    });
+  }
+  if (running->fan_out.IsDone() && !std::exchange(running->is_finishing, true)) {
+    AskArchive(running);
+  }
+}
+
+// The archive fills in what the nodes' answers to a query for figures have left open.
+void Queries::AskArchive(const Running& running) {
+  const QueryRequest& request = running->request;
+  if (request.query.topic() != Query::HISTORY || request.selects_nothing) return Finish(running);
+  Query query = request.query;
+  query.set_timeout_ms(TimeLeftMs(running->caller->deadline + kJoinTime / 2));
+  const auto take = [this, weak = std::weak_ptr(running)](absl::StatusOr<Archive::Answers> found) {
+    Resume(weak, [this, found = std::move(found)](const Running& asking) mutable {
+      boost::asio::post(asking->lane, [join = asking->join, found = std::move(found)]() mutable {
+        join->AddArchived(std::move(found));
+      });
+      Finish(asking);
+    });
+  };
+  boost::asio::post(running->lane, [this, query, node = request.node, join = running->join, take] {
+    archive_.Ask(query, node, join->Answered(), take);
+  });
+}
+
+void Queries::Finish(const Running& running) {
+  const Caller& caller = *running->caller;
+  const bool may_ask_again =
+      caller.attempts < kMaxAttempts && MonoNow() + kJoinTime < caller.deadline;
+  boost::asio::post(running->lane, [this, weak = std::weak_ptr(running), join = running->join,
+                                    may_ask_again, as_protobuf = caller.wants_protobuf] {
+    if (const std::optional<TimeRange> range = join->RangeToAskAgain(); range && may_ask_again) {
+      return Resume(weak, [this, range](const Running& unfitting) {
+        End(unfitting);
+        SetRange(*range, unfitting->request.query);
+        Ask(unfitting->request, unfitting->caller);
+      });
+    }
+    absl::StatusOr<std::string> body =
+        join->Reply(archive_.ArchivedSince(), as_protobuf ? WriteProtobufReply : WriteJsonReply);
+    Resume(weak, [this, body = std::move(body), as_protobuf](const Running& done) mutable {
+      if (!body.ok()) return End(done, QueryRefusal(body.status()));
+      // The body keeps the ticket, so its bytes count until they have been sent.
+      const auto owner = std::make_shared<std::pair<std::string, std::shared_ptr<void>>>(
+          *std::move(body), done->caller->ticket);
+      End(done, {.content_type = as_protobuf ? query::kReplyMediaType : "application/json",
+                 .body = {owner, &owner->first}});
+    });
+  });
+}
+
+void Queries::End(const Running& running) {
+  running->join->Cancel();
   if (auto nodes = running->fan_out.Unfinished(); !nodes.empty()) {
     agents_->Cancel(std::move(nodes), running->id);
   }
-  // 499 is nginx's status for a client that has gone. Only cristat_apiserver_queries_total shows
-  // it.
-  running->respond(is_abandoned ? Failure(499, "the client has gone") : running->fan_out.Finish());
   running_.erase(running);
+}
+
+void Queries::End(const Running& running, net::Response response) {
+  End(running);
+  running->caller->respond(std::move(response));
 }
 
 }  // namespace cristat::cluster

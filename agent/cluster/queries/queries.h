@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 
@@ -12,8 +13,9 @@
 
 namespace cristat::cluster {
 
-// Answers the requests to cristat's own API group, by asking the agents. It has a thread of its
-// own, so no thread that serves an autoscaler ever waits for a node.
+// Answers the requests to cristat's own API group, by asking the agents and joining their answers.
+// One thread of its own asks and three more join, so no thread that serves an autoscaler ever waits
+// for a node or a join, and the live view waits for no long range.
 class Queries {
  public:
   Queries(const Cluster& cluster, const Ledger& ledger, Archive& archive, ServerHealth& health)
@@ -32,11 +34,27 @@ class Queries {
 
  private:
   using Respond = std::function<void(net::Response)>;
+  struct Caller;
   struct RunningQuery;
+  using Running = std::shared_ptr<RunningQuery>;
 
-  void Begin(const QueryRequest& request, const net::Request& http, Respond respond);
-  void Advance(const std::shared_ptr<RunningQuery>& running);
-  void EndIfDone(const std::shared_ptr<RunningQuery>& running);
+  // A thread that joins.
+  struct Lane {
+    boost::asio::io_context io{1};
+    std::optional<net::IoThread> thread;
+  };
+
+  void Begin(QueryRequest request, const net::Request& http, Respond respond);
+  void Ask(QueryRequest request, const std::shared_ptr<Caller>& caller);
+  void Advance(const Running& running);
+  void HandOver(const Running& running);
+  void AskArchive(const Running& running);
+  void Finish(const Running& running);
+  void End(const Running& running);
+  void End(const Running& running, net::Response response);
+
+  // Has the thread that asks call `task`, unless the query has ended by then.
+  void Resume(std::weak_ptr<RunningQuery> weak, std::function<void(const Running&)> task);
 
   const Cluster& cluster_;
   const Ledger& ledger_;
@@ -45,7 +63,8 @@ class Queries {
   Agents* agents_ = nullptr;
   QueryLimiter limiter_;
   boost::asio::io_context io_{1};
-  absl::flat_hash_set<std::shared_ptr<RunningQuery>> running_;
+  std::array<Lane, 3> lanes_;  // For the present, for short ranges and for long ones.
+  absl::flat_hash_set<Running> running_;
   uint32_t sequence_ = 0;
   std::optional<net::IoThread> thread_;
 

@@ -2,13 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
-#include "agent/base/time/times.h"
-#include "agent/cluster/metrics/wire.h"
-#include "agent/history/recording.h"
-#include "agent/history/wire/query_limits.h"
 
 namespace cristat::cluster {
 namespace {
@@ -21,14 +15,10 @@ constexpr Duration kMaxAgentSilence = 4s;
 
 constexpr size_t kMaxFailureBytes = 256;
 
-WallTime FromAgentSeconds(int64_t seconds) {
-  return FromUnixSeconds(std::min(seconds, ToUnixSeconds(WallTime::max()) / 2));
-}
-
 // Returns whether the chart's DaemonSet leaves the node out.
-bool CanNeverRunAgent(const Node* node) {
-  const std::shared_ptr<const NodeObject> object = node != nullptr ? node->object() : nullptr;
-  if (!object || node->pushed_at()) return false;
+bool CanNeverRunAgent(const Node& node) {
+  const std::shared_ptr<const NodeObject> object = node.object();
+  if (!object || node.pushed_at()) return false;
   return std::ranges::any_of(object->labels.pairs, [](const auto& label) {
     const auto& [key, value] = label;
     return (key == "kubernetes.io/os" && value != "linux") ||
@@ -45,9 +35,12 @@ absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluste
   const std::string& namespace_name = query.namespace_name();
   NodesByName nodes;
   if (request.selects_nothing) return nodes;
-  if (!request.node.empty()) nodes[request.node] = nullptr;
+  // A confined user must not learn whether a node exists, so its name changes nothing about who is
+  // asked for the past. The extent would otherwise be that node's own.
+  const bool hides_node = request.is_confined && !request.node.empty();
+  if (!request.node.empty() && !hides_node) nodes[request.node] = nullptr;
   const bool needs_running_pods =
-      request.IsAboutPresent() && !query.is_about_node() && request.node.empty();
+      request.IsAboutPresent() && !query.is_about_node() && (request.node.empty() || hides_node);
   absl::flat_hash_set<const Node*> hosts;
   if (needs_running_pods) {
     size_t pods = 0;
@@ -57,12 +50,13 @@ absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluste
         // Kubernetes begins a pod's name with that of its workload, which it may cut short.
         if (!pod->name.starts_with(query.workload().name().substr(0, 40))) continue;
         hosts.insert(pod->node.get());
-        if (++pods <= kMaxLivePods) continue;
+        if (!request.node.empty() || ++pods <= kMaxLivePods) continue;
         return absl::OutOfRangeError("the present can be shown for at most 5,000 pods");
       }
     }
   }
-  for (const std::shared_ptr<Node>& node : cluster.Nodes(request.node)) {
+  for (const std::shared_ptr<Node>& node :
+       cluster.Nodes(hides_node && !request.IsAboutPresent() ? "" : request.node)) {
     const std::shared_ptr<const NodeObject> object = node->object();
     if (!object || (query.is_about_node() && !request.labels.Matches(object->labels.pairs)))
       continue;
@@ -74,128 +68,83 @@ absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluste
   return nodes;
 }
 
-QueryFanOut::QueryFanOut(const QueryRequest& request, const NodesByName& nodes,
-                         std::shared_ptr<QueryLimiter::Ticket> ticket, Instant now)
-    : deadline_(now.mono + std::chrono::milliseconds(request.query.timeout_ms())),
-      expected_until_(std::min(FromUnixSeconds(request.query.until()), now.wall)),
-      ticket_(std::move(ticket)) {
+QueryFanOut::QueryFanOut(QueryRequest request, const NodesByName& nodes, const ClusterClock& clock,
+                         const Ledger& ledger, std::shared_ptr<QueryLimiter::Ticket> ticket,
+                         MonoTime now)
+    : request_(std::move(request)),
+      clock_(clock),
+      ledger_(ledger),
+      ticket_(std::move(ticket)),
+      deadline_(now + std::chrono::milliseconds(request_.query.timeout_ms())) {
   for (const auto& [name, node] : nodes) {
-    Answer& answer = answers_[name] = {node};
-    if (node) open_[node.get()] = &answer;
-    if (!node) answer.failure = "there is no such node";
+    if (node) open_[node.get()] = {node, {name}};
+    if (!node) finished_.push_back({name, /*exists=*/false, {"there is no such node"}});
   }
 }
 
-std::vector<std::shared_ptr<Node>> QueryFanOut::Tick(MonoTime now) {
-  std::vector<std::shared_ptr<Node>> due;
-  absl::erase_if(open_, [&](const auto& entry) {
-    Answer& answer = *entry.second;
-    const std::optional<MonoTime> pushed_at = answer.node->pushed_at();
-    answer.failure = !pushed_at                            ? "no agent is connected"
-                     : now - *pushed_at > kMaxAgentSilence ? "its agent has fallen silent"
-                     : now > deadline_                     ? "its agent did not finish in time"
-                                                           : "";
-    answer.is_temporary = pushed_at.has_value();
-    if (answer.failure.empty() && !std::exchange(answer.is_asked, true)) due.push_back(answer.node);
-    return !answer.failure.empty();
-  });
+std::string QueryFanOut::QueryFor(Awaited& awaited) const {
+  query::v1::Query query = request_.query;
+  NodeAnswer& answer = awaited.answer;
+  query.set_clock_offset_seconds(clock_.OffsetOf(*awaited.node) / 1s);
+  if (query.topic() == query::v1::Query::EVENTS || query.topic() == query::v1::Query::PROFILES) {
+    answer.stored_until = ledger_.StoredUntil(answer.node);
+    SetRange(request_.range().Within({answer.stored_until}), query);
+  }
+  if (!request_.node.empty() && request_.node != answer.node) SetRange({kEpoch, kEpoch}, query);
+  return query.SerializeAsString();
+}
+
+QueryFanOut::Questions QueryFanOut::Tick(MonoTime now) {
+  Questions due;
+  for (auto next = open_.begin(); next != open_.end();) {
+    const auto entry = next++;
+    Awaited& awaited = entry->second;
+    const std::optional<MonoTime> pushed_at = awaited.node->pushed_at();
+    const char* failure = !pushed_at                            ? "no agent is connected"
+                          : now - *pushed_at > kMaxAgentSilence ? "its agent has fallen silent"
+                          : now > deadline_                     ? "its agent did not finish in time"
+                                                                : nullptr;
+    if (failure != nullptr) {
+      awaited.answer.failure = {failure, pushed_at.has_value(), CanNeverRunAgent(*awaited.node)};
+      finished_.push_back(std::move(awaited.answer));
+      open_.erase(entry);
+    } else if (!std::exchange(awaited.is_asked, true)) {
+      due[QueryFor(awaited)].push_back(awaited.node);
+    }
+  }
   return due;
 }
 
 void QueryFanOut::Take(const Node* node, std::optional<push::v1::AnswerPart> part) {
   const auto open = open_.find(node);
-  if (open == open_.end()) return;
-  Answer& answer = *open->second;
+  if (open == open_.end() || !refusal_.ok()) return;
+  NodeAnswer& answer = open->second.answer;
   // An agent connects anew about once an hour, so it is asked again.
   if (!part) {
-    answer = {answer.node};
+    ticket_->Release(std::exchange(answer.packed, {}).size());
+    open->second.is_asked = false;
     return;
   }
-  refusal_.Update(ticket_->Hold(part->data().size()));
-  answer.data += part->data();
+  refusal_ = ticket_->Hold(part->data().size());
+  if (!refusal_.ok()) return;
+  answer.packed += part->data();
   if (!part->is_last()) return;
+  answer.failure = {ValidUtf8(part->failure().substr(0, kMaxFailureBytes)), part->is_temporary()};
+  if (part->is_too_large()) refusal_ = absl::OutOfRangeError(answer.failure.message);
+  if (part->recorded_until() > 0) {
+    const WallTime until = FromUnixSeconds(part->recorded_until());
+    answer.extent = {.all = {FromUnixSeconds(part->recorded_since()), until},
+                     .newest = until,
+                     .figures_since = FromUnixSeconds(part->figures_since())};
+  }
+  finished_.push_back(std::move(answer));
   open_.erase(open);
-  answer.failure = ValidUtf8(part->failure().substr(0, kMaxFailureBytes));
-  answer.is_whole = answer.failure.empty();
-  answer.is_temporary = part->is_temporary();
-  if (part->is_too_large()) refusal_.Update(absl::OutOfRangeError(answer.failure));
-  if (part->recorded_until() > 0) TakeExtent(*part, answer);
 }
 
 std::vector<std::shared_ptr<Node>> QueryFanOut::Unfinished() const {
   std::vector<std::shared_ptr<Node>> nodes;
-  for (const auto& [node, answer] : open_) nodes.push_back(answer->node);
+  for (const auto& [node, awaited] : open_) nodes.push_back(awaited.node);
   return nodes;
-}
-
-void QueryFanOut::TakeExtent(const push::v1::AnswerPart& last, Answer& answer) {
-  const WallTime since = FromAgentSeconds(last.recorded_since());
-  const WallTime until = FromAgentSeconds(last.recorded_until());
-  recorded_since_ = std::min(recorded_since_.value_or(since), since);
-  figures_since_ =
-      std::min(figures_since_, std::max(since, FromAgentSeconds(last.figures_since())));
-  recorded_until_.push_back(until);
-  if (until + 1min >= expected_until_) return;
-  answer.failure = "its recording ends at " + UtcText(until);
-}
-
-// Each node writes at its own times, so the newest few seconds are only on some. They are left out,
-// and a node whose clock is wrong has no say.
-void QueryFanOut::WriteExtent(JsonWriter& json) const {
-  if (!recorded_since_) return;
-  std::vector<WallTime> ends = recorded_until_;
-  std::ranges::sort(ends);
-  const WallTime until =
-      *std::ranges::lower_bound(ends, ends[ends.size() / 2] - 2 * kMaxWriteDelay);
-  json.Time("recordedSince", std::min(*recorded_since_, until));
-  json.Time("figuresSince", std::min(figures_since_, until));
-  json.Time("recordedUntil", until);
-}
-
-net::Response QueryFanOut::Finish() {
-  if (!refusal_.ok()) return QueryRefusal(refusal_);
-  MissingNodes missing;
-  bool has_any = answers_.empty();
-  for (const auto& [name, answer] : answers_) {
-    if (!answer.failure.empty()) missing[name] = answer.failure;
-    has_any |= answer.is_whole;
-  }
-  if (!has_any) return Failure(503, DescribeMissing(missing));
-  const auto write = [&](JsonWriter& json) {
-    WriteExtent(json);
-    json.Array("nodes", [&] {
-      for (auto& entry : answers_) {
-        if (!entry.second.is_whole || entry.second.data.empty()) continue;
-        json.Object("", [&] {
-          json.Text("name", entry.first);
-          const std::string data = absl::Base64Escape(std::exchange(entry.second.data, {}));
-          json.Verbatim("data", absl::StrCat("\"", data, "\""));
-        });
-      }
-    });
-    json.Array("missingNodes", [&] {
-      for (const auto& entry : missing) {
-        json.Object("", [&] {
-          json.Text("name", entry.first);
-          json.Text("message", entry.second);
-          json.Boolean("temporary", answers_[entry.first].is_temporary);
-          if (CanNeverRunAgent(answers_[entry.first].node.get())) json.Boolean("unsupported", true);
-        });
-      }
-    });
-  };
-  net::Response response =
-      JsonResponse("Answers", absl::StrCat(query::kGroup, "/", query::kVersion), write);
-  const auto owner = std::make_shared<std::pair<decltype(response.body), std::shared_ptr<void>>>(
-      response.body, ticket_);
-  response.body = {owner, owner->first.get()};
-  return response;
-}
-
-net::Response QueryRefusal(const absl::Status& status) {
-  if (!absl::IsOutOfRange(status)) return Failure(status);
-  return Failure(413, absl::StrCat(status.message(),
-                                   ", so ask for fewer pods, a shorter range or another step"));
 }
 
 }  // namespace cristat::cluster

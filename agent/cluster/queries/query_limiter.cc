@@ -10,6 +10,9 @@ constexpr size_t kMaxBytesOfQuery = 16 << 20;
 constexpr size_t kMaxBytesOfUser = 24 << 20;
 constexpr size_t kMaxBytesOfAll = 48 << 20;
 
+constexpr size_t kMaxJoinBytesOfQuery = 48 << 20;
+constexpr size_t kMaxJoinBytesOfAll = 96 << 20;  // A lone user gets half.
+
 // A user gets ten queries a second. All together get a hundred, or questions to 12,000 nodes.
 constexpr Duration kCostToUser = 100ms;
 constexpr Duration kMinCostToAll = 10ms;
@@ -19,7 +22,11 @@ constexpr Duration kQueryBurst = 3s;
 }  // namespace
 
 QueryLimiter::QueryLimiter()
-    : queries_(kMaxQueries), bytes_(kMaxBytesOfAll), rate_(kQueryBurst), user_rates_(kQueryBurst) {}
+    : queries_(kMaxQueries),
+      bytes_(kMaxBytesOfAll),
+      join_bytes_(kMaxJoinBytesOfAll),
+      rate_(kQueryBurst),
+      user_rates_(kQueryBurst) {}
 
 absl::StatusOr<std::shared_ptr<QueryLimiter::Ticket>> QueryLimiter::Admit(const std::string& user,
                                                                           MonoTime now) {
@@ -62,10 +69,35 @@ absl::Status QueryLimiter::Ticket::Hold(size_t bytes) {
   return absl::OkStatus();
 }
 
+void QueryLimiter::Ticket::Release(size_t bytes) {
+  const MutexLock lock(limiter_.mutex_);
+  limiter_.bytes_.Release(user_, bytes);
+  bytes_ -= bytes;
+}
+
+absl::Status QueryLimiter::Ticket::HoldForJoin(size_t bytes) {
+  const MutexLock lock(limiter_.mutex_);
+  if (join_bytes_ + bytes > kMaxJoinBytesOfQuery) {
+    return absl::OutOfRangeError("joining the answers would take over 48 MiB");
+  }
+  if (!limiter_.join_bytes_.TryTake(user_, bytes)) {
+    return absl::ResourceExhaustedError("too many large answers are being joined");
+  }
+  join_bytes_ += bytes;
+  return absl::OkStatus();
+}
+
+void QueryLimiter::Ticket::ReleaseForJoin(size_t bytes) {
+  const MutexLock lock(limiter_.mutex_);
+  limiter_.join_bytes_.Release(user_, bytes);
+  join_bytes_ -= bytes;
+}
+
 QueryLimiter::Ticket::~Ticket() {
   const MutexLock lock(limiter_.mutex_);
   limiter_.queries_.Release(user_);
   limiter_.bytes_.Release(user_, bytes_);
+  limiter_.join_bytes_.Release(user_, join_bytes_);
 }
 
 }  // namespace cristat::cluster

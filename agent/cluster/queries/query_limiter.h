@@ -21,13 +21,20 @@ class QueryLimiter {
     Ticket(const Ticket&) = delete;
     ~Ticket();
 
-    // Counts more bytes of answers. The error is OutOfRange if this query alone has too many.
+    // Counts the bytes of answers that have yet to be joined, and then those of the reply. The
+    // error is OutOfRange if this query alone has too many.
     absl::Status Hold(size_t bytes);
+    void Release(size_t bytes);
+
+    // The same for the memory that joining takes.
+    absl::Status HoldForJoin(size_t bytes);
+    void ReleaseForJoin(size_t bytes);
 
    private:
     QueryLimiter& limiter_;
     const std::string user_;
     size_t bytes_ = 0;
+    size_t join_bytes_ = 0;
   };
 
   QueryLimiter();
@@ -41,6 +48,7 @@ class QueryLimiter {
   Mutex mutex_;
   FairShare queries_ ABSL_GUARDED_BY(mutex_);
   FairShare bytes_ ABSL_GUARDED_BY(mutex_);
+  FairShare join_bytes_ ABSL_GUARDED_BY(mutex_);
   FairRateLimit rate_ ABSL_GUARDED_BY(mutex_);
   KeyedRateLimit<std::string> user_rates_ ABSL_GUARDED_BY(mutex_);
 };

@@ -18,14 +18,17 @@ struct QueryRoute {
   const char* resource;
   Query::Topic topic;
   bool is_about_node;
+  const char* kind;
 };
 
 // Pods and nodes have resources of their own, so that RBAC can tell them apart.
-constexpr QueryRoute kQueryRoutes[] = {
-    {"podsamples", Query::SAMPLE, false}, {"podhistories", Query::HISTORY, false},
-    {"podevents", Query::EVENTS, false},  {"podprofiles", Query::PROFILES, false},
-    {"nodesamples", Query::SAMPLE, true}, {"nodehistories", Query::HISTORY, true},
-    {"nodeevents", Query::EVENTS, true}};
+constexpr QueryRoute kQueryRoutes[] = {{"podsamples", Query::SAMPLE, false, "PodSample"},
+                                       {"podhistories", Query::HISTORY, false, "PodHistory"},
+                                       {"podevents", Query::EVENTS, false, "PodEvents"},
+                                       {"podprofiles", Query::PROFILES, false, "PodProfiles"},
+                                       {"nodesamples", Query::SAMPLE, true, "NodeSample"},
+                                       {"nodehistories", Query::HISTORY, true, "NodeHistory"},
+                                       {"nodeevents", Query::EVENTS, true, "NodeEvents"}};
 
 // A query goes to every node, so its size is multiplied by their number.
 constexpr size_t kMaxQueryBytes = 2 << 10;
@@ -38,7 +41,7 @@ constexpr uint32_t kPastTimeoutMs = 50'000;
 std::vector<ApiResource> QueryResources() {
   std::vector<ApiResource> resources;
   for (const QueryRoute& route : kQueryRoutes) {
-    resources.push_back({route.resource, !route.is_about_node, "Answers", /*can_list=*/false});
+    resources.push_back({route.resource, !route.is_about_node, route.kind, /*can_list=*/false});
   }
   return resources;
 }
@@ -89,7 +92,11 @@ class Parameters {
 void ReadRange(Parameters& parameters, WallTime now, Query& query) {
   constexpr int64_t kDefaultSeconds = 15 * 60;
   constexpr uint32_t kSummarySeconds = kSummaryStep / 1s;
-  query.set_until(parameters.Time("until", ToUnixSeconds(now)));
+  // The newest seconds have yet to reach some nodes' disks.
+  const WallTime newest = query.topic() == Query::HISTORY ? now - kMaxWriteDelay : now;
+  const int64_t since = parameters.Time("since", 0);
+  query.set_until(parameters.Time(
+      "until", std::max(ToUnixSeconds(newest), std::min(since, ToUnixSeconds(now)))));
   query.set_since(parameters.Time("since", std::max<int64_t>(query.until() - kDefaultSeconds, 0)));
   const int64_t seconds = query.until() - query.since();
   if (seconds < 0) parameters.Refuse("since", "it is after until");
@@ -109,19 +116,45 @@ void ReadRange(Parameters& parameters, WallTime now, Query& query) {
   }
 }
 
+void ReadFold(Parameters& parameters, Query& query) {
+  const std::string fold = parameters.Text("fold");
+  if (fold.empty()) return;
+  query.set_fold(fold == "total"       ? Query::TOTAL
+                 : fold == "namespace" ? Query::NAMESPACE
+                 : fold == "workload"  ? Query::WORKLOAD
+                                       : Query::NO_FOLD);
+  if (query.topic() != Query::SAMPLE && query.topic() != Query::HISTORY) {
+    parameters.Refuse("fold", "only samples and histories have groups");
+  } else if (query.is_about_node() && query.fold() != Query::TOTAL) {
+    parameters.Refuse("fold", "expected total, which is all that nodes have");
+  } else if (query.fold() == Query::NO_FOLD) {
+    parameters.Refuse("fold", "expected workload, namespace or total");
+  }
+}
+
 }  // namespace
 
 constexpr MetricsApi kQueries{query::kGroup, {query::kVersion}, QueryResources, nullptr};
 
-void QueryRequest::HideEarlierNamespace(std::optional<WallTime> created_at) {
-  selects_nothing = !created_at;
-  if (!created_at) return;
-  query.set_since(std::max(query.since(), ToUnixSeconds(*created_at)));
-  query.set_namespace_created_at(ToUnixSeconds(*created_at));  // A summary may span that moment.
-  if (query.since() <= query.until()) return;
-  // The nodes are asked about an empty range, since clients read the recordings' extent from that.
-  query.set_since(0);
-  query.set_until(0);
+void SetRange(TimeRange range, Query& query) {
+  query.set_since(range.empty() ? 0 : ToUnixSeconds(range.since));
+  query.set_until(range.empty() ? 0 : ToUnixSeconds(range.until));
+}
+
+const char* QueryRequest::Kind() const {
+  const auto* route = std::ranges::find_if(kQueryRoutes, [&](const QueryRoute& it) {
+    return it.topic == query.topic() && it.is_about_node == query.is_about_node();
+  });
+  return route == std::end(kQueryRoutes) ? "" : route->kind;
+}
+
+void QueryRequest::HideEarlierNamespace(const std::optional<NamespaceIdentity>& identity) {
+  selects_nothing = !identity;
+  if (!identity) return;
+  namespace_identity = *identity;
+  query.set_namespace_uid(identity->uid);
+  query.set_namespace_created_at(ToUnixSeconds(identity->created_at));
+  if (!IsAboutPresent()) SetRange(range().Within({Floor(identity->created_at, 1s)}), query);
 }
 
 absl::StatusOr<QueryRequest> QueryRequest::Parse(const ApiRequest& request,
@@ -155,6 +188,7 @@ absl::StatusOr<QueryRequest> QueryRequest::Parse(const ApiRequest& request,
     query.mutable_workload()->set_name(workload->name);
   }
   if (!parsed.IsAboutPresent()) ReadRange(parameters, now, query);
+  ReadFold(parameters, query);
   if (!parameters.status().ok()) return parameters.status();
   if (query.ByteSizeLong() + parsed.node.size() <= kMaxQueryBytes) return parsed;
   return absl::InvalidArgumentError("a query's names and selector may take at most 2 KiB");

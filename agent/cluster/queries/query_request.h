@@ -5,6 +5,7 @@
 
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/model/namespace_identity.h"
+#include "agent/model/spans.h"
 #include "proto/query.pb.h"
 
 namespace cristat::cluster {
@@ -20,9 +21,16 @@ struct QueryRequest {
 
   bool IsAboutPresent() const { return query.topic() == query::v1::Query::SAMPLE; }
 
+  TimeRange range() const {
+    return {FromUnixSeconds(query.since()), FromUnixSeconds(query.until())};
+  }
+
+  // Returns the kind of the reply, such as "PodHistory".
+  const char* Kind() const;
+
   // Leaves out the past of a deleted namespace that had the same name, and perhaps another owner.
-  // `created_at` is absent if the namespace does not exist.
-  void HideEarlierNamespace(std::optional<WallTime> created_at);
+  // `identity` is absent if the namespace does not exist.
+  void HideEarlierNamespace(const std::optional<NamespaceIdentity>& identity);
 
   query::v1::Query query;  // Selects nothing beyond what the request was authorised for.
   LabelSelector labels;
@@ -33,5 +41,9 @@ struct QueryRequest {
   bool is_confined = false;
   NamespaceIdentity namespace_identity;  // Only what it owns is selected.
 };
+
+// Sets the query's range. An empty one becomes the first second of 1970, of which no node has
+// anything, since the nodes are still asked for the extent of their recordings.
+void SetRange(TimeRange range, query::v1::Query& query);
 
 }  // namespace cristat::cluster

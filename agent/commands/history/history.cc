@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "agent/base/text.h"
 #include "agent/base/time/times.h"
+#include "agent/commands/remote/cluster.h"
 #include "agent/commands/table/report.h"
 #include "agent/history/aggregator.h"
 
@@ -38,7 +39,7 @@ void AppendCsv(const table::Item& item, const std::string& start, bool has_node_
   for (const table::Item& volume : item.volumes) AppendCsv(volume, start, has_node_column, text);
 }
 
-// The nodes sum up their own steps, so a cluster's total would have no peaks and no counters.
+// `history` lists no total of a cluster.
 Moment WithoutTotal(Moment moment) {
   std::erase_if(moment.rows,
                 [](const Row& row) { return row.entity->kind == Entity::Kind::kTotal; });
@@ -69,17 +70,23 @@ absl::Status StatusOf(const std::ostream& out) {
 absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Duration step,
                            absl::FunctionRef<absl::Status(const Moment&)> visit) {
   const table::ViewOptions& view = query.view;
-  // A group's peaks follow only from the seconds.
   const bool by_group = view.fold == table::Fold::kWorkload || view.fold == table::Fold::kNamespace;
   absl::Status visited =
       absl::NotFoundError(absl::StrCat("nothing was recorded from ", TimeText(query.range.since),
                                        " to ", TimeText(query.range.until)));
+  // The server knows nothing of what the view hides, so such groups are made here, as on a node.
+  auto* const cluster =
+      by_group && !view.HidesAny() ? dynamic_cast<remote::Cluster*>(&recording) : nullptr;
+  const auto take = [&](const Moment& moment) {
+    visited = cluster != nullptr            ? visit(WithoutTotal(moment))
+              : view.HidesAny() || by_group ? visit(WithoutTotal(table::Select(moment, view)))
+                                            : visit(moment);
+    return visited.ok();
+  };
   absl::Status status =
-      recording.ReadForSteps(query.range, step, by_group, [&](const Moment& moment) {
-        visited = view.HidesAny() || by_group ? visit(WithoutTotal(table::Select(moment, view)))
-                                              : visit(moment);
-        return visited.ok();
-      });
+      cluster != nullptr
+          ? cluster->ReadGroups(query.range, step, view.ListedKind({}), take)
+          : recording.ReadForSteps(query.range, step, /*wants_seconds=*/by_group, take);
   status.Update(visited);
   return status;
 }
@@ -92,7 +99,7 @@ bool IsFoldedAway(const Entity& entity, WallTime last_seen, const Moment& now,
 
 absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, Duration step,
                          absl::FunctionRef<absl::Status(const Moment&)> visit) {
-  Aggregator aggregator;
+  Aggregator aggregator(query.range.since);
   absl::Status status = ForEachMoment(recording, query, step, [&](const Moment& moment) {
     const std::optional<Moment>& span = aggregator.span();
     if (span && (moment.time <= span->end || Floor(moment.time, step) != Floor(span->time, step))) {

@@ -206,7 +206,7 @@ class Table {
   const Figure sorted_;
   const std::array<Figure, 2> charted_;
   const LastMoments* const last_moments_;
-  Aggregator whole_;
+  Aggregator whole_{query_.range.since};
   size_t next_cleanup_ = kRowsBetweenCleanups;
   absl::flat_hash_map<std::string, Charts> charts_;
   bool has_means_ = false;

@@ -12,7 +12,7 @@
 namespace cristat::remote {
 
 // The selected pods or nodes of a cluster, behind the same two interfaces as one node's agent and
-// recording. Each call asks the cluster's server and joins the nodes' answers. Not thread-safe.
+// recording. Each call asks the cluster's server. Not thread-safe.
 class Cluster final : public MomentSource, public Recording {
  public:
   Cluster(std::unique_ptr<Api> api, Selection scope)
@@ -26,6 +26,10 @@ class Cluster final : public MomentSource, public Recording {
   absl::Status ReadForSteps(TimeRange range, Duration step, bool wants_seconds,
                             absl::FunctionRef<bool(const Moment&)> visit) override;
 
+  // Like ReadForSteps, with the server's rows for the groups of `kind` and for the total.
+  absl::Status ReadGroups(TimeRange range, Duration step, Entity::Kind kind,
+                          absl::FunctionRef<bool(const Moment&)> visit);
+
   // Each node numbers its own events, so only the result of the last call works as `after`.
   absl::StatusOr<uint64_t> ReadEvents(TimeRange range, uint64_t after,
                                       absl::FunctionRef<void(const Event&)> visit) override;
@@ -34,17 +38,21 @@ class Cluster final : public MomentSource, public Recording {
 
   Api& api() { return *api_; }
 
-  // Both are about the last query. See Answers.
-  bool may_be_more() const { return may_be_more_; }
+  // Returns the cluster's time, since this machine's clock may be the wrong one.
+  WallTime Now() { return client_.Now(); }
+
+  // These are about the last query.
+  const Coverage& coverage() const { return coverage_; }
   const MissingNodes& missing_nodes() const { return missing_nodes_; }
+  bool may_be_more() const { return !coverage_.gaps.empty(); }
 
  private:
-  absl::StatusOr<Answers> RememberMissing(absl::StatusOr<Answers> answers);
+  absl::StatusOr<Reply> RememberHead(absl::StatusOr<Reply> reply);
 
   const std::unique_ptr<Api> api_;
   QueryClient client_;
+  Coverage coverage_;
   MissingNodes missing_nodes_;
-  bool may_be_more_ = false;
 
   // The events that ReadEvents has given lately, by node, so that it repeats none. Each has its
   // time and its serialized message.

@@ -87,25 +87,29 @@ class Proxy final : public Api {
     return absl::OkStatus();
   }
 
-  absl::Status Get(const std::string& path, Duration timeout,
-                   rapidjson::Document& document) override {
+  absl::StatusOr<std::string> Fetch(const std::string& path, const std::string& accept,
+                                    Duration timeout) override {
     if (!has_had_reply_) timeout = kLoginTimeout;
     if (request_timeout_ > Duration()) timeout = request_timeout_;
-    const absl::Status status = Ask(path, timeout, document);
+    wire::request<wire::empty_body> request(wire::verb::get, path, 11);
+    request.set(wire::field::host, "localhost");
+    request.set(wire::field::accept, accept);
+    wire::response_parser<wire::string_body> reply;
+    const absl::Status status = Ask(request, timeout, reply);
     has_had_reply_ = true;
-    return {status.code(), flags_.Redact(std::string{status.message()})};
+    if (status.ok()) return std::move(reply.get().body());
+    return absl::Status(status.code(), flags_.Redact(std::string{status.message()}));
   }
 
  private:
-  absl::Status Ask(const std::string& path, Duration timeout, rapidjson::Document& document) {
+  absl::Status Ask(const wire::request<wire::empty_body>& request, Duration timeout,
+                   wire::response_parser<wire::string_body>& reply) {
     if (absl::Status status = kubectl_->Relay(); !status.ok()) return status;
     kubectl_->Take(kProxyError);  // Drops a late error of a request that was given up.
-    wire::response_parser<wire::string_body> reply;
-    if (absl::Status status = Exchange(path, timeout, reply); !status.ok()) return status;
+    if (absl::Status status = Exchange(request, timeout, reply); !status.ok()) return status;
     const unsigned code = reply.get().result_int();
     const absl::string_view body = reply.get().body();
-    kube::Parse(body, document);
-    if (code == 200 && document.IsObject()) return kubectl_->Relay();
+    if (code == 200) return kubectl_->Relay();
     // kubectl tells the cause of its own failures only to its log.
     const bool is_from_kubectl = code == 500 && body.empty();
     if (absl::Status status = kubectl_->Relay(is_from_kubectl ? kRelayPeriod : Duration());
@@ -115,6 +119,8 @@ class Proxy final : public Api {
       return absl::UnavailableError("kubectl: " + *cause);
     if (code == 401)
       return absl::UnavailableError("the API server refused the credentials (Unauthorized)");
+    rapidjson::Document document;
+    kube::Parse(body, document);
     const std::string message = kube::Text(kube::Member(document, "message"));
     // The body is cut short only after a secret in it is gone.
     return StatusFor(
@@ -126,11 +132,9 @@ class Proxy final : public Api {
                   absl::StripAsciiWhitespace(flags_.Redact(std::string{body}).substr(0, 200))));
   }
 
-  absl::Status Exchange(const std::string& path, Duration timeout,
+  absl::Status Exchange(const wire::request<wire::empty_body>& request, Duration timeout,
                         wire::response_parser<wire::string_body>& reply) {
     asio::local::stream_protocol::socket socket(io_);
-    wire::request<wire::empty_body> request(wire::verb::get, path, 11);
-    request.set(wire::field::host, "localhost");
     error_code error;
     socket.connect(absl::StrCat("/proc/self/fd/", socket_file_.get()), error);
     if (!error) wire::write(socket, request, error);

@@ -1,11 +1,7 @@
 #include "agent/commands/remote/query_client.h"
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
-#include "agent/base/text.h"
 #include "agent/base/time/times.h"
-#include "agent/history/wire/packing.h"
 #include "agent/history/wire/query_limits.h"
 #include "agent/net/target.h"
 
@@ -25,43 +21,6 @@ std::string RangeParameters(TimeRange range) {
   return Parameter("since", text(range.since)) + Parameter("until", text(range.until));
 }
 
-void AddReply(const kube::Json& reply, Answers& answers) {
-  for (const kube::Json& node : kube::Elements(kube::Member(reply, "missingNodes"))) {
-    answers.missing_nodes[ValidUtf8(kube::Text(kube::Member(node, "name")))] =
-        ValidUtf8(kube::Text(kube::Member(node, "message")));
-    answers.may_be_more |= !kube::Member(node, "unsupported").IsTrue();
-  }
-  for (const kube::Json& node : kube::Elements(kube::Member(reply, "nodes"))) {
-    const std::string name = ValidUtf8(kube::Text(kube::Member(node, "name")));
-    std::string packed;
-    absl::StatusOr<query::v1::Answer> answer =
-        absl::Base64Unescape(kube::Text(kube::Member(node, "data")), &packed)
-            ? query::Unpack(packed)
-            : absl::DataLossError("its answer is not in Base64");
-    if (!answer.ok()) {
-      answers.missing_nodes[name] = std::string{answer.status().message()};
-      answers.may_be_more = true;
-      continue;
-    }
-    if (answer->repeated_seconds() > 0) {
-      answers.missing_nodes[name] = absl::StrCat("its clock was set back, so ",
-                                                 answer->repeated_seconds(), " s are left out");
-    }
-    if (!answer->recording_fault().empty()) {
-      answers.missing_nodes[name] =
-          "its agent cannot record: " + ValidUtf8(answer->recording_fault());
-      answers.may_be_more = true;
-    }
-    answers.nodes.push_back({name, *std::move(answer)});
-  }
-  const WallTime since = kube::Timestamp(kube::Member(reply, "recordedSince"));
-  const WallTime until = kube::Timestamp(kube::Member(reply, "recordedUntil"));
-  const WallTime figures_since = kube::Timestamp(kube::Member(reply, "figuresSince"));
-  if (until == kEpoch) return;
-  answers.recorded = {
-      .all = {since, until}, .newest = until, .figures_since = std::max(since, figures_since)};
-}
-
 absl::Status ExplainNotFound(const absl::Status& refusal) {
   if (!absl::IsNotFound(refusal)) return refusal;
   return absl::UnavailableError(
@@ -71,26 +30,43 @@ absl::Status ExplainNotFound(const absl::Status& refusal) {
 
 }  // namespace
 
-TimeRange Bounded(TimeRange range) {
-  if (range.until == TimeRange().until) range.until = std::max(WallNow(), range.since);
+WallTime QueryClient::Now() {
+  if (!has_asked_) Head().IgnoreError();
+  return last_reply_ ? last_reply_->wall + (MonoNow() - last_reply_->mono) : WallNow();
+}
+
+TimeRange QueryClient::Bounded(TimeRange range) {
+  if (range.until == TimeRange().until) range.until = std::max(Now(), range.since);
   if (range.since == kEpoch) range.since = std::max(range.until - query::kMaxRange, kEpoch);
   return range;
 }
 
-absl::StatusOr<Answers> QueryClient::Samples() { return Ask("samples", "", kPresentTimeout); }
+absl::StatusOr<Reply> QueryClient::Samples() { return Ask("samples", "", kPresentTimeout); }
 
-absl::StatusOr<Answers> QueryClient::Histories(TimeRange range, Duration step) {
-  return Ask("histories", absl::StrCat(RangeParameters(range), "&stepSeconds=", step / 1s),
+absl::StatusOr<Reply> QueryClient::Histories(TimeRange range, Duration step,
+                                             std::optional<Entity::Kind> fold) {
+  const char* group = !fold                              ? ""
+                      : fold == Entity::Kind::kWorkload  ? "workload"
+                      : fold == Entity::Kind::kNamespace ? "namespace"
+                                                         : "total";
+  return Ask("histories",
+             absl::StrCat(RangeParameters(Bounded(range)), "&stepSeconds=", step / 1s,
+                          Parameter("fold", group)),
              kPastTimeout);
 }
 
-absl::StatusOr<Answers> QueryClient::Events(TimeRange range) {
-  return Ask("events", RangeParameters(range), kPastTimeout);
+absl::StatusOr<Reply> QueryClient::Events(TimeRange range) {
+  return Ask("events", RangeParameters(Bounded(range)), kPastTimeout);
 }
 
-absl::StatusOr<Answers> QueryClient::Profiles(TimeRange range, Duration start_up) {
-  return Ask("profiles", absl::StrCat(RangeParameters(range), "&startUpSeconds=", start_up / 1s),
+absl::StatusOr<Reply> QueryClient::Profiles(TimeRange range, Duration start_up) {
+  return Ask("profiles",
+             absl::StrCat(RangeParameters(Bounded(range)), "&startUpSeconds=", start_up / 1s),
              kPastTimeout);
+}
+
+absl::StatusOr<Reply> QueryClient::Head() {
+  return Ask("events", RangeParameters({kEpoch, kEpoch}), kPastTimeout);
 }
 
 // A name is part of the path, so that a role may grant just that one.
@@ -110,26 +86,27 @@ std::string QueryClient::PathFor(bool is_about_nodes, const char* topic) const {
       Parameter("workload", workload.kind.empty() ? "" : workload.kind + "/" + workload.name));
 }
 
-absl::StatusOr<Answers> QueryClient::Ask(const char* topic, const std::string& parameters,
-                                         Duration timeout) {
-  Answers answers;
+absl::StatusOr<Reply> QueryClient::Ask(const char* topic, const std::string& parameters,
+                                       Duration timeout) {
+  has_asked_ = true;
+  // Refusals come as JSON.
+  const std::string accept = absl::StrCat(query::kReplyMediaType, ", application/json");
+  Reply reply;
   for (const bool is_about_nodes : {false, true}) {
     Selection::Need& need = is_about_nodes ? scope_.nodes : scope_.pods;
     if (need == Selection::kUnwanted) continue;
-    rapidjson::Document reply;
-    const absl::Status status =
-        api_.Get(PathFor(is_about_nodes, topic) + parameters, timeout, reply);
-    if (status.ok()) {
-      AddReply(reply, answers);
-      continue;
-    }
+    const absl::StatusOr<std::string> body =
+        api_.Fetch(PathFor(is_about_nodes, topic) + parameters, accept, timeout);
+    const absl::Status status = body.ok() ? reply.Add(*body) : body.status();
+    if (status.ok()) continue;
     // The present of too many pods stays too much, while a shorter past may fit.
     const bool is_lasting =
         absl::IsPermissionDenied(status) || (absl::IsOutOfRange(status) && parameters.empty());
     if (need != Selection::kOptional || !is_lasting) return ExplainNotFound(status);
     need = Selection::kUnwanted;
   }
-  return answers;
+  last_reply_ = {reply.head().coverage.now, MonoNow()};
+  return reply;
 }
 
 }  // namespace cristat::remote

@@ -2,11 +2,9 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "agent/commands/remote/api.h"
-#include "agent/history/recording.h"
-#include "proto/query.pb.h"
+#include "agent/commands/remote/reply.h"
 
 namespace cristat::remote {
 
@@ -24,40 +22,37 @@ struct Selection {
   std::string node;
 };
 
-struct NodeAnswer {
-  std::string node;
-  query::v1::Answer answer;
-};
-
-// The server's reply to one query.
-struct Answers {
-  std::vector<NodeAnswer> nodes;  // A node may have two, one for its pods and one for itself.
-  MissingNodes missing_nodes;
-  bool may_be_more = false;  // A missing node is one that could have a recording.
-  std::optional<Extent> recorded;
-};
-
-// The server takes no open range. An open end becomes now, and an open start lies as far before the
-// end as the server allows.
-TimeRange Bounded(TimeRange range);
-
-// Sends one query to the server's API group cristat.io, and unpacks each node's answer.
+// Sends queries to the server's API group cristat.io. The server takes no open range, so an open
+// end becomes its present time, and an open start lies as far before the end as it allows.
 class QueryClient {
  public:
   // `api` must outlive the object.
   QueryClient(Api& api, Selection scope) : api_(api), scope_(std::move(scope)) {}
 
-  absl::StatusOr<Answers> Samples();
-  absl::StatusOr<Answers> Histories(TimeRange range, Duration step);
-  absl::StatusOr<Answers> Events(TimeRange range);
-  absl::StatusOr<Answers> Profiles(TimeRange range, Duration start_up);
+  absl::StatusOr<Reply> Samples();
+  // `fold` is the kind of group that the server adds rows for.
+  absl::StatusOr<Reply> Histories(TimeRange range, Duration step,
+                                  std::optional<Entity::Kind> fold = {});
+  absl::StatusOr<Reply> Events(TimeRange range);
+  absl::StatusOr<Reply> Profiles(TimeRange range, Duration start_up);
+
+  // Has only the head, with the extent.
+  absl::StatusOr<Reply> Head();
+
+  // Returns the cluster's time, as of the last reply and running on. Asks for it if there has been
+  // no reply, and falls back on this machine's clock if that fails.
+  WallTime Now();
+
+  TimeRange Bounded(TimeRange range);
 
  private:
-  absl::StatusOr<Answers> Ask(const char* topic, const std::string& parameters, Duration timeout);
+  absl::StatusOr<Reply> Ask(const char* topic, const std::string& parameters, Duration timeout);
   std::string PathFor(bool is_about_nodes, const char* topic) const;
 
   Api& api_;
   Selection scope_;
+  std::optional<Instant> last_reply_;  // The server's time, and when it came.
+  bool has_asked_ = false;
 };
 
 }  // namespace cristat::remote

@@ -78,11 +78,11 @@ absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::strin
                              remote::Api& api, MissingNodes& missed) {
   remote::QueryClient client(
       api, {.namespace_name = name.namespace_name, .pod = name.pod, .workload = name.workload});
-  std::vector<std::function<absl::StatusOr<remote::Answers>()>> questions = {
+  std::vector<std::function<absl::StatusOr<remote::Reply>()>> questions = {
       [&] { return client.Samples(); }};
-  std::vector<TimeRange> ranges = {remote::Bounded({})};
+  std::vector<TimeRange> ranges = {client.Bounded({})};
   const WallTime asked_end = asked.since > kEpoch ? asked.since + query::kMaxRange : asked.until;
-  if (asked_end < ranges[0].until) ranges.push_back(remote::Bounded({.until = asked_end}));
+  if (asked_end < ranges[0].until) ranges.push_back(client.Bounded({.until = asked_end}));
   for (const TimeRange range : ranges) {
     questions.emplace_back([&client, range] { return client.Events(range); });
     questions.emplace_back([&client, range] { return client.Histories(range, 24h); });
@@ -90,7 +90,7 @@ absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::strin
   absl::Status refusal;
   std::optional<MissingNodes> missing;
   for (const auto& ask : questions) {
-    const absl::StatusOr<remote::Answers> answers = ask();
+    const absl::StatusOr<remote::Reply> answers = ask();
     if (absl::IsOutOfRange(answers.status()))
       return absl::OkStatus();  // Too large to send, so it exists.
     if (absl::IsDeadlineExceeded(answers.status())) return answers.status();
@@ -98,10 +98,8 @@ absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::strin
       refusal.Update(answers.status());
       continue;
     }
-    for (const remote::NodeAnswer& node : answers->nodes) {
-      if (node.answer.events_size() + node.answer.blocks_size() > 0) return absl::OkStatus();
-    }
-    missing = answers->missing_nodes;
+    if (answers->HasAny()) return absl::OkStatus();
+    missing = answers->missing_nodes();
   }
   if (!missing || (!refusal.ok() && !absl::IsPermissionDenied(refusal))) return refusal;
   missed = *missing;

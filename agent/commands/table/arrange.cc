@@ -99,12 +99,14 @@ Moment Select(const Moment& moment, const ViewOptions& view) {
   Moment selected{moment.time,          moment.end,
                   moment.seconds,       moment.is_summary,
                   moment.is_standalone, view.HidesAny() ? MatchingRows(moment, view) : moment.rows,
-                  moment.is_cluster,    moment.missing_nodes};
+                  moment.is_cluster,    moment.missing_nodes,
+                  moment.gaps};
   const Kind listed = view.ListedKind(moment);
   if (listed == Kind::kNamespace || listed == Kind::kWorkload) history::AddGroups(listed, selected);
   if (moment.is_cluster) {
     Moment counted{moment.time, moment.end, moment.seconds, moment.is_summary};
     counted.missing_nodes = moment.missing_nodes;
+    counted.gaps = moment.gaps;
     if (!view.pods.SelectsAll()) counted.rows = view.pods.RowsOf(moment);
     selected.rows.push_back(history::ClusterTotal(listed == Kind::kNode ? listed : Kind::kPod,
                                                   view.pods.SelectsAll() ? moment : counted));

@@ -1,13 +1,15 @@
 #include "agent/history/answers/history_answer.h"
 
 #include "agent/history/aggregator.h"
+#include "agent/history/answers/sums_writer.h"
 #include "agent/history/blocks/block_builder.h"
+#include "agent/history/wire/query_limits.h"
+#include "agent/history/wire/span_messages.h"
 
 namespace cristat::query {
 namespace {
 
-// The summary of a shorter step is larger than its seconds.
-constexpr Duration kMinSummedStep = 30s;
+WallTime MiddleOf(const Moment& moment) { return moment.time + (moment.end - moment.time) / 2; }
 
 // Writes moments whose times rise, as seconds or summed up by steps.
 class HistoryWriter {
@@ -15,12 +17,12 @@ class HistoryWriter {
   HistoryWriter(Duration step, Packer& packer) : step_(step), packer_(packer) {}
 
   absl::Status Add(const Moment& moment) {
-    if (moment.time <= end_) {
-      repeated_seconds_ += moment.seconds;
-      return absl::OkStatus();
-    }
-    const bool begins_step = Floor(moment.time, step_) != Floor(end_, step_);
+    if (MiddleOf(moment) <= end_) return absl::OkStatus();
     end_ = moment.end;
+    recorded_.Add(moment.Recorded());
+    // The summaries of a node whose clock is wrong reach over the ends of steps.
+    const WallTime step = Floor(step_ % kSummaryStep == 0s ? MiddleOf(moment) : moment.time, step_);
+    const bool begins_step = std::exchange(current_step_, step) != step;
     if (step_ < kMinSummedStep) return Write(moment);
     absl::Status status = begins_step ? EndStep() : absl::OkStatus();
     aggregator_.Add(moment);
@@ -31,11 +33,10 @@ class HistoryWriter {
   absl::Status Finish() {
     absl::Status status = EndStep();
     status.Update(EndBlock());
-    v1::Answer piece;
-    if (has_rows_) piece.set_repeated_seconds(repeated_seconds_);
-    status.Update(packer_.Add(piece));
     return status;
   }
+
+  const Spans& recorded() const { return recorded_; }
 
  private:
   absl::Status EndStep() {
@@ -44,8 +45,8 @@ class HistoryWriter {
 
   absl::Status Write(const Moment& moment) {
     if (moment.rows.empty()) return absl::OkStatus();
-    has_rows_ = true;
-    const bool is_full = moment.is_summary || builder_.moments() == history::kMaxMoments;
+    const bool is_full = moment.is_summary || builder_.moments() == history::kMaxMoments ||
+                         builder_.cells() >= kMaxBlockCells;
     absl::Status status = is_full ? EndBlock() : absl::OkStatus();
     builder_.Add(moment);
     if (moment.is_summary) status.Update(EndBlock());
@@ -63,8 +64,8 @@ class HistoryWriter {
   history::Aggregator aggregator_;
   history::BlockBuilder builder_;
   WallTime end_ = WallTime::min();
-  uint64_t repeated_seconds_ = 0;
-  bool has_rows_ = false;
+  WallTime current_step_;
+  Spans recorded_;
 };
 
 }  // namespace
@@ -72,15 +73,27 @@ class HistoryWriter {
 absl::Status WriteHistory(const v1::Query& query, const Selection& selection, Recording& recording,
                           Packer& packer) {
   const Duration step = std::max(query.step_seconds(), 1U) * 1s;
+  const TimeRange range = selection.range;
+  // Seconds fit the steps exactly, whatever the node's clock says.
+  const bool wants_seconds = query.clock_offset_seconds() % (kSummaryStep / 1s) != 0 &&
+                             range.until - range.since <= kMaxRangeOfSeconds;
   HistoryWriter writer(step, packer);
+  SumsWriter sums(query, selection);
   absl::Status written;
-  absl::Status status = recording.ReadForSteps(selection.range, step, /*wants_seconds=*/false,
-                                               [&](const Moment& moment) {
-                                                 written = writer.Add(selection.Apply(moment));
-                                                 return written.ok();
-                                               });
+  absl::Status status =
+      recording.ReadForSteps(range, step, wants_seconds, [&](const Moment& moment) {
+        const Moment selected = selection.Apply(moment);
+        sums.Note(selected);
+        written = writer.Add(selected);
+        return written.ok();
+      });
   status.Update(written);
-  return status.ok() ? writer.Finish() : status;
+  if (status.ok()) status = writer.Finish();
+  if (status.ok()) status = sums.Write(recording, packer);
+  if (!status.ok()) return status;
+  v1::Answer piece;
+  EncodeSpans(writer.recorded().Within(range), *piece.mutable_recorded_spans());
+  return packer.Add(piece);
 }
 
 absl::Status WriteSample(const Selection& selection, const Moment& present, Packer& packer) {

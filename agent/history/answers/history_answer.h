@@ -10,6 +10,7 @@ namespace cristat::query {
 // With this many, the agent takes some 40 MiB more while it answers.
 inline constexpr size_t kMaxRows = 5000;
 
+// Also writes the seconds that the answer covers, and the sums for a fold.
 absl::Status WriteHistory(const v1::Query& query, const Selection& selection, Recording& recording,
                           Packer& packer);
 

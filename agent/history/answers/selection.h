@@ -1,29 +1,33 @@
 #pragma once
 
 #include "agent/history/blocks/messages.h"
-#include "agent/history/recording.h"
-#include "agent/model/namespace_identity.h"
+#include "agent/history/namespace_view.h"
 #include "agent/model/pod_filter.h"
 #include "proto/query.pb.h"
 
 namespace cristat::query {
 
-// What a query selects: the node or some pods, over a range of time.
+// What a query selects: the node or some pods, over a range of time. An agent answers by it,
+// and the server checks the answers by it.
 struct Selection {
-  static absl::StatusOr<Selection> Of(const v1::Query& query) {
+  // Only the server can tell whether a pod whose workload its node had to guess is selected.
+  static absl::StatusOr<Selection> Of(const v1::Query& query, bool keeps_guesses = true) {
     const absl::StatusOr<LabelSelector> selector = LabelSelector::Parse(query.label_selector());
     if (!selector.ok()) return selector.status();
     return Selection{query.is_about_node(),
                      {query.namespace_name(),
                       *selector,
                       query.pod(),
-                      {query.workload().kind(), query.workload().name()}},
+                      {query.workload().kind(), query.workload().name()},
+                      {},
+                      keeps_guesses},
                      {FromUnixSeconds(query.since()), FromUnixSeconds(query.until())},
                      {query.namespace_uid(), FromUnixSeconds(query.namespace_created_at())}};
   }
 
   Moment Apply(const Moment& moment) const {
     Moment selected{moment.time, moment.end, moment.seconds, moment.is_summary};
+    selected.holes = moment.holes;
     if (is_about_node) {
       std::ranges::copy_if(moment.rows, std::back_inserter(selected.rows),
                            [](const Row& row) { return row.entity->kind == Entity::Kind::kNode; });
@@ -34,7 +38,8 @@ struct Selection {
   }
 
   bool Selects(const Event& event) const {
-    return is_about_node ? event.pod.empty() : pods.Selects(event);
+    if (is_about_node) return event.pod.empty();
+    return pods.Selects(event) && history::Owns(namespace_identity, event);
   }
 
   // A quick test before an entity is decoded. Apply has the last word.
@@ -49,7 +54,7 @@ struct Selection {
   bool is_about_node;
   PodFilter pods;
   TimeRange range;
-  NamespaceIdentity namespace_identity;  // For a history::NamespaceView.
+  NamespaceIdentity namespace_identity;
 };
 
 }  // namespace cristat::query

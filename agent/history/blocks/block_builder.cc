@@ -64,12 +64,18 @@ void BlockBuilder::Track::Set(size_t column, int moment, int64_t value) {
 void BlockBuilder::Add(const Moment& moment) {
   message_.set_is_standalone(moment.is_standalone);
   if (moment.is_summary) {
-    message_.mutable_summary()->set_end(ToUnixSeconds(moment.end));
-    message_.mutable_summary()->set_seconds(moment.seconds);
+    stored::Summary& summary = *message_.mutable_summary();
+    summary.set_end(ToUnixSeconds(moment.end));
+    summary.set_seconds(moment.seconds);
+    summary.set_has_first_and_last(true);
+    for (const TimeRange hole : moment.holes.ranges()) {
+      summary.add_holes((hole.since - moment.time) / 1s);
+      summary.add_holes((hole.until - moment.time) / 1s);
+    }
   }
   for (const Row& row : moment.rows) {
-    const auto [entry, is_new] = index_.try_emplace({row.entity->key, row.entity->id},
-                                                    static_cast<uint32_t>(tracks_.size()));
+    const auto [entry, is_new] = index_.try_emplace(
+        {row.entity->key, row.entity->id, row.entity->node}, static_cast<uint32_t>(tracks_.size()));
     if (is_new) {
       tracks_.push_back({.first_entity = row.entity,
                          .values = std::vector(ColumnsFor(moment.is_summary), kUnknown)});

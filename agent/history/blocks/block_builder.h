@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -21,6 +22,9 @@ class BlockBuilder {
   void Add(const Event& event) { Encode(event, *message_.add_events()); }
 
   int moments() const { return message_.times_size(); }
+
+  // Returns the entities times the moments, which the block's size and the builder's memory go by.
+  size_t cells() const { return tracks_.size() * moments(); }
 
   // Returns the block, and begins an empty one.
   stored::Block Take();
@@ -53,8 +57,8 @@ class BlockBuilder {
   stored::Block message_;
   int64_t last_second_ = 0;
   std::vector<Track> tracks_;
-  // From an entity's key and ID to its index in `tracks_`.
-  absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, uint32_t> index_;
+  // From an entity's key, ID and node to its index in `tracks_`.
+  absl::flat_hash_map<std::array<absl::string_view, 3>, uint32_t> index_;
 };
 
 }  // namespace cristat::history

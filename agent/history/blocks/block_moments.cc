@@ -12,6 +12,8 @@ using stored::Column;
 
 constexpr int kMaxEntities = 1 << 15;
 constexpr int kMaxColumns = 1024;
+constexpr int kMaxHoles = 1024;
+constexpr double kMaxSummarySeconds = 32 * 86'400;  // A step may be as long as a query's range.
 
 absl::Status Damage(absl::string_view what) {
   return absl::DataLossError(absl::StrCat("it has ", what));
@@ -81,6 +83,47 @@ struct Cursor {
   }
 };
 
+TimeRange SpanOfSummary(const stored::Block& block) {
+  const WallTime start = FromUnixSeconds(block.times(0));
+  return {start, std::max(start, FromUnixSeconds(block.summary().end()))};
+}
+
+uint32_t AsSeconds(Value cell) {
+  return static_cast<uint32_t>(std::min(cell.value_or(0), kMaxSummarySeconds));
+}
+
+// Returns the first and the last second of an entity that a summary has in `seconds` seconds. A
+// summary of 0.2.0 does not say, so a pod's are then inferred from its creation, on the wide side.
+TimeRange SeenInSummary(const stored::Block& block, const stored::Entity& entity, int64_t seconds) {
+  const auto [start, end] = SpanOfSummary(block);
+  const int64_t length = (end - start) / 1s;
+  if (block.summary().has_first_and_last() || entity.kind() != stored::Entity::POD) {
+    const WallTime first = start + std::min<int64_t>(entity.seconds_before(), length) * 1s;
+    return {first, std::max(first, end - std::min<int64_t>(entity.seconds_after(), length) * 1s)};
+  }
+  constexpr Duration kMaxSamplingDelay = 10s;  // From a pod's creation to its first row.
+  const WallTime created_at = FromUnixSeconds(entity.created_at() / 1'000'000'000);
+  const WallTime first = std::clamp(created_at, start, end);
+  // Then an earlier pod of the same name shares the row.
+  if (first + (seconds - 1) * 1s > end) return {start, end};
+  const int64_t unrecorded = std::max<int64_t>(length + 1 - block.summary().seconds(), 0);
+  const WallTime latest_first = std::max(first, created_at + kMaxSamplingDelay);
+  return {first, std::clamp(latest_first + (seconds + unrecorded - 1) * 1s, first, end)};
+}
+
+Spans HolesOf(const stored::Block& block) {
+  const TimeRange span = SpanOfSummary(block);
+  const auto& pairs = block.summary().holes();
+  Spans holes;
+  for (int i = 1; i < std::min(pairs.size(), 2 * kMaxHoles); i += 2) {
+    const auto at = [&](uint32_t offset) {
+      return FromUnixSeconds(ToUnixSeconds(span.since) + offset);
+    };
+    holes.Add(span.Within({at(pairs[i - 1]), at(pairs[i])}));
+  }
+  return holes;
+}
+
 // Keeps a row for each wanted entity of a block that has passed Check, and moves them on together.
 class Replay final : public BlockMoments {
  public:
@@ -95,15 +138,12 @@ class Replay final : public BlockMoments {
       State* state = state_of_entity_.emplace_back(decoded ? &states_.emplace_back() : nullptr);
       if (state == nullptr) continue;
       state->row.entity = std::move(decoded);
+      state->message = &entity;
       if (!block.has_summary()) continue;
       state->row.stats = state->stats = std::make_shared<SummaryStats>();
       state->stats->first_created_at = FromUnixNanos(entity.first_created_at());
-      const WallTime start = FromUnixSeconds(block.times(0));
-      const WallTime end = std::max(start, FromUnixSeconds(block.summary().end()));
-      const int64_t length = (end - start) / 1s;
-      state->stats->first_seen = start + std::min<int64_t>(entity.seconds_before(), length) * 1s;
-      state->stats->last_seen = end - std::min<int64_t>(entity.seconds_after(), length) * 1s;
     }
+    if (block.has_summary()) moment_.holes = HolesOf(block);
     for (const Column& column : block.columns()) AddColumn(column);
     for (const stored::Histogram& histogram : block.summary().histograms()) {
       State* state = state_of_entity_[histogram.entity()];
@@ -166,6 +206,7 @@ class Replay final : public BlockMoments {
 
   struct State {
     Row row;
+    const stored::Entity* message = nullptr;
     std::shared_ptr<SummaryStats> stats;
     bool is_there = false;
   };
@@ -195,13 +236,16 @@ class Replay final : public BlockMoments {
     }
   }
 
-  static void Set(const Reading& reading, Value value, State& state) {
+  void Set(const Reading& reading, Value value, State& state) const {
     const Column::Statistic statistic = reading.column->statistic();
     if (statistic == Column::VALUE) state.row.figures.Set(reading.figure, value);
     if (statistic == Column::SECONDS) state.is_there = value >= 1;
     if (!state.stats) return;
     if (statistic == Column::SECONDS) {
-      state.stats->seconds = static_cast<uint32_t>(std::min(value.value_or(0), kMaxSummarySeconds));
+      state.stats->seconds = AsSeconds(value);
+      const TimeRange seen = SeenInSummary(block_, *state.message, state.stats->seconds);
+      state.stats->first_seen = seen.since;
+      state.stats->last_seen = seen.until;
     }
     if (statistic == Column::PEAK) state.stats->peaks.Set(reading.figure, value);
     if (statistic == Column::PEAK_OFFSET && value <= kMaxSummarySeconds) {
@@ -209,8 +253,6 @@ class Replay final : public BlockMoments {
     }
     if (statistic == Column::INCREASE) state.stats->increases.Set(reading.figure, value);
   }
-
-  static constexpr double kMaxSummarySeconds = 86'400;
 
   const stored::Block& block_;
   const TimeRange range_;
@@ -239,6 +281,36 @@ absl::Status VisitMoments(const stored::Block& block, const BlockMoments::Option
     if (!visit(*moment)) break;
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<BlockTimes> TimesOf(const stored::Block& block) {
+  if (absl::Status status = Check(block); !status.ok()) return status;
+  std::vector<WallTime> times;
+  uint64_t second = 0;
+  for (const int64_t delta : block.times()) {
+    const WallTime time = FromUnixSeconds(static_cast<int64_t>(second += delta));
+    if (!times.empty() && time <= times.back()) return Damage("times that do not rise");
+    times.push_back(time);
+  }
+  const TimeRange never{times.back() + 1s, kEpoch};
+  BlockTimes found{block.has_summary() ? SpanOfSummary(block) : TimeRange{times[0], times.back()},
+                   std::vector(block.entities_size(), never)};
+  const auto is_presence = [](const Column& it) { return it.statistic() == Column::SECONDS; };
+  const auto column = std::ranges::find_if(block.columns(), is_presence);
+  if (std::ranges::count_if(block.columns(), is_presence) > 1) return Damage("a column twice");
+  if (column == block.columns().end()) return found;
+  Cursor cursor;
+  for (int i = 0; i < block.entities_size(); ++i) {
+    TimeRange& seen = found.entities[i];
+    for (const WallTime time : times) {
+      cursor.Skip(*column, 1);
+      const uint32_t seconds = AsSeconds(cursor.Get(*column));
+      if (seconds == 0) continue;
+      seen = block.has_summary() ? SeenInSummary(block, block.entities(i), seconds)
+                                 : TimeRange{std::min(seen.since, time), time};
+    }
+  }
+  return found;
 }
 
 std::vector<Event> EventsOf(const stored::Block& block, const BlockHeader& header) {

@@ -38,6 +38,16 @@ class BlockMoments {
 absl::Status VisitMoments(const stored::Block& block, const BlockMoments::Options& options,
                           absl::FunctionRef<bool(const Moment&)> visit);
 
+// The first and the last second of a block, and of each of its entities. The range of an entity
+// that is in no moment is empty.
+struct BlockTimes {
+  TimeRange span;
+  std::vector<TimeRange> entities;
+};
+
+// Fails with DataLoss if the block's parts do not fit together, or its times do not rise.
+absl::StatusOr<BlockTimes> TimesOf(const stored::Block& block);
+
 // Returns the block's events, each with the number of the block that first held it.
 std::vector<Event> EventsOf(const stored::Block& block, const BlockHeader& header);
 

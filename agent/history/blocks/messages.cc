@@ -14,10 +14,10 @@ constexpr uint64_t kMillicore = 1'000'000;
 using Named = stored::Carryover::Named;
 using OfContainer = stored::Carryover::OfContainer;
 
-// In the order of stored::Entity::Kind. Workloads are not stored: see group_totals.h.
-constexpr Entity::Kind kStoredKinds[] = {Entity::Kind::kNode, Entity::Kind::kNamespace,
-                                         Entity::Kind::kPod, Entity::Kind::kContainer,
-                                         Entity::Kind::kVolume};
+// In the order of stored::Entity::Kind.
+constexpr Entity::Kind kStoredKinds[] = {
+    Entity::Kind::kNode,   Entity::Kind::kNamespace, Entity::Kind::kPod,  Entity::Kind::kContainer,
+    Entity::Kind::kVolume, Entity::Kind::kWorkload,  Entity::Kind::kTotal};
 
 template <typename Message>
 void EncodeWorkload(const Workload& workload, Message& message) {
@@ -90,6 +90,7 @@ void Encode(const Entity& entity, stored::Entity& message) {
   message.set_display_name(entity.display_name);
   message.set_uid(entity.uid);
   message.set_namespace_uid(entity.namespace_uid);
+  message.set_node(entity.node);
 }
 
 std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::string& node) {
@@ -105,7 +106,7 @@ std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::s
                 Decode(message.workload()),
                 message.qos_class(),
                 message.display_name(),
-                node,
+                node.empty() ? message.node() : node,
                 ValidUtf8(message.uid()),
                 ValidUtf8(message.namespace_uid())};
   if (entity.kind == Entity::Kind::kPod && entity.workload.kind.empty()) {

@@ -22,7 +22,8 @@ void Encode(const Event& event, stored::Event& message);
 void Encode(const Carryover& carryover, stored::Carryover& message);
 void Encode(const Histogram& histogram, stored::Histogram& message);
 
-// Returns null for a kind of entity that this version does not know.
+// Returns null for a kind of entity that this version does not know. A `node` takes the place of
+// the message's.
 std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::string& node = "");
 std::vector<Process> Decode(const Repeated<stored::Process>& messages);
 Event Decode(const stored::Event& message);

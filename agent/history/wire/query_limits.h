@@ -17,6 +17,12 @@ inline constexpr int64_t kMaxSteps = 3600;
 // every second.
 inline constexpr Duration kMaxRangeOfSeconds = 120min;
 
+// An agent answers a shorter step with seconds, since its summary would be larger than those.
+inline constexpr Duration kMinSummedStep = 30s;
+
+// A block of seconds in an answer or a reply ends once it has this many entities times moments.
+inline constexpr size_t kMaxBlockCells = 60'000;
+
 // One node's answer, compressed and uncompressed.
 inline constexpr size_t kMaxAnswerBytes = 8 << 20;
 inline constexpr size_t kMaxUnpackedAnswerBytes = 256 << 20;

@@ -15,9 +15,14 @@
 namespace cristat::query {
 namespace {
 
-absl::Status WriteEvents(const Selection& selection, Recording& recording, Packer& packer) {
-  absl::Status status;
-  const auto read = recording.ReadEvents(selection.range, 0, [&](const Event& event) {
+absl::Status WriteEvents(const Selection& selection, history::Reader& reader, Packer& packer) {
+  // The spans come first, so that they claim no second that is written during the read.
+  const absl::StatusOr<history::Reader::Recorded> recorded = reader.FindRecorded(selection.range);
+  if (!recorded.ok()) return recorded.status();
+  v1::Answer spans;
+  EncodeSpans(recorded->events, *spans.mutable_recorded_spans());
+  absl::Status status = packer.Add(spans);
+  const auto read = reader.ReadEvents(selection.range, 0, [&](const Event& event) {
     if (!status.ok() || !selection.Selects(event)) return;
     v1::Answer piece;
     history::Encode(event, *piece.add_events());
@@ -110,7 +115,7 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
       status = WriteHistory(query, *selection, view, packer);
       break;
     case v1::Query::EVENTS:
-      status = WriteEvents(*selection, view, packer);
+      status = WriteEvents(*selection, reader, packer);
       break;
     case v1::Query::PROFILES:
       if (selection->is_about_node) break;

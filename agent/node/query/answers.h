@@ -9,8 +9,8 @@
 #include "agent/model/frame.h"
 #include "proto/query.pb.h"
 
-// What an agent answers to a query. An answer has nothing but what the query selects, since the
-// server passes it on unread. The error for one that would be too large is OutOfRange.
+// What an agent answers to a query. An answer has nothing but what the query selects. The error for
+// one that would be too large is OutOfRange.
 namespace cristat::query {
 
 class Backups;

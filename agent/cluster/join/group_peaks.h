@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "agent/cluster/join/admission.h"
+#include "agent/history/group_totals.h"
+
+namespace cristat::cluster {
+
+// Finds the groups' peaks, step by step, by adding up the sums that the nodes have sent for each
+// second. See history/group_sums.h. The join's thread uses it.
+class GroupPeaks {
+ public:
+  // The query and the answers must outlive the object.
+  GroupPeaks(const query::v1::Query& query, const std::vector<AdmittedAnswer>& answers);
+
+  // Takes one answer's part of the current step.
+  void Note(const AdmittedAnswer& answer, const Moment& part);
+
+  // Ends the step. Returns only the groups of which every member's every second is in the sums.
+  history::GroupStats Take(TimeRange step);
+
+ private:
+  struct Source {
+    const Spans* summed;
+    BlockCursor cursor;
+  };
+
+  const query::v1::Query& query_;
+  const std::shared_ptr<const Entity> total_;
+  std::vector<Source> sources_;
+  absl::flat_hash_set<std::string> incomplete_;  // The keys of groups, in the current step.
+};
+
+}  // namespace cristat::cluster
