@@ -177,8 +177,8 @@ class Server {
   Server(const Server&) = delete;
   ~Server() {
     queries_.Stop();
-    archive_.Stop();
     ledger_.Stop();
+    archive_.Stop();
     https_.reset();
   }
 

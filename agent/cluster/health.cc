@@ -1,6 +1,7 @@
 #include "agent/cluster/health.h"
 
 #include "absl/strings/str_cat.h"
+#include "agent/base/problems.h"
 #include "agent/base/prometheus_writer.h"
 #include "agent/base/text.h"
 #include "agent/base/version.h"
@@ -30,6 +31,32 @@ class MetricsPage {
   PrometheusWriter out_;
   std::string name_;
 };
+
+void WritePastMetrics(const ServerHealth& health, MetricsPage& page) {
+  page.Family("held_backups", "Live nodes whose backup it holds, in case they leave.")
+      .Add(health.held_backups.load());
+  page.Family("held_backup_bytes", "The memory that those take.")
+      .Add(health.held_backup_bytes.load());
+  page.Family("backup_pulls_total", "Times that it has asked an agent for its backup.")
+      .Add(health.backup_pulls.load(), "outcome", "success")
+      .Add(health.failed_backup_pulls.load(), "outcome", "failure");
+  page.Family("store_bytes", "The size of the objects that keep the past of departed nodes.")
+      .Add(health.store_bytes.load());
+  page.Family("store_writes_total", "Its writes to those objects.")
+      .Add(health.store_writes.load(), "outcome", "success")
+      .Add(health.failed_store_writes.load(), "outcome", "failure");
+  page.Family("archive_written_bytes_total", "What it has written to the archive's volume.")
+      .Add(health.archive_bytes.load());
+  page.Family("archive_failed_writes_total", "Files that it could not write there.")
+      .Add(health.failed_archive_writes.load());
+  page.Family("problem", "Is 1 while this kind of problem is present. The log explains it.");
+  const std::vector<ProblemState> problems = AllProblems();
+  for (const Problem problem :
+       {Problem::kStore, Problem::kArchive, Problem::kClock, Problem::kFalseClaims}) {
+    const ProblemState& state = problems[static_cast<size_t>(problem)];
+    page.Add(state.is_present, "kind", state.kind.name);
+  }
+}
 
 }  // namespace
 
@@ -83,6 +110,7 @@ void ServerHealth::WriteMetrics(const OwnUsage& own, std::string& text) const {
       .Add(InSeconds(request_time_));
   page.Family("queries_total", "Authorised requests to cristat.io, by their status.");
   for (const auto& [status, count] : queries_) page.Add(count, "code", absl::StrCat(status));
+  WritePastMetrics(*this, page);
   if (own.cpu_ns) {
     page.Family("process_cpu_seconds_total", "The CPU time that it has used.")
         .Add(static_cast<double>(*own.cpu_ns) / 1e9);

@@ -1,23 +1,31 @@
-"""A part of the past that is missing is named and lets nothing shrink, and a recording lasts."""
+"""A node's past outlives it, and a part that is missing is named and lets nothing shrink."""
+import contextlib
 import json
+import os
 import pathlib
 import shutil
+import signal
 
 import pytest
 
 from support import MiB, recording
 from support.containerd import IS_CRIO
 from support.control_plane import (apply, await_ready, deployment, get, helm, kubectl, namespace,
-                                   pki, uninstall)
+                                   other_node, pki, uninstall)
 from support.cristat import run_to_end
 from support.kubelet import NODE_NAME, container
-from support.mounts import mounted
 from support.process import run
-from support.second_node import second_node
+from support.spot_node import SpotNode
 from support.wait import eventually, until
 
 pytestmark = pytest.mark.skipif(IS_CRIO, reason="the second node needs containerd")
 FOLDER = pathlib.Path("/var/lib/cristat")
+IDLE = "exec sleep 9999"
+
+
+def workload(name, script=IDLE, **spec):
+    return deployment("past", name, container("app", script, resources={
+        "requests": {"cpu": "20m", "memory": "200Mi"}, "limits": {"memory": "200Mi"}}), **spec)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -25,12 +33,18 @@ def shop():
     uninstall()
     shutil.rmtree(FOLDER, ignore_errors=True)
     with namespace("past"):
-        apply(deployment("past", "web", container("app", resources={
-            "requests": {"cpu": "200m", "memory": "200Mi"}})))
         helm("install", "--set=apiserver.enabled=true")
-        await_ready("past")
+        apply(workload("elsewhere"))
         yield
     uninstall()
+
+
+@pytest.fixture(scope="module")
+def spot(shop):
+    with SpotNode("spot-past", agent=False) as node:
+        apply(workload("idle", **node.placement))
+        await_ready("past")
+        yield node
 
 
 def ask(command, *flags):
@@ -40,55 +54,107 @@ def ask(command, *flags):
 
 
 def advice():
-    result = ask("recommend", "--min-history=1s", "--start-up=0s", "-o", "json")
-    web, = json.loads(result.stdout)["containers"]
-    return web["memory"]["advisedRequestBytes"], result.stderr
+    """Returns the advice for memory by workload, and the gaps."""
+    report = json.loads(ask("recommend", "--min-history=1s", "--start-up=0s", "-o", "json").stdout)
+    return ({item["workload"]: item["memory"] for item in report["containers"]},
+            report.get("gaps", []))
 
 
-def assert_named(cause):
-    request, log = advice()
-    assert request == 200 * MiB and f"second ({cause}" in log
-    for command in "history", "events":
-        assert f"second ({cause}" in ask(command).stderr
-    assert f"second ({cause}" in ask("events", "pod/gone", "--ignore-not-found").stderr
+def assert_requests(**wanted):
+    memory, gaps = advice()
+    assert {name: memory[name]["advisedRequestBytes"] / MiB for name in wanted} == wanted, gaps
 
 
-def assert_shrinks():
-    request, log = advice()
-    assert request == 16 * MiB and "second" not in log
+def assert_named(node, cause):
+    for command in ["history"], ["events"], ["recommend", "--min-history=1s"]:
+        assert f"{node.name} ({cause}" in ask(*command).stderr
 
 
-def agent_pods():
-    return [pod for pod in get("pods", "-n", "kube-system")["items"]
-            if pod["metadata"].get("ownerReferences", [{}])[0].get("kind") == "DaemonSet"]
+def kills():
+    events = map(json.loads, ask("events", "-o", "json").stdout.splitlines())
+    return [(event["node"], event["memoryLimitBytes"])
+            for event in events if event["kind"] == "oom-kill"]
 
 
-def is_on_lab_node(pod):
-    return pod["spec"].get("nodeName") == NODE_NAME
+@contextlib.contextmanager
+def frozen_agent(node):
+    pid = node.agent_pid()
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
-def test_a_node_that_does_not_answer_or_record_is_named_and_nothing_shrinks():
-    with second_node() as second:
-        until(lambda: advice()[0] == 16 * MiB, "advice, since Windows hides no kill", seconds=40)
-        kubectl("label", "node", second.name, "kubernetes.io/os=linux", "--overwrite")
-        eventually(lambda: assert_named("no agent is connected"))
-        folder = second.runtime.folder / "recording"
-        with mounted(folder, "tmpfs", "ro"), second.agent():
-            eventually(lambda: assert_named("its agent cannot record"), seconds=40)
-            run("mount", "-o", "remount,rw", folder)
-            eventually(assert_shrinks)
-            # Now it has a recording, which ends.
-            eventually(lambda: run("mount", "-o", "remount,ro", folder))
-            eventually(lambda: assert_named("its agent cannot record"))
-    # The DaemonSet has made a pod for it, which no kubelet would ever remove.
-    for pod in agent_pods():
-        if not is_on_lab_node(pod):
-            kubectl("delete", "pod", pod["metadata"]["name"], "-n", "kube-system", "--force",
-                    "--ignore-not-found")
+def replicas():
+    return get("pods", "-n", "kube-system", "-l", "app.kubernetes.io/name=cristat-apiserver")["items"]
+
+
+@contextlib.contextmanager
+def no_replica():
+    kubectl("scale", "-n", "kube-system", "deploy/cristat-apiserver", "--replicas=0")
+    try:
+        until(lambda: not replicas(), "the replicas to end", seconds=40)
+        yield
+    finally:
+        kubectl("scale", "-n", "kube-system", "deploy/cristat-apiserver", "--replicas=2")
+    kubectl("rollout", "status", "-n", "kube-system", "deploy/cristat-apiserver", "--timeout=90s")
+
+
+def test_a_node_that_does_not_record_is_named_for_its_own_pods(spot):
+    eventually(lambda: assert_named(spot, "no agent is connected"), seconds=40)
+    assert spot.name not in ask("history", "deploy/elsewhere").stderr
+    spot.run("mkdir", "-p", FOLDER)
+    spot.run("mount", "-t", "tmpfs", "-o", "ro", "tmpfs", FOLDER)
+    spot.start_agent()
+    eventually(lambda: assert_named(spot, "its agent cannot record"), seconds=40)
+    spot.run("mount", "-o", "remount,rw", FOLDER)
+    eventually(lambda: assert_requests(idle=16, elsewhere=16), seconds=40)
+
+
+def test_a_kill_outlives_its_node_and_both_replicas(spot):
+    the_kill = [(spot.name, 200 * MiB)]
+    # The container's first run leaves a mark, so that it is killed only once.
+    web = workload("web", f"[ -e /dev/shm/ran ] || {{ touch /dev/shm/ran; sleep 2; "
+                   f"dd if=/dev/zero of=/dev/null bs=300M count=1; }}; {IDLE}", **spot.placement)
+
+    def vanish_once_the_backup_has_the_kill():
+        with frozen_agent(spot):
+            assert kills() == the_kill
+            assert_requests(idle=200, elsewhere=16)
+            spot.power_off()
+
+    with contextlib.ExitStack() as unseen:
+        # The DaemonSet makes a pod for it, which no kubelet would ever remove.
+        unseen.callback(kubectl, "delete", "pods", "-n", "kube-system", "--force",
+                        "--field-selector=spec.nodeName=unseen")
+        unseen.enter_context(other_node("unseen", {}))
+        apply(web)
+        until(lambda: kills() == the_kill, "the kill", seconds=40)
+        eventually(vanish_once_the_backup_has_the_kill, seconds=40)
+        spot.delete()
+        apply(workload("web"), workload("idle"))
+        eventually(lambda: assert_requests(idle=16, elsewhere=16))
+        with no_replica():
+            unseen.close()
+
+    def assert_remembered():
+        assert kills() == the_kill
+        memory, gaps = advice()
+        assert memory["web"]["oomKills"] == 1 and memory["web"]["advisedLimitBytes"] > 200 * MiB
+        assert {gap["node"] for gap in gaps if gap.get("mayHideOomKill")} == {"unseen"}
+        assert memory["idle"]["advisedRequestBytes"] == 200 * MiB
+
+    eventually(assert_remembered, seconds=40)
+    assert "unseen (it left before its past was saved" in ask("events").stderr
+    assert spot.name in ask("history", "deploy/idle").stderr
+    assert spot.name not in ask("history", "deploy/elsewhere").stderr
 
 
 def agent_pod():
-    pod, = filter(is_on_lab_node, agent_pods())
+    pod, = get("pods", "-n", "kube-system", "-l", "app.kubernetes.io/name=cristat",
+               f"--field-selector=spec.nodeName={NODE_NAME}")["items"]
     return pod
 
 

@@ -53,6 +53,15 @@ std::string AddressOf(const Json& node, const std::vector<std::string>& types) {
   return "";
 }
 
+WallTime ReadinessChangedAt(const Json& node) {
+  for (const Json& condition : Elements(Member(node, "status", "conditions"))) {
+    if (Text(Member(condition, "type")) == "Ready") {
+      return kube::Timestamp(Member(condition, "lastTransitionTime"));
+    }
+  }
+  return kEpoch;
+}
+
 }  // namespace
 
 PodObject ReadPod(const Json& pod) {
@@ -106,7 +115,8 @@ NodeObject ReadNode(const Json& node, const std::vector<std::string>& address_ty
                          .value_or(net::HttpsUrl()),
           .metrics_path = is_path ? path : "/metrics/resource",
           .uid = Text(Member(metadata, "uid")),
-          .created_at = kube::Timestamp(Member(metadata, "creationTimestamp"))};
+          .created_at = kube::Timestamp(Member(metadata, "creationTimestamp")),
+          .readiness_changed_at = ReadinessChangedAt(node)};
 }
 
 }  // namespace cristat::cluster

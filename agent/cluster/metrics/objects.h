@@ -54,7 +54,8 @@ struct NodeObject {
   net::HttpsUrl kubelet;  // Its host is empty if the node has no address of the wanted types.
   std::string metrics_path;
   std::string uid;
-  WallTime created_at;  // By the API server's clock.
+  WallTime created_at;            // By the API server's clock.
+  WallTime readiness_changed_at;  // kEpoch if it has no Ready condition.
 };
 
 PodObject ReadPod(const kube::Json& pod);

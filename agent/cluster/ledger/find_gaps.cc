@@ -1,0 +1,121 @@
+#include "agent/cluster/ledger/find_gaps.h"
+
+#include "agent/cluster/ledger/missing_time.h"
+
+namespace cristat::cluster {
+namespace {
+
+class GapSearch {
+ public:
+  GapSearch(const LedgerView& view, const QueryRequest& request, TimeRange range,
+            const NodeOutcomes& outcomes)
+      : view_(view), request_(request), range_(range), outcomes_(outcomes) {}
+
+  std::vector<Gap> Run() {
+    for (const auto& [name, live] : view_.live) AddName(live.object->name, &live);
+    // The ledger's thread looks only once a second.
+    absl::flat_hash_set<std::string> joined;
+    for (const std::shared_ptr<Node>& node : view_.cluster.Nodes(request_.node)) {
+      const std::shared_ptr<const NodeObject> object = node->object();
+      if (!object || view_.live.contains(object->name)) continue;
+      const LiveNode live{object,
+                          {view_.cluster.clock.FromApiServer(object->created_at)},
+                          node->pushed_at() || !CanNeverRunAgent(*object)};
+      AddName(object->name, &live);
+      joined.insert(object->name);
+    }
+    if (request_.IsAboutPresent()) return gaps_.Take();
+    for (const auto& [name, entries] : view_.index.by_name()) {
+      if (!name.empty() && !view_.live.contains(name) && !joined.contains(name)) {
+        AddName(entries.front()->name, nullptr);
+      }
+    }
+    AddNameless();
+    return gaps_.Take();
+  }
+
+ private:
+  void AddName(const std::string& name, const LiveNode* live) {
+    if (!request_.node.empty() && name != request_.node) return;
+    if (live != nullptr && request_.query.is_about_node() &&
+        !request_.labels.Matches(live->object->labels.pairs)) {
+      return;
+    }
+    const auto outcome = outcomes_.find(name);
+    NodeSources sources{.live = live,
+                        .outcome = outcome != outcomes_.end() ? &outcome->second : nullptr};
+    if (request_.IsAboutPresent()) {
+      // Only the nodes that may have a selected pod are asked.
+      if (sources.outcome == nullptr || sources.outcome->has_answered) return;
+    } else {
+      sources.entries = view_.index.Named(name);
+      if (live != nullptr) sources.held = live->held.From(view_.index.StoredUntil(name));
+    }
+    sources.uses_store = CanReadStore(request_);
+    Add(name, sources);
+  }
+
+  void Add(const std::string& name, const NodeSources& sources) {
+    const Directory& directory = view_.cluster.directory;
+    for (const MissingOfNode& node :
+         FindMissingTime(request_.query.topic(), range_, view_.now, sources)) {
+      Occupancy occupancy{.node = name, .stored = node.stored, .can_run_agent = node.can_run_agent};
+      if (node.stored != nullptr && node.stored->has_merged_tenancies) {
+        // The nameless entries stand for it, but cannot say who ran on this node.
+        if (request_.node.empty()) continue;
+        occupancy.stored = nullptr;
+      }
+      if (!request_.query.is_about_node() && !name.empty()) {
+        TimeRange all{WallTime::max(), kEpoch};
+        for (const MissingTime& time : node.times) {
+          all = {std::min(all.since, time.spans.ranges().front().since),
+                 std::max(all.until, LastSecond(time.spans))};
+        }
+        occupancy.watched = directory.KnownSpans(name);
+        occupancy.placements = directory.PlacementsOn(name, all);
+      }
+      for (const MissingTime& time : node.times) AttributeGaps(request_, occupancy, time, gaps_);
+    }
+  }
+
+  // Adds what is missing of nodes whose names are no longer known.
+  void AddNameless() {
+    for (const NodeEntry* entry : view_.index.Named("")) {
+      if (request_.node.empty()) Add("", {{&entry, 1}});
+    }
+    const query::v1::Query::Topic topic = request_.query.topic();
+    const bool uses_backups = topic != query::v1::Query::HISTORY;
+    const StoredLedger* stored = view_.index.stored();
+    if (stored == nullptr) {
+      const Gap unknown{.span = range_,
+                        .cause = "this replica has yet to read which nodes have left",
+                        .is_temporary = true,
+                        .may_hide_oom_kill = uses_backups};
+      AddStoredGap(request_, range_, unknown, gaps_);
+    } else if (uses_backups) {
+      for (const Gap& gap :
+           topic == query::v1::Query::EVENTS ? stored->lost_events : stored->lost_profiles) {
+        AddStoredGap(request_, range_, gap, gaps_);
+      }
+    }
+  }
+
+  const LedgerView& view_;
+  const QueryRequest& request_;
+  const TimeRange range_;
+  const NodeOutcomes& outcomes_;
+  GapList gaps_;
+};
+
+}  // namespace
+
+std::vector<Gap> FindGaps(const LedgerView& view, const QueryRequest& request, TimeRange range,
+                          const NodeOutcomes& outcomes) {
+  range = request.IsAboutPresent()
+              ? TimeRange{view.now, view.now}
+              : range.Within({request.namespace_identity.created_at, view.now});
+  if (request.selects_nothing || range.empty()) return {};
+  return GapSearch(view, request, range, outcomes).Run();
+}
+
+}  // namespace cristat::cluster

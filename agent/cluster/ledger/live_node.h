@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/container/flat_hash_map.h"
+#include "agent/cluster/ledger/held_backup.h"
+
+namespace cristat::cluster {
+
+// Returns whether the chart's DaemonSet leaves the node out.
+inline bool CanNeverRunAgent(const NodeObject& node) {
+  return std::ranges::any_of(node.labels.pairs, [](const auto& label) {
+    const auto& [key, value] = label;
+    return (key == "kubernetes.io/os" && value != "linux") ||
+           (key == "type" && value == "virtual-kubelet") ||
+           (key == "virtualization" && value == "virtualnode2") ||
+           (key == "eks.amazonaws.com/compute-type" && value == "fargate");
+  });
+}
+
+// What queries need to know of a node whose entry this replica has yet to close.
+struct LiveNode {
+  std::shared_ptr<const NodeObject> object;
+  TimeRange life;
+  bool can_run_agent = true;
+  HeldBackup held;
+  Spans down_spans;  // When the node itself was starting or dead, which hides no OOM kill.
+};
+
+// Each key is a view of its own object's name.
+using LiveNodes = absl::flat_hash_map<absl::string_view, LiveNode>;
+
+}  // namespace cristat::cluster

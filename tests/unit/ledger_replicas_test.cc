@@ -1,0 +1,376 @@
+// Two replicas follow made-up nodes, second by second, and write to one store.
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "agent/cluster/ledger/node_tracker.h"
+#include "agent/history/wire/packing.h"
+
+namespace cristat::test::ledger_replicas {
+namespace {
+
+using cluster::LedgerIndex;
+using cluster::NodeEntry;
+using cluster::NodeObject;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+struct Machine {
+  std::optional<NodeObject> object;
+  bool has_agent = true;
+  bool is_old_agent = false;
+  Spans recorded;
+  std::vector<Event> kills;
+  size_t padding = 0;  // Bytes that its answers take at least, if they may.
+};
+
+// The streams of one replica. Each agent answers at once.
+class Streams final : public cluster::Agents {
+ public:
+  explicit Streams(const std::map<std::string, Machine>& machines) : machines_(machines) {}
+
+  void Ask(std::vector<std::shared_ptr<cluster::Node>> nodes, uint64_t /*id*/, std::string text,
+           Listener listener) override {
+    ++queries;
+    query::v1::Query query;
+    ASSERT_TRUE(query.ParseFromString(text));
+    const cluster::Node* node = nodes.at(0).get();
+    const Machine& machine = machines_.at(names.at(node));
+    if (!machine.has_agent || machine.recorded.empty()) return listener(node, std::nullopt);
+    const TimeRange range{FromUnixSeconds(query.since()), FromUnixSeconds(query.until())};
+    Backup backup;
+    std::ranges::copy_if(machine.kills, std::back_inserter(backup.events),
+                         [&](const Event& kill) { return range.Overlaps(kill.time, kill.time); });
+    backup.event_spans = backup.profile_spans = backup.oom_kill_spans =
+        machine.recorded.Within(range);
+    query::v1::Answer answer;
+    Encode(backup, answer);
+    std::string noise(std::min<size_t>(machine.padding, query.max_bytes() - 200), 0);
+    std::ranges::generate(noise, [this] { return static_cast<char>(engine_()); });
+    answer.set_recording_fault(noise);
+    query::Packer packer;
+    ASSERT_TRUE(packer.Add(answer).ok());
+    push::v1::AnswerPart part;
+    part.set_data(*packer.Finish());
+    part.set_is_last(true);
+    part.set_recorded_since(ToUnixSeconds(machine.recorded.ranges().front().since));
+    part.set_recorded_until(ToUnixSeconds(machine.recorded.ranges().back().until));
+    listener(node, std::move(part));
+  }
+  void Cancel(std::vector<std::shared_ptr<cluster::Node>> /*nodes*/, uint64_t /*id*/) override {}
+
+  std::map<const cluster::Node*, std::string> names;
+  size_t queries = 0;
+
+ private:
+  const std::map<std::string, Machine>& machines_;
+  std::minstd_rand engine_;
+};
+
+class World {
+ public:
+  struct Replica {
+    explicit Replica(World& world)
+        : streams(world.machines),
+          tracker(cluster, streams,
+                  {[&world](NodeEntry entry, std::optional<Backup> backup) {
+                     ++world.writes;
+                     world.store.Put(std::move(entry), std::move(backup));
+                   },
+                   [&world](const std::string& uid) {
+                     ++world.writes;
+                     world.store.DropBackup(uid);
+                   }},
+                  health) {
+      health.is_ready = true;
+    }
+
+    cluster::Cluster cluster;
+    cluster::ServerHealth health;
+    Streams streams;
+    cluster::NodeTracker tracker;
+    int lag = 0;  // For so many seconds its watch shows no change.
+  };
+
+  World() {
+    for (auto& replica : replicas) replica = std::make_unique<Replica>(*this);
+  }
+
+  void Join(const std::string& name) {
+    machines[name].object = {.name = name,
+                             .is_ready = true,
+                             .uid = absl::StrCat("uid-", ++uids_, "."),
+                             .created_at = now.wall,
+                             .readiness_changed_at = now.wall};
+    machines[name].has_agent = true;
+  }
+
+  void Kill(const std::string& name) {
+    machines[name].kills.push_back({.time = now.wall + 1s,
+                                    .kind = EventKind::kOomKill,
+                                    .namespace_name = "shop",
+                                    .pod = absl::StrCat("pod-", kills++)});
+  }
+
+  void WipeDisk(const std::string& name) {
+    machines[name].recorded = {};
+    machines[name].kills.clear();
+  }
+
+  void Replace(size_t replica, bool is_graceful) {
+    if (is_graceful) replicas[replica]->tracker.Stop(Index(), now);
+    replicas[replica] = std::make_unique<Replica>(*this);
+  }
+
+  void Pass(Duration time) {
+    for (; time > 0s; time -= 1s) {
+      now = {now.wall + 1s, now.mono + 1s};
+      for (auto& [name, machine] : machines) {
+        if (machine.has_agent) machine.recorded.Add({now.wall, now.wall});
+      }
+      // Neither sees what the other writes in the same second.
+      const LedgerIndex index = Index();
+      for (const auto& replica : replicas) {
+        if (!replica) continue;
+        Feed(*replica);
+        replica->tracker.Tick(index, now);
+      }
+    }
+  }
+
+  LedgerIndex Index() const { return LedgerIndex(*store.ledger()); }
+
+  // Returns the pods whose kills a query would find, sorted and with repeats.
+  std::vector<std::string> FoundKills() const {
+    std::vector<std::string> found;
+    std::set<std::string> answered;
+    const LedgerIndex index = Index();
+    for (const auto& [name, machine] : machines) {
+      if (!machine.object || !machine.has_agent) continue;
+      answered.insert(name);
+      for (const Event& kill : machine.kills) {
+        if (kill.time >= index.StoredUntil(name)) found.push_back(kill.pod);
+      }
+    }
+    store.ReadEvents("", {}, answered, [&](const Event& kill) { found.push_back(kill.pod); });
+    std::ranges::sort(found);
+    return found;
+  }
+
+  // Returns the seconds of the name's departed nodes that may hide a kill.
+  std::vector<TimeRange> Hidden(const std::string& name) const {
+    const LedgerIndex index = Index();
+    Spans hidden;
+    for (const NodeEntry* entry : index.Named(name)) {
+      if (entry->is_open()) continue;
+      hidden.Add(entry->life);
+      hidden.Remove(entry->oom_kill_spans);
+      hidden.Remove(entry->no_kill_spans);
+    }
+    return hidden.ranges();
+  }
+
+  Instant now{Floor(WallNow(), 1h) - 24h, MonoTime(24h)};
+  std::map<std::string, Machine> machines;
+  cluster::Store store;
+  std::array<std::unique_ptr<Replica>, 2> replicas;
+  size_t writes = 0;
+  size_t kills = 0;
+
+ private:
+  void Feed(Replica& replica) const {
+    const bool sees_changes = replica.lag == 0 || --replica.lag == 0;
+    for (const auto& [name, machine] : machines) {
+      if (sees_changes && machine.object) replica.cluster.PutNode(*machine.object, 1);
+      if (sees_changes && !machine.object) replica.cluster.RemoveNode(name);
+      const std::shared_ptr<cluster::Node> node = replica.cluster.NodeNamed(name);
+      replica.streams.names[node.get()] = name;
+      if (!machine.has_agent) continue;
+      node->TakePush(usage_, now.mono);
+      node->SetNews({machine.is_old_agent ? 0 : machine.kills.size() + 1,
+                     machine.kills.empty() ? kEpoch : machine.kills.back().time});
+    }
+  }
+
+  const std::shared_ptr<const NodeUsage> usage_ = std::make_shared<NodeUsage>();
+  int uids_ = 0;
+};
+
+TEST(LedgerReplicas, KeepEachKillOnceWhateverComesAndGoes) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 engine(seed);
+    World world;
+    for (int step = 0; step < 40; ++step) {
+      const std::string name = absl::StrCat("node-", engine() % 3);
+      if (!world.machines.contains(name)) world.Join(name);
+      Machine& machine = world.machines[name];
+      world.Pass(4s);
+      if (machine.object && machine.has_agent) world.Kill(name);
+      world.Pass(4s);
+      const size_t one = engine() % 2;
+      world.replicas[one]->lag = static_cast<int>(engine() % 4);
+      const unsigned choice = engine() % 6;
+      if (!machine.object || !machine.has_agent) {
+        if (choice % 2 == 0 && !machine.has_agent) world.WipeDisk(name);
+        if (choice < 4) machine.has_agent = true;
+        if (!machine.object || choice < 2) world.Join(name);
+        if (choice == 5) machine.object.reset();
+      } else if (choice < 2) {
+        machine.object.reset();
+        machine.has_agent = choice == 0;
+      } else if (choice < 4) {
+        machine.has_agent = false;
+      }
+      world.Pass(6s + engine() % 40 * 1s);
+      if (engine() % 3 == 0) world.Replace(one, /*is_graceful=*/true);
+    }
+    world.Pass(1min);
+
+    std::vector<std::string> all;
+    all.reserve(world.kills);
+    for (size_t i = 0; i < world.kills; ++i) all.push_back(absl::StrCat("pod-", i));
+    std::ranges::sort(all);
+    EXPECT_EQ(world.FoundKills(), all);
+    const LedgerIndex index = world.Index();
+    for (const auto& [name, machine] : world.machines) {
+      EXPECT_EQ(std::ranges::count_if(index.Named(name), &NodeEntry::is_open),
+                machine.object ? 1 : 0);
+    }
+    const size_t writes = world.writes;
+    world.Pass(2min);
+    EXPECT_EQ(world.writes, writes);
+  }
+}
+
+// One node, with one kill that both replicas hold.
+class LedgerOfOneNode : public testing::Test, public World {
+ protected:
+  LedgerOfOneNode() {
+    Pass(1s);
+    Join("spot");
+    spot.has_agent = false;
+    Pass(20s);
+    spot.has_agent = true;
+    Pass(10s);
+    Kill("spot");
+    Pass(30s);
+  }
+
+  void MarkNotReady() {
+    spot.object->is_ready = false;
+    spot.object->readiness_changed_at = now.wall;
+  }
+
+  Machine& spot = machines["spot"];
+};
+
+TEST_F(LedgerOfOneNode, ADeadNodeHidesNoKillThoughOtherReplicasSeeItDeleted) {
+  spot.has_agent = false;
+  Pass(6s);
+  for (const size_t replica : {0, 1}) Replace(replica, /*is_graceful=*/true);
+  Pass(45s);
+  MarkNotReady();
+  Pass(10min);
+  spot.object.reset();
+  Pass(2s);
+  EXPECT_THAT(FoundKills(), ElementsAre("pod-0"));
+  EXPECT_THAT(Hidden("spot"), IsEmpty());
+}
+
+TEST_F(LedgerOfOneNode, AnAgentThatWasDownWhileItsNodeRanOnMayHideAKill) {
+  spot.has_agent = false;
+  Pass(40s);
+  for (const size_t replica : {0, 1}) Replace(replica, /*is_graceful=*/false);
+  Pass(5min);
+  spot.object.reset();
+  Pass(1s);
+  EXPECT_THAT(FoundKills(), ElementsAre("pod-0"));
+  ASSERT_EQ(Hidden("spot").size(), 1);
+  EXPECT_EQ(Hidden("spot")[0].until, now.wall);
+}
+
+TEST_F(LedgerOfOneNode, AWarningThatCouldNotBePulledMayBeAKill) {
+  Kill("spot");
+  spot.recorded = {};
+  spot.is_old_agent = true;
+  Pass(1s);
+  spot.has_agent = false;
+  Pass(10s);
+  spot.object.reset();
+  Pass(1s);
+  EXPECT_EQ(Hidden("spot").size(), 1);
+}
+
+TEST_F(LedgerOfOneNode, ANodeThatLeavesWhileNoReplicaIsUpIsMissing) {
+  const WallTime created_at = spot.object->created_at;
+  replicas = {};
+  spot = {.has_agent = false};
+  Pass(1min);
+  Replace(0, /*is_graceful=*/false);
+  const WallTime found_at = now.wall + 1s;
+  Pass(15s);
+  EXPECT_THAT(Hidden("spot"), ElementsAre(TimeRange{created_at, found_at}));
+}
+
+TEST_F(LedgerOfOneNode, AnAgentThatOutlivesItsNodeGivesItsLastSeconds) {
+  const WallTime left_at = now.wall + 1s;
+  spot.object.reset();
+  Pass(5s);
+  const LedgerIndex index = Index();
+  EXPECT_THAT(index.open(), IsEmpty());
+  EXPECT_GE(cluster::LastSecond(index.Named("spot")[0]->profile_spans), left_at);
+}
+
+TEST_F(LedgerOfOneNode, AnEntryThatWasClosedByMistakeGetsASuccessor) {
+  store.Put({"spot", spot.object->uid, {spot.object->created_at, now.wall}});
+  Pass(40s);
+  EXPECT_EQ(Index().open().size(), 1);
+  spot = {.has_agent = false};
+  Pass(15s);
+  EXPECT_THAT(FoundKills(), ElementsAre("pod-0"));
+}
+
+TEST_F(LedgerOfOneNode, AnAgentWithoutABackupIsNeverAsked) {
+  spot.is_old_agent = true;
+  Replace(0, /*is_graceful=*/true);
+  Pass(2min);
+  EXPECT_EQ(replicas[0]->streams.queries, 0);
+}
+
+TEST(LedgerReplicas, WriteLittleWhenAllAgentsRestart) {
+  World world;
+  for (int i = 0; i < 160; ++i) world.Join(absl::StrCat("node-", i));
+  world.Pass(25s);
+  EXPECT_EQ(world.replicas[0]->health.held_backups, 160);
+  world.writes = 0;
+  world.Replace(1, /*is_graceful=*/true);
+  for (const Duration down : {15s, 40s}) {
+    EXPECT_EQ(world.writes, 0);
+    world.Pass(22s);
+    for (auto& [name, machine] : world.machines) machine.has_agent = false;
+    world.Pass(down);
+    for (auto& [name, machine] : world.machines) machine.has_agent = true;
+  }
+  EXPECT_LE(world.writes, 2 * 32);
+}
+
+TEST(LedgerReplicas, ShareTheMemoryAsTheClusterGrows) {
+  World world;
+  world.replicas[1] = nullptr;
+  for (const int nodes : {24, 40}) {
+    for (auto i = std::ssize(world.machines); i < nodes; ++i) {
+      world.Join(absl::StrCat("node-", i));
+      world.machines[absl::StrCat("node-", i)].padding = 1 << 20;
+    }
+    world.Pass(8s);
+    EXPECT_EQ(world.replicas[0]->health.held_backups, nodes);
+    EXPECT_LE(world.replicas[0]->health.held_backup_bytes, cluster::kMaxHeldBytes);
+    EXPECT_GE(world.replicas[0]->health.held_backup_bytes, cluster::kMaxHeldBytes / 2);
+  }
+}
+
+}  // namespace
+}  // namespace cristat::test::ledger_replicas
