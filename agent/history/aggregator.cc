@@ -59,6 +59,9 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
   }
   stats.first_created_at = is_first ? created_at : std::min(stats.first_created_at, created_at);
   stats.seconds += row.stats ? row.stats->seconds : 1;
+  if (row.entity->kind == Entity::Kind::kPod) {
+    sums.labels.Add(row.entity, row.stats ? row.stats->seconds : 1);
+  }
   has_workloads_ |= row.entity->kind == Entity::Kind::kWorkload;
   track.seen_at = moment.end;
   sums.is_partial |= row.is_partial;
@@ -145,6 +148,7 @@ Row Aggregator::Finish(Track& track) {
   SummaryStats& stats = sums.stats;
   Row row{track.entity, sums.values};
   row.is_partial = sums.is_partial;
+  sums.labels.ApplyTo(row, stats);
   for (const FigureInfo& info : kFigures) {
     const Value weight = sums.weights[info.figure];
     if (weight) {

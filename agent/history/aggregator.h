@@ -10,6 +10,7 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "agent/history/group_totals.h"
+#include "agent/history/label_changes.h"
 #include "agent/model/moment.h"
 
 namespace cristat::history {
@@ -55,6 +56,7 @@ class Aggregator {
     Sample<Processes> processes;
     Value worst_container;                  // A pod's: the highest kThrottled in it.
     std::unique_ptr<MemberTotals> members;  // A group's.
+    LabelChanges labels;                    // A pod's.
     bool is_partial = false;
   };
 

@@ -70,6 +70,9 @@ struct SummaryStats {
   Histogram working_set;
   WallTime first_seen;  // The first and the last second that had the entity.
   WallTime last_seen;
+
+  // Of a pod: see Entity.changed_labels in recording.proto. It is stored, but not read back.
+  std::vector<std::string> changed_labels;
 };
 
 struct Row {

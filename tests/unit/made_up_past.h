@@ -25,6 +25,7 @@ struct MadeUpPod {
   std::function<void(int64_t age, Figures& figures)> shape = [](int64_t, Figures&) {};
   std::string kind = "Deployment";
   std::string process;
+  std::function<const char*(int64_t second)> role;  // Optional: the label of that name.
 
   std::string Name() const { return deployment + "-" + suffix; }
 
@@ -44,6 +45,7 @@ struct MadeUpPod {
                false,
                {kind, deployment},
                "Burstable"};
+    if (role) pod.labels.emplace_back("role", role(second));
     moment.rows.push_back({MakeEntity(pod), figures});
     moment.rows.push_back({MakeEntity({Entity::Kind::kContainer, namespace_name, Name(), "app",
                                        absl::StrCat(Name(), first), pod.created_at}),

@@ -5,12 +5,18 @@
 #include <limits>
 #include <span>
 
+#include "agent/history/label_changes.h"
+
 namespace cristat::history {
 namespace {
 
 using stored::Column;
 
 constexpr int64_t kUnknown = std::numeric_limits<int64_t>::min();
+
+// Each change of a pod's labels stores them anew, and its owner may make one every second. Past
+// this many in a block, the last labels stand for the seconds since the last that was stored.
+constexpr int kMaxRelabels = 7;
 
 // The first column is that of SECONDS. After it, each of these has a column for every figure.
 constexpr Column::Statistic kStatistics[] = {Column::VALUE, Column::PEAK, Column::PEAK_OFFSET,
@@ -76,15 +82,21 @@ void BlockBuilder::Add(const Moment& moment) {
   for (const Row& row : moment.rows) {
     const auto [entry, is_new] = index_.try_emplace(
         {row.entity->key, row.entity->id, row.entity->node}, static_cast<uint32_t>(tracks_.size()));
-    if (is_new) {
+    const int earlier_tracks = is_new ? 0 : tracks_[entry->second].earlier_tracks + 1;
+    if (is_new ||
+        (earlier_tracks <= kMaxRelabels && tracks_[entry->second].next_moment <= moments() &&
+         IsRelabelled(*tracks_[entry->second].entity, *row.entity))) {
+      entry->second = static_cast<uint32_t>(tracks_.size());
       tracks_.push_back({.first_entity = row.entity,
-                         .values = std::vector(ColumnsFor(moment.is_summary), kUnknown)});
+                         .values = std::vector(ColumnsFor(moment.is_summary), kUnknown),
+                         .earlier_tracks = earlier_tracks});
     }
     AddRow(row, moment.time, entry->second);
     if (!row.stats) continue;
     Track& track = tracks_[entry->second];
     track.seconds_before = std::max<Duration>(row.stats->first_seen - moment.time, 0s) / 1s;
     track.seconds_after = std::max<Duration>(moment.end - row.stats->last_seen, 0s) / 1s;
+    track.changed_labels = row.stats->changed_labels;
   }
   const int64_t second = ToUnixSeconds(moment.time);
   message_.add_times(second - std::exchange(last_second_, second));
@@ -179,6 +191,7 @@ stored::Block BlockBuilder::Take() {
     entity.set_first_created_at(ToUnixNanos(track.first_created_at));
     entity.set_seconds_before(track.seconds_before);
     entity.set_seconds_after(track.seconds_after);
+    for (const std::string& key : track.changed_labels) entity.add_changed_labels(key);
   }
   AddColumns();
   return std::exchange(*this, {}).message_;

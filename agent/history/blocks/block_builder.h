@@ -46,6 +46,8 @@ class BlockBuilder {
     WallTime first_created_at;
     uint32_t seconds_before = 0;
     uint32_t seconds_after = 0;
+    std::vector<std::string> changed_labels;
+    int earlier_tracks = 0;  // Of the same pod, which had other labels.
 
     void Set(size_t column, int moment, int64_t value);
   };

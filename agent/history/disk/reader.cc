@@ -205,6 +205,10 @@ absl::Status Reader::ReadMoments(TimeRange range, bool prefers_summaries,
     const bool is_wanted = !is_summary || lacks_seconds || (prefers_summaries && is_inside);
     if (!is_wanted || header.last_sequence <= done) continue;
     folder_.Read(*file, place, [&](stored::Block& block) {
+      if (is_summary && header.first_sequence >= index->first_of_seconds.first &&
+          options_.needs_seconds && std::ranges::any_of(block.entities(), options_.needs_seconds)) {
+        return absl::OkStatus();
+      }
       clock_.Convert(header.first_sequence, block);
       absl::Status status =
           VisitMoments(block, {range, options_.is_wanted}, [&](const Moment& moment) {

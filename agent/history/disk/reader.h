@@ -23,6 +23,8 @@ class Reader final : public Recording {
     // How far the node's clock is ahead of the cluster's. If set, all times in and out are by the
     // cluster's clock, and none repeats.
     std::optional<Duration> clock_offset;
+    // Optional. A summary with such an entity gives way to its seconds, while those last.
+    EntityTest needs_seconds;
   };
 
   explicit Reader(Folder folder, Options options = {})

@@ -1,5 +1,6 @@
 #include "agent/node/query/answers.h"
 
+#include "absl/strings/match.h"
 #include "agent/base/problems.h"
 #include "agent/history/answers/history_answer.h"
 #include "agent/history/disk/reader.h"
@@ -43,6 +44,14 @@ absl::Status WriteProfiles(const history::ProfileQuery& query, history::Reader& 
   v1::Answer piece;
   EncodeSpans(read->recorded, *piece.mutable_recorded_spans());
   return packer.Add(piece);
+}
+
+// Returns whether a summary's pod may have been selected for only a part of its time.
+bool ChangesSelection(const v1::Query& query, const history::stored::Entity& entity) {
+  return query.topic() == v1::Query::HISTORY &&
+         std::ranges::any_of(entity.changed_labels(), [&](const std::string& key) {
+           return absl::StrContains(query.label_selector(), key);
+         });
 }
 
 absl::StatusOr<PackedAnswer> Finished(const absl::Status& status, Packer& packer,
@@ -95,7 +104,10 @@ absl::StatusOr<PackedAnswer> AnswerFromRecording(const v1::Query& query, const s
          return query.topic() == v1::Query::ARCHIVE || selection->MaySelect(entity);
        },
        std::move(pause),
-       std::clamp<int64_t>(query.clock_offset_seconds(), -INT32_MAX, INT32_MAX) * 1s});
+       std::clamp<int64_t>(query.clock_offset_seconds(), -INT32_MAX, INT32_MAX) * 1s,
+       [&](const auto& entity) {
+         return ChangesSelection(query, entity) && selection->MaySelect(entity);
+       }});
   const absl::StatusOr<Extent> extent = reader.FindExtent();
   if (absl::IsNotFound(extent.status())) return nothing_recorded();
   if (!extent.ok()) return extent.status();
