@@ -11,6 +11,7 @@
 namespace cristat {
 
 std::string ValidUtf8(absl::string_view text) {
+  if (utf8::is_valid(text.begin(), text.end())) return std::string(text);
   std::string valid;
   valid.reserve(text.size());
   utf8::replace_invalid(text.begin(), text.end(), std::back_inserter(valid));

@@ -7,19 +7,30 @@
 
 namespace cristat {
 
-Spans& Backup::SpansOf(Part part) {
-  return part == Part::kEvents     ? event_spans
-         : part == Part::kProfiles ? profile_spans
-                                   : oom_kill_spans;
+namespace {
+
+// In the order of Backup::Part.
+constexpr Spans Backup::*kSpans[] = {&Backup::event_spans, &Backup::profile_spans,
+                                     &Backup::oom_kill_spans};
+
+bool HasTooManyLosses(const query::v1::Answer& message) {
+  size_t ranges = 0;
+  for (const query::v1::Loss& loss : message.losses()) ranges += loss.spans_size() / 2;
+  return ranges > Backup::kMaxRanges || std::cmp_greater(message.losses_size(), Backup::kMaxLosses);
 }
 
+}  // namespace
+
+Spans& Backup::SpansOf(Part part) { return this->*kSpans[static_cast<size_t>(part)]; }
+
 Spans Backup::RecordedSpans(Part part) const {
-  Spans spans = part == Part::kEvents     ? event_spans
-                : part == Part::kProfiles ? profile_spans
-                                          : oom_kill_spans;
+  std::vector<TimeRange> ranges = (this->*kSpans[static_cast<size_t>(part)]).ranges();
   for (const auto& [whose, lost] : losses) {
-    if (whose.second == part) spans.Add(lost);
+    if (whose.second == part) std::ranges::copy(lost.ranges(), std::back_inserter(ranges));
   }
+  std::ranges::sort(ranges, {}, &TimeRange::since);  // Any other order would take quadratic time.
+  Spans spans;
+  for (const TimeRange range : ranges) spans.Add(range);
   return spans;
 }
 
@@ -52,6 +63,7 @@ void Decode(const query::v1::Answer& message, Backup& backup) {
   backup.event_spans.Add(query::DecodeSpans(message.event_spans()));
   backup.profile_spans.Add(query::DecodeSpans(message.recorded_spans()));
   backup.oom_kill_spans.Add(query::DecodeSpans(message.oom_kill_spans()));
+  if (HasTooManyLosses(message)) return;
   for (const query::v1::Loss& loss : message.losses()) {
     if (!query::v1::Loss::Part_IsValid(loss.part())) continue;
     backup.losses[{ValidUtf8(loss.namespace_name()), static_cast<Backup::Part>(loss.part())}].Add(

@@ -17,6 +17,10 @@ struct Backup {
   enum class Part : uint8_t { kEvents, kProfiles, kOomKills };
   static constexpr Part kParts[] = {Part::kEvents, Part::kProfiles, Part::kOomKills};
 
+  // Decode ignores the losses of a message that has more. Its spans are true without them.
+  static constexpr size_t kMaxLosses = 1024;
+  static constexpr size_t kMaxRanges = 8192;
+
   std::vector<Event> events;
   // A key has a profile for each UTC day, or for several days where room was short.
   std::vector<std::pair<ProfileKey, Profile>> profiles;

@@ -147,8 +147,9 @@ struct Attempt {
 };
 
 Attempt TryToPack(Backup& backup, size_t max_bytes) {
-  LimitLosses(backup, max_bytes / kBytesPerLoss);
-  LimitRanges(backup, max_bytes / kBytesPerRange);
+  // Each limit may itself add a few.
+  LimitLosses(backup, std::min(max_bytes / kBytesPerLoss, Backup::kMaxLosses / 2));
+  LimitRanges(backup, std::min(max_bytes / kBytesPerRange, Backup::kMaxRanges / 2));
   Attempt attempt;
   Encode(backup, attempt.message);
   const auto share = [](size_t size, size_t limit) {

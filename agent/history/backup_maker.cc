@@ -30,7 +30,7 @@ TimeRange Affordable(TimeRange range, const Spans& figures) {
   return range;
 }
 
-// Notes each gap in the latest profile that began before its end.
+// Notes each gap in the latest profile that began before its end, or else in one of its own.
 void AddGapEnds(const std::map<ProfileKey, WallTime>& ends, Backup& backup) {
   std::map<ProfileKey, Profile*> chosen;
   for (auto& [key, profile] : backup.profiles) {
@@ -40,6 +40,10 @@ void AddGapEnds(const std::map<ProfileKey, WallTime>& ends, Backup& backup) {
     if (latest == nullptr || profile.Range().since > latest->Range().since) latest = &profile;
   }
   for (const auto& [key, profile] : chosen) profile->gap_end = ends.at(key);
+  for (const auto& [key, end] : ends) {
+    if (!chosen.contains(key))
+      backup.profiles.emplace_back(key, Profile{.spans = {{end, end}}, .gap_end = end});
+  }
 }
 
 void AddAll(Profiles profiles, Backup& backup) {
@@ -61,8 +65,29 @@ absl::Status BackupMaker::ReadUntil(Reader& reader, WallTime until) {
   };
   const auto take = [&](Rollup& rollup, const Spans& recorded) { return Add(rollup, recorded); };
   if (until <= until_) return absl::OkStatus();
+  if (until_ < since_) {
+    if (absl::Status status = ReadMomentBefore(reader); !status.ok()) return status;
+  }
   return VisitRollups(reader, {std::exchange(until_, until) + 1s, until},
                       {read, take, /*wants_events=*/true});
+}
+
+// The server puts backups end to end. Where they meet in a gap, only the later one can tell who
+// went in it, and only if it knows who was there before.
+absl::Status BackupMaker::ReadMomentBefore(Reader& reader) {
+  for (const Duration length : {Duration(1s), Duration(24h)}) {
+    const absl::StatusOr<Reader::Recorded> before = reader.FindRecorded({since_ - length, until_});
+    if (!before.ok()) return before.status();
+    if (before->figures.empty()) continue;
+    const WallTime last = before->figures.ranges().back().until;
+    return reader.ReadMoments({last, last}, /*prefers_summaries=*/false, [&](const Moment& moment) {
+      if (moment.end < since_) profiler_.Add(moment);
+      profiler_.usage().Take();
+      profiler_.gaps().ForgetCountedKills();
+      return false;
+    });
+  }
+  return absl::OkStatus();
 }
 
 absl::Status BackupMaker::ReadTogether(std::span<BackupMaker* const> makers, Reader& reader,
@@ -77,12 +102,14 @@ absl::Status BackupMaker::ReadPiece(std::span<BackupMaker* const> makers, Reader
                                     TimeRange piece) {
   const absl::StatusOr<Reader::Recorded> recorded = reader.FindRecorded(piece);
   if (!recorded.ok() || recorded->events.empty()) return recorded.status();
-  piece = Affordable(piece, recorded->figures);
-  const Spans events = recorded->events.Within(piece);
+  const TimeRange skipped{piece.since, Affordable(piece, recorded->figures).since - 1s};
+  piece.since = skipped.until + 1s;
   for (BackupMaker* maker : makers) {
-    maker->backup_.Add({.event_spans = events,
-                        .profile_spans = recorded->figures.Within(piece),
-                        .oom_kill_spans = events});
+    for (const Backup::Part part : Backup::kParts) {
+      const Spans& spans = part == Backup::Part::kProfiles ? recorded->figures : recorded->events;
+      maker->backup_.SpansOf(part).Add(spans.Within(piece));
+      if (!skipped.empty()) maker->backup_.losses[{"", part}].Add(spans.Within(skipped));
+    }
   }
   // The kills come first, since a day's profiles are finished as soon as the next day begins.
   const auto read = reader.ReadEvents(piece, 0, [&](const Event& event) {

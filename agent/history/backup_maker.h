@@ -32,6 +32,7 @@ class BackupMaker {
  private:
   static absl::Status ReadPiece(std::span<BackupMaker* const> makers, Reader& reader,
                                 TimeRange piece);
+  absl::Status ReadMomentBefore(Reader& reader);
   void Add(const Event& event);
   bool Add(Rollup& rollup, const Spans& recorded);
   void BeginDay(WallTime time);

@@ -26,7 +26,7 @@ WallTime Recorder::Stamp(Instant now, std::vector<Event>& events) {
 
 std::vector<Event> Recorder::Add(const Frame& frame, Instant now, std::vector<Event> events) {
   const WallTime time = Stamp(now, events);
-  if (last_ && (time <= last_->wall || Floor(time, 1min) != Floor(last_->wall, 1min))) Flush();
+  if (last_ && (time != last_->wall + 1s || Floor(time, 1min) == time)) Flush();
   last_ = {time, now.mono};
   const Moment& moment = moments_.Make(frame, time);
   episode_detector_.Find(frame, moment, now.mono, events);

@@ -11,7 +11,14 @@ void Histogram::Add(double value, uint64_t count) {
 }
 
 void Histogram::Add(const Histogram& other) {
-  for (const auto& [bucket, count] : other.counts) counts[bucket] += count;
+  if (counts.empty()) counts.reserve(other.counts.size());
+  // Both are sorted, so one pass finds every bucket.
+  auto own = counts.begin();
+  for (const auto& [bucket, count] : other.counts) {
+    while (own != counts.end() && own->first < bucket) ++own;
+    if (own == counts.end() || own->first != bucket) own = counts.emplace_hint(own, bucket, 0);
+    own->second += count;
+  }
 }
 
 std::optional<double> Histogram::Quantile(double share) const {

@@ -92,6 +92,16 @@ TEST(Backup, ABaseAndItsTailHaveEachSecondOnce) {
   EXPECT_EQ(backup.event_spans, backup.profile_spans);
 }
 
+TEST(Backup, ATailThatBeginsInAGapTellsWhoWentInIt) {
+  const MadeUpRecording recording({{}, {.deployment = "db", .end = 590}}, 800, {}, {560, 700});
+  std::map<std::string, std::optional<WallTime>> gap_ends;
+  for (const auto& [key, profile] : Ask(recording.folder, QueryFor(600, 999)).profiles) {
+    gap_ends[key.workload] = profile.gap_end;
+    EXPECT_EQ(SecondsOf(profile), key.workload == "web" ? 100 : 0);
+  }
+  EXPECT_EQ(gap_ends, (decltype(gap_ends){{"db", kMidnight + 700s}, {"web", std::nullopt}}));
+}
+
 TEST(Backup, TailsReadEachNewSecondOnceAndGoOnPastMidnight) {
   const MadeUpRecording recording({}, 0);
   const auto writer =
@@ -128,6 +138,7 @@ TEST(Backup, ItsDaysAddUpToTheNodesProfiles) {
   const Backup early = Ask(past.folder(), QueryFor(0, 999'999));
   EXPECT_GT(early.profile_spans.ranges().front().since, kMidnight + 12h);
   EXPECT_EQ(early.event_spans, early.profile_spans);
+  EXPECT_LT(early.RecordedSpans(Part::kOomKills).ranges().front().since, kMidnight + 12h);
   past.RollUp();
   const Backup backup = Ask(past.folder(), QueryFor(0, 999'999));
   history::Reader reader(history::Folder::Open(past.folder()).value());

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "agent/history/disk/rollup_reader.h"
+#include "agent/history/disk/write_queue.h"
 #include "agent/history/wire/profile_messages.h"
 #include "tests/unit/random_past.h"
 
@@ -200,6 +201,19 @@ TEST(Rollups, FollowTheSummariesWithinTheRecordingsSize) {
                                               TimeRange{kMidnight + 1h, kMidnight + 2h - 1s}));
 }
 
+TEST(Rollups, AreMadeInTheBackgroundForAnOlderRecording) {
+  const RandomPast past(9, 2h);
+  history::WriteQueue queue(past.folder(), {.free_share = 0}, [](auto) {});
+  for (WallTime time = kMidnight + 9h; RollupFiles(past.folder()).empty(); time += 1s) {
+    history::BlockBuilder builder;
+    builder.Add(Moment{time, time});
+    builder.Add(Event{.time = time, .kind = EventKind::kPressure});
+    queue.Push(history::Pack(builder.Take()));
+    while (queue.news().warned_at != time) std::this_thread::sleep_for(5ms);
+    ASSERT_LT(time, kMidnight + 10h);
+  }
+}
+
 TEST(Summaries, EndAtAHole) {
   const MadeUpRecording recording({}, 0);
   Record(*OpenWriter(recording.folder), 660,
@@ -221,7 +235,7 @@ TEST(Summaries, AreFewEvenIfHolesAreMany) {
     return ++summaries, seconds += moment.seconds, true;
   };
   ASSERT_TRUE(recording.Open().ReadMoments({kMidnight, kMidnight + 299s}, true, count).ok());
-  EXPECT_EQ(summaries, 5);
+  EXPECT_EQ(summaries, 13);
   EXPECT_EQ(seconds, 240);
 }
 

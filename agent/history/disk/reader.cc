@@ -130,7 +130,7 @@ absl::StatusOr<Reader::Index> Reader::Locate(TimeRange range, uint64_t after) {
           std::min(index.first_of_seconds, {segment.first_sequence, FirstTime(segment)});
     }
     if (!on_node.Overlaps(segment.first_time, segment.LatestTime()) ||
-        EndsBy(segment, after, listing->segments)) {
+        EndsBy(segment, std::max(after + 1, first) - 1, listing->segments)) {
       continue;
     }
     if (absl::Status status = Pause(); !status.ok()) return status;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "agent/history/namespace_view.h"
 #include "agent/history/profiles/rollup_messages.h"
 
@@ -75,6 +76,13 @@ absl::StatusOr<Spans> FindRecordedIn(const Rollup& rollup, Reader& reader) {
 absl::Status VisitRollups(Reader& reader, TimeRange range, const RollupVisitor& visitor) {
   const absl::StatusOr<std::vector<LocatedRollup>> rollups = LocateRollups(reader, range);
   if (!rollups.ok()) return rollups.status();
+  const absl::Cleanup drop_cache = [&] {
+    const BlockFile* last = nullptr;
+    for (const LocatedRollup& rollup : *rollups) {
+      if (rollup.file.get() != last) reader.folder().DropCache(rollup.file->name);
+      last = rollup.file.get();
+    }
+  };
   const auto read_until = [&](WallTime until) {
     const TimeRange piece{std::exchange(range.since, until + 1s), until};
     return piece.empty() ? absl::OkStatus() : visitor.read(piece);
@@ -85,7 +93,6 @@ absl::Status VisitRollups(Reader& reader, TimeRange range, const RollupVisitor& 
     if (status.ok()) status = reader.Pause();
     if (!status.ok()) return status;
     std::optional<Rollup> rollup = ReadRollup(reader, located, visitor.wants_events);
-    reader.folder().DropCache(located.file->name);
     if (!rollup) continue;
     const absl::StatusOr<Spans> recorded = FindRecordedIn(*rollup, reader);
     if (!recorded.ok()) return recorded.status();

@@ -17,7 +17,8 @@ namespace cristat::history {
 namespace {
 
 // A starved agent misses seconds all the time, and a summary for each would push out its past.
-constexpr int kMaxCutsPerSummaryStep = 4;
+// With this limit the summaries take at most twice the room.
+constexpr int kMaxCutsPerHour = 12;
 
 // Returns whether `next` comes after `before`, and in the same step of the clock.
 bool Continues(WallTime before, WallTime next, Duration step) {
@@ -132,7 +133,7 @@ absl::Status Writer::Summarize() {
   const BlockHeader next{.first_time = journal_begins_};
   const auto continues = [&](const BlockHeader& before, const BlockHeader& after) {
     return Continues(before.last_time, after.first_time, kSummaryStep) &&
-           (after.first_time == before.last_time + 1s || cuts_ >= kMaxCutsPerSummaryStep);
+           (after.first_time == before.last_time + 1s || cuts_ >= kMaxCutsPerHour);
   };
   if (unsummarized_.empty()) return absl::OkStatus();
   size_t count = 1;
@@ -144,9 +145,9 @@ absl::Status Writer::Summarize() {
     return absl::OkStatus();
   }
   const BlockHeader& after = count < unsummarized_.size() ? unsummarized_[count].header : next;
-  const bool is_cut =
-      Continues(unsummarized_[count - 1].header.last_time, after.first_time, kSummaryStep);
-  cuts_ = is_cut ? cuts_ + 1 : 0;
+  const WallTime end = unsummarized_[count - 1].header.last_time;
+  if (Continues(end, after.first_time, kSummaryStep)) ++cuts_;
+  if (!Continues(end, after.first_time, 1h)) cuts_ = 0;
   uint64_t first_sequence = 0;  // The first minutes may have made way already.
   Aggregator aggregator;
   BlockBuilder builder;

@@ -54,7 +54,7 @@ class Writer {
   WallTime journal_begins_;
   std::optional<WallTime> journal_ends_;  // The last second that this writer added to the journal.
   std::deque<Minute> unsummarized_;
-  int cuts_ = 0;  // How many summaries of the current five minutes have ended at a hole.
+  int cuts_ = 0;  // How many summaries of the current hour have ended at a hole.
 };
 
 }  // namespace cristat::history

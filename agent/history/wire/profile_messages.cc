@@ -2,6 +2,7 @@
 
 #include "agent/base/text.h"
 #include "agent/history/blocks/messages.h"
+#include "agent/history/wire/span_messages.h"
 
 namespace cristat::query {
 namespace {
@@ -101,10 +102,8 @@ std::pair<ProfileKey, Profile> Decode(const v1::Profile& message) {
                   .high_water_seconds = message.high_water_seconds(),
                   .sizes_heap_by_limit = message.sizes_heap_by_limit()};
   if (message.has_gap_end()) profile.gap_end = FromUnixSeconds(message.gap_end());
-  for (int i = 0; i + 1 < message.spans_size(); i += 2) {
-    const WallTime since = FromUnixSeconds(message.spans(i));
-    profile.AddSpan({since, std::max(since, FromUnixSeconds(message.spans(i + 1)))});
-  }
+  const Spans spans = DecodeSpans(message.spans());
+  for (const TimeRange span : spans.ranges()) profile.AddSpan(span);
   ProfileKey key{ValidUtf8(message.namespace_name()), ValidUtf8(message.workload().kind()),
                  ValidUtf8(message.workload().name()), ValidUtf8(message.container()),
                  ValidUtf8(message.namespace_uid())};
