@@ -1,29 +1,34 @@
 """`kubectl cristat` on a cluster of two nodes, as an administrator and as a namespace's owner."""
-import base64
 import concurrent.futures
 import csv
+import glob
 import json
 import os
 import pathlib
 import re
+import select
 import shlex
 import shutil
 import signal
 import subprocess
 import time
 import types
+import uuid
 
 import pytest
 
 from support import parts, recording
-from support.containerd import IS_CRIO
+from support.containerd import IMAGE, IS_CRIO
 from support.control_plane import (NODE_IP, REPOSITORY, account, apply, autoscaler, await_ready,
-                                   deployment, helm, https, kubectl, namespace, pki, pod, uninstall)
-from support.cristat import BINARY, run_to_end
+                                   deployment, get, helm, https, kubectl, namespace, pki, pod,
+                                   uninstall)
+from support.cristat import BINARY, DYNAMIC_BINARY, Cristat, run_to_end
 from support.incidents import LEAK
 from support.kubelet import NODE_NAME, container
-from support.pods import BURN, IDLE, hold
-from support.second_node import second_node
+from support.pods import BURN, IDLE, Pod, hold
+from support.process import run
+from support.second_node import SecondRuntime
+from support.spot_node import SpotNode
 from support.terminal import Terminal
 from support.wait import eventually, until
 
@@ -31,6 +36,7 @@ pytestmark = pytest.mark.skipif(IS_CRIO, reason="the second node needs container
 API = "/apis/cristat.io/v1"
 POD_RESOURCES = ["podsamples", "podhistories", "podevents", "podprofiles"]
 NODE_RESOURCES = ["nodesamples", "nodehistories", "nodeevents"]
+USERS = ["owner", "watcher", "narrow", "nobody"]
 MIB = 1 << 20
 
 
@@ -70,17 +76,47 @@ def write_kubeconfigs(folder, token):
     return f"{folder}/clusters:{folder}/users"
 
 
-def kill_a_pod_yesterday(second):
-    with second.agent_of_yesterday() as agent:
-        # The cluster never has this namespace, and the pod has no events.
-        second.add_pod("closed", "quiet", {}).run("app", IDLE)
-        for where in "shop", "bank":
-            gone = second.add_pod(where, f"{where}-gone", {"app": "gone"})
-            gone.run("leak", LEAK, memory=24 * MIB)
-        until(lambda: agent.log().count("event oom-kill") == 2, "the kills", seconds=40)
-    for item in second.runtime.cri.ListPodSandbox().items:
-        second.runtime.cri.StopPodSandbox(id=item.id)
-        second.runtime.cri.RemovePodSandbox(id=item.id)
+def faked_clock(offset):
+    """The environment in which DYNAMIC_BINARY's clock is off by an offset such as "-1d"."""
+    library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1") or \
+        parts.lacking("needs libfaketime")
+    parts.program(DYNAMIC_BINARY, "./dev test")
+    return {"LD_PRELOAD": library[0], "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0"}
+
+
+def record_kills_of_yesterday(folder):
+    """On a runtime of its own, since kubelet would remove pods that the cluster does not have."""
+    with SecondRuntime() as runtime:
+        image = runtime.folder / "image.tar"
+        run("ctr", "-n", "k8s.io", "images", "export", image, IMAGE)
+        run("ctr", "-a", runtime.socket, "-n", "k8s.io", "images", "import", image)
+
+        def add_pod(where, name, labels):
+            return Pod(runtime.cri, name, where, labels, host_network=True,
+                       cgroup_parent=f"/second/pod{uuid.uuid4()}")
+
+        with Cristat("--node-name=second", f"--record-dir={folder}", "--record-keep-free=0%",
+                     runtime=runtime.socket, binary=DYNAMIC_BINARY,
+                     env=faked_clock("-1d")) as agent:
+            # The cluster never has this namespace, and the pod has no events.
+            add_pod("closed", "quiet", {}).run("app", IDLE)
+            for where in "shop", "bank":
+                add_pod(where, f"{where}-gone", {"app": "gone"}).run("leak", LEAK, memory=24 * MIB)
+            until(lambda: agent.log().count("event oom-kill") == 2, "the kills", seconds=40)
+
+
+def add_far_pod(node):
+    """A third pod of the Deployment web, with a name of the test's choice."""
+    far = pod("shop", "web-abc-far", container("app", hold(10)), **node.placement)
+    far["metadata"] |= {"labels": {"app": "web"}, "ownerReferences": [{
+        "apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True,
+        "uid": get("deployment/web", "-n", "shop")["metadata"]["uid"]}]}
+    apply(far)
+
+
+def utc(seconds):
+    return time.strftime("%FT%TZ", time.gmtime(seconds))
 
 
 @pytest.fixture(scope="module")
@@ -88,9 +124,24 @@ def lab(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugin")
     (folder / "kubectl-cristat").symlink_to(BINARY)
     uninstall()
-    helm("install", "--set=apiserver.enabled=true")
-    with namespace("shop"), namespace("bank"), second_node() as second:
+    with namespace("shop"), namespace("bank"), SpotNode("second") as second:
         kubectl("delete", "pods", "--all", "-n", "shop")
+        record_kills_of_yesterday(second.recording)
+        helm("install", "--set=apiserver.enabled=true")
+        made = types.SimpleNamespace(
+            folder=folder, second=second, tokens={name: account(name) for name in USERS},
+            env={"PATH": f"{folder}:{os.environ['PATH']}", "TZ": "UTC", "TMPDIR": str(folder)})
+        made.owner = {"KUBECONFIG": write_kubeconfigs(folder, made.tokens["owner"])}
+        made.watcher = {"KUBECONFIG": write_kubeconfigs(folder / "watcher", made.tokens["watcher"])}
+        bind("view", "owner", "shop")
+        bind("view", "watcher")
+
+        def both_answer():
+            # Each request may go to either replica.
+            for _ in range(4):
+                assert len(document(made, "top", "nodes")["nodes"]) == 2
+        eventually(both_answer, seconds=60)
+        made.since = f"--since={utc(time.time())}"  # Nothing is missing from here on.
         apply(deployment("shop", "web", sized("app", hold(20), {"cpu": "200m", "memory": "200Mi"},
                                               {"memory": "300M"}), replicas=2,
                          initContainers=[sized("proxy", IDLE, {"cpu": "100m"},
@@ -102,33 +153,21 @@ def lab(tmp_path_factory):
                   "name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}], 2),
               pod("shop", "shop-done", container("app", "sleep 3; exit 3"), restartPolicy="Never"),
               pod("bank", "vault", container("vault")))
-        kill_a_pod_yesterday(second)
+        add_far_pod(second)
         kubectl("wait", "--for=jsonpath={.status.phase}=Failed", "pod/shop-done", "-n", "shop",
                 "--timeout=60s")
         kubectl("delete", "pod/shop-done", "-n", "shop")
-        second.add_pod("shop", "web-abc-far", {"app": "web", "pod-template-hash": "abc"}).run(
-            "app", hold(10))
-        tokens = {name: account(name) for name in ("owner", "watcher", "narrow", "nobody")}
-        bind("view", "owner", "shop")
-        bind("view", "watcher")
-        with second.agent() as agent:
-            await_ready("shop")
-            made = types.SimpleNamespace(
-                folder=folder, agent=agent, tokens=tokens,
-                env={"PATH": f"{folder}:{os.environ['PATH']}", "TZ": "UTC", "TMPDIR": str(folder)},
-                owner={"KUBECONFIG": write_kubeconfigs(folder, tokens["owner"])},
-                watcher={"KUBECONFIG": write_kubeconfigs(folder / "watcher", tokens["watcher"])})
+        await_ready("shop")
 
-            def is_whole():
-                # Each request may go to either replica.
-                for _ in range(4):
-                    assert len(document(made, "top", "-n", "shop")["pods"]) == 5
-                advice = document(made, "recommend", "-n", "shop", "--since=1h", "deploy/web")
-                assert advice["containers"][0]["pods"] == 3
-                assert documents(made, "events", "-n", "shop", "shop-done")
-                assert all(item["historySeconds"] > 10 for item in advice["containers"])
-            eventually(is_whole, seconds=90)
-            yield made
+        def is_whole():
+            for _ in range(4):
+                assert len(document(made, "top", "-n", "shop")["pods"]) == 5
+            advice = document(made, "recommend", "-n", "shop", made.since, "deploy/web")
+            assert advice["containers"][0]["pods"] == 3
+            assert documents(made, "events", "-n", "shop", "shop-done")
+            assert all(item["historySeconds"] > 10 for item in advice["containers"])
+        eventually(is_whole, seconds=90)
+        yield made
     uninstall()
 
 
@@ -239,28 +278,22 @@ def test_events_are_followed_once_each(lab):
         assert follower.stdout.read() == ""
 
 
-def unpacked(reply):
-    data = b"".join(base64.b64decode(node["data"]) for node in json.loads(reply.text)["nodes"])
-    return subprocess.run([parts.program("zstd", "zstd"), "-dc"], input=data, capture_output=True,
-                          check=bool(data)).stdout
-
-
 def ask(lab, user, path):
-    since = time.strftime("%FT%TZ", time.gmtime(time.time() - 2 * 86400))
+    since = utc(time.time() - 2 * 86400)
     time.sleep(0.1)  # A user may make ten queries a second.
     return https(443, f"{API}/{path}{'&' if '?' in path else '?'}since={since}", lab.tokens[user])
 
 
 @pytest.mark.parametrize("resource", POD_RESOURCES)
 def test_view_gives_one_namespace_and_nothing_else(lab, resource):
-    own = unpacked(ask(lab, "owner", f"namespaces/shop/{resource}"))
-    assert b"shop" in own and (b"shop-done" in own or resource != "podevents")
-    assert b"shop-gone" not in own, "it is older than the namespace"
-    everything = unpacked(ask(lab, "watcher", resource))
-    assert b"bank" in everything and (b"shop-gone" in everything) == (resource != "podsamples")
+    own = ask(lab, "owner", f"namespaces/shop/{resource}").text
+    assert "shop" in own and ("shop-done" in own or resource != "podevents")
+    assert "shop-gone" not in own, "it is older than the namespace"
+    everything = ask(lab, "watcher", resource).text
+    assert "bank" in everything and ("shop-gone" in everything) == (resource != "podsamples")
     for trick in "", "/vault", "?node=second", "?namespace=bank", "?labelSelector=app!%3Dweb":
-        seen = unpacked(ask(lab, "owner", f"namespaces/shop/{resource}{trick}"))
-        assert not [word for word in (b"bank", b"vault", b"kube-system") if word in seen]
+        seen = ask(lab, "owner", f"namespaces/shop/{resource}{trick}").text
+        assert not [word for word in ("bank", "vault", "kube-system") if word in seen]
     for user, path in [("owner", f"namespaces/bank/{resource}"), ("owner", resource),
                        ("owner", f"namespaces/bank/{resource}/vault"),
                        ("owner", f"{resource}?fieldSelector=metadata.namespace%3Dshop"),
@@ -282,8 +315,8 @@ def test_nodes_take_a_cluster_role(lab):
     bind("cristat-apiserver-nodes", "narrow")
     for resource in NODE_RESOURCES:
         reply = ask(lab, "narrow", resource)
-        assert reply.status == 200 and b"shop" not in unpacked(reply)
-    assert b"second" in unpacked(ask(lab, "narrow", "nodehistories"))
+        assert reply.status == 200 and "shop" not in reply.text
+    assert "second" in ask(lab, "narrow", "nodehistories").text
     assert "nodesamples" in plugin(lab, "top", "--fold=node", env=lab.owner, status=1).stderr
 
 
@@ -291,8 +324,8 @@ def test_a_role_for_one_pod_gives_no_other(lab):
     kubectl("create", "role", "one", "-n", "shop", "--verb=get,list",
             "--resource=podsamples.cristat.io", "--resource-name=web-abc-far")
     bind("one", "narrow", "shop", kind="Role")
-    seen = unpacked(ask(lab, "narrow", "namespaces/shop/podsamples/web-abc-far"))
-    assert b"web-abc-far" in seen and b"worker" not in seen
+    seen = ask(lab, "narrow", "namespaces/shop/podsamples/web-abc-far").text
+    assert "web-abc-far" in seen and "worker" not in seen
     assert ask(lab, "narrow", "namespaces/shop/podsamples").status == 403
     by_field = "namespaces/shop/podsamples?fieldSelector=metadata.name%3Dweb-abc-far"
     assert ask(lab, "narrow", by_field).status == 400
@@ -327,7 +360,7 @@ def test_kubectls_own_flags_choose_the_cluster_and_the_user(lab):
     server = [f"-s=https://{NODE_IP}:443", f"--certificate-authority={pki('ca.crt')}"]
     no_config = {"KUBECONFIG": "/dev/null"}
     for flags, env in [
-            (["--as", "system:serviceaccount:default:owner", "--as-group=a", "--as-group=b"], None),
+            (["--as", "system:serviceaccount:default:owner", "--as-group=a", "--as-group="], None),
             ([*server, "--token", lab.tokens["owner"], "--request-timeout=30"], no_config),
             ([f"--token={lab.tokens['owner']}"], {"KUBECONFIG": f"{lab.folder}/clusters"})]:
         assert "shop/worker-" in plugin(lab, *flags, "-n=shop", "top", env=env).stdout
@@ -384,7 +417,7 @@ def test_a_name_with_nothing_to_show_is_no_mistake(lab):
 
 
 def test_a_script_goes_to_the_same_cluster_but_has_no_token(lab):
-    script = plugin(lab, "recommend", "-n=shop", "--since=1h", "--start-up=3s", "--min-history=5s",
+    script = plugin(lab, "recommend", "-n=shop", lab.since, "--start-up=3s", "--min-history=5s",
                     "-o=script", f"--server=https://{NODE_IP}:443", "--token", lab.tokens["owner"],
                     env={"KUBECONFIG": f"{lab.folder}/clusters"}).stdout
     assert f"--server=https://{NODE_IP}:443" in script and lab.tokens["owner"] not in script
@@ -423,21 +456,58 @@ def test_the_time_that_events_or_the_clock_shows_finds_that_second(lab):
     assert recording.unix_time(then["time"]) == pytest.approx(now, abs=0.5)
 
 
-def test_a_node_that_does_not_answer_is_named(lab):
-    lab.agent.send(signal.SIGSTOP)
-    try:
-        for command in "history", "events", "recommend", "top":
-            result = plugin(lab, command, "-n", "shop")
-            assert "no answer from second (its agent has fallen silent)" in result.stderr
-            assert "web-abc-far" not in result.stdout
-        careful = plugin(lab, "recommend", "-n", "shop", "--min-history=1s", "deploy/web").stdout
-        assert "a node's past is missing, so nothing shrinks" in careful
-        assert "partial-total" in result.stdout and "shop/worker-" in result.stdout
-        assert names(document(lab, "top", "--fold=node")["missingNodes"]) == ["second"]
-        assert "second" in plugin(lab, "top", "--node=second", status=1).stderr
-    finally:
-        lab.agent.send(signal.SIGCONT)
-    until(lambda: all("missingNodes" not in document(lab, "top", "-A") for _ in range(4)), "both")
+@pytest.mark.parametrize("offset", ["-2h", "+2h"])
+def test_a_wrong_clock_on_the_users_machine_changes_nothing(lab, offset):
+    command = [DYNAMIC_BINARY, f"--kubeconfig={pki('admin.kubeconfig')}", "-n=shop", "-o=json"]
+    env = os.environ | faked_clock(offset)
+
+    def last_line(*words):
+        result = subprocess.run(command + list(words), env=env, capture_output=True, text=True,
+                                timeout=60)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout.splitlines()[-1])
+
+    began = time.time()
+    for words, ago in (["top"], 0), (["top", "--at=8s"], 8), (["history", "--since=20s"], 10):
+        found = last_line(*words)
+        assert began - ago - 2 <= recording.unix_time(found["time"]) <= time.time(), words
+        assert len(found["pods"]) == 5
+    assert last_line("events", "--since=1h", "shop-done")["pod"] == "shop-done"
+    assert last_line("recommend", "--since=1h", "deploy/web")["containers"][0]["pods"] == 3
+    with subprocess.Popen(command + ["events", "-f", "shop-done"], env=env, text=True,
+                          stdout=subprocess.PIPE) as follower:
+        try:
+            assert select.select([follower.stdout], [], [], 30)[0]
+            assert "shop-done" in follower.stdout.readline()
+        finally:
+            follower.kill()
+
+
+def raw(path):
+    return json.loads(kubectl("get", "--raw", f"{API}/{path}"))
+
+
+def test_kubectl_alone_gets_the_same_as_json(lab):
+    span = f"since={lab.since.split('=')[1]}"
+    present, = raw("namespaces/shop/podsamples?fold=total")["steps"]
+    assert names(present["pods"]) == names(document(lab, "top", "-n", "shop")["pods"])
+    assert present["total"]["workingSetBytes"] == sum(
+        row["workingSetBytes"] for row in present["pods"])
+    assert names(raw("nodesamples")["steps"][0]["nodes"]) == [NODE_NAME, "second"]
+
+    history = raw(f"namespaces/shop/podhistories?{span}&stepSeconds=5&fold=workload")
+    assert history["kind"] == "PodHistory" and not {"partial", "gaps"} & set(history)
+    assert recording.unix_time(history["now"]) == pytest.approx(time.time(), abs=30)
+    worker, = [row for row in history["steps"][-2]["workloads"] if row["name"] == "worker"]
+    assert worker["peaks"]["cpuCores"] >= worker["cpuCores"] > 0 and worker["seconds"] == 5
+    assert worker["increases"]["cpuSeconds"] > 0
+
+    assert raw(f"namespaces/shop/podevents/shop-done?{span}")["events"] == documents(
+        lab, "events", "-n", "shop", lab.since, "shop-done")
+    profiles = raw(f"namespaces/shop/podprofiles?{span}&workload=deployment/web")["containers"]
+    app, = [item for item in profiles if item["container"] == "app"]
+    assert app["pods"] == 3 and 20 * MIB < app["steady"]["memory"]["peakBytes"] < 30 * MIB
+    assert sum(bucket["seconds"] for bucket in app["steady"]["memory"]["histogram"]) > 10
 
 
 def test_a_flood_is_refused_and_leaves_others_served(lab):
@@ -456,7 +526,7 @@ def test_a_flood_is_refused_and_leaves_others_served(lab):
 
 
 def test_recommend_sums_up_the_nodes(lab):
-    flags = ["recommend", "--since=1h", "--start-up=3s"]
+    flags = ["recommend", lab.since, "--start-up=3s"]
     assert "no advice with less than 24h" in plugin(lab, *flags, env=lab.owner).stdout
     flags.append("--min-history=5s")
     advice = {(item["workload"], item["container"]): item
@@ -473,3 +543,72 @@ def test_recommend_sums_up_the_nodes(lab):
                                   "-n", "shop", "deploy/worker")[0]["containers"]
     assert on_the_node[0]["cpu"]["advisedLimitCores"] >= 0.15
     assert "requestBytes" not in on_the_node[0]["memory"]
+
+
+def assert_a_silent_node_is_named(lab):
+    for command in "top", "history", "events", "recommend":
+        flags = [] if command == "top" else [lab.since]
+        log = plugin(lab, command, *flags, env=lab.owner).stderr
+        assert re.search(r"no data from second \(.+\) for shop/deployment/web, ", log), command
+        assert "no data" not in plugin(lab, command, *flags, "-n", "bank").stderr
+
+    table = plugin(lab, "top", "--fold=workload", env=lab.owner).stdout.splitlines()
+    assert table[0].endswith("COVERAGE")
+    assert [line.split()[0] for line in table if line.endswith(" partial")] == [
+        "partial-total", "shop/deployment/web"]
+    nodes = document(lab, "top", "--fold=node")
+    assert names(nodes["missingNodes"]) == ["second"] and nodes["total"]["partial"]
+
+    flags = ["recommend", lab.since, "--min-history=5s", "--start-up=3s"]
+    advice = {item["workload"]: item for item in document(lab, *flags, env=lab.owner)["containers"]
+              if item["container"] == "app"}
+    assert advice["web"]["partial"] and advice["web"]["memory"]["advisedRequestBytes"] == 200 * MIB
+    assert re.search("a gap on second .* nothing shrinks", advice["web"]["memory"]["reason"])
+    assert "partial" not in advice["scaled"]
+    assert advice["scaled"]["memory"]["advisedRequestBytes"] == 16 * MIB
+
+
+def test_a_sum_without_one_node_is_marked_or_absent_in_every_format(lab):
+    began = int(time.time()) - 5
+    agent = lab.second.agent_pid()
+    os.kill(agent, signal.SIGSTOP)
+    try:
+        eventually(lambda: assert_a_silent_node_is_named(lab), seconds=40)
+    finally:
+        os.kill(agent, signal.SIGCONT)
+    until(lambda: all("partial" not in document(lab, "top", "-A") for _ in range(4)), "both")
+    ended = int(time.time()) + 2
+
+    flags = ["history", f"--since={began}", f"--until={ended}", "--step=1s", "--fold=namespace"]
+    until(lambda: all(recording.unix_time(raw("namespaces/shop/podevents")["recordedUntil"]) > ended
+                      for _ in range(4)), "the recordings")
+    steps = documents(lab, *flags, env=lab.owner)
+    assert len(steps) == ended - began + 1
+    far = {step["time"] for step in documents(lab, *flags[:-1], "web-abc-far", env=lab.owner)
+           if step["pods"]}
+    is_partial = [step["time"] not in far for step in steps]
+    assert not is_partial[0] and any(is_partial) and not is_partial[-1]
+    assert [step["namespaces"][0].get("partial", False) for step in steps] == is_partial
+    assert [step.get("partial", False) for step in steps] == is_partial
+    served = raw(f"namespaces/shop/podhistories?since={utc(began)}&until={utc(ended)}"
+                 "&stepSeconds=1&fold=namespace")
+    assert [step["namespaces"][0].get("partial", False) for step in served["steps"]] == is_partial
+    assert {gap["node"] for gap in served["gaps"]} == {"second"}
+
+    def printed(output):
+        result = plugin(lab, *flags, "-o", output, env=lab.owner)
+        assert "no data from second" in result.stderr
+        return result.stdout
+
+    assert [row["partial"] == "true"
+            for row in csv.DictReader(printed("csv").splitlines())] == is_partial
+    assert re.findall(r"^container_memory_working_set_bytes.* (\d+)$", printed("openmetrics"),
+                      re.MULTILINE) == [str(began + i) for i, p in enumerate(is_partial) if not p]
+    row = printed("table").splitlines()[-1].split()
+    assert row[-1] == "partial" and [bar in "⣀⣤⣶⣿" for bar in row[-2]] == is_partial
+
+    first = began + is_partial.index(True)
+    assert "partial-total" in plugin(lab, "top", f"--at={first}", env=lab.owner).stdout
+    assert "no data from second" in plugin(lab, "history", f"--since={first}", f"--until={first}",
+                                           "web-abc-far", env=lab.owner, status=1).stderr
+    assert "no data" not in plugin(lab, "history", f"--since={ended}", env=lab.owner).stderr

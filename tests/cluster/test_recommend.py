@@ -484,3 +484,29 @@ def test_a_vpa_and_a_paused_keda_are_read_from_their_own_objects(lab):
 def test_what_the_user_may_not_list_is_named(lab):
     make(idle())
     assert_no_patch(lab, "you may not list jobs, pods, limitranges, resourcequotas", asker="narrow")
+
+
+def test_a_workload_of_a_custom_kind_gets_amounts_and_no_patch(lab):
+    """No name or label tells whose its pods are, so only their owner references can."""
+    crd = definition("lab.test", "v1", "Canary")
+    apply(crd)
+    try:
+        eventually(lambda: apply(thing("lab.test/v1", "Canary", {}, "bird")))
+        parts = idle({"limits": {"cpu": "400m", "memory": "200Mi"}}, replicas=1,
+                     env=[{"name": "JAVA_OPTS", "value": "-Xmx150m"}])["spec"]
+        replica_set = thing("apps/v1", "ReplicaSet", parts, "first")
+        replica_set["metadata"]["ownerReferences"] = [{
+            "apiVersion": "lab.test/v1", "kind": "Canary", "name": "bird", "controller": True,
+            "uid": get("canarys.lab.test/bird", "-n", HERE)["metadata"]["uid"]}]
+        apply(replica_set)
+
+        def has_amounts():
+            assert advice(lab, "bird")["cpu"].get("advisedRequestCores") == 0.1
+        eventually(has_amounts, seconds=60)
+        found = advice(lab, "bird")
+        assert (found["workloadKind"], found["pods"]) == ("Canary", 1)
+        assert found["memory"]["advisedLimitBytes"] == 200 * MIB, "its heap must fit"
+        assert_no_patch(lab, "the kind Canary", "bird")
+        assert "canary/bird/app: cpu request 400m->100m" in recommend(lab, "canary/bird", "-o=yaml")
+    finally:
+        kubectl("delete", "crd", crd["metadata"]["name"])

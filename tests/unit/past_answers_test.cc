@@ -47,7 +47,7 @@ class OneNodeApi final : public remote::Api {
   absl::StatusOr<std::string> Fetch(const std::string& path, const std::string& /*accept*/,
                                     Duration /*timeout*/) override {
     if (path.starts_with("/api/")) return absl::NotFoundError("");
-    query::ReplyHead head{{WallNow()}};
+    query::ReplyHead head{{.now = WallNow(), .gaps = gaps}};
     if (is_silent) head.missing_nodes["a"] = {"silent"};
     query::v1::Reply reply;
     query::Encode(head, reply);
@@ -70,6 +70,7 @@ class OneNodeApi final : public remote::Api {
   }
 
   std::vector<Event> events;
+  std::vector<Gap> gaps;
   bool is_silent = false;
 };
 
@@ -127,9 +128,28 @@ TEST(PastAnswers, ANameIsAlsoLookedForInTheTimeThatWasAsked) {
   OneNodeApi api;
   api.events = {{.time = then, .namespace_name = "shop", .pod = "gone"}};
   const ViewFlags view{.name = "pod/gone"};
-  EXPECT_TRUE(IsUnknownName(CheckNamesInCluster(view, "shop", {}, api)));
-  EXPECT_TRUE(CheckNamesInCluster(view, "shop", {.since = then - kOneDay}, api).ok());
-  EXPECT_TRUE(CheckNamesInCluster(view, "shop", {.until = then + kOneDay}, api).ok());
+  const auto check = [&](TimeRange asked) {
+    return CheckNamesInCluster(
+        view, "shop", [&](WallTime) { return asked; }, api);
+  };
+  EXPECT_TRUE(IsUnknownName(check({})));
+  EXPECT_TRUE(check({.since = then - kOneDay}).ok());
+  EXPECT_TRUE(check({.until = then + kOneDay}).ok());
+}
+
+TEST(PastAnswers, ANameThatOnlyAGapHasIsKnown) {
+  OneNodeApi api;
+  const auto is_known = [&](const char* name) {
+    const auto always = [](WallTime) { return TimeRange(); };
+    return CheckNamesInCluster({.name = name}, "shop", always, api).ok();
+  };
+  api.gaps = {{{kMidnight, kMidnight}, "b", "it has left", "shop"}};
+  EXPECT_FALSE(is_known("") || is_known("web-1") || is_known("rollout/web"));
+  api.gaps[0].workload = {"Rollout", "web"};
+  EXPECT_TRUE(is_known("") && is_known("web-1") && is_known("rollout/web"));
+  EXPECT_FALSE(is_known("website") || is_known("rollout/wbe"));
+  api.gaps[0].pod = "web-2";
+  EXPECT_TRUE(is_known("web-2") && !is_known("web-1"));
 }
 
 }  // namespace

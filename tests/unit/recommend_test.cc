@@ -125,7 +125,7 @@ TEST(Recommend, APartOfAWorkloadGetsNoPatchAndAMissingNodeLetsNothingShrink) {
   EXPECT_FALSE(has_patch({.selector = LabelSelector::Parse("pod-template-hash=a").value()}));
   EXPECT_FALSE(has_patch({.selector = LabelSelector::Parse("role!=primary").value()}));
   EXPECT_FALSE(has_patch({.names_pod_or_node = true}));
-  EXPECT_FALSE(has_patch({.may_be_more = true}));
+  EXPECT_FALSE(has_patch({.gaps = {{.may_hide_oom_kill = true}}}));
 }
 
 TEST(Recommend, ALimitStaysIfTheProgramDependsOnIt) {
@@ -282,6 +282,7 @@ TEST(Recommend, NamesStayTextInEachFormat) {
       {{key, Oversized()}, {managed, Oversized()}, {{name, name, name, name}, Oversized()}},
       &cluster);
   report.missing_nodes[name] = name;
+  report.gaps = {{{kEpoch, kEpoch}, name, name, name, {name, name}, name}};
   const std::vector<YAML::Node> documents = YAML::LoadAll(recommend::AsYaml(report));
   ASSERT_EQ(documents.size(), 2);
   EXPECT_EQ(documents[0]["namespace"].Tag(), "!");

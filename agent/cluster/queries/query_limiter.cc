@@ -6,7 +6,6 @@ namespace {
 constexpr size_t kMaxQueries = 64;
 constexpr size_t kMaxQueriesOfUser = 8;
 
-constexpr size_t kMaxBytesOfQuery = 16 << 20;
 constexpr size_t kMaxBytesOfUser = 24 << 20;
 constexpr size_t kMaxBytesOfAll = 48 << 20;
 

@@ -14,6 +14,8 @@ namespace cristat::cluster {
 // shares that fairly among users. Any thread may call.
 class QueryLimiter {
  public:
+  static constexpr size_t kMaxBytesOfQuery = 16 << 20;
+
   // A query counts until its ticket is destroyed, which the limiter must outlive.
   class Ticket {
    public:

@@ -42,10 +42,13 @@ absl::Status History(const HistoryOptions& options) {
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
   history::HistoryQuery query{past->RangeOr(kDefaultSpan), *step, *view};
-  query.range.since = std::clamp(past->extent.figures_since, query.range.since,
-                                 std::max(query.range.since, query.range.until));
+  // A cluster names what it lacks of the time before its first figures, as when all nodes are new.
+  if (past->cluster == nullptr) {
+    query.range.since = std::clamp(past->extent.figures_since, query.range.since,
+                                   std::max(query.range.since, query.range.until));
+  }
   // A time of day alone must still find its second when it is typed some hours later.
-  query.needs_dates = LatestTimeOfDay(past->extent) - query.range.since > 12h;
+  query.needs_dates = LatestTimeOfDay(past->extent, past->Now()) - query.range.since > 12h;
   if (past->cluster != nullptr && options.output != "table") FitStepToCluster(query);
   const auto print = options.output == "json"          ? history::PrintHistoryJson
                      : options.output == "csv"         ? history::PrintHistoryCsv
@@ -56,7 +59,10 @@ absl::Status History(const HistoryOptions& options) {
   LineSkipper lines(std::cout, options.view.no_headers ? header_lines : 0);
   std::ostream out(&lines);
   absl::Status status = print(*past->recording, query, out);
-  past->LogMissingNodes();
+  if (status.ok() || absl::IsNotFound(status)) {
+    past->LogGaps();
+    past->LogLedgerStart(query.range);
+  }
   if (absl::IsNotFound(status)) {
     return absl::NotFoundError(absl::StrCat(past->scope, past->scope.empty() ? "" : ": ",
                                             status.message(), "; ", Describe(past->extent)));
@@ -75,7 +81,7 @@ absl::Status Events(const HistoryOptions& options) {
       OpenPast(options, options.range, NodeRows::kWherePossible, options.view.watch);
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
-  TimeRange range{past->since.value_or(options.view.watch ? WallNow() - kDefaultSpan : kEpoch),
+  TimeRange range{past->since.value_or(options.view.watch ? past->Now() - kDefaultSpan : kEpoch),
                   past->until.value_or(TimeRange().until)};
   bool has_printed = false;
   const auto print = [&](const Event& event) {
@@ -85,7 +91,7 @@ absl::Status Events(const HistoryOptions& options) {
     has_printed = true;
   };
   const auto may_be_more = [&] {
-    return options.view.watch && WallNow() - kMaxWriteDelay <= range.until;
+    return options.view.watch && past->Now() - kMaxWriteDelay <= range.until;
   };
   FaultLog outage;
   const auto pause = std::chrono::milliseconds(past->cluster != nullptr ? 2000 : 500);
@@ -95,8 +101,9 @@ absl::Status Events(const HistoryOptions& options) {
     const bool can_wait = past->cluster != nullptr && after > 0 && !absl::IsAborted(read.status());
     if (!read.ok() && !can_wait) return read.status();
     read.ok() ? outage.Succeeded("following") : outage.Failed("following", read.status().message());
+    if (read.ok()) past->LogGaps();
+    if (after == 0) past->LogLedgerStart(range);
     after = read.value_or(after);
-    past->LogMissingNodes();
     if (absl::Status status = history::StatusOf(std::cout << std::flush); !status.ok())
       return status;
     if (!may_be_more()) break;
@@ -104,9 +111,10 @@ absl::Status Events(const HistoryOptions& options) {
     if (after > 0 && !past->since) range.since = kEpoch;
     if (!SleepWhileOutputIsOpen(pause)) return absl::OkStatus();
   }
-  if (!has_printed)
-    Log(absl::StrCat("there are no such events", past->scope.empty() ? "" : " for ", past->scope,
-                     "; ", Describe(past->extent)));
+  if (has_printed) return absl::OkStatus();
+  const bool has_gaps = past->cluster != nullptr && !past->cluster->coverage().gaps.empty();
+  Log(absl::StrCat(has_gaps ? "no such events are known" : "there are no such events",
+                   past->scope.empty() ? "" : " for ", past->scope, "; ", Describe(past->extent)));
   return absl::OkStatus();
 }
 

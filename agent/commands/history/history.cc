@@ -1,43 +1,12 @@
 #include "agent/commands/history/history.h"
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
-#include "agent/base/text.h"
 #include "agent/base/time/times.h"
 #include "agent/commands/remote/cluster.h"
-#include "agent/commands/table/report.h"
 #include "agent/history/aggregator.h"
 
 namespace cristat::history {
 namespace {
-
-// A spreadsheet runs a cell that begins like a formula, even within quotes.
-std::string CsvCell(absl::string_view name) {
-  std::string text = Printable(name);
-  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
-  if (text.find_first_of("\",;") == std::string::npos) return text;
-  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
-}
-
-void AppendCsv(const table::Item& item, const std::string& start, bool has_node_column,
-               std::string& text) {
-  constexpr const char* kKindNames[] = {"total", "node",      "namespace", "workload",
-                                        "pod",   "container", "volume"};
-  const Entity& entity = *item.row.entity;
-  absl::StrAppend(&text, start, kKindNames[static_cast<size_t>(entity.kind)], ",",
-                  CsvCell(entity.namespace_name), ",", CsvCell(entity.pod), ",",
-                  CsvCell(entity.name));
-  for (const FigureInfo& info : kFigures) {
-    text += ',';
-    if (const Value value = item.row.figures[info.figure])
-      absl::StrAppendFormat(&text, "%.15g", *value);
-  }
-  absl::StrAppend(&text, ",", CsvCell(entity.workload.kind), ",", CsvCell(entity.workload.name),
-                  has_node_column ? "," + CsvCell(entity.node) : "", "\n");
-  for (const table::Item& child : item.children) AppendCsv(child, start, has_node_column, text);
-  for (const table::Item& volume : item.volumes) AppendCsv(volume, start, has_node_column, text);
-}
 
 // `history` lists no total of a cluster.
 Moment WithoutTotal(Moment moment) {
@@ -116,26 +85,6 @@ absl::Status ForEachStep(Recording& recording, const HistoryQuery& query, Durati
         " pods, containers and volumes, so take a shorter --step, a filter or --fold namespace"));
   });
   return status.ok() ? visit(aggregator.Take()) : status;
-}
-
-absl::Status PrintHistoryJson(Recording& recording, const HistoryQuery& query, std::ostream& out) {
-  return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
-    return StatusOf(out << table::AsJson(table::Arrange(step, query.view), step, query.view));
-  });
-}
-
-absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, std::ostream& out) {
-  std::string text = "time,seconds,kind,namespace,pod,name";
-  for (const FigureInfo& info : kFigures) absl::StrAppend(&text, ",", info.name);
-  text += ",workloadKind,workload";
-  return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
-    const std::string time = UtcText(step.time);
-    if (!text.empty()) text += step.is_cluster ? ",node\n" : "\n";
-    for (const table::Item& item : ListedInHistory(step, query.view)) {
-      AppendCsv(item, absl::StrCat(time, ",", step.seconds, ","), step.is_cluster, text);
-    }
-    return StatusOf(out << std::exchange(text, ""));
-  });
 }
 
 }  // namespace cristat::history

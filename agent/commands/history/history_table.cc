@@ -15,6 +15,7 @@
 #include "agent/commands/table/report.h"
 #include "agent/commands/table/sorted_lines.h"
 #include "agent/history/aggregator.h"
+#include "agent/history/partial_rows.h"
 
 namespace cristat::history {
 namespace {
@@ -79,6 +80,7 @@ class Table {
         lines_(query.view) {}
 
   size_t open_rows() const { return whole_.rows(); }
+  bool has_only_gaps() const { return whole_.span()->seconds == 0; }
 
   void Add(const Moment& moment) {
     whole_.Add(moment);
@@ -107,18 +109,23 @@ class Table {
       first_lines.push_back(CellsOf({table::Arrange(summary, query_.view).row}, summary, {}));
     }
     AddLines(summary);
+    if (has_partial_) first_lines.front().emplace_back(table::kCoverageHeading);
     const size_t left_out = lines_.Finish();
     const Duration missing = summary.end + 1s - summary.time - summary.seconds * 1s;
     out << TimeText(summary.time) << " to " << TimeWithZoneText(summary.end)
         << (missing > 0s ? ", less gaps of " + DurationText(missing) : "")
         << "; each bar is the highest second in " << DurationText(step_)
-        << (has_means_ ? ", or the highest mean where a group's seconds are unknown" : "") << "\n";
+        << (has_means_ ? ", or the highest mean where a group's seconds are unknown" : "")
+        << (has_partial_ ? "; a dotted bar lacks a part, and ? lacks all" : "") << "\n";
     lines_.Print(first_lines, table::HistoryColumns().size(), out);
     if (left_out > 0) Log(absl::StrCat("the last ", left_out, " rows in this order are left out"));
   }
 
  private:
-  using Charts = std::array<std::vector<Value>, 2>;
+  struct Charts {
+    std::array<std::vector<Value>, 2> heights;
+    std::vector<bool> is_partial;  // Empty until a bar is.
+  };
   using ProcessesByKey = absl::flat_hash_map<absl::string_view, std::vector<Process>>;
 
   static constexpr size_t kRowsBetweenCleanups = 1000;
@@ -129,16 +136,39 @@ class Table {
 
   void AddToCharts(const Moment& moment, const Row& row) {
     Charts& charts = charts_[row.entity->key];
-    for (size_t i = 0; i < charts.size(); ++i) {
-      charts[i].resize(bars_);
+    for (size_t i = 0; i < charts.heights.size(); ++i) {
+      std::vector<Value>& heights = charts.heights[i];
+      heights.resize(bars_);
       const Value peak = row.Peak(charted_[i]);
       const Value height = peak ? peak : row.figures[charted_[i]];
       has_means_ |= height != peak;
       // A stored summary may be longer than a step.
       for (size_t bar = BarOf(moment.time); bar <= BarOf(moment.end); ++bar) {
-        charts[i][bar] = std::max(charts[i][bar], height);
+        heights[bar] = std::max(heights[bar], height);
+        if (row.is_partial) MarkBar(bar, charts);
       }
     }
+  }
+
+  // A row is absent from a step that lacks all of it, so only the gaps tell that from its end.
+  void AddGapsToCharts(const Moment& summary) {
+    Moment during_bar;
+    std::ranges::copy_if(summary.rows, std::back_inserter(during_bar.rows), &Row::is_partial);
+    for (size_t bar = 0; bar < bars_ && !during_bar.rows.empty(); ++bar) {
+      during_bar.time = Floor(query_.range.since, step_) + static_cast<int64_t>(bar) * step_;
+      during_bar.end = during_bar.time + step_ - 1s;
+      during_bar.gaps = GapsWithin(summary.gaps, {during_bar.time, during_bar.end});
+      for (Row& row : during_bar.rows) row.is_partial = false;
+      MarkPartial(during_bar);
+      for (const Row& row : during_bar.rows) {
+        if (row.is_partial) MarkBar(bar, charts_[row.entity->key]);
+      }
+    }
+  }
+
+  void MarkBar(size_t bar, Charts& charts) const {
+    charts.is_partial.resize(bars_);
+    charts.is_partial[bar] = true;
   }
 
   size_t BarOf(WallTime time) const {
@@ -171,15 +201,20 @@ class Table {
     for (const table::Column& column : table::HistoryColumns())
       cells.push_back(column.Text(item.row));
     const Charts& charts = charts_[entity.key];
+    const auto chart = [&](size_t i) {
+      return table::Sparkline(charts.heights[i], charted_[i], charts.is_partial);
+    };
     cells.insert(cells.end(),
-                 {table::Sparkline(charts[0], charted_[0]), PeakTime(item.row, summary),
-                  item.row.Peak(sorted_) > 0 ? LeadingProcess(entity, processes) : "-",
-                  table::Sparkline(charts[1], charted_[1])});
+                 {chart(0), PeakTime(item.row, summary),
+                  item.row.Peak(sorted_) > 0 ? LeadingProcess(entity, processes) : "-", chart(1)});
     if (HasNodeColumn(summary)) cells.push_back(table::AsWord(entity.node));
+    if (item.row.is_partial) cells.emplace_back(table::kPartialCell);
+    has_partial_ |= item.row.is_partial;
     return cells;
   }
 
   void AddLines(const Moment& summary) {
+    AddGapsToCharts(summary);
     ProcessesByKey processes;
     for (const Row& row : summary.rows) {
       if (!row.processes) continue;
@@ -210,6 +245,7 @@ class Table {
   size_t next_cleanup_ = kRowsBetweenCleanups;
   absl::flat_hash_map<std::string, Charts> charts_;
   bool has_means_ = false;
+  bool has_partial_ = false;
   table::SortedLines lines_;
 };
 
@@ -237,6 +273,10 @@ absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, 
     });
   }
   if (!status.ok()) return status;
+  if (table->has_only_gaps()) {
+    return absl::NotFoundError(absl::StrCat("all is missing from ", TimeText(query.range.since),
+                                            " to ", TimeText(query.range.until)));
+  }
   table->Print(out);
   return StatusOf(out);
 }

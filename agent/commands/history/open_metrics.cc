@@ -91,7 +91,7 @@ class Exposition {
       out << line;
       const std::string name = absl::StrCat(family.name, is_counter ? "_total" : "");
       for (const auto& [labels, series] : series_) {
-        for (const auto [time, value] : series[i]) {
+        for (const auto [time, value] : series[i].points) {
           PrometheusWriter(line).BeginSample(name, labels).EndSample(value, ToUnixSeconds(time));
           out << line;
         }
@@ -106,6 +106,11 @@ class Exposition {
     double value;
   };
 
+  struct Series {
+    std::vector<Point> points;
+    double increases = 0;  // Of a group's pods, so far.
+  };
+
   void Add(const table::Item& item, const std::string& node) {
     const Row& row = item.row;
     std::string labels;
@@ -116,16 +121,18 @@ class Exposition {
       Value value = row.figures[figure];
       // A group has no counters of its own, so its pods' increases are added up.
       if (!value && row.entity->IsGroup() && row.stats->increases[figure]) {
-        value = (series[i].empty() ? 0 : series[i].back().value) + *row.stats->increases[figure];
+        value = series[i].increases += *row.stats->increases[figure];
       }
-      if (!value || kFamilies[i].only.value_or(row.entity->kind) != row.entity->kind) continue;
-      series[i].push_back({latest_, *value});
+      // A sample has no way to say that it is only a part.
+      if (!value || row.is_partial) continue;
+      if (kFamilies[i].only.value_or(row.entity->kind) != row.entity->kind) continue;
+      series[i].points.push_back({latest_, *value});
       ++samples_;
     }
     for (const table::Item& child : item.children) Add(child, node);
   }
 
-  std::map<std::string, std::array<std::vector<Point>, std::size(kFamilies)>> series_;
+  std::map<std::string, std::array<Series, std::size(kFamilies)>> series_;
   WallTime latest_ = WallTime::min();
   size_t samples_ = 0;
   size_t steps_left_out_ = 0;

@@ -38,13 +38,14 @@ absl::Status AddAdvice(const Past& past, const history::ProfileQuery& query,
                                                 ? cluster->ReadProfiles(query.range, query.start_up)
                                                 : history::ReadProfiles(*past.recording, query);
   if (!profiles.ok()) return profiles.status();
-  past.LogMissingNodes();
+  past.LogGaps();
+  past.LogLedgerStart(query.range);
   if (cluster == nullptr) {
     advice::Advise(*profiles, nullptr, report);
     return absl::OkStatus();
   }
   report.missing_nodes = cluster->missing_nodes();
-  report.may_be_more = cluster->may_be_more();
+  report.gaps = cluster->coverage().gaps;
   auto state = remote::ReadClusterObjects(cluster->api(), past.namespace_name);
   if (!state.ok()) return state.status();
   const advice::Report asked = report;
@@ -82,8 +83,9 @@ absl::Status Recommend(const RecommendOptions& options) {
   if (!past.ok()) return past.status();
 
   advice::Report report{past->RangeOr(std::max(kWeek, *min_history + 1h)), *min_history};
-  // A CronJob's pods may be named by one of its Jobs.
-  const bool names_part = pods->workload.kind.empty() || pods->workload.kind == "Job";
+  // A workload's pods may be named by one of its Jobs or ReplicaSets.
+  const std::string& kind = pods->workload.kind;
+  const bool names_part = kind.empty() || kind == "Job" || kind == "ReplicaSet";
   report.names_pod_or_node =
       !options.source.node.empty() || (!options.view.name.empty() && names_part);
   report.selector = pods->selector;
@@ -95,10 +97,9 @@ absl::Status Recommend(const RecommendOptions& options) {
                                             Describe(past->extent)));
   }
   status = history::StatusOf(std::cout << Format(report, options) << std::flush);
+  if (past->cluster != nullptr) return status;
   if (report.range.since < past->extent.figures_since) Log(Describe(past->extent));
-  Log(past->cluster != nullptr
-          ? "a node's history goes with the node, so this rests on the nodes that are there now"
-          : "this rests on one node's pods, and its history goes with the node");
+  Log("this rests on one node's pods, and its history goes with the node");
   return status;
 }
 

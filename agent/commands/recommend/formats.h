@@ -26,7 +26,7 @@ std::string AsYaml(const advice::Report& report);
 std::string PathOf(const ProfileKey& key);
 
 // Comment lines for YAML and the shell, or "".
-std::string NoteOfMissingNodes(const advice::Report& report);
+std::string NotesOnGaps(const advice::Report& report);
 std::string NotesOn(const advice::ContainerAdvice& container, bool is_for_patch);
 
 }  // namespace cristat::recommend

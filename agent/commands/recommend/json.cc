@@ -1,20 +1,12 @@
-#include <cmath>
-
-#include "absl/strings/str_cat.h"
 #include "agent/base/json_writer.h"
 #include "agent/commands/recommend/formats.h"
 #include "agent/commands/table/report.h"
+#include "agent/history/json/members.h"
 
 namespace cristat::recommend {
 namespace {
 
-// Cores have six decimals at most, and bytes none.
-void WriteAmount(const char* name, absl::string_view unit, Value value, JsonWriter& json) {
-  if (!value) return;
-  const std::string key = absl::StrCat(name, unit);
-  unit == "Bytes" ? json.Verbatim(key, absl::StrCat(std::llround(*value)))
-                  : json.Decimal(key, std::round(*value * 1e6) / 1e6);
-}
+using history::WriteAmount;
 
 void WriteResource(const advice::ContainerAdvice& container, const advice::ResourceAdvice& item,
                    absl::string_view unit, JsonWriter& json) {
@@ -38,11 +30,9 @@ void WriteResource(const advice::ContainerAdvice& container, const advice::Resou
 }
 
 void WriteContainer(const advice::ContainerAdvice& container, JsonWriter& json) {
-  json.Text("namespace", container.key.namespace_name);
-  json.Text("workloadKind", container.key.kind);
-  json.Text("workload", container.key.workload);
-  json.Text("container", container.key.container);
+  history::WriteProfileKey(container.key, json);
   if (!container.managed_by.empty()) json.Text("managedBy", container.managed_by);
+  if (container.is_partial) json.Boolean("partial", true);
   json.Integer("pods", container.pods);
   json.Integer("historySeconds", static_cast<uint64_t>(container.history / 1s));
   json.Object("cpu", [&] {
@@ -58,6 +48,7 @@ void WriteContainer(const advice::ContainerAdvice& container, JsonWriter& json) 
 
 void WriteTotal(const std::string& name, const advice::NamespaceTotal& total, JsonWriter& json) {
   json.Text("name", name);
+  if (total.is_partial) json.Boolean("partial", true);
   json.Integer("containers", total.containers);
   json.Integer("advisedContainers", total.advised_containers);
   if (total.advised_containers == 0) return;
@@ -82,7 +73,8 @@ std::string AsJson(const advice::Report& report) {
         json.Object("", [&] { WriteTotal(entry.first, entry.second, json); });
       }
     });
-    table::WriteMissingNodes(report.missing_nodes, json);
+    history::WriteMissingNodes(report.missing_nodes, json);
+    history::WriteGaps(report.gaps, json);
   });
 }
 

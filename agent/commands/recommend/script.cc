@@ -121,8 +121,7 @@ std::string AsScript(const advice::Report& report, const std::vector<std::string
     section.patched.push_back(&container);
     has_patch = true;
   }
-  std::string script =
-      absl::StrCat(kPreamble, NoteOfMissingNodes(report), has_patch ? kDisown : "");
+  std::string script = absl::StrCat(kPreamble, NotesOnGaps(report), has_patch ? kDisown : "");
   for (const std::string& flag : secret_flags) {
     absl::StrAppend(&script, R"(case " $*" in *" )", flag,
                     R"("*) ;; *) echo "give this script the same )", flag,

@@ -4,6 +4,7 @@
 #include "agent/base/time/times.h"
 #include "agent/base/units.h"
 #include "agent/commands/recommend/formats.h"
+#include "agent/commands/table/gap_text.h"
 #include "agent/commands/table/report.h"
 
 namespace cristat::recommend {
@@ -11,6 +12,8 @@ namespace {
 
 using objects::Resource;
 using table::Cells;
+
+constexpr const char* kPartialNote = "; its past is partial";
 
 std::string Cell(Value value, std::string (*text)(double)) {
   return !value ? "?" : *value < 0 ? "-" + text(-*value) : text(*value);
@@ -56,8 +59,8 @@ Cells RowFor(const advice::ContainerAdvice& container, Resource resource) {
           ChangeCell(item, &advice::Amounts::request, resource),
           ChangeCell(item, &advice::Amounts::limit, resource),
           item.advised ? Cell(item.freed, rounded) : "-",
-          PrintableAscii(no_patch.empty() ? item.reason
-                                          : absl::StrCat(item.reason, "; no patch: ", no_patch))};
+          PrintableAscii(absl::StrCat(item.reason, container.is_partial ? kPartialNote : "",
+                                      no_patch.empty() ? "" : "; no patch: ", no_patch))};
 }
 
 }  // namespace
@@ -67,9 +70,12 @@ std::string PathOf(const ProfileKey& key) {
                                     key.workload, "/", key.container));
 }
 
-std::string NoteOfMissingNodes(const advice::Report& report) {
-  if (report.missing_nodes.empty()) return "";
-  return absl::StrCat("# There was ", PrintableAscii(DescribeMissing(report.missing_nodes)), ".\n");
+std::string NotesOnGaps(const advice::Report& report) {
+  std::string notes;
+  for (const std::string& line : table::DescribeGaps(report.gaps)) {
+    absl::StrAppend(&notes, "# Partial: ", PrintableAscii(line), ".\n");
+  }
+  return notes;
 }
 
 std::string NotesOn(const advice::ContainerAdvice& container, bool is_for_patch) {
@@ -83,6 +89,7 @@ std::string NotesOn(const advice::ContainerAdvice& container, bool is_for_patch)
     absl::StrAppend(&notes, "# ", path, ": ", NameOf(resource), " request ",
                     ChangeCell(item, &advice::Amounts::request, resource), ", limit ",
                     ChangeCell(item, &advice::Amounts::limit, resource),
+                    container.is_partial ? kPartialNote : "",
                     why.empty() ? "" : "; left out: ", PrintableAscii(why), "\n");
   }
   return notes;
@@ -101,11 +108,16 @@ std::string AsTable(const advice::Report& report) {
                       absl::StrCat(total.advised_containers),
                       has_advice ? Cell(total.freed_cores, CoresText) : "-",
                       has_advice ? Cell(total.freed_bytes, BytesText) : "-"});
+    if (total.is_partial) totals.back().emplace_back(table::kPartialCell);
   }
+  const size_t last_number = totals.front().size() - 1;
+  const auto is_partial = [](const auto& entry) { return entry.second.is_partial; };
+  if (std::ranges::any_of(report.namespaces, is_partial))
+    totals.front().emplace_back(table::kCoverageHeading);
   return absl::StrCat(TimeText(report.range.since), " to ", TimeWithZoneText(report.range.until),
                       "; the use is that of single seconds\n",
                       table::Tabulate(rows, rows.front().size() - 2), "\n",
-                      table::Tabulate(totals, totals.front().size()));
+                      table::Tabulate(totals, last_number));
 }
 
 }  // namespace cristat::recommend

@@ -52,6 +52,7 @@ std::string Document(const advice::ContainerAdvice& container) {
   EmitText("workload", container.key.workload, yaml);
   EmitText("container", container.key.container, yaml);
   if (!container.managed_by.empty()) EmitText("managedBy", container.managed_by, yaml);
+  if (container.is_partial) yaml << "partial" << true;
   yaml << "resources" << YAML::BeginMap;
   for (const bool are_limits : {false, true}) EmitAmounts(container, are_limits, yaml);
   EmitClaims(container.in_template->claims, yaml);
@@ -64,7 +65,7 @@ std::string Document(const advice::ContainerAdvice& container) {
 std::string AsYaml(const advice::Report& report) {
   std::string comments =
       absl::StrCat("# Amounts for each workload's chart or manifest. For kubectl, use -o script.\n",
-                   NoteOfMissingNodes(report));
+                   NotesOnGaps(report));
   std::string documents;
   for (const advice::ContainerAdvice& container : report.containers) {
     const std::string notes = NotesOn(container, /*is_for_patch=*/false);

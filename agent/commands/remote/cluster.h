@@ -44,7 +44,6 @@ class Cluster final : public MomentSource, public Recording {
   // These are about the last query.
   const Coverage& coverage() const { return coverage_; }
   const MissingNodes& missing_nodes() const { return missing_nodes_; }
-  bool may_be_more() const { return !coverage_.gaps.empty(); }
 
  private:
   absl::StatusOr<Reply> RememberHead(absl::StatusOr<Reply> reply);

@@ -46,6 +46,8 @@ class ObjectReader {
                                   });
       if (is_listed) cluster_.listed_kinds.insert(kind.kind);
     }
+    List("/apis/apps/v1" + in_namespace_, "replicasets",
+         [&](const Json& replica_set) { AddOwnerOf("ReplicaSet", replica_set); });
     Require("/apis/batch/v1", "jobs", &ObjectReader::AddJob);
     Require("/api/v1", "pods", &ObjectReader::AddPod);
     Require("/api/v1", "limitranges", &ObjectReader::AddLimitRange);
@@ -110,9 +112,27 @@ class ObjectReader {
     return At(autoscaler, kind.empty() ? "Deployment" : kind, Text(Member(target, "name")));
   }
 
+  const Workload& AddOwnerOf(const char* kind, const Json& object) {
+    const Workload owner = ReadControllingOwner(Member(object, "metadata"));
+    return owners_[{NamespaceOf(object), kind, NameIn(object)}] =
+               owner.kind.empty() ? Workload{kind, NameIn(object)} : owner;
+  }
+
+  // Follows the server's rule, so that a pod is found under the workload that has its profile. A
+  // static pod's controller is its Node.
+  Workload WorkloadOf(const Json& pod, const Workload& controller) const {
+    if (controller.kind.empty() || controller.kind == "Node") return {"Pod", NameIn(pod)};
+    const auto known = owners_.find({NamespaceOf(pod), controller.kind, controller.name});
+    if (known != owners_.end()) return known->second;
+    // The user may not list its ReplicaSet, or that is newer than the list.
+    const Json& metadata = Member(pod, "metadata");
+    return OwnerOfController(controller, ReadLabels(Member(metadata, "labels")),
+                             kube::Timestamp(Member(metadata, "creationTimestamp")));
+  }
+
   // A CronJob's earlier runs stay around, and say nothing about a template that has changed since.
   void AddJob(const Json& job) {
-    const Workload owner = ReadOwner(Member(job, "metadata"));
+    const Workload& owner = AddOwnerOf("Job", job);
     if (owner.kind != "CronJob") return;
     const auto& controller = At(job, owner.kind, owner.name).controller;
     const objects::PodSpec run = ReadPodResources(Member(job, "spec", "template", "spec"));
@@ -125,7 +145,7 @@ class ObjectReader {
 
   void AddPod(const Json& pod) {
     const Json& metadata = Member(pod, "metadata");
-    const Workload owner = ReadOwner(metadata);
+    const Workload owner = ReadControllingOwner(metadata);
     const std::string phase = Text(Member(pod, "status", "phase"));
     const bool has_ended = phase == "Succeeded" || phase == "Failed";
     const bool is_of_job = owner.kind == "Job";
@@ -133,14 +153,13 @@ class ObjectReader {
         (is_of_job ? outdated_jobs_.contains({NamespaceOf(pod), owner.name}) : has_ended)) {
       return;
     }
-    const WallTime created = kube::Timestamp(Member(metadata, "creationTimestamp"));
-    const Workload workload =
-        owner.kind.empty()
-            ? Workload{"Pod", NameIn(pod)}
-            : OwnerOfController(owner, ReadLabels(Member(metadata, "labels")), created);
+    const Workload workload = WorkloadOf(pod, owner);
     objects::WorkloadState& state = At(pod, workload.kind, workload.name);
-    state.pods.push_back(
-        {ReadPodResources(Member(pod, "spec")), Text(Member(pod, "spec", "nodeName")), has_ended});
+    // Without a template, the first pod stands for those to come.
+    const Json& spec = Member(pod, "spec");
+    const bool is_model = !state.controller && state.pods.empty();
+    state.pods.push_back({is_model ? ReadPodWithDependents(spec) : ReadPodResources(spec),
+                          Text(Member(spec, "nodeName")), has_ended});
     state.has_vpa |= Member(metadata, "annotations", "vpaUpdates").IsString();
   }
 
@@ -259,6 +278,7 @@ class ObjectReader {
   const std::string in_namespace_;
   absl::Status status_;
   objects::Cluster cluster_;
+  std::map<objects::WorkloadKey, Workload> owners_;  // The workload of each ReplicaSet and Job.
   std::set<std::pair<std::string, std::string>> outdated_jobs_;
 };
 

@@ -145,6 +145,17 @@ void ReadRollout(absl::string_view kind, const Json& workload, objects::Controll
                  : status("updatedReplicas") < status("replicas"));
 }
 
+Workload ReadReference(const Json& reference) {
+  return {ValidUtf8(Text(Member(reference, "kind"))), ValidUtf8(Text(Member(reference, "name")))};
+}
+
+// Returns the object's controller, or else its first owner.
+Workload ReadOwner(const Json& metadata) {
+  const Workload controller = ReadControllingOwner(metadata);
+  const auto references = Elements(Member(metadata, "ownerReferences"));
+  return controller.kind.empty() && !references.Empty() ? ReadReference(references[0]) : controller;
+}
+
 }  // namespace
 
 Value ReadAmount(const Json& amounts, Resource resource, absl::string_view key_prefix) {
@@ -155,14 +166,11 @@ Value ReadAmount(const Json& amounts, Resource resource, absl::string_view key_p
   return count ? static_cast<double>(*count) / parts : Value();
 }
 
-Workload ReadOwner(const Json& metadata) {
-  Workload owner;
+Workload ReadControllingOwner(const Json& metadata) {
   for (const Json& reference : Elements(Member(metadata, "ownerReferences"))) {
-    if (!owner.kind.empty() && !Member(reference, "controller").IsTrue()) continue;
-    owner = {ValidUtf8(Text(Member(reference, "kind"))),
-             ValidUtf8(Text(Member(reference, "name")))};
+    if (Member(reference, "controller").IsTrue()) return ReadReference(reference);
   }
-  return owner;
+  return {};
 }
 
 Labels ReadLabels(const Json& labels) {
@@ -201,6 +209,12 @@ objects::PodSpec ReadPodResources(const Json& spec) {
   return pod;
 }
 
+objects::PodSpec ReadPodWithDependents(const Json& spec) {
+  objects::PodSpec pod = ReadPodResources(spec);
+  NoteDependents(spec, pod);
+  return pod;
+}
+
 objects::Controller ReadController(absl::string_view kind, const Json& workload) {
   const Json* pod_template = &workload;
   const Json* spec = &workload;
@@ -210,13 +224,12 @@ objects::Controller ReadController(absl::string_view kind, const Json& workload)
   const Json& metadata = Member(workload, "metadata");
   objects::Controller controller{
       .uid = ValidUtf8(Text(Member(metadata, "uid"))),
-      .pod_template = ReadPodResources(*spec),
+      .pod_template = ReadPodWithDependents(*spec),
       .pod_labels = ReadLabels(Member(*pod_template, "metadata", "labels")),
       .owner = ReadOwner(metadata)};
   controller.managed_by = controller.owner.kind.empty()
                               ? ValidUtf8(ManagingTool(kind, metadata))
                               : absl::StrCat(controller.owner.kind, "/", controller.owner.name);
-  NoteDependents(*spec, controller.pod_template);
   ReadRollout(kind, workload, controller);
   return controller;
 }

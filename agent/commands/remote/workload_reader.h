@@ -10,11 +10,15 @@ namespace cristat::remote {
 Value ReadAmount(const kube::Json& amounts, objects::Resource resource,
                  absl::string_view key_prefix = "");
 
-// Returns the object's controller, or else its first owner.
-Workload ReadOwner(const kube::Json& metadata);
+// Returns the owner that is marked as the object's controller, if any.
+Workload ReadControllingOwner(const kube::Json& metadata);
 
 Labels ReadLabels(const kube::Json& labels);
 objects::PodSpec ReadPodResources(const kube::Json& spec);
+
+// Like ReadPodResources, and adds what the containers' programs make of their resources.
+objects::PodSpec ReadPodWithDependents(const kube::Json& spec);
+
 objects::Controller ReadController(absl::string_view kind, const kube::Json& workload);
 
 }  // namespace cristat::remote

@@ -4,7 +4,6 @@
 #include "agent/base/blame_flag.h"
 #include "agent/commands/remote/kubeconfig.h"
 #include "agent/commands/remote/proxy.h"
-#include "agent/commands/sources/known_names.h"
 #include "agent/commands/sources/recording_source.h"
 #include "agent/cri/agent_client.h"
 
@@ -64,7 +63,7 @@ absl::StatusOr<bool> MeansCluster(const SourceFlags& source, const ViewFlags& vi
 }
 
 absl::StatusOr<OpenedCluster> OpenCluster(const SourceFlags& source, const ViewFlags& view,
-                                          NodeRows nodes, TimeRange asked) {
+                                          NodeRows nodes, AskedRange asked) {
   const absl::StatusOr<PodFilter> filter = ParsePodFilter(view);
   if (!filter.ok()) return filter.status();
   const std::string named_node = NamedNode(view);

@@ -5,6 +5,7 @@
 
 #include "agent/commands/common_flags.h"
 #include "agent/commands/remote/cluster.h"
+#include "agent/commands/sources/known_names.h"
 
 namespace cristat {
 
@@ -21,6 +22,10 @@ enum class NodeRows : uint8_t {
 };
 
 struct OpenedCluster {
+  // Returns the cluster's time, since this machine's clock may be the wrong one. Without a cluster
+  // it is this machine's.
+  WallTime Now() const { return cluster != nullptr ? cluster->Now() : WallNow(); }
+
   std::shared_ptr<remote::Cluster> cluster;
   std::string namespace_name;  // Empty for all namespaces.
   std::string scope;           // For messages, as in "deploy/web in the namespace shop".
@@ -29,6 +34,6 @@ struct OpenedCluster {
 // Starts `kubectl proxy`. The cluster gives only the pods that the flags select, except that
 // `any_of` is left to the caller. A name that the cluster has never had is an error.
 absl::StatusOr<OpenedCluster> OpenCluster(const SourceFlags& source, const ViewFlags& view,
-                                          NodeRows nodes, TimeRange asked);
+                                          NodeRows nodes, AskedRange asked);
 
 }  // namespace cristat

@@ -7,6 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/commands/remote/query_client.h"
+#include "agent/commands/table/gap_text.h"
+#include "agent/history/profiles/rollup.h"
 #include "agent/history/wire/query_limits.h"
 #include "agent/net/target.h"
 
@@ -52,16 +54,21 @@ absl::Status UnknownName(const PodFilter& name, absl::string_view where) {
   return status;
 }
 
+// Returns null for a custom kind, whose group the user need not have named.
+const char* GroupPathOf(const std::string& kind) {
+  if (kind == "Namespace" || kind == "Pod" || kind == "ReplicationController") return "/api/v1";
+  if (kind == "Job" || kind == "CronJob") return "/apis/batch/v1";
+  return ParseKind(kind).empty() ? nullptr : "/apis/apps/v1";
+}
+
 // Asks the API server for the object, and returns NotFound if there is none. The role `view` may
 // get its own namespace.
-absl::Status CheckExists(const PodFilter& name, remote::Api& api) {
+absl::Status CheckExists(const PodFilter& name, const char* group_path, remote::Api& api) {
   const Workload object = ObjectOf(name);
   const bool is_namespace = object.kind == "Namespace";
   const bool is_listed = name.namespace_name.empty();
   const std::string path = absl::StrCat(
-      is_namespace || object.kind == "Pod" ? "/api/v1"
-      : object.kind.ends_with("Job")       ? "/apis/batch/v1"
-                                           : "/apis/apps/v1",
+      group_path,
       is_namespace || is_listed ? "" : "/namespaces/" + net::PercentEncode(name.namespace_name),
       "/", absl::AsciiStrToLower(object.kind),
       is_listed ? "s?resourceVersion=0&fieldSelector=metadata.name%3D" : "s/",
@@ -73,38 +80,50 @@ absl::Status CheckExists(const PodFilter& name, remote::Api& api) {
   return is_empty ? absl::NotFoundError("") : status;
 }
 
-// Asks the agents, the cheapest question first. A role may allow only some of them.
-absl::Status CheckWithAgents(const PodFilter& name, TimeRange asked, absl::string_view where,
-                             remote::Api& api, MissingNodes& missed) {
+// Returns whether the gap is known to be of what has the name. Of a node that has left, only the
+// workloads may be known, and their pods' names begin with theirs.
+bool IsOf(const Gap& gap, const PodFilter& name) {
+  if (gap.pod.empty() && gap.workload.name.empty()) return false;
+  if (name.pod.empty())
+    return name.workload.kind.empty() || name.workload.name == gap.workload.name;
+  return gap.pod.empty() ? name.pod.starts_with(PodNamePrefix(gap.workload.name))
+                         : name.pod == gap.pod;
+}
+
+// Asks the cluster's server, the cheapest question first. A role may allow only some of them.
+// `gaps` gets those that may hide a name that was not found.
+absl::Status CheckWithServer(const PodFilter& name, AskedRange asked_range, absl::string_view where,
+                             remote::Api& api, std::optional<std::vector<Gap>>& gaps) {
   remote::QueryClient client(
       api, {.namespace_name = name.namespace_name, .pod = name.pod, .workload = name.workload});
   std::vector<std::function<absl::StatusOr<remote::Reply>()>> questions = {
       [&] { return client.Samples(); }};
   std::vector<TimeRange> ranges = {client.Bounded({})};
+  const TimeRange asked = asked_range(client.Now());
   const WallTime asked_end = asked.since > kEpoch ? asked.since + query::kMaxRange : asked.until;
   if (asked_end < ranges[0].until) ranges.push_back(client.Bounded({.until = asked_end}));
   for (const TimeRange range : ranges) {
     questions.emplace_back([&client, range] { return client.Events(range); });
+    // Only its profiles outlive the nodes of a workload that never had an event.
+    questions.emplace_back(
+        [&client, range] { return client.Profiles(range, history::kDefaultStartUp); });
     questions.emplace_back([&client, range] { return client.Histories(range, 24h); });
   }
   absl::Status refusal;
-  std::optional<MissingNodes> missing;
   for (const auto& ask : questions) {
-    const absl::StatusOr<remote::Reply> answers = ask();
-    if (absl::IsOutOfRange(answers.status()))
-      return absl::OkStatus();  // Too large to send, so it exists.
-    if (absl::IsDeadlineExceeded(answers.status())) return answers.status();
-    if (!answers.ok()) {
-      refusal.Update(answers.status());
+    const absl::StatusOr<remote::Reply> reply = ask();
+    if (absl::IsOutOfRange(reply.status())) return absl::OkStatus();  // Too large, so it exists.
+    if (absl::IsDeadlineExceeded(reply.status())) return reply.status();
+    if (!reply.ok()) {
+      refusal.Update(reply.status());
       continue;
     }
-    if (answers->HasAny()) return absl::OkStatus();
-    missing = answers->missing_nodes();
+    gaps = reply->head().coverage.gaps;
+    const auto has_name = [&](const Gap& gap) { return IsOf(gap, name); };
+    if (reply->HasAny() || std::ranges::any_of(*gaps, has_name)) return absl::OkStatus();
   }
-  if (!missing || (!refusal.ok() && !absl::IsPermissionDenied(refusal))) return refusal;
-  missed = *missing;
-  return UnknownName(name,
-                     absl::StrCat(where, missed.empty() ? "" : "; " + DescribeMissing(missed)));
+  if (!gaps || (!refusal.ok() && !absl::IsPermissionDenied(refusal))) return refusal;
+  return UnknownName(name, where);
 }
 
 bool IsIn(const PodFilter& name, const Moment& moment) {
@@ -134,18 +153,21 @@ absl::StatusOr<bool> IsRecorded(const PodFilter& name, Recording& recording) {
 }  // namespace
 
 absl::Status CheckNamesInCluster(const ViewFlags& view, const std::string& namespace_name,
-                                 TimeRange asked, remote::Api& api) {
+                                 AskedRange asked, remote::Api& api) {
   for (const PodFilter& name : NamesToCheck(view, namespace_name)) {
-    absl::Status status = CheckExists(name, api);
-    MissingNodes missed;
-    if (absl::IsNotFound(status)) {
-      status = CheckWithAgents(name, asked, "in the cluster or in its recording", api, missed);
-    } else if (absl::IsPermissionDenied(status)) {
-      status = CheckWithAgents(
-          name, asked, "in the recording, and you may not look it up in the cluster", api, missed);
+    const char* group_path = GroupPathOf(ObjectOf(name).kind);
+    absl::Status status =
+        group_path != nullptr ? CheckExists(name, group_path, api) : absl::NotFoundError("");
+    if (absl::IsNotFound(status) || absl::IsPermissionDenied(status)) {
+      const char* where = group_path == nullptr ? "in the cluster's recording"
+                          : absl::IsNotFound(status)
+                              ? "in the cluster or in its recording"
+                              : "in the recording, and you may not look it up in the cluster";
+      std::optional<std::vector<Gap>> gaps;
+      status = CheckWithServer(name, asked, where, api, gaps);
+      // These are no part of the error, since --ignore-not-found hides that.
+      if (IsUnknownName(status) && gaps) std::ranges::for_each(table::DescribeGaps(*gaps), Log);
     }
-    // --ignore-not-found hides the error, which would have named the nodes that did not answer.
-    if (view.ignore_not_found && !missed.empty()) Log(DescribeMissing(missed));
     if (!status.ok()) return status;
   }
   return absl::OkStatus();

@@ -10,9 +10,12 @@
 // it exists now, or is anywhere in the recording.
 namespace cristat {
 
+// Returns the times that the flags ask for, given the cluster's present time.
+using AskedRange = absl::FunctionRef<TimeRange(WallTime now)>;
+
 // Searches the last 31 days, and the time that was `asked` for. `namespace_name` is empty for all.
 absl::Status CheckNamesInCluster(const ViewFlags& view, const std::string& namespace_name,
-                                 TimeRange asked, remote::Api& api);
+                                 AskedRange asked, remote::Api& api);
 
 // `recording` may be null.
 absl::Status CheckNamesOnNode(const ViewFlags& view, const Moment& present, Recording* recording);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "agent/commands/sources/cluster_source.h"
+#include "agent/commands/sources/gap_log.h"
 
 namespace cristat {
 
@@ -22,18 +23,22 @@ struct Past : OpenedCluster {
   // Returns the range within the recording, which is `default_span` long without --since.
   TimeRange RangeOr(Duration default_span) const;
 
-  // Logs the nodes that did not answer the last query, unless the same ones were logged last time.
-  void LogMissingNodes() const;
+  // Logs what a cluster's last answer lacks, unless that was logged last time.
+  void LogGaps() const;
+
+  // Says so if the range begins before the server knew which nodes there were.
+  void LogLedgerStart(TimeRange range) const;
 
   std::shared_ptr<Recording> recording;  // The same object as `cluster`, unless that is null.
   Extent extent;
   std::optional<WallTime> since;
   std::optional<WallTime> until;
-  mutable MissingNodes logged;
+  mutable GapLog gap_log;
 };
 
 // Waits a few seconds if `time` has passed but is not on the disk yet, and returns the new extent.
-Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time);
+Extent AwaitRecorded(Recording& recording, Extent extent, WallTime time,
+                     absl::FunctionRef<WallTime()> now);
 
 // With `follows`, the times need not have been recorded yet.
 absl::StatusOr<Past> OpenPast(const CommonFlags& flags, const RangeFlags& range, NodeRows nodes,

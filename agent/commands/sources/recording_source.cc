@@ -42,14 +42,14 @@ absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
                                           "command, or reach a cluster with `kubectl cristat`"));
 }
 
-absl::StatusOr<WallTime> ParseTimeFlag(const char* flag, const std::string& value,
+absl::StatusOr<WallTime> ParseTimeFlag(const char* flag, const std::string& value, WallTime now,
                                        WallTime latest) {
-  absl::StatusOr<WallTime> time = ParseTime(value, WallNow(), latest);
+  absl::StatusOr<WallTime> time = ParseTime(value, now, latest);
   return time.ok() ? time : BlameFlag(flag, value, time.status());
 }
 
-WallTime LatestTimeOfDay(const Extent& extent) {
-  return std::clamp(WallNow(), extent.newest, extent.newest + 1h);
+WallTime LatestTimeOfDay(const Extent& extent, WallTime now) {
+  return std::clamp(now, extent.newest, extent.newest + 1h);
 }
 
 }  // namespace cristat

@@ -15,11 +15,13 @@ absl::StatusOr<std::unique_ptr<Recording>> OpenRecording(const std::string& fold
 absl::StatusOr<std::string> FindRecordingFolder(const std::string& record_dir,
                                                 const std::string& agent_endpoint);
 
-// Reads the value of a flag such as --at. A time of day is the latest that is not after `latest`.
-absl::StatusOr<WallTime> ParseTimeFlag(const char* flag, const std::string& value, WallTime latest);
+// Reads the value of a flag such as --at. A length counts back from `now`, and a time of day is the
+// latest that is not after `latest`.
+absl::StatusOr<WallTime> ParseTimeFlag(const char* flag, const std::string& value, WallTime now,
+                                       WallTime latest);
 
 // Returns the `latest` to give ParseTimeFlag for a recording. On an old copy, "03:12" then means
 // its last night.
-WallTime LatestTimeOfDay(const Extent& extent);
+WallTime LatestTimeOfDay(const Extent& extent, WallTime now);
 
 }  // namespace cristat

@@ -12,6 +12,10 @@ namespace cristat::table {
 
 using Cells = std::vector<std::string>;
 
+// A table with a partial row has this last column, which is blank in the other rows.
+inline constexpr const char* kCoverageHeading = "COVERAGE";
+inline constexpr const char* kPartialCell = "partial";
+
 // Returns the name as one word of ASCII.
 std::string AsWord(absl::string_view name);
 
@@ -32,9 +36,6 @@ std::string JsonLine(WriteMembers write_members) {
   }
   return text + "\n";
 }
-
-// Writes nothing if there are none.
-void WriteMissingNodes(const MissingNodes& nodes, JsonWriter& json);
 
 // Returns `top`'s table, with ASCII only, every column, whole names, and one word in each cell.
 std::string AsTable(const Item& node);

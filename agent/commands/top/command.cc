@@ -30,11 +30,14 @@ struct Sources {
   std::string origin;  // For the view's title, such as "from unix:///run/cristat/cristat.sock".
   Moment first;
   bool starts_live = false;
+  std::shared_ptr<remote::Cluster> cluster;  // If set, the same object as `live` and `recording`.
+
+  WallTime Now() const { return cluster != nullptr ? cluster->Now() : WallNow(); }
 };
 
-absl::StatusOr<Snapshot> FetchNow(MomentSource& live) {
-  absl::StatusOr<Snapshot> present = live.FetchPresent();
-  if (present.ok()) present->moment.time = present->moment.end = WallNow();
+absl::StatusOr<Snapshot> FetchNow(const Sources& sources) {
+  absl::StatusOr<Snapshot> present = sources.live->FetchPresent();
+  if (present.ok()) present->moment.time = present->moment.end = sources.Now();
   return present;
 }
 
@@ -46,7 +49,7 @@ absl::StatusOr<Snapshot> ConnectLive(const std::string& endpoint, const OwnSampl
   if (*agent != nullptr) {
     const std::string socket = (*agent)->endpoint();
     sources = {.live = *std::move(agent), .origin = "from " + socket};
-    absl::StatusOr<Snapshot> first = FetchNow(*sources.live);
+    absl::StatusOr<Snapshot> first = FetchNow(sources);
     if (first.ok()) return first;
     const std::string cause = absl::StrCat(socket, ": ", first.status().message());
     if (endpoint != "auto") return absl::UnavailableError("--agent " + cause);
@@ -58,7 +61,7 @@ absl::StatusOr<Snapshot> ConnectLive(const std::string& endpoint, const OwnSampl
   auto sampler = own_sampler.start();
   if (!sampler.ok()) return sampler.status();
   sources = {.live = *std::move(sampler), .origin = "sampling by itself"};
-  return FetchNow(*sources.live);
+  return FetchNow(sources);
 }
 
 absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const OwnSampler& own_sampler) {
@@ -80,18 +83,22 @@ absl::StatusOr<Sources> OpenPresent(const TopOptions& options, const OwnSampler&
 absl::StatusOr<Sources> SeekFirst(const std::string& at, bool is_interactive, Sources sources) {
   absl::StatusOr<Extent> extent = sources.recording->FindExtent();
   if (!extent.ok()) return extent.status();
+  const WallTime now = sources.Now();
   const absl::StatusOr<WallTime> asked =
-      at == "now" ? extent->newest : ParseTimeFlag("--at", at, LatestTimeOfDay(*extent));
+      at == "now" ? extent->newest : ParseTimeFlag("--at", at, now, LatestTimeOfDay(*extent, now));
   if (!asked.ok()) return asked.status();
   const WallTime time = *asked;
-  extent = AwaitRecorded(*sources.recording, *extent, time);
-  const std::string missing = "nothing was recorded at " + TimeText(time) + "; ";
-  if (!extent->all.Overlaps(time, time)) return absl::NotFoundError(missing + Describe(*extent));
+  extent = AwaitRecorded(*sources.recording, *extent, time, [&] { return sources.Now(); });
+  const auto not_recorded = [&](absl::string_view more) {
+    if (sources.cluster != nullptr) GapLog().Explain(*sources.cluster, {time, time});
+    return absl::NotFoundError(
+        absl::StrCat("nothing was recorded at ", TimeText(time), "; ", more, Describe(*extent)));
+  };
+  if (!extent->all.Overlaps(time, time)) return not_recorded("");
   absl::StatusOr<Moment> moment = top::FindMoment(*sources.recording, time, /*forward=*/true);
-  if (!moment.ok()) return moment.status();
+  if (!moment.ok()) return absl::IsNotFound(moment.status()) ? not_recorded("") : moment.status();
   if (moment->time > time && !is_interactive) {
-    return absl::NotFoundError(absl::StrCat(missing, "that gap ends at ", TimeText(moment->time),
-                                            ", and ", Describe(*extent)));
+    return not_recorded(absl::StrCat("that gap ends at ", TimeText(moment->time), ", and "));
   }
   sources.first = *std::move(moment);
   sources.first.time = is_interactive ? time : sources.first.time;
@@ -115,23 +122,29 @@ absl::StatusOr<Sources> OpenReplay(const TopOptions& options, bool is_interactiv
 
 absl::StatusOr<Sources> OpenInCluster(const TopOptions& options, bool is_interactive) {
   // SeekFirst refuses a time that is wrong.
-  const WallTime at = ParseTimeFlag("--at", options.at, WallNow()).value_or(kEpoch);
+  const auto asked = [&](WallTime now) {
+    return TimeRange{ParseTimeFlag("--at", options.at, now, now).value_or(kEpoch)};
+  };
   const auto opened =
       OpenCluster(options.source, options.view,
-                  is_interactive ? NodeRows::kForFolding : NodeRows::kOnRequest, {.since = at});
+                  is_interactive ? NodeRows::kForFolding : NodeRows::kOnRequest, asked);
   if (!opened.ok()) return opened.status();
-  Sources sources{.live = opened->cluster, .recording = opened->cluster, .origin = opened->scope};
+  Sources sources{.live = opened->cluster,
+                  .recording = opened->cluster,
+                  .origin = opened->scope,
+                  .cluster = opened->cluster};
   if (!options.at.empty()) return SeekFirst(options.at, is_interactive, std::move(sources));
-  absl::StatusOr<Snapshot> present = FetchNow(*sources.live);
+  absl::StatusOr<Snapshot> present = FetchNow(sources);
   if (!present.ok()) return present.status();
   sources.first = std::move(present->moment);
   sources.starts_live = true;
-  if (sources.first.rows.empty() && !is_interactive) Log("nothing runs for " + opened->scope);
+  if (sources.first.rows.empty() && sources.first.gaps.empty() && !is_interactive)
+    Log("nothing runs for " + opened->scope);
   return sources;
 }
 
 absl::Status Watch(const Sources& sources, const table::ViewOptions& view) {
-  top::Player player(sources.live.get(), sources.recording.get());
+  top::Player player(sources.live.get(), sources.recording.get(), [&] { return sources.Now(); });
   sources.starts_live ? player.Tick() : player.Seek(sources.first.time);
   top::Screen screen(player, view, sources.origin);
   const auto terminal =
@@ -174,7 +187,6 @@ absl::Status Print(const Moment& moment, const table::ViewOptions& view,
   LineSkipper lines(std::cout, options.view.no_headers && !as_json ? 1 : 0);
   std::ostream(&lines) << (as_json ? table::AsJson(node, selected, view) : table::AsTable(node));
   std::cout.flush();
-  if (!moment.missing_nodes.empty()) Log(DescribeMissing(moment.missing_nodes));
   if (!as_json) ExplainTotals(moment, selected, view);
   return history::StatusOf(std::cout);
 }
@@ -182,17 +194,23 @@ absl::Status Print(const Moment& moment, const table::ViewOptions& view,
 // Prints the first moment, and with --watch the present each second after that.
 absl::Status PrintAll(const Sources& sources, const table::ViewOptions& view,
                       const TopOptions& options) {
-  absl::Status status = Print(sources.first, view, options);
+  GapLog gap_log;
+  const auto print = [&](const Moment& moment) {
+    absl::Status printed = Print(moment, view, options);
+    if (sources.cluster != nullptr) gap_log.Note(*sources.cluster);
+    return printed;
+  };
+  absl::Status status = print(sources.first);
   FaultLog outage;
   while (status.ok() && options.view.watch && SleepWhileOutputIsOpen(1s)) {
-    absl::StatusOr<Snapshot> present = FetchNow(*sources.live);
+    absl::StatusOr<Snapshot> present = FetchNow(sources);
     if (absl::IsAborted(present.status())) return present.status();
     if (!present.ok()) {
       outage.Failed("watching", present.status().message());
       continue;
     }
     outage.Succeeded("watching");
-    status = Print(present->moment, view, options);
+    status = print(present->moment);
   }
   return status;
 }
@@ -203,7 +221,8 @@ absl::Status Top(const TopOptions& options, const OwnSampler& own_sampler) {
   absl::StatusOr<table::ViewOptions> view = ParseView(options.view, table::TopColumns());
   if (!view.ok()) return view.status();
   if (!options.at.empty()) {
-    if (const auto at = ParseTimeFlag("--at", options.at, WallNow()); !at.ok()) return at.status();
+    const auto at = ParseTimeFlag("--at", options.at, WallNow(), WallNow());
+    if (!at.ok()) return at.status();
   }
   const absl::StatusOr<bool> means_cluster = MeansCluster(options.source, options.view);
   if (!means_cluster.ok()) return means_cluster.status();

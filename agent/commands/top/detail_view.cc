@@ -41,6 +41,14 @@ bool IsWithin(const Entity& inner, const Entity& outer) {
          (outer.kind == Kind::kNamespace && inner.namespace_name == outer.namespace_name);
 }
 
+bool MayHide(const Gap& gap, const Entity& entity) {
+  const auto agree = [](const std::string& a, const std::string& b) {
+    return a.empty() || b.empty() || a == b;
+  };
+  return agree(gap.node, entity.node) && agree(gap.namespace_name, entity.namespace_name) &&
+         agree(gap.workload.name, entity.workload.name) && agree(gap.pod, entity.pod);
+}
+
 Style StyleOf(const Event& event) {
   return event.kind == EventKind::kOomKill ? Style::kAlarm
          : event.is_warning                ? Style::kWarning
@@ -89,10 +97,15 @@ class Detail {
   }
 
  private:
-  Figures FiguresOf(absl::string_view key) const {
+  const Row* RowOf(absl::string_view key) const {
     const auto row = std::ranges::find(
         moment_.rows, key, [](const Row& r) -> absl::string_view { return r.entity->key; });
-    return row == moment_.rows.end() ? Figures() : row->figures;
+    return row == moment_.rows.end() ? nullptr : &*row;
+  }
+
+  Figures FiguresOf(absl::string_view key) const {
+    const Row* row = RowOf(key);
+    return row == nullptr ? Figures() : row->figures;
   }
 
   void DrawHeading() {
@@ -100,7 +113,14 @@ class Detail {
     Line& line =
         page_.NewLine().Add(PrintableAscii(path.empty() ? entity_.name : path), Style::kBold);
     const Figures figures = FiguresOf(entity_.key);
-    if (!figures[kCpuTime] && !figures[kWorkingSet]) line.Add("  not running", Style::kWarning);
+    if (figures[kCpuTime] || figures[kWorkingSet]) {
+      if (RowOf(entity_.key)->is_partial) line.Add("  partial", Style::kAlarm);
+    } else if (std::ranges::any_of(moment_.gaps,
+                                   [&](const Gap& gap) { return MayHide(gap, entity_); })) {
+      line.Add("  no data", Style::kAlarm);
+    } else {
+      line.Add("  not running", Style::kWarning);
+    }
     if (entity_.kind == Kind::kPod && !moment_.is_standalone) {
       for (const std::string& trait : {entity_.workload.kind, entity_.qos_class}) {
         if (!trait.empty()) line.Add("  " + PrintableAscii(trait), Style::kFaint);
@@ -135,7 +155,8 @@ class Detail {
     std::string label = absl::StrFormat(
         "%-9s %5s %s%-5s", plot.title, now ? table::FigureText(plot.figure, *now) : "-",
         is_against_limit ? "/" : "^", table::FigureText(plot.figure, top));
-    for (const std::string& bars : table::Chart(values, top, height)) {
+    const std::vector<bool> is_partial = player_.timeline().PartialBars(key, span_, bars_);
+    for (const std::string& bars : table::Chart(values, top, height, is_partial)) {
       page_.NewLine()
           .Add(std::exchange(label, std::string(label.size(), ' ')))
           .Add(bars, Style::kChart);

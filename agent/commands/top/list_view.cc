@@ -99,7 +99,8 @@ void DrawCells(const Layout& layout, const Entry& entry, bool is_selected, Line&
                         : column->warning && value >= column->warning ? Style::kWarning
                                                                       : entry.style;
     const std::string text = value || entry.row->entity ? column->Text(*entry.row) : "";
-    line.Add(absl::StrFormat(" %*s", column->width + 1, text), style);
+    const char* mark = value && entry.row->is_partial ? "*" : "";
+    line.Add(absl::StrFormat(" %*s", column->width + 1, mark + text), style);
   }
 }
 
@@ -126,9 +127,11 @@ void ListView::Draw(const Player& player, const table::ViewOptions& view, Page& 
     Line& line = page.NewLine();
     DrawCells(layout, entries[index], index == cursor_, line);
     if (layout.sparkline_width == 0) return;
-    const auto values = player.timeline().Values(entries[index].row->entity->key, Figure::kCpu,
-                                                 1min, layout.sparkline_width);
-    line.Add(" " + table::Sparkline(values, Figure::kCpu), Style::kChart);
+    const std::string& key = entries[index].row->entity->key;
+    const size_t bars = layout.sparkline_width;
+    const auto values = player.timeline().Values(key, Figure::kCpu, 1min, bars);
+    const auto is_partial = player.timeline().PartialBars(key, 1min, bars);
+    line.Add(" " + table::Sparkline(values, Figure::kCpu, is_partial), Style::kChart);
   };
   const auto same = std::ranges::find_if(entries, [this](const Entry& entry) {
     return selected_ && entry.row->entity->key == selected_->key;
@@ -148,7 +151,8 @@ void ListView::Draw(const Player& player, const table::ViewOptions& view, Page& 
       const Row outside{.figures = table::UseOutsidePods(moment)};
       DrawCells(layout, {&outside, "(outside pods)", Style::kFaint}, false, page.NewLine());
     }
-    const Row hidden{.figures = table::HiddenUse(moment, selected)};
+    const Row hidden{.figures = table::HiddenUse(moment, selected),
+                     .is_partial = !moment.gaps.empty()};
     if (view.HidesAny() && view.fold != table::Fold::kNode)
       DrawCells(layout, {&hidden, "(filtered out)", Style::kFaint}, false, page.NewLine());
   }

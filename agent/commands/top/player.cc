@@ -61,7 +61,7 @@ void Player::FetchLive() {
   }
   fetched_at_ = MonoNow();
   Notify(present->agent.is_stalled ? "sampling has stalled, so these figures are old" : "");
-  WallTime time = Floor(WallNow(), 1s);
+  WallTime time = Floor(Now(), 1s);
   // Two fetches may fall into one second of the clock.
   if (time == moment_.end) time += 1s;
   if (time == moment_.end - 1s) return;
@@ -145,13 +145,12 @@ void Player::Seek(WallTime time, bool forward) {
   if (!HasRecording()) return;
   absl::StatusOr<Moment> found = FindMoment(*recording_, time, forward);
   if (!found.ok()) {
-    if (live_ != nullptr && forward && time >= WallNow() - kMaxWriteDelay) return ReturnToNow();
+    if (live_ != nullptr && forward && time >= Now() - kMaxWriteDelay) return ReturnToNow();
     return Notify(found.status().message());
   }
   const bool is_there = found->time <= time && time <= found->end;
-  Notify(is_there || time >= WallNow() - kMaxWriteDelay
-             ? ""
-             : "nothing was recorded at " + TimeText(time));
+  Notify(is_there || time >= Now() - kMaxWriteDelay ? ""
+                                                    : "nothing was recorded at " + TimeText(time));
   is_live_ = false;
   is_paused_ = true;
   Show(*std::move(found));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,10 @@ absl::StatusOr<Moment> FindMoment(Recording& recording, WallTime time, bool forw
 // the user's keys on to it. Calls block on the agent, the disk or the cluster.
 class Player {
  public:
-  // One of the two may be null. Both must outlive the object.
-  Player(MomentSource* live, Recording* recording) : live_(live), recording_(recording) {}
+  // One of the two may be null. Both must outlive the object. `now` reads the clock that they go
+  // by.
+  Player(MomentSource* live, Recording* recording, std::function<WallTime()> now = WallNow)
+      : live_(live), recording_(recording), now_(std::move(now)) {}
 
   // Call once a second. After an error the last moment stays, and `notice` has the error.
   void Tick();
@@ -34,6 +37,7 @@ class Player {
   // Turn on while the detail view is open: loads the timeline's whole span, and its events.
   void KeepDetails(bool keeps);
 
+  WallTime Now() const { return now_(); }
   bool is_live() const { return is_live_; }
   bool is_paused() const { return is_paused_; }
   const Moment& moment() const { return moment_; }
@@ -53,6 +57,7 @@ class Player {
 
   MomentSource* const live_;
   Recording* const recording_;
+  const std::function<WallTime()> now_;
   bool is_live_ = live_ != nullptr;
   bool is_paused_ = false;
   bool keeps_details_ = false;

@@ -7,6 +7,7 @@
 #include "agent/base/text.h"
 #include "agent/base/time/times.h"
 #include "agent/base/units.h"
+#include "agent/commands/table/gap_text.h"
 #include "agent/commands/top/detail_view.h"
 #include "agent/commands/top/keys.h"
 
@@ -33,6 +34,7 @@ void DrawHelp(Page& page) {
       {"THROT, MAX", "these cover the last minute"},
       {"Sums", "a pod also has its pause container and its memory-backed volumes;"},
       {"", "rows are read a few milliseconds apart; cgroups may nest"},
+      {"* and dots", "such a figure or bar lacks a part, as when a node is missing"},
       {"Charts", "/ is followed by the limit, and ^ by the value at the top;"},
       {"", "an event is marked with its first letter"}};
   for (const auto& [keys, effect] : kHelp) {
@@ -120,8 +122,9 @@ void Screen::Type(int key) {
   if (prompt == Prompt::kFilter) list_.MoveToTop();
   if (prompt != Prompt::kTime || key != kEnter || text.empty()) return;
   // A time of day means the nearest to the one on the screen.
-  const WallTime latest = std::min(WallNow(), player_.moment().time + 12h);
-  const absl::StatusOr<WallTime> time = ParseTime(text, WallNow(), latest);
+  const WallTime now = player_.Now();
+  const WallTime latest = std::min(now, player_.moment().time + 12h);
+  const absl::StatusOr<WallTime> time = ParseTime(text, now, latest);
   time.ok() ? player_.Seek(*time) : player_.Notify(time.status().message());
 }
 
@@ -184,8 +187,8 @@ void Screen::DrawTitle(Line& line) const {
   line.Add(moment.is_standalone
                ? absl::StrCat("  cgroups ", pods)
                : absl::StrCat("  pods ", pods, "  containers ", count(Entity::Kind::kContainer)));
-  if (!moment.missing_nodes.empty()) {
-    line.Add("  " + PrintableAscii(DescribeMissing(moment.missing_nodes)), Style::kAlarm);
+  if (!moment.gaps.empty()) {
+    line.Add("  * " + PrintableAscii(table::DescribeCauses(moment.gaps)), Style::kAlarm);
   }
   for (const Row& row : moment.rows) {
     if (row.entity->kind != Entity::Kind::kNode || moment.is_cluster) continue;

@@ -10,7 +10,8 @@ void Timeline::Add(const Moment& moment) {
   if (moment.time <= end_) points_.clear();
   end_ = moment.end;
   for (const Row& row : history::WithGroups(moment).rows) {
-    Point& point = points_[row.entity->key].emplace_back(Point{moment.time, moment.end});
+    Point& point =
+        points_[row.entity->key].emplace_back(Point{moment.time, moment.end, row.is_partial});
     std::ranges::transform(kCharted, point.values.begin(), [&](Figure figure) {
       const bool has_peak = InfoOf(figure).over_time == FigureInfo::kMean;
       return static_cast<float>((has_peak ? row.Peak(figure) : row.figures[figure]).value_or(-1));
@@ -56,6 +57,19 @@ std::vector<Value> Timeline::Values(const std::string& key, Figure figure, Durat
     }
   }
   return values;
+}
+
+std::vector<bool> Timeline::PartialBars(const std::string& key, Duration span, size_t count) const {
+  std::vector<bool> is_partial(count);
+  const auto found = points_.find(key);
+  if (found == points_.end()) return is_partial;
+  for (const Point& point : found->second) {
+    const std::optional<size_t> last = BarOf(point.end, span, count);
+    if (!last || !point.is_partial) continue;
+    for (size_t i = BarOf(point.time, span, count).value_or(0); i <= *last; ++i)
+      is_partial[i] = true;
+  }
+  return is_partial;
 }
 
 }  // namespace cristat::top

@@ -24,6 +24,9 @@ class Timeline {
   std::vector<Value> Values(const std::string& key, Figure figure, Duration span,
                             size_t count) const;
 
+  // Returns, for each of those values, whether a second of it was partial.
+  std::vector<bool> PartialBars(const std::string& key, Duration span, size_t count) const;
+
   // Returns how far back a row's values go.
   Duration SpanOf(const std::string& key) const;
 
@@ -42,6 +45,7 @@ class Timeline {
   struct Point {
     WallTime time;
     WallTime end;
+    bool is_partial;
     std::array<float, kCharted.size()> values;  // Negative if unknown.
   };
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "agent/base/time/times.h"
 #include "agent/history/advice/constraints.h"
+#include "agent/history/advice/observed.h"
 #include "agent/history/advice/patch_plan.h"
 #include "agent/history/advice/pod_resources.h"
 
@@ -37,21 +38,15 @@ PodSpec RecordedPod(const std::string& container, const ResourceSettings& seen) 
         .resources = {{seen.cpu_request, seen.cpu_limit}, {memory_request, seen.memory_limit}}}}};
 }
 
-// The middle of the highest bucket may lie above the highest value.
 ResourceAdvice Observed(const Histogram& seconds, Figure figure, Value peak, Value start_up_peak) {
   const auto percentile = [&](double share) {
-    const Value units = seconds.Quantile(share);
-    return units && peak ? std::min(*units * InfoOf(figure).unit, *peak) : Value();
+    return PercentileOfSeconds(seconds, figure, peak, share);
   };
   return {.median = percentile(0.5),
           .p95 = percentile(0.95),
           .p99 = percentile(0.99),
           .peak = peak,
           .start_up_peak = start_up_peak};
-}
-
-Value ThrottledRatio(const Phase& phase) {
-  return phase.periods > 0 ? std::min(phase.throttled_periods / phase.periods, 1.0) : Value();
 }
 
 void SetAdvised(Recommendation result, uint64_t pods, ResourceAdvice& advice) {
@@ -82,6 +77,13 @@ ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
   advice.cpu.today = {today.cpu_request, today.cpu_limit};
   advice.memory.today = {today.memory_request, today.memory_limit};
   advice.memory.is_request_known = today.is_memory_request_known;
+  const Gap* hiding = nullptr;
+  for (const Gap& gap : report.gaps) {
+    if (!TouchesWorkload(gap, key)) continue;
+    advice.is_partial = true;
+    if (gap.may_hide_oom_kill && (hiding == nullptr || gap.span.until > hiding->span.until))
+      hiding = &gap;
+  }
   if (advice.history < report.min_history) {
     advice.cpu.reason = advice.memory.reason =
         absl::StrCat("no advice with less than ", DurationText(report.min_history), " of history");
@@ -90,7 +92,7 @@ ContainerAdvice AdviseContainer(const ProfileKey& key, const Profile& profile,
   for (const Resource resource : kResources) {
     const auto advise = resource == Resource::kCpu ? AdviseCpu : AdviseMemory;
     const Recommendation result =
-        advise(profile, today, {ScalesByRequest(context, resource), report.may_be_more});
+        advise(profile, today, {ScalesByRequest(context, resource), hiding});
     ResourceAdvice& row = advice.Of(resource);
     SetAdvised(Constrain(result, row.today, resource, context), profile.pods, row);
   }
@@ -113,7 +115,9 @@ bool HasTemplate(const std::string& kind) {
 // Returns what keeps the advice from being checked against the whole workload, or "".
 std::string WhyUnverifiable(const std::string& kind, const objects::WorkloadState& workload,
                             const objects::Cluster* cluster, const Report& report) {
-  if (!HasTemplate(kind)) return "its kind has no template that can be changed";
+  if (kind == "Pod" || kind == "Job") return "its kind has no template that can be changed";
+  // Where another kind keeps its template, and how it rolls out a change, is unknown.
+  if (!HasTemplate(kind)) return absl::StrCat("cristat cannot check a change to the kind ", kind);
   if (cluster == nullptr) return "only kubectl cristat sees the workload and all of its pods";
   if (!cluster->listed_kinds.contains(kind)) return absl::StrCat("you may not list ", kind, "s");
   if (!workload.controller) return absl::StrCat("there is no such ", kind);
@@ -139,7 +143,13 @@ std::optional<ContainerAdvice> AdviseInCluster(const ProfileKey& key, const Prof
   const bool is_gone = HasTemplate(key.kind)
                            ? cluster.listed_kinds.contains(key.kind) && written == nullptr
                            : profile.oom_kills == 0;
-  if (profile.pods == 0 && is_gone) return std::nullopt;
+  // The profile does not count the pods of a node that is missing.
+  const bool has_pods =
+      profile.pods > 0 ||
+      (!report.gaps.empty() && std::ranges::any_of(workload.pods, [&](const objects::Pod& pod) {
+        return !pod.has_ended && pod.spec.Find(key.container) != nullptr;
+      }));
+  if (!has_pods && is_gone) return std::nullopt;
 
   PodSpec pod = NextPod(workload, rules);
   const Container* drifted = FindDrift(workload, pod);
@@ -188,6 +198,10 @@ void Advise(const Profiles& profiles, const objects::Cluster* cluster, Report& r
       AddTo(container, report.namespaces[namespace_name]);
       report.containers.push_back(std::move(container));
     }
+  }
+  for (auto& entry : report.namespaces) {
+    entry.second.is_partial = std::ranges::any_of(
+        report.gaps, [&](const Gap& gap) { return TouchesNamespace(gap, entry.first); });
   }
 }
 

@@ -50,6 +50,7 @@ struct ContainerAdvice {
   std::string workload_uid;
   // Such as "Helm": the change belongs in that tool's source, not in a patch.
   std::string managed_by;
+  bool is_partial = false;  // A gap touches its workload.
 
   ResourceAdvice& Of(Resource resource) { return resource == Resource::kCpu ? cpu : memory; }
   const ResourceAdvice& Of(Resource resource) const {
@@ -67,6 +68,7 @@ struct NamespaceTotal {
   size_t advised_containers = 0;
   Value freed_cores = 0;
   Value freed_bytes = 0;
+  bool is_partial = false;  // A gap touches the namespace.
 };
 
 // The input and the result of `cristat recommend`. The caller fills in all but `containers` and
@@ -75,7 +77,7 @@ struct Report {
   TimeRange range;
   Duration min_history{};
   MissingNodes missing_nodes;
-  bool may_be_more = false;  // A missing node may answer the next time.
+  std::vector<Gap> gaps;
 
   // The user's filters, which may have left out some of a workload's pods.
   bool names_pod_or_node = false;

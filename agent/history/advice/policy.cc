@@ -71,10 +71,16 @@ std::string WhyNothingShrinks(const Profile& profile, Safeguards safeguards, dou
   if (use.throttled_periods > 0 && use.throttled_periods >= throttling * use.periods) {
     return "it was throttled";
   }
-  if (safeguards.lacks_a_node) return "a node's past is missing";
-  if (!profile.gap_end) return "";
+  const Gap* gap = safeguards.gap;
+  if (gap == nullptr && !profile.gap_end) return "";
   // The time is one to give to --since, which would take in a summary that ends at it.
-  return absl::StrCat("a gap up to ", TimeWithZoneText(*profile.gap_end + 1s), " may hide a kill");
+  const WallTime end =
+      std::max(profile.gap_end.value_or(kEpoch), gap != nullptr ? gap->span.until : kEpoch);
+  const std::string where =
+      gap == nullptr
+          ? ""
+          : absl::StrCat(" on ", gap->node.empty() ? "a node" : gap->node, " (", gap->cause, ")");
+  return absl::StrCat("a gap", where, " up to ", TimeWithZoneText(end + 1s), " may hide a kill");
 }
 
 // Returns the highest CPU limit that did harm. Each is judged by its own periods.

@@ -4,6 +4,7 @@
 
 #include "agent/history/advice/cluster_objects.h"
 #include "agent/history/profiles/profile.h"
+#include "agent/model/coverage.h"
 
 // Works out a container's requests and limits from its recorded use alone. constraints.h then fits
 // them to the cluster.
@@ -23,7 +24,7 @@ Phase RepresentativeUse(const Profile& profile);
 // What the caller knows beyond the profile that forbids some changes.
 struct Safeguards {
   bool keeps_request = false;  // An HPA's target is a share of the request.
-  bool lacks_a_node = false;   // A node did not answer, and its past may hold an OOM kill.
+  const Gap* gap = nullptr;    // The latest in the cluster's past that may hide an OOM kill.
 };
 
 Recommendation AdviseCpu(const Profile& profile, const ResourceSettings& today,
