@@ -35,10 +35,9 @@ class ClientPolicy : public kube::AccessPolicy {
   }
   bool NeedsReview(const kube::User& user) const override { return !user.IsIn("system:masters"); }
   // Only a user with the right in all namespaces sees the past of an earlier namespace of the same
-  // name.
+  // name, and learns whether a node exists.
   bool AsksAboutAllNamespaces(const kube::Action& action) const override {
-    return action.group == query::kGroup && !action.namespace_name.empty() &&
-           action.resource != "podsamples";
+    return action.group == query::kGroup && !action.namespace_name.empty();
   }
   net::Response Refusal(unsigned status, absl::string_view message) const override {
     return Failure(status, message);

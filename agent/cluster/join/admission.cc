@@ -72,7 +72,8 @@ class Admission {
     const bool is_in_range = profile.spans.empty() || range.Overlaps(profile.spans.front().since,
                                                                      profile.spans.back().until);
     if (budget_.Spend(kCostOfItem) && is_in_range &&
-        rules_.directory->Admit(answer_.node, key, profile) && MaySelect(rules_.selection, key)) {
+        rules_.directory->Admit(answer_.node, key, profile) &&
+        IsOfSelectedWorkload(rules_.selection, key)) {
       budget_.Hold(answer_.profiles.emplace_back(HeldProfile::Of(key, profile)).bytes());
     }
   }
@@ -99,7 +100,7 @@ HeldProfile HeldProfile::Of(const ProfileKey& key, const Profile& profile) {
           message.SerializeAsString()};
 }
 
-bool MaySelect(const query::Selection& selection, const ProfileKey& key) {
+bool IsOfSelectedWorkload(const query::Selection& selection, const ProfileKey& key) {
   const PodFilter& pods = selection.pods;
   const Workload& wanted = pods.workload;
   // These may name a part of a workload, which the agent has picked.

@@ -60,6 +60,6 @@ absl::StatusOr<AdmittedAnswer> AdmitAnswer(const AdmissionRules& rules, const st
 
 // Returns whether a profile is of the namespace and the workload that are selected. A profile does
 // not say which pods it is of.
-bool MaySelect(const query::Selection& selection, const ProfileKey& key);
+bool IsOfSelectedWorkload(const query::Selection& selection, const ProfileKey& key);
 
 }  // namespace cristat::cluster

@@ -12,6 +12,12 @@ using query::v1::Query;
 // The work on a row of a summary, for JoinBudget::Spend.
 constexpr size_t kCostOfSummedRow = 10;
 
+// No agent sends more. Merging lists of processes takes quadratic time.
+constexpr int kMaxProcesses = 16;
+
+// What the rows' memory allows for an entity's names and labels. Anything beyond is charged apart.
+constexpr size_t kUsualEntityBytes = 4 << 10;
+
 // A node's clock may be this far behind without being corrected.
 constexpr Duration kMaxClockError = 3s;
 
@@ -27,20 +33,6 @@ void Overwrite(const Entity* entity, stored::Entity& message) {
   message.clear_labels();
   message.clear_workload();
   history::Encode(*entity, message);
-}
-
-// Returns the block with only those entities, if it has any.
-std::optional<HeldBlock> Keep(const std::vector<std::shared_ptr<const Entity>>& entities,
-                              TimeRange span, stored::Block& block) {
-  const size_t rows = entities.size() - std::ranges::count(entities, nullptr);
-  if (rows == 0) return std::nullopt;
-  for (int i = 0; i < block.entities_size(); ++i) {
-    Overwrite(entities[i].get(), *block.mutable_entities(i));
-  }
-  block.clear_events();
-  block.clear_carryover();
-  block.clear_is_standalone();
-  return HeldBlock::Of(block, span, rows);
 }
 
 }  // namespace
@@ -125,6 +117,28 @@ std::vector<std::shared_ptr<const Entity>> BlockAdmission::AdmitEntities(
   return entities;
 }
 
+// Adds the block with only those entities to `blocks`, if it has any.
+void BlockAdmission::Keep(const std::vector<std::shared_ptr<const Entity>>& entities,
+                          TimeRange span, stored::Block& block, std::vector<HeldBlock>& blocks) {
+  const size_t rows = entities.size() - std::ranges::count(entities, nullptr);
+  if (rows == 0) return;
+  size_t excess = 0;
+  for (int i = 0; i < block.entities_size(); ++i) {
+    Overwrite(entities[i].get(), *block.mutable_entities(i));
+    const stored::Entity& entity = block.entities(i);
+    const size_t bytes = entity.ByteSizeLong() + entity.labels_size() * sizeof(Labels::value_type);
+    excess += bytes - std::min(bytes, kUsualEntityBytes);
+  }
+  for (stored::ProcessList& list : *block.mutable_process_lists()) {
+    while (list.processes_size() > kMaxProcesses) list.mutable_processes()->RemoveLast();
+  }
+  block.clear_events();
+  block.clear_carryover();
+  block.clear_is_standalone();
+  const HeldBlock& held = blocks.emplace_back(HeldBlock::Of(block, span, rows));
+  budget_.Hold(2 * sizeof(HeldBlock) + held.packed.size() + excess);
+}
+
 absl::Status BlockAdmission::AddRows(stored::Block& block) {
   const size_t cost = block.has_summary() ? kCostOfSummedRow : block.times_size();
   if (!budget_.Spend(cost * block.entities_size())) return absl::OkStatus();
@@ -134,10 +148,7 @@ absl::Status BlockAdmission::AddRows(stored::Block& block) {
   if (!status.ok()) return status;
   const TimeRange span = block.has_summary() ? SpanInSteps(times->span) : times->span;
   if (span != times->span) altered_.Add(times->span);
-  if (std::optional<HeldBlock> held = Keep(AdmitEntities(block, times->entities), span, block)) {
-    budget_.Hold(2 * sizeof(HeldBlock) + held->packed.size());
-    answer_.blocks.push_back(*std::move(held));
-  }
+  Keep(AdmitEntities(block, times->entities), span, block, answer_.blocks);
   return absl::OkStatus();
 }
 
@@ -156,11 +167,8 @@ absl::Status BlockAdmission::AddSums(stored::Block& block) {
     const auto group = entity ? groups_.find(entity->key) : groups_.end();
     if (group == groups_.end() || group->second.Within(times->entities[i]).empty()) entity.reset();
   }
-  if (std::optional<HeldBlock> held = Keep(entities, times->span, block)) {
-    budget_.Hold(2 * sizeof(HeldBlock) + held->packed.size());
-    answer_.sum_cells += cells;
-    answer_.sums.push_back(*std::move(held));
-  }
+  Keep(entities, times->span, block, answer_.sums);
+  answer_.sum_cells += cells;
   return absl::OkStatus();
 }
 

@@ -35,6 +35,9 @@ class BlockAdmission {
   std::vector<std::shared_ptr<const Entity>> AdmitEntities(const history::stored::Block& block,
                                                            const std::vector<TimeRange>& seen);
 
+  void Keep(const std::vector<std::shared_ptr<const Entity>>& entities, TimeRange span,
+            history::stored::Block& block, std::vector<HeldBlock>& blocks);
+
   const AdmissionRules& rules_;
   JoinBudget& budget_;
   AdmittedAnswer& answer_;

@@ -9,6 +9,8 @@ HeldBlock HeldBlock::Of(const history::stored::Block& block, TimeRange span, siz
   std::string packed(ZSTD_compressBound(plain.size()), '\0');
   const size_t size = ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 1);
   if (ZSTD_isError(size) != 0) throw std::bad_alloc();
+  // The join's memory goes by the rows, so unusually large ones count as several.
+  rows = std::max(rows, plain.size() / (block.has_summary() ? 1024 : 2048));
   return {span, block.has_summary(), rows, plain.size(), packed.substr(0, size)};
 }
 

@@ -139,7 +139,7 @@ void Join::AddKeptProfiles() {
       request_, head_maker_.outcomes(), [&](const ProfileKey& key, const Profile& profile) {
         const bool is_named =
             pods.selector.empty() && pods.workload == Workload{key.kind, key.workload};
-        if (budget_.MayGoOn() && MaySelect(selection_, key) &&
+        if (budget_.MayGoOn() && IsOfSelectedWorkload(selection_, key) &&
             (pod.empty() || (key.kind == "Pod" && key.workload == pod)) &&
             (!may_be_part || is_named || profiles_.Has(key))) {
           profiles_.Add(HeldProfile::Of(key, profile));

@@ -1,5 +1,6 @@
 #include "agent/cluster/queries/queries.h"
 
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -27,8 +28,12 @@ constexpr Duration kJoinTime = 5s;
 // How often the nodes are asked at most, if their answers do not fit together.
 constexpr int kMaxAttempts = 3;
 
-// The nice value of the thread that joins long ranges. It then gets a third of another's CPU time.
-constexpr int kNiceOfLongJoins = 5;
+// Each thread that joins yields to those that serve the autoscalers. A nice value of 5 gives it a
+// third of their share of a busy core, and 10 a tenth.
+constexpr struct {
+  const char* name;
+  int nice;
+} kLanes[] = {{"join-present", 5}, {"join-short", 5}, {"join-long", 10}};
 
 net::Response Stopping() { return Failure(503, "this replica is stopping"); }
 
@@ -78,18 +83,20 @@ struct Queries::RunningQuery {
   std::shared_ptr<Caller> caller;
   QueryFanOut fan_out;
   std::shared_ptr<Join> join;
-  boost::asio::io_context& lane;
+  net::HandlerPool& lane;
   bool is_finishing = false;
+
+  void PostToLane(std::function<void()> task) const { lane.Post(caller->user, std::move(task)); }
 };
 
 void Queries::Start(Agents& agents) {
   agents_ = &agents;
-  lanes_[0].thread.emplace("join-present", lanes_[0].io);
-  lanes_[1].thread.emplace("join-short", lanes_[1].io);
-  lanes_[2].thread.emplace("join-long", lanes_[2].io, [&io = lanes_[2].io] {
-    setpriority(PRIO_PROCESS, gettid(), kNiceOfLongJoins);
-    io.run();
-  });
+  for (size_t i = 0; i < lanes_.size(); ++i) {
+    lanes_[i].emplace(1).Post("", [&lane = kLanes[i]] {
+      pthread_setname_np(pthread_self(), lane.name);
+      setpriority(PRIO_PROCESS, gettid(), lane.nice);
+    });
+  }
   thread_.emplace("queries", io_);
 }
 
@@ -105,7 +112,7 @@ void Queries::Stop() {
     running->join->Cancel();
     running->caller->respond(Stopping());
   }
-  for (Lane& lane : lanes_) lane.thread.reset();
+  for (std::optional<net::HandlerPool>& lane : lanes_) lane.reset();
 }
 
 net::Response Queries::Answer(const ApiRequest& request, const net::Request& http) {
@@ -163,10 +170,9 @@ void Queries::Ask(QueryRequest request, const std::shared_ptr<Caller>& caller) {
                    QueryFanOut(request, *nodes, cluster_.clock, ledger_, caller->ticket, MonoNow()),
                    std::make_shared<Join>(request, cluster_, ledger_, caller->ticket,
                                           caller->deadline + kJoinTime),
-                   lanes_[request.IsAboutPresent() ? 0
-                          : is_short               ? 1
-                                                   : 2]
-                       .io});
+                   *lanes_[request.IsAboutPresent() ? 0
+                           : is_short               ? 1
+                                                    : 2]});
   running_.insert(running);
   Advance(running);
 }
@@ -204,8 +210,8 @@ void Queries::HandOver(const Running& running) {
     return End(running, QueryRefusal(refusal));
   }
   for (NodeAnswer& answer : running->fan_out.TakeFinished()) {
-    boost::asio::post(running->lane, [this, weak = std::weak_ptr(running), join = running->join,
-                                      answer = std::move(answer)]() mutable {
+    running->PostToLane([this, weak = std::weak_ptr(running), join = running->join,
+                         answer = std::move(answer)]() mutable {
       const absl::Status status = join->Add(std::move(answer));
       if (status.ok()) return;
       Resume(weak, [this, status](const Running& failed) { End(failed, QueryRefusal(status)); });
@@ -224,13 +230,13 @@ void Queries::AskArchive(const Running& running) {
   query.set_timeout_ms(TimeLeftMs(running->caller->deadline + kJoinTime / 2));
   const auto take = [this, weak = std::weak_ptr(running)](absl::StatusOr<Archive::Answers> found) {
     Resume(weak, [this, found = std::move(found)](const Running& asking) mutable {
-      boost::asio::post(asking->lane, [join = asking->join, found = std::move(found)]() mutable {
+      asking->PostToLane([join = asking->join, found = std::move(found)]() mutable {
         join->AddArchived(std::move(found));
       });
       Finish(asking);
     });
   };
-  boost::asio::post(running->lane, [this, query, node = request.node, join = running->join, take] {
+  running->PostToLane([this, query, node = request.node, join = running->join, take] {
     archive_.Ask(query, node, join->Answered(), take);
   });
 }
@@ -239,8 +245,8 @@ void Queries::Finish(const Running& running) {
   const Caller& caller = *running->caller;
   const bool may_ask_again =
       caller.attempts < kMaxAttempts && MonoNow() + kJoinTime < caller.deadline;
-  boost::asio::post(running->lane, [this, weak = std::weak_ptr(running), join = running->join,
-                                    may_ask_again, as_protobuf = caller.wants_protobuf] {
+  running->PostToLane([this, weak = std::weak_ptr(running), join = running->join, may_ask_again,
+                       as_protobuf = caller.wants_protobuf] {
     if (const std::optional<TimeRange> range = join->RangeToAskAgain(); range && may_ask_again) {
       return Resume(weak, [this, range](const Running& unfitting) {
         End(unfitting);

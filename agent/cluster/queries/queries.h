@@ -9,6 +9,7 @@
 #include "agent/cluster/health.h"
 #include "agent/cluster/ledger/ledger.h"
 #include "agent/cluster/queries/query_fan_out.h"
+#include "agent/net/handler_pool.h"
 #include "agent/net/io_thread.h"
 
 namespace cristat::cluster {
@@ -38,12 +39,6 @@ class Queries {
   struct RunningQuery;
   using Running = std::shared_ptr<RunningQuery>;
 
-  // A thread that joins.
-  struct Lane {
-    boost::asio::io_context io{1};
-    std::optional<net::IoThread> thread;
-  };
-
   void Begin(QueryRequest request, const net::Request& http, Respond respond);
   void Ask(QueryRequest request, const std::shared_ptr<Caller>& caller);
   void Advance(const Running& running);
@@ -63,7 +58,8 @@ class Queries {
   Agents* agents_ = nullptr;
   QueryLimiter limiter_;
   boost::asio::io_context io_{1};
-  std::array<Lane, 3> lanes_;  // For the present, for short ranges and for long ones.
+  // The threads that join: for the present, for short ranges and for long ones.
+  std::array<std::optional<net::HandlerPool>, 3> lanes_;
   absl::flat_hash_set<Running> running_;
   uint32_t sequence_ = 0;
   std::optional<net::IoThread> thread_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/base/text.h"
+#include "agent/cluster/ledger/live_node.h"
 
 namespace cristat::cluster {
 namespace {
@@ -14,19 +15,6 @@ constexpr size_t kMaxLivePods = 5000;
 constexpr Duration kMaxAgentSilence = 4s;
 
 constexpr size_t kMaxFailureBytes = 256;
-
-// Returns whether the chart's DaemonSet leaves the node out.
-bool CanNeverRunAgent(const Node& node) {
-  const std::shared_ptr<const NodeObject> object = node.object();
-  if (!object || node.pushed_at()) return false;
-  return std::ranges::any_of(object->labels.pairs, [](const auto& label) {
-    const auto& [key, value] = label;
-    return (key == "kubernetes.io/os" && value != "linux") ||
-           (key == "type" && value == "virtual-kubelet") ||
-           (key == "virtualization" && value == "virtualnode2") ||
-           (key == "eks.amazonaws.com/compute-type" && value == "fargate");
-  });
-}
 
 }  // namespace
 
@@ -105,7 +93,9 @@ QueryFanOut::Questions QueryFanOut::Tick(MonoTime now) {
                           : now > deadline_                     ? "its agent did not finish in time"
                                                                 : nullptr;
     if (failure != nullptr) {
-      awaited.answer.failure = {failure, pushed_at.has_value(), CanNeverRunAgent(*awaited.node)};
+      const std::shared_ptr<const NodeObject> object = awaited.node->object();
+      awaited.answer.failure = {failure, pushed_at.has_value(),
+                                !pushed_at && object && CanNeverRunAgent(*object)};
       finished_.push_back(std::move(awaited.answer));
       open_.erase(entry);
     } else if (!std::exchange(awaited.is_asked, true)) {

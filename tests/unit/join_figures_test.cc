@@ -1,0 +1,357 @@
+// The figures of a cluster's history equal a truth that is worked out from single seconds.
+
+#include <list>
+#include <random>
+
+#include "agent/history/aggregator.h"
+#include "agent/history/group_totals.h"
+#include "agent/history/partial_rows.h"
+#include "tests/unit/made_up_cluster.h"
+
+namespace cristat::test::join_figures {
+namespace {
+
+using enum Figure;
+using testing::ElementsAre;
+
+using JoinedFigures = MadeUpCluster;
+
+constexpr int64_t kStorySeconds = 900;
+constexpr TimeRange kStoryRange{kMidnight, kMidnight + (kStorySeconds - 1) * 1s};
+const table::ViewOptions kByWorkload{.fold = table::Fold::kWorkload};
+
+// Returns the row of the table of `history`, which sums up all steps.
+Moment SumOfSteps(Recording& recording, const history::HistoryQuery& query, Duration step) {
+  history::Aggregator whole(query.range.since);
+  const absl::Status status = history::ForEachMoment(recording, query, step, [&](const Moment& it) {
+    whole.Add(it);
+    return absl::OkStatus();
+  });
+  EXPECT_TRUE(status.ok()) << status;
+  return whole.Take();
+}
+
+// Three nodes, one of whose agents is down for a while. The two pods of a StatefulSet move between
+// them, and those of a Deployment are replaced with some overlap.
+class Story {
+ public:
+  struct Truth {
+    int64_t seconds = 0;
+    double cpu_sum = 0;
+    double cpu_peak = 0;
+    double request = 0;
+    double written = 0;
+    double kills = 0;
+  };
+
+  explicit Story(uint32_t seed) : random_(seed) {
+    const int64_t down = 300 * Pick(0, 2) + Pick(20, 200);
+    hole_ = {down, down + Pick(1, 60)};
+    for (const char* ordinal : {"0", "1"}) {
+      for (int64_t first = Pick(1, 30); first < kStorySeconds;) {
+        first = Run("db", "StatefulSet", ordinal, first) + Pick(0, 40);
+      }
+    }
+    for (int64_t first = Pick(1, 30); first < kStorySeconds;) {
+      first = Run("web", "Deployment", absl::StrCat(first), first) + Pick(-20, 20);
+    }
+    for (size_t node = 0; node < pods_.size(); ++node) {
+      recordings.emplace_back(pods_[node], kStorySeconds + 61, std::vector<Event>(),
+                              node == 0 ? hole_ : std::pair<int64_t, int64_t>());
+    }
+  }
+
+  bool HasHole(TimeRange range) const {
+    return range.Overlaps(kMidnight + hole_.first * 1s, kMidnight + (hole_.second - 1) * 1s);
+  }
+
+  // Of what was recorded. A counter's rise in the hole shows in the first second after it.
+  Truth TruthOf(const std::string& workload, TimeRange range) const {
+    std::map<int64_t, Truth> seconds;
+    for (size_t node = 0; node < pods_.size(); ++node) {
+      for (const MadeUpPod& pod : pods_[node]) {
+        double written = 0;
+        for (int64_t at = pod.first; pod.deployment == workload && at < pod.end; ++at) {
+          if (node == 0 && at >= hole_.first && at < hole_.second) continue;
+          Figures figures;
+          pod.shape(at - pod.first, figures);
+          const double before = std::exchange(written, *figures[kWritten]);
+          if (!range.Overlaps(kMidnight + at * 1s, kMidnight + at * 1s)) continue;
+          Truth& second = seconds[at];
+          second.cpu_sum += *figures[kCpu];
+          second.request += *figures[kCpuRequest];
+          second.written += written - before;
+          second.kills += *figures[kNewOomKills];
+        }
+      }
+    }
+    Truth truth;
+    for (const auto& [at, second] : seconds) {
+      truth = {truth.seconds + 1,
+               truth.cpu_sum + second.cpu_sum,
+               std::max(truth.cpu_peak, second.cpu_sum),
+               second.request,
+               truth.written + second.written,
+               truth.kills + second.kills};
+    }
+    return truth;
+  }
+
+  std::list<MadeUpRecording> recordings;
+
+ private:
+  int64_t Pick(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(random_() % (most - least + 1));
+  }
+
+  // Adds a pod to some node, and returns its end. It writes in the first second of no stored
+  // summary, since that rise is in neither summary if the row is then taken over by another pod.
+  int64_t Run(const char* workload, const char* kind, const std::string& suffix, int64_t first) {
+    const int64_t end = first + Pick(40, 330);
+    const auto shape = [first, salt = Pick(1, 999), kill = Pick(1, 200)](int64_t age, Figures& it) {
+      it.Set(kCpu, static_cast<double>((age * age * salt + age) % 997) / 1000);
+      it.Set(kCpuRequest, 0.1);
+      it.Set(kWritten, static_cast<double>(age + 1 - (first + age) / 300 + first / 300) * 512);
+      it.Set(kOomKills, age >= kill ? 1.0 : 0.0);
+      it.Set(kNewOomKills, age == kill ? 1.0 : 0.0);
+    };
+    pods_[Pick(0, 2)].push_back({"shop", workload, suffix, first, end, shape, kind});
+    return end;
+  }
+
+  std::mt19937 random_;
+  std::array<std::vector<MadeUpPod>, 3> pods_;
+  std::pair<int64_t, int64_t> hole_;
+};
+
+// Without `needs_peaks` a peak may be absent, but is never wrong.
+void ExpectTruth(const Story& story, const Moment& step, bool needs_peaks) {
+  const TimeRange span{step.time, step.end};
+  SCOPED_TRACE(
+      absl::StrCat("seconds ", (step.time - kMidnight) / 1s, " to ", (step.end - kMidnight) / 1s));
+  EXPECT_EQ(!step.gaps.empty(), story.HasHole(span));
+  for (const char* workload : {"db", "web"}) {
+    SCOPED_TRACE(workload);
+    const Story::Truth truth = story.TruthOf(workload, span);
+    const auto row = std::ranges::find_if(step.rows, [&](const Row& it) {
+      return it.entity->kind == Entity::Kind::kWorkload && it.entity->name == workload;
+    });
+    ASSERT_EQ(row != step.rows.end(), truth.seconds > 0);
+    if (truth.seconds == 0) continue;
+    EXPECT_EQ(row->is_partial, story.HasHole(span));
+    EXPECT_NEAR(row->figures[kCpuRequest].value_or(0), truth.request, 1e-9);
+    EXPECT_EQ(row->stats->increases[kWritten], truth.written);
+    EXPECT_EQ(row->stats->increases[kOomKills], truth.kills);
+    if (!needs_peaks && !row->Peak(kCpu)) continue;
+    EXPECT_NEAR(row->Peak(kCpu).value_or(-1), truth.cpu_peak, 1e-9);
+    EXPECT_EQ(row->stats->seconds, truth.seconds);
+    EXPECT_NEAR(row->figures[kCpu].value_or(0), truth.cpu_sum / truth.seconds, 5e-4);
+  }
+}
+
+class JoinedStory : public MadeUpCluster, public testing::WithParamInterface<uint32_t> {};
+
+TEST_P(JoinedStory, EveryStepEqualsTheTruth) {
+  const Story story(GetParam());
+  for (const MadeUpRecording& recording : story.recordings) {
+    AddNode(absl::StrCat("node-", agents_.folders.size()), &recording);
+  }
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  const history::HistoryQuery query{kStoryRange, {}, kByWorkload};
+  const auto check = [&](const std::vector<Duration>& steps, bool needs_peaks) {
+    for (const Duration step : steps) {
+      SCOPED_TRACE(absl::StrCat("step ", step / 1s, needs_peaks ? "" : ", with summaries"));
+      for (const Moment& it : Steps(cluster, query, step)) ExpectTruth(story, it, needs_peaks);
+      ExpectTruth(story, SumOfSteps(cluster, query, step), needs_peaks);
+    }
+  };
+  check({1s, 7s, 45s, 1min, 5min, 1h}, /*needs_peaks=*/true);
+  std::next(story.recordings.begin(), GetParam() % 3)->DropSeconds();
+  check({1s, 1min, 10min}, /*needs_peaks=*/false);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, JoinedStory, testing::Values(1, 2, 3));
+
+TEST_F(JoinedFigures, APodThatMovesIsOneRowWithWhatItWroteOnBothNodes) {
+  const auto pod = [](int64_t first, int64_t end, double mebibytes, double kills) {
+    const auto shape = [=](int64_t age, Figures& figures) {
+      figures.Set(kWritten, age < 20 ? 0 : mebibytes * kMebibyte);
+      figures.Set(kOomKills, age < 50 ? 0 : kills);
+    };
+    return MadeUpPod{"shop", "db", "0", first, end, shape, "StatefulSet"};
+  };
+  // The first pod was deleted by force, and runs on for a while beside the second.
+  const MadeUpRecording a({pod(10, 260, 20, 1)}, 661);
+  const MadeUpRecording b({pod(230, 661, 10, 0)}, 661);
+  AddNode("a", &a);
+  AddNode("b", &b);
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  for (const Duration step : std::vector<Duration>{1s, 10s, 30s, 2min, 5min, 10min}) {
+    SCOPED_TRACE(step / 1s);
+    const Moment whole = SumOfSteps(cluster, {kTenMinutes}, step);
+    EXPECT_THAT(Names(whole, Entity::Kind::kPod), ElementsAre("db-0@b"));
+    for (const Row& row : whole.rows) {
+      EXPECT_EQ(row.stats->increases[kWritten], 30 * kMebibyte);
+      EXPECT_EQ(row.stats->increases[kOomKills], 1);
+    }
+    for (const Moment& it : Steps(cluster, {kTenMinutes}, step)) EXPECT_LE(it.rows.size(), 2);
+  }
+}
+
+MadeUpPod Replica(const char* suffix, int64_t first, int64_t end, double peak) {
+  const auto shape = [peak](int64_t age, Figures& figures) {
+    figures.Set(kCpuRequest, 0.1);
+    if (age == 5) figures.Set(kCpu, peak);
+  };
+  return {"shop", "web", suffix, first, end, shape};
+}
+
+const std::vector<MadeUpPod> kRestartedReplica = {Replica("1", 0, 40, 1), Replica("2", 60, 100, 3),
+                                                  Replica("3", 120, 160, 2),
+                                                  Replica("4", 180, 661, 1)};
+
+TEST_F(JoinedFigures, AReplicaThatIsRestartedCountsOnceAndKeepsItsPeakInSummaries) {
+  const MadeUpRecording recording(kRestartedReplica, 661);
+  recording.DropSeconds();
+  AddNode("a", &recording);
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  for (const Duration length : std::vector<Duration>{10min, 3h, 48h}) {
+    const Moment whole =
+        SumOfSteps(cluster, {{kMidnight, kMidnight + length}, {}, kByWorkload}, 1h);
+    EXPECT_EQ(RowNamed(whole, "web").figures[kCpuRequest], 0.1);
+    EXPECT_EQ(RowNamed(whole, "web").Peak(kCpu), 3);
+  }
+}
+
+TEST(GroupRows, ASummaryOfTheLastReleaseCountsARestartedReplicaOnce) {
+  history::Aggregator aggregator;
+  for (int64_t second = 0; second < 300; ++second) {
+    Moment moment{kMidnight + second * 1s, kMidnight + second * 1s};
+    for (const MadeUpPod& pod : kRestartedReplica) pod.AddRows(second, moment);
+    aggregator.Add(moment);
+  }
+  history::BlockBuilder builder;
+  builder.Add(aggregator.Take());
+  history::stored::Block block = builder.Take();
+  block.mutable_summary()->clear_has_first_and_last();
+  for (history::stored::Entity& entity : *block.mutable_entities()) {
+    entity.clear_first_created_at();
+    entity.clear_seconds_before();
+    entity.clear_seconds_after();
+  }
+  Moment summary = *history::BlockMoments::Open(block, {}).value()->Next();
+  history::AddGroups(Entity::Kind::kWorkload, summary);
+  EXPECT_EQ(summary.rows.back().figures[kCpuRequest], 0.1);
+  EXPECT_EQ(summary.rows.back().Peak(kCpu), 3);
+}
+
+TEST_F(JoinedFigures, APeakIsAbsentOnceTheSecondsOfPodsThatRanAtOnceAreGone) {
+  const MadeUpRecording a({Replica("1", 0, 661, 1)}, 661);
+  const MadeUpRecording b({Replica("2", 100, 661, 2)}, 661);
+  AddNode("a", &a);
+  AddNode("b", &b);
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  const history::HistoryQuery hours{{kMidnight, kMidnight + 5h}, {}, kByWorkload};
+  EXPECT_EQ(RowNamed(SumOfSteps(cluster, hours, 1h), "web").Peak(kCpu), 2.1);
+  a.DropSeconds();
+  const Row web = RowNamed(SumOfSteps(cluster, hours, 1h), "web");
+  EXPECT_EQ(web.Peak(kCpu), std::nullopt);
+  EXPECT_TRUE(web.stats->cpu.counts.empty());
+}
+
+TEST_F(JoinedFigures, ASummaryThatReachesBeyondTheRangeIsJoinedWithAllOfItsTime) {
+  const MadeUpRecording a({{}}, 661);
+  const MadeUpRecording b({{.suffix = "2"}}, 661);
+  a.DropSeconds();
+  AddNode("a", &a);
+  AddNode("b", &b);
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  const auto steps = Steps(cluster, {{kMidnight + 200s, kMidnight + 400s}, {}, kByWorkload}, 10s);
+  ASSERT_EQ(steps.size(), 2);
+  for (const Moment& step : steps) {
+    EXPECT_EQ(RowNamed(step, "web").figures[kWorkingSet], 200 * kMebibyte);
+  }
+  // A single second is not lost in another node's summary.
+  const auto second = Steps(cluster, {{kMidnight + 200s, kMidnight + 200s}, {}, kByWorkload}, 1s);
+  EXPECT_THAT(Names(second.at(0), Entity::Kind::kPod), ElementsAre("web-2@b"));
+  EXPECT_TRUE(RowNamed(second.at(0), "web").is_partial);
+}
+
+TEST_F(JoinedFigures, TheSummariesOfAWrongClockStayInSteps) {
+  const MadeUpRecording a({{}}, 961);
+  const MadeUpRecording b({{.suffix = "2"}}, 961);
+  a.DropSeconds();
+  b.DropSeconds();
+  AddNode("a", &a);
+  AddNode("b", &b);
+  agents_.answerers["b"] = [&](query::v1::Query query) {
+    query.set_clock_offset_seconds(-17);
+    return query::AnswerFromRecording(query, b.folder, nullptr);
+  };
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  for (const Duration step : std::vector<Duration>{1min, 5min}) {
+    const std::vector<Moment> steps = Steps(cluster, {kStoryRange, {}, kByWorkload}, step);
+    ASSERT_EQ(steps.size(), 3);
+    EXPECT_EQ(RowNamed(steps[1], "web").figures[kWorkingSet], 200 * kMebibyte);
+  }
+}
+
+TEST_F(JoinedFigures, AStepOfWhichNothingIsKnownTellsOfItsGap) {
+  const MadeUpRecording recording({{}}, 661, {}, {120, 150});
+  AddNode("a", &recording);
+  remote::Cluster cluster = Connect({});
+  const std::vector<Moment> steps = Steps(cluster, {kTenMinutes}, 30s);
+  ASSERT_EQ(steps.size(), 20);
+  for (const Moment& step : steps) {
+    const bool is_lost = step.time == kMidnight + 120s;
+    EXPECT_EQ(step.gaps.size(), is_lost ? 1 : 0);
+    EXPECT_EQ(step.seconds, is_lost ? 0 : 30);
+    EXPECT_EQ(step.rows.empty(), is_lost);
+  }
+  EXPECT_TRUE(RowNamed(SumOfSteps(cluster, {kTenMinutes}, 30s), "web-1").is_partial);
+}
+
+TEST(GroupRows, AGapMarksJustTheRowsThatItTouches) {
+  const auto marked = [](Gap gap) {
+    gap.span = {kMidnight, kMidnight};
+    Moment moment{.time = kMidnight, .end = kMidnight, .is_cluster = true, .gaps = {gap}};
+    for (const MadeUpPod& pod : {MadeUpPod(), {.deployment = "db"}, {"bank", "vault"}}) {
+      pod.AddRows(0, moment);
+    }
+    for (Row& row : moment.rows) {
+      Entity on_node = *row.entity;
+      on_node.node = "a";
+      row.entity = MakeEntity(on_node);
+    }
+    std::set<std::string> names;
+    for (const Row& row : history::WithGroups(moment).rows) {
+      if (row.is_partial) names.insert(row.entity->name);
+    }
+    return names;
+  };
+  const Workload web{"Deployment", "web"};
+  EXPECT_THAT(marked({.node = "b", .namespace_name = "shop", .workload = web, .pod = "web-2"}),
+              ElementsAre("partial-total", "shop", "web"));
+  EXPECT_THAT(marked({.node = "a", .namespace_name = "shop", .workload = web, .pod = "web-1"}),
+              ElementsAre("app", "partial-total", "shop", "web", "web-1"));
+  EXPECT_THAT(marked({.namespace_name = "bank"}), ElementsAre("bank", "partial-total", "vault"));
+  EXPECT_THAT(marked({.node = "b"}),
+              ElementsAre("bank", "db", "partial-total", "shop", "vault", "web"));
+}
+
+TEST(GroupRows, ASummaryKnowsItsHolesOrElseCoversNoSecondForSure) {
+  history::Aggregator aggregator;
+  for (const int second : {0, 1, 5})
+    aggregator.Add({kMidnight + second * 1s, kMidnight + second * 1s});
+  history::BlockBuilder builder;
+  builder.Add(aggregator.Take());
+  const history::stored::Block block = builder.Take();
+  Moment summary = *history::BlockMoments::Open(block, {}).value()->Next();
+  EXPECT_THAT(summary.Recorded().ranges(), ElementsAre(TimeRange{kMidnight, kMidnight + 1s},
+                                                       TimeRange{kMidnight + 5s, kMidnight + 5s}));
+  summary.holes = {};
+  EXPECT_TRUE(summary.Recorded().empty());
+}
+
+}  // namespace
+}  // namespace cristat::test::join_figures
