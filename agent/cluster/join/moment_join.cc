@@ -13,7 +13,8 @@ using query::v1::Query;
 // The memory that a row takes while its moment is joined and encoded.
 constexpr size_t kBytesOfPresentRow = 1536;
 constexpr size_t kBytesOfSummedRow = 3 << 10;
-constexpr size_t kBytesOfSecondsRow = 8 << 10;  // With its open block, and the sums of its step.
+constexpr size_t kBytesOfSecondsRow = 8 << 10;    // With its open block.
+constexpr size_t kBytesOfFollowedRow = 14 << 10;  // With that, and the sums of its step.
 
 void AddGroupRows(const Query& query, const history::GroupStats& known, Moment& moment) {
   using enum Entity::Kind;
@@ -139,8 +140,9 @@ class StepJoin {
   bool Reserve(size_t rows) {
     const size_t more = rows - std::min(rows, reserved_rows_);
     reserved_rows_ += more;
-    return budget_.Hold(more *
-                        (step_ < query::kMinSummedStep ? kBytesOfSecondsRow : kBytesOfSummedRow));
+    return budget_.Hold(more * (follows_counters_ ? kBytesOfFollowedRow
+                                : step_ == 1s     ? kBytesOfSecondsRow
+                                                  : kBytesOfSummedRow));
   }
 
   // Two pods of one name that run at once stay two rows here.
