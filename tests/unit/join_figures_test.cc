@@ -18,7 +18,8 @@ using JoinedFigures = MadeUpCluster;
 
 constexpr int64_t kStorySeconds = 900;
 constexpr TimeRange kStoryRange{kMidnight, kMidnight + (kStorySeconds - 1) * 1s};
-const table::ViewOptions kByWorkload{.fold = table::Fold::kWorkload};
+
+table::ViewOptions ByWorkload() { return {.fold = table::Fold::kWorkload}; }
 
 // Returns the row of the table of `history`, which sums up all steps.
 Moment SumOfSteps(Recording& recording, const history::HistoryQuery& query, Duration step) {
@@ -111,7 +112,8 @@ class Story {
     const auto shape = [first, salt = Pick(1, 999), kill = Pick(1, 200)](int64_t age, Figures& it) {
       it.Set(kCpu, static_cast<double>((age * age * salt + age) % 997) / 1000);
       it.Set(kCpuRequest, 0.1);
-      it.Set(kWritten, static_cast<double>(age + 1 - (first + age) / 300 + first / 300) * 512);
+      const int64_t writes = age + 1 - (first + age) / 300 + first / 300;
+      it.Set(kWritten, static_cast<double>(writes) * 512);
       it.Set(kOomKills, age >= kill ? 1.0 : 0.0);
       it.Set(kNewOomKills, age == kill ? 1.0 : 0.0);
     };
@@ -157,7 +159,7 @@ TEST_P(JoinedStory, EveryStepEqualsTheTruth) {
     AddNode(absl::StrCat("node-", agents_.folders.size()), &recording);
   }
   remote::Cluster cluster = Connect({.namespace_name = "shop"});
-  const history::HistoryQuery query{kStoryRange, {}, kByWorkload};
+  const history::HistoryQuery query{kStoryRange, {}, ByWorkload()};
   const auto check = [&](const std::vector<Duration>& steps, bool needs_peaks) {
     for (const Duration step : steps) {
       SCOPED_TRACE(absl::StrCat("step ", step / 1s, needs_peaks ? "" : ", with summaries"));
@@ -206,18 +208,19 @@ MadeUpPod Replica(const char* suffix, int64_t first, int64_t end, double peak) {
   return {"shop", "web", suffix, first, end, shape};
 }
 
-const std::vector<MadeUpPod> kRestartedReplica = {Replica("1", 0, 40, 1), Replica("2", 60, 100, 3),
-                                                  Replica("3", 120, 160, 2),
-                                                  Replica("4", 180, 661, 1)};
+std::vector<MadeUpPod> RestartedReplica() {
+  return {Replica("1", 0, 40, 1), Replica("2", 60, 100, 3), Replica("3", 120, 160, 2),
+          Replica("4", 180, 661, 1)};
+}
 
 TEST_F(JoinedFigures, AReplicaThatIsRestartedCountsOnceAndKeepsItsPeakInSummaries) {
-  const MadeUpRecording recording(kRestartedReplica, 661);
+  const MadeUpRecording recording(RestartedReplica(), 661);
   recording.DropSeconds();
   AddNode("a", &recording);
   remote::Cluster cluster = Connect({.namespace_name = "shop"});
   for (const Duration length : std::vector<Duration>{10min, 3h, 48h}) {
     const Moment whole =
-        SumOfSteps(cluster, {{kMidnight, kMidnight + length}, {}, kByWorkload}, 1h);
+        SumOfSteps(cluster, {{kMidnight, kMidnight + length}, {}, ByWorkload()}, 1h);
     EXPECT_EQ(RowNamed(whole, "web").figures[kCpuRequest], 0.1);
     EXPECT_EQ(RowNamed(whole, "web").Peak(kCpu), 3);
   }
@@ -227,7 +230,7 @@ TEST(GroupRows, ASummaryOfTheLastReleaseCountsARestartedReplicaOnce) {
   history::Aggregator aggregator;
   for (int64_t second = 0; second < 300; ++second) {
     Moment moment{kMidnight + second * 1s, kMidnight + second * 1s};
-    for (const MadeUpPod& pod : kRestartedReplica) pod.AddRows(second, moment);
+    for (const MadeUpPod& pod : RestartedReplica()) pod.AddRows(second, moment);
     aggregator.Add(moment);
   }
   history::BlockBuilder builder;
@@ -251,7 +254,7 @@ TEST_F(JoinedFigures, APeakIsAbsentOnceTheSecondsOfPodsThatRanAtOnceAreGone) {
   AddNode("a", &a);
   AddNode("b", &b);
   remote::Cluster cluster = Connect({.namespace_name = "shop"});
-  const history::HistoryQuery hours{{kMidnight, kMidnight + 5h}, {}, kByWorkload};
+  const history::HistoryQuery hours{{kMidnight, kMidnight + 5h}, {}, ByWorkload()};
   EXPECT_EQ(RowNamed(SumOfSteps(cluster, hours, 1h), "web").Peak(kCpu), 2.1);
   a.DropSeconds();
   const Row web = RowNamed(SumOfSteps(cluster, hours, 1h), "web");
@@ -266,13 +269,13 @@ TEST_F(JoinedFigures, ASummaryThatReachesBeyondTheRangeIsJoinedWithAllOfItsTime)
   AddNode("a", &a);
   AddNode("b", &b);
   remote::Cluster cluster = Connect({.namespace_name = "shop"});
-  const auto steps = Steps(cluster, {{kMidnight + 200s, kMidnight + 400s}, {}, kByWorkload}, 10s);
+  const auto steps = Steps(cluster, {{kMidnight + 200s, kMidnight + 400s}, {}, ByWorkload()}, 10s);
   ASSERT_EQ(steps.size(), 2);
   for (const Moment& step : steps) {
     EXPECT_EQ(RowNamed(step, "web").figures[kWorkingSet], 200 * kMebibyte);
   }
   // A single second is not lost in another node's summary.
-  const auto second = Steps(cluster, {{kMidnight + 200s, kMidnight + 200s}, {}, kByWorkload}, 1s);
+  const auto second = Steps(cluster, {{kMidnight + 200s, kMidnight + 200s}, {}, ByWorkload()}, 1s);
   EXPECT_THAT(Names(second.at(0), Entity::Kind::kPod), ElementsAre("web-2@b"));
   EXPECT_TRUE(RowNamed(second.at(0), "web").is_partial);
 }
@@ -290,7 +293,7 @@ TEST_F(JoinedFigures, TheSummariesOfAWrongClockStayInSteps) {
   };
   remote::Cluster cluster = Connect({.namespace_name = "shop"});
   for (const Duration step : std::vector<Duration>{1min, 5min}) {
-    const std::vector<Moment> steps = Steps(cluster, {kStoryRange, {}, kByWorkload}, step);
+    const std::vector<Moment> steps = Steps(cluster, {kStoryRange, {}, ByWorkload()}, step);
     ASSERT_EQ(steps.size(), 3);
     EXPECT_EQ(RowNamed(steps[1], "web").figures[kWorkingSet], 200 * kMebibyte);
   }

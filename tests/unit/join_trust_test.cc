@@ -220,7 +220,7 @@ TEST_F(JoinedTrust, ProfilesOfManyNodesAreThoseOfThePresentNamespaceForEveryUser
   for (const auto& [name, uid] : {std::pair("shop", "first"), {"shop", "earlier"}, {"gone", "x"}}) {
     query::Encode({name, "Deployment", "web", "app", uid}, profile, *answer.add_profiles());
   }
-  const query::PackedAnswer packed = Packed(answer);
+  query::PackedAnswer packed = Packed(answer);
   const MadeUpRecording recording({}, 1);
   for (int i = 0; i < kNodes; ++i) {
     AddNode(absl::StrCat(i), &recording);

@@ -19,6 +19,7 @@ struct HeldEvent {
   WallTime time;
   std::string node;
   std::string message;
+  size_t order = 0;  // Among the events of one node and second.
 };
 
 struct HeldProfile {

@@ -123,9 +123,11 @@ void Join::AddKeptEvents() {
     events_.push_back(std::move(held));
     head_maker_.NoteShown(event.node);
   });
-  // The order in which the nodes happened to answer must not show.
-  std::ranges::stable_sort(events_, {},
-                           [](const HeldEvent& event) { return std::tie(event.time, event.node); });
+  // The order in which the nodes happened to answer must not show, and each one's own must stay.
+  for (size_t i = 0; i < events_.size(); ++i) events_[i].order = i;
+  std::ranges::sort(events_, {}, [](const HeldEvent& event) {
+    return std::tie(event.time, event.node, event.order);
+  });
 }
 
 // A kept profile has no pods or labels. So it counts for a selector or a Job if a node that is
@@ -156,7 +158,7 @@ absl::StatusOr<std::string> Join::Reply(std::optional<WallTime> archived_since, 
   absl::StatusOr<query::ReplyHead> head = head_maker_.Make(archived_since);
   if (!head.ok()) return head.status();
   head_ = *std::move(head);
-  std::ranges::stable_sort(answers_, {}, &AdmittedAnswer::node);
+  std::ranges::sort(answers_, {}, &AdmittedAnswer::node);
   if (budget_.Hold(head_.coverage.gaps.size() * kBytesOfGap)) encode(request_, *this, body_);
   if (!HoldBody()) return budget_.status();
   return std::move(body_);

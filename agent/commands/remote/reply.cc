@@ -1,6 +1,7 @@
 #include "agent/commands/remote/reply.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -154,18 +155,22 @@ absl::Status Reply::ForEachPiece(absl::FunctionRef<void(const query::v1::Answer&
 }
 
 absl::StatusOr<std::vector<Event>> Reply::Events() const {
-  std::vector<Event> events;
-  const absl::Status status = ForEachPiece([&](const query::v1::Answer& piece) {
-    for (const auto& message : piece.events()) events.push_back(history::Decode(message));
+  std::multimap<WallTime, Event> by_time;
+  absl::Status status = ForEachPiece([&](const query::v1::Answer& piece) {
+    for (const auto& message : piece.events()) {
+      by_time.emplace(FromUnixSeconds(message.time()), history::Decode(message));
+    }
   });
   if (!status.ok()) return status;
-  std::ranges::stable_sort(events, {}, &Event::time);
+  std::vector<Event> events;
+  events.reserve(by_time.size());
+  for (auto& [time, event] : by_time) events.push_back(std::move(event));
   return events;
 }
 
 absl::StatusOr<Profiles> Reply::ReadProfiles() const {
   Profiles profiles;
-  const absl::Status status = ForEachPiece([&](const query::v1::Answer& piece) {
+  absl::Status status = ForEachPiece([&](const query::v1::Answer& piece) {
     for (const query::v1::Profile& message : piece.profiles()) {
       profiles.insert(query::Decode(message));
     }
