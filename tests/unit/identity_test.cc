@@ -143,6 +143,9 @@ TEST_F(Identities, AnAgentGetsTheWholeSpecsOfItsOwnPodsAndThenOnlyChanges) {
   Put(db);
   EXPECT_EQ(Send(), 1);
   EXPECT_EQ(OnAgent("db")->labels.at(0).second.size(), 100'000);
+  EXPECT_THAT(directory_.PlacementsOn("a", {}),
+              testing::Contains(testing::AllOf(Field(&cluster::Placement::pod, "db"),
+                                               Field(&cluster::Placement::labels, nullptr))));
   directory_.RemovePod(db.Json());
   EXPECT_TRUE(OnAgent("db")) << "its exit is yet to be recorded";
   now_ += 2min;

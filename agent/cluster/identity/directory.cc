@@ -7,6 +7,7 @@ namespace cristat::cluster {
 namespace {
 
 constexpr size_t kMaxWatchedSpans = 100;
+constexpr Duration kTimeToTell = 2s;
 
 // Tenants choose the size of their pods' labels. The few pods of a node that are larger than usual
 // share some room, and the agent goes by the runtime for those that do not fit.
@@ -74,10 +75,17 @@ std::vector<Placement> Directory::PlacementsOn(const std::string& node, TimeRang
   const MutexLock lock(mutex_);
   for (const BoundPod* pod : known_->pods.On(node).pods) {
     TimeRange rest = time.SpanOf(*pod);
+    // The node hears of new labels a moment after this replica.
+    const WallTime labelled_since =
+        pod->relabelled_at ? time.Of(*pod->relabelled_at + kTimeToTell) : kEpoch;
     const auto add = [&](const Workload& workload, TimeRange span) {
-      if (span.Within(range).empty()) return;
-      placements.push_back({pod->namespace_name, pod->namespace_uid(), pod->name, pod->uid,
-                            workload, pod->labels, span});
+      for (const auto& [part, labels] :
+           {std::pair(span.Within({.until = labelled_since - 1s}), decltype(pod->labels)()),
+            std::pair(span.Within({labelled_since}), pod->labels)}) {
+        if (part.Within(range).empty()) continue;
+        placements.push_back({pod->namespace_name, pod->namespace_uid(), pod->name, pod->uid,
+                              workload, labels, part});
+      }
     };
     for (const auto& [workload, until] : pod->FormerWorkloads()) {
       add(workload, rest.Within({.until = time.Of(until)}));

@@ -16,15 +16,15 @@ namespace cristat::cluster {
 class ClusterClock;
 struct Knowledge;
 
-// A pod's stay on a node, as the API server saw it. A pod that was orphaned or adopted has one for
-// each workload.
+// A pod's stay on a node, as the API server saw it. A pod whose workload or labels have changed has
+// several.
 struct Placement {
   std::string namespace_name;
   std::string namespace_uid;
   std::string pod;
   std::string uid;  // As the node knows it, which differs for a static pod.
   Workload workload;
-  std::shared_ptr<const Labels> labels;  // The latest.
+  std::shared_ptr<const Labels> labels;  // Null for the time before they last changed.
   TimeRange span;  // In which it can have had a container running. Open while it still can.
 };
 

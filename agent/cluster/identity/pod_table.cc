@@ -92,6 +92,7 @@ BoundPod& PodTable::Put(Object object, Controllers& controllers, uint64_t list, 
     pod.revision = revision;
   }
   pod.controller = std::move(controller);
+  if (!is_new && labels != pod.labels) pod.relabelled_at = MonoNow();
   pod.labels = std::move(labels);
   pod.spec = std::move(spec);
   pod.ended_at = object.has_ended ? std::optional(pod.ended_at.value_or(MonoNow())) : std::nullopt;

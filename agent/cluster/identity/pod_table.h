@@ -29,7 +29,8 @@ struct BoundPod {
   WallTime bound_at;  // Or earlier.
   MonoTime first_seen;
   std::optional<MonoTime> ended_at;
-  uint64_t version = 0;   // Its resourceVersion.
+  std::optional<MonoTime> relabelled_at;  // The last time.
+  uint64_t version = 0;                   // Its resourceVersion.
   uint64_t revision = 0;  // The Directory's, when anything that its agent is told last changed.
   uint64_t list = 0;      // Of its kube::Watch. 0 once it is deleted.
   bool is_mirror = false;
