@@ -7,11 +7,12 @@ import subprocess
 from pathlib import Path
 
 from . import (api_server, autoscaler, everything, fleet, large_pod, parts, real_node, recording,
-               report, scale, stand_in)
+               report, scale, server_scale, stand_in)
 
 USUAL_PODS = 30
 ON_A_CLUSTER = {"hpa": autoscaler.measure_server, "scraping": autoscaler.measure_scraping,
-                "steadiness": autoscaler.measure_steadiness, "fleet": fleet.measure}
+                "steadiness": autoscaler.measure_steadiness, "fleet": fleet.measure,
+                "apiserver": server_scale.measure}
 
 
 def saved_at(part: str) -> Path:
@@ -32,8 +33,6 @@ def measure(part: str, pods: int) -> None:
         rows = list(everything.measure(pods))
     elif part == "push":
         rows = list(api_server.measure_agent(pods))
-    elif part == "apiserver":
-        rows, title = list(api_server.measure_server()), f"{os.cpu_count()} cores"
     elif part == "large":
         rows = large_pod.measure(pods)
     elif part == "scale":
@@ -48,8 +47,7 @@ def measure(part: str, pods: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["node", "idle", "usual", "columns", "record", "large",
-                                         "scale", "sweep", "push", "apiserver", "everything",
-                                         *ON_A_CLUSTER])
+                                         "scale", "sweep", "push", "everything", *ON_A_CLUSTER])
     parser.add_argument("pods", type=int)
     arguments = parser.parse_args()
     part, pods = arguments.part, arguments.pods

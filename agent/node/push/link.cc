@@ -57,7 +57,7 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
 // One attempt to connect, and the stream that comes of it. Its coroutines keep it alive.
 class Link::Call : public std::enable_shared_from_this<Call> {
  public:
-  Call(net::EventLoop& events, query::Responder* responder, TakePods take_pods)
+  Call(net::EventLoop& events, query::Answerer* responder, TakePods take_pods)
       : events_(events), responder_(responder), take_pods_(std::move(take_pods)) {
     ++open_calls;
   }
@@ -101,7 +101,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
     std::shared_ptr<const NodeUsage> usage = measure(std::clamp(window, kMinWindow, kMaxWindow));
     Encode(*usage, sent_.get(), report_);
     report_.set_wants_pod_updates(!sent_);
-    const RecordingNews news = responder_ != nullptr ? responder_->news() : RecordingNews();
+    const RecordingNews news = responder_->news();
     report_.set_backup_version(news.backup_version);
     report_.set_warned_at(ToUnixSeconds(news.warned_at));
     sent_ = std::move(usage);
@@ -131,7 +131,6 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   }
 
   void OnPodUpdate(const v1::Notice& piece) {
-    if (!take_pods_) return;
     if (pod_update_.size() + piece.pod_update().size() > kMaxPodUpdateBytes) return Cancel();
     pod_update_ += piece.pod_update();
     if (!piece.ends_pod_update()) return;
@@ -140,7 +139,6 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   }
 
   void Ask(uint64_t id, const std::string& query) {
-    if (responder_ == nullptr) return;
     const std::weak_ptr<void> cancel_token = cancel_tokens_[id] = std::make_shared<bool>();
     const auto done = [&events = events_, call = weak_from_this(), id](auto answer) {
       events.Post([call, id, answer = std::move(answer)]() mutable {
@@ -169,7 +167,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   }
 
   net::EventLoop& events_;
-  query::Responder* const responder_;
+  query::Answerer* const responder_;
   const TakePods take_pods_;
   std::string pod_update_;  // The pieces that have come so far.
   // By query ID. Erasing one cancels the query.
@@ -187,7 +185,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
 };
 
 Link::Link(net::EventLoop& events, std::string address, Credentials credentials, Duration spread,
-           query::Responder* responder, TakePods take_pods)
+           query::Answerer* responder, TakePods take_pods)
     : events_(events),
       address_(std::move(address)),
       credentials_(std::move(credentials)),

@@ -31,11 +31,10 @@ class Link {
 
   using TakePods = std::function<void(PodUpdate)>;
 
-  // `address` is IP:PORT. The first attempt comes at a random time within `spread`. Only the
-  // benchmark passes no `responder` and `take_pods`, and drops what comes. The responder must be
-  // destroyed before the queue is shut down.
+  // `address` is IP:PORT. The first attempt comes at a random time within `spread`. The responder
+  // must be destroyed before the queue is shut down.
   Link(net::EventLoop& events, std::string address, Credentials credentials, Duration spread,
-       query::Responder* responder = nullptr, TakePods take_pods = nullptr);
+       query::Answerer* responder, TakePods take_pods);
   Link(const Link&) = delete;
   ~Link();
 
@@ -60,7 +59,7 @@ class Link {
   net::EventLoop& events_;
   const std::string address_;
   const Credentials credentials_;
-  query::Responder* const responder_;
+  query::Answerer* const responder_;
   const TakePods take_pods_;
   Duration spread_;
   std::shared_ptr<Call> call_;
