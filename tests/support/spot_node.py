@@ -167,7 +167,7 @@ class SpotNode(Process):
         self.stop()
 
     def delete(self):
-        """What a cloud's controller does, and what the pod garbage collector does a minute later."""
+        """What a cloud's controller does, and the pods' garbage collector a minute later."""
         kubectl("delete", "node", self.name, "--ignore-not-found")
         self._delete_pods(self.pods())
 

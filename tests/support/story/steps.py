@@ -1,0 +1,93 @@
+"""Compares one row of one step with the truth. Each function yields what is wrong, as text."""
+import dataclasses
+
+from support import MiB
+from support.story.truth import MARGIN
+
+# What a pod has beside the memory that it holds on purpose: shells, and the kernel's own.
+RSS_OVERHEAD, WORKING_SET_OVERHEAD = 2 * MiB, 8 * MiB
+
+
+@dataclasses.dataclass
+class Second:
+    """What an answer can know of a group of pods in one second."""
+    time: int
+    sure: list  # The pods that it must have.
+    possible: list  # Those that it may have.
+    lacks_surely: bool
+    lacks_maybe: bool
+
+    @classmethod
+    def of(cls, pods, time):
+        alive = [pod for pod in pods if pod.life.maybe(time)]
+        return cls(time,
+                   [pod for pod in alive if pod.life.surely(time) and pod.node.surely_known(time)],
+                   [pod for pod in alive if pod.node.maybe_known(time)],
+                   any(pod.life.surely(time) and not pod.node.maybe_known(time) for pod in alive),
+                   any(not pod.node.surely_known(time) for pod in alive))
+
+    def exact(self, figure):
+        return (sum(pod.exact[figure] for pod in self.sure),
+                sum(pod.exact[figure] for pod in self.possible))
+
+    def memory(self, overhead):
+        return (sum(pod.memory(self.time, overhead)[0] for pod in self.sure),
+                sum(pod.memory(self.time, overhead)[1] for pod in self.possible))
+
+
+def outside(row, figure, least, most):
+    value = row.get(figure)
+    if (least > 0) if value is None else not least * 0.999 <= value <= most * 1.001:
+        yield f"{figure} is {value}, and not from {least:.10g} to {most:.10g}"
+
+
+def wrong_mark(row, seconds, due):
+    """`due` are those of the step's seconds that are old enough to be in every answer."""
+    if row.get("partial"):
+        if not any(second.lacks_maybe for second in seconds):
+            yield "it is marked as partial, but nothing is missing"
+    elif any(second.lacks_surely for second in due):
+        yield "a part is missing, but it is not marked"
+
+
+def wrong_figures(row, seconds, due):
+    had_pods = [second for second in seconds if second.possible]
+    sure = [second for second in due if second.sure]
+    if not had_pods:
+        if any(row.get(figure) for figure in ("cpuRequestCores", "rssBytes", "newOomKills")):
+            yield "it has figures, but none of its pods can have been recorded"
+        return
+
+    # A step has the requests and limits of the last second in which the row had pods.
+    last = [second for second in had_pods if not sure or second.time >= sure[-1].time]
+    for figure in had_pods[0].possible[0].exact:
+        ranges = [second.exact(figure) for second in last]
+        least = min(low for low, _ in ranges) if sure else 0
+        yield from outside(row, figure, least, max(high for _, high in ranges))
+
+    # Its memory is the mean over those seconds. Any that are not sure may count or not.
+    ranges = {second.time: second.memory(RSS_OVERHEAD) for second in had_pods}
+    sure_times = {second.time for second in sure}
+    least, most = (
+        sign * _highest_mean([sign * ranges[time][side] for time in sure_times],
+                             [sign * ranges[time][side] for time in ranges.keys() - sure_times])
+        for sign, side in ((-1, 0), (1, 1)))
+    yield from outside(row, "rssBytes", least if sure else 0, most)
+    yield from outside(
+        row, "workingSetPeakBytes",
+        max((second.memory(0)[0] for second in sure), default=0),
+        max(second.memory(WORKING_SET_OVERHEAD)[1] for second in had_pods))
+
+    kills = {id(kill): (pod, kill) for second in had_pods for pod in second.possible
+             for kill in pod.kills if kill.maybe(second.time)}.values()
+    inside = [kill for pod, kill in kills if due and pod.node.answers
+              and due[0].time <= kill.starting - MARGIN and kill.ended + MARGIN <= due[-1].time]
+    yield from outside(row, "newOomKills", len(inside), len(kills))
+
+
+def _highest_mean(certain, optional):
+    values = list(certain)
+    for value in sorted(optional, reverse=True):
+        if not values or value > sum(values) / len(values):
+            values.append(value)
+    return sum(values) / len(values)
