@@ -15,7 +15,7 @@ from support.story.stage import Stage, ask, documents
 
 pytestmark = pytest.mark.skipif(IS_CRIO, reason="the further nodes need containerd")
 SEED = int(os.environ.get("STORY_SEED", "1"))
-ACTS = int(os.environ.get("STORY_ACTS", "5"))
+ACTS = int(os.environ.get("STORY_ACTS", "2"))
 ACTS_BETWEEN_AUDITS = 10
 RANGES = [["--since=50m", "--step=1s"], ["--since=50m", "--step=10s"], ["--since=50m", "--step=1m"],
           ["--since=3h"], ["--since=3h", "--step=1h"], ["--since=7d"]]

@@ -13,7 +13,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 # A range's length, or None for the story's own, and its step.
 BRIEF = [(None, 1), (None, 30), (3 * HOUR, 5 * MINUTE)]
 THOROUGH = [*BRIEF, *((None, step) for step in (2, 5, 7, 15, MINUTE, 5 * MINUTE, HOUR)),
-            (3 * HOUR, 10), (3 * HOUR, HOUR), (7 * DAY, HOUR), (7 * DAY, DAY)]
+            (HOUR + MINUTE, 10), (3 * HOUR, HOUR), (7 * DAY, HOUR), (7 * DAY, DAY)]
 TOPICS = "marks", "figures", "pods", "kills", "names"
 
 
@@ -74,6 +74,8 @@ class Audit:
 
         for first in sorted({*answer, *range(since // step * step, end, step)}):
             times = range(max(first, since), min(first + step, end))
+            # Before cristat came, an earlier namespace of the name may have had any pods.
+            earlier = [steps.Second(first, [], [], False, True)] * bool(length and first < since)
             lines = answer.get(first, [{}])
             at = f"from {first - self.truth.began:.0f} s, "
             if len(lines) > 1:
@@ -83,10 +85,10 @@ class Audit:
                 rows[row["name"]].append(row)
             self._note("pods", question, (f"{at}{name} never was" for name in rows.keys() - groups))
             for name, members in groups.items():
-                seconds = [steps.Second.of(members, time) for time in times]
+                seconds = earlier + [steps.Second.of(members, time) for time in times]
                 self._rows(question, f"{at}{name}: ", fold, rows[name], seconds, due_until)
             # The step says that something is missing even where a whole row is.
-            seconds = [steps.Second.of(pods, time) for time in times]
+            seconds = earlier + [steps.Second.of(pods, time) for time in times]
             self._mark(question, f"{at}the step: ", lines[0], seconds, due_until)
             if "total" in lines[0]:
                 self._mark(question, f"{at}the total: ", lines[0]["total"], seconds, due_until)

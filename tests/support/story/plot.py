@@ -35,6 +35,7 @@ def opening(stage, audit):
     stage.oom_kill(SHOP, "leaky")
     stage.oom_kill(SHOP, "db")
     stage.deploy(SHOP, "api")
+    stage.await_pods()
     stage.let_pass(IO_PERIOD + MARGIN, since=written_at)
     stage.deploy(SHOP, "db", node=NODE_NAME)
     stage.await_pods()

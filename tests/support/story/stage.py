@@ -80,6 +80,7 @@ class Stage:
         self.spots = {}
         self.clock_offsets = {}
         self.workloads = {}  # The arguments of `deploy`, by namespace and name.
+        self._unapplied = {}
         self.log = []
         self.last_news = 0  # When the server last had something new to fetch from the agents.
 
@@ -97,6 +98,7 @@ class Stage:
         self.spots[name] = self.cleanup.enter_context(SpotNode(name, clock_offset=clock_offset))
 
     def await_agents(self):
+        self._apply()
         wanted = [node for node in self.truth.nodes.values() if node.answers]
 
         def all_answer():
@@ -152,7 +154,7 @@ class Stage:
         self.last_news = time.time()
 
     def deploy(self, where, name, **changes):
-        """Makes a workload, or replaces its pods. Memory is in MiB. `await_pods` waits for them."""
+        """Makes a workload or replaces its pods, with the next `await_`. Memory is in MiB."""
         defaults = {"kind": "Deployment", "node": None, "replicas": 1, "millicores": 10,
                     "request": 16, "limit": 64, "holds": 4}
         plan = self.workloads[where, name] = self.workloads.get((where, name), defaults) | changes
@@ -172,10 +174,17 @@ class Stage:
                      "volumes": [{"name": "disk", "hostPath": {"path": str(self.disk)}}]}}}
         if plan["kind"] != "DaemonSet":
             spec["replicas"] = plan["replicas"]
-        apply({"apiVersion": "apps/v1", "kind": plan["kind"], "spec": spec,
-               "metadata": {"namespace": where, "name": name}})
+        self._unapplied[where, name] = {"apiVersion": "apps/v1", "kind": plan["kind"], "spec": spec,
+                                        "metadata": {"namespace": where, "name": name}}
+
+    def _apply(self):
+        if self._unapplied:
+            apply(*self._unapplied.values())
+            self._unapplied.clear()
 
     def await_pods(self):
+        self._apply()
+
         def are_as_planned(where, name, plan):
             pods = [pod for pod in self.truth.pods(where, name) if pod.life.ended == NEVER]
             count = len(self.spots) + 1 if plan["kind"] == "DaemonSet" else plan["replicas"]
