@@ -54,8 +54,8 @@ events:
   enabled: false
 
 podSpecs:
-  # Watch each node's Pods, for exact requests, limits and volume claims. Root on any node can then
-  # read every pod's spec, including its env.
+  # Watch each node's Pods, for /pods, and without the server for exact requests, limits and volume
+  # claims. Root on any node can then read every pod's spec, including its env.
   enabled: false
 
 apiserver:
