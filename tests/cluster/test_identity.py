@@ -56,7 +56,8 @@ def pods():
                        "--wait=false")
         manifest.write_text(json.dumps(pod(WHERE, "fixed", container("app"))))
         stack.callback(manifest.unlink)
-        job = {"template": {"spec": pod(WHERE, "", container("app"), restartPolicy="Never")["spec"]}}
+        once = pod(WHERE, "", container("app"), restartPolicy="Never")
+        job = {"template": {"spec": once["spec"]}}
         apply(with_role("db-0", "primary"), with_role("db-1", "standby"),
               *(deployment(WHERE, name, container("app")) for name in (LONG_NAME, LONGER_NAME)),
               {"apiVersion": "batch/v1", "kind": "CronJob",
@@ -169,7 +170,8 @@ def test_a_namespace_that_is_made_again_has_none_of_the_old_tenants_pods(tmp_pat
     with namespace("rented"):
         let_in()
         apply(pod("rented", "old-secret", container("app")),
-              pod("rented", "old-crash", container("app", "sleep 2; exit 3"), restartPolicy="Never"))
+              pod("rented", "old-crash", container("app", "sleep 2; exit 3"),
+                  restartPolicy="Never"))
         until(lambda: "old-crash" in seen("events") and "old-secret" in seen("history"),
               "the first tenant's past", seconds=40)
         # A node that is cut off keeps its pods running, whatever becomes of their namespace.
@@ -208,7 +210,8 @@ def test_a_node_cannot_claim_pods_that_it_does_not_have(tmp_path):
         # It reads the lab node's runtime, and so tells of that node's pods as its own.
         liar = stack.enter_context(Cristat(
             "--node-name=liar", "--push-to=kube-system/cristat-apiserver", f"--push-ca-file={ca}",
-            f"--push-token-file={token}", f"--kubeconfig={pki('admin.kubeconfig')}", runtime=SOCKET))
+            f"--push-token-file={token}", f"--kubeconfig={pki('admin.kubeconfig')}",
+            runtime=SOCKET))
 
         def check():
             assert names(ask("top", "-A", "--node=liar")[0]) == []
