@@ -1,7 +1,6 @@
 #include "agent/history/backup_coarsening.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace cristat {
 namespace {
@@ -79,10 +78,12 @@ bool MergeDays(Backup& backup, int days) {
     return range.since + (range.until - range.since) / 2;
   };
   std::vector<Entry*> sorted;
+  sorted.reserve(backup.profiles.size());
   for (Entry& entry : backup.profiles) sorted.push_back(&entry);
-  std::ranges::stable_sort(sorted, [&](const Entry* a, const Entry* b) {
+  std::ranges::sort(sorted, [&](const Entry* a, const Entry* b) {
     const auto order = a->first <=> b->first;
-    return std::is_neq(order) ? std::is_lt(order) : middle(*a) < middle(*b);
+    return std::is_neq(order) ? std::is_lt(order)
+                              : std::pair(middle(*a), a) < std::pair(middle(*b), b);
   });
   std::vector<Entry> merged;
   WallTime last_run;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <ranges>
 
 #include "agent/history/backup_coarsening.h"
 #include "agent/history/wire/packing.h"
@@ -34,6 +33,7 @@ struct Item {
 
 std::vector<Item> EventItems(const Backup& backup) {
   std::vector<Item> items;
+  items.reserve(backup.events.size());
   for (const Event& event : backup.events) {
     const Item::Rank rank = event.kind == EventKind::kOomKill ? Item::kOomKill
                             : event.is_warning                ? Item::kWarning
@@ -45,6 +45,7 @@ std::vector<Item> EventItems(const Backup& backup) {
 
 std::vector<Item> ProfileItems(const Backup& backup) {
   std::vector<Item> items;
+  items.reserve(backup.profiles.size());
   for (const auto& [key, profile] : backup.profiles) {
     items.push_back({key.namespace_name, Item::kProfile, profile.Range(), items.size()});
   }
@@ -53,8 +54,8 @@ std::vector<Item> ProfileItems(const Backup& backup) {
 
 // Puts the items in the order in which they get room.
 void SortByShare(std::vector<Item>& items) {
-  std::ranges::stable_sort(items, {}, [](const Item& item) {
-    return std::tuple(item.namespace_name, item.rank, -ToUnixSeconds(item.time.until));
+  std::ranges::sort(items, {}, [](const Item& item) {
+    return std::tuple(item.namespace_name, item.rank, -ToUnixSeconds(item.time.until), item.index);
   });
   for (size_t i = 1; i < items.size(); ++i) {
     const Item& before = items[i - 1];
@@ -62,8 +63,8 @@ void SortByShare(std::vector<Item>& items) {
       items[i].ahead = before.ahead + before.size;
     }
   }
-  std::ranges::stable_sort(items, {},
-                           [](const Item& item) { return std::pair(item.ahead, item.rank); });
+  std::ranges::sort(items, {},
+                    [](const Item& item) { return std::tuple(item.ahead, item.rank, item.index); });
 }
 
 template <typename Element>

@@ -1,6 +1,7 @@
 #include "agent/history/backup_maker.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "agent/history/backup_fitting.h"
 #include "agent/history/disk/rollup_reader.h"
@@ -22,9 +23,9 @@ constexpr Duration kMaxWithoutRollups = 24h;
 // Returns the end of the range that has no more than kMaxWithoutRollups of figures.
 TimeRange Affordable(TimeRange range, const Spans& figures) {
   Duration left = kMaxWithoutRollups;
-  for (auto span = figures.ranges().rbegin(); span != figures.ranges().rend(); ++span) {
-    const Duration length = span->until + 1s - span->since;
-    if (length > left) return range.Within({Floor(span->until + 1s - left, kSummaryStep)});
+  for (const TimeRange span : std::views::reverse(figures.ranges())) {
+    const Duration length = span.until + 1s - span.since;
+    if (length > left) return range.Within({Floor(span.until + 1s - left, kSummaryStep)});
     left -= length;
   }
   return range;

@@ -296,7 +296,7 @@ TEST(RecordingNews, ChangeWithWhatABackupGains) {
   const MadeUpRecording recording({}, 0);
   std::optional<history::WriteQueue> queue;
   const auto start = [&] {
-    queue.emplace(recording.folder, history::SizeLimits{.free_share = 0}, [](auto) {});
+    queue.emplace(recording.folder, history::SizeLimits{.free_share = 0}, [](const auto&) {});
   };
   const auto push = [&](int64_t second, std::optional<Event> event = {}) {
     history::BlockBuilder builder;

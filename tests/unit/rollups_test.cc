@@ -203,7 +203,7 @@ TEST(Rollups, FollowTheSummariesWithinTheRecordingsSize) {
 
 TEST(Rollups, AreMadeInTheBackgroundForAnOlderRecording) {
   const RandomPast past(9, 2h);
-  history::WriteQueue queue(past.folder(), {.free_share = 0}, [](auto) {});
+  history::WriteQueue queue(past.folder(), {.free_share = 0}, [](const auto&) {});
   for (WallTime time = kMidnight + 9h; RollupFiles(past.folder()).empty(); time += 1s) {
     history::BlockBuilder builder;
     builder.Add(Moment{time, time});

@@ -120,7 +120,7 @@ absl::StatusOr<RecordedProfiles> ReadProfilesByRollups(Reader& reader, const Ext
   };
   // Seconds that are written meanwhile would be in the profiles, and not in their spans.
   const TimeRange range = query.range.Within({kEpoch, extent.all.until});
-  const absl::Status status =
+  absl::Status status =
       query.CanUseRollups() ? VisitRollups(reader, range, {read, take}) : read(range);
   if (!status.ok()) return status;
   absl::StatusOr<Profiles> profiles = profiler.Finish(recording);
