@@ -4,11 +4,14 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "agent/base/problems.h"
+#include "agent/cluster/archive/admission.h"
 #include "agent/cluster/archive/puller.h"
 #include "agent/cluster/archive/query_reader.h"
 #include "agent/history/wire/packing.h"
@@ -196,7 +199,6 @@ TEST_F(Archiving, KeepsEachSummaryOfAllNodesInOneFileAndSaysWhatWasNotRecorded) 
   EXPECT_EQ(pasts["a"].summaries, 3);
   EXPECT_EQ(pasts["a"].peak_working_sets["web-1"], 100 * kMebibyte);
   EXPECT_EQ(pasts["../b \n"].seconds, 870);
-  // The hole lies within one of the recording's minutes, and must show all the same.
   EXPECT_THAT(pasts["../b \n"].covered.ranges(), ElementsAre(Seconds(0, 400), Seconds(430, 900)));
 
   query::v1::Query query = HistoryQuery(Seconds(0, 900), 5min);
@@ -376,6 +378,70 @@ TEST_F(Archiving, AMissingOrEmptiedVolumeIsReportedAndThenFilled) {
   }
 }
 
+TEST_F(Archiving, AFileThatDoesNotFitIsReportedAndWrittenLater) {
+  const MadeUpRecording recording({{}}, 300);
+  AddNode("a", recording.folder);
+  AddReplica();
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const rlimit tight{100, limit.rlim_max};
+  const auto handler = signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  RunUntil(400);
+  setrlimit(RLIMIT_FSIZE, &limit);
+  signal(SIGXFSZ, handler);
+  EXPECT_THAT(ArchiveProblem(), HasSubstr("File too large"));
+  EXPECT_THAT(Files(), IsEmpty());
+  EXPECT_EQ(ReadA(Seconds(0, 300), 5min).covered, Spans());
+
+  cluster_.RemoveNode("a");
+  RunUntil(420);
+  EXPECT_EQ(ReadA(Seconds(0, 300), 5min).seconds, 300);
+}
+
+TEST_F(Archiving, HidesAnEarlierNamespaceOfTheSameName) {
+  const MadeUpRecording recording({{.end = 100}, {.suffix = "2", .first = 400}}, 600);
+  AddNode("a", recording.folder);
+  AddReplica();
+  RunUntil(700);
+  query::v1::Query query = HistoryQuery(Seconds(0, 600), 5min);
+  query.set_namespace_name("shop");
+  EXPECT_EQ(Read(query)["a"].peak_working_sets.size(), 2);
+  query.set_namespace_uid("new");
+  query.set_namespace_created_at(ToUnixSeconds(kMidnight + 50s));
+  EXPECT_THAT(Read(query)["a"].peak_working_sets, ElementsAre(testing::Key("web-2")));
+}
+
+TEST(ArchiveAdmission, StoresNoPodThatTheApiServerDeniesAndNoOtherTime) {
+  cluster::Cluster cluster;
+  cluster.directory.PutNamespace("shop", {"shop", WallNow() - 100h}, 1);
+  cluster.directory.RemovePodsBefore(1, MonoNow() - 3h);
+  cluster.directory.NotePodsCaughtUp();
+  const WallTime time = Floor(WallNow() - 10min, 1s);
+  Moment moment{time, time};
+  moment.rows.push_back({MakeEntity({.name = "host"})});
+  MadeUpPod{.first = (time - kMidnight) / 1s}.AddRows((time - kMidnight) / 1s, moment);
+  history::BlockBuilder builder;
+  builder.Add(moment);
+  query::v1::Answer answer;
+  *answer.add_blocks() = builder.Take();
+  query::Packer packer;
+  ASSERT_TRUE(packer.Add(answer).ok());
+  const std::string packed = packer.Finish().value();
+  const auto admit = [&](archive::Kind kind, WallTime asked, const cluster::Directory& directory) {
+    return archive::AdmitPart({"a", kind, {asked, asked}}, packed, directory);
+  };
+
+  const archive::Part whole = admit(archive::kSeconds, time, cluster::Cluster().directory)->part;
+  const archive::Part refused = admit(archive::kSeconds, time, cluster.directory)->part;
+  EXPECT_THAT(whole.namespaces, ElementsAre(archive::NamespaceHash("shop")));
+  EXPECT_THAT(refused.namespaces, IsEmpty());
+  EXPECT_LT(refused.bytes.size(), whole.bytes.size());
+  EXPECT_TRUE(absl::IsDataLoss(admit(archive::kSeconds, time + 1s, cluster.directory).status()));
+  EXPECT_TRUE(absl::IsDataLoss(admit(archive::kSummaries, time, cluster.directory).status()));
+  ClearProblem(Problem::kFalseClaims);
+}
+
 TEST_F(Archiving, TheOldestGoFirstAndAreNotFetchedAgain) {
   const MadeUpRecording recording({{}}, 1500);
   AddNode("a", recording.folder);
@@ -403,6 +469,22 @@ TEST(ArchiveCatalog, SecondsNeverPushSummariesOutOfTheirHalf) {
   EXPECT_THAT(serials(8), IsEmpty());
   EXPECT_THAT(serials(6), ElementsAre(2, 3));
   EXPECT_THAT(serials(2), ElementsAre(2, 3, 4, 5, 6, 0));
+}
+
+// tests/archives/v1 was made from tests/recordings/v1. It must open for good, so never make it
+// anew.
+TEST_F(Archiving, TheKeptSampleOpens) {
+  constexpr WallTime kKill = FromUnixSeconds(1'798'517'053);
+  fs::copy(CRISTAT_SOURCE_DIR "/tests/archives/v1", folder_, fs::copy_options::recursive);
+  ReplaceReplicasAndNodes();
+  Past past = Read(HistoryQuery({kKill - 1h, kKill + 1h}, 5min))["lab-node"];
+  EXPECT_EQ(past.covered, Spans({kKill - 54s, kKill + 114s}));
+  EXPECT_EQ(past.summaries, 2);
+  EXPECT_EQ(past.peak_working_sets["leaky-lab-node"], 64'499'712);
+  past = Read(HistoryQuery({kKill - 3s, kKill - 3s}, 1s))["lab-node"];
+  EXPECT_EQ(past.summaries, 0);
+  EXPECT_EQ(past.peak_working_sets["leaky-lab-node"], 62'410'752);
+  EXPECT_EQ(ArchiveProblem(), "");
 }
 
 // With its real threads and clock. To open a FIFO is to hang as on a dead mount.

@@ -15,7 +15,6 @@ struct Admitted {
 
 // Fills a part, whose node, kind and span are set, from the agent's answer to a query for ARCHIVE.
 // Keeps only the node's row and the pods that the directory admits. An error is DataLoss.
-absl::StatusOr<Admitted> AdmitAnswer(Part part, absl::string_view packed,
-                                     const Directory& directory);
+absl::StatusOr<Admitted> AdmitPart(Part part, absl::string_view packed, const Directory& directory);
 
 }  // namespace cristat::cluster::archive

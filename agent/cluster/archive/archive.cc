@@ -89,6 +89,8 @@ void Archive::Pull(Agents& agents) {
     shared.trusts_clock = is_ready;
     if (is_ready) puller.Step(shared.Now());
     shared.reads.FailOverdue();
+    health_.archive_bytes = shared.writer.written_bytes.load();
+    health_.failed_archive_writes = shared.writer.failed_writes.load();
     if (const archive::Volume& volume = shared.writer.volume(); volume.IsStuck(kWriteCallTimeout)) {
       archive::ReportIfFailed(absl::UnavailableError(volume.folder() + ": it does not answer"));
     }

@@ -50,12 +50,8 @@ absl::Status ArchivedNode::ReadMoments(TimeRange range, bool prefers_summaries,
         !history::VisitMoments(*message, {piece, options_.is_wanted}, pass_on).ok()) {
       block->is_unreadable = true;
       result = absl::AbortedError("a block cannot be read");
-      continue;
     }
     if (!goes_on) break;
-    Spans covered(piece);
-    covered.Remove(block->entry.gaps);
-    covered_.Add(covered);
   }
   return result;
 }

@@ -42,9 +42,6 @@ class ArchivedNode final : public Recording {
     return after;
   }
 
-  // The seconds that ReadMoments has given since the last call.
-  Spans TakeCovered() { return std::exchange(covered_, {}); }
-
  private:
   struct Piece {
     ArchivedBlock* block;
@@ -55,7 +52,6 @@ class ArchivedNode final : public Recording {
 
   std::vector<ArchivedBlock> blocks_;
   const Options options_;
-  Spans covered_;
 };
 
 }  // namespace cristat::cluster::archive

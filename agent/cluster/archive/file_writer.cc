@@ -124,9 +124,11 @@ void FileWriter::Flush(Kind kind, Instant now) {
     const FileName name{Floor(now.wall, 1s), id_, ++serial_, kind};
     const absl::StatusOr<uint64_t> bytes = volume_.Write(name, parts);
     if (!ReportIfFailed(bytes.status())) {
+      ++failed_writes;
       retry_at_ = now.mono + kWriteRetryDelay;
       return;
     }
+    written_bytes += *bytes;
     std::vector<const Part*> written;
     for (const auto& part : parts) written.push_back(part.get());
     catalog_.AddFile(name, *bytes, written);

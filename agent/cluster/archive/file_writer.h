@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 
@@ -34,6 +35,9 @@ class FileWriter {
 
   // Writes all that is queued.
   void Finish(Instant now);
+
+  std::atomic<uint64_t> written_bytes = 0;
+  std::atomic<uint64_t> failed_writes = 0;
 
  private:
   struct Queued {

@@ -12,7 +12,7 @@ constexpr Duration kAfterWarning = 1min;
 // The seconds after a warning are fetched in pieces of this length.
 constexpr Duration kFollowUpStep = 30s;
 
-// For 110 pods, an hour of summaries takes some 300 KiB, and a step of seconds a little more.
+// For 110 pods, an hour of summaries takes some 550 KiB, and a step of seconds half as much.
 constexpr Duration kMaxSummariesRange = 1h;
 
 }  // namespace

@@ -206,7 +206,7 @@ absl::Status Puller::Take(const Pull& pull, const push::v1::AnswerPart& answer, 
   const TimeRange span = pull.range.Within(recorded);
   if (span.empty()) return absl::OkStatus();
   absl::StatusOr<Admitted> admitted =
-      AdmitAnswer({source.name, pull.kind, span}, answer.data(), cluster_.directory);
+      AdmitPart({source.name, pull.kind, span}, answer.data(), cluster_.directory);
   if (!admitted.ok()) return admitted.status();
   for (const WallTime time : admitted->warnings) source.plan.AddWarning(time);
   admitted->part.span = admitted->part.span.Within({.since = Floor(now.wall - retention_, 1s)});

@@ -5,6 +5,7 @@
 #include "agent/cluster/archive/archived_node.h"
 #include "agent/cluster/archive/scanner.h"
 #include "agent/history/answers/history_answer.h"
+#include "agent/history/namespace_view.h"
 #include "agent/history/wire/span_messages.h"
 
 namespace cristat::cluster::archive {
@@ -132,19 +133,20 @@ class QueryReader {
 
   // Each stretch between the known seconds is answered by itself, or a counter's rise during those
   // would count here too.
-  absl::StatusOr<std::string> Pack(ArchivedNode& node, const Spans& known, Spans covered) const {
+  absl::StatusOr<std::string> Pack(ArchivedNode& node, const Spans& known,
+                                   const Spans& empty) const {
     Spans wanted(selection_.range);
     wanted.Remove(known);
+    history::NamespaceView view(node, selection_.namespace_identity);
     query::Packer packer;
     for (const TimeRange range : wanted.ranges()) {
       query::Selection stretch = selection_;
       stretch.range = range;
-      const absl::Status status = query::WriteHistory(request_.query, stretch, node, packer);
-      covered.Add(node.TakeCovered().Within(range));
+      const absl::Status status = query::WriteHistory(request_.query, stretch, view, packer);
       if (!status.ok()) return status;
     }
     query::v1::Answer piece;
-    query::EncodeSpans(covered, *piece.mutable_recorded_spans());
+    query::EncodeSpans(empty, *piece.mutable_recorded_spans());
     const absl::Status status = packer.Add(piece);
     return status.ok() ? packer.Finish() : status;
   }

@@ -17,7 +17,8 @@ class ArchiveBlocks {
   absl::Status Add(const Moment& moment) {
     if (moment.time <= end_ || (wants_seconds_ && moment.is_summary)) return absl::OkStatus();
     const Duration step = wants_seconds_ ? 1min : kSummaryStep;
-    const bool begins_block = moment.is_summary || Floor(moment.time, step) != Floor(end_, step);
+    const bool begins_block = moment.is_summary || builder_.cells() >= kMaxBlockCells ||
+                              Floor(moment.time, step) != Floor(end_, step);
     absl::Status status = begins_block ? EndBlock() : absl::OkStatus();
     end_ = moment.end;
     // The recording's own summary of the newest step may not have been made yet.
@@ -42,18 +43,17 @@ class ArchiveBlocks {
   WallTime end_;
 };
 
-absl::Status WriteSpansAndWarnings(TimeRange range, history::Reader& reader, Packer& packer) {
-  auto recorded = reader.FindRecorded(range);
-  if (recorded.ok() && recorded->figures.empty()) {
-    recorded = reader.FindRecorded({kEpoch, range.until});
-    if (recorded.ok() && !recorded->figures.empty()) {
-      const WallTime last = recorded->figures.ranges().back().until;
-      recorded->figures = Spans({last, last});
-    }
-  }
-  if (!recorded.ok()) return recorded.status();
+absl::Status WriteLastRecorded(WallTime until, history::Reader& reader, Packer& packer) {
+  const absl::StatusOr<history::Reader::Recorded> earlier = reader.FindRecorded({kEpoch, until});
+  if (!earlier.ok() || earlier->figures.empty()) return earlier.status();
+  const WallTime last = earlier->figures.ranges().back().until;
   v1::Answer piece;
-  EncodeSpans(recorded->figures, *piece.mutable_recorded_spans());
+  EncodeSpans(Spans({last, last}), *piece.mutable_recorded_spans());
+  return packer.Add(piece);
+}
+
+absl::Status WriteWarnings(TimeRange range, history::Reader& reader, Packer& packer) {
+  v1::Answer piece;
   WallTime warned_at;
   const auto read = reader.ReadEvents(range, 0, [&](const Event& event) {
     if (event.is_warning && std::exchange(warned_at, event.time) != event.time) {
@@ -68,14 +68,24 @@ absl::Status WriteSpansAndWarnings(TimeRange range, history::Reader& reader, Pac
 absl::Status WriteArchive(const v1::Query& query, history::Reader& reader, Packer& packer) {
   const TimeRange range{FromUnixSeconds(query.since()), FromUnixSeconds(query.until())};
   const bool wants_seconds = query.step_seconds() == 1;
+  const absl::StatusOr<history::Reader::Recorded> recorded = reader.FindRecorded(range);
+  if (!recorded.ok()) return recorded.status();
+  if (recorded->figures.empty() && !wants_seconds) {
+    return WriteLastRecorded(range.until, reader, packer);
+  }
   ArchiveBlocks blocks(wants_seconds, packer);
   absl::Status written;
   absl::Status status = reader.ReadMoments(range, !wants_seconds, [&](const Moment& moment) {
-    return (written = blocks.Add(moment)).ok();
+    if (!moment.Recorded().empty()) return (written = blocks.Add(moment)).ok();
+    // A summary of 0.2.0 does not say where its gaps are, but its seconds may.
+    Moment located = moment;
+    located.holes = Spans({moment.time, moment.end});
+    located.holes.Remove(recorded->figures);
+    return (written = blocks.Add(located)).ok();
   });
   status.Update(written);
   status.Update(blocks.EndBlock());
-  return status.ok() && !wants_seconds ? WriteSpansAndWarnings(range, reader, packer) : status;
+  return status.ok() && !wants_seconds ? WriteWarnings(range, reader, packer) : status;
 }
 
 }  // namespace cristat::query
