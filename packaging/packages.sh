@@ -11,7 +11,7 @@ test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang clang-tidy-22 li
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography
   python3-h2 python3-yaml containerd runc crun runsc containernetworking-plugins busybox-static iproute2
   iptables procps zstd qemu-system-x86 cpio e2fsprogs prometheus etcd-server openssl libfaketime
-  strace systemd dbus tmux man-db zsh fish curl docker.io podman qemu-user-static tzdata)
+  strace systemd dbus tmux man-db zsh fish curl docker.io podman qemu-user-static tzdata rclone fuse3)
 lint_packages=(git clang-format shellcheck python3-flake8 python3-mypy python3-typeshed)
 
 kubernetes_version=1.34.3
@@ -72,4 +72,13 @@ need_kubernetes() {
   echo "dev: installing Kubernetes $kubernetes_version, Helm, Prometheus and k9s from conda-forge"
   micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
     kubernetes-{node,server,client}="$kubernetes_version" kubernetes-helm=4.2.0 prometheus=2.34.0 k9s
+}
+
+# The S3 server for the archive's test, which Debian lacks too.
+need_seaweedfs() {
+  local prefix=$cache/seaweedfs
+  export PATH=$PATH:$prefix/bin
+  if command -v weed >/dev/null || ! command -v micromamba >/dev/null; then return; fi
+  echo "dev: installing SeaweedFS from conda-forge"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge seaweedfs=4.18
 }
