@@ -33,7 +33,7 @@ class PartBuilder {
     const absl::flat_hash_set<std::string> refused = AdmitPods(times->entities, block);
     history::BlockBuilder builder;
     Spans gaps(span);
-    const absl::Status status = history::VisitMoments(block, {}, [&](const Moment& moment) {
+    absl::Status status = history::VisitMoments(block, {}, [&](const Moment& moment) {
       gaps.Remove(moment.Recorded());
       builder.Add(Without(refused, moment));
       return true;

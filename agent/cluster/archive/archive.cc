@@ -42,7 +42,7 @@ struct Archive::Shared {
   archive::ReadQueue reads;
 
   // The puller's thread keeps these up, since a thread that is left behind outlives the Cluster.
-  std::atomic<Duration> clock_offset{};
+  std::atomic<Duration> clock_offset = Duration(0);
   std::atomic<bool> trusts_clock = false;
 
   Mutex mutex;

@@ -142,7 +142,7 @@ class QueryReader {
     for (const TimeRange range : wanted.ranges()) {
       query::Selection stretch = selection_;
       stretch.range = range;
-      const absl::Status status = query::WriteHistory(request_.query, stretch, view, packer);
+      absl::Status status = query::WriteHistory(request_.query, stretch, view, packer);
       if (!status.ok()) return status;
     }
     query::v1::Answer piece;

@@ -157,7 +157,7 @@ absl::StatusOr<uint64_t> Volume::Write(const FileName& name, const SharedParts& 
     // A bucket may take the file, or refuse it, only now.
     if (close(file.release()) == 0) return size;
   }
-  const absl::Status status = FileError(path);
+  absl::Status status = FileError(path);
   file = {};
   unlink(path.c_str());
   return status;
