@@ -71,7 +71,10 @@ void Connection::Tick() {
       WriteNext();
     }
   }
-  UpdateProblem(Problem::kStore, FindProblem());
+  const auto [cause, detail] = FindProblem();
+  // The log has only the start of a problem, and another cause needs a line of its own.
+  if (std::exchange(cause_, cause) != cause) ClearProblem(Problem::kStore);
+  UpdateProblem(Problem::kStore, detail);
   net::RunAfter(io_, kTickInterval, [this] { Tick(); });
 }
 
@@ -81,14 +84,13 @@ void Connection::Probe() {
                     kRequestTimeout),
        [this](const net::HttpsReply& reply) {
          if (reply.status == 404) return Define();
-         // The API server asks for patience while it fills its cache for a new resource.
-         if (reply.status == 429 && missing_probes_ > 0) {
-           missing_probes_ = 0;
+         // The API server says this while it fills its cache for a new resource.
+         if (reply.status == 429 && MayStillBeStarting()) {
            next_request_ = MonoNow() + 1s;
            return;
          }
          if (reply.status != 200) return Fail(Refused("read its objects", reply));
-         missing_probes_ = 0;
+         unserved_since_.reset();
          Succeed();
          if (watch_) next_request_ = MonoNow() + kube::kServerMaxRetryDelay;
          if (!watch_) StartWatch();
@@ -106,10 +108,15 @@ void Connection::Define() {
     if (reply.status / 100 != 2 && reply.status != 409) {
       return Fail(Refused("create the CustomResourceDefinition pasts.store.cristat.io", reply));
     }
-    if (++missing_probes_ * kTickInterval > kRequestTimeout) {
+    if (!MayStillBeStarting()) {
       Fail("the API server does not serve the CustomResourceDefinition pasts.store.cristat.io");
     }
   });
+}
+
+bool Connection::MayStillBeStarting() {
+  if (!unserved_since_) unserved_since_ = MonoNow();
+  return MonoNow() - *unserved_since_ < kRequestTimeout;
 }
 
 void Connection::StartWatch() {
@@ -223,20 +230,22 @@ void Connection::Succeed() {
   backoff_ = {};
 }
 
-std::string Connection::FindProblem() {
+std::pair<Connection::Cause, std::string> Connection::FindProblem() {
   const MonoTime now = MonoNow();
   if (std::string damage = replica_.TakeDamage(); !damage.empty()) {
     if (now >= damage_until_) damage_ = std::move(damage);  // The first is the cause.
     damage_until_ = now + kDamageReportTime;
   }
   if (const auto contents = replica_.contents(); !contents->newer.empty()) {
-    return contents->newer + ", so nothing is written";
+    return {Cause::kNewer, contents->newer + ", so nothing is written"};
   }
-  if (!failure_.empty()) return failure_;
+  if (!failure_.empty()) return {Cause::kRequest, failure_};
   if (watch_ && !watch_->status().ok()) {
-    return absl::StrCat("cannot follow its objects: ", watch_->status().message());
+    return {Cause::kRequest,
+            absl::StrCat("cannot follow its objects: ", watch_->status().message())};
   }
-  return now < damage_until_ ? damage_ + ", so answers lack some of the past" : "";
+  if (now < damage_until_) return {Cause::kDamage, damage_ + ", so answers lack some of the past"};
+  return {Cause::kNone, ""};
 }
 
 }  // namespace cristat::cluster::store

@@ -17,9 +17,12 @@ class Connection {
              const ClusterClock& clock, ServerHealth& health);
 
  private:
+  enum class Cause : uint8_t { kNone, kNewer, kRequest, kDamage };
+
   void Tick();
   void Probe();
   void Define();
+  bool MayStillBeStarting();
   void StartWatch();
   void Take(const kube::Json& json);
   void Forget(const std::string& name);
@@ -27,7 +30,7 @@ class Connection {
   void Send(net::HttpsRequest request, std::function<void(const net::HttpsReply&)> on_reply);
   void Fail(std::string cause);
   void Succeed();
-  std::string FindProblem();
+  std::pair<Cause, std::string> FindProblem();
 
   boost::asio::io_context& io_;
   kube::ApiClient api_;
@@ -49,8 +52,9 @@ class Connection {
   MonoTime next_request_;
   MonoTime next_news_;
   Duration backoff_{};
-  int missing_probes_ = 0;  // How many in a row have found no definition.
+  std::optional<MonoTime> unserved_since_;  // When a probe first found the resource not served.
 
+  Cause cause_ = Cause::kNone;
   std::string failure_;  // Of the last request.
   std::string damage_;
   MonoTime damage_until_;

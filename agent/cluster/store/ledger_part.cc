@@ -23,7 +23,7 @@ void FitHeldBackups(std::vector<Draft>& drafts, size_t room) {
   for (Draft& draft : drafts) {
     if (draft.backup) held.push_back(&draft);
   }
-  std::ranges::stable_sort(held, {}, [](const Draft* draft) { return draft->backup->size(); });
+  std::ranges::sort(held, {}, [](const Draft* draft) { return draft->backup->size(); });
   size_t left = held.size();
   for (Draft* draft : held) {
     const size_t share = std::max(room / left--, kMinHeldBytes);

@@ -11,6 +11,8 @@
 namespace cristat::cluster::store {
 namespace {
 
+constexpr size_t kMaxUnpackedBackupBytes = 4 << 20;  // FitBackup keeps to it.
+
 // Moves the backup's losses to `losses`. FitBackup notes a loss only within the spans, and the
 // ledger has the true ones, so this leaves spans of all time.
 void TakeLosses(Backup& backup, Losses& losses) {
@@ -70,7 +72,7 @@ PackedBackup Pack(Backup& backup, Losses losses, size_t max_bytes) {
 
 Backup Unpack(const PackedBackup& packed, Losses& losses) {
   Backup backup;
-  if (const absl::StatusOr<query::v1::Answer> message = query::Unpack(packed.bytes); message.ok()) {
+  if (const auto message = query::Unpack(packed.bytes, kMaxUnpackedBackupBytes); message.ok()) {
     Decode(*message, backup);
   } else {
     AddAsLost(packed, /*is_damage=*/true, losses);

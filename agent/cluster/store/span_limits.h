@@ -19,8 +19,8 @@ inline void Widen(Spans& spans, size_t max_ranges) {
   Spans holes(HullOf(spans));
   holes.Remove(spans);
   std::vector<TimeRange> longest = holes.ranges();
-  std::ranges::stable_sort(longest, std::greater(),
-                           [](TimeRange hole) { return hole.until - hole.since; });
+  std::ranges::sort(longest, std::greater(),
+                    [](TimeRange hole) { return std::pair(hole.until - hole.since, hole.since); });
   spans = Spans(HullOf(spans));
   for (const TimeRange hole : std::span(longest).first(max_ranges - 1)) spans.Remove(hole);
 }

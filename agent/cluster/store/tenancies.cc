@@ -56,8 +56,8 @@ void LimitRanges(NodeEntry& entry, size_t max_ranges) {
 // Gives the oldest tenancies to anyone. On a cluster that makes a namespace for each CI job, those
 // are of the namespaces that are gone.
 void LimitTenancies(NodeEntry& entry, size_t max_tenancies) {
-  std::ranges::stable_sort(entry.tenancies, std::greater(),
-                           [](const Tenancy& tenancy) { return HullOf(tenancy.spans).until; });
+  std::ranges::sort(entry.tenancies, std::greater(),
+                    [](const Tenancy& tenancy) { return HullOf(tenancy.spans).until; });
   Spans anyone;
   while (entry.tenancies.size() > max_tenancies) {
     anyone.Add(entry.tenancies.back().spans);
