@@ -153,6 +153,18 @@ TEST_F(Identities, AnAgentGetsTheWholeSpecsOfItsOwnPodsAndThenOnlyChanges) {
   EXPECT_TRUE(OnAgent("other"));
 }
 
+TEST_F(Identities, LabelsThatWouldFillAnAgentsMemoryAreNotSent) {
+  ApiObject pod{.name = "db", .labels = R"("role": "primary")"};
+  Put(pod);
+  ASSERT_EQ(Send(), 1);
+  for (int i = 0; i < 1000; ++i) absl::StrAppend(&pod.labels, R"(, "k)", i, R"(": "")");
+  ++pod.version;
+  Put(pod);
+  Put({.name = "web"});
+  EXPECT_EQ(Send(), 1);
+  EXPECT_TRUE(OnAgent("db"));
+}
+
 TEST_F(Identities, TheWorkloadFollowsTheOwnerWheneverThatIsSeen) {
   ApiObject pod{"web-7d-aaaaa", {"ReplicaSet", "web-7d"}, 0s, R"("pod-template-hash": "7d")"};
   Put(pod);

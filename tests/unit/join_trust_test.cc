@@ -237,6 +237,31 @@ TEST_F(JoinedTrust, ProfilesOfManyNodesAreThoseOfThePresentNamespaceForEveryUser
   }
 }
 
+TEST_F(JoinedTrust, AProfileWithoutAUidCountsFromTheSummaryInWhichItsNamespaceBegan) {
+  cluster_.directory.PutNamespace("shop", {"first", kTenMinutes.since + 2min}, 1);
+  query::v1::Answer answer;
+  for (const auto& [name, start] : {std::pair("earlier", 1min), {"web", 3min}}) {
+    query::Encode({"shop", "Deployment", name, "app"},
+                  {.spans = {kTenMinutes}, .newest_created_at = kTenMinutes.since + start},
+                  *answer.add_profiles());
+  }
+  const MadeUpRecording recording({}, 1);
+  AddNode("a", &recording);
+  agents_.answerers["a"] = [&](const Query&) { return Packed(answer); };
+  is_allowed_everywhere_ = true;
+  const Profiles profiles = Connect({}).ReadProfiles(kTenMinutes, 0s).value();
+  ASSERT_EQ(profiles.size(), 1);
+  EXPECT_EQ(profiles.begin()->first.workload, "web");
+}
+
+TEST_F(JoinedTrust, AViewerGetsNoPresentWhileItsNamespaceCannotBeToldFromAnEarlierOne) {
+  const MadeUpRecording recording({{}}, 1);
+  AddNode("a", &recording);
+  cluster_.directory.SetNamespacesCurrent(false);
+  EXPECT_THAT(std::string(Connect({.namespace_name = "shop"}).FetchPresent().status().message()),
+              testing::HasSubstr("namespaces"));
+}
+
 TEST_F(JoinedTrust, TooManyRowsAreRefused) {
   Moment moment{kMidnight, kMidnight};
   for (int i = 0; i < 100; ++i) MadeUpPod{.suffix = absl::StrCat(i)}.AddRows(0, moment);

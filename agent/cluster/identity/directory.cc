@@ -9,10 +9,17 @@ namespace {
 constexpr size_t kMaxWatchedSpans = 100;
 constexpr Duration kTimeToTell = 2s;
 
-// Tenants choose the size of their pods' labels. The few pods of a node that are larger than usual
-// share some room, and the agent goes by the runtime for those that do not fit.
-constexpr size_t kMaxUsualPodBytes = 8 << 10;
-constexpr size_t kLargePodsBytes = 4 << 20;
+// Tenants choose the size of their pods' specs and labels, which agents hold in memory. An agent
+// goes by the runtime, or by the last word that it had, for a pod that takes more.
+constexpr size_t kMaxPodBytes = 32 << 10;
+
+bool IsTooLargeToSend(const BoundPod& pod) {
+  if (!pod.spec) return false;
+  size_t size = pod.spec->size();
+  return size > kMaxPodBytes || std::ranges::any_of(*pod.labels, [&](const auto& label) {
+           return (size += sizeof(label) + label.first.size() + label.second.size()) > kMaxPodBytes;
+         });
+}
 
 // A pod that is older than its namespace was left behind by an earlier one of that name.
 void AssignNamespace(const std::shared_ptr<const NamespaceIdentity>& space, uint64_t revision,
@@ -108,16 +115,11 @@ std::string Directory::PodUpdateFor(const std::string& node, uint64_t& revision)
   {
     const MutexLock lock(mutex_);
     if (!known_->are_pods_current || revision == known_->revision) return "";
-    size_t room = kLargePodsBytes;
     for (const BoundPod* pod : known_->pods.On(node).pods) {
       const bool has_new_owner =
           pod->spec && pod->controller && pod->controller->revision > revision;
       if ((pod->revision <= revision && !has_new_owner) || (revision == 0 && !pod->spec)) continue;
-      EncodePod(*pod, *update.add_pods());
-      const size_t size = update.pods().rbegin()->ByteSizeLong();
-      if (size <= kMaxUsualPodBytes) continue;
-      if (size > room) update.mutable_pods()->RemoveLast();
-      if (size <= room) room -= size;
+      if (!IsTooLargeToSend(*pod)) EncodePod(*pod, *update.add_pods());
     }
     revision = known_->revision;
   }

@@ -97,7 +97,7 @@ HeldProfile HeldProfile::Of(const ProfileKey& key, const Profile& profile) {
   query::v1::Profile message;
   query::Encode(key, profile, message);
   return {key, profile.spans.empty() ? profile.newest_created_at : profile.spans.front().since,
-          message.SerializeAsString()};
+          profile.newest_created_at, message.SerializeAsString()};
 }
 
 bool IsOfSelectedWorkload(const query::Selection& selection, const ProfileKey& key) {

@@ -28,6 +28,7 @@ struct HeldProfile {
 
   ProfileKey key;
   WallTime began_at;
+  WallTime newest_created_at;
   std::string message;
 };
 

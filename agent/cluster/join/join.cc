@@ -23,7 +23,7 @@ Join::Join(QueryRequest request, const Cluster& cluster, const Ledger& ledger,
       now_(Floor(cluster.clock.Now(), 1s)),
       budget_(std::move(ticket), deadline),
       head_maker_(request_, cluster, ledger, now_),
-      profiles_(cluster.directory, budget_) {}
+      profiles_(cluster.directory, request_.is_confined, budget_) {}
 
 absl::Status Join::Add(NodeAnswer answer) {
   const std::string packed = std::move(answer.packed);

@@ -29,7 +29,12 @@ bool ProfileJoin::IsOfPresentNamespace(const HeldProfile& profile) {
     const auto found = directory_.FindNamespace(key.namespace_name);
     if (budget_.Fail(found.status()) && budget_.Hold(kBytesOfKey)) identity = *found;
   }
-  return identity && identity->Owns(key.namespace_uid, profile.began_at);
+  // A profile begins with its first summary, which may begin before the pod's namespace did. Only
+  // a user who may see the earlier namespace too gets the benefit of that doubt.
+  const WallTime began_at = is_confined_ ? profile.began_at
+                                         : std::clamp(profile.newest_created_at, profile.began_at,
+                                                      profile.began_at + kSummaryStep);
+  return identity && identity->Owns(key.namespace_uid, began_at);
 }
 
 void ProfileJoin::Add(HeldProfile profile) {

@@ -14,9 +14,9 @@ namespace cristat::cluster {
 // whoever asks, since advice is for the workloads that are there now. The join's thread uses it.
 class ProfileJoin {
  public:
-  // Both must outlive the object. The budget tells of a failure.
-  ProfileJoin(const Directory& directory, JoinBudget& budget)
-      : directory_(directory), budget_(budget) {}
+  // The directory and the budget must outlive the object. The budget tells of a failure.
+  ProfileJoin(const Directory& directory, bool is_confined, JoinBudget& budget)
+      : directory_(directory), is_confined_(is_confined), budget_(budget) {}
 
   void Add(HeldProfile profile);
 
@@ -29,6 +29,7 @@ class ProfileJoin {
   bool IsOfPresentNamespace(const HeldProfile& profile);
 
   const Directory& directory_;
+  const bool is_confined_;
   JoinBudget& budget_;
   std::map<std::string, std::optional<NamespaceIdentity>> namespaces_;
   std::map<ProfileKey, std::vector<std::string>> parts_;  // Serialized.

@@ -128,8 +128,8 @@ net::Response Queries::Answer(const ApiRequest& request, const net::Request& htt
   parsed->is_confined = has_namespace && !http.is_allowed_everywhere;
   if (parsed->is_confined || (has_namespace && parsed->query.topic() == Query::PROFILES)) {
     const auto identity = cluster_.directory.FindNamespace(request.namespace_name);
-    if (!identity.ok() && !parsed->IsAboutPresent()) return Failure(identity.status());
-    if (identity.ok()) parsed->HideEarlierNamespace(*identity);
+    if (!identity.ok()) return Failure(identity.status());
+    parsed->HideEarlierNamespace(*identity);
   }
   return {.defer = [this, parsed = *std::move(parsed), http](Respond respond) {
     const MutexLock lock(mutex_);
