@@ -104,7 +104,8 @@ bool DropFinishedPods(Backup& backup) {
   const WallTime until = NewestTime(backup) - 2 * kSummaryStep;
   return std::erase_if(backup.profiles, [&](const auto& entry) {
            const auto& [key, profile] = entry;
-           return key.kind == "Pod" && profile.oom_kills == 0 && profile.Range().until < until;
+           return key.kind == "Pod" && !profile.MayHaveBeenKilled() &&
+                  profile.Range().until < until;
          }) > 0;
 }
 

@@ -21,7 +21,10 @@ constexpr size_t kBytesPerLoss = 256;
 
 // An event or a profile.
 struct Item {
-  enum Rank : uint8_t { kOomKill, kProfile, kWarning, kExit };  // The most valuable first.
+  // The most valuable first. Advice learns of a kill only from its profile.
+  enum Rank : uint8_t { kProfileWithKill, kOomKill, kProfile, kWarning, kExit };
+
+  bool IsProfile() const { return rank == kProfileWithKill || rank == kProfile; }
 
   absl::string_view namespace_name;
   Rank rank;
@@ -47,7 +50,8 @@ std::vector<Item> ProfileItems(const Backup& backup) {
   std::vector<Item> items;
   items.reserve(backup.profiles.size());
   for (const auto& [key, profile] : backup.profiles) {
-    items.push_back({key.namespace_name, Item::kProfile, profile.Range(), items.size()});
+    const Item::Rank rank = profile.MayHaveBeenKilled() ? Item::kProfileWithKill : Item::kProfile;
+    items.push_back({key.namespace_name, rank, profile.Range(), items.size()});
   }
   return items;
 }
@@ -91,10 +95,10 @@ void Share(std::vector<Item> items, size_t room, Backup& backup) {
   for (const Item& item : items) {
     used += item.size;
     if (used <= room) continue;
-    const bool is_profile = item.rank == Item::kProfile;
+    const bool is_profile = item.IsProfile();
     (is_profile ? drops_profile : drops_event)[item.index] = true;
     note(item, is_profile ? Part::kProfiles : Part::kEvents);
-    if (item.rank == Item::kOomKill) note(item, Part::kOomKills);
+    if (item.rank <= Item::kOomKill) note(item, Part::kOomKills);
   }
   for (const Part part : Backup::kParts) {
     const Spans recorded = backup.RecordedSpans(part);
@@ -173,8 +177,8 @@ void DropExcess(const Attempt& attempt, Backup& backup) {
   double total = 0;
   for (Item& item : items) {
     const auto index = static_cast<int>(item.index);
-    item.size = item.rank == Item::kProfile ? attempt.message.profiles(index).ByteSizeLong()
-                                            : attempt.message.events(index).ByteSizeLong();
+    item.size = item.IsProfile() ? attempt.message.profiles(index).ByteSizeLong()
+                                 : attempt.message.events(index).ByteSizeLong();
     total += static_cast<double>(++item.size);
   }
   // What is left compresses less well.

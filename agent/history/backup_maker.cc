@@ -131,9 +131,13 @@ absl::Status BackupMaker::ReadPiece(std::span<BackupMaker* const> makers, Reader
 
 void BackupMaker::Add(const Event& event) {
   if (const std::optional<ProfileKey> key = KeyOfKill(event)) {
-    // Beyond the limit, the event still tells of the kill.
     Profiles& kills = kills_[Floor(event.time, 24h)];
-    if (kills.size() < kMaxProfiles || kills.contains(*key)) AddKill(event, kills[*key]);
+    if (kills.size() < kMaxProfiles || kills.contains(*key)) {
+      AddKill(event, kills[*key]);
+    } else {
+      backup_.losses[{event.namespace_name, Backup::Part::kOomKills}].Add({event.time, event.time});
+      backup_.oom_kill_spans.Remove({event.time, event.time});
+    }
   }
   if (Backup::Keeps(event)) backup_.events.push_back(event);
   if (backup_.events.size() > kMaxEvents + kMaxEvents / 2) LimitEvents(backup_, kMaxEvents);

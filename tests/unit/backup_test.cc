@@ -278,6 +278,24 @@ TEST(BackupFitting, DropsInOrderAndItsSpansStayTrue) {
   EXPECT_EQ(stages.size(), 4);
 }
 
+TEST(BackupFitting, AKillThatAdviceCannotSeeIsMissing) {
+  Backup whole = MonthOf(3);
+  whole.events.clear();
+  Profile& oldest = whole.profiles.front().second;
+  oldest.oom_kills = 1;
+  const TimeRange day = oldest.Range();
+  std::set<bool> outcomes;
+  for (size_t max_bytes = 12'000; max_bytes > 10; max_bytes = max_bytes * 4 / 5) {
+    Backup backup = whole;
+    backup = Unpacked(FitBackup(backup, max_bytes));
+    const bool has_kill = std::ranges::any_of(
+        backup.profiles, [](const auto& entry) { return entry.second.oom_kills > 0; });
+    outcomes.insert(has_kill);
+    EXPECT_TRUE(has_kill || backup.oom_kill_spans.Within(day).empty()) << max_bytes;
+  }
+  EXPECT_EQ(outcomes.size(), 2);
+}
+
 TEST(BackupFitting, ManyHolesAndNamespacesLeaveRoomForAKill) {
   Backup backup;
   for (int64_t i = 0; i < 2000; ++i) {

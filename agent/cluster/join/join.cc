@@ -144,7 +144,10 @@ void Join::AddKeptProfiles() {
         if (budget_.MayGoOn() && IsOfSelectedWorkload(selection_, key) &&
             (pod.empty() || (key.kind == "Pod" && key.workload == pod)) &&
             (!may_be_part || is_named || profiles_.Has(key))) {
-          profiles_.Add(HeldProfile::Of(key, profile));
+          // A profile of whole days may begin before the range.
+          Profile kept = profile;
+          if (kept.gap_end < selection_.range.since) kept.gap_end.reset();
+          profiles_.Add(HeldProfile::Of(key, kept));
         }
       });
 }

@@ -95,6 +95,8 @@ struct Profile {
                          : TimeRange{spans.front().since, spans.back().until};
   }
 
+  bool MayHaveBeenKilled() const { return oom_kills > 0 || gap_end; }
+
   void AddSpan(TimeRange span);
   void Add(const Profile& other);
 };
