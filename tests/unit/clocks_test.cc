@@ -51,6 +51,9 @@ class SkewedRecording {
       Moment moment{time, time};
       pod.AddRows(pod.first + second, moment);
       builder.Add(moment);
+      if (second > 0 && ahead(second) != ahead(second - 1)) {
+        builder.Add(Event{.time = time, .kind = EventKind::kClockStep});
+      }
       if (second % 600 == 100) builder.Add(pod.OomKill((time - kMidnight) / 1s, 1e8));
       const bool goes_on =
           Floor(time + 1s, 1min) != time + 1s && ahead(second + 1) == ahead(second);
@@ -80,6 +83,9 @@ TEST(ClockCorrection, GivesEachSecondOnceAndAtItsTrueTime) {
       {"jumps ahead", between(930, INT64_MAX, 1h)},
       {"jumps back", between(930, INT64_MAX, -10min)},
       {"fast and then set right", between(0, 930, 1h)},
+      {"slow for a while", between(630, 1530, -1h)},
+      {"a little slow for a while", between(630, 1530, -40s)},
+      {"jumps a little ahead", between(930, INT64_MAX, 30s)},
       {"fast for a while", between(630, 1530, 1h)}};
   for (const auto& [name, ahead] : clocks) {
     SCOPED_TRACE(name);
@@ -106,10 +112,20 @@ TEST(ClockCorrection, GivesEachSecondOnceAndAtItsTrueTime) {
       EXPECT_EQ(recording.Open().FindRecorded(range)->figures, Spans(range));
     }
     std::vector<int64_t> kills;
-    const auto add = [&](const Event& event) { kills.push_back((event.time - kMidnight) / 1s); };
+    const auto add = [&](const Event& event) {
+      if (event.kind == EventKind::kOomKill) kills.push_back((event.time - kMidnight) / 1s);
+    };
     ASSERT_TRUE(recording.Open().ReadEvents(all, 0, add).ok());
     EXPECT_EQ(kills, (std::vector<int64_t>{100, 700, 1300, 1900}));
   }
+}
+
+TEST(ClockCorrection, TakesNoOutageForTheJumpOfAClockThatWasAlwaysAhead) {
+  const test::MadeUpRecording recording({{}}, 600, {}, {200, 230});
+  history::Reader reader(history::Folder::Open(recording.folder).value(), {.clock_offset = 30s});
+  Spans expected({kMidnight - 30s, kMidnight + 569s});
+  expected.Remove({kMidnight + 170s, kMidnight + 199s});
+  EXPECT_EQ(reader.FindRecorded({})->figures, expected);
 }
 
 TEST(ClusterClock, OutvotesOneWrongClockWhereverItIs) {

@@ -8,26 +8,52 @@ namespace {
 // The offset and the size of a step are each known only to a second.
 constexpr Duration kOffsetError = 2s;
 
+// An agent is seldom down for so long, and a wrong guess about a shorter step does little harm.
+constexpr Duration kLargeStep = 5min;
+
 }  // namespace
+
+// An agent that runs through a step notes it as an event. One across a reboot leaves a longer hole.
+bool ClockCorrection::Hole::IsJump(Duration step) const {
+  if (step <= 0s || length < step - kOffsetError) return false;
+  return step >= kLargeStep || (length <= step + kOffsetError && next.events > 0);
+}
+
+void ClockCorrection::BeginPeriod(Duration offset) {
+  // No file can make the sum of the steps overflow.
+  periods_.push_back({.offset = std::clamp<Duration>(offset, INT32_MIN * 1s, INT32_MAX * 1s)});
+  holes_.clear();
+  longest_hole_ = 0s;
+}
+
+void ClockCorrection::AddSetBack(Duration step) {
+  const Period later = periods_.back();
+  if (later.offset < 0s && std::chrono::abs(later.offset + step) <= kOffsetError)
+    return BeginPeriod(0s);
+  const auto jump = std::find_if(holes_.rbegin(), holes_.rend(),
+                                 [&](const Hole& hole) { return hole.IsJump(step); });
+  if (jump == holes_.rend()) return BeginPeriod(later.offset + step);
+  periods_.back() = {jump->next.first_sequence, jump->next.first_time, later.offset};
+  periods_.push_back({later.first_sequence, later.began_at, later.offset - step});
+  BeginPeriod(later.offset);
+}
 
 void ClockCorrection::AddEarlier(const BlockHeader& header) {
   const Period later = periods_.back();
   if (header.first_sequence >= later.first_sequence) return;
   // A summary may begin before the oldest seconds that are left, and end among them.
   if (later.first_sequence != UINT64_MAX && header.last_sequence < later.first_sequence) {
-    const Duration gap = later.began_at - header.last_time - 1s;
-    Duration offset = later.offset;
-    if (gap < 0s) {
-      offset -= gap;
-      const bool undoes_step = later.offset < 0s && std::chrono::abs(offset) <= kOffsetError;
-      if (undoes_step) offset = 0s;
-    } else if (gap > 0s && offset > 0s && gap >= offset - kOffsetError) {
-      offset = 0s;
+    const Hole hole{later.began_at - header.last_time - 1s, oldest_};
+    if (hole.length < 0s) {
+      AddSetBack(-hole.length);
+    } else if (hole.length > 0s && hole.IsJump(later.offset)) {
+      BeginPeriod(0s);
+    } else if (hole.length > 0s) {
+      holes_.push_back(hole);
+      longest_hole_ = std::max(longest_hole_, hole.length);
     }
-    // No file can make the sum of the steps overflow.
-    offset = std::min<Duration>(offset, INT32_MAX * 1s);
-    if (offset != later.offset) periods_.push_back({.offset = offset});
   }
+  oldest_ = header;
   periods_.back().first_sequence = header.first_sequence;
   periods_.back().began_at = header.first_time;
 }
