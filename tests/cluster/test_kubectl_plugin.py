@@ -106,9 +106,13 @@ def record_kills_of_yesterday(folder):
             until(lambda: agent.log().count("event oom-kill") == 2, "the kills", seconds=40)
 
 
+def web_container(mebibytes):
+    return sized("app", hold(mebibytes), {"cpu": "200m", "memory": "200Mi"}, {"memory": "300M"})
+
+
 def add_far_pod(node):
     """A third pod of the Deployment web, with a name of the test's choice."""
-    far = pod("shop", "web-abc-far", container("app", hold(10)), **node.placement)
+    far = pod("shop", "web-abc-far", web_container(10), **node.placement)
     far["metadata"] |= {"labels": {"app": "web"}, "ownerReferences": [{
         "apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True,
         "uid": get("deployment/web", "-n", "shop")["metadata"]["uid"]}]}
@@ -142,8 +146,7 @@ def lab(tmp_path_factory):
                 assert len(document(made, "top", "nodes")["nodes"]) == 2
         eventually(both_answer, seconds=60)
         made.since = f"--since={utc(time.time())}"  # Nothing is missing from here on.
-        apply(deployment("shop", "web", sized("app", hold(20), {"cpu": "200m", "memory": "200Mi"},
-                                              {"memory": "300M"}), replicas=2,
+        apply(deployment("shop", "web", web_container(20), replicas=2,
                          initContainers=[sized("proxy", IDLE, {"cpu": "100m"},
                                                restartPolicy="Always")]),
               deployment("shop", "worker", sized("app", BURN, {"cpu": "50m", "memory": "200Mi"},
@@ -191,6 +194,10 @@ def names(rows):
     return sorted(row["name"] for row in rows)
 
 
+def names_less_agent(pods):
+    return names(row for row in pods if row.get("workload") != "cristat")
+
+
 def test_top_shows_the_cluster_at_each_level(lab):
     nodes = document(lab, "top", "--fold=node")
     assert names(nodes["nodes"]) == [NODE_NAME, "second"] and "missingNodes" not in nodes
@@ -203,7 +210,7 @@ def test_top_shows_the_cluster_at_each_level(lab):
     assert sorted(row["node"] for row in web["pods"]) == [NODE_NAME, NODE_NAME, "second"]
     assert web["total"]["workingSetBytes"] == sum(row["workingSetBytes"] for row in web["pods"])
     for flags in ["--node=second"], ["node/second"], ["-n", "shop", "pod/web-abc-far"]:
-        assert names(document(lab, "top", *flags)["pods"]) == ["web-abc-far"]
+        assert names_less_agent(document(lab, "top", *flags)["pods"]) == ["web-abc-far"]
 
     def shows_the_workers_limit():
         worker, = document(lab, "top", "-A", "-l", "app=worker")["pods"]
@@ -254,7 +261,7 @@ def test_a_viewer_finds_yesterdays_kill_of_a_deleted_pod(lab):
 
 def test_the_history_is_that_of_the_nodes_own_recording(lab):
     until_then = time.strftime("--until=%FT%TZ", time.gmtime(time.time() - 10))
-    flags = ["-n", "bank", "--step=1s", until_then, "pod/vault"]
+    flags = ["-n", "bank", "--step=1s", lab.since, until_then, "pod/vault"]
     remote = [step["pods"] for step in documents(lab, "history", *flags)]
     local = [step["pods"] for step in recording.lines("history", "/var/lib/cristat", *flags)]
     assert {row.pop("node") for row, in remote} == {NODE_NAME}
@@ -290,7 +297,9 @@ def test_view_gives_one_namespace_and_nothing_else(lab, resource):
     assert "shop" in own and ("shop-done" in own or resource != "podevents")
     assert "shop-gone" not in own, "it is older than the namespace"
     everything = ask(lab, "watcher", resource).text
-    assert "bank" in everything and ("shop-gone" in everything) == (resource != "podsamples")
+    # Profiles are for advice, which must not rest on an earlier namespace of the name.
+    assert "bank" in everything
+    assert ("shop-gone" in everything) == (resource in ("podhistories", "podevents"))
     for trick in "", "/vault", "?node=second", "?namespace=bank", "?labelSelector=app!%3Dweb":
         seen = ask(lab, "owner", f"namespaces/shop/{resource}{trick}").text
         assert not [word for word in ("bank", "vault", "kube-system") if word in seen]
@@ -381,7 +390,8 @@ def test_kinds_and_names_are_taken_as_kubectl_takes_them(lab):
                   "pods -nshop -ojson -l=app=web"):
         assert [row["workload"] for row in shown(words)] == ["web"] * 3
     assert names(shown("nodes -n shop -ojson", "nodes")) == [NODE_NAME, "second"]
-    assert names(shown("po -Aojson --field-selector spec.nodeName=second")) == ["web-abc-far"]
+    on_second = shown("po -Aojson --field-selector spec.nodeName=second")
+    assert names_less_agent(on_second) == ["web-abc-far"]
     assert names(shown("ds -Aojson", "workloads")) == ["cristat"]
     two = document(lab, "top", "-A", "pod", "vault", "web-abc-far")
     assert names(two["pods"]) == ["vault", "web-abc-far"]

@@ -45,8 +45,9 @@ std::vector<GapGroup> GroupByCause(std::span<const Gap> gaps) {
   std::vector<GapGroup> groups;
   groups.reserve(by_cause.size());
   for (auto& [cause, group] : by_cause) groups.push_back(std::move(group));
-  std::ranges::stable_sort(groups, std::greater(),
-                           [](const GapGroup& group) { return group.spans.ranges().back().until; });
+  std::ranges::sort(groups, std::greater(), [](const GapGroup& group) {
+    return std::pair(group.spans.ranges().back().until, group.cause);
+  });
   return groups;
 }
 
