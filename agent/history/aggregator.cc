@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/hash/hash.h"
+#include "agent/history/group_sums.h"
 #include "agent/history/partial_rows.h"
 #include "agent/model/counter_window.h"
 
@@ -50,15 +51,15 @@ void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
   const bool is_latest = is_first || !moment.is_cluster ||
                          std::pair(last_seen, row.entity->created_at) >=
                              std::pair(stats.last_seen, track.entity->created_at);
-  if (is_latest) {
-    track.entity = row.entity;
-    stats.last_seen = last_seen;
-  }
+  // Or its requests and its mean would go on counting toward its workload's.
+  const bool has_ended = !is_first && HasOnlyKills(row);
+  if (is_latest) track.entity = row.entity;
+  if (is_latest && !has_ended) stats.last_seen = last_seen;
   if (is_first || (moment.is_cluster && first_seen < stats.first_seen)) {
     stats.first_seen = first_seen;
   }
   stats.first_created_at = is_first ? created_at : std::min(stats.first_created_at, created_at);
-  stats.seconds += row.stats ? row.stats->seconds : 1;
+  if (!has_ended) stats.seconds += row.stats ? row.stats->seconds : 1;
   if (row.entity->kind == Entity::Kind::kPod) {
     sums.labels.Add(row.entity, row.stats ? row.stats->seconds : 1);
   }

@@ -1,5 +1,7 @@
 #include "agent/history/group_sums.h"
 
+#include <algorithm>
+
 namespace cristat::history {
 namespace {
 
@@ -7,6 +9,15 @@ constexpr Figure kSummed[] = {Figure::kCpu, Figure::kWorkingSet, Figure::kDisk, 
                               Figure::kWriteRate};
 
 }  // namespace
+
+bool HasOnlyKills(const Row& row) {
+  const auto is_absent = [&](const FigureInfo& info) {
+    return info.figure == Figure::kOomKills || info.figure == Figure::kNewOomKills ||
+           !row.figures[info.figure];
+  };
+  return row.entity->kind == Entity::Kind::kPod && row.figures[Figure::kOomKills] &&
+         std::ranges::all_of(kFigures, is_absent);
+}
 
 std::shared_ptr<const Entity> SummedGroupOf(const std::shared_ptr<const Entity>& member,
                                             query::v1::Query::Fold fold) {

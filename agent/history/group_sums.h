@@ -11,6 +11,10 @@
 // members tells that. So with a fold each agent also sends its own part of those sums.
 namespace cristat::history {
 
+// Returns whether the row is that of a pod which has ended, and only stays a few seconds for its
+// OOM kills. It uses nothing then, so what it lacks is not unknown.
+bool HasOnlyKills(const Row& row);
+
 // Returns what a pod's or a node's figures are added to for the fold. The total follows from the
 // namespaces, or from the nodes themselves.
 std::shared_ptr<const Entity> SummedGroupOf(const std::shared_ptr<const Entity>& member,

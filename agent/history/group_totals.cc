@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/match.h"
+#include "agent/history/group_sums.h"
 #include "agent/history/partial_rows.h"
 
 namespace cristat::history {
@@ -133,6 +134,7 @@ bool IsNestedCgroup(const Entity& inner, const Entity& outer) {
 
 void MemberTotals::Add(const Row& member) {
   const WallTime last_seen = member.stats ? member.stats->last_seen : kEpoch;
+  const bool has_ended = HasOnlyKills(member);
   for (const FigureInfo& info : kFigures) {
     const Figure figure = info.figure;
     if (member.stats && member.stats->increases[figure]) {
@@ -151,7 +153,7 @@ void MemberTotals::Add(const Row& member) {
       values_.Set(figure, std::max(values_[figure], value));
     } else if (value) {
       values_.Add(figure, *value * weight);
-    } else if (!AbsentMeansZero(info, *member.entity)) {
+    } else if (!has_ended && !AbsentMeansZero(info, *member.entity)) {
       unknown_.Add(figure, weight);
     }
   }

@@ -23,7 +23,7 @@ class SumBlocks {
     if (moment.time <= end_ || moment.rows.empty()) return;
     end_ = moment.time;
     for (const Row& row : moment.rows) {
-      if (row.entity->kind > Entity::Kind::kPod) continue;
+      if (row.entity->kind > Entity::Kind::kPod || history::HasOnlyKills(row)) continue;
       std::shared_ptr<const Entity>& group = groups_[row.entity];
       if (!group) group = history::SummedGroupOf(row.entity, query_.fold());
       sums_.Add(group, row.figures);
