@@ -27,7 +27,7 @@ from support.incidents import LEAK
 from support.kubelet import NODE_NAME, container
 from support.pods import BURN, IDLE, Pod, hold
 from support.process import run
-from support.second_node import SecondRuntime
+from support.second_runtime import SecondRuntime
 from support.spot_node import SpotNode
 from support.terminal import Terminal
 from support.wait import eventually, until

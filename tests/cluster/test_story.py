@@ -1,6 +1,7 @@
 """Nodes come and go, and each answer is the truth or says that it is a part: see support/story.
 
-STORY_SEED and STORY_ACTS choose another story. `./dev soak` plays a long one.
+STORY_SEED and STORY_ACTS choose another story, and STORY_ARCHIVE=true gives the server an archive.
+`./dev soak` plays long ones.
 """
 import contextlib
 import os
@@ -16,6 +17,7 @@ from support.story.stage import Stage, ask, documents
 pytestmark = pytest.mark.skipif(IS_CRIO, reason="the further nodes need containerd")
 SEED = int(os.environ.get("STORY_SEED", "1"))
 ACTS = int(os.environ.get("STORY_ACTS", "2"))
+HAS_ARCHIVE = os.environ.get("STORY_ARCHIVE") == "true"
 ACTS_BETWEEN_AUDITS = 10
 RANGES = [["--since=50m", "--step=1s"], ["--since=50m", "--step=10s"], ["--since=50m", "--step=1m"],
           ["--since=3h"], ["--since=3h", "--step=1h"], ["--since=7d"]]
@@ -24,7 +26,7 @@ RANGES = [["--since=50m", "--step=1s"], ["--since=50m", "--step=10s"], ["--since
 @pytest.fixture(scope="module")
 def audit():
     with contextlib.ExitStack() as cleanup:
-        stage = Stage(cleanup, plot.NAMESPACES)
+        stage = Stage(cleanup, plot.NAMESPACES, HAS_ARCHIVE)
         cleanup.callback(lambda: print(f"The story of the seed {SEED}:", *stage.log, sep="\n"))
         audit = Audit(stage, plot.BANK)
         plot.opening(stage, audit)
@@ -79,6 +81,12 @@ def test_one_replica_requests_100m_after_three_restarts(audit, flags):
 def test_a_node_that_is_an_hour_fast_hides_nothing(audit):
     line = documents("history", "-n", plot.OPS, "--fold=pod", "--step=1m")[-1]
     assert {plot.FAST, plot.STEADY} < {row["node"] for row in line["pods"]}
+
+
+def test_advice_still_shrinks_where_no_kill_can_be_hidden(audit):
+    advice, = documents("recommend", "-n", plot.SHOP, "deploy/api", "--min-history=1s",
+                        "--start-up=0s")
+    assert advice["containers"][0]["cpu"]["advisedRequestCores"] < 0.1
 
 
 def test_advice_heeds_a_kill_on_a_node_that_is_gone(audit):

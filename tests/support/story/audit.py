@@ -7,13 +7,14 @@ from support.cristat import run_to_end
 from support.recording import unix_time
 from support.story import steps
 from support.story.stage import documents, utc
-from support.story.truth import MARGIN, UNWRITTEN
+from support.story.truth import MARGIN, NEVER, UNWRITTEN
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 # A range's length, or None for the story's own, and its step.
 BRIEF = [(None, 1), (None, 30), (3 * HOUR, 5 * MINUTE)]
 THOROUGH = [*BRIEF, *((None, step) for step in (2, 5, 7, 15, MINUTE, 5 * MINUTE, HOUR)),
             (HOUR + MINUTE, 10), (3 * HOUR, HOUR), (7 * DAY, HOUR), (7 * DAY, DAY)]
+REPLAYS = 3  # in each namespace
 TOPICS = "marks", "figures", "pods", "kills", "names"
 
 
@@ -44,6 +45,8 @@ class Audit:
 
     def thoroughly(self, occasion):
         self.briefly(occasion, THOROUGH)
+        for where in self.stage.namespaces:
+            self._replay(where)
 
     def report(self, topic):
         """Is empty if all was right."""
@@ -75,7 +78,7 @@ class Audit:
         for first in sorted({*answer, *range(since // step * step, end, step)}):
             times = range(max(first, since), min(first + step, end))
             # Before cristat came, an earlier namespace of the name may have had any pods.
-            earlier = [steps.Second(first, [], [], False, True)] * bool(length and first < since)
+            earlier = [steps.Second.unknown(first)] * bool(length and first < since)
             lines = answer.get(first, [{}])
             at = f"from {first - self.truth.began:.0f} s, "
             if len(lines) > 1:
@@ -85,7 +88,8 @@ class Audit:
                 rows[row["name"]].append(row)
             self._note("pods", question, (f"{at}{name} never was" for name in rows.keys() - groups))
             for name, members in groups.items():
-                seconds = earlier + [steps.Second.of(members, time) for time in times]
+                is_whole = bool(rows[name]) and not any(row.get("partial") for row in rows[name])
+                seconds = earlier + [steps.Second.of(members, time, is_whole) for time in times]
                 self._rows(question, f"{at}{name}: ", fold, rows[name], seconds, due_until)
             # The step says that something is missing even where a whole row is.
             seconds = earlier + [steps.Second.of(pods, time) for time in times]
@@ -93,8 +97,25 @@ class Audit:
             if "total" in lines[0]:
                 self._mark(question, f"{at}the total: ", lines[0]["total"], seconds, due_until)
 
+    def _replay(self, where):
+        """`top --at`, for some seconds that have something to show."""
+        pods = self.truth.pods(where)
+        times = [second for second in range(int(self.truth.began), int(time.time()) - UNWRITTEN)
+                 if steps.Second.of(pods, second).sure]
+        for second in times[::len(times) // REPLAYS + 1]:
+            shown, = documents("top", "-n", where, "--fold=workload", f"--at={utc(second)}")
+            question, at = f"top -n {where}", f"at {second - self.truth.began:.0f} s, "
+            self._mark(question, f"{at}the total: ", shown["total"],
+                       [steps.Second.of(pods, second)], NEVER)
+            for name in {pod.workload for pod in pods}:
+                rows = [row for row in shown["workloads"] if row["name"] == name]
+                self._rows(question, f"{at}{name}: ", "workload", rows,
+                           [steps.Second.of(self.truth.pods(where, name), second)], NEVER)
+
     def _mark(self, question, prefix, row, seconds, due_until):
         due = [second for second in seconds if second.time < due_until]
+        if any(span.maybe(second.time) for span in self.truth.unwatched for second in seconds):
+            seconds = [*seconds, steps.Second.unknown(seconds[0].time)]
         self.marks["needed"] += any(second.lacks_surely for second in due)
         self.marks["forbidden"] += not any(second.lacks_maybe for second in seconds)
         self._note("marks", question, steps.wrong_mark(row, seconds, due), prefix)
@@ -105,6 +126,8 @@ class Audit:
             self._note("pods", question, ["it is absent"] * any(s.sure for s in due), prefix)
         elif fold == "pod":
             nodes = {pod.node.name for second in seconds for pod in second.possible}
+            # A pod that had a kill keeps a row with only that count for 5 s after its end.
+            rows = [row for row in rows if "workingSetBytes" in row or not row.get("oomKills")]
             self._note("pods", question, (f"it was not recorded on {row.get('node')}"
                                           for row in rows if row.get("node") not in nodes), prefix)
         elif len(rows) > 1:
@@ -112,6 +135,8 @@ class Audit:
         else:
             self._mark(question, prefix, rows[0], seconds, due_until)
             self._note("figures", question, steps.wrong_figures(rows[0], seconds, due), prefix)
+            if question.startswith("history"):  # The peak in `top` is that of the last minute.
+                self._note("figures", question, steps.wrong_peak(rows[0], seconds, due), prefix)
 
     def _events(self):
         """Every kill is there once, whatever has become of its node."""

@@ -6,6 +6,7 @@ import pathlib
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 
 from support import recording
@@ -64,14 +65,19 @@ def record_long_ago():
 
 
 class Stage:
-    def __init__(self, cleanup, namespaces):
-        self.cleanup = cleanup
+    def __init__(self, cleanup, namespaces, has_archive):
+        self.cleanup, self.has_archive = cleanup, has_archive
         uninstall()
         record_long_ago()
         self.disk = cleanup.enter_context(counted_disk())  # Later nodes inherit the mount.
         cleanup.callback(uninstall)
         installing = time.time()
-        helm("install", "--set=apiserver.enabled=true")
+        settings = ["--set=apiserver.enabled=true"]
+        if has_archive:
+            archive = tempfile.mkdtemp(dir=node_folder())
+            os.chmod(archive, 0o777)
+            settings.append(f"--set=apiserver.archive.hostPath.path={archive}")
+        helm("install", *settings)
         self.truth = cleanup.enter_context(contextlib.closing(Truth()))
         self.truth.nodes[NODE_NAME] = Node(NODE_NAME, [Span(installing)])
         self.namespaces = [cleanup.enter_context(namespace(name)) for name in namespaces]
@@ -93,7 +99,7 @@ class Stage:
 
     def join(self, name, clock_offset=0):
         self.say(f"{name} joins" + (f", {clock_offset} s fast" if clock_offset else ""))
-        self.truth.nodes[name] = Node(name, [Span(time.time())])
+        self.truth.nodes[name] = Node(name, [Span(time.time())], is_archived=self.has_archive)
         self.clock_offsets[name] = clock_offset
         self.spots[name] = self.cleanup.enter_context(SpotNode(name, clock_offset=clock_offset))
 
@@ -117,7 +123,7 @@ class Stage:
         self.let_pass(SENT_AHEAD, since=self.last_news)
         self.say(f"{name} vanishes")
         node, now = self.truth.nodes[name], time.time()
-        node.answers, node.is_gone = False, True
+        node.answers = False
         for pod in self.truth.pods():
             if pod.node is node:
                 pod.life.ending = min(pod.life.ending, now)
@@ -150,6 +156,9 @@ class Stage:
                 *(pod["metadata"]["name"] for pod in victims))
         until(lambda: len(get("pods", *REPLICAS)["items"]) == 2, "new replicas")
         kubectl("wait", "--for=condition=Ready", "pods", *REPLICAS, "--timeout=120s")
+        for node in map(self.truth.nodes.get, self.spots):
+            if not node.answers:
+                self.truth.unwatched.append(Span(node.agent_runs[-1].ending, ended=time.time()))
         self.await_agents()
         self.last_news = time.time()
 

@@ -2,7 +2,7 @@
 import dataclasses
 
 from support import MiB
-from support.story.truth import MARGIN
+from support.story.truth import MARGIN, Node
 
 # What a pod has beside the memory that it holds on purpose: shells, and the kernel's own.
 RSS_OVERHEAD, WORKING_SET_OVERHEAD = 2 * MiB, 8 * MiB
@@ -18,13 +18,19 @@ class Second:
     lacks_maybe: bool
 
     @classmethod
-    def of(cls, pods, time):
+    def of(cls, pods, time, claims_all=False):
+        """A row with no mark claims to have all that was recorded, wherever that is now."""
         alive = [pod for pod in pods if pod.life.maybe(time)]
-        return cls(time,
-                   [pod for pod in alive if pod.life.surely(time) and pod.node.surely_known(time)],
+        has = Node.surely_recorded if claims_all else Node.surely_known
+        return cls(time, [pod for pod in alive if pod.life.surely(time) and has(pod.node, time)],
                    [pod for pod in alive if pod.node.maybe_known(time)],
                    any(pod.life.surely(time) and not pod.node.maybe_known(time) for pod in alive),
                    any(not pod.node.surely_known(time) for pod in alive))
+
+    @classmethod
+    def unknown(cls, time):
+        """Stands for a time in which the server must reckon with any pod."""
+        return cls(time, [], [], lacks_surely=False, lacks_maybe=True)
 
     def exact(self, figure):
         return (sum(pod.exact[figure] for pod in self.sure),
@@ -73,16 +79,18 @@ def wrong_figures(row, seconds, due):
                              [sign * ranges[time][side] for time in ranges.keys() - sure_times])
         for sign, side in ((-1, 0), (1, 1)))
     yield from outside(row, "rssBytes", least if sure else 0, most)
-    yield from outside(
-        row, "workingSetPeakBytes",
-        max((second.memory(0)[0] for second in sure), default=0),
-        max(second.memory(WORKING_SET_OVERHEAD)[1] for second in had_pods))
 
     kills = {id(kill): (pod, kill) for second in had_pods for pod in second.possible
              for kill in pod.kills if kill.maybe(second.time)}.values()
     inside = [kill for pod, kill in kills if due and pod.node.answers
               and due[0].time <= kill.starting - MARGIN and kill.ended + MARGIN <= due[-1].time]
     yield from outside(row, "newOomKills", len(inside), len(kills))
+
+
+def wrong_peak(row, seconds, due):
+    yield from outside(row, "workingSetPeakBytes",
+                       max((second.memory(0)[0] for second in due), default=0),
+                       max(second.memory(WORKING_SET_OVERHEAD)[1] for second in seconds))
 
 
 def _highest_mean(certain, optional):

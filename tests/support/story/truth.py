@@ -42,16 +42,19 @@ class Node:
     name: str
     agent_runs: list = dataclasses.field(default_factory=list)
     answers: bool = True  # at present
-    is_gone: bool = False
+    is_archived: bool = False  # Then any of its seconds may be known while it does not answer.
     # Seconds that its recording lacks although the agent ran, as happens on an overloaded machine.
     skipped: set = dataclasses.field(default_factory=set)
 
+    def surely_recorded(self, second):
+        return second not in self.skipped and any(run.surely(second) for run in self.agent_runs)
+
     def surely_known(self, second):
-        return self.answers and second not in self.skipped and any(
-            run.surely(second) for run in self.agent_runs)
+        return self.answers and self.surely_recorded(second)
 
     def maybe_known(self, second):
-        return self.answers and any(run.maybe(second) for run in self.agent_runs)
+        return (self.answers or self.is_archived) and any(
+            run.maybe(second) for run in self.agent_runs)
 
 
 @dataclasses.dataclass
@@ -86,6 +89,8 @@ class Truth:
     def __init__(self):
         self.began = time.time()
         self.nodes = {}
+        # Outages of an agent, up to the start of a replica. That one cannot know who ran there.
+        self.unwatched = []
         self._pods = {}
         self._watch = subprocess.Popen(
             ["kubectl", "get", "--raw",
