@@ -172,6 +172,7 @@ class Fleet {
 }  // namespace
 }  // namespace cristat::push
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a benchmark that cannot start a thread may abort.
 int main(int argc, char** argv) {
   int nodes = 0;
   if (argc < 4 || !absl::SimpleAtoi(argv[2], &nodes) || nodes < 1) {
