@@ -248,6 +248,29 @@ TEST(LedgerGaps, AreFilledByTheDiskOfANodeThatHasComeBack) {
   EXPECT_EQ(gaps[0].span, Seconds(71, 100));
 }
 
+TEST(LedgerGaps, StayWithTheirWorkloadsOnALargeCluster) {
+  Past past;
+  for (int i = 0; i < 5000; ++i) {
+    const std::string name = absl::StrCat("live-", i);
+    past.Live(name, kStart);
+    past.outcomes[name] = {Spans(Seconds(0, 3600)), true};
+  }
+  for (int i = 0; i < 500; ++i) {
+    NodeEntry& entry = past.Departed(absl::StrCat("gone-", i), Seconds(0, 100 + 7 * i));
+    entry.tenancy_spans = Spans(entry.life);
+    entry.profile_spans = entry.oom_kill_spans = Spans(Seconds(0, 90 + 7 * i));
+    if (i > 0) entry.no_kill_spans = Spans(Seconds(91 + 7 * i, 100 + 7 * i));
+    for (int pod = 0; pod < 30; ++pod) {
+      entry.tenancies.push_back(
+          Tenant("a", absl::StrCat("web-", (30 * i + pod) % 900), entry.tenancy_spans));
+    }
+  }
+  const std::vector<Gap> gaps = past.Gaps(Request(Query::PROFILES), Seconds(0, 3600));
+  EXPECT_LE(gaps.size(), GapList::kMaxGaps);
+  EXPECT_EQ(std::ranges::count(gaps, true, &Gap::may_hide_oom_kill), 30);
+  EXPECT_EQ(Marked(gaps, Tenant("a", "elsewhere", {})), Spans());
+}
+
 TEST(GapList, StaysBoundedAndLosesNoSecond) {
   for (const auto& [workloads, count] : {std::pair(20, 900), {20, 6000}, {3000, 6000}}) {
     Dice dice(count);

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "agent/cluster/ledger/find_gaps.h"
 #include "agent/cluster/ledger/node_tracker.h"
 #include "agent/history/wire/packing.h"
 
@@ -85,6 +86,12 @@ class World {
                    }},
                   health) {
       health.is_ready = true;
+      rapidjson::Document pod;
+      kube::Parse(R"({"metadata": {"namespace": "shop", "name": "web", "uid": "web-uid"},
+                      "spec": {"nodeName": "spot"}})",
+                  pod);
+      cluster.directory.PutPod(pod, 1);
+      cluster.directory.RemovePodsBefore(1, Instant::Now().MonoTimeOf(world.now.wall));
     }
 
     cluster::Cluster cluster;
@@ -333,6 +340,28 @@ TEST_F(LedgerOfOneNode, AnEntryThatWasClosedByMistakeGetsASuccessor) {
   EXPECT_THAT(FoundKills(), ElementsAre("pod-0"));
 }
 
+TEST_F(LedgerOfOneNode, AHoleStaysAttributedAfterBothReplicasAreReplaced) {
+  const TimeRange hole{now.wall + 1s, now.wall + 12s};
+  spot.has_agent = false;
+  Pass(12s);
+  spot.has_agent = true;
+  Pass(30s);
+  for (const size_t replica : {0, 1}) Replace(replica, /*is_graceful=*/false);
+  Pass(2s);
+  const auto gaps_in = [&](const char* namespace_name) {
+    cluster::QueryRequest request;
+    request.query.set_topic(query::v1::Query::HISTORY);
+    request.query.set_namespace_name(namespace_name);
+    return FindGaps({replicas[0]->cluster, Index(), {}, now.wall}, request, {},
+                    {{"spot", {spot.recorded, true}}});
+  };
+  EXPECT_THAT(gaps_in("other"), IsEmpty());
+  const std::vector<Gap> gaps = gaps_in("shop");
+  ASSERT_EQ(gaps.size(), 2);
+  EXPECT_EQ(gaps[0].cause, "its agent had not started");
+  EXPECT_EQ(gaps[1], (Gap{hole, "spot", "its agent was down", "shop", {"Pod", "web"}}));
+}
+
 TEST_F(LedgerOfOneNode, AnAgentWithoutABackupIsNeverAsked) {
   spot.is_old_agent = true;
   Replace(0, /*is_graceful=*/true);
@@ -347,14 +376,18 @@ TEST(LedgerReplicas, WriteLittleWhenAllAgentsRestart) {
   EXPECT_EQ(world.replicas[0]->health.held_backups, 160);
   world.writes = 0;
   world.Replace(1, /*is_graceful=*/true);
-  for (const Duration down : {15s, 40s}) {
-    EXPECT_EQ(world.writes, 0);
-    world.Pass(22s);
-    for (auto& [name, machine] : world.machines) machine.has_agent = false;
-    world.Pass(down);
-    for (auto& [name, machine] : world.machines) machine.has_agent = true;
-  }
-  EXPECT_LE(world.writes, 2 * 32);
+  world.Pass(25s);
+  EXPECT_EQ(world.writes, 0);
+  for (auto& [name, machine] : world.machines) machine.has_agent = false;
+  world.Pass(25s);
+  EXPECT_EQ(world.writes, 0);
+  world.Pass(10s);
+  EXPECT_THAT(std::exchange(world.writes, 0), testing::AllOf(testing::Ge(30), testing::Le(2 * 31)));
+  for (auto& [name, machine] : world.machines) machine.has_agent = true;
+  world.Pass(30s);
+  EXPECT_LE(world.writes, 2 * (62 + 66));  // The backups are removed, and some holes are noted.
+  const LedgerIndex index = world.Index();
+  for (const NodeEntry* entry : index.open()) EXPECT_EQ(entry->event_spans, Spans());
 }
 
 TEST(LedgerReplicas, ShareTheMemoryAsTheClusterGrows) {

@@ -1,5 +1,7 @@
 #include "agent/cluster/ledger/find_gaps.h"
 
+#include "absl/container/flat_hash_set.h"
+#include "agent/cluster/agents/suits_agent.h"
 #include "agent/cluster/ledger/missing_time.h"
 
 namespace cristat::cluster {
@@ -20,7 +22,7 @@ class GapSearch {
       if (!object || view_.live.contains(object->name)) continue;
       const LiveNode live{object,
                           {view_.cluster.clock.FromApiServer(object->created_at)},
-                          node->pushed_at() || !CanNeverRunAgent(*object)};
+                          node->pushed_at() || SuitsAgent(*object)};
       AddName(object->name, &live);
       joined.insert(object->name);
     }

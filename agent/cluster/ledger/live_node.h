@@ -7,17 +7,6 @@
 
 namespace cristat::cluster {
 
-// Returns whether the chart's DaemonSet leaves the node out.
-inline bool CanNeverRunAgent(const NodeObject& node) {
-  return std::ranges::any_of(node.labels.pairs, [](const auto& label) {
-    const auto& [key, value] = label;
-    return (key == "kubernetes.io/os" && value != "linux") ||
-           (key == "type" && value == "virtual-kubelet") ||
-           (key == "virtualization" && value == "virtualnode2") ||
-           (key == "eks.amazonaws.com/compute-type" && value == "fargate");
-  });
-}
-
 // What queries need to know of a node whose entry this replica has yet to close.
 struct LiveNode {
   std::shared_ptr<const NodeObject> object;

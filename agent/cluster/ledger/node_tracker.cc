@@ -63,11 +63,13 @@ void NodeTracker::Observe(const LedgerTick& tick) {
   }
   has_listed_ |= is_current;
   for (auto& [name, node] : nodes_) {
+    const bool had_failed = node.puller().has_failed();
     const std::optional<absl::Status> pulled = node.Poll(tick, random_);
     node.Observe(tick);
     if (!pulled) continue;
     ++(pulled->ok() ? health_.backup_pulls : health_.failed_backup_pulls);
-    if (!pulled->ok() && node.is_reporting()) {
+    // One pull fails whenever an agent ends or connects anew.
+    if (!pulled->ok() && had_failed && node.is_reporting()) {
       pull_faults_.Failed("a node's backup", absl::StrCat(name, ": ", pulled->message()));
     }
   }

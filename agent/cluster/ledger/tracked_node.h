@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/cluster/agents/suits_agent.h"
 #include "agent/cluster/ledger/backup_puller.h"
 #include "agent/cluster/ledger/ledger_index.h"
 #include "agent/cluster/ledger/live_node.h"
@@ -82,7 +83,7 @@ class TrackedNode {
   const NodeEntry* Stored(const LedgerIndex& index) const;
   NodeEntry Entry(const LedgerTick& tick) const;
   TimeRange Life(const LedgerTick& tick) const;
-  bool CanRunAgent() const { return heard_at_ || !CanNeverRunAgent(*object_); }
+  bool CanRunAgent() const { return heard_at_ || SuitsAgent(*object_); }
   Spans DownSpans(const LedgerTick& tick, const HeldBackup& held, bool has_ended) const;
   void HandOver(const LedgerTick& tick, NodeEntry entry, const HeldBackup& backup) const;
 

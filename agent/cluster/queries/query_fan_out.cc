@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/base/text.h"
-#include "agent/cluster/ledger/live_node.h"
+#include "agent/cluster/agents/suits_agent.h"
 
 namespace cristat::cluster {
 namespace {
@@ -94,8 +94,8 @@ QueryFanOut::Questions QueryFanOut::Tick(MonoTime now) {
                                                                 : nullptr;
     if (failure != nullptr) {
       const std::shared_ptr<const NodeObject> object = awaited.node->object();
-      awaited.answer.failure = {failure, pushed_at.has_value(),
-                                !pushed_at && object && CanNeverRunAgent(*object)};
+      const bool is_unsupported = !pushed_at && object && !SuitsAgent(*object);
+      awaited.answer.failure = {failure, pushed_at.has_value(), is_unsupported};
       finished_.push_back(std::move(awaited.answer));
       open_.erase(entry);
     } else if (!std::exchange(awaited.is_asked, true)) {
