@@ -66,8 +66,9 @@ def assert_requests(**wanted):
 
 
 def assert_named(node, cause):
-    for command in ["history"], ["events"], ["recommend", "--min-history=1s"]:
-        assert f"{node.name} ({cause}" in ask(*command).stderr
+    for command in "history", "events":
+        assert f"{node.name} ({cause}" in ask(command).stderr
+    assert f"{node.name} ({cause}" in ask("events", "pod/idle-gone", "--ignore-not-found").stderr
 
 
 def kills():
@@ -88,7 +89,8 @@ def frozen_agent(node):
 
 
 def replicas():
-    return get("pods", "-n", "kube-system", "-l", "app.kubernetes.io/name=cristat-apiserver")["items"]
+    return get("pods", "-n", "kube-system", "-l",
+               "app.kubernetes.io/name=cristat-apiserver")["items"]
 
 
 @contextlib.contextmanager

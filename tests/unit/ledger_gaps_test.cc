@@ -248,6 +248,25 @@ TEST(LedgerGaps, AreFilledByTheDiskOfANodeThatHasComeBack) {
   EXPECT_EQ(gaps[0].span, Seconds(71, 100));
 }
 
+TEST(LedgerGaps, SayThatAStoredProfileIsNotThatOfOnePodOrNode) {
+  Past past;
+  NodeEntry& entry = past.Departed("gone", Seconds(0, 100));
+  entry.tenancy_spans = entry.profile_spans = entry.oom_kill_spans = Spans(entry.life);
+  entry.tenancies = {Tenant("a", "web", entry.tenancy_spans),
+                     {"a", "a-uid", {"Pod", "lone"}, entry.tenancy_spans}};
+  const auto count = [&](const char* pod, const char* node) {
+    QueryRequest request = Request(Query::PROFILES, "a");
+    request.query.set_pod(pod);
+    request.node = node;
+    return past.Gaps(request, Seconds(0, 100)).size();
+  };
+  EXPECT_EQ(count("", ""), 0);
+  EXPECT_EQ(count("lone", ""), 0);
+  EXPECT_EQ(count("db-0", ""), 0);
+  EXPECT_EQ(count("web-5d-x", ""), 1);
+  EXPECT_EQ(count("", "gone"), 2);
+}
+
 TEST(LedgerGaps, StayWithTheirWorkloadsOnALargeCluster) {
   Past past;
   for (int i = 0; i < 5000; ++i) {

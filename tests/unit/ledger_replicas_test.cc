@@ -256,6 +256,7 @@ TEST(LedgerReplicas, KeepEachKillOnceWhateverComesAndGoes) {
 class LedgerOfOneNode : public testing::Test, public World {
  protected:
   LedgerOfOneNode() {
+    spot.has_agent = false;
     Pass(1s);
     Join("spot");
     spot.has_agent = false;

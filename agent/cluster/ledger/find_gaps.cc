@@ -53,12 +53,27 @@ class GapSearch {
       sources.entries = view_.index.Named(name);
       if (live != nullptr) sources.held = live->held.From(view_.index.StoredUntil(name));
     }
-    sources.uses_store = CanReadStore(request_);
-    Add(name, sources);
+    Add(name, std::move(sources));
   }
 
-  void Add(const std::string& name, const NodeSources& sources) {
+  // A backup's profiles are of whole workloads, so they have one pod's only if it is its own.
+  bool LacksProfileOfPod(const std::string& name, const NodeSources& sources) const {
+    const query::v1::Query& query = request_.query;
+    const Workload own{"Pod",
+                       query.workload().kind() == "Pod" ? query.workload().name() : query.pod()};
+    if (query.topic() != query::v1::Query::PROFILES || own.name.empty()) return false;
+    for (const NodeEntry* entry : sources.entries) {
+      if (std::ranges::count(entry->tenancies, own, &Tenancy::workload) > 0) return false;
+    }
+    return std::ranges::count(view_.cluster.directory.PlacementsOn(name, range_), own,
+                              &Placement::workload) == 0;
+  }
+
+  void Add(const std::string& name, NodeSources sources) {
     const Directory& directory = view_.cluster.directory;
+    const bool lacks_profile = LacksProfileOfPod(name, sources);
+    sources.uses_store = CanReadStore(request_) && !lacks_profile;
+    if (lacks_profile) sources.held = {};
     for (const MissingOfNode& node :
          FindMissingTime(request_.query.topic(), range_, view_.now, sources)) {
       Occupancy occupancy{.node = name, .stored = node.stored, .can_run_agent = node.can_run_agent};

@@ -65,7 +65,9 @@ void GapList::Add(const Gap& like, const Spans& spans) {
 std::vector<Gap> GapList::Take() {
   std::vector<Gap> gaps;
   for (const Part& part : std::exchange(parts_, {})) part.AppendTo(gaps);
-  std::ranges::stable_sort(gaps, {}, [](const Gap& gap) { return gap.span.since; });
+  std::ranges::sort(gaps, {}, [](const Gap& gap) {
+    return std::tuple(gap.span.since, ByOwnerAndCause::Key(gap));
+  });
   return gaps;
 }
 

@@ -108,8 +108,8 @@ void NodeTracker::SaveSilent(const LedgerTick& tick) {
     const bool has_backup = !node.puller().held().empty();
     if (!node.is_reporting() && !(has_backup && node.is_saved())) silent.push_back(&node);
   }
-  std::ranges::stable_sort(silent, std::greater(),
-                           [&](const TrackedNode* node) { return node->Silence(tick.now.mono); });
+  std::ranges::sort(silent, std::greater(),
+                    [&](const TrackedNode* node) { return node->Silence(tick.now.mono); });
   size_t backups = 0;
   size_t entries = 0;
   for (TrackedNode* node : silent) {
@@ -174,7 +174,7 @@ void NodeTracker::Pull(const LedgerTick& tick) {
   // With pulls that take under a second, this is three times what the tails need.
   const size_t max_running = std::clamp<size_t>(nodes_.size() / 20, 8, 256);
   std::ranges::shuffle(due, random_);
-  std::ranges::stable_sort(due, std::greater(), &DuePull::urgency);
+  std::ranges::sort(due, std::greater(), &DuePull::urgency);
   for (const DuePull& pull : due) {
     if (++running > max_running) break;
     pull.node->puller().Begin(agents_, pull.node->node(), pull.terms, tick.now);
