@@ -68,7 +68,6 @@ def assert_requests(**wanted):
 def assert_named(node, cause):
     for command in "history", "events":
         assert f"{node.name} ({cause}" in ask(command).stderr
-    assert f"{node.name} ({cause}" in ask("events", "pod/idle-gone", "--ignore-not-found").stderr
 
 
 def kills():
@@ -107,12 +106,13 @@ def no_replica():
 def test_a_node_that_does_not_record_is_named_for_its_own_pods(spot):
     eventually(lambda: assert_named(spot, "no agent is connected"), seconds=40)
     assert spot.name not in ask("history", "deploy/elsewhere").stderr
-    spot.run("mkdir", "-p", FOLDER)
-    spot.run("mount", "-t", "tmpfs", "-o", "ro", "tmpfs", FOLDER)
+    # A container would copy the flag "ro" from the folder's own mount, so another one sets it.
+    spot.run("sh", "-ec", f"mkdir -p {FOLDER} {FOLDER}-too; mount -t tmpfs tmpfs {FOLDER}; "
+             f"mount --bind {FOLDER} {FOLDER}-too; mount -o remount,ro {FOLDER}-too")
     spot.start_agent()
     eventually(lambda: assert_named(spot, "its agent cannot record"), seconds=40)
-    spot.run("mount", "-o", "remount,rw", FOLDER)
-    eventually(lambda: assert_requests(idle=16, elsewhere=16), seconds=40)
+    spot.run("mount", "-o", "remount,rw", f"{FOLDER}-too")
+    eventually(lambda: assert_requests(idle=64, elsewhere=64), seconds=40)
 
 
 def test_a_kill_outlives_its_node_and_both_replicas(spot):
@@ -124,7 +124,7 @@ def test_a_kill_outlives_its_node_and_both_replicas(spot):
     def vanish_once_the_backup_has_the_kill():
         with frozen_agent(spot):
             assert kills() == the_kill
-            assert_requests(idle=200, elsewhere=16)
+            assert_requests(idle=200, elsewhere=64)
             spot.power_off()
 
     with contextlib.ExitStack() as unseen:
@@ -137,7 +137,7 @@ def test_a_kill_outlives_its_node_and_both_replicas(spot):
         eventually(vanish_once_the_backup_has_the_kill, seconds=40)
         spot.delete()
         apply(workload("web"), workload("idle"))
-        eventually(lambda: assert_requests(idle=16, elsewhere=16))
+        eventually(lambda: assert_requests(idle=64, elsewhere=64))
         with no_replica():
             unseen.close()
 

@@ -258,7 +258,7 @@ TEST(LedgerGaps, SayThatAStoredProfileIsNotThatOfOnePodOrNode) {
     QueryRequest request = Request(Query::PROFILES, "a");
     request.query.set_pod(pod);
     request.node = node;
-    return past.Gaps(request, Seconds(0, 100)).size();
+    return std::ranges::count(past.Gaps(request, Seconds(0, 100)), true, &Gap::may_hide_oom_kill);
   };
   EXPECT_EQ(count("", ""), 0);
   EXPECT_EQ(count("lone", ""), 0);

@@ -307,6 +307,8 @@ TEST_F(LedgerOfOneNode, AWarningThatCouldNotBePulledMayBeAKill) {
   Pass(1s);
   spot.has_agent = false;
   Pass(10s);
+  for (const size_t replica : {0, 1}) Replace(replica, /*is_graceful=*/true);
+  Pass(10s);
   spot.object.reset();
   Pass(1s);
   EXPECT_EQ(Hidden("spot").size(), 1);

@@ -30,9 +30,9 @@ class MissingTimeFinder {
     if (!has_answered_) saved_ = sources.held.Covered();
     const bool uses_open_entry = !has_answered_ && sources.held.empty();
     for (const NodeEntry* entry : sources.entries) {
-      if (sources.uses_store && (!entry->is_open() || uses_open_entry)) {
-        saved_.Add(SavedSpans::Of(*entry));
-      }
+      if (entry->is_open() && !uses_open_entry) continue;
+      saved_.Add(sources.uses_store ? SavedSpans::Of(*entry)
+                                    : SavedSpans{.no_kills = entry->no_kill_spans});
     }
     known_.Add(topic == Query::EVENTS ? saved_.events : saved_.profiles);
   }
@@ -92,9 +92,13 @@ class MissingTimeFinder {
   MissingOfNode OfLive(const LiveNode& live, const NodeEntry* entry, const Spans& missing) const {
     MissingOfNode node{entry, live.can_run_agent};
     const NodeOutcome outcome = sources_.outcome != nullptr ? *sources_.outcome : NodeOutcome();
-    Spans harmless = live.down_spans;
+    Spans harmless = saved_.no_kills;
+    // The entry allows for a death that has yet to be noticed, but this node still counts as up.
+    if (entry != nullptr && BackupEnd(*entry) != kEpoch && live.down_spans.empty()) {
+      harmless.Remove(Without(entry->no_kill_spans, Spans({kEpoch, BackupEnd(*entry)})));
+    }
+    harmless.Add(live.down_spans);
     harmless.Add(saved_.oom_kills);
-    harmless.Add(saved_.no_kills);
     if (!has_answered_) {
       const std::string cause = !live.can_run_agent               ? "it cannot run an agent"
                                 : !outcome.failure.empty()        ? outcome.failure

@@ -142,18 +142,22 @@ NodeEntry TrackedNode::Entry(const LedgerTick& tick) const {
   return {object_->name, uid_, {Life(tick).since}, CanRunAgent()};
 }
 
+// Only a replica that heard the agent's last report knows whether a warning is missing.
+Spans TrackedNode::DeathNoticeSpan(const HeldBackup& held) const {
+  const WallTime kills_until = LastSecond(held.Covered().oom_kills);
+  if (kills_until == kEpoch || puller_.lacks_warning()) return {};
+  return Spans({kills_until + 1s, kills_until + kMaxDeathNotice});
+}
+
 // While the node is ready, the silence of its agent may hide a kill from the first second on.
 Spans TrackedNode::DownSpans(const LedgerTick& tick, const HeldBackup& held, bool has_ended) const {
-  Spans spans;
-  if (!down_since_ && !has_ended) return spans;
+  if (!down_since_ && !has_ended) return {};
+  Spans spans = DeathNoticeSpan(held);
+  if (!down_since_) return spans;
   const NodeEntry* stored = Stored(tick.index);
   const WallTime kills_until = std::max(LastSecond(held.Covered().oom_kills),
                                         stored != nullptr ? BackupEnd(*stored) : kEpoch);
-  const bool lacks_warning = !held.empty() && puller_.lacks_warning();
-  if (kills_until != kEpoch && !lacks_warning) {
-    spans.Add({kills_until + 1s, kills_until + kMaxDeathNotice});
-  }
-  if (down_since_) spans.Add({std::max(kills_until + 1s, tick.WallTimeOf(*down_since_))});
+  spans.Add({std::max(kills_until + 1s, tick.WallTimeOf(*down_since_))});
   return spans;
 }
 
@@ -170,6 +174,8 @@ void TrackedNode::HandOver(const LedgerTick& tick, NodeEntry entry,
   entry.no_kill_spans = DownSpans(tick, held, !entry.is_open());
   entry.no_kill_spans.Add(held.Covered().no_kills);
   entry.no_kill_spans = entry.no_kill_spans.Within(so_far);
+  // It is stored ahead of time, for the replica that will see the node go.
+  if (!is_reporting()) entry.no_kill_spans.Add(DeathNoticeSpan(held).Within(entry.life));
   AddTenancies(directory.PlacementsOn(entry.name, so_far),
                directory.KnownSpans(entry.name).Within(so_far), entry);
   if (held.empty()) return tick.writer.put(std::move(entry), std::nullopt);

@@ -84,6 +84,7 @@ class TrackedNode {
   NodeEntry Entry(const LedgerTick& tick) const;
   TimeRange Life(const LedgerTick& tick) const;
   bool CanRunAgent() const { return heard_at_ || SuitsAgent(*object_); }
+  Spans DeathNoticeSpan(const HeldBackup& held) const;
   Spans DownSpans(const LedgerTick& tick, const HeldBackup& held, bool has_ended) const;
   void HandOver(const LedgerTick& tick, NodeEntry entry, const HeldBackup& backup) const;
 
