@@ -120,6 +120,8 @@ void Aggregator::FollowCounters(const Row& row, bool has_whole_increases, Track&
   const bool is_other_pod =
       last->entity->uid != entity.uid && !last->entity->uid.empty() && !entity.uid.empty();
   last->entity = row.entity;
+  if (is_successor) last->was_left_out = false;
+  if (row.is_newly_selected) *last = {.entity = row.entity, .was_left_out = true};
   for (const FigureInfo& info : kFigures) {
     if (info.over_time != FigureInfo::kCounter) continue;
     const Figure figure = info.figure;
@@ -130,8 +132,8 @@ void Aggregator::FollowCounters(const Row& row, bool has_whole_increases, Track&
     if (!value) continue;
     const Value before = last->values[figure];
     last->values.Set(figure, value);
-    const bool was_born =
-        starts_at_zero && entity.created_at >= began_at_ && entity.created_at <= track.seen_at + 2s;
+    const bool was_born = starts_at_zero && !last->was_left_out && entity.created_at >= began_at_ &&
+                          entity.created_at <= track.seen_at + 2s;
     double increase = before ? std::max(*value - *before, 0.0) : was_born ? *value : 0;
     if (has_whole_increases) increase = 0;
     // A summary's increase includes restarts within it.

@@ -64,6 +64,7 @@ class Aggregator {
   struct Counters {
     std::shared_ptr<const Entity> entity;
     Figures values;
+    bool was_left_out = false;  // For a part of the entity's life, by the query.
   };
 
   // What is remembered of a row from one summary to the next.

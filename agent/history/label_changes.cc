@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "absl/container/flat_hash_set.h"
+
 namespace cristat::history {
 namespace {
 
@@ -46,6 +48,23 @@ void LabelChanges::ApplyTo(Row& row, SummaryStats& stats) const {
   pod->labels = longest_.pod->labels;
   pod->workload = longest_.pod->workload;
   row.entity = pod;
+}
+
+void SelectionChanges::Mark(const Moment& whole, Moment& selected) {
+  absl::flat_hash_set<absl::string_view> pods;
+  for (const Row& row : selected.rows) {
+    const auto pod = left_out_.find(row.entity->key);
+    if (pod != left_out_.end() && pod->second->created_at == row.entity->created_at) {
+      pods.insert(row.entity->key);
+    }
+  }
+  for (Row& row : selected.rows) row.is_newly_selected |= pods.contains(row.entity->PodKey());
+  left_out_.clear();
+  for (const Row& row : whole.rows) {
+    if (row.entity->kind == Entity::Kind::kPod && !filter_.Selects(*row.entity)) {
+      left_out_.emplace(row.entity->key, row.entity);
+    }
+  }
 }
 
 }  // namespace cristat::history

@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "agent/model/moment.h"
+#include "agent/model/pod_filter.h"
 
 namespace cristat::history {
 
@@ -31,6 +33,22 @@ class LabelChanges {
   Held latest_;
   Held longest_;  // Of those before `latest_`.
   std::vector<std::string> changed_;
+};
+
+// Finds the running pods that come to match a filter, as when a standby is made the primary. Only
+// whoever applies the filter can tell those from new pods, and from those that were not recorded.
+class SelectionChanges {
+ public:
+  explicit SelectionChanges(const PodFilter& filter) : filter_(filter) {}
+
+  // Sets Row::is_newly_selected in `selected`, which is what the filter has left of `whole`. Call
+  // it for each moment in turn.
+  void Mark(const Moment& whole, Moment& selected);
+
+ private:
+  const PodFilter& filter_;
+  // The pods that the last moment had and the filter left out, by their keys.
+  absl::flat_hash_map<absl::string_view, std::shared_ptr<const Entity>> left_out_;
 };
 
 }  // namespace cristat::history

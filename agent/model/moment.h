@@ -93,6 +93,9 @@ struct Row {
   // In a cluster's moment: some of what the row sums up is unknown, so its figures are too low.
   bool is_partial = false;
 
+  // The query left its pod out until now, so what its counters have counted so far does not count.
+  bool is_newly_selected = false;
+
   // Returns the highest value in the row's span of time.
   Value Peak(Figure figure) const { return stats ? stats->peaks[figure] : figures[figure]; }
 

@@ -105,15 +105,13 @@ class Story {
     return least + static_cast<int64_t>(random_() % (most - least + 1));
   }
 
-  // Adds a pod to some node, and returns its end. It writes in the first second of no stored
-  // summary, since that rise is in neither summary if the row is then taken over by another pod.
+  // Adds a pod to some node, and returns its end.
   int64_t Run(const char* workload, const char* kind, const std::string& suffix, int64_t first) {
     const int64_t end = first + Pick(40, 330);
-    const auto shape = [first, salt = Pick(1, 999), kill = Pick(1, 200)](int64_t age, Figures& it) {
+    const auto shape = [salt = Pick(1, 999), kill = Pick(1, 200)](int64_t age, Figures& it) {
       it.Set(kCpu, static_cast<double>((age * age * salt + age) % 997) / 1000);
       it.Set(kCpuRequest, 0.1);
-      const int64_t writes = age + 1 - (first + age) / 300 + first / 300;
-      it.Set(kWritten, static_cast<double>(writes) * 512);
+      it.Set(kWritten, static_cast<double>(age + 1) * 512);
       it.Set(kOomKills, age >= kill ? 1.0 : 0.0);
       it.Set(kNewOomKills, age == kill ? 1.0 : 0.0);
     };
@@ -200,6 +198,54 @@ TEST_F(JoinedFigures, APodThatMovesIsOneRowWithWhatItWroteOnBothNodes) {
   }
 }
 
+void WriteEachSecond(int64_t age, Figures& figures) {
+  figures.Set(kWritten, static_cast<double>(age + 1) * kMebibyte);
+}
+
+TEST_F(JoinedFigures, APodThatIsReplacedOnItsNodeKeepsWhatItWroteInASummarysFirstSecond) {
+  const MadeUpRecording recording({{.first = 10, .end = 400, .shape = WriteEachSecond},
+                                   {.first = 420, .shape = WriteEachSecond}},
+                                  661);
+  recording.DropSeconds();
+  AddNode("a", &recording);
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  for (const Duration step : std::vector<Duration>{1s, 10s, 5min, 10min}) {
+    const Moment whole = SumOfSteps(cluster, {kTenMinutes}, step);
+    for (const char* name : {"web-1", "app"}) {
+      EXPECT_EQ(RowNamed(whole, name).stats->increases[kWritten], (390 + 180) * kMebibyte)
+          << name << " at step " << step / 1s;
+    }
+  }
+}
+
+TEST_F(JoinedFigures, ASelectorCountsOnlyWhatAPodWroteWhileItMatched) {
+  // web-1 is a standby for over Aggregator::kMaxAbsence, and web-2 only at first and for a moment.
+  const auto role_1 = [](int64_t at) { return at < 100 || at >= 900 ? "primary" : "standby"; };
+  const auto role_2 = [](int64_t at) {
+    return at < 15 || (at >= 1000 && at < 1003) ? "standby" : "primary";
+  };
+  const MadeUpRecording recording(
+      {{.first = 10, .shape = WriteEachSecond, .role = role_1},
+       {.suffix = "2", .first = 10, .shape = WriteEachSecond, .role = role_2}},
+      1261);
+  AddNode("a", &recording);
+  const TimeRange range{kMidnight, kMidnight + 20min - 1s};
+  const auto check = [&](Recording& source, const table::ViewOptions& view, Duration step) {
+    SCOPED_TRACE(step / 1s);
+    const Moment whole = SumOfSteps(source, {range, {}, view}, step);
+    // The second in which a pod comes to match gives the value to start from.
+    EXPECT_EQ(RowNamed(whole, "web-1").stats->increases[kWritten], (90 + 299) * kMebibyte);
+    EXPECT_EQ(RowNamed(whole, "web-2").stats->increases[kWritten], (984 + 196) * kMebibyte);
+  };
+  remote::Cluster cluster = Connect({.namespace_name = "shop", .selector = "role=primary"});
+  for (const Duration step : std::vector<Duration>{1s, 10s, 30s, 5min, 1h})
+    check(cluster, {}, step);
+  history::Reader on_node = recording.Open();
+  table::ViewOptions view;
+  view.pods.selector = LabelSelector::Parse("role=primary").value();
+  check(on_node, view, 1s);
+}
+
 MadeUpPod Replica(const char* suffix, int64_t first, int64_t end, double peak) {
   const auto shape = [peak](int64_t age, Figures& figures) {
     figures.Set(kCpuRequest, 0.1);
@@ -278,6 +324,23 @@ TEST_F(JoinedFigures, ASummaryThatReachesBeyondTheRangeIsJoinedWithAllOfItsTime)
   const auto second = Steps(cluster, {{kMidnight + 200s, kMidnight + 200s}, {}, ByWorkload()}, 1s);
   EXPECT_THAT(Names(second.at(0), Entity::Kind::kPod), ElementsAre("web-2@b"));
   EXPECT_TRUE(RowNamed(second.at(0), "web").is_partial);
+}
+
+TEST_F(JoinedFigures, AStepThatBeginsBeforeTheRangeHasAllOfItsRowsAndGaps) {
+  const MadeUpRecording a({{}}, 661);
+  const MadeUpRecording b({{.suffix = "2"}}, 661, {}, {60, 90});
+  a.DropSeconds();
+  b.DropSeconds();
+  AddNode("a", &a);
+  AddNode("b", &b);
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  // The first range lacks b's summary before its gap, and the second the one after it.
+  for (const TimeRange range :
+       {TimeRange{kMidnight + 3min, kTenMinutes.until}, TimeRange{kMidnight, kMidnight + 30s}}) {
+    const Moment step = Steps(cluster, {range, {}, ByWorkload()}, 5min).at(0);
+    EXPECT_EQ(RowNamed(step, "web-2").stats->seconds, 270);
+    EXPECT_TRUE(RowNamed(step, "web").is_partial);
+  }
 }
 
 TEST_F(JoinedFigures, TheSummariesOfAWrongClockStayInSteps) {

@@ -4,22 +4,16 @@ namespace cristat::cluster {
 
 TimeRange FitRange(TimeRange range, WallTime newest, const std::vector<AdmittedAnswer>& answers) {
   TimeRange widest = range;
-  bool is_start_cut = false;
-  bool is_end_cut = false;
   bool has_newer = false;
   for (const AdmittedAnswer& answer : answers) {
     if (answer.blocks.empty()) continue;
     const WallTime first = answer.blocks.front().span.since;
     const HeldBlock& last = answer.blocks.back();
     widest = {std::min(widest.since, first), std::max(widest.until, last.span.until)};
-    is_start_cut |= first == range.since;
-    is_end_cut |= last.span.until == range.until;
     // Seconds that are too new can simply be left out.
     has_newer |= last.is_summary && last.span.until > newest;
   }
-  return {is_start_cut ? widest.since : range.since, has_newer && newest < range.until ? newest
-                                                     : is_end_cut ? widest.until
-                                                                  : range.until};
+  return {widest.since, has_newer && newest < range.until ? newest : widest.until};
 }
 
 void PreferSeconds(TimeRange range, std::vector<AdmittedAnswer>& answers) {

@@ -9,8 +9,8 @@
 // disk than another.
 namespace cristat::cluster {
 
-// Returns the range to ask for so that all nodes' rows end alike, which mostly is `range` itself.
-// `newest` is the last second that all nodes have written.
+// Returns the range to ask for so that all nodes' rows and gaps end alike. That is `range` itself
+// unless a summary reaches beyond it. `newest` is the last second that all nodes have written.
 TimeRange FitRange(TimeRange range, WallTime newest, const std::vector<AdmittedAnswer>& answers);
 
 // For a few single seconds, as when they are replayed: if any node has those, this removes the

@@ -4,6 +4,7 @@
 #include "agent/base/time/times.h"
 #include "agent/commands/remote/cluster.h"
 #include "agent/history/aggregator.h"
+#include "agent/history/label_changes.h"
 
 namespace cristat::history {
 namespace {
@@ -46,9 +47,15 @@ absl::Status ForEachMoment(Recording& recording, const HistoryQuery& query, Dura
   // The server knows nothing of what the view hides, so such groups are made here, as on a node.
   auto* const cluster =
       by_group && !view.HidesAny() ? dynamic_cast<remote::Cluster*>(&recording) : nullptr;
+  SelectionChanges changes(view.pods);
+  const auto select = [&](const Moment& moment) {
+    Moment selected = WithoutTotal(table::Select(moment, view));
+    changes.Mark(moment, selected);
+    return selected;
+  };
   const auto take = [&](const Moment& moment) {
     visited = cluster != nullptr            ? visit(WithoutTotal(moment))
-              : view.HidesAny() || by_group ? visit(WithoutTotal(table::Select(moment, view)))
+              : view.HidesAny() || by_group ? visit(select(moment))
                                             : visit(moment);
     return visited.ok();
   };

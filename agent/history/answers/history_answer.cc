@@ -3,6 +3,7 @@
 #include "agent/history/aggregator.h"
 #include "agent/history/answers/sums_writer.h"
 #include "agent/history/blocks/block_builder.h"
+#include "agent/history/label_changes.h"
 #include "agent/history/wire/query_limits.h"
 #include "agent/history/wire/span_messages.h"
 
@@ -79,10 +80,12 @@ absl::Status WriteHistory(const v1::Query& query, const Selection& selection, Re
                              range.until - range.since <= kMaxRangeOfSeconds;
   HistoryWriter writer(step, packer);
   SumsWriter sums(query, selection);
+  history::SelectionChanges changes(selection.pods);
   absl::Status written;
   absl::Status status =
       recording.ReadForSteps(range, step, wants_seconds, [&](const Moment& moment) {
-        const Moment selected = selection.Apply(moment);
+        Moment selected = selection.Apply(moment);
+        changes.Mark(moment, selected);
         sums.Note(selected);
         written = writer.Add(selected);
         return written.ok();

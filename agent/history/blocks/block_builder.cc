@@ -18,13 +18,15 @@ constexpr int64_t kUnknown = std::numeric_limits<int64_t>::min();
 // this many in a block, the last labels stand for the seconds since the last that was stored.
 constexpr int kMaxRelabels = 7;
 
-// The first column is that of SECONDS. After it, each of these has a column for every figure.
+// Two columns are of no figure. After them, each of these has a column for every figure.
 constexpr Column::Statistic kStatistics[] = {Column::VALUE, Column::PEAK, Column::PEAK_OFFSET,
                                              Column::INCREASE};
 constexpr size_t kSecondsColumn = 0;
+constexpr size_t kNewlySelectedColumn = 1;
+constexpr size_t kFirstFigureColumn = 2;
 
 size_t ColumnsFor(bool is_summary) {
-  return 1 + (is_summary ? std::size(kStatistics) : 1) * kFigures.size();
+  return kFirstFigureColumn + (is_summary ? std::size(kStatistics) : 1) * kFigures.size();
 }
 
 double UnitOf(const FigureInfo& info, Column::Statistic statistic) {
@@ -110,10 +112,11 @@ void BlockBuilder::AddRow(const Row& row, WallTime time, uint32_t entity) {
   if (track.next_moment < moment) track.Set(kSecondsColumn, track.next_moment, kUnknown);
   track.next_moment = moment + 1;
   track.Set(kSecondsColumn, moment, row.stats ? row.stats->seconds : 1);
-  size_t column = kSecondsColumn;
+  track.Set(kNewlySelectedColumn, moment, row.is_newly_selected ? 1 : kUnknown);
+  size_t column = kFirstFigureColumn;
   const auto add_columns = [&](Column::Statistic statistic, const Figures& figures) {
     for (const FigureInfo& info : kFigures) {
-      track.Set(++column, moment, InUnits(figures[info.figure], UnitOf(info, statistic)));
+      track.Set(column++, moment, InUnits(figures[info.figure], UnitOf(info, statistic)));
     }
   };
   add_columns(Column::VALUE, row.figures);
@@ -171,13 +174,13 @@ void BlockBuilder::AddColumns() {
     }
     runs.Flush();
     if (column.deltas().empty()) continue;
-    if (index == kSecondsColumn) {
-      column.set_statistic(Column::SECONDS);
+    if (index < kFirstFigureColumn) {
+      column.set_statistic(index == kSecondsColumn ? Column::SECONDS : Column::NEWLY_SELECTED);
       column.set_unit(1);
     } else {
-      const FigureInfo& info = kFigures[(index - 1) % kFigures.size()];
+      const FigureInfo& info = kFigures[(index - kFirstFigureColumn) % kFigures.size()];
       column.set_figure(info.name);
-      column.set_statistic(kStatistics[(index - 1) / kFigures.size()]);
+      column.set_statistic(kStatistics[(index - kFirstFigureColumn) / kFigures.size()]);
       column.set_unit(UnitOf(info, column.statistic()));
     }
     *message_.add_columns() = std::move(column);

@@ -219,7 +219,9 @@ class Replay final : public BlockMoments {
 
   void AddColumn(const Column& column) {
     const FigureInfo* info = FindFigure(column.figure());
-    if (info == nullptr && column.statistic() != Column::SECONDS) return;
+    const bool is_of_figure =
+        column.statistic() != Column::SECONDS && column.statistic() != Column::NEWLY_SELECTED;
+    if (info == nullptr && is_of_figure) return;
     const Figure figure = info != nullptr ? info->figure : Figure();
     const auto is_same = [&](const Reading& other) {
       return other.figure == figure && other.column->statistic() == column.statistic();
@@ -240,6 +242,7 @@ class Replay final : public BlockMoments {
     const Column::Statistic statistic = reading.column->statistic();
     if (statistic == Column::VALUE) state.row.figures.Set(reading.figure, value);
     if (statistic == Column::SECONDS) state.is_there = value >= 1;
+    if (statistic == Column::NEWLY_SELECTED) state.row.is_newly_selected = value >= 1;
     if (!state.stats) return;
     if (statistic == Column::SECONDS) {
       state.stats->seconds = AsSeconds(value);

@@ -25,6 +25,31 @@ bool Continues(WallTime before, WallTime next, Duration step) {
   return next > before && Floor(next, step) == Floor(before, step);
 }
 
+// A summary's increases begin at the values of its first second, and a reader finds the rise into
+// that second from the summary before. It cannot if the row has since passed to another pod or
+// container of the same name, so this adds that rise. `before` is the second before `first`.
+void AddFirstRises(const Moment& before, const Moment& first, Moment& summary) {
+  for (Row& row : summary.rows) {
+    if (row.stats->first_created_at == row.entity->created_at) continue;
+    const auto is_replaced = [&](const Row& it) {
+      return it.entity->created_at == row.stats->first_created_at &&
+             it.entity->key == row.entity->key;
+    };
+    const auto from = std::ranges::find_if(before.rows, is_replaced);
+    const auto to = std::ranges::find_if(first.rows, is_replaced);
+    if (from == before.rows.end() || to == first.rows.end()) continue;
+    auto stats = std::make_shared<SummaryStats>(*row.stats);
+    for (const FigureInfo& info : kFigures) {
+      // Each second says itself how many of its OOM kills are new.
+      if (info.over_time != FigureInfo::kCounter || info.figure == Figure::kOomKills) continue;
+      const Value low = from->figures[info.figure];
+      const Value high = to->figures[info.figure];
+      if (low && high) stats->increases.Add(info.figure, std::max(*high - *low, 0.0));
+    }
+    row.stats = std::move(stats);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Writer>> Writer::Open(const std::string& path,
@@ -128,6 +153,19 @@ absl::Status Writer::MergeJournal() {
   return store_.RemoveJournal();
 }
 
+absl::Status Writer::ReadMinute(const Minute& minute,
+                                absl::FunctionRef<absl::Status(stored::Block&)> use) {
+  const absl::StatusOr<BlockFile> file = folder_.OpenFile(minute.file);
+  if (!file.ok()) return file.status();
+  for (const BlockLocation& place : file->blocks) {
+    if (place.header.first_sequence == minute.header.first_sequence)
+      folder_.Read(*file, place, use);
+  }
+  // The pages would count toward the agent's working set, and are hardly needed again.
+  posix_fadvise(file->descriptor.get(), 0, 0, POSIX_FADV_DONTNEED);
+  return absl::OkStatus();
+}
+
 // Makes the oldest summary that is due, if any. One at a time keeps the journal from waiting long.
 absl::Status Writer::Summarize() {
   const BlockHeader next{.first_time = journal_begins_};
@@ -151,27 +189,34 @@ absl::Status Writer::Summarize() {
   uint64_t first_sequence = 0;  // The first minutes may have made way already.
   Aggregator aggregator;
   BlockBuilder builder;
+  Moment first;
+  const std::optional<Minute> earlier = std::exchange(summarized_, unsummarized_[count - 1]);
   for (; count > 0; --count, unsummarized_.pop_front()) {
     const BlockHeader& header = unsummarized_.front().header;
     last_summarized_ = header.last_sequence;
-    const absl::StatusOr<BlockFile> file = folder_.OpenFile(unsummarized_.front().file);
-    if (!file.ok()) return file.status();
-    for (const BlockLocation& place : file->blocks) {
-      if (place.header.first_sequence != header.first_sequence) continue;
-      folder_.Read(*file, place, [&](const stored::Block& block) {
-        if (first_sequence == 0) first_sequence = header.first_sequence;
-        for (const Event& event : EventsOf(block, header)) builder.Add(event);
-        return VisitMoments(block, {}, [&](const Moment& moment) {
-          aggregator.Add(moment);
-          return true;
-        });
+    absl::Status status = ReadMinute(unsummarized_.front(), [&](const stored::Block& block) {
+      if (first_sequence == 0) first_sequence = header.first_sequence;
+      for (const Event& event : EventsOf(block, header)) builder.Add(event);
+      return VisitMoments(block, {}, [&](const Moment& moment) {
+        if (!aggregator.span()) first = moment;
+        aggregator.Add(moment);
+        return true;
       });
-    }
-    // The pages would count toward the agent's working set, and nothing needs them again.
-    posix_fadvise(file->descriptor.get(), 0, 0, POSIX_FADV_DONTNEED);
+    });
+    if (!status.ok()) return status;
   }
   if (!aggregator.span()) return absl::OkStatus();
-  builder.Add(aggregator.Take());
+  Moment summary = aggregator.Take();
+  if (earlier) {
+    absl::Status status = ReadMinute(*earlier, [&](const stored::Block& block) {
+      return VisitMoments(block, {{first.time - 1s, first.time - 1s}}, [&](const Moment& before) {
+        AddFirstRises(before, first, summary);
+        return false;
+      });
+    });
+    if (!status.ok()) return status;
+  }
+  builder.Add(summary);
   store_.NoteSummarized(last_summarized_);
   return store_.Append(Segment::kSummaries, Pack(builder.Take(), first_sequence, last_summarized_))
       .status();

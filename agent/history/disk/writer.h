@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "agent/history/disk/rollup_writer.h"
 #include "agent/history/disk/segment_store.h"
 
@@ -43,6 +44,8 @@ class Writer {
   absl::Status Resume(const std::vector<Segment>& segments);
   absl::Status MergeJournal();
   absl::Status Summarize();
+  absl::Status ReadMinute(const Minute& minute,
+                          absl::FunctionRef<absl::Status(stored::Block&)> use);
 
   Folder folder_;
   const std::shared_ptr<SpaceBudget> budget_;
@@ -54,6 +57,7 @@ class Writer {
   WallTime journal_begins_;
   std::optional<WallTime> journal_ends_;  // The last second that this writer added to the journal.
   std::deque<Minute> unsummarized_;
+  std::optional<Minute> summarized_;  // The last that this writer has put into a summary.
   int cuts_ = 0;  // How many summaries of the current hour have ended at a hole.
 };
 
