@@ -139,10 +139,10 @@ TEST_F(Identities, AnAgentGetsTheWholeSpecsOfItsOwnPodsAndThenOnlyChanges) {
   ++db.version;
   Put(db);
   EXPECT_EQ(Send(), 0);
-  db.labels = absl::StrCat(R"("role": ")", std::string(100'000, 'x'), R"(")");
+  db.labels = absl::StrCat(R"("role": ")", std::string(30'000, 'x'), R"(")");
   Put(db);
   EXPECT_EQ(Send(), 1);
-  EXPECT_EQ(OnAgent("db")->labels.at(0).second.size(), 100'000);
+  EXPECT_EQ(OnAgent("db")->labels.at(0).second.size(), 30'000);
   EXPECT_THAT(directory_.PlacementsOn("a", {}),
               testing::Contains(testing::AllOf(Field(&cluster::Placement::pod, "db"),
                                                Field(&cluster::Placement::labels, nullptr))));

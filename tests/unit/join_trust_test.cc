@@ -238,7 +238,7 @@ TEST_F(JoinedTrust, ProfilesOfManyNodesAreThoseOfThePresentNamespaceForEveryUser
 }
 
 TEST_F(JoinedTrust, AProfileWithoutAUidCountsFromTheSummaryInWhichItsNamespaceBegan) {
-  cluster_.directory.PutNamespace("shop", {"first", kTenMinutes.since + 2min}, 1);
+  cluster_.directory.PutNamespace("shop", {"second", kTenMinutes.since + 2min}, 1);
   query::v1::Answer answer;
   for (const auto& [name, start] : {std::pair("earlier", 1min), {"web", 3min}}) {
     query::Encode({"shop", "Deployment", name, "app"},
