@@ -7,68 +7,15 @@
 #include "absl/strings/str_cat.h"
 #include "agent/cluster/ledger/find_gaps.h"
 #include "agent/cluster/ledger/node_tracker.h"
-#include "agent/history/wire/packing.h"
+#include "tests/unit/made_up_machines.h"
 
 namespace cristat::test::ledger_replicas {
 namespace {
 
 using cluster::LedgerIndex;
 using cluster::NodeEntry;
-using cluster::NodeObject;
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-struct Machine {
-  std::optional<NodeObject> object;
-  bool has_agent = true;
-  bool is_old_agent = false;
-  Spans recorded;
-  std::vector<Event> kills;
-  size_t padding = 0;  // Bytes that its answers take at least, if they may.
-};
-
-// The streams of one replica. Each agent answers at once.
-class Streams final : public cluster::Agents {
- public:
-  explicit Streams(const std::map<std::string, Machine>& machines) : machines_(machines) {}
-
-  void Ask(std::vector<std::shared_ptr<cluster::Node>> nodes, uint64_t /*id*/, std::string text,
-           Listener listener) override {
-    ++queries;
-    query::v1::Query query;
-    ASSERT_TRUE(query.ParseFromString(text));
-    const cluster::Node* node = nodes.at(0).get();
-    const Machine& machine = machines_.at(names.at(node));
-    if (!machine.has_agent || machine.recorded.empty()) return listener(node, std::nullopt);
-    const TimeRange range{FromUnixSeconds(query.since()), FromUnixSeconds(query.until())};
-    Backup backup;
-    std::ranges::copy_if(machine.kills, std::back_inserter(backup.events),
-                         [&](const Event& kill) { return range.Overlaps(kill.time, kill.time); });
-    backup.event_spans = backup.profile_spans = backup.oom_kill_spans =
-        machine.recorded.Within(range);
-    query::v1::Answer answer;
-    Encode(backup, answer);
-    std::string noise(std::min<size_t>(machine.padding, query.max_bytes() - 200), 0);
-    std::ranges::generate(noise, [this] { return static_cast<char>(engine_()); });
-    answer.set_recording_fault(noise);
-    query::Packer packer;
-    ASSERT_TRUE(packer.Add(answer).ok());
-    push::v1::AnswerPart part;
-    part.set_data(*packer.Finish());
-    part.set_is_last(true);
-    part.set_recorded_since(ToUnixSeconds(machine.recorded.ranges().front().since));
-    part.set_recorded_until(ToUnixSeconds(machine.recorded.ranges().back().until));
-    listener(node, std::move(part));
-  }
-  void Cancel(std::vector<std::shared_ptr<cluster::Node>> /*nodes*/, uint64_t /*id*/) override {}
-
-  std::map<const cluster::Node*, std::string> names;
-  size_t queries = 0;
-
- private:
-  const std::map<std::string, Machine>& machines_;
-  std::minstd_rand engine_;
-};
 
 class World {
  public:
@@ -141,7 +88,8 @@ class World {
       const LedgerIndex index = Index();
       for (const auto& replica : replicas) {
         if (!replica) continue;
-        Feed(*replica);
+        const bool sees_changes = replica->lag == 0 || --replica->lag == 0;
+        replica->streams.Feed(replica->cluster, now.mono, sees_changes);
         replica->tracker.Tick(index, now);
       }
     }
@@ -187,21 +135,6 @@ class World {
   size_t kills = 0;
 
  private:
-  void Feed(Replica& replica) const {
-    const bool sees_changes = replica.lag == 0 || --replica.lag == 0;
-    for (const auto& [name, machine] : machines) {
-      if (sees_changes && machine.object) replica.cluster.PutNode(*machine.object, 1);
-      if (sees_changes && !machine.object) replica.cluster.RemoveNode(name);
-      const std::shared_ptr<cluster::Node> node = replica.cluster.NodeNamed(name);
-      replica.streams.names[node.get()] = name;
-      if (!machine.has_agent) continue;
-      node->TakePush(usage_, now.mono);
-      node->SetNews({machine.is_old_agent ? 0 : machine.kills.size() + 1,
-                     machine.kills.empty() ? kEpoch : machine.kills.back().time});
-    }
-  }
-
-  const std::shared_ptr<const NodeUsage> usage_ = std::make_shared<NodeUsage>();
   int uids_ = 0;
 };
 
