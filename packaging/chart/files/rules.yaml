@@ -145,7 +145,7 @@ groups:
     annotations:
       summary: '{{ $labels.namespace }}/{{ $labels.pod }} waits for memory {{ $value | humanizePercentage }} of the time.'
   # Kubelet evicts within seconds of a limit being passed, so there is no `for`, and a steep rise
-  # counts from half of the limit on. The limits need --pod-specs.
+  # counts from half of the limit on. The limits need the server or --pod-specs.
   - alert: PodNearStorageEviction
     expr: |
       storage:cristat_limit_ratio > 0.85
