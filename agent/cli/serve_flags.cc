@@ -38,8 +38,9 @@ void AddServeFlags(Flags& flags, ServeOptions& o) {
       "switch off subsystems, or the series of peaks, reservation, reclaim, specs or storage");
   flags.Add("pod-labels", "KEY,...", o.pod_labels,
             "copy these pod labels onto series, as label_KEY");
-  flags.Add("pod-specs", "", o.pod_specs,
-            "watch this node's Pods, for exact requests and limits, volumes' names and /pods");
+  flags.Add(
+      "pod-specs", "", o.pod_specs,
+      "watch this node's Pods, for /pods, and without the server for exact requests and limits");
 
   flags.Group("Recording");
   flags.Add("record-dir", "FOLDER", o.record_dir,

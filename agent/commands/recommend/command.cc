@@ -99,7 +99,7 @@ absl::Status Recommend(const RecommendOptions& options) {
   status = history::StatusOf(std::cout << Format(report, options) << std::flush);
   if (past->cluster != nullptr) return status;
   if (report.range.since < past->extent.figures_since) Log(Describe(past->extent));
-  Log("this rests on one node's pods, and its history goes with the node");
+  Log("this rests on one node's pods, and on no other node's past");
   return status;
 }
 

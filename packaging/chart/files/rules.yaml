@@ -192,7 +192,7 @@ groups:
     annotations:
       summary: 'The metrics API cannot follow the {{ $labels.resource }} of the cluster, so new ones have no metrics.'
   - alert: CristatApiServerProblem
-    expr: max by (kind) (cristat_apiserver_problem{kind!="kubelet-scrapes"}) == 1
+    expr: max by (kind) (cristat_apiserver_problem) == 1
     for: 5m
     labels: {severity: warning}
     annotations:
