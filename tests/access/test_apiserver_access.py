@@ -95,16 +95,17 @@ def test_an_agent_may_answer_only_what_it_was_asked(api, server, web):
             list(call)
 
 
-def test_namespaces_are_watched_only_for_queries(api, server, tmp_path):
+def test_what_agents_are_told_of_is_watched_with_or_without_queries(api, server, tmp_path):
     def watched(replica):
         text = replica.get("/metrics", api.admin).text
         return re.findall(r'watch_up{resource="(\w+)"}', text)
 
-    assert watched(server) == ["namespaces", "nodes", "pods"]
+    resources = ["jobs", "namespaces", "nodes", "pods", "replicasets"]
+    assert watched(server) == resources
     other = Server(api, tmp_path, "--apis=resource")
     try:
         other.await_ready(lambda: other.get("/livez"))
-        wait_until(lambda: watched(other) == ["nodes", "pods"])
+        wait_until(lambda: watched(other) == resources)
     finally:
         other.kill()
 

@@ -46,7 +46,7 @@ def test_a_namespace_has_all_of_its_pods(week):
         "ci-0": "49Gi", "ci-1": "49Gi"}
     steps = read_week(week, "history", "--fold=namespace", "--step=30d", "-o", "json")
     assert {space["cpuCores"] for line in steps.splitlines()
-            for space in json.loads(line)["namespaces"]} == {round(5 * 0.25 * 2 / 3, 4)}
+            for space in json.loads(line)["namespaces"]} == {5 * 0.25}
 
 
 def test_advice_forgets_finished_jobs(week):

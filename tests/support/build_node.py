@@ -21,13 +21,15 @@ CELLS = [("", Column.SECONDS, 1, POD_SECONDS), ("cpuCores", Column.VALUE, 1e-4, 
 def _summary(number, pods):
     """Each pod is a Job's, and has one container. The pod `daily` comes back each day."""
     time = START + 300 * number
-    block = MESSAGES.Block(times=[time], summary={"end": time + 299, "seconds": 300})
+    block = MESSAGES.Block(times=[time], summary={"end": time + 299, "seconds": 300,
+                                                  "has_first_and_last": True})
     block.entities.add(name=b"builder")
     for index in range(pods):
         is_daily = index == 0 and number % SUMMARIES_A_DAY == 0
         job = b"daily" if is_daily else b"build-%d-%d" % (number, index)
         names = {"namespace_name": b"ci-%d" % (index % 2), "pod": job + b"-x7k2p",
-                 "created_at": time * 10**9, "id": b"%064d" % (number * pods + index)}
+                 "created_at": time * 10**9, "id": b"%064d" % (number * pods + index),
+                 "seconds_after": 300 - POD_SECONDS}
         block.entities.add(kind="POD", name=names["pod"], workload={"kind": b"Job", "name": job},
                            labels=[{"key": b"job-name", "value": job}], **names)
         block.entities.add(kind="CONTAINER", name=b"build", **names)

@@ -300,7 +300,7 @@ TEST_F(StoreTest, AStoreThatWasNeverReadIsAGap) {
 
 // Never make this sample anew: it stands for what released versions have stored.
 TEST_F(StoreTest, TheKeptSampleOfVersion1Opens) {
-  std::ifstream sample(CRISTAT_SOURCE_DIR "/tests/recordings/store-v1/objects.jsonl");
+  std::ifstream sample(CRISTAT_SOURCE_DIR "/tests/stores/v1/objects.jsonl");
   for (std::string json; std::getline(sample, json);) {
     rapidjson::Document object;
     kube::Parse(json, object);
