@@ -552,7 +552,7 @@ def test_recommend_sums_up_the_nodes(lab):
     on_the_node = recording.lines("recommend", pathlib.Path("/var/lib/cristat"), *flags[1:],
                                   "-n", "shop", "deploy/worker")[0]["containers"]
     assert on_the_node[0]["cpu"]["advisedLimitCores"] >= 0.15
-    assert "requestBytes" not in on_the_node[0]["memory"]
+    assert on_the_node[0]["memory"]["requestBytes"] == 200 * MIB  # The server has told the agent.
 
 
 def assert_a_silent_node_is_named(lab):

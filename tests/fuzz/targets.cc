@@ -506,8 +506,8 @@ void NodesAnswer(Text text) {
         return true;
       })
       .IgnoreError();
-  for (const query::v1::Profile& message : answer.profiles()) {
-    const Profile profile = query::Decode(message).second;
+  for (const query::v1::Profile& encoded : answer.profiles()) {
+    const Profile profile = query::Decode(encoded).second;
     for (const auto advise : {advice::AdviseCpu, advice::AdviseMemory}) {
       MUST(std::isfinite(advise(profile, profile.settings, {}).advised.request.value_or(0)));
     }

@@ -498,7 +498,8 @@ TEST_F(Archiving, AHungVolumeFailsQueriesAndHoldsUpNoStop) {
   threaded->Start(agents_);
   const auto ask = [&](TimeRange range) {
     std::promise<absl::StatusOr<archive::Answers>> answers;
-    threaded->Ask(HistoryQuery(range, 5min), "", {}, [&](auto given) { answers.set_value(given); });
+    threaded->Ask(HistoryQuery(range, 5min), "", {},
+                  [&](auto given) { answers.set_value(std::move(given)); });
     return answers.get_future().get();
   };
   while (!ask(Seconds(0, 300)).value().shortfall.empty()) std::this_thread::yield();

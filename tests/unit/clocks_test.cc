@@ -142,6 +142,7 @@ TEST(ClusterClock, OutvotesOneWrongClockWhereverItIs) {
     SCOPED_TRACE(name);
     const Instant now = Instant::Now();
     std::vector<cluster::ClockBase> votes;
+    votes.reserve(nodes.size());
     for (const Duration ahead : nodes) votes.push_back(cluster::BaseOf(now) + ahead);
     cluster::ClusterClock clock;
     clock.Vote(votes, cluster::BaseOf(now) + api_server, {now.wall + own, now.mono});

@@ -13,7 +13,6 @@ namespace {
 
 using cluster::GapList;
 using cluster::LedgerIndex;
-using cluster::LiveNode;
 using cluster::NodeEntry;
 using cluster::NodeOutcome;
 using cluster::QueryRequest;

@@ -88,7 +88,8 @@ class World {
       const LedgerIndex index = Index();
       for (const auto& replica : replicas) {
         if (!replica) continue;
-        const bool sees_changes = replica->lag == 0 || --replica->lag == 0;
+        replica->lag = std::max(replica->lag - 1, 0);
+        const bool sees_changes = replica->lag == 0;
         replica->streams.Feed(replica->cluster, now.mono, sees_changes);
         replica->tracker.Tick(index, now);
       }

@@ -77,7 +77,8 @@ std::vector<FileName> Catalog::ChooseToRemove(WallTime horizon, uint64_t max_byt
   }
   const auto end_of = [](const auto* file) { return file->second.span.until; };
   if (!is_full()) std::erase_if(files, [&](const auto* file) { return end_of(file) >= horizon; });
-  std::ranges::stable_sort(files, {}, end_of);
+  std::ranges::sort(
+      files, {}, [&](const auto* file) { return std::tie(file->second.span.until, file->first); });
   const auto choose = [&](const auto* file) {
     bytes[file->first.kind] -= file->second.bytes;
     chosen.push_back(file->first);

@@ -4,6 +4,7 @@
 #include "agent/base/text.h"
 #include "agent/cluster/archive/admission.h"
 #include "agent/history/wire/query_id.h"
+#include "proto/query.pb.h"
 
 namespace cristat::cluster::archive {
 namespace {

@@ -45,7 +45,7 @@ class Writer {
   absl::Status MergeJournal();
   absl::Status Summarize();
   absl::Status ReadMinute(const Minute& minute,
-                          absl::FunctionRef<absl::Status(stored::Block&)> use);
+                          absl::FunctionRef<absl::Status(recording::v1::Block&)> use);
 
   Folder folder_;
   const std::shared_ptr<SpaceBudget> budget_;
