@@ -12,7 +12,7 @@ namespace cristat {
 
 // Some time in which a node existed, and of which the answer has nothing.
 struct Gap {
-  TimeRange span;
+  TimeRange span;     // Never open: one that lasts ends now.
   std::string node;   // Empty if it is no longer known, or the user may not learn it.
   std::string cause;  // Follows the node's name in a sentence, such as "its agent was down".
 

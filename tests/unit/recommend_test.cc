@@ -125,7 +125,7 @@ TEST(Recommend, APartOfAWorkloadGetsNoPatchAndAMissingNodeLetsNothingShrink) {
   EXPECT_FALSE(has_patch({.selector = LabelSelector::Parse("pod-template-hash=a").value()}));
   EXPECT_FALSE(has_patch({.selector = LabelSelector::Parse("role!=primary").value()}));
   EXPECT_FALSE(has_patch({.names_pod_or_node = true}));
-  EXPECT_FALSE(has_patch({.gaps = {{.may_hide_oom_kill = true}}}));
+  EXPECT_FALSE(has_patch({.gaps = {{.span = {kEpoch, kEpoch + 1min}, .may_hide_oom_kill = true}}}));
 }
 
 TEST(Recommend, ALimitStaysIfTheProgramDependsOnIt) {
