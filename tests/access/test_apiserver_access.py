@@ -74,7 +74,7 @@ def test_a_bad_or_oversized_push_is_refused_with_its_cause(api, server, web):
 
 def test_an_agent_may_answer_only_what_it_was_asked(api, server, web):
     def ask():
-        return server.get("/apis/cristat.io/v1/podevents?node=one", api.admin)
+        return server.get("/apis/cristat.io/v1/podevents?node=one", api.admin, Accept="*/*")
 
     def answer(query_id, **fields):
         return messages.Report(answer={"query_id": query_id, **fields}).SerializeToString()

@@ -17,6 +17,7 @@ HPA = "system:serviceaccount:kube-system:horizontal-pod-autoscaler"
 NAMESPACE = f"{METRICS}/namespaces/default/pods"
 API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 MILLICORES = itertools.count(101)  # Each stream has a figure of its own.
+EVENTS = "/apis/cristat.io/v1/namespaces/default/podevents"
 SINCE_FIELD = 7  # Of a Query in proto/query.proto.
 GROUPS = {"metrics.k8s.io": "v1beta1", "cristat.io": "v1"}
 
@@ -112,7 +113,7 @@ def test_a_viewer_who_floods_the_reviews_costs_the_hpa_nothing(own_api, server, 
 
 def test_a_query_is_cancelled_when_its_client_goes(own_api, server, agent, client):
     viewer = client("viewer")
-    viewer.request("GET", "/apis/cristat.io/v1/namespaces/default/podevents")
+    viewer.request("GET", EVENTS, headers={"Accept": "*/*"})
     asked = next(notice for notice in agent if notice.query_id).query_id
     viewer.close()
     wait_until(lambda: 'queries_total{code="499"} 1' in server.get("/metrics", own_api.admin).text)
@@ -122,8 +123,8 @@ def test_a_query_is_cancelled_when_its_client_goes(own_api, server, agent, clien
 
 def test_only_a_cluster_wide_reader_sees_an_earlier_namespace(own_api, server, agent, client):
     def since_asked_by(user):
-        client(user).request("GET", "/apis/cristat.io/v1/namespaces/default/podevents"
-                                    f"?since={created_at - datetime.timedelta(days=1):%FT%TZ}")
+        since = created_at - datetime.timedelta(days=1)
+        client(user).request("GET", f"{EVENTS}?since={since:%FT%TZ}", headers={"Accept": "*/*"})
         asked = next(notice.query for notice in agent if notice.query)
         fields = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(asked))
         return next(field.data for field in fields if field.field_number == SINCE_FIELD)

@@ -280,13 +280,12 @@ TEST_F(JoinedTrust, TooManyRowsAreRefused) {
 }
 
 TEST_F(JoinedTrust, APluginAndAServerOfDifferentVersionsSaySo) {
-  for (const char* first_request :
-       {"/podsamples", "/podevents?since=1970-01-01T00:00:00Z&until=1970-01-01T00:00:00Z"}) {
-    EXPECT_THAT(Refusal(first_request, /*accept=*/""), ContainsRegex("^406.*kubectl-cristat"));
+  for (const char* request : {"/podsamples", "/podevents"}) {
+    EXPECT_THAT(Refusal(request, /*accept=*/""), ContainsRegex("^406.*kubectl-cristat"));
   }
   EXPECT_THAT(Refusal("/podevents", "application/vnd.cristat.reply.v2+protobuf"),
               ContainsRegex("^406.*kubectl-cristat"));
-  EXPECT_THAT(Refusal("/podevents", /*accept=*/""), ContainsRegex("^200.*PodEvents"));
+  EXPECT_THAT(Refusal("/podevents", "*/*"), ContainsRegex("^200.*PodEvents"));
   remote::Cluster old_server(
       std::make_unique<DirectApi>([](const std::string&, const std::string&) {
         return net::TextResponse(200, R"({"kind":"Answers","nodes":[]})");

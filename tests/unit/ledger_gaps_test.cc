@@ -235,6 +235,25 @@ TEST(LedgerGaps, LeaveOutTheSecondsThatAnAgentHasYetToWrite) {
   EXPECT_EQ(past.Gaps(Request(Query::HISTORY), Seconds(0, 500)).at(0).span, Seconds(97, 100));
 }
 
+TEST(LedgerGaps, AreFilledByTheArchiveOfNodesWhoseTenanciesWereMerged) {
+  Past past;
+  const Tenancy web = Tenant("a", "web", Spans(Seconds(0, 300)));
+  past.Departed("first", Seconds(0, 100)).has_merged_tenancies = true;
+  past.Departed("second", Seconds(50, 300)).has_merged_tenancies = true;
+  NodeEntry& nameless = past.Departed("", Seconds(0, 300));
+  nameless.tenancies = {web};
+  nameless.tenancy_spans = web.spans;
+  const auto marked = [&] {
+    return Marked(past.Gaps(Request(Query::HISTORY), Seconds(0, 500)), web).ranges();
+  };
+  EXPECT_THAT(marked(), ElementsAre(Seconds(0, 300)));
+  past.outcomes["first"].known = Spans(Seconds(0, 89));
+  past.outcomes["second"].known = Spans(Seconds(50, 279));
+  EXPECT_THAT(marked(), ElementsAre(Seconds(90, 100), Seconds(280, 300)));
+  past.rest.forgotten_until = kStart + 20s;
+  EXPECT_THAT(marked(), ElementsAre(Seconds(0, 20), Seconds(90, 100), Seconds(280, 300)));
+}
+
 TEST(LedgerGaps, AreFilledByTheDiskOfANodeThatHasComeBack) {
   Past past;
   past.Departed("node", Seconds(0, 100)).event_spans = Spans(Seconds(0, 70));

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/cluster/ledger/find_gaps.h"
 #include "agent/cluster/ledger/node_tracker.h"
+#include "agent/cluster/store/stored_backups.h"
 #include "tests/unit/made_up_machines.h"
 
 namespace cristat::test::ledger_replicas {
@@ -110,7 +111,8 @@ class World {
         if (kill.time >= index.StoredUntil(name)) found.push_back(kill.pod);
       }
     }
-    store.ReadEvents("", {}, answered, [&](const Event& kill) { found.push_back(kill.pod); });
+    index.stored()->backups->ReadEvents("", {}, answered,
+                                        [&](const Event& kill) { found.push_back(kill.pod); });
     std::ranges::sort(found);
     return found;
   }

@@ -5,6 +5,7 @@
 #include <random>
 #include <sstream>
 
+#include "absl/strings/str_split.h"
 #include "agent/cluster/agents/awaited_answers.h"
 #include "agent/commands/table/report.h"
 #include "agent/history/wire/packing.h"
@@ -332,6 +333,27 @@ TEST_F(Query, EventsOfAllNodesComeInTheOrderOfTheirTimes) {
   EXPECT_TRUE(
       Connect({}).ReadEvents(kTenMinutes, 0, [&](const Event& e) { order += e.node; }).ok());
   EXPECT_EQ(order, "aba");
+}
+
+TEST_F(Query, ANodeThatLeavesWhileItAnswersCountsOnceAndIsAskedOnce) {
+  now_ = kMidnight + 10min;
+  Event kill = MadeUpPod().OomKill(5, 1);
+  const MadeUpRecording recording({}, 600, {kill});
+  AddNode("a", &recording);
+  kill.node = "a";
+  int departures = 0;
+  agents_.answerers["a"] = [&](const query::v1::Query& query) {
+    const Spans all(kTenMinutes);
+    store_.Put({.name = "a", .uid = absl::StrCat(++departures), .life = kTenMinutes},
+               Backup{{kill}, {}, all, all, all});
+    return query::AnswerFromRecording(query, recording.folder, nullptr);
+  };
+  const auto kills = [&] {
+    const std::string reply = Refusal("/podevents?since=2026-01-05T00:00:00Z");
+    return std::vector<std::string>(absl::StrSplit(reply, "oom-kill")).size() - 1;
+  };
+  EXPECT_EQ(kills(), 1);
+  EXPECT_EQ(departures, 1);
 }
 
 TEST_F(Query, ProfilesOfAllNodesAddUp) {

@@ -6,6 +6,7 @@
 #include "absl/time/time.h"
 #include "agent/cluster/ledger/find_gaps.h"
 #include "agent/cluster/ledger/node_tracker.h"
+#include "agent/cluster/store/stored_backups.h"
 #include "agent/history/advice/advice.h"
 #include "bench/made_up_backup.h"
 #include "tests/unit/made_up_machines.h"
@@ -268,9 +269,10 @@ class NodesReplacedDaily : public testing::Test {
         ++profiles[key].pods;
       }
     }
-    server.store.ReadProfiles(
-        "", report.range, answered, now,
-        [&](const ProfileKey& key, const Profile& profile) { profiles[key].Add(profile); });
+    (*server.store.Ledger(now))
+        ->backups->ReadProfiles(
+            "", report.range, answered,
+            [&](const ProfileKey& key, const Profile& profile) { profiles[key].Add(profile); });
     cluster::QueryRequest request;
     request.query.set_topic(query::v1::Query::PROFILES);
     report.gaps = FindGaps({server.cluster, server.Index(), server.live, now}, request,

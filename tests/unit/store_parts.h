@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/cluster/store/replica.h"
+#include "agent/cluster/store/stored_backups.h"
 
 // Made-up nodes for the store's tests, and an API server in memory.
 namespace cristat::cluster::store {
@@ -72,11 +73,13 @@ class FakeObjectApi {
 struct StoreView {
   StoreView(const Replica& replica, WallTime now, const std::set<std::string>& answered = {})
       : ledger(**replica.Ledger(now)) {
-    replica.ReadEvents("", {}, answered, now, [&](const Event& event) { events.push_back(event); });
-    replica.ReadProfiles("", {}, answered, now, [&](const ProfileKey& key, const Profile& profile) {
-      profiles[key.namespace_name + "/" + key.workload].Add(profile);
-      ++profile_count;
-    });
+    ledger.backups->ReadEvents("", {}, answered,
+                               [&](const Event& event) { events.push_back(event); });
+    ledger.backups->ReadProfiles("", {}, answered,
+                                 [&](const ProfileKey& key, const Profile& profile) {
+                                   profiles[key.namespace_name + "/" + key.workload].Add(profile);
+                                   ++profile_count;
+                                 });
   }
 
   // As a replica that has just started.

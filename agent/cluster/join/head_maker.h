@@ -6,7 +6,7 @@
 
 #include "agent/cluster/cluster.h"
 #include "agent/cluster/join/node_answer.h"
-#include "agent/cluster/ledger/ledger.h"
+#include "agent/cluster/ledger/ledger_snapshot.h"
 
 namespace cristat::cluster {
 
@@ -16,7 +16,8 @@ namespace cristat::cluster {
 class HeadMaker {
  public:
   // All three must outlive the object. `now` is when the nodes were asked.
-  HeadMaker(const QueryRequest& request, const Cluster& cluster, const Ledger& ledger, WallTime now)
+  HeadMaker(const QueryRequest& request, const Cluster& cluster, const LedgerSnapshot& ledger,
+            WallTime now)
       : request_(request), cluster_(cluster), ledger_(ledger), now_(now) {}
 
   void NoteExtent(const Extent& of_node);
@@ -48,7 +49,7 @@ class HeadMaker {
 
   const QueryRequest& request_;
   const Cluster& cluster_;
-  const Ledger& ledger_;
+  const LedgerSnapshot& ledger_;
   const WallTime now_;
 
   NodeOutcomes outcomes_;

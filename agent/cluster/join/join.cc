@@ -14,15 +14,15 @@ constexpr size_t kBytesOfGap = 512;
 }  // namespace
 
 // The request has been parsed, so its selector is valid.
-Join::Join(QueryRequest request, const Cluster& cluster, const Ledger& ledger,
+Join::Join(QueryRequest request, const Cluster& cluster, LedgerSnapshot ledger,
            std::shared_ptr<QueryLimiter::Ticket> ticket, MonoTime deadline)
     : request_(std::move(request)),
       selection_(query::Selection::Of(request_.query, /*keeps_guesses=*/false).value()),
       cluster_(cluster),
-      ledger_(ledger),
+      ledger_(std::move(ledger)),
       now_(Floor(cluster.clock.Now(), 1s)),
       budget_(std::move(ticket), deadline),
-      head_maker_(request_, cluster, ledger, now_),
+      head_maker_(request_, cluster, ledger_, now_),
       profiles_(cluster.directory, request_.is_confined, budget_) {}
 
 absl::Status Join::Add(NodeAnswer answer) {
@@ -37,9 +37,6 @@ absl::Status Join::Add(NodeAnswer answer) {
         {request_.query, selection, &cluster_.directory, now_}, answer.node, packed, budget_);
     if (admitted.ok()) {
       recording_fault = admitted->recording_fault;
-      if (admitted->HasAny() && admitted->blocks.empty()) {
-        stored_until_[answer.node] = answer.stored_until;
-      }
       Keep(*std::move(admitted));
     } else {
       answer.failure.message = std::string{admitted.status().message()};
@@ -93,19 +90,9 @@ void Join::AddArchived(absl::StatusOr<Archive::Answers> archived) {
   head_maker_.NoteArchiveShortfall(std::move(shortfall));
 }
 
-// The past of a node that has left since it answered is now in the store too.
-bool Join::HasNodeLeft() const {
-  return std::ranges::any_of(stored_until_, [&](const auto& node) {
-    return ledger_.StoredUntil(node.first) > std::max(node.second, selection_.range.since);
-  });
-}
-
 std::optional<TimeRange> Join::RangeToAskAgain() {
   const TimeRange range = selection_.range;
-  if (!budget_.status().ok() || request_.IsAboutPresent()) return std::nullopt;
-  if (request_.query.topic() != Query::HISTORY) {
-    return HasNodeLeft() ? std::optional(range) : std::nullopt;
-  }
+  if (!budget_.status().ok() || request_.query.topic() != Query::HISTORY) return std::nullopt;
   if (request_.query.step_seconds() == 1) PreferSeconds(range, answers_);
   const TimeRange fitting = FitRange(range, head_maker_.newest(), answers_)
                                 .Within({selection_.namespace_identity.created_at});
@@ -154,7 +141,6 @@ void Join::AddKeptProfiles() {
 
 absl::StatusOr<std::string> Join::Reply(std::optional<WallTime> archived_since, Encoder encode) {
   if (!budget_.MayGoOn()) return budget_.status();
-  if (HasNodeLeft()) return absl::UnavailableError("nodes kept leaving while they were asked");
   for (const AdmittedAnswer& answer : answers_) head_maker_.NoteKnown(answer.node, answer.recorded);
   if (!request_.selects_nothing && request_.query.topic() == Query::EVENTS) AddKeptEvents();
   if (!request_.selects_nothing && request_.query.topic() == Query::PROFILES) AddKeptProfiles();

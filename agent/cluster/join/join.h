@@ -20,8 +20,8 @@ class Join final : private Joined {
   // Appends the reply to `body` as it reads.
   using Encoder = void (*)(const QueryRequest& request, Joined& joined, std::string& body);
 
-  // The cluster and the ledger must outlive the object.
-  Join(QueryRequest request, const Cluster& cluster, const Ledger& ledger,
+  // The cluster must outlive the object.
+  Join(QueryRequest request, const Cluster& cluster, LedgerSnapshot ledger,
        std::shared_ptr<QueryLimiter::Ticket> ticket, MonoTime deadline);
 
   // Call as each answer comes. After an error the rest need not be waited for.
@@ -41,7 +41,6 @@ class Join final : private Joined {
 
  private:
   void Keep(AdmittedAnswer answer);
-  bool HasNodeLeft() const;
   void AddKeptEvents();
   void AddKeptProfiles();
   bool HoldBody();
@@ -54,7 +53,7 @@ class Join final : private Joined {
   const QueryRequest request_;
   const query::Selection selection_;
   const Cluster& cluster_;
-  const Ledger& ledger_;
+  const LedgerSnapshot ledger_;
   const WallTime now_;
   JoinBudget budget_;
 
@@ -62,7 +61,6 @@ class Join final : private Joined {
   std::vector<AdmittedAnswer> answers_;  // Without their events and profiles.
   std::vector<HeldEvent> events_;
   ProfileJoin profiles_;
-  std::map<std::string, WallTime> stored_until_;  // Of the nodes that gave events or profiles.
 
   query::ReplyHead head_;
   std::string body_;

@@ -14,7 +14,7 @@ struct NodeAnswer {
   query::MissingNode failure;  // With no message if the agent has answered.
   std::string packed;          // Held on the query's ticket.
   std::optional<Extent> extent;
-  WallTime stored_until;  // Ledger::StoredUntil, by which the node's range was cut.
+  WallTime stored_until;  // LedgerSnapshot::StoredUntil, by which the node's range was cut.
 };
 
 }  // namespace cristat::cluster

@@ -79,7 +79,10 @@ class GapSearch {
       Occupancy occupancy{.node = name, .stored = node.stored, .can_run_agent = node.can_run_agent};
       if (node.stored != nullptr && node.stored->has_merged_tenancies) {
         // The nameless entries stand for it, but cannot say who ran on this node.
-        if (request_.node.empty()) continue;
+        if (request_.node.empty()) {
+          for (const MissingTime& time : node.times) missing_of_merged_.Add(time.spans);
+          continue;
+        }
         occupancy.stored = nullptr;
       }
       if (!request_.query.is_about_node() && !name.empty()) {
@@ -97,12 +100,18 @@ class GapSearch {
 
   // Adds what is missing of nodes whose names are no longer known.
   void AddNameless() {
-    for (const NodeEntry* entry : view_.index.Named("")) {
-      if (request_.node.empty()) Add("", {{&entry, 1}});
-    }
     const query::v1::Query::Topic topic = request_.query.topic();
     const bool uses_backups = topic != query::v1::Query::HISTORY;
     const StoredLedger* stored = view_.index.stored();
+    // The archive goes by names, so it is known to have a second only if no such node lacks it.
+    NodeOutcome archived;
+    if (stored != nullptr && !uses_backups) {
+      archived.known =
+          Without(Spans(range_.Within({stored->forgotten_until + 1s})), missing_of_merged_);
+    }
+    for (const NodeEntry* entry : view_.index.Named("")) {
+      if (request_.node.empty()) Add("", {.entries = {&entry, 1}, .outcome = &archived});
+    }
     if (stored == nullptr) {
       const Gap unknown{.span = range_,
                         .cause = "this replica has yet to read which nodes have left",
@@ -122,6 +131,7 @@ class GapSearch {
   const TimeRange range_;
   const NodeOutcomes& outcomes_;
   GapList gaps_;
+  Spans missing_of_merged_;  // Of the named entries whose tenancies the nameless ones have.
 };
 
 }  // namespace

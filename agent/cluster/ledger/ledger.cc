@@ -2,7 +2,6 @@
 
 #include <boost/asio/post.hpp>
 
-#include "agent/cluster/ledger/find_gaps.h"
 #include "agent/cluster/ledger/node_tracker.h"
 #include "agent/net/io_thread.h"
 
@@ -12,15 +11,7 @@ namespace {
 // The process has three seconds to end.
 constexpr Duration kFlushTimeout = 2s;
 
-TimeRange AskedRange(const QueryRequest& request) {
-  return {FromUnixSeconds(request.query.since()), FromUnixSeconds(request.query.until())};
-}
-
 }  // namespace
-
-struct Ledger::Snapshot {
-  LiveNodes live;
-};
 
 struct Ledger::Worker {
   Worker(Ledger& ledger, Agents& agents)
@@ -39,7 +30,7 @@ Ledger::Ledger(const Cluster& cluster, Store& store, ServerHealth& health)
       store_(store),
       health_(health),
       index_(std::make_shared<LedgerIndex>(nullptr)),
-      snapshot_(std::make_shared<Snapshot>()) {}
+      live_(std::make_shared<LiveNodes>()) {}
 
 Ledger::~Ledger() = default;
 
@@ -59,10 +50,10 @@ void Ledger::Stop() {
 
 void Ledger::Tick() {
   const Instant now{cluster_.clock.Now(), MonoNow()};
-  auto next = std::make_shared<Snapshot>(Snapshot{worker_->tracker.Tick(*Index(), now)});
+  auto next = std::make_shared<LiveNodes>(worker_->tracker.Tick(*Index(), now));
   {
     const MutexLock lock(mutex_);
-    snapshot_ = std::move(next);
+    live_ = std::move(next);
   }
   net::RunAfter(worker_->io, 1s, [this] { Tick(); });
 }
@@ -74,81 +65,14 @@ std::shared_ptr<const LedgerIndex> Ledger::Index() const {
   return index_;
 }
 
-std::shared_ptr<const Ledger::Snapshot> Ledger::snapshot() const {
-  const MutexLock lock(mutex_);
-  return snapshot_;
-}
-
-WallTime Ledger::StoredUntil(const std::string& node) const { return Index()->StoredUntil(node); }
-
-std::set<std::string> Ledger::ReadHeld(const QueryRequest& request, const NodeOutcomes& outcomes,
-                                       absl::FunctionRef<void(const Backup&)> visit) const {
-  std::set<std::string> covered;
-  for (const auto& [name, outcome] : outcomes) {
-    if (outcome.has_answered) covered.insert(covered.end(), name);
+// The live nodes come first, since one that is no longer among them is in the store by then.
+LedgerSnapshot Ledger::Snapshot() const {
+  std::shared_ptr<const LiveNodes> live;
+  {
+    const MutexLock lock(mutex_);
+    live = live_;
   }
-  const std::shared_ptr<const Snapshot> nodes = snapshot();
-  const std::shared_ptr<const LedgerIndex> index = Index();
-  for (const auto& [key, live] : nodes->live) {
-    const std::string& name = live.object->name;
-    if (covered.contains(name) || (!request.node.empty() && request.node != name)) continue;
-    const HeldBackup held = live.held.From(index->StoredUntil(name));
-    if (held.empty()) continue;
-    covered.insert(name);
-    if (!request.query.is_about_node() || request.labels.Matches(live.object->labels.pairs)) {
-      visit(held.Unpack(name, cluster_.directory));
-    }
-  }
-  return covered;
-}
-
-void Ledger::ReadEvents(const QueryRequest& request, const NodeOutcomes& outcomes,
-                        absl::FunctionRef<void(const Event&)> visit) const {
-  const TimeRange range = AskedRange(request);
-  const std::set<std::string> covered = ReadHeld(request, outcomes, [&](const Backup& backup) {
-    for (const Event& event : backup.events) {
-      if (range.Overlaps(event.time, event.time)) visit(event);
-    }
-  });
-  store_.ReadEvents(request.query.namespace_name(), range, covered, [&](const Event& event) {
-    if (request.node.empty() || request.node == event.node) visit(event);
-  });
-}
-
-void Ledger::ReadProfiles(const QueryRequest& request, const NodeOutcomes& outcomes,
-                          absl::FunctionRef<void(const ProfileKey&, const Profile&)> visit) const {
-  const TimeRange range = AskedRange(request);
-  const auto is_in_range = [&](TimeRange span) { return range.Overlaps(span.since, span.until); };
-  const std::set<std::string> covered = ReadHeld(request, outcomes, [&](const Backup& backup) {
-    for (const auto& [key, profile] : backup.profiles) {
-      if (std::ranges::any_of(profile.spans, is_in_range)) visit(key, profile);
-    }
-  });
-  if (!CanReadStore(request)) return;
-  store_.ReadProfiles(request.query.namespace_name(), range, covered, visit);
-}
-
-Coverage Ledger::CoverageOf(const QueryRequest& request, TimeRange range,
-                            const NodeOutcomes& outcomes) const {
-  const std::shared_ptr<const Snapshot> nodes = snapshot();
-  const std::shared_ptr<const LedgerIndex> index = Index();
-  const WallTime now = cluster_.clock.Now();
-  const LedgerView view{cluster_, *index, nodes->live, Floor(now, 1s)};
-  return {now, index->stored() != nullptr ? index->stored()->since : std::nullopt,
-          FindGaps(view, request, range, outcomes)};
-}
-
-std::optional<WallTime> Ledger::KeptSince() const {
-  const std::shared_ptr<const Snapshot> nodes = snapshot();
-  std::optional<WallTime> since = Index()->kept_since();
-  for (const auto& [name, live] : nodes->live) {
-    for (const BackupPiece* piece : {live.held.base.get(), live.held.tail.get()}) {
-      if (piece == nullptr || piece->spans.oom_kills.empty()) continue;
-      const WallTime first = piece->spans.oom_kills.ranges().front().since;
-      since = std::min(since.value_or(first), first);
-    }
-  }
-  return since;
+  return {cluster_, std::move(live), Index()};
 }
 
 }  // namespace cristat::cluster

@@ -43,12 +43,10 @@ net::Response QueryRefusal(const absl::Status& status) {
                                    ", so ask for fewer pods, a shorter range or another step"));
 }
 
-// The plugin of 0.2.0 would take any JSON for an empty answer. It sends no Accept header, and
-// begins each command by asking for the present or for the first second of 1970.
-bool IsOfOtherVersion(const QueryRequest& request, absl::string_view accept) {
-  if (accept.empty()) return request.query.until() == 0;
-  return absl::StrContains(accept, "application/vnd.cristat.") &&
-         !absl::StrContains(accept, query::kReplyMediaType);
+// The plugin of 0.2.0 would take any JSON for an empty answer. It sends no Accept header.
+bool IsOfOtherVersion(absl::string_view accept) {
+  return accept.empty() || (absl::StrContains(accept, "application/vnd.cristat.") &&
+                            !absl::StrContains(accept, query::kReplyMediaType));
 }
 
 uint32_t TimeLeftMs(MonoTime deadline) {
@@ -119,7 +117,7 @@ net::Response Queries::Answer(const ApiRequest& request, const net::Request& htt
   absl::StatusOr<QueryRequest> parsed =
       QueryRequest::Parse(request, http.query, cluster_.clock.Now());
   if (!parsed.ok()) return QueryRefusal(parsed.status());
-  if (IsOfOtherVersion(*parsed, http.accept)) {
+  if (IsOfOtherVersion(http.accept)) {
     return Failure(406, absl::StrCat("this cluster runs cristat ", kVersion,
                                      ", so use the kubectl-cristat of that version; any other "
                                      "client must send the header Accept: application/json"));
@@ -165,10 +163,11 @@ void Queries::Ask(QueryRequest request, const std::shared_ptr<Caller>& caller) {
   if (caller->attempts++ > 0) query.set_timeout_ms(TimeLeftMs(caller->deadline));
   if (query.fold() != Query::NO_FOLD) query.set_max_bytes(SumBytesOfNode(request, nodes->size()));
   const bool is_short = request.range().until - request.range().since <= kSummaryStep;
+  const LedgerSnapshot ledger = ledger_.Snapshot();
   const auto running = std::make_shared<RunningQuery>(
       RunningQuery{push::MakeQueryId(caller->user, ++sequence_), request, caller,
-                   QueryFanOut(request, *nodes, cluster_.clock, ledger_, caller->ticket, MonoNow()),
-                   std::make_shared<Join>(request, cluster_, ledger_, caller->ticket,
+                   QueryFanOut(request, *nodes, cluster_.clock, ledger, caller->ticket, MonoNow()),
+                   std::make_shared<Join>(request, cluster_, ledger, caller->ticket,
                                           caller->deadline + kJoinTime),
                    *lanes_[request.IsAboutPresent() ? 0
                            : is_short               ? 1

@@ -57,11 +57,11 @@ absl::StatusOr<NodesByName> NodesToAsk(const QueryRequest& request, const Cluste
 }
 
 QueryFanOut::QueryFanOut(QueryRequest request, const NodesByName& nodes, const ClusterClock& clock,
-                         const Ledger& ledger, std::shared_ptr<QueryLimiter::Ticket> ticket,
+                         LedgerSnapshot ledger, std::shared_ptr<QueryLimiter::Ticket> ticket,
                          MonoTime now)
     : request_(std::move(request)),
       clock_(clock),
-      ledger_(ledger),
+      ledger_(std::move(ledger)),
       ticket_(std::move(ticket)),
       deadline_(now + std::chrono::milliseconds(request_.query.timeout_ms())) {
   for (const auto& [name, node] : nodes) {

@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "agent/cluster/join/node_answer.h"
-#include "agent/cluster/ledger/ledger.h"
+#include "agent/cluster/ledger/ledger_snapshot.h"
 #include "agent/cluster/queries/query_limiter.h"
 #include "agent/cluster/queries/query_request.h"
 #include "proto/push.pb.h"
@@ -29,9 +29,9 @@ class QueryFanOut {
   // The nodes that get each serialized query.
   using Questions = std::map<std::string, std::vector<std::shared_ptr<Node>>>;
 
-  // The clock and the ledger must outlive the object.
+  // The clock must outlive the object.
   QueryFanOut(QueryRequest request, const NodesByName& nodes, const ClusterClock& clock,
-              const Ledger& ledger, std::shared_ptr<QueryLimiter::Ticket> ticket, MonoTime now);
+              LedgerSnapshot ledger, std::shared_ptr<QueryLimiter::Ticket> ticket, MonoTime now);
 
   // Gives up on the nodes whose agent has stopped reporting, and on all at the query's deadline.
   // Returns those that are to be asked now.
@@ -62,7 +62,7 @@ class QueryFanOut {
 
   const QueryRequest request_;
   const ClusterClock& clock_;
-  const Ledger& ledger_;
+  const LedgerSnapshot ledger_;
   const std::shared_ptr<QueryLimiter::Ticket> ticket_;
   const MonoTime deadline_;
   absl::flat_hash_map<const Node*, Awaited> open_;

@@ -3,6 +3,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "agent/history/profiles/rollup.h"
 #include "agent/history/recording.h"
 #include "agent/history/wire/query_limits.h"
 #include "agent/model/pod_filter.h"
@@ -104,7 +105,8 @@ void ReadRange(Parameters& parameters, WallTime now, Query& query) {
     parameters.Refuse("since", "a query reaches over at most 31 days");
   }
   if (query.topic() == Query::PROFILES) {
-    query.set_start_up_seconds(parameters.Seconds("startUpSeconds", 0, 0));
+    query.set_start_up_seconds(
+        parameters.Seconds("startUpSeconds", 0, history::kDefaultStartUp / 1s));
   }
   if (query.topic() != Query::HISTORY) return;
   query.set_step_seconds(parameters.Seconds("stepSeconds", 1, kSummarySeconds));

@@ -9,6 +9,10 @@
 
 namespace cristat::cluster {
 
+namespace store {
+class StoredBackups;
+}
+
 // The time in which a workload had pods on a node. An empty workload stands for any of the
 // namespace's, and an empty namespace for anyone.
 struct Tenancy {
@@ -44,12 +48,15 @@ struct NodeEntry {
   bool operator==(const NodeEntry&) const = default;
 };
 
+// All that the store had at one time.
 struct StoredLedger {
   std::optional<WallTime> since;  // When the ledger began, or 30 days ago if that is later.
   std::vector<std::shared_ptr<const NodeEntry>> nodes;
   // What was dropped or cannot be read, where `nodes` cannot say so.
   std::vector<Gap> lost_events;
   std::vector<Gap> lost_profiles;
+  WallTime forgotten_until;  // Each node that existed after this has an entry with its name.
+  std::shared_ptr<const store::StoredBackups> backups;
 };
 
 }  // namespace cristat::cluster

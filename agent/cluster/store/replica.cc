@@ -1,6 +1,7 @@
 #include "agent/cluster/store/replica.h"
 
 #include "absl/strings/str_cat.h"
+#include "agent/cluster/store/stored_backups.h"
 
 namespace cristat::cluster::store {
 namespace {
@@ -160,14 +161,16 @@ size_t Replica::pending_bytes() const {
   return pending_bytes_;
 }
 
-void Replica::ForEachNode(absl::FunctionRef<void(const NodeRecord&)> visit) const {
+std::vector<const NodeRecord*> Replica::Nodes() const {
+  std::vector<const NodeRecord*> nodes;
   for (const auto& [uid, record] : contents_->nodes) {
     const auto pending = pending_.find(uid);
-    if (pending == pending_.end() || !pending->second.record) visit(record);
+    if (pending == pending_.end() || !pending->second.record) nodes.push_back(&record);
   }
   for (const auto& [uid, pending] : pending_) {
-    if (pending.record) visit(*pending.record);
+    if (pending.record) nodes.push_back(&*pending.record);
   }
+  return nodes;
 }
 
 absl::StatusOr<std::shared_ptr<const StoredLedger>> Replica::Ledger(WallTime now) const {
@@ -179,10 +182,13 @@ absl::StatusOr<std::shared_ptr<const StoredLedger>> Replica::Ledger(WallTime now
   if (ledger.since) ledger.since = std::max(*ledger.since, oldest);
   Losses losses = contents_->losses;
   for (const Losses* more : {&contents_->unreadable, &unread_, &pending_losses_}) losses.Add(*more);
-  ForEachNode([&](const NodeRecord& record) {
-    ledger.nodes.push_back(record.entry);
-    if (record.backup) losses.Add(record.backup->losses);
-  });
+  const std::vector<const NodeRecord*> nodes = Nodes();
+  for (const NodeRecord* node : nodes) {
+    ledger.nodes.push_back(node->entry);
+    if (node->backup) losses.Add(node->backup->losses);
+  }
+  ledger.forgotten_until = std::max(contents_->forgotten_until, oldest);
+  ledger.backups = std::make_shared<StoredBackups>(*contents_, nodes, oldest);
   std::erase_if(ledger.nodes, [&](const auto& entry) { return entry->life.until < oldest; });
   losses.AddGapsTo(ledger);
   for (std::vector<Gap>* gaps : {&ledger.lost_events, &ledger.lost_profiles}) {
@@ -190,67 +196,6 @@ absl::StatusOr<std::shared_ptr<const StoredLedger>> Replica::Ledger(WallTime now
   }
   ledger_made_at_ = now;
   return ledger_ = std::make_shared<StoredLedger>(std::move(ledger));
-}
-
-void Replica::ForEachBackup(
-    const std::string& namespace_name, TimeRange range, const std::set<std::string>& answered,
-    absl::FunctionRef<void(const Backup&, const std::bitset<kParts>& counts)> visit) const {
-  std::vector<Source> sources;
-  std::shared_ptr<const Contents> contents;
-  {
-    const MutexLock lock(mutex_);
-    contents = contents_;
-    std::map<std::string, Contents::FinalBackup> finals = contents->finals;
-    ForEachNode([&](const NodeRecord& record) {
-      if (!record.backup) return;
-      if (record.entry->is_open() && answered.contains(record.entry->name)) return;
-      sources.push_back({record.backup});
-      finals.erase(record.entry->uid);
-    });
-    for (const auto& [uid, final] : finals) sources.push_back({final.backup, final.sequence});
-  }
-  for (size_t index = kLedgerParts; index < kParts; ++index) {
-    const Object* part = contents->Find(PartName(index));
-    if (part != nullptr && part->merged) sources.push_back({part->merged});
-  }
-  for (const Source& source : sources) {
-    if (!source.backup->MayHave(namespace_name, range)) continue;
-    std::bitset<kParts> counts;
-    for (size_t index = 0; index < kParts; ++index) {
-      counts[index] = source.sequence > contents->folded[index];
-    }
-    Losses none;  // Its checksum was right.
-    visit(Unpack(*source.backup, none), counts);
-  }
-}
-
-void Replica::ReadEvents(const std::string& namespace_name, TimeRange range,
-                         const std::set<std::string>& answered, WallTime now,
-                         absl::FunctionRef<void(const Event&)> visit) const {
-  range = range.Within({now - kRetention});
-  ForEachBackup(namespace_name, range, answered, [&](const Backup& backup, const auto& counts) {
-    for (const Event& event : backup.events) {
-      if ((namespace_name.empty() || event.namespace_name == namespace_name) &&
-          range.Overlaps(event.time, event.time) && counts[PartOf(event)]) {
-        visit(event);
-      }
-    }
-  });
-}
-
-void Replica::ReadProfiles(const std::string& namespace_name, TimeRange range,
-                           const std::set<std::string>& answered, WallTime now,
-                           absl::FunctionRef<void(const ProfileKey&, const Profile&)> visit) const {
-  range = range.Within({now - kRetention});
-  const auto overlaps = [&](TimeRange span) { return !range.Within(span).empty(); };
-  ForEachBackup(namespace_name, range, answered, [&](const Backup& backup, const auto& counts) {
-    for (const auto& [key, profile] : backup.profiles) {
-      if ((namespace_name.empty() || key.namespace_name == namespace_name) &&
-          std::ranges::any_of(profile.spans, overlaps) && counts[PartOf(key)]) {
-        visit(key, profile);
-      }
-    }
-  });
 }
 
 }  // namespace cristat::cluster::store

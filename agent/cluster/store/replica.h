@@ -1,9 +1,5 @@
 #pragma once
 
-#include <bitset>
-#include <set>
-
-#include "absl/functional/function_ref.h"
 #include "agent/base/mutex.h"
 #include "agent/cluster/store/change.h"
 #include "agent/cluster/store/planner.h"
@@ -12,7 +8,7 @@ namespace cristat::cluster::store {
 
 // One replica's copy of the store, and the changes that it has yet to see there. It does no I/O and
 // reads no clock: Connection gives it the objects, and sends its writes. Any thread may call, and
-// the lock is never held while a backup is packed or unpacked. Store says what the first six do.
+// the lock is never held while a backup is packed or unpacked. Store says what the first four do.
 class Replica {
  public:
   explicit Replica(const Limits& limits = {}) : limits_(limits) {}
@@ -21,12 +17,6 @@ class Replica {
   void DropBackup(const std::string& node_uid);
   void Flush(Duration timeout);
   absl::StatusOr<std::shared_ptr<const StoredLedger>> Ledger(WallTime now) const;
-  void ReadEvents(const std::string& namespace_name, TimeRange range,
-                  const std::set<std::string>& answered, WallTime now,
-                  absl::FunctionRef<void(const Event&)> visit) const;
-  void ReadProfiles(const std::string& namespace_name, TimeRange range,
-                    const std::set<std::string>& answered, WallTime now,
-                    absl::FunctionRef<void(const ProfileKey&, const Profile&)> visit) const;
 
   // Has Ledger fail until Load or FailToLoad is called. Before this, the store counts as empty.
   void AwaitLoad();
@@ -51,20 +41,11 @@ class Replica {
     Change change;
     std::optional<NodeRecord> record;  // What the change makes of `contents_`.
   };
-  // A backup to read. Its items count only for the parts that do not include its page yet.
-  struct Source {
-    std::shared_ptr<const PackedBackup> backup;
-    uint64_t sequence = UINT64_MAX;
-  };
 
   void Add(const Change& change) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EvictOldest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool HasNews() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void ForEachNode(absl::FunctionRef<void(const NodeRecord&)> visit) const
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void ForEachBackup(
-      const std::string& namespace_name, TimeRange range, const std::set<std::string>& answered,
-      absl::FunctionRef<void(const Backup&, const std::bitset<kParts>& counts)> visit) const;
+  std::vector<const NodeRecord*> Nodes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Limits limits_;
   mutable Mutex mutex_;

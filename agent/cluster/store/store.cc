@@ -44,16 +44,4 @@ absl::StatusOr<std::shared_ptr<const StoredLedger>> Store::ledger() const {
   return parts_->replica.Ledger(parts_->Now());
 }
 
-void Store::ReadEvents(const std::string& namespace_name, TimeRange range,
-                       const std::set<std::string>& answered,
-                       absl::FunctionRef<void(const Event&)> visit) const {
-  parts_->replica.ReadEvents(namespace_name, range, answered, parts_->Now(), visit);
-}
-
-void Store::ReadProfiles(const std::string& namespace_name, TimeRange range,
-                         const std::set<std::string>& answered,
-                         absl::FunctionRef<void(const ProfileKey&, const Profile&)> visit) const {
-  parts_->replica.ReadProfiles(namespace_name, range, answered, parts_->Now(), visit);
-}
-
 }  // namespace cristat::cluster

@@ -2,10 +2,8 @@
 
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "agent/cluster/cluster.h"
 #include "agent/cluster/health.h"
 #include "agent/cluster/store/node_entry.h"
@@ -34,21 +32,10 @@ class Store {
   // Waits until all that was put is written, or the time is up. For a replica that stops.
   void Flush(Duration timeout);
 
-  // What this replica has put shows at once in the three below, even if it cannot be written.
+  // What this replica has put shows here at once, even if it cannot be written.
   // Fails until the first attempt to read the store has ended. Returns the same object for as long
   // as nothing has changed.
   absl::StatusOr<std::shared_ptr<const StoredLedger>> ledger() const;
-
-  // These decode, so they are for the thread of queries. An empty namespace selects all. They leave
-  // out the backups of the nodes in `answered`, whose agents are back and answer for themselves,
-  // unless those belong to an earlier Node object of the name. An event has its node's name. A
-  // profile may be of many nodes, and comes whole if any of it is in the range.
-  void ReadEvents(const std::string& namespace_name, TimeRange range,
-                  const std::set<std::string>& answered,
-                  absl::FunctionRef<void(const Event&)> visit) const;
-  void ReadProfiles(const std::string& namespace_name, TimeRange range,
-                    const std::set<std::string>& answered,
-                    absl::FunctionRef<void(const ProfileKey&, const Profile&)> visit) const;
 
  private:
   struct Parts;
