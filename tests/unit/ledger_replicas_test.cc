@@ -46,6 +46,7 @@ class World {
     cluster::ServerHealth health;
     Streams streams;
     cluster::NodeTracker tracker;
+    cluster::LiveNodes live;
     int lag = 0;  // For so many seconds its watch shows no change.
   };
 
@@ -92,7 +93,7 @@ class World {
         replica->lag = std::max(replica->lag - 1, 0);
         const bool sees_changes = replica->lag == 0;
         replica->streams.Feed(replica->cluster, now.mono, sees_changes);
-        replica->tracker.Tick(index, now);
+        replica->live = replica->tracker.Tick(index, now);
       }
     }
   }
@@ -210,6 +211,35 @@ class LedgerOfOneNode : public testing::Test, public World {
 
   Machine& spot = machines["spot"];
 };
+
+TEST_F(LedgerOfOneNode, ANewReplicaKnowsAtOnceWhoseFiguresASilentAgentHas) {
+  const TimeRange job{now.wall - 15s, now.wall - 5s};
+  spot.usage = [&](TimeRange range) {
+    Backup backup;
+    const ProfileKey key{
+        .namespace_name = "batch", .kind = "Job", .workload = "j", .container = "c"};
+    if (!job.Within(range).empty()) backup.profiles = {{key, {.spans = {job.Within(range)}}}};
+    return backup;
+  };
+  const TimeRange before_replica{now.wall - 20s, now.wall};
+  Replace(0, /*is_graceful=*/false);
+  Pass(30s);
+  spot.has_agent = false;
+  Pass(6s);
+  const auto marked = [&](const std::string& namespace_name) {
+    cluster::QueryRequest request;
+    request.query.set_topic(query::v1::Query::HISTORY);
+    request.query.set_namespace_name(namespace_name);
+    Spans spans;
+    for (const Gap& gap : FindGaps({replicas[0]->cluster, Index(), replicas[0]->live, now.wall},
+                                   request, before_replica, {})) {
+      spans.Add(gap.span);
+    }
+    return spans.ranges();
+  };
+  EXPECT_THAT(marked("batch"), ElementsAre(job));
+  EXPECT_THAT(marked("bank"), IsEmpty());
+}
 
 TEST_F(LedgerOfOneNode, ADeadNodeHidesNoKillThoughOtherReplicasSeeItDeleted) {
   spot.has_agent = false;

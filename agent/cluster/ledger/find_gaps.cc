@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "agent/cluster/agents/suits_agent.h"
 #include "agent/cluster/ledger/missing_time.h"
+#include "agent/cluster/ledger/tenancies.h"
 
 namespace cristat::cluster {
 namespace {
@@ -85,17 +86,31 @@ class GapSearch {
         }
         occupancy.stored = nullptr;
       }
+      NodeEntry with_held;
       if (!request_.query.is_about_node() && !name.empty()) {
-        TimeRange all{WallTime::max(), kEpoch};
-        for (const MissingTime& time : node.times) {
-          all = {std::min(all.since, time.spans.ranges().front().since),
-                 std::max(all.until, LastSecond(time.spans))};
-        }
+        Spans missing;
+        for (const MissingTime& time : node.times) missing.Add(time.spans);
         occupancy.watched = directory.KnownSpans(name);
-        occupancy.placements = directory.PlacementsOn(name, all);
+        occupancy.placements =
+            directory.PlacementsOn(name, {missing.ranges().front().since, LastSecond(missing)});
+        if (sources.outcome == nullptr || !sources.outcome->has_answered) {
+          AddHeldTenancies(sources.held, missing, occupancy, with_held);
+        }
       }
       for (const MissingTime& time : node.times) AttributeGaps(request_, occupancy, time, gaps_);
     }
+  }
+
+  // Until a silent agent's backup is stored, only the held one tells who ran on its node before
+  // this replica started. `occupancy` may then point to `entry`.
+  void AddHeldTenancies(const HeldBackup& held, const Spans& missing, Occupancy& occupancy,
+                        NodeEntry& entry) const {
+    Spans unknown = Without(Intersection(missing, held.Covered().profiles), occupancy.watched);
+    if (occupancy.stored != nullptr) unknown.Remove(occupancy.stored->tenancy_spans);
+    if (unknown.empty()) return;
+    if (occupancy.stored != nullptr) entry = *occupancy.stored;
+    AddTenancies(held.Unpack(occupancy.node, view_.cluster.directory), unknown, entry);
+    occupancy.stored = &entry;
   }
 
   // Adds what is missing of nodes whose names are no longer known.
