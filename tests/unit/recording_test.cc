@@ -106,6 +106,27 @@ TEST(Block, AnEntityThatIsMadeAnewStaysOne) {
   EXPECT_EQ(block.entities(0).qos_class(), "Burstable");
 }
 
+TEST(Block, APodDoesNotSeemToRequestNothingBeforeItsSpecCame) {
+  Entity described = *PodNamed("a");
+  described.qos_class = "Burstable";
+  const auto with_spec = [&](double bytes) {
+    return With(MakeEntity(described), {{kMemoryRequest, bytes}});
+  };
+  // The agent is restarted after the third second.
+  const Row bare{PodNamed("a")};
+  history::BlockBuilder builder;
+  int64_t second = 0;
+  for (const Row& row : {bare, with_spec(1), with_spec(2), bare, bare, with_spec(3)}) {
+    builder.Add(At(second++, {row}));
+  }
+  std::vector<Value> requests;
+  ASSERT_TRUE(history::VisitMoments(builder.Take(), {}, [&](const Moment& moment) {
+                requests.push_back(moment.rows.at(0).figures[kMemoryRequest]);
+                return true;
+              }).ok());
+  EXPECT_THAT(requests, ElementsAre(1, 1, 2, 3, 3, 3));
+}
+
 TEST(Block, AFigureOfALaterVersionIsPassedOver) {
   history::BlockBuilder builder;
   builder.Add(At(0, {With(PodNamed("a"), {{kCpu, 1}, {kRss, 4096}})}));

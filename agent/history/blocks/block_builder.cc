@@ -69,6 +69,28 @@ void BlockBuilder::Track::Set(size_t column, int moment, int64_t value) {
   changes.push_back({static_cast<uint16_t>(column), static_cast<uint16_t>(moment), value});
 }
 
+// A pod's spec may come later than the pod, or than its agent. The block keeps the pod's last
+// description, so the seconds before must get its requests too, or they would seem to have had
+// none.
+void BlockBuilder::Track::FollowSpec(const Row& pod, int moment) {
+  if (pod.entity->qos_class.empty()) {
+    if (!lacks_spec_since) lacks_spec_since = moment;
+    return;
+  }
+  const std::optional<int> since = std::exchange(lacks_spec_since, std::nullopt);
+  if (!since) return;
+  for (size_t index = 0; index < kFigures.size(); ++index) {
+    const FigureInfo& info = kFigures[index];
+    if (info.over_pods != FigureInfo::kSumOfSpecs) continue;
+    const size_t column = kFirstFigureColumn + index;
+    std::erase_if(changes,
+                  [&](const Change& it) { return it.column == column && it.moment >= since; });
+    values[column] = InUnits(pod.figures[info.figure], info.unit);
+    changes.push_back(
+        {static_cast<uint16_t>(column), static_cast<uint16_t>(*since), values[column]});
+  }
+}
+
 void BlockBuilder::Add(const Moment& moment) {
   message_.set_is_standalone(moment.is_standalone);
   if (moment.is_summary) {
@@ -108,7 +130,8 @@ void BlockBuilder::AddRow(const Row& row, WallTime time, uint32_t entity) {
   Track& track = tracks_[entity];
   const int moment = moments();
   if (track.next_moment > moment) return;  // Two names may have become one by being made valid.
-  track.entity = row.entity;               // A pod's spec may come later than the pod.
+  track.entity = row.entity;
+  if (row.entity->kind == Entity::Kind::kPod) track.FollowSpec(row, moment);
   if (track.next_moment < moment) track.Set(kSecondsColumn, track.next_moment, kUnknown);
   track.next_moment = moment + 1;
   track.Set(kSecondsColumn, moment, row.stats ? row.stats->seconds : 1);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -47,9 +48,11 @@ class BlockBuilder {
     uint32_t seconds_before = 0;
     uint32_t seconds_after = 0;
     std::vector<std::string> changed_labels;
-    int earlier_tracks = 0;  // Of the same pod, which had other labels.
+    int earlier_tracks = 0;               // Of the same pod, which had other labels.
+    std::optional<int> lacks_spec_since;  // A moment. Only a pod has this.
 
     void Set(size_t column, int moment, int64_t value);
+    void FollowSpec(const Row& pod, int moment);
   };
 
   void AddRow(const Row& row, WallTime time, uint32_t entity);

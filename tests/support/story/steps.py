@@ -67,6 +67,9 @@ def wrong_figures(row, seconds, due):
     # A step has the requests and limits of the last second in which the row had pods.
     last = [second for second in had_pods if not sure or second.time >= sure[-1].time]
     for figure in had_pods[0].possible[0].exact:
+        if figure == "memoryRequestBytes" and figure not in row and any(
+                pod.may_lack_spec(second.time) for second in last for pod in second.possible):
+            continue
         ranges = [second.exact(figure) for second in last]
         least = min(low for low, _ in ranges) if sure else 0
         yield from outside(row, figure, least, max(high for _, high in ranges))
