@@ -1,5 +1,6 @@
 // Makes a long recording out of a short one, by repeating its largest minute and its largest
-// summary through the same code that keeps a recording within its size. It ends before now.
+// summary through the same code that keeps a recording within its size and makes its rollups. It
+// ends before now.
 //
 //   cristat-fill-recording FROM TO MINUTES
 
@@ -9,6 +10,7 @@
 
 #include "absl/strings/numbers.h"
 #include "agent/history/blocks/messages.h"
+#include "agent/history/disk/rollup_writer.h"
 #include "agent/history/disk/segment_store.h"
 #include "agent/history/recording.h"
 
@@ -60,6 +62,14 @@ absl::Status Fill(const std::string& from, const std::string& to, int64_t minute
     if (minute >= minutes - minutes_that_fit) status = append(Segment::kSeconds, minute, minute);
     if ((minute + 1) % kMinutesOfSummary != 0) continue;
     status.Update(append(Segment::kSummaries, minute + 1 - kMinutesOfSummary, minute));
+  }
+  RollupWriter rollups(folder, store);
+  const auto summarized = static_cast<uint64_t>(minutes - minutes % kMinutesOfSummary);
+  for (bool is_due = true; is_due && status.ok();) {
+    const absl::StatusOr<bool> step =
+        rollups.Step({summarized, FromUnixSeconds(start + minutes * 60)});
+    status = step.status();
+    is_due = step.value_or(false);
   }
   return status;
 }

@@ -96,7 +96,7 @@ def await_servers(nodes: int, pids: dict[str, int]) -> None:
     # The oldest nodes leave first, and would otherwise leave nothing.
     own = Client(OWN_PORT)
     with contextlib.suppress(TimeoutError):
-        parts.wait_until("the backups", lambda: own.value("held_backups") == nodes, seconds=SPAN_S)
+        parts.wait_until("the backups", lambda: own.value("held_backups") == nodes, seconds=300)
     say(f"it holds {own.value('held_backups'):.0f} backups after {time.monotonic() - began:.0f} s")
 
 
