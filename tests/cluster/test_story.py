@@ -10,9 +10,11 @@ import pytest
 
 from support import MiB
 from support.containerd import IS_CRIO
+from support.recording import unix_time
 from support.story import plot
 from support.story.audit import TOPICS, Audit
-from support.story.stage import Stage, ask, documents
+from support.story.stage import Stage, ask, documents, utc
+from support.story.truth import MARGIN
 
 pytestmark = pytest.mark.skipif(IS_CRIO, reason="the further nodes need containerd")
 SEED = int(os.environ.get("STORY_SEED", "1"))
@@ -53,7 +55,8 @@ def rows_of(where, fold, name, *flags):
 
 
 def test_a_namespace_on_two_nodes_is_whole_or_marked(audit):
-    rows = rows_of(plot.PAIR, "namespace", plot.PAIR, *RANGES[0])
+    rows = [row for line in documents("history", "-n", plot.PAIR, "--fold=namespace", *RANGES[0])
+            for row in line.get("namespaces", []) if audit.truth.is_watched(unix_time(line["time"]))]
     began = next(index for index, row in enumerate(rows) if row.get("rssBytes", 0) >= 160 * MiB)
     sizes = {(row["rssBytes"] // (10 * MiB) * 10, row.get("partial", False))
              for row in rows[began:] if "rssBytes" in row}
@@ -84,9 +87,11 @@ def test_a_node_that_is_an_hour_fast_hides_nothing(audit):
 
 
 def test_advice_still_shrinks_where_no_kill_can_be_hidden(audit):
+    # Where no replica knows who ran while an agent was down, any workload may have had a kill.
+    until = [f"--until={utc(lost.starting - MARGIN)}" for lost in audit.truth.unwatched[:1]]
     advice, = documents("recommend", "-n", plot.SHOP, "deploy/api", "--min-history=1s",
-                        "--start-up=0s")
-    assert advice["containers"][0]["cpu"]["advisedRequestCores"] < 0.1
+                        "--start-up=0s", *until)
+    assert advice["containers"][0]["cpu"]["advisedRequestCores"] < 0.1, advice
 
 
 def test_advice_heeds_a_kill_on_a_node_that_is_gone(audit):

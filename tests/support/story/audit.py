@@ -114,7 +114,7 @@ class Audit:
 
     def _mark(self, question, prefix, row, seconds, due_until):
         due = [second for second in seconds if second.time < due_until]
-        if any(span.maybe(second.time) for span in self.truth.unwatched for second in seconds):
+        if not all(self.truth.is_watched(second.time) for second in seconds):
             seconds = [*seconds, steps.Second.unknown(seconds[0].time)]
         self.marks["needed"] += any(second.lacks_surely for second in due)
         self.marks["forbidden"] += not any(second.lacks_maybe for second in seconds)

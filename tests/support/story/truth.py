@@ -33,6 +33,9 @@ class Span:
     def surely(self, second):
         return self.started + MARGIN <= second <= self.ending - MARGIN
 
+    def is_starting(self, second):
+        return self.starting - MARGIN <= second < self.started + MARGIN
+
     def maybe(self, second):
         return self.starting - MARGIN <= second <= self.ended + MARGIN
 
@@ -68,6 +71,10 @@ class Pod:
     held_bytes: int
     visits: list = dataclasses.field(default_factory=list)  # The spans of `kubectl exec`.
     kills: list = dataclasses.field(default_factory=list)
+
+    def may_lack_spec(self, second):
+        """Its cgroups show all else, but only the server can tell its request of memory."""
+        return any(span.is_starting(second) for span in [self.life, *self.node.agent_runs])
 
     def memory(self, second, overhead):
         """The least and the most that it can have held in that second."""
@@ -108,6 +115,9 @@ class Truth:
         assert self._reader.is_alive(), "the watch of pods has ended"
         return [pod for pod in list(self._pods.values())
                 if namespace in (None, pod.namespace) and workload in (None, pod.workload)]
+
+    def is_watched(self, second):
+        return not any(span.maybe(second) for span in self.unwatched)
 
     def running(self, namespace=None, workload=None):
         return [pod for pod in self.pods(namespace, workload)
