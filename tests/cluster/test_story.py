@@ -56,7 +56,8 @@ def rows_of(where, fold, name, *flags):
 
 def test_a_namespace_on_two_nodes_is_whole_or_marked(audit):
     rows = [row for line in documents("history", "-n", plot.PAIR, "--fold=namespace", *RANGES[0])
-            for row in line.get("namespaces", []) if audit.truth.is_watched(unix_time(line["time"]))]
+            if audit.truth.is_watched(unix_time(line["time"]))
+            for row in line.get("namespaces", [])]
     began = next(index for index, row in enumerate(rows) if row.get("rssBytes", 0) >= 160 * MiB)
     sizes = {(row["rssBytes"] // (10 * MiB) * 10, row.get("partial", False))
              for row in rows[began:] if "rssBytes" in row}
