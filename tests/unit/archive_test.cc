@@ -18,6 +18,7 @@
 #include "agent/history/wire/span_messages.h"
 #include "agent/node/push/answer_queue.h"
 #include "tests/unit/made_up_past.h"
+#include "tests/unit/test_node.h"
 
 namespace cristat::test::archives {
 namespace {
@@ -502,7 +503,7 @@ TEST_F(Archiving, AHungVolumeFailsQueriesAndHoldsUpNoStop) {
                   [&](auto given) { answers.set_value(std::move(given)); });
     return answers.get_future().get();
   };
-  while (!ask(Seconds(0, 300)).value().shortfall.empty()) std::this_thread::yield();
+  ASSERT_TRUE(Eventually([&] { return ask(Seconds(0, 300)).value().shortfall.empty(); }));
   EXPECT_EQ(ask(Seconds(0, 300))->nodes.size(), 1);
   EXPECT_EQ(threaded->ArchivedSince(), kMidnight);
 
@@ -515,7 +516,10 @@ TEST_F(Archiving, AHungVolumeFailsQueriesAndHoldsUpNoStop) {
   threaded.reset();
   // The thread that was left behind now goes on without its Archive.
   const Descriptor other_end(open(path.c_str(), O_WRONLY));
-  while (!ArchiveProblem().starts_with(path)) std::this_thread::yield();
+  // ArchiveProblem would clear a report that came just after it had looked.
+  EXPECT_TRUE(Eventually([&] {
+    return AllProblems()[static_cast<size_t>(Problem::kArchive)].detail.starts_with(path);
+  }));
 }
 
 }  // namespace

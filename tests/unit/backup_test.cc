@@ -11,6 +11,7 @@
 #include "agent/node/query/responder.h"
 #include "bench/made_up_backup.h"
 #include "tests/unit/random_past.h"
+#include "tests/unit/test_node.h"
 
 namespace cristat::test::backups {
 namespace {
@@ -325,7 +326,7 @@ TEST(RecordingNews, ChangeWithWhatABackupGains) {
     queue->Push(history::Pack(block));
   };
   const auto await_change = [&](RecordingNews before) {
-    while (queue->news().backup_version == before.backup_version) std::this_thread::yield();
+    EXPECT_TRUE(Eventually([&] { return queue->news().backup_version != before.backup_version; }));
     return queue->news();
   };
   start();

@@ -7,6 +7,7 @@
 #include "agent/history/disk/write_queue.h"
 #include "agent/history/wire/profile_messages.h"
 #include "tests/unit/random_past.h"
+#include "tests/unit/test_node.h"
 
 namespace cristat::test::rollups {
 namespace {
@@ -209,7 +210,7 @@ TEST(Rollups, AreMadeInTheBackgroundForAnOlderRecording) {
     builder.Add(Moment{time, time});
     builder.Add(Event{.time = time, .kind = EventKind::kPressure});
     queue.Push(history::Pack(builder.Take()));
-    while (queue.news().warned_at != time) std::this_thread::sleep_for(5ms);
+    ASSERT_TRUE(Eventually([&] { return queue.news().warned_at == time; }));
     ASSERT_LT(time, kMidnight + 10h);
   }
 }
