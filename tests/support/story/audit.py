@@ -14,6 +14,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 BRIEF = [(None, 1), (None, 30), (3 * HOUR, 5 * MINUTE)]
 THOROUGH = [*BRIEF, *((None, step) for step in (2, 5, 7, 15, MINUTE, 5 * MINUTE, HOUR)),
             (HOUR + MINUTE, 10), (3 * HOUR, HOUR), (7 * DAY, HOUR), (7 * DAY, DAY)]
+SUMMARY = 5 * MINUTE
 REPLAYS = 3  # in each namespace
 TOPICS = "marks", "figures", "pods", "kills", "names"
 
@@ -75,8 +76,9 @@ class Audit:
         for pod in pods:
             groups[getattr(pod, "name" if fold == "pod" else fold)].append(pod)
 
-        for first in sorted({*answer, *range(since // step * step, end, step)}):
-            times = range(max(first, since), min(first + step, end))
+        starts = sorted({*answer, *range(since // step * step, end, step)})
+        for first, after in self._steps(starts, step, answer, pods):
+            times = range(max(first, since), min(after, end))
             # Before cristat came, an earlier namespace of the name may have had any pods.
             earlier = [steps.Second.unknown(first)] * bool(length and first < since)
             lines = answer.get(first, [{}])
@@ -96,6 +98,21 @@ class Audit:
             self._mark(question, f"{at}the step: ", lines[0], seconds, due_until)
             if "total" in lines[0]:
                 self._mark(question, f"{at}the total: ", lines[0]["total"], seconds, due_until)
+
+    @staticmethod
+    def _steps(starts, step, answer, pods):
+        """Each step's start and end. One grows to hold a summary that only the archive has."""
+        def may_be_summarized(second):
+            return any(pod.node.is_in_archive_only and pod.node.maybe_known(second) for pod in pods)
+
+        found = []
+        for start in starts:
+            if (found and found[-1][0] in answer and start not in answer and start % SUMMARY
+                    and may_be_summarized(start)):
+                found[-1][1] = start + step
+            else:
+                found.append([start, start + step])
+        return found
 
     def _replay(self, where):
         """`top --at`, for some seconds that have something to show."""

@@ -6,6 +6,7 @@ from support.story.truth import MARGIN, Node
 
 # What a pod has beside the memory that it holds on purpose: shells, and the kernel's own.
 RSS_OVERHEAD, WORKING_SET_OVERHEAD = 2 * MiB, 8 * MiB
+RSS_AGE = 10  # The seconds for which an agent may keep the breakdown of an idle pod's memory.
 
 
 @dataclasses.dataclass
@@ -36,8 +37,8 @@ class Second:
         return (sum(pod.exact[figure] for pod in self.sure),
                 sum(pod.exact[figure] for pod in self.possible))
 
-    def memory(self, overhead):
-        return (sum(pod.memory(self.time, overhead)[0] for pod in self.sure),
+    def memory(self, overhead, age=0):
+        return (sum(pod.memory(self.time, overhead, age)[0] for pod in self.sure),
                 sum(pod.memory(self.time, overhead)[1] for pod in self.possible))
 
 
@@ -75,13 +76,15 @@ def wrong_figures(row, seconds, due):
         yield from outside(row, figure, least, max(high for _, high in ranges))
 
     # Its memory is the mean over those seconds. Any that are not sure may count or not.
-    ranges = {second.time: second.memory(RSS_OVERHEAD) for second in had_pods}
     sure_times = {second.time for second in sure}
-    least, most = (
-        sign * _highest_mean([sign * ranges[time][side] for time in sure_times],
-                             [sign * ranges[time][side] for time in ranges.keys() - sure_times])
-        for sign, side in ((-1, 0), (1, 1)))
-    yield from outside(row, "rssBytes", least if sure else 0, most)
+    for figure, *slack in [("rssBytes", RSS_OVERHEAD, RSS_AGE),
+                           ("workingSetBytes", WORKING_SET_OVERHEAD)]:
+        ranges = {second.time: second.memory(*slack) for second in had_pods}
+        least, most = (sign * _highest_mean(
+            [sign * ranges[time][side] for time in sure_times],
+            [sign * ranges[time][side] for time in ranges.keys() - sure_times])
+            for sign, side in ((-1, 0), (1, 1)))
+        yield from outside(row, figure, least if sure else 0, most)
 
     kills = {id(kill): (pod, kill) for second in had_pods for pod in second.possible
              for kill in pod.kills if kill.maybe(second.time)}.values()
@@ -91,6 +94,10 @@ def wrong_figures(row, seconds, due):
 
 
 def wrong_peak(row, seconds, due):
+    # The peak of several pods' sum takes their seconds, and an archive may have only summaries.
+    if ("workingSetPeakBytes" not in row and any(len(second.possible) > 1 for second in seconds)
+            and any(pod.node.is_in_archive_only for second in seconds for pod in second.possible)):
+        return
     yield from outside(row, "workingSetPeakBytes",
                        max((second.memory(0)[0] for second in due), default=0),
                        max(second.memory(WORKING_SET_OVERHEAD)[1] for second in seconds))

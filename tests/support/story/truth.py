@@ -49,6 +49,10 @@ class Node:
     # Seconds that its recording lacks although the agent ran, as happens on an overloaded machine.
     skipped: set = dataclasses.field(default_factory=set)
 
+    @property
+    def is_in_archive_only(self):
+        return self.is_archived and not self.answers
+
     def surely_recorded(self, second):
         return second not in self.skipped and any(run.surely(second) for run in self.agent_runs)
 
@@ -76,13 +80,13 @@ class Pod:
         """Its cgroups show all else, but only the server can tell its request of memory."""
         return any(span.is_starting(second) for span in [self.life, *self.node.agent_runs])
 
-    def memory(self, second, overhead):
-        """The least and the most that it can have held in that second."""
+    def memory(self, second, overhead, age=0):
+        """The least and the most that it can have held in that second, or up to `age` before."""
         if any(visit.maybe(second) for visit in self.visits):
             # With cgroup v2 an OOM kill ends the whole container.
             return 0, self.exact["memoryLimitBytes"] + overhead
         if self.life.surely(second):
-            return self.held_bytes, self.held_bytes + overhead
+            return self.held_bytes * self.life.surely(second - age), self.held_bytes + overhead
         return 0, self.held_bytes + 24 * MiB  # The runtime's own process is there for a moment.
 
 
