@@ -111,7 +111,7 @@ apiserver:
     certManager:
       enabled: false
       issuerRef: {}
-  # Enough for 1,000 nodes. For 5,000, request 250m and 512Mi.
+  # Enough for 500 nodes. For each further 1,000, add 30m and 128Mi.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
   # As in a pod spec.
