@@ -41,7 +41,7 @@ void Aggregator::AddGaps(const Moment& moment) {
 }
 
 void Aggregator::AddRow(const Moment& moment, const Row& row, Track& track) {
-  Sums& sums = track.sums ? *track.sums : track.sums.emplace();
+  Sums& sums = track.sums ? *track.sums : track.sums.emplace(Sums{});
   SummaryStats& stats = sums.stats;
   const WallTime first_seen = row.stats ? row.stats->first_seen : moment.time;
   const WallTime last_seen = row.stats ? row.stats->last_seen : moment.end;
