@@ -308,6 +308,26 @@ TEST_F(JoinedFigures, APeakIsAbsentOnceTheSecondsOfPodsThatRanAtOnceAreGone) {
   EXPECT_TRUE(web.stats->cpu.counts.empty());
 }
 
+TEST_F(JoinedFigures, APeakStaysInAStepThatAnotherWorkloadsSummaryHasMadeLonger) {
+  const MadeUpRecording a({Replica("1", 0, 661, 1)}, 661);
+  const MadeUpRecording b({Replica("2", 100, 661, 2)}, 661);
+  const MadeUpRecording c({{"shop", "cart"}}, 661);
+  c.DropSeconds();
+  AddNode("a", &a);
+  AddNode("b", &b);
+  AddNode("c", &c);
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  for (const Duration step : {1s, 10s, 60s}) {
+    const Moment whole = SumOfSteps(cluster, {kTenMinutes, {}, ByWorkload()}, step);
+    EXPECT_EQ(RowNamed(whole, "web").Peak(kCpu), 2.1) << step / 1s;
+    // The namespace has a pod whose seconds are gone.
+    const Moment first =
+        Steps(cluster, {kTenMinutes, {}, {.fold = table::Fold::kNamespace}}, step).at(0);
+    EXPECT_EQ(first.end - first.time, 299s);
+    EXPECT_EQ(RowNamed(first, "shop").Peak(kCpu), std::nullopt);
+  }
+}
+
 TEST_F(JoinedFigures, ASummaryThatReachesBeyondTheRangeIsJoinedWithAllOfItsTime) {
   const MadeUpRecording a({{}}, 661);
   const MadeUpRecording b({{.suffix = "2"}}, 661);

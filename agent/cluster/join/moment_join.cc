@@ -140,7 +140,9 @@ class StepJoin {
   bool Reserve(size_t rows) {
     const size_t more = rows - std::min(rows, reserved_rows_);
     reserved_rows_ += more;
-    return budget_.Hold(more * (follows_counters_ ? kBytesOfFollowedRow
+    // At a step of one second, GroupPeaks has a block of each node open too.
+    const size_t of_seconds = step_ == 1s ? kBytesOfSecondsRow : 0;
+    return budget_.Hold(more * (follows_counters_ ? kBytesOfFollowedRow + of_seconds
                                 : step_ == 1s     ? kBytesOfSecondsRow
                                                   : kBytesOfSummedRow));
   }
