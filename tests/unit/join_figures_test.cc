@@ -346,6 +346,45 @@ TEST_F(JoinedFigures, ASummaryThatReachesBeyondTheRangeIsJoinedWithAllOfItsTime)
   EXPECT_TRUE(RowNamed(second.at(0), "web").is_partial);
 }
 
+TEST_F(JoinedFigures, ASlowAnswerIsNotAskedForAgainAndTheStepBeforeTheRangeIsMarked) {
+  const MadeUpRecording a({{}}, 661);
+  const MadeUpRecording b({{.suffix = "2"}}, 661);
+  a.DropSeconds();
+  AddNode("a", &a);
+  AddNode("b", &b);
+  int attempts = 0;
+  agents_.answerers["b"] = [&](const query::v1::Query& query) {
+    ++attempts;
+    clock_.Advance(25s);
+    return query::AnswerFromRecording(query, b.folder, nullptr);
+  };
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  const auto steps =
+      Steps(cluster, {{kMidnight + 200s, kTenMinutes.until}, {}, ByWorkload()}, 5min);
+  EXPECT_EQ(attempts, 1);
+  ASSERT_EQ(steps.size(), 2);
+  EXPECT_TRUE(RowNamed(steps[0], "web").is_partial);
+  EXPECT_FALSE(RowNamed(steps[1], "web").is_partial);
+  EXPECT_EQ(RowNamed(steps[1], "web").figures[kWorkingSet], 200 * kMebibyte);
+}
+
+TEST_F(JoinedFigures, AWeekThatBeginsWithinASummaryIsAskedForOnce) {
+  const MadeUpRecording a({{}}, 661);
+  a.DropSeconds();
+  AddNode("a", &a);
+  int attempts = 0;
+  agents_.answerers["a"] = [&](const query::v1::Query& query) {
+    ++attempts;
+    return query::AnswerFromRecording(query, a.folder, nullptr);
+  };
+  remote::Cluster cluster = Connect({.namespace_name = "shop"});
+  const Moment first =
+      Steps(cluster, {{kMidnight + 200s, kMidnight + 7 * 24h}, {}, ByWorkload()}, 5min).at(0);
+  EXPECT_EQ(attempts, 1);
+  EXPECT_EQ(RowNamed(first, "web").stats->seconds, 300);
+  EXPECT_FALSE(RowNamed(first, "web").is_partial);
+}
+
 TEST_F(JoinedFigures, AStepThatBeginsBeforeTheRangeHasAllOfItsRowsAndGaps) {
   const MadeUpRecording a({{}}, 661);
   const MadeUpRecording b({{.suffix = "2"}}, 661, {}, {60, 90});

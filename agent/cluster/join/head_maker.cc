@@ -71,8 +71,8 @@ Coverage HeadMaker::MakeCoverage(const std::optional<Extent>& extent) const {
   }
   const bool is_history = request_.query.topic() == Query::HISTORY;
   const WallTime since = !extent ? kEpoch : is_history ? extent->figures_since : extent->all.since;
-  Coverage coverage = ledger_.CoverageOf(
-      request_, request_.range().Within({since, is_history ? newest() : now_}), outcomes_);
+  Coverage coverage =
+      ledger_.CoverageOf(request_, reach_.Within({since, is_history ? newest() : now_}), outcomes_);
   if (archive_shortfall_.empty()) return coverage;
   for (Gap& gap : coverage.gaps) {
     absl::StrAppend(&gap.cause, ", and ", archive_shortfall_);

@@ -30,6 +30,11 @@ class HeadMaker {
     outcomes_[node].known.Add(seconds);
   }
 
+  // Some rows are of time in this range that was not asked for, and that other nodes have left out.
+  void NoteReach(TimeRange range) {
+    reach_ = {std::min(reach_.since, range.since), std::max(reach_.until, range.until)};
+  }
+
   // The reply has something of this node.
   void NoteShown(const std::string& node) { shown_.insert(node); }
 
@@ -52,6 +57,7 @@ class HeadMaker {
   const LedgerSnapshot& ledger_;
   const WallTime now_;
 
+  TimeRange reach_ = request_.range();
   NodeOutcomes outcomes_;
   std::map<std::string, query::MissingNode> missing_;
   std::set<std::string> shown_;

@@ -96,7 +96,9 @@ std::optional<TimeRange> Join::RangeToAskAgain() {
   if (request_.query.step_seconds() == 1) PreferSeconds(range, answers_);
   const TimeRange fitting = FitRange(range, head_maker_.newest(), answers_)
                                 .Within({selection_.namespace_identity.created_at});
-  return fitting == range || fitting.empty() ? std::nullopt : std::optional(fitting);
+  if (fitting == range || fitting.empty()) return std::nullopt;
+  head_maker_.NoteReach(fitting);
+  return fitting;
 }
 
 void Join::AddKeptEvents() {

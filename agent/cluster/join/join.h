@@ -32,6 +32,7 @@ class Join final : private Joined {
   void AddArchived(absl::StatusOr<Archive::Answers> archived);
 
   // Returns a range if the nodes must be asked again, with a new Join, for their answers to fit.
+  // If they are not, what their answers lack of that range is a gap in the reply.
   std::optional<TimeRange> RangeToAskAgain();
 
   // The body's bytes stay held on the ticket.

@@ -82,6 +82,7 @@ struct Queries::RunningQuery {
   QueryFanOut fan_out;
   std::shared_ptr<Join> join;
   net::HandlerPool& lane;
+  MonoTime began_at = MonoNow();
   bool is_finishing = false;
 
   void PostToLane(std::function<void()> task) const { lane.Post(caller->user, std::move(task)); }
@@ -242,8 +243,9 @@ void Queries::AskArchive(const Running& running) {
 
 void Queries::Finish(const Running& running) {
   const Caller& caller = *running->caller;
-  const bool may_ask_again =
-      caller.attempts < kMaxAttempts && MonoNow() + kJoinTime < caller.deadline;
+  // An attempt that runs out of time would lose what this one has found.
+  const Duration needed = kJoinTime + (MonoNow() - running->began_at);
+  const bool may_ask_again = caller.attempts < kMaxAttempts && MonoNow() + needed < caller.deadline;
   running->PostToLane([this, weak = std::weak_ptr(running), join = running->join, may_ask_again,
                        as_protobuf = caller.wants_protobuf] {
     if (const std::optional<TimeRange> range = join->RangeToAskAgain(); range && may_ask_again) {

@@ -38,6 +38,9 @@ constexpr size_t kMaxQueryBytes = 2 << 10;
 constexpr uint32_t kPresentTimeoutMs = 2000;
 constexpr uint32_t kPastTimeoutMs = 50'000;
 
+// A longer history is likely to begin within a summary, and takes too long to be asked for twice.
+constexpr Duration kMaxExactHistory = 72h;
+
 // Without `list` in discovery, programs that read all of a cluster's objects leave these alone.
 std::vector<ApiResource> QueryResources() {
   std::vector<ApiResource> resources;
@@ -115,6 +118,9 @@ void ReadRange(Parameters& parameters, WallTime now, Query& query) {
   }
   if (seconds > query::kMaxRangeOfSeconds / 1s && query.step_seconds() % kSummarySeconds != 0) {
     parameters.Refuse("stepSeconds", "over more than 2 hours, a step must be a multiple of 5m");
+  }
+  if (seconds > kMaxExactHistory / 1s) {
+    query.set_since(query.since() - query.since() % kSummarySeconds);
   }
 }
 
