@@ -24,6 +24,9 @@ class GroupPeaks {
   // Ends the step. Returns only the groups of which every member's every second is in the sums.
   history::GroupStats Take(TimeRange step);
 
+  // Returns whether Take unpacks a block of each node's rows.
+  bool reads_rows() const { return reads_rows_; }
+
  private:
   struct Source {
     Spans summed;

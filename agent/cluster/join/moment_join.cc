@@ -140,9 +140,8 @@ class StepJoin {
   bool Reserve(size_t rows) {
     const size_t more = rows - std::min(rows, reserved_rows_);
     reserved_rows_ += more;
-    // At a step of one second, GroupPeaks has a block of each node open too.
-    const size_t of_seconds = step_ == 1s ? kBytesOfSecondsRow : 0;
-    return budget_.Hold(more * (follows_counters_ ? kBytesOfFollowedRow + of_seconds
+    const size_t for_peaks = peaks_.reads_rows() ? kBytesOfSecondsRow : 0;
+    return budget_.Hold(more * (follows_counters_ ? kBytesOfFollowedRow + for_peaks
                                 : step_ == 1s     ? kBytesOfSecondsRow
                                                   : kBytesOfSummedRow));
   }
