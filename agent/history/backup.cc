@@ -34,11 +34,18 @@ Spans Backup::RecordedSpans(Part part) const {
   return spans;
 }
 
+void Backup::AddFinishedPod(const std::string& namespace_name, TimeRange range) {
+  const std::string whose = finished_pods.size() < kMaxLosses ? namespace_name : "";
+  TimeRange& all = finished_pods.try_emplace(whose, range).first->second;
+  all = {std::min(all.since, range.since), std::max(all.until, range.until)};
+}
+
 void Backup::Add(Backup other) {
   std::ranges::move(other.events, std::back_inserter(events));
   std::ranges::move(other.profiles, std::back_inserter(profiles));
   for (const Part part : kParts) SpansOf(part).Add(other.SpansOf(part));
   for (const auto& [whose, lost] : other.losses) losses[whose].Add(lost);
+  for (const auto& [name, range] : other.finished_pods) AddFinishedPod(name, range);
 }
 
 void Encode(const Backup& backup, query::v1::Answer& message) {
@@ -55,6 +62,12 @@ void Encode(const Backup& backup, query::v1::Answer& message) {
     loss.set_part(static_cast<query::v1::Loss::Part>(whose.second));
     query::EncodeSpans(lost, *loss.mutable_spans());
   }
+  for (const auto& [name, range] : backup.finished_pods) {
+    query::v1::FinishedPods& pods = *message.add_finished_pods();
+    pods.set_namespace_name(name);
+    pods.set_since(ToUnixSeconds(range.since));
+    pods.set_until(ToUnixSeconds(range.until));
+  }
 }
 
 void Decode(const query::v1::Answer& message, Backup& backup) {
@@ -63,6 +76,10 @@ void Decode(const query::v1::Answer& message, Backup& backup) {
   backup.event_spans.Add(query::DecodeSpans(message.event_spans()));
   backup.profile_spans.Add(query::DecodeSpans(message.recorded_spans()));
   backup.oom_kill_spans.Add(query::DecodeSpans(message.oom_kill_spans()));
+  for (const query::v1::FinishedPods& pods : message.finished_pods()) {
+    backup.AddFinishedPod(ValidUtf8(pods.namespace_name()),
+                          {FromUnixSeconds(pods.since()), FromUnixSeconds(pods.until())});
+  }
   if (HasTooManyLosses(message)) return;
   for (const query::v1::Loss& loss : message.losses()) {
     if (!query::v1::Loss::Part_IsValid(loss.part())) continue;

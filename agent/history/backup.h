@@ -34,6 +34,10 @@ struct Backup {
   // namespaces lack nothing of them. An empty namespace stands for any.
   std::map<std::pair<std::string, Part>, Spans> losses;
 
+  // By namespace, when the pods ran whose profiles DropFinishedPods has left out. An empty
+  // namespace stands for any.
+  std::map<std::string, TimeRange> finished_pods;
+
   static bool Keeps(const Event& event) {
     return event.is_warning || event.kind == EventKind::kExit;
   }
@@ -42,6 +46,8 @@ struct Backup {
 
   // Returns the seconds that are complete for a namespace that has no loss in them.
   Spans RecordedSpans(Part part) const;
+
+  void AddFinishedPod(const std::string& namespace_name, TimeRange range);
 
   // Appends the other's contents.
   void Add(Backup other);

@@ -102,11 +102,14 @@ bool MergeDays(Backup& backup, int days) {
 
 bool DropFinishedPods(Backup& backup) {
   const WallTime until = NewestTime(backup) - 2 * kSummaryStep;
-  return std::erase_if(backup.profiles, [&](const auto& entry) {
-           const auto& [key, profile] = entry;
-           return key.kind == "Pod" && !profile.MayHaveBeenKilled() &&
-                  profile.Range().until < until;
-         }) > 0;
+  const auto is_finished = [&](const std::pair<ProfileKey, Profile>& entry) {
+    const auto& [key, profile] = entry;
+    return key.kind == "Pod" && !profile.MayHaveBeenKilled() && profile.Range().until < until;
+  };
+  for (const auto& entry : backup.profiles) {
+    if (is_finished(entry)) backup.AddFinishedPod(entry.first.namespace_name, entry.second.Range());
+  }
+  return std::erase_if(backup.profiles, is_finished) > 0;
 }
 
 bool Coarsen(Backup& backup, int step) {

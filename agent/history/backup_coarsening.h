@@ -13,7 +13,8 @@ inline constexpr int kMaxMergedDays = 8;
 // Merges each key's profiles within runs of so many UTC days, counted from the epoch.
 bool MergeDays(Backup& backup, int days);
 
-// Drops the profiles of pods that had no workload and have ended. They get no advice.
+// Drops the profiles of pods that had no workload and have ended. They get no advice, and
+// Backup::finished_pods keeps when they ran.
 bool DropFinishedPods(Backup& backup);
 
 // Later steps lose more.

@@ -122,6 +122,13 @@ void LimitLosses(Backup& backup, size_t count) {
   }
 }
 
+void LimitFinishedPods(Backup& backup, size_t count) {
+  while (backup.finished_pods.size() > std::max<size_t>(count, 1)) {
+    const auto last = backup.finished_pods.extract(std::prev(backup.finished_pods.end()));
+    backup.AddFinishedPod("", last.mapped());
+  }
+}
+
 // Where there are too many ranges, all the time before the newest ones becomes anyone's loss.
 void LimitRanges(Backup& backup, size_t count) {
   std::vector<WallTime> ends;
@@ -153,7 +160,9 @@ struct Attempt {
 
 Attempt TryToPack(Backup& backup, size_t max_bytes) {
   // Each limit may itself add a few.
-  LimitLosses(backup, std::min(max_bytes / kBytesPerLoss, Backup::kMaxLosses / 2));
+  const size_t max_losses = std::min(max_bytes / kBytesPerLoss, Backup::kMaxLosses / 2);
+  LimitLosses(backup, max_losses);
+  LimitFinishedPods(backup, max_losses);
   LimitRanges(backup, std::min(max_bytes / kBytesPerRange, Backup::kMaxRanges / 2));
   Attempt attempt;
   Encode(backup, attempt.message);

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "agent/cluster/ledger/tenancies.h"
 #include "agent/history/advice/policy.h"
 #include "agent/history/backup_fitting.h"
 #include "agent/history/disk/rollup_reader.h"
@@ -213,6 +214,29 @@ TEST(BackupFitting, CoarsensBeforeItDropsAndLowersNoAdvice) {
     EXPECT_LE(advice::AdviseCpu(coarse[key], {}, {}).advised.request, *cpu * 1.09 + 0.005);
     EXPECT_EQ(advice::AdviseMemory(coarse[key], {}, {}).advised,
               advice::AdviseMemory(exact, {}, {}).advised);
+  }
+}
+
+TEST(BackupFitting, StillTellsWhenPodsRanWhoseProfilesItDrops) {
+  const TimeRange morning{kMidnight + 6h, kMidnight + 7h - 1s};
+  for (const int namespaces : {1, 200}) {
+    std::vector<ProfileKey> keys;
+    keys.reserve(200);
+    for (int i = 0; i < 200; ++i) {
+      keys.push_back({absl::StrCat("ci-", i % namespaces), "Pod", absl::StrCat("run-", i), "app"});
+    }
+    Backup backup = bench::MadeUpBackup(keys, morning, 1);
+    backup.Add(bench::MadeUpBackup({{"shop", "Deployment", "web", "app"}},
+                                   {morning.until + 1s, morning.until + 1h}, 1));
+    backup.events.clear();
+    backup = Unpacked(FitBackup(backup, 2 << 10));
+    ASSERT_EQ(backup.profiles.size(), 1);
+    EXPECT_THAT(backup.losses, testing::IsEmpty());
+    cluster::NodeEntry entry;
+    AddTenancies(backup, backup.profile_spans, entry);
+    // Past the limit, the time is put down to anyone.
+    EXPECT_THAT(entry.tenancies, testing::Contains(cluster::Tenancy{
+                                     namespaces == 1 ? "ci-0" : "", "", {}, Spans(morning)}));
   }
 }
 

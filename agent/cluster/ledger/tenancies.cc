@@ -51,6 +51,7 @@ void AddTenancies(const Backup& backup, const Spans& known, NodeEntry& entry) {
       writer.Add({key.namespace_name, key.namespace_uid, {key.kind, key.workload}}, span);
     }
   }
+  for (const auto& [name, span] : backup.finished_pods) writer.Add({name}, span);
 }
 
 }  // namespace cristat::cluster

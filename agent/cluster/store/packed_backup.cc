@@ -17,6 +17,7 @@ constexpr size_t kMaxUnpackedBackupBytes = 4 << 20;  // FitBackup keeps to it.
 // ledger has the true ones, so this leaves spans of all time.
 void TakeLosses(Backup& backup, Losses& losses) {
   using enum Backup::Part;
+  backup.finished_pods.clear();  // The node's entry says who ran there.
   for (const auto& [whose, spans] : std::exchange(backup.losses, {})) {
     Losses::Lost& lost = losses.by_key[{whose.first}];
     const Backup::Part part = whose.second;
