@@ -210,6 +210,20 @@ TEST_F(StoreTest, ASilentNodesBackupIsReplacedDroppedOrKept) {
   EXPECT_TRUE(view.Entry("back").event_spans.empty());
 }
 
+TEST_F(StoreTest, AnAgentThatIsBackEndsTheGuessThatItsNodeHadDied) {
+  NodeEntry entry = MadeUpEntry("back", {kStoreStart});
+  const Backup backup = BackupWithKills(1);
+  const WallTime end = backup.oom_kill_spans.ranges().back().until;
+  const TimeRange start{kStoreStart, kStoreStart + 5s};
+  entry.no_kill_spans = Spans(start);
+  entry.no_kill_spans.Add({end + 1s, end + 90s});
+  PutOnce(entry, backup);
+  EXPECT_EQ(View().Entry("back").no_kill_spans, entry.no_kill_spans);
+  replica_.DropBackup(entry.uid);
+  api_.Settle(replica_, kStoreNow);
+  EXPECT_EQ(View().Entry("back").no_kill_spans, Spans(start));
+}
+
 TEST_F(StoreTest, ProfilesMergeByWorkloadAndDayAndGoAfter30Days) {
   for (const char* name : {"a", "b", "c"})
     PutOnce(MadeUpEntry(name, kStoreLife), BackupWithKills(2));

@@ -43,6 +43,14 @@ void ClearBackup(NodeRecord& record, NodeEntry& entry) {
   TakeBackup({std::make_shared<NodeEntry>()}, record, entry);
 }
 
+// The agent is back, so the time after its backup may have a kill after all.
+void DropBackup(NodeRecord& record, NodeEntry& entry) {
+  if (!entry.oom_kill_spans.empty()) {
+    entry.no_kill_spans.Remove({HullOf(entry.oom_kill_spans).until + 1s});
+  }
+  ClearBackup(record, entry);
+}
+
 std::shared_ptr<NodeEntry> Merged(const NodeEntry& entry, const NodeEntry& other,
                                   const Limits& limits) {
   auto merged = std::make_shared<NodeEntry>(entry);
@@ -57,7 +65,7 @@ void Change::Add(const Change& later, const Limits& limits) {
   const std::shared_ptr<NodeEntry> entry = Merged(*record.entry, *later.record.entry, limits);
   if (later.drops_backup && entry->is_open()) {
     drops_backup = true;
-    ClearBackup(record, *entry);
+    DropBackup(record, *entry);
   }
   if (later.record.backup &&
       (!record.backup || IsLater(*later.record.stamp, *record.stamp, entry->life.until))) {
@@ -113,9 +121,8 @@ std::optional<NodeRecord> Resolve(const Change& change, const Contents& contents
   NodeRecord record = stored;
   const std::shared_ptr<NodeEntry> entry = Merged(*stored.entry, *put.entry, limits);
   const bool closes = stored.entry->is_open() && !entry->is_open();
-  if (closes ? !stored.backup : change.drops_backup && entry->is_open()) {
-    ClearBackup(record, *entry);
-  }
+  if (closes && !stored.backup) ClearBackup(record, *entry);
+  if (change.drops_backup && entry->is_open()) DropBackup(record, *entry);
   // A final backup can be replaced until its round ends, since no part has any of it before.
   const auto final = contents.finals.find(entry->uid);
   const bool may_replace = stored.entry->is_open() || (final != contents.finals.end() &&
