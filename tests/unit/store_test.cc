@@ -217,7 +217,8 @@ TEST_F(StoreTest, AnAgentThatIsBackEndsTheGuessThatItsNodeHadDied) {
   const TimeRange start{kStoreStart, kStoreStart + 5s};
   entry.no_kill_spans = Spans(start);
   entry.no_kill_spans.Add({end + 1s, end + 90s});
-  PutOnce(entry, backup);
+  replica_.Put(entry, backup, kStoreNow);
+  api_.Settle(replica_, kStoreNow);
   EXPECT_EQ(View().Entry("back").no_kill_spans, entry.no_kill_spans);
   replica_.DropBackup(entry.uid);
   api_.Settle(replica_, kStoreNow);
