@@ -43,11 +43,12 @@ def command_rows() -> Iterator[Row]:
     kubeconfig = f"--kubeconfig={os.environ['KUBECONFIG']}"
     yield Row("`top -A --once`", seconds_for(BINARY, "top", "-A", runs=9), "`kubectl top pods -A`",
               seconds_for("kubectl", "top", "pods", "-A", "--containers", runs=9), "ms")
-    scopes: list[tuple[str, list[str], list[str]]] = [
+    both: list[tuple[str, list[str], list[str]]] = [
         ("one namespace", ["-n", "team-0"], ["-n", "team-0"]), ("all", ["-A"], [])]
-    for what, flags, runs in [("`history`, 15 minutes", ["history"], 5),
-                              ("`history`, a day", ["history", "--since=1d"], 3),
-                              ("`recommend`, a week", ["recommend"], 1)]:
+    # Advice for one namespace reads nothing from before its creation, which was minutes ago.
+    for what, flags, scopes, runs in [("`history`, 15 minutes", ["history"], both, 5),
+                                      ("`history`, a day", ["history", "--since=1d"], both, 3),
+                                      ("`recommend`, a week", ["recommend"], both[1:], 3)]:
         for scope, remote, local in scopes:
             yield Row(f"{what}, {scope}",
                       seconds_for(BINARY, *flags, *remote, kubeconfig, runs=runs), "on the node",
@@ -57,7 +58,7 @@ def command_rows() -> Iterator[Row]:
 def flood(user: int, until: float) -> Counter[int]:
     """Asks for the present or for an hour of all pods, 20 times a second at most."""
     hour_ago = datetime.datetime.now(datetime.UTC) - datetime.timedelta(minutes=58)
-    path = ("podsamples" if user % 2 else f"podhistories?stepSeconds=30&since={hour_ago:%FT%TZ}")
+    path = "podsamples" if user % 2 else f"podhistories?stepSeconds=120&since={hour_ago:%FT%TZ}"
     statuses: Counter[int] = Counter()
     with contextlib.closing(connect()) as connection:
         while time.monotonic() < until:

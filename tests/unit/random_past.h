@@ -8,12 +8,13 @@ namespace cristat::test {
 
 // A node's summaries from kMidnight on, in which four pods come and go, are throttled, restart and
 // are killed, and the agent is down now and then. The namespace "shop" is made again at
-// kNewShop. It has no seconds, and no rollups until RollUp is called.
+// kNewShop. One summary in `hole_odds` lacks some seconds. It has no blocks of seconds, and no
+// rollups until RollUp is called.
 class RandomPast {
  public:
   static constexpr WallTime kNewShop = kMidnight + 3h + 100s;
 
-  RandomPast(uint32_t seed, Duration length) : random_(seed) {
+  RandomPast(uint32_t seed, Duration length, uint32_t hole_odds = 30) : random_(seed) {
     history::Folder folder = history::Folder::Open(recording_.folder).value();
     history::SpaceBudget budget({.free_share = 0});
     history::SegmentStore store(folder, budget);
@@ -21,7 +22,7 @@ class RandomPast {
       if (OneIn(40)) step += random_() % 30 * kSummaryStep;
       const WallTime time = step + static_cast<int64_t>(OneIn(20) ? random_() % 200 : 0) * 1s;
       Moment summary{time, step + kSummaryStep - 1s, 0, /*is_summary=*/true};
-      summary.seconds = (summary.end - time) / 1s + 1 - (OneIn(30) ? 90 : 0);
+      summary.seconds = (summary.end - time) / 1s + 1 - (OneIn(hole_odds) ? 90 : 0);
       history::BlockBuilder builder;
       for (size_t i = 0; i < pods_.size(); ++i) AddPod(i, summary, builder);
       builder.Add(summary);

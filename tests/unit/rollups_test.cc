@@ -91,6 +91,17 @@ TEST(Rollups, GiveTheSameProfilesAsTheSummaries) {
   EXPECT_GT(std::min({kills, gaps, pods}), 10);
 }
 
+TEST(Rollups, SaveAsMuchWhereEverySummaryHasAHole) {
+  const RandomPast slow(3, 50h, /*hole_odds=*/1);
+  RandomPast fast(3, 50h, /*hole_odds=*/1);
+  fast.RollUp();
+  const Outcome expected = Read(slow.folder(), Everything());
+  const Outcome actual = Read(fast.folder(), Everything());
+  EXPECT_EQ(Texts(actual.read.profiles), Texts(expected.read.profiles));
+  EXPECT_EQ(actual.read.recorded, expected.read.recorded);
+  EXPECT_LT(actual.pieces, expected.pieces / 4);
+}
+
 TEST(Rollups, HideAnEarlierNamespaceAndCountEachPodOnce) {
   RandomPast past(8, 9h);
   past.RollUp();

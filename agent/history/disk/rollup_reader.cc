@@ -57,17 +57,18 @@ std::optional<Rollup> ReadRollup(Reader& reader, const LocatedRollup& located, b
 
 absl::StatusOr<Spans> FindRecordedIn(const Rollup& rollup, Reader& reader) {
   Spans spans;
+  Spans with_holes;
   for (const Moment& summary : rollup.summaries) {
-    const TimeRange range{summary.time, summary.end};
-    if (summary.end + 1s - summary.time - summary.seconds * 1s <= kMaxWriteDelay) {
-      spans.Add(range);
-      continue;
-    }
-    // The blocks of its seconds may tell where its hole is.
-    const absl::StatusOr<Reader::Recorded> recorded = reader.FindRecorded(range);
-    if (!recorded.ok()) return recorded.status();
-    spans.Add(recorded->figures);
+    const Duration lacking = summary.end + 1s - summary.time - summary.seconds * 1s;
+    (lacking <= kMaxWriteDelay ? spans : with_holes).Add({summary.time, summary.end});
   }
+  if (with_holes.empty()) return spans;
+  // The blocks of seconds may tell where the holes are. Each search lists the whole folder.
+  const std::vector<TimeRange>& ranges = with_holes.ranges();
+  const absl::StatusOr<Reader::Recorded> recorded =
+      reader.FindRecorded({ranges.front().since, ranges.back().until});
+  if (!recorded.ok()) return recorded.status();
+  for (const TimeRange range : ranges) spans.Add(recorded->figures.Within(range));
   return spans;
 }
 
