@@ -514,7 +514,8 @@ def test_kubectl_alone_gets_the_same_as_json(lab):
 
     assert raw(f"namespaces/shop/podevents/shop-done?{span}")["events"] == documents(
         lab, "events", "-n", "shop", lab.since, "shop-done")
-    profiles = raw(f"namespaces/shop/podprofiles?{span}&workload=deployment/web")["containers"]
+    profiles = raw(f"namespaces/shop/podprofiles?{span}&workload=deployment/web"
+                   "&startUpSeconds=3")["containers"]
     app, = [item for item in profiles if item["container"] == "app"]
     assert app["pods"] == 3 and 20 * MIB < app["steady"]["memory"]["peakBytes"] < 30 * MIB
     assert sum(bucket["seconds"] for bucket in app["steady"]["memory"]["histogram"]) > 10

@@ -118,6 +118,7 @@ class Stage:
 
         # Each request may go to either replica.
         until(lambda: all(all_answer() for _ in range(8)), "every agent to answer", seconds=90)
+        self.last_news = time.time()  # An agent's first block shows the hole before it.
 
     def vanish(self, name):
         self.let_pass(SENT_AHEAD, since=self.last_news)
@@ -160,7 +161,6 @@ class Stage:
             if not node.answers:
                 self.truth.unwatched.append(Span(node.agent_runs[-1].ending, ended=time.time()))
         self.await_agents()
-        self.last_news = time.time()
 
     def deploy(self, where, name, **changes):
         """Makes a workload or replaces its pods, with the next `await_`. Memory is in MiB."""
