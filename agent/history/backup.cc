@@ -37,7 +37,7 @@ Spans Backup::RecordedSpans(Part part) const {
 void Backup::AddFinishedPod(const std::string& namespace_name, TimeRange range) {
   const std::string whose = finished_pods.size() < kMaxLosses ? namespace_name : "";
   TimeRange& all = finished_pods.try_emplace(whose, range).first->second;
-  all = {std::min(all.since, range.since), std::max(all.until, range.until)};
+  all = all.Hull(range);
 }
 
 void Backup::Add(Backup other) {

@@ -89,7 +89,7 @@ void Share(std::vector<Item> items, size_t room, Backup& backup) {
   const auto note = [&](const Item& item, Part part) {
     TimeRange& range =
         lost.try_emplace({std::string(item.namespace_name), part}, item.time).first->second;
-    range = {std::min(range.since, item.time.since), std::max(range.until, item.time.until)};
+    range = range.Hull(item.time);
   };
   size_t used = 0;
   for (const Item& item : items) {
@@ -142,7 +142,7 @@ void LimitRanges(Backup& backup, size_t count) {
   for (const Part part : Backup::kParts) {
     const Spans recorded = backup.RecordedSpans(part).Within({kEpoch, ends[count]});
     if (recorded.empty()) continue;
-    const TimeRange old{recorded.ranges().front().since, recorded.ranges().back().until};
+    const TimeRange old = recorded.Hull();
     backup.SpansOf(part).Remove(old);
     for (auto& [whose, spans] : backup.losses) {
       if (whose.second == part) spans.Remove(old);

@@ -9,7 +9,7 @@ void Spans::Add(TimeRange range) {
   const auto first = std::ranges::lower_bound(ranges_, range.since - 1s, {}, &TimeRange::until);
   auto last = first;
   for (; last != ranges_.end() && last->since - 1s <= range.until; ++last) {
-    range = {std::min(range.since, last->since), std::max(range.until, last->until)};
+    range = range.Hull(*last);
   }
   ranges_.insert(ranges_.erase(first, last), range);
 }

@@ -16,6 +16,10 @@ struct TimeRange {
   TimeRange Within(TimeRange other) const {
     return {std::max(since, other.since), std::min(until, other.until)};
   }
+  // Returns the shortest range that holds both.
+  TimeRange Hull(TimeRange other) const {
+    return {std::min(since, other.since), std::max(until, other.until)};
+  }
   bool operator==(const TimeRange&) const = default;
 };
 
@@ -30,6 +34,9 @@ class Spans {
   void Remove(TimeRange range);
   void Remove(const Spans& other);
   Spans Within(TimeRange range) const;
+
+  // Returns the range from the first second to the last. The set must not be empty.
+  TimeRange Hull() const { return {ranges_.front().since, ranges_.back().until}; }
 
   bool empty() const { return ranges_.empty(); }
   const std::vector<TimeRange>& ranges() const { return ranges_; }

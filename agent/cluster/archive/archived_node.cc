@@ -8,7 +8,7 @@ absl::StatusOr<Extent> ArchivedNode::FindExtent() {
   Spans spans;
   for (const ArchivedBlock& block : blocks_) spans.Add(block.entry.span);
   if (spans.empty()) return absl::NotFoundError("the archive has nothing of the node");
-  const TimeRange all{spans.ranges().front().since, spans.ranges().back().until};
+  const TimeRange all = spans.Hull();
   return Extent{all, all.until};
 }
 

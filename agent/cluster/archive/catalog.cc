@@ -10,8 +10,7 @@ void Catalog::AddFile(const FileName& name, uint64_t bytes, const std::vector<co
             (bytes + kDiskBlock - 1) / kDiskBlock * kDiskBlock};
   const MutexLock lock(mutex_);
   for (const Part* part : parts) {
-    file.span = {std::min(file.span.since, part->span.since),
-                 std::max(file.span.until, part->span.until)};
+    file.span = file.span.Hull(part->span);
     nodes_[part->node][name.kind].Add(part->span);
     if (const auto damaged = damaged_.find(part->node); damaged != damaged_.end()) {
       damaged->second[name.kind].Remove(part->span);

@@ -31,9 +31,7 @@ class HeadMaker {
   }
 
   // Some rows are of time in this range that was not asked for, and that other nodes have left out.
-  void NoteReach(TimeRange range) {
-    reach_ = {std::min(reach_.since, range.since), std::max(reach_.until, range.until)};
-  }
+  void NoteReach(TimeRange range) { reach_ = reach_.Hull(range); }
 
   // The reply has something of this node.
   void NoteShown(const std::string& node) { shown_.insert(node); }

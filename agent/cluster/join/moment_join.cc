@@ -195,7 +195,7 @@ class StepJoin {
     }
     spanned.Add(covered);
     if (spanned.empty()) spanned.Add(window);
-    const TimeRange span{spanned.ranges().front().since, spanned.ranges().back().until};
+    const TimeRange span = spanned.Hull();
     Moment joined{span.since, span.until, 0, /*is_summary=*/true};
     joined.is_cluster = true;
     joined.gaps = history::GapsWithin(gaps_, span);

@@ -9,7 +9,7 @@ TimeRange FitRange(TimeRange range, WallTime newest, const std::vector<AdmittedA
     if (answer.blocks.empty()) continue;
     const WallTime first = answer.blocks.front().span.since;
     const HeldBlock& last = answer.blocks.back();
-    widest = {std::min(widest.since, first), std::max(widest.until, last.span.until)};
+    widest = widest.Hull({first, last.span.until});
     // Seconds that are too new can simply be left out.
     has_newer |= last.is_summary && last.span.until > newest;
   }

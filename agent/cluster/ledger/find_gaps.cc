@@ -91,8 +91,7 @@ class GapSearch {
         Spans missing;
         for (const MissingTime& time : node.times) missing.Add(time.spans);
         occupancy.watched = directory.KnownSpans(name);
-        occupancy.placements =
-            directory.PlacementsOn(name, {missing.ranges().front().since, LastSecond(missing)});
+        occupancy.placements = directory.PlacementsOn(name, missing.Hull());
         if (sources.outcome == nullptr || !sources.outcome->has_answered) {
           AddHeldTenancies(sources.held, missing, occupancy, with_held);
         }

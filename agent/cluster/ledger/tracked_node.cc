@@ -229,8 +229,7 @@ void TrackedNode::NoteHoles(const LedgerTick& tick, absl::FunctionRef<bool()> ma
   for (const TimeRange hole : holes.ranges()) {
     wanted.Add(known.Within({hole.since - kHoleMargin, hole.until + kHoleMargin}));
   }
-  const TimeRange range{wanted.ranges().front().since, LastSecond(wanted)};
-  AddTenancies(directory.PlacementsOn(entry.name, range), wanted, entry);
+  AddTenancies(directory.PlacementsOn(entry.name, wanted.Hull()), wanted, entry);
   tick.writer.put(std::move(entry), std::nullopt);
 }
 

@@ -46,7 +46,7 @@ void ClearBackup(NodeRecord& record, NodeEntry& entry) {
 // The agent is back, so the time after its backup may have a kill after all.
 void DropBackup(NodeRecord& record, NodeEntry& entry) {
   if (!entry.oom_kill_spans.empty()) {
-    entry.no_kill_spans.Remove({HullOf(entry.oom_kill_spans).until + 1s});
+    entry.no_kill_spans.Remove({entry.oom_kill_spans.Hull().until + 1s});
   }
   ClearBackup(record, entry);
 }
@@ -90,7 +90,7 @@ Change MakeChange(NodeEntry entry, std::optional<Backup> backup, size_t max_back
     bare.profile_spans = TakeSpans(*backup, Backup::Part::kProfiles);
     bare.oom_kill_spans = TakeSpans(*backup, Backup::Part::kOomKills);
     for (const Spans* spans : {&bare.event_spans, &bare.profile_spans, &bare.oom_kill_spans}) {
-      if (!spans->empty()) stamp.last_covered = std::max(stamp.last_covered, HullOf(*spans).until);
+      if (!spans->empty()) stamp.last_covered = std::max(stamp.last_covered, spans->Hull().until);
     }
     for (Event& event : backup->events) {
       event.node = entry.name;

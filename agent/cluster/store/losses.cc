@@ -14,7 +14,7 @@ constexpr size_t kMaxLostRanges = 4;
 WallTime LastOf(const Losses::Lost& lost) {
   WallTime last;
   for (const auto spans : kLostSpans) {
-    if (!(lost.*spans).empty()) last = std::max(last, HullOf(lost.*spans).until);
+    if (!(lost.*spans).empty()) last = std::max(last, (lost.*spans).Hull().until);
   }
   return last;
 }

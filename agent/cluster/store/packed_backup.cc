@@ -33,7 +33,7 @@ void Describe(const Backup& backup, PackedBackup& packed) {
   TimeRange span{WallTime::max(), kEpoch};
   const auto add = [&](const std::string& namespace_name, TimeRange range) {
     namespaces.insert(namespace_name);
-    span = {std::min(span.since, range.since), std::max(span.until, range.until)};
+    span = span.Hull(range);
   };
   for (const Event& event : backup.events) add(event.namespace_name, {event.time, event.time});
   for (const auto& [key, profile] : backup.profiles) add(key.namespace_name, profile.Range());

@@ -8,20 +8,15 @@
 // Ways to keep a set of seconds small.
 namespace cristat::cluster::store {
 
-// Returns the range from the first second to the last. `spans` must not be empty.
-inline TimeRange HullOf(const Spans& spans) {
-  return {spans.ranges().front().since, spans.ranges().back().until};
-}
-
 // Fills the shortest holes until at most `max_ranges` are left, which must be 1 or more.
 inline void Widen(Spans& spans, size_t max_ranges) {
   if (spans.ranges().size() <= max_ranges) return;
-  Spans holes(HullOf(spans));
+  Spans holes(spans.Hull());
   holes.Remove(spans);
   std::vector<TimeRange> longest = holes.ranges();
   std::ranges::sort(longest, std::greater(),
                     [](TimeRange hole) { return std::pair(hole.until - hole.since, hole.since); });
-  spans = Spans(HullOf(spans));
+  spans = Spans(spans.Hull());
   for (const TimeRange hole : std::span(longest).first(max_ranges - 1)) spans.Remove(hole);
 }
 

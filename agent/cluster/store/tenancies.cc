@@ -57,7 +57,7 @@ void LimitRanges(NodeEntry& entry, size_t max_ranges) {
 // are of the namespaces that are gone.
 void LimitTenancies(NodeEntry& entry, size_t max_tenancies) {
   std::ranges::sort(entry.tenancies, std::greater(),
-                    [](const Tenancy& tenancy) { return HullOf(tenancy.spans).until; });
+                    [](const Tenancy& tenancy) { return tenancy.spans.Hull().until; });
   Spans anyone;
   while (entry.tenancies.size() > max_tenancies) {
     anyone.Add(entry.tenancies.back().spans);
@@ -163,10 +163,9 @@ void MoveTenancies(const std::vector<NodeEntry*>& departed, std::vector<NodeEntr
       const Spans seconds = SecondsWith(known, *entry);
       if (seconds.empty()) continue;
       const Knowledge knowledge = known | (entry->can_run_agent ? 0 : kNoAgent);
-      const TimeRange hull = HullOf(seconds);
+      const TimeRange hull = seconds.Hull();
       NodeEntry& all = by_knowledge.try_emplace(knowledge, NodeEntry{.life = hull}).first->second;
-      SetLife(all, {std::min(all.life.since, hull.since), std::max(all.life.until, hull.until)},
-              knowledge);
+      SetLife(all, all.life.Hull(hull), knowledge);
       for (const Tenancy& tenancy : entry->tenancies) {
         Spans within;
         for (const TimeRange range : seconds.ranges()) within.Add(tenancy.spans.Within(range));

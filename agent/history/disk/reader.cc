@@ -161,7 +161,7 @@ absl::StatusOr<Extent> Reader::FindExtent() {
     return status;
   Extent extent{{.since = TimeRange().until, .until = kEpoch}};
   const auto add = [&](WallTime first, WallTime last, Segment::Kind kind) {
-    extent.all = {std::min(extent.all.since, first), std::max(extent.all.until, last)};
+    extent.all = extent.all.Hull({first, last});
     if (kind != Segment::kEvents) extent.figures_since = std::min(extent.figures_since, first);
     if (kind == Segment::kSeconds)
       extent.seconds_since = std::min(extent.seconds_since.value_or(first), first);

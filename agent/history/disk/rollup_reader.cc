@@ -64,11 +64,9 @@ absl::StatusOr<Spans> FindRecordedIn(const Rollup& rollup, Reader& reader) {
   }
   if (with_holes.empty()) return spans;
   // The blocks of seconds may tell where the holes are. Each search lists the whole folder.
-  const std::vector<TimeRange>& ranges = with_holes.ranges();
-  const absl::StatusOr<Reader::Recorded> recorded =
-      reader.FindRecorded({ranges.front().since, ranges.back().until});
+  const absl::StatusOr<Reader::Recorded> recorded = reader.FindRecorded(with_holes.Hull());
   if (!recorded.ok()) return recorded.status();
-  for (const TimeRange range : ranges) spans.Add(recorded->figures.Within(range));
+  for (const TimeRange range : with_holes.ranges()) spans.Add(recorded->figures.Within(range));
   return spans;
 }
 

@@ -28,7 +28,7 @@ void Profile::AddSpan(TimeRange span) {
   const auto first = std::ranges::lower_bound(spans, span.since - kMaxPause, {}, &TimeRange::until);
   auto last = first;
   for (; last != spans.end() && last->since - kMaxPause <= span.until; ++last) {
-    span = {std::min(span.since, last->since), std::max(span.until, last->until)};
+    span = span.Hull(*last);
   }
   spans.insert(spans.erase(first, last), span);
 }
