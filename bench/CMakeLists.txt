@@ -23,6 +23,9 @@ target_link_libraries(cristat-simulate-agents PRIVATE cristat_node_push)
 add_executable(cristat-advice advice.cc)
 target_link_libraries(cristat-advice PRIVATE cristat_history)
 
-add_custom_target(benchmarks DEPENDS cristat cristat-advice cristat-fill-recording cristat-microbench
-                                     cristat-query-timer cristat-simulate-agents
-                                     cristat-sweep-timer cristat-wire-timer)
+add_executable(cristat-bench-service service.cc)
+cristat_link_statically(cristat-bench-service)  # Its image has no libraries.
+
+add_custom_target(benchmarks DEPENDS cristat cristat-advice cristat-bench-service
+                                     cristat-fill-recording cristat-microbench cristat-query-timer
+                                     cristat-simulate-agents cristat-sweep-timer cristat-wire-timer)
