@@ -3,11 +3,11 @@
 //
 //   cristat-bench-service              runs until SIGTERM
 //   cristat-bench-service forks COUNT  forks and reaps COUNT children, one at a time, and prints
-//   the
-//                                      nanoseconds that took
+//                                      the nanoseconds that each took
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -25,6 +25,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 namespace cristat {
 namespace {
@@ -143,15 +144,25 @@ class Heap {
   }
 }
 
-std::chrono::nanoseconds TimeForks(int count) {
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < count; ++i) {
+// Waking another core takes a time that varies by more than a BPF hook adds.
+void StayOnThisCore() {
+  cpu_set_t cores{};
+  CPU_SET(sched_getcpu(), &cores);
+  Require(sched_setaffinity(0, sizeof cores, &cores) == 0, "sched_setaffinity");
+}
+
+void TimeForks(int count) {
+  StayOnThisCore();
+  std::vector<std::chrono::nanoseconds> times(count);
+  for (auto& time : times) {
+    const auto start = std::chrono::steady_clock::now();
     const pid_t child = fork();
     if (child == 0) _exit(0);
     Require(child > 0, "fork");
     Require(waitpid(child, nullptr, 0) == child, "waitpid");
+    time = std::chrono::steady_clock::now() - start;
   }
-  return std::chrono::steady_clock::now() - start;
+  for (const auto time : times) std::puts(std::to_string(time.count()).c_str());
 }
 
 // 0 if it is no number.
@@ -171,5 +182,5 @@ int main(int argc, char** argv) {
     std::fputs("usage: cristat-bench-service [forks COUNT]\n", stderr);
     return 2;
   }
-  std::puts(std::to_string(cristat::TimeForks(count).count()).c_str());
+  cristat::TimeForks(count);
 }

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import cluster, parts, queries, real_node, timing
-from .parts import BINARY, BUILD, CGROUPS, CRISTAT_PORT, LAB, say
+from .agent import BPF, require_mode
+from .parts import BINARY, BUILD, CGROUPS, CRISTAT_PORT, say
 from .report import Row
 
 RECORDING = Path("/var/lib/cristat")
@@ -26,10 +27,10 @@ def answers() -> bool:
 
 def record_a_week(pods: int) -> None:
     """Repeats five real minutes, and has the agent go on from there."""
-    say(f"starting {pods} pods, and recording a summary of them")
     for number in range(NAMESPACES):
         cluster.run("kubectl", "create", "namespace", f"team-{number}")
-    subprocess.run([LAB / "pods", str(pods), "busy"], check=True)
+    parts.start_services(pods)
+    say("recording a summary of them")
     timing.await_containers(CRISTAT_PORT, "/metrics/resource", 2 * pods)
     time.sleep(2 * SUMMARY_S - time.time() % SUMMARY_S + 10)
     cluster.set_chart(*CHART, "record.enabled=false")
@@ -53,9 +54,12 @@ def measure(pods: int) -> Iterator[Row]:
     cluster.start(needs_metrics_server=False)
     cluster.import_image()
     cluster.set_chart(*CHART)
+    require_mode(BPF)
     record_a_week(pods)
     agent, [kubelet] = find_agent(), parts.processes_named("kubelet")
-    rows = [real_node.unscraped_cost(2 * pods, agent), *real_node.scraped_cost(kubelet, agent)[0]]
+    rows = [real_node.unscraped_cost(BPF, 2 * pods, agent),
+            *real_node.scraped_cost(BPF, kubelet, agent)[0]]
+    require_mode(BPF)
     # Their targets are for the agent with its defaults.
     yield from (dataclasses.replace(row, most=None) for row in rows)
     yield from queries.command_rows()

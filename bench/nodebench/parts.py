@@ -10,7 +10,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = REPOSITORY / "build"
-BINARY = Path(os.environ.get("CRISTAT", BUILD / "cristat")).resolve()
+BINARY = Path(os.environ.get("CRISTAT", REPOSITORY / "dist" / "cristat")).resolve()
 LAB = REPOSITORY / "tests" / "lab"
 CGROUPS = Path("/sys/fs/cgroup")
 IS_V2 = (CGROUPS / "cgroup.controllers").exists()
@@ -59,6 +59,11 @@ def running(name: str, command: Sequence[str | Path]) -> Iterator[int]:
         process.wait()
 
 
+def start_services(pods: int) -> None:
+    say(f"starting {pods} pods")
+    subprocess.run([LAB / "pods", str(pods), "services"], check=True)
+
+
 def processes_named(prefix: str) -> list[int]:
     """Within the lab node, which has a process namespace of its own."""
     pids = []
@@ -92,20 +97,51 @@ class Cristat:
         self.pid = pid
         self.cgroup = cgroup
 
+    def usage(self) -> int:
+        name = "memory.current" if IS_V2 else "memory.usage_in_bytes"
+        return int((self.cgroup / name).read_text())
+
+    def memory_stat(self, key: str) -> int:
+        return keyed_value(self.cgroup / "memory.stat", key)
+
     def working_set(self) -> int:
-        usage = self.cgroup / ("memory.current" if IS_V2 else "memory.usage_in_bytes")
-        inactive = keyed_value(self.cgroup / "memory.stat", "inactive_file")
-        return int(usage.read_text()) - inactive
+        return self.usage() - self.memory_stat("inactive_file")
+
+    def working_set_with_binary(self) -> int:
+        """The kernel leaves a running binary's pages on the inactive list until memory is short,
+        so the working set alone misses them. This errs high if some are active already."""
+        split = self.memory_split()
+        return self.working_set() + min(split["mapped_file"], split["inactive_file"])
+
+    def memory_split(self) -> dict[str, int]:
+        """The first three make up the working set."""
+        rss = self.memory_stat("anon" if IS_V2 else "rss")
+        kernel = (self.usage() - rss - self.memory_stat("file") if IS_V2 else
+                  int((self.cgroup / "memory.kmem.usage_in_bytes").read_text()))
+        return {"rss": rss, "active_file": self.memory_stat("active_file"), "kernel": kernel,
+                "inactive_file": self.memory_stat("inactive_file"),
+                "mapped_file": self.memory_stat("file_mapped" if IS_V2 else "mapped_file")}
+
+    def drop_caches(self) -> None:
+        """Frees what is charged to its cgroup, so that the next agent pays for the same again."""
+        with contextlib.suppress(BlockingIOError):  # Less than all of it could be freed.
+            name = "memory.reclaim" if IS_V2 else "memory.force_empty"
+            (self.cgroup / name).write_text(str(self.usage()))
 
 
 @contextlib.contextmanager
-def cristat(runtime: str, *flags: str) -> Iterator[Cristat]:
+def cristat(runtime: str, *flags: str,
+            program: Sequence[str | Path] = (BINARY,)) -> Iterator[Cristat]:
     name = f"cristat-{time.monotonic_ns()}"
     for hierarchy in HIERARCHIES:
         (hierarchy / name).mkdir()
     join = "".join(f"echo $$ >{hierarchy / name}/cgroup.procs; " for hierarchy in HIERARCHIES)
     command: list[str | Path] = [
-        "sh", "-ec", join + 'exec "$0" "$@"', BINARY, "serve",
+        "sh", "-ec", join + 'exec "$0" "$@"', *program, "serve",
         f"--runtime-endpoint=unix://{runtime}", f"--http=127.0.0.1:{CRISTAT_PORT}", *flags]
     with running("cristat", command) as pid:
-        yield Cristat(pid, (CGROUPS if IS_V2 else CGROUPS / "memory") / name)
+        agent = Cristat(pid, (CGROUPS if IS_V2 else CGROUPS / "memory") / name)
+        yield agent
+    agent.drop_caches()
+    for hierarchy in HIERARCHIES:
+        (hierarchy / name).rmdir()

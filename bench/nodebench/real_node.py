@@ -1,6 +1,7 @@
-"""cristat beside containerd and kubelet's cAdvisor, on a node of real pods."""
+"""cristat beside containerd and kubelet's cAdvisor, on a node of pods that run services."""
 
 import contextlib
+import dataclasses
 import os
 import signal
 import statistics
@@ -8,7 +9,8 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-from . import cost, netdata, parts, timing
+from . import agent, cost, netdata, parts, timing
+from .agent import Mode
 from .parts import CONTAINERD, CRISTAT, CRISTAT_PORT, KUBELET_PORT, LAB, say
 from .report import Row
 
@@ -21,31 +23,30 @@ INLINE_FLAGS = [f"--container-runtime-endpoint=unix://{CRISTAT}", "--housekeepin
 
 
 def cri_rows(containers: int) -> Iterator[Row]:
-    for method, times in ("ListContainerStats", 500), ("ListPodSandboxStats", 200):
+    for method in "ListContainerStats", "ListPodSandboxStats":
         say(method)
         own, peer = timing.time_calls([CRISTAT, CONTAINERD], method, ROUNDS, timing.PAUSE_S)
         [crowded] = timing.time_calls([CRISTAT], method, rounds=200, callers=16)
         peer.require(containers)
         for calls in own, crowded:
             calls.require(containers, timing.OLDEST_ALLOWED_S)
-        yield Row(f"`{method}`", own.median(), "containerd", peer.median(), "ms", 1 / times)
+        yield Row(f"`{method}`", own.median(), "containerd", peer.median(), "ms")
         yield Row(f"`{method}`, 16 callers, 99th percentile",
                   timing.percentile(crowded.seconds, 0.99), "containerd, one caller",
-                  peer.median(), "ms", 1 / 30)
+                  peer.median(), "ms")
     for what, pause_s in ("back to back", 0), ("2 ms apart", 0.002):
         through, direct = timing.time_calls([CRISTAT, CONTAINERD], "Version", 1000, pause_s)
         yield Row(f"Time added to a forwarded call, {what}", through.median() - direct.median(),
-                  "containerd's `Version`", direct.median(), "ms", 1)
+                  "containerd's `Version`", direct.median(), "ms")
 
 
 def http_rows(containers: int) -> Iterator[Row]:
-    targets = {"/stats/summary": 250, "/metrics/resource": 400, "/metrics/cadvisor": 100}
-    for path, times in targets.items():
+    for path in timing.CONTAINER_MARKS:
         say(path)
         own, peer = timing.time_requests([CRISTAT_PORT, KUBELET_PORT], path, ROUNDS)
         own.require(containers, timing.OLDEST_ALLOWED_S)
         peer.require(containers)
-        yield Row(f"`{path}`", own.median(), "kubelet", peer.median(), "ms", 1 / times)
+        yield Row(f"`{path}`", own.median(), "kubelet", peer.median(), "ms")
 
 
 def empty_reply_rows() -> Iterator[Row]:
@@ -86,68 +87,112 @@ def sweep_rows(runtime: str) -> Iterator[Row]:
               sweeps.bare_loop, "ms")
 
 
-def cores_with_calls(groups: Mapping[str, Sequence[int]], ports: Sequence[int]) -> dict[str, float]:
+def cores_with_calls(cristat: int, peers: Mapping[str, int],
+                     ports: Sequence[int]) -> dict[str, float]:
     """What cristat's calls cost the runtime is moved from the runtime's account to cristat's."""
     own_metrics = timing.Scraper(CRISTAT_PORT)
     calls_before = cost.calls_to_runtime(own_metrics)
-    groups = {**groups, "runtime": cost.runtime_processes()}
-    cores = cost.cores_under_scrapes(groups, ports, SCRAPES)
+    groups = {"cristat": [cristat], "runtime": cost.runtime_processes(),
+              **{name: [pid] for name, pid in peers.items()}}
+    with cost.saying_threads(cristat):
+        cores = cost.cores_under_scrapes(groups, ports, SCRAPES)
     caused = cost.runtime_seconds_for(calls_before, cost.calls_to_runtime(own_metrics))
     caused /= SCRAPES * cost.SCRAPE_INTERVAL_S
     cores["cristat"] += caused
     cores["runtime"] -= caused
+    say_cores({**cores, "cristat's calls to the runtime": caused})
     return cores
 
 
-def unscraped_cost(containers: int, cristat: parts.Cristat) -> Row:
-    say("CPU beside Netdata")
-    with netdata.running(containers, parts.scratch() / "netdata") as peer:
+def say_cores(cores: Mapping[str, float]) -> None:
+    say("millicores: " + ", ".join(f"{name} {used * 1000:.2f}" for name, used in cores.items()))
+
+
+def unscraped_cost(mode: Mode, containers: int, cristat: parts.Cristat) -> Row:
+    say(f"CPU beside Netdata, {mode.name}")
+    with netdata.running(containers, parts.scratch() / f"netdata-{cristat.pid}") as peer:
         time.sleep(SETTLE_S)
-        cores = cores_with_calls({"netdata": [peer], "cristat": [cristat.pid]}, ports=[])
-    return Row("CPU, not scraped", cores["cristat"], "Netdata", cores["netdata"], "m", 1 / 2.5)
+        cores = cores_with_calls(cristat.pid, {"Netdata": peer}, ports=[])
+    return Row(f"CPU, not scraped, {mode.name}", cores["cristat"], "Netdata", cores["Netdata"], "m",
+               mode.max_unscraped)
 
 
-def scraped_cost(kubelet: int, cristat: parts.Cristat) -> tuple[list[Row], float]:
+def scraped_cost(mode: Mode, kubelet: int, cristat: parts.Cristat) -> tuple[list[Row], float]:
     """The rows, and the cores that the node would use without cristat."""
-    say("CPU and memory beside kubelet")
-    cores = cores_with_calls({"kubelet": [kubelet], "cristat": [cristat.pid]},
-                             [CRISTAT_PORT, KUBELET_PORT])
-    rows = [Row("CPU, scraped every 15 s", cores["cristat"], "kubelet", cores["kubelet"], "m",
-                1 / 10),
-            Row("Memory, as its cgroup's working set", cristat.working_set(), "kubelet's RSS",
-                parts.resident_bytes(kubelet), "MiB", 1 / 5)]
+    say(f"CPU and memory beside kubelet, {mode.name}")
+    cores = cores_with_calls(cristat.pid, {"kubelet": kubelet}, [CRISTAT_PORT, KUBELET_PORT])
+    rows = [Row(f"CPU, scraped every 15 s, {mode.name}", cores["cristat"], "kubelet",
+                cores["kubelet"], "m", mode.max_scraped)]
+    for what, size in (("as its cgroup's working set", cristat.working_set()),
+                       ("with the binary's mapped pages too", cristat.working_set_with_binary())):
+        rows.append(Row(f"Memory, {what}, {mode.name}", size, "kubelet's RSS",
+                        parts.resident_bytes(kubelet), "MiB", mode.max_memory))
+    say("MiB: " + ", ".join(f"{name} {size / (1 << 20):.1f}"
+                            for name, size in cristat.memory_split().items()))
     return rows, cores["kubelet"] + cores["runtime"]
 
 
-def inline_cost(containers: int, stock_cores: float) -> Row:
-    say("CPU inline")
+def inline_rows(containers: int, stock_cores: Mapping[Mode, float]) -> Iterator[Row]:
     # cristat measures the writable layers, so containerd need not.
     os.kill(int(subprocess.check_output(["pidof", "containerd"])), signal.SIGTERM)
     parts.wait_until("containerd to stop", lambda: not parts.processes_named("containerd\n"))
-    with (parts.running("containerd", ["env", "STATS_COLLECT_PERIOD=3600", LAB / "containerd"]),
-          parts.cristat(CONTAINERD) as cristat):
-        timing.await_containers(CRISTAT_PORT, "/stats/summary", containers)
-        with parts.running("kubelet", [LAB / "kubelet", *INLINE_FLAGS]) as kubelet:
-            timing.await_containers(KUBELET_PORT, "/stats/summary", containers)
-            time.sleep(SETTLE_S)
-            cores = cost.cores_under_scrapes(
-                {"kubelet": [kubelet], "runtime": cost.runtime_processes(),
-                 "cristat": [cristat.pid]}, [CRISTAT_PORT], SCRAPES)
-    say(", ".join(f"{name} {used * 1000:.1f} m" for name, used in cores.items()))
-    return Row("CPU of kubelet, runtime, shims and cristat, inline", sum(cores.values()),
-               "the stock node", stock_cores, "m", 1 / 2)
+    with parts.running("containerd", ["env", "STATS_COLLECT_PERIOD=3600", LAB / "containerd"]):
+        for mode, stock in stock_cores.items():
+            say(f"CPU inline, {mode.name}")
+            with (agent.running(mode, containers, is_inline=True) as cristat,
+                  parts.running("kubelet", [LAB / "kubelet", *INLINE_FLAGS]) as kubelet):
+                timing.await_containers(KUBELET_PORT, "/stats/summary", containers)
+                time.sleep(SETTLE_S)
+                cores = cost.cores_under_scrapes(
+                    {"kubelet": [kubelet], "runtime": cost.runtime_processes(),
+                     "cristat": [cristat.pid]}, [CRISTAT_PORT], SCRAPES)
+            say_cores(cores)
+            yield Row(f"CPU of kubelet, runtime, shims and cristat, inline, {mode.name}",
+                      sum(cores.values()), "the stock node", stock, "m", 1 / 2)
 
 
-def measure(pods: int, is_busy: bool) -> list[Row]:
-    containers = 2 * pods
+@contextlib.contextmanager
+def stock_node(pods: int) -> Iterator[int]:
+    """Gives kubelet's process ID, once it reports every container."""
     with parts.running("kubelet", [LAB / "kubelet"]) as kubelet:
-        say(f"starting {pods} pods")
-        subprocess.run([LAB / "pods", str(pods), "busy" if is_busy else "idle"], check=True)
-        with parts.cristat(CONTAINERD) as cristat:
-            for port in CRISTAT_PORT, KUBELET_PORT:
-                timing.await_containers(port, "/metrics/cadvisor", containers)
-            unscraped = unscraped_cost(containers, cristat)
-            scraped, stock_cores = scraped_cost(kubelet, cristat)
-            rows = [*cri_rows(containers), *http_rows(containers), *empty_reply_rows(), *age_rows()]
+        parts.start_services(pods)
+        timing.await_containers(KUBELET_PORT, "/metrics/cadvisor", 2 * pods)
+        yield kubelet
+
+
+def cost_rows(modes: Sequence[Mode], containers: int,
+              kubelet: int) -> tuple[list[Row], dict[Mode, float]]:
+    """The rows, and the cores that the node would use without cristat during each mode's run."""
+    rows, stock_cores = [], {}
+    for mode in modes:
+        with agent.running(mode, containers) as cristat:
+            rows.append(unscraped_cost(mode, containers, cristat))
+            scraped, stock_cores[mode] = scraped_cost(mode, kubelet, cristat)
+            rows += scraped
+    return rows, stock_cores
+
+
+def measure_cost(pods: int) -> list[Row]:
+    modes = agent.chosen_modes()
+    with stock_node(pods) as kubelet:
+        return cost_rows(modes, 2 * pods, kubelet)[0]
+
+
+def measure_small(pods: int) -> Iterator[Row]:
+    modes = agent.chosen_modes()
+    with stock_node(pods):
+        for mode in modes:
+            with agent.running(mode, 2 * pods) as cristat:
+                yield dataclasses.replace(unscraped_cost(mode, 2 * pods, cristat), most=1)
+
+
+def measure(pods: int) -> list[Row]:
+    containers, modes = 2 * pods, agent.chosen_modes()
+    with stock_node(pods) as kubelet:
+        rows, stock_cores = cost_rows(modes, containers, kubelet)
+        with agent.running(modes[0], containers, is_inline=True):
+            time.sleep(SETTLE_S)
+            rows += [*cri_rows(containers), *http_rows(containers), *empty_reply_rows(),
+                     *age_rows()]
         rows += sweep_rows(CONTAINERD)
-    return [inline_cost(containers, stock_cores), unscraped, *scraped, *rows]
+    return [*inline_rows(containers, stock_cores), *rows]

@@ -1,4 +1,4 @@
-"""What the recording of a busy node takes: in bytes, in CPU and memory, and to open."""
+"""What the recording of a node of services takes: in bytes, in CPU and memory, and to open."""
 
 import contextlib
 import datetime
@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from . import cost, netdata, parts, timing
+from . import agent, cost, netdata, parts, timing
 from .parts import BINARY, BUILD, CONTAINERD, CRISTAT_PORT, LAB, say
 from .report import Row
 
@@ -39,14 +39,15 @@ def cost_rows(containers: int, folder: Path) -> Iterator[Row]:
                         f"--listen=unix://{parts.scratch()}/recording.sock") as recording):
         for port in CRISTAT_PORT, other_port:
             timing.await_containers(port, "/metrics/resource", containers)
+            agent.require_mode(agent.BPF, port)
         time.sleep(20)
         agents = {"plain": plain, "recording": recording}
         cores, memory = [], []
         for turn in range(SPAN_S // cost.SCRAPE_INTERVAL_S):
             ports = [CRISTAT_PORT, other_port][::-1 if turn % 2 else 1]
             cores.append(cost.cores_under_scrapes(
-                {name: [agent.pid] for name, agent in agents.items()}, ports, scrapes=1))
-            memory.append({name: agent.working_set() for name, agent in agents.items()})
+                {name: [each.pid] for name, each in agents.items()}, ports, scrapes=1))
+            memory.append({name: each.working_set() for name, each in agents.items()})
     own, peer = (statistics.mean(turn[name] for turn in cores) for name in ("recording", "plain"))
     yield Row("CPU while recording", own, "not recording", peer, "m", 1.2)
     own, peer = (statistics.mean(turn[name] for turn in memory) for name in ("recording", "plain"))
@@ -99,8 +100,7 @@ def measure(pods: int) -> list[Row]:
     containers, folder = 2 * pods, parts.scratch() / "recording"
     rates: dict[str, float] = {}
     with parts.running("kubelet", [LAB / "kubelet"]):
-        say(f"starting {pods} pods")
-        subprocess.run([LAB / "pods", str(pods), "busy"], check=True)
+        parts.start_services(pods)
         say(f"recording for {SPAN_S // 60} minutes")
         with peers(containers, rates):
             rows = list(cost_rows(containers, folder))

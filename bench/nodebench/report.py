@@ -1,13 +1,11 @@
 """Prints the results as a table."""
 
 import dataclasses
-import json
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Literal
 
-Unit = Literal["ms", "m", "MiB", "s", "B"]
-SCALES = {"ms": 1e3, "m": 1e3, "MiB": 1 / (1 << 20), "s": 1, "B": 1}
+Unit = Literal["µs", "ms", "m", "MiB", "s", "B"]
+SCALES = {"µs": 1e6, "ms": 1e3, "m": 1e3, "MiB": 1 / (1 << 20), "s": 1, "B": 1}
 
 
 @dataclasses.dataclass
@@ -31,7 +29,7 @@ class Row:
 def ratio(share: float) -> str:
     if 0 < share < 0.34:
         return f"1/{1 / share:,.{0 if share < 0.05 else 1}f}".removesuffix(".0")
-    return f"{share:.2f}"
+    return f"{share:.3f}".removesuffix("0") if 0.95 < share < 1.05 else f"{share:.2f}"
 
 
 def print_table(title: str, rows: Sequence[Row]) -> None:
@@ -40,23 +38,3 @@ def print_table(title: str, rows: Sequence[Row]) -> None:
         target = "" if row.most is None else ratio(row.most) + ("" if row.holds() else ", MISSED")
         print(f"| {row.what} | {row.amount(row.own)} | {row.peer_name} | {row.amount(row.peer)} "
               f"| {ratio(row.own / row.peer)} | {target} |", flush=True)
-
-
-def save(rows: Sequence[Row], path: Path) -> None:
-    path.write_text(json.dumps([dataclasses.asdict(row) for row in rows]))
-
-
-def load(path: Path) -> list[Row]:
-    return [Row(**fields) for fields in json.loads(path.read_text())]
-
-
-def print_columns(cases: Mapping[str, Sequence[Row]]) -> None:
-    """Prints the same rows of several runs side by side. The targets are for the first run."""
-    print(f"\n| | Peer | Target | {' | '.join(cases)} |\n|---|---|---|{'---|' * len(cases)}")
-    for rows in zip(*cases.values(), strict=True):
-        first = rows[0]
-        target = "" if first.most is None else ratio(first.most)
-        cells = [f"**{ratio(row.own / row.peer)}**: {row.amount(row.own).split()[0]} to "
-                 f"{row.amount(row.peer)}" for row in rows]
-        print(f"| {first.what} | {first.peer_name} | {target}{'' if first.holds() else ', MISSED'} "
-              f"| {' | '.join(cells)} |")
