@@ -26,7 +26,8 @@ cristat_folder(cri USES base net model history proto LIBRARIES grpc)
 
 # cristat serve, and the sampling and the checks that cli/ lends to top and check
 cristat_folder(node/sampling USES base model)
-cristat_folder(node/collectors USES base model node/sampling cgroups procfs
+cristat_folder(node/bpf USES base model cgroups procfs LIBRARIES libbpf cap)
+cristat_folder(node/collectors USES base model node/sampling node/bpf cgroups procfs
                LIBRARIES openssl yaml-cpp-library)
 cristat_folder(node/runtime USES base model cri node/sampling proto)
 cristat_folder(node/views USES base model proto LIBRARIES deflate)
@@ -34,7 +35,7 @@ cristat_folder(node/serve USES base model net kube history cri node/sampling nod
 cristat_folder(node/query USES base model history proto)
 cristat_folder(node/push USES base model net kube history node/query proto LIBRARIES grpc)
 cristat_folder(node USES base model net kube history cri node/sampling node/collectors node/runtime
-                         node/serve node/query node/push cgroups procfs)
+                         node/bpf node/serve node/query node/push cgroups procfs)
 
 # cristat apiserver
 cristat_folder(cluster USES base model net kube history proto)
@@ -45,6 +46,10 @@ cristat_folder(commands USES base model net history cri commands/remote
                LIBRARIES ncursesw tinfo yaml-cpp-library)
 
 cristat_folder(cli USES base net cri node node/collectors node/views cluster commands)
+
+add_subdirectory(node/bpf/programs)
+add_dependencies(cristat_node_bpf bpf-programs)
+target_include_directories(cristat_node_bpf SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.h *.cc)
 add_custom_command(

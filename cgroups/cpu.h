@@ -25,6 +25,12 @@ class CpuReader {
   std::optional<CpuModes> ReadModes(procfs::FileReader& reader) const;
   CpuLimits ReadLimits(procfs::FileReader& reader) const;
 
+  // Frees the kernel memory of the files that are kept open, until they are next read.
+  void CloseFiles() {
+    usage_.Close();
+    throttling_.Close();
+  }
+
   const Folder& limits_folder() const { return cpu_; }
 
  private:

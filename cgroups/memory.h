@@ -34,6 +34,11 @@ class MemoryReader {
 
   MemoryLimits ReadLimits(procfs::FileReader& reader) const;
 
+  // Frees the kernel memory of the files that are kept open, until they are next read.
+  void CloseFiles() {
+    for (procfs::KeptFile* file : {&usage_, &stat_, &swap_}) file->Close();
+  }
+
   const Folder& limits_folder() const { return folder_; }
 
  private:

@@ -23,6 +23,7 @@ cristat_library(abseil -Wl,--push-state,--as-needed,--start-group,${abseil_parts
 cristat_library(grpc -lgrpc++ -lgrpc -lgpr -lupb -laddress_sorting -lre2 -lcares -lz
                 -lssl -lcrypto abseil)
 cristat_library(protobuf -lprotobuf -lz)
+cristat_library(libbpf -lbpf -lelf -lz)
 cristat_library(openssl -lssl -lcrypto)
 cristat_library(yaml-cpp-library -lyaml-cpp)
 

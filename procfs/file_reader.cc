@@ -52,6 +52,13 @@ std::optional<absl::string_view> FileReader::Read(const KeptDirectory& directory
   return text;
 }
 
+std::optional<absl::string_view> FileReader::ReadShort(const Descriptor& directory,
+                                                       absl::string_view name) {
+  const Descriptor file = Open(directory, "", name);
+  const auto text = file ? ReadAll(file.get(), /*many_records=*/false) : std::nullopt;
+  return text ? text : Fail("a process", name, errno);
+}
+
 std::optional<absl::string_view> FileReader::Read(absl::string_view directory, KeptFile& file) {
   return Read({}, directory, file);
 }
@@ -70,8 +77,7 @@ std::optional<absl::string_view> FileReader::Read(const Descriptor& parent,
     return std::nullopt;
   }
   const auto fail = [&](int error) {
-    file.descriptor_ = {};
-    file.permit_.reset();
+    file.Close();
     const bool missing = error == ENOENT || error == EOPNOTSUPP;
     if (missing && file.trait_ == KeptFile::kOftenMissing) {
       file.reads_to_skip_ = kReadsBetweenRetries;

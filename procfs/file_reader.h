@@ -41,6 +41,12 @@ class KeptFile {
 
   bool is_open() const { return static_cast<bool>(descriptor_); }
 
+  // The next read opens it again, and still takes only the same file.
+  void Close() {
+    descriptor_ = {};
+    permit_.reset();
+  }
+
   // An open file that has been read holds a kernel buffer. With false, the file is reopened after
   // each read to free that buffer.
   void set_read_often(bool read_often) { read_often_ = read_often; }
@@ -81,6 +87,9 @@ class FileReader {
   std::optional<absl::string_view> Read(const KeptDirectory& directory, absl::string_view name);
   std::optional<absl::string_view> Read(absl::string_view directory, KeptFile& file);
   std::optional<absl::string_view> Read(const KeptDirectory& directory, KeptFile& file);
+
+  // Reads a file below an open directory. It must be one that the kernel prints in one piece.
+  std::optional<absl::string_view> ReadShort(const Descriptor& directory, absl::string_view name);
 
   // Reads a file and returns `parser(text)`, an optional. Text that the parser rejects is a fault.
   template <typename Directory, typename File, typename Parser>

@@ -1,8 +1,10 @@
 #include "procfs/process_scan.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 
@@ -13,13 +15,6 @@ namespace cristat::procfs {
 namespace {
 
 constexpr size_t kEntriesPerCall = 100;
-
-void AddState(char state, TaskStates& sum) {
-  if (state == 'R') ++sum.running;
-  if (state == 'S' || state == 'I') ++sum.sleeping;
-  if (state == 'T' || state == 't') ++sum.stopped;
-  if (state == 'D') ++sum.uninterruptible;
-}
 
 bool HasEnded() { return errno == ENOENT || errno == ESRCH; }
 
@@ -39,6 +34,18 @@ Count CpuTimeOf(uint64_t pid) {
 }
 
 }  // namespace
+
+void TaskStates::Add(char state) {
+  if (state == 'R') ++running;
+  if (state == 'S' || state == 'I') ++sleeping;
+  if (state == 'T' || state == 't') ++stopped;
+  if (state == 'D') ++uninterruptible;
+}
+
+std::vector<ThreadTimes> ProcessScan::TakeTimes() {
+  std::ranges::sort(times_, {}, &ThreadTimes::id);
+  return std::move(times_);
+}
 
 bool ProcessScan::Advance(FileReader& reader) {
   const uint64_t faults_before = reader.fault_count();
@@ -71,10 +78,11 @@ void ProcessScan::BeginProcess(FileReader& reader) {
   if (stat->threads > 1U && files_) {
     const SleepingProcess now{stat->started_ns, CpuTimeOf(pid), stat->threads};
     if (stat->state == 'S' && AddIfStillAsleep(pid, now)) return;
-    current_ = {pid, now, states_->sleeping, *files_};
+    current_ = {pid, now, states_->sleeping, *files_, times_.size()};
   }
   if (stat->threads <= 1U) {
-    AddState(stat->state, *states_);
+    states_->Add(stat->state);
+    if (with_times_) AddTimes(pid, reader.Read(process_, "schedstat"));
   } else if (!(threads_ = OpenDirectory(process_ + "/task")) && !HasEnded()) {
     states_.reset();
   }
@@ -93,31 +101,48 @@ bool ProcessScan::AddIfStillAsleep(uint64_t pid, const SleepingProcess& now) {
   states_->sleeping += *then.threads;
   files_->descriptors += then.files.descriptors;
   files_->sockets += then.files.sockets;
+  times_.insert(times_.end(), then.times.begin(), then.times.end());
   sleeping_[pid] = then;
   return true;
 }
 
 void ProcessScan::EndProcess() {
-  auto [pid, process, sleeping_before, files_before] = *std::exchange(current_, std::nullopt);
+  auto [pid, process, sleeping_before, files_before, times_before] =
+      *std::exchange(current_, std::nullopt);
   if (!files_ || !process.cpu_ns || states_->sleeping - sleeping_before != process.threads) return;
   process.files = {files_->descriptors - files_before.descriptors,
                    files_->sockets - files_before.sockets};
-  sleeping_[pid] = process;
+  process.times.assign(times_.begin() + static_cast<ptrdiff_t>(times_before), times_.end());
+  sleeping_[pid] = std::move(process);
 }
 
 size_t ProcessScan::CountThreads(FileReader& reader) {
   size_t entries = 0;
-  std::string file;
   const Listed listed = ListSome(threads_, [&](int /*fd*/, DirectoryEntry entry) {
     ++entries;
-    file.clear();
-    absl::StrAppend(&file, "task/", entry.name, "/stat");
-    const auto thread = reader.Parse(process_, file, ParseProcessStat);
-    if (thread) AddState(thread->state, *states_);
+    const auto read = [&](const char* name) {
+      return reader.ReadShort(threads_, absl::StrCat(entry.name, "/", name));
+    };
+    const auto thread = ParseProcessStat(read("stat").value_or(""));
+    if (!thread) return;
+    states_->Add(thread->state);
+    if (with_times_) AddTimes(ParseCount(entry.name).value_or(0), read("schedstat"));
   });
   if (listed == Listed::kFailed && !HasEnded()) states_.reset();
   if (listed != Listed::kMore) threads_ = {};
   return entries;
+}
+
+// Sample: "2114561 380920 7".
+void ProcessScan::AddTimes(uint64_t id, std::optional<absl::string_view> schedstat) {
+  if (!schedstat) return;
+  const Count run_ns = TakeCount(*schedstat);
+  const Count wait_ns = TakeCount(*schedstat);
+  if (!run_ns || !wait_ns) return;
+  cpu_set_t allowed{};
+  sched_getaffinity(static_cast<pid_t>(id), sizeof allowed, &allowed);
+  times_.push_back(
+      {static_cast<uint32_t>(id), static_cast<uint32_t>(CPU_COUNT(&allowed)), *run_ns, *wait_ns});
 }
 
 size_t ProcessScan::CountFiles() {

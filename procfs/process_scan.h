@@ -24,6 +24,17 @@ struct TaskStates {
   uint64_t stopped = 0;
   uint64_t uninterruptible = 0;
   bool operator==(const TaskStates&) const = default;
+
+  // Counts a thread, by the letter that /proc has for its state.
+  void Add(char state);
+};
+
+// A thread's time on a CPU and in a run queue, since it began.
+struct ThreadTimes {
+  uint32_t id = 0;
+  uint32_t allowed_cpus = 0;
+  uint64_t run_ns = 0;
+  uint64_t wait_ns = 0;
 };
 
 // A multi-threaded process whose threads were all asleep at the last scan. Until it uses CPU again
@@ -33,6 +44,7 @@ struct SleepingProcess {
   Count cpu_ns;
   Count threads;
   OpenFiles files;
+  std::vector<ThreadTimes> times;
 };
 using SleepingProcesses = absl::flat_hash_map<uint64_t, SleepingProcess>;
 
@@ -41,11 +53,13 @@ using SleepingProcesses = absl::flat_hash_map<uint64_t, SleepingProcess>;
 class ProcessScan {
  public:
   // `earlier` is TakeSleeping() of the previous scan, if there was one.
-  ProcessScan(std::string proc_root, std::vector<uint64_t> pids, SleepingProcesses earlier = {})
+  ProcessScan(std::string proc_root, std::vector<uint64_t> pids, SleepingProcesses earlier = {},
+              bool with_times = false)
       : proc_root_(std::move(proc_root)),
         pids_(std::move(pids)),
         listed_(pids_.size()),
-        earlier_(std::move(earlier)) {}
+        earlier_(std::move(earlier)),
+        with_times_(with_times) {}
 
   // Examines about a hundred more threads or files. Returns true once the scan has ended.
   bool Advance(FileReader& reader);
@@ -59,6 +73,9 @@ class ProcessScan {
 
   SleepingProcesses TakeSleeping() { return std::move(sleeping_); }
 
+  // Sorted by ID. Empty unless they were asked for, and the kernel keeps them.
+  std::vector<ThreadTimes> TakeTimes();
+
  private:
   // The multi-threaded process being scanned, and the totals before it.
   struct Current {
@@ -66,18 +83,22 @@ class ProcessScan {
     SleepingProcess process;
     uint64_t sleeping_before;
     OpenFiles files_before;
+    size_t times_before;
   };
 
   void BeginProcess(FileReader& reader);
   bool AddIfStillAsleep(uint64_t pid, const SleepingProcess& now);
   void EndProcess();
   size_t CountThreads(FileReader& reader);
+  void AddTimes(uint64_t id, std::optional<absl::string_view> schedstat);
   size_t CountFiles();
 
   const std::string proc_root_;
   std::vector<uint64_t> pids_;  // Not yet scanned.
   const size_t listed_;
   const SleepingProcesses earlier_;
+  const bool with_times_;
+  std::vector<ThreadTimes> times_;
   SleepingProcesses sleeping_;
   std::optional<Current> current_;
   size_t missed_ = 0;

@@ -30,6 +30,8 @@ void AddServeFlags(Flags& flags, ServeOptions& o) {
             "how to reach the API server; in a pod, its service account if not given");
 
   flags.Group("Sampling");
+  flags.Add("bpf", "MODE", o.bpf,
+            "auto reads the kernel through BPF where that is allowed, and off only through files");
   flags.Add("period", "SUBSYSTEM=PERIOD,...", o.periods,
             "how often to read each subsystem, from 10ms to 24h, or off; by default " +
                 Plan::DescribeDefaults(AllSubsystems()));

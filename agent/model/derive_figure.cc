@@ -35,6 +35,19 @@ Value Throttling(const Subject& subject, std::optional<float> Cpu::*ratio) {
   return worst;
 }
 
+// A pod's own cgroup has no threads, so it has the sum of its containers.
+Value Waiting(const Subject& subject, Count Tasks::*rate) {
+  if (subject.container() != nullptr) return Scaled(Of(subject, &Frame::tasks, rate), 1e9);
+  if (!subject.IsPod()) return std::nullopt;
+  Value sum;
+  for (const Subject& child : subject.Children()) {
+    const Value part = Waiting(child, rate);
+    if (!part) return std::nullopt;
+    sum = sum.value_or(0) + *part;
+  }
+  return sum;
+}
+
 Value CpuLimit(const Subject& subject) {
   const Frame& frame = subject.frame();
   if (subject.IsNode() && frame.machine && frame.machine->cpus) return frame.machine->cpus;
@@ -103,7 +116,7 @@ Value OomKillCount(const Subject& subject) {
   for (const Pod& pod :
        subject.IsNode() ? std::span(frame.inventory->pods) : std::span(own_pod, 1)) {
     for (const auto& container : pod.containers) {
-      const uint64_t kills = OomKillsOf(frame.memory, *container);
+      const uint64_t kills = OomKillsOf(frame.memory, frame.endings.get(), *container);
       if (kills == 0 || (own != nullptr && container->name != own->name)) continue;
       const auto known = std::ranges::find(counted, container->id, &ContainerValue::id);
       total += kills - std::min(kills, known == counted.end() ? 0 : known->value);
@@ -149,6 +162,8 @@ Value Derive(Figure figure, const Subject& subject) {
     case kPeriods:          return OfQuota(subject, &Cpu::periods);
     case kThrottledPeriods: return OfQuota(subject, &Cpu::throttled_periods);
     case kThrottledTime:    return Scaled(OfQuota(subject, &Cpu::throttled_ns), 1e9);
+    case kCpuWait:          return Waiting(subject, &Tasks::wait_nano_cores);
+    case kWaitingThreads:   return Waiting(subject, &Tasks::nano_waiting_threads);
 
     case kWorkingSet:       return Of(subject, &Frame::memory, &Memory::WorkingSet);
     case kWorkingSetPeak:   return Of(subject, &Frame::memory, &Memory::peak_working_set);

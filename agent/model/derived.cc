@@ -143,10 +143,14 @@ void ForEachContainer(const Inventory& inventory,
   }
 }
 
-uint64_t OomKillsOf(const Table<Memory>& samples, const Container& container) {
+uint64_t OomKillsOf(const Table<Memory>& samples, const Endings* endings,
+                    const Container& container) {
   const Sample<Memory>* memory = samples.FindLast(container.target.key);
-  return std::max<uint64_t>(memory != nullptr ? memory->oom_kills.value_or(0) : 0,
-                            container.oom_killed ? 1 : 0);
+  const bool has_ended = endings != nullptr && !container.target.live;
+  const Ending* ending = has_ended ? endings->Find(container) : nullptr;
+  return std::max<uint64_t>({memory != nullptr ? memory->oom_kills.value_or(0) : 0,
+                             ending != nullptr ? ending->sure_kills : 0,
+                             container.oom_killed ? 1U : 0U});
 }
 
 uint64_t OomKillTotal(const Frame& frame, const Sandbox* sandbox, const Container* container) {

@@ -56,9 +56,10 @@ DiskTraffic DiskTrafficOf(const Frame& frame, const Target& target);
 void ForEachContainer(const Inventory& inventory,
                       absl::FunctionRef<void(const Sandbox&, const Container&)> visit);
 
-// A kill shows in the memory samples, or in the runtime's reason for an exit, when the cgroup was
-// gone before the next sweep.
-uint64_t OomKillsOf(const Table<Memory>& samples, const Container& container);
+// A kill shows in the memory samples. When the cgroup was gone before the next sweep, it shows in
+// `endings`, which may be null, or in the runtime's reason for the exit.
+uint64_t OomKillsOf(const Table<Memory>& samples, const Endings* endings,
+                    const Container& container);
 
 // Adds up the OOM kills under a container's name, over all its restarts. A null `container` means
 // the whole pod, and a null `sandbox` the whole node.

@@ -40,6 +40,8 @@ constexpr NamedEnum<EventFigure> kEventFigures[] = {
     {EventFigure::kDiskLimit, "diskLimitBytes"},
     {EventFigure::kStep, "stepSeconds"},
     {EventFigure::kRemoved, "removedBytes"},
+    {EventFigure::kVictimPid, "victimPid"},
+    {EventFigure::kVictimMemory, "victimBytes"},
 };
 
 constexpr NamedEnum<EventDetail> kEventDetails[] = {
@@ -50,6 +52,9 @@ constexpr NamedEnum<EventDetail> kEventDetails[] = {
     {EventDetail::kVolume, "volume"},
     {EventDetail::kRemoved, "removed"},
     {EventDetail::kRemovedUntil, "removedUntil"},
+    {EventDetail::kVictim, "victim"},
+    {EventDetail::kShortage, "shortage"},
+    {EventDetail::kSignal, "signal"},
 };
 
 template <typename Enum, size_t kSize>

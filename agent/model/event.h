@@ -43,6 +43,8 @@ enum class EventFigure : uint8_t {
   kDiskLimit,
   kStep,
   kRemoved,
+  kVictimPid,
+  kVictimMemory,
   kCount,
 };
 
@@ -55,6 +57,9 @@ enum class EventDetail : uint8_t {
   kVolume,
   kRemoved,
   kRemovedUntil,
+  kVictim,
+  kShortage,
+  kSignal,
   kCount,
 };
 

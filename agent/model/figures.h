@@ -51,6 +51,8 @@ enum class Figure : uint8_t {
   kUnreclaimable,
   kMemoryHighWater,
   kNewOomKills,
+  kCpuWait,
+  kWaitingThreads,
 };
 
 struct FigureInfo {
@@ -125,6 +127,8 @@ inline constexpr auto kFigures = [] {
       {kUnreclaimable, "unreclaimableBytes", kPage, kMean, kSum, true},
       {kMemoryHighWater, "memoryHighWaterBytes", kPage, kHighest, kNoTotal, true},
       {kNewOomKills, "newOomKills", 1, kTotal, kSum, true},
+      {kCpuWait, "cpuWaitCores", 1e-3, kMean, kSum},
+      {kWaitingThreads, "waitingThreads", 1e-2, kMean, kSum},
   });
 }();
 

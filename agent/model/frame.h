@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "agent/model/endings.h"
 #include "agent/model/inventory.h"
 #include "agent/model/node_samples.h"
 #include "agent/model/pod_spec.h"
@@ -50,6 +51,7 @@ struct Frame {
   NodeSample<BlockDevices> block_devices;
   NodeSample<Filesystems> filesystems;
   NodeSample<OomKills> oom_kills;  // Totals of the containers that have had a kill.
+  NodeSample<Endings> endings;     // Null without BPF.
 
   // The peaks of containers and pods that ended within the last minute and have not been restarted.
   NodeSample<NamedValues> ended_cpu_peaks;

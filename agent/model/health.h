@@ -37,6 +37,12 @@ struct SubsystemHealth {
   }
 };
 
+// Whether one of the agent's readers uses BPF.
+struct ReaderState {
+  std::string name;
+  std::string refusal;  // Why it does not. Empty if it does.
+};
+
 // Counts what became of the CRI calls. Any thread may count.
 struct CallCounts {
   std::atomic<uint64_t> answered = 0;
@@ -61,6 +67,8 @@ struct Health {
   const CallCounts* calls = nullptr;
   std::map<std::string, uint64_t> own_calls;  // The agent's calls to the runtime, by method.
   OwnUsage own;
+  std::vector<ReaderState> readers;
+  Count lost_events;  // Of the kernel's hooks. Absent without them.
   std::vector<ProblemState> problems;
 };
 

@@ -218,7 +218,7 @@ struct Pids {
   bool operator==(const Pids&) const = default;
 };
 
-// Totals over a cgroup's processes, from /proc/PID.
+// Totals over a cgroup's processes.
 struct Tasks {
   Count open_files;
   Count sockets;
@@ -233,6 +233,14 @@ struct Tasks {
   // Load averages over about 10 s, in thousandths of a thread.
   uint64_t milli_load = 0;
   uint64_t milli_uninterruptible_load = 0;
+
+  // Only a container has these. The time that its threads were runnable and did not run, and the
+  // CPU time that it lost to other pods and the system: see node/collectors/cpu_wait.h.
+  Count run_delay_ns;
+  Count wait_ns;
+  // Their rates since the previous sample, in billionths.
+  Count nano_waiting_threads;
+  Count wait_nano_cores;
 
   bool operator==(const Tasks&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/model/health.h"
 #include "agent/model/moment.h"
 #include "agent/model/reported.h"
 
@@ -24,6 +25,7 @@ struct AgentStatus {
   bool is_stalled = false;     // CPU or memory sampling is far behind, so the figures are old.
   std::vector<AgentProblem> problems;
   std::string record_dir;  // Empty if the agent does not record.
+  std::vector<ReaderState> readers;
 };
 
 // The present, as `top` and `check` get it. A cluster's snapshot has only the moment.

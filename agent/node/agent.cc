@@ -40,6 +40,7 @@ struct Settings {
   std::string listen_path;
   FlightRecorder::Options recorder;
   std::optional<push::Pusher::Options> pusher;
+  bpf::Readers bpf;
 };
 
 absl::Status LeadsBack(const NodeOptions& options) {
@@ -86,6 +87,9 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
                                  const sigset_t& stop_signals) {
   const auto plan = Plan::Parse(AllSubsystems(), options.periods, options.disabled_metrics);
   if (!plan.ok()) return plan.status();
+  if (options.bpf != "auto" && options.bpf != "off") {
+    return BlameFlag("--bpf", options.bpf, absl::InvalidArgumentError("expected auto or off"));
+  }
   const auto recorder = RecorderOptions(options);
   if (!recorder.ok()) return recorder.status();
   const auto pusher = PusherOptions(options);
@@ -102,6 +106,12 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   if (!listen_path.ok()) return listen_path.status();
   absl::StatusOr<FoundNode> node = FindNode(node_options);
   if (!node.ok()) return node.status();
+  // Before the search for the runtime, which starts threads.
+  bpf::Readers bpf = bpf::Readers::Load(node->host.layout,
+                                        {.cpu = plan->PeriodOf("cpu").has_value(),
+                                         .memory = plan->PeriodOf("memory").has_value(),
+                                         .tasks = plan->PeriodOf("tasks").has_value()},
+                                        /*is_enabled=*/options.bpf != "off");
   const auto pause = [&] {
     const timespec interval{.tv_nsec = 500'000'000};
     return sigtimedwait(&stop_signals, nullptr, &interval) < 0;
@@ -115,7 +125,8 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
     // Kubelet may depend on this process to reach the runtime at all.
     Log(absl::StrCat(node->layout_error.message(), "; the runtime's stats are used instead"));
   }
-  return Settings{*plan, *copied_labels, *std::move(node), *listen_path, *recorder, *pusher};
+  return Settings{*plan,     *copied_labels, *std::move(node), *listen_path,
+                  *recorder, *pusher,        std::move(bpf)};
 }
 
 void Announce(const ServeOptions& options, const FoundNode& node, const std::string& socket) {
@@ -156,7 +167,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     return LeadsBack(node_options);
   }
 
-  Sampler sampler(settings->node, settings->plan);
+  Sampler sampler(settings->node, settings->plan, settings->bpf);
   FlightRecorder recorder(settings->recorder, sampler.store());
   KnownPods known_pods(sampler.store());
   const auto take_pods = [&](PodUpdate update) { known_pods.Take(std::move(update), MonoNow()); };
@@ -179,10 +190,13 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   }
   AgentStatus agent = sampler.agent();
   agent.record_dir = settings->recorder.folder;
+  agent.readers = settings->bpf.States();
   CallCounts calls;
   const auto describe_process = [&](Health& health) {
     health.calls = &calls;
     health.own = ReadOwnUsage();
+    health.readers = settings->bpf.States();
+    if (settings->bpf.endings()) health.lost_events = settings->bpf.endings()->CountLost();
     if (sampler.runtime()) health.own_calls = sampler.runtime()->CallsMade();
   };
   serve::Routes routes(sampler.current(), sampler.store(),

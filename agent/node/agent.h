@@ -14,6 +14,7 @@ struct ServeOptions {
   std::string listen;
   bool read_only = false;
   serve::HttpOptions http;
+  std::string bpf = "auto";
   std::vector<std::string> periods;
   std::vector<std::string> disabled_metrics;
   std::vector<std::string> pod_labels;

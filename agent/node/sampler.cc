@@ -29,7 +29,7 @@ int64_t DescriptorsForSampling(uint64_t limit) {
 
 // Reads only what `top` shows, and all of that each second.
 Plan TopPlan() {
-  return *Plan::Parse(AllSubsystems(), {"network=1s,pressure=1s,io=1s"},
+  return *Plan::Parse(AllSubsystems(), {"network=1s,pressure=1s,io=1s,tasks=5s"},
                       {"cpu-detail,memory-detail,hugetlb,reservation"});
 }
 
@@ -45,8 +45,9 @@ std::span<const Subsystem> AllSubsystems() {
   return *all;
 }
 
-Sampler::Sampler(FoundNode node, const Plan& plan)
+Sampler::Sampler(FoundNode node, const Plan& plan, const bpf::Readers& bpf)
     : node_(std::move(node)),
+      bpf_(bpf),
       agent_{.version = kVersion,
              .descriptor_limit = RaiseDescriptorLimit(),
              .runtime_socket = std::string{absl::StripPrefix(node_.runtime_path, node_.host.root)}},
@@ -74,7 +75,7 @@ std::unique_ptr<Collector> Sampler::MakeCollector(const Subsystem& subsystem,
   if (name == runtime::kLayerSubsystem.name)
     return runtime::MakeLayerCollector(context, runtime_.get());
 
-  LinuxContext on_linux{context, node_.host, budget_, /*has_runtime=*/runtime_ != nullptr};
+  LinuxContext on_linux{context, node_.host, budget_, /*has_runtime=*/runtime_ != nullptr, bpf_};
   if (runtime_)
     on_linux.fetch_runtime_filesystems = [this] { return runtime::FetchFilesystems(*runtime_); };
   const auto name_of = [](const LinuxSubsystem& entry) { return entry.subsystem.name; };

@@ -5,6 +5,7 @@
 
 #include "agent/cri/client.h"
 #include "agent/model/moment_source.h"
+#include "agent/node/bpf/readers.h"
 #include "agent/node/find_node.h"
 #include "agent/node/sampling/current_frame.h"
 #include "agent/node/sampling/scheduler.h"
@@ -19,8 +20,8 @@ std::span<const Subsystem> AllSubsystems();
 // collectors, the runtime and the tracker together, for `serve`, `top` and `check` alike.
 class Sampler final : public MomentSource {
  public:
-  // Raises the process's limit on file descriptors as far as it may.
-  Sampler(FoundNode node, const Plan& plan);
+  // Raises the process's limit on file descriptors as far as it may. `bpf` must outlive it.
+  Sampler(FoundNode node, const Plan& plan, const bpf::Readers& bpf = bpf::Readers::None());
   ~Sampler() override;
 
   // Each collector has a thread, and so have the tracker and statfs.
@@ -49,6 +50,7 @@ class Sampler final : public MomentSource {
   Tracker::Sources MakeSources() const;
 
   const FoundNode node_;
+  const bpf::Readers& bpf_;
   const AgentStatus agent_;
   Store store_;
   procfs::DescriptorBudget budget_;

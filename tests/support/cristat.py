@@ -18,7 +18,8 @@ KEYWORDS = ("none", "auto", "wait")
 
 def _environment(additions):
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("CRISTAT_")}
-    return inherited | (additions or {})
+    # BPF programs are loaded only in a lab.
+    return inherited | ({} if "NODE" in os.environ else {"CRISTAT_BPF": "off"}) | (additions or {})
 
 
 def run_to_end(*arguments, env=None, under=(), seconds=10):

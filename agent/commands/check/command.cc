@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <iostream>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "agent/base/problems.h"
 #include "agent/base/text.h"
 #include "agent/commands/check/agreement.h"
@@ -95,6 +97,19 @@ Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<Snapshot>& sna
   return {kFailure, seen + " has stalled", "Its log names the subsystem. Restart it."};
 }
 
+// The files give the same figures, so to read them is no fault.
+Finding CheckReaders(const std::vector<ReaderState>& readers) {
+  std::map<std::string, std::vector<std::string>> by_refusal;
+  for (const ReaderState& reader : readers) by_refusal[reader.refusal].push_back(reader.name);
+  std::vector<std::string> parts;
+  for (const auto& [refusal, names] : by_refusal) {
+    const std::string list = absl::StrJoin(names, ", ");
+    parts.push_back(refusal.empty() ? "in use for " + list
+                                    : StrCat("only files for ", list, ", because ", refusal));
+  }
+  return {by_refusal.contains("") ? kOk : kSkipped, absl::StrJoin(parts, "; ")};
+}
+
 // Adds the agent's problems, and those that this process has with its own settings.
 void AddProblems(const absl::StatusOr<Snapshot>& snapshot, Report& report) {
   const ProblemState variables = AllProblems()[static_cast<size_t>(Problem::kVariables)];
@@ -130,6 +145,9 @@ absl::StatusOr<bool> Check(const CheckOptions& options, NodeChecks& node) {
       [&](absl::string_view subject, const Finding& finding) { report.Add(subject, finding); });
   if (!status.ok()) return status;
   report.Add("agent", CheckAgent(agent->get(), snapshot));
+  if (snapshot.ok() && !snapshot->agent.readers.empty()) {
+    report.Add("bpf", CheckReaders(snapshot->agent.readers));
+  }
   AddProblems(snapshot, report);
   report.Add("figures", !snapshot.ok()       ? Finding{kSkipped, "needs an agent"}
                         : node.has_runtime() ? check::CompareWithRuntime(**agent, node)

@@ -71,6 +71,7 @@ constexpr Column kTopColumns[] = {
     {"write", "WRITE/s", Of<kWriteRate>, AsBytes, kWriteRate, 7, 5},
     {"cpu-peak", "CPU-MAX", Of<kCpuPeak>, AsCores, kCpu, 7, 9},
     {"memory-peak", "MEM-MAX", Of<kWorkingSetPeak>, AsBytes, kWorkingSet, 7, 8},
+    {"wait", "WAIT", Of<kCpuWait>, AsCores, kCpuWait, 5, 9, 0.1, 0.5},
 };
 
 constexpr Column kHistoryColumns[] = {

@@ -1,5 +1,7 @@
 #include "agent/history/events/event_texts.h"
 
+#include <cstring>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "agent/base/time/times.h"
@@ -27,13 +29,46 @@ void AddFigure(EventFigure name, Count value, Event& event) {
   if (value) event.figures.emplace_back(name, static_cast<double>(*value));
 }
 
+std::string NameAndPid(const Process& process) {
+  return process.pid != 0 ? StrCat(process.name, " (PID ", process.pid, ")") : process.name;
+}
+
+std::string SignalName(int number) {
+  const char* name = sigabbrev_np(number);
+  return name != nullptr ? StrCat("SIG", name) : StrCat("signal ", number);
+}
+
+// Begins the message with the first victim, and keeps them all as the event's processes.
+void NameVictims(uint64_t kills, const std::vector<Victim>& victims, Event& event) {
+  const auto& [serial, first, shortage] = victims.front();
+  event.message =
+      StrCat(NameAndPid(first), kills == 1 ? " was" : StrCat(" and ", kills - 1, " more were"),
+             " killed for lack of memory");
+  event.details.emplace_back(EventDetail::kVictim, first.name);
+  if (shortage) {
+    constexpr std::pair<const char*, const char*> kTexts[] = {
+        {"container", " at the container's limit"},
+        {"pod", " at the pod's limit"},
+        {"node", " on the node"}};
+    const auto& [name, where] = kTexts[static_cast<size_t>(*shortage)];
+    event.message += where;
+    event.details.emplace_back(EventDetail::kShortage, name);
+  }
+  if (first.resident_bytes) {
+    StrAppend(&event.message, "; ", first.name, " held ", Bytes(*first.resident_bytes));
+  }
+  if (first.pid != 0) AddFigure(EventFigure::kVictimPid, first.pid, event);
+  AddFigure(EventFigure::kVictimMemory, first.resident_bytes, event);
+  for (const Victim& victim : victims) event.processes.push_back(victim.process);
+}
+
 // Keeps the processes, and names the one that leads in `member` in the message.
 void NameLeadingProcess(std::vector<Process> processes, Count Process::*member, Event& event) {
   event.processes = std::move(processes);
   const Process* leader = Leader(event.processes, member);
   if (leader == nullptr) return;
   const uint64_t amount = *(leader->*member);
-  const std::string who = StrCat(leader->name, " (PID ", leader->pid, ")");
+  const std::string who = NameAndPid(*leader);
   if (member == &Process::nano_cores) {
     StrAppend(&event.message, "; ", who, " used ", CoresText(static_cast<double>(amount) / 1e9));
   } else if (member == &Process::resident_bytes) {
@@ -54,18 +89,21 @@ Event NearLimit(const char* resource, const std::string& what, double use, doubl
 }  // namespace
 
 Event OomKillEvent(OomKillFacts facts) {
-  const auto& [kills, limit, peak, pod_peak, working_set, processes] = facts;
+  const auto& [kills, limit, peak, pod_peak, working_set, processes, victims] = facts;
   Event event = MakeEvent(EventKind::kOomKill,
                           kills == 1 ? "a process was killed for lack of memory"
                                      : StrCat(kills, " processes were killed for lack of memory"));
-  if (peak) StrAppend(&event.message, "; its memory peaked at ", Bytes(*peak));
+  if (!victims.empty()) NameVictims(kills, victims, event);
+  const char* whose = victims.empty() ? "; its" : "; the container's";
+  if (peak) StrAppend(&event.message, whose, " memory peaked at ", Bytes(*peak));
   if (pod_peak) StrAppend(&event.message, "; its pod's memory peaked at ", Bytes(*pod_peak));
-  if (limit) StrAppend(&event.message, peak ? " of " : "; its limit is ", Bytes(*limit));
+  if (limit) StrAppend(&event.message, peak ? " of " : StrCat(whose, " limit is "), Bytes(*limit));
   AddFigure(EventFigure::kKills, kills, event);
   AddFigure(EventFigure::kMemoryLimit, limit, event);
   AddFigure(EventFigure::kMemoryPeak, peak, event);
   AddFigure(EventFigure::kPodMemoryPeak, pod_peak, event);
   AddFigure(EventFigure::kWorkingSet, working_set, event);
+  if (!victims.empty()) return event;
   // The kernel kills the largest process, which may have lived too briefly for any list. So a
   // process is named only if it lately held over half of the memory, and no other can have been
   // larger.
@@ -77,8 +115,9 @@ Event OomKillEvent(OomKillFacts facts) {
   return event;
 }
 
-Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count cpu_ns,
-                Count peak_working_set) {
+Event ExitEvent(const ExitFacts& facts) {
+  const auto& [exit, has_outlived_kills, signal, cpu_ns, peak, sampled_cpu_ns, peak_working_set] =
+      facts;
   Event event = MakeEvent(EventKind::kExit, "ended");
   if (exit) {
     event.is_warning = exit->code != 0;
@@ -104,11 +143,17 @@ Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count 
                            absl::UTCTimeZone()));
     }
   }
-  if (cpu_ns) {
-    const double seconds = RoundedSeconds(Duration(*cpu_ns));
-    StrAppend(&event.message, "; it used at least ", Seconds(seconds), " of CPU");
+  if (signal) {
+    StrAppend(&event.message, ", by ", SignalName(*signal));
+    event.details.emplace_back(EventDetail::kSignal, SignalName(*signal));
+  }
+  if (cpu_ns || sampled_cpu_ns) {
+    const double seconds = RoundedSeconds(Duration(cpu_ns ? *cpu_ns : *sampled_cpu_ns));
+    StrAppend(&event.message, "; it used ", cpu_ns ? "" : "at least ", Seconds(seconds), " of CPU");
     event.figures.emplace_back(EventFigure::kCpuTime, seconds);
   }
+  if (peak) StrAppend(&event.message, "; its memory peaked at ", Bytes(*peak));
+  AddFigure(EventFigure::kMemoryPeak, peak, event);
   if (peak_working_set)
     StrAppend(&event.message, "; its highest sample was ", Bytes(*peak_working_set));
   AddFigure(EventFigure::kWorkingSetPeak, peak_working_set, event);

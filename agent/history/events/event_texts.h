@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/model/endings.h"
 #include "agent/model/event.h"
 #include "agent/model/figures.h"
 #include "agent/model/moment.h"
@@ -18,13 +19,23 @@ struct OomKillFacts {
   Count pod_peak;     // The pod's high-water mark, if the container's cgroup was gone by then.
   Count working_set;  // The highest of the last few samples.
   std::vector<Process> processes;
+  std::vector<Victim> victims;  // As the kernel's hooks have told of them, in order.
 };
 
 Event OomKillEvent(OomKillFacts facts);
 
-// With `has_outlived_kills`, the runtime's reason "OOMKilled" is known to be about an earlier time.
-Event ExitEvent(const std::optional<Exit>& exit, bool has_outlived_kills, Count cpu_ns,
-                Count peak_working_set);
+struct ExitFacts {
+  std::optional<Exit> exit;
+  // The runtime's reason "OOMKilled" is known to be about an earlier time.
+  bool has_outlived_kills = false;
+  std::optional<int> signal;
+  Count cpu_ns;  // This and the next are the cgroup's own, from when it was removed.
+  Count peak;
+  Count sampled_cpu_ns;
+  Count peak_working_set;
+};
+
+Event ExitEvent(const ExitFacts& facts);
 
 // The ratio is that of the last `window`.
 Event ThrottledEvent(double ratio, Duration window, Value limit_cores,

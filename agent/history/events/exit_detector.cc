@@ -34,6 +34,69 @@ bool AwaitsSample(const Frame& frame, const Container& container, Track& track) 
          !std::exchange(track.has_waited, true);
 }
 
+const Ending* EndingOf(const Frame& frame, const Container& container) {
+  return frame.endings ? frame.endings->Find(container) : nullptr;
+}
+
+// Returns the ending only if it has the last counts of this cgroup, and not those of an earlier one
+// of the same name.
+const Ending* RemovalOf(const Frame& frame, const Container& container) {
+  const Ending* ending = EndingOf(frame, container);
+  const Cpu* cpu = frame.cpu.FindLast(container.target.key);
+  const bool is_own = ending != nullptr && ending->cpu_ns &&
+                      ending->removed_at > container.created_at &&
+                      (cpu == nullptr || ending->cpu_ns >= cpu->usage_ns);
+  return is_own ? ending : nullptr;
+}
+
+std::vector<Victim> NewVictims(const Frame& frame, const Container& container, const Track& track) {
+  std::vector<Victim> victims;
+  if (const Ending* ending = EndingOf(frame, container)) {
+    std::ranges::copy_if(ending->victims, std::back_inserter(victims),
+                         [&](const Victim& victim) { return victim.serial > track.last_victim; });
+  }
+  return victims;
+}
+
+// A kill may show in a sample just before its victim is published.
+bool AwaitsVictim(const Frame& frame, const Container& container, Track& track) {
+  const bool lacks_victim =
+      frame.endings && track.oom_kills &&
+      OomKillsOf(frame.memory, frame.endings.get(), container) > *track.oom_kills &&
+      NewVictims(frame, container, track).empty();
+  track.has_waited_for_victim = lacks_victim && !track.has_waited_for_victim;
+  return track.has_waited_for_victim;
+}
+
+// Takes the victims of the `count` kills that have just been counted. Later ones are left for the
+// kills that the next sample will show.
+std::vector<Victim> TakeVictims(const Frame& frame, const OomKill& kill, Track& track) {
+  std::vector<Victim> victims = NewVictims(frame, *kill.container, track);
+  if (victims.empty()) return victims;
+  const uint64_t last = victims.back().serial;
+  // Without the hook that sees the choice, every process of a container that was killed as a whole
+  // shows. The kernel has then chosen the largest.
+  const bool are_chosen = EndingOf(frame, *kill.container)->sure_kills > 0;
+  if (!are_chosen) {
+    std::ranges::sort(victims, std::greater(),
+                      [](const Victim& victim) { return victim.process.resident_bytes; });
+  }
+  victims.resize(std::min<size_t>(victims.size(), kill.count));
+  track.last_victim = are_chosen ? victims.back().serial : last;
+  return victims;
+}
+
+// The runtime's code is 128 plus the signal's number, but a process may also exit with that.
+std::optional<int> SignalOf(const Frame& frame, const Container& container, const Track& track) {
+  const Ending* ending = EndingOf(frame, container);
+  if (ending == nullptr || !container.exit) return std::nullopt;
+  for (const FatalSignal& signal : ending->signals) {
+    const bool is_first_process = track.pid == 0 || track.pid == signal.pid;
+    if (is_first_process && container.exit->code == 128 + signal.number) return signal.number;
+  }
+  return std::nullopt;
+}
+
 void Remember(const Frame& frame, Key key, Track& track) {
   std::shift_right(track.recent.begin(), track.recent.end(), 1);
   auto& now = track.recent.front() = {};
@@ -50,26 +113,28 @@ void Remember(const Frame& frame, Key key, Track& track) {
 }
 
 uint64_t TakeNewKills(const Frame& frame, const Container& container, Track& track) {
-  if (frame.memory.FindLast(container.target.key) == nullptr && !container.oom_killed) return 0;
-  const uint64_t kills = OomKillsOf(frame.memory, container);
+  const uint64_t kills = OomKillsOf(frame.memory, frame.endings.get(), container);
+  if (frame.memory.FindLast(container.target.key) == nullptr && kills == 0) return 0;
   const uint64_t before = track.oom_kills.value_or(kills);
   track.oom_kills = std::max(before, kills);
   if (kills > before) track.seconds_without_kill = 0;
   return *track.oom_kills - before;
 }
 
-Event DescribeKill(const Frame& frame, const OomKill& kill, const Track& track) {
-  OomKillFacts facts{kill.count};
+Event DescribeKill(const Frame& frame, const OomKill& kill, Track& track) {
+  OomKillFacts facts{.kills = kill.count, .victims = TakeVictims(frame, kill, track)};
   for (const auto& second : track.recent) {
     facts.working_set = std::max(facts.working_set, second.working_set);
     if (second.processes) MergeProcesses(second.processes->largest, facts.processes);
   }
   const Memory* memory = frame.memory.FindLast(kill.container->target.key);
   if (memory != nullptr && memory->limits.limit != kUnlimited) facts.limit = memory->limits.limit;
-  // A fatal kill takes the container's cgroup with it, and only the pod's is left to ask.
+  // A fatal kill takes the container's cgroup with it. Without BPF only the pod's is left to ask.
   const Sample<Memory>* pod = frame.memory.FindLast(kill.sandbox->pod.key);
   const std::optional<Exit>& exit = kill.container->exit;
-  if (memory != nullptr && memory->oom_kills >= track.oom_kills) {
+  if (const Ending* removal = RemovalOf(frame, *kill.container); removal && removal->memory_peak) {
+    facts.peak = removal->memory_peak;
+  } else if (memory != nullptr && memory->oom_kills >= track.oom_kills) {
     facts.peak = memory->peak_usage;
   } else if (pod != nullptr && exit && pod->time >= exit->finished_at) {
     facts.pod_peak = pod->peak_usage;
@@ -96,13 +161,21 @@ std::optional<Event> FindExit(const Frame& frame, const Container& container, Tr
   const bool may_learn_more = !container.exit && !container.target.live;
   if (!has_ended || (may_learn_more && track.seconds_ended < kMaxSecondsForExit))
     return std::nullopt;
+  // The cgroup's removal is published within moments of the exit, if there has been one.
+  const Ending* removal = RemovalOf(frame, container);
+  if (frame.endings && removal == nullptr && track.seconds_ended == 1) return std::nullopt;
   track.is_reported = true;
   const bool has_outlived_kills =
       container.oom_killed && container.exit && HasOutlivedKills(frame, *container.exit, track);
   track.recent = {};
   const Cpu* cpu = frame.cpu.FindLast(key);
-  return ExitEvent(container.exit, has_outlived_kills, cpu != nullptr ? cpu->usage_ns : Count(),
-                   track.peak_working_set);
+  return ExitEvent({.exit = container.exit,
+                    .has_outlived_kills = has_outlived_kills,
+                    .signal = SignalOf(frame, container, track),
+                    .cpu_ns = removal != nullptr ? removal->cpu_ns : Count(),
+                    .peak = removal != nullptr ? removal->memory_peak : Count(),
+                    .sampled_cpu_ns = cpu != nullptr ? cpu->usage_ns : Count(),
+                    .peak_working_set = track.peak_working_set});
 }
 
 }  // namespace
@@ -139,7 +212,11 @@ std::vector<OomKill> ExitDetector::Find(const Frame& frame, std::vector<Event>& 
   ForEachContainer(inventory, [&](const Sandbox& sandbox, const Container& container) {
     const Key key = container.target.key;
     Track& track = tracks_.FindOr(key, [&] { return Begin(container); });
-    if (track.is_reported || AwaitsSample(frame, container, track)) return;
+    if (track.is_reported || AwaitsSample(frame, container, track) ||
+        AwaitsVictim(frame, container, track)) {
+      return;
+    }
+    if (container.target.pid != 0) track.pid = container.target.pid;
     Remember(frame, key, track);
     const auto add = [&](Event event) {
       SetPod(frame, sandbox, event);

@@ -28,6 +28,9 @@ class ExitDetector {
     Count machine_oom_kills;
     int64_t seconds_without_kill = 0;  // Of its own, or anywhere on the machine.
     int seconds_ended = 0;
+    uint64_t pid = 0;          // Of its first process, which an ended container no longer tells.
+    uint64_t last_victim = 0;  // The serial of the latest that has been named.
+    bool has_waited_for_victim = false;
     bool has_waited = false;
     bool is_reported = false;
   };

@@ -19,6 +19,11 @@ void Encode(const AgentStatus& agent, v1::AgentStatus& message) {
     added.set_advice(problem.advice);
     added.set_is_failure(problem.is_failure);
   }
+  for (const ReaderState& reader : agent.readers) {
+    v1::AgentStatus::Reader& added = *message.add_readers();
+    added.set_name(reader.name);
+    added.set_refusal(reader.refusal);
+  }
 }
 
 }  // namespace
@@ -48,6 +53,9 @@ AgentStatus Decode(const v1::AgentStatus& message) {
                     .record_dir = message.record_dir()};
   for (const v1::AgentStatus::Problem& it : message.problems()) {
     agent.problems.push_back({it.kind(), it.detail(), it.advice(), it.is_failure()});
+  }
+  for (const v1::AgentStatus::Reader& it : message.readers()) {
+    agent.readers.push_back({it.name(), it.refusal()});
   }
   return agent;
 }

@@ -41,12 +41,17 @@ class CgroupCollector : public Collector {
     // Reports a replaced cgroup as a fault. Only for probes whose files last exactly as long as it
     // does.
     bool reports_replacement = false;
+    // If set, it is swept before the probes are asked, and they read files only where it has
+    // nothing.
+    bpf::Table* bpf = nullptr;
+    bool bpf_lists_tasks = false;
   };
 
   CgroupCollector(const LinuxContext& context, const Options& options)
       : reader_(context.NewReader()),
         oom_(reader_, context.host.proc_root),
-        context_{context, reader_, watch_, oom_, peaks_, reservations_},
+        context_{context, reader_,       watch_,      oom_,
+                 peaks_,  reservations_, options.bpf, options.bpf_lists_tasks},
         options_(options),
         budget_(options.cpu_per_pod.value_or(Duration())) {}
 
@@ -66,6 +71,12 @@ class CgroupCollector : public Collector {
     watch_.Poll();
     oom_.BeginSweep();
     if (scope == Scope::kAll) budget_.BeginSweep();
+    // Later targets come a few at a time, and their first reading is cheaper from their files.
+    const auto first_slots =
+        options_.bpf_lists_tasks && records_ == 0 ? WatchAll(inventory) : Slots();
+    if (options_.bpf != nullptr && (scope == Scope::kAll || !first_slots.empty())) {
+      options_.bpf->Sweep(reader_);
+    }
     const Sweep sweep{inputs, scope, Instant::Now()};
     for (const Pod& pod : inventory.pods) VisitPod(sweep, pod);
     if (options_.targets != Targets::kPods) {
@@ -123,6 +134,22 @@ class CgroupCollector : public Collector {
     size_t next = 0;  // The member to resume with after running out of credit.
   };
 
+  using Slots = std::vector<std::shared_ptr<const bpf::Table::Slot>>;
+
+  Slots WatchAll(const Inventory& inventory) const {
+    Slots slots;
+    const auto add = [&](const Target& target) {
+      if (target.IsReadable()) slots.push_back(context_.Watch(target));
+    };
+    for (const Group& group : inventory.groups) add(group.target);
+    for (const Pod& pod : inventory.pods) {
+      add(pod.sandbox->pod);
+      add(pod.sandbox->pause);
+      for (const auto& container : pod.containers) add(container->target);
+    }
+    return slots;
+  }
+
   // Sorts the groups into those inside a pod, whose reading is charged to that pod's CpuBudget, and
   // the node's own.
   void AssignGroups(const Inventory& inventory) {
@@ -177,6 +204,7 @@ class CgroupCollector : public Collector {
   // `pod_target` is unchanged.
   void VisitMembers(const Sweep& sweep, Key owner, const Target* pod_target, size_t containers) {
     OwnerState& state = owners_.FindOrAdd(owner);
+    visited_pod_ = pod_target;
     std::optional<CpuBudget::Meter> meter;
     if (options_.cpu_per_pod) meter.emplace(budget_, state.account);
     const auto has_credit = [&] { return !meter || meter->HasCredit(); };
@@ -283,6 +311,7 @@ class CgroupCollector : public Collector {
   std::optional<Reading> Read(const Sweep& sweep, Entry& entry, const Target& target,
                               const PodChange* pod) {
     ReadHints<Reading> hints{target, sweep.inputs, entry.read_at};
+    hints.pod = visited_pod_;
     if (entry.last) hints.last = &*entry.last;
     if (entry.last && pod != nullptr && pod->Covers(entry) && context_.skips_unchanged) {
       hints.pod_before = &*pod->before;
@@ -374,7 +403,8 @@ class CgroupCollector : public Collector {
   std::vector<const Target*> node_groups_;
   SlotMap<OwnerState> owners_;
   std::vector<const Target*> members_;  // The cgroups inside the pod being visited.
-  uint64_t records_ = 0;                // Counts samples, to order them where timestamps could tie.
+  const Target* visited_pod_ = nullptr;
+  uint64_t records_ = 0;  // Counts samples, to order them where timestamps could tie.
   bool has_ended_peaks_ = false;
   bool has_inherited_ = false;
   SlotMap<std::unique_ptr<Entry>> entries_;

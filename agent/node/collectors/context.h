@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "agent/model/reported.h"
+#include "agent/node/bpf/readers.h"
 #include "agent/node/collectors/host.h"
 #include "agent/node/sampling/collector.h"
 #include "procfs/file_reader.h"
@@ -15,6 +16,7 @@ struct LinuxContext : CollectorContext {
   const Host& host;
   procfs::DescriptorBudget& budget;
   bool has_runtime = false;
+  const bpf::Readers& bpf = bpf::Readers::None();
   // Asks the runtime where it keeps images and layers. Empty if there is no runtime.
   std::function<std::optional<ReportedFilesystems>()> fetch_runtime_filesystems;
   bool skips_unchanged = true;  // Benchmarks turn it off, to measure a node where nothing is idle.

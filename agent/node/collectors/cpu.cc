@@ -36,6 +36,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
         role_(target.role),
         first_shares_(target.cpu_shares),
         cgroup_(context.host.layout, target.cgroup),
+        slot_(context.Watch(target)),
         limits_(context.watch, cgroup_.limits_folder()),
         rate_(std::min<Duration>(context.period, 1s), target.counting_since),
         peak_(context.named_peaks.Of(target)) {}
@@ -47,7 +48,15 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
     return true;
   }
 
-  std::optional<Reading> Read(const ReadHints<Reading>& /*hints*/) override {
+  std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
+    // The first reading binds the files to this cgroup, so that they can tell when it is gone.
+    if (slot_ && hints.last != nullptr) {
+      if (const auto found = context_.bpf.cpu()->Find(slot_.get(), limits_.get().HasQuota())) {
+        cgroup_.CloseFiles();
+        hints.now = found->time;
+        return found->value;
+      }
+    }
     const auto usage = cgroup_.ReadUsage(context_.reader, limits_.get().HasQuota());
     if (usage || role_ != Role::kNode || !context_.reader.gone()) return usage;
     // The v2 root has had a cpu.stat only since Linux 5.8.
@@ -112,6 +121,7 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
   uint64_t first_shares_;
   Count request_millicores_;
   cgroups::CpuReader cgroup_;
+  std::shared_ptr<const bpf::Table::Slot> slot_;
   cgroups::WatchedLimits<cgroups::CpuLimits> limits_;
   Reading before_;
   CpuRate rate_;
@@ -129,7 +139,8 @@ std::unique_ptr<Collector> MakeCpuCollector(const LinuxContext& context) {
                                                  .add = CpuProbe::Add,
                                                  .ended_peaks = &Frame::ended_cpu_peaks,
                                                  .trends = &Carryover::cpu,
-                                                 .reports_replacement = true});
+                                                 .reports_replacement = true,
+                                                 .bpf = context.bpf.cpu()});
 }
 
 }  // namespace cristat

@@ -25,6 +25,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
         key_(target.key),
         role_(target.role),
         cgroup_(context.host.layout, target.cgroup),
+        slot_(context.Watch(target)),
         limits_(context.watch, cgroup_.limits_folder()),
         peak_(context.named_peaks.Of(target)) {}
 
@@ -33,32 +34,11 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   }
 
   std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
-    const Count total = cgroup_.ReadTotal(context_.reader);
-    const bool had_fresh_breakdown = has_fresh_breakdown_;
-    // An OOM kill's event reports the kernel's peak, so read the peak after any kill on the
-    // machine.
-    const bool has_peak = role_ == Role::kContainer || role_ == Role::kPod;
-    const uint64_t generation = has_peak ? context_.oom.Generation() : 0;
-    const bool may_follow_kill = std::exchange(oom_generation_, generation) != generation;
-    has_fresh_breakdown_ = !total || NeedsBreakdown(*total, hints);
-    std::optional<cgroups::MemoryUsage> usage;
-    if (has_fresh_breakdown_) {
-      usage = cgroup_.ReadUsage(context_.reader, total, /*read_often=*/had_fresh_breakdown);
-      if (role_ == Role::kNode) AddMachine(usage);
-      if (!usage) return std::nullopt;
-      breakdown_ = {hints.now, usage->usage, hints.CpuTime()};
-    } else {
-      usage = *hints.last;
-      usage->usage = *total;
-    }
-    Reading reading{*usage};
-    if (role_ == Role::kContainer) {
-      reading.oom_kills =
+    std::optional<Reading> reading = ReadTable(hints);
+    if (!reading) reading = ReadFiles(hints);
+    if (reading && role_ == Role::kContainer) {
+      reading->oom_kills =
           oom_kills_.Get(context_.oom, [this] { return cgroup_.ReadOomKills(context_.reader); });
-    }
-    if (hints.last != nullptr) reading.peak = hints.last->peak;
-    if (may_follow_kill || (has_fresh_breakdown_ && role_ == Role::kContainer)) {
-      reading.peak = cgroup_.ReadPeak(context_.reader);
     }
     return reading;
   }
@@ -147,6 +127,47 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     Count cpu_ns;
   };
 
+  // The first reading is from the files. It binds them to this cgroup, so that they can tell when
+  // it is gone, and shows which fields this kernel has.
+  std::optional<Reading> ReadTable(const ReadHints<Reading>& hints) {
+    if (!slot_ || hints.last == nullptr) return std::nullopt;
+    const auto found = context_.bpf.memory()->Find(slot_.get(), *hints.last);
+    if (!found) return std::nullopt;
+    cgroup_.CloseFiles();
+    hints.now = found->time;
+    has_fresh_breakdown_ = true;
+    breakdown_ = {hints.now, found->value.usage.usage};
+    return Reading{found->value.usage, {}, HasPeak() ? Count(found->value.peak) : std::nullopt};
+  }
+
+  std::optional<Reading> ReadFiles(const ReadHints<Reading>& hints) {
+    const Count total = cgroup_.ReadTotal(context_.reader);
+    const bool had_fresh_breakdown = has_fresh_breakdown_;
+    // An OOM kill's event reports the kernel's peak, so read the peak after any kill on the
+    // machine.
+    const uint64_t generation = HasPeak() ? context_.oom.Generation() : 0;
+    const bool may_follow_kill = std::exchange(oom_generation_, generation) != generation;
+    has_fresh_breakdown_ = !total || NeedsBreakdown(*total, hints);
+    std::optional<cgroups::MemoryUsage> usage;
+    if (has_fresh_breakdown_) {
+      usage = cgroup_.ReadUsage(context_.reader, total, /*read_often=*/had_fresh_breakdown);
+      if (role_ == Role::kNode) AddMachine(usage);
+      if (!usage) return std::nullopt;
+      breakdown_ = {hints.now, usage->usage, hints.CpuTime()};
+    } else {
+      usage = *hints.last;
+      usage->usage = *total;
+    }
+    Reading reading{*usage};
+    if (hints.last != nullptr) reading.peak = hints.last->peak;
+    if (may_follow_kill || (has_fresh_breakdown_ && role_ == Role::kContainer)) {
+      reading.peak = cgroup_.ReadPeak(context_.reader);
+    }
+    return reading;
+  }
+
+  bool HasPeak() const { return role_ == Role::kContainer || role_ == Role::kPod; }
+
   // Kubelet evicts by the node's and the system containers' figures, so those are always exact.
   bool IsNodeOrSystem(const ReadHints<Reading>& hints) const {
     if (role_ != Role::kSystem) return role_ == Role::kNode;
@@ -193,6 +214,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   Key key_;
   Role role_;
   cgroups::MemoryReader cgroup_;
+  std::shared_ptr<const bpf::Table::Slot> slot_;
   cgroups::WatchedLimits<cgroups::MemoryLimits> limits_;
   Breakdown breakdown_;
   bool has_fresh_breakdown_ = false;  // The last read included memory.stat.
@@ -215,7 +237,8 @@ std::unique_ptr<Collector> MakeMemoryCollector(const LinuxContext& context) {
                                                     .add = MemoryProbe::Add,
                                                     .ended_peaks = &Frame::ended_memory_peaks,
                                                     .trends = &Carryover::memory,
-                                                    .reports_replacement = true});
+                                                    .reports_replacement = true,
+                                                    .bpf = context.bpf.memory()});
 }
 
 // Separate from the pods' collector, because reading a memory.stat near the root can take seconds

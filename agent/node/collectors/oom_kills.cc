@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "agent/model/derived.h"
+#include "agent/node/collectors/ending_log.h"
 #include "agent/node/collectors/registry.h"
 
 namespace cristat {
@@ -11,14 +12,17 @@ constexpr Duration kRetentionAfterPod = 10min;
 constexpr size_t kMaxNames = 4096;
 
 // Totals OOM kills by pod and container name, across restarts. Works from the memory collector's
-// samples, and reads no files.
+// samples and from the kernel's hooks, whose reports it publishes too. It also runs at each change
+// of the inventory, so a container's last figures reach the frame together with its exit.
 class OomKillsCollector : public Collector {
  public:
-  explicit OomKillsCollector(const LinuxContext& context) : publisher_(context.publisher) {}
+  explicit OomKillsCollector(const LinuxContext& context)
+      : publisher_(context.publisher), hooks_(context.bpf.endings()), log_(context.has_runtime) {}
 
   Outcome Collect(const Inputs& inputs, Scope /*scope*/) override {
     const Inventory& inventory = *inputs.inventory;
     const MonoTime now = MonoNow();
+    if (hooks_ != nullptr) DrainHooks();
     bool changed = !std::exchange(has_published_, true);
     counted_.KeepIf([&](Key key) { return inventory.Has(key); });
     if (inputs.carryover && !std::exchange(has_inherited_, true)) {
@@ -39,6 +43,14 @@ class OomKillsCollector : public Collector {
     MonoTime pod_seen_at;
     Labels pod_labels;
   };
+
+  void DrainHooks() {
+    const Instant now = Instant::Now();
+    hooks_->Drain([&](const EndingRecord& record, const std::string& cgroup) {
+      return log_.Add(record, cgroup, now);
+    });
+    if (log_.Settle(now.mono)) publisher_.Publish(&Frame::endings, {log_.endings(), now.wall});
+  }
 
   uint64_t& Counted(const Container& container) {
     return counted_.FindOr(container.target.key, [&] { return ContainerValue{container.id}; })
@@ -67,7 +79,7 @@ class OomKillsCollector : public Collector {
 
   bool AddKills(const Table<Memory>& samples, const Sandbox& sandbox, const Container& container,
                 MonoTime now) {
-    const uint64_t kills = OomKillsOf(samples, container);
+    const uint64_t kills = OomKillsOf(samples, &log_.endings(), container);
     if (kills == 0) return false;
     uint64_t& counted = Counted(container);
     if (kills <= counted) return false;
@@ -108,6 +120,8 @@ class OomKillsCollector : public Collector {
   }
 
   Publisher& publisher_;
+  bpf::EndingHooks* hooks_;
+  EndingLog log_;
   bool has_published_ = false;
   bool has_inherited_ = false;
   SlotMap<ContainerValue> counted_;

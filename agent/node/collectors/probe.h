@@ -30,6 +30,16 @@ struct ProbeContext : LinuxContext {
   OomWatch& oom;
   const NamedPeaks& named_peaks;
   InheritedReservations& reservations;
+  bpf::Table* bpf_table;  // The collector's, or null.
+  bool bpf_lists_tasks;
+
+  // Returns null if the target is to be read from its files. The node's own cgroups are few, and
+  // kubelet evicts by them, so their counters always are.
+  std::shared_ptr<const bpf::Table::Slot> Watch(const Target& target) const {
+    const bool is_of_node = target.role == Role::kNode || target.role == Role::kSystem;
+    if (bpf_table == nullptr || (is_of_node && !bpf_lists_tasks)) return nullptr;
+    return bpf_table->Watch(target.cgroup, bpf_lists_tasks && IncludesDescendants(target));
+  }
 
   // Returns whether the processes in cgroups below the target's are its own. Without a runtime,
   // each of those cgroups is reported by itself.
@@ -49,7 +59,9 @@ template <typename Reading>
 struct ReadHints {
   const Target& target;
   const Inputs& inputs;
-  Instant now;
+  // The time of the reading. A probe that takes it from a BPF sweep sets this to that sweep's.
+  Instant& now;
+  const Target* pod = nullptr;  // The pod that the target is, or is in.
   const Reading* last = nullptr;
   // The readings of the enclosing pod's cgroup: one taken before `last`, and this sweep's. A
   // counter that is equal in both has not moved in this cgroup either. Both are set, or neither.

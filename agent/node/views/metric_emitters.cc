@@ -280,6 +280,16 @@ void OwnCalls(const MetricRow& row, SeriesSink& sink) {
   for (const auto& [method, count] : row.health->own_calls) sink.Add({count}, kEpoch, {method});
 }
 
+void Readers(const MetricRow& row, SeriesSink& sink) {
+  for (const ReaderState& reader : row.health->readers) {
+    sink.Add({reader.refusal.empty() ? 1U : 0U}, kEpoch, {reader.name, reader.refusal});
+  }
+}
+
+void LostEvents(const MetricRow& row, SeriesSink& sink) {
+  Put(sink, row.health->lost_events, 0, kEpoch);
+}
+
 Emit OfProcess(Count OwnUsage::*field, uint8_t decimals) {
   return [field, decimals](const MetricRow& row, SeriesSink& sink) {
     Put(sink, row.health->own.*field, decimals, kEpoch);

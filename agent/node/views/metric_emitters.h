@@ -105,6 +105,8 @@ Emit PerProblem(uint64_t (*get)(const ProblemState&));
 Emit PerSubsystem(uint8_t decimals, Count (*get)(const SubsystemHealth&, MonoTime now));
 void Calls(const MetricRow& row, SeriesSink& sink);
 void OwnCalls(const MetricRow& row, SeriesSink& sink);
+void Readers(const MetricRow& row, SeriesSink& sink);
+void LostEvents(const MetricRow& row, SeriesSink& sink);
 Emit OfProcess(Count OwnUsage::*field, uint8_t decimals = 0);
 
 // Emits the figure that `top` and the recording have, on the row of the node, a pod or a container.

@@ -342,6 +342,15 @@ void AddOwnMetrics(TableBuilder& t) {
           [](const MetricRow& row, SeriesSink& sink) {
             sink.Add({row.sandbox->host_network ? 1U : 0U}, kEpoch, {});
           });
+  t.Section(kOwn, kContainerRow, "tasks");
+  t.Counter("cristat_container_cpu_wait_seconds_total",
+            "CPU time lost while other pods or the system ran. Throttling and waiting for its own "
+            "threads are left out.",
+            From(&Frame::tasks, &Tasks::wait_ns, kNano));
+  t.Counter("cristat_container_cpu_run_delay_seconds_total",
+            "Time that its threads were runnable and did not run, for any cause. Without BPF, a "
+            "thread's time since the last sample ends with it.",
+            From(&Frame::tasks, &Tasks::run_delay_ns, kNano));
   t.Section(kOwn, kContainerRow, "disk");
   t.Gauge("cristat_container_disk_usage_bytes", "Space used by the writable layer.",
           From(&Frame::writable_layers, &WritableLayer::bytes));
@@ -468,6 +477,11 @@ void AddHealthMetrics(TableBuilder& t) {
       PerProblem([](const ProblemState& p) -> uint64_t { return p.is_present ? 1 : 0; }), {"kind"});
   t.Counter("cristat_problems_total", "Times that this kind of problem has begun.",
             PerProblem([](const ProblemState& p) { return p.occurrences; }), {"kind"});
+  t.Gauge("cristat_reader_bpf", "1 if the reader uses BPF. Otherwise 0, with the reason.", Readers,
+          {"reader", "reason"});
+  t.Counter("cristat_bpf_lost_events_total",
+            "Exits, OOM kills and removed cgroups that came too fast to be taken. Only with BPF.",
+            LostEvents);
   t.Gauge("cristat_build_info", "Always 1.",
           [](const MetricRow&, SeriesSink& sink) { sink.Add({1}, kEpoch, {kVersion}); },
           {"version"});

@@ -1,0 +1,136 @@
+#include "agent/node/bpf/memory_table.h"
+
+#include <bpf/btf.h>
+
+#include <algorithm>
+
+#include "agent/node/bpf/cgroup_iterator.h"
+#include "cgroups/memory.h"
+// The program's header needs the records' types.
+#include "agent/node/bpf/memory.skel.h"
+
+namespace cristat::bpf {
+namespace {
+
+using cgroups::MemoryUsage;
+
+struct MemoryField {
+  cgroups::Count MemoryUsage::*of_file;
+  __u64 MemoryRecord::*of_record;
+  uint64_t slack;  // By how much a right value may lie outside two readings of the file.
+};
+
+constexpr uint64_t kSlackBytes = 1 << 20;
+constexpr uint64_t kSlackEvents = 256;
+
+constexpr MemoryField kMemoryFields[] = {
+    {&MemoryUsage::rss, &MemoryRecord::rss, kSlackBytes},
+    {&MemoryUsage::cache, &MemoryRecord::cache, kSlackBytes},
+    {&MemoryUsage::mapped_file, &MemoryRecord::mapped_file, kSlackBytes},
+    {&MemoryUsage::active_file, &MemoryRecord::active_file, kSlackBytes},
+    {&MemoryUsage::inactive_file, &MemoryRecord::inactive_file, kSlackBytes},
+    {&MemoryUsage::reclaimable_slab, &MemoryRecord::reclaimable_slab, kSlackBytes},
+    {&MemoryUsage::kernel, &MemoryRecord::kernel, kSlackBytes},
+    {&MemoryUsage::swap, &MemoryRecord::swap, kSlackBytes},
+    {&MemoryUsage::dirty, &MemoryRecord::dirty, kSlackBytes},
+    {&MemoryUsage::writeback, &MemoryRecord::writeback, kSlackBytes},
+    {&MemoryUsage::page_faults, &MemoryRecord::page_faults, 0},
+    {&MemoryUsage::major_page_faults, &MemoryRecord::major_page_faults, 0},
+    {&MemoryUsage::own_page_faults, &MemoryRecord::own_page_faults, kSlackEvents},
+    {&MemoryUsage::own_major_page_faults, &MemoryRecord::own_major_page_faults, kSlackEvents},
+    {&MemoryUsage::scanned_pages, &MemoryRecord::scanned_pages, kSlackEvents},
+    {&MemoryUsage::reclaimed_pages, &MemoryRecord::reclaimed_pages, kSlackEvents},
+    {&MemoryUsage::file_refaults, &MemoryRecord::file_refaults, kSlackEvents},
+    {&MemoryUsage::anonymous_refaults, &MemoryRecord::anonymous_refaults, kSlackEvents},
+};
+
+bool LiesBetween(const MemoryUsage& before, const MemoryUsage& read, const MemoryUsage& after) {
+  return std::ranges::all_of(kMemoryFields, [&](const MemoryField& field) {
+    const cgroups::Count value = read.*field.of_file;
+    const auto [low, high] = std::minmax(before.*field.of_file, after.*field.of_file);
+    return !value || (low && *value + field.slack >= *low && *value <= *high + field.slack);
+  });
+}
+
+class LoadedMemoryTable final : public MemoryTable {
+ public:
+  LoadedMemoryTable(const cgroups::Layout& layout, Object<memory_bpf> object)
+      : MemoryTable(layout, {cgroups::Controller::kMemory}, bpf_map__fd(object->maps.slots)),
+        object_(std::move(object)),
+        iterator_(object_->bss->walk) {}
+
+  absl::Status Start(const cgroups::Layout& layout) {
+    const bpf_program* newer = object_->progs.cristat_memory;
+    const absl::Status status = iterator_.AddHierarchy(
+        bpf_program__autoload(newer) ? newer : object_->progs.cristat_memory6,
+        layout.Find(cgroups::Controller::kMemory)->mount_point);
+    return status.ok() ? Calibrate(layout) : status;
+  }
+
+  std::optional<Timed<Reading>> Find(const Slot* slot, const MemoryUsage& earlier) const override {
+    if (!WasSwept(slot)) return std::nullopt;
+    const MemoryRecord& record = object_->bss->records[slot->index];
+    if (record.stamp.sweep != sweep()) return std::nullopt;
+    Timed<Reading> found{{{.usage = record.usage}, record.peak}, iterator_.TimeOf(record.stamp)};
+    for (const MemoryField& field : kMemoryFields) {
+      if (earlier.*field.of_file) found.value.usage.*field.of_file = record.*field.of_record;
+    }
+    return found;
+  }
+
+ private:
+  int Iterate(procfs::FileReader& reader) override {
+    const int error = Flush(reader, "memory.stat");
+    return error != 0 ? error : iterator_.Run(sweep());
+  }
+
+  // Tries each place for the page faults, until every figure agrees with memory.stat. So a kernel
+  // that orders its arrays in a new way is read through its files.
+  absl::Status Calibrate(const cgroups::Layout& layout) {
+    constexpr int kRounds = 3;
+    constexpr uint32_t kPlaces = 16;
+    procfs::FileReader reader;
+    const cgroups::Folder root = layout.Locate(cgroups::Controller::kMemory, "/");
+    const auto read_file = [&] {
+      return cgroups::ParseMemoryStat(reader.Read(root, "memory.stat").value_or(""), root.version);
+    };
+    const std::shared_ptr<const Slot> slot = Watch("/");
+    for (uint32_t attempt = 0; attempt < kRounds * kPlaces; ++attempt) {
+      object_->bss->faults_at = attempt % kPlaces;
+      const MemoryUsage before = read_file();
+      Sweep(reader);
+      const std::optional<Timed<Reading>> found = Find(slot.get(), before);
+      if (!found || !before.page_faults) break;
+      if (LiesBetween(before, found->value.usage, read_file())) return absl::OkStatus();
+    }
+    return status().ok() ? absl::UnavailableError("its figures differ from those of memory.stat")
+                         : status();
+  }
+
+  const Object<memory_bpf> object_;
+  CgroupIterator iterator_;
+};
+
+bool KernelHasFunction(const char* name) {
+  const std::unique_ptr<btf, decltype(&btf__free)> types(btf__load_vmlinux_btf(), btf__free);
+  return types && btf__find_by_name_kind(types.get(), name, BTF_KIND_FUNC) > 0;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<MemoryTable>> MemoryTable::Load(const cgroups::Layout& layout) {
+  constexpr auto kMemory = cgroups::Controller::kMemory;
+  if (absl::Status status = CheckMounted(layout, kMemory); !status.ok()) return status;
+  auto object = bpf::Load<memory_bpf>([&](memory_bpf& program) {
+    program.rodata->is_v2 = HierarchyOf(layout, kMemory) == kUnified;
+    const bool has_functions = KernelHasFunction("bpf_mem_cgroup_page_state");
+    bpf_program__set_autoload(program.progs.cristat_memory, has_functions);
+    bpf_program__set_autoload(program.progs.cristat_memory6, !has_functions);
+  });
+  if (!object.ok()) return object.status();
+  auto table = std::make_unique<LoadedMemoryTable>(layout, *std::move(object));
+  if (absl::Status status = table->Start(layout); !status.ok()) return status;
+  return table;
+}
+
+}  // namespace cristat::bpf

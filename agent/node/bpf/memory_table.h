@@ -1,0 +1,28 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "agent/node/bpf/table.h"
+#include "cgroups/usage.h"
+
+namespace cristat::bpf {
+
+// Stands in for cgroups::MemoryReader's ReadTotal, ReadUsage and ReadPeak.
+class MemoryTable : public Table {
+ public:
+  struct Reading {
+    cgroups::MemoryUsage usage;
+    uint64_t peak;
+  };
+
+  // Fails unless the program's figures for the root agree with its files.
+  static absl::StatusOr<std::unique_ptr<MemoryTable>> Load(const cgroups::Layout& layout);
+
+  // The result has just the fields that the kernel's files have, as `earlier` shows them.
+  virtual std::optional<Timed<Reading>> Find(const Slot* slot,
+                                             const cgroups::MemoryUsage& earlier) const = 0;
+
+ protected:
+  using Table::Table;
+};
+
+}  // namespace cristat::bpf

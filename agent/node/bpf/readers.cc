@@ -1,0 +1,81 @@
+#include "agent/node/bpf/readers.h"
+
+#include <bpf/libbpf.h>
+#include <malloc.h>
+#include <sys/capability.h>
+
+#include <array>
+
+namespace cristat::bpf {
+namespace {
+
+constexpr std::array<cap_value_t, 2> kForLoading = {CAP_BPF, CAP_PERFMON};
+
+using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap_free)>;
+
+// Asks first, since a security module may log each refusal.
+absl::Status CheckCanLoad() {
+  const Capabilities own(cap_get_proc(), cap_free);
+  for (const cap_value_t capability : kForLoading) {
+    cap_flag_value_t value = CAP_CLEAR;
+    cap_get_flag(own.get(), capability, CAP_EFFECTIVE, &value);
+    if (value != CAP_SET) return absl::UnavailableError("it needs CAP_BPF and CAP_PERFMON");
+  }
+  return procfs::Exists("/sys/kernel/btf/vmlinux")
+             ? absl::OkStatus()
+             : absl::UnavailableError("the kernel has no BTF in /sys/kernel/btf/vmlinux");
+}
+
+void DropCapabilities() {
+  const Capabilities own(cap_get_proc(), cap_free);
+  for (const cap_flag_t set : {CAP_EFFECTIVE, CAP_PERMITTED, CAP_INHERITABLE}) {
+    cap_set_flag(own.get(), set, kForLoading.size(), kForLoading.data(), CAP_CLEAR);
+  }
+  cap_set_proc(own.get());
+}
+
+}  // namespace
+
+const Readers& Readers::None() {
+  static const auto* const none = new Readers();
+  return *none;
+}
+
+Readers Readers::Load(const cgroups::Layout& layout, Wanted wanted, bool is_enabled) {
+  // A refusal is no fault, and would come with pages of the verifier's log.
+  libbpf_set_print(getenv("BPFDEBUG")
+                       ? [](libbpf_print_level l, const char* f,
+                            va_list a) { return l == LIBBPF_WARN ? vfprintf(stderr, f, a) : 0; }
+                       : static_cast<libbpf_print_fn_t>(nullptr));
+  const absl::Status can_load =
+      is_enabled ? CheckCanLoad() : absl::UnavailableError("--bpf is off");
+  const auto load = [&]<typename Reader>(Loaded<Reader>& loaded) {
+    loaded = can_load.ok() ? Reader::Load(layout) : can_load;
+  };
+  Readers readers;
+  if (wanted.cpu) load(readers.cpu_);
+  if (wanted.memory) load(readers.memory_);
+  if (wanted.tasks) load(readers.tasks_);
+  if (wanted.memory) load(readers.endings_);
+  DropCapabilities();
+  malloc_trim(0);  // libbpf has read all of the kernel's types.
+  return readers;
+}
+
+std::vector<ReaderState> Readers::States() const {
+  std::vector<ReaderState> states;
+  const auto add = [&](const char* name, const auto& loaded, auto status_of) {
+    if (!loaded) return;
+    const absl::Status status = loaded->ok() ? status_of(***loaded) : loaded->status();
+    states.push_back({name, std::string{status.message()}});
+  };
+  const auto of_table = [](const Table& table) { return table.status(); };
+  add("cpu", cpu_, of_table);
+  add("memory", memory_, of_table);
+  add("tasks", tasks_, of_table);
+  add("exits", endings_, [](const EndingHooks&) { return absl::OkStatus(); });
+  add("oom-kills", endings_, [](const EndingHooks& hooks) { return hooks.oom_hook_status(); });
+  return states;
+}
+
+}  // namespace cristat::bpf
