@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <limits>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -19,6 +20,12 @@ constexpr size_t kMaxFileBytes = 64 << 20;
 constexpr uint8_t kReadsBetweenRetries = 15;
 // A directory has two links, and one more for each directory in it.
 constexpr nlink_t kLinksOfLeaf = 2;
+
+// The kernel fills a page with whole records for each read, and so may stop short of the end. A
+// cgroup's records are short, so half a page or less is all that it has.
+constexpr size_t kUntilEmpty = 1;
+constexpr size_t kUntilHalfPage = 2048;
+constexpr size_t kUntilShort = std::numeric_limits<size_t>::max();
 
 // A removed cgroup gives ENODEV, an ended process ESRCH or EINVAL.
 bool MeansGone(int error) {
@@ -39,14 +46,14 @@ bool IsDirectory(int directory, const dirent64& entry) {
 std::optional<absl::string_view> FileReader::Read(absl::string_view directory,
                                                   absl::string_view name) {
   const Descriptor file = Open({}, directory, name);
-  const auto text = file ? ReadAll(file.get(), /*many_records=*/true) : std::nullopt;
+  const auto text = file ? ReadAll(file.get(), kUntilEmpty) : std::nullopt;
   return text ? text : Fail(directory, name, errno);
 }
 
 std::optional<absl::string_view> FileReader::Read(const KeptDirectory& directory,
                                                   absl::string_view name) {
   const Descriptor file = Open(directory.descriptor_, directory.path, name);
-  const auto text = file ? ReadAll(file.get(), /*many_records=*/true) : std::nullopt;
+  const auto text = file ? ReadAll(file.get(), kUntilHalfPage) : std::nullopt;
   if (!text) return Fail(directory.path, name, errno);
   Keep(directory);
   return text;
@@ -55,7 +62,7 @@ std::optional<absl::string_view> FileReader::Read(const KeptDirectory& directory
 std::optional<absl::string_view> FileReader::ReadShort(const Descriptor& directory,
                                                        absl::string_view name) {
   const Descriptor file = Open(directory, "", name);
-  const auto text = file ? ReadAll(file.get(), /*many_records=*/false) : std::nullopt;
+  const auto text = file ? ReadAll(file.get(), kUntilShort) : std::nullopt;
   return text ? text : Fail("a process", name, errno);
 }
 
@@ -94,7 +101,8 @@ std::optional<absl::string_view> FileReader::Read(const Descriptor& parent,
     const bool may_keep = budget_ != nullptr && keep_open_ == KeepOpen::kFilesAndDirectories;
     if (may_keep) file.permit_ = budget_->TryAcquire();
   }
-  const auto text = ReadAll(file.descriptor_.get(), file.trait_ == KeptFile::kManyRecords);
+  const auto text = ReadAll(file.descriptor_.get(),
+                            file.trait_ == KeptFile::kManyRecords ? kUntilEmpty : kUntilShort);
   if (!text) return fail(errno);
   if (!file.permit_) {
     file.descriptor_ = {};
@@ -136,7 +144,7 @@ const char* FileReader::Path(absl::string_view directory, absl::string_view name
   return path_.c_str();
 }
 
-std::optional<absl::string_view> FileReader::ReadAll(int fd, bool many_records) {
+std::optional<absl::string_view> FileReader::ReadAll(int fd, size_t full_read) {
   size_t size = 0;
   while (true) {
     const ssize_t count =
@@ -145,7 +153,7 @@ std::optional<absl::string_view> FileReader::ReadAll(int fd, bool many_records) 
     if (count < 0) return std::nullopt;
     size += count;
     if (size < buffer_.size()) {
-      if (count == 0 || !many_records) break;
+      if (static_cast<size_t>(count) < full_read) break;
     } else if (size < kMaxFileBytes) {
       buffer_.resize(size * 2);
     } else {

@@ -11,9 +11,9 @@
 
 namespace cristat::procfs {
 
-// A directory whose files are read repeatedly. FileReader keeps it open after the first read, which
-// saves a path lookup for each later one. From then on, a new directory of the same name counts as
-// gone.
+// A cgroup's directory, whose files are read repeatedly. FileReader keeps it open after the first
+// read, which saves a path lookup for each later one. From then on, a new directory of the same
+// name counts as gone.
 class KeptDirectory {
  public:
   std::string path;
@@ -129,7 +129,8 @@ class FileReader {
                                         KeptFile& file);
   void Keep(const KeptDirectory& directory);
   const char* Path(absl::string_view directory, absl::string_view name);
-  std::optional<absl::string_view> ReadAll(int fd, bool many_records);
+  // A read of fewer than `full_read` bytes is taken for the last.
+  std::optional<absl::string_view> ReadAll(int fd, size_t full_read);
   std::nullopt_t Fail(absl::string_view directory, absl::string_view name, int error);
 
   DescriptorBudget* budget_;

@@ -1,5 +1,8 @@
 #include "procfs/process.h"
 
+#include <sys/stat.h>
+
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
 namespace cristat::procfs {
@@ -24,6 +27,13 @@ std::optional<ProcessStat> ParseProcessStat(absl::string_view text) {
   SkipWords(fields, 1);
   stat.resident_pages = TakeCount(fields);
   return stat;
+}
+
+Count CountThreads(absl::string_view proc_root, uint64_t pid) {
+  struct stat status {};
+  const bool exists = stat(absl::StrCat(proc_root, "/", pid, "/task").c_str(), &status) == 0;
+  // A directory has two links, and one more for each directory in it.
+  return exists && status.st_nlink > 2 ? Count(status.st_nlink - 2) : std::nullopt;
 }
 
 std::optional<ProcessIo> ParseProcessIo(absl::string_view text) {

@@ -25,6 +25,9 @@ struct ProcessStat {
 // Parses /proc/PID/stat. A process chooses its own name, which may hold blanks and parentheses.
 std::optional<ProcessStat> ParseProcessStat(absl::string_view text);
 
+// Returns how many threads a process has. This takes one system call, and prints no text.
+Count CountThreads(absl::string_view proc_root, uint64_t pid);
+
 struct ProcessIo {
   // Block I/O that the process has caused. Writes count when it dirties the page cache.
   uint64_t read_bytes = 0;

@@ -88,6 +88,16 @@ struct Reclaim {
   Count anonymous_refaults;
 };
 
+// Memory values that take further files to read, and so have a subsystem of their own.
+struct MemoryDetail {
+  Count peak;
+  Count kernel;
+  Count limit_hits;
+  Count own_oom_kills;  // Without nested cgroups.
+  Count high_hits;      // Times over memory.high, which slows a cgroup down. Only on cgroup v2.
+  bool operator==(const MemoryDetail&) const = default;
+};
+
 struct Memory {
   uint64_t usage = 0;
   Count rss;
@@ -123,22 +133,15 @@ struct Memory {
   // `usage` hardly moves.
   std::optional<WallTime> breakdown_time;
 
+  // BPF gives these at no further cost, and their subsystem then takes them from here.
+  std::optional<MemoryDetail> detail;
+
   Count WorkingSet() const { return Remainder(usage, inactive_file); }
   Count Unreclaimable() const {
     return Remainder(Remainder(WorkingSet(), active_file), reclaimable_slab.value_or(0));
   }
   Count Available() const { return Remainder(limits.limit, WorkingSet()); }
   Count SwapAvailable() const { return Remainder(limits.swap_limit, swap); }
-};
-
-// Memory values that take further files to read, and so have a subsystem of their own.
-struct MemoryDetail {
-  Count peak;
-  Count kernel;
-  Count limit_hits;
-  Count own_oom_kills;  // Without nested cgroups.
-  Count high_hits;      // Times over memory.high, which slows a cgroup down. Only on cgroup v2.
-  bool operator==(const MemoryDetail&) const = default;
 };
 
 struct HugePages {

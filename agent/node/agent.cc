@@ -237,6 +237,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
       if (!http.ok()) http = start_http();
       UpdateProblem(Problem::kHttp, http.status().message());
       sampler.LogStalls();
+      routes.ReleaseIdlePages();
       watchdog.Check();
       restarts = is_supervised && recorder.NeedsRestart();
       if (restarts) Log(settings->recorder.folder + " has been removed, so the agent starts anew");

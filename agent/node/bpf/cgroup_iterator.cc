@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <unistd.h>
 
+#include "agent/base/mutex.h"
+
 namespace cristat::bpf {
 
 absl::Status CgroupIterator::AddHierarchy(const bpf_program* program,
@@ -12,9 +14,12 @@ absl::Status CgroupIterator::AddHierarchy(const bpf_program* program,
   return link.status();
 }
 
-int CgroupIterator::Run(uint64_t sweep) {
+int CgroupIterator::Run(uint64_t sweep, uint32_t slots_version) {
+  // Walks that begin together would spin on the kernel's lock. Here the second one sleeps.
+  static auto* const one_at_a_time = new Mutex();
+  const MutexLock lock(*one_at_a_time);
   for (uint32_t hierarchy = 0; hierarchy < links_.size(); ++hierarchy) {
-    walk_ = {.now = {.sweep = sweep}, .hierarchy = hierarchy};
+    walk_ = {.now = {.sweep = sweep}, .slots_version = slots_version, .hierarchy = hierarchy};
     const procfs::Descriptor iterator(bpf_iter_create(links_[hierarchy].get()));
     // The program writes no output, so one read takes it through all cgroups.
     char nothing = 0;

@@ -16,7 +16,7 @@ class CgroupIterator {
   absl::Status AddHierarchy(const bpf_program* program, const std::string& mount_point);
 
   // Returns 0, or an errno.
-  int Run(uint64_t sweep);
+  int Run(uint64_t sweep, uint32_t slots_version);
 
   // A walk may wait for a lock, or lose its CPU halfway, so each record has a time of its own.
   Instant TimeOf(const Stamp& stamp) const;

@@ -45,7 +45,7 @@ class LoadedCpuTable final : public CpuTable {
   int Iterate(procfs::FileReader& reader) override {
     flushed_at_ = Instant::Now();
     const int error = is_v2_ ? Flush(reader, "cpu.stat") : 0;
-    return error != 0 ? error : iterator_.Run(sweep());
+    return error != 0 ? error : iterator_.Run(sweep(), slots_version());
   }
 
   const Object<cpu_bpf> object_;

@@ -57,6 +57,7 @@ class LoadedMemoryTable final : public MemoryTable {
   LoadedMemoryTable(const cgroups::Layout& layout, Object<memory_bpf> object)
       : MemoryTable(layout, {cgroups::Controller::kMemory}, bpf_map__fd(object->maps.slots)),
         object_(std::move(object)),
+        is_v2_(object_->rodata->is_v2),
         iterator_(object_->bss->walk) {}
 
   absl::Status Start(const cgroups::Layout& layout) {
@@ -71,7 +72,10 @@ class LoadedMemoryTable final : public MemoryTable {
     if (!WasSwept(slot)) return std::nullopt;
     const MemoryRecord& record = object_->bss->records[slot->index];
     if (record.stamp.sweep != sweep()) return std::nullopt;
-    Timed<Reading> found{{{.usage = record.usage}, record.peak}, iterator_.TimeOf(record.stamp)};
+    Timed<Reading> found{
+        {{.usage = record.usage}, record.peak, record.kernel, {.max = record.limit_hits}},
+        iterator_.TimeOf(record.stamp)};
+    if (is_v2_) found.value.events.high = record.high_hits;
     for (const MemoryField& field : kMemoryFields) {
       if (earlier.*field.of_file) found.value.usage.*field.of_file = record.*field.of_record;
     }
@@ -81,7 +85,7 @@ class LoadedMemoryTable final : public MemoryTable {
  private:
   int Iterate(procfs::FileReader& reader) override {
     const int error = Flush(reader, "memory.stat");
-    return error != 0 ? error : iterator_.Run(sweep());
+    return error != 0 ? error : iterator_.Run(sweep(), slots_version());
   }
 
   // Tries each place for the page faults, until every figure agrees with memory.stat. So a kernel
@@ -108,6 +112,7 @@ class LoadedMemoryTable final : public MemoryTable {
   }
 
   const Object<memory_bpf> object_;
+  const bool is_v2_;
   CgroupIterator iterator_;
 };
 

@@ -6,12 +6,14 @@
 
 namespace cristat::bpf {
 
-// Stands in for cgroups::MemoryReader's ReadTotal, ReadUsage and ReadPeak.
+// Stands in for cgroups::MemoryReader's ReadTotal, ReadUsage, ReadPeak, ReadKernel and ReadEvents.
 class MemoryTable : public Table {
  public:
   struct Reading {
     cgroups::MemoryUsage usage;
     uint64_t peak;
+    uint64_t kernel;
+    cgroups::MemoryEvents events;
   };
 
   // Fails unless the program's figures for the root agree with its files.

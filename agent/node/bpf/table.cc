@@ -30,6 +30,7 @@ std::shared_ptr<const Table::Slot> Table::Watch(absl::string_view cgroup, bool w
         delete released;
       });
   free_.pop_back();
+  ++slots_version_;
   by_first_key_[keys.front()] = slot;
   if (Branch& branch = branches_[slot->branch]; branch.slots++ == 0) {
     branch.folder = layout_.Locate(controllers_.front(), slot->branch);
@@ -46,6 +47,7 @@ void Table::Release(const Slot& slot) {
   by_first_key_.erase(slot.keys.front());
   if (--branches_[slot.branch].slots == 0) branches_.erase(slot.branch);
   free_.push_back(slot.index);
+  ++slots_version_;
 }
 
 void Table::Sweep(procfs::FileReader& reader) {

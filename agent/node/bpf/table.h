@@ -57,6 +57,7 @@ class Table {
   virtual void Prepare(const Slot& /*slot*/) {}
 
   uint64_t sweep() const { return sweep_; }
+  uint32_t slots_version() const { return slots_version_; }
   bool WasSwept(const Slot* slot) const {
     return slot != nullptr && slot->first_sweep <= sweep_ && error_ == 0;
   }
@@ -78,6 +79,7 @@ class Table {
   const std::vector<cgroups::Controller> controllers_;
   const int map_;
   uint64_t sweep_ = 0;
+  uint32_t slots_version_ = 0;
   std::atomic<int> error_ = 0;
   std::vector<uint32_t> free_;
   uint32_t never_used_ = 0;  // The first such slot.

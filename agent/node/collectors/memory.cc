@@ -15,6 +15,7 @@ constexpr Duration kMaxBreakdownAge = 9500ms;
 struct MemoryReading : cgroups::MemoryUsage {
   Count oom_kills;
   Count peak;
+  std::optional<MemoryDetail> detail;
   bool operator==(const MemoryReading&) const = default;
 };
 
@@ -76,7 +77,8 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
                               .anonymous_refaults = reading.anonymous_refaults},
                   .limits = {.limit = limits.limit,
                              .swap_limit = limits.swap_limit,
-                             .reservation = limits.reservation}};
+                             .reservation = limits.reservation},
+                  .detail = reading.detail};
     if (!has_fresh_breakdown_) memory.breakdown_time = breakdown_.read_at.wall;
     if (machine_) {
       memory.limits.limit = machine_->total;
@@ -111,6 +113,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
       AddTo(sum.reclaim.*field, part.reclaim.*field);
     }
     sum.limits = {};
+    sum.detail.reset();
     if (sum.breakdown_time || part.breakdown_time) {
       constexpr WallTime kLatest = WallTime::max();
       sum.breakdown_time =
@@ -137,7 +140,11 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     hints.now = found->time;
     has_fresh_breakdown_ = true;
     breakdown_ = {hints.now, found->value.usage.usage};
-    return Reading{found->value.usage, {}, HasPeak() ? Count(found->value.peak) : std::nullopt};
+    const auto& [usage, peak, kernel, events] = found->value;
+    return Reading{
+        usage, /*oom_kills=*/{}, HasPeak() ? Count(peak) : std::nullopt,
+        MemoryDetail{
+            .peak = peak, .kernel = kernel, .limit_hits = events.max, .high_hits = events.high}};
   }
 
   std::optional<Reading> ReadFiles(const ReadHints<Reading>& hints) {

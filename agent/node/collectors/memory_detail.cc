@@ -12,8 +12,20 @@ class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
       : context_(context), cgroup_(context.host.layout, target.cgroup) {}
 
   std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
-    procfs::FileReader& reader = context_.reader;
     const Sample<Memory>* memory = hints.inputs.memory.Find(hints.target);
+    const bool is_known = memory != nullptr && memory->detail && IsRecent(*memory, hints.now);
+    std::optional<MemoryDetail> detail = is_known ? memory->detail : ReadFiles(memory, hints);
+    if (!detail) return std::nullopt;
+    detail->own_oom_kills =
+        oom_kills_.Get(context_.oom, [this] { return cgroup_.ReadOwnOomKills(context_.reader); });
+    return detail;
+  }
+
+  MemoryDetail Convert(const Reading& reading, Instant /*time*/) override { return reading; }
+
+ private:
+  std::optional<MemoryDetail> ReadFiles(const Memory* memory, const ReadHints<Reading>& hints) {
+    procfs::FileReader& reader = context_.reader;
     const Count limit = memory != nullptr ? memory->limits.limit : std::nullopt;
     MemoryDetail detail{.peak = cgroup_.ReadPeak(reader)};
     detail.kernel =
@@ -30,14 +42,9 @@ class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
     // one exists.
     const bool had_files = hints.last != nullptr && (hints.last->peak || hints.last->limit_hits);
     if (!detail.peak && !detail.limit_hits && (had_files || !detail.kernel)) return std::nullopt;
-    detail.own_oom_kills =
-        oom_kills_.Get(context_.oom, [&] { return cgroup_.ReadOwnOomKills(reader); });
     return detail;
   }
 
-  MemoryDetail Convert(const Reading& reading, Instant /*time*/) override { return reading; }
-
- private:
   // Returns whether the cgroup cannot have hit its limit since the last reading. On v2 the count
   // includes the hits of descendants, of which the peak says nothing.
   bool HasStayedLow(Count peak, const Reading* last) const {

@@ -1,6 +1,7 @@
 #include "cgroups/pids.h"
 
 #include "agent/node/collectors/cgroup_collector.h"
+#include "procfs/process.h"
 
 namespace cristat {
 namespace {
@@ -10,7 +11,9 @@ using Visited = cgroups::PidsReader::Visited;
 class PidsProbe final : public Probe<Pids, Pids> {
  public:
   PidsProbe(const ProbeContext& context, const Target& target)
-      : reader_(context.reader),
+      : proc_root_(context.host.proc_root),
+        first_pid_(target.pid),
+        reader_(context.reader),
         with_descendants_(context.IncludesDescendants(target)),
         cgroup_(context.host.layout, target.cgroup),
         limit_(context.watch, cgroup_.limits_folder()) {}
@@ -30,12 +33,13 @@ class PidsProbe final : public Probe<Pids, Pids> {
     if (!IsUnfinished()) {
       threads_ = cgroup_.ReadThreads(reader_);
       processes_ = 0;
-      // One thread is one process, as in every pause container.
-      const bool was_single = hints.last != nullptr && hints.last->processes == 1U;
-      if (with_descendants_ && was_single && threads_ == 1U) return Pids{1, 1, limit_.get()};
+      if (with_descendants_ && IsStillOneProcess(hints.last))
+        return Pids{1, threads_, limit_.get()};
     }
-    const auto visited =
-        cgroup_.VisitProcesses(reader_, with_descendants_, [this](uint64_t) { ++processes_; });
+    const auto visited = cgroup_.VisitProcesses(reader_, with_descendants_, [this](uint64_t pid) {
+      ++processes_;
+      last_listed_ = pid;
+    });
     if (visited == Visited::kNone || visited == Visited::kUnfinished) return std::nullopt;
     // Threads without a process are those of processes that this PID namespace cannot see.
     const bool hidden = with_descendants_ && processes_ == 0 && threads_ > 0U;
@@ -45,6 +49,18 @@ class PidsProbe final : public Probe<Pids, Pids> {
   Pids Convert(const Reading& reading, Instant /*time*/) override { return reading; }
 
  private:
+  // Most containers have one process, and listing it makes the kernel sort all its threads. One
+  // thread is one process. So are as many threads as the container's first process has, which lives
+  // as long as the container does.
+  bool IsStillOneProcess(const Pids* last) const {
+    if (last == nullptr || last->processes != 1U || !threads_) return false;
+    return threads_ == 1U ||
+           (last_listed_ == first_pid_ && procfs::CountThreads(proc_root_, first_pid_) == threads_);
+  }
+
+  const std::string& proc_root_;
+  uint64_t first_pid_;
+  uint64_t last_listed_ = 0;
   procfs::FileReader& reader_;
   bool with_descendants_;
   Count threads_;

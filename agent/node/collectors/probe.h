@@ -48,9 +48,10 @@ struct ProbeContext : LinuxContext {
   }
 };
 
-// Only a recent CPU sample says what a cgroup is doing now.
-inline bool IsRecent(const Sample<Cpu>& cpu, Instant now) {
-  const Duration age(now.wall - cpu.time);
+// Only a recent sample says what a cgroup is doing now.
+template <typename Value>
+bool IsRecent(const Sample<Value>& sample, Instant now) {
+  const Duration age(now.wall - sample.time);
   return age >= Duration(0) && age <= 1500ms;
 }
 

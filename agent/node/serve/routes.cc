@@ -14,6 +14,8 @@ constexpr absl::string_view kPrometheus = "text/plain; version=0.0.4; charset=ut
 constexpr const char* kNotYetKnown = "waiting for the first list of containers\n";
 constexpr const char* kNoSocket = "the CRI socket cannot be reached\n";
 
+constexpr Duration kPageRetention = 45s;
+
 constexpr const char* kIndex =
     "/stats/summary\n/metrics\n/metrics/resource\n/metrics/cadvisor\n/pods\n/healthz\n/readyz\n";
 
@@ -70,15 +72,24 @@ net::Response Routes::Serve(const net::Request& request, Page& page, absl::strin
     return page.plain.Get(frame->version, [&](std::string& out) { encode(*frame, out); });
   };
   if (!gzip) {
-    page.keeps_plain_until = MonoNow() + 45s;
+    page.keeps_plain_until = MonoNow() + kPageRetention;
     return {200, content_type, plain()};
   }
+  page.keeps_gzipped_until = MonoNow() + kPageRetention;
   SharedBytes body = page.gzipped.Get(frame->version, [&](std::string& out) {
     Gzip(*plain(), out);
     // The text can be a quarter of all memory, so it stays only for a client that asks for it.
     if (MonoNow() > page.keeps_plain_until.load()) page.plain.Release();
   });
   return {200, content_type, std::move(body), /*gzip=*/true};
+}
+
+void Routes::ReleaseIdlePages() {
+  const MonoTime now = MonoNow();
+  for (Page* page : {&summary_, &short_summary_, &resource_, &cadvisor_}) {
+    if (now > page->keeps_plain_until.load()) page->plain.Release();
+    if (now > page->keeps_gzipped_until.load()) page->gzipped.Release();
+  }
 }
 
 // This page is never cached and never refused, because it is where one looks when all else has

@@ -29,11 +29,15 @@ class Routes {
 
   net::Response Handle(const net::Request& request);
 
+  // Frees the pages that nobody has asked for lately. Call it every few seconds.
+  void ReleaseIdlePages();
+
  private:
   struct Page {
     CachedReply plain;
     CachedReply gzipped;
     std::atomic<MonoTime> keeps_plain_until;
+    std::atomic<MonoTime> keeps_gzipped_until;
   };
   using Encode = absl::FunctionRef<void(const Frame&, std::string&)>;
 

@@ -11,11 +11,30 @@ enum { kContinue, kStop };
 
 struct CgroupWalk walk;
 
+// What the last walk found at each step. The order seldom changes, and going by it spares the cache
+// misses of a look at the cgroup's ID and at the hash table, which were half of a walk's time.
+enum { kRememberedSteps = 2048 };
+struct Step {
+  __u64 serial;
+  __u32 slots_version;
+  __u32 slot;
+} steps[2 * kRememberedSteps];
+
 // Returns the slot of the cgroup that the iterator is at, which is null after the last one.
 static __always_inline __u64 Visit(const struct cgroup* cgroup) {
-  if (cgroup != NULL) return SlotOf(cgroup->kn->id, walk.hierarchy);
-  walk.now.time_ns = bpf_ktime_get_ns();
-  return kMaxSlots;
+  if (cgroup == NULL) {
+    walk.now.time_ns = bpf_ktime_get_ns();
+    return kMaxSlots;
+  }
+  struct Step* step =
+      &steps[(walk.hierarchy % 2) * kRememberedSteps + walk.visits % kRememberedSteps];
+  const __u64 serial = cgroup->self.serial_nr;
+  if (step->serial != serial || step->slots_version != walk.slots_version) {
+    *step = (struct Step){serial, walk.slots_version, SlotOf(cgroup->kn->id, walk.hierarchy)};
+  }
+  __u64 slot = step->slot;
+  barrier_var(slot);
+  return slot;
 }
 
 static __always_inline int Proceed(void) { return ++walk.visits < kMaxVisits ? kContinue : kStop; }

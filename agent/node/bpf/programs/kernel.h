@@ -24,7 +24,7 @@ enum node_stat_item {
 
 enum memcg_stat_item { MEMCG_SWAP, MEMCG_KMEM, MEMCG_NR_STAT };
 
-enum memcg_memory_event { MEMCG_OOM, MEMCG_OOM_KILL };
+enum memcg_memory_event { MEMCG_HIGH, MEMCG_MAX, MEMCG_OOM, MEMCG_OOM_KILL };
 
 enum vm_event_item { PGSCAN_KSWAPD, PGSCAN_KHUGEPAGED, PGSCAN_PROACTIVE };
 
@@ -69,6 +69,7 @@ struct kernfs_node {
 struct cgroup_subsys_state {
   struct cgroup* cgroup;
   struct cgroup_subsys_state* parent;
+  __u64 serial_nr;
 };
 
 struct cgroup_root {
@@ -127,6 +128,7 @@ struct page_counter {
   atomic64_t usage;
   unsigned long watermark;
   unsigned long max;
+  unsigned long failcnt;
 };
 
 struct memcg_vmstats {
@@ -144,6 +146,8 @@ struct mem_cgroup {
   struct page_counter memory;
   struct page_counter swap;  // On v1 it counts memory and swap together.
   _Bool oom_group;
+  struct page_counter kmem;
+  atomic64_t memory_events[1];
   atomic64_t memory_events_local[1];
   struct memcg_vmstats* vmstats;
   struct memcg_vmstats_percpu* vmstats_percpu;

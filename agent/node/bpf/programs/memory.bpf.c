@@ -1,5 +1,5 @@
-// Reads what memory.stat and the files of usage and peak show, for each cgroup that the agent
-// wants. Linux has functions for that since 7.0, and before it the kernel's arrays are read
+// Reads what memory.stat and the files of usage, peak and events show, for each cgroup that the
+// agent wants. Linux has functions for that since 7.0, and before it the kernel's arrays are read
 // directly.
 
 #include "agent/node/bpf/programs/cgroup_walk.h"
@@ -17,6 +17,7 @@ extern unsigned long bpf_mem_cgroup_page_state(struct mem_cgroup* group, int ite
 
 #define NODE_ITEM(name) bpf_core_enum_value(enum node_stat_item, name)
 #define GROUP_ITEM(name) bpf_core_enum_value(enum memcg_stat_item, name)
+#define EVENT(name) bpf_core_enum_value(enum memcg_memory_event, name)
 
 // Since Linux 6.10 the array leaves out the items that no cgroup has. Of the items read here, some
 // come before the first three of those, some right after them, and the rest are the array's last.
@@ -93,8 +94,12 @@ static __always_inline void Read(const struct mem_cgroup* group, struct mem_cgro
     record->reclaimable_slab = State(source, NODE_ITEM(NR_SLAB_RECLAIMABLE_B), 1);
     record->kernel = State(source, GROUP_ITEM(MEMCG_KMEM), page_size);
     record->swap = BPF_CORE_READ(group, swap.usage.counter) * page_size;
+    record->limit_hits = ELEMENT(group, memory_events, EVENT(MEMCG_MAX));
+    record->high_hits = ELEMENT(group, memory_events, EVENT(MEMCG_HIGH));
     ReadReclaim(source, record);
   } else {
+    record->kernel = BPF_CORE_READ(group, kmem.usage.counter) * page_size;
+    record->limit_hits = BPF_CORE_READ(group, memory.failcnt);
     record->swap = State(source, GROUP_ITEM(MEMCG_SWAP), page_size);
     record->own_page_faults = OwnEvents(group, source.stats, faults_at);
     record->own_major_page_faults = OwnEvents(group, source.stats, faults_at + 1);

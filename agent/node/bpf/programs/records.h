@@ -20,7 +20,8 @@ struct Stamp {
 
 // The state of one walk over a hierarchy.
 struct CgroupWalk {
-  struct Stamp now;  // The agent sets the sweep, and the program the time at which it ended.
+  struct Stamp now;     // The agent sets the sweep, and the program the time at which it ended.
+  __u32 slots_version;  // Changes whenever the agent wants other cgroups.
   __u32 hierarchy;
   __u32 visits;
 };
@@ -41,6 +42,8 @@ struct MemoryRecord {
   struct Stamp stamp;
   __u64 usage;
   __u64 peak;
+  __u64 limit_hits;
+  __u64 high_hits;
   __u64 rss;
   __u64 cache;
   __u64 mapped_file;

@@ -53,6 +53,7 @@ bool SmallFolder::Enter(int parent, const char* name, const struct statx& status
       listed = procfs::ListSome(folder, add);
     }
     if (listed != procfs::Listed::kEnd) return false;
+    entry.children.shrink_to_fit();
   }
 
   for (Entry& child : entry.children) {
