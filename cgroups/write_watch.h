@@ -50,6 +50,8 @@ class WatchedLimits {
     return limits_ != before;
   }
 
+  const uint64_t* writes() const { return writes_.get(); }
+
   const Limits& get() const { return limits_; }
 
  private:

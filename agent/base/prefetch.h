@@ -8,12 +8,22 @@ namespace cristat {
 // and many loads at once take hardly longer than one.
 //
 // Measured on 110 busy pods: saves 0.3 of the agent's 14 millicores, in the CPU and memory sweeps.
+inline void Prefetch(const void* memory, size_t size) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t offset = 0; offset < size; offset += kCacheLine) {
+    __builtin_prefetch(static_cast<const char*>(memory) + offset);
+    asm volatile("");  // GCC would remove a function that only prefetches, as one without effect.
+  }
+}
+
 template <typename T>
 void Prefetch(const T& object) {
-  constexpr size_t kCacheLine = 64;
-  for (size_t offset = 0; offset < sizeof(T); offset += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<const char*>(&object) + offset);
-  }
+  Prefetch(&object, sizeof object);
+}
+
+template <typename Array>
+void PrefetchAll(const Array& array) {
+  Prefetch(array.data(), array.size() * sizeof(typename Array::value_type));
 }
 
 }  // namespace cristat

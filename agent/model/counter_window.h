@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/base/clock.h"
+#include "agent/base/prefetch.h"
 
 namespace cristat {
 
@@ -20,6 +21,8 @@ class CounterWindow {
   bool empty() const { return points_.empty(); }
   MonoTime first_time() const { return points_.front().time; }
   MonoTime last_time() const { return points_.back().time; }
+
+  void Prefetch() const { PrefetchAll(points_); }
 
   // Keeps enough readings to cover `length`, about `spacing` apart, and always the newest. A
   // reading that is no later than the one before is ignored. A counter that falls, or is NaN for

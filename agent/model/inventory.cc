@@ -68,6 +68,18 @@ void Inventory::Index() {
   }
 }
 
+void Inventory::PrefetchTargets() const {
+  for (const Pod& pod : pods) {
+    Prefetch(pod.sandbox->pod);
+    Prefetch(pod.sandbox->pause);
+    PrefetchAll(pod.containers);
+    PrefetchAll(pod.running);
+  }
+  for (const Pod& pod : pods) {
+    for (const auto& container : pod.containers) Prefetch(container->target);
+  }
+}
+
 bool Inventory::HasScheduledPod() const {
   return std::ranges::any_of(pods, [](const Pod& pod) {
     return !pod.running.empty() &&

@@ -157,6 +157,8 @@ struct Inventory {
   // Sorts the pods, and derives `liveness`, Pod::shown and Pod::running. Call it after any change.
   void Index();
 
+  void PrefetchTargets() const;
+
   const Target& node() const { return groups.front().target; }
   bool Has(Key key) const { return liveness.Find(key) != nullptr; }
   bool IsLive(Key key) const { return Has(key) && *liveness.Find(key); }

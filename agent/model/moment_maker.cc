@@ -18,6 +18,11 @@ WallTime ReadTime(const Subject& subject, Table<Sampled> Frame::*table) {
   return sample != nullptr ? sample->time : kEpoch;
 }
 
+template <typename... Sampled>
+void PrefetchTables(const Table<Sampled>&... tables) {
+  ((tables.main ? tables.main->Prefetch() : void()), ...);
+}
+
 Value StallSeconds(const std::optional<Pressure>& pressure) {
   return pressure ? static_cast<double>(pressure->some.total_ns) / 1e9 : Value();
 }
@@ -60,6 +65,9 @@ const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
   moment_.time = moment_.end = time;
   moment_.is_standalone = frame.is_standalone;
   moment_.rows.clear();
+  frame.inventory->PrefetchTargets();
+  PrefetchTables(frame.cpu, frame.memory, frame.pids, frame.tasks, frame.pressure, frame.network,
+                 frame.processes, frame.writable_layers, frame.logs);
   const Subject node(frame);
   AddRow(node, [&] { return Entity{.name = frame.node_name}; });
   for (const Subject& pod : node.Children()) {

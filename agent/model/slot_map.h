@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "agent/base/prefetch.h"
+
 namespace cristat {
 
 // Identifies one measured target for as long as cristat runs. Slots are small and get reused, so
@@ -61,6 +63,8 @@ class SlotMap {
       if (slots_[i].value) visit(Key{i, slots_[i].serial}, *slots_[i].value);
     }
   }
+
+  void Prefetch() const { PrefetchAll(slots_); }
 
   bool IsTaken(uint32_t slot) const { return slot < slots_.size() && slots_[slot].value; }
 

@@ -107,11 +107,9 @@ absl::StatusOr<Settings> Resolve(const ServeOptions& options, const NodeOptions&
   absl::StatusOr<FoundNode> node = FindNode(node_options);
   if (!node.ok()) return node.status();
   // Before the search for the runtime, which starts threads.
-  bpf::Readers bpf = bpf::Readers::Load(node->host.layout,
-                                        {.cpu = plan->PeriodOf("cpu").has_value(),
-                                         .memory = plan->PeriodOf("memory").has_value(),
-                                         .tasks = plan->PeriodOf("tasks").has_value()},
-                                        /*is_enabled=*/options.bpf != "off");
+  bpf::Readers bpf = bpf::Readers::Load(
+      node->host.layout, [&](const char* name) { return plan->PeriodOf(name).has_value(); },
+      /*is_enabled=*/options.bpf != "off");
   const auto pause = [&] {
     const timespec interval{.tv_nsec = 500'000'000};
     return sigtimedwait(&stop_signals, nullptr, &interval) < 0;

@@ -13,7 +13,7 @@ from pathlib import Path
 from . import parts, timing
 from .parts import BINARY, CONTAINERD, CRISTAT_PORT
 
-BPF_READERS = {"cpu", "memory", "tasks", "exits"}
+BPF_READERS = {"cpu", "memory", "pids", "tasks", "tcp", "exits"}
 MAX_UNRECORDED_S = 60
 # The chart's HTTPS port needs one. No caller uses that port here, so no API server is asked.
 KUBECONFIG = """

@@ -1,21 +1,21 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "agent/node/bpf/table.h"
+#include "agent/node/bpf/cgroup_table.h"
 #include "cgroups/usage.h"
 
 namespace cristat::bpf {
 
 // Stands in for cgroups::CpuReader::ReadUsage.
-class CpuTable : public Table {
+class CpuTable final : public CgroupTable {
  public:
+  using CgroupTable::CgroupTable;
   static absl::StatusOr<std::unique_ptr<CpuTable>> Load(const cgroups::Layout& layout);
 
-  virtual std::optional<Timed<cgroups::CpuUsage>> Find(const Slot* slot,
-                                                       bool with_throttling) const = 0;
+  std::optional<Timed<cgroups::CpuUsage>> Find(const Slot* slot, bool with_throttling) const;
 
- protected:
-  using Table::Table;
+ private:
+  bool is_v2_ = false;
 };
 
 }  // namespace cristat::bpf

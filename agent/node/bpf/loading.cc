@@ -67,6 +67,7 @@ absl::Status CheckMounted(const cgroups::Layout& layout, cgroups::Controller con
 
 Hierarchy HierarchyOf(const cgroups::Layout& layout, cgroups::Controller controller) {
   if (layout.Find(controller)->version == cgroups::Version::kV2) return kUnified;
+  if (controller == cgroups::Controller::kPids) return kPidsV1;
   return controller == cgroups::Controller::kMemory ? kMemoryV1 : kCpuacctV1;
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "agent/node/bpf/programs/records.h"
+#include "agent/node/bpf/cgroup_table.h"
 #include "cgroups/layout.h"
 #include "procfs/descriptor.h"
 
@@ -49,6 +49,18 @@ absl::StatusOr<Object<Skeleton>> Load(Configure configure) {
   return object;
 }
 
+// Loads a file whose one program walks cgroups, or whose others `configure` leaves out.
+template <typename Skeleton, typename Configure>
+absl::StatusOr<LoadedWalk> LoadWalk(Configure configure) {
+  absl::StatusOr<Object<Skeleton>> object = Load<Skeleton>(configure);
+  if (!object.ok()) return object.status();
+  Skeleton& parts = **object;
+  bpf_program* program = bpf_object__next_program(parts.obj, nullptr);
+  while (!bpf_program__autoload(program)) program = bpf_object__next_program(parts.obj, program);
+  return LoadedWalk{*std::move(object), program, bpf_map__fd(parts.maps.slots), &parts.bss->walk,
+                    parts.bss->records};
+}
+
 // The hook or iterator lasts as long as the descriptor. An iterator of cgroups takes the folder at
 // which it begins.
 absl::StatusOr<procfs::Descriptor> Attach(const bpf_program* program);
@@ -57,7 +69,7 @@ absl::StatusOr<procfs::Descriptor> Attach(const bpf_program* program, const std:
 // Fails unless the kernel's own cgroups are mounted for the controller.
 absl::Status CheckMounted(const cgroups::Layout& layout, cgroups::Controller controller);
 
-// `controller` is kCpuacct or kMemory, and must be mounted.
+// `controller` is kCpuacct, kMemory or kPids, and must be mounted.
 Hierarchy HierarchyOf(const cgroups::Layout& layout, cgroups::Controller controller);
 
 // A cgroup's ID is the inode of its folder. Returns 0 if there is none.

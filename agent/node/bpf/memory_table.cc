@@ -1,10 +1,9 @@
 #include "agent/node/bpf/memory_table.h"
 
-#include <bpf/btf.h>
-
 #include <algorithm>
 
-#include "agent/node/bpf/cgroup_iterator.h"
+#include "agent/node/bpf/kernel_types.h"
+#include "agent/node/bpf/loading.h"
 #include "cgroups/memory.h"
 // The program's header needs the records' types.
 #include "agent/node/bpf/memory.skel.h"
@@ -52,90 +51,64 @@ bool LiesBetween(const MemoryUsage& before, const MemoryUsage& read, const Memor
   });
 }
 
-class LoadedMemoryTable final : public MemoryTable {
- public:
-  LoadedMemoryTable(const cgroups::Layout& layout, Object<memory_bpf> object)
-      : MemoryTable(layout, {cgroups::Controller::kMemory}, bpf_map__fd(object->maps.slots)),
-        object_(std::move(object)),
-        is_v2_(object_->rodata->is_v2),
-        iterator_(object_->bss->walk) {}
-
-  absl::Status Start(const cgroups::Layout& layout) {
-    const bpf_program* newer = object_->progs.cristat_memory;
-    const absl::Status status = iterator_.AddHierarchy(
-        bpf_program__autoload(newer) ? newer : object_->progs.cristat_memory6,
-        layout.Find(cgroups::Controller::kMemory)->mount_point);
-    return status.ok() ? Calibrate(layout) : status;
-  }
-
-  std::optional<Timed<Reading>> Find(const Slot* slot, const MemoryUsage& earlier) const override {
-    if (!WasSwept(slot)) return std::nullopt;
-    const MemoryRecord& record = object_->bss->records[slot->index];
-    if (record.stamp.sweep != sweep()) return std::nullopt;
-    Timed<Reading> found{
-        {{.usage = record.usage}, record.peak, record.kernel, {.max = record.limit_hits}},
-        iterator_.TimeOf(record.stamp)};
-    if (is_v2_) found.value.events.high = record.high_hits;
-    for (const MemoryField& field : kMemoryFields) {
-      if (earlier.*field.of_file) found.value.usage.*field.of_file = record.*field.of_record;
-    }
-    return found;
-  }
-
- private:
-  int Iterate(procfs::FileReader& reader) override {
-    const int error = Flush(reader, "memory.stat");
-    return error != 0 ? error : iterator_.Run(sweep(), slots_version());
-  }
-
-  // Tries each place for the page faults, until every figure agrees with memory.stat. So a kernel
-  // that orders its arrays in a new way is read through its files.
-  absl::Status Calibrate(const cgroups::Layout& layout) {
-    constexpr int kRounds = 3;
-    constexpr uint32_t kPlaces = 16;
-    procfs::FileReader reader;
-    const cgroups::Folder root = layout.Locate(cgroups::Controller::kMemory, "/");
-    const auto read_file = [&] {
-      return cgroups::ParseMemoryStat(reader.Read(root, "memory.stat").value_or(""), root.version);
-    };
-    const std::shared_ptr<const Slot> slot = Watch("/");
-    for (uint32_t attempt = 0; attempt < kRounds * kPlaces; ++attempt) {
-      object_->bss->faults_at = attempt % kPlaces;
-      const MemoryUsage before = read_file();
-      Sweep(reader);
-      const std::optional<Timed<Reading>> found = Find(slot.get(), before);
-      if (!found || !before.page_faults) break;
-      if (LiesBetween(before, found->value.usage, read_file())) return absl::OkStatus();
-    }
-    return status().ok() ? absl::UnavailableError("its figures differ from those of memory.stat")
-                         : status();
-  }
-
-  const Object<memory_bpf> object_;
-  const bool is_v2_;
-  CgroupIterator iterator_;
-};
-
-bool KernelHasFunction(const char* name) {
-  const std::unique_ptr<btf, decltype(&btf__free)> types(btf__load_vmlinux_btf(), btf__free);
-  return types && btf__find_by_name_kind(types.get(), name, BTF_KIND_FUNC) > 0;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<MemoryTable>> MemoryTable::Load(const cgroups::Layout& layout) {
   constexpr auto kMemory = cgroups::Controller::kMemory;
   if (absl::Status status = CheckMounted(layout, kMemory); !status.ok()) return status;
-  auto object = bpf::Load<memory_bpf>([&](memory_bpf& program) {
-    program.rodata->is_v2 = HierarchyOf(layout, kMemory) == kUnified;
-    const bool has_functions = KernelHasFunction("bpf_mem_cgroup_page_state");
-    bpf_program__set_autoload(program.progs.cristat_memory, has_functions);
-    bpf_program__set_autoload(program.progs.cristat_memory6, !has_functions);
+  const bool is_v2 = HierarchyOf(layout, kMemory) == kUnified;
+  const bool has_functions = KernelHasFunction("bpf_mem_cgroup_page_state");
+  memory_bpf* parts = nullptr;
+  auto loaded = LoadWalk<memory_bpf>([&](memory_bpf& object) {
+    parts = &object;
+    object.rodata->is_v2 = is_v2;
+    bpf_program__set_autoload(object.progs.cristat_memory, has_functions);
+    bpf_program__set_autoload(object.progs.cristat_memory6, !has_functions);
   });
-  if (!object.ok()) return object.status();
-  auto table = std::make_unique<LoadedMemoryTable>(layout, *std::move(object));
-  if (absl::Status status = table->Start(layout); !status.ok()) return status;
+  if (!loaded.ok()) return loaded.status();
+  auto table = std::make_unique<MemoryTable>(layout, std::vector{kMemory}, *std::move(loaded),
+                                             "memory.stat");
+  table->is_v2_ = is_v2;
+  absl::Status status = table->Start();
+  if (status.ok()) status = table->Calibrate(layout, parts->bss->faults_at);
+  if (!status.ok()) return status;
   return table;
+}
+
+// Tries each place for the page faults, until every figure agrees with memory.stat. So a kernel
+// that orders its arrays in a new way is read through its files.
+absl::Status MemoryTable::Calibrate(const cgroups::Layout& layout, uint32_t& faults_at) {
+  constexpr int kRounds = 3;
+  constexpr uint32_t kPlaces = 16;
+  procfs::FileReader reader;
+  const cgroups::Folder root = layout.Locate(cgroups::Controller::kMemory, "/");
+  const auto read_file = [&] {
+    return cgroups::ParseMemoryStat(reader.Read(root, "memory.stat").value_or(""), root.version);
+  };
+  const std::shared_ptr<const Slot> slot = Watch("/");
+  for (uint32_t attempt = 0; attempt < kRounds * kPlaces; ++attempt) {
+    faults_at = attempt % kPlaces;
+    const MemoryUsage before = read_file();
+    Sweep(reader);
+    const std::optional<Timed<Reading>> found = Find(slot.get(), before);
+    if (!found || !before.page_faults) break;
+    if (LiesBetween(before, found->value.usage, read_file())) return absl::OkStatus();
+  }
+  return status().ok() ? absl::UnavailableError("its figures differ from those of memory.stat")
+                       : status();
+}
+
+std::optional<Timed<MemoryTable::Reading>> MemoryTable::Find(const Slot* slot,
+                                                             const MemoryUsage& earlier) const {
+  const auto* record = RecordOf<MemoryRecord>(slot);
+  if (record == nullptr) return std::nullopt;
+  Reading reading{
+      {.usage = record->usage}, record->peak, record->kernel, {.max = record->limit_hits}};
+  if (is_v2_) reading.events.high = record->high_hits;
+  for (const MemoryField& field : kMemoryFields) {
+    if (earlier.*field.of_file) reading.usage.*field.of_file = record->*field.of_record;
+  }
+  return {{reading, TimeOf(record->stamp)}};
 }
 
 }  // namespace cristat::bpf

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "agent/node/bpf/table.h"
+#include "agent/node/bpf/cgroup_table.h"
 #include "cgroups/usage.h"
 
 namespace cristat::bpf {
 
 // Stands in for cgroups::MemoryReader's ReadTotal, ReadUsage, ReadPeak, ReadKernel and ReadEvents.
-class MemoryTable : public Table {
+class MemoryTable final : public CgroupTable {
  public:
   struct Reading {
     cgroups::MemoryUsage usage;
@@ -16,15 +16,18 @@ class MemoryTable : public Table {
     cgroups::MemoryEvents events;
   };
 
+  using CgroupTable::CgroupTable;
+
   // Fails unless the program's figures for the root agree with its files.
   static absl::StatusOr<std::unique_ptr<MemoryTable>> Load(const cgroups::Layout& layout);
 
   // The result has just the fields that the kernel's files have, as `earlier` shows them.
-  virtual std::optional<Timed<Reading>> Find(const Slot* slot,
-                                             const cgroups::MemoryUsage& earlier) const = 0;
+  std::optional<Timed<Reading>> Find(const Slot* slot, const cgroups::MemoryUsage& earlier) const;
 
- protected:
-  using Table::Table;
+ private:
+  absl::Status Calibrate(const cgroups::Layout& layout, uint32_t& faults_at);
+
+  bool is_v2_ = false;
 };
 
 }  // namespace cristat::bpf

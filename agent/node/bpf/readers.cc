@@ -41,7 +41,8 @@ const Readers& Readers::None() {
   return *none;
 }
 
-Readers Readers::Load(const cgroups::Layout& layout, Wanted wanted, bool is_enabled) {
+Readers Readers::Load(const cgroups::Layout& layout, absl::FunctionRef<bool(const char*)> is_on,
+                      bool is_enabled) {
   // A refusal is no fault, and would come with pages of the verifier's log.
   libbpf_set_print(getenv("BPFDEBUG")
                        ? [](libbpf_print_level l, const char* f,
@@ -49,14 +50,16 @@ Readers Readers::Load(const cgroups::Layout& layout, Wanted wanted, bool is_enab
                        : static_cast<libbpf_print_fn_t>(nullptr));
   const absl::Status can_load =
       is_enabled ? CheckCanLoad() : absl::UnavailableError("--bpf is off");
-  const auto load = [&]<typename Reader>(Loaded<Reader>& loaded) {
-    loaded = can_load.ok() ? Reader::Load(layout) : can_load;
+  const auto load = [&]<typename Reader>(const char* subsystem, Loaded<Reader>& loaded) {
+    if (is_on(subsystem)) loaded = can_load.ok() ? Reader::Load(layout) : can_load;
   };
   Readers readers;
-  if (wanted.cpu) load(readers.cpu_);
-  if (wanted.memory) load(readers.memory_);
-  if (wanted.tasks) load(readers.tasks_);
-  if (wanted.memory) load(readers.endings_);
+  load("cpu", readers.cpu_);
+  load("memory", readers.memory_);
+  load("pids", readers.pids_);
+  load("tasks", readers.tasks_);
+  load("tcp", readers.tcp_);
+  load("oom-kills", readers.endings_);
   DropCapabilities();
   malloc_trim(0);  // libbpf has read all of the kernel's types.
   return readers;
@@ -72,7 +75,9 @@ std::vector<ReaderState> Readers::States() const {
   const auto of_table = [](const Table& table) { return table.status(); };
   add("cpu", cpu_, of_table);
   add("memory", memory_, of_table);
+  add("pids", pids_, of_table);
   add("tasks", tasks_, of_table);
+  add("tcp", tcp_, of_table);
   add("exits", endings_, [](const EndingHooks&) { return absl::OkStatus(); });
   add("oom-kills", endings_, [](const EndingHooks& hooks) { return hooks.oom_hook_status(); });
   return states;

@@ -55,6 +55,15 @@ void Table::Sweep(procfs::FileReader& reader) {
   error_ = by_first_key_.empty() ? 0 : Iterate(reader);
 }
 
+std::vector<std::string> Table::MountPoints() const {
+  std::vector<std::string> folders;
+  folders.reserve(controllers_.size());
+  for (const cgroups::Controller controller : controllers_) {
+    folders.push_back(layout_.Find(controller)->mount_point);
+  }
+  return folders;
+}
+
 absl::Status Table::status() const {
   const int error = error_;
   return error == 0 ? absl::OkStatus() : Refusal("running the iterator", error);

@@ -56,6 +56,9 @@ class Table {
 
   virtual void Prepare(const Slot& /*slot*/) {}
 
+  // One for each controller.
+  std::vector<std::string> MountPoints() const;
+
   uint64_t sweep() const { return sweep_; }
   uint32_t slots_version() const { return slots_version_; }
   bool WasSwept(const Slot* slot) const {

@@ -65,10 +65,7 @@ class LoadedTaskTable final : public TaskTable {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<TaskTable>> TaskTable::Load(const cgroups::Layout& layout) {
-  // The primary controller is another only if neither of these is mounted.
-  const cgroups::Controller controller = layout.primary() == cgroups::Controller::kMemory
-                                             ? cgroups::Controller::kMemory
-                                             : cgroups::Controller::kCpuacct;
+  const cgroups::Controller controller = layout.primary();
   if (absl::Status status = CheckMounted(layout, controller); !status.ok()) return status;
   auto object = bpf::Load<tasks_bpf>(
       [&](tasks_bpf& program) { program.rodata->hierarchy = HierarchyOf(layout, controller); });

@@ -77,6 +77,7 @@ class CgroupCollector : public Collector {
     if (options_.bpf != nullptr && (scope == Scope::kAll || !first_slots.empty())) {
       options_.bpf->Sweep(reader_);
     }
+    if (scope == Scope::kAll) PrefetchEntries(inventory);
     const Sweep sweep{inputs, scope, Instant::Now()};
     for (const Pod& pod : inventory.pods) VisitPod(sweep, pod);
     if (options_.targets != Targets::kPods) {
@@ -133,6 +134,13 @@ class CgroupCollector : public Collector {
     CpuBudget::Account account;
     size_t next = 0;  // The member to resume with after running out of credit.
   };
+
+  void PrefetchEntries(const Inventory& inventory) const {
+    if (options_.targets != Targets::kNode) inventory.PrefetchTargets();
+    entries_.ForEach([](Key, const auto& entry) { Prefetch(*entry); });
+    samples_.Prefetch();
+    entries_.ForEach([](Key, const auto& entry) { entry->probe.PrefetchState(); });
+  }
 
   using Slots = std::vector<std::shared_ptr<const bpf::Table::Slot>>;
 
@@ -212,10 +220,6 @@ class CgroupCollector : public Collector {
     const auto may_start = [&] { return sweep.scope == Scope::kNewTargets || has_credit(); };
     if (!may_start()) return;
 
-    for (const Target* member : members_) {
-      if (const Entry* entry = Find(*member)) Prefetch(*entry);
-      if (const Sample<Value>* sample = samples_.Find(member->key)) Prefetch(*sample);
-    }
     // Reading v2's cpu.stat or any memory.stat makes the kernel flush the per-CPU counters of the
     // whole subtree, under a lock that is global before Linux 6.16. Reading the pod first leaves
     // its containers nothing to flush, and reading pods before the node keeps each hold short.

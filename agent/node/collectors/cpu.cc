@@ -93,6 +93,14 @@ class CpuProbe final : public Probe<cgroups::CpuUsage, Cpu> {
     return cpu;
   }
 
+  void PrefetchState() const override {
+    rate_.Prefetch();
+    throttling_.Prefetch();
+    Prefetch(limits_.writes(), 1);
+    if (slot_) Prefetch(slot_->index);
+    if (peak_) peak_->Prefetch();
+  }
+
   static void Add(Cpu& sum, const Cpu& part) {
     Cpu both{.usage_ns = sum.usage_ns + part.usage_ns,
              .nano_cores = sum.nano_cores,

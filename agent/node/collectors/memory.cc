@@ -98,6 +98,12 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     return memory;
   }
 
+  void PrefetchState() const override {
+    Prefetch(limits_.writes(), 1);
+    if (slot_) Prefetch(slot_->index);
+    if (peak_) peak_->Prefetch();
+  }
+
   static void Add(Memory& sum, const Memory& part) {
     sum.usage += part.usage;
     for (Count Memory::*field :

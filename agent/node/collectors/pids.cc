@@ -16,6 +16,8 @@ class PidsProbe final : public Probe<Pids, Pids> {
         reader_(context.reader),
         with_descendants_(context.IncludesDescendants(target)),
         cgroup_(context.host.layout, target.cgroup),
+        table_(context.bpf.pids()),
+        slot_(context.Watch(target)),
         limit_(context.watch, cgroup_.limits_folder()) {}
 
   bool RefreshLimits() override {
@@ -31,6 +33,13 @@ class PidsProbe final : public Probe<Pids, Pids> {
 
   std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
     if (!IsUnfinished()) {
+      // The first reading binds the files to this cgroup, so that they can tell when it is gone.
+      if (const auto found = slot_ && hints.last != nullptr
+                                 ? table_->Find(slot_.get(), with_descendants_)
+                                 : std::nullopt) {
+        hints.now = found->time;
+        return Pids{found->value.processes, found->value.threads, limit_.get()};
+      }
       threads_ = cgroup_.ReadThreads(reader_);
       processes_ = 0;
       if (with_descendants_ && IsStillOneProcess(hints.last))
@@ -66,14 +75,17 @@ class PidsProbe final : public Probe<Pids, Pids> {
   Count threads_;
   uint64_t processes_ = 0;
   cgroups::PidsReader cgroup_;
+  const bpf::PidsTable* table_;
+  std::shared_ptr<const bpf::Table::Slot> slot_;
   cgroups::WatchedLimits<Count> limit_;
 };
 
 }  // namespace
 
 std::unique_ptr<Collector> MakePidsCollector(const LinuxContext& context) {
-  return MakeCgroupCollector<PidsProbe>(
-      context, {.table = &Frame::pids, .skip_rule = SkipRule::kPodUnchangedAndIdle});
+  return MakeCgroupCollector<PidsProbe>(context, {.table = &Frame::pids,
+                                                  .skip_rule = SkipRule::kPodUnchangedAndIdle,
+                                                  .bpf = context.bpf.pids()});
 }
 
 }  // namespace cristat

@@ -104,6 +104,9 @@ class Probe {
   // Returns false for a reading that can change although the SkipRule holds.
   virtual bool AllowsSkipping(const Reading& /*reading*/) const { return true; }
 
+  // Prefetches what the probe points to, and will use in this sweep.
+  virtual void PrefetchState() const {}
+
  protected:
   ~Probe() = default;
 };

@@ -16,24 +16,37 @@ class TcpCollector : public Collector {
     const Inventory& inventory = *inputs.inventory;
     samples_.KeepIf([&](Key key) { return inventory.IsLive(key); });
     received_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+    slots_.KeepIf([&](Key key) { return inventory.IsLive(key); });
+    if (table_ != nullptr && scope == Scope::kAll) table_->Sweep(reader_);
     for (const Pod& pod : inventory.pods) {
       const Sandbox& sandbox = *pod.sandbox;
       // Other pods' sockets are the node's, or are not in the node's kernel.
       const bool has_own =
           sandbox.pod.live && sandbox.described && !sandbox.host_network && !sandbox.isolated;
-      if (has_own && (scope == Scope::kAll || samples_.Find(sandbox.pod.key) == nullptr)) Read(pod);
+      if (has_own && (scope == Scope::kAll || samples_.Find(sandbox.pod.key) == nullptr)) {
+        const auto known = Find(sandbox.pause);
+        Read(pod, scope == Scope::kAll ? known : std::nullopt);
+      }
     }
     context_.publisher.Publish(&Frame::tcp, samples_);
     return {TakeFaults(reader_)};
   }
 
  private:
-  void Read(const Pod& pod) {
+  std::optional<bpf::TcpTable::Reading> Find(const Target& pause) {
+    if (table_ == nullptr || !pause.IsReadable()) return std::nullopt;
+    return table_->Find(
+        slots_.FindOr(pause.key, [&] { return table_->Watch(pause.cgroup); }).get());
+  }
+
+  // `known` spares the two files that take longest to print.
+  void Read(const Pod& pod, const std::optional<bpf::TcpTable::Reading>& known) {
     const Key key = pod.sandbox->pod.key;
     Sample<Tcp> sample{{}, WallNow()};
     Count received;
     const auto read = [&](const std::string& process) {
-      const auto counters = reader_.Parse(process, "net/snmp", procfs::ParseTcpCounters);
+      const auto counters =
+          known ? known->tcp : reader_.Parse(process, "net/snmp", procfs::ParseTcpCounters);
       if (!counters) return false;
       received = counters->received_segments;
       sample.established = counters->established;
@@ -41,7 +54,12 @@ class TcpCollector : public Collector {
       sample.passive_opens = counters->passive_opens;
       sample.sent_segments = counters->sent_segments;
       sample.retransmitted_segments = counters->retransmitted_segments;
-      return CountSockets(process, sample) && ReadListeners(process, key, received, sample);
+      if (known) {
+        sample.listen_overflows = known->listen.overflows;
+        sample.listen_drops = known->listen.drops;
+      }
+      return CountSockets(process, sample) &&
+             (known || ReadListeners(process, key, received, sample));
     };
     // /metrics has no timestamps, so an old sample would pass for the present one.
     if (!ReadThroughProcess(reader_, context_.host.proc_root, pod, read)) {
@@ -78,6 +96,8 @@ class TcpCollector : public Collector {
   }
 
   const LinuxContext context_;
+  bpf::TcpTable* const table_ = context_.bpf.tcp();
+  SlotMap<std::shared_ptr<const bpf::Table::Slot>> slots_;  // By the key of the pause container.
   procfs::FileReader reader_;
   Samples<Tcp> samples_;
   SlotMap<Count> received_;  // Segments that each pod had received at its last sample.

@@ -31,6 +31,8 @@ class CpuRate {
 
   Rates Add(MonoTime time, uint64_t usage_ns);
 
+  void Prefetch() const { usage_.Prefetch(); }
+
  private:
   Count RateSince(MonoTime since, Duration min_span) const;
 
@@ -49,6 +51,8 @@ class Peak {
 
   // Takes in a peak whose values are all older than this one's.
   void Inherit(Peak earlier);
+
+  void Prefetch() const { PrefetchAll(candidates_); }
 
  private:
   struct Reading {

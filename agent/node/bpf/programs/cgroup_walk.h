@@ -14,11 +14,7 @@ struct CgroupWalk walk;
 // What the last walk found at each step. The order seldom changes, and going by it spares the cache
 // misses of a look at the cgroup's ID and at the hash table, which were half of a walk's time.
 enum { kRememberedSteps = 2048 };
-struct Step {
-  __u64 serial;
-  __u32 slots_version;
-  __u32 slot;
-} steps[2 * kRememberedSteps];
+struct Step steps[2 * kRememberedSteps];
 
 // Returns the slot of the cgroup that the iterator is at, which is null after the last one.
 static __always_inline __u64 Visit(const struct cgroup* cgroup) {

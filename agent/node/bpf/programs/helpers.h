@@ -51,8 +51,9 @@ static __always_inline struct cgroup* CgroupOf(const struct task_struct* task,
                                                enum Hierarchy hierarchy) {
   const struct css_set* set = BPF_CORE_READ(task, cgroups);
   if (hierarchy == kUnified) return BPF_CORE_READ(set, dfl_cgrp);
-  const struct cgroup_subsys_state* state =
-      hierarchy == kCpuacctV1 ? CONTROLLER(set, cpuacct) : CONTROLLER(set, memory);
+  const struct cgroup_subsys_state* state = hierarchy == kCpuacctV1  ? CONTROLLER(set, cpuacct)
+                                            : hierarchy == kMemoryV1 ? CONTROLLER(set, memory)
+                                                                     : CONTROLLER(set, pids);
   return BPF_CORE_READ(state, cgroup);
 }
 

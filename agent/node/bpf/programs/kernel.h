@@ -6,7 +6,7 @@
 // mean nothing: libbpf looks each up by name in the running kernel's BTF. So one build serves every
 // kernel and both architectures. A name with three underscores is another version of a type.
 
-enum cgroup_subsys_id { cpu_cgrp_id, cpuacct_cgrp_id, memory_cgrp_id };
+enum cgroup_subsys_id { cpu_cgrp_id, cpuacct_cgrp_id, memory_cgrp_id, pids_cgrp_id };
 
 enum node_stat_item {
   NR_INACTIVE_FILE,
@@ -40,6 +40,10 @@ typedef struct {
 typedef struct {
   __s64 counter;
 } atomic64_t;
+
+struct list_head {
+  struct list_head* next;
+};
 
 struct seq_file;
 
@@ -97,6 +101,7 @@ struct cgroup {
   struct kernfs_node* kn;
   struct cgroup_subsys_state* subsys[1];
   struct cgroup_root* root;
+  struct list_head cset_links;
   struct cgroup_base_stat bstat;
   struct cgroup_rstat_cpu* rstat_cpu;  // Before Linux 6.16, and from then on the next.
   struct cgroup_rstat_base_cpu* rstat_base_cpu;
@@ -105,11 +110,21 @@ struct cgroup {
 struct css_set {
   struct cgroup_subsys_state* subsys[1];
   struct cgroup* dfl_cgrp;
+  struct list_head tasks;
+};
+
+struct cgrp_cset_link {
+  struct css_set* cset;
+  struct list_head cset_link;
 };
 
 // Each controller's state begins with its cgroup_subsys_state.
 struct cpuacct {
   __u64* cpuusage;
+};
+
+struct pids_cgroup {
+  atomic64_t counter;
 };
 
 struct cfs_bandwidth {
@@ -198,6 +213,7 @@ struct rlimit {
 
 struct signal_struct {
   atomic_t live;
+  int nr_threads;
   unsigned long maxrss;
   struct rlimit rlim[16];
   struct mm_struct* oom_mm;
@@ -219,6 +235,19 @@ struct upid {
 struct pid {
   unsigned int level;
   struct upid numbers[1];
+};
+
+struct netns_mib {
+  struct tcp_mib* tcp_statistics;  // Each is an array of counters for each CPU.
+  struct linux_mib* net_statistics;
+};
+
+struct net {
+  struct netns_mib mib;
+};
+
+struct nsproxy {
+  struct net* net_ns;
 };
 
 struct sched_entity {
@@ -246,7 +275,9 @@ struct task_struct {
   struct pid* thread_pid;
   struct files_struct* files;
   struct signal_struct* signal;
+  struct nsproxy* nsproxy;
   struct css_set* cgroups;
+  struct list_head cg_list;
 };
 
 struct trace_event_raw_mark_victim {

@@ -10,7 +10,7 @@ enum { kMaxSlots = 2048 };
 enum { kMaxCpus = 1024 };
 
 // Says through which of a task's cgroups it is found.
-enum Hierarchy { kUnified, kCpuacctV1, kMemoryV1 };
+enum Hierarchy { kUnified, kCpuacctV1, kMemoryV1, kPidsV1 };
 
 // Each cgroup's record begins with this.
 struct Stamp {
@@ -24,6 +24,13 @@ struct CgroupWalk {
   __u32 slots_version;  // Changes whenever the agent wants other cgroups.
   __u32 hierarchy;
   __u32 visits;
+};
+
+// What a walk has found at one cgroup.
+struct Step {
+  __u64 serial;
+  __u32 slots_version;
+  __u32 slot;
 };
 
 struct CpuRecord {
@@ -62,6 +69,30 @@ struct MemoryRecord {
   __u64 reclaimed_pages;
   __u64 file_refaults;
   __u64 anonymous_refaults;
+};
+
+struct PidsRecord {
+  struct Stamp stamp;
+  __u64 threads;
+  __u8 has_none_of_its_own;
+  __u8 has_one_process;  // All the threads are its own.
+};
+
+enum TcpCounter {
+  kActiveOpens,
+  kPassiveOpens,
+  kEstablished,
+  kReceivedSegments,
+  kSentSegments,
+  kRetransmittedSegments,
+  kListenOverflows,  // From here on they are in the array of Linux's own counters.
+  kListenDrops,
+  kTcpCounters,
+};
+
+struct TcpRecord {
+  struct Stamp stamp;
+  __u64 counters[kTcpCounters];
 };
 
 // What the task iterator keeps for each cgroup.

@@ -1,25 +1,30 @@
-#include "agent/node/bpf/cgroup_iterator.h"
+#include "agent/node/bpf/cgroup_table.h"
 
 #include <bpf/bpf.h>
 #include <unistd.h>
 
 #include "agent/base/mutex.h"
+#include "agent/node/bpf/loading.h"
 
 namespace cristat::bpf {
 
-absl::Status CgroupIterator::AddHierarchy(const bpf_program* program,
-                                          const std::string& mount_point) {
-  absl::StatusOr<procfs::Descriptor> link = Attach(program, mount_point);
-  if (link.ok()) links_.push_back(*std::move(link));
-  return link.status();
+absl::Status CgroupTable::Start() {
+  for (const std::string& mount_point : MountPoints()) {
+    absl::StatusOr<procfs::Descriptor> link = Attach(loaded_.program, mount_point);
+    if (!link.ok()) return link.status();
+    links_.push_back(*std::move(link));
+  }
+  return absl::OkStatus();
 }
 
-int CgroupIterator::Run(uint64_t sweep, uint32_t slots_version) {
+int CgroupTable::Iterate(procfs::FileReader& reader) {
+  flushed_at_ = Instant::Now();
+  if (const int error = flushed_file_ != nullptr ? Flush(reader, flushed_file_) : 0) return error;
   // Walks that begin together would spin on the kernel's lock. Here the second one sleeps.
   static auto* const one_at_a_time = new Mutex();
   const MutexLock lock(*one_at_a_time);
   for (uint32_t hierarchy = 0; hierarchy < links_.size(); ++hierarchy) {
-    walk_ = {.now = {.sweep = sweep}, .slots_version = slots_version, .hierarchy = hierarchy};
+    *loaded_.walk = {{.sweep = sweep()}, slots_version(), hierarchy};
     const procfs::Descriptor iterator(bpf_iter_create(links_[hierarchy].get()));
     // The program writes no output, so one read takes it through all cgroups.
     char nothing = 0;
@@ -29,8 +34,8 @@ int CgroupIterator::Run(uint64_t sweep, uint32_t slots_version) {
   return 0;
 }
 
-Instant CgroupIterator::TimeOf(const Stamp& stamp) const {
-  const Duration age(walk_.now.time_ns - stamp.time_ns);
+Instant CgroupTable::TimeOf(const Stamp& stamp) const {
+  const Duration age(loaded_.walk->now.time_ns - stamp.time_ns);
   return {ended_at_.wall - age, ended_at_.mono - age};
 }
 

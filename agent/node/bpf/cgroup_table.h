@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "agent/node/bpf/programs/records.h"
+#include "agent/node/bpf/table.h"
+#include "procfs/descriptor.h"
+
+struct bpf_program;
+
+namespace cristat::bpf {
+
+// What a program that includes programs/cgroup_walk.h has, once it is loaded.
+struct LoadedWalk {
+  std::shared_ptr<const void> object;  // Owns the rest.
+  const bpf_program* program;
+  int slots;
+  CgroupWalk* walk;
+  const void* records;
+};
+
+// The table of such a program, which walks the hierarchy of each controller.
+class CgroupTable : public Table {
+ public:
+  // A sweep begins with a Flush of `flushed_file`, unless that is null.
+  CgroupTable(const cgroups::Layout& layout, std::vector<cgroups::Controller> controllers,
+              LoadedWalk loaded, const char* flushed_file = nullptr)
+      : Table(layout, std::move(controllers), loaded.slots),
+        loaded_(std::move(loaded)),
+        flushed_file_(flushed_file) {}
+
+ protected:
+  // Call once, before the first sweep.
+  absl::Status Start();
+
+  // Returns null unless the latest sweep has read the cgroup.
+  template <typename Record>
+  const Record* RecordOf(const Slot* slot) const {
+    if (!WasSwept(slot)) return nullptr;
+    const Record& record = static_cast<const Record*>(loaded_.records)[slot->index];
+    return record.stamp.sweep == sweep() ? &record : nullptr;
+  }
+
+  // A walk may wait for a lock, or lose its CPU halfway, so each record has a time of its own.
+  Instant TimeOf(const Stamp& stamp) const;
+
+  Instant flushed_at() const { return flushed_at_; }
+
+ private:
+  int Iterate(procfs::FileReader& reader) override;
+
+  const LoadedWalk loaded_;
+  const char* const flushed_file_;
+  std::vector<procfs::Descriptor> links_;
+  Instant flushed_at_;
+  Instant ended_at_;
+};
+
+}  // namespace cristat::bpf
