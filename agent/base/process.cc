@@ -47,11 +47,15 @@ sigset_t PrepareToServe() {
   signal(SIGPIPE, SIG_IGN);
   // Each further arena keeps free memory of its own, and the threads mostly sleep.
   mallopt(M_ARENA_MAX, 2);
+  // Small blocks that wait to be merged make every large allocation walk cold memory.
+  mallopt(M_MXFAST, 0);
   // Left to itself, glibc raises these to the largest page ever served, and keeps that much.
   mallopt(M_MMAP_THRESHOLD, 2 << 20);
   mallopt(M_TRIM_THRESHOLD, 1 << 20);
   return stop;
 }
+
+void ReturnFreeMemory() { malloc_trim(0); }
 
 uint64_t RaiseDescriptorLimit() {
   rlimit limit{};

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <cstdint>
 
-// Signals, limits and the exit of the whole process. Call all but ExitSoon before any thread
+// Signals, limits and the exit of the whole process. Call those that prepare before any thread
 // starts.
 namespace cristat {
 
@@ -14,6 +14,9 @@ void PrepareProcess();
 // Sets up a server's signals and malloc. Blocks SIGTERM and SIGINT, and returns them for
 // sigtimedwait.
 sigset_t PrepareToServe();
+
+// Gives the kernel the free pages inside the heap, which glibc keeps. Any thread may call it.
+void ReturnFreeMemory();
 
 // Raises the limit on open files as far as it may, and returns it.
 uint64_t RaiseDescriptorLimit();

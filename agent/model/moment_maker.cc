@@ -64,6 +64,7 @@ const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
   if (std::exchange(inherited_, frame.inherited_pods) != frame.inherited_pods) entities_ = {};
   moment_.time = moment_.end = time;
   moment_.is_standalone = frame.is_standalone;
+  PrefetchAll(moment_.rows);
   moment_.rows.clear();
   frame.inventory->PrefetchTargets();
   PrefetchTables(frame.cpu, frame.memory, frame.pids, frame.tasks, frame.pressure, frame.network,

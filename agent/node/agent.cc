@@ -231,11 +231,17 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     Announce(options, sampler.node(), (*listener)->path());
     sampler.Start();
     const timespec interval{.tv_sec = 2};
+    MonoTime trim_at = MonoNow() + 10s;
     do {
       if (!http.ok()) http = start_http();
       UpdateProblem(Problem::kHttp, http.status().message());
       sampler.LogStalls();
       routes.ReleaseIdlePages();
+      // Each minute's block of the recording takes several megabytes for a moment.
+      if (MonoNow() >= trim_at) {
+        ReturnFreeMemory();
+        trim_at = MonoNow() + 20s;
+      }
       watchdog.Check();
       restarts = is_supervised && recorder.NeedsRestart();
       if (restarts) Log(settings->recorder.folder + " has been removed, so the agent starts anew");

@@ -5,6 +5,7 @@
 #include <limits>
 #include <span>
 
+#include "agent/base/prefetch.h"
 #include "agent/history/label_changes.h"
 
 namespace cristat::history {
@@ -103,6 +104,8 @@ void BlockBuilder::Add(const Moment& moment) {
       summary.add_holes((hole.until - moment.time) / 1s);
     }
   }
+  PrefetchAll(tracks_);
+  for (const Track& track : tracks_) PrefetchAll(track.values);
   for (const Row& row : moment.rows) {
     const auto [entry, is_new] = index_.try_emplace(
         {row.entity->key, row.entity->id, row.entity->node}, static_cast<uint32_t>(tracks_.size()));

@@ -208,6 +208,7 @@ ExitDetector::Track ExitDetector::Begin(const Container& container) const {
 std::vector<OomKill> ExitDetector::Find(const Frame& frame, std::vector<Event>& events) {
   const Inventory& inventory = *frame.inventory;
   tracks_.KeepIf([&](Key key) { return inventory.Has(key); });
+  tracks_.Prefetch();
   std::vector<OomKill> kills;
   ForEachContainer(inventory, [&](const Sandbox& sandbox, const Container& container) {
     const Key key = container.target.key;

@@ -17,7 +17,7 @@ struct LoadedWalk {
   const bpf_program* program;
   int slots;
   CgroupWalk* walk;
-  const void* records;
+  void* records;
 };
 
 // The table of such a program, which walks the hierarchy of each controller.
@@ -36,9 +36,9 @@ class CgroupTable : public Table {
 
   // Returns null unless the latest sweep has read the cgroup.
   template <typename Record>
-  const Record* RecordOf(const Slot* slot) const {
+  Record* RecordOf(const Slot* slot) const {
     if (!WasSwept(slot)) return nullptr;
-    const Record& record = static_cast<const Record*>(loaded_.records)[slot->index];
+    Record& record = static_cast<Record*>(loaded_.records)[slot->index];
     return record.stamp.sweep == sweep() ? &record : nullptr;
   }
 

@@ -21,10 +21,10 @@ absl::StatusOr<std::unique_ptr<CpuTable>> CpuTable::Load(const cgroups::Layout& 
   return table;
 }
 
-std::optional<Timed<cgroups::CpuUsage>> CpuTable::Find(const Slot* slot,
-                                                       bool with_throttling) const {
-  const auto* record = RecordOf<CpuRecord>(slot);
+std::optional<Timed<cgroups::CpuUsage>> CpuTable::Find(const Slot* slot, bool with_throttling) {
+  auto* record = RecordOf<CpuRecord>(slot);
   if (record == nullptr) return std::nullopt;
+  record->skips_throttling = !is_v2_ && !with_throttling;
   const bool has_throttling = record->throttling_sweep == sweep();
   if (with_throttling && !has_throttling) return std::nullopt;
   // A counter must not fall when the file, which has microseconds on v2, takes over.

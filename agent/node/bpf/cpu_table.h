@@ -12,7 +12,8 @@ class CpuTable final : public CgroupTable {
   using CgroupTable::CgroupTable;
   static absl::StatusOr<std::unique_ptr<CpuTable>> Load(const cgroups::Layout& layout);
 
-  std::optional<Timed<cgroups::CpuUsage>> Find(const Slot* slot, bool with_throttling) const;
+  // On v1 the next sweep leaves out the throttling of a cgroup that is found without.
+  std::optional<Timed<cgroups::CpuUsage>> Find(const Slot* slot, bool with_throttling);
 
  private:
   bool is_v2_ = false;

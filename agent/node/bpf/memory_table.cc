@@ -102,8 +102,11 @@ std::optional<Timed<MemoryTable::Reading>> MemoryTable::Find(const Slot* slot,
                                                              const MemoryUsage& earlier) const {
   const auto* record = RecordOf<MemoryRecord>(slot);
   if (record == nullptr) return std::nullopt;
-  Reading reading{
-      {.usage = record->usage}, record->peak, record->kernel, {.max = record->limit_hits}};
+  Reading reading{{.usage = record->usage},
+                  record->peak,
+                  record->kernel,
+                  {.max = record->limit_hits},
+                  record->oom_kills > 0};
   if (is_v2_) reading.events.high = record->high_hits;
   for (const MemoryField& field : kMemoryFields) {
     if (earlier.*field.of_file) reading.usage.*field.of_file = record->*field.of_record;

@@ -14,6 +14,7 @@ class MemoryTable final : public CgroupTable {
     uint64_t peak;
     uint64_t kernel;
     cgroups::MemoryEvents events;
+    bool has_had_oom_kill;
   };
 
   using CgroupTable::CgroupTable;

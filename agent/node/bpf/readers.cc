@@ -1,10 +1,11 @@
 #include "agent/node/bpf/readers.h"
 
 #include <bpf/libbpf.h>
-#include <malloc.h>
 #include <sys/capability.h>
 
 #include <array>
+
+#include "agent/base/process.h"
 
 namespace cristat::bpf {
 namespace {
@@ -61,7 +62,7 @@ Readers Readers::Load(const cgroups::Layout& layout, absl::FunctionRef<bool(cons
   load("tcp", readers.tcp_);
   load("oom-kills", readers.endings_);
   DropCapabilities();
-  malloc_trim(0);  // libbpf has read all of the kernel's types.
+  ReturnFreeMemory();  // libbpf has read all of the kernel's types.
   return readers;
 }
 

@@ -39,6 +39,7 @@ class LoadedTaskTable final : public TaskTable {
       slot.threads = slot.descriptors = slot.is_too_large = 0;
       ended_wait_ns_[index] = std::atomic_ref(slot.ended_wait_ns).load();
     }
+    object_->bss->last_cgroups = 0;
     swept_at_ = Instant::Now();
     const procfs::Descriptor iterator(bpf_iter_create(iterator_.get()));
     if (!iterator) return errno;

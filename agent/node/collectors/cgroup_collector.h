@@ -71,15 +71,17 @@ class CgroupCollector : public Collector {
     watch_.Poll();
     oom_.BeginSweep();
     if (scope == Scope::kAll) budget_.BeginSweep();
-    // Later targets come a few at a time, and their first reading is cheaper from their files.
-    const auto first_slots =
-        options_.bpf_lists_tasks && records_ == 0 ? WatchAll(inventory) : Slots();
-    if (options_.bpf != nullptr && (scope == Scope::kAll || !first_slots.empty())) {
+    const Slots new_slots = options_.bpf_lists_tasks ? WatchNewTargets(inventory) : Slots();
+    // A few new targets are cheaper to read from their files than by a sweep over all tasks.
+    const bool are_many_new = new_slots.size() * 4 > inventory.pods.size();
+    if (options_.bpf != nullptr && (scope == Scope::kAll || are_many_new)) {
       options_.bpf->Sweep(reader_);
     }
     if (scope == Scope::kAll) PrefetchEntries(inventory);
     const Sweep sweep{inputs, scope, Instant::Now()};
-    for (const Pod& pod : inventory.pods) VisitPod(sweep, pod);
+    if (options_.targets != Targets::kNode || node_groups_.size() < inventory.groups.size()) {
+      for (const Pod& pod : inventory.pods) VisitPod(sweep, pod);
+    }
     if (options_.targets != Targets::kPods) {
       for (const Target* group : node_groups_) {
         members_.assign(1, group);
@@ -144,10 +146,11 @@ class CgroupCollector : public Collector {
 
   using Slots = std::vector<std::shared_ptr<const bpf::Table::Slot>>;
 
-  Slots WatchAll(const Inventory& inventory) const {
+  // Gives them slots before they have probes, so that their first reading can come from BPF.
+  Slots WatchNewTargets(const Inventory& inventory) {
     Slots slots;
     const auto add = [&](const Target& target) {
-      if (target.IsReadable()) slots.push_back(context_.Watch(target));
+      if (target.IsReadable() && Find(target) == nullptr) slots.push_back(context_.Watch(target));
     };
     for (const Group& group : inventory.groups) add(group.target);
     for (const Pod& pod : inventory.pods) {

@@ -37,7 +37,7 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
     std::optional<Reading> reading = ReadTable(hints);
     if (!reading) reading = ReadFiles(hints);
-    if (reading && role_ == Role::kContainer) {
+    if (reading && !reading->oom_kills && role_ == Role::kContainer) {
       reading->oom_kills =
           oom_kills_.Get(context_.oom, [this] { return cgroup_.ReadOomKills(context_.reader); });
     }
@@ -146,9 +146,10 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     hints.now = found->time;
     has_fresh_breakdown_ = true;
     breakdown_ = {hints.now, found->value.usage.usage};
-    const auto& [usage, peak, kernel, events] = found->value;
+    const auto& [usage, peak, kernel, events, has_had_oom_kill] = found->value;
     return Reading{
-        usage, /*oom_kills=*/{}, HasPeak() ? Count(peak) : std::nullopt,
+        usage, /*oom_kills=*/has_had_oom_kill || role_ != Role::kContainer ? Count() : 0,
+        HasPeak() ? Count(peak) : std::nullopt,
         MemoryDetail{
             .peak = peak, .kernel = kernel, .limit_hits = events.max, .high_hits = events.high}};
   }

@@ -72,6 +72,9 @@ class ProcessesCollector : public Collector {
       pod_limits_.KeepIf([&](Key key) { return inventory.Has(key); });
       samples_.KeepIf([&](Key key) { return inventory.Has(key); });
     }
+    inventory.PrefetchTargets();
+    states_.Prefetch();
+    samples_.Prefetch();
     std::vector<Candidate> candidates;
     for (const Pod& pod : inventory.pods) {
       for (const Container* container : pod.running) {

@@ -34,7 +34,7 @@ int cristat_cpu(struct bpf_iter__cgroup* context) {
   const __u64 slot = Visit(cgroup);
   if (cgroup != NULL && slot < kMaxSlots) {
     ReadUsage(cgroup, &records[slot]);
-    ReadThrottling(cgroup, &records[slot]);
+    if (!records[slot].skips_throttling) ReadThrottling(cgroup, &records[slot]);
   }
   return Proceed();
 }

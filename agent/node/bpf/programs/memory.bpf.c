@@ -78,6 +78,7 @@ static __always_inline void Read(const struct mem_cgroup* group, struct mem_cgro
   const struct Source source = {BPF_CORE_READ(group, vmstats), held};
   record->usage = BPF_CORE_READ(group, memory.usage.counter) * page_size;
   record->peak = BPF_CORE_READ(group, memory.watermark) * page_size;
+  record->oom_kills = ELEMENT(group, memory_events, EVENT(MEMCG_OOM_KILL));
   record->rss = State(source, NODE_ITEM(NR_ANON_MAPPED), page_size);
   record->cache = State(source, NODE_ITEM(NR_FILE_PAGES), page_size);
   record->mapped_file = State(source, NODE_ITEM(NR_FILE_MAPPED), page_size);

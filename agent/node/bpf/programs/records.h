@@ -36,6 +36,7 @@ struct Step {
 struct CpuRecord {
   struct Stamp stamp;
   __u64 usage_ns;
+  __u64 skips_throttling;  // The agent sets this.
   __u64 throttling_sweep;  // The sweep that the fields below are from.
   __u64 throttled_ns;
   __u64 burst_ns;
@@ -51,6 +52,7 @@ struct MemoryRecord {
   __u64 peak;
   __u64 limit_hits;
   __u64 high_hits;
+  __u64 oom_kills;
   __u64 rss;
   __u64 cache;
   __u64 mapped_file;

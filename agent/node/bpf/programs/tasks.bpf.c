@@ -119,13 +119,25 @@ static __always_inline struct Owners OwnersOf(const struct task_struct* task) {
   return owners;
 }
 
+// Tasks come in the order of their IDs, so most are in the same cgroups as the one before. The
+// agent clears the first of these before each sweep.
+__u64 last_cgroups;
+__u64 last_own;
+__u64 last_above;
+
 SEC("iter/task")
 int cristat_tasks(struct bpf_iter__task* context) {
   const struct task_struct* task = context->task;
   if (task == NULL || (task->flags & kExiting)) return 0;
-  const struct Owners owners = OwnersOf(task);
-  __u64 own = owners.own;
-  __u64 above = owners.above;
+  const __u64 cgroups = (__u64)BPF_CORE_READ(task, cgroups);
+  if (cgroups != last_cgroups) {
+    const struct Owners owners = OwnersOf(task);
+    last_cgroups = cgroups;
+    last_own = owners.own;
+    last_above = owners.above;
+  }
+  __u64 own = last_own;
+  __u64 above = last_above;
   barrier_var(own);
   barrier_var(above);
   if (own < kMaxSlots) Report(context, task, own, &task_slots[own]);
