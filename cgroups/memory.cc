@@ -57,7 +57,8 @@ MemoryUsage ParseMemoryStat(absl::string_view text, Version version) {
 MemoryReader::MemoryReader(const Layout& layout, absl::string_view cgroup)
     : folder_(layout.Locate(Controller::kMemory, cgroup)),
       is_root_(cgroup == "/"),
-      usage_(folder_.v1() ? "memory.usage_in_bytes" : "memory.current") {}
+      usage_(folder_.v1() ? "memory.usage_in_bytes" : "memory.current"),
+      peak_(folder_.v1() ? "memory.max_usage_in_bytes" : "memory.peak") {}
 
 Count MemoryReader::ReadTotal(procfs::FileReader& reader) {
   return folder_ ? reader.Parse(folder_, usage_, ParseCount) : std::nullopt;
@@ -83,10 +84,10 @@ std::optional<MemoryUsage> MemoryReader::ReadUsage(procfs::FileReader& reader, C
   return memory;
 }
 
-Count MemoryReader::ReadPeak(procfs::FileReader& reader) const {
-  if (!folder_) return std::nullopt;
-  return reader.Parse(folder_, folder_.v1() ? "memory.max_usage_in_bytes" : "memory.peak",
-                      ParseCount);
+Count MemoryReader::ReadPeak(procfs::FileReader& reader, bool read_often) {
+  const Count peak = folder_ ? reader.Parse(folder_, peak_, ParseCount) : std::nullopt;
+  if (!read_often) peak_.Close();
+  return peak;
 }
 
 Count MemoryReader::ReadKernel(procfs::FileReader& reader) const {

@@ -24,7 +24,7 @@ class MemoryReader {
   std::optional<MemoryUsage> ReadUsage(procfs::FileReader& reader, Count total,
                                        bool read_often = true);
 
-  Count ReadPeak(procfs::FileReader& reader) const;
+  Count ReadPeak(procfs::FileReader& reader, bool read_often = false);
   Count ReadKernel(procfs::FileReader& reader) const;
   MemoryEvents ReadEvents(procfs::FileReader& reader) const;
 
@@ -36,7 +36,7 @@ class MemoryReader {
 
   // Frees the kernel memory of the files that are kept open, until they are next read.
   void CloseFiles() {
-    for (procfs::KeptFile* file : {&usage_, &stat_, &swap_}) file->Close();
+    for (procfs::KeptFile* file : {&usage_, &stat_, &swap_, &peak_}) file->Close();
   }
 
   const Folder& limits_folder() const { return folder_; }
@@ -48,6 +48,7 @@ class MemoryReader {
   Folder folder_;
   bool is_root_;
   procfs::KeptFile usage_;
+  procfs::KeptFile peak_;
   procfs::KeptFile stat_{"memory.stat"};
   procfs::KeptFile swap_{"memory.swap.current", procfs::KeptFile::kOftenMissing};
 };

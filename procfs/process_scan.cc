@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "procfs/process.h"
+#include "procfs/tcp.h"
 
 namespace cristat::procfs {
 namespace {
@@ -87,22 +89,46 @@ void ProcessScan::BeginProcess(FileReader& reader) {
     states_.reset();
   }
   // After one refusal, no other fd/ is tried, because a security module may log each.
-  if (files_ && !(descriptors_ = OpenDirectory(process_ + "/fd")) && !HasEnded()) files_.reset();
+  if (files_) BeginFiles(reader, pid, stat->started_ns);
+}
+
+void ProcessScan::BeginFiles(FileReader& reader, uint64_t pid, Count started_ns) {
+  constexpr off_t kMinWorthReusing = 16;
+  constexpr int kMaxReuses = 7;
+  if (!(descriptors_ = OpenDirectory(process_ + "/fd")) && !HasEnded()) files_.reset();
+  // Since Linux 6.2 the directory's size is the number of descriptors.
+  struct stat status {};
+  if (!descriptors_ || fstat(descriptors_.get(), &status) != 0 ||
+      status.st_size < kMinWorthReusing) {
+    return;
+  }
+  const Count sockets = ParseSocketsInUse(reader.Read(process_, "net/sockstat").value_or(""));
+  const auto found = earlier_.counted.find(pid);
+  if (!sockets || found == earlier_.counted.end() || found->second.started_ns != started_ns ||
+      found->second.sockets_of_namespace != sockets || found->second.reuses == kMaxReuses ||
+      std::cmp_not_equal(found->second.files.descriptors, status.st_size)) {
+    counting_ = {pid, {started_ns, sockets, *files_}};
+    return;
+  }
+  descriptors_ = {};
+  files_->descriptors += found->second.files.descriptors;
+  files_->sockets += found->second.files.sockets;
+  ++(notes_.counted[pid] = found->second).reuses;
 }
 
 bool ProcessScan::AddIfStillAsleep(uint64_t pid, const SleepingProcess& now) {
-  const auto found = earlier_.find(pid);
-  if (found == earlier_.end()) return false;
+  const auto found = earlier_.sleeping.find(pid);
+  if (found == earlier_.sleeping.end()) return false;
   const SleepingProcess& then = found->second;
   if (then.started_ns != now.started_ns || then.cpu_ns != now.cpu_ns ||
-      then.threads != now.threads) {
+      then.threads != now.threads || (with_times_ && then.times.empty())) {
     return false;
   }
   states_->sleeping += *then.threads;
   files_->descriptors += then.files.descriptors;
   files_->sockets += then.files.sockets;
-  times_.insert(times_.end(), then.times.begin(), then.times.end());
-  sleeping_[pid] = then;
+  if (with_times_) times_.insert(times_.end(), then.times.begin(), then.times.end());
+  notes_.sleeping[pid] = then;
   return true;
 }
 
@@ -113,7 +139,7 @@ void ProcessScan::EndProcess() {
   process.files = {files_->descriptors - files_before.descriptors,
                    files_->sockets - files_before.sockets};
   process.times.assign(times_.begin() + static_cast<ptrdiff_t>(times_before), times_.end());
-  sleeping_[pid] = std::move(process);
+  notes_.sleeping[pid] = std::move(process);
 }
 
 size_t ProcessScan::CountThreads(FileReader& reader) {
@@ -158,7 +184,13 @@ size_t ProcessScan::CountFiles() {
     if (size < 0 && errno == EACCES) files_.reset();
   });
   if (listed == Listed::kFailed && !HasEnded()) files_.reset();
-  if (listed != Listed::kMore || !files_) descriptors_ = {};
+  if (listed == Listed::kMore && files_) return entries;
+  descriptors_ = {};
+  if (auto counted = std::exchange(counting_, std::nullopt); counted && files_) {
+    OpenFiles& own = counted->second.files;
+    own = {files_->descriptors - own.descriptors, files_->sockets - own.sockets};
+    notes_.counted.insert(*counted);
+  }
   return entries;
 }
 

@@ -46,14 +46,28 @@ struct SleepingProcess {
   OpenFiles files;
   std::vector<ThreadTimes> times;
 };
-using SleepingProcesses = absl::flat_hash_map<uint64_t, SleepingProcess>;
+
+// To tell sockets from other files takes a system call for each. So the count is reused, a few
+// times, while the process has as many descriptors and its network namespace as many sockets.
+struct CountedFiles {
+  Count started_ns;
+  Count sockets_of_namespace;
+  OpenFiles files;
+  int reuses = 0;
+};
+
+// What one scan leaves for the next, by PID.
+struct ScanNotes {
+  absl::flat_hash_map<uint64_t, SleepingProcess> sleeping;
+  absl::flat_hash_map<uint64_t, CountedFiles> counted;
+};
 
 // Counts the thread states and open files of a list of processes. Works in small steps, because a
 // process can have any number of both. A process that has exited adds nothing.
 class ProcessScan {
  public:
-  // `earlier` is TakeSleeping() of the previous scan, if there was one.
-  ProcessScan(std::string proc_root, std::vector<uint64_t> pids, SleepingProcesses earlier = {},
+  // `earlier` is TakeNotes() of the previous scan, if there was one.
+  ProcessScan(std::string proc_root, std::vector<uint64_t> pids, ScanNotes earlier = {},
               bool with_times = false)
       : proc_root_(std::move(proc_root)),
         pids_(std::move(pids)),
@@ -71,7 +85,7 @@ class ProcessScan {
   // Whether over a tenth of the processes had exited before the scan reached them.
   bool has_missed_many() const { return missed_ * 10 > listed_; }
 
-  SleepingProcesses TakeSleeping() { return std::move(sleeping_); }
+  ScanNotes TakeNotes() { return std::move(notes_); }
 
   // Sorted by ID. Empty unless they were asked for, and the kernel keeps them.
   std::vector<ThreadTimes> TakeTimes();
@@ -88,6 +102,7 @@ class ProcessScan {
 
   void BeginProcess(FileReader& reader);
   bool AddIfStillAsleep(uint64_t pid, const SleepingProcess& now);
+  void BeginFiles(FileReader& reader, uint64_t pid, Count started_ns);
   void EndProcess();
   size_t CountThreads(FileReader& reader);
   void AddTimes(uint64_t id, std::optional<absl::string_view> schedstat);
@@ -96,10 +111,12 @@ class ProcessScan {
   const std::string proc_root_;
   std::vector<uint64_t> pids_;  // Not yet scanned.
   const size_t listed_;
-  const SleepingProcesses earlier_;
+  const ScanNotes earlier_;
   const bool with_times_;
   std::vector<ThreadTimes> times_;
-  SleepingProcesses sleeping_;
+  ScanNotes notes_;
+  // The process whose files are being counted, with the totals before it.
+  std::optional<std::pair<uint64_t, CountedFiles>> counting_;
   std::optional<Current> current_;
   size_t missed_ = 0;
   std::string process_;

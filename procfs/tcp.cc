@@ -47,6 +47,12 @@ ListenCounters ParseListenCounters(absl::string_view text) {
   return listen;
 }
 
+// Sample: "sockets: used 21".
+Count ParseSocketsInUse(absl::string_view text) {
+  absl::string_view line = TakeLine(text);
+  return absl::ConsumePrefix(&line, "sockets: used") ? TakeCount(line) : std::nullopt;
+}
+
 // Sample: "TCP: inuse 5 orphan 0 tw 2 alloc 9 mem 1". Only inuse and tw are the namespace's own.
 TcpSockets ParseTcpSockets(absl::string_view text) {
   TcpSockets sockets;

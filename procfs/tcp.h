@@ -37,4 +37,7 @@ struct TcpSockets {
 // Parses `sockstat` or `sockstat6`. Only `sockstat` has TIME_WAIT, for IPv4 and IPv6 together.
 TcpSockets ParseTcpSockets(absl::string_view text);
 
+// Returns the sockets of all kinds, from the same sockstat.
+Count ParseSocketsInUse(absl::string_view text);
+
 }  // namespace cristat::procfs

@@ -36,8 +36,10 @@ Value Throttling(const Subject& subject, std::optional<float> Cpu::*ratio) {
 }
 
 // A pod's own cgroup has no threads, so it has the sum of its containers.
-Value Waiting(const Subject& subject, Count Tasks::*rate) {
-  if (subject.container() != nullptr) return Scaled(Of(subject, &Frame::tasks, rate), 1e9);
+Value Waiting(const Subject& subject, Count CpuWait::*rate) {
+  if (subject.container() != nullptr)
+    return Scaled(
+        Of(subject, &Frame::tasks, [rate](const Tasks& tasks) { return tasks.wait.*rate; }), 1e9);
   if (!subject.IsPod()) return std::nullopt;
   Value sum;
   for (const Subject& child : subject.Children()) {
@@ -162,8 +164,8 @@ Value Derive(Figure figure, const Subject& subject) {
     case kPeriods:          return OfQuota(subject, &Cpu::periods);
     case kThrottledPeriods: return OfQuota(subject, &Cpu::throttled_periods);
     case kThrottledTime:    return Scaled(OfQuota(subject, &Cpu::throttled_ns), 1e9);
-    case kCpuWait:          return Waiting(subject, &Tasks::wait_nano_cores);
-    case kWaitingThreads:   return Waiting(subject, &Tasks::nano_waiting_threads);
+    case kCpuWait:          return Waiting(subject, &CpuWait::nano_cores);
+    case kWaitingThreads:   return Waiting(subject, &CpuWait::nano_waiting_threads);
 
     case kWorkingSet:       return Of(subject, &Frame::memory, &Memory::WorkingSet);
     case kWorkingSetPeak:   return Of(subject, &Frame::memory, &Memory::peak_working_set);

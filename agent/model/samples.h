@@ -221,6 +221,18 @@ struct Pids {
   bool operator==(const Pids&) const = default;
 };
 
+// How long a container's threads were runnable and did not run. The rates are in billionths, over
+// the time since the threads were last looked at.
+struct CpuWait {
+  // For any cause, summed over the threads.
+  Count run_delay_ns;
+  Count nano_waiting_threads;
+  // The CPU time that it lost to other pods and the system: see node/collectors/cpu_wait.h.
+  Count total_ns;
+  Count nano_cores;
+  bool operator==(const CpuWait&) const = default;
+};
+
 // Totals over a cgroup's processes.
 struct Tasks {
   Count open_files;
@@ -237,13 +249,7 @@ struct Tasks {
   uint64_t milli_load = 0;
   uint64_t milli_uninterruptible_load = 0;
 
-  // Only a container has these. The time that its threads were runnable and did not run, and the
-  // CPU time that it lost to other pods and the system: see node/collectors/cpu_wait.h.
-  Count run_delay_ns;
-  Count wait_ns;
-  // Their rates since the previous sample, in billionths.
-  Count nano_waiting_threads;
-  Count wait_nano_cores;
+  CpuWait wait;  // Only a container has it.
 
   bool operator==(const Tasks&) const = default;
 };

@@ -175,7 +175,8 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
     Reading reading{*usage};
     if (hints.last != nullptr) reading.peak = hints.last->peak;
     if (may_follow_kill || (has_fresh_breakdown_ && role_ == Role::kContainer)) {
-      reading.peak = cgroup_.ReadPeak(context_.reader);
+      reading.peak =
+          cgroup_.ReadPeak(context_.reader, had_fresh_breakdown && role_ == Role::kContainer);
     }
     return reading;
   }

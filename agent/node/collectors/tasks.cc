@@ -5,8 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/node/collectors/cgroup_collector.h"
-#include "agent/node/collectors/cpu_wait.h"
-#include "cgroups/cpu.h"
+#include "agent/node/collectors/wait_tracker.h"
 #include "cgroups/pids.h"
 #include "procfs/process.h"
 #include "procfs/process_scan.h"
@@ -25,15 +24,6 @@ struct TaskList {
   Count ended_wait_ns;
 };
 
-// The counters that tell what has kept a container's threads waiting.
-struct CpuCounters {
-  Count used_ns;
-  Count pod_used_ns;
-  Count node_used_ns;
-  Count throttled_periods;
-  Count pod_throttled_periods;
-};
-
 // Looks at each thread and each open file of a cgroup. Without BPF that makes it the costliest
 // probe.
 class TasksProbe final : public Probe<Tasks, Tasks> {
@@ -45,7 +35,8 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
         measures_wait_(target.role == Role::kContainer),
         may_be_empty_(target.role == Role::kPod),
         cgroup_(context.host.layout, target.cgroup),
-        slot_(context.Watch(target)) {}
+        slot_(context.Watch(target)),
+        wait_(context.host.layout) {}
 
   bool IsUnfinished() const override { return cgroup_.is_unfinished() || scan_ != nullptr; }
 
@@ -62,19 +53,22 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
                 .uninterruptible = list->states.uninterruptible};
     // PID 1 stands for the node, whichever cgroup it is in.
     if (first_pid_ == 1 && !tasks.open_files_limit) tasks.open_files_limit = ReadLimit();
-    if (measures_wait_ && !list->times.empty()) AddWait(*list, hints, tasks);
+    if (!list->times.empty()) wait_.Add(list->times, list->ended_wait_ns, hints);
+    tasks.wait = wait_.wait();
+    was_read_ = true;
     return tasks;
   }
 
   // A task that waits for a CPU or for a disk changes its state without using any CPU.
   bool AllowsSkipping(const Reading& reading) const override {
-    return reading.running + reading.uninterruptible == 0;
+    return reading.running + reading.uninterruptible == 0 &&
+           reading.wait.nano_waiting_threads.value_or(0) == 0;
   }
 
   Tasks Convert(const Reading& reading, Instant instant) override {
     Tasks tasks = reading;
-    const double seconds = time_ ? InSeconds(instant.mono - *time_) : 0;
-    const double kept = time_ ? std::exp(-seconds / 10) : 0;
+    if (!std::exchange(was_read_, false)) wait_.NoteIdle(instant.mono);
+    const double kept = time_ ? std::exp(-InSeconds(instant.mono - *time_) / 10) : 0;
     time_ = instant.mono;
     const auto average = [kept](double& load, uint64_t now) {
       load = load * kept + static_cast<double>(now) * (1 - kept);
@@ -82,12 +76,6 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     };
     tasks.milli_load = average(load_, tasks.running);
     tasks.milli_uninterruptible_load = average(uninterruptible_load_, tasks.uninterruptible);
-    const auto rate = [seconds](Count now, Count& before) {
-      const Count rise = Remainder(now, std::exchange(before, now));
-      return rise && seconds > 0 ? Count(static_cast<double>(*rise) / seconds) : std::nullopt;
-    };
-    tasks.wait_nano_cores = rate(tasks.wait_ns, wait_ns_);
-    tasks.nano_waiting_threads = rate(tasks.run_delay_ns, run_delay_ns_);
     return tasks;
   }
 
@@ -114,10 +102,10 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
   }
 
   std::optional<TaskList> Scan(const ReadHints<Reading>& hints) {
-    if (!scan_ && !BeginScan()) return std::nullopt;
+    if (!scan_ && !BeginScan(hints)) return std::nullopt;
     if (!scan_->Advance(context_.reader)) return std::nullopt;
     const std::unique_ptr<procfs::ProcessScan> scan = std::move(scan_);
-    sleeping_ = scan->TakeSleeping();
+    notes_ = scan->TakeNotes();
     // In a scan that took several sweeps, processes that exited may have been replaced by unlisted
     // ones.
     const bool was_slow = MonoNow() - hints.now.mono > 1s;
@@ -127,7 +115,7 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
   }
 
   // Returns whether the cgroup's processes are now all known.
-  bool BeginScan() {
+  bool BeginScan(const ReadHints<Reading>& hints) {
     if (!cgroup_.is_unfinished()) pids_.clear();
     const Visited visited = cgroup_.VisitProcesses(context_.reader, with_descendants_,
                                                    [this](uint64_t pid) { pids_.push_back(pid); });
@@ -137,7 +125,8 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     // The number may have been reused.
     has_first_pid_ = std::ranges::count(pids_, first_pid_) > 0;
     scan_ = std::make_unique<procfs::ProcessScan>(context_.host.proc_root, std::move(pids_),
-                                                  std::move(sleeping_), measures_wait_);
+                                                  std::move(notes_),
+                                                  measures_wait_ && wait_.WantsTimes(hints));
     return true;
   }
 
@@ -145,48 +134,6 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     const auto limits =
         context_.reader.Read(context_.host.proc_root, absl::StrCat(first_pid_, "/limits"));
     return procfs::ParseOpenFilesLimit(limits.value_or(""));
-  }
-
-  void AddWait(const TaskList& list, const ReadHints<Reading>& hints, Tasks& tasks) {
-    const Duration delay = wait_.Add(list.times, list.ended_wait_ns);
-    tasks.run_delay_ns = wait_.run_delay_ns();
-    const Table<Cpu>& samples = hints.inputs.cpu;
-    const Target& pod_target = hints.pod != nullptr ? *hints.pod : hints.target;
-    const Cpu* own = samples.Find(hints.target);
-    const Cpu* pod = samples.Find(pod_target);
-    const Cpu* node = samples.Find(hints.inputs.inventory->node());
-    const Duration elapsed = time_ ? hints.now.mono - *time_ : Duration();
-    // The samples are up to a second old, and throttling may have begun since.
-    const bool is_much = delay > elapsed / 100;
-    std::optional<CpuCounters> now;
-    if (own != nullptr && pod != nullptr && node != nullptr) {
-      now = {own->usage_ns, pod->usage_ns, node->usage_ns,
-             ThrottledPeriods(hints.target, *own, is_much),
-             ThrottledPeriods(pod_target, *pod, is_much)};
-    }
-    const std::optional<CpuCounters> before = std::exchange(counters_, now);
-    if (!now) return;
-    if (before && elapsed > 0s) {
-      const auto rise = [&](Count CpuCounters::*counter) {
-        return Remainder(*now.*counter, (*before.*counter).value_or(0)).value_or(0);
-      };
-      const std::chrono::microseconds throttled(
-          rise(&CpuCounters::throttled_periods) * own->limits.period_us.value_or(0) +
-          rise(&CpuCounters::pod_throttled_periods) * pod->limits.period_us.value_or(0));
-      const Count others =
-          Remainder(rise(&CpuCounters::node_used_ns), rise(&CpuCounters::pod_used_ns));
-      wait_.Attribute(
-          {elapsed, throttled, Duration(rise(&CpuCounters::used_ns)), Duration(*others)});
-    }
-    tasks.wait_ns = wait_.wait_ns();
-  }
-
-  Count ThrottledPeriods(const Target& target, const Cpu& sample, bool must_be_fresh) const {
-    if (!must_be_fresh || !sample.limits.HasQuota()) return sample.throttled_periods;
-    procfs::FileReader reader;
-    const auto usage = cgroups::CpuReader(context_.host.layout, target.cgroup)
-                           .ReadUsage(reader, /*with_throttling=*/true);
-    return usage && usage->throttled_periods ? usage->throttled_periods : sample.throttled_periods;
   }
 
   const ProbeContext& context_;
@@ -199,16 +146,12 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
   std::vector<uint64_t> pids_;
   bool has_first_pid_ = false;
   std::unique_ptr<procfs::ProcessScan> scan_;
-  procfs::SleepingProcesses sleeping_;
-  CpuWaitMeter wait_;
-  std::optional<CpuCounters> counters_;
-
-  // As of the last sample.
+  procfs::ScanNotes notes_;
+  WaitTracker wait_;
+  bool was_read_ = false;  // For the next sample, which may otherwise follow a skipped read.
   std::optional<MonoTime> time_;
   double load_ = 0;
   double uninterruptible_load_ = 0;
-  Count wait_ns_;
-  Count run_delay_ns_;
 };
 
 }  // namespace

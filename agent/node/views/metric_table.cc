@@ -346,11 +346,13 @@ void AddOwnMetrics(TableBuilder& t) {
   t.Counter("cristat_container_cpu_wait_seconds_total",
             "CPU time lost while other pods or the system ran. Throttling and waiting for its own "
             "threads are left out.",
-            From(&Frame::tasks, &Tasks::wait_ns, kNano));
+            From(
+                &Frame::tasks, [](const Tasks& tasks) { return tasks.wait.total_ns; }, kNano));
   t.Counter("cristat_container_cpu_run_delay_seconds_total",
             "Time that its threads were runnable and did not run, for any cause. Without BPF, a "
             "thread's time since the last sample ends with it.",
-            From(&Frame::tasks, &Tasks::run_delay_ns, kNano));
+            From(
+                &Frame::tasks, [](const Tasks& tasks) { return tasks.wait.run_delay_ns; }, kNano));
   t.Section(kOwn, kContainerRow, "disk");
   t.Gauge("cristat_container_disk_usage_bytes", "Space used by the writable layer.",
           From(&Frame::writable_layers, &WritableLayer::bytes));
