@@ -21,3 +21,7 @@ target_link_options(
 
 # This links nothing of collectors/, cgroups/ or procfs/, and so fails to link if these need any.
 cristat_tests(cristat-portable-tests portable cristat_node_sampling cristat_node_views cristat_history cristat_commands)
+
+# It runs in containers whose image has no libraries.
+add_executable(cristat-test-workload EXCLUDE_FROM_ALL lab/workload.cc)
+target_link_options(cristat-test-workload PRIVATE -static-pie)

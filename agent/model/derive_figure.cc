@@ -118,7 +118,8 @@ Value OomKillCount(const Subject& subject) {
   for (const Pod& pod :
        subject.IsNode() ? std::span(frame.inventory->pods) : std::span(own_pod, 1)) {
     for (const auto& container : pod.containers) {
-      const uint64_t kills = OomKillsOf(frame.memory, frame.endings.get(), *container);
+      const uint64_t kills =
+          OomKillsOf(*frame.inventory, frame.memory, frame.endings.get(), *container);
       if (kills == 0 || (own != nullptr && container->name != own->name)) continue;
       const auto known = std::ranges::find(counted, container->id, &ContainerValue::id);
       total += kills - std::min(kills, known == counted.end() ? 0 : known->value);

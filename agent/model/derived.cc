@@ -143,14 +143,18 @@ void ForEachContainer(const Inventory& inventory,
   }
 }
 
-uint64_t OomKillsOf(const Table<Memory>& samples, const Endings* endings,
-                    const Container& container) {
+uint64_t OomKillsOf(const Inventory& inventory, const Table<Memory>& samples,
+                    const Endings* endings, const Container& container) {
   const Sample<Memory>* memory = samples.FindLast(container.target.key);
-  const bool has_ended = endings != nullptr && !container.target.live;
-  const Ending* ending = has_ended ? endings->Find(container) : nullptr;
-  return std::max<uint64_t>({memory != nullptr ? memory->oom_kills.value_or(0) : 0,
-                             ending != nullptr ? ending->sure_kills : 0,
-                             container.oom_killed ? 1U : 0U});
+  Count kills = std::max(memory != nullptr ? memory->oom_kills : Count(),
+                         Count(container.oom_killed ? 1 : 0));
+  const bool has_ended = endings != nullptr && !inventory.IsLive(container.target.key);
+  if (const Ending* ending = has_ended ? endings->Find(container) : nullptr) {
+    for (const Victim& victim : ending->victims) {
+      if (victim.time >= container.created_at) kills = std::max(kills, victim.kills);
+    }
+  }
+  return *kills;
 }
 
 uint64_t OomKillTotal(const Frame& frame, const Sandbox* sandbox, const Container* container) {

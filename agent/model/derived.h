@@ -58,8 +58,8 @@ void ForEachContainer(const Inventory& inventory,
 
 // A kill shows in the memory samples. When the cgroup was gone before the next sweep, it shows in
 // `endings`, which may be null, or in the runtime's reason for the exit.
-uint64_t OomKillsOf(const Table<Memory>& samples, const Endings* endings,
-                    const Container& container);
+uint64_t OomKillsOf(const Inventory& inventory, const Table<Memory>& samples,
+                    const Endings* endings, const Container& container);
 
 // Adds up the OOM kills under a container's name, over all its restarts. A null `container` means
 // the whole pod, and a null `sandbox` the whole node.

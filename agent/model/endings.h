@@ -16,7 +16,10 @@ enum class Shortage : uint8_t { kContainer, kPod, kNode };
 // A process that the OOM killer has killed.
 struct Victim {
   uint64_t serial = 0;  // Rises with each victim on the node.
+  WallTime time;        // When the agent learnt of it.
   Process process;      // With the memory that it held.
+  // The cgroup's count of kills, with this one. Absent if only the process's death was seen.
+  Count kills;
   std::optional<Shortage> shortage;
 };
 
@@ -30,10 +33,10 @@ struct FatalSignal {
 struct Ending {
   std::vector<Victim> victims;  // This and the next have the latest few.
   std::vector<FatalSignal> signals;
-  uint64_t sure_kills = 0;  // The victims that the kernel was seen to choose.
 
   // The cgroup's last counts, once it has been removed.
   Count cpu_ns;
+  bool may_lack_cpu = false;  // The last moments of cgroups inside it may be missing.
   Count memory_peak;
   WallTime removed_at;
 };

@@ -186,9 +186,12 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     pods.emplace(kube::PodWatcher::Options{options.http.secure.kubeconfig, settings->node.name,
                                            take_pods, expects_pods});
   }
-  AgentStatus agent = sampler.agent();
-  agent.record_dir = settings->recorder.folder;
-  agent.readers = settings->bpf.States();
+  const auto describe_agent = [&] {
+    AgentStatus agent = sampler.agent();
+    agent.record_dir = settings->recorder.folder;
+    agent.readers = settings->bpf.States();
+    return agent;
+  };
   CallCounts calls;
   const auto describe_process = [&](Health& health) {
     health.calls = &calls;
@@ -219,7 +222,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
     const serve::CriServer cri({.runtime_socket = runtime_path,
                                 .has_essentials = settings->plan.has_essentials,
                                 .read_only = options.read_only,
-                                .agent = agent,
+                                .describe_agent = describe_agent,
                                 .limits = serve::CriLimits::Within(memory_limit),
                                 .on_stats_call = [&] { sampler.NoteStatsCall(); },
                                 .on_containers_changed = [&] { sampler.NoteContainersChanged(); },

@@ -36,6 +36,10 @@ tls:
 # Service accounts that may scrape the agents, each as `{namespace: NAMESPACE, name: NAME}`.
 readers: []
 
+bpf:
+  # Read the kernel through BPF where it allows that. If false, the pod gets no capability for it.
+  enabled: true
+
 # The flag `--period`, such as `[cpu=500ms, disk=30s]`.
 periods: []
 # The flag `--disable-metrics`.

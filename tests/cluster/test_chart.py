@@ -13,7 +13,7 @@ from support.control_plane import (CRISTAT_PORT, KUBELET_PORT, PACKAGING, accoun
                                    await_ready, get, helm, https, kubectl, namespace, other_node,
                                    pod, uninstall)
 from support.cri import Cri, status_of
-from support.health import errors, measured
+from support.health import READERS, errors, measured, readers
 from support.kubelet import container
 from support.metrics import Scrape
 from support.process import run
@@ -189,6 +189,21 @@ def test_it_keeps_off_virtual_and_windows_nodes(token):
         pods = chosen()
         assert pods.keys() == {"lab-node", "tainted"}
     kubectl("delete", "pod", "-n", "kube-system", pods["tainted"], "--force", "--ignore-not-found")
+
+
+def test_the_pod_loads_bpf_and_gives_up_the_right_to(token):
+    def check(reason, in_bounding_set):
+        assert readers(Scrape(read(token, "/metrics"))) == dict.fromkeys(READERS, reason)
+        pid, = run("pgrep", "-f", "^[^ ]*cristat serve").split()
+        for thread in pathlib.Path(f"/proc/{pid}/task").iterdir():
+            status = (thread / "status").read_text()
+            assert "CapPrm:\t0000000000080004" in status and "Seccomp:\t2" in status
+            assert f"CapBnd:\t{in_bounding_set}" in status
+
+    eventually(lambda: check("", "000000c000080004"))
+    helm("upgrade", READER, "--set=bpf.enabled=false")
+    eventually(lambda: check("--bpf is off", "0000000000080004"), also=[ValueError, OSError])
+    helm("upgrade", READER)
 
 
 @pytest.mark.parametrize("kept", ["SYS_PTRACE", "DAC_READ_SEARCH"])

@@ -7,7 +7,7 @@ import pytest
 
 from support import MiB, parts
 from support.cri import Cri, messages
-from support.health import errors
+from support.health import READERS, errors, readers
 from support.kubelet import STATS_FROM_CRI, Kubelet, container
 from support.process import run
 from support.wait import eventually, until
@@ -70,6 +70,7 @@ def test_kubelet_goes_inline_and_back_and_no_pod_restarts(containerd, package):
         assert service.calls("forwarded") == 0, "the package has changed kubelet"
         status = pathlib.Path(f"/proc/{service.pid()}/status").read_text()
         assert "CapEff:\t0000000000080004" in status and "Seccomp:\t2" in status
+        assert readers(service.scrape()) == dict.fromkeys(READERS, "")
 
         def check_figures():
             assert by_name(service.pod_summaries()[name]["volume"])["tmp"]["usedBytes"] > 2 * MiB

@@ -6,6 +6,8 @@ import re
 
 ROOT = pathlib.Path("/sys/fs/cgroup")
 V2 = (ROOT / "cgroup.controllers").exists()
+# The two hierarchies of v1, which most machines mount as one.
+CPU, CPUACCT = ["cpu,cpuacct"] * 2 if (ROOT / "cpu,cpuacct").exists() else ["cpu", "cpuacct"]
 
 
 def folder(cgroup, v1_hierarchy):

@@ -5,11 +5,20 @@ import time
 from support.cristat import run_to_end
 from support.wait import eventually, until
 
+READERS = {"cpu", "memory", "pids", "tasks", "tcp", "exits", "oom-kills"}
+
 
 def errors(scrape, subsystem=None):
     """Of one subsystem, or of all."""
     labels = {"subsystem": subsystem} if subsystem else {}
     return sum(sample.value for sample in scrape.find("cristat_subsystem_errors_total", **labels))
+
+
+def readers(scrape):
+    """Why each reader goes without BPF, which is "" for one that has it."""
+    found = scrape.find("cristat_reader_bpf")
+    assert all(sample.value == (sample.labels["reason"] == "") for sample in found)
+    return {sample.labels["reader"]: sample.labels["reason"] for sample in found}
 
 
 def age(scrape, subsystem):

@@ -28,7 +28,7 @@ def limits(millicores=0, memory=0, swap=0):
 
 class Pod:
     def __init__(self, cri, name, namespace="lab", labels=None, host_network=False, handler="",
-                 cgroup_parent=None):
+                 cgroup_parent=None, host_pid=False):
         """`handler` is one of those in tests/lab/containerd."""
         self.cri, self.name, self.namespace = cri, name, namespace
         self.uid = str(uuid.uuid4())
@@ -40,7 +40,8 @@ class Pod:
         self.log_folder = pathlib.Path("/var/log/pods", f"{namespace}_{name}_{self.uid}")
         self.identity = {"io.kubernetes.pod.name": name, "io.kubernetes.pod.namespace": namespace,
                          "io.kubernetes.pod.uid": self.uid}
-        self.namespaces = {"network": "NODE" if host_network else "POD", "pid": "CONTAINER"}
+        self.namespaces = {"network": "NODE" if host_network else "POD",
+                           "pid": "NODE" if host_pid else "CONTAINER"}
         self.plan = {
             "metadata": {"name": name, "uid": self.uid, "namespace": namespace},
             "hostname": "" if host_network else "pod",

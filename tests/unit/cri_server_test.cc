@@ -74,7 +74,7 @@ class CriServing : public testing::Test {
   std::atomic<int> own_calls_ = 0;
   std::promise<void> release_;
   serve::CriServerOptions options_{.runtime_socket = tree_.Path("runtime.sock"),
-                                   .agent = {.version = "9.9"},
+                                   .describe_agent = [] { return AgentStatus{.version = "9.9"}; },
                                    .on_stats_call = [this] { ++stats_calls_; },
                                    .on_containers_changed = [this] { node_.tracker.NoteChange(); },
                                    .on_own_call = [this] { ++own_calls_; }};

@@ -5,6 +5,7 @@
 
 #include "agent/history/recorder.h"
 #include "agent/kube/event_limiter.h"
+#include "agent/node/collectors/ending_log.h"
 #include "agent/node/sampling/trend.h"
 #include "tests/unit/test_node.h"
 
@@ -87,6 +88,83 @@ TEST_F(Events, AKillBetweenTwoSamplesHasTheKernelsPeakAndNamesNobody) {
   EXPECT_EQ(last_.message,
             "a process was killed for lack of memory; its memory peaked at 100Mi of 100Mi");
   EXPECT_THAT(last_.processes, IsEmpty());
+}
+
+class HookedEvents : public Events {
+ protected:
+  HookedEvents() { app_.id = std::string(64, 'a'); }
+
+  void Report(EndingRecord record, const char* name = "", const std::string& below = "") {
+    absl::string_view(name).copy(record.process_name, sizeof record.process_name);
+    log_.Add(record, "/kubepods.slice/pod.slice/crio-" + app_.id + ".scope" + below,
+             Instant::Now());
+    node_.store.Publish(&Frame::endings, {log_.endings(), WallNow()});
+  }
+
+  static EndingRecord Killed(EndingKind kind, uint32_t pid, uint64_t mebibytes, int levels = 0) {
+    return {.bytes = mebibytes * kMiB,
+            .kills = 1,
+            .pid = pid,
+            .kind = static_cast<uint8_t>(kind),
+            .has_bytes = 1,
+            .levels_to_limit = levels};
+  }
+
+  EndingLog log_{/*has_runtime=*/true};
+};
+
+TEST_F(HookedEvents, AKillWaitsASecondForItsVictim) {
+  Report({.kind = kKilledBySignal, .signal = 15});
+  UseMemory(1);
+  Run();
+  UseMemory(1, /*oom_kills=*/1);
+  EXPECT_THAT(Run(), IsEmpty());
+  Report(Killed(kChosenAsVictim, 812, 90, /*levels=*/2), "d\xff", "/container");
+  EXPECT_THAT(Run(), ElementsAre("oom-kill"));
+  EXPECT_THAT(last_.message,
+              HasSubstr("d\uFFFD (PID 812) was killed for lack of memory at the pod's limit"));
+  // One whose record was lost is told all the same, and not as the earlier one.
+  UseMemory(1, /*oom_kills=*/2);
+  EXPECT_THAT(Run(2), ElementsAre("oom-kill"));
+  EXPECT_THAT(last_.processes, IsEmpty());
+}
+
+TEST_F(HookedEvents, AVictimWhoseKillWasNeverCountedIsNotNamedForALaterOne) {
+  const auto sample = [this](uint64_t kills) {
+    node_.Put(&Frame::memory, app_.target, {{.oom_kills = kills}, WallNow()});
+  };
+  Report(Killed(kChosenAsVictim, 5, 90), "nested", "/inner");
+  Run(3);
+  sample(0);
+  Run();
+  Report(Killed(kChosenAsVictim, 7, 90), "dd");
+  sample(1);
+  EXPECT_THAT(Run(), ElementsAre("oom-kill"));
+  EXPECT_THAT(last_.message, HasSubstr("dd (PID 7) was"));
+}
+
+TEST_F(HookedEvents, OnAKernelWhoseHookNamesNobodyTheLargestThatDiedIsTheVictim) {
+  UseMemory(1);
+  Run();
+  Report(Killed(kDiedAsVictim, 1, 2), "sh");
+  Report(Killed(kDiedAsVictim, 7, 90), "dd");
+  UseMemory(1, /*oom_kills=*/1);
+  EXPECT_THAT(Run(), ElementsAre("oom-kill"));
+  EXPECT_THAT(last_.message, HasSubstr("dd (PID 7) was killed for lack of memory; dd held 90Mi"));
+  EXPECT_EQ(last_.processes.size(), 1U);
+}
+
+TEST_F(HookedEvents, AKillThatNeitherASampleNorTheRuntimeShowsIsCounted) {
+  UseMemory(1);
+  Run();
+  Report(Killed(kChosenAsVictim, 7, 90, kNoLimitReached), "dd");
+  Report({.cpu_ns = 640'000'000, .kind = kCgroupRemoved, .has_cpu = 1}, "", "/container");
+  Report({.cpu_ns = 100'000'000, .bytes = 91 * kMiB, .has_cpu = 1, .has_bytes = 1});
+  Report({.pid = 7, .kind = kKilledBySignal, .signal = 9});
+  app_.target.pid = 0;
+  End(137, "Error");
+  EXPECT_THAT(Run(3), ElementsAre("oom-kill", "exit"));
+  EXPECT_THAT(last_.message, HasSubstr("it used 640ms of CPU; its memory peaked at 91Mi"));
 }
 
 TEST_F(Events, AnOldKillIsNotTheReasonOfAnExit) {

@@ -40,7 +40,8 @@ std::string SignalName(int number) {
 
 // Begins the message with the first victim, and keeps them all as the event's processes.
 void NameVictims(uint64_t kills, const std::vector<Victim>& victims, Event& event) {
-  const auto& [serial, first, shortage] = victims.front();
+  const Process& first = victims.front().process;
+  const std::optional<Shortage> shortage = victims.front().shortage;
   event.message =
       StrCat(NameAndPid(first), kills == 1 ? " was" : StrCat(" and ", kills - 1, " more were"),
              " killed for lack of memory");
@@ -116,7 +117,7 @@ Event OomKillEvent(OomKillFacts facts) {
 }
 
 Event ExitEvent(const ExitFacts& facts) {
-  const auto& [exit, has_outlived_kills, signal, cpu_ns, peak, sampled_cpu_ns, peak_working_set] =
+  const auto& [exit, has_outlived_kills, signal, cpu_ns, is_cpu_whole, peak, peak_working_set] =
       facts;
   Event event = MakeEvent(EventKind::kExit, "ended");
   if (exit) {
@@ -147,9 +148,10 @@ Event ExitEvent(const ExitFacts& facts) {
     StrAppend(&event.message, ", by ", SignalName(*signal));
     event.details.emplace_back(EventDetail::kSignal, SignalName(*signal));
   }
-  if (cpu_ns || sampled_cpu_ns) {
-    const double seconds = RoundedSeconds(Duration(cpu_ns ? *cpu_ns : *sampled_cpu_ns));
-    StrAppend(&event.message, "; it used ", cpu_ns ? "" : "at least ", Seconds(seconds), " of CPU");
+  if (cpu_ns) {
+    const double seconds = RoundedSeconds(Duration(*cpu_ns));
+    StrAppend(&event.message, "; it used ", is_cpu_whole ? "" : "at least ", Seconds(seconds),
+              " of CPU");
     event.figures.emplace_back(EventFigure::kCpuTime, seconds);
   }
   if (peak) StrAppend(&event.message, "; its memory peaked at ", Bytes(*peak));

@@ -29,9 +29,9 @@ struct ExitFacts {
   // The runtime's reason "OOMKilled" is known to be about an earlier time.
   bool has_outlived_kills = false;
   std::optional<int> signal;
-  Count cpu_ns;  // This and the next are the cgroup's own, from when it was removed.
-  Count peak;
-  Count sampled_cpu_ns;
+  Count cpu_ns;
+  bool is_cpu_whole = false;
+  Count peak;  // The kernel's high-water mark, when the cgroup was removed.
   Count peak_working_set;
 };
 

@@ -50,20 +50,23 @@ const Ending* RemovalOf(const Frame& frame, const Container& container) {
 }
 
 std::vector<Victim> NewVictims(const Frame& frame, const Container& container, const Track& track) {
+  // An older one is of an earlier cgroup of this name, or its kill was never counted here.
+  const WallTime since = std::max(container.created_at, track.counted_at - 500ms);
   std::vector<Victim> victims;
   if (const Ending* ending = EndingOf(frame, container)) {
-    std::ranges::copy_if(ending->victims, std::back_inserter(victims),
-                         [&](const Victim& victim) { return victim.serial > track.last_victim; });
+    std::ranges::copy_if(ending->victims, std::back_inserter(victims), [&](const Victim& victim) {
+      return victim.serial > track.last_victim && victim.time >= since;
+    });
   }
   return victims;
 }
 
 // A kill may show in a sample just before its victim is published.
 bool AwaitsVictim(const Frame& frame, const Container& container, Track& track) {
-  const bool lacks_victim =
-      frame.endings && track.oom_kills &&
-      OomKillsOf(frame.memory, frame.endings.get(), container) > *track.oom_kills &&
-      NewVictims(frame, container, track).empty();
+  const bool lacks_victim = frame.endings && track.oom_kills &&
+                            OomKillsOf(*frame.inventory, frame.memory, frame.endings.get(),
+                                       container) > *track.oom_kills &&
+                            NewVictims(frame, container, track).empty();
   track.has_waited_for_victim = lacks_victim && !track.has_waited_for_victim;
   return track.has_waited_for_victim;
 }
@@ -76,7 +79,7 @@ std::vector<Victim> TakeVictims(const Frame& frame, const OomKill& kill, Track& 
   const uint64_t last = victims.back().serial;
   // Without the hook that sees the choice, every process of a container that was killed as a whole
   // shows. The kernel has then chosen the largest.
-  const bool are_chosen = EndingOf(frame, *kill.container)->sure_kills > 0;
+  const bool are_chosen = victims.front().kills.has_value();
   if (!are_chosen) {
     std::ranges::sort(victims, std::greater(),
                       [](const Victim& victim) { return victim.process.resident_bytes; });
@@ -113,7 +116,7 @@ void Remember(const Frame& frame, Key key, Track& track) {
 }
 
 uint64_t TakeNewKills(const Frame& frame, const Container& container, Track& track) {
-  const uint64_t kills = OomKillsOf(frame.memory, frame.endings.get(), container);
+  const uint64_t kills = OomKillsOf(*frame.inventory, frame.memory, frame.endings.get(), container);
   if (frame.memory.FindLast(container.target.key) == nullptr && kills == 0) return 0;
   const uint64_t before = track.oom_kills.value_or(kills);
   track.oom_kills = std::max(before, kills);
@@ -169,12 +172,13 @@ std::optional<Event> FindExit(const Frame& frame, const Container& container, Tr
       container.oom_killed && container.exit && HasOutlivedKills(frame, *container.exit, track);
   track.recent = {};
   const Cpu* cpu = frame.cpu.FindLast(key);
+  const Count sampled_cpu_ns = cpu != nullptr ? cpu->usage_ns : Count();
   return ExitEvent({.exit = container.exit,
                     .has_outlived_kills = has_outlived_kills,
                     .signal = SignalOf(frame, container, track),
-                    .cpu_ns = removal != nullptr ? removal->cpu_ns : Count(),
+                    .cpu_ns = removal != nullptr ? removal->cpu_ns : sampled_cpu_ns,
+                    .is_cpu_whole = removal != nullptr && !removal->may_lack_cpu,
                     .peak = removal != nullptr ? removal->memory_peak : Count(),
-                    .sampled_cpu_ns = cpu != nullptr ? cpu->usage_ns : Count(),
                     .peak_working_set = track.peak_working_set});
 }
 
@@ -227,6 +231,7 @@ std::vector<OomKill> ExitDetector::Find(const Frame& frame, std::vector<Event>& 
     if (const uint64_t count = TakeNewKills(frame, container, track)) {
       add(DescribeKill(frame, kills.emplace_back(OomKill{&sandbox, &container, count}), track));
     }
+    if (const Sample<Memory>* memory = frame.memory.FindLast(key)) track.counted_at = memory->time;
     if (std::optional<Event> exit = FindExit(frame, container, track)) add(*std::move(exit));
   });
   carryover_.reset();

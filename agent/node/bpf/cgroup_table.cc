@@ -19,7 +19,14 @@ absl::Status CgroupTable::Start() {
 
 int CgroupTable::Iterate(procfs::FileReader& reader) {
   flushed_at_ = Instant::Now();
-  if (const int error = flushed_file_ != nullptr ? Flush(reader, flushed_file_) : 0) return error;
+  if (flushed_file_ != nullptr) {
+    // With very many dying cgroups a flush of a whole branch can take seconds, and no sample would
+    // come meanwhile. Each pod's own files do not wait for that.
+    if (flushed_at_.mono < paused_until_) return ETIME;
+    const Duration cpu_before = ThreadCpuTime();
+    if (const int error = Flush(reader, flushed_file_)) return error;
+    if (ThreadCpuTime() - cpu_before > 250ms) paused_until_ = MonoNow() + 5min;
+  }
   // Walks that begin together would spin on the kernel's lock. Here the second one sleeps.
   static auto* const one_at_a_time = new Mutex();
   const MutexLock lock(*one_at_a_time);

@@ -54,6 +54,7 @@ class CgroupTable : public Table {
   const char* const flushed_file_;
   std::vector<procfs::Descriptor> links_;
   Instant flushed_at_;
+  MonoTime paused_until_;
   Instant ended_at_;
 };
 

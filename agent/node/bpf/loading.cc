@@ -65,6 +65,12 @@ absl::Status CheckMounted(const cgroups::Layout& layout, cgroups::Controller con
   return is_real ? absl::OkStatus() : absl::UnavailableError("its cgroups are not mounted");
 }
 
+absl::Status CheckFewCpus() {
+  return libbpf_num_possible_cpus() <= 64
+             ? absl::OkStatus()
+             : absl::UnavailableError("with over 64 CPUs it would hold a lock for too long");
+}
+
 Hierarchy HierarchyOf(const cgroups::Layout& layout, cgroups::Controller controller) {
   if (layout.Find(controller)->version == cgroups::Version::kV2) return kUnified;
   if (controller == cgroups::Controller::kPids) return kPidsV1;

@@ -69,6 +69,10 @@ absl::StatusOr<procfs::Descriptor> Attach(const bpf_program* program, const std:
 // Fails unless the kernel's own cgroups are mounted for the controller.
 absl::Status CheckMounted(const cgroups::Layout& layout, cgroups::Controller controller);
 
+// For a walk that adds up counters over all CPUs. On a large machine that would hold cgroup_mutex
+// for many milliseconds, and the kernel adds them up as fast for a file.
+absl::Status CheckFewCpus();
+
 // `controller` is kCpuacct, kMemory or kPids, and must be mounted.
 Hierarchy HierarchyOf(const cgroups::Layout& layout, cgroups::Controller controller);
 

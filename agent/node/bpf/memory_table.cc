@@ -58,6 +58,7 @@ absl::StatusOr<std::unique_ptr<MemoryTable>> MemoryTable::Load(const cgroups::La
   if (absl::Status status = CheckMounted(layout, kMemory); !status.ok()) return status;
   const bool is_v2 = HierarchyOf(layout, kMemory) == kUnified;
   const bool has_functions = KernelHasFunction("bpf_mem_cgroup_page_state");
+  if (absl::Status status = CheckFewCpus(); !is_v2 && !has_functions && !status.ok()) return status;
   memory_bpf* parts = nullptr;
   auto loaded = LoadWalk<memory_bpf>([&](memory_bpf& object) {
     parts = &object;

@@ -5,7 +5,9 @@
 
 #include <array>
 
+#include "agent/base/log.h"
 #include "agent/base/process.h"
+#include "agent/node/bpf/loading.h"
 
 namespace cristat::bpf {
 namespace {
@@ -29,10 +31,14 @@ absl::Status CheckCanLoad() {
 
 void DropCapabilities() {
   const Capabilities own(cap_get_proc(), cap_free);
+  const Capabilities before(cap_dup(own.get()), cap_free);
   for (const cap_flag_t set : {CAP_EFFECTIVE, CAP_PERMITTED, CAP_INHERITABLE}) {
     cap_set_flag(own.get(), set, kForLoading.size(), kForLoading.data(), CAP_CLEAR);
   }
-  cap_set_proc(own.get());
+  // A filter of system calls may forbid the call to a process that has no need of it.
+  if (cap_compare(before.get(), own.get()) != 0 && cap_set_proc(own.get()) != 0) {
+    Log(Refusal("giving up CAP_BPF and CAP_PERFMON", errno).message());
+  }
 }
 
 }  // namespace
@@ -45,10 +51,7 @@ const Readers& Readers::None() {
 Readers Readers::Load(const cgroups::Layout& layout, absl::FunctionRef<bool(const char*)> is_on,
                       bool is_enabled) {
   // A refusal is no fault, and would come with pages of the verifier's log.
-  libbpf_set_print(getenv("BPFDEBUG")
-                       ? [](libbpf_print_level l, const char* f,
-                            va_list a) { return l == LIBBPF_WARN ? vfprintf(stderr, f, a) : 0; }
-                       : static_cast<libbpf_print_fn_t>(nullptr));
+  libbpf_set_print(nullptr);
   const absl::Status can_load =
       is_enabled ? CheckCanLoad() : absl::UnavailableError("--bpf is off");
   const auto load = [&]<typename Reader>(const char* subsystem, Loaded<Reader>& loaded) {

@@ -52,7 +52,7 @@ void Table::Release(const Slot& slot) {
 
 void Table::Sweep(procfs::FileReader& reader) {
   ++sweep_;
-  error_ = by_first_key_.empty() ? 0 : Iterate(reader);
+  error_ = never_used_ == 0 ? 0 : Iterate(reader);
 }
 
 std::vector<std::string> Table::MountPoints() const {

@@ -22,6 +22,7 @@ constexpr std::array<absl::string_view, kTcpCounters> kTcpCounterNames = {
 absl::StatusOr<std::unique_ptr<TcpTable>> TcpTable::Load(const cgroups::Layout& layout) {
   const cgroups::Controller controller = layout.primary();
   if (absl::Status status = CheckMounted(layout, controller); !status.ok()) return status;
+  if (absl::Status status = CheckFewCpus(); !status.ok()) return status;
   const auto positions = FindEnumerators(kTcpCounterNames);
   if (!positions) return absl::UnavailableError("the kernel's BTF lacks the counters of TCP");
   auto loaded = LoadWalk<tcp_bpf>([&](tcp_bpf& object) {

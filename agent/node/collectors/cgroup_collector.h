@@ -223,9 +223,10 @@ class CgroupCollector : public Collector {
     const auto may_start = [&] { return sweep.scope == Scope::kNewTargets || has_credit(); };
     if (!may_start()) return;
 
-    // Reading v2's cpu.stat or any memory.stat makes the kernel flush the per-CPU counters of the
-    // whole subtree, under a lock that is global before Linux 6.16. Reading the pod first leaves
-    // its containers nothing to flush, and reading pods before the node keeps each hold short.
+    // Without BPF: reading v2's cpu.stat or any memory.stat makes the kernel flush the per-CPU
+    // counters of the whole subtree, under a lock that is global before Linux 6.16. Reading the pod
+    // first leaves its containers nothing to flush, and reading pods before the node keeps each
+    // hold short.
     std::optional<PodChange> change;
     if (pod_target != nullptr) VisitPodCgroup(sweep, change.emplace(PodChange{*pod_target}));
     for (size_t visited = 0; visited < members_.size(); ++visited) {

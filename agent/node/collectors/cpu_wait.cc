@@ -58,10 +58,11 @@ void CpuWaitMeter::Attribute(const Surroundings& surroundings) {
   std::ranges::sort(runnable, std::greater());
   const auto first_without_cpu = runnable.begin() + std::min<ptrdiff_t>(cpus, std::ssize(runnable));
   const double without_cpu = std::accumulate(first_without_cpu, runnable.end(), 0.0);
-  // Threads that have exited cannot be counted, so all of their time may have kept others waiting.
-  const double ended_ran = std::max(ns(surroundings.used) - ran, 0.0);
+  // Those of the pod's other containers and those that have exited are not listed, so all of their
+  // time may have kept these waiting.
+  const double unlisted_ran = std::max(ns(surroundings.used) - ran, 0.0);
   const double for_each_other =
-      std::min((threads_per_cpu - 1) * ran, without_cpu) + threads_per_cpu * ended_ran;
+      std::min((threads_per_cpu - 1) * ran, without_cpu) + threads_per_cpu * unlisted_ran;
   const double queue_length = std::accumulate(runnable.begin(), runnable.end(), 0.0) /
                               (static_cast<double>(cpus) * ns(surroundings.elapsed));
   const double lost = (unthrottled_wait - for_each_other) / std::max(queue_length, 1.0);

@@ -15,17 +15,19 @@ namespace cristat {
 //
 // - In a period in which it was throttled it got all that its limit allows, so each thread is
 //   excused the whole of those periods.
-// - While one of its threads runs, the others on that CPU wait. They are taken to be spread evenly
-//   over the CPUs that they may use.
+// - While one of its threads runs, or another of its pod, the others on that CPU wait. They are
+//   taken to be spread evenly over the CPUs that they may use.
 // - Several threads that wait for the same CPU have lost it only once, and together they cannot
 //   have lost more than the rest of the node has used.
+//
+// A quota above the pod or inside the container is not looked at, and so counts as others' doing.
 class CpuWaitMeter {
  public:
   // What else has happened since the previous list.
   struct Surroundings {
     Duration elapsed{};
     Duration throttled{};  // The length of all periods in which it or its pod was throttled.
-    Duration used{};       // Its CPU time, with that of the threads that have exited.
+    Duration used{};       // The CPU time of its whole pod.
     Duration used_by_others{};
   };
 

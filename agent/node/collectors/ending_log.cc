@@ -49,16 +49,25 @@ bool EndingLog::AddTo(absl::string_view key, int depth, const EndingRecord& reco
   notes.changed_at = now.mono;
   has_changed_ = true;
   const Count bytes = record.has_bytes ? Count(record.bytes) : std::nullopt;
+  // Several threads of a dying process may each report it.
   if (record.kind == kKilledBySignal) {
+    std::erase_if(ending.signals, [&](const FatalSignal& it) { return it.pid == record.pid; });
     KeepLatest(ending.signals, {record.pid, record.signal});
   } else if (record.kind != kCgroupRemoved) {
+    const bool is_chosen = record.kind == kChosenAsVictim;
+    const auto is_same = [&](const Victim& it) { return it.process.pid == record.pid; };
+    if (!is_chosen && std::ranges::any_of(ending.victims, is_same)) return true;
     const absl::string_view name(record.process_name,
                                  strnlen(record.process_name, sizeof record.process_name));
-    KeepLatest(ending.victims,
-               {++victims_, {record.pid, ValidUtf8(name), bytes}, ShortageOf(record, depth)});
-    ending.sure_kills += record.kind == kChosenAsVictim ? 1 : 0;
+    KeepLatest(ending.victims, {++victims_,
+                                now.wall,
+                                {record.pid, ValidUtf8(name), bytes},
+                                is_chosen ? Count(record.kills) : Count(),
+                                ShortageOf(record, depth)});
   } else if (depth > 0) {
-    // On v2 a cgroup may not yet have been given the last of its children's time.
+    // On v2 a cgroup may not yet have been given the last of its children's time. If crun's one
+    // child has had all the processes, its count is the whole.
+    ending.may_lack_cpu |= record.cpu_ns > 0 && notes.nested_cpu_ns > 0;
     notes.nested_cpu_ns = std::max<uint64_t>(notes.nested_cpu_ns, record.cpu_ns);
   } else {
     if (record.has_cpu) ending.cpu_ns = std::max<uint64_t>(record.cpu_ns, notes.nested_cpu_ns);

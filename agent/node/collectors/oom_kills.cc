@@ -30,7 +30,7 @@ class OomKillsCollector : public Collector {
       changed = true;
     }
     ForEachContainer(inventory, [&](const Sandbox& sandbox, const Container& container) {
-      changed |= AddKills(inputs.memory, sandbox, container, now);
+      changed |= AddKills(inputs, sandbox, container, now);
     });
     changed |= Expire(inventory, now);
     if (changed) Publish();
@@ -77,9 +77,9 @@ class OomKillsCollector : public Collector {
     });
   }
 
-  bool AddKills(const Table<Memory>& samples, const Sandbox& sandbox, const Container& container,
+  bool AddKills(const Inputs& inputs, const Sandbox& sandbox, const Container& container,
                 MonoTime now) {
-    const uint64_t kills = OomKillsOf(samples, &log_.endings(), container);
+    const uint64_t kills = OomKillsOf(*inputs.inventory, inputs.memory, &log_.endings(), container);
     if (kills == 0) return false;
     uint64_t& counted = Counted(container);
     if (kills <= counted) return false;

@@ -42,7 +42,11 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
 
   std::optional<Reading> Read(const ReadHints<Reading>& hints) override {
     std::optional<TaskList> list = IsUnfinished() ? std::nullopt : ReadTable(hints);
-    if (!list) list = Scan(hints);
+    if (!list) {
+      list = Scan(hints);
+      // A service that restarts gets a new cgroup of the same name.
+      if (list) slot_ = context_.Watch(hints.target);
+    }
     if (!list) return std::nullopt;
     Tasks tasks{.open_files = list->files ? list->files->descriptors : Count(),
                 .sockets = list->files ? list->files->sockets : Count(),
@@ -56,6 +60,7 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
     if (!list->times.empty()) wait_.Add(list->times, list->ended_wait_ns, hints);
     tasks.wait = wait_.wait();
     was_read_ = true;
+    has_times_ = !list->times.empty();
     return tasks;
   }
 
@@ -67,7 +72,7 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
 
   Tasks Convert(const Reading& reading, Instant instant) override {
     Tasks tasks = reading;
-    if (!std::exchange(was_read_, false)) wait_.NoteIdle(instant.mono);
+    if (!std::exchange(was_read_, false) && has_times_) wait_.NoteIdle(instant.mono);
     const double kept = time_ ? std::exp(-InSeconds(instant.mono - *time_) / 10) : 0;
     time_ = instant.mono;
     const auto average = [kept](double& load, uint64_t now) {
@@ -148,7 +153,8 @@ class TasksProbe final : public Probe<Tasks, Tasks> {
   std::unique_ptr<procfs::ProcessScan> scan_;
   procfs::ScanNotes notes_;
   WaitTracker wait_;
-  bool was_read_ = false;  // For the next sample, which may otherwise follow a skipped read.
+  bool has_times_ = false;  // The latest read included the threads' times.
+  bool was_read_ = false;   // For the next sample, which may otherwise follow a skipped read.
   std::optional<MonoTime> time_;
   double load_ = 0;
   double uninterruptible_load_ = 0;

@@ -28,14 +28,20 @@ class WaitTracker {
   const CpuWait& wait() const { return wait_; }
 
  private:
+  struct Usage {
+    uint64_t ns;
+    WallTime time;
+  };
+
   struct Counters {
-    uint64_t used_ns;
-    uint64_t pod_used_ns;
-    uint64_t node_used_ns;
+    Usage own;
+    Usage pod;
+    Usage node;
     uint64_t throttled_periods;
     uint64_t pod_throttled_periods;
   };
 
+  static Duration UsedIn(Duration elapsed, const Usage& before, const Sample<Cpu>& now);
   uint64_t ThrottledPeriods(const Target& target, const Cpu& sample, bool must_be_fresh) const;
 
   const cgroups::Layout& layout_;

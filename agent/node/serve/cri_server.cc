@@ -46,7 +46,7 @@ class CriServer::Loop {
         listener_(listener),
         current_(current),
         counts_(counts),
-        service_(store, {options_.has_essentials, options_.agent}),
+        service_(store, {options_.has_essentials, options_.describe_agent}),
         replies_(options_.limits.reply_bytes, counts) {
     builder_.RegisterAsyncGenericService(&generic_);
     builder_.SetMaxReceiveMessageSize(options_.read_only ? kMaxReadOnlyRequestBytes

@@ -41,7 +41,7 @@ struct CriServerOptions {
   std::string runtime_socket;  // Empty if there is no runtime.
   bool has_essentials = true;
   bool read_only = false;
-  AgentStatus agent;
+  std::function<AgentStatus()> describe_agent = [] { return AgentStatus(); };
   CriLimits limits;
 
   // Called on the server's thread, so each must be quick.

@@ -159,7 +159,7 @@ StatsService::Reply StatsService::AnswerFrom(const Frame& frame, Kind answer,
         return Share(EncodeSandboxList(*frame.inventory, r.filter()));
       });
     case Kind::kSnapshot:
-      return Share(snapshot::Serialize(TakeSnapshot(frame, options_.agent, store_)));
+      return Share(snapshot::Serialize(TakeSnapshot(frame, options_.describe_agent(), store_)));
     default:
       return metrics_.Get(frame.version, [&](std::string& out) { EncodeCriMetrics(frame, out); });
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -21,7 +22,7 @@ class StatsService {
 
   struct Options {
     bool has_essentials = true;  // Neither CPU nor memory is switched off.
-    AgentStatus agent;
+    std::function<AgentStatus()> describe_agent;
   };
 
   StatsService(const Store& store, Options options);

@@ -3,6 +3,7 @@
 {{- /* With `helm upgrade --reuse-values`, values that are newer than the release are missing. */}}
 {{- $record := .Values.record | default dict }}
 {{- $recording := ternary (dig "path" "/var/lib/cristat" $record) "" (dig "enabled" true $record) }}
+{{- $bpf := dig "enabled" true (.Values.bpf | default dict) }}
 {{- $env := dict
   "LISTEN" "unix:///run/cristat-daemonset/cristat.sock"
   "READ_ONLY" "true"
@@ -12,6 +13,7 @@
   "HOST_ROOT" "/host"
   "CGROUP_ROOT" "/host/sys/fs/cgroup"
   "KUBELET_ROOT" (include "cristat.kubeletRoot" .)
+  "BPF" (ternary "" "off" $bpf)
   "PERIOD" (join "," .Values.periods)
   "DISABLE_METRICS" (join "," .Values.disableMetrics)
   "RECORD_DIR" $recording
@@ -138,6 +140,10 @@ spec:
             - DAC_READ_SEARCH  # to count files that belong to other users
             {{- if $readsProcesses }}
             - SYS_PTRACE  # to see a process's sockets and its disk I/O
+            {{- end }}
+            {{- if $bpf }}
+            - BPF  # this and the next are given up once the programs are loaded
+            - PERFMON
             {{- end }}
         volumeMounts:
         - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}

@@ -64,8 +64,9 @@ static __always_inline void Send(struct EndingRecord* record, const struct cgrou
   __u64 size = climb.size;
   if (!climb.has_arrived) return;
   barrier_var(size);
-  // A pod that removes cgroups as fast as it can must leave room for the victims of others.
-  const bool must_yield = record->kind == kCgroupRemoved &&
+  // A pod that ends cgroups or processes as fast as it can must leave room for the victims of
+  // others.
+  const bool must_yield = record->kind < kChosenAsVictim &&
                           bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > kRingBytes * 3 / 4;
   if (must_yield || size > sizeof record->names ||
       bpf_ringbuf_output(&ring, record, offsetof(struct EndingRecord, names) + size,
@@ -168,6 +169,7 @@ struct {
 struct Inquiry {
   const struct mem_cgroup* at;
   __u64 least_room;
+  __u64 kills;
   __s32 levels_to_limit;
   bool is_counted;
   bool is_rest_of_group;
@@ -193,21 +195,25 @@ static long AskCgroup(__u32 level, struct Inquiry* inquiry) {
   const struct OomCounts before = known != NULL ? *known : (struct OomCounts){0, 0, 0};
   const struct OomCounts now = {OWN_EVENTS(group, MEMCG_OOM), OWN_EVENTS(group, MEMCG_OOM_KILL),
                                 bpf_ktime_get_ns()};
-  if (level == 0) inquiry->is_counted = now.kills != before.kills;
+  if (level == 0) {
+    inquiry->is_counted = now.kills != before.kills;
+    inquiry->kills = now.kills;
+  }
   inquiry->is_rest_of_group |= BPF_CORE_READ(group, oom_group) && known != NULL &&
                                now.killed_at_ns - before.killed_at_ns < kGroupKillNs;
   if (!inquiry->is_counted) return 1;
   bpf_map_update_elem(&oom_counts, &id, &now, BPF_ANY);
-  if (now.shortages != before.shortages) {
-    __u64 room = RoomOf(&group->memory);
-    const __u64 room_with_swap = memory_hierarchy == kUnified ? room : RoomOf(&group->swap);
-    if (room_with_swap < room) room = room_with_swap;
-    if (room <= kFullWithinPages && room < inquiry->least_room) {
-      inquiry->least_room = room;
-      inquiry->levels_to_limit = (__s32)level;
-    } else if (inquiry->levels_to_limit == kNoLimitReached) {
-      inquiry->levels_to_limit = kLimitUnknown;
-    }
+  __u64 room = RoomOf(&group->memory);
+  const __u64 room_with_swap = memory_hierarchy == kUnified ? room : RoomOf(&group->swap);
+  if (room_with_swap < room) room = room_with_swap;
+  const bool is_full = now.shortages > 0 && room <= kFullWithinPages;
+  const bool is_newly_short = now.shortages != before.shortages;
+  if (is_full && is_newly_short && room < inquiry->least_room) {
+    inquiry->least_room = room;
+    inquiry->levels_to_limit = (__s32)level;
+  } else if ((is_full || is_newly_short) && inquiry->levels_to_limit == kNoLimitReached) {
+    // A task counts its shortage before it queues for the OOM killer, so perhaps a kill earlier.
+    inquiry->levels_to_limit = kLimitUnknown;
   }
   inquiry->at = (const void*)BPF_CORE_READ(group, css.parent);
   return 0;
@@ -220,7 +226,7 @@ int BPF_PROG(cristat_oom, struct task_struct* victim) {
   // Older kernels pass only a PID. They lack this field too, so the program does not load on them.
   if (bpf_core_field_offset(struct trace_event_raw_mark_victim, uid) == 0) return 0;
   const struct css_set* set = BPF_CORE_READ(victim, cgroups);
-  struct Inquiry inquiry = {CONTROLLER(set, memory), ~0ULL, kNoLimitReached, false, false};
+  struct Inquiry inquiry = {CONTROLLER(set, memory), ~0ULL, 0, kNoLimitReached, false, false};
   bpf_loop(kMaxDepth, AskCgroup, &inquiry, 0);
   if (!inquiry.is_counted || inquiry.is_rest_of_group) return 0;
   struct EndingRecord* record = NewRecord(kChosenAsVictim);
@@ -230,6 +236,7 @@ int BPF_PROG(cristat_oom, struct task_struct* victim) {
   record->bytes = pages * page_size;
   // On v2 the process may be in a cgroup below the one that has its memory.
   const struct mem_cgroup* group = CONTROLLER(set, memory);
+  record->kills = inquiry.kills;
   record->levels_to_limit = inquiry.levels_to_limit;
   SendProcess(record, victim, BPF_CORE_READ(group, css.cgroup));
   return 0;

@@ -134,6 +134,7 @@ enum { kMaxNameBytes = 256, kMaxPathBytes = 1024 };
 struct EndingRecord {
   __u64 cpu_ns;
   __u64 bytes;  // A cgroup's peak, or a victim's resident memory.
+  __u64 kills;  // So far in the cgroup of a chosen victim.
   __u32 pid;
   __u8 kind;
   __u8 has_cpu;
