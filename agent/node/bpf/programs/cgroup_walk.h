@@ -22,8 +22,9 @@ static __always_inline __u64 Visit(const struct cgroup* cgroup) {
     walk.now.time_ns = bpf_ktime_get_ns();
     return kMaxSlots;
   }
-  struct Step* step =
-      &steps[(walk.hierarchy % 2) * kRememberedSteps + walk.visits % kRememberedSteps];
+  __u64 index = walk.hierarchy * kRememberedSteps + walk.visits % kRememberedSteps;
+  barrier_var(index);
+  struct Step* step = &steps[index % (2 * kRememberedSteps)];
   const __u64 serial = cgroup->self.serial_nr;
   if (step->serial != serial || step->slots_version != walk.slots_version) {
     *step = (struct Step){serial, walk.slots_version, SlotOf(cgroup->kn->id, walk.hierarchy)};

@@ -65,7 +65,10 @@ static long CountFile(__u32 descriptor, struct FileCount* count) {
 }
 
 static __always_inline void Report(struct bpf_iter__task* context, const struct task_struct* task,
-                                   __u16 index, struct TaskSlot* slot) {
+                                   __u64 index) {
+  barrier_var(index);
+  if (index >= kMaxSlots) return;
+  struct TaskSlot* slot = &task_slots[index];
   const bool is_leader = task->pid == task->tgid;
   const struct fdtable* table = is_leader ? BPF_CORE_READ(task, files, fdt) : NULL;
   const __u32 descriptors = table != NULL ? BPF_CORE_READ(table, max_fds) : 0;
@@ -136,12 +139,8 @@ int cristat_tasks(struct bpf_iter__task* context) {
     last_own = owners.own;
     last_above = owners.above;
   }
-  __u64 own = last_own;
-  __u64 above = last_above;
-  barrier_var(own);
-  barrier_var(above);
-  if (own < kMaxSlots) Report(context, task, own, &task_slots[own]);
-  if (above < kMaxSlots) Report(context, task, above, &task_slots[above]);
+  Report(context, task, last_own);
+  Report(context, task, last_above);
   return 0;
 }
 
