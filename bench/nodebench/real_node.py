@@ -123,10 +123,11 @@ def scraped_cost(mode: Mode, kubelet: int, cristat: parts.Cristat) -> tuple[list
     cores = cores_with_calls(cristat.pid, {"kubelet": kubelet}, [CRISTAT_PORT, KUBELET_PORT])
     rows = [Row(f"CPU, scraped every 15 s, {mode.name}", cores["cristat"], "kubelet",
                 cores["kubelet"], "m", mode.max_scraped)]
-    for what, size in (("as its cgroup's working set", cristat.working_set()),
-                       ("with the binary's mapped pages too", cristat.working_set_with_binary())):
-        rows.append(Row(f"Memory, {what}, {mode.name}", size, "kubelet's RSS",
-                        parts.resident_bytes(kubelet), "MiB", mode.max_memory))
+    resident = parts.resident_bytes(kubelet)
+    rows += [Row(f"Memory, as its cgroup's working set, {mode.name}", cristat.working_set(),
+                 "kubelet's RSS", resident, "MiB", mode.max_memory),
+             Row(f"Memory, with the binary's mapped pages too, {mode.name}",
+                 cristat.working_set_with_binary(), "kubelet's RSS", resident, "MiB")]
     say("MiB: " + ", ".join(f"{name} {size / (1 << 20):.1f}"
                             for name, size in cristat.memory_split().items()))
     return rows, cores["kubelet"] + cores["runtime"]

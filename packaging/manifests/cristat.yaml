@@ -118,6 +118,8 @@ spec:
             add:
             - DAC_READ_SEARCH  # to count files that belong to other users
             - SYS_PTRACE  # to see a process's sockets and its disk I/O
+            - BPF  # this and the next are given up once the programs are loaded
+            - PERFMON
         volumeMounts:
         - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
         - {name: socket, mountPath: /run/cristat-daemonset}

@@ -145,6 +145,7 @@ def hiding(folder):
 @pytest.mark.parametrize("flags, under, reason", [
     (["--bpf=off"], [], "--bpf is off"),
     ([], ["setpriv", "--bounding-set=-perfmon"], "it needs CAP_BPF and CAP_PERFMON"),
+    ([], ["prlimit", "--nofile=200"], "it needs 256 file descriptors"),
     ([], hiding("/sys/kernel/btf"), "the kernel has no BTF in /sys/kernel/btf/vmlinux")])
 def test_without_bpf_it_reads_files_and_says_why(start_cristat, new_pod, flags, under, reason):
     app = new_pod("plain").run("app")

@@ -24,6 +24,8 @@ absl::Status CheckCanLoad() {
     cap_get_flag(own.get(), capability, CAP_EFFECTIVE, &value);
     if (value != CAP_SET) return absl::UnavailableError("it needs CAP_BPF and CAP_PERFMON");
   }
+  // The programs and their maps take some 60, which the agent could then not do without.
+  if (RaiseDescriptorLimit() < 256) return absl::UnavailableError("it needs 256 file descriptors");
   return procfs::Exists("/sys/kernel/btf/vmlinux")
              ? absl::OkStatus()
              : absl::UnavailableError("the kernel has no BTF in /sys/kernel/btf/vmlinux");
