@@ -48,12 +48,13 @@ def without_cgroup(container):
 
 
 @pytest.mark.parametrize("gap", ["at-once", "after-some-sweeps"])
-def test_a_cgroup_that_vanishes_and_is_reused(start_cristat, new_pod, gap):
+@pytest.mark.parametrize("bpf", ["auto", "off"])
+def test_a_cgroup_that_vanishes_and_is_reused(start_cristat, new_pod, gap, bpf):
     pod = new_pod("reused")
     # It keeps allocating, so that the new cgroup is charged for some memory.
     app = pod.run("app", "exec awk 'BEGIN { for (;;) if (++i % 1000 == 0) kept[i] = i }'")
     neighbour = pod.run("neighbour")
-    cristat = start_cristat("--period=cpu=100ms,memory=100ms", runtime=SOCKET)
+    cristat = start_cristat("--period=cpu=100ms,memory=100ms", f"--bpf={bpf}", runtime=SOCKET)
     until(lambda: cristat.cri.containers()[app.id].cpu.usage_core_nano_seconds.value > SECOND,
           "a second of CPU in the old cgroup")
 

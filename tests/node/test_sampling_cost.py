@@ -9,7 +9,7 @@ import pytest
 
 from support import KiB, MiB, cgroups
 from support.containerd import SOCKET
-from support.wait import eventually, until
+from support.wait import distinct_samples, eventually, until
 
 LIMIT = 48 * MiB
 THREADS = 3000
@@ -26,14 +26,15 @@ def kernels_figures(container):
 
 
 @pytest.mark.v2
-def test_churn_of_page_cache_hides_at_most_a_mebibyte(start_cristat, new_pod):
+@pytest.mark.parametrize("bpf", ["auto", "off"])
+def test_churn_of_page_cache_hides_at_most_a_mebibyte(start_cristat, new_pod, bpf):
     pod = new_pod("churning")
     volume = pod.volume("empty-dir", "scratch")
     os.mkfifo(volume / "orders")
     # An exec would cost the container so much CPU that no shortcut applied.
     app = pod.run("app", 'cd /scratch; while read order; do eval "$order"; done <>orders',
                   mounts={"/scratch": volume}, memory=LIMIT)
-    cristat = start_cristat("--period=cpu=100ms,memory=100ms", runtime=SOCKET)
+    cristat = start_cristat("--period=cpu=100ms,memory=100ms", f"--bpf={bpf}", runtime=SOCKET)
 
     def after(order):
         """The kernel's usage and working set, and cristat's working set."""
@@ -95,10 +96,11 @@ def crowding(container):
             process.kill()
 
 
-def test_a_pod_of_many_threads_is_counted_whole_but_less_often(start_cristat, new_pod):
+def test_without_bpf_a_pod_of_many_threads_is_counted_whole_but_less_often(start_cristat, new_pod):
     large, small = (new_pod(name).run("app") for name in ("large", "small"))
     with crowding(large):
-        cristat = start_cristat("--period=cpu=200ms,pids=200ms,tasks=200ms", runtime=SOCKET)
+        cristat = start_cristat("--period=cpu=200ms,pids=200ms,tasks=200ms", "--bpf=off",
+                                runtime=SOCKET)
         until(lambda: cristat.scrape().find("cristat_subsystem_pods_behind", subsystem="tasks")
               and cristat.scrape().value("cristat_subsystem_pods_behind", subsystem="tasks"),
               "the pod to use up its share", seconds=60)
@@ -117,14 +119,50 @@ def test_a_pod_of_many_threads_is_counted_whole_but_less_often(start_cristat, ne
     assert len(times[small.id]) > len(times[large.id])
 
 
-def test_a_process_that_slept_is_looked_into_again_when_it_has_run(start_cristat, new_pod):
+def test_with_bpf_a_pod_of_many_threads_is_counted_in_each_sweep(start_cristat, new_pod):
+    app = new_pod("large").run("app")
+    with crowding(app):
+        cristat = start_cristat("--period=cpu=200ms,pids=200ms,tasks=200ms", runtime=SOCKET)
+        for count in distinct_samples(lambda: cristat.scrape("/metrics/cadvisor").one(
+                "container_sockets", name=app.name_label), 5):
+            assert count.value == SOCKETS
+            assert cristat.scrape().value("cristat_subsystem_pods_behind", subsystem="tasks") == 0
+        assert sum(state.value for state in cristat.scrape("/metrics/cadvisor").find(
+            "container_tasks_state", name=app.name_label)) == THREADS + 1
+
+
+def test_a_container_past_the_limits_of_bpf_is_counted_whole_from_files(start_cristat, new_pod):
+    app = new_pod("wide").run("app")
+    # Each has a table of 32,768 descriptors, of which few are open.
+    script = """if True:
+        import os, resource, socket, sys
+        resource.setrlimit(resource.RLIMIT_NOFILE, (17000, 17000))
+        os.dup2(socket.socket(socket.AF_UNIX).detach(), 16999)
+        print(flush=True)
+        sys.stdin.read()"""
+    with contextlib.ExitStack() as started:
+        for _ in range(6):
+            process = started.enter_context(subprocess.Popen(
+                [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+            assert process.stdout.readline()
+            move_into(app, process)
+        cristat = start_cristat(runtime=SOCKET)
+        assert eventually(lambda: cristat.scrape("/metrics/cadvisor").value(
+            "container_sockets", name=app.name_label)) == 12
+
+
+@pytest.mark.parametrize("bpf", ["auto", "off"])
+def test_a_process_that_slept_is_looked_into_again_when_it_has_run(start_cristat, new_pod, bpf):
     # The shell keeps the container from being skipped as a whole.
     app = new_pod("waking").run("app", "exec 3<>/dev/ptmx; while :; do read -t 0.1 _ <&3; done")
     script = """if True:
         import socket, sys, threading
         threading.Thread(target=threading.Event().wait, daemon=True).start()
-        sockets = [socket.socket(socket.AF_UNIX) for _ in sys.stdin]"""
-    cristat = start_cristat("--period=cpu=200ms,pids=200ms,tasks=200ms", runtime=SOCKET)
+        files = [open("/dev/null") for _ in range(20)]
+        # As many descriptors stay open, so only the count of sockets shows the change.
+        sockets = [(files.pop().close(), socket.socket(socket.AF_UNIX)) for _ in sys.stdin]"""
+    cristat = start_cristat("--period=cpu=200ms,pids=200ms,tasks=200ms", f"--bpf={bpf}",
+                            runtime=SOCKET)
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as process:
         move_into(app, process)
         for sockets in 1, 2, 3:

@@ -34,11 +34,12 @@ def figures(cristat, pod):
             if sample.name.startswith(prefix) and sample.labels["pod"] == pod}
 
 
-def test_states_retransmits_and_overflows(start_cristat, new_pod):
+@pytest.mark.parametrize("bpf", [pytest.param("auto", marks=pytest.mark.bpf), "off"])
+def test_states_retransmits_and_overflows(start_cristat, new_pod, bpf):
     app = new_pod("server").run("app")
     new_pod("quiet").run("app")
     new_pod("on-host", host_network=True).run("app")
-    cristat = start_cristat("--period=tcp=200ms", runtime=SOCKET)
+    cristat = start_cristat("--period=tcp=200ms", f"--bpf={bpf}", runtime=SOCKET)
 
     def shows(**wanted):
         def check():
@@ -78,15 +79,16 @@ def test_states_retransmits_and_overflows(start_cristat, new_pod):
     assert figures(cristat, "on-host") == {}
 
 
-def test_no_list_of_sockets_is_opened(start_cristat, new_pod, tmp_path):
+@pytest.mark.parametrize("bpf, counters", [("auto", set()), ("off", {"snmp"})])
+def test_no_list_of_sockets_is_opened(start_cristat, new_pod, tmp_path, bpf, counters):
     new_pod("server").run("app")
-    cristat = start_cristat("--period=tcp=100ms", runtime=SOCKET)
+    cristat = start_cristat("--period=tcp=100ms", f"--bpf={bpf}", runtime=SOCKET)
     thread, = (task for task in os.listdir(f"/proc/{cristat.child.pid}/task")
                if open(f"/proc/{cristat.child.pid}/task/{task}/comm").read() == "tcp\n")
     subprocess.run(["timeout", "2", "strace", "-qeopenat", "-o", tmp_path / "log", "-p", thread])
     assert {line.split('"')[1].rpartition("/")[2]
-            for line in (tmp_path / "log").read_text().splitlines()} == {
-        "snmp", "sockstat", "sockstat6", "cgroup"}
+            for line in (tmp_path / "log").read_text().splitlines()} == counters | {
+        "sockstat", "sockstat6", "cgroup"}
 
 
 @pytest.mark.parametrize("group, series", [

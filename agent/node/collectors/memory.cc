@@ -155,12 +155,13 @@ class MemoryProbe final : public Probe<MemoryReading, Memory> {
   }
 
   std::optional<Reading> ReadFiles(const ReadHints<Reading>& hints) {
-    const Count total = cgroup_.ReadTotal(context_.reader);
     const bool had_fresh_breakdown = has_fresh_breakdown_;
     // An OOM kill's event reports the kernel's peak, so read the peak after any kill on the
     // machine.
     const uint64_t generation = HasPeak() ? context_.oom.Generation() : 0;
     const bool may_follow_kill = std::exchange(oom_generation_, generation) != generation;
+    // No other file may be read after a failure here, or the reader would forget that it is gone.
+    const Count total = cgroup_.ReadTotal(context_.reader);
     has_fresh_breakdown_ = !total || NeedsBreakdown(*total, hints);
     std::optional<cgroups::MemoryUsage> usage;
     if (has_fresh_breakdown_) {
