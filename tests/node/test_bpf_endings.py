@@ -66,8 +66,8 @@ def test_each_short_lived_victim_is_named(new_pod, events):
         pids.append(int(app.exec(GREEDY % 64 + "; true").split()[1]))
         kills = events(app, "oom-kill", count)
     for kill, pid in zip(kills, pids):
-        assert re.match(rf"dd \(PID {pid}\) was killed for lack of memory at the container's limit; "
-                        r"dd held 4\dMi; the container's memory peaked at 48Mi of 48Mi$",
+        assert re.match(rf"dd \(PID {pid}\) was killed for lack of memory at the container's "
+                        r"limit; dd held 4\dMi; the container's memory peaked at 48Mi of 48Mi$",
                         kill["message"])
         assert (kill["victim"], kill["victimPid"], kill["shortage"]) == ("dd", pid, "container")
         assert 40 * MiB < kill["victimBytes"] == kill["processes"][0]["rssBytes"] < 50 * MiB
@@ -127,7 +127,8 @@ def test_a_short_job_has_all_its_cpu_time(new_pod, events):
     def used_by_pod():
         if cgroups.V2:
             return cgroups.keyed(pod.cgroup, "", "cpu.stat")["usage_usec"] / 1e6
-        return int((cgroups.folder(pod.cgroup, cgroups.CPUACCT) / "cpuacct.usage").read_text()) / 1e9
+        usage = cgroups.folder(pod.cgroup, cgroups.CPUACCT) / "cpuacct.usage"
+        return int(usage.read_text()) / 1e9
 
     until(lambda: used_by_pod() == used_by_pod(), "the pause container to settle")
     before = used_by_pod()

@@ -166,12 +166,12 @@ def test_one_reader_falls_back_and_the_others_go_on(start_cristat, new_pod):
     # From now on the kernel refuses this thread's every bpf(), as one before Linux 5.19 would.
     thread = next(task.name for task in pathlib.Path(f"/proc/{agent.child.pid}/task").iterdir()
                   if (task / "comm").read_text() == "memory\n")
-    with subprocess.Popen([parts.program("strace", "strace"), "-qq", "-o", "/dev/null", "-p", thread,
-                           "--inject=bpf:error=EPERM"]) as tracer:
+    with subprocess.Popen([parts.program("strace", "strace"), "-qq", "-o", "/dev/null", "-p",
+                           thread, "--inject=bpf:error=EPERM"]) as tracer:
         try:
             reason = "running the iterator failed: Operation not permitted"
-            until(lambda: readers(agent.scrape()) == dict.fromkeys(READERS, "") | {"memory": reason},
-                  "the reader to fall back")
+            expected = dict.fromkeys(READERS, "") | {"memory": reason}
+            until(lambda: readers(agent.scrape()) == expected, "the reader to fall back")
             assert_fresh(agent, app)
             check = check_report(f"--agent={agent.endpoint}", "--runtime-endpoint=none")["checks"]
             assert check["bpf"]["detail"] == ("in use for cpu, pids, tasks, tcp, exits, oom-kills; "

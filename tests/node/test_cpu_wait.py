@@ -43,7 +43,8 @@ def rates(agents, app):
     before = [eventually(lambda: read(agent)) for agent in agents]
     time.sleep(5)
     return [[(value - earlier) / (now - then) for (then, earlier), (now, value)
-             in zip(first, eventually(lambda: read(agent)))] for first, agent in zip(before, agents)]
+             in zip(first, eventually(lambda: read(agent)))]
+            for first, agent in zip(before, agents)]
 
 
 @pytest.mark.bpf

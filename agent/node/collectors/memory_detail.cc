@@ -16,6 +16,7 @@ class MemoryDetailProbe final : public Probe<MemoryDetail, MemoryDetail> {
     const bool is_known = memory != nullptr && memory->detail && IsRecent(*memory, hints.now);
     std::optional<MemoryDetail> detail = is_known ? memory->detail : ReadFiles(memory, hints);
     if (!detail) return std::nullopt;
+    if (is_known) hints.now = {memory->time, hints.now.MonoTimeOf(memory->time)};
     detail->own_oom_kills =
         oom_kills_.Get(context_.oom, [this] { return cgroup_.ReadOwnOomKills(context_.reader); });
     return detail;

@@ -34,9 +34,11 @@ struct ProbeContext : LinuxContext {
   bool bpf_lists_tasks;
 
   // Returns null if the target is to be read from its files. The node's own cgroups are few, and
-  // kubelet evicts by them, so their counters always are.
+  // kubelet evicts by them, so their counters always are. So are the root's, which the kernel works
+  // out in other ways than those of any other cgroup.
   std::shared_ptr<const bpf::Table::Slot> Watch(const Target& target) const {
-    const bool is_of_node = target.role == Role::kNode || target.role == Role::kSystem;
+    const bool is_of_node =
+        target.role == Role::kNode || target.role == Role::kSystem || target.cgroup == "/";
     if (bpf_table == nullptr || (is_of_node && !bpf_lists_tasks)) return nullptr;
     return bpf_table->Watch(target.cgroup, bpf_lists_tasks && IncludesDescendants(target));
   }
