@@ -8,7 +8,7 @@ import pytest
 
 from support import MiB, cgroups, recording, workload
 from support.containerd import SOCKET
-from support.cristat import Cristat
+from support.cristat import AS_SHIPPED, Cristat
 from support.wait import until
 
 pytestmark = pytest.mark.bpf
@@ -23,7 +23,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def agent(containerd, folder):
-    with Cristat(f"--record-dir={folder}", runtime=SOCKET) as running:
+    with Cristat(f"--record-dir={folder}", runtime=SOCKET, under=AS_SHIPPED) as running:
         until(lambda: list(folder.iterdir()), "the recording to begin")
         yield running
 

@@ -9,7 +9,7 @@ import pytest
 
 from support import MiB, cgroups, parts, workload
 from support.containerd import SOCKET
-from support.cristat import Cristat
+from support.cristat import AS_SHIPPED, Cristat
 from support.health import READERS, assert_fresh, check_report, errors, readers
 from support.pods import Pod, hold
 from support.process import run
@@ -24,7 +24,7 @@ SERIES = re.compile(r"container_(cpu_(usage|cfs)|memory_|oom|processes|threads|t
 
 @pytest.fixture(scope="module")
 def agents(containerd):
-    with Cristat(EACH_SECOND, runtime=SOCKET) as with_bpf, \
+    with Cristat(EACH_SECOND, runtime=SOCKET, under=AS_SHIPPED) as with_bpf, \
             Cristat(EACH_SECOND, "--bpf=off", runtime=SOCKET) as with_files:
         assert readers(with_bpf.scrape()) == dict.fromkeys(READERS, "")
         yield with_bpf, with_files

@@ -13,6 +13,8 @@ NATIVE_BINARY = str(pathlib.Path(__file__).parents[2] / "build/cristat")
 BINARY = os.environ.get("CRISTAT") or NATIVE_BINARY
 # The same objects with shared libraries, for LD_PRELOAD.
 DYNAMIC_BINARY = str(pathlib.Path(__file__).parents[2] / "build/cristat-dynamic")
+# For `under`: leaves it the capabilities that the chart and the systemd unit give.
+AS_SHIPPED = ["setpriv", "--bounding-set=-all,+dac_read_search,+sys_ptrace,+bpf,+perfmon"]
 KEYWORDS = ("none", "auto", "wait")
 
 

@@ -13,6 +13,8 @@
 // when the process ends, in whatever way.
 namespace cristat::bpf {
 
+inline constexpr const char* kKernelTypes = "/sys/kernel/btf/vmlinux";
+
 struct Destroy {
   template <typename Skeleton>
   void operator()(Skeleton* skeleton) const {
@@ -39,7 +41,12 @@ template <typename Skeleton, typename Configure>
 absl::StatusOr<Object<Skeleton>> Load(Configure configure) {
   const absl::StatusOr<MachineFacts> facts = ReadMachineFacts();
   if (!facts.ok()) return facts.status();
-  Object<Skeleton> object(Skeleton::open());
+  // Given no file, libbpf 1.1 seeks a type that the kernel lacks in its modules, and fails unless
+  // it has CAP_SYS_ADMIN for that. No program reads a module's types.
+  bpf_object_open_opts options{};
+  options.sz = sizeof options;
+  options.btf_custom_path = kKernelTypes;
+  Object<Skeleton> object(Skeleton::open(&options));
   if (!object) return Refusal("opening the program", errno);
   object->rodata->possible_cpus = facts->possible_cpus;
   object->rodata->page_size = facts->page_size;

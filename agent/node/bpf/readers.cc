@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/base/process.h"
 #include "agent/node/bpf/loading.h"
@@ -26,9 +27,9 @@ absl::Status CheckCanLoad() {
   }
   // The programs and their maps take some 60, which the agent could then not do without.
   if (RaiseDescriptorLimit() < 256) return absl::UnavailableError("it needs 256 file descriptors");
-  return procfs::Exists("/sys/kernel/btf/vmlinux")
+  return procfs::Exists(kKernelTypes)
              ? absl::OkStatus()
-             : absl::UnavailableError("the kernel has no BTF in /sys/kernel/btf/vmlinux");
+             : absl::UnavailableError(absl::StrCat("the kernel has no BTF in ", kKernelTypes));
 }
 
 void DropCapabilities() {
