@@ -23,7 +23,8 @@ void Prefetch(const T& object) {
 
 template <typename Array>
 void PrefetchAll(const Array& array) {
-  Prefetch(array.data(), array.size() * sizeof(typename Array::value_type));
+  Prefetch(static_cast<const void*>(array.data()),
+           array.size() * sizeof(typename Array::value_type));
 }
 
 }  // namespace cristat

@@ -56,14 +56,13 @@ absl::StatusOr<Object<Skeleton>> Load(Configure configure) {
   return object;
 }
 
-// Loads a file whose one program walks cgroups, or whose others `configure` leaves out.
+// Loads a file whose one program walks cgroups.
 template <typename Skeleton, typename Configure>
 absl::StatusOr<LoadedWalk> LoadWalk(Configure configure) {
   absl::StatusOr<Object<Skeleton>> object = Load<Skeleton>(configure);
   if (!object.ok()) return object.status();
   Skeleton& parts = **object;
-  bpf_program* program = bpf_object__next_program(parts.obj, nullptr);
-  while (!bpf_program__autoload(program)) program = bpf_object__next_program(parts.obj, program);
+  const bpf_program* program = bpf_object__next_program(parts.obj, nullptr);
   return LoadedWalk{*std::move(object), program, bpf_map__fd(parts.maps.slots), &parts.bss->walk,
                     parts.bss->records};
 }

@@ -7,6 +7,7 @@
 #include "cgroups/memory.h"
 // The program's header needs the records' types.
 #include "agent/node/bpf/memory.skel.h"
+#include "agent/node/bpf/memory_linux6.skel.h"
 
 namespace cristat::bpf {
 namespace {
@@ -59,19 +60,19 @@ absl::StatusOr<std::unique_ptr<MemoryTable>> MemoryTable::Load(const cgroups::La
   const bool is_v2 = HierarchyOf(layout, kMemory) == kUnified;
   const bool has_functions = KernelHasFunction("bpf_mem_cgroup_page_state");
   if (absl::Status status = CheckFewCpus(); !is_v2 && !has_functions && !status.ok()) return status;
-  memory_bpf* parts = nullptr;
-  auto loaded = LoadWalk<memory_bpf>([&](memory_bpf& object) {
-    parts = &object;
+  uint32_t* faults_at = nullptr;
+  const auto configure = [&](auto& object) {
     object.rodata->is_v2 = is_v2;
-    bpf_program__set_autoload(object.progs.cristat_memory, has_functions);
-    bpf_program__set_autoload(object.progs.cristat_memory6, !has_functions);
-  });
+    faults_at = &object.bss->faults_at;
+  };
+  auto loaded =
+      has_functions ? LoadWalk<memory_bpf>(configure) : LoadWalk<memory_linux6_bpf>(configure);
   if (!loaded.ok()) return loaded.status();
   auto table = std::make_unique<MemoryTable>(layout, std::vector{kMemory}, *std::move(loaded),
                                              "memory.stat");
   table->is_v2_ = is_v2;
   absl::Status status = table->Start();
-  if (status.ok()) status = table->Calibrate(layout, parts->bss->faults_at);
+  if (status.ok()) status = table->Calibrate(layout, *faults_at);
   if (!status.ok()) return status;
   return table;
 }

@@ -17,12 +17,12 @@ std::shared_ptr<const Table::Slot> Table::Watch(absl::string_view cgroup, bool w
     keys.push_back(2 * id + keys.size());
   }
   if (const auto known = by_first_key_.find(keys.front()); known != by_first_key_.end()) {
-    const std::shared_ptr<const Slot> slot = known->second.lock();
+    std::shared_ptr<const Slot> slot = known->second.lock();
     return slot->with_descendants == with_descendants ? slot : nullptr;
   }
   if (free_.empty() && never_used_ == kMaxSlots) return nullptr;
   if (free_.empty()) free_.push_back(never_used_++);
-  const std::shared_ptr<const Slot> slot(
+  std::shared_ptr<const Slot> slot(
       new Slot{free_.back(), with_descendants, sweep_ + 1,
                std::string{cgroup.substr(0, cgroup.find('/', 1))}, keys},
       [this](const Slot* released) {

@@ -56,7 +56,8 @@ void CpuWaitMeter::Attribute(const Surroundings& surroundings) {
       std::max(static_cast<double>(runnable.size()) / static_cast<double>(cpus), 1.0);
   // Left to themselves, the busiest threads would each have a CPU, and only the others would wait.
   std::ranges::sort(runnable, std::greater());
-  const auto first_without_cpu = runnable.begin() + std::min<ptrdiff_t>(cpus, std::ssize(runnable));
+  const auto first_without_cpu =
+      runnable.begin() + static_cast<ptrdiff_t>(std::min(cpus, runnable.size()));
   const double without_cpu = std::accumulate(first_without_cpu, runnable.end(), 0.0);
   // Those of the pod's other containers and those that have exited are not listed, so all of their
   // time may have kept these waiting.

@@ -6,7 +6,7 @@ file(STRINGS compile_flags.txt flags)
 file(GLOB headers CONFIGURE_DEPENDS *.h)
 set(folder ${PROJECT_BINARY_DIR}/generated/agent/node/bpf)
 file(MAKE_DIRECTORY ${folder})
-foreach(name cpu endings memory pids tasks tcp)
+foreach(name cpu endings memory memory_linux6 pids tasks tcp)
   add_custom_command(
     OUTPUT ${folder}/${name}.skel.h
     COMMAND ${BPF_CLANG} ${flags} -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -c ${name}.bpf.c

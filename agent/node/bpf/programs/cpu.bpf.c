@@ -2,7 +2,7 @@
 
 #include "agent/node/bpf/programs/cgroup_walk.h"
 
-const volatile bool is_v2 = false;
+const volatile __u8 is_v2 = 0;
 
 struct CpuRecord records[kMaxSlots];
 

@@ -8,7 +8,7 @@ const volatile enum Hierarchy memory_hierarchy = kUnified;
 const volatile __u64 cpu_root = 0;  // The IDs of the cgroups at the mount points.
 const volatile __u64 memory_root = 0;
 
-bool sees_choice;  // The agent has attached cristat_oom.
+__u8 sees_choice;  // The agent has attached cristat_oom.
 __u64 lost;
 
 enum { kRingBytes = 256 << 10, kSignalMask = 0x7f, kSigkill = 9 };
@@ -43,6 +43,7 @@ struct Climb {
 };
 
 static long AddName(__u32 level, struct Climb* climb) {
+  (void)level;
   const struct cgroup* cgroup = climb->at;
   if (cgroup == NULL) return 1;
   climb->has_arrived = IdOf(cgroup) == climb->root;
