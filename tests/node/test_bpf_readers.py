@@ -35,9 +35,13 @@ def churning(containerd, agents):
     """One container is throttled, has had an OOM kill and has several processes. One has not."""
     with Pod(containerd.cri, "churning") as pod:
         plain = workload.run(pod, "plain", "churn")
-        limited = workload.run(pod, "limited", "churn", millicores=1000, memory=40 * MiB,
-                               swap=8 * MiB)
+        limited = workload.run(pod, "limited", "churn", millicores=1000, memory=40 * MiB)
         limited.exec(f"{hold(70, then='true')}; sleep 9999 >/dev/null 2>&1 &")
+        # Cgroup v1 counts no hit of the limit while that of memory plus swap is the same.
+        if not cgroups.V2:
+            own = cgroups.folder(limited.cgroup, "memory")
+            (own / "memory.memsw.limit_in_bytes").write_text("-1")
+            limited.exec("truncate -s 60M /tmp/holes; cat /tmp/holes >/dev/null; rm /tmp/holes")
         quota = "cpu.max" if cgroups.V2 else "cpu.cfs_quota_us"
         (cgroups.folder(limited.cgroup, cgroups.CPU) / quota).write_text(str(2000 * SLOWDOWN))
         yield pod, plain, limited
