@@ -29,6 +29,7 @@ class Sweep {
                  host,
                  budget_,
                  /*has_runtime=*/true,
+                 bpf::Readers::None(),
                  nullptr,
                  skips_unchanged} {
     store_.PublishInventory(inventory);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Reads what memory.stat and the files of usage, peak and events show. The two programs that include
-// this differ in how they get a cgroup's state items.
+// Reads what memory.stat and the files of usage, peak and events show. The two programs that
+// include this differ in how they get a cgroup's state items.
 
 #include "agent/node/bpf/programs/cgroup_walk.h"
 
