@@ -25,3 +25,5 @@ cristat_tests(cristat-portable-tests portable cristat_node_sampling cristat_node
 # It runs in containers whose image has no libraries.
 add_executable(cristat-test-workload EXCLUDE_FROM_ALL lab/workload.cc)
 target_link_options(cristat-test-workload PRIVATE -static-pie)
+# clang-tidy would otherwise lend its flags to the fuzzers, which CMake does not build.
+set_target_properties(cristat-test-workload PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
