@@ -2,6 +2,7 @@
 import contextlib
 import json
 import pathlib
+import re
 import shutil
 
 import grpc
@@ -155,8 +156,7 @@ def test_an_oom_kill_outlives_an_upgrade_and_shows_in_describe(token):
             {"name": line.split()[1], "text": line} for line in
             kubectl("describe", "pod", "-n", where, "greedy").partition("Events:")[2].splitlines()
             if len(line.split()) > 1])["OOMKill"]["text"], seconds=40)
-        assert "Warning" in line and " app: " in line and "killed for lack of memory" in line
-        assert "app: a process was killed" in line
+        assert re.search(r"Warning .* app: dd \(PID \d+\) was killed for lack of memory", line)
         helm("upgrade", READER)
         assert "oom-kill    jobs/greedy/app" in in_pod("events", "-n", where)
         assert "jobs/greedy/app" in in_pod("history")
