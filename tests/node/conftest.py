@@ -28,6 +28,12 @@ def cristat(containerd):
         yield running
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """For the recording of an agent that a module's tests share."""
+    return tmp_path_factory.mktemp("recording")
+
+
 @pytest.fixture
 def new_pod(containerd):
     """Gives a function that makes a pod, behind cristat's back, for the length of the test."""

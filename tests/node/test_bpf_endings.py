@@ -17,11 +17,6 @@ GREEDY = "sh -c 'echo pid $$; exec dd if=/dev/zero of=/dev/null bs=%dM count=1'"
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("recording")
-
-
-@pytest.fixture(scope="module")
 def agent(containerd, folder):
     with Cristat(f"--record-dir={folder}", runtime=SOCKET, under=AS_SHIPPED) as running:
         until(lambda: list(folder.iterdir()), "the recording to begin")
@@ -87,16 +82,20 @@ def test_a_limit_above_the_container_is_told_from_its_own(new_pod, events, short
 
 
 @pytest.mark.vm
-def test_a_kill_for_the_whole_machine_says_node(new_pod, events):
+def test_a_kill_for_the_whole_machine_says_node(agent, new_pod, events):
     available = int(re.search(r"MemTotal: +(\d+)", open("/proc/meminfo").read())[1]) // 1024
     os.system("swapoff -a")
     try:
         app = new_pod("whole-machine").run(
-            "app", f"echo 1000 >/proc/self/oom_score_adj; exec tail -c {available}m /dev/zero")
+            "app", f"(echo 1000 >/proc/self/oom_score_adj; exec tail -c {available}m /dev/zero); "
+                   "exec sleep 9999")
         kill, = events(app, "oom-kill")
     finally:
         os.system("swapon /dev/vdb")
     assert (kill["victim"], kill["shortage"]) == ("tail", "node")
+    scrape = agent.scrape("/metrics/cadvisor")
+    assert scrape.value("container_oom_events_total", pod="whole-machine", container="app") == 1
+    assert scrape.value("container_oom_events_total", id="/") == 0
 
 
 def test_a_container_that_dies_at_once_has_its_victim_and_its_peak(new_pod, events):

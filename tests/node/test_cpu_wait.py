@@ -15,11 +15,6 @@ OFTEN = "--period=tasks=1s"
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("recording")
-
-
-@pytest.fixture(scope="module")
 def agents(containerd, folder):
     with Cristat(OFTEN, f"--record-dir={folder}", runtime=SOCKET) as with_bpf, \
             Cristat(OFTEN, "--bpf=off", runtime=SOCKET) as with_files:

@@ -38,6 +38,9 @@ DEPARTURES = [
               NEVER_MEASURED, paths=[RESOURCE, BRIEF_SUMMARY]),
     Departure(r'^container_fs_\w+_seconds_total\{.*id="/"', lambda value: value > 0,
               "cAdvisor divides milliseconds by 1e9; cristat gives true seconds"),
+    Departure(r'^container_oom_events_total.*id="/"', lambda value: value > 0,
+              "cAdvisor counts a kill for the whole machine on the root, even one from before it "
+              "started; cristat counts it on the victim's container"),
     Departure(r'^container_network_.*interface="(?!eth0").*pod="on-host'
               r"|^pods\[on-host.*\.interfaces\[(?!eth0\])", lambda value: True,
               "a pod on the host's network shows only the host's default interface"),
