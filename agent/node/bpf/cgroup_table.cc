@@ -8,7 +8,7 @@
 
 namespace cristat::bpf {
 
-absl::Status CgroupTable::Start() {
+absl::Status CgroupTable::AttachWalks() {
   for (const std::string& mount_point : MountPoints()) {
     absl::StatusOr<procfs::Descriptor> link = Attach(loaded_.program, mount_point);
     if (!link.ok()) return link.status();

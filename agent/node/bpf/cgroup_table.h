@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "agent/node/bpf/programs/records.h"
 #include "agent/node/bpf/table.h"
 #include "procfs/descriptor.h"
@@ -25,14 +26,22 @@ class CgroupTable : public Table {
  public:
   // A sweep begins with a Flush of `flushed_file`, unless that is null.
   CgroupTable(const cgroups::Layout& layout, std::vector<cgroups::Controller> controllers,
-              LoadedWalk loaded, const char* flushed_file = nullptr)
+              LoadedWalk loaded, const char* flushed_file)
       : Table(layout, std::move(controllers), loaded.slots),
         loaded_(std::move(loaded)),
         flushed_file_(flushed_file) {}
 
  protected:
-  // Call once, before the first sweep.
-  absl::Status Start();
+  // Makes a table of type `Derived`, ready for its first sweep.
+  template <typename Derived>
+  static absl::StatusOr<std::unique_ptr<Derived>> Make(
+      const cgroups::Layout& layout, const std::vector<cgroups::Controller>& controllers,
+      absl::StatusOr<LoadedWalk> loaded, const char* flushed_file = nullptr) {
+    if (!loaded.ok()) return loaded.status();
+    auto table = std::make_unique<Derived>(layout, controllers, *std::move(loaded), flushed_file);
+    if (absl::Status status = table->AttachWalks(); !status.ok()) return status;
+    return table;
+  }
 
   // Returns null unless the latest sweep has read the cgroup.
   template <typename Record>
@@ -48,6 +57,7 @@ class CgroupTable : public Table {
   Instant flushed_at() const { return flushed_at_; }
 
  private:
+  absl::Status AttachWalks();
   int Iterate(procfs::FileReader& reader) override;
 
   const LoadedWalk loaded_;

@@ -13,12 +13,11 @@ absl::StatusOr<std::unique_ptr<CpuTable>> CpuTable::Load(const cgroups::Layout& 
   if (layout.MountPointsOf({kCpuacct, kCpu}).size() > 1) controllers.push_back(kCpu);
   const bool is_v2 = HierarchyOf(layout, kCpuacct) == kUnified;
   if (absl::Status status = CheckFewCpus(); !is_v2 && !status.ok()) return status;
-  auto loaded = LoadWalk<cpu_bpf>([&](cpu_bpf& object) { object.rodata->is_v2 = is_v2; });
-  if (!loaded.ok()) return loaded.status();
-  auto table = std::make_unique<CpuTable>(layout, controllers, *std::move(loaded),
-                                          is_v2 ? "cpu.stat" : nullptr);
-  table->is_v2_ = is_v2;
-  if (absl::Status status = table->Start(); !status.ok()) return status;
+  auto table =
+      Make<CpuTable>(layout, controllers,
+                     LoadWalk<cpu_bpf>([&](cpu_bpf& object) { object.rodata->is_v2 = is_v2; }),
+                     is_v2 ? "cpu.stat" : nullptr);
+  if (table.ok()) (*table)->is_v2_ = is_v2;
   return table;
 }
 

@@ -102,7 +102,10 @@ absl::StatusOr<std::unique_ptr<EndingHooks>> EndingHooks::Load(const cgroups::La
   };
   auto object = load(/*with_oom_hook=*/true);
   const absl::Status oom_hook_status =
-      object.ok() ? absl::OkStatus() : absl::UnavailableError("the kernel's hook names no process");
+      object.ok()
+          ? absl::OkStatus()
+          : absl::UnavailableError(absl::StrCat(
+                object.status().message(), " (before Linux 6.9 the hook may name no process)"));
   if (!object.ok()) object = load(/*with_oom_hook=*/false);
   if (!object.ok()) return object.status();
   auto hooks = std::make_unique<LoadedHooks>(*std::move(object), oom_hook_status);

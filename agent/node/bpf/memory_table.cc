@@ -65,15 +65,13 @@ absl::StatusOr<std::unique_ptr<MemoryTable>> MemoryTable::Load(const cgroups::La
     object.rodata->is_v2 = is_v2;
     faults_at = &object.bss->faults_at;
   };
-  auto loaded =
-      has_functions ? LoadWalk<memory_bpf>(configure) : LoadWalk<memory_linux6_bpf>(configure);
-  if (!loaded.ok()) return loaded.status();
-  auto table = std::make_unique<MemoryTable>(layout, std::vector{kMemory}, *std::move(loaded),
-                                             "memory.stat");
-  table->is_v2_ = is_v2;
-  absl::Status status = table->Start();
-  if (status.ok()) status = table->Calibrate(layout, *faults_at);
-  if (!status.ok()) return status;
+  auto table = Make<MemoryTable>(
+      layout, {kMemory},
+      has_functions ? LoadWalk<memory_bpf>(configure) : LoadWalk<memory_linux6_bpf>(configure),
+      "memory.stat");
+  if (!table.ok()) return table;
+  (*table)->is_v2_ = is_v2;
+  if (absl::Status status = (*table)->Calibrate(layout, *faults_at); !status.ok()) return status;
   return table;
 }
 

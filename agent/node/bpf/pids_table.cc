@@ -9,12 +9,10 @@ namespace cristat::bpf {
 absl::StatusOr<std::unique_ptr<PidsTable>> PidsTable::Load(const cgroups::Layout& layout) {
   constexpr auto kPids = cgroups::Controller::kPids;
   if (absl::Status status = CheckMounted(layout, kPids); !status.ok()) return status;
-  auto loaded = LoadWalk<pids_bpf>(
-      [&](pids_bpf& object) { object.rodata->hierarchy = HierarchyOf(layout, kPids); });
-  if (!loaded.ok()) return loaded.status();
-  auto table = std::make_unique<PidsTable>(layout, std::vector{kPids}, *std::move(loaded));
-  if (absl::Status status = table->Start(); !status.ok()) return status;
-  return table;
+  const auto configure = [&](pids_bpf& object) {
+    object.rodata->hierarchy = HierarchyOf(layout, kPids);
+  };
+  return Make<PidsTable>(layout, {kPids}, LoadWalk<pids_bpf>(configure));
 }
 
 std::optional<Timed<PidsTable::Reading>> PidsTable::Find(const Slot* slot,

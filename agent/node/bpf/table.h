@@ -40,6 +40,9 @@ class Table {
   // long than the table. Returns null if the cgroup is missing, or the table is full.
   std::shared_ptr<const Slot> Watch(absl::string_view cgroup, bool with_descendants = false);
 
+  // Whether the iterator walks all tasks of the machine, rather than its cgroups.
+  virtual bool ListsTasks() const { return false; }
+
   // Runs the iterator. If that fails, there are no results until the next sweep.
   void Sweep(procfs::FileReader& reader);
 

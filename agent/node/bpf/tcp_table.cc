@@ -25,14 +25,11 @@ absl::StatusOr<std::unique_ptr<TcpTable>> TcpTable::Load(const cgroups::Layout& 
   if (absl::Status status = CheckFewCpus(); !status.ok()) return status;
   const auto positions = FindEnumerators(kTcpCounterNames);
   if (!positions) return absl::UnavailableError("the kernel's BTF lacks the counters of TCP");
-  auto loaded = LoadWalk<tcp_bpf>([&](tcp_bpf& object) {
+  const auto configure = [&](tcp_bpf& object) {
     object.rodata->hierarchy = HierarchyOf(layout, controller);
     std::ranges::copy(*positions, object.rodata->positions);
-  });
-  if (!loaded.ok()) return loaded.status();
-  auto table = std::make_unique<TcpTable>(layout, std::vector{controller}, *std::move(loaded));
-  if (absl::Status status = table->Start(); !status.ok()) return status;
-  return table;
+  };
+  return Make<TcpTable>(layout, {controller}, LoadWalk<tcp_bpf>(configure));
 }
 
 std::optional<TcpTable::Reading> TcpTable::Find(const Slot* slot) const {

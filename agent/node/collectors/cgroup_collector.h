@@ -44,14 +44,12 @@ class CgroupCollector : public Collector {
     // If set, it is swept before the probes are asked, and they read files only where it has
     // nothing.
     bpf::Table* bpf = nullptr;
-    bool bpf_lists_tasks = false;
   };
 
   CgroupCollector(const LinuxContext& context, const Options& options)
       : reader_(context.NewReader()),
         oom_(reader_, context.host.proc_root),
-        context_{context, reader_,       watch_,      oom_,
-                 peaks_,  reservations_, options.bpf, options.bpf_lists_tasks},
+        context_{context, reader_, watch_, oom_, peaks_, reservations_, options.bpf},
         options_(options),
         budget_(options.cpu_per_pod.value_or(Duration())) {}
 
@@ -71,7 +69,8 @@ class CgroupCollector : public Collector {
     watch_.Poll();
     oom_.BeginSweep();
     if (scope == Scope::kAll) budget_.BeginSweep();
-    const Slots new_slots = options_.bpf_lists_tasks ? WatchNewTargets(inventory) : Slots();
+    const bool lists_tasks = options_.bpf != nullptr && options_.bpf->ListsTasks();
+    const Slots new_slots = lists_tasks ? WatchNewTargets(inventory) : Slots();
     // A few new targets are cheaper to read from their files than by a sweep over all tasks.
     const bool are_many_new = new_slots.size() * 4 > inventory.pods.size();
     if (options_.bpf != nullptr && (scope == Scope::kAll || are_many_new)) {

@@ -31,7 +31,6 @@ struct ProbeContext : LinuxContext {
   const NamedPeaks& named_peaks;
   InheritedReservations& reservations;
   bpf::Table* bpf_table;  // The collector's, or null.
-  bool bpf_lists_tasks;
 
   // Returns null if the target is to be read from its files. The node's own cgroups are few, and
   // kubelet evicts by them, so their counters always are. So are the root's, which the kernel works
@@ -39,8 +38,8 @@ struct ProbeContext : LinuxContext {
   std::shared_ptr<const bpf::Table::Slot> Watch(const Target& target) const {
     const bool is_of_node =
         target.role == Role::kNode || target.role == Role::kSystem || target.cgroup == "/";
-    if (bpf_table == nullptr || (is_of_node && !bpf_lists_tasks)) return nullptr;
-    return bpf_table->Watch(target.cgroup, bpf_lists_tasks && IncludesDescendants(target));
+    if (bpf_table == nullptr || (is_of_node && !bpf_table->ListsTasks())) return nullptr;
+    return bpf_table->Watch(target.cgroup, bpf_table->ListsTasks() && IncludesDescendants(target));
   }
 
   // Returns whether the processes in cgroups below the target's are its own. Without a runtime,

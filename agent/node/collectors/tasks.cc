@@ -166,8 +166,7 @@ std::unique_ptr<Collector> MakeTasksCollector(const LinuxContext& context) {
   return MakeCgroupCollector<TasksProbe>(context, {.table = &Frame::tasks,
                                                    .skip_rule = SkipRule::kIdle,
                                                    .cpu_per_pod = 15ms,
-                                                   .bpf = context.bpf.tasks(),
-                                                   .bpf_lists_tasks = true});
+                                                   .bpf = context.bpf.tasks()});
 }
 
 }  // namespace cristat
