@@ -88,7 +88,9 @@ def measure(pods: int) -> list[Row]:
     with parts.cristat(CONTAINERD) as cristat:
         def cores() -> float:
             time.sleep(20)
-            return cost.cores_under_scrapes({"cristat": [cristat.pid]}, [], scrapes=4)["cristat"]
+            with cost.saying_threads(cristat.pid):
+                used = cost.cores_under_scrapes({"cristat": [cristat.pid]}, [], scrapes=4)
+            return used["cristat"]
 
         timing.await_containers(CRISTAT_PORT, "/metrics/cadvisor", 2 * pods)
         before = cores()

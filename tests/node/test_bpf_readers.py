@@ -1,4 +1,5 @@
 """The BPF readers give what the kernel's files give, and give way to them where they must."""
+import contextlib
 import os
 import pathlib
 import re
@@ -11,7 +12,7 @@ from support import MiB, cgroups, parts, workload
 from support.containerd import SOCKET
 from support.cristat import AS_SHIPPED, Cristat
 from support.health import READERS, assert_fresh, check_report, errors, readers
-from support.pods import Pod, hold
+from support.pods import BURN, Pod, hold
 from support.process import run
 from support.wait import SLOWDOWN, distinct_samples, eventually, until
 
@@ -183,6 +184,29 @@ def test_one_reader_falls_back_and_the_others_go_on(start_cristat, new_pod):
         finally:
             tracer.kill()
     until(lambda: readers(agent.scrape()) == dict.fromkeys(READERS, ""), "the reader to return")
+
+
+def test_walks_give_way_to_the_files_while_a_pod_has_very_many_cgroups(start_cristat, new_pod):
+    pod = new_pod("nesting")
+    app, neighbour = pod.run("app"), pod.run("neighbour", BURN, millicores=50)
+    children = {cgroups.folder(app.cgroup, controller) / f"child-{number}"
+                for controller in (cgroups.CPUACCT, "memory") for number in range(2500)}
+    with contextlib.ExitStack() as made:
+        for child in children:
+            child.mkdir()
+            made.callback(child.rmdir)
+        agent = start_cristat(runtime=SOCKET)
+
+        def reasons():
+            states = readers(agent.scrape())
+            return {states["cpu"], states["memory"]}
+
+        until(lambda: reasons() == {"it would walk over too many other cgroups"}, "the files")
+        used = [sample.value for sample in distinct_samples(
+            lambda: agent.scrape("/metrics/cadvisor").one(
+                "container_cpu_usage_seconds_total", name=neighbour.name_label), 3)]
+        assert used[0] < used[1] < used[2]
+    until(lambda: reasons() == {""}, "the readers to return", seconds=30)
 
 
 def test_no_thread_may_load_more_and_nothing_outlives_a_kill(start_cristat):

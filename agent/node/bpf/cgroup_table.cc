@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "agent/base/mutex.h"
 #include "agent/node/bpf/loading.h"
 
@@ -17,12 +19,19 @@ absl::Status CgroupTable::AttachWalks() {
   return absl::OkStatus();
 }
 
+// A walk visits every cgroup, and a pod may make thousands.
+bool CgroupTable::AreFilesCheaper() const {
+  return !always_walks_ && last_visits_ > 1024 + 4 * slots_in_use();
+}
+
 int CgroupTable::Iterate(procfs::FileReader& reader) {
+  // A walk now and then shows when the other cgroups are gone.
+  if (AreFilesCheaper() && sweep() < loaded_.walk->now.sweep + 20) return kTooManyOtherCgroups;
   flushed_at_ = Instant::Now();
   if (flushed_file_ != nullptr) {
     // With very many dying cgroups a flush of a whole branch can take seconds, and no sample would
     // come meanwhile. Each pod's own files do not wait for that.
-    if (flushed_at_.mono < paused_until_) return ETIME;
+    if (flushed_at_.mono < paused_until_) return kFlushIsSlow;
     const Duration cpu_before = ThreadCpuTime();
     if (const int error = Flush(reader, flushed_file_)) return error;
     if (ThreadCpuTime() - cpu_before > 250ms) paused_until_ = MonoNow() + 5min;
@@ -37,8 +46,9 @@ int CgroupTable::Iterate(procfs::FileReader& reader) {
     char nothing = 0;
     if (!iterator || read(iterator.get(), &nothing, 1) < 0) return errno;
     ended_at_ = Instant::Now();
+    last_visits_ = std::max(hierarchy == 0 ? 0 : last_visits_, loaded_.walk->visits);
   }
-  return 0;
+  return AreFilesCheaper() ? kTooManyOtherCgroups : 0;
 }
 
 Instant CgroupTable::TimeOf(const Stamp& stamp) const {

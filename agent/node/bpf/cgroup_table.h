@@ -54,10 +54,14 @@ class CgroupTable : public Table {
   // A walk may wait for a lock, or lose its CPU halfway, so each record has a time of its own.
   Instant TimeOf(const Stamp& stamp) const;
 
+  // While this is set, a sweep walks the cgroups however few of them are wanted.
+  void set_always_walks(bool value) { always_walks_ = value; }
+
   Instant flushed_at() const { return flushed_at_; }
 
  private:
   absl::Status AttachWalks();
+  bool AreFilesCheaper() const;
   int Iterate(procfs::FileReader& reader) override;
 
   const LoadedWalk loaded_;
@@ -66,6 +70,8 @@ class CgroupTable : public Table {
   Instant flushed_at_;
   MonoTime paused_until_;
   Instant ended_at_;
+  uint32_t last_visits_ = 0;  // In the largest hierarchy.
+  bool always_walks_ = false;
 };
 
 }  // namespace cristat::bpf

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "agent/node/bpf/kernel_types.h"
 #include "agent/node/bpf/loading.h"
 #include "cgroups/memory.h"
@@ -86,6 +87,8 @@ absl::Status MemoryTable::Calibrate(const cgroups::Layout& layout, uint32_t& fau
     return cgroups::ParseMemoryStat(reader.Read(root, "memory.stat").value_or(""), root.version);
   };
   const std::shared_ptr<const Slot> slot = Watch("/");
+  set_always_walks(true);
+  const absl::Cleanup restore = [this] { set_always_walks(false); };
   for (uint32_t attempt = 0; attempt < kRounds * kPlaces; ++attempt) {
     faults_at = attempt % kPlaces;
     const MemoryUsage before = read_file();

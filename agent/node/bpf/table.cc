@@ -65,8 +65,16 @@ std::vector<std::string> Table::MountPoints() const {
 }
 
 absl::Status Table::status() const {
-  const int error = error_;
-  return error == 0 ? absl::OkStatus() : Refusal("running the iterator", error);
+  switch (const int error = error_) {
+    case 0:
+      return absl::OkStatus();
+    case kFlushIsSlow:
+      return absl::UnavailableError("the kernel takes too long to add up its counters");
+    case kTooManyOtherCgroups:
+      return absl::UnavailableError("it would walk over too many other cgroups");
+    default:
+      return Refusal("running the iterator", error);
+  }
 }
 
 int Table::Flush(procfs::FileReader& reader, const char* name) {

@@ -54,7 +54,11 @@ class Table {
   // the hierarchy of each of `controllers`.
   Table(const cgroups::Layout& layout, std::vector<cgroups::Controller> controllers, int slots);
 
-  // Returns 0, or an errno.
+  // Why a table leaves a sweep to the files of its own accord.
+  static constexpr int kFlushIsSlow = -1;
+  static constexpr int kTooManyOtherCgroups = -2;
+
+  // Returns 0, an errno or one of those above.
   virtual int Iterate(procfs::FileReader& reader) = 0;
 
   virtual void Prepare(const Slot& /*slot*/) {}
@@ -63,6 +67,7 @@ class Table {
   std::vector<std::string> MountPoints() const;
 
   uint64_t sweep() const { return sweep_; }
+  size_t slots_in_use() const { return by_first_key_.size(); }
   uint32_t slots_version() const { return slots_version_; }
   bool WasSwept(const Slot* slot) const {
     return slot != nullptr && slot->first_sweep <= sweep_ && error_ == 0;
