@@ -2,11 +2,9 @@
 import concurrent.futures
 import contextlib
 import json
-import os
 import pathlib
 import re
 import shutil
-import signal
 import time
 
 import pytest
@@ -20,7 +18,7 @@ from support.kubelet import container
 from support.metrics import Scrape
 from support.pipelines import MetricsServer
 from support.pods import BURN, IDLE, hold
-from support.process import run
+from support.process import frozen, run
 from support.terminal import Terminal
 from support.traffic import traffic
 from support.virtual_node import add_virtual_pod, virtual_node
@@ -296,16 +294,12 @@ def test_a_restart_of_a_container_makes_no_gap():
 
 
 def test_a_frozen_replica_costs_the_other_nothing():
-    frozen, other = replicas()
-    process = process_of(frozen)
-    os.kill(process, signal.SIGSTOP)
-    try:
+    one, other = replicas()
+    with frozen(process_of(one)):
         for _ in range(8):
             time.sleep(1)
             page = Scrape(from_replica(other, "/metrics"))
             assert page.value("cristat_apiserver_oldest_push_age_seconds") < 5
-    finally:
-        os.kill(process, signal.SIGCONT)
 
 
 def test_an_upgrade_of_the_agent_and_the_replicas_makes_no_gap():

@@ -2,7 +2,6 @@
 import contextlib
 import json
 import shutil
-import signal
 import struct
 import types
 
@@ -15,7 +14,7 @@ from support.control_plane import (PACKAGING, REPOSITORY, apply, helm, kubectl, 
                                    pod, top, uninstall)
 from support.cristat import run_to_end
 from support.kubelet import NODE_NAME, container
-from support.process import run
+from support.process import frozen, run
 from support.protos import compile_messages
 from support.spot_node import SpotNode
 from support.wait import eventually, until
@@ -164,13 +163,10 @@ def test_a_hung_bucket_holds_up_neither_the_autoscaler_nor_other_queries(story):
         assert "kube-system/cristat" in result.stdout
         assert "the archive cannot be read" in result.stderr
 
-    story.mount.send(signal.SIGSTOP)
-    try:
+    with frozen(story.mount.child.pid):
         eventually(is_named_as_the_cause)
         assert NODE_NAME in eventually(lambda: top("nodes"))
         until(lambda: "volume does not answer" in kubectl("logs", *REPLICAS), "its report")
-    finally:
-        story.mount.send(signal.SIGCONT)
 
 
 def test_a_disk_shows_it_after_both_replicas_are_replaced(story):

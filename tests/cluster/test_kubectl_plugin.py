@@ -9,7 +9,6 @@ import re
 import select
 import shlex
 import shutil
-import signal
 import subprocess
 import time
 import types
@@ -26,7 +25,7 @@ from support.cristat import BINARY, DYNAMIC_BINARY, Cristat, run_to_end
 from support.incidents import LEAK
 from support.kubelet import NODE_NAME, container
 from support.pods import BURN, IDLE, Pod, hold
-from support.process import run
+from support.process import frozen, run
 from support.second_runtime import SecondRuntime
 from support.spot_node import SpotNode
 from support.terminal import Terminal
@@ -581,12 +580,8 @@ def assert_a_silent_node_is_named(lab):
 
 def test_a_sum_without_one_node_is_marked_or_absent_in_every_format(lab):
     began = int(time.time()) - 5
-    agent = lab.second.agent_pid()
-    os.kill(agent, signal.SIGSTOP)
-    try:
+    with frozen(lab.second.agent_pid()):
         eventually(lambda: assert_a_silent_node_is_named(lab), seconds=40)
-    finally:
-        os.kill(agent, signal.SIGCONT)
     until(lambda: all("partial" not in document(lab, "top", "-A") for _ in range(4)), "both")
     ended = int(time.time()) + 2
 

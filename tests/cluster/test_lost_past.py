@@ -1,10 +1,8 @@
 """A node's past outlives it, and a part that is missing is named and lets nothing shrink."""
 import contextlib
 import json
-import os
 import pathlib
 import shutil
-import signal
 
 import pytest
 
@@ -14,7 +12,7 @@ from support.control_plane import (apply, await_ready, deployment, get, helm, ku
                                    other_node, pki, uninstall)
 from support.cristat import run_to_end
 from support.kubelet import NODE_NAME, container
-from support.process import run
+from support.process import frozen, run
 from support.spot_node import SpotNode
 from support.wait import eventually, until
 
@@ -76,17 +74,6 @@ def kills():
             for event in events if event["kind"] == "oom-kill"]
 
 
-@contextlib.contextmanager
-def frozen_agent(node):
-    pid = node.agent_pid()
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGCONT)
-
-
 def replicas():
     return get("pods", "-n", "kube-system", "-l",
                "app.kubernetes.io/name=cristat-apiserver")["items"]
@@ -122,7 +109,7 @@ def test_a_kill_outlives_its_node_and_both_replicas(spot):
                    f"dd if=/dev/zero of=/dev/null bs=300M count=1; }}; {IDLE}", **spot.placement)
 
     def vanish_once_the_backup_has_the_kill():
-        with frozen_agent(spot):
+        with frozen(spot.agent_pid()):
             assert kills() == the_kill
             assert_requests(idle=200, elsewhere=64)
             spot.power_off()

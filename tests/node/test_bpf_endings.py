@@ -2,13 +2,13 @@
 import contextlib
 import os
 import re
-import signal
 
 import pytest
 
 from support import MiB, cgroups, recording, workload
 from support.containerd import SOCKET
 from support.cristat import AS_SHIPPED, Cristat
+from support.process import frozen
 from support.wait import until
 
 pytestmark = pytest.mark.bpf
@@ -152,13 +152,10 @@ def test_a_flood_of_removed_cgroups_is_counted_and_leaves_room_for_a_victim(agen
           "a sample")
     assert agent.scrape().value("cristat_bpf_lost_events_total") == 0
     flood = cgroups.folder("/" + "x" * 250, "memory")
-    agent.send(signal.SIGSTOP)
-    try:
+    with frozen(agent.child.pid):
         for _ in range(1000):
             flood.mkdir()
             flood.rmdir()
         app.exec(GREEDY % 64 + "; true")
-    finally:
-        agent.send(signal.SIGCONT)
     assert events(app, "oom-kill")[0]["victim"] == "dd"
     assert 200 < agent.scrape().value("cristat_bpf_lost_events_total") < 1000

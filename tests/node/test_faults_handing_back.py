@@ -10,7 +10,7 @@ from support.containerd import IS_CRIO, SOCKET
 from support.health import (age, assert_fresh, complaints, errors, measured, own_answer,
                             runtimes_answer)
 from support.pods import BURN
-from support.shims import frozen
+from support.process import frozen
 from support.wait import eventually, until
 
 CPU_FILE = ("cpuacct", "cpu.stat" if cgroups.V2 else "cpuacct.usage")

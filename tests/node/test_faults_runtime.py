@@ -13,7 +13,7 @@ from support.cri import status_of
 from support.cristat import Cristat
 from support.health import age, assert_fresh, assert_reported, measured, own_answer
 from support.pods import BURN
-from support.shims import frozen
+from support.process import frozen
 from support.sockets import Proxy, activated
 from support.wait import SLOWDOWN, eventually, until
 

@@ -4,13 +4,12 @@ import contextlib
 import http.client
 import json
 import os
-import signal
 import ssl
 
 from support import parts
 from support.containerd import LAB, RUNTIME, import_image, node_folder
 from support.kubelet import NODE_NAME
-from support.process import run
+from support.process import frozen, run
 from support.wait import until
 
 REPOSITORY = LAB.parents[1]
@@ -44,14 +43,8 @@ def start(*kubelet_flags):
     lab_cluster("start", *kubelet_flags)
 
 
-@contextlib.contextmanager
 def paused(program):
-    process = int((node_folder() / f"{program}.pid").read_text())
-    os.kill(process, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(process, signal.SIGCONT)
+    return frozen(int((node_folder() / f"{program}.pid").read_text()))
 
 
 def get(*what):

@@ -1,11 +1,13 @@
 """Child processes: those that end by themselves, and those that a test disturbs and stops."""
+import contextlib
+import os
 import pathlib
 import shutil
 import signal
 import subprocess
 import tempfile
 
-from support.wait import SLOWDOWN, until
+from support.wait import SLOWDOWN, eventually, until
 
 
 def run(*command, stdin=None, status=0):
@@ -14,6 +16,23 @@ def run(*command, stdin=None, status=0):
                             timeout=180 * SLOWDOWN)
     assert result.returncode == status, f"{command}: {result.stdout}{result.stderr}"
     return result.stderr if status else result.stdout
+
+
+@contextlib.contextmanager
+def frozen(pid):
+    """The process is stopped for the length of the block, in which it may also be killed."""
+    def all_threads_are_stopped():
+        for status in pathlib.Path(f"/proc/{pid}").glob("task/*/status"):
+            assert "State:\tT" in status.read_text()
+
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        # One thread takes the signal, and the others work on until it has had a CPU.
+        eventually(all_threads_are_stopped, also=[OSError])
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 class Process:

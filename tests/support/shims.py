@@ -1,8 +1,6 @@
 """containerd's shims on the lab node."""
 import contextlib
-import os
 import pathlib
-import signal
 
 
 def by_pod_id():
@@ -22,12 +20,3 @@ def runs_anything(pid):
             if children.read_text():
                 return True
     return False
-
-
-@contextlib.contextmanager
-def frozen(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
