@@ -6,7 +6,6 @@ import http.client
 import ipaddress
 import json
 import os
-import signal
 import socket
 import ssl
 import subprocess
@@ -19,6 +18,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
+
+from support.process import frozen
 
 CRISTAT = os.environ.get("CRISTAT", str(Path(__file__).resolve().parents[2] / "build/cristat"))
 NODE = "access-node"
@@ -219,14 +220,8 @@ class Cluster:
         return sum(int(line.split()[-1]) for line in self.call("GET", "/metrics").text.splitlines()
                    if line.startswith("apiserver_request_total{") and '"tokenreviews"' in line)
 
-    @contextlib.contextmanager
-    def frozen(self) -> Iterator[None]:
-        self.server.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.server.process.pid, os.WSTOPPED)
-        try:
-            yield
-        finally:
-            self.server.process.send_signal(signal.SIGCONT)
+    def frozen(self) -> contextlib.AbstractContextManager[None]:
+        return frozen(self.server.process.pid)
 
 
 class Agent(Program):
