@@ -20,6 +20,7 @@ set(taken ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
 cristat_folder(base LIBRARIES abseil re2 Threads::Threads)
 cristat_folder(net USES base LIBRARIES openssl boost_url nghttp2)
 cristat_folder(model USES base)
+cristat_folder(kube/workloads USES base model net kube history)
 cristat_folder(kube USES base model net LIBRARIES yaml-cpp-library)
 cristat_folder(history USES base model proto LIBRARIES archive zstd z)
 cristat_folder(cri USES base net model history proto LIBRARIES grpc)
@@ -38,11 +39,11 @@ cristat_folder(node USES base model net kube history cri node/sampling node/coll
                          node/bpf node/serve node/query node/push cgroups procfs)
 
 # cristat apiserver
-cristat_folder(cluster USES base model net kube history proto)
+cristat_folder(cluster USES base model net kube kube/workloads history proto)
 
-# cristat top, history, events, recommend and check
+# cristat top, history, events, why, recommend and check
 cristat_folder(commands/remote USES base model net kube history proto)
-cristat_folder(commands USES base model net history cri commands/remote
+cristat_folder(commands USES base model net kube kube/workloads history cri commands/remote
                LIBRARIES ncursesw tinfo yaml-cpp-library)
 
 cristat_folder(cli USES base net cri node node/collectors node/views cluster commands)

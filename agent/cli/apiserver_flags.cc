@@ -8,6 +8,9 @@ void AddApiServerFlags(Flags& flags, ApiServerOptions& o) {
   flags.Add("apis", "NAME,...", o.apis,
             "the APIs to serve: resource, custom or external metrics, and the queries of kubectl "
             "cristat");
+  flags.Add(
+      "advice-min-history", "LENGTH", o.advice_min_history,
+      "the objects of advice.cristat.io give none on a container with less history than this");
   flags.Add("window", "LENGTH", o.window,
             "CPU and other rates are means over this time, from 1s to 60s");
   flags.Add("https", "HOST:PORT", o.https, "the address of the APIs, /metrics and the probes");

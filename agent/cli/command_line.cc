@@ -18,7 +18,7 @@ namespace {
 
 constexpr const char* kTimes = "this time, such as 10m or 03:12";
 
-// A table always has all its columns, so kubectl's `-o wide` is the same.
+// Where a table always has all its columns, kubectl's `-o wide` is the same.
 std::string WideAsTable(const std::string& format) { return format == "wide" ? "table" : format; }
 
 // Declares the flags of one command, both to the parser and for the help files.
@@ -54,7 +54,8 @@ class CommandFlags final : public Flags {
       option->default_str(value)->required(flag.name.empty() && !flag.choices.empty());
       if (!flag.name.empty()) option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
       if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
-      if (flag.name == "output") option->transform(WideAsTable);
+      if (flag.name == "output" && std::ranges::count(flag.choices, "wide") == 0)
+        option->transform(WideAsTable);
     }
     option->group(group_)->envname(flag.variable);
     flag.is_hidden = group_.empty();
@@ -107,13 +108,14 @@ void AddFilterFlags(Flags& flags, ViewFlags& o, GetFlags& get) {
   AddPodFlags(flags, o, get);
 }
 
-void AddViewFlags(Flags& flags, ViewFlags& o, GetFlags& get,
-                  std::span<const table::Column> columns) {
+void AddViewFlags(Flags& flags, ViewFlags& o, GetFlags& get, std::span<const table::Column> columns,
+                  const std::vector<std::string>& more_folds = {}) {
+  std::vector<std::string> folds(std::begin(table::kFoldNames), std::end(table::kFoldNames));
+  folds.insert(folds.end(), more_folds.begin(), more_folds.end());
   flags.Declare("sort", "COLUMN", o.sort, "sort by this column, largest first", SortNames(columns));
   flags.Declare("sort-by", "COLUMN", get.sort_by, "the same as --sort");
   flags.Declare("reverse", "", o.reverse, "sort the other way round");
-  flags.Declare("fold", "LEVEL", o.fold, "the finest level to list",
-                {std::begin(table::kFoldNames), std::end(table::kFoldNames)});
+  flags.Declare("fold", "LEVEL", o.fold, "the finest level to list", folds);
   flags.Declare("containers", "", get.has_fold, "list containers, whatever kind is named");
   AddFilterFlags(flags, o, get);
 }
@@ -149,14 +151,22 @@ void AddRangeFlags(Flags& flags, RangeFlags& o, const char* by_default) {
   flags.Declare("until", "TIME", o.until, "end at this time");
 }
 
+void AddStartUpFlag(Flags& flags, std::string& start_up) {
+  flags.Declare("start-up", "LENGTH", start_up, "how long a container counts as starting");
+}
+
 void AddHistoryFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
-  AddRangeFlags(flags, o.range, "15 minutes before the end if not given");
+  AddRangeFlags(flags, o.range,
+                "if not given, 15 minutes before the end, or a day with --fold revision");
   flags.Declare(
       "step", "LENGTH", o.step,
       "the time of one bar or line, such as 1s or 5m; chosen to suit the range if not given");
-  AddOutputFlag(flags, o.output, "the table sums up the range, and the others have each step",
-                {"table", "csv", "json", "openmetrics"});
-  AddViewFlags(flags, o.view, get, table::HistoryColumns());
+  AddOutputFlag(
+      flags, o.output,
+      "a table sums up the range, wide never fits it to the screen, and the others have each step",
+      {"table", "wide", "csv", "json", "openmetrics"});
+  AddViewFlags(flags, o.view, get, table::HistoryColumns(), {"revision"});
+  AddStartUpFlag(flags, o.start_up);
   AddSourceFlags(flags, o.source);
 }
 
@@ -167,6 +177,10 @@ void AddEventsFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
   flags.Declare("watch,w", "", o.view.watch, "the same as --follow");
   flags.Declare("watch-only", "", get.watch_only, "print only new events");
   flags.Declare("types", "LIST", get.types, "list only Warning or Normal events");
+  flags.Declare("warnings", "", get.warnings, "the same as --types Warning");
+  flags.Declare("kind", "LIST", get.kinds, "list only these kinds, such as oom-kill,exit");
+  flags.Declare("cause", "LIST", get.causes,
+                "list only the exits of these causes, such as crash,evicted");
   flags.Declare("for", "NAME", get.for_object, "the same as NAME, as for kubectl events");
   flags.Declare("sort-by", "FIELD", get.sort_by,
                 "a time, such as .lastTimestamp, which is their order anyway");
@@ -175,14 +189,24 @@ void AddEventsFlags(Flags& flags, HistoryOptions& o, GetFlags& get) {
   AddSourceFlags(flags, o.source);
 }
 
+void AddWhyFlags(Flags& flags, WhyOptions& o, GetFlags& get) {
+  flags.Declare("at", "TIME", o.at, absl::StrCat("look at the minutes around ", kTimes));
+  AddRangeFlags(flags, o.range, "an hour before the end if not given");
+  AddStartUpFlag(flags, o.start_up);
+  AddOutputFlag(flags, o.output = "text", "json prints one document", {"text", "json"});
+  AddPodFlags(flags, o.view, get);
+  AddSourceFlags(flags, o.source);
+}
+
 void AddRecommendFlags(Flags& flags, RecommendOptions& o, GetFlags& get) {
   AddRangeFlags(flags, o.range, "a week before the end if not given");
   flags.Declare("min-history", "LENGTH", o.min_history,
                 "give no advice on a container with less history than this");
-  flags.Declare("start-up", "LENGTH", o.start_up, "how long a container counts as starting");
+  AddStartUpFlag(flags, o.start_up);
   AddOutputFlag(flags, o.output,
-                "script prints kubectl commands, and yaml the amounts for a chart or a manifest",
-                {"table", "json", "yaml", "script"});
+                "wide never fits the table to the screen, script prints kubectl commands, and yaml "
+                "the amounts for a chart or a manifest",
+                {"table", "wide", "json", "yaml", "script"});
   AddPodFlags(flags, o.view, get);
   AddSourceFlags(flags, o.source);
 }
@@ -191,13 +215,33 @@ void AddRecommendFlags(Flags& flags, RecommendOptions& o, GetFlags& get) {
 absl::Status ApplyToCommand(const GetFlags& get, bool is_plugin, CommandLine& line) {
   const auto apply = [&](auto& options, auto finish) {
     options.source.means_cluster = is_plugin;
+    options.is_wide = options.output == "wide";
+    if (options.is_wide) options.output = "table";
     line.ignores_unknown_names = options.view.ignore_not_found;
     return finish(get, options);
   };
   if (line.command == "top") return apply(line.top, ApplyToTop);
   if (line.command == "history") return apply(line.history, ApplyToHistory);
   if (line.command == "events") return apply(line.events, ApplyToEvents);
+  if (line.command == "why") return apply(line.why, ApplyToWhy);
   if (line.command == "recommend") return apply(line.recommend, ApplyToRecommend);
+  return absl::OkStatus();
+}
+
+// A variable of the node's flags says nothing here, since an agent's pod has those for all
+// commands.
+absl::Status ChooseWhatToCheck(const CLI::App& command, bool is_plugin, CheckOptions& options) {
+  const bool names_cluster = !options.kubectl.Arguments().empty();
+  const auto names_node = [](const CLI::Option* option) {
+    const std::string& variable = option->get_envname();
+    return option->count() > 0 && !variable.empty() && std::getenv(variable.c_str()) == nullptr;
+  };
+  const std::vector<const CLI::Option*> for_node = command.get_options(names_node);
+  if (names_cluster && !for_node.empty()) {
+    return absl::InvalidArgumentError(for_node.front()->get_name() +
+                                      " is for a node, and cannot go with the flags for a cluster");
+  }
+  options.means_cluster = names_cluster || (is_plugin && for_node.empty());
   return absl::OkStatus();
 }
 
@@ -250,13 +294,20 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   CommandFlags events(app, help, "events", "List the recorded OOM kills, exits and other events");
   AddEventsFlags(events, line.events, get);
 
+  CommandFlags why(app, help, "why",
+                   "Say what went wrong with a pod, a workload or a node, and why");
+  AddWhyFlags(why, line.why, get);
+
   CommandFlags recommend(app, help, "recommend", "Say what each workload should request, and why");
   AddRecommendFlags(recommend, line.recommend, get);
 
-  CommandFlags check(app, help, "check",
-                     "Say whether this node is ready, and what to do if it is not");
+  CommandFlags check(
+      app, help, "check",
+      "Say whether this node or a whole install is ready, and what to do if it is not");
   AddOutputFlag(check, line.check.output, "json prints one document", {"text", "json"});
   AddAgentFlag(check, line.check.agent);
+  check.Group("A cluster");
+  AddKubectlOptions(check, line.check.kubectl);
   AddNodeFlags(check, nodes["check"]);
 
   const CommandFlags metrics(app, help, "metrics", "Print the reference of all metrics");
@@ -292,6 +343,10 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   const CLI::Option* fold = command.get_option_no_throw("--fold");
   get.has_fold |= fold != nullptr && fold->count() > 0;
   if (absl::Status status = ApplyToCommand(get, is_plugin, line); !status.ok()) return status;
+  if (line.command == "check") {
+    if (absl::Status status = ChooseWhatToCheck(command, is_plugin, line.check); !status.ok())
+      return status;
+  }
   line.unknown_variables = DescribeUnknownVariables(line.help);
   return line;
 }

@@ -10,6 +10,7 @@
 #include "agent/commands/history/command.h"
 #include "agent/commands/recommend/command.h"
 #include "agent/commands/top/command.h"
+#include "agent/commands/why/command.h"
 #include "agent/node/agent.h"
 
 namespace cristat {
@@ -23,6 +24,7 @@ struct CommandLine {
   TopOptions top;
   HistoryOptions history;
   HistoryOptions events;
+  WhyOptions why;
   RecommendOptions recommend;
   CheckOptions check;
   std::string manual_format = "roff";

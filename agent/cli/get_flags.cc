@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "agent/base/blame_flag.h"
@@ -164,6 +165,23 @@ absl::Status ApplySortBy(const GetFlags& get, std::span<const table::Column> col
                    absl::InvalidArgumentError("expected one of " + absl::StrJoin(names, ", ")));
 }
 
+// Takes a name in any case and without its dashes, as Kubernetes' own reasons are written.
+absl::Status ReadNames(const char* flag, const std::vector<std::string>& lists,
+                       const std::vector<std::string>& known, std::set<std::string>& names) {
+  const auto letters = [](absl::string_view name) {
+    return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"-", ""}, {"_", ""}});
+  };
+  for (const absl::string_view typed : ListItems(lists)) {
+    const auto found = std::ranges::find(known, letters(typed), letters);
+    if (found == known.end()) {
+      return BlameFlag(flag, typed,
+                       absl::InvalidArgumentError("expected any of " + absl::StrJoin(known, ", ")));
+    }
+    names.insert(*found);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddKubectlOptions(Flags& flags, remote::KubectlFlags& kubectl) {
@@ -226,6 +244,10 @@ absl::Status ApplyToEvents(GetFlags get, HistoryOptions& options) {
     }
   }
   get.field_selector = absl::StrJoin(other_fields, ",");
+  absl::Status status = ReadNames("--kind", get.kinds, AllNames<EventKind>(), options.kinds);
+  status.Update(ReadNames("--cause", get.causes, AllNames<Cause>(), options.causes));
+  if (!status.ok()) return status;
+  if (get.warnings) get.types.emplace_back("Warning");
   const std::vector<absl::string_view> types = ListItems(get.types);
   options.shows_warnings = options.shows_normal = types.empty();
   for (const absl::string_view type : types) {
@@ -238,6 +260,13 @@ absl::Status ApplyToEvents(GetFlags get, HistoryOptions& options) {
   options.view.watch |= get.watch_only;
   if (get.watch_only && options.range.since.empty()) options.range.since = "now";
   return ApplySelection(get, options.view, options.source);
+}
+
+absl::Status ApplyToWhy(const GetFlags& get, WhyOptions& options) {
+  absl::Status status = ApplySelection(get, options.view, options.source);
+  if (options.view.any_of.empty() && options.view.fold != "node") return status;
+  return absl::InvalidArgumentError(
+      "why takes one name, such as web-1, deploy/web or node/a, or none for all pods");
 }
 
 absl::Status ApplyToRecommend(const GetFlags& get, RecommendOptions& options) {

@@ -8,6 +8,7 @@
 #include "agent/commands/history/command.h"
 #include "agent/commands/recommend/command.h"
 #include "agent/commands/top/command.h"
+#include "agent/commands/why/command.h"
 
 // The flags and names of `kubectl get`, which the commands take as other spellings of their own.
 namespace cristat {
@@ -25,6 +26,9 @@ struct GetFlags {
   // Only for `events`.
   std::string for_object;
   std::vector<std::string> types;
+  std::vector<std::string> kinds;
+  std::vector<std::string> causes;
+  bool warnings = false;
   bool watch_only = false;
 
   std::string ignored_value;
@@ -37,6 +41,7 @@ void AddGetFlags(Flags& flags, GetFlags& get, ViewFlags& view);
 absl::Status ApplyToTop(const GetFlags& get, TopOptions& options);
 absl::Status ApplyToHistory(const GetFlags& get, HistoryOptions& options);
 absl::Status ApplyToEvents(GetFlags get, HistoryOptions& options);
+absl::Status ApplyToWhy(const GetFlags& get, WhyOptions& options);
 absl::Status ApplyToRecommend(const GetFlags& get, RecommendOptions& options);
 
 }  // namespace cristat

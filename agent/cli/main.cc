@@ -29,9 +29,14 @@ int ExitStatus(const absl::Status& status) {
 
 int Print(const std::string& text) { return std::cout << text << std::flush ? 0 : kFailure; }
 
-int RunCheck(const CommandLine& line) {
+absl::StatusOr<bool> CheckThisNode(const CommandLine& line) {
   const absl::StatusOr<std::unique_ptr<NodeChecks>> node = OpenNodeChecks(line.node);
-  const absl::StatusOr<bool> is_ready = node.ok() ? Check(line.check, **node) : node.status();
+  return node.ok() ? Check(line.check, **node) : node.status();
+}
+
+int RunCheck(const CommandLine& line) {
+  const absl::StatusOr<bool> is_ready =
+      line.check.means_cluster ? CheckCluster(line.check) : CheckThisNode(line);
   return is_ready.ok() && !*is_ready ? kFailure : ExitStatus(is_ready.status());
 }
 
@@ -60,6 +65,7 @@ int Main(int argc, char** argv) {
   const absl::Status status = line->command == "top"       ? Top(line->top, own_sampler)
                               : line->command == "history" ? History(line->history)
                               : line->command == "events"  ? Events(line->events)
+                              : line->command == "why"     ? Why(line->why)
                                                            : Recommend(line->recommend);
   return line->ignores_unknown_names && IsUnknownName(status) ? 0 : ExitStatus(status);
 }

@@ -19,6 +19,7 @@
 #include "agent/net/errors.h"
 #include "agent/net/io_thread.h"
 #include "agent/net/server.h"
+#include "agent/net/tls.h"
 
 namespace cristat::cluster {
 namespace {
@@ -46,6 +47,7 @@ struct Settings {
   std::vector<std::string> address_types;
   std::optional<Registrar::Options> registrar;
   ArchiveLimits archive;
+  Duration min_history{};
 };
 
 absl::Status BadFlag(const char* flag, absl::string_view value, absl::string_view expected) {
@@ -149,6 +151,11 @@ absl::StatusOr<Settings> ParseOptions(const ApiServerOptions& options) {
   const absl::StatusOr<ArchiveLimits> archive = ParseArchiveLimits(options);
   if (!archive.ok()) return archive.status();
   settings.archive = *archive;
+  const absl::StatusOr<Duration> min_history = ParseDuration(options.advice_min_history);
+  if (!min_history.ok() || *min_history > 30 * 24h) {
+    return BadFlag("--advice-min-history", options.advice_min_history, "a length of up to 30d");
+  }
+  settings.min_history = *min_history;
   auto registrar = ParseRegistrarOptions(options, settings.apis);
   if (!registrar.ok()) return registrar.status();
   settings.registrar = *std::move(registrar);
@@ -173,10 +180,11 @@ class Server {
          std::function<OwnUsage()> read_own_usage)
       : options_(options),
         settings_(settings),
-        routes_(settings.apis, cluster_, queries_, health_, std::move(read_own_usage)) {}
+        routes_(settings.apis, cluster_, queries_, reports_, health_, std::move(read_own_usage)) {}
   Server(const Server&) = delete;
   ~Server() {
     queries_.Stop();
+    reports_.Stop();
     ledger_.Stop();
     archive_.Stop();
     https_.reset();
@@ -213,6 +221,7 @@ class Server {
       if (status = store_.Start(*config, cluster_, health_); !status.ok()) return status;
       ledger_.Start(*push_);
       archive_.Start(*push_);
+      if (status = StartReports(); !status.ok()) return status;
     }
     queries_.Start(*push_);
     https_->Start();
@@ -237,8 +246,18 @@ class Server {
                                                  health_.knows_client_cas);
     return https_->Listen(
         "--https " + options_.https, settings_.https,
-        std::make_unique<kube::DelegatedAuth>(std::move(policy), kReviewLimits, *std::move(serving),
-                                              *std::move(for_reviews)));
+        std::make_unique<kube::DelegatedAuth>(https_->io(), std::move(policy), kReviewLimits,
+                                              *std::move(serving), *std::move(for_reviews)));
+  }
+
+  absl::Status StartReports() {
+    absl::StatusOr<net::ReloadedTls> loaded = LoadCertificate();
+    if (!loaded.ok()) return loaded.status();
+    const auto expiry = [served = std::make_shared<net::ReloadedTls>(*std::move(loaded))] {
+      return net::ExpiryOf(served->Get().get());
+    };
+    reports_.Start({&io_, &*api_, expiry, settings_.min_history});
+    return absl::OkStatus();
   }
 
   absl::StatusOr<net::ReloadedTls> LoadCertificate() const {
@@ -262,6 +281,7 @@ class Server {
   Ledger ledger_{cluster_, store_, health_};
   Archive archive_{options_.archive, cluster_, health_, settings_.archive};
   Queries queries_{cluster_, ledger_, archive_, health_};
+  Reports reports_{cluster_, ledger_, queries_, health_};
   const Routes routes_;
   std::optional<net::Server> https_;
 

@@ -30,6 +30,7 @@ struct ApiServerOptions {
   std::string shutdown_delay = "0s";
   std::string archive;
   std::string archive_retention = "30d";
+  std::string advice_min_history = "1d";
   std::string archive_size = "50Gi";
 };
 

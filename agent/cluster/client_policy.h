@@ -39,6 +39,10 @@ class ClientPolicy : public kube::AccessPolicy {
   bool AsksAboutAllNamespaces(const kube::Action& action) const override {
     return action.group == query::kGroup && !action.namespace_name.empty();
   }
+  // A finding names a neighbour only to a user who may see that.
+  bool ReviewsFurther(const kube::Action& action) const override {
+    return action.group == query::kGroup && action.resource.ends_with("findings");
+  }
   net::Response Refusal(unsigned status, absl::string_view message) const override {
     return Failure(status, message);
   }

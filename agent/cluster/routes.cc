@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "agent/cluster/metrics/wire.h"
+#include "agent/cluster/openapi.h"
 
 namespace cristat::cluster {
 namespace {
@@ -14,7 +15,7 @@ net::Response Discovery(const MetricsApi& api, absl::string_view version) {
       for (const ApiResource& resource : api.resources()) {
         json.Object("", [&] {
           json.Text("name", resource.name);
-          json.Text("singularName", "");
+          json.Text("singularName", resource.singular_name);
           json.Boolean("namespaced", resource.is_namespaced);
           json.Text("kind", resource.kind);
           json.Verbatim("verbs", resource.can_list ? R"(["get","list"])" : R"(["get"])");
@@ -59,6 +60,8 @@ net::Response Routes::AnswerPath(const std::string& path) const {
     health_.WriteMetrics(own_usage_(), *body);
     return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = body};
   }
+  if (std::optional<net::Response> document = AnswerOpenApi(path, apis_))
+    return *std::move(document);
   // An API that is off is described too. Its APIService may be left over, and would otherwise block
   // the deletion of namespaces.
   const std::vector<absl::string_view> parts = absl::StrSplit(path, '/', absl::SkipEmpty());
@@ -72,13 +75,14 @@ net::Response Routes::AnswerResource(kube::Action action, const net::Request& re
   if (std::ranges::count(apis_, api) == 0) {
     return Failure(404, absl::StrCat(action.group, "/", action.version, " is not served here"));
   }
-  if (action.verb == "watch") return Failure(405, "metrics cannot be watched");
+  if (action.verb == "watch") return Failure(405, action.resource + " cannot be watched");
   const absl::StatusOr<ApiRequest> parsed = ApiRequest::Parse(std::move(action), request);
   if (!parsed.ok()) return Failure(400, parsed.status().message());
   // After a restart in place, requests come before Kubernetes has seen that it is not ready.
   if (!health_.is_ready) return Failure(503, "this replica has only just started");
-  return api == &kQueries ? queries_.Answer(*parsed, request)
-                          : api->answer(*parsed, cluster_, MonoNow());
+  if (api != &kQueries) return api->answer(*parsed, cluster_, MonoNow());
+  return Reports::Serves(parsed->resource) ? reports_.Answer(*parsed, request)
+                                           : queries_.Answer(*parsed, request);
 }
 
 }  // namespace cristat::cluster

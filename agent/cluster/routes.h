@@ -6,6 +6,7 @@
 #include "agent/cluster/health.h"
 #include "agent/cluster/metrics/metrics_apis.h"
 #include "agent/cluster/queries/queries.h"
+#include "agent/cluster/reports/reports.h"
 
 namespace cristat::cluster {
 
@@ -14,10 +15,11 @@ namespace cristat::cluster {
 class Routes {
  public:
   Routes(std::vector<const MetricsApi*> apis, const Cluster& cluster, Queries& queries,
-         ServerHealth& health, std::function<OwnUsage()> own_usage)
+         Reports& reports, ServerHealth& health, std::function<OwnUsage()> own_usage)
       : apis_(std::move(apis)),
         cluster_(cluster),
         queries_(queries),
+        reports_(reports),
         health_(health),
         own_usage_(std::move(own_usage)) {}
 
@@ -30,6 +32,7 @@ class Routes {
   const std::vector<const MetricsApi*> apis_;
   const Cluster& cluster_;
   Queries& queries_;
+  Reports& reports_;
   ServerHealth& health_;
   const std::function<OwnUsage()> own_usage_;
 };

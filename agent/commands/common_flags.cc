@@ -3,9 +3,15 @@
 #include <algorithm>
 
 #include "agent/base/blame_flag.h"
+#include "agent/base/time/times.h"
 #include "agent/net/errors.h"
 
 namespace cristat {
+
+absl::StatusOr<Duration> ParseDurationFlag(const char* flag, const std::string& value) {
+  absl::StatusOr<Duration> length = ParseDuration(value);
+  return length.ok() ? length : BlameFlag(flag, value, length.status());
+}
 
 std::vector<std::string> SortNames(std::span<const table::Column> columns) {
   std::vector<std::string> names = {"name"};

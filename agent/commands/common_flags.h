@@ -36,19 +36,22 @@ struct ViewFlags {
   bool watch = false;  // --watch or --follow.
 };
 
-// The flags that `top`, `history`, `events` and `recommend` all have.
+// The flags that `top`, `history`, `events`, `why` and `recommend` all have.
 struct CommonFlags {
   SourceFlags source;
   ViewFlags view;
   std::string output = "table";
+  bool is_wide = false;  // A table is to have all its columns, whatever the screen's width.
 };
+
+absl::StatusOr<Duration> ParseDurationFlag(const char* flag, const std::string& value);
 
 std::vector<std::string> SortNames(std::span<const table::Column> columns);
 
 // A node's name is ignored here, since OpenCluster deals with it.
 absl::StatusOr<PodFilter> ParsePodFilter(const ViewFlags& flags);
 
-// `sort` and `fold` must be among SortNames and kFoldNames, as the flag parser ensures.
+// `sort` and `fold` must be among SortNames and kFoldNames.
 absl::StatusOr<table::ViewOptions> ParseView(const ViewFlags& flags,
                                              std::span<const table::Column> columns);
 

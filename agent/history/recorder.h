@@ -34,6 +34,10 @@ class Recorder {
     exit_detector_.Inherit(std::move(carryover));
   }
 
+  // Whether an exit waits a few seconds for the cluster's server to tell its cause.
+  void AwaitCauses(bool awaits) { exit_detector_.AwaitCauses(awaits); }
+  bool awaits_cause() const { return exit_detector_.awaits_cause(); }
+
   // Call a whole number of seconds apart, by the monotonic clock. Records `events` along with those
   // found in the frame, and returns them all.
   std::vector<Event> Add(const Frame& frame, Instant now, std::vector<Event> events = {});

@@ -1,6 +1,7 @@
 #include "agent/kube/delegated_auth.h"
 
 #include <algorithm>
+#include <boost/asio/post.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "agent/base/problems.h"
@@ -22,9 +23,10 @@ absl::string_view TokenIn(const net::Headers& headers) {
 
 }  // namespace
 
-DelegatedAuth::DelegatedAuth(std::unique_ptr<AccessPolicy> policy, const ReviewLimits& limits,
-                             net::ReloadedTls serving, ApiClient api)
-    : policy_(std::move(policy)),
+DelegatedAuth::DelegatedAuth(boost::asio::io_context& io, std::unique_ptr<AccessPolicy> policy,
+                             const ReviewLimits& limits, net::ReloadedTls serving, ApiClient api)
+    : io_(io),
+      policy_(std::move(policy)),
       serving_(std::move(serving)),
       api_(std::move(api)),
       tokens_(kTokenReviews, limits, api_),
@@ -80,8 +82,23 @@ void DelegatedAuth::Check(const SSL* session, const Caller& caller, const net::H
       });
 }
 
+void DelegatedAuth::OfferReviews(User user, Action action, net::Request& request) {
+  MarkAuthenticated(user);
+  request.may_list = [this, user = std::move(user), action = std::move(action)](
+                         const std::string& resource, const std::string& namespace_name,
+                         auto done) {
+    const Action list{"list", "", action.group, action.version, namespace_name, resource};
+    boost::asio::post(io_, [this, user, list, done] {
+      if (!policy_->NeedsReview(user)) return done(true);
+      access_.Ask(AccessReview(user, list), user.name,
+                  [done](const auto& verdict) { done(verdict.ok() && verdict->granted); });
+    });
+  };
+}
+
 void DelegatedAuth::Authorize(User user, const Action& action, net::Request& request,
                               Callback done) {
+  if (policy_->ReviewsFurther(action)) OfferReviews(user, action, request);
   request.is_allowed_everywhere = !policy_->NeedsReview(user);
   if (request.is_allowed_everywhere) return done(std::nullopt);
   MarkAuthenticated(user);

@@ -26,6 +26,8 @@ class AccessPolicy {
   virtual bool NeedsReview(const User& /*user*/) const { return true; }
   // Returns whether the handler needs Request::is_allowed_everywhere, which costs another review.
   virtual bool AsksAboutAllNamespaces(const Action& /*action*/) const { return false; }
+  // Returns whether the handler needs Request::may_list.
+  virtual bool ReviewsFurther(const Action& /*action*/) const { return false; }
   virtual net::Response Refusal(unsigned status, absl::string_view message) const = 0;
 };
 
@@ -33,8 +35,8 @@ class AccessPolicy {
 // SubjectAccessReview. Only the HTTP server's I/O thread may call.
 class DelegatedAuth : public net::AccessControl {
  public:
-  DelegatedAuth(std::unique_ptr<AccessPolicy> policy, const ReviewLimits& limits,
-                net::ReloadedTls serving, ApiClient api);
+  DelegatedAuth(boost::asio::io_context& io, std::unique_ptr<AccessPolicy> policy,
+                const ReviewLimits& limits, net::ReloadedTls serving, ApiClient api);
 
   net::Owned<SSL> NewSession() override;
   void Check(const SSL* session, const Caller& caller, const net::Headers& headers,
@@ -42,9 +44,11 @@ class DelegatedAuth : public net::AccessControl {
 
  private:
   void Authorize(User user, const Action& action, net::Request& request, Callback done);
+  void OfferReviews(User user, Action action, net::Request& request);
   net::Response ReviewFailure(absl::string_view client, const absl::Status& failure,
                               absl::string_view message) const;
 
+  boost::asio::io_context& io_;
   const std::unique_ptr<AccessPolicy> policy_;
   net::ReloadedTls serving_;
   ApiClient api_;

@@ -54,7 +54,7 @@ std::string Truncate(size_t bytes, absl::string_view text) {
 // Only the first clause of these two kinds is known to be about the node alone.
 std::string MessageOf(const Event& event) {
   if (!event.pod.empty()) {
-    return event.container.empty() ? event.message : event.container + ": " + event.message;
+    return event.container.empty() ? event.Text() : event.container + ": " + event.Text();
   }
   if (event.kind != EventKind::kPressure && event.kind != EventKind::kNearLimit) {
     return "`cristat events` on this node has the details";

@@ -67,7 +67,7 @@ absl::StatusOr<std::unique_ptr<DelegatedAuth>> MakeKubeletAuth(boost::asio::io_c
   absl::StatusOr<ApiClient> api = ApiClient::Create(io, *config);
   if (!api.ok()) return api.status();
   return std::make_unique<DelegatedAuth>(
-      std::make_unique<KubeletPolicy>(options.node_name, *std::move(client_cas)), limits,
+      io, std::make_unique<KubeletPolicy>(options.node_name, *std::move(client_cas)), limits,
       *std::move(serving), *std::move(api));
 }
 

@@ -222,6 +222,15 @@ uint64_t ReadVersion(const Json& object) {
                                                                                          : 0;
 }
 
+std::string ReadRevision(const Json& replica_set) {
+  const Json& annotations = Member(replica_set, "metadata", "annotations");
+  for (const char* key : {"deployment.kubernetes.io/revision", "rollout.argoproj.io/revision"}) {
+    uint64_t number = 0;
+    if (absl::SimpleAtoi(Text(Member(annotations, key)), &number)) return std::to_string(number);
+  }
+  return "";
+}
+
 PodSpec ReadPodSpec(const Json& pod) {
   const Json& spec = Member(pod, "spec");
   const Json& status = Member(pod, "status");

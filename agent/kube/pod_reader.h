@@ -27,6 +27,9 @@ ControllerRef ReadController(const Json& object);
 // Returns the object's resourceVersion, or 0 if that is no number.
 uint64_t ReadVersion(const Json& object);
 
+// Returns the number that a Deployment or a Rollout has given its ReplicaSet, or "".
+std::string ReadRevision(const Json& replica_set);
+
 // The workload is guessed from the name of the pod's controller.
 PodSpec ReadPodSpec(const Json& pod);
 

@@ -200,6 +200,10 @@ Value Derive(Figure figure, const Subject& subject) {
     case kThreads:          return Of(subject, &Frame::pids, &Pids::threads);
     case kThreadLimit:      return Of(subject, &Frame::pids, ThreadLimit);
     case kRestarts:         return RestartCount(subject);
+
+    // Only the cluster's server knows these, and adds them to the present.
+    case kCpuAllocatable:
+    case kMemoryAllocatable: return std::nullopt;
   }
   // clang-format on
   return std::nullopt;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+
 namespace cristat {
 namespace {
 
@@ -55,6 +57,27 @@ constexpr NamedEnum<EventDetail> kEventDetails[] = {
     {EventDetail::kVictim, "victim"},
     {EventDetail::kShortage, "shortage"},
     {EventDetail::kSignal, "signal"},
+    {EventDetail::kCause, "cause"},
+    {EventDetail::kEvidence, "evidence"},
+    {EventDetail::kThreshold, "threshold"},
+    {EventDetail::kRevision, "revision"},
+    {EventDetail::kNewRevision, "newRevision"},
+};
+
+constexpr NamedEnum<Cause> kCauses[] = {
+    {Cause::kOomKill, "oom-kill"},
+    {Cause::kCrash, "crash"},
+    {Cause::kCompleted, "completed"},
+    {Cause::kEvicted, "evicted"},
+    {Cause::kLivenessProbe, "liveness-probe"},
+    {Cause::kStartupProbe, "startup-probe"},
+    {Cause::kRollout, "rollout"},
+    {Cause::kScaleDown, "scale-down"},
+    {Cause::kPreempted, "preempted"},
+    {Cause::kDrained, "drained"},
+    {Cause::kDeleted, "deleted"},
+    {Cause::kNodeLost, "node-lost"},
+    {Cause::kUnknown, "unknown"},
 };
 
 template <typename Enum, size_t kSize>
@@ -66,7 +89,7 @@ constexpr bool IsIndexedByValue(const NamedEnum<Enum> (&table)[kSize]) {
 }
 
 static_assert(IsIndexedByValue(kEventKinds) && IsIndexedByValue(kEventFigures) &&
-                  IsIndexedByValue(kEventDetails),
+                  IsIndexedByValue(kEventDetails) && IsIndexedByValue(kCauses),
               "Each table needs a row for every value, in the order of its enum.");
 
 }  // namespace
@@ -74,6 +97,7 @@ static_assert(IsIndexedByValue(kEventKinds) && IsIndexedByValue(kEventFigures) &
 const char* NameOf(EventKind kind) { return kEventKinds[static_cast<size_t>(kind)].name; }
 const char* NameOf(EventFigure figure) { return kEventFigures[static_cast<size_t>(figure)].name; }
 const char* NameOf(EventDetail detail) { return kEventDetails[static_cast<size_t>(detail)].name; }
+const char* NameOf(Cause cause) { return kCauses[static_cast<size_t>(cause)].name; }
 
 bool IsWarningByDefault(EventKind kind) {
   return kEventKinds[static_cast<size_t>(kind)].is_warning;
@@ -84,6 +108,30 @@ std::optional<double> Event::Find(EventFigure figure) const {
     if (name == figure) return value;
   }
   return std::nullopt;
+}
+
+absl::string_view Event::Find(EventDetail detail) const {
+  for (const auto& [name, text] : details) {
+    if (name == detail) return text;
+  }
+  return "";
+}
+
+// The exits in a recording of 0.2.0 have only the runtime's reason.
+std::optional<OpenEnum<Cause>> Event::cause() const {
+  if (kind != EventKind::kExit) return std::nullopt;
+  const absl::string_view name = Find(EventDetail::kCause);
+  if (!name.empty()) return OpenEnum<Cause>(std::string{name});
+  return is_warning && Find(EventDetail::kReason) == "OOMKilled" ? Cause::kOomKill
+                                                                 : Cause::kUnknown;
+}
+
+std::string Event::Text() const {
+  const std::optional<OpenEnum<Cause>> why = cause();
+  if (!why) return message;
+  const absl::string_view evidence = Find(EventDetail::kEvidence);
+  return absl::StrCat("cause ", why->name(),
+                      evidence.empty() ? "" : absl::StrCat(" (", evidence, ")"), ": ", message);
 }
 
 }  // namespace cristat

@@ -60,6 +60,29 @@ enum class EventDetail : uint8_t {
   kVictim,
   kShortage,
   kSignal,
+  kCause,
+  kEvidence,
+  kThreshold,
+  kRevision,
+  kNewRevision,
+  kCount,
+};
+
+// Why a container ended.
+enum class Cause : uint8_t {
+  kOomKill,
+  kCrash,
+  kCompleted,
+  kEvicted,
+  kLivenessProbe,
+  kStartupProbe,
+  kRollout,
+  kScaleDown,
+  kPreempted,
+  kDrained,
+  kDeleted,
+  kNodeLost,
+  kUnknown,
   kCount,
 };
 
@@ -67,8 +90,16 @@ enum class EventDetail : uint8_t {
 const char* NameOf(EventKind kind);
 const char* NameOf(EventFigure figure);
 const char* NameOf(EventDetail detail);
+const char* NameOf(Cause cause);
 
-// Returns whether events of the kind are warnings. An exit is one only if its code is not 0.
+template <typename Enum>
+std::vector<std::string> AllNames() {
+  std::vector<std::string> names(static_cast<size_t>(Enum::kCount));
+  for (size_t i = 0; i < names.size(); ++i) names[i] = NameOf(static_cast<Enum>(i));
+  return names;
+}
+
+// Returns whether events of the kind are warnings. For an exit, its cause and its code decide.
 bool IsWarningByDefault(EventKind kind);
 
 // A value of `Enum`, or a name that only a later version knows. Such a name comes from a recording
@@ -113,6 +144,13 @@ struct Event {
   std::string namespace_uid;  // If the API server's word had reached the node.
 
   std::optional<double> Find(EventFigure figure) const;
+  absl::string_view Find(EventDetail detail) const;  // Empty if it has none.
+
+  // Only an exit has one.
+  std::optional<OpenEnum<Cause>> cause() const;
+
+  // Returns the message, after an exit's cause and its evidence.
+  std::string Text() const;
 
   // Returns "NAMESPACE/POD/CONTAINER", as far as it has those.
   std::string Path() const {

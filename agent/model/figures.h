@@ -53,6 +53,8 @@ enum class Figure : uint8_t {
   kNewOomKills,
   kCpuWait,
   kWaitingThreads,
+  kCpuAllocatable,
+  kMemoryAllocatable,
 };
 
 struct FigureInfo {
@@ -129,6 +131,8 @@ inline constexpr auto kFigures = [] {
       {kNewOomKills, "newOomKills", 1, kTotal, kSum, true},
       {kCpuWait, "cpuWaitCores", 1e-3, kMean, kSum},
       {kWaitingThreads, "waitingThreads", 1e-2, kMean, kSum},
+      {kCpuAllocatable, "cpuAllocatableCores", 1e-4, kLast, kSum},
+      {kMemoryAllocatable, "memoryAllocatableBytes", 1, kLast, kSum, true},
   });
 }();
 

@@ -19,4 +19,7 @@ struct Finding {
   std::string advice;  // What to do about a warning or a failure.
 };
 
+// As JSON has them, in the order of Finding::Verdict.
+inline constexpr const char* kVerdictNames[] = {"ok", "skip", "warn", "fail"};
+
 }  // namespace cristat

@@ -59,6 +59,7 @@ struct Frame {
 
   NodeSample<PodSpecs> pod_specs;            // Null without the cluster's server and --pod-specs.
   NodeSample<PodIdentities> inherited_pods;  // As the previous agent last recorded them.
+  NodeSample<StopsByPod> pod_stops;          // Null until the server has told of a stop.
 
   // Both return null if the API server has not told of the pod.
   const PodSpec* SpecOf(const Sandbox& sandbox) const {

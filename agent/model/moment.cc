@@ -25,9 +25,9 @@ absl::string_view Entity::ParentKey() const {
 // The names may come from another process or a file, so they may hold any byte.
 std::shared_ptr<const Entity> MakeEntity(Entity entity) {
   using enum Entity::Kind;
-  for (std::string* text :
-       {&entity.namespace_name, &entity.pod, &entity.name, &entity.id, &entity.workload.kind,
-        &entity.workload.name, &entity.qos_class, &entity.display_name, &entity.node}) {
+  for (std::string* text : {&entity.namespace_name, &entity.pod, &entity.name, &entity.id,
+                            &entity.workload.kind, &entity.workload.name, &entity.qos_class,
+                            &entity.display_name, &entity.node, &entity.status}) {
     *text = absl::StrReplaceAll(ValidUtf8(*text), {{kSeparator, "\uFFFD"}});
   }
   std::string& key = entity.key = "";
@@ -42,6 +42,11 @@ std::shared_ptr<const Entity> MakeEntity(Entity entity) {
     absl::StrAppend(&key, kSeparator, entity.kind == kContainer ? "c" : "v", entity.name);
   }
   return std::make_shared<const Entity>(std::move(entity));
+}
+
+std::shared_ptr<const Entity> WithStatus(Entity pod, std::string status) {
+  pod.status = std::move(status);
+  return MakeEntity(std::move(pod));
 }
 
 std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind) {

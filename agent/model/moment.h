@@ -34,6 +34,7 @@ struct Entity {
   std::string node;           // In a cluster's moment, the node that the row comes from.
   std::string uid;            // Of a pod. Empty in recordings of 0.2.0.
   std::string namespace_uid;  // Of a pod, if the API server's word had reached the node.
+  std::string status;         // Of a pod, such as "Running". Only the present has it.
 
   // The kind and the names joined, so a restart does not change it. MakeEntity sets it.
   std::string key;
@@ -53,6 +54,8 @@ struct Entity {
 };
 
 std::shared_ptr<const Entity> MakeEntity(Entity entity);
+
+std::shared_ptr<const Entity> WithStatus(Entity pod, std::string status);
 
 // Returns a pod's namespace or its workload. A pod whose workload is unknown is one by itself.
 std::shared_ptr<const Entity> GroupOf(const Entity& pod, Entity::Kind kind);

@@ -8,6 +8,7 @@
 
 #include "agent/base/count.h"
 #include "agent/model/inventory.h"
+#include "agent/model/pod_stops.h"
 
 // What only the API server knows of a pod. The conventions are those of samples.h, and all texts
 // are valid UTF-8.
@@ -99,6 +100,7 @@ struct PodFacts {
 struct PodUpdate {
   std::vector<PodFacts> pods;
   bool is_whole = false;  // All other pods of the node have ended.
+  StopsByPod stops;
 };
 
 }  // namespace cristat

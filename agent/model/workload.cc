@@ -80,6 +80,15 @@ bool IsWorkloadLabel(absl::string_view key) {
   return std::ranges::count(kKeys, key) > 0;
 }
 
+absl::string_view RevisionHash(const Labels& pod_labels) {
+  for (const char* key : {kRolloutHash, kTemplateHash, kRevisionHash}) {
+    // A StatefulSet puts its own name before the hash.
+    const absl::string_view hash = SplitSuffix(LabelValue(pod_labels, key)).second;
+    if (!hash.empty()) return hash;
+  }
+  return "";
+}
+
 absl::string_view GeneratedPrefix(absl::string_view pod) {
   return pod.substr(0, pod.size() - std::min(pod.size(), kRandomSuffix));
 }

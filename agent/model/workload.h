@@ -24,6 +24,9 @@ struct Workload {
 // Returns whether WorkloadByLabels goes by this label.
 bool IsWorkloadLabel(absl::string_view key);
 
+// Returns what tells the revisions of a pod's workload apart, or "" if its labels have nothing.
+absl::string_view RevisionHash(const Labels& pod_labels);
+
 // Returns the part of a controller's name, with the dash after it, that a pod's generated name has
 // kept. Only one that ends in the dash is whole.
 absl::string_view GeneratedPrefix(absl::string_view pod);

@@ -426,6 +426,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (response.status == 401) header.set(wire::field::www_authenticate, "Bearer");
     if (response.status == 405) header.set(wire::field::allow, "GET, HEAD, POST");
     if (response.should_retry) header.set(wire::field::retry_after, "1");
+    if (!response.warning.empty()) {
+      header.set(wire::field::warning, "299 - \"" + response.warning + "\"");
+    }
     std::ostringstream text;
     text << header.base();
     return text.str();

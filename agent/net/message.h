@@ -26,6 +26,11 @@ struct Request {
   std::string user;    // Empty on a port without access control.
   // Whether the user may do the same in all namespaces. False unless the access policy has asked.
   bool is_allowed_everywhere = false;
+  // Asks whether the user may list another resource of the request's API group, in a namespace or
+  // in all. Any thread may call, and any may call `done`. Null unless the access policy offers it.
+  std::function<void(const std::string& resource, const std::string& namespace_name,
+                     std::function<void(bool)> done)>
+      may_list;
   // Becomes true if the client closes its connection while it waits. May be null.
   std::shared_ptr<std::atomic<bool>> is_abandoned;
 };
@@ -38,6 +43,7 @@ struct Response {
   // Adds "Retry-After: 1". Kubernetes' clients then try ten more times and do nothing else
   // meanwhile, so it is only for a refusal that is likely to be over in a second.
   bool should_retry = false;
+  std::string warning;  // For kubectl to print. Printable ASCII without quotes or backslashes.
 
   // For an answer that comes later; the other members are then ignored. The server calls it at
   // once, with a function that takes the real response. That must be called once, on any thread,

@@ -169,6 +169,15 @@ absl::Status VerifyServer(absl::string_view chain, absl::string_view cas, const 
                                         : X509_verify_cert_error_string(error));
 }
 
+std::optional<WallTime> ExpiryOf(const SSL_CTX* context) {
+  const X509* certificate = SSL_CTX_get0_certificate(context);
+  std::tm end{};
+  if (certificate == nullptr || ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end) != 1) {
+    return std::nullopt;
+  }
+  return FromUnixSeconds(timegm(&end));
+}
+
 std::optional<CertificateSubject> VerifiedClient(const SSL* session, X509_STORE* cas) {
   X509* certificate = SSL_get0_peer_certificate(session);
   if (certificate == nullptr || cas == nullptr) return std::nullopt;

@@ -30,6 +30,9 @@ absl::StatusOr<Owned<X509_STORE>> TrustStore(absl::string_view cas);
 absl::Status VerifyServer(absl::string_view chain, absl::string_view cas, const std::string& host,
                           Duration period);
 
+// Returns when the certificate that the context serves ends.
+std::optional<WallTime> ExpiryOf(const SSL_CTX* context);
+
 struct CertificateSubject {
   std::string common_name;
   std::vector<std::string> organizations;

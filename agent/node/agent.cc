@@ -24,6 +24,7 @@
 #include "agent/node/push/pusher.h"
 #include "agent/node/sampler.h"
 #include "agent/node/sampling/known_pods.h"
+#include "agent/node/sampling/known_stops.h"
 #include "agent/node/serve/cri_server.h"
 #include "agent/node/serve/routes.h"
 #include "agent/node/watchdog.h"
@@ -66,8 +67,11 @@ absl::StatusOr<FlightRecorder::Options> RecorderOptions(const ServeOptions& opti
   // The commands for people find the folder by this path, from wherever they run.
   const std::string folder =
       options.record_dir.empty() ? "" : std::filesystem::absolute(options.record_dir).string();
-  return FlightRecorder::Options{
-      folder, {*size, percent / 100}, options.post_events, options.http.secure.kubeconfig};
+  return FlightRecorder::Options{folder,
+                                 {*size, percent / 100},
+                                 options.post_events,
+                                 options.http.secure.kubeconfig,
+                                 /*has_server=*/!options.push_to.empty()};
 }
 
 absl::StatusOr<std::optional<push::Pusher::Options>> PusherOptions(const ServeOptions& options) {
@@ -168,7 +172,11 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
   Sampler sampler(settings->node, settings->plan, settings->bpf);
   FlightRecorder recorder(settings->recorder, sampler.store());
   KnownPods known_pods(sampler.store());
-  const auto take_pods = [&](PodUpdate update) { known_pods.Take(std::move(update), MonoNow()); };
+  KnownStops known_stops(sampler.store());
+  const auto take_pods = [&](PodUpdate update) {
+    known_stops.Take(update.stops, MonoNow());
+    known_pods.Take(std::move(update), MonoNow());
+  };
   std::optional<push::Pusher> pusher;
   if (settings->pusher) {
     pusher.emplace(

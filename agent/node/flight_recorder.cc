@@ -34,10 +34,15 @@ void FlightRecorder::Run() {
   std::function<void(history::PackedBlock)> push;
   if (queue_) push = [this](history::PackedBlock block) { queue_->Push(std::move(block)); };
   history::Recorder recorder(start, std::move(push), options_.limits);
+  recorder.AwaitCauses(options_.has_server);
   bool has_begun = false;
   // The first second is left out, because it has no rates yet.
-  for (MonoTime next = start.mono + 1s + kFrameOffset;
-       stopped_.wait_until(next) == std::future_status::timeout; next += 1s) {
+  for (MonoTime next = start.mono + 1s + kFrameOffset; true; next += 1s) {
+    const bool is_last = stopped_.wait_until(next) != std::future_status::timeout;
+    if (is_last && !recorder.awaits_cause()) break;
+    // An exit that still waits for its cause needs one more second to be recorded in.
+    if (is_last) recorder.AwaitCauses(false);
+    std::this_thread::sleep_until(next);
     const Instant now = Instant::Now();
     // A second that was missed stays a gap, and so do those whose samples are old.
     const Duration late = (now.mono - next) % 1s;
@@ -45,21 +50,23 @@ void FlightRecorder::Run() {
     const auto frame = has_begun ? store_.Latest() : store_.LatestComplete();
     if (!frame || store_.IsStalled()) {
       recorder.Flush();
-      continue;
+    } else {
+      has_begun = true;
+      if (has_carryover_.exchange(false)) recorder.Inherit(store_.InputsForSweep().carryover);
+      for (const Event& event :
+           recorder.Add(*frame, {now.wall - late, next},
+                        queue_ ? queue_->TakeEvents() : std::vector<Event>())) {
+        Announce(event, frame->node_name);
+      }
     }
-    has_begun = true;
-    if (has_carryover_.exchange(false)) recorder.Inherit(store_.InputsForSweep().carryover);
-    for (const Event& event : recorder.Add(*frame, {now.wall - late, next},
-                                           queue_ ? queue_->TakeEvents() : std::vector<Event>())) {
-      Announce(event, frame->node_name);
-    }
+    if (is_last) break;
   }
   recorder.Flush();
 }
 
 void FlightRecorder::Announce(const Event& event, const std::string& node_name) {
   Log(absl::StrCat("event ", event.kind.name(), ": ", event.pod.empty() ? node_name : event.Path(),
-                   ": ", event.message));
+                   ": ", event.Text()));
   if (poster_ && event.is_warning) poster_->Post(event);
 }
 

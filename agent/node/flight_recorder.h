@@ -23,6 +23,7 @@ class FlightRecorder {
     history::SizeLimits limits;
     bool posts_events = false;
     std::string kubeconfig;
+    bool has_server = false;
 
     bool HasWork() const { return !folder.empty() || posts_events; }
     size_t Threads() const {

@@ -82,6 +82,8 @@ apiserver:
   archiveRetention: 30d
   # The most that the archive may take. It never takes over 80% of its volume.
   archiveSize: 50Gi
+  # The objects of advice.cristat.io give none on a container with less history than this.
+  adviceMinHistory: 1d
   # The time over which rates are averaged, from 1s to 60s.
   window: 10s
   # Each replica hears from every node, so more replicas do not share the load.

@@ -25,7 +25,6 @@
 #include "agent/cluster/api_request.h"
 #include "agent/cluster/metrics/kubelet_usage.h"
 #include "agent/cluster/queries/query_request.h"
-#include "agent/commands/remote/reply.h"
 #include "agent/commands/table/report.h"
 #include "agent/history/advice/policy.h"
 #include "agent/history/aggregator.h"
@@ -33,6 +32,7 @@
 #include "agent/history/blocks/block_moments.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/profile_messages.h"
+#include "agent/history/wire/reply_reader.h"
 #include "agent/history/wire/reports.h"
 #include "agent/kube/pod_reader.h"
 #include "agent/kube/reviews.h"
@@ -495,7 +495,7 @@ void NodesAnswer(Text text) {
   message.set_now_ms(1);
   message.add_gaps()->set_until(INT64_MAX);
   if (packer.Add(answer).ok()) message.add_data(packer.Finish().value_or(""));
-  remote::Reply reply;
+  query::Reply reply;
   MUST(reply.Add(message.SerializeAsString()).ok() && reply.Add(message.SerializeAsString()).ok());
   const table::ViewOptions view{
       static_cast<table::Fold>(text.size() % std::size(table::kFoldNames))};

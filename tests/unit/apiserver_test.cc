@@ -81,10 +81,13 @@ class Apis : public testing::Test {
   Ledger ledger_{cluster_, store_, health_};
   Archive archive_{"", cluster_, health_};
   Queries queries_{cluster_, ledger_, archive_, health_};
-  Routes routes_{
-      {&kResourceMetrics, &kCustomMetrics, &kExternalMetrics}, cluster_, queries_, health_, [] {
-        return OwnUsage();
-      }};
+  Reports reports_{cluster_, ledger_, queries_, health_};
+  Routes routes_{{&kResourceMetrics, &kCustomMetrics, &kExternalMetrics},
+                 cluster_,
+                 queries_,
+                 reports_,
+                 health_,
+                 [] { return OwnUsage(); }};
 };
 
 TEST_F(Apis, APodHasTheFieldsOfMetricsServer) {

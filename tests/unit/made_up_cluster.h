@@ -51,7 +51,7 @@ class DirectAgents final : public cluster::Agents {
   bool loses_next_stream = false;
 };
 
-class DirectApi final : public remote::Api {
+class DirectApi final : public kube::Api {
  public:
   using Handler = std::function<net::Response(const std::string& path, const std::string& accept)>;
 
@@ -110,7 +110,7 @@ class MadeUpCluster : public testing::Test {
 
   remote::Cluster Connect(remote::Selection scope) { return {MakeApi(), std::move(scope)}; }
 
-  std::unique_ptr<remote::Api> MakeApi() {
+  std::unique_ptr<kube::Api> MakeApi() {
     return std::make_unique<DirectApi>([this](const std::string& path, const std::string& accept) {
       return Get(path, "", accept);
     });
@@ -156,7 +156,8 @@ class MadeUpCluster : public testing::Test {
   cluster::Ledger ledger_{cluster_, store_, health_};
   cluster::Archive archive_{"", cluster_, health_};
   cluster::Queries queries_{cluster_, ledger_, archive_, health_};
-  cluster::Routes routes_{{&cluster::kQueries}, cluster_, queries_, health_, nullptr};
+  cluster::Reports reports_{cluster_, ledger_, queries_, health_};
+  cluster::Routes routes_{{&cluster::kQueries}, cluster_, queries_, reports_, health_, nullptr};
   int users_ = 0;
 };
 

@@ -42,7 +42,7 @@ TEST(PastAnswers, ASummaryHasEachPodOfItsNamespaceAndNoneOfAnEarlierOneOfTheSame
 }
 
 // Answers for the one node "a", with those of its events that lie in the range.
-class OneNodeApi final : public remote::Api {
+class OneNodeApi final : public kube::Api {
  public:
   absl::StatusOr<std::string> Fetch(const std::string& path, const std::string& /*accept*/,
                                     Duration /*timeout*/) override {

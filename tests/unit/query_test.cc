@@ -289,11 +289,11 @@ TEST_F(Query, ANamespaceHasNoPastFromBeforeItWasCreated) {
   EXPECT_THAT(pods(), ElementsAre("web-2@a"));
   const auto api = MakeApi();
   remote::QueryClient shop(*api, {.namespace_name = "shop"});
-  const remote::Reply before = shop.Histories({kMidnight, kMidnight + 1min}, 1s).value();
+  const query::Reply before = shop.Histories({kMidnight, kMidnight + 1min}, 1s).value();
   EXPECT_TRUE(before.head().extent);
   EXPECT_FALSE(before.HasAny());
   cluster_.directory.RemoveNamespace("shop");
-  const remote::Reply deleted = shop.Histories(kTenMinutes, 1min).value();
+  const query::Reply deleted = shop.Histories(kTenMinutes, 1min).value();
   EXPECT_FALSE(deleted.HasAny());
   EXPECT_TRUE(deleted.missing_nodes().empty());
   cluster_.directory.SetNamespacesCurrent(false);

@@ -10,9 +10,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/commands/recommend/formats.h"
-#include "agent/commands/remote/workload_reader.h"
 #include "agent/history/advice/constraints.h"
 #include "agent/history/profiles/profiler.h"
+#include "agent/kube/workloads/workload_reader.h"
 #include "tests/unit/made_up_profile.h"
 
 namespace cristat::test::advising {
@@ -134,7 +134,7 @@ TEST(Recommend, ALimitStaysIfTheProgramDependsOnIt) {
     kube::Parse(absl::StrCat(R"({"spec": {"template": {"spec": {"volumes": [)", volume,
                              R"(], "containers": [{"name": "app", )", container, "}]}}}}"),
                 json);
-    const objects::PodSpec pod = remote::ReadController("Deployment", json).pod_template;
+    const objects::PodSpec pod = objects::ReadController("Deployment", json).pod_template;
     return advice::Constrain({{64, 64}}, {512, 512}, Resource::kMemory,
                              {pod.containers.at(0), pod, {}, {}})
         .advised;
@@ -256,7 +256,7 @@ TEST(Recommend, TheYamlKeepsAContainersClaims) {
                   "claims": [{"name": "gpu", "request": "big"}]}}]})",
               json);
   objects::Cluster cluster;
-  AddWorkload(cluster, Web(), remote::ReadPodResources(json));
+  AddWorkload(cluster, Web(), objects::ReadPodResources(json));
   const YAML::Node document =
       YAML::LoadAll(recommend::AsYaml(ReportOn({{Web(), Oversized()}}, &cluster))).at(0);
   EXPECT_EQ(document["resources"]["claims"][0]["name"].Scalar(), "gpu");

@@ -10,11 +10,11 @@
 #include "agent/cluster/queries/json_reply.h"
 #include "agent/commands/history/history.h"
 #include "agent/commands/recommend/formats.h"
-#include "agent/commands/table/gap_text.h"
 #include "agent/commands/table/report.h"
 #include "agent/commands/top/keys.h"
 #include "agent/commands/top/screen.h"
 #include "agent/history/aggregator.h"
+#include "agent/history/gap_text.h"
 #include "agent/history/group_totals.h"
 #include "tests/unit/made_up_profile.h"
 
@@ -147,18 +147,18 @@ TEST(ShownGaps, TheLiveViewMarksFiguresAndNamesTheCause) {
 }
 
 TEST(ShownGaps, ManyGapsMakeFewLines) {
-  EXPECT_THAT(table::DescribeGaps({}), testing::IsEmpty());
+  EXPECT_THAT(history::DescribeGaps({}), testing::IsEmpty());
   std::vector<Gap> gaps;
   for (int i = 100; i < 600; ++i) {
     gaps.push_back(WebIsMissing({kMidnight + i * 1min, kMidnight + i * 1min + 5s}));
     gaps.back().node = absl::StrCat("n", i);
   }
-  EXPECT_THAT(table::DescribeGaps(gaps),
+  EXPECT_THAT(history::DescribeGaps(gaps),
               ElementsAre(testing::StartsWith(
                   "no data from n100, n101, n102 and 497 more (its agent was down) for "
                   "shop/deployment/web, 50m in 500 gaps from ")));
   for (Gap& gap : gaps) gap.cause = gap.node;
-  const std::vector<std::string> lines = table::DescribeGaps(gaps);
+  const std::vector<std::string> lines = history::DescribeGaps(gaps);
   ASSERT_EQ(lines.size(), 5);
   EXPECT_THAT(lines.front(), HasSubstr("n599"));
   EXPECT_THAT(lines.back(), HasSubstr("496 other causes"));

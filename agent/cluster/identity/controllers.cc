@@ -19,6 +19,23 @@ kube::ControllerRef RefTo(const std::string& kind, const kube::Json& object) {
   return {{kind, kube::MetadataText(object, "name")}, kube::MetadataText(object, "uid")};
 }
 
+DesiredPods ReadDesiredPods(const std::string& kind, const kube::Json& object) {
+  using kube::Member;
+  const auto number = [](const kube::Json& value) { return value.IsUint() ? value.GetUint() : 0; };
+  const kube::Json& spec = Member(object, "spec");
+  const kube::Json& strategy = Member(spec, "updateStrategy");
+  DesiredPods desired{.replaces_pods = Member(strategy, "type") == "RollingUpdate",
+                      .first_ordinal = number(Member(spec, "ordinals", "start")),
+                      .partition = number(Member(strategy, "rollingUpdate", "partition"))};
+  if (Member(spec, "replicas").IsUint()) desired.replicas = number(Member(spec, "replicas"));
+  desired.revision = kind == "ReplicaSet" ? kube::ReadRevision(object)
+                     : kind == "StatefulSet"
+                         ? kube::Text(Member(object, "status", "updateRevision"))
+                         : kube::Text(Member(object, "metadata", "annotations",
+                                             "deprecated.daemonset.template.generation"));
+  return desired;
+}
+
 }  // namespace
 
 void AddFormer(FormerWorkload former, std::vector<FormerWorkload>& list) {
@@ -30,8 +47,11 @@ void Controllers::Put(const std::string& kind, const kube::Json& object, uint64_
                       uint64_t revision) {
   Controller& controller = *Named(kube::MetadataText(object, "namespace"), RefTo(kind, object));
   controller.list = list;
+  controller.desired = ReadDesiredPods(kind, object);
+  // A set is a workload itself, even if an operator owns it.
   Workload owner = kube::ReadController(object).object;
-  if (owner.kind.empty()) owner = controller.ref.object;
+  if (owner.kind.empty() || kind == "StatefulSet" || kind == "DaemonSet")
+    owner = controller.ref.object;
   if (owner == controller.owner) return;
   if (!controller.owner.kind.empty()) AddFormer({controller.owner, MonoNow()}, controller.formers);
   controller.owner = std::move(owner);
@@ -77,6 +97,33 @@ std::optional<Workload> Controllers::Correct(const std::string& namespace_name,
     if (owner) return owner;
   }
   return std::nullopt;
+}
+
+std::map<std::string, std::string> Controllers::RevisionsOf(const std::string& namespace_name,
+                                                            const Workload& owner) const {
+  // Kubernetes cuts the owner's name to make room for the hash.
+  constexpr size_t kMaxOwnerBytes = 240;
+  const std::string prefix =
+      absl::StrCat(namespace_name, "/ReplicaSet/", owner.name.substr(0, kMaxOwnerBytes));
+  std::map<std::string, std::string> revisions;
+  for (auto entry = controllers_.lower_bound(prefix);
+       entry != controllers_.end() && entry->first.starts_with(prefix); ++entry) {
+    const Controller& set = *entry->second;
+    const std::string& name = set.ref.object.name;
+    if (set.owner != owner || set.list == 0 || set.desired.revision.empty()) continue;
+    revisions[name.substr(name.rfind('-') + 1)] = set.desired.revision;
+  }
+  return revisions;
+}
+
+std::string Controllers::NewestRevision(const std::string& namespace_name,
+                                        const Controller& replica_set) const {
+  std::string newest = replica_set.desired.revision;
+  if (newest.empty()) return newest;
+  for (const auto& [hash, revision] : RevisionsOf(namespace_name, replica_set.owner)) {
+    if (std::pair(revision.size(), revision) > std::pair(newest.size(), newest)) newest = revision;
+  }
+  return newest;
 }
 
 std::optional<Workload> Controllers::OwnerOfAll(const std::string& key_prefix) const {

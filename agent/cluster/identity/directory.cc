@@ -1,6 +1,8 @@
 #include "agent/cluster/identity/directory.h"
 
+#include "absl/strings/str_split.h"
 #include "agent/cluster/identity/knowledge.h"
+#include "agent/history/events/exit_cause.h"
 #include "agent/history/wire/pod_updates.h"
 
 namespace cristat::cluster {
@@ -44,6 +46,7 @@ void EncodePod(const BoundPod& pod, push::v1::PodUpdate::Pod& message) {
   }
   message.set_has_ended(!pod.spec);
   push::Encode(identity, message);
+  if (pod.notes) push::Encode(pod.notes->stops, *message.mutable_stops());
 }
 
 }  // namespace
@@ -118,7 +121,8 @@ std::string Directory::PodUpdateFor(const std::string& node, uint64_t& revision)
     for (const BoundPod* pod : known_->pods.On(node).pods) {
       const bool has_new_owner =
           pod->spec && pod->controller && pod->controller->revision > revision;
-      if ((pod->revision <= revision && !has_new_owner) || (revision == 0 && !pod->spec)) continue;
+      if (pod->revision <= revision && !has_new_owner) continue;
+      if (revision == 0 && !pod->spec && !pod->notes) continue;
       if (!IsTooLargeToSend(*pod)) EncodePod(*pod, *update.add_pods());
     }
     revision = known_->revision;
@@ -126,11 +130,91 @@ std::string Directory::PodUpdateFor(const std::string& node, uint64_t& revision)
   return update.SerializeAsString();
 }
 
+std::optional<Resources> Directory::RequestsOn(const std::string& node) const {
+  const MutexLock lock(mutex_);
+  if (!known_->are_pods_current) return std::nullopt;
+  Resources sum{0, 0};
+  for (const BoundPod* pod : known_->pods.On(node).pods) {
+    if (!pod->spec) continue;
+    *sum.millicores += pod->requested_millicores;
+    *sum.memory += pod->requested_bytes;
+  }
+  return sum;
+}
+
+std::string Directory::StatusOf(const Entity& pod) const {
+  const MutexLock lock(mutex_);
+  const BoundPod* bound = known_->pods.Find(pod.namespace_name, pod.pod, pod.uid);
+  if (bound == nullptr || !known_->are_pods_current) return "";
+  return bound->list == 0 ? "Terminating" : *bound->status;
+}
+
+std::map<std::string, std::string> Directory::RevisionsOf(const std::string& namespace_name,
+                                                          const Workload& owner) const {
+  const MutexLock lock(mutex_);
+  return known_->controllers.RevisionsOf(namespace_name, owner);
+}
+
+std::vector<Event> Directory::LostWithNode(const std::string& node, WallTime time,
+                                           bool has_left) const {
+  const TimeBase base(clock_);
+  std::vector<Event> exits;
+  const MutexLock lock(mutex_);
+  for (const BoundPod* pod : known_->pods.On(node).pods) {
+    if (!base.SpanOf(*pod).Overlaps(time, time) || (pod->is_active && !has_left)) continue;
+    // A pod that was on its way out is no loss, and a node's own pods go with any node.
+    const bool was_stopped = pod->notes && pod->notes->stops.of_pod &&
+                             pod->notes->stops.of_pod->cause == Cause::kDrained;
+    const bool is_of_node = pod->is_mirror || pod->workload().kind == "DaemonSet";
+    for (const absl::string_view container :
+         absl::StrSplit(*pod->running, ',', absl::SkipEmpty())) {
+      Event& exit = exits.emplace_back(Event{.time = time,
+                                             .kind = EventKind::kExit,
+                                             .namespace_name = pod->namespace_name,
+                                             .pod = pod->name,
+                                             .pod_uid = pod->uid,
+                                             .container = std::string{container},
+                                             .pod_labels = *pod->labels,
+                                             .message = "was last known to run",
+                                             .workload = pod->workload(),
+                                             .node = node,
+                                             .namespace_uid = pod->namespace_uid()});
+      history::SetCause({.cause = Cause::kNodeLost,
+                         .evidence = has_left ? "its node fell silent, and was deleted"
+                                              : "its node fell silent, and its pod was deleted",
+                         .is_meant = was_stopped || is_of_node},
+                        exit);
+    }
+  }
+  return exits;
+}
+
+void Directory::SettleStops(MonoTime now, bool has_events,
+                            absl::FunctionRef<NodeState(const std::string&)> nodes) {
+  const MutexLock lock(mutex_);
+  if (!known_->stops.has_pending()) return;
+  known_->stops.Settle(now, has_events, nodes, known_->controllers, known_->pods,
+                       ++known_->revision);
+}
+
+void Directory::PutEvent(const kube::Json& event) {
+  const std::optional<KubeletEvent> read = ReadKubeletEvent(event);
+  if (!read) return;
+  const MutexLock lock(mutex_);
+  if (BoundPod* pod = known_->pods.Find(read->namespace_name, read->pod, read->pod_uid)) {
+    StopTracker::NoteEvent(*read, *pod, ++known_->revision);
+  }
+}
+
 void Directory::PutPod(const kube::Json& pod, uint64_t list) {
   PodTable::Object object(pod);
   const MutexLock lock(mutex_);
-  BoundPod& bound =
-      known_->pods.Put(std::move(object), known_->controllers, list, ++known_->revision);
+  Knowledge& known = *known_;
+  BoundPod& bound = known.pods.Put(std::move(object), known.controllers, list, ++known.revision,
+                                   [&](const PodTable::Object& next, BoundPod& before) {
+                                     known.stops.NotePod(next.key, next.ends, /*is_gone=*/false,
+                                                         before, known.revision);
+                                   });
   // A watch that is down may have missed that the namespace was made again.
   const auto space = known_->namespaces.find(bound.namespace_name);
   if (space != known_->namespaces.end() && known_->are_namespaces_current) {
@@ -141,7 +225,11 @@ void Directory::PutPod(const kube::Json& pod, uint64_t list) {
 void Directory::RemovePod(const kube::Json& pod) {
   const PodTable::Object object(pod);
   const MutexLock lock(mutex_);
-  known_->pods.Remove(object.key, ++known_->revision);
+  ++known_->revision;
+  if (BoundPod* bound = known_->pods.WithKey(object.key)) {
+    known_->stops.NotePod(object.key, object.ends, /*is_gone=*/true, *bound, known_->revision);
+  }
+  known_->pods.Remove(object.key, known_->revision);
 }
 
 void Directory::RemovePodsBefore(uint64_t list, MonoTime now) {
@@ -211,7 +299,8 @@ void Directory::SetNamespacesCurrent(bool is_current) {
 
 void Directory::Tidy() {
   const MutexLock lock(mutex_);
-  known_->pods.Tidy();
+  known_->pods.Tidy(
+      [now = MonoNow()](const BoundPod& pod) { return StopTracker::HasExpired(pod, now); });
   known_->controllers.Tidy();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,11 +11,13 @@
 #include "agent/history/profiles/profile.h"
 #include "agent/kube/json.h"
 #include "agent/model/namespace_identity.h"
+#include "agent/model/pod_spec.h"
 
 namespace cristat::cluster {
 
 class ClusterClock;
 struct Knowledge;
+struct NodeState;
 
 // A pod's stay on a node, as the API server saw it. A pod whose workload or labels have changed has
 // several.
@@ -55,7 +58,26 @@ class Directory {
   // and advances that. It has all pods if `revision` is 0, and is empty if there is nothing to say.
   std::string PodUpdateFor(const std::string& node, uint64_t& revision) const;
 
-  // The callbacks of the watches. Lists are numbered from 1, and `kind` is ReplicaSet or Job.
+  // Returns what the scheduler counts as taken on the node, or nothing if that is unknown.
+  std::optional<Resources> RequestsOn(const std::string& node) const;
+
+  // Returns the pod's status as kubectl words it, or "".
+  std::string StatusOf(const Entity& pod) const;
+
+  // See Controllers::RevisionsOf.
+  std::map<std::string, std::string> RevisionsOf(const std::string& namespace_name,
+                                                 const Workload& owner) const;
+
+  // Returns an exit for each container that ran on the node when that was lost, at `time`. While
+  // the Node still exists, only the pods that Kubernetes has since given up count.
+  std::vector<Event> LostWithNode(const std::string& node, WallTime time, bool has_left) const;
+
+  // Gives the verdicts on stops that have waited long enough. See StopTracker::Settle.
+  void SettleStops(MonoTime now, bool has_events,
+                   absl::FunctionRef<NodeState(const std::string&)> nodes);
+
+  // The callbacks of the watches. Lists are numbered from 1, and `kind` is a controller's.
+  void PutEvent(const kube::Json& event);
   void PutPod(const kube::Json& pod, uint64_t list);
   void RemovePod(const kube::Json& pod);
   void RemovePodsBefore(uint64_t list, MonoTime now = MonoNow());

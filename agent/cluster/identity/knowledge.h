@@ -7,6 +7,7 @@
 
 #include "agent/cluster/cluster_clock.h"
 #include "agent/cluster/identity/pod_table.h"
+#include "agent/cluster/stops/stop_tracker.h"
 #include "agent/model/spans.h"
 
 namespace cristat::cluster {
@@ -51,6 +52,7 @@ struct Knowledge {
 
   PodTable pods;
   Controllers controllers;
+  StopTracker stops;
   std::map<std::string, Namespace> namespaces;
   std::vector<Watched> watched;  // Oldest first.
   bool are_pods_current = false;

@@ -1,6 +1,7 @@
 #include "agent/cluster/identity/pod_table.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "agent/history/wire/pod_updates.h"
 
 namespace cristat::cluster {
@@ -26,6 +27,11 @@ size_t EstimateBytes(const std::string& key, const BoundPod& pod) {
   return sizeof(pod) + kIndexBytes + 2 * key.size() + shared / users;
 }
 
+void SetActive(bool is_active, BoundPod& pod) {
+  if (std::exchange(pod.is_active, is_active) == is_active || !pod.controller) return;
+  is_active ? ++pod.controller->active_pods : --pod.controller->active_pods;
+}
+
 }  // namespace
 
 std::vector<FormerWorkload> BoundPod::FormerWorkloads() const {
@@ -48,7 +54,9 @@ PodTable::Object::Object(const kube::Json& pod)
       version(kube::ReadVersion(pod)),
       is_mirror(spec.uid != kube::MetadataText(pod, "uid")),
       has_ended(Member(pod, "status", "phase") == "Succeeded" ||
-                Member(pod, "status", "phase") == "Failed") {
+                Member(pod, "status", "phase") == "Failed"),
+      ends(ReadPodEnds(pod)),
+      status(ReadPodStatus(pod)) {
   // Until kubelet has started the pod, the condition is the API server's own.
   const kube::Json* scheduled = kube::TrueCondition(pod, "PodScheduled");
   if (scheduled != nullptr && Member(pod, "status", "startTime").IsNull()) {
@@ -57,7 +65,8 @@ PodTable::Object::Object(const kube::Json& pod)
   if (is_mirror) bound_at = kEpoch;  // A static pod runs before it has a mirror.
 }
 
-BoundPod& PodTable::Put(Object object, Controllers& controllers, uint64_t list, uint64_t revision) {
+BoundPod& PodTable::Put(Object object, Controllers& controllers, uint64_t list, uint64_t revision,
+                        absl::FunctionRef<void(const Object&, BoundPod&)> note) {
   const auto [entry, is_new] = pods_.try_emplace(object.key);
   BoundPod& pod = entry->second;
   if (is_new) {
@@ -91,10 +100,19 @@ BoundPod& PodTable::Put(Object object, Controllers& controllers, uint64_t list, 
   if (controller != pod.controller || labels != pod.labels || spec != pod.spec) {
     pod.revision = revision;
   }
+  const bool was_active = pod.is_active;
+  SetActive(false, pod);
   pod.controller = std::move(controller);
+  SetActive(was_active, pod);
   if (!is_new && labels != pod.labels) pod.relabelled_at = MonoNow();
   pod.labels = std::move(labels);
+  note(object, pod);
+  SetActive(!object.has_ended && !object.ends.deleted_at, pod);
   pod.spec = std::move(spec);
+  pod.status = texts_.Intern(std::move(object.status));
+  pod.running = texts_.Intern(absl::StrJoin(object.ends.running, ","));
+  pod.requested_millicores = object.spec.requests.millicores.value_or(0);
+  pod.requested_bytes = object.spec.requests.memory.value_or(0);
   pod.ended_at = object.has_ended ? std::optional(pod.ended_at.value_or(MonoNow())) : std::nullopt;
   pod.version = object.version;
   pod.list = list;
@@ -120,6 +138,7 @@ void PodTable::Delete(Pods::iterator entry, uint64_t revision) {
     pod.ended_at = MonoNow() + kMinGracePeriod;
     pod.revision = revision;
   }
+  SetActive(false, pod);
   pod.spec = nullptr;
   pod.list = 0;
   deleted_bytes_ += deleted_.emplace_back(Deleted{entry, EstimateBytes(entry->first, pod)}).bytes;
@@ -141,7 +160,10 @@ void PodTable::ForgetOldest() {
   pods_.erase(entry);
 }
 
-void PodTable::Tidy() {
+void PodTable::Tidy(absl::FunctionRef<bool(const BoundPod&)> have_notes_expired) {
+  for (auto& [key, pod] : pods_) {
+    if (pod.notes && have_notes_expired(pod)) pod.notes = nullptr;
+  }
   const std::optional<MonoTime> oldest_kept = MonoNow() - kMaxDeletedAge;
   while (!deleted_.empty() && deleted_.front().pod->second.ended_at < oldest_kept) ForgetOldest();
   texts_.Tidy();
@@ -156,6 +178,22 @@ const PodTable::OnNode& PodTable::On(const std::string& node) const {
 const BoundPod* PodTable::WithUid(const std::string& uid) const {
   const auto found = by_uid_.find(uid);
   return found == by_uid_.end() ? nullptr : found->second;
+}
+
+BoundPod* PodTable::WithKey(const std::string& key) {
+  const auto found = pods_.find(key);
+  return found == pods_.end() ? nullptr : &found->second;
+}
+
+BoundPod* PodTable::Find(const std::string& namespace_name, const std::string& name,
+                         const std::string& uid) {
+  BoundPod* newest = nullptr;
+  // Keys that begin with the namespace and the name are those of the name.
+  for (BoundPod* pod : In(absl::StrCat(namespace_name, "/", name))) {
+    if (pod->uid == uid && (newest == nullptr || pod->created_at > newest->created_at))
+      newest = pod;
+  }
+  return newest;
 }
 
 std::vector<BoundPod*> PodTable::In(const std::string& namespace_name) {

@@ -8,11 +8,15 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "agent/cluster/identity/controllers.h"
 #include "agent/cluster/interner.h"
+#include "agent/cluster/stops/stop_reader.h"
 #include "agent/model/namespace_identity.h"
 
 namespace cristat::cluster {
+
+struct StopNotes;
 
 // A pod that is or was bound to a node. Wall times are by the API server's clock.
 struct BoundPod {
@@ -23,8 +27,13 @@ struct BoundPod {
   std::shared_ptr<const NamespaceIdentity> space;  // Null until its namespace is known.
   std::shared_ptr<Controller> controller;          // Null if it has none.
   std::shared_ptr<const Labels> labels;
-  std::shared_ptr<const std::string> spec;  // From push::EncodeSpec. Null once it has ended.
-  std::vector<FormerWorkload> formers;      // By its earlier controllers.
+  std::shared_ptr<const std::string> spec;     // From push::EncodeSpec. Null once it has ended.
+  std::vector<FormerWorkload> formers;         // By its earlier controllers.
+  std::shared_ptr<const std::string> status;   // From ReadPodStatus.
+  std::shared_ptr<const std::string> running;  // The containers that last ran, with commas between.
+  std::shared_ptr<StopNotes> notes;            // Null for most.
+  uint64_t requested_millicores = 0;
+  uint64_t requested_bytes = 0;
   WallTime created_at;
   WallTime bound_at;  // Or earlier.
   MonoTime first_seen;
@@ -34,6 +43,7 @@ struct BoundPod {
   uint64_t revision = 0;  // The Directory's, when anything that its agent is told last changed.
   uint64_t list = 0;      // Of its kube::Watch. 0 once it is deleted.
   bool is_mirror = false;
+  bool is_active = false;  // Has neither ended nor been asked to.
 
   Workload workload() const { return controller ? controller->workload() : Workload{"Pod", name}; }
   std::string namespace_uid() const { return space ? space->uid : ""; }
@@ -60,6 +70,8 @@ class PodTable {
     uint64_t version;
     bool is_mirror;
     bool has_ended;
+    PodEnds ends;
+    std::string status;
   };
 
   struct OnNode {
@@ -67,19 +79,26 @@ class PodTable {
     std::optional<MonoTime> forgotten_until;  // The last end of a pod that is no longer here.
   };
 
-  BoundPod& Put(Object object, Controllers& controllers, uint64_t list, uint64_t revision);
+  // `note` gets the pod with its new controller and labels, and otherwise as it was.
+  BoundPod& Put(Object object, Controllers& controllers, uint64_t list, uint64_t revision,
+                absl::FunctionRef<void(const Object&, BoundPod&)> note);
   void Remove(const std::string& key, uint64_t revision);
   void RemoveBefore(uint64_t list, uint64_t revision);
-  void Tidy();
+  void Tidy(absl::FunctionRef<bool(const BoundPod&)> have_notes_expired);
 
   const OnNode& On(const std::string& node) const;
 
   // Knows no mirror pod, since whoever creates one chooses that UID.
   const BoundPod* WithUid(const std::string& uid) const;
 
+  BoundPod* WithKey(const std::string& key);
   std::vector<BoundPod*> In(const std::string& namespace_name);
   std::vector<const BoundPod*> Named(const std::string& namespace_name,
                                      const std::string& name) const;
+
+  // Returns the newest pod of that name which its node knows by that UID, or null.
+  BoundPod* Find(const std::string& namespace_name, const std::string& name,
+                 const std::string& uid);
 
  private:
   // By "NAMESPACE/NAME/UID", with the API server's UID.

@@ -1,6 +1,8 @@
 #include "agent/cluster/identity/pod_watches.h"
 
+#include "agent/cluster/stops/stop_tracker.h"
 #include "agent/net/io_thread.h"
+#include "agent/net/target.h"
 
 namespace cristat::cluster {
 namespace {
@@ -62,10 +64,19 @@ WatchOptions WatchOfNamespaces(Directory& directory) {
 WatchOptions WatchOfControllers(const std::string& group, const std::string& resource,
                                 const std::string& kind, Directory& directory) {
   WatchOptions options = WatchOf(resource, "/apis/" + group + "/v1/" + resource + "?");
-  options.is_metadata_only = true;
+  options.is_metadata_only = kind == "Job";
   options.put = std::bind_front(&Directory::PutController, &directory, kind);
   options.remove = std::bind_front(&Directory::RemoveController, &directory, kind);
   options.listed = std::bind_front(&Directory::RemoveControllersBefore, &directory, kind);
+  return options;
+}
+
+WatchOptions WatchOfEvents(Directory& directory) {
+  WatchOptions options =
+      WatchOf("events", "/api/v1/events?fieldSelector=" + net::PercentEncode(kStopEventSelector));
+  options.put = [&directory](const Json& event, uint64_t /*list*/) { directory.PutEvent(event); };
+  options.remove = [](const Json& /*event*/) {};
+  options.listed = [](uint64_t /*list*/) {};
   return options;
 }
 
@@ -73,11 +84,16 @@ WatchOptions WatchOfControllers(const std::string& group, const std::string& res
 
 PodWatches::PodWatches(boost::asio::io_context& io, kube::ApiClient& api, Cluster& cluster)
     : io_(io),
+      api_(api),
+      cluster_(cluster),
       directory_(cluster.directory),
       pods_(io, api, WatchOfPods(cluster)),
       namespaces_(io, api, WatchOfNamespaces(directory_)),
       replica_sets_(io, api, WatchOfControllers("apps", "replicasets", "ReplicaSet", directory_)),
-      jobs_(io, api, WatchOfControllers("batch", "jobs", "Job", directory_)) {
+      jobs_(io, api, WatchOfControllers("batch", "jobs", "Job", directory_)),
+      stateful_sets_(io, api,
+                     WatchOfControllers("apps", "statefulsets", "StatefulSet", directory_)),
+      daemon_sets_(io, api, WatchOfControllers("apps", "daemonsets", "DaemonSet", directory_)) {
   Tick();
 }
 
@@ -85,14 +101,27 @@ std::map<std::string, bool> PodWatches::States() const {
   return {{"pods", pods_.status().ok()},
           {"namespaces", namespaces_.status().ok()},
           {"replicasets", replica_sets_.status().ok()},
-          {"jobs", jobs_.status().ok()}};
+          {"jobs", jobs_.status().ok()},
+          {"statefulsets", stateful_sets_.status().ok()},
+          {"daemonsets", daemon_sets_.status().ok()},
+          {"events", !events_ || events_->status().ok()}};
 }
 
 void PodWatches::Tick() {
   directory_.SetPodsCurrent(pods_.is_current());
   directory_.SetNamespacesCurrent(namespaces_.is_current());
-  if (++ticks_ % 30 == 0) directory_.Tidy();
-  net::RunAfter(io_, 1s, [this] { Tick(); });
+  if (!events_ && pods_.has_listed()) events_.emplace(io_, api_, WatchOfEvents(directory_));
+  const auto state_of = [this](const std::string& name) {
+    const std::vector<std::shared_ptr<Node>> named = cluster_.Nodes(name);
+    const std::shared_ptr<const NodeObject> node = named.empty() ? nullptr : named[0]->object();
+    return node ? NodeState{node->is_ready, node->is_cordoned} : NodeState();
+  };
+  // The first verdicts wait for the first list of Events.
+  if (events_ && (events_->has_listed() || !events_->status().ok())) {
+    directory_.SettleStops(MonoNow(), events_->has_listed() && events_->status().ok(), state_of);
+  }
+  if (++ticks_ % 60 == 0) directory_.Tidy();
+  net::RunAfter(io_, 500ms, [this] { Tick(); });
 }
 
 }  // namespace cristat::cluster

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "agent/cluster/cluster.h"
@@ -8,7 +9,7 @@
 
 namespace cristat::cluster {
 
-// Watches the pods, with their namespaces, ReplicaSets and Jobs, for the Directory. The running
+// Watches the pods, with their namespaces, controllers and Events, for the Directory. The running
 // pods also go to the Cluster, which needs none of the other watches. Only the thread that runs
 // `io` may call.
 class PodWatches {
@@ -24,11 +25,16 @@ class PodWatches {
   void Tick();
 
   boost::asio::io_context& io_;
+  kube::ApiClient& api_;
+  Cluster& cluster_;
   Directory& directory_;
   kube::Watch pods_;
   kube::Watch namespaces_;
   kube::Watch replica_sets_;
   kube::Watch jobs_;
+  kube::Watch stateful_sets_;
+  kube::Watch daemon_sets_;
+  std::optional<kube::Watch> events_;  // Begins once the pods that they are about are known.
   uint64_t ticks_ = 0;
 };
 

@@ -166,7 +166,7 @@ void Join::ForEachMoment(absl::FunctionRef<void(const Moment&)> visit) {
     if (HoldBody()) visit(moment);
   };
   if (request_.IsAboutPresent()) {
-    give(JoinPresent(request_.query, answers_, head_.coverage, budget_));
+    give(JoinPresent(request_.query, answers_, head_.coverage, cluster_, budget_));
   } else if (request_.query.topic() == Query::HISTORY) {
     JoinSteps(request_.query, answers_, head_.coverage.gaps, head_maker_.newest(), budget_, give);
   }

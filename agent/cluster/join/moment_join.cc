@@ -25,6 +25,26 @@ void AddGroupRows(const Query& query, const history::GroupStats& known, Moment& 
   moment.rows.push_back(history::ClusterTotal(query.is_about_node() ? kNode : kPod, moment, known));
 }
 
+// Adds a pod's status, and the room that the scheduler sees on a node.
+void AddWordOfApiServer(const Cluster& cluster, Row& row) {
+  using enum Figure;
+  const Entity& entity = *row.entity;
+  if (entity.kind == Entity::Kind::kPod) {
+    row.entity = WithStatus(entity, cluster.directory.StatusOf(entity));
+    return;
+  }
+  if (entity.kind != Entity::Kind::kNode) return;
+  const std::vector<std::shared_ptr<Node>> named = cluster.Nodes(entity.node);
+  const std::shared_ptr<const NodeObject> node = named.empty() ? nullptr : named[0]->object();
+  const auto set = [&](const Resources& amounts, Figure cpu, Figure memory) {
+    const Value millicores = amounts.millicores;
+    row.figures.Set(cpu, millicores ? *millicores / 1000 : Value());
+    row.figures.Set(memory, amounts.memory);
+  };
+  set(node ? node->allocatable : Resources(), kCpuAllocatable, kMemoryAllocatable);
+  set(cluster.directory.RequestsOn(entity.node).value_or(Resources()), kCpuRequest, kMemoryRequest);
+}
+
 // Makes one row of those that a summary has for the same pod, container or node.
 void MergeSameNames(Moment& summary) {
   absl::flat_hash_set<absl::string_view> keys;
@@ -234,7 +254,7 @@ void JoinSteps(const Query& query, const std::vector<AdmittedAnswer>& answers,
 }
 
 Moment JoinPresent(const Query& query, const std::vector<AdmittedAnswer>& answers,
-                   const Coverage& coverage, JoinBudget& budget) {
+                   const Coverage& coverage, const Cluster& cluster, JoinBudget& budget) {
   const WallTime now = Floor(coverage.now, 1s);
   Moment joined{.time = now, .end = now, .is_cluster = true, .gaps = coverage.gaps};
   for (const AdmittedAnswer& answer : answers) {
@@ -244,6 +264,7 @@ Moment JoinPresent(const Query& query, const std::vector<AdmittedAnswer>& answer
       joined.rows.insert(joined.rows.end(), moment.rows.begin(), moment.rows.end());
     });
   }
+  for (Row& row : joined.rows) AddWordOfApiServer(cluster, row);
   AddGroupRows(query, {}, joined);
   history::MarkPartial(joined);
   return joined;

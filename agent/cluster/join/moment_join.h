@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "agent/cluster/cluster.h"
 #include "agent/cluster/join/admission.h"
 
 // Joins the nodes' rows into the cluster's moments, adds the groups of the query's fold, and marks
@@ -17,6 +18,6 @@ void JoinSteps(const query::v1::Query& query, const std::vector<AdmittedAnswer>&
 
 // Joins the one moment of each node, whatever their clocks say.
 Moment JoinPresent(const query::v1::Query& query, const std::vector<AdmittedAnswer>& answers,
-                   const Coverage& coverage, JoinBudget& budget);
+                   const Coverage& coverage, const Cluster& cluster, JoinBudget& budget);
 
 }  // namespace cristat::cluster

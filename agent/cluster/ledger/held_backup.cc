@@ -27,6 +27,17 @@ void KeepWithin(TimeRange range, Backup& backup) {
   for (auto& [whose, lost] : backup.losses) lost = lost.Within(range);
 }
 
+// Kubelet may have died before it could tell of an exit that the agent has recorded.
+void AddLostExits(std::vector<Event> lost, std::vector<Event>& events) {
+  std::erase_if(lost, [&](const Event& exit) {
+    return std::ranges::any_of(events, [&](const Event& recorded) {
+      return recorded.time > exit.time - 10s && recorded.kind == EventKind::kExit &&
+             recorded.pod_uid == exit.pod_uid && recorded.container == exit.container;
+    });
+  });
+  std::ranges::move(lost, std::back_inserter(events));
+}
+
 }  // namespace
 
 absl::StatusOr<BackupPiece> BackupPiece::Read(const query::v1::Query& query, std::string packed,
@@ -101,6 +112,7 @@ Backup HeldBackup::Unpack(const std::string& node, const Directory& directory) c
     }
     backup.Add(std::move(claimed));
   }
+  if (lost_at) AddLostExits(directory.LostWithNode(node, *lost_at, has_left), backup.events);
   const SavedSpans spans = Covered();
   backup.event_spans.Add(spans.events);
   backup.oom_kill_spans.Add(spans.oom_kills);

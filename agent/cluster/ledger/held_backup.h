@@ -30,6 +30,10 @@ struct HeldBackup {
   WallTime no_event_until;
   WallTime no_warning_until;
 
+  // Set once the node is taken for dead. No agent can record the exits that this means.
+  std::optional<WallTime> lost_at;
+  bool has_left = false;
+
   bool empty() const { return !base && !tail; }
   size_t bytes() const;
 
@@ -41,7 +45,7 @@ struct HeldBackup {
   // Leaves out the pieces that reach back before `since`, since the store has that time already.
   HeldBackup From(WallTime since) const;
 
-  // Returns the events and profiles that the directory admits.
+  // Returns the events and profiles that the directory admits, and the exits of a lost node.
   Backup Unpack(const std::string& node, const Directory& directory) const;
 };
 

@@ -52,6 +52,29 @@ void TrackedNode::Observe(const LedgerTick& tick) {
   ObserveAgent(tick);
   ObserveReadiness(tick);
   AdoptNewerEntry(tick.index);
+  ObserveLoss(tick);
+}
+
+// The agent's last report says when the node died, unless the agent had been down before.
+HeldBackup TrackedNode::HeldWithLoss(const LedgerTick& tick) const {
+  HeldBackup held = puller_.held();
+  const std::optional<MonoTime> noticed_at = down_since_ && !up_since_ ? down_since_ : left_at_;
+  if (is_reporting() || !heard_at_ || !noticed_at) return held;
+  const bool died_with_agent = *noticed_at - *heard_at_ <= kMaxDeathNotice;
+  held.lost_at =
+      std::min(tick.WallTimeOf(died_with_agent ? *heard_at_ : *noticed_at), Life(tick).until);
+  held.has_left = has_left();
+  return held;
+}
+
+// A dead node's pods are given up minutes after its backup was stored.
+void TrackedNode::ObserveLoss(const LedgerTick& tick) {
+  const HeldBackup held = HeldWithLoss(tick);
+  const size_t count =
+      held.lost_at
+          ? tick.cluster.directory.LostWithNode(object_->name, *held.lost_at, has_left()).size()
+          : 0;
+  if (std::exchange(lost_exits_, count) < count) is_saved_ = false;
 }
 
 void TrackedNode::ObserveAgent(const LedgerTick& tick) {
@@ -162,7 +185,7 @@ Spans TrackedNode::DownSpans(const LedgerTick& tick, const HeldBackup& held, boo
 }
 
 LiveNode TrackedNode::View(const LedgerTick& tick) const {
-  return {object_, Life(tick), CanRunAgent(), puller_.held(),
+  return {object_, Life(tick), CanRunAgent(), HeldWithLoss(tick),
           DownSpans(tick, puller_.held(), has_left())};
 }
 
@@ -234,7 +257,7 @@ void TrackedNode::NoteHoles(const LedgerTick& tick, absl::FunctionRef<bool()> ma
 }
 
 void TrackedNode::Save(const LedgerTick& tick) {
-  HandOver(tick, Entry(tick), puller_.held());
+  HandOver(tick, Entry(tick), HeldWithLoss(tick));
   is_saved_ = true;
 }
 
@@ -252,7 +275,7 @@ void TrackedNode::Close(const LedgerTick& tick) {
     const WallTime until = tick.cluster.clock.FromApiServer(next->created_at) - 1s;
     entry.life.until = std::clamp(until, entry.life.since, entry.life.until);
   }
-  HandOver(tick, std::move(entry), puller_.held());
+  HandOver(tick, std::move(entry), HeldWithLoss(tick));
 }
 
 }  // namespace cristat::cluster

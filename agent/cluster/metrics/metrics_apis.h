@@ -16,6 +16,7 @@ struct ApiResource {
   bool is_namespaced;
   const char* kind;
   bool can_list;
+  const char* singular_name = "";
 };
 
 // One group of Kubernetes' metrics APIs.

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "agent/base/units.h"
 #include "agent/kube/pod_reader.h"
 
 namespace cristat::cluster {
@@ -62,6 +63,16 @@ WallTime ReadinessChangedAt(const Json& node) {
   return kEpoch;
 }
 
+// The autoscalers taint a node that they drain.
+bool IsCordoned(const Json& node) {
+  return Member(node, "spec", "unschedulable") == true ||
+         std::ranges::any_of(Elements(Member(node, "spec", "taints")), [](const Json& taint) {
+           const std::string key = Text(Member(taint, "key"));
+           return key == "ToBeDeletedByClusterAutoscaler" ||
+                  key.starts_with("karpenter.sh/disrupt");
+         });
+}
+
 }  // namespace
 
 PodObject ReadPod(const Json& pod) {
@@ -100,6 +111,7 @@ PodObject ReadPod(const Json& pod) {
 
 NodeObject ReadNode(const Json& node, const std::vector<std::string>& address_types) {
   const Json& metadata = Member(node, "metadata");
+  const Json& allocatable = Member(node, "status", "allocatable");
   const uint16_t port =
       kube::Port(Member(node, "status", "daemonEndpoints", "kubeletEndpoint", "Port"));
   const std::string path =
@@ -116,7 +128,10 @@ NodeObject ReadNode(const Json& node, const std::vector<std::string>& address_ty
           .metrics_path = is_path ? path : "/metrics/resource",
           .uid = Text(Member(metadata, "uid")),
           .created_at = kube::Timestamp(Member(metadata, "creationTimestamp")),
-          .readiness_changed_at = ReadinessChangedAt(node)};
+          .readiness_changed_at = ReadinessChangedAt(node),
+          .is_cordoned = IsCordoned(node),
+          .allocatable = {ParseQuantity(Text(Member(allocatable, "cpu")), 1000),
+                          ParseQuantity(Text(Member(allocatable, "memory")))}};
 }
 
 }  // namespace cristat::cluster

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "agent/kube/json.h"
-#include "agent/model/inventory.h"
+#include "agent/model/pod_spec.h"
 #include "agent/net/address.h"
 
 // The little that the server keeps of each Pod and Node.
@@ -56,6 +56,8 @@ struct NodeObject {
   std::string uid;
   WallTime created_at;            // By the API server's clock.
   WallTime readiness_changed_at;  // kEpoch if it has no Ready condition.
+  bool is_cordoned = false;
+  Resources allocatable;
 };
 
 PodObject ReadPod(const kube::Json& pod);

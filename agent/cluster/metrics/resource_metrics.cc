@@ -92,44 +92,19 @@ const char* KindOf(const ApiRequest& request) {
 }
 
 void WriteRow(const ApiRequest& request, const Item& item, JsonWriter& json) {
-  json.Object("", [&] {
-    json.Array("cells", [&] {
-      json.Text("", item.name);
-      json.Text("", BillionthsQuantity(item.reading.nano_cores));
-      json.Text("", BytesQuantity(item.reading.working_set));
-      json.Text("", WindowText(item));
-    });
-    if (request.row_object == ApiRequest::RowObject::kNone) return json.Verbatim("object", "null");
-    // `kubectl get --sort-by` asks for each row's whole object.
-    const bool is_whole = request.row_object == ApiRequest::RowObject::kWhole;
-    json.Object("object", [&] {
-      json.Text("kind", is_whole ? KindOf(request) : "PartialObjectMetadata");
-      json.Text("apiVersion", is_whole ? request.ApiVersion() : "meta.k8s.io/v1");
-      (is_whole ? WriteItem : WriteMetadata)(item, json);
-    });
-  });
+  const auto write_cells = [&] {
+    json.Text("", item.name);
+    json.Text("", BillionthsQuantity(item.reading.nano_cores));
+    json.Text("", BytesQuantity(item.reading.working_set));
+    json.Text("", WindowText(item));
+  };
+  WriteTableRow(
+      request, KindOf(request), write_cells,
+      [&](bool is_whole) { (is_whole ? WriteItem : WriteMetadata)(item, json); }, json);
 }
 
-// The Table that `kubectl get` asks for and prints.
-net::Response TableResponse(const ApiRequest& request, absl::FunctionRef<void(Visit)> visit_all) {
-  return JsonResponse("Table", "meta.k8s.io/v1", [&](JsonWriter& json) {
-    json.Verbatim("metadata", "{}");
-    json.Array("columnDefinitions", [&] {
-      for (const auto& column : {std::pair("Name", "name"),
-                                 {"cpu", "quantity"},
-                                 {"memory", "quantity"},
-                                 {"Window", "duration"}}) {
-        json.Object("", [&] {
-          json.Text("name", column.first);
-          json.Text("type", "string");
-          json.Text("format", column.second);
-        });
-      }
-    });
-    json.Array("rows",
-               [&] { visit_all([&](const Item& item) { WriteRow(request, item, json); }); });
-  });
-}
+constexpr TableColumn kUsageColumns[] = {
+    {"Name", "name"}, {"cpu", "quantity"}, {"memory", "quantity"}, {"Window", "duration"}};
 
 net::Response Answer(const ApiRequest& request, const Cluster& cluster, MonoTime now) {
   const bool is_nodes = request.resource == "nodes" && request.namespace_name.empty();
@@ -149,7 +124,9 @@ net::Response Answer(const ApiRequest& request, const Cluster& cluster, MonoTime
   };
   net::Response response;
   if (request.wants_table) {
-    response = TableResponse(request, visit_all);
+    response = TableResponse(kUsageColumns, [&](JsonWriter& json) {
+      visit_all([&](const Item& item) { WriteRow(request, item, json); });
+    });
   } else if (is_get) {
     response = JsonResponse(kind, request.ApiVersion(), [&](JsonWriter& json) {
       visit_all([&](const Item& item) { WriteItem(item, json); });

@@ -45,6 +45,40 @@ net::Response ListResponse(absl::string_view kind, absl::string_view api_version
   });
 }
 
+net::Response TableResponse(std::span<const TableColumn> columns,
+                            absl::FunctionRef<void(JsonWriter&)> write) {
+  return JsonResponse("Table", "meta.k8s.io/v1", [&](JsonWriter& json) {
+    json.Verbatim("metadata", "{}");
+    json.Array("columnDefinitions", [&] {
+      for (const TableColumn& column : columns) {
+        json.Object("", [&] {
+          json.Text("name", column.name);
+          json.Text("type", column.type);
+          json.Text("format", column.format);
+          if (column.priority > 0) json.Integer("priority", column.priority);
+        });
+      }
+    });
+    json.Array("rows", [&] { write(json); });
+  });
+}
+
+void WriteTableRow(const ApiRequest& request, absl::string_view kind,
+                   absl::FunctionRef<void()> write_cells,
+                   absl::FunctionRef<void(bool is_whole)> write_object, JsonWriter& json) {
+  json.Object("", [&] {
+    json.Array("cells", write_cells);
+    if (request.row_object == ApiRequest::RowObject::kNone) return json.Verbatim("object", "null");
+    // `kubectl get --sort-by` asks for each row's whole object.
+    const bool is_whole = request.row_object == ApiRequest::RowObject::kWhole;
+    json.Object("object", [&] {
+      json.Text("kind", is_whole ? kind : "PartialObjectMetadata");
+      json.Text("apiVersion", is_whole ? request.ApiVersion() : "meta.k8s.io/v1");
+      write_object(is_whole);
+    });
+  });
+}
+
 net::Response Failure(unsigned status, absl::string_view message) {
   net::Response response = JsonResponse("Status", "v1", [&](JsonWriter& json) {
     json.Verbatim("metadata", "{}");
@@ -59,6 +93,7 @@ net::Response Failure(unsigned status, absl::string_view message) {
 
 net::Response Failure(const absl::Status& error) {
   const unsigned status = absl::IsNotFound(error)            ? 404
+                          : absl::IsOutOfRange(error)        ? 413
                           : absl::IsResourceExhausted(error) ? 429
                           : absl::IsUnavailable(error)       ? 503
                                                              : 400;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <span>
 
-#include "absl/strings/str_cat.h"
 #include "agent/base/text.h"
 #include "agent/cluster/queries/query_limiter.h"
 #include "agent/history/advice/observed.h"
@@ -185,7 +184,7 @@ void WriteJsonReply(const QueryRequest& request, Joined& joined, std::string& bo
   JsonWriter json(body);
   json.Object("", [&] {
     json.Text("kind", request.Kind());
-    json.Text("apiVersion", absl::StrCat(query::kGroup, "/", query::kVersion));
+    json.Text("apiVersion", query::kApiVersion);
     WriteHead(joined.head(), json);
     WriteItems(request.query, joined, body, json);
   });

@@ -123,23 +123,24 @@ net::Response Queries::Answer(const ApiRequest& request, const net::Request& htt
                                      ", so use the kubectl-cristat of that version; any other "
                                      "client must send the header Accept: application/json"));
   }
-  const bool has_namespace = !request.namespace_name.empty();
-  parsed->is_confined = has_namespace && !http.is_allowed_everywhere;
-  if (parsed->is_confined || (has_namespace && parsed->query.topic() == Query::PROFILES)) {
-    const auto identity = cluster_.directory.FindNamespace(request.namespace_name);
-    if (!identity.ok()) return Failure(identity.status());
-    parsed->HideEarlierNamespace(*identity);
+  if (absl::Status status = Confine(http, cluster_.directory, *parsed); !status.ok()) {
+    return Failure(status);
   }
   return {.defer = [this, parsed = *std::move(parsed), http](Respond respond) {
-    const MutexLock lock(mutex_);
-    if (is_stopped_) return respond(Stopping());
-    boost::asio::post(io_, [this, parsed, http, respond = std::move(respond)]() mutable {
-      Begin(std::move(parsed), http, [this, respond = std::move(respond)](net::Response response) {
-        health_.CountQuery(response.status);
-        respond(std::move(response));
-      });
+    Run(parsed, http, [this, respond = std::move(respond)](net::Response response) {
+      health_.CountQuery(response.status);
+      respond(std::move(response));
     });
   }};
+}
+
+void Queries::Run(QueryRequest request, const net::Request& http, Respond respond) {
+  const MutexLock lock(mutex_);
+  if (is_stopped_) return respond(Stopping());
+  boost::asio::post(
+      io_, [this, request = std::move(request), http, respond = std::move(respond)]() mutable {
+        Begin(std::move(request), http, std::move(respond));
+      });
 }
 
 void Queries::Begin(QueryRequest request, const net::Request& http, Respond respond) {

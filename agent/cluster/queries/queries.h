@@ -33,8 +33,11 @@ class Queries {
   // Any thread may call. Unless it refuses at once, it returns a deferred response.
   net::Response Answer(const ApiRequest& request, const net::Request& http);
 
- private:
+  // Runs a query that needs no further check. Any thread may call, and any may call `respond`.
   using Respond = std::function<void(net::Response)>;
+  void Run(QueryRequest request, const net::Request& http, Respond respond);
+
+ private:
   struct Caller;
   struct RunningQuery;
   using Running = std::shared_ptr<RunningQuery>;

@@ -3,8 +3,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "agent/cluster/reports/reports.h"
 #include "agent/history/profiles/rollup.h"
 #include "agent/history/recording.h"
+#include "agent/history/why/diagnosis.h"
 #include "agent/history/wire/query_limits.h"
 #include "agent/model/pod_filter.h"
 #include "agent/net/errors.h"
@@ -43,7 +45,7 @@ constexpr Duration kMaxExactHistory = 72h;
 
 // Without `list` in discovery, programs that read all of a cluster's objects leave these alone.
 std::vector<ApiResource> QueryResources() {
-  std::vector<ApiResource> resources;
+  std::vector<ApiResource> resources = Reports::Resources();
   for (const QueryRoute& route : kQueryRoutes) {
     resources.push_back({route.resource, !route.is_about_node, route.kind, /*can_list=*/false});
   }
@@ -149,6 +151,17 @@ void SetRange(TimeRange range, Query& query) {
   query.set_until(range.empty() ? 0 : ToUnixSeconds(range.until));
 }
 
+absl::Status Confine(const net::Request& http, const Directory& directory, QueryRequest& request) {
+  const std::string& name = request.query.namespace_name();
+  request.is_confined = !name.empty() && !http.is_allowed_everywhere;
+  if (request.is_confined || (!name.empty() && request.query.topic() == Query::PROFILES)) {
+    const auto identity = directory.FindNamespace(name);
+    if (!identity.ok()) return identity.status();
+    request.HideEarlierNamespace(*identity);
+  }
+  return absl::OkStatus();
+}
+
 const char* QueryRequest::Kind() const {
   const auto* route = std::ranges::find_if(kQueryRoutes, [&](const QueryRoute& it) {
     return it.topic == query.topic() && it.is_about_node == query.is_about_node();
@@ -200,6 +213,23 @@ absl::StatusOr<QueryRequest> QueryRequest::Parse(const ApiRequest& request,
   if (!parameters.status().ok()) return parameters.status();
   if (query.ByteSizeLong() + parsed.node.size() <= kMaxQueryBytes) return parsed;
   return absl::InvalidArgumentError("a query's names and selector may take at most 2 KiB");
+}
+
+absl::StatusOr<QueryRequest> QueryRequest::ParseForFindings(ApiRequest request,
+                                                            absl::string_view parameters_text,
+                                                            WallTime now) {
+  request.resource = request.resource == "nodefindings" ? "nodeevents" : "podevents";
+  absl::StatusOr<QueryRequest> parsed = Parse(request, parameters_text, now);
+  if (!parsed.ok()) return parsed;
+  Parameters parameters(parameters_text);
+  Query& query = parsed->query;
+  if (parameters.Text("since").empty()) {
+    query.set_since(std::max<int64_t>(query.until() - why::kDefaultRange / 1s, 0));
+  }
+  query.set_start_up_seconds(
+      parameters.Seconds("startUpSeconds", 0, history::kDefaultStartUp / 1s));
+  if (!parameters.status().ok()) return parameters.status();
+  return parsed;
 }
 
 }  // namespace cristat::cluster

@@ -19,6 +19,10 @@ struct QueryRequest {
   static absl::StatusOr<QueryRequest> Parse(const ApiRequest& request, absl::string_view parameters,
                                             WallTime now);
 
+  // The same for `podfindings` and `nodefindings`, which select as a query for events does.
+  static absl::StatusOr<QueryRequest> ParseForFindings(ApiRequest request,
+                                                       absl::string_view parameters, WallTime now);
+
   bool IsAboutPresent() const { return query.topic() == query::v1::Query::SAMPLE; }
 
   TimeRange range() const {
@@ -41,6 +45,9 @@ struct QueryRequest {
   bool is_confined = false;
   NamespaceIdentity namespace_identity;  // Only what it owns is selected.
 };
+
+// Keeps a request of a user who may see only its namespace to that. An error is Unavailable.
+absl::Status Confine(const net::Request& http, const Directory& directory, QueryRequest& request);
 
 // Sets the query's range. An empty one becomes the first second of 1970, of which no node has
 // anything, since the nodes are still asked for the extent of their recordings.

@@ -1,84 +1,20 @@
 #include "agent/commands/check/command.h"
 
-#include <rapidjson/prettywriter.h>
-#include <rapidjson/stringbuffer.h>
-
-#include <algorithm>
-#include <iostream>
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "agent/base/problems.h"
-#include "agent/base/text.h"
 #include "agent/commands/check/agreement.h"
+#include "agent/commands/check/cluster_check.h"
 #include "agent/cri/agent_client.h"
 
 namespace cristat {
 namespace {
 
 using absl::StrCat;
+using check::Report;
 using enum Finding::Verdict;
-
-// Prints the findings: as text while they come, or as one JSON document at the end.
-class Report {
- public:
-  explicit Report(bool as_json) : as_json_(as_json) {}
-
-  void Add(absl::string_view subject, const Finding& finding) {
-    findings_.emplace_back(subject, finding);
-    if (as_json_) return;
-    constexpr const char* kVerdicts[] = {"ok", "skip", "warn", "FAIL"};
-    std::cout << absl::StrFormat("%-5s %-12s %s\n", kVerdicts[static_cast<size_t>(finding.verdict)],
-                                 Printable(subject), Printable(finding.detail));
-    if (!finding.advice.empty())
-      std::cout << std::string(19, ' ') << Printable(finding.advice) << "\n";
-    std::cout.flush();
-  }
-
-  // Returns whether the node is ready. `mode` says how kubelet reaches the runtime.
-  bool Finish(absl::string_view mode) const {
-    const bool is_ready = std::ranges::none_of(
-        findings_, [](const auto& entry) { return entry.second.verdict == kFailure; });
-    if (!as_json_) {
-      std::cout << (is_ready ? "\nThis node is ready.\n" : "\nThis node is not ready.\n")
-                << std::flush;
-      return is_ready;
-    }
-    constexpr const char* kVerdicts[] = {"ok", "skip", "warn", "fail"};
-    rapidjson::StringBuffer text;
-    rapidjson::PrettyWriter json(text);
-    json.SetIndent(' ', 2);
-    const auto write = [&](const char* key, absl::string_view value) {
-      const std::string valid = ValidUtf8(value);
-      json.Key(key);
-      json.String(valid.data(), static_cast<unsigned>(valid.size()));
-    };
-    json.StartObject();
-    json.Key("ready");
-    json.Bool(is_ready);
-    if (!mode.empty()) write("mode", mode);
-    json.Key("checks");
-    json.StartArray();
-    for (const auto& [subject, finding] : findings_) {
-      json.StartObject();
-      write("subject", subject);
-      write("verdict", kVerdicts[static_cast<size_t>(finding.verdict)]);
-      write("detail", finding.detail);
-      if (!finding.advice.empty()) write("advice", finding.advice);
-      json.EndObject();
-    }
-    json.EndArray();
-    json.EndObject();
-    std::cout << text.GetString() << '\n' << std::flush;
-    return is_ready;
-  }
-
- private:
-  const bool as_json_;
-  std::vector<std::pair<std::string, Finding>> findings_;
-};
 
 Finding CheckAgent(const AgentClient* agent, const absl::StatusOr<Snapshot>& snapshot) {
   if (agent == nullptr) {
@@ -152,7 +88,14 @@ absl::StatusOr<bool> Check(const CheckOptions& options, NodeChecks& node) {
   report.Add("figures", !snapshot.ok()       ? Finding{kSkipped, "needs an agent"}
                         : node.has_runtime() ? check::CompareWithRuntime(**agent, node)
                                              : Finding{kSkipped, "needs the runtime"});
-  return report.Finish(mode.name);
+  return report.Finish("This node", mode.name);
+}
+
+absl::StatusOr<bool> CheckCluster(const CheckOptions& options) {
+  Report report(options.output == "json");
+  if (absl::Status status = check::CheckCluster(options.kubectl, report); !status.ok())
+    return status;
+  return report.Finish("This install");
 }
 
 }  // namespace cristat

@@ -7,8 +7,10 @@
 #include "agent/base/log.h"
 #include "agent/base/time/times.h"
 #include "agent/commands/history/history.h"
+#include "agent/commands/history/revisions.h"
 #include "agent/commands/output.h"
 #include "agent/commands/sources/recording_source.h"
+#include "agent/commands/table/fitting.h"
 #include "agent/commands/table/report.h"
 #include "agent/history/wire/query_limits.h"
 
@@ -16,6 +18,14 @@ namespace cristat {
 namespace {
 
 constexpr Duration kDefaultSpan = 15min;
+constexpr Duration kDefaultSpanOfRevisions = 24h;
+
+bool IsListed(const Event& event, const HistoryOptions& options) {
+  const std::optional<OpenEnum<Cause>> cause = event.cause();
+  return (event.is_warning ? options.shows_warnings : options.shows_normal) &&
+         (options.kinds.empty() || options.kinds.contains(event.kind.name())) &&
+         (options.causes.empty() || (cause && options.causes.contains(cause->name())));
+}
 
 absl::StatusOr<std::optional<Duration>> ParseStep(const std::string& text) {
   if (text.empty()) return std::nullopt;
@@ -34,14 +44,24 @@ void FitStepToCluster(history::HistoryQuery& query) {
 }  // namespace
 
 absl::Status History(const HistoryOptions& options) {
-  absl::StatusOr<table::ViewOptions> view = ParseView(options.view, table::HistoryColumns());
+  ViewFlags flags = options.view;
+  const bool by_revision = flags.fold == "revision";
+  if (by_revision) flags.fold = "container";
+  if (by_revision && options.output != "table" && options.output != "json") {
+    return absl::InvalidArgumentError("--fold revision prints a table or JSON");
+  }
+  absl::StatusOr<table::ViewOptions> view = ParseView(flags, table::HistoryColumns());
   if (!view.ok()) return view.status();
+  const absl::StatusOr<Duration> start_up = ParseDurationFlag("--start-up", options.start_up);
+  if (!start_up.ok()) return start_up.status();
   const auto step = ParseStep(options.step);
   if (!step.ok()) return step.status();
   const absl::StatusOr<Past> past = OpenPast(options, options.range, NodeRows::kOnRequest);
   if (!past.ok()) return past.status();
   if (past->cluster != nullptr) view->pods = {.any_of = options.view.any_of};
-  history::HistoryQuery query{past->RangeOr(kDefaultSpan), *step, *view};
+  history::HistoryQuery query{past->RangeOr(by_revision ? kDefaultSpanOfRevisions : kDefaultSpan),
+                              *step, *view};
+  if (!options.is_wide && !options.view.no_headers) query.width = table::OutputWidth();
   // A cluster names what it lacks of the time before its first figures, as when all nodes are new.
   if (past->cluster == nullptr) {
     query.range.since = std::clamp(past->extent.figures_since, query.range.since,
@@ -56,9 +76,11 @@ absl::Status History(const HistoryOptions& options) {
                                                        : history::PrintHistoryTable;
   // The table has the range above its heading.
   const int header_lines = options.output == "table" ? 2 : options.output == "csv" ? 1 : 0;
-  LineSkipper lines(std::cout, options.view.no_headers ? header_lines : 0);
+  LineSkipper lines(std::cout, options.view.no_headers && !by_revision ? header_lines : 0);
   std::ostream out(&lines);
-  absl::Status status = print(*past->recording, query, out);
+  absl::Status status =
+      by_revision ? history::PrintRevisions(*past, query, *start_up, options.output == "json", out)
+                  : print(*past->recording, query, out);
   if (status.ok() || absl::IsNotFound(status)) {
     past->LogGaps();
     past->LogLedgerStart(query.range);
@@ -85,8 +107,7 @@ absl::Status Events(const HistoryOptions& options) {
                   past->until.value_or(TimeRange().until)};
   bool has_printed = false;
   const auto print = [&](const Event& event) {
-    if (!view->Shows(event) || !(event.is_warning ? options.shows_warnings : options.shows_normal))
-      return;
+    if (!view->Shows(event) || !IsListed(event, options)) return;
     std::cout << (options.output == "json" ? table::AsJson(event) : table::AsText(event));
     has_printed = true;
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -10,9 +11,14 @@ namespace cristat {
 // The flags of `cristat history` or of `cristat events`, as given.
 struct HistoryOptions : CommonFlags {
   RangeFlags range;
-  std::string step;  // Only for `history`.
 
-  // Only for `events`.
+  // Only for `history`.
+  std::string step;
+  std::string start_up = "2m";
+
+  // Only for `events`. An empty set sets no condition.
+  std::set<std::string> kinds;
+  std::set<std::string> causes;
   bool shows_warnings = true;
   bool shows_normal = true;
 };

@@ -17,6 +17,7 @@ struct HistoryQuery {
   table::ViewOptions view;
   // Print dates, since a bare time of day would be taken for another day's.
   bool needs_dates = false;
+  std::optional<size_t> width;  // What the table is to fit into.
 
   // Returns the shortest round step (1s, 2s, 5s, ...) that gives at most about `max_steps` steps.
   Duration StepFor(int64_t max_steps) const;

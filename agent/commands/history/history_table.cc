@@ -12,6 +12,7 @@
 #include "agent/base/time/times.h"
 #include "agent/commands/history/history.h"
 #include "agent/commands/table/chart.h"
+#include "agent/commands/table/fitting.h"
 #include "agent/commands/table/report.h"
 #include "agent/commands/table/sorted_lines.h"
 #include "agent/history/aggregator.h"
@@ -24,6 +25,9 @@ using enum Figure;
 
 constexpr int64_t kDefaultBars = 20;
 constexpr int64_t kMaxBars = 120;
+
+// A screen that is narrower than this gets half as many bars.
+constexpr size_t kWideScreen = 120;
 
 // The heading of each figure that a history column may chart.
 const char* TitleOf(Figure figure) {
@@ -112,12 +116,21 @@ class Table {
     if (has_partial_) first_lines.front().emplace_back(table::kCoverageHeading);
     const size_t left_out = lines_.Finish();
     const Duration missing = summary.end + 1s - summary.time - summary.seconds * 1s;
-    out << TimeText(summary.time) << " to " << TimeWithZoneText(summary.end)
-        << (missing > 0s ? ", less gaps of " + DurationText(missing) : "")
-        << "; each bar is the highest second in " << DurationText(step_)
-        << (has_means_ ? ", or the highest mean where a group's seconds are unknown" : "")
-        << (has_partial_ ? "; a dotted bar lacks a part, and ? lacks all" : "") << "\n";
-    lines_.Print(first_lines, table::HistoryColumns().size(), out);
+    const std::string title =
+        absl::StrCat(TimeText(summary.time), " to ", TimeWithZoneText(summary.end),
+                     missing > 0s ? ", less gaps of " + DurationText(missing) : "",
+                     "; each bar is the highest second in ", DurationText(step_),
+                     has_means_ ? ", or the highest mean where a group's seconds are unknown" : "",
+                     has_partial_ ? "; a dotted bar lacks a part, and ? lacks all" : "");
+    const size_t numbers = table::HistoryColumns().size();
+    if (query_.width && lines_.Width(first_lines) > *query_.width) {
+      out << table::Wrapped(title + "; -o wide has more columns", 0, *query_.width);
+      lines_.PrintFitted(first_lines, numbers, ColumnsByRank(first_lines.front()), *query_.width,
+                         out);
+    } else {
+      out << title << "\n";
+      lines_.Print(first_lines, numbers, out);
+    }
     if (left_out > 0) Log(absl::StrCat("the last ", left_out, " rows in this order are left out"));
   }
 
@@ -129,6 +142,19 @@ class Table {
   using ProcessesByKey = absl::flat_hash_map<absl::string_view, std::vector<Process>>;
 
   static constexpr size_t kRowsBetweenCleanups = 1000;
+
+  std::vector<size_t> ColumnsByRank(const table::Cells& headings) const {
+    const table::Column* sort = query_.view.sort;
+    std::vector<size_t> columns;
+    for (const char* heading :
+         {table::kCoverageHeading, sort != nullptr ? sort->heading : "CPU", "CPU", "MEM-MAX", "OOM",
+          TitleOf(charted_[0]), "CPU-MAX", "THROT", "MEM", "MAX-AT", "MAX/LIM", "PROCESS", "NODE",
+          "CPU-P95", "WRITTEN", "READ", "DISK-MAX"}) {
+      const auto found = std::ranges::find(headings, heading);
+      if (found != headings.end()) columns.push_back(found - headings.begin());
+    }
+    return columns;
+  }
 
   bool HasNodeColumn(const Moment& summary) const {
     return summary.is_cluster && query_.view.fold <= table::Fold::kPod;
@@ -253,7 +279,9 @@ class Table {
 
 absl::Status PrintHistoryTable(Recording& recording, const HistoryQuery& query, std::ostream& out) {
   const bool fits = query.step && (query.range.until - query.range.since) / *query.step <= kMaxBars;
-  const Duration step = fits ? *query.step : query.StepFor(query.step ? kMaxBars : kDefaultBars);
+  const int64_t bars =
+      query.width.value_or(kWideScreen) < kWideScreen ? kDefaultBars / 2 : kDefaultBars;
+  const Duration step = fits ? *query.step : query.StepFor(query.step ? kMaxBars : bars);
   // If the rows outgrow memory, this pass only learns when each ends, and a second pass prints
   // them.
   auto table = std::make_unique<Table>(query, step, nullptr);

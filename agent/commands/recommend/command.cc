@@ -3,24 +3,15 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
-#include "agent/base/blame_flag.h"
 #include "agent/base/log.h"
-#include "agent/base/time/times.h"
 #include "agent/commands/history/history.h"
 #include "agent/commands/recommend/formats.h"
-#include "agent/commands/remote/cluster_objects.h"
+#include "agent/commands/table/fitting.h"
 #include "agent/history/profiles/profiler.h"
+#include "agent/kube/workloads/cluster_objects.h"
 
 namespace cristat {
 namespace {
-
-// Most use follows the days of the week.
-constexpr Duration kWeek = 7 * 24h;
-
-absl::StatusOr<Duration> ParseDurationFlag(const char* flag, const std::string& value) {
-  absl::StatusOr<Duration> length = ParseDuration(value);
-  return length.ok() ? length : BlameFlag(flag, value, length.status());
-}
 
 bool RaisesARequest(const advice::Report& report) {
   const auto rises = [](const advice::ResourceAdvice& advice) {
@@ -46,7 +37,7 @@ absl::Status AddAdvice(const Past& past, const history::ProfileQuery& query,
   }
   report.missing_nodes = cluster->missing_nodes();
   report.gaps = cluster->coverage().gaps;
-  auto state = remote::ReadClusterObjects(cluster->api(), past.namespace_name);
+  auto state = objects::ReadClusterObjects(cluster->api(), past.namespace_name);
   if (!state.ok()) return state.status();
   const advice::Report asked = report;
   advice::Advise(*profiles, &*state, report);
@@ -54,7 +45,7 @@ absl::Status AddAdvice(const Past& past, const history::ProfileQuery& query,
   if (past.namespace_name.empty() || state->allocatable.empty() || !RaisesARequest(report)) {
     return absl::OkStatus();
   }
-  state = remote::AddOtherPods(cluster->api(), past.namespace_name, *std::move(state));
+  state = objects::AddOtherPods(cluster->api(), past.namespace_name, *std::move(state));
   report = asked;
   if (state.ok()) advice::Advise(*profiles, &*state, report);
   return state.status();
@@ -63,7 +54,8 @@ absl::Status AddAdvice(const Past& past, const history::ProfileQuery& query,
 std::string Format(const advice::Report& report, const RecommendOptions& options) {
   if (options.output == "json") return recommend::AsJson(report);
   if (options.output == "yaml") return recommend::AsYaml(report);
-  if (options.output != "script") return recommend::AsTable(report);
+  if (options.output != "script")
+    return recommend::AsTable(report, options.is_wide ? std::nullopt : table::OutputWidth());
   // The script is for the cluster that was asked. It gets no credentials, since it may be shared.
   return recommend::AsScript(report, options.source.kubectl.PublicArguments(),
                              options.source.kubectl.SecretFlags());
@@ -82,7 +74,7 @@ absl::Status Recommend(const RecommendOptions& options) {
   const absl::StatusOr<Past> past = OpenPast(options, options.range, NodeRows::kNever);
   if (!past.ok()) return past.status();
 
-  advice::Report report{past->RangeOr(std::max(kWeek, *min_history + 1h)), *min_history};
+  advice::Report report{past->RangeOr(advice::DefaultRange(*min_history)), *min_history};
   // A workload's pods may be named by one of its Jobs or ReplicaSets.
   const std::string& kind = pods->workload.kind;
   const bool names_part = kind.empty() || kind == "Job" || kind == "ReplicaSet";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,7 +9,8 @@
 // The output formats of `cristat recommend`.
 namespace cristat::recommend {
 
-std::string AsTable(const advice::Report& report);
+// Where the table would be wider than `width`, each container gets a few lines instead.
+std::string AsTable(const advice::Report& report, std::optional<size_t> width = {});
 std::string AsJson(const advice::Report& report);
 
 // Returns a shell script with one `kubectl patch` for each workload that should change. Each gets

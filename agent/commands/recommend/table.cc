@@ -1,11 +1,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "agent/base/text.h"
 #include "agent/base/time/times.h"
 #include "agent/base/units.h"
 #include "agent/commands/recommend/formats.h"
-#include "agent/commands/table/gap_text.h"
+#include "agent/commands/table/fitting.h"
 #include "agent/commands/table/report.h"
+#include "agent/history/gap_text.h"
 
 namespace cristat::recommend {
 namespace {
@@ -17,17 +19,6 @@ constexpr const char* kPartialNote = "; its past is partial";
 
 std::string Cell(Value value, std::string (*text)(double)) {
   return !value ? "?" : *value < 0 ? "-" + text(-*value) : text(*value);
-}
-
-std::string ChangeCell(const advice::ResourceAdvice& item, Value advice::Amounts::*amount,
-                       Resource resource) {
-  const Value today = item.today.*amount;
-  const bool is_known = item.is_request_known || amount == &advice::Amounts::limit;
-  std::string before = today ? Quantity(resource, *today) : is_known ? "none" : "?";
-  const advice::Amounts& advised = item.advised ? *item.advised : item.today;
-  const Value& wanted = advised.*amount;
-  return wanted && wanted != today ? absl::StrCat(before, "->", Quantity(resource, *wanted))
-                                   : before;
 }
 
 // Rounds down, so that too short a history never looks long enough.
@@ -56,11 +47,54 @@ Cells RowFor(const advice::ContainerAdvice& container, Resource resource) {
           use(item.peak),
           use(item.start_up_peak),
           is_cpu ? ThrottledCell(container.throttled_ratio) : absl::StrCat(container.oom_kills),
-          ChangeCell(item, &advice::Amounts::request, resource),
-          ChangeCell(item, &advice::Amounts::limit, resource),
+          advice::ChangeText(item, &advice::Amounts::request, resource),
+          advice::ChangeText(item, &advice::Amounts::limit, resource),
           item.advised ? Cell(item.freed, rounded) : "-",
           PrintableAscii(absl::StrCat(item.reason, container.is_partial ? kPartialNote : "",
                                       no_patch.empty() ? "" : "; no patch: ", no_patch))};
+}
+
+// `rows` are those of the wide table: the headings, and then two for each container.
+std::string FittedRows(const std::vector<Cells>& rows, size_t width) {
+  enum : uint8_t {
+    kName,
+    kPods,
+    kHistory,
+    kOf,
+    kP50,
+    kP95,
+    kPeak,
+    kStartUp,
+    kLimits,
+    kRequest,
+    kLimit,
+    kFrees,
+    kWhy
+  };
+  std::vector<size_t> all;
+  for (const Cells& row : rows) table::FitColumns(row, all);
+  const std::vector<size_t> kept = table::ColumnsThatFit(
+      all, {kOf, kRequest, kLimit, kPeak, kLimits, kP95, kFrees, kP50, kStartUp}, width);
+  std::vector<size_t> widths;
+  for (const size_t column : kept) widths.push_back(all[column]);
+  const auto line = [&](const Cells& row) {
+    Cells cells;
+    for (const size_t column : kept) cells.push_back(row[column]);
+    return "  " + table::TableLine(cells, widths, cells.size());
+  };
+  std::string text = line(rows.front());
+  for (size_t i = 1; i < rows.size(); ++i) {
+    const Cells& row = rows[i];
+    if (i % 2 == 1) {
+      text += table::Wrapped(
+          absl::StrCat(row[kName], ": ", row[kPods], row[kPods] == "1" ? " pod, " : " pods, ",
+                       row[kHistory], " of history"),
+          0, width);
+    }
+    text += line(row);
+    if (i % 2 == 0 || row[kWhy] != rows[i + 1][kWhy]) text += table::Wrapped(row[kWhy], 4, width);
+  }
+  return text;
 }
 
 }  // namespace
@@ -72,7 +106,7 @@ std::string PathOf(const ProfileKey& key) {
 
 std::string NotesOnGaps(const advice::Report& report) {
   std::string notes;
-  for (const std::string& line : table::DescribeGaps(report.gaps)) {
+  for (const std::string& line : history::DescribeGaps(report.gaps)) {
     absl::StrAppend(&notes, "# Partial: ", PrintableAscii(line), ".\n");
   }
   return notes;
@@ -87,15 +121,15 @@ std::string NotesOn(const advice::ContainerAdvice& container, bool is_for_patch)
     if (!item.Changes()) continue;
     const std::string why = is_for_patch ? advice::WhyNoPatch(container, item) : item.obstacle;
     absl::StrAppend(&notes, "# ", path, ": ", NameOf(resource), " request ",
-                    ChangeCell(item, &advice::Amounts::request, resource), ", limit ",
-                    ChangeCell(item, &advice::Amounts::limit, resource),
+                    advice::ChangeText(item, &advice::Amounts::request, resource), ", limit ",
+                    advice::ChangeText(item, &advice::Amounts::limit, resource),
                     container.is_partial ? kPartialNote : "",
                     why.empty() ? "" : "; left out: ", PrintableAscii(why), "\n");
   }
   return notes;
 }
 
-std::string AsTable(const advice::Report& report) {
+std::string AsTable(const advice::Report& report, std::optional<size_t> width) {
   std::vector<Cells> rows = {{"NAME", "PODS", "HISTORY", "OF", "P50", "P95", "PEAK", "START-UP",
                               "THROT/OOM", "REQUEST", "LIMIT", "FREES", "WHY"}};
   for (const advice::ContainerAdvice& container : report.containers) {
@@ -114,10 +148,17 @@ std::string AsTable(const advice::Report& report) {
   const auto is_partial = [](const auto& entry) { return entry.second.is_partial; };
   if (std::ranges::any_of(report.namespaces, is_partial))
     totals.front().emplace_back(table::kCoverageHeading);
-  return absl::StrCat(TimeText(report.range.since), " to ", TimeWithZoneText(report.range.until),
-                      "; the use is that of single seconds\n",
-                      table::Tabulate(rows, rows.front().size() - 2), "\n",
-                      table::Tabulate(totals, last_number));
+  std::string title =
+      absl::StrCat(TimeText(report.range.since), " to ", TimeWithZoneText(report.range.until),
+                   "; the use is that of single seconds\n");
+  std::string lines = table::Tabulate(rows, rows.front().size() - 2);
+  const std::vector<absl::string_view> each = absl::StrSplit(lines, '\n');
+  if (width && std::ranges::max(each, {}, &absl::string_view::size).size() > *width) {
+    title.pop_back();
+    title = table::Wrapped(title + "; -o wide has more columns", 0, *width);
+    lines = FittedRows(rows, *width);
+  }
+  return absl::StrCat(title, lines, "\n", table::Tabulate(totals, last_number));
 }
 
 }  // namespace cristat::recommend

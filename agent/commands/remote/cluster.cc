@@ -22,7 +22,7 @@ std::string Serialized(const Event& event) {
 
 }  // namespace
 
-absl::StatusOr<Reply> Cluster::RememberHead(absl::StatusOr<Reply> reply) {
+absl::StatusOr<query::Reply> Cluster::RememberHead(absl::StatusOr<query::Reply> reply) {
   if (!reply.ok()) return reply;
   coverage_ = reply->head().coverage;
   missing_nodes_ = reply->missing_nodes();
@@ -30,14 +30,14 @@ absl::StatusOr<Reply> Cluster::RememberHead(absl::StatusOr<Reply> reply) {
 }
 
 absl::StatusOr<Snapshot> Cluster::FetchPresent() {
-  const absl::StatusOr<Reply> reply = RememberHead(client_.Samples());
+  const absl::StatusOr<query::Reply> reply = RememberHead(client_.Samples());
   absl::StatusOr<Moment> moment = reply.ok() ? reply->Present() : reply.status();
   if (!moment.ok()) return moment.status();
   return Snapshot{*std::move(moment)};
 }
 
 absl::StatusOr<Extent> Cluster::FindExtent() {
-  const absl::StatusOr<Reply> reply = RememberHead(client_.Head());
+  const absl::StatusOr<query::Reply> reply = RememberHead(client_.Head());
   if (!reply.ok()) return reply.status();
   if (reply->head().extent) return *reply->head().extent;
   return absl::NotFoundError(missing_nodes_.empty() ? "no node has recorded anything yet"
@@ -55,7 +55,7 @@ absl::Status Cluster::ReadMoments(TimeRange range, bool prefers_summaries,
 absl::Status Cluster::ReadForSteps(TimeRange range, Duration step, bool wants_seconds,
                                    absl::FunctionRef<bool(const Moment&)> visit) {
   const bool tries_seconds = wants_seconds && FitsAsSeconds(range);
-  absl::StatusOr<Reply> reply = client_.Histories(range, tries_seconds ? 1s : step);
+  absl::StatusOr<query::Reply> reply = client_.Histories(range, tries_seconds ? 1s : step);
   if (tries_seconds && absl::IsOutOfRange(reply.status())) reply = client_.Histories(range, step);
   reply = RememberHead(std::move(reply));
   return reply.ok() ? reply->ForEachMoment(visit) : reply.status();
@@ -63,7 +63,7 @@ absl::Status Cluster::ReadForSteps(TimeRange range, Duration step, bool wants_se
 
 absl::Status Cluster::ReadGroups(TimeRange range, Duration step, Entity::Kind kind,
                                  absl::FunctionRef<bool(const Moment&)> visit) {
-  const absl::StatusOr<Reply> reply = RememberHead(client_.Histories(range, step, kind));
+  const absl::StatusOr<query::Reply> reply = RememberHead(client_.Histories(range, step, kind));
   return reply.ok() ? reply->ForEachMoment(visit) : reply.status();
 }
 
@@ -74,7 +74,7 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
                       : std::clamp(read_at - kEventsOverlap, range.since, range.until);
   };
   const WallTime now = Now();
-  absl::StatusOr<Reply> reply = client_.Events({since(events_read_at_), range.until});
+  absl::StatusOr<query::Reply> reply = client_.Events({since(events_read_at_), range.until});
   if (!reply.ok()) return reply.status();
   // A node that is back may have recorded all the while.
   WallTime earliest = events_read_at_;
@@ -110,7 +110,7 @@ absl::StatusOr<uint64_t> Cluster::ReadEvents(TimeRange range, uint64_t after,
 }
 
 absl::StatusOr<Profiles> Cluster::ReadProfiles(TimeRange range, Duration start_up) {
-  const absl::StatusOr<Reply> reply = RememberHead(client_.Profiles(range, start_up));
+  const absl::StatusOr<query::Reply> reply = RememberHead(client_.Profiles(range, start_up));
   return reply.ok() ? reply->ReadProfiles() : reply.status();
 }
 

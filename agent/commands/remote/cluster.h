@@ -15,7 +15,7 @@ namespace cristat::remote {
 // recording. Each call asks the cluster's server. Not thread-safe.
 class Cluster final : public MomentSource, public Recording {
  public:
-  Cluster(std::unique_ptr<Api> api, Selection scope)
+  Cluster(std::unique_ptr<kube::Api> api, Selection scope)
       : api_(std::move(api)), client_(*api_, std::move(scope)) {}
 
   absl::StatusOr<Snapshot> FetchPresent() override;
@@ -36,7 +36,11 @@ class Cluster final : public MomentSource, public Recording {
 
   absl::StatusOr<Profiles> ReadProfiles(TimeRange range, Duration start_up);
 
-  Api& api() { return *api_; }
+  absl::StatusOr<std::string> FetchFindings(TimeRange range, Duration start_up) {
+    return client_.Findings(range, start_up);
+  }
+
+  kube::Api& api() { return *api_; }
 
   // Returns the cluster's time, since this machine's clock may be the wrong one.
   WallTime Now() { return client_.Now(); }
@@ -46,9 +50,9 @@ class Cluster final : public MomentSource, public Recording {
   const MissingNodes& missing_nodes() const { return missing_nodes_; }
 
  private:
-  absl::StatusOr<Reply> RememberHead(absl::StatusOr<Reply> reply);
+  absl::StatusOr<query::Reply> RememberHead(absl::StatusOr<query::Reply> reply);
 
-  const std::unique_ptr<Api> api_;
+  const std::unique_ptr<kube::Api> api_;
   QueryClient client_;
   Coverage coverage_;
   MissingNodes missing_nodes_;

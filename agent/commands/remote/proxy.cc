@@ -56,7 +56,7 @@ absl::Status StatusFor(unsigned code, absl::string_view message) {
           message};
 }
 
-class Proxy final : public Api {
+class Proxy final : public kube::Api {
  public:
   Proxy(KubectlFlags flags, Duration request_timeout)
       : flags_(std::move(flags)), request_timeout_(request_timeout) {}
@@ -199,7 +199,7 @@ class Proxy final : public Api {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Api>> StartProxy(const KubectlFlags& flags) {
+absl::StatusOr<std::unique_ptr<kube::Api>> StartProxy(const KubectlFlags& flags) {
   const absl::StatusOr<Duration> request_timeout = ParseRequestTimeout(flags.request_timeout);
   if (!request_timeout.ok()) return request_timeout.status();
   auto proxy = std::make_unique<Proxy>(flags, *request_timeout);

@@ -41,10 +41,10 @@ TimeRange QueryClient::Bounded(TimeRange range) {
   return range;
 }
 
-absl::StatusOr<Reply> QueryClient::Samples() { return Ask("samples", "", kPresentTimeout); }
+absl::StatusOr<query::Reply> QueryClient::Samples() { return Ask("samples", "", kPresentTimeout); }
 
-absl::StatusOr<Reply> QueryClient::Histories(TimeRange range, Duration step,
-                                             std::optional<Entity::Kind> fold) {
+absl::StatusOr<query::Reply> QueryClient::Histories(TimeRange range, Duration step,
+                                                    std::optional<Entity::Kind> fold) {
   const char* group = !fold                              ? ""
                       : fold == Entity::Kind::kWorkload  ? "workload"
                       : fold == Entity::Kind::kNamespace ? "namespace"
@@ -55,17 +55,30 @@ absl::StatusOr<Reply> QueryClient::Histories(TimeRange range, Duration step,
              kPastTimeout);
 }
 
-absl::StatusOr<Reply> QueryClient::Events(TimeRange range) {
+absl::StatusOr<query::Reply> QueryClient::Events(TimeRange range) {
   return Ask("events", RangeParameters(Bounded(range)), kPastTimeout);
 }
 
-absl::StatusOr<Reply> QueryClient::Profiles(TimeRange range, Duration start_up) {
+absl::StatusOr<query::Reply> QueryClient::Profiles(TimeRange range, Duration start_up) {
   return Ask("profiles",
              absl::StrCat(RangeParameters(Bounded(range)), "&startUpSeconds=", start_up / 1s),
              kPastTimeout);
 }
 
-absl::StatusOr<Reply> QueryClient::Head() {
+absl::StatusOr<std::string> QueryClient::Findings(TimeRange range, Duration start_up) {
+  const bool is_about_node = !scope_.node.empty() && scope_.namespace_name.empty() &&
+                             scope_.selector.empty() && scope_.pod.empty() &&
+                             scope_.workload.kind.empty();
+  absl::StatusOr<std::string> body =
+      api_.Fetch(absl::StrCat(PathFor(is_about_node, "findings"), RangeParameters(range),
+                              "&startUpSeconds=", start_up / 1s),
+                 "application/json", kPastTimeout);
+  if (!absl::IsNotFound(body.status())) return body;
+  return absl::UnavailableError(
+      "the cluster's cristat apiserver is older than this program; upgrade the chart");
+}
+
+absl::StatusOr<query::Reply> QueryClient::Head() {
   return Ask("events", RangeParameters({kEpoch, kEpoch}), kPastTimeout);
 }
 
@@ -74,7 +87,7 @@ std::string QueryClient::PathFor(bool is_about_nodes, const char* topic) const {
   const auto part = [](const char* before, const std::string& name) {
     return name.empty() ? "" : absl::StrCat(before, net::PercentEncode(name));
   };
-  const std::string root = absl::StrCat("/apis/", query::kGroup, "/", query::kVersion);
+  const std::string root = absl::StrCat("/apis/", query::kApiVersion);
   const std::string selector = Parameter("labelSelector", scope_.selector);
   if (is_about_nodes) {
     return absl::StrCat(root, "/node", topic, part("/", scope_.node), "?", selector);
@@ -86,12 +99,12 @@ std::string QueryClient::PathFor(bool is_about_nodes, const char* topic) const {
       Parameter("workload", workload.kind.empty() ? "" : workload.kind + "/" + workload.name));
 }
 
-absl::StatusOr<Reply> QueryClient::Ask(const char* topic, const std::string& parameters,
-                                       Duration timeout) {
+absl::StatusOr<query::Reply> QueryClient::Ask(const char* topic, const std::string& parameters,
+                                              Duration timeout) {
   has_asked_ = true;
   // Refusals come as JSON.
   const std::string accept = absl::StrCat(query::kReplyMediaType, ", application/json");
-  Reply reply;
+  query::Reply reply;
   for (const bool is_about_nodes : {false, true}) {
     Selection::Need& need = is_about_nodes ? scope_.nodes : scope_.pods;
     if (need == Selection::kUnwanted) continue;

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "agent/commands/remote/api.h"
-#include "agent/commands/remote/reply.h"
+#include "agent/history/wire/reply_reader.h"
+#include "agent/kube/api.h"
 
 namespace cristat::remote {
 
@@ -27,17 +27,20 @@ struct Selection {
 class QueryClient {
  public:
   // `api` must outlive the object.
-  QueryClient(Api& api, Selection scope) : api_(api), scope_(std::move(scope)) {}
+  QueryClient(kube::Api& api, Selection scope) : api_(api), scope_(std::move(scope)) {}
 
-  absl::StatusOr<Reply> Samples();
+  absl::StatusOr<query::Reply> Samples();
   // `fold` is the kind of group that the server adds rows for.
-  absl::StatusOr<Reply> Histories(TimeRange range, Duration step,
-                                  std::optional<Entity::Kind> fold = {});
-  absl::StatusOr<Reply> Events(TimeRange range);
-  absl::StatusOr<Reply> Profiles(TimeRange range, Duration start_up);
+  absl::StatusOr<query::Reply> Histories(TimeRange range, Duration step,
+                                         std::optional<Entity::Kind> fold = {});
+  absl::StatusOr<query::Reply> Events(TimeRange range);
+  absl::StatusOr<query::Reply> Profiles(TimeRange range, Duration start_up);
+
+  // Returns the JSON of the server's diagnosis: of the node, if nothing else is selected.
+  absl::StatusOr<std::string> Findings(TimeRange range, Duration start_up);
 
   // Has only the head, with the extent.
-  absl::StatusOr<Reply> Head();
+  absl::StatusOr<query::Reply> Head();
 
   // Returns the cluster's time, as of the last reply and running on. Asks for it if there has been
   // no reply, and falls back on this machine's clock if that fails.
@@ -46,10 +49,11 @@ class QueryClient {
   TimeRange Bounded(TimeRange range);
 
  private:
-  absl::StatusOr<Reply> Ask(const char* topic, const std::string& parameters, Duration timeout);
+  absl::StatusOr<query::Reply> Ask(const char* topic, const std::string& parameters,
+                                   Duration timeout);
   std::string PathFor(bool is_about_nodes, const char* topic) const;
 
-  Api& api_;
+  kube::Api& api_;
   Selection scope_;
   std::optional<Instant> last_reply_;  // The server's time, and when it came.
   bool has_asked_ = false;

@@ -1,7 +1,7 @@
 #include "agent/commands/sources/gap_log.h"
 
 #include "agent/base/log.h"
-#include "agent/commands/table/gap_text.h"
+#include "agent/history/gap_text.h"
 
 namespace cristat {
 
@@ -14,7 +14,7 @@ void GapLog::Note(const remote::Cluster& cluster) {
     if (!earlier.contains({gap.node, gap.cause})) fresh.push_back(gap);
     lacks_answer |= cluster.missing_nodes().contains(gap.node);
   }
-  for (const std::string& line : table::DescribeGaps(fresh)) Log(line);
+  for (const std::string& line : history::DescribeGaps(fresh)) Log(line);
   if (std::exchange(lacked_answer_, lacks_answer) && !lacks_answer) Log("all nodes answer again");
 }
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/commands/remote/query_client.h"
-#include "agent/commands/table/gap_text.h"
+#include "agent/history/gap_text.h"
 #include "agent/history/profiles/rollup.h"
 #include "agent/history/wire/query_limits.h"
 #include "agent/net/target.h"
@@ -63,7 +63,7 @@ const char* GroupPathOf(const std::string& kind) {
 
 // Asks the API server for the object, and returns NotFound if there is none. The role `view` may
 // get its own namespace.
-absl::Status CheckExists(const PodFilter& name, const char* group_path, remote::Api& api) {
+absl::Status CheckExists(const PodFilter& name, const char* group_path, kube::Api& api) {
   const Workload object = ObjectOf(name);
   const bool is_namespace = object.kind == "Namespace";
   const bool is_listed = name.namespace_name.empty();
@@ -93,10 +93,10 @@ bool IsOf(const Gap& gap, const PodFilter& name) {
 // Asks the cluster's server, the cheapest question first. A role may allow only some of them.
 // `gaps` gets those that may hide a name that was not found.
 absl::Status CheckWithServer(const PodFilter& name, AskedRange asked_range, absl::string_view where,
-                             remote::Api& api, std::optional<std::vector<Gap>>& gaps) {
+                             kube::Api& api, std::optional<std::vector<Gap>>& gaps) {
   remote::QueryClient client(
       api, {.namespace_name = name.namespace_name, .pod = name.pod, .workload = name.workload});
-  std::vector<std::function<absl::StatusOr<remote::Reply>()>> questions = {
+  std::vector<std::function<absl::StatusOr<query::Reply>()>> questions = {
       [&] { return client.Samples(); }};
   std::vector<TimeRange> ranges = {client.Bounded({})};
   const TimeRange asked = asked_range(client.Now());
@@ -111,7 +111,7 @@ absl::Status CheckWithServer(const PodFilter& name, AskedRange asked_range, absl
   }
   absl::Status refusal;
   for (const auto& ask : questions) {
-    const absl::StatusOr<remote::Reply> reply = ask();
+    const absl::StatusOr<query::Reply> reply = ask();
     if (absl::IsOutOfRange(reply.status())) return absl::OkStatus();  // Too large, so it exists.
     if (absl::IsDeadlineExceeded(reply.status())) return reply.status();
     if (!reply.ok()) {
@@ -153,7 +153,7 @@ absl::StatusOr<bool> IsRecorded(const PodFilter& name, Recording& recording) {
 }  // namespace
 
 absl::Status CheckNamesInCluster(const ViewFlags& view, const std::string& namespace_name,
-                                 AskedRange asked, remote::Api& api) {
+                                 AskedRange asked, kube::Api& api) {
   for (const PodFilter& name : NamesToCheck(view, namespace_name)) {
     const char* group_path = GroupPathOf(ObjectOf(name).kind);
     absl::Status status =
@@ -166,7 +166,7 @@ absl::Status CheckNamesInCluster(const ViewFlags& view, const std::string& names
       std::optional<std::vector<Gap>> gaps;
       status = CheckWithServer(name, asked, where, api, gaps);
       // These are no part of the error, since --ignore-not-found hides that.
-      if (IsUnknownName(status) && gaps) std::ranges::for_each(table::DescribeGaps(*gaps), Log);
+      if (IsUnknownName(status) && gaps) std::ranges::for_each(history::DescribeGaps(*gaps), Log);
     }
     if (!status.ok()) return status;
   }

@@ -15,8 +15,8 @@ struct RangeFlags {
   std::string until;
 };
 
-// What `history`, `events` and `recommend` read: the open recording of a node or of a cluster, and
-// the times that were asked for. On a node, the members of OpenedCluster are empty.
+// What `history`, `events`, `why` and `recommend` read: the open recording of a node or of a
+// cluster, and the times that were asked for. On a node, the members of OpenedCluster are empty.
 struct Past : OpenedCluster {
   TimeRange Asked() const { return {since.value_or(kEpoch), until.value_or(TimeRange().until)}; }
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "agent/base/units.h"
+#include "agent/commands/table/report.h"
 
 namespace cristat::table {
 namespace {
@@ -54,6 +55,16 @@ std::string AsPressure(double worst, const Row& row) {
   return resource + PercentText(worst);
 }
 
+// Sorts the pods that do not run first.
+Value IsNotRunning(const Row& row) {
+  if (row.entity == nullptr || row.entity->status.empty()) return std::nullopt;
+  return row.entity->status == "Running" ? 0 : 1;
+}
+
+std::string AsStatus(double /*value*/, const Row& row) { return AsWord(row.entity->status); }
+
+constexpr size_t kNodeColumns = 6;
+
 constexpr Column kTopColumns[] = {
     {"cpu", "CPU", Of<kCpu>, AsCores, kCpu, 5, 1},
     {"cpu-request", "CPU/REQ", Share<kCpu, kCpuRequest>, AsPercent, kCpu, 7, 10},
@@ -72,6 +83,15 @@ constexpr Column kTopColumns[] = {
     {"cpu-peak", "CPU-MAX", Of<kCpuPeak>, AsCores, kCpu, 7, 9},
     {"memory-peak", "MEM-MAX", Of<kWorkingSetPeak>, AsBytes, kWorkingSet, 7, 8},
     {"wait", "WAIT", Of<kCpuWait>, AsCores, kCpuWait, 5, 9, 0.1, 0.5},
+    {"restarts", "RESTARTS", Of<kRestarts>, AsWhole, kRestarts, 8, 6, 1},
+    {"status", "STATUS", IsNotRunning, AsStatus, kRestarts, 16, 9, 1},
+
+    {"cpu-allocatable", "CPU-ALLOC", Of<kCpuAllocatable>, AsCores, kCpu, 9},
+    {"cpu-requested", "CPU-REQ", Of<kCpuRequest>, AsCores, kCpu, 7},
+    {"cpu-used", "CPU-USED", Of<kCpu>, AsCores, kCpu, 8},
+    {"memory-allocatable", "MEM-ALLOC", Of<kMemoryAllocatable>, AsBytes, kWorkingSet, 9},
+    {"memory-requested", "MEM-REQ", Of<kMemoryRequest>, AsBytes, kWorkingSet, 7},
+    {"memory-used", "MEM-USED", Of<kWorkingSet>, AsBytes, kWorkingSet, 8},
 };
 
 constexpr Column kHistoryColumns[] = {
@@ -90,7 +110,9 @@ constexpr Column kHistoryColumns[] = {
 
 }  // namespace
 
-std::span<const Column> TopColumns() { return kTopColumns; }
+std::span<const Column> TopColumns(Entity::Kind listed) {
+  return {kTopColumns, std::size(kTopColumns) - (listed == Entity::Kind::kNode ? 0 : kNodeColumns)};
+}
 
 std::span<const Column> HistoryColumns() { return kHistoryColumns; }
 

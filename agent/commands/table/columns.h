@@ -28,8 +28,9 @@ struct Column {
   }
 };
 
-// Scripts may count on the order of these, so a new one goes at the end.
-std::span<const Column> TopColumns();
+// Scripts may count on the order of these, so a new one goes at the end. Only a list of nodes has
+// the last few.
+std::span<const Column> TopColumns(Entity::Kind listed = Entity::Kind::kNode);
 
 // The columns of `history`, whose rows are summaries.
 std::span<const Column> HistoryColumns();

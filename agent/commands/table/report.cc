@@ -15,14 +15,15 @@ size_t WidthOf(const std::string& text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
 }
 
-void AddRows(const Item& item, bool has_node_column, std::vector<Cells>& rows) {
+void AddRows(const Item& item, std::span<const Column> columns, bool has_node_column,
+             std::vector<Cells>& rows) {
   Cells& cells = rows.emplace_back();
   cells.push_back(AsWord(item.path.empty() ? item.row.entity->name : item.path));
-  for (const Column& column : TopColumns()) cells.push_back(column.Text(item.row));
+  for (const Column& column : columns) cells.push_back(column.Text(item.row));
   const std::string& node = item.row.entity->node;
   if (has_node_column) cells.push_back(node.empty() ? "-" : AsWord(node));
   if (item.row.is_partial) cells.emplace_back(kPartialCell);
-  for (const Item& child : item.children) AddRows(child, has_node_column, rows);
+  for (const Item& child : item.children) AddRows(child, columns, has_node_column, rows);
 }
 
 void WriteItems(const std::vector<Item>& items, JsonWriter& json) {
@@ -68,15 +69,17 @@ std::string Tabulate(const std::vector<Cells>& rows, size_t last_number) {
 
 std::string AsTable(const Item& node) {
   std::vector<Cells> rows = {{"NAME"}};
-  for (const Column& column : TopColumns()) rows.front().emplace_back(column.heading);
+  const std::span<const Column> columns =
+      TopColumns(node.children.empty() ? Entity::Kind::kPod : node.children[0].row.entity->kind);
+  for (const Column& column : columns) rows.front().emplace_back(column.heading);
   const bool has_node_column = std::ranges::any_of(node.children, [](const Item& item) {
     return item.row.entity->kind == Entity::Kind::kPod && !item.row.entity->node.empty();
   });
   if (has_node_column) rows.front().emplace_back("NODE");
-  AddRows(node, has_node_column, rows);
+  AddRows(node, columns, has_node_column, rows);
   const auto is_marked = [&](const Cells& cells) { return cells.size() > rows.front().size(); };
   if (std::ranges::any_of(rows, is_marked)) rows.front().emplace_back(kCoverageHeading);
-  return Tabulate(rows, TopColumns().size());
+  return Tabulate(rows, columns.size());
 }
 
 std::string AsJson(const Item& node, const Moment& moment, const ViewOptions& view) {
@@ -107,7 +110,7 @@ std::string AsText(const Event& event) {
                          !event.pod.empty()   ? AsWord(event.Path())
                          : event.node.empty() ? "the node"
                                               : "node/" + AsWord(event.node),
-                         PrintableAscii(event.message));
+                         PrintableAscii(event.Text()));
 }
 
 }  // namespace cristat::table

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "agent/commands/table/arrange.h"
 #include "agent/commands/table/report.h"
 
@@ -27,6 +28,14 @@ class SortedLines {
   // Prints `first_lines` and then the rest, in the columns of Tabulate.
   void Print(const std::vector<Cells>& first_lines, size_t last_number, std::ostream& out) const;
 
+  // Returns the width of what Print would print.
+  size_t Width(const std::vector<Cells>& first_lines) const;
+
+  // Like Print, with as many of the columns `by_rank` as fit. A container has only its own name,
+  // and a name that is too long gets a line to itself.
+  void PrintFitted(const std::vector<Cells>& first_lines, size_t last_number,
+                   const std::vector<size_t>& by_rank, size_t width, std::ostream& out) const;
+
  private:
   struct Entry {
     Value sorted;
@@ -38,6 +47,10 @@ class SortedLines {
   bool IsBefore(const Entry& a, const Entry& b) const {
     return IsListedBefore(view_, {a.sorted, a.path}, {b.sorted, b.path});
   }
+
+  void ForEachLine(const std::vector<Cells>& first_lines,
+                   absl::FunctionRef<void(const Cells&)> visit) const;
+  std::vector<size_t> Widths(const std::vector<Cells>& first_lines) const;
 
   const ViewOptions& view_;
   std::vector<Entry> entries_;

@@ -12,6 +12,7 @@ namespace cristat::top {
 namespace {
 
 constexpr size_t kMinNameWidth = 24;
+constexpr size_t kMinNodeNameWidth = 18;
 constexpr size_t kMinSparklineWidth = 10;
 constexpr size_t kMaxSparklineWidth = 30;
 
@@ -45,18 +46,32 @@ std::vector<Entry> EntriesOf(const table::Item& node) {
   return entries;
 }
 
+bool IsSortedBy(const table::Column* column, const table::Column* sort) {
+  return column == sort || (column != nullptr && sort != nullptr && column->value == sort->value);
+}
+
 // Columns get their room before a long name does, and the name before a longer sparkline.
-Layout Fit(size_t width, const std::vector<Entry>& entries, const table::Column* sort) {
-  Layout layout{.name_width = kMinNameWidth};
+Layout Fit(size_t width, const std::vector<Entry>& entries, Entity::Kind listed,
+           const table::Column* sort) {
+  const bool lists_nodes = listed == Entity::Kind::kNode;
+  Layout layout{.name_width = lists_nodes ? kMinNodeNameWidth : kMinNameWidth};
   size_t room = width - std::min(width, layout.name_width);
   const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
-  for (const table::Column& column : table::TopColumns()) layout.columns.push_back(&column);
-  std::ranges::sort(layout.columns, {},
-                    [&](const table::Column* c) { return std::pair(c == sort ? 0 : c->rank, c); });
-  constexpr size_t kBeforeSparkline = 5;
+  const std::span<const table::Column> all = table::TopColumns(listed);
+  const size_t common = table::TopColumns(Entity::Kind::kPod).size();
+  for (const table::Column& column : all) {
+    // A node's use stands beside its room, and not a second time.
+    const bool is_repeated = std::ranges::count(all, column.value, &table::Column::value) > 1;
+    if (!is_repeated || &column >= all.data() + common) layout.columns.push_back(&column);
+  }
+  std::ranges::sort(layout.columns, {}, [&](const table::Column* c) {
+    const bool is_of_nodes = c >= all.data() + common;
+    return std::pair(IsSortedBy(c, sort) ? -2 : is_of_nodes ? -1 : c->rank, c);
+  });
+  const size_t before_sparkline = lists_nodes ? 7 : 5;
   size_t kept = 0;
   for (; kept < layout.columns.size(); ++kept) {
-    if (kept == kBeforeSparkline && take(kMinSparklineWidth + 1)) {
+    if (kept == before_sparkline && take(kMinSparklineWidth + 1)) {
       layout.sparkline_width = kMinSparklineWidth;
     }
     if (!take(layout.columns[kept]->width + 2)) break;
@@ -75,7 +90,7 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, const table::Column*
 void DrawHeadings(const Layout& layout, const table::ViewOptions& view, Line& line) {
   const bool descends = (view.sort != nullptr) != view.reversed;
   const auto mark = [&](const table::Column* c) {
-    return c != view.sort ? " " : descends ? "▼" : "▲";
+    return !IsSortedBy(c, view.sort) ? " " : descends ? "▼" : "▲";
   };
   std::string text = absl::StrCat(" NAME", mark(nullptr), std::string(layout.name_width - 5, ' '));
   for (const table::Column* column : layout.columns) {
@@ -100,7 +115,8 @@ void DrawCells(const Layout& layout, const Entry& entry, bool is_selected, Line&
                                                                       : entry.style;
     const std::string text = value || entry.row->entity ? column->Text(*entry.row) : "";
     const char* mark = value && entry.row->is_partial ? "*" : "";
-    line.Add(absl::StrFormat(" %*s", column->width + 1, mark + text), style);
+    line.Add(absl::StrFormat(" %*s", column->width + 1, mark + text.substr(0, column->width + 1)),
+             style);
   }
 }
 
@@ -122,7 +138,8 @@ void ListView::Draw(const Player& player, const table::ViewOptions& view, Page& 
   const Moment selected = table::Select(moment, view);
   const table::Item node = table::Arrange(selected, view);
   const std::vector<Entry> entries = EntriesOf(node);
-  const Layout layout = Fit(std::max<size_t>(page.size().width, 1) - 1, entries, view.sort);
+  const Layout layout =
+      Fit(std::max<size_t>(page.size().width, 1) - 1, entries, view.ListedKind(moment), view.sort);
   const auto draw = [&](int64_t index) {
     Line& line = page.NewLine();
     DrawCells(layout, entries[index], index == cursor_, line);

@@ -7,9 +7,9 @@
 #include "agent/base/text.h"
 #include "agent/base/time/times.h"
 #include "agent/base/units.h"
-#include "agent/commands/table/gap_text.h"
 #include "agent/commands/top/detail_view.h"
 #include "agent/commands/top/keys.h"
+#include "agent/history/gap_text.h"
 
 namespace cristat::top {
 namespace {
@@ -140,7 +140,8 @@ void Screen::FoldFurther() {
 
 // The name comes before the first column, and after the last.
 void Screen::MoveSort(int step) {
-  const std::span<const table::Column> columns = table::TopColumns();
+  const std::span<const table::Column> columns =
+      table::TopColumns(view_.ListedKind(player_.moment()));
   const auto places = static_cast<int64_t>(columns.size()) + 1;
   const int64_t from = view_.sort == nullptr ? 0 : view_.sort - columns.data() + 1;
   const int64_t to = (from + step + places) % places;
@@ -188,7 +189,7 @@ void Screen::DrawTitle(Line& line) const {
                ? absl::StrCat("  cgroups ", pods)
                : absl::StrCat("  pods ", pods, "  containers ", count(Entity::Kind::kContainer)));
   if (!moment.gaps.empty()) {
-    line.Add("  * " + PrintableAscii(table::DescribeCauses(moment.gaps)), Style::kAlarm);
+    line.Add("  * " + PrintableAscii(history::DescribeCauses(moment.gaps)), Style::kAlarm);
   }
   for (const Row& row : moment.rows) {
     if (row.entity->kind != Entity::Kind::kNode || moment.is_cluster) continue;

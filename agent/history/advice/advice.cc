@@ -179,6 +179,21 @@ std::string WhyNoPatch(const ContainerAdvice& container, const ResourceAdvice& a
   return absl::StrCat(container.managed_by, " manages it, so put the amounts into its source");
 }
 
+std::string ChangeText(const ResourceAdvice& item, Value Amounts::*amount, Resource resource) {
+  const Value today = item.today.*amount;
+  const bool is_known = item.is_request_known || amount == &Amounts::limit;
+  std::string before = today ? Quantity(resource, *today) : is_known ? "none" : "?";
+  const Amounts& advised = item.advised ? *item.advised : item.today;
+  const Value& wanted = advised.*amount;
+  return wanted && wanted != today ? absl::StrCat(before, "->", Quantity(resource, *wanted))
+                                   : before;
+}
+
+// Most use follows the days of the week.
+Duration DefaultRange(Duration min_history) {
+  return std::max<Duration>(7 * 24h, min_history + 1h);
+}
+
 void Advise(const Profiles& profiles, const objects::Cluster* cluster, Report& report) {
   const objects::Cluster nothing;
   const objects::Cluster& known = cluster != nullptr ? *cluster : nothing;

@@ -62,6 +62,12 @@ struct ContainerAdvice {
 // Returns why the script leaves a change out, or "" if it does not or nothing changes.
 std::string WhyNoPatch(const ContainerAdvice& container, const ResourceAdvice& advice);
 
+// Returns a text such as "100m->250m", or today's amount alone if that is to stay.
+std::string ChangeText(const ResourceAdvice& item, Value Amounts::*amount, Resource resource);
+
+// Returns how far back advice looks, unless the user says.
+Duration DefaultRange(Duration min_history);
+
 // What the advice frees in a namespace. A sum is absent if any of its parts is.
 struct NamespaceTotal {
   size_t containers = 0;

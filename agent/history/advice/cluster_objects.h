@@ -125,6 +125,7 @@ struct ScalingTarget {
 struct WorkloadState {
   std::optional<Controller> controller;
   std::vector<Pod> pods;
+  Labels first_pod_labels;  // Only without a controller.
   std::vector<ScalingTarget> scaling_targets;
   uint64_t max_replicas = 0;  // Of its HPA.
   bool scales_by_throttling = false;

@@ -91,6 +91,7 @@ void Encode(const Entity& entity, stored::Entity& message) {
   message.set_uid(entity.uid);
   message.set_namespace_uid(entity.namespace_uid);
   message.set_node(entity.node);
+  message.set_status(entity.status);
 }
 
 std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::string& node) {
@@ -108,7 +109,8 @@ std::shared_ptr<const Entity> Decode(const stored::Entity& message, const std::s
                 message.display_name(),
                 node.empty() ? message.node() : node,
                 ValidUtf8(message.uid()),
-                ValidUtf8(message.namespace_uid())};
+                ValidUtf8(message.namespace_uid()),
+                message.status()};
   if (entity.kind == Entity::Kind::kPod && entity.workload.kind.empty()) {
     entity.workload = WorkloadByLabels(entity.pod, entity.labels, entity.created_at);
   }

@@ -1,6 +1,7 @@
 #include "agent/history/events/exit_detector.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "agent/history/events/event_texts.h"
 #include "agent/model/derived.h"
@@ -15,6 +16,11 @@ using Track = ExitDetector::Track;
 constexpr int kMaxSecondsForExit = 3;
 
 constexpr int kSecondsToOutliveKill = 4;
+
+// The server hears of an exit from kubelet, and usually tells its cause within 3 s. An agent that
+// has just started has yet to connect.
+constexpr int kMaxSecondsForCause = 8;
+constexpr int kMaxSecondsForFirstCause = 20;
 
 Count ValueOf(const std::string& id, const std::vector<ContainerValue>& values) {
   const auto found = std::ranges::find(values, id, &ContainerValue::id);
@@ -120,7 +126,11 @@ uint64_t TakeNewKills(const Frame& frame, const Container& container, Track& tra
   if (frame.memory.FindLast(container.target.key) == nullptr && kills == 0) return 0;
   const uint64_t before = track.oom_kills.value_or(kills);
   track.oom_kills = std::max(before, kills);
-  if (kills > before) track.seconds_without_kill = 0;
+  if (track.seconds_since_own_kill) ++*track.seconds_since_own_kill;
+  if (kills > before) {
+    track.seconds_without_kill = 0;
+    track.seconds_since_own_kill = 0;
+  }
   return *track.oom_kills - before;
 }
 
@@ -153,6 +163,16 @@ bool HasOutlivedKills(const Frame& frame, const Exit& exit, const Track& track) 
   // A runtime that is slow or restarts tells of an exit late.
   const int64_t seconds_late = std::max<Duration>(node->time - exit.finished_at, 0s) / 1s;
   return track.seconds_without_kill - seconds_late >= kSecondsToOutliveKill;
+}
+
+// The runtime misses the kill of a child on cgroup v1, and kills elsewhere on the machine keep its
+// word "OOMKilled" from being ruled out. So the container's own count decides, if it has any.
+bool FollowsOomKill(const Event& exit, const Track& track) {
+  if (!track.seconds_since_own_kill) return exit.Find(EventDetail::kReason) == "OOMKilled";
+  const bool is_recent =
+      *track.seconds_since_own_kill - track.seconds_ended < kSecondsToOutliveKill;
+  return is_recent || (exit.Find(EventDetail::kReason) == "OOMKilled" &&
+                       exit.Find(EventFigure::kExitCode) == 128 + SIGKILL);
 }
 
 std::optional<Event> FindExit(const Frame& frame, const Container& container, Track& track) {
@@ -223,22 +243,50 @@ std::vector<OomKill> ExitDetector::Find(const Frame& frame, std::vector<Event>& 
     }
     if (container.target.pid != 0) track.pid = container.target.pid;
     Remember(frame, key, track);
-    const auto add = [&](Event event) {
+    const auto named = [&](Event event) {
       SetPod(frame, sandbox, event);
       if (!frame.is_standalone) event.container = container.name;
-      events.push_back(std::move(event));
+      return event;
     };
     if (const uint64_t count = TakeNewKills(frame, container, track)) {
-      add(DescribeKill(frame, kills.emplace_back(OomKill{&sandbox, &container, count}), track));
+      const OomKill& kill = kills.emplace_back(OomKill{&sandbox, &container, count});
+      events.push_back(named(DescribeKill(frame, kill, track)));
     }
     if (const Sample<Memory>* memory = frame.memory.FindLast(key)) track.counted_at = memory->time;
-    if (std::optional<Event> exit = FindExit(frame, container, track)) add(*std::move(exit));
+    if (const std::optional<Event> exit = FindExit(frame, container, track)) {
+      waiting_.push_back({named(*exit),
+                          {container.id, container.name, container.attempt, container.exit,
+                           FollowsOomKill(*exit, track)}});
+    }
   });
+  AddExplained(frame, events);
   carryover_.reset();
   return kills;
 }
 
+void ExitDetector::AddExplained(const Frame& frame, std::vector<Event>& events) {
+  std::erase_if(waiting_, [&](Waiting& exit) {
+    Event& event = exit.event;
+    const PodStops* stops = nullptr;
+    if (frame.pod_stops) {
+      const auto found = frame.pod_stops->find({event.pod_uid, event.namespace_name, event.pod});
+      if (found != frame.pod_stops->end()) stops = &found->second;
+    }
+    const std::optional<Stop> cause = FindCause(exit.container, stops);
+    const int patience = frame.pod_specs ? kMaxSecondsForCause : kMaxSecondsForFirstCause;
+    if (!cause && awaits_causes_ && ++exit.seconds <= patience) return false;
+    SetCause(cause.value_or(CauseWithoutServer(exit.container)), event);
+    events.push_back(std::move(event));
+    return true;
+  });
+}
+
 void ExitDetector::SaveTo(Carryover& carryover) const {
+  // After a crash, the next agent reports these.
+  for (const Waiting& exit : waiting_) {
+    const double peak = exit.event.Find(EventFigure::kWorkingSetPeak).value_or(0);
+    carryover.lifetime_peaks.push_back({exit.container.id, static_cast<uint64_t>(peak)});
+  }
   tracks_.ForEach([&](Key, const Track& track) {
     if (track.oom_kills > 0U) carryover.reported_oom_kills.push_back({track.id, *track.oom_kills});
     if (track.is_reported || !track.peak_working_set) return;

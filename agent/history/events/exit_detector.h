@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "agent/history/events/exit_cause.h"
 #include "agent/model/carryover.h"
 #include "agent/model/event.h"
 #include "agent/model/moment_maker.h"
@@ -28,6 +29,7 @@ class ExitDetector {
     Count machine_oom_kills;
     int64_t seconds_without_kill = 0;  // Of its own, or anywhere on the machine.
     int seconds_ended = 0;
+    std::optional<int> seconds_since_own_kill;
     uint64_t pid = 0;          // Of its first process, which an ended container no longer tells.
     uint64_t last_victim = 0;  // The serial of the latest that has been named.
     WallTime counted_at;       // Of the latest sample that showed no more than `oom_kills`.
@@ -43,6 +45,9 @@ class ExitDetector {
   // Takes over the previous agent's state. Has an effect only before the first frame.
   void Inherit(std::shared_ptr<const Carryover> carryover) { carryover_ = std::move(carryover); }
 
+  void AwaitCauses(bool awaits) { awaits_causes_ = awaits; }
+  bool awaits_cause() const { return !waiting_.empty(); }
+
   // Adds the events, and returns the kills that they tell of.
   std::vector<OomKill> Find(const Frame& frame, std::vector<Event>& events);
 
@@ -50,11 +55,21 @@ class ExitDetector {
   void SaveTo(Carryover& carryover) const;
 
  private:
+  // An exit whose cause is not yet known.
+  struct Waiting {
+    Event event;
+    ExitedContainer container;
+    int seconds = 0;
+  };
+
   Track Begin(const Container& container) const;
+  void AddExplained(const Frame& frame, std::vector<Event>& events);
 
   const WallTime since_;
   std::shared_ptr<const Carryover> carryover_;
   SlotMap<Track> tracks_;
+  std::vector<Waiting> waiting_;
+  bool awaits_causes_ = false;
 };
 
 // Sets the event's namespace, pod, labels and workload.

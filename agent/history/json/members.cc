@@ -87,6 +87,7 @@ void WriteRow(const Row& row, JsonWriter& json) {
   if (entity.kind == Entity::Kind::kPod && !entity.node.empty()) json.Text("node", entity.node);
   WriteWorkload(entity.workload, entity.display_name, json);
   if (!entity.qos_class.empty()) json.Text("qosClass", entity.qos_class);
+  if (!entity.status.empty()) json.Text("status", entity.status);
   if (row.time != kEpoch) json.Time("time", row.time);
   if (row.is_partial) json.Boolean("partial", true);
   WriteFigures(row.figures, json);
@@ -107,8 +108,9 @@ void WriteEvent(const Event& event, JsonWriter& json) {
     const std::string& name = figure.name();
     if (IsPlainKey(name)) WriteNumber(name, value, value == std::floor(value), json);
   }
+  if (const auto cause = event.cause()) json.Text("cause", cause->name());
   for (const auto& [detail, text] : event.details) {
-    if (IsPlainKey(detail.name())) json.Text(detail.name(), text);
+    if (IsPlainKey(detail.name()) && detail != EventDetail::kCause) json.Text(detail.name(), text);
   }
   WriteProcesses(event.processes, json);
 }

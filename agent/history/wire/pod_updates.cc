@@ -65,6 +65,32 @@ PodSpec DecodeSpec(const Update::Spec& message, PodIdentity identity) {
   return spec;
 }
 
+void EncodeStop(const Stop& stop, Update::Stop& message) {
+  message.set_cause(stop.cause.name());
+  message.set_evidence(stop.evidence);
+  for (const auto& [key, text] : stop.details) EncodePair(key.name(), text, *message.add_details());
+  message.set_is_meant(stop.is_meant);
+}
+
+Stop DecodeStop(const Update::Stop& message) {
+  Stop stop{.cause = OpenEnum<Cause>(ValidUtf8(message.cause())),
+            .evidence = ValidUtf8(message.evidence()),
+            .is_meant = message.is_meant()};
+  for (const Update::Pair& detail : message.details()) {
+    stop.details.emplace_back(ValidUtf8(detail.key()), ValidUtf8(detail.value()));
+  }
+  return stop;
+}
+
+PodStops DecodeStops(const Update::Stops& message) {
+  PodStops stops{.ended_before = {message.ended_before().begin(), message.ended_before().end()}};
+  if (message.has_of_pod()) stops.of_pod = DecodeStop(message.of_pod());
+  for (const Update::Stop& kill : message.kills()) {
+    stops.kills[kill.container()] = {FromUnixSeconds(kill.time()), DecodeStop(kill)};
+  }
+  return stops;
+}
+
 }  // namespace
 
 // Other volumes tell an agent nothing, and that of the token has a new name in each pod.
@@ -103,6 +129,17 @@ void Encode(const PodIdentity& identity, Update::Pod& message) {
   message.set_workload_name(identity.workload.name);
 }
 
+void Encode(const PodStops& stops, Update::Stops& message) {
+  if (stops.of_pod) EncodeStop(*stops.of_pod, *message.mutable_of_pod());
+  for (const auto& [container, kill] : stops.kills) {
+    Update::Stop& encoded = *message.add_kills();
+    EncodeStop(kill.stop, encoded);
+    encoded.set_container(container);
+    encoded.set_time(ToUnixSeconds(kill.time));
+  }
+  for (const std::string& id : stops.ended_before) message.add_ended_before(id);
+}
+
 std::optional<PodUpdate> DecodePodUpdate(const std::string& bytes) {
   Update message;
   if (!message.ParseFromString(bytes)) return std::nullopt;
@@ -112,6 +149,7 @@ std::optional<PodUpdate> DecodePodUpdate(const std::string& bytes) {
     if (!spec.ParseFromString(pod.spec())) return std::nullopt;
     update.pods.push_back({DecodeSpec(spec, DecodeIdentity(pod)), pod.version(),
                            pod.controller_uid(), pod.controller_version(), pod.has_ended()});
+    if (pod.has_stops()) update.stops[update.pods.back().spec.Key()] = DecodeStops(pod.stops());
   }
   return update;
 }

@@ -16,6 +16,7 @@ inline constexpr size_t kMaxPodUpdateBytes = 16 << 20;
 std::string EncodeSpec(const PodSpec& spec);
 
 void Encode(const PodIdentity& identity, v1::PodUpdate::Pod& message);
+void Encode(const PodStops& stops, v1::PodUpdate::Stops& message);
 
 // Returns nothing unless the bytes are a PodUpdate.
 std::optional<PodUpdate> DecodePodUpdate(const std::string& bytes);

@@ -9,6 +9,7 @@ namespace cristat::query {
 
 inline constexpr const char* kGroup = "cristat.io";
 inline constexpr const char* kVersion = "v1";
+inline constexpr const char* kApiVersion = "cristat.io/v1";
 
 inline constexpr Duration kMaxRange = 31 * 24h;
 inline constexpr int64_t kMaxSteps = 3600;

@@ -1,5 +1,7 @@
 #include "agent/node/sampling/take_snapshot.h"
 
+#include <map>
+
 #include "absl/strings/str_cat.h"
 #include "agent/base/log.h"
 #include "agent/model/moment_maker.h"
@@ -20,6 +22,28 @@ void AddReadings(const Subject& subject, UsageReadings& readings) {
   if (const Sample<Memory>* memory = subject.frame().memory.Find(subject.target())) {
     reading.memory_time = memory->time;
     reading.working_set = memory->WorkingSet();
+  }
+}
+
+// The runtime knows nothing of back-offs or deletions, so this is how the last container ended that
+// has not been started again.
+std::string StatusByRuntime(const Pod& pod) {
+  for (const std::shared_ptr<const Container>& container : pod.containers) {
+    const bool is_latest = std::ranges::none_of(pod.containers, [&](const auto& other) {
+      return other->name == container->name && other->attempt > container->attempt;
+    });
+    if (is_latest && container->exit && container->exit->code != 0) return container->exit->reason;
+  }
+  return pod.running.empty() ? "Waiting" : "Running";
+}
+
+void AddStatuses(const Frame& frame, Moment& moment) {
+  std::map<absl::string_view, const Pod*> pods;
+  for (const Pod& pod : frame.inventory->pods) pods[pod.sandbox->id] = &pod;
+  for (Row& row : moment.rows) {
+    const auto pod = pods.find(row.entity->id);
+    if (row.entity->kind != Entity::Kind::kPod || pod == pods.end()) continue;
+    row.entity = WithStatus(*row.entity, StatusByRuntime(*pod->second));
   }
 }
 
@@ -57,6 +81,7 @@ AgentStatus CurrentStatus(AgentStatus agent, const Store& store) {
 
 Snapshot TakeSnapshot(const Frame& frame, AgentStatus agent, const Store& store) {
   Snapshot snapshot{MomentMaker().Make(frame, WallNow()), CurrentStatus(std::move(agent), store)};
+  if (!frame.is_standalone) AddStatuses(frame, snapshot.moment);
   AddReadings(Subject(frame), snapshot.readings);
   return snapshot;
 }

@@ -15,9 +15,19 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
 - {apiGroups: [""], resources: [namespaces, nodes, pods], verbs: [list, watch]}
-# Their metadata says which workload a pod belongs to.
-- {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
+# These say which workload a pod belongs to, and why it was stopped.
+- {apiGroups: [apps], resources: [replicasets, statefulsets, daemonsets], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+- {apiGroups: [""], resources: [events], verbs: [list, watch]}
+{{- if $.Values.apiserver.queries }}
+# Advice must heed these.
+- {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list]}
+- {apiGroups: [apps], resources: [deployments], verbs: [list]}
+- {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list]}
+- {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
+{{- end }}
 - {apiGroups: [""], resources: [nodes/metrics], verbs: [get]}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
@@ -141,7 +151,9 @@ rules:
 - {apiGroups: [custom.metrics.k8s.io], resources: ["*"], verbs: [get]}
 {{- end }}
 {{- if $.Values.apiserver.queries }}
-- {apiGroups: [cristat.io], resources: [podsamples, podhistories, podevents, podprofiles], verbs: [get, list]}
+- apiGroups: [cristat.io]
+  resources: [podsamples, podhistories, podevents, podprofiles, podfindings, incidents, advice]
+  verbs: [get, list]
 ---
 # The role `view` gives no access to nodes, so this one is for a ClusterRoleBinding of its own.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -150,6 +162,6 @@ metadata:
   name: {{ $name }}-nodes
   labels: {{- $labels | nindent 4 }}
 rules:
-- {apiGroups: [cristat.io], resources: [nodesamples, nodehistories, nodeevents], verbs: [get, list]}
+- {apiGroups: [cristat.io], resources: [nodesamples, nodehistories, nodeevents, nodefindings, nodechecks], verbs: [get, list]}
 {{- end }}
 {{- end }}

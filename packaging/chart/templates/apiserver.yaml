@@ -100,6 +100,9 @@ spec:
         - apiserver
         - --apis={{ join "," $apis }}
         - --window={{ $values.window }}
+        {{- with $values.adviceMinHistory }}
+        - --advice-min-history={{ . }}
+        {{- end }}
         - --https=:{{ $port }}
         - --push=:{{ int $values.pushPort }}
         - --agent-account={{ $.Release.Namespace }}/{{ include "cristat.name" $ }}

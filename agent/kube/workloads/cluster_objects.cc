@@ -1,12 +1,12 @@
-#include "agent/commands/remote/cluster_objects.h"
+#include "agent/kube/workloads/cluster_objects.h"
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/units.h"
-#include "agent/commands/remote/workload_reader.h"
+#include "agent/kube/workloads/workload_reader.h"
 #include "agent/net/target.h"
 
-namespace cristat::remote {
+namespace cristat::objects {
 namespace {
 
 using kube::Elements;
@@ -32,7 +32,7 @@ Value Smaller(Value a, Value b) { return a && b ? std::min(a, b) : a ? a : b; }
 
 class ObjectReader {
  public:
-  ObjectReader(Api& api, const std::string& namespace_name)
+  ObjectReader(kube::Api& api, const std::string& namespace_name)
       : api_(api),
         in_namespace_(
             namespace_name.empty() ? "" : "/namespaces/" + net::PercentEncode(namespace_name)) {}
@@ -158,6 +158,7 @@ class ObjectReader {
     // Without a template, the first pod stands for those to come.
     const Json& spec = Member(pod, "spec");
     const bool is_model = !state.controller && state.pods.empty();
+    if (is_model) state.first_pod_labels = ReadLabels(Member(metadata, "labels"));
     state.pods.push_back({is_model ? ReadPodWithDependents(spec) : ReadPodResources(spec),
                           Text(Member(spec, "nodeName")), has_ended});
     state.has_vpa |= Member(metadata, "annotations", "vpaUpdates").IsString();
@@ -274,7 +275,7 @@ class ObjectReader {
     }
   }
 
-  Api& api_;
+  kube::Api& api_;
   const std::string in_namespace_;
   absl::Status status_;
   objects::Cluster cluster_;
@@ -284,13 +285,13 @@ class ObjectReader {
 
 }  // namespace
 
-absl::StatusOr<objects::Cluster> ReadClusterObjects(Api& api, const std::string& namespace_name) {
+absl::StatusOr<objects::Cluster> ReadClusterObjects(kube::Api& api, const std::string& namespace_name) {
   return ObjectReader(api, namespace_name).Read();
 }
 
-absl::StatusOr<objects::Cluster> AddOtherPods(Api& api, const std::string& namespace_name,
+absl::StatusOr<objects::Cluster> AddOtherPods(kube::Api& api, const std::string& namespace_name,
                                               objects::Cluster cluster) {
   return ObjectReader(api, "").AddOtherPods(namespace_name, std::move(cluster));
 }
 
-}  // namespace cristat::remote
+}  // namespace cristat::objects

@@ -6,9 +6,10 @@
 #include "agent/base/clock.h"
 #include "agent/kube/json.h"
 
-namespace cristat::remote {
+namespace cristat::kube {
 
-// Reads from a cluster's API server with the user's credentials. proxy.h implements it.
+// Reads from a cluster's API server, and waits for each reply. The commands do that through kubectl,
+// and the cluster's server with its own credentials.
 class Api {
  public:
   virtual ~Api() = default;
@@ -23,10 +24,10 @@ class Api {
   absl::Status Get(const std::string& path, Duration timeout, rapidjson::Document& document) {
     const absl::StatusOr<std::string> body = Fetch(path, "application/json", timeout);
     if (!body.ok()) return body.status();
-    kube::Parse(*body, document);
+    Parse(*body, document);
     return document.IsObject() ? absl::OkStatus()
                                : absl::UnavailableError("the API server did not answer in JSON");
   }
 };
 
-}  // namespace cristat::remote
+}  // namespace cristat::kube

@@ -7,7 +7,7 @@
 #include "agent/model/coverage.h"
 
 // Says in words what an answer about a cluster lacks. The texts hold names as they came.
-namespace cristat::table {
+namespace cristat::history {
 
 // Returns a line for each cause, such as "no data from a, b (its agent was down) for
 // shop/deployment/web, from … to …". There are at most five, however many gaps there are.
@@ -16,4 +16,4 @@ std::vector<std::string> DescribeGaps(std::span<const Gap> gaps);
 // Returns one text without names of workloads or times, for the live view.
 std::string DescribeCauses(std::span<const Gap> gaps);
 
-}  // namespace cristat::table
+}  // namespace cristat::history

@@ -1,4 +1,4 @@
-#include "agent/commands/remote/workload_reader.h"
+#include "agent/kube/workloads/workload_reader.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -7,9 +7,9 @@
 #include "absl/strings/strip.h"
 #include "agent/base/text.h"
 #include "agent/base/units.h"
-#include "agent/commands/remote/managers.h"
+#include "agent/kube/workloads/managers.h"
 
-namespace cristat::remote {
+namespace cristat::objects {
 namespace {
 
 using kube::Elements;
@@ -234,4 +234,4 @@ objects::Controller ReadController(absl::string_view kind, const Json& workload)
   return controller;
 }
 
-}  // namespace cristat::remote
+}  // namespace cristat::objects

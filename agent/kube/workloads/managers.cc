@@ -1,10 +1,10 @@
-#include "agent/commands/remote/managers.h"
+#include "agent/kube/workloads/managers.h"
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/history/advice/cluster_objects.h"
 
-namespace cristat::remote {
+namespace cristat::objects {
 namespace {
 
 using kube::Json;
@@ -78,4 +78,4 @@ std::string ManagingTool(absl::string_view kind, const Json& metadata) {
   return "";
 }
 
-}  // namespace cristat::remote
+}  // namespace cristat::objects

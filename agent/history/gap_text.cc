@@ -1,4 +1,4 @@
-#include "agent/commands/table/gap_text.h"
+#include "agent/history/gap_text.h"
 
 #include <algorithm>
 #include <map>
@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "agent/base/time/times.h"
 
-namespace cristat::table {
+namespace cristat::history {
 namespace {
 
 constexpr size_t kMaxCauses = 4;
@@ -103,4 +103,4 @@ std::string DescribeCauses(std::span<const Gap> gaps) {
   return text;
 }
 
-}  // namespace cristat::table
+}  // namespace cristat::history

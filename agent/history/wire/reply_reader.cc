@@ -1,21 +1,21 @@
-#include "agent/commands/remote/reply.h"
+#include "agent/history/wire/reply_reader.h"
 
 #include <algorithm>
 #include <map>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "agent/history/blocks/block_moments.h"
 #include "agent/history/partial_rows.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/profile_messages.h"
-#include "agent/net/errors.h"
 
-namespace cristat::remote {
+namespace cristat::query {
 namespace {
 
 absl::Status BlameServer(const absl::Status& status) {
-  return status.ok() ? status : net::Annotate("cristat apiserver", status);
+  return {status.code(), absl::StrCat("cristat apiserver: ", status.message())};
 }
 
 void AppendRows(const Moment& from, Moment& to) {
@@ -53,8 +53,8 @@ class ReplyMoments {
     }
   }
 
-  query::Unpacker unpacker_;
-  query::v1::Answer piece_;
+  Unpacker unpacker_;
+  v1::Answer piece_;
   std::unique_ptr<history::BlockMoments> block_;
   const Moment* part_ = nullptr;
   absl::Status status_;
@@ -72,19 +72,25 @@ absl::Status Reply::Add(const std::string& body) {
         "the cluster's cristat apiserver is older than this program; upgrade the chart, or use "
         "the kubectl-cristat of the chart's version");
   }
-  query::v1::Reply message;
+  v1::Reply message;
   if (!message.ParseFromString(body) || message.now_ms() == 0) {
     return absl::UnavailableError("the reply is not that of cristat apiserver");
   }
-  query::ReplyHead head = query::Decode(message);
-  if (packed_.empty()) {
-    head_ = std::move(head);
-  } else {
-    head_.missing_nodes.merge(head.missing_nodes);
-    if (!head_.extent) head_.extent = head.extent;
-  }
-  packed_.push_back(absl::StrJoin(message.data(), ""));
+  Reply parsed;
+  parsed.head_ = Decode(message);
+  parsed.packed_ = {absl::StrJoin(message.data(), "")};
+  Add(std::move(parsed));
   return absl::OkStatus();
+}
+
+void Reply::Add(Reply other) {
+  if (packed_.empty()) {
+    head_ = std::move(other.head_);
+  } else {
+    head_.missing_nodes.merge(other.head_.missing_nodes);
+    if (!head_.extent) head_.extent = other.head_.extent;
+  }
+  std::ranges::move(other.packed_, std::back_inserter(packed_));
 }
 
 MissingNodes Reply::missing_nodes() const {
@@ -95,7 +101,7 @@ MissingNodes Reply::missing_nodes() const {
 
 bool Reply::HasAny() const {
   bool has_any = false;
-  ForEachPiece([&](const query::v1::Answer& piece) {
+  ForEachPiece([&](const v1::Answer& piece) {
     has_any |= !piece.events().empty() || !piece.profiles().empty() ||
                (!piece.blocks().empty() && !piece.blocks(0).entities().empty());
   }).IgnoreError();
@@ -143,10 +149,10 @@ absl::StatusOr<Moment> Reply::Present() const {
   return present;
 }
 
-absl::Status Reply::ForEachPiece(absl::FunctionRef<void(const query::v1::Answer&)> visit) const {
+absl::Status Reply::ForEachPiece(absl::FunctionRef<void(const v1::Answer&)> visit) const {
   for (const std::string& packed : packed_) {
-    query::Unpacker unpacker(packed);
-    query::v1::Answer piece;
+    Unpacker unpacker(packed);
+    v1::Answer piece;
     absl::StatusOr<bool> has_piece;
     while ((has_piece = unpacker.Next(piece)).value_or(false)) visit(piece);
     if (!has_piece.ok()) return BlameServer(has_piece.status());
@@ -156,7 +162,7 @@ absl::Status Reply::ForEachPiece(absl::FunctionRef<void(const query::v1::Answer&
 
 absl::StatusOr<std::vector<Event>> Reply::Events() const {
   std::multimap<WallTime, Event> by_time;
-  absl::Status status = ForEachPiece([&](const query::v1::Answer& piece) {
+  absl::Status status = ForEachPiece([&](const v1::Answer& piece) {
     for (const auto& message : piece.events()) {
       by_time.emplace(FromUnixSeconds(message.time()), history::Decode(message));
     }
@@ -170,13 +176,13 @@ absl::StatusOr<std::vector<Event>> Reply::Events() const {
 
 absl::StatusOr<Profiles> Reply::ReadProfiles() const {
   Profiles profiles;
-  absl::Status status = ForEachPiece([&](const query::v1::Answer& piece) {
-    for (const query::v1::Profile& message : piece.profiles()) {
-      profiles.insert(query::Decode(message));
+  absl::Status status = ForEachPiece([&](const v1::Answer& piece) {
+    for (const v1::Profile& message : piece.profiles()) {
+      profiles.insert(Decode(message));
     }
   });
   if (!status.ok()) return status;
   return profiles;
 }
 
-}  // namespace cristat::remote
+}  // namespace cristat::query

@@ -7,7 +7,7 @@
 #include "agent/history/profiles/profile.h"
 #include "agent/history/wire/reply.h"
 
-namespace cristat::remote {
+namespace cristat::query {
 
 // What the server replied to one query, unpacked only as it is read. Pods and nodes have routes of
 // their own, so it may be made of two replies.
@@ -17,8 +17,10 @@ class Reply {
   // another version.
   absl::Status Add(const std::string& body);
 
+  void Add(Reply other);
+
   // With two replies the gaps are those of the pods.
-  const query::ReplyHead& head() const { return head_; }
+  const ReplyHead& head() const { return head_; }
   MissingNodes missing_nodes() const;
 
   // Returns whether it has any row, event or profile.
@@ -32,11 +34,11 @@ class Reply {
   absl::StatusOr<Profiles> ReadProfiles() const;
 
  private:
-  absl::Status ForEachPiece(absl::FunctionRef<void(const query::v1::Answer&)> visit) const;
+  absl::Status ForEachPiece(absl::FunctionRef<void(const v1::Answer&)> visit) const;
   void Describe(Moment& moment) const;
 
-  query::ReplyHead head_;
+  ReplyHead head_;
   std::vector<std::string> packed_;  // Of each reply.
 };
 
-}  // namespace cristat::remote
+}  // namespace cristat::query

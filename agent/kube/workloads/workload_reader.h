@@ -4,7 +4,7 @@
 #include "agent/kube/json.h"
 
 // From the API server's JSON to pods and their controllers.
-namespace cristat::remote {
+namespace cristat::objects {
 
 // Reads one resource's quantity in a map such as `limits`.
 Value ReadAmount(const kube::Json& amounts, objects::Resource resource,
@@ -21,4 +21,4 @@ objects::PodSpec ReadPodWithDependents(const kube::Json& spec);
 
 objects::Controller ReadController(absl::string_view kind, const kube::Json& workload);
 
-}  // namespace cristat::remote
+}  // namespace cristat::objects

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "agent/commands/check/check_report.h"
+#include "agent/commands/remote/kubectl_flags.h"
+
+namespace cristat::check {
+
+// Checks the APIServices, and adds what the server says of itself and its agents. An error means
+// that the cluster cannot be reached.
+absl::Status CheckCluster(remote::KubectlFlags kubectl, Report& report);
+
+}  // namespace cristat::check
