@@ -10,6 +10,7 @@
 #include "agent/base/clock.h"
 
 // Helpers that read the API server's JSON. What is missing or of another type reads as empty.
+// Compare a Json only with text: in C++20, RapidJSON's `==` with a number or a bool never returns.
 namespace cristat::kube {
 
 using Json = rapidjson::Value;

@@ -65,7 +65,7 @@ WallTime ReadinessChangedAt(const Json& node) {
 
 // The autoscalers taint a node that they drain.
 bool IsCordoned(const Json& node) {
-  return Member(node, "spec", "unschedulable") == true ||
+  return Member(node, "spec", "unschedulable").IsTrue() ||
          std::ranges::any_of(Elements(Member(node, "spec", "taints")), [](const Json& taint) {
            const std::string key = Text(Member(taint, "key"));
            return key == "ToBeDeletedByClusterAutoscaler" ||

@@ -60,8 +60,8 @@ bool HasFinished(const Json& pod) {
   const auto statuses = Elements(Member(pod, "status", "containerStatuses"));
   return !statuses.Empty() && std::ranges::all_of(statuses, [&](const Json& status) {
     const Json& ended = Member(status, "state", "terminated");
-    return ended.IsObject() &&
-           (policy == "Never" || (policy == "OnFailure" && Member(ended, "exitCode") == 0));
+    const Json& code = Member(ended, "exitCode");
+    return code.IsInt() && (policy == "Never" || (policy == "OnFailure" && code.GetInt() == 0));
   });
 }
 
@@ -122,7 +122,7 @@ std::string ReadPodStatus(const Json& pod) {
   for (size_t i = 0; i < inits.Size() && word.empty() && !is_initialized; ++i) {
     const std::string reason = ReasonOf(inits[i]);
     const bool is_sidecar = i < specs.Size() && kube::IsSidecar(specs[i]);
-    if (reason == "Completed" || (is_sidecar && Member(inits[i], "started") == true)) continue;
+    if (reason == "Completed" || (is_sidecar && Member(inits[i], "started").IsTrue())) continue;
     const bool is_well = reason.empty() || reason == "PodInitializing";
     word = is_well ? absl::StrCat("Init:", i, "/", inits.Size()) : "Init:" + reason;
   }

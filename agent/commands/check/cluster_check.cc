@@ -15,18 +15,23 @@ using kube::Member;
 constexpr Duration kCheckTimeout = 70s;
 constexpr const char* kInstallAdvice = "Install the chart with --set apiserver.enabled=true.";
 
+std::pair<std::string, std::string> ServiceOf(const Json& api_service) {
+  const Json& service = Member(api_service, "spec", "service");
+  return {kube::Text(Member(service, "namespace")), kube::Text(Member(service, "name"))};
+}
+
 // The aggregator's message says if it does not trust the server's certificate.
 Finding CheckApiServices(const Json& list) {
   using enum Finding::Verdict;
   const auto services = kube::Elements(Member(list, "items"));
   const auto* const own = std::ranges::find_if(services, [](const Json& service) {
-    return Member(service, "spec", "group") == query::kGroup;
+    return kube::Text(Member(service, "spec", "group")) == query::kGroup;
   });
   if (own == services.end()) return {kFailure, "there is none for cristat.io", kInstallAdvice};
   std::vector<std::string> names;
   std::vector<std::string> faults;
   for (const Json& service : services) {
-    if (Member(service, "spec", "service") != Member(*own, "spec", "service")) continue;
+    if (ServiceOf(service) != ServiceOf(*own)) continue;
     const std::string& name = names.emplace_back(kube::MetadataText(service, "name"));
     if (kube::TrueCondition(service, "Available") != nullptr) continue;
     const auto conditions = kube::Elements(Member(service, "status", "conditions"));
