@@ -95,8 +95,8 @@ PodEnds ReadPodEnds(const Json& pod) {
         // The runtime's name comes first, as in "containerd://ID".
         const std::string id = Text(Member(ended, "containerID"));
         if (id.empty()) continue;
-        ends.ended.push_back(
-            {id.substr(id.rfind('/') + 1, 128), kube::Timestamp(Member(ended, "finishedAt"))});
+        ends.ended.push_back({Text(Member(container, "name")), id.substr(id.rfind('/') + 1, 128),
+                              kube::Timestamp(Member(ended, "finishedAt"))});
       }
     }
   }

@@ -17,6 +17,7 @@ inline constexpr const char* kStopEventSelector =
 
 struct PodEnds {
   struct Ended {
+    std::string name;
     std::string id;
     WallTime finished_at;  // By the node's clock.
   };

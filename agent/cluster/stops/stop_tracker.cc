@@ -28,6 +28,16 @@ void StopPod(Stop stop, BoundPod& pod, uint64_t revision) {
   pod.revision = revision;
 }
 
+// When a probe fails in the last container of a pod that restarts nothing, kubelet stops the whole
+// pod at once, and says only "Stopping container".
+void BlameLastProbe(const std::string& container, StopNotes& notes) {
+  const auto kill = notes.stops.kills.find(container);
+  const auto probe = notes.failed_probes.find(container);
+  if (kill == notes.stops.kills.end() || probe == notes.failed_probes.end()) return;
+  if (std::chrono::abs(kill->second.time - probe->second.time) > 2s) return;
+  kill->second.stop = probe->second.stop;
+}
+
 Stop Rollout(const std::string& before, const std::string& after) {
   return {Cause::kRollout,
           absl::StrCat("revision ", after, " replaces revision ", before),
@@ -72,14 +82,16 @@ void StopTracker::NotePod(const std::string& key, const PodEnds& ends, bool is_g
   const bool was_stopped =
       pod.notes && (pod.notes->is_deleted || pod.notes->has_finished || pod.notes->stops.of_pod);
   std::vector<std::string> ids;
-  for (const auto& [id, finished_at] : ends.ended) {
+  for (const PodEnds::Ended& ended : ends.ended) {
+    const auto& [name, id, finished_at] = ended;
     if (is_new && finished_at < WallNow() - kStopNotesLifetime) continue;
     ids.push_back(id);
     if (was_stopped || (pod.notes && std::ranges::count(pod.notes->seen_ids, id) > 0)) continue;
     // Only where this replica has not seen what came first does it trust the two clocks.
     const bool is_before_deletion = is_deleted && finished_at < ends.deleted_at.value_or(kEpoch);
     if ((!is_deleted || is_before_deletion) && !ends.by_kubelet) {
-      pending_.push_back({now, key, {}, id, is_before_deletion || ends.has_finished});
+      pending_.push_back(
+          {now, key, {}, ended, is_before_deletion || ends.has_finished, ends.has_finished});
     }
   }
   if (!ids.empty()) NotesOf(pod).seen_ids = std::move(ids);
@@ -103,15 +115,15 @@ void StopTracker::NoteEvent(const KubeletEvent& event, BoundPod& pod, uint64_t r
   StopNotes& notes = NotesOf(pod);
   if (notes.failed_probes.size() + notes.stops.kills.size() > 2 * kMaxContainersOfNotes) return;
   if (event.kind == KubeletEvent::Kind::kProbeFailed) {
-    notes.failed_probes[event.container] = event.stop;
+    notes.failed_probes[event.container] = {event.time, event.stop};
     return;
   }
   Kill& kill = notes.stops.kills[event.container];
   if (event.time <= kill.time) return;
   const auto probe = notes.failed_probes.find(event.container);
   const bool has_message =
-      probe != notes.failed_probes.end() && probe->second.cause == event.stop.cause;
-  kill = {event.time, has_message ? probe->second : event.stop};
+      probe != notes.failed_probes.end() && probe->second.stop.cause == event.stop.cause;
+  kill = {event.time, has_message ? probe->second.stop : event.stop};
   pod.revision = revision;
 }
 
@@ -165,7 +177,8 @@ void StopTracker::Settle(MonoTime now, bool has_events,
     if (!has_events || (notes.stops.of_pod && !next.is_before_stop)) continue;
     std::vector<std::string>& ids = notes.stops.ended_before;
     if (ids.size() == 2 * kMaxContainersOfNotes) ids.erase(ids.begin());
-    ids.push_back(next.ended_id);
+    ids.push_back(next.ended.id);
+    if (next.has_finished && !notes.stops.of_pod) BlameLastProbe(next.ended.name, notes);
     pod->revision = revision;
     if (!notes.has_finished) continue;
     StopPod({.cause = Cause::kCompleted,

@@ -14,7 +14,7 @@ namespace cristat::cluster {
 // What is known so far of why one pod's containers have ended. Only such pods have one.
 struct StopNotes {
   PodStops stops;                             // What its agent is told.
-  std::map<std::string, Stop> failed_probes;  // The latest of each container.
+  std::map<std::string, Kill> failed_probes;  // The latest of each container.
   std::vector<std::string> seen_ids;          // Of the ended containers in its last status.
   bool is_deleted = false;
   bool has_finished = false;  // Only its sidecars were left.
@@ -60,8 +60,9 @@ class StopTracker {
     MonoTime seen_at;
     std::string key;
     std::optional<Deletion> deletion;
-    std::string ended_id;
+    PodEnds::Ended ended;
     bool is_before_stop = false;  // Its times show that, so a stop of the pod changes nothing.
+    bool has_finished = false;    // Its pod restarts nothing, and only sidecars are left.
   };
 
   static Stop WhyDeleted(const Deletion& deletion, const BoundPod& pod, NodeState node,

@@ -180,7 +180,7 @@ void ExplainOwnStorage(const Event& exit, Inquiry& inquiry, Incident& incident) 
     const bool is_volume = fullest->entity->kind == Entity::Kind::kVolume;
     incident.evidence.push_back(
         StrCat(is_volume ? "The volume " : "The files and logs of the container ",
-               fullest->entity->name, " grew to ", BytesText(bytes), "."));
+               fullest->entity->name, " had grown to ", BytesText(bytes), " when last measured."));
   }
   const auto rate = FillingRate(processes);
   if (const Process* writer = Leader(processes, rate)) {
