@@ -32,6 +32,8 @@ struct PodStops {
   std::map<std::string, Kill> kills;  // The latest of each container, by its name.
   // The runtime's IDs of containers that had ended before the whole pod was stopped.
   std::vector<std::string> ended_before;
+  // Those of them that a probe may have ended, though no Event says so.
+  std::vector<std::string> unproven;
   bool operator==(const PodStops&) const = default;
 };
 

@@ -36,8 +36,10 @@ EXITS = {
     "job/sidecar": ("completed", False, "the other containers"),
     "filler/app": ("evicted", True, 'EmptyDir volume "scratch"'),
     "hung/app": ("liveness-probe", True, "Liveness probe failed: no pulse"),
+    "relapsing/app": ("liveness-probe", True, "Liveness probe failed: no pulse"),
     "stuck/app": ("startup-probe", True, "Startup probe failed: not yet"),
     "web/app": ("rollout", False, "revision 2 replaces revision 1"),
+    "recreated/app": ("rollout", False, "revision 2 replaces revision 1"),
     "db/app": ("rollout", False, "replaces revision db-"),
     "daemon/app": ("rollout", False, "revision 2 replaces revision 1"),
     "shrunk/app": ("scale-down", False, "its Deployment was scaled to 1"),
@@ -91,15 +93,21 @@ def await_recorded(*names):
 
 
 def start_all(spot):
-    apply(pod(HERE, "oom", container("app", "sleep 2; exec dd if=/dev/zero of=/dev/null bs=99M",
+    recreated = deployment(HERE, "recreated", app(), **GENTLY)
+    recreated["spec"]["strategy"] = {"type": "Recreate"}
+    # The agent measures the volume every 10 s.
+    fill = "for n in 4 5; do head -c ${n}m /dev/zero >>/scratch/dump; sleep 18; done"
+    apply(recreated,
+          pod(HERE, "oom", container("app", "sleep 2; exec dd if=/dev/zero of=/dev/null bs=99M",
                                      resources={"limits": {"memory": "40Mi"}}), **NEVER),
           deployment(HERE, "crash", app("sleep 1; exit 3")),
           pod(HERE, "job", container("app", "sleep 3"), **NEVER, **GENTLY, initContainers=[
               container("sidecar", f"trap 'exit 1' TERM; {WAIT}", restartPolicy="Always")]),
-          pod(HERE, "filler", app(f"head -c 9m /dev/zero >/scratch/dump; {WAIT}", volumeMounts=[
+          pod(HERE, "filler", app(f"({fill}) & {WAIT}", volumeMounts=[
               {"name": "scratch", "mountPath": "/scratch"}]), **GENTLY,
               volumes=[{"name": "scratch", "emptyDir": {"sizeLimit": "5Mi"}}]),
           pod(HERE, "hung", app(livenessProbe=probe("echo no pulse; false")), **NEVER, **GENTLY),
+          pod(HERE, "relapsing", app(livenessProbe=probe("echo no pulse; false")), **GENTLY),
           pod(HERE, "stuck", app(startupProbe=probe("echo not yet; false")), **NEVER, **GENTLY),
           web(20), controller("StatefulSet", "db"), controller("StatefulSet", "queue"),
           controller("DaemonSet", "daemon"),
@@ -119,7 +127,7 @@ def stop_all(spot):
     apply({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 100,
            "metadata": {"name": "bold"}})
     apply(pod(HERE, "bold", app(resources=SLOT), priorityClassName="bold"))
-    kubectl("set", "env", "-n", HERE, "sts/db", "ds/daemon", "RELEASE=2")
+    kubectl("set", "env", "-n", HERE, "sts/db", "ds/daemon", "deploy/recreated", "RELEASE=2")
     kubectl("scale", "-n", HERE, "deploy/shrunk", "--replicas=1")
     kubectl("scale", "-n", HERE, "sts/queue", "--replicas=0")
     picked = get("pods", "-n", HERE, "-l", "app=picked")["items"][0]["metadata"]["name"]
@@ -200,7 +208,8 @@ def test_why_makes_one_finding_of_a_crash_loop(owner):
 
 def test_why_tells_what_filled_the_disk_and_what_was_lost(owner):
     text = " ".join(ask("why", "-n", HERE, "filler", user=owner).stdout.split())
-    assert "evicted (own-storage)" in text and "The volume scratch grew to 9.0Mi" in text
+    assert "evicted (own-storage)" in text
+    assert re.search(r"The volume scratch had grown to [49]\.0Mi", text), text
     assert problems(why("-n", HERE, "lost", user=owner)) == ["node-lost"]
     assert "node-lost" in problems(why("node/spot-causes"))
 
@@ -272,8 +281,8 @@ def test_incidents_are_ordinary_objects():
                                 for item in listed}
     assert {item["status"]["type"] for item in listed} == {"Warning"}
     assert names("incidents", "-n", HERE, "-l", "app=hung") == ["pod.hung.app.liveness-probe"]
-    assert names("incidents", "-n", HERE, "--sort-by=.status.count")[-1] == \
-        "deployment.crash.app.crash"
+    assert names("incidents", "-n", HERE, "--sort-by=.status.count")[-1] in \
+        ("deployment.crash.app.crash", "pod.relapsing.app.liveness-probe")
     assert {HERE, "others"} <= set(names("incidents", "-A"))
     one = yaml.safe_load(kubectl("get", "incident", "-n", HERE, "pod.oom.app.oom-kill", "-o", "yaml"))
     assert (one["kind"], one["status"]["count"], one["status"]["pod"]) == ("Incident", 1, "oom")
@@ -373,7 +382,7 @@ def test_check_looks_at_the_whole_install(owner):
 
 def test_the_causes_outlive_the_events_the_pods_and_the_server():
     kubectl("delete", "events", "--all", "-n", HERE)
-    kubectl("delete", "pods", "-n", HERE, "filler", "hung", "stuck", "oom", "job", "shot")
+    kubectl("delete", "pods", "-n", HERE, "filler", "hung", "stuck", "relapsing", "oom", "job", "shot")
     kubectl("scale", "-n", "kube-system", "deploy/cristat-apiserver", "--replicas=0")
     until(lambda: "are not available" in verdicts(1)["apiservices"][1], "the replicas to end", 60)
     # The node's own recording has them too.

@@ -277,7 +277,7 @@ def test_events_are_followed_once_each(lab):
                           env=os.environ | lab.env, stdout=subprocess.PIPE, text=True) as follower:
         apply(pod("bank", "brief", container("brief", "sleep 1; exit 3"), restartPolicy="Never"))
         try:
-            assert "bank/brief/brief: ended with code 3" in follower.stdout.readline()
+            assert "bank/brief/brief: cause crash: ended with code 3" in follower.stdout.readline()
             time.sleep(3)
         finally:
             follower.kill()

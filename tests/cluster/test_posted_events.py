@@ -29,7 +29,8 @@ def test_kubelets_credential_may_post_about_pods_and_the_node(full_kubelet_root)
                  runtime=f"/run/{RUNTIME}/{RUNTIME}.sock") as agent, namespace("posted") as where:
         apply(pod(where, "failing", container("app", "sleep 3; exit 3"), restartPolicy="Never"))
         event = posted(where, "Exit")
-        assert event["type"] == "Warning" and event["message"].startswith("app: ended with code 3")
+        assert event["type"] == "Warning"
+        assert event["message"].startswith("app: cause unknown: ended with code 3")
         assert event["message"] in kubectl("describe", "pod", "failing", "-n", where)
         assert event["message"] in kubectl("events", "--for=pod/failing", "-n", where)
 

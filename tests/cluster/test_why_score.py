@@ -140,4 +140,4 @@ def test_an_eviction_for_the_nodes_disk_names_what_filled_it():
     assert (said["small"]["rootCause"], said["small"]["neighbour"]) == \
         ("neighbour-storage", "full/greedy")
     assert said["greedy"]["rootCause"] == "own-storage"
-    assert any("the container app grew to" in line for line in said["greedy"]["evidence"])
+    assert any("the container app had grown to" in line for line in said["greedy"]["evidence"])

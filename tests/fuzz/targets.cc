@@ -25,6 +25,7 @@
 #include "agent/cluster/api_request.h"
 #include "agent/cluster/metrics/kubelet_usage.h"
 #include "agent/cluster/queries/query_request.h"
+#include "agent/cluster/stops/stop_reader.h"
 #include "agent/commands/table/report.h"
 #include "agent/history/advice/policy.h"
 #include "agent/history/aggregator.h"
@@ -422,6 +423,9 @@ void PodObject(Text text) {
   kube::Parse(text, pod);
   const PodSpec spec = kube::ReadPodSpec(pod);
   MUST(IsUtf8(spec.workload.name) && IsUtf8(spec.uid));
+  const cluster::PodEnds ends = cluster::ReadPodEnds(pod);
+  MUST(IsUtf8(ends.disruption_message) && IsUtf8(ends.by_kubelet.value_or(Stop()).evidence));
+  if (const auto event = cluster::ReadKubeletEvent(pod)) MUST(IsUtf8(event->stop.evidence));
   const std::string item = kube::PodListItem(pod);
   kube::Parse(item, pod);
   MUST(IsUtf8(item) && pod.IsObject());

@@ -93,7 +93,7 @@ def test_the_generated_tables_are_current():
 
 
 @pytest.mark.parametrize("command", ["serve", "apiserver", "top", "history", "events", "recommend",
-                                     "check"])
+                                     "why", "check"])
 def test_every_flag_is_in_the_reference(command):
     flags = set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", run_to_end(command, "--help").stdout,
                            re.MULTILINE)) - {"--help"}

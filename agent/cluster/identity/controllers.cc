@@ -1,5 +1,6 @@
 #include "agent/cluster/identity/controllers.h"
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
@@ -28,6 +29,10 @@ DesiredPods ReadDesiredPods(const std::string& kind, const kube::Json& object) {
                       .first_ordinal = number(Member(spec, "ordinals", "start")),
                       .partition = number(Member(strategy, "rollingUpdate", "partition"))};
   if (Member(spec, "replicas").IsUint()) desired.replicas = number(Member(spec, "replicas"));
+  const kube::Json& of_owner =
+      Member(object, "metadata", "annotations", "deployment.kubernetes.io/desired-replicas");
+  if (uint64_t count = 0; absl::SimpleAtoi(kube::Text(of_owner), &count))
+    desired.replicas_of_owner = count;
   desired.revision = kind == "ReplicaSet" ? kube::ReadRevision(object)
                      : kind == "StatefulSet"
                          ? kube::Text(Member(object, "status", "updateRevision"))

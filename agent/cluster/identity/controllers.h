@@ -22,6 +22,7 @@ void AddFormer(FormerWorkload former, std::vector<FormerWorkload>& list);
 // What a ReplicaSet, a StatefulSet or a DaemonSet wants to have running.
 struct DesiredPods {
   Count replicas;
+  Count replicas_of_owner;  // Only a Deployment's ReplicaSet has this.
   std::string revision;
   bool replaces_pods = false;  // A set deletes its pods of other revisions.
   uint32_t first_ordinal = 0;  // This and the next are a StatefulSet's.

@@ -130,6 +130,11 @@ std::string Directory::PodUpdateFor(const std::string& node, uint64_t& revision)
   return update.SerializeAsString();
 }
 
+size_t Directory::CountPods() const {
+  const MutexLock lock(mutex_);
+  return known_->pods.existing();
+}
+
 std::optional<Resources> Directory::RequestsOn(const std::string& node) const {
   const MutexLock lock(mutex_);
   if (!known_->are_pods_current) return std::nullopt;

@@ -58,6 +58,9 @@ class Directory {
   // and advances that. It has all pods if `revision` is 0, and is empty if there is nothing to say.
   std::string PodUpdateFor(const std::string& node, uint64_t& revision) const;
 
+  // Counts those that have ended too, as long as their objects exist.
+  size_t CountPods() const;
+
   // Returns what the scheduler counts as taken on the node, or nothing if that is unknown.
   std::optional<Resources> RequestsOn(const std::string& node) const;
 

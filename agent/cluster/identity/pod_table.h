@@ -86,6 +86,7 @@ class PodTable {
   void RemoveBefore(uint64_t list, uint64_t revision);
   void Tidy(absl::FunctionRef<bool(const BoundPod&)> have_notes_expired);
 
+  size_t existing() const { return pods_.size() - deleted_.size(); }
   const OnNode& On(const std::string& node) const;
 
   // Knows no mirror pod, since whoever creates one chooses that UID.

@@ -116,9 +116,9 @@ void PodWatches::Tick() {
     const std::shared_ptr<const NodeObject> node = named.empty() ? nullptr : named[0]->object();
     return node ? NodeState{node->is_ready, node->is_cordoned} : NodeState();
   };
-  // The first verdicts wait for the first list of Events.
-  if (events_ && (events_->has_listed() || !events_->status().ok())) {
-    directory_.SettleStops(MonoNow(), events_->has_listed() && events_->status().ok(), state_of);
+  // Verdicts wait for a list of Events that is under way.
+  if (events_ && (events_->is_current() || !events_->status().ok())) {
+    directory_.SettleStops(MonoNow(), events_->is_current(), state_of);
   }
   if (++ticks_ % 60 == 0) directory_.Tidy();
   net::RunAfter(io_, 500ms, [this] { Tick(); });

@@ -112,7 +112,7 @@ Backup HeldBackup::Unpack(const std::string& node, const Directory& directory) c
     }
     backup.Add(std::move(claimed));
   }
-  if (lost_at) AddLostExits(directory.LostWithNode(node, *lost_at, has_left), backup.events);
+  if (lost_exits) AddLostExits(*lost_exits, backup.events);
   const SavedSpans spans = Covered();
   backup.event_spans.Add(spans.events);
   backup.oom_kill_spans.Add(spans.oom_kills);

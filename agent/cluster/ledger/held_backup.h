@@ -30,9 +30,8 @@ struct HeldBackup {
   WallTime no_event_until;
   WallTime no_warning_until;
 
-  // Set once the node is taken for dead. No agent can record the exits that this means.
-  std::optional<WallTime> lost_at;
-  bool has_left = false;
+  // Null unless the node is taken for dead. No agent can record the exits that this means.
+  std::shared_ptr<const std::vector<Event>> lost_exits;
 
   bool empty() const { return !base && !tail; }
   size_t bytes() const;

@@ -55,26 +55,32 @@ void TrackedNode::Observe(const LedgerTick& tick) {
   ObserveLoss(tick);
 }
 
-// The agent's last report says when the node died, unless the agent had been down before.
-HeldBackup TrackedNode::HeldWithLoss(const LedgerTick& tick) const {
+HeldBackup TrackedNode::HeldWithLoss() const {
   HeldBackup held = puller_.held();
-  const std::optional<MonoTime> noticed_at = down_since_ && !up_since_ ? down_since_ : left_at_;
-  if (is_reporting() || !heard_at_ || !noticed_at) return held;
-  const bool died_with_agent = *noticed_at - *heard_at_ <= kMaxDeathNotice;
-  held.lost_at =
-      std::min(tick.WallTimeOf(died_with_agent ? *heard_at_ : *noticed_at), Life(tick).until);
-  held.has_left = has_left();
+  held.lost_exits = lost_exits_;
   return held;
 }
 
-// A dead node's pods are given up minutes after its backup was stored.
+// A dead node's pods are given up minutes after its backup was stored, and the directory may forget
+// them before the node is deleted.
 void TrackedNode::ObserveLoss(const LedgerTick& tick) {
-  const HeldBackup held = HeldWithLoss(tick);
-  const size_t count =
-      held.lost_at
-          ? tick.cluster.directory.LostWithNode(object_->name, *held.lost_at, has_left()).size()
-          : 0;
-  if (std::exchange(lost_exits_, count) < count) is_saved_ = false;
+  const std::optional<MonoTime> noticed_at = down_since_ && !up_since_ ? down_since_ : left_at_;
+  if (is_reporting() || !heard_at_ || !noticed_at) return lost_exits_.reset();
+  // The agent's last report says when the node died, unless the agent had been down before.
+  const bool died_with_agent = *noticed_at - *heard_at_ <= kMaxDeathNotice;
+  const WallTime lost_at =
+      std::min(tick.WallTimeOf(died_with_agent ? *heard_at_ : *noticed_at), Life(tick).until);
+  std::vector<Event> exits =
+      tick.cluster.directory.LostWithNode(object_->name, lost_at, has_left());
+  std::erase_if(exits, [this](const Event& exit) {
+    return lost_exits_ && std::ranges::any_of(*lost_exits_, [&](const Event& known) {
+             return known.pod_uid == exit.pod_uid && known.container == exit.container;
+           });
+  });
+  if (exits.empty()) return;
+  if (lost_exits_) exits.insert(exits.begin(), lost_exits_->begin(), lost_exits_->end());
+  lost_exits_ = std::make_shared<const std::vector<Event>>(std::move(exits));
+  is_saved_ = false;
 }
 
 void TrackedNode::ObserveAgent(const LedgerTick& tick) {
@@ -185,7 +191,7 @@ Spans TrackedNode::DownSpans(const LedgerTick& tick, const HeldBackup& held, boo
 }
 
 LiveNode TrackedNode::View(const LedgerTick& tick) const {
-  return {object_, Life(tick), CanRunAgent(), HeldWithLoss(tick),
+  return {object_, Life(tick), CanRunAgent(), HeldWithLoss(),
           DownSpans(tick, puller_.held(), has_left())};
 }
 
@@ -257,7 +263,7 @@ void TrackedNode::NoteHoles(const LedgerTick& tick, absl::FunctionRef<bool()> ma
 }
 
 void TrackedNode::Save(const LedgerTick& tick) {
-  HandOver(tick, Entry(tick), HeldWithLoss(tick));
+  HandOver(tick, Entry(tick), HeldWithLoss());
   is_saved_ = true;
 }
 
@@ -275,7 +281,7 @@ void TrackedNode::Close(const LedgerTick& tick) {
     const WallTime until = tick.cluster.clock.FromApiServer(next->created_at) - 1s;
     entry.life.until = std::clamp(until, entry.life.since, entry.life.until);
   }
-  HandOver(tick, std::move(entry), HeldWithLoss(tick));
+  HandOver(tick, std::move(entry), HeldWithLoss());
 }
 
 }  // namespace cristat::cluster

@@ -84,7 +84,7 @@ class TrackedNode {
   NodeEntry Entry(const LedgerTick& tick) const;
   TimeRange Life(const LedgerTick& tick) const;
   bool CanRunAgent() const { return heard_at_ || SuitsAgent(*object_); }
-  HeldBackup HeldWithLoss(const LedgerTick& tick) const;
+  HeldBackup HeldWithLoss() const;
   void ObserveLoss(const LedgerTick& tick);
   Spans DeathNoticeSpan(const HeldBackup& held) const;
   Spans DownSpans(const LedgerTick& tick, const HeldBackup& held, bool has_ended) const;
@@ -113,7 +113,7 @@ class TrackedNode {
   // What was held of a recording that the agent no longer has. May be empty if the store has it.
   std::optional<HeldBackup> lost_recording_;
   bool is_saved_ = false;
-  size_t lost_exits_ = 0;  // When they were last counted.
+  std::shared_ptr<const std::vector<Event>> lost_exits_;
   bool has_new_pull_ = false;
   WallTime holes_noted_until_;
 };

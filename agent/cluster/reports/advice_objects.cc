@@ -67,10 +67,10 @@ absl::StatusOr<ObjectList> ListAdvice(const std::string& namespace_name, Duratio
       AwaitQuery(queries, request, "cristat:advice", patience);
   const absl::StatusOr<Profiles> profiles = reply.ok() ? reply->ReadProfiles() : reply.status();
   if (!profiles.ok()) return profiles.status();
-  absl::StatusOr<objects::Cluster> state = objects::ReadClusterObjects(api, namespace_name);
-  if (!state.ok()) return state.status();
   // Without the other namespaces' pods, the room on the nodes is unknown.
-  if (!namespace_name.empty()) state->allocatable.clear();
+  const auto state =
+      objects::ReadClusterObjects(api, namespace_name, /*with_nodes=*/namespace_name.empty());
+  if (!state.ok()) return state.status();
 
   ObjectList list{"Advice", kAdviceColumns};
   report.gaps = reply->head().coverage.gaps;

@@ -66,15 +66,17 @@ absl::StatusOr<ObjectList> ListIncidents(const Cluster& cluster, const Ledger& l
     status.Update(identity.status());
     if (identity.ok() && *identity && history::Owns(**identity, event)) grouper.Add(event);
     if (grouper.size() <= kMaxIncidentObjects) return;
-    grouper.Trim(kMaxIncidentObjects / 4 * 3);
-    list.warnings[""] =
-        "the cluster has over 2,000 incidents, so some of the older ones are left out";
+    for (const std::string& name : grouper.Trim(kMaxIncidentObjects / 4 * 3)) {
+      list.warnings[name] = "the cluster has over 2,000 incidents, so older ones are left out";
+    }
   });
   if (!status.ok()) return status;
   // Before the oldest backup, cristat was not installed. A new replica has yet to get any.
   const TimeRange covered = request.range().Within(
       {snapshot.KeptSince().value_or(now - 2 * kBackupLag), now - kBackupLag});
-  const std::vector<Gap> gaps = snapshot.CoverageOf(request, covered, {}).gaps;
+  std::vector<Gap> gaps = snapshot.CoverageOf(request, covered, {}).gaps;
+  // An incident that was left out and then came again has lost a part of its count.
+  for (const auto& [name, warning] : list.warnings) gaps.push_back({.namespace_name = name});
   for (const Gap& gap : gaps) {
     list.warnings.try_emplace(gap.namespace_name,
                               "a part of the last day is unknown, so incidents may be missing; "

@@ -168,7 +168,7 @@ net::Response Reports::AnswerChecks(const std::string& user, const Patience& pat
 }
 
 net::Response Reports::AnswerAdvice(const ApiRequest& request) {
-  const bool is_small = cluster_.CountPods() <= kMaxPodsForAllAdvice;
+  const bool is_small = cluster_.directory.CountPods() <= kMaxPodsForAllAdvice;
   if (!is_small && request.namespace_name.empty()) {
     return Failure(413, "a cluster of over 5,000 pods gives advice for one namespace at a time");
   }
@@ -191,12 +191,20 @@ net::Response Reports::AnswerList(const ApiRequest& request, Duration max_lifeti
                                   CachedList& cached) {
   if (const MonoTime start = MonoNow(); start >= cached.fresh_until) {
     cached.list = absl::UnknownError("");  // Frees the old one first.
+    cached.begun_at = cluster_.clock.Now();
     cached.list = make();
     const Duration lifetime = (MonoNow() - start) * (cached.list.ok() ? kLifetimePerCost : 1);
     cached.fresh_until = MonoNow() + std::clamp(lifetime, kMinListLifetime, max_lifetime);
   }
-  return cached.list.ok() ? cached.list->Answer(request, cluster_.clock.Now())
-                          : Failure(cached.list.status());
+  if (!cached.list.ok()) return Failure(cached.list.status());
+  const WallTime now = cluster_.clock.Now();
+  if (request.namespace_name.empty()) return cached.list->Answer(request, now);
+  // The list may hold the objects of an earlier namespace of this name.
+  const auto space = cluster_.directory.FindNamespace(request.namespace_name);
+  if (!space.ok()) return Failure(space.status());
+  if (*space && (*space)->created_at < cached.begun_at - 2s)
+    return cached.list->Answer(request, now);
+  return ObjectList{cached.list->kind, cached.list->columns}.Answer(request, now);
 }
 
 }  // namespace cristat::cluster

@@ -44,6 +44,7 @@ class Reports {
   // Only its lane's thread uses one.
   struct CachedList {
     absl::StatusOr<ObjectList> list;
+    WallTime begun_at;
     MonoTime fresh_until;
   };
 

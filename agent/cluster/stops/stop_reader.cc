@@ -65,6 +65,38 @@ bool HasFinished(const Json& pod) {
   });
 }
 
+int WholeNumber(const Json& value) { return value.IsInt() ? value.GetInt() : 0; }
+
+// Returns the least time after which a probe can have the container stopped.
+Duration TimeToFailProbe(const Json& pod, const std::string& name) {
+  double seconds = 1e9;
+  for (const char* list : {"initContainers", "containers"}) {
+    for (const Json& container : Elements(Member(pod, "spec", list))) {
+      for (const char* kind : {"livenessProbe", "startupProbe"}) {
+        const Json& probe = Member(container, kind);
+        if (!probe.IsObject() || Text(Member(container, "name")) != name) continue;
+        const auto number = [&](const char* key) -> double {
+          return WholeNumber(Member(probe, key));
+        };
+        seconds = std::min(seconds, number("initialDelaySeconds") +
+                                        (number("failureThreshold") - 1) * number("periodSeconds"));
+      }
+    }
+  }
+  return static_cast<int64_t>(seconds) * 1s;
+}
+
+PodEnds::Ended ReadEnded(const Json& pod, const std::string& name, const Json& state) {
+  // The runtime's name comes first, as in "containerd://ID".
+  const std::string id = Text(Member(state, "containerID"));
+  PodEnds::Ended ended{
+      name, id.substr(id.rfind('/') + 1, 128), kube::Timestamp(Member(state, "startedAt")),
+      kube::Timestamp(Member(state, "finishedAt")), WholeNumber(Member(state, "exitCode"))};
+  ended.may_fail_probe = ended.started_at != kEpoch &&
+                         ended.finished_at - ended.started_at + 1s >= TimeToFailProbe(pod, name);
+  return ended;
+}
+
 // Returns "" for a container that runs.
 std::string ReasonOf(const Json& container_status) {
   const Json& state = Member(container_status, "state");
@@ -87,16 +119,14 @@ PodEnds ReadPodEnds(const Json& pod) {
   PodEnds ends{.by_kubelet = StopByKubelet(status), .has_finished = HasFinished(pod)};
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
     for (const Json& container : Elements(Member(status, list))) {
+      ends.restarts += WholeNumber(Member(container, "restartCount"));
       if (Member(container, "state", "running").IsObject()) {
         ends.running.push_back(Text(Member(container, "name")));
       }
       for (const char* state : {"lastState", "state"}) {
         const Json& ended = Member(container, state, "terminated");
-        // The runtime's name comes first, as in "containerd://ID".
-        const std::string id = Text(Member(ended, "containerID"));
-        if (id.empty()) continue;
-        ends.ended.push_back({Text(Member(container, "name")), id.substr(id.rfind('/') + 1, 128),
-                              kube::Timestamp(Member(ended, "finishedAt"))});
+        if (Text(Member(ended, "containerID")).empty()) continue;
+        ends.ended.push_back(ReadEnded(pod, Text(Member(container, "name")), ended));
       }
     }
   }
@@ -149,15 +179,22 @@ std::optional<KubeletEvent> ReadKubeletEvent(const Json& event) {
       .pod_uid = Text(Member(object, "uid")),
       .container = std::string{absl::StripSuffix(path.substr(path.find('{') + 1), "}")},
       .time = kube::Timestamp(Member(event, "lastTimestamp"))};
+  // Anyone may post an Event, and agents are sent the name.
+  if (read.container.size() > 63) return std::nullopt;
   const Json& reason = Member(event, "reason");
   const std::string message{
       absl::StripPrefix(Text(Member(event, "message")), "(combined from similar events): ")};
   read.stop.evidence = AsEvidence(message);
   if (reason == "Evicted") {
-    read.kind = kEvicted;
+    read.kind = kPodStopped;
     read.stop = Eviction(message);
+  } else if (reason == "Preempting") {
+    read.kind = kPodStopped;
+    read.stop.cause = Cause::kPreempted;
   } else if (reason == "Killing") {
     read.kind = kKilling;
+    read.stop.is_meant = absl::StrContains(message, "definition changed") ||
+                         absl::StrContains(message, "resize requires restart");
     if (absl::StrContains(message, "failed liveness probe"))
       read.stop.cause = Cause::kLivenessProbe;
     if (absl::StrContains(message, "failed startup probe")) read.stop.cause = Cause::kStartupProbe;

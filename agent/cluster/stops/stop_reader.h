@@ -19,11 +19,15 @@ struct PodEnds {
   struct Ended {
     std::string name;
     std::string id;
-    WallTime finished_at;  // By the node's clock.
+    WallTime started_at;  // This and the next are by the node's clock.
+    WallTime finished_at;
+    int code = 0;
+    bool may_fail_probe = false;  // It has one that stops it, and ran for long enough.
   };
 
   std::vector<std::string> running;  // The containers' names.
   std::vector<Ended> ended;
+  uint64_t restarts = 0;  // Of all its containers.
   std::optional<Stop> by_kubelet;
   bool has_finished = false;  // Only sidecars are left, which kubelet then stops.
 
@@ -38,7 +42,7 @@ PodEnds ReadPodEnds(const kube::Json& pod);
 std::string ReadPodStatus(const kube::Json& pod);
 
 struct KubeletEvent {
-  enum class Kind : uint8_t { kProbeFailed, kKilling, kEvicted };
+  enum class Kind : uint8_t { kProbeFailed, kKilling, kPodStopped };
 
   Kind kind;
   std::string namespace_name;

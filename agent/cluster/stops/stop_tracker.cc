@@ -12,6 +12,11 @@ constexpr Duration kWatchSkew = 400ms;
 // An agent that was down for less finds the causes of the exits that it has missed.
 constexpr Duration kStopNotesLifetime = 15min;
 
+// Kubelet posts 25 Events of a pod, and then one every five minutes. Each run of a container takes
+// up to seven, so after a few restarts only a long run is sure to have all its Events.
+constexpr uint64_t kRestartsWithEvents = 2;
+constexpr Duration kRunWithEvents = 7 * 5min;
+
 // A tenant can post Events about containers of any name.
 constexpr size_t kMaxContainersOfNotes = 32;
 
@@ -21,9 +26,9 @@ StopNotes& NotesOf(BoundPod& pod) {
   return *pod.notes;
 }
 
-// The first cause stands: an evicted pod is deleted later.
+// The first cause stands: an evicted pod is deleted later. A static pod runs again after any stop.
 void StopPod(Stop stop, BoundPod& pod, uint64_t revision) {
-  if (pod.notes && pod.notes->stops.of_pod) return;
+  if (pod.is_mirror || (pod.notes && pod.notes->stops.of_pod)) return;
   NotesOf(pod).stops.of_pod = std::move(stop);
   pod.revision = revision;
 }
@@ -36,6 +41,11 @@ void BlameLastProbe(const std::string& container, StopNotes& notes) {
   if (kill == notes.stops.kills.end() || probe == notes.failed_probes.end()) return;
   if (std::chrono::abs(kill->second.time - probe->second.time) > 2s) return;
   kill->second.stop = probe->second.stop;
+}
+
+void AddId(const std::string& id, std::vector<std::string>& ids) {
+  if (ids.size() == 2 * kMaxContainersOfNotes) ids.erase(ids.begin());
+  ids.push_back(id);
 }
 
 Stop Rollout(const std::string& before, const std::string& after) {
@@ -83,7 +93,8 @@ void StopTracker::NotePod(const std::string& key, const PodEnds& ends, bool is_g
       pod.notes && (pod.notes->is_deleted || pod.notes->has_finished || pod.notes->stops.of_pod);
   std::vector<std::string> ids;
   for (const PodEnds::Ended& ended : ends.ended) {
-    const auto& [name, id, finished_at] = ended;
+    const std::string& id = ended.id;
+    const WallTime finished_at = ended.finished_at;
     if (is_new && finished_at < WallNow() - kStopNotesLifetime) continue;
     ids.push_back(id);
     if (was_stopped || (pod.notes && std::ranges::count(pod.notes->seen_ids, id) > 0)) continue;
@@ -91,7 +102,13 @@ void StopTracker::NotePod(const std::string& key, const PodEnds& ends, bool is_g
     const bool is_before_deletion = is_deleted && finished_at < ends.deleted_at.value_or(kEpoch);
     if ((!is_deleted || is_before_deletion) && !ends.by_kubelet) {
       pending_.push_back(
-          {now, key, {}, ended, is_before_deletion || ends.has_finished, ends.has_finished});
+          {now,
+           key,
+           {},
+           ended,
+           is_before_deletion || ends.has_finished,
+           ends.has_finished,
+           ends.restarts > kRestartsWithEvents && finished_at - ended.started_at < kRunWithEvents});
     }
   }
   if (!ids.empty()) NotesOf(pod).seen_ids = std::move(ids);
@@ -111,7 +128,7 @@ void StopTracker::NotePod(const std::string& key, const PodEnds& ends, bool is_g
 }
 
 void StopTracker::NoteEvent(const KubeletEvent& event, BoundPod& pod, uint64_t revision) {
-  if (event.kind == KubeletEvent::Kind::kEvicted) return StopPod(event.stop, pod, revision);
+  if (event.kind == KubeletEvent::Kind::kPodStopped) return StopPod(event.stop, pod, revision);
   StopNotes& notes = NotesOf(pod);
   if (notes.failed_probes.size() + notes.stops.kills.size() > 2 * kMaxContainersOfNotes) return;
   if (event.kind == KubeletEvent::Kind::kProbeFailed) {
@@ -157,8 +174,31 @@ Stop StopTracker::WhyDeleted(const Deletion& deletion, const BoundPod& pod, Node
                                   controller.desired.replicas.value_or(UINT64_MAX));
   if (deletion.active_pods <= replicas) return deleted;
   const std::string newest = controllers.NewestRevision(pod.namespace_name, controller);
-  return newest == controller.desired.revision ? ScaleDown(controller, *replicas)
-                                               : Rollout(controller.desired.revision, newest);
+  const std::string& own = controller.desired.revision;
+  if (newest != own) return Rollout(own, newest);
+  // The strategy Recreate makes the next revision only once this one's pods are gone.
+  const Count wanted = controller.desired.replicas_of_owner;
+  uint64_t number = 0;
+  if (replicas == 0U && wanted > 0U && absl::SimpleAtoi(own, &number)) {
+    return Rollout(own, absl::StrCat(number + 1));
+  }
+  return ScaleDown(controller, wanted.value_or(*replicas));
+}
+
+void StopTracker::NoteEnd(const Pending& end, bool has_events, StopNotes& notes) {
+  const PodEnds::Ended& ended = end.ended;
+  AddId(ended.id, notes.stops.ended_before);
+  if (!ended.may_fail_probe) return;
+  if (end.has_finished && !notes.stops.of_pod) BlameLastProbe(ended.name, notes);
+  const auto kill = notes.stops.kills.find(ended.name);
+  if (kill != notes.stops.kills.end() && kill->second.time > ended.started_at) {
+    notes.own_codes.erase(ended.name);
+  } else if (has_events && !end.may_lack_events) {
+    notes.own_codes[ended.name] = ended.code;
+  } else if (const auto own = notes.own_codes.find(ended.name);
+             own == notes.own_codes.end() || own->second != ended.code) {
+    AddId(ended.id, notes.stops.unproven);
+  }
 }
 
 void StopTracker::Settle(MonoTime now, bool has_events,
@@ -174,11 +214,8 @@ void StopTracker::Settle(MonoTime now, bool has_events,
       continue;
     }
     // Kubelet may tell of an evicted container's end before it tells of the eviction.
-    if (!has_events || (notes.stops.of_pod && !next.is_before_stop)) continue;
-    std::vector<std::string>& ids = notes.stops.ended_before;
-    if (ids.size() == 2 * kMaxContainersOfNotes) ids.erase(ids.begin());
-    ids.push_back(next.ended.id);
-    if (next.has_finished && !notes.stops.of_pod) BlameLastProbe(next.ended.name, notes);
+    if (notes.stops.of_pod && !next.is_before_stop) continue;
+    NoteEnd(next, has_events, notes);
     pod->revision = revision;
     if (!notes.has_finished) continue;
     StopPod({.cause = Cause::kCompleted,
@@ -190,7 +227,8 @@ void StopTracker::Settle(MonoTime now, bool has_events,
 
 bool StopTracker::HasExpired(const BoundPod& pod, MonoTime now) {
   const StopNotes& notes = *pod.notes;
-  const bool may_matter = notes.is_deleted || notes.stops.of_pod || !notes.stops.kills.empty();
+  const bool may_matter = notes.is_deleted || notes.stops.of_pod || !notes.stops.kills.empty() ||
+                          !notes.own_codes.empty();
   return now - notes.changed_at > kStopNotesLifetime && (pod.ended_at || !may_matter);
 }
 

@@ -15,6 +15,7 @@ namespace cristat::cluster {
 struct StopNotes {
   PodStops stops;                             // What its agent is told.
   std::map<std::string, Kill> failed_probes;  // The latest of each container.
+  std::map<std::string, int> own_codes;       // Of each container's last end that no probe caused.
   std::vector<std::string> seen_ids;          // Of the ended containers in its last status.
   bool is_deleted = false;
   bool has_finished = false;  // Only its sidecars were left.
@@ -40,7 +41,7 @@ class StopTracker {
 
   bool has_pending() const { return !pending_.empty(); }
 
-  // Without `has_events`, nothing proves that a container ended by itself.
+  // Without `has_events`, nothing proves that no probe has ended a container.
   void Settle(MonoTime now, bool has_events, absl::FunctionRef<NodeState(const std::string&)> nodes,
               const Controllers& controllers, PodTable& pods, uint64_t revision);
 
@@ -61,10 +62,12 @@ class StopTracker {
     std::string key;
     std::optional<Deletion> deletion;
     PodEnds::Ended ended;
-    bool is_before_stop = false;  // Its times show that, so a stop of the pod changes nothing.
-    bool has_finished = false;    // Its pod restarts nothing, and only sidecars are left.
+    bool is_before_stop = false;   // Its times show that, so a stop of the pod changes nothing.
+    bool has_finished = false;     // Its pod restarts nothing, and only sidecars are left.
+    bool may_lack_events = false;  // Kubelet may have held them back.
   };
 
+  static void NoteEnd(const Pending& end, bool has_events, StopNotes& notes);
   static Stop WhyDeleted(const Deletion& deletion, const BoundPod& pod, NodeState node,
                          const Controllers& controllers);
 

@@ -30,6 +30,10 @@ std::string DescribeScope(const Selection& scope, const ViewFlags& view) {
   if (scope.pods != Selection::kRequired)
     return scope.node.empty() ? "the nodes" : "node/" + scope.node;
   const bool names_pods = !scope.pod.empty() || !scope.workload.kind.empty();
+  if (!names_pods && scope.selector.empty() && scope.namespace_name.empty() &&
+      !scope.node.empty()) {
+    return "the pods on " + scope.node;
+  }
   return absl::StrCat(names_pods ? view.name + " in " : "", scope.selector,
                       scope.selector.empty() ? "" : " in ",
                       scope.namespace_name.empty() ? "all namespaces" : "the namespace ",

@@ -14,16 +14,16 @@ namespace cristat::history {
 struct ExitedContainer {
   std::string id;
   std::string name;
-  uint32_t attempt = 0;
   std::optional<Exit> exit;
   bool follows_oom_kill = false;  // One of its processes was killed in its last seconds.
+  WallTime node_booted_at;        // kEpoch if unknown.
 };
 
 // Returns nothing while the server may yet tell more. `stops` is null if it has told nothing.
 std::optional<Stop> FindCause(const ExitedContainer& container, const PodStops* stops);
 
 // For an exit of which the server will tell no more.
-Stop CauseWithoutServer(const ExitedContainer& container);
+Stop FinalCause(const ExitedContainer& container, const PodStops* stops);
 
 void SetCause(const Stop& stop, Event& exit);
 

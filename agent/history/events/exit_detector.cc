@@ -31,6 +31,11 @@ const Sample<Memory>* NodeMemory(const Frame& frame) {
   return frame.inventory->groups.empty() ? nullptr : frame.memory.Find(frame.inventory->node());
 }
 
+WallTime BootTime(const Frame& frame) {
+  const Count seconds = frame.machine ? frame.machine->boot_time_s : Count();
+  return FromUnixSeconds(static_cast<int64_t>(seconds.value_or(0)));
+}
+
 // The runtime may tell of a fatal kill before any sample shows the pod's peak or the machine's
 // count.
 bool AwaitsSample(const Frame& frame, const Container& container, Track& track) {
@@ -255,8 +260,8 @@ std::vector<OomKill> ExitDetector::Find(const Frame& frame, std::vector<Event>& 
     if (const Sample<Memory>* memory = frame.memory.FindLast(key)) track.counted_at = memory->time;
     if (const std::optional<Event> exit = FindExit(frame, container, track)) {
       waiting_.push_back({named(*exit),
-                          {container.id, container.name, container.attempt, container.exit,
-                           FollowsOomKill(*exit, track)}});
+                          {container.id, container.name, container.exit,
+                           FollowsOomKill(*exit, track), BootTime(frame)}});
     }
   });
   AddExplained(frame, events);
@@ -275,7 +280,7 @@ void ExitDetector::AddExplained(const Frame& frame, std::vector<Event>& events) 
     const std::optional<Stop> cause = FindCause(exit.container, stops);
     const int patience = frame.pod_specs ? kMaxSecondsForCause : kMaxSecondsForFirstCause;
     if (!cause && awaits_causes_ && ++exit.seconds <= patience) return false;
-    SetCause(cause.value_or(CauseWithoutServer(exit.container)), event);
+    SetCause(cause.value_or(FinalCause(exit.container, stops)), event);
     events.push_back(std::move(event));
     return true;
   });

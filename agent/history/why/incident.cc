@@ -1,8 +1,10 @@
 #include "agent/history/why/incident.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "agent/base/time/times.h"
 
@@ -47,12 +49,17 @@ Wording WordingOf(const std::string& cause) {
   return found != std::end(kWordings) ? *found : Wording{"", "ended for an unknown cause"};
 }
 
-bool IsRepeat(const Event& event, const Incident& incident, bool is_of_pod) {
-  return std::ranges::any_of(incident.latest, [&](const Event& earlier) {
+// Returns the earlier event that has told of the same thing, or null.
+Event* FindRepeated(const Event& event, Incident& incident, bool is_of_pod) {
+  const auto latest = std::views::reverse(incident.latest);
+  const auto found = std::ranges::find_if(latest, [&](const Event& earlier) {
+    const bool awaits_exit =
+        earlier.kind == EventKind::kOomKill && !earlier.Find(EventFigure::kLifetime);
     return earlier.pod_uid == event.pod_uid && earlier.pod == event.pod &&
-           (is_of_pod || (earlier.kind == EventKind::kOomKill && event.kind == EventKind::kExit &&
+           (is_of_pod || (awaits_exit && event.kind == EventKind::kExit &&
                           event.time - earlier.time <= kKillToExit));
   });
+  return found == latest.end() ? nullptr : &*found;
 }
 
 std::string AsSentence(absl::string_view text) {
@@ -71,7 +78,8 @@ void Describe(Incident& incident) {
       incident.workload.kind == "Pod" || last.pod.empty() ? "" : ", in " + NameSome(incident.pods),
       ".");
   const absl::string_view evidence = last.Find(EventDetail::kEvidence);
-  if (!evidence.empty()) incident.evidence.push_back(AsSentence(evidence));
+  if (!evidence.empty() && !absl::EndsWith(evidence, StrCat("pod ", wording.what)))
+    incident.evidence.push_back(AsSentence(evidence));
   if (wording.is_of_pod) return;
   // An exit's further clauses are about its use, which seldom says why it ended.
   const bool is_exit = last.kind == EventKind::kExit;
@@ -117,7 +125,12 @@ void IncidentGrouper::Add(const Event& event) {
                 .when = {event.time, event.time}};
   }
   incident.is_problem |= event.is_warning;
-  if (IsRepeat(event, incident, is_of_pod)) return;
+  if (Event* earlier = FindRepeated(event, incident, is_of_pod)) {
+    // That tells the run which was killed from the next one.
+    const Value lifetime = event.Find(EventFigure::kLifetime);
+    if (lifetime && !is_of_pod) earlier->figures.emplace_back(EventFigure::kLifetime, *lifetime);
+    return;
+  }
   ++incident.count;
   if (!event.pod.empty() && incident.pods.size() < kMaxPodsOfIncident) {
     incident.pods.insert(event.pod);
@@ -128,12 +141,21 @@ void IncidentGrouper::Add(const Event& event) {
   if (latest.size() > kLatestEvents) latest.pop_front();
 }
 
-void IncidentGrouper::Trim(size_t count) {
-  if (groups_.size() <= count) return;
-  std::vector<WallTime> ends;
-  for (const auto& [key, incident] : groups_) ends.push_back(incident.when.until);
-  std::ranges::sort(ends, std::greater());
-  std::erase_if(groups_, [&](const auto& group) { return group.second.when.until <= ends[count]; });
+std::set<std::string> IncidentGrouper::Trim(size_t count) {
+  using Group = decltype(groups_)::iterator;
+  std::vector<std::pair<size_t, Group>> ranked;  // By their place in their namespace, newest first.
+  for (auto group = groups_.begin(); group != groups_.end(); ++group) ranked.emplace_back(0, group);
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [](const auto& it) { return it.second->second.when.until; });
+  std::map<absl::string_view, size_t> places;
+  for (auto& [place, group] : ranked) place = places[group->first[0]]++;
+  std::ranges::stable_sort(ranked, {}, &std::pair<size_t, Group>::first);
+  std::set<std::string> trimmed;
+  for (; ranked.size() > count; ranked.pop_back()) {
+    trimmed.insert(ranked.back().second->first[0]);
+    groups_.erase(ranked.back().second);
+  }
+  return trimmed;
 }
 
 std::vector<Incident> IncidentGrouper::Take() {

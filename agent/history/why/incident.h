@@ -72,8 +72,9 @@ class IncidentGrouper {
 
   size_t size() const { return groups_.size(); }
 
-  // Keeps only that many, and drops those that ended first.
-  void Trim(size_t count);
+  // Keeps at most that many. The namespaces with the most lose those that ended first, and their
+  // names are returned.
+  std::set<std::string> Trim(size_t count);
 
   std::vector<Incident> Take();
 

@@ -116,6 +116,7 @@ void FindHeavierRevisions(history::RevisionTotals totals, TimeRange range, Inqui
     };
     incident.summary = StrCat("Revision ", name(after), " uses clearly more than revision ",
                               name(before), " did.");
+    incident.advice = "See them side by side.";
     incident.command = inquiry.CommandForWorkload(incident, "history", "--fold revision");
     incidents.push_back(std::move(incident));
   }

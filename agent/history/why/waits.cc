@@ -19,6 +19,7 @@ constexpr Wait kWaits[] = {Wait::kMemory, Wait::kThrottled, Wait::kCpu, Wait::kI
 
 // Pressure is read every 10 s and the wait for a CPU every 15 s, so this takes two samples.
 constexpr double kMinEpisodeSeconds = 20;
+constexpr double kMinOngoingThrottleSeconds = 10;
 constexpr Duration kMaxPause = 15s;
 constexpr Duration kMaxStartUp = 2min;
 
@@ -57,8 +58,15 @@ double SecondsOf(Points points) {
   return seconds;
 }
 
-// Returns the runs of points that show the wait, less the brief ones.
-std::vector<std::vector<Point>> EpisodesOf(Wait wait, Points points) {
+// Whether it still waits at `until`, and is past the sample that has its first seconds.
+bool IsOngoing(Points episode, Points all, WallTime until) {
+  const Point& last = episode.back();
+  return last.end == all.back().end && until - last.end <= 3 * kMaxWriteDelay &&
+         InSeconds(last.end - last.created_at) >= kMinEpisodeSeconds;
+}
+
+// Returns the runs of points that show the wait, less the brief ones that are over.
+std::vector<std::vector<Point>> EpisodesOf(Wait wait, Points points, WallTime until) {
   std::vector<std::vector<Point>> episodes;
   for (const Point& point : PointsShowing(wait, points)) {
     if (episodes.empty() || point.time - episodes.back().back().end > kMaxPause) {
@@ -66,9 +74,13 @@ std::vector<std::vector<Point>> EpisodesOf(Wait wait, Points points) {
     }
     episodes.back().push_back(point);
   }
-  std::erase_if(episodes, [](const std::vector<Point>& episode) {
+  std::erase_if(episodes, [&](const std::vector<Point>& episode) {
+    // The other waits come from a sample that stands for the 10 or 15 s before it.
+    const double least = !IsOngoing(episode, points, until) ? kMinEpisodeSeconds
+                         : wait == Wait::kThrottled         ? kMinOngoingThrottleSeconds
+                                                            : 1;
     const double length = InSeconds(episode.back().end - episode.front().time);
-    return SecondsOf(episode) < std::max(kMinEpisodeSeconds, length / 4);
+    return SecondsOf(episode) < std::max(least, length / 4);
   });
   return episodes;
 }
@@ -89,7 +101,9 @@ void AdviseLimit(const char* resource, Inquiry& inquiry, Incident& incident) {
 void ExplainWait(Wait wait, Points points, Inquiry& inquiry, Incident& incident) {
   const auto share = [&](float Point::*ratio) { return PercentText(MeanOf(points, ratio)); };
   // A neighbour is looked for in the last minutes, which are cheap to read.
-  const TimeRange span{std::max(points.front().time, points.back().end - 5min), points.back().end};
+  const TimeRange span{
+      std::clamp(points.front().time, points.back().end - 5min, points.back().end - 10s),
+      points.back().end};
   std::vector<std::string>& evidence = incident.evidence;
   incident.command = inquiry.Replay(incident, span.until);
   if (wait == Wait::kThrottled) {
@@ -142,7 +156,7 @@ Incident IncidentOf(const Series& container) {
           .count = 1};
 }
 
-std::vector<Incident> FindSlowness(const SeriesSet& set, Inquiry& inquiry) {
+std::vector<Incident> FindSlowness(const SeriesSet& set, WallTime until, Inquiry& inquiry) {
   struct Group {
     Incident incident;
     std::vector<Point> longest;
@@ -151,7 +165,7 @@ std::vector<Incident> FindSlowness(const SeriesSet& set, Inquiry& inquiry) {
   for (const auto& [key, series] : set.all) {
     if (!series.is_container) continue;
     for (const Wait wait : kWaits) {
-      for (std::vector<Point>& episode : EpisodesOf(wait, series.points)) {
+      for (std::vector<Point>& episode : EpisodesOf(wait, series.points, until)) {
         Incident own = IncidentOf(series);
         own.when = {episode.front().time, episode.back().end};
         const auto [entry, is_new] =
@@ -176,7 +190,7 @@ std::vector<Incident> FindSlowness(const SeriesSet& set, Inquiry& inquiry) {
     incident.summary =
         StrCat("It was held back ", is_start_up ? "while it started, " : "",
                incident.count > 1 ? StrCat(incident.count, " times, for up to ") : "for ",
-               RoughLength(longest.back().end + 1s - longest.front().time),
+               RoughLength(std::max<Duration>(longest.back().end + 1s - longest.front().time, 10s)),
                incident.workload.kind == "Pod" ? "" : ", in " + NameSome(incident.pods), ".");
     ExplainWait(std::get<1>(key), longest, inquiry, incident);
     incidents.push_back(std::move(incident));

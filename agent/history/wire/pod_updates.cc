@@ -83,7 +83,8 @@ Stop DecodeStop(const Update::Stop& message) {
 }
 
 PodStops DecodeStops(const Update::Stops& message) {
-  PodStops stops{.ended_before = {message.ended_before().begin(), message.ended_before().end()}};
+  PodStops stops{.ended_before = {message.ended_before().begin(), message.ended_before().end()},
+                 .unproven = {message.unproven().begin(), message.unproven().end()}};
   if (message.has_of_pod()) stops.of_pod = DecodeStop(message.of_pod());
   for (const Update::Stop& kill : message.kills()) {
     stops.kills[kill.container()] = {FromUnixSeconds(kill.time()), DecodeStop(kill)};
@@ -138,6 +139,7 @@ void Encode(const PodStops& stops, Update::Stops& message) {
     encoded.set_time(ToUnixSeconds(kill.time));
   }
   for (const std::string& id : stops.ended_before) message.add_ended_before(id);
+  for (const std::string& id : stops.unproven) message.add_unproven(id);
 }
 
 std::optional<PodUpdate> DecodePodUpdate(const std::string& bytes) {

@@ -37,7 +37,7 @@ class ObjectReader {
         in_namespace_(
             namespace_name.empty() ? "" : "/namespaces/" + net::PercentEncode(namespace_name)) {}
 
-  absl::StatusOr<objects::Cluster> Read() && {
+  absl::StatusOr<objects::Cluster> Read(bool with_nodes) && {
     for (const objects::TemplatedKind& kind : objects::kTemplatedKinds) {
       const bool is_listed = List(absl::StrCat("/apis/", kind.api_version, in_namespace_),
                                   kind.resource, [&](const Json& workload) {
@@ -58,7 +58,7 @@ class ObjectReader {
          [&](const Json& object) { AddScaledObject(object); });
     List("/apis/autoscaling.k8s.io/v1" + in_namespace_, "verticalpodautoscalers",
          [&](const Json& vpa) { AddVpa(vpa); });
-    List("/api/v1", "nodes", [&](const Json& node) { AddNode(node); });
+    if (with_nodes) List("/api/v1", "nodes", [&](const Json& node) { AddNode(node); });
     if (!status_.ok()) return status_;
     InheritAutoscalers();
     return std::move(cluster_);
@@ -285,8 +285,10 @@ class ObjectReader {
 
 }  // namespace
 
-absl::StatusOr<objects::Cluster> ReadClusterObjects(kube::Api& api, const std::string& namespace_name) {
-  return ObjectReader(api, namespace_name).Read();
+absl::StatusOr<objects::Cluster> ReadClusterObjects(kube::Api& api,
+                                                    const std::string& namespace_name,
+                                                    bool with_nodes) {
+  return ObjectReader(api, namespace_name).Read(with_nodes);
 }
 
 absl::StatusOr<objects::Cluster> AddOtherPods(kube::Api& api, const std::string& namespace_name,

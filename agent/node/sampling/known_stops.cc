@@ -9,20 +9,25 @@ namespace {
 constexpr Duration kMinStopsLifetime = 2min;
 constexpr size_t kMaxEndedIds = 64;
 
+void MergeIds(const std::vector<std::string>& news, std::vector<std::string>& known) {
+  for (const std::string& id : news) {
+    if (std::ranges::count(known, id) > 0) continue;
+    if (known.size() == kMaxEndedIds) known.erase(known.begin());
+    known.push_back(id);
+  }
+}
+
 void MergeStops(const PodStops& news, PodStops& known) {
   if (news.of_pod && (!known.of_pod || known.of_pod->cause == Cause::kUnknown)) {
     known.of_pod = news.of_pod;
   }
   for (const auto& [container, kill] : news.kills) {
     Kill& latest = known.kills[container];
-    if (kill.time > latest.time) latest = kill;
+    const bool says_more = kill.time == latest.time && latest.stop.cause == Cause::kUnknown;
+    if (kill.time > latest.time || says_more) latest = kill;
   }
-  std::vector<std::string>& ids = known.ended_before;
-  for (const std::string& id : news.ended_before) {
-    if (std::ranges::count(ids, id) > 0) continue;
-    if (ids.size() == kMaxEndedIds) ids.erase(ids.begin());
-    ids.push_back(id);
-  }
+  MergeIds(news.ended_before, known.ended_before);
+  MergeIds(news.unproven, known.unproven);
 }
 
 }  // namespace
