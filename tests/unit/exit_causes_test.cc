@@ -35,14 +35,14 @@ class Causes : public testing::Test {
   }
 
   void PutPod(const std::string& state) {
-    directory_.PutPod(Parsed(absl::Substitute(
-                          R"({"metadata": {"namespace": "shop", "name": "web", "uid": "u",
-                             "resourceVersion": "$0" $1},
+    directory_.PutPod(
+        Parsed(absl::Substitute(
+            R"({"metadata": {"namespace": "shop", "name": "web", "resourceVersion": "$0", $1},
                 "spec": {"nodeName": "a", "restartPolicy": "$2", "containers": [{"name": "app" $3}]},
                 "status": {"phase": "Running" $4, "containerStatuses": [
                   {"name": "app", "restartCount": $5, "state": $6}]}})",
-                          ++version_, metadata_, policy_, probe_, status_, restarts_, state)),
-                      1);
+            ++version_, metadata_, policy_, probe_, status_, restarts_, state)),
+        1);
   }
 
   void PutEvent(const char* reason, const char* message, const std::string& container = "app") {
@@ -84,7 +84,8 @@ class Causes : public testing::Test {
     return End(code).cause.name();
   }
 
-  std::string metadata_, status_, probe_ = kProbe, policy_ = "Always";
+  std::string metadata_ = R"("uid": "u")";
+  std::string status_, probe_ = kProbe, policy_ = "Always";
   bool has_events_ = true;
   int version_ = 0, restarts_ = 0;
   WallTime now_ = Floor(WallNow(), 1s), started_at_, booted_at_;
@@ -159,7 +160,7 @@ TEST_F(Causes, AnEndThatTheRuntimeHasMissedIsNoCrash) {
 
 TEST_F(Causes, AStaticPodOutlivesTheShutdownOfItsNode) {
   directory_.RemovePodsBefore(2);
-  metadata_ = R"(, "annotations": {"kubernetes.io/config.mirror": "u"})";
+  metadata_ = R"("uid": "m", "annotations": {"kubernetes.io/config.mirror": "u"})";
   status_ = R"(, "reason": "Terminated")";
   CauseAfter(1s, 0);
   status_.clear();

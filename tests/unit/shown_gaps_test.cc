@@ -117,8 +117,8 @@ TEST(ShownGaps, TopHasItsLastColumnOnlyWhileARowIsPartial) {
     const table::ViewOptions view{table::Fold::kNamespace};
     return table::AsTable(table::Arrange(table::Select(SecondOfShop(second), view), view));
   };
-  EXPECT_THAT(table_at(0), ContainsRegex("WAIT\ntotal "));
-  EXPECT_THAT(table_at(2), ContainsRegex("WAIT  COVERAGE\npartial-total "));
+  EXPECT_THAT(table_at(0), ContainsRegex("STATUS\ntotal "));
+  EXPECT_THAT(table_at(2), ContainsRegex("STATUS  COVERAGE\npartial-total "));
   EXPECT_THAT(LinesWith(table_at(2), "  partial"),
               ElementsAre(HasSubstr("partial-total"), HasSubstr("shop")));
 }

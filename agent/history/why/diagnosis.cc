@@ -149,7 +149,7 @@ absl::StatusOr<Diagnosis> Diagnose(const Question& question, Sources& sources) {
                 [&](const Incident& incident) { return IsToldByFigures(incident, *set); });
   SortIncidents(incidents);
   for (Incident& incident : incidents) ExplainEvents(inquiry, incident);
-  std::ranges::move(FindSlowness(*set, range.until, inquiry), std::back_inserter(incidents));
+  std::ranges::move(FindSlowness(*set, inquiry), std::back_inserter(incidents));
 
   const bool has_older = std::ranges::any_of(set->all, [&](const auto& entry) {
     return entry.second.is_container && entry.second.points.front().created_at < range.since;

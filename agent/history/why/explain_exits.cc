@@ -152,7 +152,7 @@ void ExplainProbe(Inquiry& inquiry, Incident& incident) {
     if (!run.empty() && !std::isnan(run.back().cpu_wait)) break;
   }
   incident.evidence.emplace_back(
-      has_figures ? "It was not throttled or short of memory, and no neighbour held it back."
+      has_figures ? "Its figures show no throttling, no lack of memory and no wait for a neighbour."
                   : kNoFigures);
   incident.advice = "See what it logged, and whether the probe gives it enough time.";
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "absl/container/flat_hash_map.h"
 
@@ -24,6 +25,16 @@ Value IoRateOf(const Row& row) {
   return std::max(counted, writer != nullptr ? Value(writer->write_rate) : Value());
 }
 
+// A sample of pressure is about 10 s, and then stands for 10 s more.
+void BoundOwnPressure(std::vector<Point>& points) {
+  Point& last = points.back();
+  for (const Point& point : std::views::reverse(points)) {
+    if (last.time - point.end > 20s) break;
+    last.own_cpu_pressure =
+        std::fmax(last.own_cpu_pressure, point.cpu + std::fmax(point.throttled, 0.0F));
+  }
+}
+
 // Returns how many points it has added.
 size_t AddStep(const Moment& step, SeriesSet& set) {
   absl::flat_hash_map<absl::string_view, std::shared_ptr<const Entity>> pods;
@@ -42,6 +53,7 @@ size_t AddStep(const Moment& step, SeriesSet& set) {
     series.is_container =
         entity.kind == (step.is_standalone ? Entity::Kind::kPod : Entity::Kind::kContainer);
     series.points.push_back(Point::Of(step, row));
+    BoundOwnPressure(series.points);
     if (row.processes) MergeProcesses(row.processes->largest, series.processes);
   }
   return step.rows.size();

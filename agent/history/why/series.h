@@ -28,6 +28,9 @@ struct Point {
   float cpu_pressure, memory_pressure, io_pressure;
   float io_rate;  // Reads and writes.
   float disk, disk_limit;
+
+  // The most of `cpu_pressure` that its own running threads and its limit can have caused.
+  float own_cpu_pressure = 0;
 };
 
 using Points = std::span<const Point>;

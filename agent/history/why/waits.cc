@@ -19,7 +19,7 @@ constexpr Wait kWaits[] = {Wait::kMemory, Wait::kThrottled, Wait::kCpu, Wait::kI
 
 // Pressure is read every 10 s and the wait for a CPU every 15 s, so this takes two samples.
 constexpr double kMinEpisodeSeconds = 20;
-constexpr double kMinOngoingThrottleSeconds = 10;
+constexpr double kMinLastThrottleSeconds = 10;
 constexpr Duration kMaxPause = 15s;
 constexpr Duration kMaxStartUp = 2min;
 
@@ -37,10 +37,8 @@ bool Shows(Wait wait, const Point& point) {
   const bool is_throttled = point.throttled >= 0.25 && !(point.cpu < 0.25 * point.cpu_limit);
   if (wait == Wait::kThrottled) return is_throttled;
   if (wait == Wait::kIo) return point.io_pressure >= 0.25;
-  // The kernel counts a wait for the container's own threads as pressure, and they would run.
-  if (std::isnan(point.cpu_wait)) {
-    return point.cpu_pressure >= 0.5 && point.cpu < 0.5 && !(point.throttled >= 0.1);
-  }
+  // Only the pressure has the wait of processes that end between two samples.
+  if (point.cpu_pressure - point.own_cpu_pressure >= 0.2) return true;
   return point.cpu_wait >= 0.05 &&
          point.cpu_wait >= (point.cpu_wait >= 0.25 ? 0.25 : 0.5) * point.cpu;
 }
@@ -58,15 +56,14 @@ double SecondsOf(Points points) {
   return seconds;
 }
 
-// Whether it still waits at `until`, and is past the sample that has its first seconds.
-bool IsOngoing(Points episode, Points all, WallTime until) {
+// Whether it lasts as long as the figures do, past the sample that has the container's start.
+bool IsCutShort(Points episode, Points all) {
   const Point& last = episode.back();
-  return last.end == all.back().end && until - last.end <= 3 * kMaxWriteDelay &&
-         InSeconds(last.end - last.created_at) >= kMinEpisodeSeconds;
+  return last.end == all.back().end && InSeconds(last.end - last.created_at) >= kMinEpisodeSeconds;
 }
 
-// Returns the runs of points that show the wait, less the brief ones that are over.
-std::vector<std::vector<Point>> EpisodesOf(Wait wait, Points points, WallTime until) {
+// Returns the runs of points that show the wait, less those that passed quickly.
+std::vector<std::vector<Point>> EpisodesOf(Wait wait, Points points) {
   std::vector<std::vector<Point>> episodes;
   for (const Point& point : PointsShowing(wait, points)) {
     if (episodes.empty() || point.time - episodes.back().back().end > kMaxPause) {
@@ -76,9 +73,9 @@ std::vector<std::vector<Point>> EpisodesOf(Wait wait, Points points, WallTime un
   }
   std::erase_if(episodes, [&](const std::vector<Point>& episode) {
     // The other waits come from a sample that stands for the 10 or 15 s before it.
-    const double least = !IsOngoing(episode, points, until) ? kMinEpisodeSeconds
-                         : wait == Wait::kThrottled         ? kMinOngoingThrottleSeconds
-                                                            : 1;
+    const double least = !IsCutShort(episode, points) ? kMinEpisodeSeconds
+                         : wait == Wait::kThrottled   ? kMinLastThrottleSeconds
+                                                      : 1;
     const double length = InSeconds(episode.back().end - episode.front().time);
     return SecondsOf(episode) < std::max(least, length / 4);
   });
@@ -116,8 +113,8 @@ void ExplainWait(Wait wait, Points points, Inquiry& inquiry, Incident& incident)
   } else if (wait == Wait::kCpu) {
     const double lost = MeanOf(points, &Point::cpu_wait);
     evidence.push_back(StrCat(
-        lost > 0 ? StrCat("It lost ", CoresText(lost), " to waiting for a CPU")
-                 : StrCat("It waited for a CPU ", share(&Point::cpu_pressure), " of the time"),
+        lost >= 0.05 ? StrCat("It lost ", CoresText(lost), " to waiting for a CPU")
+                     : StrCat("It waited for a CPU ", share(&Point::cpu_pressure), " of the time"),
         ", and got ", CoresText(MeanOf(points, &Point::cpu)),
         ". No limit of its own caused that."));
     BlameNeighbour(Shared::kCpu, span, inquiry, incident);
@@ -156,7 +153,7 @@ Incident IncidentOf(const Series& container) {
           .count = 1};
 }
 
-std::vector<Incident> FindSlowness(const SeriesSet& set, WallTime until, Inquiry& inquiry) {
+std::vector<Incident> FindSlowness(const SeriesSet& set, Inquiry& inquiry) {
   struct Group {
     Incident incident;
     std::vector<Point> longest;
@@ -165,7 +162,7 @@ std::vector<Incident> FindSlowness(const SeriesSet& set, WallTime until, Inquiry
   for (const auto& [key, series] : set.all) {
     if (!series.is_container) continue;
     for (const Wait wait : kWaits) {
-      for (std::vector<Point>& episode : EpisodesOf(wait, series.points, until)) {
+      for (std::vector<Point>& episode : EpisodesOf(wait, series.points)) {
         Incident own = IncidentOf(series);
         own.when = {episode.front().time, episode.back().end};
         const auto [entry, is_new] =
@@ -214,12 +211,17 @@ bool ExplainByWaits(Points run, Inquiry& inquiry, Incident& incident) {
     }
   }
   // A garbage collector that finds no room stalls its program, and the kernel sees no wait in that.
-  const double memory = MeanOf(last(10s), &Point::memory);
-  const double limit = MaxOf(last(10s), &Point::memory_limit);
-  if (!(memory >= 0.95 * limit)) return false;
+  // And a container may end before the next sample of its pressure.
+  const double memory = MeanOf(last(5s), &Point::memory);
+  const double limit = MaxOf(last(5s), &Point::memory_limit);
+  const double io_rate = MaxOf(last(10s), &Point::io_rate);
+  const bool rereads = memory >= 0.75 * limit && IsAtMemoryLimit(run.back()) && io_rate >= limit;
+  if (!(memory >= 0.95 * limit) && !rereads) return false;
   incident.root_cause = RootCause::kMemoryLimit;
-  incident.evidence.push_back(StrCat("Its memory without cache was ", BytesText(memory),
-                                     " of its limit of ", BytesText(limit), "."));
+  incident.evidence.push_back(StrCat(
+      "Its memory without cache was ", BytesText(memory), " of its limit of ", BytesText(limit),
+      rereads ? StrCat(", and with no room for more cache it read ", BytesText(io_rate), "/s") : "",
+      "."));
   AdviseLimit("memory", inquiry, incident);
   return true;
 }

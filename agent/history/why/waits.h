@@ -8,7 +8,7 @@
 namespace cristat::why {
 
 // Returns an incident for each thing that some container of a workload waited for at length.
-std::vector<Incident> FindSlowness(const SeriesSet& set, WallTime until, Inquiry& inquiry);
+std::vector<Incident> FindSlowness(const SeriesSet& set, Inquiry& inquiry);
 
 // Explains the incident if the container was held back at the end of `run`, and returns whether it
 // was.
