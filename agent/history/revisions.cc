@@ -14,9 +14,11 @@ void AddToMean(Value value, double seconds, RevisionUse::Mean& mean) {
 }
 
 // The peak counts only if it came in the start-up.
-void AddStartUpPeak(const Moment& step, const Row& pod, Figure figure, WallTime end, Value& peak) {
+void AddStartUpPeak(const Moment& step, const Row& pod, Figure figure, TimeRange start_up,
+                    Value& peak) {
   const double offset = pod.stats ? pod.stats->peak_offsets[figure].value_or(0) : 0;
-  if (offset < InSeconds(end - step.time)) peak = std::max(peak, pod.Peak(figure));
+  const WallTime time = step.time + static_cast<int64_t>(offset) * 1s;
+  if (start_up.since <= time && time < start_up.until) peak = std::max(peak, pod.Peak(figure));
 }
 
 }  // namespace
@@ -46,8 +48,11 @@ void RevisionTotals::Add(const Moment& step) {
     use.is_partial |= row.is_partial || !step.gaps.empty();
     const WallTime steady_since = last_starts[pod.key] + start_up_;
     if (seen.since < steady_since) {
-      AddStartUpPeak(step, row, kCpu, steady_since, use.start_up_cpu_peak);
-      AddStartUpPeak(step, row, kWorkingSet, steady_since, use.start_up_memory_peak);
+      // The second of a restart has the end of the run before.
+      const TimeRange start_up{row.figures[kRestarts] > 0 ? last_starts[pod.key] + 1s : kEpoch,
+                               steady_since};
+      AddStartUpPeak(step, row, kCpu, start_up, use.start_up_cpu_peak);
+      AddStartUpPeak(step, row, kWorkingSet, start_up, use.start_up_memory_peak);
       continue;
     }
     const double seconds = row.stats ? row.stats->seconds : 1;

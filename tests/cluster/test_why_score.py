@@ -12,12 +12,14 @@ from support.control_plane import (apply, get, helm, kubectl, lab_cluster, names
                                    uninstall)
 from support.kubelet import NODE_NAME, container
 from support.pods import BURN, IDLE, hold
-from support.scenes import HEALTHY, blind, own
+from support.scenes import HEALTHY, blind, held_out, own
 from support.wait import eventually, until
 from support.why import ask, problems, viewer, why
 
 pytestmark = pytest.mark.why
 SEED = int(os.environ.get("WHY_SEED", "1"))
+# No rule may be tuned on the third set, or it stops showing how they do on new incidents.
+AUTHORS = [own, blind, *([held_out] if os.environ.get("WHY_HELD_OUT") else [])]
 QUICK_KUBELET = ["kubelet", "--volume-stats-agg-period=5s",
                  "--eviction-pressure-transition-period=1s"]
 
@@ -30,7 +32,9 @@ def server():
 
 
 def has_started(item):
-    return item["status"]["phase"] != "Pending"
+    status = item["status"]
+    return status["phase"] != "Pending" or any(
+        "containerID" in init for init in status.get("initContainerStatuses", []))
 
 
 def clear(where):
@@ -65,8 +69,8 @@ def grade(truth, diagnosis):
 
 def test_it_names_the_right_cause_in_9_of_10_and_a_wrong_one_in_at_most_1_of_40():
     grades, healthy = [], 0
-    for author in own, blind:
-        name = author.__name__.rpartition(".")[2]
+    for author in AUTHORS:
+        name = author.__name__.rpartition(".")[2].replace("_", "-")
         for number, scene in enumerate(author.scenes(random.Random(SEED))):
             said = play(f"{name}-{number}", scene)
             for case in (case for case in scene.cases if case.truth):

@@ -28,7 +28,7 @@ SeriesSet Inquiry::Read(const Scope& scope, TimeRange range, Incident& incident)
   range = range.Within(recorded_);
   if (range.empty()) return {};
   if (++reads_ > kMaxReads) {
-    NoteOnce("Its figures were not looked at; ask about it by its name.", incident);
+    NoteOnce("It was not looked into further; ask about it by its name.", incident);
     return {};
   }
   absl::StatusOr<SeriesSet> set = ReadSeries(sources_, scope, range);

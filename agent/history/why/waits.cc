@@ -102,6 +102,7 @@ void ExplainWait(Wait wait, Points points, Inquiry& inquiry, Incident& incident)
       std::clamp(points.front().time, points.back().end - 5min, points.back().end - 10s),
       points.back().end};
   std::vector<std::string>& evidence = incident.evidence;
+  incident.advice = "Replay that time.";
   incident.command = inquiry.Replay(incident, span.until);
   if (wait == Wait::kThrottled) {
     const double limit = MaxOf(points, &Point::cpu_limit);
