@@ -116,6 +116,18 @@ def time_advice(nodes: int) -> float:
     return min(times)
 
 
+def time_lists(path: str) -> tuple[float, float]:
+    """A list that must be made, and the same again."""
+    client, times = Client(OWN_PORT), []
+    for _ in range(2):
+        start = time.perf_counter()
+        client.connection.request("GET", f"/apis/cristat.io/v1/{path}", headers={"Accept": "*/*"})
+        items = json.load(client.connection.getresponse())["items"]
+        times.append(time.perf_counter() - start)
+    say(f"{path} has {len(items)} objects")
+    return times[0], times[1]
+
+
 def peak_memory(pid: int) -> int:
     return parts.keyed_value(Path(f"/proc/{pid}/status"), "VmHWM:") << 10
 
@@ -161,6 +173,9 @@ def measure_size(nodes: int) -> Iterator[Row]:
         yield Row("The same at its peak", peak_memory(pids[OWN]), "the target", 1 << 30, "MiB", 1)
         yield Row(f"The oldest figure {at}", calm.oldest_s, "the target", 2, "s", 1)
         yield Row(f"The store {at}", own.value("store_bytes"), "its limit", 16 << 20, "MiB", 1)
+        for path in ["incidents", *(["namespaces/team-0/advice"] if nodes <= MEDIUM else [])]:
+            first, again = time_lists(path)
+            yield Row(f"A repeated list of {path} {at}", again, "the first", first, "ms")
         if nodes <= MEDIUM:
             yield Row(f"A week's advice {at}", time_advice(nodes), "the target", 10, "s", 1)
             yield Row("The peak of memory after it", peak_memory(pids[OWN]), "the target", 1 << 30,
