@@ -8,8 +8,8 @@
 
 namespace cristat::kube {
 
-// Reads from a cluster's API server, and waits for each reply. The commands do that through kubectl,
-// and the cluster's server with its own credentials.
+// Reads from a cluster's API server, and waits for each reply. The commands do that through
+// kubectl, and the cluster's server with its own credentials.
 class Api {
  public:
   virtual ~Api() = default;

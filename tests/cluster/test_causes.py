@@ -215,7 +215,7 @@ def test_why_tells_what_filled_the_disk_and_what_was_lost(owner):
 
 
 def test_why_says_when_nothing_was_wrong_or_is_known(owner):
-    assert ask("why", "-n", HERE, "deploy/shrunk", user=owner).stdout.startswith("Nothing was wrong")
+    assert "Nothing was wrong" in ask("why", "-n", HERE, "deploy/shrunk", user=owner).stdout
     assert "is not covered" in ask("why", "-n", HERE, "deploy/shrunk", "--at=3d").stdout
     assert "was not found" in ask("why", "-n", HERE, "deploy/shrink", status=1).stderr
 
@@ -227,7 +227,8 @@ def test_a_heavier_revision_is_set_beside_the_one_before(owner):
         return [finding["summary"] for finding in why(*flags, user=owner)["findings"]
                 if finding["cause"] == "heavier-revision"]
 
-    assert until(heavier, "the revision", 40) == ["Revision 2 uses clearly more than revision 1 did."]
+    assert until(heavier, "the revision", 40) == \
+        ["Revision 2 uses clearly more than revision 1 did."]
     old, new = json.loads(ask("history", *flags, "--fold=revision", "-o", "json",
                               user=owner).stdout)["revisions"]
     for revision, number, mebibytes in (old, "1", 20), (new, "2", 80):
@@ -284,7 +285,7 @@ def test_incidents_are_ordinary_objects():
     assert names("incidents", "-n", HERE, "--sort-by=.status.count")[-1] in \
         ("deployment.crash.app.crash", "pod.relapsing.app.liveness-probe")
     assert {HERE, "others"} <= set(names("incidents", "-A"))
-    one = yaml.safe_load(kubectl("get", "incident", "-n", HERE, "pod.oom.app.oom-kill", "-o", "yaml"))
+    one = yaml.safe_load(kubectl("get", "incident/pod.oom.app.oom-kill", "-n", HERE, "-oyaml"))
     assert (one["kind"], one["status"]["count"], one["status"]["pod"]) == ("Incident", 1, "oom")
     assert "NotFound" in run("kubectl", "get", "incident", "-n", HERE, "none", status=1)
 
@@ -345,8 +346,8 @@ def fields_in(value):
 def test_kubectl_explains_every_resource():
     for group in "cristat.io/v1", "metrics.k8s.io/v1beta1":
         for resource in json.loads(kubectl("get", "--raw", f"/apis/{group}"))["resources"]:
-            text = eventually(lambda: kubectl("explain", resource["name"], f"--api-version={group}"),
-                              seconds=70)
+            text = eventually(
+                lambda: kubectl("explain", resource["name"], f"--api-version={group}"), seconds=70)
             assert resource["kind"] in text and "<empty>" not in text
     for resource in "incidents", "advice":
         explained = set(kubectl("explain", resource, "--recursive").split())
@@ -382,7 +383,8 @@ def test_check_looks_at_the_whole_install(owner):
 
 def test_the_causes_outlive_the_events_the_pods_and_the_server():
     kubectl("delete", "events", "--all", "-n", HERE)
-    kubectl("delete", "pods", "-n", HERE, "filler", "hung", "stuck", "relapsing", "oom", "job", "shot")
+    kubectl("delete", "pods", "-n", HERE, "filler", "hung", "stuck", "relapsing", "oom", "job",
+            "shot")
     kubectl("scale", "-n", "kube-system", "deploy/cristat-apiserver", "--replicas=0")
     until(lambda: "are not available" in verdicts(1)["apiservices"][1], "the replicas to end", 60)
     # The node's own recording has them too.

@@ -44,7 +44,8 @@ def long_afternoon(rng):
             memory=n(128, 140), name="shipper")),
         # It loads, then waits for a lock that nobody gives up. Its limits are far away.
         case("elector", "startup-probe", app(
-            hold(n(24, 36), f"until [ -e /data/lock-free ]; do sleep 2; done; touch /tmp/up; {IDLE}"),
+            hold(n(24, 36),
+                 f"until [ -e /data/lock-free ]; do sleep 2; done; touch /tmp/up; {IDLE}"),
             memory=192, cpu=1000,
             startupProbe=patient(probe("test -e /tmp/up", period=5, failures=n(5, 6), delay=3))),
              terminationGracePeriodSeconds=1),
@@ -75,7 +76,8 @@ def long_afternoon(rng):
         case("wiki", HEALTHY, app(
             hold(n(50, 60), f"sleep {n(10, 13)}; touch /tmp/up; {IDLE}"), memory=160,
             startupProbe=patient(probe("test -e /tmp/up", period=4, failures=15))),
-             initContainers=[app(hold(n(40, 46), "sleep 3") + "; exit 0", memory=64, name="fetch")]),
+             initContainers=[app(hold(n(40, 46), "sleep 3") + "; exit 0", memory=64,
+                                 name="fetch")]),
     ])
 
 
@@ -148,7 +150,8 @@ def scrub(rng):
         case("inventory", "slow/neighbour-io", app(hold(n(30, 40), forever(
             read_direct("/data/pages", "16k", f"count={n(12, 16)}") + f"; {commit}; sleep 0.25")),
             memory=128, request=100),
-             initContainers=[app(f"{store('/data/pages', 4)}; {store('/data/log', 1)}", name="seed")]),
+             initContainers=[app(f"{store('/data/pages', 4)}; {store('/data/log', 1)}",
+                                 name="seed")]),
         # It reads files too, but all from the page cache.
         case("assets", HEALTHY, app(
             f"{cached('/data/pack', n(4, 6))}; " + forever("cat /data/pack >/dev/null; sleep 1"),
