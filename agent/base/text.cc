@@ -2,10 +2,13 @@
 
 #include <utf8cpp/utf8.h>
 
+#include <algorithm>
 #include <cstdint>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace cristat {
@@ -42,6 +45,14 @@ std::string PrintableAscii(absl::string_view text) {
     }
   }
   return printable;
+}
+
+std::string ShellWord(absl::string_view text) {
+  const bool is_plain = !text.empty() && std::ranges::all_of(text, [](char c) {
+    return absl::ascii_isalnum(c) || absl::string_view("-_./=:@").find(c) != std::string::npos;
+  });
+  return is_plain ? std::string(text)
+                  : absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
 }
 
 std::vector<absl::string_view> ListItems(const std::vector<std::string>& lists) {

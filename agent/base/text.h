@@ -18,6 +18,9 @@ std::string Printable(absl::string_view text);
 // Writes all that is not printable ASCII as \xNN, so that each byte takes one cell of a terminal.
 std::string PrintableAscii(absl::string_view text);
 
+// Returns the text in quotes, unless a shell takes it as one word without.
+std::string ShellWord(absl::string_view text);
+
 // Returns the items of a flag that takes commas and can be repeated, without blanks.
 std::vector<absl::string_view> ListItems(const std::vector<std::string>& lists);
 

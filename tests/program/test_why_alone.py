@@ -1,6 +1,7 @@
 """What `why` and the filters of `events` make of a recording from before exits had causes."""
 import json
 import pathlib
+import shlex
 
 from support.cristat import run_to_end
 
@@ -27,6 +28,21 @@ def test_the_node_alone_tells_a_leak_and_a_cpu_limit():
 
 def test_a_time_outside_the_recording_is_not_covered():
     assert causes("leaky-lab-node", "--at=2020-01-01") == ("not-covered", [])
+    assert causes("hog-lab-node", "--until=2026-12-29T05:00:00Z")[0] == "partial"
+
+
+def test_a_wait_that_is_too_brief_to_judge_is_still_told_of():
+    assert causes("bursty-lab-node", "--since=2026-12-29T04:03:26Z",
+                  "--until=2026-12-29T04:03:30Z") == ("healthy", [("throttled", None)])
+
+
+def test_each_suggested_command_works_when_pasted():
+    commands = [shlex.split(line) for line in read("why").splitlines()
+                if line.startswith("    cristat ")]
+    assert len(commands) >= 2
+    for _, *arguments in commands:
+        result = run_to_end(*arguments)
+        assert result.returncode == 0 and "lab" in result.stdout, result.stderr
 
 
 def test_an_exit_without_a_recorded_cause_is_given_none_by_guessing():

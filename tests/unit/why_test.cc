@@ -61,6 +61,24 @@ TEST(Growth, ACacheAJumpAndADailyWaveAreNoLeaks) {
   }
 }
 
+TEST(Incidents, AContainerThatCompletesAgainInOnePodIsAProblem) {
+  const auto is_problem = [](std::initializer_list<const char*> pod_uids) {
+    why::IncidentGrouper grouper;
+    for (const char* uid : pod_uids) {
+      grouper.Add({.kind = EventKind::kExit,
+                   .is_warning = false,
+                   .namespace_name = "shop",
+                   .pod = "db-0",
+                   .pod_uid = uid,
+                   .container = "app",
+                   .details = {{EventDetail::kCause, "completed"}}});
+    }
+    return grouper.Take().at(0).is_problem;
+  };
+  EXPECT_FALSE(is_problem({"a", "b", "c"}));
+  EXPECT_TRUE(is_problem({"a", "b", "c", "d", "a"}));
+}
+
 TEST(Incidents, TheNamespaceWithTheMostLosesItsOldest) {
   why::IncidentGrouper grouper;
   const auto add = [&](const char* namespace_name, int second) {

@@ -140,8 +140,8 @@ net::Response Reports::AnswerFindings(const ApiRequest& request, const net::Requ
         const why::Scope scope{
             query.namespace_name(), query.pod(), {query.workload().kind(), query.workload().name()},
             query.label_selector(), asked.node,  is_about_node};
-        const absl::StatusOr<why::Diagnosis> diagnosis =
-            why::Diagnose({scope, asked.range(), query.start_up_seconds() * 1s}, sources);
+        const absl::StatusOr<why::Diagnosis> diagnosis = why::Diagnose(
+            {scope, asked.range(), query.start_up_seconds() * 1s, cluster_.clock.Now()}, sources);
         if (!diagnosis.ok()) return Failure(diagnosis.status());
         return JsonResponse(is_about_node ? "NodeFindings" : "PodFindings", query::kApiVersion,
                             [&](JsonWriter& json) { why::WriteDiagnosis(*diagnosis, json); });

@@ -130,13 +130,20 @@ absl::Status PrintRevisions(const Past& past, HistoryQuery query, Duration start
                             std::ostream& out) {
   query.view.fold = table::Fold::kContainer;
   RevisionTotals totals(start_up);
-  absl::Status status =
-      ForEachStep(*past.recording, query, query.step.value_or(why::StepFor(query.range)),
-                  [&](const Moment& step) {
-                    totals.Add(step);
-                    return absl::OkStatus();
-                  });
-  if (!status.ok()) return status;
+  // A step that has any of a start-up is left out of the rest, so a new revision needs short ones.
+  const TimeRange all = query.range;
+  const WallTime split =
+      query.step || all.until - all.since < 2h ? all.since : Floor(all.until - 1h, kSummaryStep);
+  for (const TimeRange part : {TimeRange{all.since, split - 1s}, TimeRange{split, all.until}}) {
+    if (part.empty()) continue;
+    query.range = part;
+    absl::Status status = ForEachStep(
+        *past.recording, query, query.step.value_or(why::StepFor(part)), [&](const Moment& step) {
+          totals.Add(step);
+          return absl::OkStatus();
+        });
+    if (!status.ok()) return status;
+  }
   const std::map<WorkloadKey, std::vector<RevisionUse>> workloads = totals.Take();
   if (workloads.empty()) {
     return absl::NotFoundError(
@@ -144,7 +151,7 @@ absl::Status PrintRevisions(const Past& past, HistoryQuery query, Duration start
   }
   const RevisionNumbers numbers = ReadRevisionNumbers(past);
   if (!as_json) {
-    out << TimeText(query.range.since) << " to " << TimeWithZoneText(query.range.until)
+    out << TimeText(all.since) << " to " << TimeWithZoneText(all.until)
         << "\nThe figures are one pod's, with the first " << DurationText(start_up)
         << " of each container apart.\n";
   }

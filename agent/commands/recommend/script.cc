@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "agent/base/json_writer.h"
+#include "agent/base/text.h"
 #include "agent/commands/recommend/formats.h"
 #include "agent/commands/table/report.h"
 
@@ -33,14 +34,6 @@ disown_fields() {
   return 1
 }
 )";
-
-std::string ShellWord(absl::string_view text) {
-  const bool is_plain = !text.empty() && std::ranges::all_of(text, [](char c) {
-    return absl::ascii_isalnum(c) || absl::string_view("-_./=:@").find(c) != std::string::npos;
-  });
-  return is_plain ? std::string(text)
-                  : absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
-}
 
 void WritePatchOf(const advice::ContainerAdvice& container, JsonWriter& json) {
   json.Text("name", container.key.container);

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "agent/base/text.h"
 #include "agent/base/time/times.h"
 #include "agent/commands/history/history.h"
 #include "agent/commands/sources/recording_source.h"
@@ -30,6 +31,13 @@ absl::StatusOr<TimeRange> RangeOf(const WhyOptions& options, const Past& past) {
       ParseTimeFlag("--at", options.at, now, LatestTimeOfDay(past.extent, now));
   if (!at.ok()) return at.status();
   return TimeRange{*at - kBeforeMoment, *at + kAfterMoment};
+}
+
+std::string FlagsOf(const SourceFlags& source) {
+  if (!source.record_dir.empty()) return " --record-dir " + ShellWord(source.record_dir);
+  std::string flags;
+  for (const std::string& flag : source.kubectl.PublicArguments()) flags += " " + ShellWord(flag);
+  return flags;
 }
 
 absl::StatusOr<std::string> DiagnoseHere(const WhyOptions& options, const why::Question& asked,
@@ -66,7 +74,8 @@ absl::Status Why(const WhyOptions& options) {
   const absl::StatusOr<std::string> json =
       past->cluster != nullptr
           ? past->cluster->FetchFindings(*range, *start_up)
-          : DiagnoseHere(options, {.range = *range, .start_up = *start_up}, *past->recording);
+          : DiagnoseHere(options, {.range = *range, .start_up = *start_up, .now = past->Now()},
+                         *past->recording);
   if (!json.ok()) return json.status();
   rapidjson::Document document;
   kube::Parse(*json, document);
@@ -81,7 +90,7 @@ absl::Status Why(const WhyOptions& options) {
                                past->cluster != nullptr ? past->scope
                                : name.empty()           ? "this node's pods"
                                                         : name,
-                               past->extent);
+                               past->extent, FlagsOf(options.source));
   }
   return history::StatusOf(std::cout << std::flush);
 }

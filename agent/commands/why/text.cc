@@ -38,7 +38,7 @@ std::string RangeText(TimeRange range) {
   return absl::StrCat("from ", first, " to ", last.substr(is_one_day ? kDateBytes : 0));
 }
 
-std::string FindingText(const Json& finding) {
+std::string FindingText(const Json& finding, const std::string& source_flags) {
   const std::string root = Field(finding, "rootCause");
   std::string text =
       PrintableAscii(absl::StrCat(Field(finding, "subject"), ": ", Field(finding, "cause"),
@@ -52,8 +52,10 @@ std::string FindingText(const Json& finding) {
   const std::string command = Field(finding, "command");
   if (!advice.empty() || !command.empty()) text += Paragraph("Next: " + advice, 2);
   // A command stays on one line, so that it can be pasted.
-  if (!command.empty()) absl::StrAppend(&text, "    ", PrintableAscii(command), "\n");
-  return text;
+  if (command.empty()) return text;
+  const bool takes_flags =
+      !command.starts_with("kubectl logs") || !source_flags.starts_with(" --record-dir");
+  return absl::StrCat(text, "    ", Printable(command + (takes_flags ? source_flags : "")), "\n");
 }
 
 std::string VerdictText(const Json& diagnosis, const std::string& subject, size_t problems,
@@ -91,7 +93,8 @@ std::vector<Gap> GapsIn(const Json& diagnosis) {
 
 }  // namespace
 
-std::string DiagnosisText(const Json& diagnosis, const std::string& subject, const Extent& extent) {
+std::string DiagnosisText(const Json& diagnosis, const std::string& subject, const Extent& extent,
+                          const std::string& source_flags) {
   std::string findings;
   size_t problems = 0;
   size_t remarks = 0;
@@ -99,7 +102,7 @@ std::string DiagnosisText(const Json& diagnosis, const std::string& subject, con
   for (const Json& finding : Elements(Member(diagnosis, "findings"))) {
     const bool is_shown = Field(finding, "type") == "Warning" ? ++problems <= kMaxProblemsShown
                                                               : ++remarks <= kMaxRemarksShown;
-    if (is_shown) absl::StrAppend(&findings, "\n", FindingText(finding));
+    if (is_shown) absl::StrAppend(&findings, "\n", FindingText(finding, source_flags));
     left_out += is_shown ? 0 : 1;
   }
   std::string text = Paragraph(VerdictText(diagnosis, subject, problems, extent), 0);

@@ -36,22 +36,50 @@ TimeRange PresenceOf(const SeriesSet& set) {
   return presence;
 }
 
-// The figures say more than these events do, and tell a start-up from a lasting wait.
-bool IsToldByFigures(const Incident& incident, const SeriesSet& set) {
-  const Event& last = incident.latest.back();
-  const Series* series = set.Find(last.namespace_name, last.pod, last.container, last.node);
-  return (last.kind == EventKind::kThrottled || last.kind == EventKind::kPressure) &&
-         (last.pod.empty() ? !set.all.empty()
-                           : series != nullptr && !series->Within({last.time, last.time}).empty());
+// The figures say more than an event of throttling or pressure does, and tell a start-up or a brief
+// wait from a lasting one. `step` is that of the figures in which `incidents` were found.
+void AddWaitsOfEvents(std::vector<Incident> of_events, Duration step, Inquiry& inquiry,
+                      std::vector<Incident>& incidents) {
+  for (Incident& event : of_events) {
+    const bool is_told = std::ranges::any_of(incidents, [&](const Incident& other) {
+      const bool is_wait =
+          other.cause == kSlow || (other.root_cause && other.cause.ends_with("probe"));
+      return is_wait && other.namespace_name == event.namespace_name &&
+             other.pods.contains(event.pod);
+    });
+    if (is_told) continue;
+    const WallTime time = event.when.until;
+    // A long step hides a wait of some minutes.
+    if (step > 30s && !event.pod.empty()) {
+      const SeriesSet closer =
+          inquiry.ReadPod(event.pod, event.node, {time - 3min, time + 3min}, event);
+      std::vector<Incident> found = FindSlowness(closer, inquiry);
+      event.is_problem = closer.all.empty() || closer.step > 30s;
+      std::ranges::move(found, std::back_inserter(incidents));
+      if (!found.empty() && event.count == 1) continue;
+      event.is_problem |= !found.empty() && incidents.back().is_problem;
+    } else if (!event.pod.empty()) {
+      event.is_problem = false;
+    }
+    incidents.push_back(std::move(event));
+  }
+}
+
+// Returns "" unless a `near-limit` event has a resource for the root cause.
+absl::string_view ResourceOf(RootCause cause) {
+  using enum RootCause;
+  if (cause == kLeak || cause == kSpike || cause == kMemoryLimit) return "memory";
+  return cause == kOwnStorage ? "storage" : "";
 }
 
 // A container may live close to its memory limit for good, and what ended it says the rest.
 void DropRepetitions(std::vector<Incident>& incidents) {
-  std::set<std::pair<std::string, std::string>> explained;
+  std::set<std::tuple<std::string, std::string, absl::string_view>> explained;
   std::set<std::pair<std::string, RootCause>> behind_exits;
   for (const Incident& incident : incidents) {
     if (!incident.root_cause || incident.cause == kSlow) continue;
-    for (const std::string& pod : incident.pods) explained.emplace(incident.namespace_name, pod);
+    for (const std::string& pod : incident.pods)
+      explained.emplace(incident.namespace_name, pod, ResourceOf(*incident.root_cause));
     if (incident.cause != kMemoryGrowth)
       behind_exits.emplace(incident.Path(), *incident.root_cause);
   }
@@ -60,7 +88,8 @@ void DropRepetitions(std::vector<Incident>& incidents) {
       return behind_exits.contains({incident.Path(), *incident.root_cause});
     }
     return incident.cause == kNearLimit &&
-           explained.contains({incident.namespace_name, incident.pod});
+           explained.contains({incident.namespace_name, incident.pod,
+                               incident.latest.back().Find(EventDetail::kResource)});
   });
   for (Incident& incident : incidents) {
     if (incident.cause != kNearLimit) continue;
@@ -119,6 +148,8 @@ absl::StatusOr<Diagnosis> Diagnose(const Question& question, Sources& sources) {
   if (!*extent || question.range.Within((*extent)->all).empty()) return diagnosis;
   const TimeRange recorded{(*extent)->figures_since, (*extent)->all.until};
   const TimeRange range = diagnosis.range = question.range.Within((*extent)->all);
+  if (range.since - question.range.since > 1min)
+    diagnosis.notes.emplace_back("Nothing earlier is recorded.");
   if (is_trimmed)
     diagnosis.notes.emplace_back("There are too many incidents, so older ones are left out.");
 
@@ -136,6 +167,10 @@ absl::StatusOr<Diagnosis> Diagnose(const Question& question, Sources& sources) {
     diagnosis.gaps.push_back(
         {range.Within({.until = recorded.since - 1s}), "", "only its events are left"});
   }
+  if (const WallTime until = std::min(question.range.until, question.now);
+      until - range.until > 3 * kMaxWriteDelay) {
+    diagnosis.gaps.push_back({{range.until + 1s, until}, "", "the recording has ended"});
+  }
   // Young pods deserve shorter steps than the whole range allows.
   if (const TimeRange presence = PresenceOf(*set);
       !presence.empty() && StepFor(presence) < StepFor(range)) {
@@ -143,20 +178,30 @@ absl::StatusOr<Diagnosis> Diagnose(const Question& question, Sources& sources) {
     if (!set.ok()) return set.status();
   }
 
-  Inquiry inquiry(sources, recorded);
-  std::vector<Incident>& incidents = diagnosis.incidents = grouper.Take();
-  std::erase_if(incidents,
-                [&](const Incident& incident) { return IsToldByFigures(incident, *set); });
+  Inquiry inquiry(sources, recorded, question.start_up);
+  std::vector<Incident>& incidents = diagnosis.incidents;
+  std::vector<Incident> waits;
+  for (Incident& incident : grouper.Take()) {
+    const OpenEnum<EventKind> kind = incident.latest.back().kind;
+    const bool is_wait = kind == EventKind::kThrottled || kind == EventKind::kPressure;
+    (is_wait && !set->all.empty() ? waits : incidents).push_back(std::move(incident));
+  }
   SortIncidents(incidents);
   for (Incident& incident : incidents) ExplainEvents(inquiry, incident);
   std::ranges::move(FindSlowness(*set, inquiry), std::back_inserter(incidents));
+  AddWaitsOfEvents(std::move(waits), set->step, inquiry, incidents);
 
   const bool has_older = std::ranges::any_of(set->all, [&](const auto& entry) {
     return entry.second.is_container && entry.second.points.front().created_at < range.since;
   });
   const TimeRange long_view = recorded.Within({range.until - kLongView, range.until});
   if ((has_older || !scope.workload.kind.empty()) && long_view.since < range.since) {
-    const absl::StatusOr<SeriesSet> longer = ReadSeries(sources, scope, long_view, add_revisions);
+    // The range's own steps are shorter, and so show a new revision sooner.
+    const auto add_earlier = [&, of_range = revisions](const Moment* step) {
+      if (step == nullptr) revisions = of_range;
+      if (step != nullptr && step->end < range.since) revisions.Add(*step);
+    };
+    const absl::StatusOr<SeriesSet> longer = ReadSeries(sources, scope, long_view, add_earlier);
     if (!longer.ok()) return longer.status();
     FindLeaks(*longer, range.until, inquiry, incidents);
   }

@@ -14,7 +14,8 @@ inline constexpr Duration kDefaultRange = 1h;
 struct Question {
   Scope scope;
   TimeRange range;
-  Duration start_up{};  // For comparing revisions.
+  Duration start_up{};
+  WallTime now;
 };
 
 struct Diagnosis {

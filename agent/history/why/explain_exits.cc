@@ -24,8 +24,6 @@ constexpr Duration kMaxRunToRead = 7 * 24h;
 constexpr Duration kMinLeak = 12s;
 constexpr Duration kMaxInstantNeed = 8s;
 
-constexpr const char* kNoFigures = "The figures from before it are not kept.";
-
 // Returns the run of the container that the event is about. An exit is recorded some seconds late,
 // and the next run may have begun by then.
 std::vector<Point> RunBefore(const Event& event, const SeriesSet& set) {
@@ -117,10 +115,8 @@ void ExplainOomKill(Inquiry& inquiry, Incident& incident) {
                  : kill.Find(EventFigure::kMemoryLimit).value_or(MaxOf(run, &Point::memory_limit));
   if (run.empty()) {
     // It may have been killed before its first sample.
-    const bool is_instant = !set.all.empty() && set.step == 1s && set.gaps.empty() && !is_of_node;
-    incident.evidence.emplace_back(is_instant ? "It was killed as soon as it started."
-                                              : kNoFigures);
-    if (!is_instant) return;
+    if (set.all.empty() || set.step != 1s || !set.gaps.empty() || is_of_node) return;
+    incident.evidence.emplace_back("It was killed as soon as it started.");
     incident.root_cause = RootCause::kMemoryLimit;
     incident.advice = "Raise its memory limit.";
     return;
@@ -140,20 +136,26 @@ void ExplainOomKill(Inquiry& inquiry, Incident& incident) {
 
 void ExplainProbe(Inquiry& inquiry, Incident& incident) {
   bool has_figures = false;
+  bool has_pressure = false;
   // A figure that is read seldom may be missing in one short run, and known in the one before.
   for (const Event& exit : std::views::reverse(std::deque(incident.latest))) {
     const TimeRange before{exit.time - 1min, exit.time};
     const std::vector<Point> run =
         RunBefore(exit, inquiry.ReadPod(exit.pod, exit.node, before, incident));
     has_figures |= !run.empty();
+    has_pressure |= MaxOf(run, &Point::memory_pressure) >= 0;
     incident.pod = exit.pod;
     incident.node = exit.node;
     if (ExplainByWaits(run, inquiry, incident)) return;
     if (!run.empty() && !std::isnan(run.back().cpu_wait)) break;
   }
-  incident.evidence.emplace_back(
-      has_figures ? "Its figures show no throttling, no lack of memory and no wait for a neighbour."
-                  : kNoFigures);
+  if (has_figures) {
+    incident.evidence.emplace_back(
+        has_pressure
+            ? "Its figures show no throttling, no lack of memory and no wait for a neighbour."
+            : "Its figures show no throttling. They have no pressure, so other waits may not "
+              "show.");
+  }
   incident.advice = "See what it logged, and whether the probe gives it enough time.";
 }
 
@@ -183,11 +185,14 @@ void ExplainOwnStorage(const Event& exit, Inquiry& inquiry, Incident& incident) 
                fullest->entity->name, " had grown to ", BytesText(bytes), " when last measured."));
   }
   const auto rate = FillingRate(processes);
-  if (const Process* writer = Leader(processes, rate)) {
+  // The true writers may have ended between two samples.
+  const Process* writer = Leader(processes, rate);
+  const double seconds =
+      fullest != nullptr ? InSeconds(exit.time - fullest->points.front().time) : 0;
+  if (writer != nullptr && static_cast<double>(*(writer->*rate)) * seconds >= bytes / 2) {
     incident.evidence.push_back(StrCat("The process ", writer->name, " wrote the most, up to ",
                                        BytesText(static_cast<double>(*(writer->*rate))), "/s."));
   }
-  if (set.all.empty()) incident.evidence.emplace_back(kNoFigures);
   incident.command = inquiry.CommandForPod(incident, "history",
                                            "--sort disk --since " + UtcText(exit.time - kLookBack));
 }
@@ -236,6 +241,9 @@ void ExplainEvents(Inquiry& inquiry, Incident& incident) {
           "Only cristat's server can tell a crash from a stop by Kubernetes, and none did.");
     }
     incident.advice = "See what it logged. If it has not restarted, leave out --previous.";
+    incident.command = LogsCommand(incident);
+  } else if (cause == Cause::kCompleted) {
+    incident.advice = "It is started again each time. Keep it running, or make it a Job.";
     incident.command = LogsCommand(incident);
   } else if (cause == Cause::kPreempted) {
     incident.advice = "Give it a higher priority, or the cluster more room.";

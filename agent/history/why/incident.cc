@@ -132,6 +132,10 @@ void IncidentGrouper::Add(const Event& event) {
     return;
   }
   ++incident.count;
+  // A container that ends well and is started again, as in a Deployment, is in a crash loop too.
+  if (!event.is_warning && !is_of_pod && incident.ended_uids.size() < kMaxPodsOfIncident) {
+    incident.is_problem |= !incident.ended_uids.insert(event.pod_uid + event.pod).second;
+  }
   if (!event.pod.empty() && incident.pods.size() < kMaxPodsOfIncident) {
     incident.pods.insert(event.pod);
   }

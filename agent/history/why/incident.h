@@ -58,6 +58,8 @@ struct Incident {
   std::string advice;
   std::string command;
 
+  std::set<std::string>
+      ended_uids;            // Of the pods in which the container has ended with no warning.
   std::deque<Event> latest;  // The last few of its events, oldest first.
 
   // Returns "NAMESPACE/KIND/WORKLOAD/CONTAINER", as far as it has those.

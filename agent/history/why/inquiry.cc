@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "agent/base/text.h"
 #include "agent/base/time/times.h"
 
 namespace cristat::why {
@@ -18,23 +19,20 @@ void NoteOnce(std::string sentence, Incident& incident) {
 
 }  // namespace
 
-bool IsPlainWord(absl::string_view text) {
-  return !text.empty() && text[0] != '-' && std::ranges::all_of(text, [](char c) {
-    return absl::ascii_isalnum(c) || c == '-' || c == '.' || c == '/' || c == '_';
-  });
-}
+bool IsPlainWord(absl::string_view text) { return ShellWord(text) == text && text[0] != '-'; }
 
 SeriesSet Inquiry::Read(const Scope& scope, TimeRange range, Incident& incident) {
   range = range.Within(recorded_);
-  if (range.empty()) return {};
-  if (++reads_ > kMaxReads) {
+  if (!range.empty() && ++reads_ > kMaxReads) {
     NoteOnce("It was not looked into further; ask about it by its name.", incident);
     return {};
   }
-  absl::StatusOr<SeriesSet> set = ReadSeries(sources_, scope, range);
-  if (set.ok()) return *std::move(set);
-  // The reason may name what the user may not see.
-  NoteOnce("Some of the figures could not be read.", incident);
+  absl::StatusOr<SeriesSet> set = range.empty() ? SeriesSet() : ReadSeries(sources_, scope, range);
+  if (set.ok() && !set->all.empty()) return *std::move(set);
+  // An error's reason may name what the user may not see.
+  NoteOnce(
+      set.ok() ? "No figures of that time are kept." : "Some of the figures could not be read.",
+      incident);
   return {};
 }
 

@@ -12,9 +12,11 @@ namespace cristat::why {
 class Inquiry {
  public:
   // `sources` must outlive the object. Nothing outside of `recorded` is asked for.
-  Inquiry(Sources& sources, TimeRange recorded) : sources_(sources), recorded_(recorded) {}
+  Inquiry(Sources& sources, TimeRange recorded, Duration start_up)
+      : sources_(sources), recorded_(recorded), start_up_(start_up) {}
 
   Sources& sources() const { return sources_; }
+  Duration start_up() const { return start_up_; }
 
   // Both return an empty set if the figures cannot be had, and note why in the incident.
   SeriesSet ReadPod(const std::string& pod, const std::string& node, TimeRange range,
@@ -38,6 +40,7 @@ class Inquiry {
 
   Sources& sources_;
   const TimeRange recorded_;
+  const Duration start_up_;
   int reads_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/base/time/times.h"
 #include "agent/base/units.h"
+#include "agent/history/profiles/rollup.h"
 #include "agent/history/why/memory_growth.h"
 #include "agent/history/why/waits.h"
 
@@ -117,7 +118,12 @@ void FindHeavierRevisions(history::RevisionTotals totals, TimeRange range, Inqui
     incident.summary = StrCat("Revision ", name(after), " uses clearly more than revision ",
                               name(before), " did.");
     incident.advice = "See them side by side.";
-    incident.command = inquiry.CommandForWorkload(incident, "history", "--fold revision");
+    incident.command =
+        inquiry.CommandForWorkload(incident, "history",
+                                   StrCat("--fold revision --since ", UtcText(before.seen.since),
+                                          inquiry.start_up() == history::kDefaultStartUp
+                                              ? ""
+                                              : " --start-up " + DurationText(inquiry.start_up())));
     incidents.push_back(std::move(incident));
   }
 }

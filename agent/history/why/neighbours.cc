@@ -87,16 +87,29 @@ double OutsidePods(Shared resource, const Takings& takings) {
   return Taken(resource, takings.node->points) - takings.of_others - takings.of_itself;
 }
 
-bool IsTakenByOthers(Shared resource, const Takings& takings) {
-  const double others = takings.of_others + std::max(OutsidePods(resource, takings), 0.0);
+Taker TakerOf(Shared resource, const Takings& takings, bool is_known_short) {
+  const double outside = std::max(OutsidePods(resource, takings), 0.0);
+  const double others = takings.of_others + outside;
+  const Points node = takings.node->points;
   if (resource == Shared::kCpu) {
-    const Points node = takings.node->points;
-    return MeanOf(node, &Point::cpu) >= 0.6 * MaxOf(node, &Point::cpu_limit) && others > 0.1;
+    const bool is_full = MeanOf(node, &Point::cpu) >= 0.6 * MaxOf(node, &Point::cpu_limit);
+    if (!is_full || others <= 0.1) return Taker::kUnknown;
+    return takings.of_itself >= std::max(takings.of_other, outside) ? Taker::kItself
+                                                                    : Taker::kOther;
   }
-  // A disk is busy with far more than this, unless its requests are tiny.
-  constexpr double kMinHeavyIo = 5 << 20;
-  if (resource == Shared::kIo) return others >= std::max(kMinHeavyIo, 3 * takings.of_itself);
-  return takings.of_other > std::max(takings.of_itself, 0.0);
+  if (resource == Shared::kIo) {
+    // A disk is busy with far more than this, unless its requests are tiny.
+    constexpr double kMinHeavyIo = 5 << 20;
+    if (others >= std::max(kMinHeavyIo, 3 * takings.of_itself)) return Taker::kOther;
+    return takings.of_itself > 0 ? Taker::kItself : Taker::kUnknown;
+  }
+  // If no pod has this much, images or the system have taken the room.
+  constexpr double kMinHeavyUse = 100 << 20;
+  const bool is_short =
+      is_known_short || MaxOf(node, &Point::memory) >= 0.75 * MaxOf(node, &Point::memory_limit);
+  if (!is_short || std::max(takings.of_other, takings.of_itself) < kMinHeavyUse)
+    return Taker::kUnknown;
+  return takings.of_other > takings.of_itself ? Taker::kOther : Taker::kItself;
 }
 
 }  // namespace
@@ -105,13 +118,16 @@ Taker BlameNeighbour(Shared resource, TimeRange range, Inquiry& inquiry, Inciden
   const SeriesSet set = inquiry.ReadNode(range, incident);
   const Takings takings = Weigh(resource, set, incident);
   if (takings.node == nullptr) return Taker::kUnknown;
-  if (!IsTakenByOthers(resource, takings)) {
-    return resource != Shared::kCpu && takings.of_itself > 0 ? Taker::kItself : Taker::kUnknown;
-  }
+  const bool is_known_short = incident.cause == "evicted" || incident.cause == "oom-kill";
+  if (const Taker taker = TakerOf(resource, takings, is_known_short); taker != Taker::kOther)
+    return taker;
   Sources& sources = inquiry.sources();
   const SharedInfo& info = kShared[static_cast<size_t>(resource)];
   const double outside = OutsidePods(resource, takings);
-  const std::string start = StrCat("The node's ", info.name, " was taken, most of all by ");
+  const std::string start =
+      StrCat("The node's ", info.name, " was taken, ",
+             resource == Shared::kMemory || resource == Shared::kStorage ? "among its pods " : "",
+             "most of all by ");
   incident.root_cause = info.cause;
   incident.advice = info.advice;
   if (takings.other == nullptr || outside > takings.of_others) {

@@ -21,7 +21,6 @@ constexpr Wait kWaits[] = {Wait::kMemory, Wait::kThrottled, Wait::kCpu, Wait::kI
 constexpr double kMinEpisodeSeconds = 20;
 constexpr double kMinLastThrottleSeconds = 10;
 constexpr Duration kMaxPause = 15s;
-constexpr Duration kMaxStartUp = 2min;
 
 bool IsAtMemoryLimit(const Point& point) {
   return point.memory_with_cache >= 0.85 * point.memory_limit;
@@ -83,10 +82,10 @@ std::vector<std::vector<Point>> EpisodesOf(Wait wait, Points points) {
 }
 
 // Many programs take all that they can get while they start, and need little afterwards.
-bool IsStartUp(Points episode, Points all) {
+bool IsStartUp(Points episode, Points all, Duration start_up) {
   const Point& last = episode.back();
   return episode.front().time - last.created_at < kMaxPause &&
-         last.end - last.created_at <= kMaxStartUp && all.back().created_at == last.created_at &&
+         last.end - last.created_at <= start_up && all.back().created_at == last.created_at &&
          all.back().end - last.end > kMaxPause;
 }
 
@@ -118,7 +117,9 @@ void ExplainWait(Wait wait, Points points, Inquiry& inquiry, Incident& incident)
                      : StrCat("It waited for a CPU ", share(&Point::cpu_pressure), " of the time"),
         ", and got ", CoresText(MeanOf(points, &Point::cpu)),
         ". No limit of its own caused that."));
-    BlameNeighbour(Shared::kCpu, span, inquiry, incident);
+    if (BlameNeighbour(Shared::kCpu, span, inquiry, incident) != Taker::kItself) return;
+    evidence.emplace_back("The node's CPU was busy, and it used more of that than any other pod.");
+    incident.advice = "Raise its CPU request, or move it to a node with more room.";
   } else if (wait == Wait::kMemory) {
     evidence.push_back(
         StrCat("It waited for memory ", share(&Point::memory_pressure), " of the time."));
@@ -166,8 +167,8 @@ std::vector<Incident> FindSlowness(const SeriesSet& set, Inquiry& inquiry) {
       for (std::vector<Point>& episode : EpisodesOf(wait, series.points)) {
         Incident own = IncidentOf(series);
         own.when = {episode.front().time, episode.back().end};
-        const auto [entry, is_new] =
-            groups.try_emplace({IsStartUp(episode, series.points), wait, own.Path()}, Group{own});
+        const auto [entry, is_new] = groups.try_emplace(
+            {IsStartUp(episode, series.points, inquiry.start_up()), wait, own.Path()}, Group{own});
         auto& [incident, longest] = entry->second;
         incident.count += is_new ? 0 : 1;
         incident.pods.insert(own.pod);
