@@ -1,6 +1,7 @@
 #include "agent/kube/delegated_auth.h"
 
 #include <algorithm>
+#include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
 #include "absl/strings/str_cat.h"
@@ -86,7 +87,7 @@ void DelegatedAuth::OfferReviews(User user, Action action, net::Request& request
   MarkAuthenticated(user);
   request.may_list = [this, user = std::move(user), action = std::move(action)](
                          const std::string& resource, const std::string& namespace_name,
-                         auto done) {
+                         const auto& done) {
     const Action list{"list", "", action.group, action.version, namespace_name, resource};
     boost::asio::post(io_, [this, user, list, done] {
       if (!policy_->NeedsReview(user)) return done(true);

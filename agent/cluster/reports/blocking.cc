@@ -34,7 +34,7 @@ absl::StatusOr<query::Reply> AwaitQuery(Queries& queries, const QueryRequest& re
                           .is_abandoned = patience.is_abandoned};
   for (; patience.status().ok(); std::this_thread::sleep_for(200ms)) {
     const absl::StatusOr<net::Response> response =
-        patience.Await<net::Response>([&](auto done) { queries.Run(request, http, done); });
+        patience.Await<net::Response>([&](const auto& done) { queries.Run(request, http, done); });
     if (!response.ok()) return response.status();
     if (response->status == 429) continue;
     if (response->status != 200) return ErrorFor(response->status, *response->body);
@@ -48,7 +48,7 @@ absl::StatusOr<query::Reply> AwaitQuery(Queries& queries, const QueryRequest& re
 absl::StatusOr<std::string> OwnApi::Fetch(const std::string& path, const std::string& /*accept*/,
                                           Duration timeout) {
   using Body = absl::StatusOr<std::string>;
-  const auto start = [&](auto done) {
+  const auto start = [&](const auto& done) {
     boost::asio::post(io_, [&client = client_, path, timeout, done] {
       net::HttpsRequest request = client.Request(path, timeout);
       request.max_reply_bytes = 64 << 20;

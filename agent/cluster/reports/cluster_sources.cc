@@ -43,7 +43,7 @@ absl::StatusOr<std::vector<Gap>> ClusterSources::ReadSteps(
   QueryRequest request = RequestFor(scope, query::v1::Query::HISTORY, range);
   request.query.set_step_seconds(step / 1s);
   const absl::StatusOr<query::Reply> reply = Ask(std::move(request), scope.is_whole_node);
-  const absl::Status status = reply.ok() ? reply->ForEachMoment(visit) : reply.status();
+  absl::Status status = reply.ok() ? reply->ForEachMoment(visit) : reply.status();
   if (!status.ok()) return status;
   return reply->head().coverage.gaps;
 }
@@ -51,7 +51,7 @@ absl::StatusOr<std::vector<Gap>> ClusterSources::ReadSteps(
 bool ClusterSources::MayList(const std::string& resource, const std::string& namespace_name) {
   const auto [right, is_new] = rights_.try_emplace({resource, namespace_name});
   if (is_new && http_.may_list) {
-    const auto review = [&](auto done) { http_.may_list(resource, namespace_name, done); };
+    const auto review = [&](const auto& done) { http_.may_list(resource, namespace_name, done); };
     right->second = patience_.Await<bool>(review).value_or(false);
   }
   return right->second;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/status/status.h"
 #include "agent/commands/check/check_report.h"
 #include "agent/commands/remote/kubectl_flags.h"
 

@@ -76,6 +76,7 @@ std::string FittedRows(const std::vector<Cells>& rows, size_t width) {
   const std::vector<size_t> kept = table::ColumnsThatFit(
       all, {kOf, kRequest, kLimit, kPeak, kLimits, kP95, kFrees, kP50, kStartUp}, width);
   std::vector<size_t> widths;
+  widths.reserve(kept.size());
   for (const size_t column : kept) widths.push_back(all[column]);
   const auto line = [&](const Cells& row) {
     Cells cells;

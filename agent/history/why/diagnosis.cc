@@ -22,8 +22,8 @@ constexpr Duration kLongView = 24h;
 constexpr Duration kCloseView = 6min;
 
 void SortIncidents(std::vector<Incident>& incidents) {
-  std::ranges::stable_sort(incidents, std::greater(), [](const Incident& incident) {
-    return std::pair(incident.is_problem, incident.when.until);
+  std::ranges::sort(incidents, std::greater(), [](const Incident& incident) {
+    return std::tuple(incident.is_problem, incident.when.until, incident.Path(), incident.cause);
   });
 }
 

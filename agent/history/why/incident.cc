@@ -127,7 +127,7 @@ void IncidentGrouper::Add(const Event& event) {
   incident.is_problem |= event.is_warning;
   if (Event* earlier = FindRepeated(event, incident, is_of_pod)) {
     // That tells the run which was killed from the next one.
-    const Value lifetime = event.Find(EventFigure::kLifetime);
+    const std::optional<double> lifetime = event.Find(EventFigure::kLifetime);
     if (lifetime && !is_of_pod) earlier->figures.emplace_back(EventFigure::kLifetime, *lifetime);
     return;
   }
@@ -149,11 +149,11 @@ std::set<std::string> IncidentGrouper::Trim(size_t count) {
   using Group = decltype(groups_)::iterator;
   std::vector<std::pair<size_t, Group>> ranked;  // By their place in their namespace, newest first.
   for (auto group = groups_.begin(); group != groups_.end(); ++group) ranked.emplace_back(0, group);
-  std::ranges::stable_sort(ranked, std::greater(),
-                           [](const auto& it) { return it.second->second.when.until; });
+  std::ranges::sort(ranked, std::greater(),
+                    [](const auto& it) { return it.second->second.when.until; });
   std::map<absl::string_view, size_t> places;
   for (auto& [place, group] : ranked) place = places[group->first[0]]++;
-  std::ranges::stable_sort(ranked, {}, &std::pair<size_t, Group>::first);
+  std::ranges::sort(ranked, {}, &std::pair<size_t, Group>::first);
   std::set<std::string> trimmed;
   for (; ranked.size() > count; ranked.pop_back()) {
     trimmed.insert(ranked.back().second->first[0]);

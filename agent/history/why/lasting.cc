@@ -94,7 +94,9 @@ void FindHeavierRevisions(history::RevisionTotals totals, TimeRange range, Inqui
                           std::vector<Incident>& incidents) {
   for (auto& [key, revisions] : totals.Take()) {
     // After a rollback, the revision that runs is not the one that came last.
-    std::ranges::stable_sort(revisions, {}, [](const RevisionUse& use) { return use.seen.until; });
+    std::ranges::sort(revisions, {}, [](const RevisionUse& use) {
+      return std::pair(use.seen.until, use.created_at);
+    });
     if (revisions.size() < 2 || revisions.back().seen.until < range.since) continue;
     const RevisionUse& after = revisions.back();
     const RevisionUse& before = revisions[revisions.size() - 2];

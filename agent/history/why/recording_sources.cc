@@ -39,7 +39,7 @@ absl::StatusOr<std::vector<Gap>> RecordingSources::ReadSteps(
   Spans missing(range);
   history::Aggregator steps(range.since);
   bool goes_on = true;
-  const absl::Status status = recording_.ReadForSteps(range, step, false, [&](const Moment& all) {
+  absl::Status status = recording_.ReadForSteps(range, step, false, [&](const Moment& all) {
     missing.Remove(all.Recorded());
     const std::optional<Moment>& span = steps.span();
     if (span && (all.time <= span->end || Floor(all.time, step) != Floor(span->time, step))) {
