@@ -166,6 +166,7 @@ def happened():
             stop_all(spot)
         yield
         kubectl("delete", "statefulsets,daemonsets", "--all", "-n", HERE, "--wait=false")
+    kubectl("delete", "clusterrolebindings", "causes-sre", "causes-sre-view", "--ignore-not-found")
     uninstall()
     lab_cluster("kubelet")
 
