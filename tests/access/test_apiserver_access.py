@@ -100,7 +100,8 @@ def test_what_agents_are_told_of_is_watched_with_or_without_queries(api, server,
         text = replica.get("/metrics", api.admin).text
         return re.findall(r'watch_up{resource="(\w+)"}', text)
 
-    resources = ["jobs", "namespaces", "nodes", "pods", "replicasets"]
+    resources = ["daemonsets", "events", "jobs", "namespaces", "nodes", "pods", "replicasets",
+                 "statefulsets"]
     assert watched(server) == resources
     other = Server(api, tmp_path, "--apis=resource")
     try:

@@ -56,8 +56,8 @@ def test_a_neighbour_on_the_same_cpu_shows(agents, folder, new_pod, threads):
     pod, = json.loads(top.stdout)["pods"]
     assert pod["cpuWaitCores"] == pod["containers"][0]["cpuWaitCores"] > 0
     heading, *rows = run_to_end("top", f"--agent={agents[0].endpoint}").stdout.splitlines()
-    assert heading.split()[-1] == "WAIT"
-    assert any(row.split()[-1] not in ("-", "0m") for row in rows if app.pod.name in row)
+    column = heading.split().index("WAIT")
+    assert any(row.split()[column] not in ("-", "0m") for row in rows if app.pod.name in row)
     steps = recording.lines("history", folder, "--step=1s", app.pod.name)
     assert max(pod.get("cpuWaitCores", 0) for step in steps for pod in step["pods"]) > 0.6 * used
 

@@ -121,7 +121,8 @@ def test_a_misspelt_name_fails(command):
 
 
 @pytest.mark.parametrize("words", [
-    "top --tokn=SECRET", "top --tokn SECRET", "top -token=SECRET", "check --token SECRET",
+    "top --tokn=SECRET", "top --tokn SECRET", "top -token=SECRET", "check --tokn SECRET",
+    "manual --token SECRET",
     "top -n --token=SECRET", "--token SECRET tpo", "--token=SECRET", "top --pasword=SECRET",
     "top --token=SECRET --agent=none", "top --token SECRET --colour"])
 def test_no_mistake_shows_a_secret(words):
