@@ -165,7 +165,7 @@ def test_following_events_and_a_live_view_with_a_past(start_cristat, new_pod, tm
         for attempt in range(2):
             pod.run("job", f"sleep 1; exit {7 + attempt}", attempt=attempt)
             until(lambda: f"code {7 + attempt}" in follower.log(), "the exit")
-        assert follower.log().count("lab/short/job: ended") == 2
+        assert follower.log().count("lab/short/job: cause unknown: ended") == 2
 
     with Terminal(tmp_path, BINARY, "top", f"--agent={cristat.endpoint}") as terminal:
         terminal.wait_for("lab/short")

@@ -59,7 +59,12 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, Entity::Kind listed,
   const auto take = [&room](size_t cells) { return cells <= room && (room -= cells, true); };
   const std::span<const table::Column> all = table::TopColumns(listed);
   const size_t common = table::TopColumns(Entity::Kind::kPod).size();
+  const bool has_status = std::ranges::any_of(entries, [](const Entry& entry) {
+    return entry.row->entity != nullptr && !entry.row->entity->status.empty();
+  });
   for (const table::Column& column : all) {
+    // It is wide, and only a cluster's present pods have one.
+    if (column.name == absl::string_view("status") && !has_status && &column != sort) continue;
     // A node's use stands beside its room, and not a second time.
     const bool is_repeated = std::ranges::count(all, column.value, &table::Column::value) > 1;
     if (!is_repeated || &column >= all.data() + common) layout.columns.push_back(&column);
