@@ -109,7 +109,9 @@ def test_keys_resizing_and_leaving(cristat, tmp_path):
         terminal.press("f")
         expect("shop", "jobs")
 
-        assert "TX/s" in terminal.lines()[1]
+        terminal.run("resize-window", "-x", 180, "-y", 20)
+        until(lambda: "TX/s" in terminal.lines()[1], "every column")
+        assert "RESTARTS" in terminal.lines()[1] and "STATUS" not in terminal.lines()[1]
         terminal.run("resize-window", "-x", 60, "-y", 5)
         until(lambda: names(terminal) == ["shop"], "the smaller screen")
         assert "TX/s" not in terminal.lines()[1] and "MEM/LIM" in terminal.lines()[1]
