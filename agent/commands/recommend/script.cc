@@ -3,7 +3,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "agent/base/json_writer.h"
 #include "agent/base/text.h"
 #include "agent/commands/recommend/formats.h"
