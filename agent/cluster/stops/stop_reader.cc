@@ -133,7 +133,7 @@ PodEnds ReadPodEnds(const Json& pod) {
   const Json& metadata = Member(pod, "metadata");
   if (const Json& deadline = Member(metadata, "deletionTimestamp"); deadline.IsString()) {
     const Json& grace = Member(metadata, "deletionGracePeriodSeconds");
-    ends.deleted_at = kube::Timestamp(deadline) - (grace.IsInt() ? grace.GetInt() : 0) * 1s;
+    ends.deleted_at = kube::Timestamp(deadline) - WholeNumber(grace) * 1s;
   }
   if (const Json* disruption = kube::TrueCondition(pod, "DisruptionTarget")) {
     ends.disruption = Text(Member(*disruption, "reason"));

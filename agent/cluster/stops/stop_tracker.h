@@ -28,7 +28,7 @@ struct NodeState {
   bool is_cordoned = false;
 };
 
-// Works out BoundPod::stops from the watches of pods, their controllers and kubelet's Events. One
+// Works out BoundPod::notes from the watches of pods, their controllers and kubelet's Events. One
 // watch may be a little ahead of another, so a verdict that needs two waits for Settle. The
 // Directory locks, and gives its next `revision`.
 class StopTracker {

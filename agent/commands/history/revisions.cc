@@ -128,7 +128,6 @@ std::string RevisionTables(const WorkloadKey& key, const std::vector<RevisionUse
 
 absl::Status PrintRevisions(const Past& past, HistoryQuery query, Duration start_up, bool as_json,
                             std::ostream& out) {
-  query.view.fold = table::Fold::kContainer;
   RevisionTotals totals(start_up);
   // A step that has any of a start-up is left out of the rest, so a new revision needs short ones.
   const TimeRange all = query.range;
