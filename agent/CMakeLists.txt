@@ -31,12 +31,13 @@ cristat_folder(node/bpf USES base model cgroups procfs LIBRARIES libbpf cap)
 cristat_folder(node/collectors USES base model node/sampling node/bpf cgroups procfs
                LIBRARIES openssl yaml-cpp-library)
 cristat_folder(node/runtime USES base model cri node/sampling proto)
+cristat_folder(node/app USES base model net node/sampling LIBRARIES z)
 cristat_folder(node/views USES base model proto LIBRARIES deflate)
 cristat_folder(node/serve USES base model net kube history cri node/sampling node/views proto)
 cristat_folder(node/query USES base model history proto)
 cristat_folder(node/push USES base model net kube history node/query proto LIBRARIES grpc)
 cristat_folder(node USES base model net kube history cri node/sampling node/collectors node/runtime
-                         node/bpf node/serve node/query node/push cgroups procfs)
+                         node/app node/bpf node/serve node/query node/push cgroups procfs)
 
 # cristat apiserver
 cristat_folder(cluster USES base model net kube kube/workloads history proto)

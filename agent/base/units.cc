@@ -57,6 +57,14 @@ std::string BytesQuantity(uint64_t bytes) {
       {{0x1p50, "Pi"}, {0x1p40, "Ti"}, {0x1p30, "Gi"}, {0x1p20, "Mi"}, {0x1p10, "Ki"}, {1, ""}});
 }
 
+std::string DecimalQuantity(double value) {
+  const double size = std::abs(value);
+  if (size >= 1e6) return absl::StrFormat("%.0f", value);
+  const uint64_t millionths = std::llround(size * 1e6);
+  return absl::StrCat(value < 0 && millionths > 0 ? "-" : "",
+                      FormatQuantity(millionths, {{1e6, ""}, {1e3, "m"}, {1, "u"}}));
+}
+
 std::string CpuQuantity(double cores) {
   return FormatQuantity(std::llround(cores * 1000), {{1, "m"}});
 }
@@ -69,6 +77,13 @@ std::string MemoryQuantity(double bytes) {
 
 std::string CoresText(double cores) {
   return cores < 9.9995 ? absl::StrFormat("%.0fm", cores * 1000) : absl::StrFormat("%.1f", cores);
+}
+
+std::string NumberText(double value) {
+  constexpr const char* kUnits[] = {"", "k", "M", "G", "T", "P"};
+  size_t unit = 0;
+  for (; std::abs(value) >= 999.5 && unit + 1 < std::size(kUnits); ++unit) value /= 1000;
+  return absl::StrFormat("%.3g%s", value, kUnits[unit]);
 }
 
 std::string PercentText(double ratio) {

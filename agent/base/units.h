@@ -19,12 +19,19 @@ Count ParseQuantity(absl::string_view text, uint64_t parts = 1);
 std::string BillionthsQuantity(uint64_t billionths);
 std::string BytesQuantity(uint64_t bytes);
 
+// Returns a quantity such as "12500m" or "-3", to the nearest millionth if the value is below a
+// million and otherwise to the nearest whole.
+std::string DecimalQuantity(double value);
+
 // Exact quantities as people write them in a manifest, such as "2000m", "512Mi" and "500M".
 std::string CpuQuantity(double cores);
 std::string MemoryQuantity(double bytes);
 
 // Rounds to a text such as "250m" or "12.5".
 std::string CoresText(double cores);
+
+// Rounds to a text such as "0.25", "120" or "1.5k".
+std::string NumberText(double value);
 
 // Returns "25%" for 0.25, and "120x" for 120.
 std::string PercentText(double ratio);

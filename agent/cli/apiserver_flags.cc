@@ -15,7 +15,7 @@ void AddApiServerFlags(Flags& flags, ApiServerOptions& o) {
             "CPU and other rates are means over this time, from 1s to 60s");
   flags.Add("https", "HOST:PORT", o.https, "the address of the APIs, /metrics and the probes");
   flags.Add("tls-cert-file", "FILE", o.tls_cert_file,
-            "the certificate of both ports, for SERVICE.NAMESPACE.svc");
+            "the certificate of all ports, for SERVICE.NAMESPACE.svc");
   flags.Add("tls-private-key-file", "FILE", o.tls_private_key_file,
             "the key of --tls-cert-file, in PEM");
   flags.Add("kubeconfig", "FILE", o.kubeconfig,
@@ -43,6 +43,12 @@ void AddApiServerFlags(Flags& flags, ApiServerOptions& o) {
             "the address for agents; its port in the Service must be named push");
   flags.Add("agent-account", "NAMESPACE/NAME", o.agent_account,
             "the service account that may push");
+
+  flags.Group("The scheduler");
+  flags.Add("extender", "HOST:PORT", o.extender,
+            "serve a scheduler extender here, to the client certificate of system:kube-scheduler");
+  flags.Add("extender-secret", "NAMESPACE/NAME", o.extender_secret,
+            "also accept a client certificate that it makes in this Secret, which must exist");
 
   flags.Group("The archive");
   flags.Add("archive", "FOLDER", o.archive,

@@ -231,7 +231,8 @@ absl::Status ApplyToCommand(const GetFlags& get, bool is_plugin, CommandLine& li
 // A variable of the node's flags says nothing here, since an agent's pod has those for all
 // commands.
 absl::Status ChooseWhatToCheck(const CLI::App& command, bool is_plugin, CheckOptions& options) {
-  const bool names_cluster = !options.kubectl.Arguments().empty();
+  const bool names_cluster =
+      !options.kubectl.Arguments().empty() || !options.namespace_name.empty();
   const auto names_node = [](const CLI::Option* option) {
     const std::string& variable = option->get_envname();
     return option->count() > 0 && !variable.empty() && std::getenv(variable.c_str()) == nullptr;
@@ -307,6 +308,8 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   AddOutputFlag(check, line.check.output, "json prints one document", {"text", "json"});
   AddAgentFlag(check, line.check.agent);
   check.Group("A cluster");
+  check.Declare("namespace,n", "NAME", line.check.namespace_name,
+                "check only the metrics of this namespace's applications");
   AddKubectlOptions(check, line.check.kubectl);
   AddNodeFlags(check, nodes["check"]);
 

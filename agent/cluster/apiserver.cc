@@ -15,6 +15,7 @@
 #include "agent/cluster/metrics/usage_coverage.h"
 #include "agent/cluster/registration/registrar.h"
 #include "agent/cluster/routes.h"
+#include "agent/cluster/scheduler/extender.h"
 #include "agent/kube/serving_certificate.h"
 #include "agent/net/errors.h"
 #include "agent/net/io_thread.h"
@@ -48,10 +49,18 @@ struct Settings {
   std::optional<Registrar::Options> registrar;
   ArchiveLimits archive;
   Duration min_history{};
+  std::optional<Extender::Options> extender;
 };
 
 absl::Status BadFlag(const char* flag, absl::string_view value, absl::string_view expected) {
   return absl::InvalidArgumentError(absl::StrCat(flag, " ", value, ": expected ", expected));
+}
+
+absl::StatusOr<std::pair<std::string, std::string>> SplitName(const char* flag,
+                                                              const std::string& value) {
+  const std::vector<std::string> parts = absl::StrSplit(value, '/', absl::SkipEmpty());
+  if (parts.size() != 2) return BadFlag(flag, value, "NAMESPACE/NAME");
+  return std::pair(parts[0], parts[1]);
 }
 
 absl::StatusOr<std::optional<Registrar::Options>> ParseRegistrarOptions(
@@ -64,23 +73,36 @@ absl::StatusOr<std::optional<Registrar::Options>> ParseRegistrarOptions(
     return absl::InvalidArgumentError(
         "--tls-secret, --tls-ca-file, --inject-ca-from and --take-over need --register-service");
   }
-  const std::vector<std::string> service =
-      absl::StrSplit(options.register_service, '/', absl::SkipEmpty());
-  if (service.size() != 2) {
-    return BadFlag("--register-service", options.register_service, "NAMESPACE/NAME");
-  }
+  const auto service = SplitName("--register-service", options.register_service);
+  if (!service.ok()) return service.status();
   if (options.tls_secret.empty() && options.tls_ca_file.empty()) {
     return absl::InvalidArgumentError("--register-service: needs --tls-secret or --tls-ca-file");
   }
   return Registrar::Options{
-      .namespace_name = service[0],
-      .service = service[1],
+      .namespace_name = service->first,
+      .service = service->second,
       .apis = apis,
       .secret = options.tls_secret,
       .files = {options.tls_cert_file, options.tls_private_key_file, options.tls_ca_file},
       .inject_ca_from = options.inject_ca_from,
       .takes_over = options.take_over,
       .pod_name = options.pod_name};
+}
+
+absl::StatusOr<std::optional<Extender::Options>> ParseExtenderOptions(
+    const ApiServerOptions& options) {
+  if (options.extender.empty()) {
+    if (options.extender_secret.empty()) return std::nullopt;
+    return absl::InvalidArgumentError("--extender-secret: needs --extender");
+  }
+  const std::string name = "--extender " + options.extender;
+  const auto address = net::ParseListenAddress(options.extender);
+  if (!address.ok()) return net::Annotate(name, address.status());
+  if (options.extender_secret.empty()) return Extender::Options{name, *address};
+  const auto secret = SplitName("--extender-secret", options.extender_secret);
+  if (!secret.ok()) return secret.status();
+  return Extender::Options{name, *address,
+                           kube::ObjectName{"v1", "Secret", secret->first, secret->second}};
 }
 
 absl::StatusOr<ArchiveLimits> ParseArchiveLimits(const ApiServerOptions& options) {
@@ -105,17 +127,15 @@ absl::StatusOr<Settings> ParseOptions(const ApiServerOptions& options) {
   if (!https.ok()) return net::Annotate("--https " + options.https, https.status());
   const auto push = net::ParseListenAddress(options.push);
   if (!push.ok()) return net::Annotate("--push " + options.push, push.status());
-  const std::vector<std::string> account =
-      absl::StrSplit(options.agent_account, '/', absl::SkipEmpty());
-  if (account.size() != 2)
-    return BadFlag("--agent-account", options.agent_account, "NAMESPACE/NAME");
+  const auto account = SplitName("--agent-account", options.agent_account);
+  if (!account.ok()) return account.status();
   absl::Duration window;
   if (!absl::ParseDuration(options.window, &window) || window < absl::FromChrono(kMinWindow) ||
       window > absl::FromChrono(kMaxWindow)) {
     return BadFlag("--window", options.window, "from 1s to 60s");
   }
   Settings settings{*https, *push,
-                    absl::StrCat("system:serviceaccount:", account[0], ":", account[1]),
+                    absl::StrCat("system:serviceaccount:", account->first, ":", account->second),
                     absl::ToChronoMilliseconds(window), delay};
   for (const absl::string_view name : absl::StrSplit(options.apis, ',')) {
     const MetricsApi* api = name == "resource"   ? &kResourceMetrics
@@ -159,6 +179,9 @@ absl::StatusOr<Settings> ParseOptions(const ApiServerOptions& options) {
   auto registrar = ParseRegistrarOptions(options, settings.apis);
   if (!registrar.ok()) return registrar.status();
   settings.registrar = *std::move(registrar);
+  auto extender = ParseExtenderOptions(options);
+  if (!extender.ok()) return extender.status();
+  settings.extender = *std::move(extender);
   return settings;
 }
 
@@ -188,12 +211,12 @@ class Server {
     ledger_.Stop();
     archive_.Stop();
     https_.reset();
+    extender_.reset();
   }
 
   absl::Status Start() {
     const absl::StatusOr<kube::ApiConfig> config = kube::FindApiServer(options_.kubeconfig);
     if (!config.ok()) return config.status();
-    const bool serves_past = std::ranges::count(settings_.apis, &kQueries) > 0;
     auto client = kube::ApiClient::Create(io_, *config);
     if (!client.ok()) return client.status();
     api_.emplace(*std::move(client));
@@ -206,7 +229,9 @@ class Server {
     auto kubelets = kube::ApiClient::Create(io_, ForKubelets(*config, options_));
     if (!kubelets.ok()) return kubelets.status();
     coverage_.emplace(io_, *api_, *std::move(kubelets), settings_.address_types, settings_.window,
-                      cluster_, health_);
+                      cluster_, health_,
+                      UsageCoverage::Needs{Serves(kCustomMetrics) || Serves(kExternalMetrics),
+                                           settings_.extender ? &placements_ : nullptr});
 
     auto certificate = LoadCertificate();
     if (!certificate.ok()) return certificate.status();
@@ -216,7 +241,8 @@ class Server {
         push_->Start("--push " + options_.push, settings_.push, *config, kReviewLimits);
     if (!status.ok()) return status;
 
-    if (serves_past) {
+    if (status = StartExtender(*config); !status.ok()) return status;
+    if (Serves(kQueries)) {
       clock_vote_.emplace(io_, *api_, cluster_);
       if (status = store_.Start(*config, cluster_, health_); !status.ok()) return status;
       ledger_.Start(*push_);
@@ -248,6 +274,16 @@ class Server {
         "--https " + options_.https, settings_.https,
         std::make_unique<kube::DelegatedAuth>(https_->io(), std::move(policy), kReviewLimits,
                                               *std::move(serving), *std::move(for_reviews)));
+  }
+
+  bool Serves(const MetricsApi& api) const { return std::ranges::count(settings_.apis, &api) > 0; }
+
+  absl::Status StartExtender(const kube::ApiConfig& config) {
+    if (!settings_.extender) return absl::OkStatus();
+    auto serving = LoadCertificate();
+    if (!serving.ok()) return serving.status();
+    return extender_.emplace(placements_, health_)
+        .Start(*settings_.extender, config, *std::move(serving));
   }
 
   absl::Status StartReports() {
@@ -284,6 +320,8 @@ class Server {
   Reports reports_{cluster_, ledger_, queries_, health_};
   const Routes routes_;
   std::optional<net::Server> https_;
+  Placements placements_{cluster_};
+  std::optional<Extender> extender_;
 
   // The watches and the scrapes have a thread that no client waits for.
   boost::asio::io_context io_{1};

@@ -28,6 +28,8 @@ struct ApiServerOptions {
   bool kubelet_insecure_tls = false;
   std::string kubelet_preferred_address_types = "InternalIP,ExternalIP,Hostname";
   std::string shutdown_delay = "0s";
+  std::string extender;
+  std::string extender_secret;
   std::string archive;
   std::string archive_retention = "30d";
   std::string advice_min_history = "1d";

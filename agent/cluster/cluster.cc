@@ -7,7 +7,7 @@ void Cluster::PutPod(PodObject pod, uint64_t list) {
   const auto record = std::make_shared<const PodRecord>(
       PodRecord{std::move(pod.name), std::move(pod.uid), pod.ready_since,
                 traits_.Intern(std::move(pod.traits)), nodes_[pod.node_name].node, list,
-                std::move(pod.late_starts)});
+                std::move(pod.late_starts), pod.readiness});
   PodsByName& pods = pods_[pod.namespace_name];
   pods.erase(record->name);
   pods.emplace(record->name, record);
@@ -56,6 +56,17 @@ void Cluster::Tidy() {
   absl::erase_if(nodes_, [](const auto& entry) {
     return entry.second.node.use_count() == 1 && !entry.second.node->object();
   });
+}
+
+std::shared_ptr<Node> Cluster::FindNode(absl::string_view name) const {
+  const MutexLock lock(mutex_);
+  const auto found = nodes_.find(name);
+  return found == nodes_.end() ? nullptr : found->second.node;
+}
+
+std::shared_ptr<const NodeObject> Cluster::FindNodeObject(absl::string_view name) const {
+  const std::shared_ptr<Node> node = FindNode(name);
+  return node ? node->object() : nullptr;
 }
 
 std::vector<std::shared_ptr<Node>> Cluster::Nodes(absl::string_view name) const {

@@ -9,6 +9,8 @@
 #include "agent/cluster/cluster_clock.h"
 #include "agent/cluster/identity/directory.h"
 #include "agent/cluster/interner.h"
+#include "agent/cluster/metrics/autoscaler.h"
+#include "agent/cluster/metrics/object_table.h"
 #include "agent/cluster/node.h"
 #include "agent/model/label_selector.h"
 
@@ -25,6 +27,7 @@ struct PodRecord {
   // The number of the kube::Watch list that it came with.
   uint64_t list = 0;
   std::vector<LateStart> late_starts;
+  Readiness readiness = Readiness::kReady;
 
   std::optional<Reading> Read(absl::string_view namespace_name, MonoTime now,
                               std::optional<Figure> needed = {}) const {
@@ -54,6 +57,10 @@ class Cluster {
   // Frees the pod traits and the deleted nodes that nothing refers to any more.
   void Tidy();
 
+  // Both return null if there is none.
+  std::shared_ptr<Node> FindNode(absl::string_view name) const;
+  std::shared_ptr<const NodeObject> FindNodeObject(absl::string_view name) const;
+
   // An empty `name` selects all.
   std::vector<std::shared_ptr<Node>> Nodes(absl::string_view name = "") const;
   std::vector<std::shared_ptr<const PodRecord>> Pods(absl::string_view namespace_name,
@@ -64,6 +71,8 @@ class Cluster {
 
   ClusterClock clock;
   Directory directory{clock};
+  ObjectTable<Autoscaler> autoscalers;  // Only those with a custom or an external metric.
+  ObjectTable<LabelSelector> services;  // Only those that select pods.
 
  private:
   struct ListedNode {

@@ -110,6 +110,8 @@ void ServerHealth::WriteMetrics(const OwnUsage& own, std::string& text) const {
       .Add(InSeconds(request_time_));
   page.Family("queries_total", "Authorised requests to cristat.io, by their status.");
   for (const auto& [status, count] : queries_) page.Add(count, "code", absl::StrCat(status));
+  page.Family("prioritized_pods_total", "Pods for which it has scored nodes for a scheduler.")
+      .Add(prioritized_pods.load());
   WritePastMetrics(*this, page);
   if (own.cpu_ns) {
     page.Family("process_cpu_seconds_total", "The CPU time that it has used.")

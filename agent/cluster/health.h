@@ -46,6 +46,7 @@ class ServerHealth {
   std::atomic<uint64_t> refused_streams = 0;
   std::atomic<uint64_t> scrapes = 0;
   std::atomic<uint64_t> failed_scrapes = 0;
+  std::atomic<uint64_t> prioritized_pods = 0;
   std::atomic<uint64_t> held_backups = 0;
   std::atomic<uint64_t> held_backup_bytes = 0;
   std::atomic<uint64_t> backup_pulls = 0;

@@ -33,11 +33,10 @@ std::optional<Reading> Begin(const std::shared_ptr<const NodeUsage>& usage, Coun
 std::optional<Reading> ReadPod(const std::shared_ptr<const NodeUsage>& usage, const PodQuery& query,
                                Duration since_receipt) {
   const UsageLayout& layout = *usage->layout;
-  const std::pair key(query.namespace_name, query.name);
-  const auto pod = std::ranges::lower_bound(layout.pods, key, {}, &UsageLayout::Pod::Key);
-  if (pod == layout.pods.end() || pod->Key() != key) return std::nullopt;
+  const UsageLayout::Pod* pod = layout.Find(query.namespace_name, query.name);
+  if (pod == nullptr) return std::nullopt;
   if (!usage->is_scraped && pod->uid != query.uid) return std::nullopt;
-  const PodUsage& figures = usage->pods[pod - layout.pods.begin()];
+  const PodUsage& figures = usage->pods[pod - layout.pods.data()];
   if (query.needed && !figures.metrics[PodMetricIndex(*query.needed)]) return std::nullopt;
   std::optional<Reading> reading = Begin(usage, figures.age_ms, figures.window_ms, since_receipt);
   if (!reading) return std::nullopt;
@@ -108,6 +107,7 @@ void Node::TakeScrape(std::shared_ptr<const NodeUsage> usage, MonoTime now) {
 }
 
 void Node::ForgetExpired(MonoTime now) {
+  apps.ForgetExpired(now);
   const MutexLock lock(mutex_);
   for (Received& source : sources_) {
     if (now - source.at > kUsageLifetime + kMaxWindow) source.usage = nullptr;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/base/mutex.h"
+#include "agent/cluster/metrics/app_table.h"
 #include "agent/cluster/metrics/objects.h"
 #include "agent/history/recording.h"
 #include "agent/model/usage.h"
@@ -72,6 +73,8 @@ class Node {
 
   std::optional<Reading> Read(MonoTime now) const;
   std::optional<Reading> Read(const PodQuery& query, MonoTime now) const;
+
+  AppTable apps;
 
  private:
   enum Source : uint8_t {

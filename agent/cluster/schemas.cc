@@ -118,8 +118,8 @@ Schema ValuesSchema(bool is_external, absl::string_view version) {
   const bool is_old = version == "v1beta1";
   Fields fields = {
       is_old ? name : Schema{"metric", "object", "The metric.", {{"name", "string", "Its name."}}},
-      is_external ? Schema{"metricLabels", "object", "The namespace that the value is of."}
-                  : Schema{"describedObject", "object", "The pod or namespace that it is of."},
+      is_external ? Schema{"metricLabels", "object", "For namespace_cpu_cores, the namespace."}
+                  : Schema{"describedObject", "object", "The object that it is of."},
       {"timestamp", "time", "When the window ended."},
       {is_old ? "window" : "windowSeconds", "integer",
        "The seconds over which a rate is averaged."},
@@ -176,8 +176,10 @@ Schema SchemaWithoutType(absl::string_view kind, absl::string_view version) {
                                {"advice", "string", "What to change."},
                                {"command", "string", "What to run next."}}}}};
   }
-  if (kind != "NodeChecks") return QuerySchema(kind);
-  return {.description = "What kubectl cristat check says of the server and the agents.",
+  if (!absl::EndsWith(kind, "Checks")) return QuerySchema(kind);
+  return {.description = kind == "NodeChecks"
+                             ? "What kubectl cristat check says of the server and the agents."
+                             : "What kubectl cristat check says of applications' metrics.",
           .fields = {{"checks", "object[]", "Each with subject, verdict, detail and advice."}}};
 }
 

@@ -106,6 +106,7 @@ void Aggregator::AddFigures(const Row& row, double offset, bool is_latest, Sums&
     stats.peak_offsets.Set(figure,
                            offset + (row.stats ? row.stats->peak_offsets[figure].value_or(0) : 0));
   }
+  sums.app.Add(row);
   row.CountSeconds(kCpu, stats.cpu);
   row.CountSeconds(kWorkingSet, stats.working_set);
 }
@@ -151,6 +152,7 @@ Row Aggregator::Finish(Track& track) {
   SummaryStats& stats = sums.stats;
   Row row{track.entity, sums.values};
   row.is_partial = sums.is_partial;
+  row.app = sums.app.OverTime();
   sums.labels.ApplyTo(row, stats);
   for (const FigureInfo& info : kFigures) {
     const Value weight = sums.weights[info.figure];

@@ -58,6 +58,7 @@ class Aggregator {
     std::unique_ptr<MemberTotals> members;  // A group's.
     LabelChanges labels;                    // A pod's.
     bool is_partial = false;
+    AppSums app;
   };
 
   // The last known values of a row's counters on one node, and whose they were.

@@ -157,6 +157,7 @@ void MemberTotals::Add(const Row& member) {
       unknown_.Add(figure, weight);
     }
   }
+  app_.Add(member);
   last_seen_ = std::max(last_seen_, last_seen);
   is_partial_ |= member.is_partial;
 }
@@ -168,11 +169,10 @@ void MemberTotals::ApplyTo(Row& group, SummaryStats* stats) const {
     const double seconds = is_mean ? std::max(stats->seconds, 1U) : 1;
     Value value = values_[info.figure];
     if (value && is_mean) value = TimesUnit(std::round(*value / seconds / info.unit), info.unit);
-    // A pod that briefly ran unmeasured does not void the whole mean.
-    constexpr double kMaxUnknownShare = 0.1;
     const bool is_whole = unknown_[info.figure].value_or(0) / seconds < kMaxUnknownShare;
     group.figures.Set(info.figure, is_whole ? value : Value());
   }
+  app_.OverMembers(stats != nullptr ? std::max(stats->seconds, 1U) : 1, group.app);
   group.is_partial |= is_partial_;
   if (stats != nullptr) stats->increases = increases_;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
+#include "agent/history/app_sums.h"
 #include "agent/model/moment.h"
 
 // Works out the figures of a workload, a namespace or a cluster from those of its members, by
@@ -30,6 +31,9 @@ Moment WithGroups(Moment moment);
 // again.
 bool IsNestedCgroup(const Entity& inner, const Entity& outer);
 
+// A pod that ran unmeasured for less than this share of the time does not void its group's mean.
+inline constexpr double kMaxUnknownShare = 0.1;
+
 // A group's figures, from those of its members. Members are added one by one, each summed up over
 // time, so that Aggregator can forget each pod that has ended.
 class MemberTotals {
@@ -44,6 +48,7 @@ class MemberTotals {
   Figures values_;     // The sum or the worst. A mean counts once for each of its seconds.
   Figures unknown_;    // How many members, or for a mean how many of their seconds, had no value.
   Figures increases_;  // The sum of each counter's increase.
+  AppSums app_;
   WallTime last_seen_;
   bool is_partial_ = false;
 };

@@ -248,7 +248,13 @@ PodSpec ReadPodSpec(const Json& pod) {
   for (const Json& volume : Elements(Member(spec, "volumes"))) {
     read.volumes.push_back(ReadVolume(volume, read.name));
   }
+  read.app = ReadAppAnnotations(pod);
   return read;
+}
+
+AppAnnotations ReadAppAnnotations(const Json& pod) {
+  const Json& annotations = Member(pod, "metadata", "annotations");
+  return AppAnnotations::Read([&](const char* key) { return Text(Member(annotations, key)); });
 }
 
 std::string PodListItem(const Json& pod) {

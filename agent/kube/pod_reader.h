@@ -33,6 +33,8 @@ std::string ReadRevision(const Json& replica_set);
 // The workload is guessed from the name of the pod's controller.
 PodSpec ReadPodSpec(const Json& pod);
 
+AppAnnotations ReadAppAnnotations(const Json& pod);
+
 // Returns the pod as an item of /pods. It has only fields that are known to hold no secret, so no
 // environment, command or annotation.
 std::string PodListItem(const Json& pod);

@@ -76,4 +76,12 @@ class Watch {
   FaultLog faults_;
 };
 
+// Returns the options with which the server watches all objects of a kind, without the callbacks.
+inline Watch::Options ServerWatchOf(std::string name, std::string path) {
+  return {.name = std::move(name),
+          .path = std::move(path),
+          .is_paged = true,
+          .max_retry_delay = kServerMaxRetryDelay};
+}
+
 }  // namespace cristat::kube

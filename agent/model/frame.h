@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "agent/model/app_metrics.h"
 #include "agent/model/endings.h"
 #include "agent/model/inventory.h"
 #include "agent/model/node_samples.h"
@@ -45,6 +46,7 @@ struct Frame {
   Table<DiskUse> pod_files;  // The hosts file, and the logs that belong to no container.
   Table<Volumes> local_volumes;
   Table<Volumes> persistent_volumes;
+  Table<AppSample> app_metrics;  // No view has these.
 
   NodeSample<Machine> machine;
   NodeSample<NodeLoad> load;

@@ -98,6 +98,7 @@ struct Sandbox : Identity {
   bool described = false;
   Workload workload;         // Guessed from names and labels, without the API server.
   std::string display_name;  // Without a runtime: the name of the cgroup's unit or container.
+  std::string ip;            // As the runtime has it, so that no user can set it. May be empty.
 };
 
 struct Pod {

@@ -76,6 +76,14 @@ absl::StatusOr<LabelSelector> LabelSelector::Parse(absl::string_view text) {
   return Parser(text).Parse();
 }
 
+bool LabelSelector::operator==(const LabelSelector& other) const {
+  return std::ranges::is_permutation(
+      requirements_, other.requirements_, [](const Requirement& a, const Requirement& b) {
+        return a.key == b.key && a.op == b.op && a.bound == b.bound &&
+               std::ranges::is_permutation(a.values, b.values);
+      });
+}
+
 bool LabelSelector::MatchesAnySuperset(const Labels& labels) const {
   return Matches(labels) && std::ranges::all_of(requirements_, [&](const Requirement& requirement) {
            return std::ranges::count(labels, requirement.key, &Labels::value_type::first) > 0;

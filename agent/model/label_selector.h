@@ -22,6 +22,9 @@ class LabelSelector {
   // some to those of its template.
   bool MatchesAnySuperset(const Labels& labels) const;
 
+  // The order of terms and of values makes no difference.
+  bool operator==(const LabelSelector& other) const;
+
  private:
   class Parser;
 

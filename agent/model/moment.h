@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/model/app_metrics.h"
 #include "agent/model/coverage.h"
 #include "agent/model/figures.h"
 #include "agent/model/histogram.h"
@@ -92,6 +93,11 @@ struct Row {
   WallTime pressure_time;
   Value cpu_stall_seconds;
   Value memory_stall_seconds;
+  Count reserved_nano_cores;
+  Count reserved_bytes;
+  std::shared_ptr<const AppUsage> app_usage;
+
+  AppFigures app;  // Of a pod that has asked for its application's metrics, or a group of such.
 
   // In a cluster's moment: some of what the row sums up is unknown, so its figures are too low.
   bool is_partial = false;

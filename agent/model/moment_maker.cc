@@ -27,6 +27,11 @@ Value StallSeconds(const std::optional<Pressure>& pressure) {
   return pressure ? static_cast<double>(pressure->some.total_ns) / 1e9 : Value();
 }
 
+void AddReservation(const Subject& pod, Row& row) {
+  if (const Cpu* cpu = pod.Find(&Frame::cpu)) row.reserved_nano_cores = cpu->reserved_nano_cores;
+  if (const Memory* memory = pod.Find(&Frame::memory)) row.reserved_bytes = memory->reserved_bytes;
+}
+
 // A pod's counters are those of its cgroup, which a new sandbox takes over.
 Entity Describe(const Frame& frame, const Sandbox& sandbox) {
   const PodSpec* spec = frame.SpecOf(sandbox);
@@ -55,7 +60,7 @@ Entity Describe(const Sandbox& sandbox, const Identity& container) {
 
 MomentMaker::MomentMaker() {
   for (const FigureInfo& info : kFigures) figures_.of_pods.push_back(info.figure);
-  figures_.of_others = figures_.of_pods;
+  figures_.of_containers = figures_.of_node = figures_.of_pods;
 }
 
 const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
@@ -85,7 +90,9 @@ const Moment& MomentMaker::Make(const Frame& frame, WallTime time) {
 void MomentMaker::AddRow(const Subject& subject, absl::FunctionRef<Entity()> describe) {
   Row& row = moment_.rows.emplace_back();
   row.entity = entities_.FindOr(subject.target().key, [&] { return MakeEntity(describe()); });
-  for (const Figure figure : subject.IsPod() ? figures_.of_pods : figures_.of_others) {
+  for (const Figure figure : subject.IsPod()    ? figures_.of_pods
+                             : subject.IsNode() ? figures_.of_node
+                                                : figures_.of_containers) {
     row.figures.Set(figure, Derive(figure, subject));
   }
   row.time = ReadTime(subject, &Frame::cpu);
@@ -96,7 +103,13 @@ void MomentMaker::AddRow(const Subject& subject, absl::FunctionRef<Entity()> des
     row.cpu_stall_seconds = StallSeconds(pressure->cpu);
     row.memory_stall_seconds = StallSeconds(pressure->memory);
   }
-  if (!is_whole_) return;
+  const AppSample* app = subject.IsPod() ? subject.Find(&Frame::app_metrics) : nullptr;
+  if (!is_whole_) {
+    if (app != nullptr) row.app_usage = app->usage;
+    if (subject.IsPod()) AddReservation(subject, row);
+    return;
+  }
+  if (app != nullptr) row.app = FiguresOf(*app->usage, MonoNow());
   const auto& samples = subject.frame().processes.main;
   const Sample<Processes>* processes = samples ? samples->Find(subject.target().key) : nullptr;
   // The row shares in the table, so that the list need not be copied.

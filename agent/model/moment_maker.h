@@ -25,7 +25,8 @@ class MomentMaker {
   // Derives only these figures, and leaves out volumes and processes, which is much cheaper.
   struct Selection {
     std::vector<Figure> of_pods;
-    std::vector<Figure> of_others;  // Of containers and the node.
+    std::vector<Figure> of_containers;
+    std::vector<Figure> of_node;
   };
   explicit MomentMaker(Selection only) : figures_(std::move(only)), is_whole_(false) {}
 

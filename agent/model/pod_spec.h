@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/base/count.h"
+#include "agent/model/app_target.h"
 #include "agent/model/inventory.h"
 #include "agent/model/pod_stops.h"
 
@@ -65,6 +66,7 @@ struct PodSpec : Requirements, PodIdentity {
   std::string qos_class;
   std::vector<ContainerSpec> containers;  // Including the init containers.
   std::vector<VolumeSpec> volumes;
+  AppAnnotations app;
 
   const ContainerSpec* FindContainer(const std::string& container) const {
     const auto found = std::ranges::find(containers, container, &ContainerSpec::name);

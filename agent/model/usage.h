@@ -44,6 +44,13 @@ inline constexpr auto kPodMetrics = std::to_array<PodMetric>({
     {"sent_bytes_per_second", Figure::kSendRate, &Row::network_time},
 });
 
+// These two are sums over a pod's containers, and the agents send the rest for each pod.
+inline constexpr PodMetric kCpuMetric{"cpu_cores", Figure::kCpu};
+inline constexpr PodMetric kMemoryMetric{"memory_working_set_bytes", Figure::kWorkingSet};
+
+// The one metric of external.metrics.k8s.io that is not an application's.
+inline constexpr absl::string_view kNamespaceCpuMetric = "namespace_cpu_cores";
+
 // The figure must be in kPodMetrics.
 constexpr size_t PodMetricIndex(Figure figure) {
   return std::ranges::find(kPodMetrics, figure, &PodMetric::figure) - kPodMetrics.begin();
@@ -65,6 +72,12 @@ struct UsageLayout {
   std::vector<Pod> pods;  // Sorted by Key.
   std::vector<std::string> containers;
 
+  // Returns null if there is no such pod.
+  const Pod* Find(absl::string_view namespace_name, absl::string_view name) const {
+    const auto pod = std::ranges::lower_bound(pods, std::pair(namespace_name, name), {}, &Pod::Key);
+    return pod != pods.end() && pod->Key() == std::pair(namespace_name, name) ? &*pod : nullptr;
+  }
+
   bool operator==(const UsageLayout&) const = default;
 };
 
@@ -83,6 +96,10 @@ struct PodUsage {
 
   std::array<Count, kPodMetrics.size()> metrics;  // In the order of kPodMetrics.
 
+  // Its reservation, in units so coarse that most reports have no change.
+  Count reserved_millicores;
+  Count reserved_mebibytes;
+
   bool operator==(const PodUsage&) const = default;
 };
 
@@ -98,6 +115,14 @@ struct NodeUsage {
   std::shared_ptr<const UsageLayout> layout = std::make_shared<UsageLayout>();
   std::vector<PodUsage> pods;  // Both vectors are in the order of the layout.
   std::vector<ResourceUsage> containers;
+
+  // The node's own, in millionths.
+  Count cpu_pressure;
+  Count memory_pressure;
+  Count io_pressure;
+
+  // By the pod's place in the layout. Only an agent has these here, and the server in an AppTable.
+  std::vector<std::pair<uint32_t, std::shared_ptr<const AppUsage>>> apps;
 
   bool IsWarm() const { return window_ms.has_value(); }
 };

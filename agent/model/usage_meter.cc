@@ -21,6 +21,8 @@ uint64_t Milliseconds(Duration duration) {
 
 uint64_t Whole(double value) { return static_cast<uint64_t>(std::round(std::max(value, 0.0))); }
 
+Count InParts(Value value, double parts) { return value ? Whole(*value * parts) : Count(); }
+
 // The window ends with the figure's latest sample. Pressure and traffic are read seldom, so a whole
 // window would come long after that of CPU, and a part of one will do.
 Value MeanOf(const CounterWindow<1>& integral, Duration window, MonoTime now) {
@@ -35,7 +37,8 @@ Value MeanOf(const CounterWindow<1>& integral, Duration window, MonoTime now) {
 MomentMaker::Selection UsageMeter::NeededFigures() {
   MomentMaker::Selection needed{
       .of_pods = {kCpuTime, kThrottledPeriods, kPeriods},
-      .of_others = {kCpuTime, kThrottledPeriods, kPeriods, kWorkingSet, kRestarts}};
+      .of_containers = {kCpuTime, kThrottledPeriods, kPeriods, kWorkingSet, kRestarts},
+      .of_node = {kCpuTime, kWorkingSet, kCpuPressure, kMemoryPressure, kIoPressure}};
   for (const PodMetric& metric : kPodMetrics) {
     if (metric.figure != kThrottled) needed.of_pods.push_back(metric.figure);
   }
@@ -52,6 +55,7 @@ void UsageMeter::Add(const Moment& moment, Instant now) {
     const Entity& entity = *row.entity;
     if (entity.kind == Entity::Kind::kNode) {
       Read(row, node_);
+      node_figures_ = row.figures;
       if (!began_at_ && row.figures[kCpuTime]) began_at_ = now.mono;
     } else if (entity.kind == Entity::Kind::kPod && !moment.is_standalone) {
       pod = &AddPod(row);
@@ -86,6 +90,8 @@ UsageMeter::PodTrack& UsageMeter::AddPod(const Row& row) {
     pod.entity = row.entity;
   }
   pod.seen_at = now_.mono;
+  pod.reserved = {row.reserved_nano_cores, row.reserved_bytes};
+  pod.app = row.app_usage;
   // Of the pod's own cgroup, only the throttling is served.
   if (pod.has_quota || row.figures[kPeriods]) Read(row, pod);
   for (size_t i = 0; i < kPodMetrics.size(); ++i) {
@@ -169,6 +175,9 @@ NodeUsage UsageMeter::Measure(Duration window) const {
     usage.window_ms = Milliseconds(window);
     usage.node = {Whole(node_.cpu.Rise(end - window, end)[0] / InSeconds(window) * 1e9),
                   node_.working_set};
+    usage.cpu_pressure = InParts(node_figures_[kCpuPressure], 1e6);
+    usage.memory_pressure = InParts(node_figures_[kMemoryPressure], 1e6);
+    usage.io_pressure = InParts(node_figures_[kIoPressure], 1e6);
   }
   usage.pods.reserve(layout_->pods.size());
   usage.containers.reserve(layout_->containers.size());
@@ -209,7 +218,10 @@ void UsageMeter::MeasurePod(const PodTrack& pod, Duration window, NodeUsage& usa
     usage.containers.push_back(is_whole ? measure(track) : ResourceUsage());
   }
 
+  if (pod.app) usage.apps.emplace_back(usage.pods.size(), pod.app);
   PodUsage& own = usage.pods.emplace_back();
+  own.reserved_millicores = InParts(pod.reserved.nano_cores, 1e-6);
+  own.reserved_mebibytes = InParts(pod.reserved.working_set, 0x1p-20);
   if (!is_whole) return;
   measure(pod);
   own.age_ms = Milliseconds(now_.mono - end);
@@ -218,7 +230,7 @@ void UsageMeter::MeasurePod(const PodTrack& pod, Duration window, NodeUsage& usa
     const Value mean = kPodMetrics[i].figure == kThrottled
                            ? throttled
                            : MeanOf(pod.metrics[i].window, window, now_.mono);
-    if (mean) own.metrics[i] = Whole(*mean * static_cast<double>(kPodMetrics[i].PartsPerUnit()));
+    own.metrics[i] = InParts(mean, static_cast<double>(kPodMetrics[i].PartsPerUnit()));
   }
 }
 

@@ -63,6 +63,8 @@ class UsageMeter {
     bool is_listed = false;
     std::map<std::string, ContainerTrack> containers;
     std::array<Integral, kPodMetrics.size()> metrics;
+    ResourceUsage reserved;
+    std::shared_ptr<const AppUsage> app;
   };
 
   void Read(const Row& row, Track& track) const;
@@ -76,6 +78,7 @@ class UsageMeter {
   Instant now_;
   std::optional<MonoTime> began_at_;  // When the first moment with figures came.
   Track node_;
+  Figures node_figures_;
   std::map<std::string, PodTrack> pods_;  // By Entity::key, so by namespace and name.
   std::shared_ptr<const UsageLayout> layout_ = std::make_shared<UsageLayout>();
 };

@@ -24,6 +24,9 @@ class AccessControl {
   // Makes the TLS session for a new connection, or returns null if it cannot.
   virtual Owned<SSL> NewSession() = 0;
 
+  // May refuse a client right after the handshake, before any of its request is read.
+  virtual std::optional<Response> CheckSession(const SSL* /*session*/) { return std::nullopt; }
+
   // Calls `done` once, either before it returns or later on the same thread. The request lasts
   // until then, and gets its user here. The headers, whose names are in lower case, may be large
   // and last only until it returns.

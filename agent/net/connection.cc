@@ -46,10 +46,10 @@ constexpr size_t kReadBytes = 4096;
 constexpr auto kLinger = 1s;
 constexpr auto kHangUpCheckInterval = 250ms;
 
-// Any request may take this much memory. It also limits the target and the body, which are kept
-// until the reply is sent.
+// Any request may take this much memory. It also limits the target, which is kept until the reply
+// is sent.
 constexpr size_t kSmallRequestBytes = 32 << 10;
-// Larger headers share this much while they are being read.
+// Larger ones share at least this much while they are being read.
 constexpr size_t kLargeHeaderBudget = 8 << 20;
 // Beast's memory for a header field, beyond its text.
 constexpr size_t kFieldOverheadBytes = 64;
@@ -84,13 +84,15 @@ class Connection;
 // it.
 struct ConnectionPool {
   explicit ConnectionPool(Listener served)
-      : listener(std::move(served)), requests(listener.limits.requests) {}
+      : listener(std::move(served)),
+        large_headers(std::max(kLargeHeaderBudget, 4 * listener.limits.request_body_bytes)),
+        requests(listener.limits.requests) {}
 
   const Listener listener;
   size_t connections = 0;
   std::map<std::string, size_t> connections_by_address;
-  FairShare large_headers{kLargeHeaderBudget};  // By client address.
-  FairShare requests;                           // By user.
+  FairShare large_headers;  // By client address.
+  FairShare requests;       // By user.
   BodyBudget bodies;
   // Connections that wait for their client to speak, the longest wait first.
   std::list<Connection*> waiting;
@@ -174,7 +176,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void OnHandshake(const error_code& error) {
-    if (!error) return AwaitRequest(listener_.limits.read_timeout);
+    if (!error) {
+      std::optional<Response> refusal = listener_.access->CheckSession(tls_->native_handle());
+      return refusal ? Send(*std::move(refusal)) : AwaitRequest(listener_.limits.read_timeout);
+    }
     if (error.category() == asio::error::get_ssl_category() &&
         ERR_GET_REASON(error.value()) == SSL_R_HTTP_REQUEST) {
       tls_.reset();
@@ -185,7 +190,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void AwaitRequest(Duration timeout) {
     parser_.emplace();
     parser_->header_limit(listener_.limits.header_bytes);
-    parser_->body_limit(kSmallRequestBytes);
+    parser_->body_limit(listener_.limits.request_body_bytes);
     parsed_bytes_ = 0;
     lines_ = 0;
     version_ = 11;
@@ -225,7 +230,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     // Beast's own limit leaves out the lines that it has already taken.
     const bool incomplete = error == wire::error::need_more || (!error && !parser_->is_done());
     const size_t size = parsed_bytes_ + (incomplete ? input_.size() : 0);
-    if (error == wire::error::body_limit) return Send(TextResponse(413, "body over 32 KiB"));
+    if (error == wire::error::body_limit) {
+      return Send(TextResponse(
+          413, absl::StrCat("body over ", listener_.limits.request_body_bytes >> 10, " KiB")));
+    }
     if (error == wire::error::header_limit || size > listener_.limits.header_bytes) {
       return Send(TextResponse(431, absl::StrCat("request over ", listener_.limits.header_bytes,
                                                  " bytes, or a header field over 64 KiB")));
@@ -238,7 +246,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return Read();
     }
     if (error) return Send(TextResponse(400, absl::StrCat("not HTTP/1: ", error.message())));
-    const auto message = parser_->release();
+    auto message = parser_->release();
     EndParsing();
     Route(message);
   }
@@ -257,7 +265,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     input_.shrink_to_fit();
   }
 
-  void Route(const wire::request<wire::string_body>& message) {
+  void Route(wire::request<wire::string_body>& message) {
     StopWaiting();
     timer_.expires_at(MonoTime::max());
     const bool is_post = message.method() == wire::verb::post;
@@ -282,6 +290,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
                                               "application/x-www-form-urlencoded")) {
       absl::StrAppend(&request_.query, "&", message.body());
     }
+    request_.body = std::move(message.body());
     std::string codings;
     for (auto [it, end] = message.equal_range(wire::field::accept_encoding); it != end; ++it) {
       absl::StrAppend(&codings, View(it->value()), ",");
@@ -491,6 +500,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     if (std::exchange(reserved_, false)) pool_->bodies.Release(*body_);
     body_.reset();
+    std::string().swap(request_.body);
   }
 
   const std::shared_ptr<ConnectionPool> pool_;

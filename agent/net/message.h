@@ -33,6 +33,7 @@ struct Request {
       may_list;
   // Becomes true if the client closes its connection while it waits. May be null.
   std::shared_ptr<std::atomic<bool>> is_abandoned;
+  std::string body;
 };
 
 struct Response {

@@ -23,6 +23,8 @@ struct Limits {
   size_t connections = 256;
   size_t requests = 64;          // A request counts until the last byte of its reply is written.
   size_t body_bytes = 64 << 20;  // Of all distinct bodies that clients are still reading.
+  // Only an AccessControl that refuses in CheckSession makes a higher limit safe.
+  size_t request_body_bytes = 32 << 10;
   Duration handshake_timeout = 10s;
   Duration read_timeout = 10s;
   Duration write_timeout = 30s;

@@ -178,6 +178,13 @@ std::optional<WallTime> ExpiryOf(const SSL_CTX* context) {
   return FromUnixSeconds(timegm(&end));
 }
 
+bool ShowsCertificate(const SSL* session, absl::string_view chain) {
+  const X509* shown = SSL_get0_peer_certificate(session);
+  if (shown == nullptr || chain.empty()) return false;
+  const auto known = ParseCertificates(chain);
+  return known.ok() && X509_cmp(shown, known->front().get()) == 0;
+}
+
 std::optional<CertificateSubject> VerifiedClient(const SSL* session, X509_STORE* cas) {
   X509* certificate = SSL_get0_peer_certificate(session);
   if (certificate == nullptr || cas == nullptr) return std::nullopt;

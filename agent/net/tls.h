@@ -42,4 +42,7 @@ struct CertificateSubject {
 // moment. They may be null, and then vouch for nobody.
 std::optional<CertificateSubject> VerifiedClient(const SSL* session, X509_STORE* cas);
 
+// Returns whether the peer has the key of the first certificate in `chain`, and has shown that.
+bool ShowsCertificate(const SSL* session, absl::string_view chain);
+
 }  // namespace cristat::net

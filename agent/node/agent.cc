@@ -184,7 +184,7 @@ absl::Status Serve(ServeOptions options, const NodeOptions& node_options) {
         query::Responder::Sources{[&] { return sampler.store().Latest(); },
                                   [&] { return sampler.store().IsStalled(); },
                                   settings->recorder.folder, [&] { return recorder.news(); }},
-        take_pods);
+        take_pods, [&](Duration window) { sampler.store().SetWindow(window); });
   }
   std::optional<kube::PodWatcher> pods;
   if (options.pod_specs) {

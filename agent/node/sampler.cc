@@ -7,6 +7,7 @@
 #include "agent/base/process.h"
 #include "agent/base/text.h"
 #include "agent/base/version.h"
+#include "agent/node/app/collector.h"
 #include "agent/node/collectors/discovery/cgroup_inventory.h"
 #include "agent/node/collectors/discovery/inotify_watcher.h"
 #include "agent/node/collectors/discovery/linux_locator.h"
@@ -27,10 +28,10 @@ int64_t DescriptorsForSampling(uint64_t limit) {
   return std::max({most - kReservedForConnectionsAndWalks, (most - kMinReserved) / 4, int64_t{0}});
 }
 
-// Reads only what `top` shows, and all of that each second.
+// Reads only what `top` shows, and all of that each second. It leaves the pods' pages to an agent.
 Plan TopPlan() {
   return *Plan::Parse(AllSubsystems(), {"network=1s,pressure=1s,io=1s,tasks=5s"},
-                      {"cpu-detail,memory-detail,hugetlb,reservation"});
+                      {"cpu-detail,memory-detail,hugetlb,reservation,app"});
 }
 
 }  // namespace
@@ -39,7 +40,8 @@ std::span<const Subsystem> AllSubsystems() {
   static const auto* const all = [] {
     auto* list = new std::vector<Subsystem>();
     for (const LinuxSubsystem& entry : kLinuxSubsystems) list->push_back(entry.subsystem);
-    list->insert(list->end(), {runtime::kUsageSubsystem, runtime::kLayerSubsystem});
+    list->insert(list->end(),
+                 {app::kSubsystem, runtime::kUsageSubsystem, runtime::kLayerSubsystem});
     return list;
   }();
   return *all;
@@ -68,6 +70,7 @@ Sampler::~Sampler() {
 std::unique_ptr<Collector> Sampler::MakeCollector(const Subsystem& subsystem,
                                                   const CollectorContext& context) {
   const absl::string_view name = subsystem.name;
+  if (name == app::kSubsystem.name) return app::MakeCollector(context);
   if (name == runtime::kUsageSubsystem.name) {
     const bool can_read_memory = node_.host.layout.Find(cgroups::Controller::kMemory).has_value();
     return runtime::MakeUsageCollector(context, runtime_.get(), can_read_memory);

@@ -92,11 +92,15 @@ apiserver:
   port: 10250
   # The port for the agents.
   pushPort: 10271
+  # Serve the scheduler extender, for a kube-scheduler of your own. `scheduler.enabled` turns it on too.
+  extender: false
+  # The port for the scheduler.
+  extenderPort: 10273
   # For a control plane that cannot reach pods. Each replica then needs its own node, and port 10250
   # becomes 10272.
   hostNetwork: false
   networkPolicy:
-    # Allow both ports and all egress where the namespace denies traffic. Null means on for `rke2`.
+    # Allow its ports and all egress where the namespace denies traffic. Null means on for `rke2`.
     enabled: null
     # The allowed peers, which must cover the control plane and the nodes. Empty means anyone.
     from: []
@@ -132,6 +136,28 @@ apiserver:
   podAnnotations: {}
   # Added to the pods.
   podLabels: {}
+
+scheduler:
+  # Run a second kube-scheduler, which places pods by what the nodes really use. Needs `apiserver.enabled`.
+  enabled: false
+  # Pods choose it by this `schedulerName`.
+  name: cristat
+  image:
+    # Kubernetes' own image.
+    repository: registry.k8s.io/kube-scheduler
+    # The cluster's version if empty, so give `helm template` your `--kube-version`.
+    tag: ""
+  # One leads, and the others wait.
+  replicas: 2
+  # As in a pod spec.
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  # As in a pod spec.
+  priorityClassName: system-cluster-critical
+  # As in a pod spec.
+  tolerations: []
+  # As in a pod spec.
+  nodeSelector: {}
 
 # More flags for `cristat serve`. `top` and `check` in the pod do not see them.
 extraArgs: []

@@ -203,6 +203,7 @@ class PushServer::Stream : public std::enable_shared_from_this<Stream> {
       if (!usage.ok()) return usage.status();
       usage_ = std::make_shared<NodeUsage>(*std::move(usage));
       node_->TakePush(usage_, now);
+      node_->apps.Take(server_.report_, *usage_->layout, now);
       node_->SetNews(
           {server_.report_.backup_version(), FromUnixSeconds(server_.report_.warned_at())});
       wants_pods_ |= server_.report_.wants_pod_updates();

@@ -154,6 +154,13 @@ std::string Directory::StatusOf(const Entity& pod) const {
   return bound->list == 0 ? "Terminating" : *bound->status;
 }
 
+Workload Directory::WorkloadOf(const std::string& namespace_name, const std::string& pod,
+                               const std::string& uid) const {
+  const MutexLock lock(mutex_);
+  const BoundPod* bound = known_->pods.Find(namespace_name, pod, uid);
+  return bound != nullptr ? bound->workload() : Workload();
+}
+
 std::map<std::string, std::string> Directory::RevisionsOf(const std::string& namespace_name,
                                                           const Workload& owner) const {
   const MutexLock lock(mutex_);

@@ -67,6 +67,10 @@ class Directory {
   // Returns the pod's status as kubectl words it, or "".
   std::string StatusOf(const Entity& pod) const;
 
+  // Returns an empty one if the pod is unknown.
+  Workload WorkloadOf(const std::string& namespace_name, const std::string& pod,
+                      const std::string& uid) const;
+
   // See Controllers::RevisionsOf.
   std::map<std::string, std::string> RevisionsOf(const std::string& namespace_name,
                                                  const Workload& owner) const;

@@ -11,42 +11,39 @@ using kube::Json;
 using kube::MetadataText;
 using WatchOptions = kube::Watch::Options;
 
-WatchOptions WatchOf(std::string name, std::string path) {
-  return {.name = std::move(name),
-          .path = std::move(path),
-          .is_paged = true,
-          .max_retry_delay = kube::kServerMaxRetryDelay};
-}
-
-WatchOptions WatchOfPods(Cluster& cluster) {
-  WatchOptions options = WatchOf("pods", "/api/v1/pods?fieldSelector=spec.nodeName%21%3D");
+WatchOptions WatchOfPods(Cluster& cluster, Placements* placements) {
+  WatchOptions options =
+      kube::ServerWatchOf("pods", "/api/v1/pods?fieldSelector=spec.nodeName%21%3D");
   // In a quiet cluster only the end of a watch proves that no pod has been missed.
   options.max_duration = 1min;
   const auto remove_running = [&cluster](const Json& pod) {
     cluster.RemovePod(MetadataText(pod, "namespace"), MetadataText(pod, "name"));
   };
-  options.put = [&cluster, remove_running](const Json& pod, uint64_t list) {
+  options.put = [&cluster, placements, remove_running](const Json& pod, uint64_t list) {
     if (kube::Member(pod, "status", "phase") == "Running") {
       cluster.PutPod(ReadPod(pod), list);
     } else {
       remove_running(pod);
     }
     cluster.directory.PutPod(pod, list);
+    if (placements != nullptr) placements->Put(pod, list);
   };
-  options.remove = [&cluster, remove_running](const Json& pod) {
+  options.remove = [&cluster, placements, remove_running](const Json& pod) {
     remove_running(pod);
     cluster.directory.RemovePod(pod);
+    if (placements != nullptr) placements->Remove(pod);
   };
-  options.listed = [&cluster](uint64_t list) {
+  options.listed = [&cluster, placements](uint64_t list) {
     cluster.RemovePodsBefore(list);
     cluster.directory.RemovePodsBefore(list);
+    if (placements != nullptr) placements->RemoveBefore(list);
   };
   options.caught_up = [&cluster] { cluster.directory.NotePodsCaughtUp(); };
   return options;
 }
 
 WatchOptions WatchOfNamespaces(Directory& directory) {
-  WatchOptions options = WatchOf("namespaces", "/api/v1/namespaces?");
+  WatchOptions options = kube::ServerWatchOf("namespaces", "/api/v1/namespaces?");
   options.is_metadata_only = true;
   options.put = [&directory](const Json& object, uint64_t list) {
     const WallTime created_at =
@@ -63,7 +60,7 @@ WatchOptions WatchOfNamespaces(Directory& directory) {
 
 WatchOptions WatchOfControllers(const std::string& group, const std::string& resource,
                                 const std::string& kind, Directory& directory) {
-  WatchOptions options = WatchOf(resource, "/apis/" + group + "/v1/" + resource + "?");
+  WatchOptions options = kube::ServerWatchOf(resource, "/apis/" + group + "/v1/" + resource + "?");
   options.is_metadata_only = kind == "Job";
   options.put = std::bind_front(&Directory::PutController, &directory, kind);
   options.remove = std::bind_front(&Directory::RemoveController, &directory, kind);
@@ -72,8 +69,8 @@ WatchOptions WatchOfControllers(const std::string& group, const std::string& res
 }
 
 WatchOptions WatchOfEvents(Directory& directory) {
-  WatchOptions options =
-      WatchOf("events", "/api/v1/events?fieldSelector=" + net::PercentEncode(kStopEventSelector));
+  WatchOptions options = kube::ServerWatchOf(
+      "events", "/api/v1/events?fieldSelector=" + net::PercentEncode(kStopEventSelector));
   options.put = [&directory](const Json& event, uint64_t /*list*/) { directory.PutEvent(event); };
   options.remove = [](const Json& /*event*/) {};
   options.listed = [](uint64_t /*list*/) {};
@@ -82,12 +79,13 @@ WatchOptions WatchOfEvents(Directory& directory) {
 
 }  // namespace
 
-PodWatches::PodWatches(boost::asio::io_context& io, kube::ApiClient& api, Cluster& cluster)
+PodWatches::PodWatches(boost::asio::io_context& io, kube::ApiClient& api, Cluster& cluster,
+                       Placements* placements)
     : io_(io),
       api_(api),
       cluster_(cluster),
       directory_(cluster.directory),
-      pods_(io, api, WatchOfPods(cluster)),
+      pods_(io, api, WatchOfPods(cluster, placements)),
       namespaces_(io, api, WatchOfNamespaces(directory_)),
       replica_sets_(io, api, WatchOfControllers("apps", "replicasets", "ReplicaSet", directory_)),
       jobs_(io, api, WatchOfControllers("batch", "jobs", "Job", directory_)),
@@ -112,8 +110,7 @@ void PodWatches::Tick() {
   directory_.SetNamespacesCurrent(namespaces_.is_current());
   if (!events_ && pods_.has_listed()) events_.emplace(io_, api_, WatchOfEvents(directory_));
   const auto state_of = [this](const std::string& name) {
-    const std::vector<std::shared_ptr<Node>> named = cluster_.Nodes(name);
-    const std::shared_ptr<const NodeObject> node = named.empty() ? nullptr : named[0]->object();
+    const std::shared_ptr<const NodeObject> node = cluster_.FindNodeObject(name);
     return node ? NodeState{node->is_ready, node->is_cordoned} : NodeState();
   };
   // Verdicts wait for a list of Events that is under way.

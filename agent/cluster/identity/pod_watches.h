@@ -5,6 +5,7 @@
 #include <string>
 
 #include "agent/cluster/cluster.h"
+#include "agent/cluster/scheduler/placements.h"
 #include "agent/kube/watch.h"
 
 namespace cristat::cluster {
@@ -14,7 +15,9 @@ namespace cristat::cluster {
 // `io` may call.
 class PodWatches {
  public:
-  PodWatches(boost::asio::io_context& io, kube::ApiClient& api, Cluster& cluster);
+  // `placements` may be null.
+  PodWatches(boost::asio::io_context& io, kube::ApiClient& api, Cluster& cluster,
+             Placements* placements);
 
   const kube::Watch& pods() const { return pods_; }
 

@@ -34,8 +34,7 @@ void AddWordOfApiServer(const Cluster& cluster, Row& row) {
     return;
   }
   if (entity.kind != Entity::Kind::kNode) return;
-  const std::vector<std::shared_ptr<Node>> named = cluster.Nodes(entity.node);
-  const std::shared_ptr<const NodeObject> node = named.empty() ? nullptr : named[0]->object();
+  const std::shared_ptr<const NodeObject> node = cluster.FindNodeObject(entity.node);
   const auto set = [&](const Resources& amounts, Figure cpu, Figure memory) {
     const Value millicores = amounts.millicores;
     row.figures.Set(cpu, millicores ? *millicores / 1000 : Value());

@@ -1,12 +1,11 @@
 #include "agent/cluster/metrics/kubelet_usage.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "agent/base/prometheus_reader.h"
 #include "agent/base/text.h"
 
 namespace cristat::cluster {
@@ -23,12 +22,11 @@ constexpr int64_t kMaxLifeMs = 40'000;
 // A rate is kept until a sample is this much newer, which keeps its window from being very short.
 constexpr int64_t kMinWindowMs = 4'000;
 
-std::array<std::string, 3> NamesIn(re2::StringPiece labels) {
-  static const LazyRE2 kLabel{R"re([\s,]*(\w+)\s*=\s*"((?:[^"\\]|\\.)*)")re", RE2::Latin1};
+std::array<std::string, 3> NamesIn(const SampleLine& sample) {
   std::array<std::string, 3> names;
-  for (std::string key, value; RE2::Consume(&labels, *kLabel, &key, &value);) {
-    if (key == "namespace") names[0] = value;
-    if (key == "pod") names[1] = value;
+  for (const auto& [key, value] : sample.labels) {
+    if (key == "namespace") names[0] = std::string{value};
+    if (key == "pod") names[1] = std::string{value};
     if (key == "container") names[2] = ValidUtf8(value);
   }
   return names;
@@ -38,35 +36,30 @@ std::array<std::string, 3> NamesIn(re2::StringPiece labels) {
 
 absl::StatusOr<KubeletUsage::AllSeries> KubeletUsage::Parse(absl::string_view text,
                                                             int64_t now_ms) {
-  static const LazyRE2 kSample{R"re((\w+)(?:\{(.*)\})?\s+(\S+)(?:\s+(\d+))?\s*)re", RE2::Latin1};
   static constexpr std::pair<absl::string_view, std::optional<double> Series::*> kFamilies[] = {
       {"cpu_usage_seconds_total", &Series::cpu_seconds},
       {"memory_working_set_bytes", &Series::working_set},
       {"start_time_seconds", &Series::started_at}};
   AllSeries all;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    absl::string_view name = line.substr(0, line.find_first_of("{ \t"));
+    absl::string_view name = LeadingMetricName(line);
     const bool is_node = absl::ConsumePrefix(&name, "node_");
     if (!is_node && !absl::ConsumePrefix(&name, "container_")) continue;
     const auto* family = std::ranges::find(kFamilies, name, [](const auto& f) { return f.first; });
     if (family == std::end(kFamilies)) continue;
-    re2::StringPiece labels;
-    std::string number;
-    std::string stamp;
-    double value = 0;
+    const std::optional<SampleLine> sample = ParseSampleLine(line);
     int64_t time_ms = now_ms;
-    if (!RE2::FullMatch({line.data(), line.size()}, *kSample, nullptr, &labels, &number, &stamp) ||
-        !absl::SimpleAtod(number, &value) ||
-        (!stamp.empty() && !absl::SimpleAtoi(stamp, &time_ms))) {
+    if (!sample || (!sample->timestamp.empty() &&
+                    (!absl::SimpleAtoi(sample->timestamp, &time_ms) || time_ms < 0))) {
       return absl::UnavailableError("cannot read the line " + PrintableAscii(line.substr(0, 200)));
     }
     const std::array<std::string, 3> names =
-        is_node ? std::array<std::string, 3>() : NamesIn(labels);
+        is_node ? std::array<std::string, 3>() : NamesIn(*sample);
     if (!is_node && std::ranges::count(names, "") > 0) continue;
     Series& series = all[names];
     // Kubelet writes a zero for what it does not know.
-    if (value > 0 && value < kMaxValue && time_ms < kLatestTimeMs) {
-      series.*family->second = value;
+    if (sample->value > 0 && sample->value < kMaxValue && time_ms < kLatestTimeMs) {
+      series.*family->second = sample->value;
       if (family->second == &Series::cpu_seconds) series.time_ms = time_ms;
     }
   }

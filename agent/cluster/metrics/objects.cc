@@ -54,8 +54,8 @@ std::string AddressOf(const Json& node, const std::vector<std::string>& types) {
   return "";
 }
 
-WallTime ReadinessChangedAt(const Json& node) {
-  for (const Json& condition : Elements(Member(node, "status", "conditions"))) {
+WallTime ReadinessChangedAt(const Json& object) {
+  for (const Json& condition : Elements(Member(object, "status", "conditions"))) {
     if (Text(Member(condition, "type")) == "Ready") {
       return kube::Timestamp(Member(condition, "lastTransitionTime"));
     }
@@ -73,7 +73,35 @@ bool IsCordoned(const Json& node) {
          });
 }
 
+Readiness ReadReadiness(const Json& pod) {
+  if (Member(pod, "metadata", "deletionTimestamp").IsString()) return Readiness::kDeleted;
+  if (kube::TrueCondition(pod, "Ready") != nullptr) return Readiness::kReady;
+  // Kubelet first writes the condition at about the time that it starts the containers.
+  const WallTime changed_at = ReadinessChangedAt(pod) - 2s;
+  const auto ran_before = [&](const Json& status) {
+    const WallTime started_at = kube::Timestamp(Member(status, "state", "running", "startedAt"));
+    return started_at != kEpoch && started_at < changed_at;
+  };
+  const auto statuses = Elements(Member(pod, "status", "containerStatuses"));
+  return !statuses.Empty() && std::ranges::all_of(statuses, ran_before) ? Readiness::kLost
+                                                                        : Readiness::kStarting;
+}
+
+void ReadAppTraits(const Json& pod, PodTraits& traits) {
+  const AppAnnotations annotations = kube::ReadAppAnnotations(pod);
+  if (annotations.metrics.empty()) return;
+  absl::StatusOr<AppTarget> target =
+      AppTarget::Parse(annotations, Member(pod, "spec", "hostNetwork").IsTrue());
+  if (target.ok()) traits.app_metrics = std::move(target->names);
+  traits.app_fault = std::string{target.status().message()};
+}
+
 }  // namespace
+
+WallTime ReadySince(const Json& pod) {
+  if (kube::TrueCondition(pod, "Ready") == nullptr) return kEpoch;
+  return std::max(ReadinessChangedAt(pod), kEpoch + 1ns);
+}
 
 PodObject ReadPod(const Json& pod) {
   const Json& metadata = Member(pod, "metadata");
@@ -81,12 +109,10 @@ PodObject ReadPod(const Json& pod) {
                    .name = Text(Member(metadata, "name")),
                    .uid = kube::UidOnNode(pod),
                    .node_name = Text(Member(pod, "spec", "nodeName")),
-                   .traits = {ReadLabels(metadata)}};
-  const Json* ready = kube::TrueCondition(pod, "Ready");
-  if (ready != nullptr && !Member(metadata, "deletionTimestamp").IsString()) {
-    object.ready_since =
-        std::max(kube::Timestamp(Member(*ready, "lastTransitionTime")), kEpoch + 1ns);
-  }
+                   .traits = {ReadLabels(metadata)},
+                   .readiness = ReadReadiness(pod)};
+  if (object.readiness == Readiness::kReady) object.ready_since = ReadySince(pod);
+  ReadAppTraits(pod, object.traits);
   const auto init_statuses = Elements(Member(pod, "status", "initContainerStatuses"));
   const auto add_running = [&](const Json& status) {
     const std::string& name = object.traits.running.emplace_back(Text(Member(status, "name")));
@@ -131,7 +157,10 @@ NodeObject ReadNode(const Json& node, const std::vector<std::string>& address_ty
           .readiness_changed_at = ReadinessChangedAt(node),
           .is_cordoned = IsCordoned(node),
           .allocatable = {ParseQuantity(Text(Member(allocatable, "cpu")), 1000),
-                          ParseQuantity(Text(Member(allocatable, "memory")))}};
+                          ParseQuantity(Text(Member(allocatable, "memory")))},
+          .reports_pressure = std::ranges::any_of(
+              std::array{"MemoryPressure", "DiskPressure", "PIDPressure"},
+              [&](const char* type) { return kube::TrueCondition(node, type) != nullptr; })};
 }
 
 }  // namespace cristat::cluster

@@ -21,12 +21,15 @@ struct PodTraits {
   ObjectLabels labels;
   std::vector<std::string> running;  // The containers without which its usage is not whole.
   std::vector<std::string> finished_init;
+  std::vector<std::string> app_metrics;  // The names in its annotation, if that can be followed.
+  std::string app_fault;                 // Otherwise why not. Empty if it has none.
 
   bool operator==(const PodTraits&) const = default;
 
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const PodTraits& traits) {
-    return Hash::combine(std::move(hash), traits.labels.json, traits.running, traits.finished_init);
+    return Hash::combine(std::move(hash), traits.labels.json, traits.running, traits.finished_init,
+                         traits.app_metrics);
   }
 };
 
@@ -37,6 +40,14 @@ struct LateStart {
   WallTime time;  // By the node's clock.
 };
 
+// Whether a running pod takes its share of the load.
+enum class Readiness : uint8_t {
+  kReady,
+  kStarting,  // It has not been ready since a container last started, or one does not run.
+  kLost,      // It has been, as an overloaded pod has.
+  kDeleted,
+};
+
 struct PodObject {
   std::string namespace_name;
   std::string name;
@@ -45,6 +56,7 @@ struct PodObject {
   WallTime ready_since;  // kEpoch if the pod is not ready, or is being deleted.
   PodTraits traits;
   std::vector<LateStart> late_starts;
+  Readiness readiness = Readiness::kReady;
 };
 
 struct NodeObject {
@@ -58,7 +70,11 @@ struct NodeObject {
   WallTime readiness_changed_at;  // kEpoch if it has no Ready condition.
   bool is_cordoned = false;
   Resources allocatable;
+  bool reports_pressure = false;  // Its kubelet is short of memory, disk or PIDs.
 };
+
+// Returns kEpoch unless the pod is ready.
+WallTime ReadySince(const kube::Json& pod);
 
 PodObject ReadPod(const kube::Json& pod);
 

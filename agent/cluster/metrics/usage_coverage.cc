@@ -25,7 +25,7 @@ constexpr Duration kAgentRestart = 15s;
 
 UsageCoverage::UsageCoverage(boost::asio::io_context& io, kube::ApiClient& api,
                              kube::ApiClient kubelets, std::vector<std::string> address_types,
-                             Duration window, Cluster& cluster, ServerHealth& health)
+                             Duration window, Cluster& cluster, ServerHealth& health, Needs needs)
     : io_(io),
       address_types_(std::move(address_types)),
       window_(window),
@@ -43,7 +43,8 @@ UsageCoverage::UsageCoverage(boost::asio::io_context& io, kube::ApiClient& api,
            .remove =
                [this](const Json& node) { cluster_.RemoveNode(kube::MetadataText(node, "name")); },
            .listed = [this](uint64_t list) { cluster_.RemoveNodesBefore(list); }}),
-      watches_(io, api, cluster) {
+      watches_(io, api, cluster, needs.placements) {
+  if (needs.scaling_objects) scaling_.emplace(io, api, cluster);
   Tick();
 }
 
@@ -57,6 +58,7 @@ void UsageCoverage::Tick() {
                          .spread = std::max<Duration>(1s, std::ssize(nodes) * kSpreadPerNode),
                          .watches = watches_.States()};
   node_counts.watches["nodes"] = nodes_.status().ok();
+  if (scaling_) node_counts.watches.merge(scaling_->Update());
   size_t awaited = 0;
   for (const std::shared_ptr<Node>& node : nodes) awaited += Count(node, now, node_counts) ? 1 : 0;
   if (node_counts.failing_nodes.size() > 1) {
@@ -118,7 +120,7 @@ bool UsageCoverage::MayBeReady(size_t awaited_nodes, const NodeCounts& node_coun
   // A node that never gives anything must not keep the whole cluster without metrics.
   const bool has_waited = now - started_at_ > 2 * node_counts.spread + window_ + kUsageLifetime;
   return health_.knows_client_cas && nodes_.has_listed() && watches_.pods().has_listed() &&
-         (awaited_nodes == 0 || has_waited);
+         (!scaling_ || scaling_->has_tried()) && (awaited_nodes == 0 || has_waited);
 }
 
 }  // namespace cristat::cluster

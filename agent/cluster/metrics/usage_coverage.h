@@ -7,6 +7,7 @@
 #include "agent/cluster/cluster.h"
 #include "agent/cluster/health.h"
 #include "agent/cluster/identity/pod_watches.h"
+#include "agent/cluster/metrics/scaling_watches.h"
 #include "agent/cluster/metrics/scraper.h"
 #include "agent/kube/watch.h"
 
@@ -16,9 +17,15 @@ namespace cristat::cluster {
 // when the server is ready. All of it happens on the thread that runs `io`.
 class UsageCoverage {
  public:
+  // Each adds to what is watched.
+  struct Needs {
+    bool scaling_objects = false;
+    Placements* placements = nullptr;
+  };
+
   UsageCoverage(boost::asio::io_context& io, kube::ApiClient& api, kube::ApiClient kubelets,
                 std::vector<std::string> address_types, Duration window, Cluster& cluster,
-                ServerHealth& health);
+                ServerHealth& health, Needs needs);
 
  private:
   void Tick();
@@ -35,6 +42,7 @@ class UsageCoverage {
   Scraper scraper_;
   kube::Watch nodes_;
   PodWatches watches_;
+  std::optional<ScalingWatches> scaling_;
   MonoTime started_at_;
   uint64_t ticks_ = 0;
 };

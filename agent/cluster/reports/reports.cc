@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/cluster/reports/advice_objects.h"
+#include "agent/cluster/reports/app_checks.h"
 #include "agent/cluster/reports/cluster_sources.h"
 #include "agent/cluster/reports/incident_objects.h"
 #include "agent/cluster/reports/install_checks.h"
@@ -21,6 +22,23 @@ constexpr Duration kMinListLifetime = 2s;
 // Advice reads every pod's object, which takes some 2 KiB of the server's memory for a moment.
 constexpr size_t kMaxPodsForAllAdvice = 5000;
 constexpr size_t kMaxCachedNamespaces = 16;
+
+net::Response ChecksResponse(absl::string_view kind,
+                             const std::vector<std::pair<std::string, Finding>>& findings) {
+  return JsonResponse(kind, query::kApiVersion, [&](JsonWriter& json) {
+    json.Array("checks", [&] {
+      for (const auto& entry : findings) {
+        const Finding& finding = entry.second;
+        json.Object("", [&] {
+          json.Text("subject", entry.first);
+          json.Text("verdict", kVerdictNames[static_cast<size_t>(finding.verdict)]);
+          json.Text("detail", ValidUtf8(finding.detail));
+          if (!finding.advice.empty()) json.Text("advice", finding.advice);
+        });
+      }
+    });
+  });
+}
 
 }  // namespace
 
@@ -67,6 +85,7 @@ std::vector<ApiResource> Reports::Resources() {
   return {{"incidents", true, "Incident", /*can_list=*/true, "incident"},
           {"advice", true, "Advice", /*can_list=*/true, "advice"},
           {"podfindings", true, "PodFindings", /*can_list=*/false},
+          {"podchecks", true, "PodChecks", /*can_list=*/false},
           {"nodefindings", false, "NodeFindings", /*can_list=*/false},
           {"nodechecks", false, "NodeChecks", /*can_list=*/false}};
 }
@@ -87,6 +106,12 @@ net::Response Reports::Answer(const ApiRequest& request, const net::Request& htt
   if (resource == "nodechecks") {
     if (!request.name.empty()) return Failure(404, "the checks are of all nodes");
     return Defer(kChecks, http, std::bind_front(&Reports::AnswerChecks, this, http.user));
+  }
+  if (resource == "podchecks") {
+    if (!request.name.empty()) return Failure(404, "the checks are of all pods");
+    return Defer(kChecks, http, [this, where = request.namespace_name](const Patience&) {
+      return ChecksResponse("PodChecks", CheckAppMetrics(where, cluster_, MonoNow()));
+    });
   }
   if (request.verb == "get" && !has_namespace) return Failure(404, "a name needs its namespace");
   if (resource == "advice") {
@@ -152,19 +177,7 @@ net::Response Reports::AnswerChecks(const std::string& user, const Patience& pat
   const auto findings =
       CheckInstall(cluster_, health_, environment_.certificate_expiry(), queries_, user, patience);
   if (!findings.ok()) return Failure(findings.status());
-  return JsonResponse("NodeChecks", query::kApiVersion, [&](JsonWriter& json) {
-    json.Array("checks", [&] {
-      for (const auto& entry : *findings) {
-        const Finding& finding = entry.second;
-        json.Object("", [&] {
-          json.Text("subject", entry.first);
-          json.Text("verdict", kVerdictNames[static_cast<size_t>(finding.verdict)]);
-          json.Text("detail", ValidUtf8(finding.detail));
-          if (!finding.advice.empty()) json.Text("advice", finding.advice);
-        });
-      }
-    });
-  });
+  return ChecksResponse("NodeChecks", *findings);
 }
 
 net::Response Reports::AnswerAdvice(const ApiRequest& request) {

@@ -5,6 +5,7 @@
 #include "agent/commands/remote/kubeconfig.h"
 #include "agent/commands/remote/proxy.h"
 #include "agent/history/wire/query_limits.h"
+#include "agent/net/target.h"
 
 namespace cristat::check {
 namespace {
@@ -13,6 +14,7 @@ using kube::Json;
 using kube::Member;
 
 constexpr Duration kCheckTimeout = 70s;
+constexpr const char* kNoServer = "is not installed, or older than this program";
 constexpr const char* kInstallAdvice = "Install the chart with --set apiserver.enabled=true.";
 
 std::pair<std::string, std::string> ServiceOf(const Json& api_service) {
@@ -47,7 +49,30 @@ Finding CheckApiServices(const Json& list) {
       "Look at the server's pods: kubectl get pods -A -l app.kubernetes.io/name=cristat-apiserver"};
 }
 
+void AddChecks(const Json& reply, Report& report) {
+  for (const Json& check : kube::Elements(Member(reply, "checks"))) {
+    const std::string verdict = kube::Text(Member(check, "verdict"));
+    const auto index = std::ranges::find(kVerdictNames, verdict) - std::begin(kVerdictNames);
+    report.Add(kube::Text(Member(check, "subject")),
+               {std::min(static_cast<Finding::Verdict>(index), Finding::Verdict::kFailure),
+                kube::Text(Member(check, "detail")), kube::Text(Member(check, "advice"))});
+  }
+}
+
 }  // namespace
+
+absl::Status CheckNamespace(remote::KubectlFlags kubectl, const std::string& name, Report& report) {
+  if (absl::Status status = remote::CopyKubeconfigIfPipe(kubectl); !status.ok()) return status;
+  const auto api = remote::StartProxy(kubectl);
+  if (!api.ok()) return api.status();
+  rapidjson::Document reply;
+  absl::Status status = (*api)->Get(absl::StrCat("/apis/", query::kApiVersion, "/namespaces/",
+                                                 net::PercentEncode(name), "/podchecks"),
+                                    kCheckTimeout, reply);
+  AddChecks(reply, report);
+  return absl::IsNotFound(status) ? absl::NotFoundError(absl::StrCat("the server ", kNoServer))
+                                  : status;
+}
 
 absl::Status CheckCluster(remote::KubectlFlags kubectl, Report& report) {
   using enum Finding::Verdict;
@@ -67,21 +92,26 @@ absl::Status CheckCluster(remote::KubectlFlags kubectl, Report& report) {
   // Without the server's word nothing is known of the agents, so the install cannot pass.
   if (absl::IsPermissionDenied(status)) {
     return absl::PermissionDeniedError(absl::StrCat(
-        status.message(), "; the check needs the ClusterRole cristat-apiserver-nodes"));
+        status.message(),
+        "; the check needs the ClusterRole cristat-apiserver-nodes, unless -n names a namespace"));
   }
   if (!status.ok()) {
     report.Add("server", absl::IsNotFound(status)
-                             ? Finding{kFailure, "it is not installed, or older than this program",
-                                       kInstallAdvice}
+                             ? Finding{kFailure, absl::StrCat("it ", kNoServer), kInstallAdvice}
                              : Finding{kFailure, std::string{status.message()}, "See its log."});
   }
-  for (const Json& check : kube::Elements(Member(reply, "checks"))) {
-    const std::string verdict = kube::Text(Member(check, "verdict"));
-    const auto index = std::ranges::find(kVerdictNames, verdict) - std::begin(kVerdictNames);
-    report.Add(kube::Text(Member(check, "subject")),
-               {std::min(static_cast<Finding::Verdict>(index), kFailure),
-                kube::Text(Member(check, "detail")), kube::Text(Member(check, "advice"))});
+  AddChecks(reply, report);
+  if (!status.ok()) return absl::OkStatus();
+
+  rapidjson::Document of_pods;
+  status =
+      (*api)->Get(absl::StrCat("/apis/", query::kApiVersion, "/podchecks"), kCheckTimeout, of_pods);
+  if (!status.ok()) {
+    report.Add("app-metrics", {kSkipped, absl::IsPermissionDenied(status)
+                                             ? "you may not view all namespaces; name one with -n"
+                                             : std::string{status.message()}});
   }
+  AddChecks(of_pods, report);
   return absl::OkStatus();
 }
 

@@ -10,4 +10,7 @@ namespace cristat::check {
 // that the cluster cannot be reached.
 absl::Status CheckCluster(remote::KubectlFlags kubectl, Report& report);
 
+// Checks only the metrics of one namespace's applications, which takes no more than the role view.
+absl::Status CheckNamespace(remote::KubectlFlags kubectl, const std::string& name, Report& report);
+
 }  // namespace cristat::check

@@ -93,9 +93,11 @@ absl::StatusOr<bool> Check(const CheckOptions& options, NodeChecks& node) {
 
 absl::StatusOr<bool> CheckCluster(const CheckOptions& options) {
   Report report(options.output == "json");
-  if (absl::Status status = check::CheckCluster(options.kubectl, report); !status.ok())
-    return status;
-  return report.Finish("This install");
+  const std::string& where = options.namespace_name;
+  absl::Status status = where.empty() ? check::CheckCluster(options.kubectl, report)
+                                      : check::CheckNamespace(options.kubectl, where, report);
+  if (!status.ok()) return status;
+  return report.Finish(where.empty() ? "This install" : "This namespace");
 }
 
 }  // namespace cristat

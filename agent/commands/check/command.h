@@ -13,6 +13,7 @@ struct CheckOptions {
   std::string agent = "auto";
   std::string output = "text";
   remote::KubectlFlags kubectl;
+  std::string namespace_name;
   bool means_cluster = false;
 };
 

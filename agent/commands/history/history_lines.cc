@@ -19,6 +19,16 @@ std::string CsvCell(absl::string_view name) {
   return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }
 
+// The header is printed before the names are known, so they share a cell.
+std::string AppCell(const AppFigures& figures) {
+  std::string text;
+  for (const AppFigure& figure : figures) {
+    if (!figure.value) continue;
+    absl::StrAppendFormat(&text, "%s%s=%.15g", text.empty() ? "" : " ", figure.name, *figure.value);
+  }
+  return text;
+}
+
 void AppendCsv(const table::Item& item, const std::string& start, bool is_cluster,
                std::string& text) {
   constexpr const char* kKindNames[] = {"total", "node",      "namespace", "workload",
@@ -36,7 +46,7 @@ void AppendCsv(const table::Item& item, const std::string& start, bool is_cluste
   if (is_cluster) {
     absl::StrAppend(&text, ",", CsvCell(entity.node), item.row.is_partial ? ",true" : ",false");
   }
-  text += '\n';
+  absl::StrAppend(&text, ",", AppCell(item.row.app), "\n");
   for (const table::Item& child : item.children) AppendCsv(child, start, is_cluster, text);
   for (const table::Item& volume : item.volumes) AppendCsv(volume, start, is_cluster, text);
 }
@@ -55,7 +65,7 @@ absl::Status PrintHistoryCsv(Recording& recording, const HistoryQuery& query, st
   text += ",workloadKind,workload";
   return ForEachStep(recording, query, query.PrintedStep(), [&](const Moment& step) {
     const std::string time = UtcText(step.time);
-    if (!text.empty()) text += step.is_cluster ? ",node,partial\n" : "\n";
+    if (!text.empty()) text += step.is_cluster ? ",node,partial,appMetrics\n" : ",appMetrics\n";
     for (const table::Item& item : ListedInHistory(step, query.view)) {
       AppendCsv(item, absl::StrCat(time, ",", step.seconds, ","), step.is_cluster, text);
     }

@@ -11,6 +11,7 @@
 #include "agent/base/log.h"
 #include "agent/base/time/times.h"
 #include "agent/commands/history/history.h"
+#include "agent/commands/table/app_columns.h"
 #include "agent/commands/table/chart.h"
 #include "agent/commands/table/fitting.h"
 #include "agent/commands/table/report.h"
@@ -91,6 +92,7 @@ class Table {
     for (const Row& row : moment.rows) AddToCharts(moment, row);
     if (whole_.rows() < next_cleanup_) return;
     const Entity::Kind listed = query_.view.ListedKind(moment);
+    if (last_moments_ != nullptr) ChooseAppColumns(moment);
     AddLines(whole_.TakeEnded([&](const Entity& entity, WallTime last_seen) {
       if (IsFoldedAway(entity, last_seen, moment, query_.view)) return true;
       // A group ends along with its last pods, whose counters it takes.
@@ -109,6 +111,8 @@ class Table {
     headings.insert(headings.end(),
                     {TitleOf(charted_[0]), "MAX-AT", "PROCESS", TitleOf(charted_[1])});
     if (HasNodeColumn(summary)) headings.emplace_back("NODE");
+    ChooseAppColumns(summary);
+    AddAppCells(&table::AppColumn::Heading, headings);
     if (!summary.is_cluster) {
       first_lines.push_back(CellsOf({table::Arrange(summary, query_.view).row}, summary, {}));
     }
@@ -122,7 +126,8 @@ class Table {
                      "; each bar is the highest second in ", DurationText(step_),
                      has_means_ ? ", or the highest mean where a group's seconds are unknown" : "",
                      has_partial_ ? "; a dotted bar lacks a part, and ? lacks all" : "");
-    const size_t numbers = table::HistoryColumns().size();
+    const size_t numbers =
+        table::HistoryColumns().size() + (query_.width ? app_columns_->size() : 0);
     if (query_.width && lines_.Width(first_lines) > *query_.width) {
       out << table::Wrapped(title + "; -o wide has more columns", 0, *query_.width);
       lines_.PrintFitted(first_lines, numbers, ColumnsByRank(first_lines.front()), *query_.width,
@@ -142,6 +147,7 @@ class Table {
   using ProcessesByKey = absl::flat_hash_map<absl::string_view, std::vector<Process>>;
 
   static constexpr size_t kRowsBetweenCleanups = 1000;
+  static constexpr ptrdiff_t kAppColumnOnScreen = 4;  // After CPU-MAX.
 
   std::vector<size_t> ColumnsByRank(const table::Cells& headings) const {
     const table::Column* sort = query_.view.sort;
@@ -153,7 +159,32 @@ class Table {
       const auto found = std::ranges::find(headings, heading);
       if (found != headings.end()) columns.push_back(found - headings.begin());
     }
+    // The first of an application's metrics comes before CPU's chart, and the others last.
+    constexpr ptrdiff_t kRankOfApp = 4;
+    for (size_t i = 0; i < app_columns_->size(); ++i) {
+      columns.insert(i == 0 ? columns.begin() + kRankOfApp : columns.end(), kAppColumnOnScreen + i);
+    }
     return columns;
+  }
+
+  // Lines that are finished cannot get another column, so in a long table the early rows decide.
+  void ChooseAppColumns(const Moment& summary) {
+    if (app_columns_) return;
+    const Entity::Kind listed = query_.view.ListedKind(summary);
+    table::AppColumnChooser chooser;
+    for (const Row& row : summary.rows) {
+      if (row.entity->kind == listed) chooser.Add(row);
+    }
+    app_columns_ = chooser.Choose();
+  }
+
+  // On a screen they stand beside CPU. Scripts count on the places of the other columns.
+  template <typename TextOf>
+  void AddAppCells(TextOf text_of, table::Cells& cells) const {
+    auto place = query_.width ? cells.begin() + kAppColumnOnScreen : cells.end();
+    for (const table::AppColumn& column : *app_columns_) {
+      place = cells.insert(place, std::invoke(text_of, column)) + 1;
+    }
   }
 
   bool HasNodeColumn(const Moment& summary) const {
@@ -234,6 +265,7 @@ class Table {
                  {chart(0), PeakTime(item.row, summary),
                   item.row.Peak(sorted_) > 0 ? LeadingProcess(entity, processes) : "-", chart(1)});
     if (HasNodeColumn(summary)) cells.push_back(table::AsWord(entity.node));
+    AddAppCells([&](const table::AppColumn& column) { return column.Text(item.row); }, cells);
     if (item.row.is_partial) cells.emplace_back(table::kPartialCell);
     has_partial_ |= item.row.is_partial;
     return cells;
@@ -270,6 +302,7 @@ class Table {
   Aggregator whole_{query_.range.since};
   size_t next_cleanup_ = kRowsBetweenCleanups;
   absl::flat_hash_map<std::string, Charts> charts_;
+  std::optional<std::vector<table::AppColumn>> app_columns_;
   bool has_means_ = false;
   bool has_partial_ = false;
   table::SortedLines lines_;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "agent/base/text.h"
 #include "agent/base/time/times.h"
+#include "agent/commands/table/app_columns.h"
 #include "agent/history/json/members.h"
 
 namespace cristat::table {
@@ -16,14 +17,16 @@ size_t WidthOf(const std::string& text) {
 }
 
 void AddRows(const Item& item, std::span<const Column> columns, bool has_node_column,
-             std::vector<Cells>& rows) {
+             std::span<const AppColumn> app_columns, std::vector<Cells>& rows) {
   Cells& cells = rows.emplace_back();
   cells.push_back(AsWord(item.path.empty() ? item.row.entity->name : item.path));
   for (const Column& column : columns) cells.push_back(column.Text(item.row));
   const std::string& node = item.row.entity->node;
   if (has_node_column) cells.push_back(node.empty() ? "-" : AsWord(node));
+  for (const AppColumn& column : app_columns) cells.push_back(column.Text(item.row));
   if (item.row.is_partial) cells.emplace_back(kPartialCell);
-  for (const Item& child : item.children) AddRows(child, columns, has_node_column, rows);
+  for (const Item& child : item.children)
+    AddRows(child, columns, has_node_column, app_columns, rows);
 }
 
 void WriteItems(const std::vector<Item>& items, JsonWriter& json) {
@@ -76,7 +79,11 @@ std::string AsTable(const Item& node) {
     return item.row.entity->kind == Entity::Kind::kPod && !item.row.entity->node.empty();
   });
   if (has_node_column) rows.front().emplace_back("NODE");
-  AddRows(node, columns, has_node_column, rows);
+  AppColumnChooser chooser;
+  for (const Item& item : node.children) chooser.Add(item.row);
+  const std::vector<AppColumn> app_columns = chooser.Choose();
+  for (const AppColumn& column : app_columns) rows.front().push_back(column.Heading());
+  AddRows(node, columns, has_node_column, app_columns, rows);
   const auto is_marked = [&](const Cells& cells) { return cells.size() > rows.front().size(); };
   if (std::ranges::any_of(rows, is_marked)) rows.front().emplace_back(kCoverageHeading);
   return Tabulate(rows, columns.size());

@@ -79,6 +79,7 @@ class Detail {
 
   void Draw() {
     Page lists(page_.size());
+    DrawAppMetrics(lists);
     DrawEvents(lists);
     DrawProcesses(lists);
     DrawVolumes(lists);
@@ -175,6 +176,16 @@ class Detail {
     for (const Event* mark : marks) {
       mark != nullptr ? line.Add(PrintableAscii(mark->kind.name()).substr(0, 1), StyleOf(*mark))
                       : line.Add("·", Style::kFaint);
+    }
+  }
+
+  void DrawAppMetrics(Page& page) const {
+    const Row* row = RowOf(entity_.key);
+    if (row == nullptr) return;
+    for (const AppFigure& figure : row->app) {
+      page.NewLine()
+          .Add("metric ", Style::kBold)
+          .Add(absl::StrCat(figure.name, "  ", figure.value ? NumberText(*figure.value) : "-"));
     }
   }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/base/text.h"
+#include "agent/commands/table/app_columns.h"
 #include "agent/commands/table/chart.h"
 #include "agent/commands/top/keys.h"
 
@@ -20,7 +21,13 @@ struct Layout {
   size_t name_width = 0;
   std::vector<const table::Column*> columns;
   size_t sparkline_width = 0;
+  std::vector<table::AppColumn> app_columns;  // They follow the first column.
 };
+
+// A long name loses its middle.
+size_t WidthOf(const table::AppColumn& column) {
+  return std::clamp<size_t>(column.Heading().size(), 7, 18);
+}
 
 struct Entry {
   const Row* row;
@@ -74,8 +81,16 @@ Layout Fit(size_t width, const std::vector<Entry>& entries, Entity::Kind listed,
     return std::pair(IsSortedBy(c, sort) ? -2 : is_of_nodes ? -1 : c->rank, c);
   });
   const size_t before_sparkline = lists_nodes ? 7 : 5;
+  table::AppColumnChooser chooser;
+  for (const Entry& entry : std::span(entries).subspan(1)) chooser.Add(*entry.row);
+  const std::vector<table::AppColumn> app_columns = chooser.Choose();
   size_t kept = 0;
   for (; kept < layout.columns.size(); ++kept) {
+    // The first comes after OOM, CPU and MEM, and each other after two more.
+    const size_t next = layout.app_columns.size();
+    if (next < app_columns.size() && kept == 3 + 2 * next && take(WidthOf(app_columns[next]) + 2)) {
+      layout.app_columns.push_back(app_columns[next]);
+    }
     if (kept == before_sparkline && take(kMinSparklineWidth + 1)) {
       layout.sparkline_width = kMinSparklineWidth;
     }
@@ -102,6 +117,11 @@ void DrawHeadings(const Layout& layout, const table::ViewOptions& view, Line& li
     const absl::string_view heading = column->heading;
     absl::StrAppend(&text, std::string(column->width + 1 - heading.size(), ' '), mark(column),
                     heading);
+    if (column != layout.columns.front()) continue;
+    for (const table::AppColumn& app : layout.app_columns) {
+      const std::string whole = absl::StrFormat("%*s", WidthOf(app), app.Heading());
+      absl::StrAppend(&text, "  ", Shortened(whole, WidthOf(app)));
+    }
   }
   if (layout.sparkline_width > 0) {
     absl::StrAppendFormat(&text, " %*s", layout.sparkline_width, "CPU, 1 MIN");
@@ -122,6 +142,14 @@ void DrawCells(const Layout& layout, const Entry& entry, bool is_selected, Line&
     const char* mark = value && entry.row->is_partial ? "*" : "";
     line.Add(absl::StrFormat(" %*s", column->width + 1, mark + text.substr(0, column->width + 1)),
              style);
+    if (column != layout.columns.front()) continue;
+    for (const table::AppColumn& app : layout.app_columns) {
+      const std::string cell = entry.row->entity ? app.Text(*entry.row) : "";
+      const bool is_known = !cell.empty() && cell != "-";
+      line.Add(absl::StrFormat(" %*s", WidthOf(app) + 1,
+                               (is_known && entry.row->is_partial ? "*" : "") + cell),
+               is_known ? entry.style : Style::kFaint);
+    }
   }
 }
 

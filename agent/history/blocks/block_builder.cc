@@ -146,6 +146,7 @@ void BlockBuilder::AddRow(const Row& row, WallTime time, uint32_t entity) {
     }
   };
   add_columns(Column::VALUE, row.figures);
+  track.app.Add(row.app, moment);
   if (row.processes) AddProcesses(*row.processes, time, entity);
   if (!row.stats) return;
   // In the order of kStatistics.
@@ -221,6 +222,7 @@ stored::Block BlockBuilder::Take() {
     entity.set_seconds_before(track.seconds_before);
     entity.set_seconds_after(track.seconds_after);
     for (const std::string& key : track.changed_labels) entity.add_changed_labels(key);
+    track.app.WriteTo(entity);
   }
   AddColumns();
   return std::exchange(*this, {}).message_;

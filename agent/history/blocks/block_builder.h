@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "agent/history/blocks/app_columns.h"
 #include "agent/history/blocks/messages.h"
 
 namespace cristat::history {
@@ -50,6 +51,7 @@ class BlockBuilder {
     std::vector<std::string> changed_labels;
     int earlier_tracks = 0;               // Of the same pod, which had other labels.
     std::optional<int> lacks_spec_since;  // A moment. Only a pod has this.
+    AppColumnWriter app;
 
     void Set(size_t column, int moment, int64_t value);
     void FollowSpec(const Row& pod, int moment);

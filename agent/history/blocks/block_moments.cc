@@ -139,6 +139,7 @@ class Replay final : public BlockMoments {
       if (state == nullptr) continue;
       state->row.entity = std::move(decoded);
       state->message = &entity;
+      state->app = AppColumnReader(entity);
       if (!block.has_summary()) continue;
       state->row.stats = state->stats = std::make_shared<SummaryStats>();
       state->stats->first_created_at = FromUnixNanos(entity.first_created_at());
@@ -183,6 +184,7 @@ class Replay final : public BlockMoments {
         if (changes) Set(reading, cursor.Get(*reading.column), states_[i]);
       }
     }
+    for (State& state : states_) state.app.Read(static_cast<int>(moment), state.row.app);
     const auto& lists = block_.process_lists();
     for (; next_list_ < lists.size() && lists[next_list_].moment() <= moment; ++next_list_) {
       const stored::ProcessList& list = lists[next_list_];
@@ -209,6 +211,7 @@ class Replay final : public BlockMoments {
     const stored::Entity* message = nullptr;
     std::shared_ptr<SummaryStats> stats;
     bool is_there = false;
+    AppColumnReader app;
   };
 
   struct Reading {

@@ -40,6 +40,20 @@ void WriteProcesses(const std::vector<Process>& processes, JsonWriter& json) {
   });
 }
 
+// A metric's name needs no escapes.
+void WriteAppFigures(const char* key, const AppFigures& figures, Value AppFigure::*member,
+                     JsonWriter& json) {
+  if (std::ranges::none_of(figures,
+                           [&](const AppFigure& it) { return (it.*member).has_value(); })) {
+    return;
+  }
+  json.Object(key, [&] {
+    for (const AppFigure& figure : figures) {
+      if (figure.*member) json.Decimal(figure.name, *(figure.*member));
+    }
+  });
+}
+
 void WriteWorkload(const Workload& workload, const std::string& display_name, JsonWriter& json) {
   if (!display_name.empty()) json.Text("displayName", display_name);
   if (workload.kind.empty()) return;
@@ -91,6 +105,8 @@ void WriteRow(const Row& row, JsonWriter& json) {
   if (row.time != kEpoch) json.Time("time", row.time);
   if (row.is_partial) json.Boolean("partial", true);
   WriteFigures(row.figures, json);
+  WriteAppFigures("appMetrics", row.app, &AppFigure::value, json);
+  WriteAppFigures("appMetricPeaks", row.app, &AppFigure::peak, json);
   if (row.processes) WriteProcesses(row.processes->largest, json);
 }
 

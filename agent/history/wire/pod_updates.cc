@@ -62,6 +62,8 @@ PodSpec DecodeSpec(const Update::Spec& message, PodIdentity identity) {
     spec.volumes.push_back({ValidUtf8(volume.name()), ValidUtf8(volume.claim()),
                             volume.has_size_limit() ? volume.size_limit() : Count()});
   }
+  const Update::AppAnnotations& app = message.app();
+  spec.app = {app.metrics(), app.port(), app.path(), app.scheme()};
   return spec;
 }
 
@@ -99,6 +101,13 @@ std::string EncodeSpec(const PodSpec& spec) {
   Update::Spec message;
   EncodeRequirements(spec, message);
   message.set_qos_class(spec.qos_class);
+  if (!spec.app.metrics.empty()) {
+    Update::AppAnnotations& app = *message.mutable_app();
+    app.set_metrics(spec.app.metrics);
+    app.set_port(spec.app.port);
+    app.set_path(spec.app.path);
+    app.set_scheme(spec.app.scheme);
+  }
   absl::flat_hash_set<absl::string_view> claimed;
   for (const VolumeSpec& volume : spec.volumes) {
     if (volume.claim.empty() && !volume.size_limit) continue;

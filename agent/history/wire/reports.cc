@@ -42,6 +42,10 @@ void ForEachField(Visit visit) {
     visit(
         kPodMetricFields[i], &NodeUsage::pods, [i](auto& pod) -> auto& { return pod.metrics[i]; });
   }
+  visit({&Report::pod_reserved_millicores, &Report::mutable_pod_reserved_millicores},
+        &NodeUsage::pods, &PodUsage::reserved_millicores);
+  visit({&Report::pod_reserved_mebibytes, &Report::mutable_pod_reserved_mebibytes},
+        &NodeUsage::pods, &PodUsage::reserved_mebibytes);
   visit({&Report::container_nano_cores, &Report::mutable_container_nano_cores},
         &NodeUsage::containers, &ResourceUsage::nano_cores);
   visit({&Report::container_working_sets, &Report::mutable_container_working_sets},
@@ -99,6 +103,9 @@ void Encode(const NodeUsage& usage, const NodeUsage* before, Report& report) {
   if (usage.window_ms) report.set_window_ms(*usage.window_ms);
   if (usage.node.nano_cores) report.set_nano_cores(*usage.node.nano_cores);
   if (usage.node.working_set) report.set_working_set(*usage.node.working_set);
+  if (usage.cpu_pressure) report.set_cpu_pressure(*usage.cpu_pressure);
+  if (usage.memory_pressure) report.set_memory_pressure(*usage.memory_pressure);
+  if (usage.io_pressure) report.set_io_pressure(*usage.io_pressure);
   if (before == nullptr || before->layout != usage.layout) {
     EncodeLayout(*usage.layout, *report.mutable_layout());
     before = nullptr;
@@ -127,6 +134,9 @@ absl::StatusOr<NodeUsage> Decode(const Report& report, const NodeUsage* before) 
   usage->window_ms = CountIf(report.has_window_ms(), report.window_ms());
   usage->node = {CountIf(report.has_nano_cores(), report.nano_cores()),
                  CountIf(report.has_working_set(), report.working_set())};
+  usage->cpu_pressure = CountIf(report.has_cpu_pressure(), report.cpu_pressure());
+  usage->memory_pressure = CountIf(report.has_memory_pressure(), report.memory_pressure());
+  usage->io_pressure = CountIf(report.has_io_pressure(), report.io_pressure());
   bool fits = true;
   ForEachField([&](Field field, auto rows, auto figure_of) {
     const Changes& changes = (report.*field.read)();

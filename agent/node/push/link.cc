@@ -10,6 +10,7 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/numbers.h"
+#include "agent/history/wire/app_reports.h"
 #include "agent/history/wire/pod_updates.h"
 #include "agent/history/wire/query_id.h"
 #include "agent/history/wire/reports.h"
@@ -104,6 +105,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
     const RecordingNews news = responder_->news();
     report_.set_backup_version(news.backup_version);
     report_.set_warned_at(ToUnixSeconds(news.warned_at));
+    apps_.Add(*usage, MonoNow(), report_);
     sent_ = std::move(usage);
     is_reporting_ = true;
     waiting_since_ = MonoNow();
@@ -177,6 +179,7 @@ class Link::Call : public std::enable_shared_from_this<Call> {
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::Report, v1::Notice>> stream_;
   v1::Report report_;
   std::shared_ptr<const NodeUsage> sent_;
+  AppEncoder apps_;
   MonoTime waiting_since_ = began_at;
   bool is_reporting_ = false;  // A report waits, or is being written.
   bool is_writing_ = false;

@@ -14,9 +14,11 @@ namespace cristat::push {
 
 class Pusher::Loop {
  public:
-  Loop(Options options, query::Responder::Sources sources, Link::TakePods take_pods)
+  Loop(Options options, query::Responder::Sources sources, Link::TakePods take_pods,
+       std::function<void(Duration)> take_window)
       : options_(std::move(options)),
         take_pods_(std::move(take_pods)),
+        take_window_(std::move(take_window)),
         latest_(sources.latest),
         responder_(std::make_unique<query::Responder>(std::move(sources))),
         thread_(StartThread("push", [this] { Run(); })) {}
@@ -75,6 +77,7 @@ class Pusher::Loop {
         problem = absl::StrCat("cannot push to ", status.message());
       }
     }
+    if (!measured.empty()) take_window_(measured.rbegin()->first);
     UpdateProblem(Problem::kPush, problem);
     UpdateProblem(Problem::kKubeletScrapes, scrape_failure);
   }
@@ -106,6 +109,7 @@ class Pusher::Loop {
 
   const Options options_;
   const Link::TakePods take_pods_;
+  const std::function<void(Duration)> take_window_;
   const std::function<std::shared_ptr<const Frame>()> latest_;
   grpc::CompletionQueue queue_;
   net::EventLoop events_{queue_};
@@ -122,8 +126,10 @@ class Pusher::Loop {
   std::thread thread_;
 };
 
-Pusher::Pusher(Options options, query::Responder::Sources sources, Link::TakePods take_pods)
-    : loop_(std::make_unique<Loop>(std::move(options), std::move(sources), std::move(take_pods))) {}
+Pusher::Pusher(Options options, query::Responder::Sources sources, Link::TakePods take_pods,
+               std::function<void(Duration)> take_window)
+    : loop_(std::make_unique<Loop>(std::move(options), std::move(sources), std::move(take_pods),
+                                   std::move(take_window))) {}
 
 Pusher::~Pusher() = default;
 

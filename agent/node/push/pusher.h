@@ -22,9 +22,10 @@ class Pusher {
   };
 
   // Make it when sampling starts, so that it takes each frame just after that second's sweeps.
-  // `take_pods` gets what each replica says of the node's pods, on the pusher's thread.
+  // `take_pods` gets what each replica says of the node's pods, on the pusher's thread, and
+  // `take_window` the longest window that any wants.
   Pusher(Options options, query::Responder::Sources sources,
-         std::function<void(PodUpdate)> take_pods);
+         std::function<void(PodUpdate)> take_pods, std::function<void(Duration)> take_window);
   ~Pusher();
 
  private:

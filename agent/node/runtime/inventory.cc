@@ -228,6 +228,7 @@ class InventoryBuilder {
     sandbox.log_folder = info.log_folder;
     sandbox.host_network = reply.status().linux_status().namespaces().options().network() ==
                            v1::SandboxStatusResponse::NODE;
+    sandbox.ip = reply.status().network().ip();
     sandbox.pause.pid = info.pid;
     const std::string pause_cgroup = sandbox.isolated ? "" : locator_.Cgroup(sandbox.id, info);
     if (HitResourceLimit()) return;

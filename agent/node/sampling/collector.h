@@ -35,6 +35,9 @@ struct Inputs {
   // The previous agent's state. Null until the recording has been read, which a slow disk may delay
   // or prevent.
   std::shared_ptr<const Carryover> carryover;
+
+  NodeSample<PodSpecs> pod_specs;  // May be null.
+  Duration window{};               // Over which the cluster's server wants rates.
 };
 
 enum class Scope {

@@ -57,8 +57,15 @@ bool Store::IsComplete() const {
 Inputs Store::InputsForSweep() const {
   const bool has_stats_callers = last_stats_call_.load() > MonoNow() - kStatsCallerTimeout;
   const MutexLock lock(mutex_);
-  return {frame_->inventory, frame_->cpu,       frame_->memory, frame_->writable_layers,
-          IsComplete(),      has_stats_callers, carryover_};
+  return {frame_->inventory,
+          frame_->cpu,
+          frame_->memory,
+          frame_->writable_layers,
+          IsComplete(),
+          has_stats_callers,
+          carryover_,
+          frame_->pod_specs,
+          window_};
 }
 
 std::shared_ptr<const Frame> Store::LatestComplete() const {

@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "agent/base/mutex.h"
 #include "agent/model/health.h"
+#include "agent/model/usage.h"
 #include "agent/node/sampling/collector.h"
 
 namespace cristat {
@@ -39,6 +40,9 @@ class Store final : public Publisher {
 
   void NoteStatsCall() { last_stats_call_ = MonoNow(); }
 
+  // Sets Inputs::window.
+  void SetWindow(Duration window) { window_ = window; }
+
   // Returns the index that UpdateHealth takes.
   size_t AddSubsystem(SubsystemHealth health);
   void UpdateHealth(size_t index, absl::FunctionRef<void(SubsystemHealth&)> update);
@@ -49,6 +53,7 @@ class Store final : public Publisher {
   bool IsComplete() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   std::atomic<MonoTime> last_stats_call_ = MonoTime::min();
+  std::atomic<Duration> window_ = kDefaultWindow;
 
   mutable Mutex mutex_;
   mutable CondVar health_changed_;

@@ -123,6 +123,25 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- if and .Values.apiserver.hostNetwork (eq $port 10250) }}10272{{ else }}{{ $port }}{{ end }}
 {{- end }}
 
+{{- /* The second scheduler's name, or nothing if it is off. */}}
+{{- define "cristat.scheduler" -}}
+{{ if (.Values.scheduler).enabled }}{{ include "cristat.name" . }}-scheduler{{ end }}
+{{- end }}
+
+{{- define "cristat.schedulerSelector" -}}
+app.kubernetes.io/name: cristat-scheduler
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "cristat.schedulerLabels" -}}
+{{ include "cristat.withLabels" (list (include "cristat.schedulerSelector" .) .Values.commonLabels) }}
+{{- end }}
+
+{{- /* Nothing if the server serves no extender. */}}
+{{- define "cristat.extenderPort" -}}
+{{ if or .Values.apiserver.extender (include "cristat.scheduler" .) }}{{ .Values.apiserver.extenderPort | default 10273 | int }}{{ end }}
+{{- end }}
+
 {{- /* The Secret with the server's certificate, unless the server makes that itself. */}}
 {{- define "cristat.givenSecret" -}}
 {{- $tls := .Values.apiserver.tls | default dict }}

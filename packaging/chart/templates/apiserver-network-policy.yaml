@@ -16,9 +16,16 @@ spec:
   - ports:
     - {protocol: TCP, port: {{ include "cristat.apiserverPort" $ }}}
     - {protocol: TCP, port: {{ int $.Values.apiserver.pushPort }}}
+    {{- with include "cristat.extenderPort" $ }}
+    - {protocol: TCP, port: {{ . }}}
+    {{- end }}
     {{- with $policy.from }}
     from: {{- toYaml . | nindent 4 }}
     {{- end }}
+  {{- if and $policy.from (include "cristat.scheduler" $) }}
+  - ports: [{protocol: TCP, port: {{ include "cristat.extenderPort" $ }}}]
+    from: [{podSelector: {matchLabels: {app.kubernetes.io/name: cristat-scheduler}}}]
+  {{- end }}
   egress: [{}]
 {{- end }}
 {{- end }}

@@ -19,6 +19,11 @@ rules:
 - {apiGroups: [apps], resources: [replicasets, statefulsets, daemonsets], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+{{- if or $.Values.apiserver.customMetrics $.Values.apiserver.externalMetrics }}
+# These say which pods a Service has, and what an HPA would do with an answer that lacks one.
+- {apiGroups: [""], resources: [services], verbs: [list, watch]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+{{- end }}
 {{- if $.Values.apiserver.queries }}
 # Advice must heed these.
 - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list]}
@@ -152,7 +157,7 @@ rules:
 {{- end }}
 {{- if $.Values.apiserver.queries }}
 - apiGroups: [cristat.io]
-  resources: [podsamples, podhistories, podevents, podprofiles, podfindings, incidents, advice]
+  resources: [podsamples, podhistories, podevents, podprofiles, podfindings, podchecks, incidents, advice]
   verbs: [get, list]
 ---
 # The role `view` gives no access to nodes, so this one is for a ClusterRoleBinding of its own.

@@ -34,6 +34,10 @@
 {{- if ne (len $ports) (len (uniq $ports)) }}
   {{- fail "apiserver.port and apiserver.pushPort must differ, and with apiserver.hostNetwork also from the agents' port and kubelet's 10250" }}
 {{- end }}
+{{- $extenderPort := include "cristat.extenderPort" $ }}
+{{- if and $extenderPort (has (int $extenderPort) $ports) }}
+  {{- fail "apiserver.extenderPort must differ from the other ports" }}
+{{- end }}
 {{- $givenSecret := include "cristat.givenSecret" $ }}
 {{- $registers := include "cristat.serverRegisters" $ }}
 {{- $addsCa := and $registers ($values.tls).caBundle }}
@@ -105,6 +109,12 @@ spec:
         {{- end }}
         - --https=:{{ $port }}
         - --push=:{{ int $values.pushPort }}
+        {{- with $extenderPort }}
+        - --extender=:{{ . }}
+        {{- end }}
+        {{- with include "cristat.scheduler" $ }}
+        - --extender-secret={{ $.Release.Namespace }}/{{ . }}
+        {{- end }}
         - --agent-account={{ $.Release.Namespace }}/{{ include "cristat.name" $ }}
         - --tls-cert-file=/tls/tls.crt
         - --tls-private-key-file=/tls/tls.key
@@ -145,6 +155,9 @@ spec:
         ports:
         - {name: https, containerPort: {{ $port }}}
         - {name: push, containerPort: {{ int $values.pushPort }}}
+        {{- with $extenderPort }}
+        - {name: extender, containerPort: {{ . }}}
+        {{- end }}
         readinessProbe:
           httpGet: {scheme: HTTPS, port: https, path: /readyz}
           periodSeconds: 2
@@ -204,6 +217,9 @@ spec:
   - {name: https, port: 443, targetPort: https}
   # Agents read each replica's own address from the EndpointSlices, and push to all of them.
   - {name: push, port: 10271, targetPort: push}
+  {{- if $extenderPort }}
+  - {name: extender, port: 10273, targetPort: extender}
+  {{- end }}
 {{- if gt (int $values.replicas) 1 }}
 ---
 apiVersion: policy/v1

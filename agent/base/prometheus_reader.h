@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/string_view.h"
+
+namespace cristat {
+
+// A sample in Prometheus's text format or in OpenMetrics, such as `up{job="web"} 1 1700000000000`.
+// The views are into the line.
+struct SampleLine {
+  absl::string_view name;
+  // In the line's order. A value still has its escapes.
+  absl::InlinedVector<std::pair<absl::string_view, absl::string_view>, 8> labels;
+  double value = 0;             // May be infinite or NaN.
+  absl::string_view timestamp;  // A number, or empty.
+};
+
+// Returns the name of a metric that `text` begins with, which may be empty.
+absl::string_view LeadingMetricName(absl::string_view text);
+
+// `line` has no line break. An exemplar is passed over.
+std::optional<SampleLine> ParseSampleLine(absl::string_view line);
+
+}  // namespace cristat
