@@ -2,7 +2,6 @@
 import concurrent.futures
 import contextlib
 import json
-import pathlib
 import re
 import shutil
 import time
@@ -13,7 +12,7 @@ from support import parts, pod_stages
 from support.containerd import node_folder
 from support.control_plane import (PACKAGING, account, apply, autoscaler, await_ready,
                                    await_replicas, deployment, get, https, kubectl, lab_cluster,
-                                   namespace, pki, pod, top, uninstall)
+                                   namespace, pki, pod, process_in, top, uninstall)
 from support.kubelet import container
 from support.metrics import Scrape
 from support.pipelines import MetricsServer
@@ -57,16 +56,6 @@ def from_replica(replica, path):
     return run("curl", "--silent", "--fail", "--insecure", "--noproxy", "*", "--cert",
                pki("admin.crt"), "--key", pki("admin.key"),
                f"https://{replica['status']['podIP']}:10250{path}")
-
-
-def process_of(replica):
-    """The lab has a process namespace of its own, in which a pod's UID is in its cgroup's path."""
-    for folder in pathlib.Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if (replica["metadata"]["uid"] in (folder / "cgroup").read_text()
-                    and (folder / "comm").read_text() == "cristat\n"):
-                return int(folder.name)
-    pytest.fail("the replica has no process")
 
 
 def limited(name, script, millicores, request=20, **fields):
@@ -295,7 +284,7 @@ def test_a_restart_of_a_container_makes_no_gap():
 
 def test_a_frozen_replica_costs_the_other_nothing():
     one, other = replicas()
-    with frozen(process_of(one)):
+    with frozen(process_in(one, "cristat")):
         for _ in range(8):
             time.sleep(1)
             page = Scrape(from_replica(other, "/metrics"))

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import pathlib
 import ssl
 
 from support import parts
@@ -45,6 +46,16 @@ def start(*kubelet_flags):
 
 def paused(program):
     return frozen(int((node_folder() / f"{program}.pid").read_text()))
+
+
+def process_in(item, name):
+    """The lab has a process namespace of its own, in which a pod's UID is in its cgroup's path."""
+    for folder in pathlib.Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (item["metadata"]["uid"] in (folder / "cgroup").read_text()
+                    and (folder / "comm").read_text() == f"{name}\n"):
+                return int(folder.name)
+    raise AssertionError(f"the pod has no process {name}")
 
 
 def get(*what):

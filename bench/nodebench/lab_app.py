@@ -1,0 +1,46 @@
+"""Pods that run tests/lab/app.py. The tests use this too."""
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+ANNOTATIONS = {"cristat.io/metrics": "http_requests_total,queue_length", "prometheus.io/port": "8080"}
+
+
+def orders_folder() -> Path:
+    folder = Path(os.environ["NODE"], "orders")
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def order(name: str, **orders: object) -> None:
+    """Replaces the orders of a workload or of one pod."""
+    draft = orders_folder() / "draft"
+    draft.write_text(json.dumps({"since": time.time(), **orders} if "rate" in orders else orders))
+    draft.rename(orders_folder() / f"{name}.json")
+
+
+def template(name: str, annotations: dict[str, str] = ANNOTATIONS, **fields: object) -> Json:
+    """`fields` are the container's."""
+    mounts = {"usr": "/usr", "lib": "/lib", "orders": str(orders_folder()),
+              "lab": str(Path(__file__).resolve().parents[2] / "tests/lab")}
+    if Path("/lib64").exists():
+        mounts["lib64"] = "/lib64"
+    return {"metadata": {"labels": {"app": name}, "annotations": annotations}, "spec": {
+        "terminationGracePeriodSeconds": 0,
+        "volumes": [{"name": key, "hostPath": {"path": path}} for key, path in mounts.items()],
+        "containers": [{
+            "name": "app", "image": "lab.test/busybox:1",
+            "command": ["/usr/bin/python3", "/lab/app.py", "/orders", name],
+            "volumeMounts": [{"name": key, "mountPath": f"/{key}", "readOnly": True}
+                             for key in mounts], **fields}]}}
+
+
+def deployment(name: str, replicas: int = 1, annotations: dict[str, str] = ANNOTATIONS,
+               **fields: object) -> Json:
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
+            "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": name}},
+                     "template": template(name, annotations, **fields)}}
