@@ -15,6 +15,12 @@ constexpr Duration kAbsentSeriesLifetime = 5min;
 // A restart can cost two intervals: that of the fall, and that in which the counter comes back.
 constexpr int kMaxLeftOut = 3;
 
+// New series may begin with this much, and with as much as the others have risen by.
+constexpr double kSmallFirstCount = 10;
+
+// Three falls within this time, with no restart, are no accident.
+constexpr Duration kFallSpan = 1min;
+
 double KnownOrNan(double value) { return std::abs(value) < kMaxAppValue ? value : NAN; }
 
 Value KnownOrAbsent(double value) { return std::abs(value) < kMaxAppValue ? value : Value(); }
@@ -31,6 +37,10 @@ void AppMeter::Clear() { *this = AppMeter(metric_.name, metric_.period, siblings
 
 void AppMeter::Add(AppFamily family, MonoTime time, bool has_restarted, Duration window) {
   const std::string name = metric_.name;
+  awaits_count_ |= has_restarted;
+  if (family.is_too_large) {
+    return Fail(name + " has too many series: a pod's limit is 1,000, with 128 KiB of labels");
+  }
   if (family.type == AppFamily::kDistribution) {
     Clear();
     return Fail(absl::StrCat(name, " is a histogram or a summary, so name ", name, "_count"));
@@ -38,13 +48,12 @@ void AppMeter::Add(AppFamily family, MonoTime time, bool has_restarted, Duration
   if (family.type == AppFamily::kGauge && !family.series.empty()) {
     return AddGauge(std::move(family), time);
   }
-  // Most clients leave out a counter with labels until it has counted something.
-  const bool awaits_count = counted_at_ && (has_restarted || present_ == 0);
-  if (family.type == AppFamily::kCounter || (awaits_count && !counters_.empty())) {
-    return AddCounter(std::move(family), time, has_restarted, window);
-  }
-  if (metric_.kind != AppMetric::kUnknown && !awaits_count &&
-      time - metric_.read_at < kAbsentSeriesLifetime) {
+  if (family.type == AppFamily::kCounter) return AddCounter(std::move(family), time, window);
+  // An exporter leaves out what it fails to fetch from an overloaded server. But most clients also
+  // leave out a counter with labels until it has counted something, and a gauge may just go.
+  const bool is_lost = metric_.kind == AppMetric::kCounter && !awaits_count_;
+  if (is_lost ||
+      (metric_.kind != AppMetric::kUnknown && time - metric_.read_at < kAbsentSeriesLifetime)) {
     return Fail(absl::StrCat("its page no longer has ", name));
   }
   Clear();
@@ -74,10 +83,12 @@ void AppMeter::AddGauge(AppFamily family, MonoTime time) {
       KnownOrAbsent(std::accumulate(metric_.values.begin(), metric_.values.end(), 0.0));
 }
 
-bool AppMeter::FollowCounters(AppFamily family, MonoTime before, MonoTime time) {
+AppMeter::Course AppMeter::FollowCounters(AppFamily family, MonoTime before, MonoTime time) {
   size_t present = 0;
   size_t continued = 0;
   bool has_fallen = false;
+  double continued_rise = 0;
+  double first_counts = 0;
   for (auto& [labels, value] : family.series) {
     if (!(value >= 0 && value < INFINITY)) continue;
     const auto [entry, is_new] = counters_.try_emplace(std::move(labels));
@@ -88,17 +99,20 @@ bool AppMeter::FollowCounters(AppFamily family, MonoTime before, MonoTime time) 
     if (!is_new && counter.seen_at == before) {
       ++continued;
       has_fallen |= value < counter.value;
-      counter.rise = value - counter.value;
+      continued_rise += counter.rise = value - counter.value;
     } else {
       // A series that comes back no lower has counted on, for a time that is not this interval.
-      counter.rise = counter.value == 0 || value < counter.value ? value : 0;
+      first_counts += counter.rise = counter.value == 0 || value < counter.value ? value : 0;
     }
     counter.value = value;
     counter.seen_at = time;
   }
-  // What first appears may be an old count that an exporter has only now fetched.
   const size_t was_present = std::exchange(present_, present);
-  return !has_fallen && (continued > 0 || (was_present == 0 && present == 0));
+  if (has_fallen) return Course::kFell;
+  // What first appears may be an old count that an exporter has only now fetched.
+  const bool is_plausible = continued > 0 ? first_counts <= continued_rise + kSmallFirstCount
+                                          : was_present == 0 && present == 0;
+  return is_plausible ? Course::kWentOn : Course::kUnclear;
 }
 
 // A restart takes series away, and their rates must still fade with the window. With all of a
@@ -117,30 +131,36 @@ void AppMeter::ForgetAbsentCounters(MonoTime time) {
   });
 }
 
-void AppMeter::AddCounter(AppFamily family, MonoTime time, bool has_restarted, Duration window) {
+void AppMeter::AddCounter(AppFamily family, MonoTime time, Duration window) {
   if (metric_.kind == AppMetric::kGauge) Clear();
   const std::optional<MonoTime> before = std::exchange(counted_at_, time);
-  const bool goes_on = FollowCounters(std::move(family), before.value_or(MonoTime()), time);
+  const bool has_restarted = std::exchange(awaits_count_, false);
+  const Course course = FollowCounters(std::move(family), before.value_or(MonoTime()), time);
   ForgetAbsentCounters(time);
-  if (before && *before < time && goes_on && !has_restarted) {
+  if (course == Course::kFell && !has_restarted) {
+    if (falls_[0] && time - *falls_[0] < kFallSpan) distrusted_until_ = time + kFallSpan;
+    falls_ = {falls_[1], time};
+  }
+  const bool is_trusted = time >= distrusted_until_;
+  if (before && *before < time && course == Course::kWentOn && !has_restarted && is_trusted) {
     left_out_ = 0;
     metric_.read_at = time;
     return MeasureRates(time - *before, window);
   }
   for (auto& [labels, counter] : counters_) {
-    if (counter.seen_at != time) counter.value = 0;
+    if (counter.seen_at != time && (has_restarted || course == Course::kFell)) counter.value = 0;
   }
   metric_.latest.reset();
-  if (++left_out_ > kMaxLeftOut) {
-    return Fail(metric_.name + " keeps falling, as when several processes take turns to serve it");
+  const bool is_erratic = ++left_out_ > kMaxLeftOut || !is_trusted;
+  if (!is_erratic && metric_.kind == AppMetric::kCounter &&
+      time - metric_.read_at <= kAppValueLifetime) {
+    metric_.read_at = time;
+    return metric_.failure.clear();
   }
-  if (metric_.kind == AppMetric::kUnknown || time - metric_.read_at > kAppValueLifetime) {
-    measured_ = {};
-    for (auto& [labels, counter] : counters_) counter.window = {};
-    return Fail("it has only just been read, and a rate takes two reads");
-  }
-  metric_.read_at = time;
-  metric_.failure.clear();
+  measured_ = {};
+  for (auto& [labels, counter] : counters_) counter.window = {};
+  Fail(is_erratic ? metric_.name + " keeps falling, as when several processes take turns to serve it"
+                  : "it has only just been read, and a rate takes two reads");
 }
 
 void AppMeter::MeasureRates(Duration interval, Duration window) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -36,10 +37,12 @@ class AppMeter {
     CounterWindow<1> window;
   };
 
+  enum class Course : uint8_t { kWentOn, kFell, kUnclear };
+
   void AddGauge(AppFamily family, MonoTime time);
-  void AddCounter(AppFamily family, MonoTime time, bool has_restarted, Duration window);
-  // Sets each counter's rise, and returns whether they all go on from the read at `before`.
-  bool FollowCounters(AppFamily family, MonoTime before, MonoTime time);
+  void AddCounter(AppFamily family, MonoTime time, Duration window);
+  // Sets each counter's rise since the read at `before`.
+  Course FollowCounters(AppFamily family, MonoTime before, MonoTime time);
   void ForgetAbsentCounters(MonoTime time);
   void MeasureRates(Duration interval, Duration window);
   void Clear();
@@ -52,6 +55,9 @@ class AppMeter {
   size_t present_ = 0;   // How many counters that read had.
   Duration measured_{};  // The sum of the intervals that count, which is the windows' clock.
   int left_out_ = 0;     // Intervals in a row.
+  bool awaits_count_ = false;  // No page has had the counter since a restart.
+  std::array<std::optional<MonoTime>, 2> falls_;  // The last that no restart explains.
+  MonoTime distrusted_until_;
 };
 
 }  // namespace cristat

@@ -64,13 +64,16 @@ absl::Status AppPageParser::AddLine(absl::string_view line) {
     return absl::OkStatus();
   }
   AppFamily* const family = FamilyOf(line);
-  if (std::exchange(has_sample_, true) && family == nullptr) return absl::OkStatus();
+  if (std::exchange(has_sample_, true) && (family == nullptr || family->is_too_large)) {
+    return absl::OkStatus();
+  }
   std::optional<SampleLine> sample = ParseSampleLine(line);
   if (!sample) {
     return absl::InvalidArgumentError(
         absl::StrCat("is not in Prometheus's text format at line ", lines_));
   }
-  return family != nullptr ? Keep(*std::move(sample), *family) : absl::OkStatus();
+  if (family != nullptr) Keep(*std::move(sample), *family);
+  return absl::OkStatus();
 }
 
 void AppPageParser::AddComment(absl::string_view line) {
@@ -101,14 +104,10 @@ void AppPageParser::AddComment(absl::string_view line) {
 }
 
 // Some clients write a series' labels in another order each time. An empty label is none.
-absl::Status AppPageParser::Keep(SampleLine sample, AppFamily& family) {
+void AppPageParser::Keep(SampleLine sample, AppFamily& family) {
   std::ranges::sort(sample.labels, {}, [](const auto& label) { return label.first; });
   size_t size = 0;
   for (const auto& [name, value] : sample.labels) size += name.size() + value.size() + 2;
-  if (++series_ > kMaxAppSeries || (label_bytes_ += size) > kMaxAppLabelBytes) {
-    return absl::OutOfRangeError(
-        "has over 1,000 series of the named metrics, or over 128 KiB of their labels");
-  }
   std::string labels;
   labels.reserve(size);
   for (const auto& [name, value] : sample.labels) {
@@ -117,7 +116,23 @@ absl::Status AppPageParser::Keep(SampleLine sample, AppFamily& family) {
     labels.append(value.data(), value.size()).push_back('\n');
   }
   family.series.push_back({std::move(labels), sample.value});
-  return absl::OkStatus();
+  family.label_bytes += size;
+  label_bytes_ += size;
+  ++series_;
+  while (series_ > kMaxAppSeries || label_bytes_ > kMaxAppLabelBytes) DropLargestFamily();
+}
+
+void AppPageParser::DropLargestFamily() {
+  const auto size = [this](const AppFamily* family) {
+    return series_ > kMaxAppSeries ? family->series.size() : family->label_bytes;
+  };
+  AppFamily* largest = &wanted_.front().exact;
+  for (Wanted& wanted : wanted_) {
+    largest = std::ranges::max({largest, &wanted.exact, &wanted.with_total}, {}, size);
+  }
+  series_ -= largest->series.size();
+  label_bytes_ -= largest->label_bytes;
+  *largest = {.is_too_large = true};
 }
 
 absl::StatusOr<std::vector<AppFamily>> AppPageParser::Finish(bool is_whole) {
@@ -133,9 +148,12 @@ absl::StatusOr<std::vector<AppFamily>> AppPageParser::Finish(bool is_whole) {
     const auto is_like_counter = [](const AppFamily& family) {
       return family.type == AppFamily::kUntyped || family.type == AppFamily::kCounter;
     };
-    const bool means_total = exact.series.empty() && is_like_counter(exact) &&
+    const auto is_there = [](const AppFamily& family) {
+      return !family.series.empty() || family.is_too_large;
+    };
+    const bool means_total = !is_there(exact) && is_like_counter(exact) &&
                              is_like_counter(with_total) &&
-                             (!with_total.series.empty() || with_total.type == AppFamily::kCounter);
+                             (is_there(with_total) || with_total.type == AppFamily::kCounter);
     AppFamily& family = families.emplace_back(std::move(means_total ? with_total : exact));
     if (family.type != AppFamily::kUntyped || family.series.empty()) continue;
     family.type = means_total || name.ends_with("_total") ? AppFamily::kCounter : AppFamily::kGauge;

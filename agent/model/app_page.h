@@ -20,6 +20,8 @@ struct AppFamily {
 
   Type type = kUntyped;  // Stays so only if the page has neither a sample nor a TYPE.
   std::vector<Series> series;
+  size_t label_bytes = 0;
+  bool is_too_large = false;  // It has lost its series, as it took most of the pod's limit.
 };
 
 // Picks the named metrics out of a page in Prometheus's text format or in OpenMetrics, which comes
@@ -45,7 +47,8 @@ class AppPageParser {
 
   absl::Status AddLine(absl::string_view line);
   void AddComment(absl::string_view line);
-  absl::Status Keep(SampleLine sample, AppFamily& family);
+  void Keep(SampleLine sample, AppFamily& family);
+  void DropLargestFamily();
   AppFamily* FamilyOf(absl::string_view line);
 
   std::vector<Wanted> wanted_;

@@ -76,6 +76,12 @@ absl::StatusOr<LabelSelector> LabelSelector::Parse(absl::string_view text) {
   return Parser(text).Parse();
 }
 
+size_t LabelSelector::size() const {
+  size_t size = 0;
+  for (const Requirement& term : requirements_) size += std::max<size_t>(term.values.size(), 1);
+  return size;
+}
+
 bool LabelSelector::operator==(const LabelSelector& other) const {
   return std::ranges::is_permutation(
       requirements_, other.requirements_, [](const Requirement& a, const Requirement& b) {

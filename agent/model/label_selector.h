@@ -16,6 +16,7 @@ class LabelSelector {
   static absl::StatusOr<LabelSelector> Parse(absl::string_view text);
 
   bool empty() const { return requirements_.empty(); }
+  size_t size() const;  // Counts its terms, and a set as one for each value.
   bool Matches(const Labels& labels) const;
 
   // Returns whether the selector matches `labels` whatever others are added, as a controller adds

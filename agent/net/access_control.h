@@ -24,6 +24,9 @@ class AccessControl {
   // Makes the TLS session for a new connection, or returns null if it cannot.
   virtual Owned<SSL> NewSession() = 0;
 
+  // Tells that a client has refused the server's certificate.
+  virtual void NoteDistrust() {}
+
   // May refuse a client right after the handshake, before any of its request is read.
   virtual std::optional<Response> CheckSession(const SSL* /*session*/) { return std::nullopt; }
 

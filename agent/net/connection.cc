@@ -180,8 +180,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
       std::optional<Response> refusal = listener_.access->CheckSession(tls_->native_handle());
       return refusal ? Send(*std::move(refusal)) : AwaitRequest(listener_.limits.read_timeout);
     }
-    if (error.category() == asio::error::get_ssl_category() &&
-        ERR_GET_REASON(error.value()) == SSL_R_HTTP_REQUEST) {
+    if (error.category() != asio::error::get_ssl_category()) return;
+    const int reason = ERR_GET_REASON(error.value());
+    if (reason == SSL_R_SSLV3_ALERT_BAD_CERTIFICATE || reason == SSL_R_TLSV1_ALERT_UNKNOWN_CA) {
+      listener_.access->NoteDistrust();
+    } else if (reason == SSL_R_HTTP_REQUEST) {
       tls_.reset();
       Send(TextResponse(400, "this port speaks HTTPS"));
     }

@@ -9,6 +9,9 @@
 namespace cristat::cluster {
 namespace {
 
+// A pod without a readiness probe is ready at once, and may then take this long to listen.
+constexpr Duration kBootTime = 2min;
+
 // What one pod has of the metric.
 struct PodsPart {
   const PodRecord* pod;
@@ -105,8 +108,7 @@ void CountAbsentSeriesAsZero(std::vector<PodsPart>& parts, MonoTime now) {
       std::ranges::find_if(parts, [](const PodsPart& it) { return it.last.has_value(); });
   if (witness == parts.end()) return;
   for (PodsPart& part : parts) {
-    if (!part.lacks_series || (part.kind != witness->kind && witness->kind != AppMetric::kCounter))
-      continue;
+    if (!part.lacks_series || part.pod->readiness == Readiness::kLost) continue;
     part.failure.clear();
     part.last = {part.pod, 0, now, witness->last->window};
   }
@@ -119,14 +121,23 @@ bool IsAwaited(const PodsPart& part) {
          (readiness != Readiness::kStarting || part.last);
 }
 
-// Only a ready pod gets the mean. Otherwise each new pod that cannot start would ask for more.
-std::vector<AppValue> WithStandIns(const std::vector<PodsPart>& parts) {
+// A pod that has yet to take load must not get the mean, or each new one would ask for more. Nor
+// must one that has never had a gauge, which may be a leader's alone.
+bool IsLikeOthers(const PodsPart& part, AppMetric::Kind kind, WallTime now) {
+  if (part.pod->readiness != Readiness::kReady) return false;
+  return part.kind != AppMetric::kUnknown ||
+         (kind == AppMetric::kCounter && now - part.pod->ready_since > kBootTime);
+}
+
+std::vector<AppValue> WithStandIns(const std::vector<PodsPart>& parts, WallTime now) {
   std::vector<AppValue> values;
   double sum = 0;
   size_t ready = 0;
+  AppMetric::Kind kind = AppMetric::kUnknown;
   for (const PodsPart& part : parts) {
     if (!part.failure.empty()) continue;
     values.push_back(*part.last);
+    kind = std::max(kind, part.kind);
     if (part.pod->readiness != Readiness::kReady) continue;
     sum += part.last->value;
     ++ready;
@@ -135,7 +146,7 @@ std::vector<AppValue> WithStandIns(const std::vector<PodsPart>& parts) {
   for (const PodsPart& part : parts) {
     if (!IsAwaited(part) || part.pod->readiness == Readiness::kStarting) continue;
     std::optional<AppValue> stand_in = part.last;
-    if (part.pod->readiness == Readiness::kReady && ready > 0) {
+    if (ready > 0 && IsLikeOthers(part, kind, now)) {
       const double mean = sum / static_cast<double>(ready);
       if (!stand_in) stand_in = {part.pod, mean, measured->read_at, measured->window};
       stand_in->value = std::max(stand_in->value, mean);
@@ -147,13 +158,20 @@ std::vector<AppValue> WithStandIns(const std::vector<PodsPart>& parts) {
   return values;
 }
 
-// The request for a Pods metric names no workload, but only the selector of the HPA's target.
-bool MayScale(const Autoscaler& autoscaler, PodList pods, const Directory& directory) {
+// Counts the pods that the HPA scales. Returns nothing for a kind whose pods cannot be told.
+std::optional<size_t> CountScaled(const Autoscaler& autoscaler, PodList pods,
+                                  const Directory& directory) {
   const Workload& scaled = autoscaler.scaled;
-  if (scaled.kind != "Deployment" && scaled.kind != "StatefulSet") return true;
-  return std::ranges::any_of(pods, [&](const auto& pod) {
+  if (scaled.kind != "Deployment" && scaled.kind != "StatefulSet") return std::nullopt;
+  return std::ranges::count_if(pods, [&](const auto& pod) {
     return directory.WorkloadOf(autoscaler.namespace_name, pod->name, pod->uid) == scaled;
   });
+}
+
+size_t CountReadyReplicas(const Autoscaler& autoscaler, const Cluster& cluster) {
+  auto pods = cluster.Pods(autoscaler.namespace_name, "", {});
+  std::erase_if(pods, [](const auto& pod) { return pod->readiness != Readiness::kReady; });
+  return CountScaled(autoscaler, pods, cluster.directory).value_or(autoscaler.replicas);
 }
 
 // Returns nothing if no HPA asks this question. If two would differ, the one that scales up counts.
@@ -173,8 +191,12 @@ std::optional<Autoscaler::Move> ForeseeMove(const std::string& namespace_name, P
   for (const auto& autoscaler : cluster.autoscalers.In(namespace_name)) {
     for (const Autoscaler::Metric& metric : autoscaler->metrics) {
       if (metric.question != question) continue;
-      if (question.source == "Pods" && !MayScale(*autoscaler, pods, cluster.directory)) continue;
-      const Autoscaler::Move move = autoscaler->MoveFor(metric, sum, std::max<size_t>(count, 1));
+      // The request for a Pods metric names no workload, but only the selector of the HPA's target.
+      if (question.source == "Pods" && CountScaled(*autoscaler, pods, cluster.directory) == 0) {
+        continue;
+      }
+      const Autoscaler::Move move = autoscaler->MoveFor(
+          metric, sum, metric.is_average ? count : CountReadyReplicas(*autoscaler, cluster));
       if (move == kUp) return kUp;
       if (foreseen != kDown) foreseen = move;
     }
@@ -218,7 +240,7 @@ absl::StatusOr<std::vector<AppValue>> ReadAppValues(const std::string& namespace
   parts.reserve(pods.size());
   for (const auto& pod : pods) parts.push_back(ReadPart(namespace_name, *pod, question, now));
   CountAbsentSeriesAsZero(parts, now);
-  std::vector<AppValue> values = WithStandIns(parts);
+  std::vector<AppValue> values = WithStandIns(parts, cluster.clock.Now());
   if (values.empty()) {
     const auto misnamed =
         std::ranges::find_if(parts, [](const PodsPart& it) { return !it.right_name.empty(); });

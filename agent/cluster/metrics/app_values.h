@@ -12,7 +12,7 @@
 //
 // Overload is when pages fail to come. An HPA counts a pod without a value as idle when it would
 // scale up, and a sum without it is too low. So such a pod gets a stand-in: its last value, or
-// that of the average pod if it is still ready and that is higher. A stand-in may be too low as
+// that of the average pod if it takes load and that is higher. A stand-in may be too low as
 // well, so an answer with one goes only to an HPA, and only if that will not scale down by it.
 // Otherwise the answer is an error, with which the HPA holds still and shows the cause.
 namespace cristat::cluster {

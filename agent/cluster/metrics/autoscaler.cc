@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "agent/base/units.h"
@@ -63,6 +64,11 @@ std::optional<Autoscaler::Metric> ReadScalingMetric(const kube::Json& entry) {
 
 }  // namespace
 
+bool MetricQuestion::operator==(const MetricQuestion& other) const {
+  return source == other.source && absl::EqualsIgnoreCase(name, other.name) &&
+         selector == other.selector && described == other.described;
+}
+
 std::optional<Autoscaler> Autoscaler::Read(const kube::Json& object) {
   using kube::Member;
   const kube::Json& spec = Member(object, "spec");
@@ -88,17 +94,21 @@ std::optional<Autoscaler> Autoscaler::Read(const kube::Json& object) {
   return read.metrics.empty() ? std::nullopt : std::optional(std::move(read));
 }
 
-Autoscaler::Move Autoscaler::MoveFor(const Metric& metric, double sum, size_t count) const {
-  if (replicas == 0) return Move::kDown;
+Autoscaler::Move Autoscaler::MoveFor(const Metric& metric, double sum, size_t pods) const {
+  if (replicas == 0 || (pods == 0 && metric.is_average)) return Move::kDown;
   const double shares = sum / metric.target;
+  const auto count = static_cast<double>(pods);
   // The controller divides a Pods metric by the pods that have it, and any other by all replicas.
-  const bool is_of_pods = metric.question.source == "Pods";
-  const double ratio = is_of_pods          ? shares / static_cast<double>(count)
-                       : metric.is_average ? shares / replicas
-                                           : shares;
-  if (ratio > 1 + kHpaTolerance) return Move::kUp;
-  const bool needs_fewer = ratio < 1 && (!metric.is_average || std::ceil(shares) < replicas);
-  return needs_fewer && replicas > min_replicas ? Move::kDown : Move::kNone;
+  // It multiplies the ratio of a plain value by the replicas that are ready.
+  const double ratio = metric.question.source == "Pods" ? shares / count
+                       : metric.is_average              ? shares / replicas
+                                                        : shares;
+  const bool is_high = ratio > 1 + kHpaTolerance;
+  const bool needs_fewer = metric.is_average
+                               ? ratio < 1 && std::ceil(shares) < replicas
+                               : (ratio < 1 || is_high) && std::ceil(ratio * count) < replicas;
+  if (needs_fewer && replicas > min_replicas) return Move::kDown;
+  return is_high ? Move::kUp : Move::kNone;
 }
 
 std::optional<LabelSelector> ReadServiceSelector(const kube::Json& service) {

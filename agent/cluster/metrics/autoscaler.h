@@ -16,7 +16,8 @@ struct MetricQuestion {
   LabelSelector selector;
   Workload described;  // Of an Object metric. A Namespace has no name here: it is the HPA's own.
 
-  bool operator==(const MetricQuestion&) const = default;
+  // Ignores the name's case, as the controller asks for an external metric in lower case.
+  bool operator==(const MetricQuestion& other) const;
 };
 
 // A HorizontalPodAutoscaler, as far as is needed to foresee what it does with an answer.
@@ -32,8 +33,9 @@ struct Autoscaler {
   // Returns nothing for one that has no such metric.
   static std::optional<Autoscaler> Read(const kube::Json& object);
 
-  // `sum` is that of an answer's values, and `count` their number. In doubt it returns kDown.
-  Move MoveFor(const Metric& metric, double sum, size_t count) const;
+  // `sum` is that of an answer's values. `pods` is their number if the target is an average, and
+  // else that of the ready replicas. In doubt it returns kDown.
+  Move MoveFor(const Metric& metric, double sum, size_t pods) const;
 
   std::string namespace_name;
   std::string name;

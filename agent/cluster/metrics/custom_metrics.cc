@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "agent/base/units.h"
@@ -128,6 +129,10 @@ absl::Status NobodyHas(const std::string& name, const Described& described, bool
 
 MetricItems AppItems(const MetricQuestion& question, const std::string& where, Described described,
                      const Cluster& cluster, MonoTime now) {
+  constexpr size_t kMaxSelectorSize = 32;  // Each series of each pod is compared with it.
+  if (question.selector.size() > kMaxSelectorSize) {
+    return absl::InvalidArgumentError("a metric's selector may have at most 32 terms and values");
+  }
   const auto lacks_it = [&](const auto& pod) { return !MayHaveAppMetric(*pod, question.name); };
   if (std::ranges::all_of(described.pods, lacks_it)) {
     if (cluster.is_stale()) return AbsenceCheck(cluster, now).status();
@@ -225,16 +230,35 @@ MetricItems CpuOfNamespaces(const LabelSelector& selector, const Cluster& cluste
   return items;
 }
 
-net::Response AnswerExternal(const ApiRequest& request, const Cluster& cluster, MonoTime now) {
+// Kubernetes' client puts an external metric's name into lower case.
+std::string InOwnCase(const std::string& name, PodList pods) {
+  std::string found = name;
+  for (const auto& pod : pods) {
+    if (MayHaveAppMetric(*pod, name)) return name;
+    for (const std::string& annotated : pod->traits->app_metrics) {
+      for (const std::string& served : {annotated, RateName(annotated)}) {
+        if (absl::EqualsIgnoreCase(served, name)) found = served;
+      }
+    }
+  }
+  return found;
+}
+
+MetricItems ExternalAppItems(const ApiRequest& request, const Cluster& cluster, MonoTime now) {
   const std::string& where = request.namespace_name;
-  if (request.verb != "list" || where.empty()) {
+  const Described described{kNamespaceKind, where, cluster.Pods(where, "", {})};
+  return AppItems({"External", InOwnCase(request.resource, described.pods), request.labels}, where,
+                  described, cluster, now);
+}
+
+net::Response AnswerExternal(const ApiRequest& request, const Cluster& cluster, MonoTime now) {
+  if (request.verb != "list" || request.namespace_name.empty()) {
     return Failure(404, "an external metric is at namespaces/NAMESPACE/METRIC");
   }
   const bool is_cpu = request.resource == kNamespaceCpuMetric;
   const MetricItems items =
       is_cpu ? CpuOfNamespaces(request.labels, cluster, now)
-             : AppItems({"External", request.resource, request.labels}, where,
-                        {kNamespaceKind, where, cluster.Pods(where, "", {})}, cluster, now);
+             : ExternalAppItems(request, cluster, now);
   if (!items.ok()) return Failure(items.status());
   return ListResponse("ExternalMetricValueList", request.ApiVersion(), [&](JsonWriter& json) {
     for (const MetricItem& item : *items) {

@@ -20,8 +20,8 @@ class Extender {
   struct Options {
     std::string name;  // For the log.
     net::ListenAddress address;
-    std::optional<kube::ObjectName>
-        secret;  // Gets a client certificate, which is then trusted too.
+    // Gets a client certificate, which is then trusted too.
+    std::optional<kube::ObjectName> secret;
   };
 
   Extender(Placements& placements, ServerHealth& health);

@@ -10,6 +10,16 @@ namespace {
 constexpr uint64_t kMemoryPressure = 100'000;
 constexpr uint64_t kHeavyPressure = 400'000;
 
+// A node under pressure counts as fuller by this share. It is not ruled out, or the last node
+// without pressure would get every pod.
+constexpr double kPressurePenalty = 0.5;
+
+// Pods that lack CPU wait, and those that lack memory die. So memory above this counts five times.
+constexpr double kSafeMemoryShare = 0.85;
+
+// What a node without figures is taken to have if no other has any.
+constexpr double kMiddleShare = 0.4;
+
 // Scores below the top one's are spread over these.
 constexpr int kLowestScore = 1;
 constexpr int kScoreRange = 7;
@@ -39,14 +49,21 @@ std::optional<Demand> ReservationOf(const NodeUsage& usage, const UsageLayout::P
   return sum;
 }
 
-std::optional<NodeLoad> LoadOf(const Node& node, Demand coming, MonoTime now) {
+NodeLoad LoadOf(const Node& node, Demand coming, MonoTime now) {
   const std::shared_ptr<const NodeObject> object = node.object();
-  if (!object) return std::nullopt;
+  if (!object) return {};
+  NodeLoad load{.is_short = object->reports_pressure};
   const auto cores = static_cast<double>(object->allocatable.millicores.value_or(0)) / 1e3;
   const auto bytes = static_cast<double>(object->allocatable.memory.value_or(0));
+  if (cores == 0 || bytes == 0) return load;
+  const auto share_of = [&](Demand demand) {
+    const double memory = demand.bytes / bytes;
+    return std::max(demand.cores / cores, memory + 4 * std::max(memory - kSafeMemoryShare, 0.0));
+  };
   const std::optional<Reading> reading = node.Read(now);
-  if (!reading || cores == 0 || bytes == 0) {
-    return object->reports_pressure ? std::optional(NodeLoad{1, true}) : std::nullopt;
+  if (!reading) {
+    load.expected = share_of(coming);
+    return load;
   }
   const NodeUsage& usage = *reading->usage;
   Demand reserved;
@@ -56,40 +73,38 @@ std::optional<NodeLoad> LoadOf(const Node& node, Demand coming, MonoTime now) {
   // The node's own use has whatever runs outside pods.
   const Demand used{static_cast<double>(reading->nano_cores) / 1e9,
                     static_cast<double>(reading->working_set)};
-  return NodeLoad{std::max((std::max(reserved.cores, used.cores) + coming.cores) / cores,
-                           (std::max(reserved.bytes, used.bytes) + coming.bytes) / bytes),
-                  object->reports_pressure || IsUnderPressure(usage, used.cores / cores)};
+  const double penalty = IsUnderPressure(usage, used.cores / cores) ? kPressurePenalty : 0;
+  load.present = share_of(HigherOf(reserved, used)) + penalty;
+  load.expected = share_of(HigherOf(reserved, used) += coming) + penalty;
+  return load;
 }
 
 // The steps are shares of a node, and not ranks, so a small difference does not outweigh a pod's
 // own preferences. The best node has a lead, so that Placements can guess where the pod goes.
-std::vector<int> ScoresOf(std::span<const std::optional<NodeLoad>> loads) {
+std::vector<int> ScoresOf(std::span<const NodeLoad> loads) {
+  double sum = 0;
+  double known = 0;
+  for (const NodeLoad& load : loads) {
+    sum += load.present.value_or(0);
+    known += load.present ? 1 : 0;
+  }
+  const auto share_of = [mean = known > 0 ? sum / known : kMiddleShare](const NodeLoad& load) {
+    return load.present ? load.expected : mean + load.expected;
+  };
   // Pods' peaks do not all come at once, so reservations can add up to more than a node has.
   double fullest = 1;
-  for (const auto& load : loads) {
-    if (load && !load->is_under_pressure) fullest = std::max(fullest, load->share);
+  const NodeLoad* best = nullptr;
+  for (const NodeLoad& load : loads) {
+    if (load.is_short) continue;
+    fullest = std::max(fullest, share_of(load));
+    if (load.present && (best == nullptr || load.expected < best->expected)) best = &load;
   }
-  std::vector<int> scores(loads.size());
-  std::optional<size_t> best;
-  int sum = 0;
-  int known = 0;
-  for (size_t i = 0; i < loads.size(); ++i) {
-    if (!loads[i]) continue;
-    const auto rank = [&](size_t j) {
-      return std::pair(loads[j]->is_under_pressure, loads[j]->share);
-    };
-    if (!best || rank(i) < rank(*best)) best = i;
-    if (loads[i]->is_under_pressure) continue;
-    scores[i] =
-        kLowestScore + static_cast<int>(std::lround(kScoreRange * (1 - loads[i]->share / fullest)));
-    sum += scores[i];
-    ++known;
+  std::vector<int> scores;
+  scores.reserve(loads.size());
+  for (const NodeLoad& load : loads) {
+    const auto steps = static_cast<int>(std::lround(kScoreRange * (1 - share_of(load) / fullest)));
+    scores.push_back(load.is_short ? 0 : kLowestScore + steps + (&load == best ? kLeadOfBest : 0));
   }
-  constexpr int kMiddleScore = 5;
-  for (size_t i = 0; i < loads.size(); ++i) {
-    if (!loads[i]) scores[i] = known > 0 ? (2 * sum + known) / (2 * known) : kMiddleScore;
-  }
-  if (best) scores[*best] += kLeadOfBest;
   return scores;
 }
 

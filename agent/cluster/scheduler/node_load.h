@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,19 +21,25 @@ struct Demand {
   }
 };
 
+inline Demand HigherOf(Demand a, Demand b) {
+  return {std::max(a.cores, b.cores), std::max(a.bytes, b.bytes)};
+}
+
 // Returns a pod's reservation, or its present use if the node tells of no reservation.
 std::optional<Demand> ReservationOf(const NodeUsage& usage, const UsageLayout::Pod& pod);
 
+// Shares are of what the node can allocate, in its scarcer resource. They may be above 1.
 struct NodeLoad {
-  double share = 0;  // Of what the node can allocate, in its scarcer resource. May be above 1.
-  bool is_under_pressure = false;
+  std::optional<double> present;  // Absent if the node has no figures.
+  double expected = 0;            // With the pods that are coming. Without figures, theirs alone.
+  bool is_short = false;          // Its kubelet is short of memory, disk or PIDs.
 };
 
-// `coming` is what pods will add to the node's figures. Returns nothing if it has none.
-std::optional<NodeLoad> LoadOf(const Node& node, Demand coming, MonoTime now);
+// `coming` is what pods will add to the node's figures.
+NodeLoad LoadOf(const Node& node, Demand coming, MonoTime now);
 
 // Returns the scheduler's score for each node, from 0 to 10. The one with the most room is alone at
-// the top, a node under pressure has 0, and one without figures the mean of the others.
-std::vector<int> ScoresOf(std::span<const std::optional<NodeLoad>> loads);
+// the top, and one without figures counts as the average node.
+std::vector<int> ScoresOf(std::span<const NodeLoad> loads);
 
 }  // namespace cristat::cluster

@@ -43,7 +43,7 @@ class Placements {
     bool is_one_pod = false;  // A pod without a controller, which no other will follow.
     absl::flat_hash_set<const PlacedPod*> pods;
     std::optional<Demand> usual;  // The mean reservation of its pods that have settled.
-    Demand of_starting;           // That of the others.
+    std::optional<Demand> of_starting;  // That of the others. Both outlast the pods.
     MonoTime measured_at;
     MonoTime needed_at;  // When it last had a pod.
   };
@@ -55,8 +55,11 @@ class Placements {
     std::shared_ptr<const Node> node;
     Demand requests;
     WallTime ready_since;
+    WallTime started_at;  // kEpoch until its kubelet has taken it.
     uint64_t list = 0;
     std::optional<MonoTime> guessed_at;  // Set until it is seen to be bound.
+
+    bool IsStarting(WallTime now) const;
   };
 
   // By the API server's UID.
@@ -66,14 +69,16 @@ class Placements {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Erase(PlacedPods::iterator entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   static std::optional<Demand> SampleOf(const PlacedPod& pod, MonoTime now);
-  static void Measure(Group& group, WallTime settled_by, MonoTime now);
-  static Demand ExpectedOf(const PlacedPod& pod, WallTime settled_by, MonoTime now);
+  static void Measure(Group& group, WallTime wall_now, MonoTime now);
+  Demand ExpectedOf(const PlacedPod& pod, WallTime wall_now, MonoTime now)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Cluster& cluster_;
   Mutex mutex_;
   PlacedPods pods_ ABSL_GUARDED_BY(mutex_);
   absl::node_hash_map<std::string, Group> groups_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_set<const PlacedPod*> starting_ ABSL_GUARDED_BY(mutex_);
+  Demand of_average_workload_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cristat::cluster

@@ -4,6 +4,11 @@
 #include "agent/net/tls.h"
 
 namespace cristat::cluster {
+namespace {
+
+constexpr const char* kExtenderCall = "a call to the extender";
+
+}  // namespace
 
 SchedulerAuth::SchedulerAuth(boost::asio::io_context& io, kube::ApiClient for_cas,
                              kube::ApiClient for_secret, net::ReloadedTls serving,
@@ -27,18 +32,24 @@ net::Owned<SSL> SchedulerAuth::NewSession() {
   return net::Owned<SSL>(SSL_new(serving_.Get().get()));
 }
 
+// The scheduler reads its caFile only once, and logs no failed call.
+void SchedulerAuth::NoteDistrust() {
+  refusals_.Failed(kExtenderCall,
+                   "the caller does not trust this server's certificate; if its CA has changed, "
+                   "restart the scheduler");
+}
+
 std::optional<net::Response> SchedulerAuth::CheckSession(const SSL* session) {
-  constexpr const char* kSubject = "a call to the extender";
   const auto is_clusters_scheduler = [&] {
     const std::optional<kube::User> user = cluster_cas_.Identify(session, {});
     return user && user->name == "system:kube-scheduler";
   };
   if (net::ShowsCertificate(session, issued_) || is_clusters_scheduler()) {
-    refusals_.Succeeded(kSubject);
+    refusals_.Succeeded(kExtenderCall);
     return std::nullopt;
   }
   constexpr const char* kRefusal = "only the scheduler may call, with its client certificate";
-  refusals_.Failed(kSubject, kRefusal);
+  refusals_.Failed(kExtenderCall, kRefusal);
   return net::TextResponse(403, kRefusal);
 }
 

@@ -20,6 +20,7 @@ class SchedulerAuth final : public net::AccessControl {
                 net::ReloadedTls serving, const std::optional<kube::ObjectName>& secret);
 
   net::Owned<SSL> NewSession() override;
+  void NoteDistrust() override;
   std::optional<net::Response> CheckSession(const SSL* session) override;
   void Check(const SSL* session, const Caller& caller, const net::Headers& headers,
              net::Request& request, Callback done) override;

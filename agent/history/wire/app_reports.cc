@@ -92,8 +92,12 @@ std::string AppKey(absl::string_view namespace_name, absl::string_view name,
 }
 
 void AppEncoder::Add(const NodeUsage& usage, MonoTime now, v1::Report& report) {
-  absl::erase_if(
-      sent_, [now](const auto& entry) { return now - entry.second.at > kSeriesResendInterval; });
+  // A server that had no room for a pod's series may have some by now.
+  constexpr Duration kRetryInterval = 5min;
+  absl::erase_if(sent_, [&](const auto& entry) {
+    const Sent& sent = entry.second;
+    return now - sent.at > kSeriesResendInterval || now - sent.whole_at > kRetryInterval;
+  });
   struct Due {
     size_t bytes;
     uint32_t pod;
@@ -123,7 +127,8 @@ void AppEncoder::Add(const NodeUsage& usage, MonoTime now, v1::Report& report) {
     for (const AppMetric& metric : pod.usage->metrics) {
       EncodeMetric(metric, pod.sent.get(), now, *message.add_metrics());
     }
-    sent_[pod.key] = {std::move(pod.usage), now};
+    Sent& sent = sent_[pod.key];
+    sent = {std::move(pod.usage), now, pod.sent ? sent.whole_at : now};
   }
 }
 

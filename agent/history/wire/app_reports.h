@@ -26,6 +26,7 @@ class AppEncoder {
   struct Sent {
     std::shared_ptr<const AppUsage> usage;
     MonoTime at;
+    MonoTime whole_at;  // When it went with all its series.
   };
 
   absl::flat_hash_map<std::string, Sent> sent_;  // By AppKey.

@@ -27,5 +27,19 @@ spec:
     from: [{podSelector: {matchLabels: {app.kubernetes.io/name: cristat-scheduler}}}]
   {{- end }}
   egress: [{}]
+{{- with include "cristat.scheduler" $ }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ . }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "cristat.schedulerLabels" $ | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "cristat.schedulerSelector" $ | nindent 6 }}
+  policyTypes: [Egress]
+  egress: [{}]
+{{- end }}
 {{- end }}
 {{- end }}

@@ -8,7 +8,9 @@
 {{- end }}
 {{- if ne $namespace "kube-system" }}
 {{- $classes := list }}
-{{- range list .Values.priorityClassName (and (include "cristat.apiserver" .) .Values.apiserver.priorityClassName) }}
+{{- range list .Values.priorityClassName
+  (and (include "cristat.apiserver" .) .Values.apiserver.priorityClassName)
+  (and (include "cristat.scheduler" .) .Values.scheduler.priorityClassName) }}
   {{- if has . (list "system-node-critical" "system-cluster-critical") }}
     {{- $classes = append $classes . | uniq }}
   {{- end }}

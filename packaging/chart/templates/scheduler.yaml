@@ -1,7 +1,7 @@
 {{- with $name := include "cristat.scheduler" . }}
 {{- $server := include "cristat.apiserver" $ | required "scheduler.enabled needs apiserver.enabled" }}
 {{- $values := $.Values.scheduler }}
-{{- if not (hasKey $values "image") }}
+{{- if not (hasKey $values "tolerations") }}
   {{- fail "the values of scheduler are missing: upgrade with --reset-then-reuse-values, not --reuse-values" }}
 {{- end }}
 {{- if eq $values.name "default-scheduler" }}
@@ -17,7 +17,7 @@
   "apiVersion" "kubescheduler.config.k8s.io/v1"
   "kind" "KubeSchedulerConfiguration"
   "leaderElection" (dict "resourceName" $name "resourceNamespace" $namespace)
-  "profiles" (list (dict "schedulerName" $values.name))
+  "profiles" (list (dict "schedulerName" $values.name "plugins" ($.Files.Get "files/scheduler-plugins.yaml" | fromYaml)))
   "extenders" (list $extender)) }}
 {{- /* Clouds add to the version, as in v1.34.3-eks-1a2b3c. */}}
 {{- $tag := $values.image.tag | default (regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" $.Capabilities.KubeVersion.Version) -}}
