@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import cost, parts, simulated_cluster, timing
@@ -26,14 +26,17 @@ def pki(name: str = "") -> Path:
 
 
 def make_credentials() -> None:
-    """One certificate serves every server and every client."""
+    """One certificate serves every server, and every client but the scheduler."""
+    def issued(name: str, subject: str) -> list[str]:
+        return ["-keyout", f"{name}.key", "-out", f"{name}.crt", "-subj", subject,
+                "-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE",
+                "-addext", "subjectAltName=IP:127.0.0.1,DNS:cristat-apiserver.kube-system.svc"]
+
     pki().mkdir()
     new = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1"]
-    names = "IP:127.0.0.1,DNS:cristat-apiserver.kube-system.svc"
     for more in (["-keyout", "ca.key", "-out", "ca.crt", "-subj", "/CN=ca"],
-                 ["-keyout", "own.key", "-out", "own.crt", "-subj", "/CN=admin/O=system:masters",
-                  "-CA", "ca.crt", "-CAkey", "ca.key", "-addext", f"subjectAltName={names}",
-                  "-addext", "basicConstraints=CA:FALSE"]):
+                 issued("own", "/CN=admin/O=system:masters"),
+                 issued("scheduler", "/CN=system:kube-scheduler")):
         subprocess.run([*new, *more], cwd=pki(), check=True, capture_output=True)
     pki("token").write_text("node-0")
     pki("kubeconfig").write_text(json.dumps({
@@ -85,12 +88,13 @@ def simulated(nodes: int) -> Iterator[None]:
         yield
 
 
-def replica(number: int, binary: Path = BINARY) -> contextlib.AbstractContextManager[int]:
+def replica(number: int, binary: Path = BINARY,
+            flags: Sequence[str] = ()) -> contextlib.AbstractContextManager[int]:
     return parts.running(f"apiserver-{number}", [
         binary, "apiserver", f"--https=127.0.0.1:{OWN_PORT + number}",
         f"--push=127.0.0.1:{PUSH_PORTS[number]}", f"--kubeconfig={pki('kubeconfig')}",
         f"--tls-cert-file={pki('own.crt')}", f"--tls-private-key-file={pki('own.key')}",
-        "--kubelet-insecure-tls"])
+        "--kubelet-insecure-tls", *flags])
 
 
 def metrics_server() -> contextlib.AbstractContextManager[int]:

@@ -6,9 +6,11 @@ import statistics
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 
 from . import availability, cluster, parts
 from .cluster import CRISTAT_TLS_PORT, KUBELET_TLS_PORT, Chain, container, deployment, run
+from .simulated_objects import Json
 
 STEPS = 20
 # The stock chain's times are so widely spread that a median of twenty is often 2 s off.
@@ -27,26 +29,29 @@ SCRAPING = [STOCK, Chain(CRISTAT_TLS_PORT, 15, 15), Chain(KUBELET_TLS_PORT, 10, 
 TARGETS = {OWN: 1 / 2, QUICK: 1 / 6}
 
 
-def autoscaler(name: str) -> object:
-    target = {"type": "AverageValue", "averageValue": f"{TARGET_MILLICORES}m"}
+def autoscaler(name: str, metric: Json) -> object:
     return {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler",
             "metadata": {"name": name}, "spec": {
                 "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
-                "maxReplicas": 2,
-                "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}]}}
+                "maxReplicas": 2, "metrics": [metric]}}
 
 
-def add_autoscalers(names: list[str], chain: Chain) -> None:
-    time.sleep(chain.span_s)  # so that no window holds a pod's start
+def add_autoscalers(names: list[str], metric: Json) -> None:
     # An autoscaler keeps the phase at which it was made.
     for name in cluster.at_random_phases(names, 15):
-        cluster.create([autoscaler(name)])
-    figure = "-o=jsonpath={.items[*].status.currentMetrics[0].resource.current.averageValue}"
+        cluster.create([autoscaler(name, metric)])
+    figure = "-o=jsonpath={.items[*].status.currentMetrics[0].*.current.averageValue}"
     parts.wait_until("the autoscalers' first figures",
                      lambda: len(run("kubectl", "get", "hpa", figure).split()) == len(names))
 
 
-def time_steps(names: list[str]) -> list[float]:
+def scale_on_cpu(names: list[str], chain: Chain) -> None:
+    time.sleep(chain.span_s)  # so that no window holds a pod's start
+    add_autoscalers(names, {"type": "Resource", "resource": {"name": "cpu", "target": {
+        "type": "AverageValue", "averageValue": f"{TARGET_MILLICORES}m"}}})
+
+
+def time_steps(names: list[str], step: Callable[[str], object], spread_s: int) -> list[float]:
     scaled_at: dict[str, float] = {}
     stepped_at = {}
     with subprocess.Popen(
@@ -60,12 +65,12 @@ def time_steps(names: list[str]) -> list[float]:
 
         threading.Thread(target=note_changes, daemon=True).start()
         try:
-            for name in cluster.at_random_phases(names, SPREAD_S):
+            for name in cluster.at_random_phases(names, spread_s):
                 if name in scaled_at:
                     raise RuntimeError(f"{name} was scaled before its load rose")
-                (parts.scratch() / name).write_text("go\n")
+                step(name)
                 stepped_at[name] = time.monotonic()
-            parts.wait_until("every autoscaler to act", lambda: len(scaled_at) == STEPS)
+            parts.wait_until("every autoscaler to act", lambda: len(scaled_at) == STEPS, 400)
         finally:
             watch.terminate()
     return [scaled_at[name] - stepped_at[name] for name in names]
@@ -81,8 +86,8 @@ def measure_steps(chain: Chain) -> list[float]:
     with cluster.workloads([deployment(name, app, volumes=[
             {"name": "step", "hostPath": {"path": str(parts.scratch() / name)}}])
             for name in names], STEPS):
-        add_autoscalers(names, chain)
-        return time_steps(names)
+        scale_on_cpu(names, chain)
+        return time_steps(names, lambda name: (parts.scratch() / name).write_text("go\n"), SPREAD_S)
 
 
 def measure_bursts(chain: Chain) -> list[int]:
@@ -94,7 +99,7 @@ def measure_bursts(chain: Chain) -> list[int]:
     names = [f"{kind}-{number}" for kind in kinds for number in range(BURSTERS)]
     with cluster.workloads([deployment(name, *kinds[name.partition("-")[0]]) for name in names],
                            len(names)):
-        add_autoscalers(names, chain)
+        scale_on_cpu(names, chain)
         time.sleep(BURST_SPAN_S)
         scaled = run("kubectl", "get", "deployments",
                      "-o=jsonpath={.items[?(@.spec.replicas>1)].metadata.name}")

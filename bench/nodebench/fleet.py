@@ -19,7 +19,7 @@ from collections.abc import Iterator
 
 import yaml
 
-from . import cluster, parts
+from . import cluster, parts, prometheus
 from .parts import CONTAINERD, LAB, REPOSITORY
 
 NODES, LARGEST_CLUSTER, PODS = 50, 5000, 30
@@ -78,10 +78,8 @@ def agent_and_copies(port: int, disabled: list[str]) -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def prometheus(port: int, keep: str) -> Iterator[int]:
-    config = parts.scratch() / f"prometheus-{port}.json"
-    config.write_text(json.dumps({
+def scraping(port: int, keep: str) -> contextlib.AbstractContextManager[int]:
+    return prometheus.running(port + 2 * COPIES, {
         "global": {"scrape_interval": f"{INTERVAL_S}s", "evaluation_interval": f"{INTERVAL_S}s"},
         "rule_files": [str(REPOSITORY / "packaging/prometheus/rules.yaml")],
         "scrape_configs": [
@@ -91,11 +89,7 @@ def prometheus(port: int, keep: str) -> Iterator[int]:
                  {"action": "keep", "source_labels": ["__name__"], "regex": keep}],
              "static_configs": [{"targets": [f"{address}:{port + COPIES}"],
                                  "labels": {"job": "cristat", "node": address, "path": path}}
-                                for address in ADDRESSES]} for path in PROMETHEUS_PATHS]}))
-    with parts.running("prometheus", [
-            "prometheus", f"--config.file={config}", f"--storage.tsdb.path={config}.data",
-            f"--web.listen-address=127.0.0.1:{port + 2 * COPIES}"]) as pid:
-        yield pid
+                                for address in ADDRESSES]} for path in PROMETHEUS_PATHS]})
 
 
 @dataclasses.dataclass
@@ -121,9 +115,7 @@ class Reader:
 
 def require_all_scraped(ports: list[int]) -> None:
     for port in ports:
-        reply = json.loads(fetch(port + 2 * COPIES, "/api/v1/query?query=sum(up)"))
-        if float(reply["data"]["result"][0]["value"][1]) != NODES * len(PROMETHEUS_PATHS):
-            raise RuntimeError("Prometheus has not scraped every node")
+        prometheus.require_up(port + 2 * COPIES, NODES * len(PROMETHEUS_PATHS))
     nodes = json.loads(cluster.run("kubectl", "get", "--raw", "/apis/metrics.k8s.io/v1beta1/nodes"))
     if len(nodes["items"]) != NODES:
         raise RuntimeError("metrics-server has not scraped every node")
@@ -140,7 +132,7 @@ def measure() -> None:
     keep = "|".join(lean["podMonitor"]["keepMetrics"])
     full_port, lean_port = 11000, 11001
     with (agent_and_copies(full_port, []), agent_and_copies(lean_port, lean["disableMetrics"]),
-          prometheus(full_port, ".+") as of_full, prometheus(lean_port, keep) as of_lean,
+          scraping(full_port, ".+") as of_full, scraping(lean_port, keep) as of_lean,
           cluster.metrics_server(full_port + COPIES, INTERVAL_S, "--kubelet-insecure-tls",
                                  "--node-selector=copy") as metrics_server):
         readers = [Reader("metrics-server", metrics_server, full_port, ["/metrics/resource"]),

@@ -1,17 +1,19 @@
 """Pods that run tests/lab/app.py. The tests use this too."""
 
 import json
-import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
-ANNOTATIONS = {"cristat.io/metrics": "http_requests_total,queue_length", "prometheus.io/port": "8080"}
+from . import cluster, parts
+from .simulated_objects import Json
+
+ANNOTATIONS = {"cristat.io/metrics": "http_requests_total,queue_length",
+               "prometheus.io/port": "8080"}
 
 
 def orders_folder() -> Path:
-    folder = Path(os.environ["NODE"], "orders")
+    folder = parts.scratch() / "orders"
     folder.mkdir(exist_ok=True)
     return folder
 
@@ -25,8 +27,7 @@ def order(name: str, **orders: object) -> None:
 
 def template(name: str, annotations: dict[str, str] = ANNOTATIONS, **fields: object) -> Json:
     """`fields` are the container's."""
-    mounts = {"usr": "/usr", "lib": "/lib", "orders": str(orders_folder()),
-              "lab": str(Path(__file__).resolve().parents[2] / "tests/lab")}
+    mounts = {"usr": "/usr", "lib": "/lib", "orders": str(orders_folder()), "lab": str(parts.LAB)}
     if Path("/lib64").exists():
         mounts["lib64"] = "/lib64"
     return {"metadata": {"labels": {"app": name}, "annotations": annotations}, "spec": {
@@ -44,3 +45,19 @@ def deployment(name: str, replicas: int = 1, annotations: dict[str, str] = ANNOT
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
             "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": name}},
                      "template": template(name, annotations, **fields)}}
+
+
+def start(names: Sequence[str], annotations: dict[str, str], replicas: int = 1,
+          **orders: object) -> dict[str, str]:
+    """Returns the address of each pod's page, by its name, once they all run."""
+    def addresses() -> dict[str, str]:
+        pods = json.loads(cluster.run("kubectl", "get", "pods", "-o=json",
+                                      f"-l=app in ({','.join(names)})"))["items"]
+        return {pod["metadata"]["name"]: f"{pod['status']['podIP']}:8080" for pod in pods
+                if pod["status"]["phase"] == "Running"}
+
+    for name in names:
+        order(name, **orders)
+    cluster.create([deployment(name, replicas, annotations) for name in names])
+    parts.wait_until("the pods", lambda: len(addresses()) == len(names) * replicas, 600, pause_s=3)
+    return addresses()

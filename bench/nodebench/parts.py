@@ -1,12 +1,15 @@
 """The programs under measurement, and what the kernel says they use."""
 
 import contextlib
+import importlib
 import os
 import resource
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = REPOSITORY / "build"
@@ -29,6 +32,14 @@ def scratch() -> Path:
 
 def say(text: str) -> None:
     print(f"... {text}", flush=True)
+
+
+def load_messages(name: str) -> Any:
+    """Returns the module of proto/NAME.proto."""
+    subprocess.run(["protoc", f"--python_out={scratch()}", f"-I{REPOSITORY}/proto",
+                    f"{name}.proto"], check=True)
+    sys.path.append(str(scratch()))
+    return importlib.import_module(f"{name}_pb2")
 
 
 def raise_descriptor_limit() -> None:

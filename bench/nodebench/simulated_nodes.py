@@ -3,6 +3,7 @@
 A real kube-scheduler places pods on them. The tests use this too.
 """
 
+import collections
 import contextlib
 import dataclasses
 import http.client
@@ -18,10 +19,10 @@ from typing import Any
 import grpc
 import yaml
 
-from .simulated_objects import Json, utc
+from .simulated_objects import HASH, Json, utc
 
 PODS = "/api/v1/namespaces/default/pods"
-EXTENDER = Path(__file__).resolve().parents[2] / "packaging/chart/files/extender.yaml"
+CHART_FILES = Path(__file__).resolve().parents[2] / "packaging/chart/files"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,16 +38,23 @@ class Access:
         return http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=30)
 
 
-def scheduler_config(name: str, kubeconfig: Path, extender: Access | None, **settings: object) -> str:
-    """With the chart's entry for the extender."""
-    entries = [] if extender is None else [yaml.safe_load(EXTENDER.read_text()) | {
-        "urlPrefix": f"https://127.0.0.1:{extender.port}", **settings,
-        "tlsConfig": {"caFile": str(extender.ca), "certFile": str(extender.certificate),
-                      "keyFile": str(extender.certificate.with_suffix(".key"))}}]
-    return json.dumps({
+def scheduler_config(name: str, kubeconfig: Path, extender: Access | None,
+                     **settings: object) -> str:
+    """With the chart's settings for the extender."""
+    def shipped(file: str) -> Json:
+        return dict(yaml.safe_load((CHART_FILES / file).read_text()))
+
+    config: Json = {
         "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
-        "clientConnection": {"kubeconfig": str(kubeconfig)}, "leaderElection": {"leaderElect": False},
-        "profiles": [{"schedulerName": name}], "extenders": entries})
+        "clientConnection": {"kubeconfig": str(kubeconfig)},
+        "leaderElection": {"leaderElect": False}, "profiles": [{"schedulerName": name}]}
+    if extender:
+        config["profiles"][0]["plugins"] = shipped("scheduler-plugins.yaml")
+        config["extenders"] = [shipped("extender.yaml") | settings | {
+            "urlPrefix": f"https://127.0.0.1:{extender.port}",
+            "tlsConfig": {"caFile": str(extender.ca), "certFile": str(extender.certificate),
+                          "keyFile": str(extender.certificate.with_suffix(".key"))}}]
+    return json.dumps(config)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,11 +107,13 @@ class Nodes:
         """Its pod has ended, so that the scheduler counts nothing for it."""
         name = f"agent-{node}"
         self.call("POST", PODS, {"metadata": {"name": name}, "spec": {
-            "nodeName": node, "serviceAccountName": "agent", "containers": [{"name": "app", "image": "none"}]}})
+            "nodeName": node, "serviceAccountName": "agent",
+            "containers": [{"name": "app", "image": "none"}]}})
         self.call("PATCH", f"{PODS}/{name}/status", {"status": {"phase": "Succeeded"}})
-        return str(self.call("POST", "/api/v1/namespaces/default/serviceaccounts/agent/token", {"spec": {
-            "audiences": ["cristat-apiserver"],
-            "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": name}}})["status"]["token"])
+        reply = self.call("POST", "/api/v1/namespaces/default/serviceaccounts/agent/token", {
+            "spec": {"audiences": ["cristat-apiserver"],
+                     "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": name}}})
+        return str(reply["status"]["token"])
 
     @contextlib.contextmanager
     def agents(self, port: int, ca: Path, nodes: Sequence[str]) -> Iterator[None]:
@@ -138,47 +148,53 @@ class Nodes:
             nano_cores=round(sum(use.cores for _, use in pods) * 1e9),
             working_set=round(sum(use.mebibytes for _, use in pods)) << 20,
             layout={"pods": [{"namespace_name": b"default", "name": pod.name.encode(),
-                              "uid": pod.uid.encode(), "containers": [b"app"]} for pod, _ in pods]},
+                              "uid": pod.uid.encode(), "containers": [b"app"]}
+                             for pod, _ in pods]},
             pod_reserved_millicores=[round(amount.cores * 1000) + 1 for amount in reserved],
             pod_reserved_mebibytes=[round(amount.mebibytes) + 1 for amount in reserved],
             **self.pressure.get(node, {})).SerializeToString())
 
     def push(self) -> None:
-        """Returns once the server has had time to read it. That takes ten reports a second at most."""
+        """Returns once the server has had time to read it. It takes ten reports a second."""
         with self.pushing:
-            sampled = sorted(((pod, pod.use) for pod in list(self.pods.values()) if pod.use),
-                             key=lambda entry: entry[0].name)
+            sampled = collections.defaultdict(list)
+            for _, pod in sorted(self.pods.copy().items()):
+                if pod.use:
+                    sampled[pod.node].append((pod, pod.use))
             for node, outgoing in self.outgoing.items():
-                outgoing.put(self.report(node, [entry for entry in sampled if entry[0].node == node]))
+                outgoing.put(self.report(node, sampled[node]))
             self.pushed_at = time.monotonic()
             time.sleep(0.11)
 
-    def create(self, workload: str, requests: Amount, label: str, **spec: object) -> None:
+    def create(self, workload: str, requests: Amount, batch: str, **spec: object) -> None:
         self.created += 1
-        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{workload}-5f456458cf",
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{workload}-{HASH}",
                  "uid": workload, "controller": True}
         self.call("POST", PODS, {
             "metadata": {"name": f"{owner['name']}-{self.created:05}", "ownerReferences": [owner],
-                         "labels": {"batch": label, "app": workload, "pod-template-hash": "5f456458cf"}},
+                         "labels": {"batch": batch, "app": workload, "pod-template-hash": HASH}},
             "spec": {"serviceAccountName": "agent", "automountServiceAccountToken": False,
                      "containers": [{"name": "app", "image": "none",
                                      "resources": {"requests": requests.quantities()}}], **spec}})
 
     def place(self, wanted: Sequence[tuple[str, Amount]], **spec: object) -> list[Pod | None]:
-        """Creates a pod for each workload and its requests at once. None is one that fits nowhere."""
+        """Creates a pod for each workload and its requests. None is one that fits nowhere."""
         def is_decided(item: Json) -> bool:
             return "nodeName" in item["spec"] or bool(item["status"].get("conditions"))
 
-        label, deadline = f"batch-{self.created}", time.monotonic() + 120
+        batch, deadline = str(self.created), time.monotonic() + 120
         for workload, requests in wanted:
-            self.create(workload, requests, label, **spec)
-        while not all(map(is_decided, items := self.call("GET", f"{PODS}?labelSelector=batch%3D{label}")["items"])):
+            self.create(workload, requests, batch, **spec)
+        # The version lets the API server answer from its cache.
+        path = f"{PODS}?labelSelector=batch%3D{batch}&resourceVersion=0"
+        while sum(map(is_decided, items := self.call("GET", path)["items"])) < len(wanted):
             if time.monotonic() > deadline:
                 raise TimeoutError("the scheduler has not placed the pods")
-            time.sleep(0.01 + len(wanted) / 1000)
+            time.sleep(0.002 + len(wanted) / 1000)
         placed: list[Pod | None] = []
         for item in sorted(items, key=lambda item: item["metadata"]["name"].rpartition("-")[2]):
-            pod = Pod(item["metadata"]["name"], item["metadata"]["uid"], item["spec"].get("nodeName", ""))
+            metadata = item["metadata"]
+            pod = Pod(metadata["name"], metadata["uid"], item["spec"].get("nodeName", ""))
             self.pods[pod.name] = pod
             if not pod.node:
                 self.delete(pod)
@@ -188,7 +204,8 @@ class Nodes:
     def settle(self, pod: Pod) -> None:
         """Says that it has been ready for five minutes."""
         ready = {"type": "Ready", "status": "True", "lastTransitionTime": utc(time.time() - 300)}
-        self.call("PATCH", f"{PODS}/{pod.name}/status", {"status": {"phase": "Running", "conditions": [ready]}})
+        self.call("PATCH", f"{PODS}/{pod.name}/status",
+                  {"status": {"phase": "Running", "conditions": [ready]}})
 
     def delete(self, pod: Pod) -> None:
         self.call("DELETE", f"{PODS}/{pod.name}?gracePeriodSeconds=0")

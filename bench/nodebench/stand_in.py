@@ -3,11 +3,8 @@ shims and the networks that would make a thousand of them too much for the lab."
 
 import concurrent.futures
 import ctypes
-import importlib
 import json
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,18 +12,11 @@ from typing import Any
 
 import grpc
 
-from .parts import CGROUPS, HIERARCHIES, IS_V2, REPOSITORY, scratch
+from .parts import CGROUPS, HIERARCHIES, IS_V2, load_messages
 
 SOCKET = "/run/stand-in.sock"
 ROOT = Path("/var/lib/stand-in")
 SNAPSHOTS = "io.containerd.snapshotter.v1.overlayfs"
-
-
-def load_messages() -> Any:
-    subprocess.run(["protoc", f"--python_out={scratch()}", f"-I{REPOSITORY}/proto", "cri.proto"],
-                   check=True)
-    sys.path.append(str(scratch()))
-    return importlib.import_module("cri_pb2")
 
 
 def make_cgroup(cgroup: str, has_children: bool) -> None:
@@ -57,7 +47,7 @@ def mount_layer(name: str) -> None:
 
 class StandIn:
     def __init__(self) -> None:
-        self.messages = load_messages()
+        self.messages = load_messages("cri")
         self.containers = self.messages.ListContainersResponse()
         self.sandboxes = self.messages.ListSandboxesResponse()
         self.statuses: dict[bytes, bytes] = {}

@@ -10,6 +10,7 @@ from apiserver_parts import Server, messages
 from nodebench.simulated_nodes import Access, Amount, Nodes, scheduler_config
 from support import parts
 from support.process import frozen
+from support.wait import until
 
 SIZE, TINY, LARGE = Amount(8, 32768), Amount(0.01, 10), Amount(5, 20000)
 WITH_AGENTS = ["a", "b", "c", "d"]
@@ -113,9 +114,29 @@ def test_pressure_is_avoided_and_a_node_without_figures_is_neutral(stage):
     stage.nodes.pressure.update(a={"memory_pressure": 200_000}, b={"cpu_pressure": 900_000})
     stage.nodes.push()
     a, b, c, d, unknown, absent = stage.scores(*WITH_AGENTS, "unknown", "absent")
-    assert a == 0 < d < c < b == 10 and d < unknown == absent < b
+    assert 0 < d < c < b == 10 and a == c and d < unknown == absent < b
     assert stage.scores("unknown", "absent") == [5, 5] and stage.scores() == []
-    assert "a" not in stage.place("by-use", "small", 5)
+    assert stage.place("by-use", "small", 5) == {"b": 5}
+
+    def report(status):
+        stage.nodes.call("PATCH", "/api/v1/nodes/b/status", {"status": {
+            "conditions": [{"type": "MemoryPressure", "status": status}]}})
+
+    report("True")
+    until(lambda: stage.scores("b", "d")[0] == 0, "kubelet's word to count")
+    report("False")
+
+
+def test_a_pods_own_preference_outweighs_an_emptier_node(stage):
+    stage.run("web", "a", requests=TINY, use=TINY)
+    for node in "b", "c", "d":
+        stage.run("base", node, requests=TINY, use=Amount(4, 100))
+    apart = {"weight": 1, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname",
+                                              "labelSelector": {"matchLabels": {"app": "web"}}}}
+    pod, = stage.nodes.place([("web", TINY)], schedulerName="by-use", affinity={
+        "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]}})
+    assert pod.node != "a"
+    assert stage.place("by-use", "web") == {"a": 1}
 
 
 def test_only_the_scheduler_may_call(stage, tmp_path):

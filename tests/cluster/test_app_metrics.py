@@ -17,11 +17,10 @@ from nodebench.lab_app import order
 from support import manual
 from support.control_plane import (NODE_IP, account, apply, autoscaler, await_ready,
                                    await_replicas, deployment, get, helm, https, kubectl,
-                                   lab_cluster, namespace, process_in, uninstall)
+                                   lab_cluster, namespace, pki, process_in, uninstall)
+from support.cristat import BINARY
 from support.kubelet import container
 from support.terminal import Terminal
-from support.cristat import BINARY
-from support.control_plane import pki
 from support.wait import eventually, until
 from support.why import ask, viewer
 
@@ -228,7 +227,7 @@ def test_a_pod_cannot_aim_the_agent_or_hold_it_up(shop):
             "endless": ({"fault": "endless"}, "over 4 MiB|share of the agent's CPU"),
             "bomb": ({"fault": "bomb"}, "over 4 MiB|share of the agent's CPU"),
             "html": ({"fault": "html"}, "not in Prometheus's text format"),
-            "wide": ({"series": [1001, 0]}, "over 1,000 series"),
+            "wide": ({"series": [1001, 0]}, "has too many series"),
             "empty": ({}, "its page has no queue_length"),
             "host": ({"spec": {"hostNetwork": True}, "fault": "starting",
                       "annotations": lab_app.ANNOTATIONS | port}, "on the host's network"),
@@ -344,7 +343,7 @@ def test_a_hung_and_a_starting_pod_neither_scale_down_nor_stop_a_scale_up():
 
 
 def test_the_guides_example_scales_and_a_counters_own_name_is_put_right():
-    annotations, hpa = manual.examples("autoscaling.md", "Scale on your application's metrics", "yaml")[:2]
+    annotations, hpa = manual.commands("autoscaling.md", "Scale on your application's metrics", "yaml")[:2]
     with namespace("app-guide") as where:
         hpa = inside(where, yaml.safe_load(hpa))
         wrong = autoscaler(where, "wrong", [metric("Object", "http_requests_total", "1", of=("Service", "web"))], 2)

@@ -17,6 +17,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "agent/base/descriptor.h"
 #include "agent/base/text.h"
 #include "agent/base/time/times.h"
@@ -31,12 +32,14 @@
 #include "agent/history/aggregator.h"
 #include "agent/history/blocks/block.h"
 #include "agent/history/blocks/block_moments.h"
+#include "agent/history/wire/app_reports.h"
 #include "agent/history/wire/packing.h"
 #include "agent/history/wire/profile_messages.h"
 #include "agent/history/wire/reply_reader.h"
 #include "agent/history/wire/reports.h"
 #include "agent/kube/pod_reader.h"
 #include "agent/kube/reviews.h"
+#include "agent/model/app_meter.h"
 #include "agent/model/label_selector.h"
 #include "agent/net/address.h"
 #include "agent/net/grpc_session.h"
@@ -530,11 +533,49 @@ void CheckUsage(const absl::StatusOr<NodeUsage>& usage) {
   for (const std::string& name : layout.containers) MUST(IsUtf8(name));
 }
 
+void CheckAppMetric(const AppMetric& metric) {
+  MUST(IsAppMetricName(metric.name) && IsUtf8(metric.failure));
+  MUST(metric.values.size() == (metric.series ? metric.series->size() : 0));
+  for (const double value : metric.values) MUST(!std::isinf(value));
+}
+
+// A zero byte ends each of the pages that one pod serves in turn.
+void AppPages(Text text) {
+  const std::vector<std::string> names = {"hits_total", "jobs", "wait_count"};
+  const auto parse = [&](Text page, size_t cut) {
+    AppPageParser parser(names);
+    absl::Status status = parser.Add(page.substr(0, cut));
+    if (status.ok()) status = parser.Add(page.substr(cut));
+    return status.ok() ? parser.Finish(/*is_whole=*/true) : status;
+  };
+  AppMeter meter(names[0], 2s, names.size());
+  MonoTime now(1h);
+  for (const Text page : absl::StrSplit(text, absl::ByChar('\0'))) {
+    const auto whole = parse(page, 0);
+    const auto in_two = parse(page, page.size() / 2);
+    MUST(whole.status() == in_two.status());
+    if (!whole.ok()) continue;
+    for (size_t i = 0; i < names.size(); ++i) {
+      MUST(std::ranges::equal((*whole)[i].series, (*in_two)[i].series, {},
+                              &AppFamily::Series::labels, &AppFamily::Series::labels));
+    }
+    meter.Add(whole->front(), now += 2s, /*has_restarted=*/page.size() % 7 == 0, 10s);
+    CheckAppMetric(meter.metric());
+    if (meter.metric().kind != AppMetric::kCounter) continue;
+    for (const double rate : meter.metric().values) MUST(!(rate < 0));
+  }
+}
+
 void PushedReport(Text text) {
   push::v1::Report report;
   if (!report.ParseFromArray(text.data(), static_cast<int>(text.size()))) return;
   const absl::StatusOr<NodeUsage> first = push::Decode(report, nullptr);
   CheckUsage(first);
+  AppUsage app;
+  for (const push::v1::AppReport& message : report.apps()) {
+    app = push::Decode(message, &app, MonoTime(1h));
+    for (const AppMetric& metric : app.metrics) CheckAppMetric(metric);
+  }
   report.clear_layout();
   if (first.ok()) CheckUsage(push::Decode(report, &*first));
 }
@@ -611,6 +652,7 @@ constexpr FuzzTarget kTargets[] = {
     {"recorded-file", RecordedFile},
     {"api-request", ApiRequest},
     {"nodes-answer", NodesAnswer},
+    {"app-pages", AppPages},
     {"pushed-report", PushedReport},
     {"kubelet-scrapes", KubeletScrapes},
     {"grpc-stream", GrpcStream},
