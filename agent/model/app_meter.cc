@@ -159,8 +159,9 @@ void AppMeter::AddCounter(AppFamily family, MonoTime time, Duration window) {
   }
   measured_ = {};
   for (auto& [labels, counter] : counters_) counter.window = {};
-  Fail(is_erratic ? metric_.name + " keeps falling, as when several processes take turns to serve it"
-                  : "it has only just been read, and a rate takes two reads");
+  Fail(is_erratic
+           ? metric_.name + " keeps falling, as when several processes take turns to serve it"
+           : "it has only just been read, and a rate takes two reads");
 }
 
 void AppMeter::MeasureRates(Duration interval, Duration window) {

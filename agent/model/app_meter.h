@@ -52,9 +52,9 @@ class AppMeter {
   absl::flat_hash_map<std::string, Counter> counters_;
   bool has_new_series_ = true;  // `metric_.series` is not in the order of `counters_`.
   std::optional<MonoTime> counted_at_;
-  size_t present_ = 0;   // How many counters that read had.
-  Duration measured_{};  // The sum of the intervals that count, which is the windows' clock.
-  int left_out_ = 0;     // Intervals in a row.
+  size_t present_ = 0;         // How many counters that read had.
+  Duration measured_{};        // The sum of the intervals that count, which is the windows' clock.
+  int left_out_ = 0;           // Intervals in a row.
   bool awaits_count_ = false;  // No page has had the counter since a restart.
   std::array<std::optional<MonoTime>, 2> falls_;  // The last that no restart explains.
   MonoTime distrusted_until_;

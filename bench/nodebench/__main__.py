@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from . import (api_server, app_cost, app_scaling, autoscaler, everything, extender, fleet, harm,
-               large_pod, parts, real_node, recording, replay, report, scale, server_scale, stand_in)
+               large_pod, parts, real_node, recording, replay, report, scale, server_scale,
+               stand_in)
 
 
 def measure_sweep(pods: int) -> Iterable[report.Row]:

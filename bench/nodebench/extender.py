@@ -47,7 +47,8 @@ def answer_rows() -> Iterator[Row]:
         server_scale.await_servers(NODES, {server_scale.OWN: pid})
         times = time_calls()
         parts.say(f"the server has {parts.resident_bytes(pid) / 2**20:.0f} MiB")
-    yield Row(f"An answer for {NODES} nodes", statistics.median(times), "the target", 0.005, "ms", 1)
+    yield Row(f"An answer for {NODES} nodes", statistics.median(times), "the target", 0.005, "ms",
+              1)
     yield Row("Its 99th percentile", percentile(times, 0.99), "the target", 0.005, "ms", 1)
 
 

@@ -192,7 +192,7 @@ class Nodes:
                 raise TimeoutError("the scheduler has not placed the pods")
             time.sleep(0.002 + len(wanted) / 1000)
         placed: list[Pod | None] = []
-        for item in sorted(items, key=lambda item: item["metadata"]["name"].rpartition("-")[2]):
+        for item in sorted(items, key=lambda item: int(item["metadata"]["name"].split("-")[-1])):
             metadata = item["metadata"]
             pod = Pod(metadata["name"], metadata["uid"], item["spec"].get("nodeName", ""))
             self.pods[pod.name] = pod

@@ -36,7 +36,7 @@ def scaled(series: dict[Path, list[float]], resource: str,
              * random.Random(f"{job} {resource}").lognormvariate(0, math.log(2))
              for job, of_job in means.items()}
     total = MEAN_SHARE * NODES * node
-    per_use = total / sum(map(sum, means.values()))
+    per_use = total / sum(mean for of_job in means.values() for mean in of_job)
     per_request = total / sum(asked[job_of(file)] for file in series)
     return {file: (min(asked[job_of(file)] * per_request, LARGEST_REQUEST * node),
                    [value * per_use for value in values]) for file, values in series.items()}
@@ -48,7 +48,7 @@ def job_of(file: Path) -> str:
 
 def read(folder: Path, held_out: bool) -> list[Task]:
     """Every second job is held out, as in the benchmark of advice."""
-    files = sorted(folder.rglob("vm_*_*"))
+    files = sorted(folder.glob("vm_*_*"))
     jobs = set(sorted({job_of(file) for file in files})[held_out::2])
     rows = {file: [line.split() for line in file.read_text().splitlines()]
             for file in files if job_of(file) in jobs}

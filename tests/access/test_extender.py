@@ -14,7 +14,7 @@ from support.wait import until
 
 SIZE, TINY, LARGE = Amount(8, 32768), Amount(0.01, 10), Amount(5, 20000)
 WITH_AGENTS = ["a", "b", "c", "d"]
-SCHEDULERS = {"plain": None, "by-use": {}, "whole-nodes": {"nodeCacheCapable": False}}
+SCHEDULERS = {"plain": {}, "by-use": {}, "whole-nodes": {"nodeCacheCapable": False}}
 
 
 class Stage:
@@ -33,9 +33,9 @@ class Stage:
         access = Access(self.port, api.ca.crt, self.scheduler.crt)
         for name, settings in SCHEDULERS.items():
             (folder / name).write_text(scheduler_config(
-                name, folder / "kubeconfig", None if settings is None else access, **settings or {}))
-            cleanup.callback(Program(["kube-scheduler", f"--config={folder / name}", "--secure-port=0"],
-                                     folder / f"{name}.log").kill)
+                name, folder / "kubeconfig", None if name == "plain" else access, **settings))
+            command = ["kube-scheduler", f"--config={folder / name}", "--secure-port=0"]
+            cleanup.callback(Program(command, folder / f"{name}.log").kill)
 
     def run(self, workload, node, requests, use, reservation=None):
         pod, = self.nodes.place([(workload, requests)], nodeName=node)
@@ -56,7 +56,8 @@ class Stage:
         """Each call takes the place of the last, as it has the same pod."""
         pod = {"metadata": {"namespace": "default", "name": "asked", "uid": "asked"},
                "spec": {"containers": [{"resources": {"requests": {"cpu": "1m", "memory": "1"}}}]}}
-        reply = self.call(json.dumps({"Pod": pod, "Nodes": None, "NodeNames": nodes}), self.scheduler)
+        body = json.dumps({"Pod": pod, "Nodes": None, "NodeNames": nodes})
+        reply = self.call(body, self.scheduler)
         assert reply.status == 200, reply.text
         return [item["Score"] for item in json.loads(reply.text)]
 
@@ -84,6 +85,7 @@ def test_it_goes_by_reservations_where_the_default_goes_by_requests(stage, sched
     stage.run("busy", "b", requests=TINY, use=Amount(7, 100))
     stage.run("full", "c", requests=TINY, use=Amount(0.1, 30000))
     stage.run("bursty", "d", requests=TINY, use=TINY, reservation=Amount(7, 100))
+    stage.run("new", "b", requests=TINY, use=TINY)
     assert "a" not in stage.place("plain", "new")
     assert stage.place(scheduler, "new", 3) == {"a": 3}
 
@@ -111,6 +113,7 @@ def test_a_workload_is_remembered_while_it_has_no_pod(stage):
 def test_pressure_is_avoided_and_a_node_without_figures_is_neutral(stage):
     stage.run("busy", "c", requests=TINY, use=Amount(4, 100))
     stage.run("busy", "d", requests=TINY, use=Amount(7, 100))
+    stage.run("small", "d", requests=TINY, use=TINY)
     stage.nodes.pressure.update(a={"memory_pressure": 200_000}, b={"cpu_pressure": 900_000})
     stage.nodes.push()
     a, b, c, d, unknown, absent = stage.scores(*WITH_AGENTS, "unknown", "absent")
@@ -140,7 +143,8 @@ def test_a_pods_own_preference_outweighs_an_emptier_node(stage):
 
 
 def test_only_the_scheduler_may_call(stage, tmp_path):
-    stranger = Identity(tmp_path / "stranger", "system:kube-scheduler", Identity(tmp_path / "ca", "ca"))
+    other_ca = Identity(tmp_path / "ca", "ca")
+    stranger = Identity(tmp_path / "stranger", "system:kube-scheduler", other_ca)
     token = stage.api.account("caller")[1]
     for identity in None, stage.api.admin, stage.api.proxy, stranger:
         reply = stage.call("{}", identity, Authorization=f"Bearer {token}",

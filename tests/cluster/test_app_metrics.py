@@ -32,9 +32,10 @@ RATE = "http_requests_per_second"
 @pytest.fixture(scope="module", autouse=True)
 def server():
     uninstall()
-    helm("install", "--set=apiserver.enabled=true,apiserver.externalMetrics=true,apiserver.window=4s")
-    until(lambda: https(443, f"{EXTERNAL}/default/namespace_cpu_cores", as_admin=True).status == 200,
-          "the APIs", seconds=60)
+    helm("install", "--set=apiserver.enabled=true,apiserver.externalMetrics=true",
+         "--set=apiserver.window=4s")
+    until(lambda: fetch(f"{EXTERNAL}/default/namespace_cpu_cores").status == 200, "the APIs",
+          seconds=60)
     lab_cluster("controllers", "--horizontal-pod-autoscaler-sync-period=2s")
     yield
     uninstall()
@@ -82,8 +83,12 @@ def number(quantity):
     return int(quantity[:-1]) * scale if scale else int(quantity)
 
 
+def fetch(path):
+    return https(443, path, as_admin=True)
+
+
 def values(path):
-    reply = https(443, path, as_admin=True)
+    reply = fetch(path)
     assert reply.status == 200, reply.text
     return [number(item["value"]) for item in json.loads(reply.text)["items"]]
 
@@ -96,7 +101,7 @@ def await_values(path, *wanted):
 
 
 def refusal(path):
-    reply = https(443, path, as_admin=True)
+    reply = fetch(path)
     assert reply.status in (404, 503), reply.text
     return json.loads(reply.text)["message"]
 
@@ -108,7 +113,8 @@ def requests_to(ip, per_second):
         while not is_over.wait(max(0, start + (sent := sent + 1) / per_second - time.monotonic())):
             direct.open(f"http://{ip}:8080/", timeout=10).close()
 
-    is_over, direct = threading.Event(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    is_over = threading.Event()
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     sender = threading.Thread(target=send)
     sender.start()
     try:
@@ -170,14 +176,15 @@ def test_top_and_history_show_them_and_the_agents_own_pages_do_not(shop, tmp_pat
         steps = list(csv.DictReader(ask("history", "pod/store-0", "-n", shop, "--since=15s",
                                         "--step=1s", "--fold=pod", "-o=csv").stdout.splitlines()))
         figures = dict(pair.split("=") for pair in steps[-1]["appMetrics"].split())
-        assert float(figures[RATE]) == pytest.approx(7, rel=0.1) and figures["queue_length"] == "2.5"
+        assert float(figures[RATE]) == pytest.approx(7, rel=0.1)
+        assert figures["queue_length"] == "2.5"
 
     eventually(check, seconds=40)
     fitted = ask("history", "deploy/front", "-n", shop, env={"COLUMNS": "80"}).stdout
     assert "CPU  HTTP_REQUESTS/s" in fitted and max(map(len, fitted.splitlines())) <= 80, fitted
     with Terminal(tmp_path, BINARY, "top", "-n", shop, f"--kubeconfig={pki('admin.kubeconfig')}",
                   width=100, height=24) as terminal:
-        until(lambda: any("CPU  HTTP_REQUESTS/s" in line for line in terminal.lines()), "the column")
+        until(lambda: "CPU  HTTP_REQUESTS/s" in "".join(terminal.lines()), "the column")
     for path in "/stats/summary", "/metrics", "/metrics/cadvisor", "/metrics/resource":
         page = https(10270, path, as_admin=True)
         assert page.status == 200 and "queue_length" not in page.text
@@ -207,8 +214,7 @@ def test_an_annotation_that_is_set_later_counts_at_once(shop):
                 "prometheus.io/path=metrics", "cristat.io/metrics=\nhttp_requests ,\n")
         await_values(f"{CUSTOM}/{where}/pods/late/{RATE}", 5)
         kubectl("annotate", "pod", "late", "-n", where, "cristat.io/metrics-")
-        until(lambda: https(443, f"{CUSTOM}/{where}/pods/late/{RATE}", as_admin=True).status == 404,
-              "the metric to go")
+        until(lambda: fetch(f"{CUSTOM}/{where}/pods/late/{RATE}").status == 404, "the metric to go")
 
 
 def test_a_pod_cannot_aim_the_agent_or_hold_it_up(shop):
@@ -217,7 +223,8 @@ def test_a_pod_cannot_aim_the_agent_or_hold_it_up(shop):
             callers.append(self.client_address)
 
     callers = []
-    with namespace("app-faults") as where, http.server.HTTPServer((NODE_IP, 0), Bystander) as other:
+    with (namespace("app-faults") as where,
+          http.server.HTTPServer((NODE_IP, 0), Bystander) as other):
         threading.Thread(target=other.serve_forever, daemon=True).start()
         port = {"prometheus.io/port": str(other.server_port)}
         url = f"http://{NODE_IP}:{other.server_port}/"
@@ -250,7 +257,8 @@ def test_a_pod_cannot_aim_the_agent_or_hold_it_up(shop):
         assert "hunter2" not in eventually(check, seconds=40)
         other.shutdown()
         assert not callers
-        headers = {line.partition(":")[0] for line in kubectl("logs", "redirect", "-n", where).split("\n")}
+        logged = kubectl("logs", "redirect", "-n", where)
+        headers = {line.partition(":")[0] for line in logged.split("\n")}
         assert headers == {"Host", "User-Agent", "Accept", "Accept-Encoding", ""}
 
 
@@ -270,7 +278,8 @@ def test_the_hpa_scales_on_each_type():
         apps = [app(where, "pods-down", 2, rate=10), app(where, "service-up"),
                 app(where, "pods-up", rate=1, queues={"own": 1})]
         apply(*apps, service(where, "service-up"),
-              bare_pod(where, "exporter", queues={"falls": 10, "halves": 20, "stays": 1, "rises": 1}),
+              bare_pod(where, "exporter",
+                       queues={"falls": 10, "halves": 20, "stays": 1, "rises": 1}),
               *(deployment(where, name, container("app"), replicas=before)
                 for name, (_, before, _) in cases.items()
                 if name not in [item["metadata"]["name"] for item in apps]))
@@ -278,8 +287,8 @@ def test_the_hpa_scales_on_each_type():
         await_ready(where)
         apply(*(autoscaler(where, name, metrics, max(before, after))
                 for name, (metrics, before, after) in cases.items()))
-        until(lambda: all(item["status"].get("currentMetrics") for item in get("hpa", "-n", where)["items"]),
-              "each autoscaler to look")
+        until(lambda: all(item["status"].get("currentMetrics")
+                          for item in get("hpa", "-n", where)["items"]), "each autoscaler to look")
         await_replicas(where, **{name: before for name, (_, before, _) in cases.items()})
         order("pods-down", rate=2)
         order("pods-up", rate=1, queues={"own": 30})
@@ -303,21 +312,22 @@ def test_a_hung_and_a_starting_pod_neither_scale_down_nor_stop_a_scale_up():
 
     with namespace("app-overload") as where:
         # An external metric is of all the namespace's pods that name it.
+        named = {"by-external": {"cristat.io/metrics": "queue_length"}}
+        requests = lab_app.ANNOTATIONS | {"cristat.io/metrics": "http_requests_total"}
         apply(service(where, "by-service"), *(
-            app(where, name, 2, lab_app.ANNOTATIONS | {
-                "cristat.io/metrics": "queue_length" if name == "by-external" else "http_requests_total"},
-                rate=10, queues={name: 10}) for name in cases))
+            app(where, name, 2, requests | named.get(name, {}), rate=10, queues={name: 10})
+            for name in cases))
         await_values(f"{CUSTOM}/{where}/metrics/{RATE}", 40)
         await_ready(where)
-        pairs = {name: [item["metadata"]["name"] for item in pods_of(where, name)] for name in cases}
+        pairs = {name: [item["metadata"]["name"] for item in pods_of(where, name)]
+                 for name in cases}
         load_of_sound_pods(10)
         load(10, fault="starting")
         for hung, _ in pairs.values():
             order(hung, fault="hung")
         kubectl("scale", "deployments", "--all", "--replicas=3", "-n", where)
-        until(lambda: "has not come" in refusal(f"{CUSTOM}/{where}/services/by-service/{RATE}")
-              if https(443, f"{CUSTOM}/{where}/services/by-service/{RATE}", as_admin=True).status != 200
-              else False, "the page to be late")
+        until(lambda: "has not come" in fetch(f"{CUSTOM}/{where}/services/by-service/{RATE}").text,
+              "the page to be late")
         load_of_sound_pods(1)
         apply(*(autoscaler(where, name, [entry], 4) for name, entry in cases.items()))
 
@@ -328,7 +338,8 @@ def test_a_hung_and_a_starting_pod_neither_scale_down_nor_stop_a_scale_up():
 
         eventually(check_cause)
         time.sleep(6)
-        assert {item["spec"]["replicas"] for item in get("deployments", "-n", where)["items"]} == {3}
+        for item in get("deployments", "-n", where)["items"]:
+            assert item["spec"]["replicas"] == 3
         assert f"{where}/by-pods: there is no {RATE}" in ask("check", "-n", where).stdout
 
         # Without the hung pod's share, this would be less than three replicas take.
@@ -342,14 +353,18 @@ def test_a_hung_and_a_starting_pod_neither_scale_down_nor_stop_a_scale_up():
         await_replicas(where, **dict.fromkeys(cases, 1))
 
 
-def test_the_guides_example_scales_and_a_counters_own_name_is_put_right():
-    annotations, hpa = manual.commands("autoscaling.md", "Scale on your application's metrics", "yaml")[:2]
+def test_the_guides_examples_scale_and_a_counters_own_name_is_put_right():
+    pods, hpa, more_metrics = map(yaml.safe_load, manual.commands(
+        "autoscaling.md", "Scale on your application's metrics", "yaml"))
+    annotations = pods["spec"]["template"]["metadata"]["annotations"]
+    by_own_name = metric("Object", "http_requests_total", "1", of=("Service", "web"))
     with namespace("app-guide") as where:
-        hpa = inside(where, yaml.safe_load(hpa))
-        wrong = autoscaler(where, "wrong", [metric("Object", "http_requests_total", "1", of=("Service", "web"))], 2)
-        apply(app(where, "web", 1, yaml.safe_load(annotations)["spec"]["template"]["metadata"]["annotations"],
-                  rate=150), service(where, "web"), deployment(where, "wrong", container("app")), wrong,
-              hpa | {"spec": hpa["spec"] | {"maxReplicas": 2}})
-        await_replicas(where, web=2, wrong=1)
-        until(lambda: f"is a counter, so ask for its rate, {RATE}" in kubectl("describe", "hpa", "wrong", "-n", where),
-              "the message")
+        hpa["spec"]["maxReplicas"] = 2
+        apply(app(where, "web", 1, annotations, rate=150, queues={"mail": 40}),
+              service(where, "web"), inside(where, hpa),
+              *(deployment(where, name, container("app")) for name in ("wrong", "mailer")),
+              autoscaler(where, "wrong", [by_own_name], 2),
+              autoscaler(where, "mailer", more_metrics, 2))
+        await_replicas(where, web=2, wrong=1, mailer=2)
+        until(lambda: f"is a counter, so ask for its rate, {RATE}"
+              in kubectl("describe", "hpa", "wrong", "-n", where), "the message")

@@ -36,7 +36,8 @@ QUEUES = prometheus_client.Gauge("queue_length", "Jobs.", ["queue"], registry=RE
 
 
 def orders() -> dict[str, Any]:
-    files = [pathlib.Path(sys.argv[1], f"{name}.json") for name in (sys.argv[2], socket.gethostname())]
+    names = sys.argv[2], socket.gethostname()
+    files = [pathlib.Path(sys.argv[1], f"{name}.json") for name in names]
     return {key: value for file in files if file.exists()
             for key, value in json.loads(file.read_text()).items()}
 
@@ -45,7 +46,8 @@ class Load:
     """Counts at each read, as a steady load would have since the last."""
 
     def __init__(self) -> None:
-        self.lock, self.counted_at, self.rate = threading.Lock(), time.time(), orders().get("rate", 0)
+        self.lock = threading.Lock()
+        self.counted_at, self.rate = time.time(), orders().get("rate", 0)
 
     def catch_up(self, wanted: dict[str, Any]) -> None:
         with self.lock:
@@ -98,7 +100,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.reply(b"", 302, Location=wanted["redirect"])
         LOAD.catch_up(wanted)
         writer = openmetrics if wanted.get("format") == "openmetrics" else prometheus_client
-        page, headers = writer.generate_latest(REGISTRY), {"Content_Type": writer.CONTENT_TYPE_LATEST}
+        page = writer.generate_latest(REGISTRY)
+        headers = {"Content_Type": writer.CONTENT_TYPE_LATEST}
         if wanted.get("format") == "gzip":
             page, headers["Content_Encoding"] = gzip.compress(page, 1), "gzip"
         if wanted.get("closes"):

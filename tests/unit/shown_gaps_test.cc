@@ -94,9 +94,9 @@ TEST(ShownGaps, HistoryMarksEachPartialStepAndNoOther) {
   EXPECT_THAT(json, Not(ContainsRegex(R"("name":"bank",[^}]*"partial")")));
 
   const std::string csv = HistoryAs(history::PrintHistoryCsv);
-  const auto yes = testing::EndsWith(",true");
-  const auto no = testing::EndsWith(",false");
-  EXPECT_THAT(csv, HasSubstr(",workloadKind,workload,node,partial\n"));
+  const auto yes = testing::EndsWith(",true,");
+  const auto no = testing::EndsWith(",false,");
+  EXPECT_THAT(csv, HasSubstr(",workloadKind,workload,node,partial,appMetrics\n"));
   EXPECT_THAT(LinesWith(csv, "shop"), ElementsAre(no, no, yes, yes, no));
   EXPECT_THAT(LinesWith(csv, "bank"), testing::Each(no));
 

@@ -256,9 +256,8 @@ net::Response AnswerExternal(const ApiRequest& request, const Cluster& cluster, 
     return Failure(404, "an external metric is at namespaces/NAMESPACE/METRIC");
   }
   const bool is_cpu = request.resource == kNamespaceCpuMetric;
-  const MetricItems items =
-      is_cpu ? CpuOfNamespaces(request.labels, cluster, now)
-             : ExternalAppItems(request, cluster, now);
+  const MetricItems items = is_cpu ? CpuOfNamespaces(request.labels, cluster, now)
+                                   : ExternalAppItems(request, cluster, now);
   if (!items.ok()) return Failure(items.status());
   return ListResponse("ExternalMetricValueList", request.ApiVersion(), [&](JsonWriter& json) {
     for (const MetricItem& item : *items) {

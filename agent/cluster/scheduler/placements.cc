@@ -51,7 +51,8 @@ struct MeanDemand {
 }  // namespace
 
 bool Placements::PlacedPod::IsStarting(WallTime now) const {
-  return !HasSettled(ready_since, now) && (started_at == kEpoch || now - started_at < kMaxStartTime);
+  return !HasSettled(ready_since, now) &&
+         (started_at == kEpoch || now - started_at < kMaxStartTime);
 }
 
 Placements::PlacedPod& Placements::Add(const std::string& key, const PodSpec& spec, MonoTime now) {

@@ -42,7 +42,7 @@ class Placements {
     std::string namespace_name;
     bool is_one_pod = false;  // A pod without a controller, which no other will follow.
     absl::flat_hash_set<const PlacedPod*> pods;
-    std::optional<Demand> usual;  // The mean reservation of its pods that have settled.
+    std::optional<Demand> usual;        // The mean reservation of its pods that have settled.
     std::optional<Demand> of_starting;  // That of the others. Both outlast the pods.
     MonoTime measured_at;
     MonoTime needed_at;  // When it last had a pod.
