@@ -1,4 +1,7 @@
 # For prometheus-adapter's --config, over a Prometheus with the settings and rules of ../prometheus.
+# Put it in a ConfigMap, and name that in `rules.existing` of the adapter's chart. That chart
+# registers the external API only if `rules.external` is not empty, and metrics.k8s.io only if
+# `rules.resource` is not empty.
 
 # custom.metrics.k8s.io, for an HPA's Pods and Object metrics
 rules:

@@ -11,7 +11,7 @@ spec:
     pods:
       metric: {name: cpu_throttled_ratio}
       target: {type: AverageValue, averageValue: 250m}
-  # The application's own count of requests, which never passes through cristat.
+  # The application's own count of requests.
   - type: Pods
     pods:
       metric: {name: http_requests_per_second}

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from access_parts import LOOPBACK, Identity, Program, connect, free_ports, reply_on
-from apiserver_parts import Server, messages
+from apiserver_parts import PODS, Server, messages
 from nodebench.simulated_nodes import Access, Amount, Nodes, scheduler_config
 from support import parts
 from support.process import frozen
@@ -53,9 +53,10 @@ class Stage:
             return reply_on(connection)
 
     def scores(self, *nodes):
-        """Each call takes the place of the last, as it has the same pod."""
-        pod = {"metadata": {"namespace": "default", "name": "asked", "uid": "asked"},
-               "spec": {"containers": [{"resources": {"requests": {"cpu": "1m", "memory": "1"}}}]}}
+        """For a copy of the pod of `small`. Each call takes the place of the last."""
+        small = min(name for name in self.nodes.pods if name.startswith("small"))
+        pod = self.nodes.call("GET", f"{PODS}/{small}")
+        pod["metadata"] |= {"name": "asked", "uid": "asked"}
         body = json.dumps({"Pod": pod, "Nodes": None, "NodeNames": nodes})
         reply = self.call(body, self.scheduler)
         assert reply.status == 200, reply.text

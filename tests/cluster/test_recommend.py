@@ -15,8 +15,8 @@ import pytest
 import yaml
 
 from support import manual
-from support.control_plane import (NODE_IP, account, apply, autoscaler, deployment, get,
-                                   helm, kubectl, namespace, pki, uninstall)
+from support.control_plane import (NODE_IP, account, apply, autoscaler, definition, deployment,
+                                   get, helm, kubectl, namespace, pki, uninstall)
 from support.cristat import BINARY
 from support.kubelet import container
 from support.pods import BURN, IDLE
@@ -447,18 +447,6 @@ def test_other_managers_are_known_by_their_marks(lab):
     here("create", "--field-manager=argocd-controller", "-f", "-", stdin=json.dumps(idle()))
     settle()
     assert_no_patch(lab, "Argo CD manages it")
-
-
-def definition(group, version, kind):
-    plural = kind.lower() + "s"
-    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    return {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{plural}.{group}",
-                         "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}},
-            "spec": {"group": group, "scope": "Namespaced",
-                     "names": {"kind": kind, "plural": plural},
-                     "versions": [{"name": version, "served": True, "storage": True,
-                                   "schema": {"openAPIV3Schema": schema}}]}}
 
 
 def test_a_vpa_and_a_paused_keda_are_read_from_their_own_objects(lab):

@@ -2,7 +2,9 @@
 import base64
 
 import pytest
+import yaml
 
+from support import manual
 from test_packaging import render
 
 GIVEN = "apiserver.tls.secretName=own,apiserver.tls.caBundle=text"
@@ -108,3 +110,17 @@ def test_the_network_policy_opens_both_ports(setting, has_policy):
 def test_values_that_cannot_work_are_refused(setting, message):
     with pytest.raises(AssertionError, match=message):
         server(setting)
+
+
+def test_the_second_scheduler_is_off_by_default_and_has_the_settings_of_the_guide():
+    assert not [name for _, name in server() if "scheduler" in name]
+    assert not [flag for flag in flags() if "extender" in flag]
+    assert "--extender=:10273" in flags("apiserver.extender=true")
+    objects = render("apiserver.enabled=true,scheduler.enabled=true", kubernetes="1.34.3-eks-1a2b")
+    pod = objects["Deployment", "cristat-scheduler"]["spec"]["template"]["spec"]
+    assert pod["containers"][0]["image"].endswith("/kube-scheduler:v1.34.3")
+    shipped = yaml.safe_load(objects["ConfigMap", "cristat-scheduler"]["data"]["config.yaml"])
+    shown = yaml.safe_load(*manual.commands("scheduling.md", "Configure your own scheduler", "yaml"))
+    assert shipped["profiles"][0]["plugins"] == shown["profiles"][0]["plugins"]
+    address = {"urlPrefix": None, "tlsConfig": None}
+    assert shipped["extenders"][0] | address == shown["extenders"][0] | address

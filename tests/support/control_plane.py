@@ -168,3 +168,16 @@ def other_node(name, labels, taints=(), status=None):
         yield
     finally:
         kubectl("delete", "node", name)
+
+
+def definition(group, version, kind, **of_version):
+    """Of another project's kind, whose objects may have any field."""
+    plural = kind.lower() + "s"
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    return {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}",
+                         "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}},
+            "spec": {"group": group, "scope": "Namespaced",
+                     "names": {"kind": kind, "plural": plural},
+                     "versions": [{"name": version, "served": True, "storage": True,
+                                   "schema": {"openAPIV3Schema": schema}, **of_version}]}}

@@ -30,7 +30,7 @@ class VirtualKubelet(http.server.BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def virtual_node(certificate="server"):
+def virtual_node(certificate="server", **status):
     """The cluster's authority vouches for the default certificate."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pki(f"{certificate}.crt"), pki(f"{certificate}.key"))
@@ -38,7 +38,7 @@ def virtual_node(certificate="server"):
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever).start()
         try:
-            with other_node("virtual", {"type": "virtual-kubelet"}, status={
+            with other_node("virtual", {"type": "virtual-kubelet"}, status=status | {
                     "conditions": [{"type": "Ready", "status": "True"}],
                     "addresses": [{"type": "InternalIP", "address": SPARE_IP}],
                     "daemonEndpoints": {"kubeletEndpoint": {"Port": server.server_port}}}):
