@@ -58,6 +58,8 @@ def start(names: Sequence[str], annotations: dict[str, str], replicas: int = 1,
 
     for name in names:
         order(name, **orders)
-    cluster.create([deployment(name, replicas, annotations) for name in names])
+    # Otherwise the client library doubles each counter's series.
+    env = [{"name": "PROMETHEUS_DISABLE_CREATED_SERIES", "value": "true"}]
+    cluster.create([deployment(name, replicas, annotations, env=env) for name in names])
     parts.wait_until("the pods", lambda: len(addresses()) == len(names) * replicas, 600, pause_s=3)
     return addresses()

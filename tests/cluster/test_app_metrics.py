@@ -126,7 +126,9 @@ def requests_to(ip, per_second):
 
 @pytest.fixture(scope="module")
 def shop():
-    with namespace("app-shop") as where, namespace("app-other") as other:
+    with (namespace("app-shop") as where, namespace("app-other") as other,
+          contextlib.ExitStack() as cleanup):
+        cleanup.callback(kubectl, "delete", "statefulset", "store", "-n", where, "--wait=false")
         store = lab_app.deployment("store")
         order("store", rate=7, queues={"mail": 2.5}, format="openmetrics", closes=True)
         apply(app(where, "front", 2, rate=20, queues={"mail": 3, "pay": -1}, format="gzip"),
@@ -135,7 +137,6 @@ def shop():
               deployment(where, "plain", container("app")))
         await_values(f"{CUSTOM}/{where}/metrics/{RATE}", 47)
         yield where
-        kubectl("delete", "statefulset", "store", "-n", where, "--wait=false")
 
 
 def test_each_kind_of_object_has_the_sum_of_its_own_namespaces_series(shop):
@@ -340,7 +341,7 @@ def test_a_hung_and_a_starting_pod_neither_scale_down_nor_stop_a_scale_up():
         time.sleep(6)
         for item in get("deployments", "-n", where)["items"]:
             assert item["spec"]["replicas"] == 3
-        assert f"{where}/by-pods: there is no {RATE}" in ask("check", "-n", where).stdout
+        assert f"{where}/by-pods: there is no {RATE}" in ask("check", "-n", where, status=1).stdout
 
         # Without the hung pod's share, this would be less than three replicas take.
         load_of_sound_pods(25)

@@ -28,7 +28,6 @@ import prometheus_client
 from prometheus_client.openmetrics import exposition as openmetrics
 
 REGISTRY = prometheus_client.CollectorRegistry()
-prometheus_client.disable_created_metrics()
 LABELS = ["code", "handler", "method"]
 REQUESTS = prometheus_client.Counter("http_requests", "Requests.", LABELS, registry=REGISTRY)
 OTHER = prometheus_client.Counter("other", "Not for scaling.", LABELS, registry=REGISTRY)

@@ -63,11 +63,13 @@ std::vector<std::pair<std::string, Finding>> CheckAppMetrics(const std::string& 
     findings.emplace_back("app-metrics",
                           Finding{kWarning, absl::StrCat(why::NameSome(pods), ": ", key.second)});
   }
+  // One tenant's HPA must not fail the check of the whole install.
+  const Finding::Verdict of_hpa = namespace_name.empty() ? kWarning : kFailure;
   for (const auto& autoscaler : cluster.autoscalers.In(namespace_name)) {
     if (autoscaler->failure.empty()) continue;
     findings.emplace_back(
-        "hpa", Finding{kWarning, absl::StrCat(autoscaler->namespace_name, "/", autoscaler->name,
-                                              ": ", CauseIn(autoscaler->failure))});
+        "hpa", Finding{of_hpa, absl::StrCat(autoscaler->namespace_name, "/", autoscaler->name, ": ",
+                                            CauseIn(autoscaler->failure))});
   }
   if (findings.size() <= kMaxAppFindings) return findings;
   const size_t more = findings.size() - kMaxAppFindings;
