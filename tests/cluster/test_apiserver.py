@@ -19,6 +19,7 @@ from support.pipelines import MetricsServer
 from support.pods import BURN, IDLE, hold
 from support.process import frozen, run
 from support.terminal import Terminal
+from support.server_pods import await_rollout, from_replica, replicas, system
 from support.traffic import traffic
 from support.virtual_node import add_virtual_pod, virtual_node
 from support.wait import eventually, until
@@ -32,30 +33,10 @@ def chart(verb, *values, status=0):
                *(f"--set=apiserver.{value}" for value in ("enabled=true", *values)), status=status)
 
 
-def system(*arguments):
-    return kubectl("-n", "kube-system", *arguments)
-
-
-def await_rollout(what):
-    system("rollout", "status", what, "--timeout=120s")
-
-
 def through_aggregator(path):
     reply = https(443, path, as_admin=True)
     assert reply.status == 200, reply.text
     return json.loads(reply.text)
-
-
-def replicas():
-    return [item for item in get("pods", "-n", "kube-system",
-                                 "-l", "app.kubernetes.io/name=cristat-apiserver")["items"]
-            if "deletionTimestamp" not in item["metadata"]]
-
-
-def from_replica(replica, path):
-    return run("curl", "--silent", "--fail", "--insecure", "--noproxy", "*", "--cert",
-               pki("admin.crt"), "--key", pki("admin.key"),
-               f"https://{replica['status']['podIP']}:10250{path}")
 
 
 def limited(name, script, millicores, request=20, **fields):

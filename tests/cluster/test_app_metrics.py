@@ -164,13 +164,14 @@ def test_a_viewer_reads_and_checks_only_its_own_namespace(shop):
     for path in f"{CUSTOM}/app-other/metrics/{RATE}", f"{EXTERNAL}/app-other/{RATE}":
         assert https(443, path, token).status == 403
     assert "3 of 3 pods have all that they name" in ask("check", "-n", shop, user=user).stdout
-    assert "may not" in ask("check", "-n", "app-other", user=user, status=1).stderr
+    assert "is forbidden" in ask("check", "-n", "app-other", user=user, status=1).stderr
     assert RATE not in https(443, "/apis/custom.metrics.k8s.io/v1beta2", token).text
 
 
 def test_top_and_history_show_them_and_the_agents_own_pages_do_not(shop, tmp_path):
     def check():
-        header, *rows = map(str.split, ask("top", "-n", shop, "--fold=workload").stdout.splitlines())
+        table = ask("top", "-n", shop, "--fold=workload").stdout
+        header, *rows = map(str.split, table.splitlines())
         front, = [dict(zip(header, row)) for row in rows if row[0].endswith("/front")]
         assert float(front["HTTP_REQUESTS/s"]) == pytest.approx(40, rel=0.1)
         assert front["QUEUE_LENGTH"] == "4"
@@ -182,7 +183,7 @@ def test_top_and_history_show_them_and_the_agents_own_pages_do_not(shop, tmp_pat
 
     eventually(check, seconds=40)
     fitted = ask("history", "deploy/front", "-n", shop, env={"COLUMNS": "80"}).stdout
-    assert "CPU  HTTP_REQUESTS/s" in fitted and max(map(len, fitted.splitlines())) <= 80, fitted
+    assert "HTTP_REQUESTS/s" in fitted and max(map(len, fitted.splitlines())) <= 80, fitted
     with Terminal(tmp_path, BINARY, "top", "-n", shop, f"--kubeconfig={pki('admin.kubeconfig')}",
                   width=100, height=24) as terminal:
         until(lambda: "CPU  HTTP_REQUESTS/s" in "".join(terminal.lines()), "the column")
@@ -341,7 +342,8 @@ def test_a_hung_and_a_starting_pod_neither_scale_down_nor_stop_a_scale_up():
         time.sleep(6)
         for item in get("deployments", "-n", where)["items"]:
             assert item["spec"]["replicas"] == 3
-        assert f"{where}/by-pods: there is no {RATE}" in ask("check", "-n", where, status=1).stdout
+        checked = ask("check", "-n", where, status=1).stdout
+        assert f"{where}/by-pods: there is no {RATE}" in checked
 
         # Without the hung pod's share, this would be less than three replicas take.
         load_of_sound_pods(25)

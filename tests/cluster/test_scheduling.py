@@ -13,6 +13,7 @@ from support.control_plane import (PACKAGING, apply, await_ready, definition, de
 from support.kubelet import container
 from support.pods import BURN
 from support.process import Process, run
+from support.server_pods import await_rollout, from_replica, replicas, system
 from support.virtual_node import virtual_node
 from support.wait import eventually, until
 
@@ -88,38 +89,34 @@ def test_the_vpa_recommends_what_a_pod_uses():
 
 
 def test_the_charts_scheduler_asks_the_extender_and_places_only_its_own_pods():
-    def system(*arguments):
-        return kubectl("-n", "kube-system", *arguments)
-
-    def replicas():
-        return get("pods", "-n", "kube-system", "-l", "app.kubernetes.io/name=cristat-apiserver")
-
     command, = manual.commands("scheduling.md", "Run a second scheduler")
     run(*command.replace("packaging", str(PACKAGING)).split(),
         "--set=scheduler.replicas=1,scheduler.image.repository=lab.test/busybox",
         "--set-string=scheduler.image.tag=1")
-    system("rollout", "status", "deployment/cristat-apiserver", "--timeout=90s")
-    replica, = (item for item in replicas()["items"] if "deletionTimestamp" not in item["metadata"])
+    await_rollout("deployment/cristat-apiserver")
+    replica, = replicas()
     # The lab has no DNS, no kube-proxy and no image of the scheduler.
-    system("patch", "deployment/cristat-scheduler", "-p", json.dumps({"spec": {"template": {"spec": {
+    mounts = {"program": (shutil.which("kube-scheduler"), "/bin/kube-scheduler"),
+              "lib": ("/lib", "/lib"), "lib64": ("/lib64", "/lib64")}
+    spec = {
         "hostAliases": [{"ip": replica["status"]["podIP"],
                          "hostnames": ["cristat-apiserver.kube-system.svc"]}],
-        "volumes": [{"name": "program", "hostPath": {"path": shutil.which("kube-scheduler")}},
-                    {"name": "lib", "hostPath": {"path": "/lib"}},
-                    {"name": "lib64", "hostPath": {"path": "/lib64"}}],
+        "volumes": [{"name": name, "hostPath": {"path": path}}
+                    for name, (path, _) in mounts.items()],
         "containers": [{"name": "scheduler", "volumeMounts": [
-            {"name": "program", "mountPath": "/bin/kube-scheduler"},
-            {"name": "lib", "mountPath": "/lib"}, {"name": "lib64", "mountPath": "/lib64"}]}]}}}}))
-    system("rollout", "status", "deployment/cristat-scheduler", "--timeout=120s")
+            {"name": name, "mountPath": path} for name, (_, path) in mounts.items()]}]}
+    system("patch", "deployment/cristat-scheduler", "-p",
+           json.dumps({"spec": {"template": {"spec": spec}}}))
+    await_rollout("deployment/cristat-scheduler")
 
     # With a single node, the scheduler ranks nothing.
     short = {"allocatable": ROOMY, "conditions": [{"type": "PIDPressure", "status": "True"}]}
-    with namespace("scheduled") as where, other_node("short", {}, status=short):
-        chosen = yaml.safe_load(*manual.commands("scheduling.md", "Run a second scheduler", "yaml"))
-        apply(pod(where, "usual", container("app"), nodeSelector={"kubernetes.io/hostname": "lab-node"}),
-              pod(where, "chosen", container("app"), tolerations=[{"operator": "Exists"}], **chosen))
+    chosen = yaml.safe_load(*manual.commands("scheduling.md", "Run a second scheduler", "yaml"))
+    with (namespace("scheduled") as where,
+          other_node("short", {"type": "virtual-kubelet"}, status=short)):
+        apply(pod(where, "usual", container("app")),
+              pod(where, "chosen", container("app"), **chosen,
+                  tolerations=[{"operator": "Exists"}]))
         await_ready(where)
-    page = kubectl("get", "--raw", "/api/v1/namespaces/kube-system/pods/"
-                   f"https:{replica['metadata']['name']}:10250/proxy/metrics")
-    assert "\ncristat_apiserver_prioritized_pods_total 1\n" in page
+    assert "\ncristat_apiserver_prioritized_pods_total 1\n" in from_replica(replica, "/metrics")
     assert "forbidden" not in system("logs", "deployment/cristat-scheduler")

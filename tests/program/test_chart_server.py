@@ -120,7 +120,8 @@ def test_the_second_scheduler_is_off_by_default_and_has_the_settings_of_the_guid
     pod = objects["Deployment", "cristat-scheduler"]["spec"]["template"]["spec"]
     assert pod["containers"][0]["image"].endswith("/kube-scheduler:v1.34.3")
     shipped = yaml.safe_load(objects["ConfigMap", "cristat-scheduler"]["data"]["config.yaml"])
-    shown = yaml.safe_load(*manual.commands("scheduling.md", "Configure your own scheduler", "yaml"))
+    shown = yaml.safe_load(
+        *manual.commands("scheduling.md", "Configure your own scheduler", "yaml"))
     assert shipped["profiles"][0]["plugins"] == shown["profiles"][0]["plugins"]
     address = {"urlPrefix": None, "tlsConfig": None}
     assert shipped["extenders"][0] | address == shown["extenders"][0] | address
