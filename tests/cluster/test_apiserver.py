@@ -12,7 +12,7 @@ from support import parts, pod_stages
 from support.containerd import node_folder
 from support.control_plane import (PACKAGING, account, apply, autoscaler, await_ready,
                                    await_replicas, deployment, get, https, kubectl, lab_cluster,
-                                   namespace, pki, pod, process_in, top, uninstall)
+                                   namespace, pod, process_in, top, uninstall)
 from support.kubelet import container
 from support.metrics import Scrape
 from support.pipelines import MetricsServer

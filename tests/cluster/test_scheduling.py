@@ -84,7 +84,7 @@ def test_the_vpa_recommends_what_a_pod_uses():
             "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "busy"}}})
         with recommender:
             eventually(check, seconds=60, also=[KeyError])
-            assert not re.search(r"^E\d+ ", recommender.log(), re.MULTILINE)
+            assert not re.findall(r"^E\d+ .*", recommender.log(), re.MULTILINE)
     kubectl("delete", "crd", *names)
 
 
