@@ -33,26 +33,23 @@ absl::string_view TakeToken(absl::string_view& rest) {
   return TakeFirst(std::ranges::find_if(rest, absl::ascii_isspace) - rest.begin(), rest);
 }
 
-// Java's clients put a comma after the last label too.
-bool TakeLabels(absl::string_view& rest, SampleLine& sample) {
-  while (!TakeCharacter('}', rest)) {
-    const absl::string_view name = TakeMetricName(rest);
-    if (name.empty() || !TakeCharacter('=', rest) || !TakeCharacter('"', rest)) return false;
-    size_t size = 0;
-    while (size < rest.size() && rest[size] != '"') size += rest[size] == '\\' ? 2 : 1;
-    if (size >= rest.size()) return false;
-    sample.labels.emplace_back(name, TakeFirst(size, rest));
-    rest.remove_prefix(1);
-    if (!TakeCharacter(',', rest)) return TakeCharacter('}', rest);
+// Returns where the brace is that ends the labels, or npos.
+size_t EndOfLabels(absl::string_view rest) {
+  // Most lines have no other, and memchr is far quicker than the loop.
+  const size_t first = rest.find('}');
+  if (first == rest.npos || rest.find('}', first + 1) == rest.npos) return first;
+  bool is_quoted = false;
+  for (size_t i = 0; i < rest.size(); i += rest[i] == '\\' ? 2 : 1) {
+    is_quoted ^= rest[i] == '"';
+    if (rest[i] == '}' && !is_quoted) return i;
   }
-  return true;
+  return rest.npos;
 }
 
 }  // namespace
 
 absl::string_view LeadingMetricName(absl::string_view text) {
-  const auto* end = std::ranges::find_if_not(
-      text, [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == ':'; });
+  const auto* end = std::ranges::find_if_not(text, IsMetricNameCharacter);
   return text.empty() || absl::ascii_isdigit(text.front()) ? ""
                                                            : text.substr(0, end - text.begin());
 }
@@ -61,14 +58,39 @@ std::optional<SampleLine> ParseSampleLine(absl::string_view line) {
   SampleLine sample{.name = TakeMetricName(line)};
   if (sample.name.empty() || line.empty()) return std::nullopt;
   const bool has_blank = absl::ascii_isspace(line.front());
-  if (TakeCharacter('{', line) ? !TakeLabels(line, sample) : !has_blank) return std::nullopt;
+  if (TakeCharacter('{', line)) {
+    const size_t end = EndOfLabels(line);
+    if (end == line.npos) return std::nullopt;
+    sample.labels = TakeFirst(end, line);
+    line.remove_prefix(1);
+  } else if (!has_blank) {
+    return std::nullopt;
+  }
   if (!absl::SimpleAtod(TakeToken(line), &sample.value)) return std::nullopt;
   if (TakeCharacter('#', line)) return sample;
   sample.timestamp = TakeToken(line);
   if (double time = 0; !sample.timestamp.empty() && !absl::SimpleAtod(sample.timestamp, &time)) {
     return std::nullopt;
   }
-  return TakeCharacter('#', line) || line.empty() ? std::optional(std::move(sample)) : std::nullopt;
+  return TakeCharacter('#', line) || line.empty() ? std::optional(sample) : std::nullopt;
+}
+
+// Java's clients put a comma after the last label too.
+std::optional<LabelViews> ParseLabels(absl::string_view labels) {
+  LabelViews views;
+  for (SkipBlanks(labels); !labels.empty(); SkipBlanks(labels)) {
+    const absl::string_view name = TakeMetricName(labels);
+    if (name.empty() || !TakeCharacter('=', labels) || !TakeCharacter('"', labels)) {
+      return std::nullopt;
+    }
+    size_t size = 0;
+    while (size < labels.size() && labels[size] != '"') size += labels[size] == '\\' ? 2 : 1;
+    if (size >= labels.size()) return std::nullopt;
+    views.emplace_back(name, TakeFirst(size, labels));
+    labels.remove_prefix(1);
+    if (!TakeCharacter(',', labels) && !labels.empty()) return std::nullopt;
+  }
+  return views;
 }
 
 }  // namespace cristat

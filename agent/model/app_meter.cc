@@ -35,8 +35,11 @@ void AppMeter::Fail(std::string failure) { metric_.failure = std::move(failure);
 
 void AppMeter::Clear() { *this = AppMeter(metric_.name, metric_.period, siblings_); }
 
-void AppMeter::Add(AppFamily family, MonoTime time, bool has_restarted, Duration window) {
+void AppMeter::Add(const AppFamily& family, MonoTime time, bool has_restarted, Duration window) {
   const std::string name = metric_.name;
+  const bool is_gauge = family.type == AppFamily::kGauge && !family.values.empty();
+  const bool is_counter = family.type == AppFamily::kCounter;
+  if (is_gauge ? counted_at_.has_value() : is_counter && metric_.kind == AppMetric::kGauge) Clear();
   awaits_count_ |= has_restarted;
   if (family.is_too_large) {
     return Fail(name + " has too many series: a pod's limit is 1,000, with 128 KiB of labels");
@@ -45,10 +48,10 @@ void AppMeter::Add(AppFamily family, MonoTime time, bool has_restarted, Duration
     Clear();
     return Fail(absl::StrCat(name, " is a histogram or a summary, so name ", name, "_count"));
   }
-  if (family.type == AppFamily::kGauge && !family.series.empty()) {
-    return AddGauge(std::move(family), time);
+  if (is_gauge || is_counter) {
+    if (!series_.Read(family.labels)) return Fail("a series of " + name + " has malformed labels");
+    return is_gauge ? AddGauge(family.values, time) : AddCounter(family.values, time, window);
   }
-  if (family.type == AppFamily::kCounter) return AddCounter(std::move(family), time, window);
   // An exporter leaves out what it fails to fetch from an overloaded server. But most clients also
   // leave out a counter with labels until it has counted something, and a gauge may just go.
   const bool is_lost = metric_.kind == AppMetric::kCounter && !awaits_count_;
@@ -61,21 +64,16 @@ void AppMeter::Add(AppFamily family, MonoTime time, bool has_restarted, Duration
   metric_.failure.clear();
 }
 
-void AppMeter::AddGauge(AppFamily family, MonoTime time) {
-  if (counted_at_) Clear();
-  std::ranges::sort(family.series, {}, &AppFamily::Series::labels);
-  const auto repeated = std::ranges::unique(family.series, {}, &AppFamily::Series::labels);
-  family.series.erase(repeated.begin(), repeated.end());
-  std::vector<std::string> series;
-  series.reserve(family.series.size());
-  metric_.values.clear();
-  for (auto& [labels, value] : family.series) {
-    series.push_back(std::move(labels));
-    metric_.values.push_back(KnownOrNan(value));
+void AppMeter::AddGauge(const std::vector<double>& values, MonoTime time) {
+  metric_.values.resize(series_.list()->size());
+  std::vector<bool> is_absent(metric_.values.size(), true);
+  for (size_t line = 0; line < values.size(); ++line) {
+    const uint32_t index = series_.indexes()[line];
+    if (is_absent[index]) metric_.values[index] = KnownOrNan(values[line]);
+    is_absent[index] = false;
   }
-  if (!metric_.series || *metric_.series != series) {
-    metric_.series = std::make_shared<const std::vector<std::string>>(std::move(series));
-  }
+  if (std::ranges::count(is_absent, true) > 0) series_.Remove(is_absent, metric_.values);
+  metric_.series = series_.list();
   metric_.kind = AppMetric::kGauge;
   metric_.read_at = time;
   metric_.failure.clear();
@@ -83,20 +81,20 @@ void AppMeter::AddGauge(AppFamily family, MonoTime time) {
       KnownOrAbsent(std::accumulate(metric_.values.begin(), metric_.values.end(), 0.0));
 }
 
-AppMeter::Course AppMeter::FollowCounters(AppFamily family, MonoTime before, MonoTime time) {
+AppMeter::Course AppMeter::FollowCounters(const std::vector<double>& values,
+                                          std::optional<MonoTime> before, MonoTime time) {
   size_t present = 0;
   size_t continued = 0;
   bool has_fallen = false;
   double continued_rise = 0;
   double first_counts = 0;
-  for (auto& [labels, value] : family.series) {
-    if (!(value >= 0 && value < INFINITY)) continue;
-    const auto [entry, is_new] = counters_.try_emplace(std::move(labels));
-    Counter& counter = entry->second;
-    if (counter.seen_at == time) continue;
-    has_new_series_ |= is_new;
+  counters_.resize(series_.list()->size());
+  for (size_t line = 0; line < values.size(); ++line) {
+    const double value = values[line];
+    Counter& counter = counters_[series_.indexes()[line]];
+    if (!(value >= 0 && value < INFINITY) || counter.seen_at == time) continue;
     ++present;
-    if (!is_new && counter.seen_at == before) {
+    if (counter.seen_at == before) {
       ++continued;
       has_fallen |= value < counter.value;
       continued_rise += counter.rise = value - counter.value;
@@ -121,21 +119,20 @@ void AppMeter::ForgetAbsentCounters(MonoTime time) {
   if (counters_.size() == present_) return;
   size_t kept = 0;
   size_t kept_bytes = 0;
-  absl::erase_if(counters_, [&](const auto& entry) {
-    if (entry.second.seen_at == time) return false;
-    const bool goes = time - entry.second.seen_at > kAbsentSeriesLifetime ||
-                      ++kept > kMaxAppSeries / siblings_ ||
-                      (kept_bytes += entry.first.size()) > kMaxAppLabelBytes / siblings_;
-    has_new_series_ |= goes;
-    return goes;
-  });
+  std::vector<bool> goes(counters_.size());
+  for (size_t i = 0; i < goes.size(); ++i) {
+    if (counters_[i].seen_at == time) continue;
+    goes[i] = time - counters_[i].seen_at > kAbsentSeriesLifetime ||
+              ++kept > kMaxAppSeries / siblings_ ||
+              (kept_bytes += (*series_.list())[i].size()) > kMaxAppLabelBytes / siblings_;
+  }
+  if (std::ranges::count(goes, true) > 0) series_.Remove(goes, counters_);
 }
 
-void AppMeter::AddCounter(AppFamily family, MonoTime time, Duration window) {
-  if (metric_.kind == AppMetric::kGauge) Clear();
+void AppMeter::AddCounter(const std::vector<double>& values, MonoTime time, Duration window) {
   const std::optional<MonoTime> before = std::exchange(counted_at_, time);
   const bool has_restarted = std::exchange(awaits_count_, false);
-  const Course course = FollowCounters(std::move(family), before.value_or(MonoTime()), time);
+  const Course course = FollowCounters(values, before, time);
   ForgetAbsentCounters(time);
   if (course == Course::kFell && !has_restarted) {
     if (falls_[0] && time - *falls_[0] < kFallSpan) distrusted_until_ = time + kFallSpan;
@@ -147,7 +144,7 @@ void AppMeter::AddCounter(AppFamily family, MonoTime time, Duration window) {
     metric_.read_at = time;
     return MeasureRates(time - *before, window);
   }
-  for (auto& [labels, counter] : counters_) {
+  for (Counter& counter : counters_) {
     if (counter.seen_at != time && (has_restarted || course == Course::kFell)) counter.value = 0;
   }
   metric_.latest.reset();
@@ -158,7 +155,7 @@ void AppMeter::AddCounter(AppFamily family, MonoTime time, Duration window) {
     return metric_.failure.clear();
   }
   measured_ = {};
-  for (auto& [labels, counter] : counters_) counter.window = {};
+  for (Counter& counter : counters_) counter.window = {};
   Fail(is_erratic
            ? metric_.name + " keeps falling, as when several processes take turns to serve it"
            : "it has only just been read, and a rate takes two reads");
@@ -170,7 +167,7 @@ void AppMeter::MeasureRates(Duration interval, Duration window) {
   metric_.window = std::min(std::max(window, interval), measured_);
   metric_.values.clear();
   double sum = 0;
-  for (auto& [labels, counter] : counters_) {
+  for (Counter& counter : counters_) {
     const double rise = counter.seen_at == counted_at_ ? counter.rise : 0;
     if (counter.window.empty()) counter.window.Add(begin, {counter.total}, metric_.window);
     counter.window.Add(end, {counter.total += rise}, metric_.window);
@@ -178,12 +175,7 @@ void AppMeter::MeasureRates(Duration interval, Duration window) {
     metric_.values.push_back(KnownOrNan(in_window / InSeconds(metric_.window)));
     sum += rise;
   }
-  if (std::exchange(has_new_series_, false)) {
-    std::vector<std::string> series;
-    series.reserve(counters_.size());
-    for (const auto& [labels, counter] : counters_) series.push_back(labels);
-    metric_.series = std::make_shared<const std::vector<std::string>>(std::move(series));
-  }
+  metric_.series = series_.list();
   metric_.kind = AppMetric::kCounter;
   metric_.failure.clear();
   metric_.latest = KnownOrAbsent(sum / InSeconds(interval));

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "agent/model/app_metrics.h"
 #include "agent/model/app_page.h"
+#include "agent/model/app_series.h"
 #include "agent/model/counter_window.h"
 
 namespace cristat {
@@ -21,7 +21,7 @@ class AppMeter {
   AppMeter(std::string name, Duration period, size_t siblings);
 
   // `has_restarted` says that a container of the pod has been replaced since the last call.
-  void Add(AppFamily family, MonoTime time, bool has_restarted, Duration window);
+  void Add(const AppFamily& family, MonoTime time, bool has_restarted, Duration window);
 
   // Keeps the last values.
   void Fail(std::string failure);
@@ -39,18 +39,19 @@ class AppMeter {
 
   enum class Course : uint8_t { kWentOn, kFell, kUnclear };
 
-  void AddGauge(AppFamily family, MonoTime time);
-  void AddCounter(AppFamily family, MonoTime time, Duration window);
+  void AddGauge(const std::vector<double>& values, MonoTime time);
+  void AddCounter(const std::vector<double>& values, MonoTime time, Duration window);
   // Sets each counter's rise since the read at `before`.
-  Course FollowCounters(AppFamily family, MonoTime before, MonoTime time);
+  Course FollowCounters(const std::vector<double>& values, std::optional<MonoTime> before,
+                        MonoTime time);
   void ForgetAbsentCounters(MonoTime time);
   void MeasureRates(Duration interval, Duration window);
   void Clear();
 
   size_t siblings_;
   AppMetric metric_;
-  absl::flat_hash_map<std::string, Counter> counters_;
-  bool has_new_series_ = true;  // `metric_.series` is not in the order of `counters_`.
+  AppSeries series_;
+  std::vector<Counter> counters_;  // In the order of `series_`.
   std::optional<MonoTime> counted_at_;
   size_t present_ = 0;         // How many counters that read had.
   Duration measured_{};        // The sum of the intervals that count, which is the windows' clock.

@@ -5,7 +5,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "agent/model/app_metrics.h"
 
@@ -47,9 +46,11 @@ AppFamily* AppPageParser::FamilyOf(absl::string_view line) {
   AppFamily* with_total = nullptr;
   for (Wanted& wanted : wanted_) {
     if (!absl::StartsWith(line, wanted.name)) continue;
-    const absl::string_view rest = LeadingMetricName(line).substr(wanted.name.size());
-    if (rest.empty()) return &wanted.exact;
-    if (rest == "_total") with_total = &wanted.with_total;
+    absl::string_view rest = line.substr(wanted.name.size());
+    const bool has_suffix = absl::ConsumePrefix(&rest, "_total");
+    if (!rest.empty() && IsMetricNameCharacter(rest.front())) continue;
+    if (!has_suffix) return &wanted.exact;
+    with_total = &wanted.with_total;
   }
   return with_total;
 }
@@ -67,12 +68,12 @@ absl::Status AppPageParser::AddLine(absl::string_view line) {
   if (std::exchange(has_sample_, true) && (family == nullptr || family->is_too_large)) {
     return absl::OkStatus();
   }
-  std::optional<SampleLine> sample = ParseSampleLine(line);
+  const std::optional<SampleLine> sample = ParseSampleLine(line);
   if (!sample) {
     return absl::InvalidArgumentError(
         absl::StrCat("is not in Prometheus's text format at line ", lines_));
   }
-  if (family != nullptr) Keep(*std::move(sample), *family);
+  if (family != nullptr) Keep(*sample, *family);
   return absl::OkStatus();
 }
 
@@ -103,35 +104,24 @@ void AppPageParser::AddComment(absl::string_view line) {
   }
 }
 
-// Some clients write a series' labels in another order each time. An empty label is none.
-void AppPageParser::Keep(SampleLine sample, AppFamily& family) {
-  std::ranges::sort(sample.labels, {}, [](const auto& label) { return label.first; });
-  size_t size = 0;
-  for (const auto& [name, value] : sample.labels) size += name.size() + value.size() + 2;
-  std::string labels;
-  labels.reserve(size);
-  for (const auto& [name, value] : sample.labels) {
-    if (value.empty()) continue;
-    labels.append(name.data(), name.size()).push_back('=');
-    labels.append(value.data(), value.size()).push_back('\n');
-  }
-  family.series.push_back({std::move(labels), sample.value});
-  family.label_bytes += size;
-  label_bytes_ += size;
+void AppPageParser::Keep(const SampleLine& sample, AppFamily& family) {
+  family.values.push_back(sample.value);
+  family.labels.append(sample.labels.data(), sample.labels.size()).push_back('\n');
+  label_bytes_ += sample.labels.size() + 1;
   ++series_;
   while (series_ > kMaxAppSeries || label_bytes_ > kMaxAppLabelBytes) DropLargestFamily();
 }
 
 void AppPageParser::DropLargestFamily() {
   const auto size = [this](const AppFamily* family) {
-    return series_ > kMaxAppSeries ? family->series.size() : family->label_bytes;
+    return series_ > kMaxAppSeries ? family->values.size() : family->labels.size();
   };
   AppFamily* largest = &wanted_.front().exact;
   for (Wanted& wanted : wanted_) {
     largest = std::ranges::max({largest, &wanted.exact, &wanted.with_total}, {}, size);
   }
-  series_ -= largest->series.size();
-  label_bytes_ -= largest->label_bytes;
+  series_ -= largest->values.size();
+  label_bytes_ -= largest->labels.size();
   *largest = {.is_too_large = true};
 }
 
@@ -149,13 +139,13 @@ absl::StatusOr<std::vector<AppFamily>> AppPageParser::Finish(bool is_whole) {
       return family.type == AppFamily::kUntyped || family.type == AppFamily::kCounter;
     };
     const auto is_there = [](const AppFamily& family) {
-      return !family.series.empty() || family.is_too_large;
+      return !family.values.empty() || family.is_too_large;
     };
     const bool means_total = !is_there(exact) && is_like_counter(exact) &&
                              is_like_counter(with_total) &&
                              (is_there(with_total) || with_total.type == AppFamily::kCounter);
     AppFamily& family = families.emplace_back(std::move(means_total ? with_total : exact));
-    if (family.type != AppFamily::kUntyped || family.series.empty()) continue;
+    if (family.type != AppFamily::kUntyped || family.values.empty()) continue;
     family.type = means_total || name.ends_with("_total") ? AppFamily::kCounter : AppFamily::kGauge;
   }
   return families;

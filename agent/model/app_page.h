@@ -13,15 +13,10 @@ namespace cristat {
 struct AppFamily {
   enum Type : uint8_t { kUntyped, kGauge, kCounter, kDistribution };
 
-  struct Series {
-    std::string labels;  // In the form of LabelsOfSeries.
-    double value;
-  };
-
-  Type type = kUntyped;  // Stays so only if the page has neither a sample nor a TYPE.
-  std::vector<Series> series;
-  size_t label_bytes = 0;
-  bool is_too_large = false;  // It has lost its series, as it took most of the pod's limit.
+  Type type = kUntyped;        // Stays so only if the page has neither a sample nor a TYPE.
+  std::vector<double> values;  // One for each series.
+  std::string labels;          // A line for each, with its SampleLine::labels.
+  bool is_too_large = false;   // It has lost its series, as it took most of the pod's limit.
 };
 
 // Picks the named metrics out of a page in Prometheus's text format or in OpenMetrics, which comes
@@ -47,7 +42,7 @@ class AppPageParser {
 
   absl::Status AddLine(absl::string_view line);
   void AddComment(absl::string_view line);
-  void Keep(SampleLine sample, AppFamily& family);
+  void Keep(const SampleLine& sample, AppFamily& family);
   void DropLargestFamily();
   AppFamily* FamilyOf(absl::string_view line);
 

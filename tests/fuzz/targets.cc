@@ -556,8 +556,8 @@ void AppPages(Text text) {
     MUST(whole.status() == in_two.status());
     if (!whole.ok()) continue;
     for (size_t i = 0; i < names.size(); ++i) {
-      MUST(std::ranges::equal((*whole)[i].series, (*in_two)[i].series, {},
-                              &AppFamily::Series::labels, &AppFamily::Series::labels));
+      MUST((*whole)[i].labels == (*in_two)[i].labels);
+      MUST((*whole)[i].values.size() + 1 == LinesOf((*whole)[i].labels));
     }
     meter.Add(whole->front(), now += 2s, /*has_restarted=*/page.size() % 7 == 0, 10s);
     CheckAppMetric(meter.metric());

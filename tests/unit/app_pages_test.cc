@@ -35,8 +35,12 @@ std::string ReadPage(absl::string_view page, const std::string& name, size_t pie
   if (!families.ok()) return std::string{families.status().message()};
   constexpr const char* kTypes[] = {"untyped", "gauge", "counter", "distribution"};
   std::string text = kTypes[families->front().type];
-  for (const auto& [labels, value] : families->front().series) {
-    absl::StrAppend(&text, " ", absl::StrReplaceAll(labels, {{"\n", ";"}}), value);
+  AppSeries series;
+  if (!series.Read(families->front().labels)) return "malformed labels";
+  for (size_t i = 0; i < series.indexes().size(); ++i) {
+    const std::string& labels = series.list()->at(series.indexes()[i]);
+    absl::StrAppend(&text, " ", absl::StrReplaceAll(labels, {{"\n", ";"}}),
+                    families->front().values.at(i));
   }
   return text;
 }
@@ -72,6 +76,7 @@ TEST(AppPage, TheTypeComesFromThePageAndElseFromTheName) {
   EXPECT_EQ(ReadPage("# TYPE jobs_total gauge\njobs_total 2\n", "jobs_total"), "gauge 2");
   EXPECT_EQ(ReadPage("# TYPE hits counter\nhits 2\n", "hits"), "counter 2");
   EXPECT_EQ(ReadPage("jobs{q=\"a\\\"} 5\"} -2\njobs_total 9\n", "jobs"), "gauge q=a\\\"} 5;-2");
+  EXPECT_EQ(ReadPage("jobs{q=\"\\\"}#\"} 2 # {a=\"b\"} 3\n", "jobs"), "gauge q=\\\"}#;2");
   const std::string histogram = "# TYPE wait histogram\nwait_bucket{le=\"+Inf\"} 4\nwait_count 4\n";
   EXPECT_EQ(ReadPage(histogram, "wait"), "distribution");
   EXPECT_EQ(ReadPage(histogram, "wait_count"), "counter 4");
@@ -80,7 +85,9 @@ TEST(AppPage, TheTypeComesFromThePageAndElseFromTheName) {
 
 TEST(AppPage, APageThatIsWrongOrCutOffGivesNoValue) {
   EXPECT_THAT(ReadPage("<html>\nhits 1\n", "hits"), HasSubstr("format at line 1"));
-  EXPECT_THAT(ReadPage("up 1\nhits{a=\"1} 1\n", "hits"), HasSubstr("format at line 2"));
+  EXPECT_THAT(ReadPage("up 1\nhits{a=\"1\" 1\n", "hits"), HasSubstr("format at line 2"));
+  EXPECT_EQ(ReadPage("hits{a=\"1} 1\n", "hits"), "malformed labels");
+  EXPECT_THAT(ReadPage("hits{a=\"1\"} 1 {} 2\n", "hits"), HasSubstr("format at line 1"));
   EXPECT_THAT(ReadPage("up 1\nhits 12", "hits", 99, "", false), HasSubstr("may be cut off"));
   EXPECT_EQ(ReadPage(Deflated("hits 12\n").substr(0, 9), "hits", 99, "gzip"), "is cut off");
   EXPECT_EQ(ReadPage("hits 12\n", "hits", 99, "gzip"), "cannot be unpacked");
@@ -96,8 +103,8 @@ TEST(AppPage, OnlyTheMetricWithTooManySeriesIsLost) {
   }
   ASSERT_TRUE(parser.Add("jobs 3\n").ok());
   const std::vector<AppFamily> families = parser.Finish(true).value();
-  EXPECT_TRUE(families[0].is_too_large && families[0].series.empty());
-  EXPECT_EQ(families[1].series.size(), 1);
+  EXPECT_TRUE(families[0].is_too_large && families[0].values.empty());
+  EXPECT_EQ(families[1].values.size(), 1);
 }
 
 TEST(AppTargets, AnnotationsAreTakenAsTypedOrRefusedWithTheCause) {
@@ -122,11 +129,9 @@ class AppRate : public testing::Test {
  protected:
   // Each count is that of one series, two seconds after the last call.
   Value Read(const std::vector<double>& counts, bool has_restarted = false) {
-    AppFamily family{counts.empty() ? AppFamily::kUntyped : AppFamily::kCounter};
-    for (const double count : counts) {
-      family.series.push_back({StrCat("n=", family.series.size(), "\n"), count});
-    }
-    meter_.Add(std::move(family), now_ += 2s, has_restarted, 10s);
+    AppFamily family{counts.empty() ? AppFamily::kUntyped : AppFamily::kCounter, counts};
+    for (size_t i = 0; i < counts.size(); ++i) absl::StrAppend(&family.labels, "n=\"", i, "\"\n");
+    meter_.Add(family, now_ += 2s, has_restarted, 10s);
     const std::vector<double>& rates = meter_.metric().values;
     return failure().empty() && !rates.empty() ? std::accumulate(rates.begin(), rates.end(), 0.0)
                                                : Value();
@@ -186,6 +191,36 @@ TEST_F(AppRate, ACounterThatLeavesItsPageIsNotZero) {
 TEST_F(AppRate, ProcessesThatTakeTurnsGiveNoRate) {
   for (int i = 0; i < 12; ++i) Read({(i % 2) * 1e6 + 2 * i});
   EXPECT_THAT(failure(), StartsWith("hits_total keeps falling"));
+}
+
+TEST(AppMeters, EachSeriesKeepsItsValueAsSeriesComeGoAndChangePlaces) {
+  for (const AppFamily::Type type : {AppFamily::kGauge, AppFamily::kCounter}) {
+    std::mt19937 random(1);
+    AppMeter meter("jobs", 2s, 1);
+    std::vector<int> numbers;
+    for (int round = 0; round < 600; ++round) {
+      if (round % 3 == 0) std::ranges::shuffle(numbers, random);
+      if (round % 20 == 0) numbers.push_back(round + 1);
+      if (round % 50 == 49) numbers.erase(numbers.begin());
+      AppFamily family{type};
+      for (const int number : numbers) {
+        absl::StrAppend(&family.labels, "n=\"", number, "\"\n");
+        family.values.push_back(type == AppFamily::kGauge ? number
+                                                          : 2 * number * (round + 1 - number));
+      }
+      meter.Add(family, MonoTime(1h + round * 2s), false, 2s);
+      if (round % 20 == 0) continue;
+      const AppMetric& metric = meter.metric();
+      ASSERT_EQ(metric.series->size(), metric.values.size());
+      for (size_t i = 0; i < metric.values.size(); ++i) {
+        const int number = std::stoi(metric.series->at(i).substr(2));
+        const bool is_there = std::ranges::count(numbers, number) > 0;
+        ASSERT_TRUE(is_there || type == AppFamily::kCounter);
+        ASSERT_EQ(metric.values[i], is_there ? number : 0) << round;
+      }
+    }
+    EXPECT_LE(meter.metric().values.size(), numbers.size() + 4);
+  }
 }
 
 TEST(AppRecording, FiguresComeBackAndAreSummarizedWithoutTheUnknownOnes) {

@@ -22,9 +22,9 @@ constexpr int64_t kMaxLifeMs = 40'000;
 // A rate is kept until a sample is this much newer, which keeps its window from being very short.
 constexpr int64_t kMinWindowMs = 4'000;
 
-std::array<std::string, 3> NamesIn(const SampleLine& sample) {
+std::array<std::string, 3> NamesIn(const LabelViews& labels) {
   std::array<std::string, 3> names;
-  for (const auto& [key, value] : sample.labels) {
+  for (const auto& [key, value] : labels) {
     if (key == "namespace") names[0] = std::string{value};
     if (key == "pod") names[1] = std::string{value};
     if (key == "container") names[2] = ValidUtf8(value);
@@ -48,13 +48,14 @@ absl::StatusOr<KubeletUsage::AllSeries> KubeletUsage::Parse(absl::string_view te
     const auto* family = std::ranges::find(kFamilies, name, [](const auto& f) { return f.first; });
     if (family == std::end(kFamilies)) continue;
     const std::optional<SampleLine> sample = ParseSampleLine(line);
+    const auto labels = sample ? ParseLabels(sample->labels) : std::nullopt;
     int64_t time_ms = now_ms;
-    if (!sample || (!sample->timestamp.empty() &&
+    if (!labels || (!sample->timestamp.empty() &&
                     (!absl::SimpleAtoi(sample->timestamp, &time_ms) || time_ms < 0))) {
       return absl::UnavailableError("cannot read the line " + PrintableAscii(line.substr(0, 200)));
     }
     const std::array<std::string, 3> names =
-        is_node ? std::array<std::string, 3>() : NamesIn(*sample);
+        is_node ? std::array<std::string, 3>() : NamesIn(*labels);
     if (!is_node && std::ranges::count(names, "") > 0) continue;
     Series& series = all[names];
     // Kubelet writes a zero for what it does not know.

@@ -63,7 +63,7 @@ void Scraper::ReadAll() {
   }
 }
 
-void Scraper::Take(Track& track, absl::StatusOr<Page> page) {
+void Scraper::Take(Track& track, const absl::StatusOr<Page>& page) {
   const uint64_t container = track.pod.newest_container;
   const bool has_restarted =
       page.ok() && std::exchange(track.read_container, container) != container;
@@ -71,7 +71,7 @@ void Scraper::Take(Track& track, absl::StatusOr<Page> page) {
   usage.metrics.reserve(track.meters.size());
   for (size_t i = 0; i < track.meters.size(); ++i) {
     AppMeter& meter = track.meters[i];
-    page.ok() ? meter.Add(std::move(page->families[i]), page->time, has_restarted, window_)
+    page.ok() ? meter.Add(page->families[i], page->time, has_restarted, window_)
               : meter.Fail(std::string{page.status().message()});
     track.has_had_value |= meter.metric().kind != AppMetric::kUnknown;
     usage.metrics.push_back(meter.metric());

@@ -44,7 +44,7 @@ class Scraper {
 
   void SetPods(std::vector<ScrapedPod> pods);
   void ReadAll();
-  void Take(Track& track, absl::StatusOr<Page> page);
+  void Take(Track& track, const absl::StatusOr<Page>& page);
   void Publish();
 
   Publisher& publisher_;
