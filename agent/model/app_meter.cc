@@ -38,7 +38,9 @@ void AppMeter::Clear() { *this = AppMeter(metric_.name, metric_.period, siblings
 void AppMeter::Add(const AppFamily& family, MonoTime time, bool has_restarted, Duration window) {
   const std::string name = metric_.name;
   const bool is_gauge = family.type == AppFamily::kGauge && !family.values.empty();
-  const bool is_counter = family.type == AppFamily::kCounter;
+  // A counter whose series have all gone may still be declared.
+  const bool is_counter = family.type == AppFamily::kCounter &&
+                          (!family.values.empty() || present_ == 0 || awaits_count_ || has_restarted);
   if (is_gauge ? counted_at_.has_value() : is_counter && metric_.kind == AppMetric::kGauge) Clear();
   awaits_count_ |= has_restarted;
   if (family.is_too_large) {
@@ -119,14 +121,22 @@ void AppMeter::ForgetAbsentCounters(MonoTime time) {
   if (counters_.size() == present_) return;
   size_t kept = 0;
   size_t kept_bytes = 0;
+  bool loses_rise = false;
   std::vector<bool> goes(counters_.size());
   for (size_t i = 0; i < goes.size(); ++i) {
     if (counters_[i].seen_at == time) continue;
     goes[i] = time - counters_[i].seen_at > kAbsentSeriesLifetime ||
               ++kept > kMaxAppSeries / siblings_ ||
               (kept_bytes += (*series_.list())[i].size()) > kMaxAppLabelBytes / siblings_;
+    loses_rise |= goes[i] && counters_[i].window.Rise(MonoTime(), MonoTime(measured_))[0] > 0;
   }
   if (std::ranges::count(goes, true) > 0) series_.Remove(goes, counters_);
+  if (loses_rise) ClearWindows();
+}
+
+void AppMeter::ClearWindows() {
+  measured_ = {};
+  for (Counter& counter : counters_) counter.window = {};
 }
 
 void AppMeter::AddCounter(const std::vector<double>& values, MonoTime time, Duration window) {
@@ -154,8 +164,7 @@ void AppMeter::AddCounter(const std::vector<double>& values, MonoTime time, Dura
     metric_.read_at = time;
     return metric_.failure.clear();
   }
-  measured_ = {};
-  for (Counter& counter : counters_) counter.window = {};
+  ClearWindows();
   Fail(is_erratic
            ? metric_.name + " keeps falling, as when several processes take turns to serve it"
            : "it has only just been read, and a rate takes two reads");

@@ -46,6 +46,7 @@ class AppMeter {
                         MonoTime time);
   void ForgetAbsentCounters(MonoTime time);
   void MeasureRates(Duration interval, Duration window);
+  void ClearWindows();
   void Clear();
 
   size_t siblings_;

@@ -63,7 +63,7 @@ def measure(pods: int) -> Iterator[Row]:
     run("kubectl", "annotate", "pods", "--all", "cristat.io/metrics-")
     with (prometheus.of_pods(PROMETHEUS_PORT, addresses, 2) as quick,
           prometheus.of_pods(PROMETHEUS_PORT + 1, addresses, 60) as stock):
-        peers = {"Prometheus, every 2 s": quick, "Prometheus, every minute": stock}
+        peers = {"all of Prometheus, every 2 s": quick, "all of Prometheus, every minute": stock}
         time.sleep(65)
         for name, cores in cores_of(peers, 60).items():
             yield Row(f"CPU added, all {SERIES} named", used["agent"] - plain["agent"], name, cores,

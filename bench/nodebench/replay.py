@@ -17,6 +17,7 @@ from .trace import NODE_SIZE, NODES, STEPS, Task
 
 ROLLOUT_STEPS = 48
 FULL = 0.9
+DEFAULT, WEIGHTS, EXTENDER = "Default", "With only the chart's weights", "With the extender"
 Placement = Mapping[Task, str]
 
 
@@ -79,19 +80,17 @@ def measure(folder: Path) -> None:
     for job in jobs:
         scheduling.add_replica_set(nodes, job)
     runs = {}
-    for has_extender in False, True:
-        parts.say(f"replaying {'with' if has_extender else 'without'} the extender")
-        with (scheduling.server(nodes) if has_extender else contextlib.nullcontext(),
-              scheduling.scheduler(has_extender)):
-            runs[has_extender] = play(nodes, tasks, has_agents=has_extender)
+    for name in DEFAULT, WEIGHTS, EXTENDER:
+        parts.say(f"replaying: {name}")
+        with (scheduling.server(nodes) if name == EXTENDER else contextlib.nullcontext(),
+              scheduling.scheduler(has_extender=name == EXTENDER, has_weights=name == WEIGHTS)):
+            runs[name] = play(nodes, tasks, has_agents=name == EXTENDER)
     print(f"\n{len(tasks)} pods of {len(jobs)} {'held-out' if held_out else 'training'} jobs on "
           f"{NODES} nodes\n\n| Rollouts | Scheduler | Time above 90% | In CPU | In memory "
           "| Pods without a node | Ratio |\n|---|---|--:|--:|--:|--:|--:|")
     for rollouts in "Every 4 hours", "None":
-        scores = {has_extender: score(run if rollouts != "None" else
-                                      [run[ROLLOUT_STEPS - 1]] * STEPS, len(tasks))
-                  for has_extender, run in runs.items()}
-        for has_extender, shares in scores.items():
-            print(f"| {rollouts} | {'With the extender' if has_extender else 'Default'} | "
-                  + "".join(f"{share:.2%} | " for share in shares)
-                  + f"{shares[0] / scores[False][0]:.2f} |")
+        scores = {name: score(run if rollouts != "None" else [run[ROLLOUT_STEPS - 1]] * STEPS,
+                              len(tasks)) for name, run in runs.items()}
+        for name, shares in scores.items():
+            print(f"| {rollouts} | {name} |", *(f"{share:.2%} |" for share in shares),
+                  f"{shares[0] / scores[DEFAULT][0]:.2f} |")

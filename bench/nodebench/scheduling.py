@@ -35,11 +35,12 @@ def add_replica_set(nodes: Nodes, workload: str) -> None:
             "spec": {"containers": [{"name": "app", "image": "none"}]}}}})
 
 
-def scheduler(has_extender: bool) -> contextlib.AbstractContextManager[int]:
+def scheduler(has_extender: bool,
+              has_weights: bool = False) -> contextlib.AbstractContextManager[int]:
     config = parts.scratch() / "scheduler.json"
     config.write_text(scheduler_config(
         "default-scheduler", parts.scratch() / "pki/admin.kubeconfig",
-        access(EXTENDER_PORT, "system:kube-scheduler") if has_extender else None))
+        access(EXTENDER_PORT, "system:kube-scheduler") if has_extender else None, has_weights))
     return parts.running("kube-scheduler",
                          ["kube-scheduler", f"--config={config}", "--secure-port=0"])
 

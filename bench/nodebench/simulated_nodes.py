@@ -39,8 +39,8 @@ class Access:
 
 
 def scheduler_config(name: str, kubeconfig: Path, extender: Access | None,
-                     **settings: object) -> str:
-    """With the chart's settings for the extender."""
+                     has_weights: bool = False, **settings: object) -> str:
+    """With the chart's settings. `has_weights` gives its plugins' weights without an extender."""
     def shipped(file: str) -> Json:
         return dict(yaml.safe_load((CHART_FILES / file).read_text()))
 
@@ -48,8 +48,9 @@ def scheduler_config(name: str, kubeconfig: Path, extender: Access | None,
         "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": str(kubeconfig)},
         "leaderElection": {"leaderElect": False}, "profiles": [{"schedulerName": name}]}
-    if extender:
+    if extender or has_weights:
         config["profiles"][0]["plugins"] = shipped("scheduler-plugins.yaml")
+    if extender:
         config["extenders"] = [shipped("extender.yaml") | settings | {
             "urlPrefix": f"https://127.0.0.1:{extender.port}",
             "tlsConfig": {"caFile": str(extender.ca), "certFile": str(extender.certificate),

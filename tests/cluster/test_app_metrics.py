@@ -235,6 +235,7 @@ def test_a_pod_cannot_aim_the_agent_or_hold_it_up(shop):
             "hung": ({"fault": "hung"}, "did not come within 10s"),
             "endless": ({"fault": "endless"}, "over 4 MiB|share of the agent's CPU"),
             "bomb": ({"fault": "bomb"}, "over 4 MiB|share of the agent's CPU"),
+            "costly": ({"fault": "costly"}, "share of the agent's CPU"),
             "html": ({"fault": "html"}, "not in Prometheus's text format"),
             "wide": ({"series": [1001, 0]}, "has too many series"),
             "empty": ({}, "its page has no queue_length"),

@@ -9,7 +9,7 @@ FOLDER/POD.json. It reads them anew for each page:
     series     how many series http_requests_total and other_total have
     format     "openmetrics" or "gzip", whatever the request asks for
     closes     it closes each connection after one reply
-    fault      "hung", "endless", "bomb", "html" or "starting"
+    fault      "hung", "endless", "bomb", "costly", "html" or "starting"
     redirect   a URL that it sends each request on to
 
     python3 app.py FOLDER NAME
@@ -79,6 +79,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.reply(b"<html>the password is hunter2</html>\n")
         if fault == "bomb":
             return self.reply(gzip.compress(b"#\n" * (32 << 20), 1), Content_Encoding="gzip")
+        if fault == "costly":
+            return self.reply(b"queue_length 1\n" + b"#\n" * 2_000_000)
         self.close_connection = True
         if fault == "endless":
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")

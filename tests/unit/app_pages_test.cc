@@ -129,7 +129,7 @@ class AppRate : public testing::Test {
  protected:
   // Each count is that of one series, two seconds after the last call.
   Value Read(const std::vector<double>& counts, bool has_restarted = false) {
-    AppFamily family{counts.empty() ? AppFamily::kUntyped : AppFamily::kCounter, counts};
+    AppFamily family{counts.empty() ? type_if_empty_ : AppFamily::kCounter, counts};
     for (size_t i = 0; i < counts.size(); ++i) absl::StrAppend(&family.labels, "n=\"", i, "\"\n");
     meter_.Add(family, now_ += 2s, has_restarted, 10s);
     const std::vector<double>& rates = meter_.metric().values;
@@ -139,7 +139,8 @@ class AppRate : public testing::Test {
 
   const std::string& failure() const { return meter_.metric().failure; }
 
-  AppMeter meter_{"hits_total", 2s, 1};
+  AppFamily::Type type_if_empty_ = AppFamily::kUntyped;
+  AppMeter meter_{"hits_total", 2s, kMaxAppMetrics};
   MonoTime now_{1h};
 };
 
@@ -184,8 +185,18 @@ TEST_F(AppRate, ANewSeriesCountsFromZeroUnlessItBringsAnOldCount) {
 TEST_F(AppRate, ACounterThatLeavesItsPageIsNotZero) {
   Read({100});
   Read({120});
-  for (int i = 0; i < 200; ++i) Read({});
-  EXPECT_EQ(failure(), "its page no longer has hits_total");
+  for (const AppFamily::Type type : {AppFamily::kUntyped, AppFamily::kCounter}) {
+    type_if_empty_ = type;
+    for (int i = 0; i < 200; ++i) Read({});
+    EXPECT_EQ(failure(), "its page no longer has hits_total");
+  }
+  Read({}, /*has_restarted=*/true);
+  EXPECT_EQ(Read({}), 0);
+}
+
+TEST_F(AppRate, ARestartThatTakesVeryManySeriesAwayMakesNoDip) {
+  for (int i = 0; i < 9; ++i) Read(std::vector<double>(500, 100 + i));
+  for (int i = 0; i < 9; ++i) EXPECT_EQ(Read({500.0 * i}, i == 0), 250);
 }
 
 TEST_F(AppRate, ProcessesThatTakeTurnsGiveNoRate) {

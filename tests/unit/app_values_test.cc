@@ -124,6 +124,24 @@ TEST_F(AppValues, ASeriesThatNoPodHasIsNotZero) {
   EXPECT_THAT(Answer(), HasSubstr("NOT_FOUND"));
 }
 
+TEST(AppTables, LargePodsLeaveRoomForASmallOne) {
+  AppTable table;
+  const auto failure_of = [&](const std::string& pod, size_t label_bytes) {
+    push::v1::Report report;
+    push::v1::AppReport::Metric& metric = *report.add_apps()->add_metrics();
+    metric.set_name("jobs");
+    metric.set_kind(push::v1::AppReport::Metric::GAUGE);
+    metric.mutable_series()->add_labels(std::string(label_bytes, 'x'));
+    metric.add_values(1);
+    table.Take(report, {{{"shop", pod, "uid"}}}, MonoNow());
+    return table.Find("shop", pod, "uid")->metrics.at(0).failure;
+  };
+  for (int i = 0; i < 300; ++i) {
+    EXPECT_EQ(failure_of(absl::StrCat(i), kMaxAppLabelBytes), i < 127 ? "" : push::kNoRoomForSeries);
+  }
+  EXPECT_EQ(failure_of("small", 1000), "");
+}
+
 TEST(Autoscalers, APlainValueIsMultipliedByTheReadyReplicas) {
   const Autoscaler autoscaler{.replicas = 10};
   const Autoscaler::Metric metric{{"Object"}, 100};
