@@ -39,8 +39,9 @@ void AppMeter::Add(const AppFamily& family, MonoTime time, bool has_restarted, D
   const std::string name = metric_.name;
   const bool is_gauge = family.type == AppFamily::kGauge && !family.values.empty();
   // A counter whose series have all gone may still be declared.
-  const bool is_counter = family.type == AppFamily::kCounter &&
-                          (!family.values.empty() || present_ == 0 || awaits_count_ || has_restarted);
+  const bool is_counter =
+      family.type == AppFamily::kCounter &&
+      (!family.values.empty() || present_ == 0 || awaits_count_ || has_restarted);
   if (is_gauge ? counted_at_.has_value() : is_counter && metric_.kind == AppMetric::kGauge) Clear();
   awaits_count_ |= has_restarted;
   if (family.is_too_large) {

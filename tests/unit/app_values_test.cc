@@ -137,7 +137,8 @@ TEST(AppTables, LargePodsLeaveRoomForASmallOne) {
     return table.Find("shop", pod, "uid")->metrics.at(0).failure;
   };
   for (int i = 0; i < 300; ++i) {
-    EXPECT_EQ(failure_of(absl::StrCat(i), kMaxAppLabelBytes), i < 127 ? "" : push::kNoRoomForSeries);
+    EXPECT_EQ(failure_of(absl::StrCat(i), kMaxAppLabelBytes),
+              i < 127 ? "" : push::kNoRoomForSeries);
   }
   EXPECT_EQ(failure_of("small", 1000), "");
 }
