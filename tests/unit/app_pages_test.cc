@@ -133,8 +133,7 @@ class AppRate : public testing::Test {
     for (size_t i = 0; i < counts.size(); ++i) absl::StrAppend(&family.labels, "n=\"", i, "\"\n");
     meter_.Add(family, now_ += 2s, has_restarted, 10s);
     const std::vector<double>& rates = meter_.metric().values;
-    return failure().empty() && !rates.empty() ? std::accumulate(rates.begin(), rates.end(), 0.0)
-                                               : Value();
+    return failure().empty() ? std::accumulate(rates.begin(), rates.end(), 0.0) : Value();
   }
 
   const std::string& failure() const { return meter_.metric().failure; }
