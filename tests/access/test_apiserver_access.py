@@ -102,7 +102,7 @@ def test_what_agents_are_told_of_is_watched_with_or_without_queries(api, server,
 
     resources = ["daemonsets", "events", "jobs", "namespaces", "nodes", "pods", "replicasets",
                  "statefulsets"]
-    assert watched(server) == resources
+    assert watched(server) == sorted([*resources, "horizontalpodautoscalers", "services"])
     other = Server(api, tmp_path, "--apis=resource")
     try:
         other.await_ready(lambda: other.get("/livez"))

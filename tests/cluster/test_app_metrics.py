@@ -15,11 +15,13 @@ import yaml
 from nodebench import lab_app
 from nodebench.lab_app import order
 from support import manual
+from support.containerd import IS_CRIO
 from support.control_plane import (NODE_IP, account, apply, autoscaler, await_ready,
                                    await_replicas, deployment, get, helm, https, kubectl,
                                    lab_cluster, namespace, pki, process_in, uninstall)
 from support.cristat import BINARY
 from support.kubelet import container
+from support.spot_node import SpotNode
 from support.terminal import Terminal
 from support.wait import eventually, until
 from support.why import ask, viewer
@@ -263,6 +265,21 @@ def test_a_pod_cannot_aim_the_agent_or_hold_it_up(shop):
         logged = kubectl("logs", "redirect", "-n", where)
         headers = {line.partition(":")[0] for line in logged.split("\n")}
         assert headers == {"Host", "User-Agent", "Accept", "Accept-Encoding", ""}
+
+
+@pytest.mark.skipif(IS_CRIO, reason="the second node needs containerd")
+def test_a_sum_over_two_nodes_is_whole_or_absent():
+    with namespace("app-nodes") as where, SpotNode("spot-app") as node:
+        path = f"{CUSTOM}/{where}/metrics/{RATE}"
+        apply(bare_pod(where, "near", rate=5), bare_pod(where, "far", spec=node.placement, rate=30))
+        await_values(path, 35)
+        node.stop_agent()
+        until(lambda: fetch(path).status != 200, "the values to expire")
+        assert "the pod far: no agent reports from its node" in refusal(path)
+        node.start_agent()
+        await_values(path, 35)
+        node.vanish()
+        await_values(path, 5)
 
 
 def test_the_hpa_scales_on_each_type():

@@ -15,7 +15,7 @@ size_t BytesHeldBy(const AppUsage& usage) {
     bytes += sizeof metric + metric.name.size() + metric.failure.size();
     if (!metric.series) continue;
     for (const std::string& labels : *metric.series) {
-      bytes += sizeof labels + labels.size() + sizeof(double);
+      bytes += sizeof(std::string) + labels.size() + sizeof(double);
     }
   }
   return bytes;
