@@ -273,9 +273,9 @@ def test_a_sum_over_two_nodes_is_whole_or_absent():
         path = f"{CUSTOM}/{where}/metrics/{RATE}"
         apply(bare_pod(where, "near", rate=5), bare_pod(where, "far", spec=node.placement, rate=30))
         await_values(path, 35)
+        until(lambda: '"windowSeconds":4' in fetch(path).text, "the chart's window")
         node.stop_agent()
-        until(lambda: fetch(path).status != 200, "the values to expire")
-        assert "the pod far: no agent reports from its node" in refusal(path)
+        assert "the pod far: no agent reports from its node" in eventually(lambda: refusal(path))
         node.start_agent()
         await_values(path, 35)
         node.vanish()

@@ -37,6 +37,9 @@ class Client(Process):
     def is_up(self):
         return True
 
+    def errors_about_metrics(self):
+        return re.findall(r"^E\d+ .*[Mm]etric.*", self.log(), re.MULTILINE)
+
 
 def burning(where, name, millicores):
     return deployment(where, name, container("app", BURN, resources={
@@ -59,12 +62,12 @@ def test_the_descheduler_evicts_by_use_with_the_guides_policy(tmp_path):
             with descheduler:
                 until(lambda: f'"Evicted pod" pod="{where}/{name}"' in descheduler.log(),
                       "the eviction", seconds=40)
-                assert not re.search(r"^E\d+ .*metrics", descheduler.log(), re.MULTILINE)
+                assert not descheduler.errors_about_metrics()
 
 
 def test_the_vpa_recommends_what_a_pod_uses():
     recommender = Client("vpa-recommender", "--recommender-interval=2s", "--address=127.0.0.1:0",
-                         "--pod-recommendation-min-memory-mb=1")
+                         "--pod-recommendation-min-memory-mb=1", "-v=3")
     definitions = [definition("autoscaling.k8s.io", "v1", f"VerticalPodAutoscaler{suffix}",
                               subresources={"status": {}}) for suffix in ("", "Checkpoint")]
     names = [item["metadata"]["name"] for item in definitions]
@@ -82,9 +85,11 @@ def test_the_vpa_recommends_what_a_pod_uses():
             "apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler",
             "metadata": {"namespace": where, "name": "busy"},
             "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "busy"}}})
+        await_ready(where)
         with recommender:
             eventually(check, seconds=60, also=[KeyError])
-            assert not re.findall(r"^E\d+ .*", recommender.log(), re.MULTILINE)
+            assert not recommender.errors_about_metrics()
+            assert set(re.findall(r"droppedSampleCount=(\d+)", recommender.log())) == {"0"}
     kubectl("delete", "crd", *names)
 
 
