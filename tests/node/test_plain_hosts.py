@@ -66,7 +66,8 @@ def test_docker(start_cristat, driver):
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_podman(start_cristat, driver):
     podman = [parts.program("podman", "podman"), f"--cgroup-manager={driver}", "--runtime=runc",
-              "--events-backend=none"]
+              "--events-backend=none",
+              "--storage-opt=overlay.skip_mount_home=true"]  # It may leave that mount behind.
     with running(podman, "shop-db") as container:
         assert_named(start_cristat(), "Podman", "shop-db", container)
 

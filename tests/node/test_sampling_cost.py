@@ -106,16 +106,16 @@ def test_without_bpf_a_pod_of_many_threads_is_counted_whole_but_less_often(start
               "the pod to use up its share", seconds=60)
         times = {large.id: set(), small.id: set()}
 
-        def has_three_counts():
+        def has_ten_counts():
             scrape = cristat.scrape("/metrics/cadvisor")
             for name, seen in times.items():
                 seen.add(scrape.one("container_sockets", name=name).timestamp)
             assert scrape.value("container_sockets", name=large.name_label) == SOCKETS
             assert sum(state.value for state in
                        scrape.find("container_tasks_state", name=large.name_label)) == THREADS + 1
-            return len(times[large.id]) > 3
+            return len(times[large.id]) > 10
 
-        until(has_three_counts, "three more counts", seconds=60)
+        until(has_ten_counts, "ten more counts", seconds=60)
     assert len(times[small.id]) > len(times[large.id])
 
 
