@@ -372,7 +372,7 @@ def test_check_looks_at_the_whole_install(owner):
     found = verdicts(0)
     assert {subject: verdict for subject, (verdict, _) in found.items()} == {
         "apiservices": "ok", "server": "ok", "certificate": "ok", "agents": "ok",
-        "recordings": "ok", "clocks": "ok", "coverage": "warn"}
+        "recordings": "ok", "clocks": "ok", "coverage": "warn", "app-metrics": "skip"}
     assert "spot-causes" in found["coverage"][1]
     assert "cristat-apiserver-nodes" in ask("check", user=owner, status=1).stderr
     with SpotNode("spot-late", agent=False) as late:
