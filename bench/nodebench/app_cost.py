@@ -45,6 +45,7 @@ def measure(pods: int) -> Iterator[Row]:
     both = ["http_requests_total", "other_total"]
     for what, names, closes in [(f"{NAMED} series named", both[:1], False),
                                 ("the same, with a connection for each read", both[:1], True),
+                                (f"all {SERIES} named, with a connection for each", both, True),
                                 (f"all {SERIES} named", both, False)]:
         lab_app.order("web", closes=closes, **orders)
         run("kubectl", "annotate", "pods", "--all", "--overwrite",
