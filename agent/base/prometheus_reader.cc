@@ -1,9 +1,10 @@
 #include "agent/base/prometheus_reader.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 
 namespace cristat {
 namespace {
@@ -28,9 +29,13 @@ absl::string_view TakeMetricName(absl::string_view& rest) {
   return TakeFirst(LeadingMetricName(rest).size(), rest);
 }
 
-absl::string_view TakeToken(absl::string_view& rest) {
+// Returns the number's text, which is empty if `rest` does not begin with one.
+absl::string_view TakeNumber(absl::string_view& rest, double& number) {
   SkipBlanks(rest);
-  return TakeFirst(std::ranges::find_if(rest, absl::ascii_isspace) - rest.begin(), rest);
+  const absl::string_view text = absl::StripPrefix(rest, "+");
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const bool is_number = error == std::errc() && (end == text.end() || absl::ascii_isspace(*end));
+  return TakeFirst(is_number ? end - rest.begin() : 0, rest);
 }
 
 // Returns where the brace is that ends the labels, or npos.
@@ -66,12 +71,9 @@ std::optional<SampleLine> ParseSampleLine(absl::string_view line) {
   } else if (!has_blank) {
     return std::nullopt;
   }
-  if (!absl::SimpleAtod(TakeToken(line), &sample.value)) return std::nullopt;
-  if (TakeCharacter('#', line)) return sample;
-  sample.timestamp = TakeToken(line);
-  if (double time = 0; !sample.timestamp.empty() && !absl::SimpleAtod(sample.timestamp, &time)) {
-    return std::nullopt;
-  }
+  if (TakeNumber(line, sample.value).empty()) return std::nullopt;
+  double time = 0;
+  sample.timestamp = TakeNumber(line, time);
   return TakeCharacter('#', line) || line.empty() ? std::optional(sample) : std::nullopt;
 }
 

@@ -176,6 +176,7 @@ void AppMeter::MeasureRates(Duration interval, Duration window) {
   const MonoTime end(measured_ += interval);
   metric_.window = std::min(std::max(window, interval), measured_);
   metric_.values.clear();
+  for (const Counter& counter : counters_) counter.window.Prefetch();
   double sum = 0;
   for (Counter& counter : counters_) {
     const double rise = counter.seen_at == counted_at_ ? counter.rise : 0;

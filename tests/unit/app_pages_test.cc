@@ -83,6 +83,20 @@ TEST(AppPage, TheTypeComesFromThePageAndElseFromTheName) {
   EXPECT_EQ(ReadPage(histogram, "other"), "untyped");
 }
 
+TEST(AppPage, ANumberIsReadWholeOrNotAtAll) {
+  for (const auto& [text, number] : {std::pair{"+Inf", "inf"},
+                                     {"-Inf", "-inf"},
+                                     {"NaN", "nan"},
+                                     {"Infinity", "inf"},
+                                     {"1.5E+03", "1500"},
+                                     {".5", "0.5"}}) {
+    EXPECT_EQ(ReadPage(StrCat("jobs ", text, "\n"), "jobs"), StrCat("gauge ", number));
+  }
+  for (const char* text : {"", "+", "1,5", "12ms", "1e", "1e999", "0x10", "1 2s", "1 2 3"}) {
+    EXPECT_THAT(ReadPage(StrCat("jobs ", text, "\n"), "jobs"), HasSubstr("format at line 1"));
+  }
+}
+
 TEST(AppPage, APageThatIsWrongOrCutOffGivesNoValue) {
   EXPECT_THAT(ReadPage("<html>\nhits 1\n", "hits"), HasSubstr("format at line 1"));
   EXPECT_THAT(ReadPage("up 1\nhits{a=\"1\" 1\n", "hits"), HasSubstr("format at line 2"));
