@@ -39,7 +39,8 @@ AppFigures FiguresOf(const AppUsage& usage, MonoTime now) {
     figures.push_back({metric.ServedName(), metric.IsFresh(now) ? metric.latest : Value()});
   }
   std::ranges::sort(figures, {}, &AppFigure::name);
-  figures.erase(std::ranges::unique(figures, {}, &AppFigure::name).begin(), figures.end());
+  const auto is_namesake = [](const AppFigure& a, const AppFigure& b) { return a.name == b.name; };
+  figures.erase(std::unique(figures.begin(), figures.end(), is_namesake), figures.end());
   return figures;
 }
 

@@ -113,12 +113,13 @@ void AppPageParser::Keep(const SampleLine& sample, AppFamily& family) {
 }
 
 void AppPageParser::DropLargestFamily() {
-  const auto size = [this](const AppFamily* family) {
-    return series_ > kMaxAppSeries ? family->values.size() : family->labels.size();
+  const auto is_smaller = [this](const AppFamily* a, const AppFamily* b) {
+    return series_ > kMaxAppSeries ? a->values.size() < b->values.size()
+                                   : a->labels.size() < b->labels.size();
   };
   AppFamily* largest = &wanted_.front().exact;
   for (Wanted& wanted : wanted_) {
-    largest = std::ranges::max({largest, &wanted.exact, &wanted.with_total}, {}, size);
+    largest = std::max({largest, &wanted.exact, &wanted.with_total}, is_smaller);
   }
   series_ -= largest->values.size();
   label_bytes_ -= largest->labels.size();
