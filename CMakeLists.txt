@@ -26,6 +26,13 @@ add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include_directories(${PROJECT_SOURCE_DIR})
 
+# No object names the checkout's folder, so a second checkout finds them all in the cache.
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
 if(SANITIZE)
   set(STATIC OFF)
   set(sanitizers -fsanitize=${SANITIZE})

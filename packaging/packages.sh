@@ -5,7 +5,7 @@ libraries=(libprotobuf-dev libgrpc++-dev libgrpc-dev libabsl-dev libcgroup-dev l
   libboost-url1.81-dev libcli11-dev libssl-dev libyaml-cpp-dev rapidjson-dev libdeflate-dev
   libc-ares-dev libre2-dev zlib1g-dev libzstd-dev libncurses-dev libnghttp2-dev libarchive-dev
   libutfcpp-dev libbpf-dev libelf-dev libcap-dev)
-build_packages=(g++ cmake ninja-build pkg-config protobuf-compiler clang bpftool "${libraries[@]}")
+build_packages=(g++ ccache cmake ninja-build pkg-config protobuf-compiler clang bpftool "${libraries[@]}")
 # Unlike the default version, clang-tidy 22 passes over system headers, and is three times as fast.
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev clang-tidy-22 libclang-rt-14-dev
   python3-pytest python3-grpcio python3-protobuf python3-prometheus-client python3-cryptography

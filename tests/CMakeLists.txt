@@ -13,7 +13,8 @@ function(cristat_tests name folder)
 endfunction()
 
 cristat_tests(cristat-unit-tests unit cristat_cli)
-target_compile_definitions(cristat-unit-tests PRIVATE CRISTAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# Only this file knows the checkout's path, so that ccache can share the others between checkouts.
+set_property(SOURCE unit/source_dir.cc PROPERTY COMPILE_DEFINITIONS CRISTAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # unit/test_node.cc stands between cristat and these: pread, and the two clocks of std::chrono.
 target_link_options(
   cristat-unit-tests PRIVATE LINKER:--wrap=pread LINKER:--wrap=_ZNSt6chrono3_V212steady_clock3nowEv

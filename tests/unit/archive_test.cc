@@ -18,6 +18,7 @@
 #include "agent/history/wire/span_messages.h"
 #include "agent/node/push/answer_queue.h"
 #include "tests/unit/made_up_past.h"
+#include "tests/unit/source_dir.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test::archives {
@@ -476,7 +477,7 @@ TEST(ArchiveCatalog, SecondsNeverPushSummariesOutOfTheirHalf) {
 // anew.
 TEST_F(Archiving, TheKeptSampleOpens) {
   constexpr WallTime kKill = FromUnixSeconds(1'798'517'053);
-  fs::copy(CRISTAT_SOURCE_DIR "/tests/archives/v1", folder_, fs::copy_options::recursive);
+  fs::copy(InSourceDir("tests/archives/v1"), folder_, fs::copy_options::recursive);
   ReplaceReplicasAndNodes();
   Past past = Read(HistoryQuery({kKill - 1h, kKill + 1h}, 5min))["lab-node"];
   EXPECT_EQ(past.covered, Spans({kKill - 54s, kKill + 114s}));

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "agent/history/disk/reader.h"
+#include "tests/unit/source_dir.h"
 #include "tests/unit/test_node.h"
 
 namespace cristat::test {
@@ -11,8 +12,7 @@ namespace {
 
 // An agent of 0.2.0 wrote the journal, and was killed. The numbers are those of its last /metrics.
 TEST(StoredCarryover, HasTheOomTotalsPeaksAndReservationsOfRelease020) {
-  history::Reader reader(
-      history::Folder::Open(CRISTAT_SOURCE_DIR "/tests/unit/journal-0.2.0").value());
+  history::Reader reader(history::Folder::Open(InSourceDir("tests/unit/journal-0.2.0")).value());
   Clock clock;
   clock.StepWall(reader.FindExtent().value().newest + 1s - WallNow());
   const std::shared_ptr<const Carryover> carryover = reader.ReadCarryover().value();

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <random>
 
+#include "tests/unit/source_dir.h"
 #include "tests/unit/store_parts.h"
 
 namespace cristat::cluster::store {
@@ -315,7 +316,7 @@ TEST_F(StoreTest, AStoreThatWasNeverReadIsAGap) {
 
 // Never make this sample anew: it stands for what released versions have stored.
 TEST_F(StoreTest, TheKeptSampleOfVersion1Opens) {
-  std::ifstream sample(CRISTAT_SOURCE_DIR "/tests/stores/v1/objects.jsonl");
+  std::ifstream sample(InSourceDir("tests/stores/v1/objects.jsonl"));
   for (std::string json; std::getline(sample, json);) {
     rapidjson::Document object;
     kube::Parse(json, object);
