@@ -2,6 +2,7 @@
 import contextlib
 import os
 import re
+import time
 
 import pytest
 
@@ -9,6 +10,7 @@ from support import MiB, cgroups, recording, workload
 from support.containerd import SOCKET
 from support.cristat import AS_SHIPPED, Cristat
 from support.process import frozen
+from support.threads import hanging_in
 from support.wait import until
 
 pytestmark = pytest.mark.bpf
@@ -96,6 +98,17 @@ def test_a_kill_for_the_whole_machine_says_node(agent, new_pod, events):
     scrape = agent.scrape("/metrics/cadvisor")
     assert scrape.value("container_oom_events_total", pod="whole-machine", container="app") == 1
     assert scrape.value("container_oom_events_total", id="/") == 0
+
+
+def test_the_victim_is_named_though_the_reader_of_the_hooks_stalls(agent, new_pod, events):
+    """That happens by chance on a node that is out of memory."""
+    app = new_pod("stalled").run("app", memory=32 * MiB)
+    with hanging_in(agent.child.pid, "oom-kills", "futex") as hangs:
+        until(hangs, "the thread to hang")
+        app.exec(GREEDY % 64 + "; true")
+        time.sleep(4)
+    kill, = events(app, "oom-kill")
+    assert kill["victim"] == "dd"
 
 
 def test_a_container_that_dies_at_once_has_its_victim_and_its_peak(new_pod, events):

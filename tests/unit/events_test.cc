@@ -101,6 +101,12 @@ class HookedEvents : public Events {
     node_.store.Publish(&Frame::endings, {log_.endings(), WallNow()});
   }
 
+  void Total(uint64_t kills) {
+    Sample<OomKills> totals;
+    totals.containers = {{app_.id, kills}};
+    node_.store.Publish(&Frame::oom_kills, std::move(totals));
+  }
+
   static EndingRecord Killed(EndingKind kind, uint32_t pid, uint64_t mebibytes, int levels = 0) {
     return {.bytes = mebibytes * kMiB,
             .kills = 1,
@@ -125,7 +131,24 @@ TEST_F(HookedEvents, AKillWaitsASecondForItsVictim) {
               HasSubstr("d\uFFFD (PID 812) was killed for lack of memory at the pod's limit"));
   // One whose record was lost is told all the same, and not as the earlier one.
   UseMemory(1, /*oom_kills=*/2);
+  Total(2);
   EXPECT_THAT(Run(2), ElementsAre("oom-kill"));
+  EXPECT_THAT(last_.processes, IsEmpty());
+}
+
+TEST_F(HookedEvents, AKillWaitsForACollectorThatHasStalledButNotForEver) {
+  Report({.kind = kKilledBySignal, .signal = 15});
+  UseMemory(1);
+  Run();
+  UseMemory(1, /*oom_kills=*/1);
+  EXPECT_THAT(Run(10), IsEmpty());
+  Report(Killed(kChosenAsVictim, 7, 90), "dd");
+  Total(1);
+  EXPECT_THAT(Run(), ElementsAre("oom-kill"));
+  EXPECT_THAT(last_.message, HasSubstr("dd (PID 7) was"));
+  UseMemory(1, /*oom_kills=*/2);
+  EXPECT_THAT(Run(20), IsEmpty());
+  EXPECT_THAT(Run(), ElementsAre("oom-kill"));
   EXPECT_THAT(last_.processes, IsEmpty());
 }
 

@@ -15,6 +15,9 @@ using Track = ExitDetector::Track;
 // In seconds. The runtime may take a moment to say how a container ended.
 constexpr int kMaxSecondsForExit = 3;
 
+// On a node that is out of memory, any of the agent's threads can stall for seconds.
+constexpr int kMaxSecondsForVictim = 20;
+
 constexpr int kSecondsToOutliveKill = 4;
 
 // The server hears of an exit from kubelet, and usually tells its cause within 3 s. An agent that
@@ -72,14 +75,18 @@ std::vector<Victim> NewVictims(const Frame& frame, const Container& container, c
   return victims;
 }
 
-// A kill may show in a sample just before its victim is published.
+// A kill may show in a sample before its victim is published. The collector that reads the hooks
+// also totals the kills, so a victim that is missing once the total has its kill will not come.
 bool AwaitsVictim(const Frame& frame, const Container& container, Track& track) {
-  const bool lacks_victim = frame.endings && track.oom_kills &&
-                            OomKillsOf(*frame.inventory, frame.memory, frame.endings.get(),
-                                       container) > *track.oom_kills &&
-                            NewVictims(frame, container, track).empty();
-  track.has_waited_for_victim = lacks_victim && !track.has_waited_for_victim;
-  return track.has_waited_for_victim;
+  if (!frame.endings || !track.oom_kills) return false;
+  const uint64_t kills = OomKillsOf(*frame.inventory, frame.memory, frame.endings.get(), container);
+  const int waited = std::exchange(track.seconds_without_victim, 0);
+  if (kills <= *track.oom_kills || !NewVictims(frame, container, track).empty()) return false;
+  const bool is_totalled =
+      frame.oom_kills && ValueOf(container.id, frame.oom_kills->containers) >= kills;
+  if (waited >= (is_totalled ? 1 : kMaxSecondsForVictim)) return false;
+  track.seconds_without_victim = waited + 1;
+  return true;
 }
 
 // Takes the victims of the `count` kills that have just been counted. Later ones are left for the

@@ -33,7 +33,7 @@ class ExitDetector {
     uint64_t pid = 0;          // Of its first process, which an ended container no longer tells.
     uint64_t last_victim = 0;  // The serial of the latest that has been named.
     WallTime counted_at;       // Of the latest sample that showed no more than `oom_kills`.
-    bool has_waited_for_victim = false;
+    int seconds_without_victim = 0;
     bool has_waited = false;
     bool is_reported = false;
   };

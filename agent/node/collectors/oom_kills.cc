@@ -45,10 +45,11 @@ class OomKillsCollector : public Collector {
   };
 
   void DrainHooks() {
-    const Instant now = Instant::Now();
+    // A time taken before the drain could be earlier than the kill, if this thread stalled.
     hooks_->Drain([&](const EndingRecord& record, const std::string& cgroup) {
-      return log_.Add(record, cgroup, now);
+      return log_.Add(record, cgroup, Instant::Now());
     });
+    const Instant now = Instant::Now();
     if (log_.Settle(now.mono)) publisher_.Publish(&Frame::endings, {log_.endings(), now.wall});
   }
 

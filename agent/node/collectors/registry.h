@@ -42,7 +42,7 @@ inline constexpr LinuxSubsystem kLinuxSubsystems[] = {
     {{"tasks", 15s, "pids"}, MakeTasksCollector},
     {{"processes", 1s, "tasks", Subsystem::kIndependentPeriod}, MakeProcessesCollector},
     {{"node-memory", 0s, "memory", Subsystem::kInternal}, MakeNodeMemoryCollector},
-    {{"oom-kills", 1s, "memory", Subsystem::kInternal}, MakeOomKillsCollector},
+    {{"oom-kills", 1s, "memory", Subsystem::kInternal | Subsystem::kUrgent}, MakeOomKillsCollector},
     {{"filesystems", 0s, "disk", Subsystem::kInternal}, MakeFilesystemsCollector},
     {{"machine", 5s, nullptr, Subsystem::kInternal}, MakeMachineCollector},
 };

@@ -17,6 +17,7 @@ struct Subsystem {
     kExpedited = 2,  // A CRI stats call brings its next sweep forward: see Scheduler::Expedite.
     kInternal = 4,   // Not named by --period or --disable-metrics.
     kIndependentPeriod = 8,  // May run more often than the subsystem that it follows.
+    kUrgent = 16,            // Events wait for it, so a slow sweep is not followed by a long pause.
   };
 
   const char* name;

@@ -83,7 +83,7 @@ class Scheduler::Worker {
       if (resume_after) catch_up_at_ = std::min(catch_up_at_, end + *resume_after);
       if (scope == Scope::kAll && has_swept_) {
         // A sweep that was stuck for an hour must not be followed by an hour's pause.
-        const Duration max_pause = std::chrono::seconds(Is(Subsystem::kEssential) ? 1 : 30);
+        const Duration max_pause = Is(Subsystem::kEssential) || Is(Subsystem::kUrgent) ? 1s : 30s;
         sweep_at_ = NextSweep(epoch_, subsystem_.period, std::max(start, end - max_pause), end);
       }
     }
