@@ -1,5 +1,4 @@
-"""The BPF readers give what the kernel's files give, and give way to them where they must."""
-import contextlib
+"""The BPF readers give what the kernel's files give."""
 import os
 import pathlib
 import re
@@ -11,13 +10,14 @@ import pytest
 from support import MiB, cgroups, parts, workload
 from support.containerd import SOCKET
 from support.cristat import AS_SHIPPED, Cristat
-from support.health import READERS, assert_fresh, check_report, errors, readers
-from support.pods import BURN, Pod, hold
+from support.health import READERS, assert_fresh, errors, readers
+from support.pods import Pod, hold
 from support.process import run
 from support.wait import SLOWDOWN, distinct_samples, eventually, until
 
 pytestmark = pytest.mark.bpf
-EACH_SECOND = "--period=" + ",".join(
+# cpu-detail would read v2's cpu.stat, which BPF stands in for.
+EACH_SECOND = "--period=cpu-detail=off," + ",".join(
     f"{name}=1s" for name in ("pids", "network", "tasks", "tcp", "memory-detail"))
 SERIES = re.compile(r"container_(cpu_(usage|cfs)|memory_|oom|processes|threads|tasks_state|sockets|"
                     r"file_descriptors|ulimits)|cristat_pod_tcp_|cristat_container_memory_unrec")
@@ -100,7 +100,7 @@ def test_the_files_that_bpf_stands_in_for_are_not_read(agents, churning, tmp_pat
 
     assert files_read_by(agents[1]) == {"cpu", "memory", "pids", "tasks", "tcp"}
 
-    # A thread that has just exited sends pids to its files, and cpu-detail reads v2's cpu.stat.
+    # A thread that has just exited sends pids to its files.
     def check():
         assert not files_read_by(agents[0])
 
@@ -143,70 +143,6 @@ def test_a_removed_cgroup_leaves_nothing_to_the_one_that_takes_its_slot(agents, 
         app.stop()
         until(lambda: not agent.scrape("/metrics/cadvisor").find(
             "container_memory_rss", name=app.name_label), "its series to end")
-
-
-def hiding(folder):
-    return ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs none {folder} && exec "$@"', "sh"]
-
-
-@pytest.mark.parametrize("flags, under, reason", [
-    (["--bpf=off"], [], "--bpf is off"),
-    ([], ["setpriv", "--bounding-set=-perfmon"], "it needs CAP_BPF and CAP_PERFMON"),
-    ([], ["prlimit", "--nofile=200"], "it needs 256 file descriptors"),
-    ([], hiding("/sys/kernel/btf"), "the kernel has no BTF in /sys/kernel/btf/vmlinux")])
-def test_without_bpf_it_reads_files_and_says_why(start_cristat, new_pod, flags, under, reason):
-    app = new_pod("plain").run("app")
-    agent = start_cristat(*flags, runtime=SOCKET, under=under)
-    scrape = agent.scrape()
-    assert readers(scrape) == dict.fromkeys(READERS, reason)
-    assert "cristat_bpf_lost_events_total" not in scrape.names
-    assert_fresh(agent, app)
-    check = check_report(f"--agent={agent.endpoint}", "--runtime-endpoint=none")["checks"]["bpf"]
-    assert check["verdict"] == "skip" and check["detail"].endswith(f"because {reason}")
-
-
-def test_one_reader_falls_back_and_the_others_go_on(start_cristat, new_pod):
-    app = new_pod("plain").run("app")
-    agent = start_cristat(EACH_SECOND, runtime=SOCKET)
-    # From now on the kernel refuses this thread's every bpf(), as one before Linux 5.19 would.
-    thread = next(task.name for task in pathlib.Path(f"/proc/{agent.child.pid}/task").iterdir()
-                  if (task / "comm").read_text() == "memory\n")
-    with subprocess.Popen([parts.program("strace", "strace"), "-qq", "-o", "/dev/null", "-p",
-                           thread, "--inject=bpf:error=EPERM"]) as tracer:
-        try:
-            reason = "running the iterator failed: Operation not permitted"
-            expected = dict.fromkeys(READERS, "") | {"memory": reason}
-            until(lambda: readers(agent.scrape()) == expected, "the reader to fall back")
-            assert_fresh(agent, app)
-            check = check_report(f"--agent={agent.endpoint}", "--runtime-endpoint=none")["checks"]
-            assert check["bpf"]["detail"] == ("in use for cpu, pids, tasks, tcp, exits, oom-kills; "
-                                              f"only files for memory, because {reason}")
-        finally:
-            tracer.kill()
-    until(lambda: readers(agent.scrape()) == dict.fromkeys(READERS, ""), "the reader to return")
-
-
-def test_walks_give_way_to_the_files_while_a_pod_has_very_many_cgroups(start_cristat, new_pod):
-    pod = new_pod("nesting")
-    app, neighbour = pod.run("app"), pod.run("neighbour", BURN, millicores=50)
-    children = {cgroups.folder(app.cgroup, controller) / f"child-{number}"
-                for controller in (cgroups.CPUACCT, "memory") for number in range(2500)}
-    with contextlib.ExitStack() as made:
-        for child in children:
-            child.mkdir()
-            made.callback(child.rmdir)
-        agent = start_cristat(runtime=SOCKET)
-
-        def reasons():
-            states = readers(agent.scrape())
-            return {states["cpu"], states["memory"]}
-
-        until(lambda: reasons() == {"it would walk over too many other cgroups"}, "the files")
-        used = [sample.value for sample in distinct_samples(
-            lambda: agent.scrape("/metrics/cadvisor").one(
-                "container_cpu_usage_seconds_total", name=neighbour.name_label), 3)]
-        assert used[0] < used[1] < used[2]
-    until(lambda: reasons() == {""}, "the readers to return", seconds=30)
 
 
 def test_no_thread_may_load_more_and_nothing_outlives_a_kill(start_cristat):

@@ -42,8 +42,7 @@ def rates(agents, app):
             for first, agent in zip(before, agents)]
 
 
-@pytest.mark.bpf
-@pytest.mark.parametrize("threads", [1, 12])
+@pytest.mark.parametrize("threads", [1, pytest.param(12, marks=pytest.mark.bpf)])
 def test_a_neighbour_on_the_same_cpu_shows(agents, folder, new_pod, threads):
     app = workload.run(new_pod(f"victim-{threads}"), "app", f"spin {threads}", on_cpu=FIRST)
     workload.run(new_pod("neighbour"), "app", "spin 1", on_cpu=FIRST)
@@ -62,8 +61,7 @@ def test_a_neighbour_on_the_same_cpu_shows(agents, folder, new_pod, threads):
     assert max(pod.get("cpuWaitCores", 0) for step in steps for pod in step["pods"]) > 0.6 * used
 
 
-@pytest.mark.bpf
-@pytest.mark.parametrize("on_cpu", [None, FIRST])
+@pytest.mark.parametrize("on_cpu", [pytest.param(None, marks=pytest.mark.bpf), FIRST])
 def test_twelve_throttled_threads_have_only_their_limit_to_blame(agents, new_pod, on_cpu):
     app = workload.run(new_pod(f"throttled-{on_cpu}".lower()), "app", "spin 12", on_cpu,
                        millicores=100)
@@ -73,7 +71,6 @@ def test_twelve_throttled_threads_have_only_their_limit_to_blame(agents, new_pod
         assert lost < 0.03 and waiting > 6
 
 
-@pytest.mark.bpf
 def test_twelve_threads_that_compete_with_each_other_have_no_neighbour_to_blame(agents, new_pod):
     app = workload.run(new_pod("crowded"), "app", "spin 12", on_cpu=FIRST)
     workload.run(new_pod("neighbour"), "app", "spin 1", on_cpu=SECOND)
